@@ -1,0 +1,1 @@
+"""The broker protocol, the simulated broker and Alpaca."""

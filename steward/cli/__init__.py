@@ -1,0 +1,1 @@
+"""The command line: parse, call, render. Commands import what they need when they run."""

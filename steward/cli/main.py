@@ -1,0 +1,46 @@
+"""The `steward` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from steward import __version__
+from steward.cli.output import errors, plain
+from steward.errors import InputError
+
+app = typer.Typer(
+    help="Trade a paper account with language-model agents, on a core that no model can loosen.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+# Each command module has a `commands` Typer of its own, listed here in the order of the help.
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        errors.print(f"steward: {plain(error)}")
+        sys.exit(2)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Keep Python from flushing to it at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

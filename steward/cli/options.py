@@ -1,0 +1,36 @@
+"""Options that several commands share."""
+
+from datetime import date
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steward.errors import InputError
+
+DEFAULT_HOME = Path("steward-home")
+
+
+def parse_day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{text!r} is not a date. Write it like 2025-04-04.") from None
+
+
+HomeOption = Annotated[
+    Path,
+    typer.Option(
+        "--home", envvar="STEWARD_HOME", help="The folder with the settings and the journal."
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+DataOption = Annotated[Path, typer.Option("--data", help="A data folder, or one price file.")]
+FromOption = Annotated[
+    date | None, typer.Option("--from", parser=parse_day, metavar="DATE", help="The first day.")
+]
+ToOption = Annotated[
+    date | None, typer.Option("--to", parser=parse_day, metavar="DATE", help="The last day.")
+]
+SeedOption = Annotated[int, typer.Option("--seed", min=0, help="The same seed, the same result.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Spend on models without asking.")]

@@ -1,0 +1,101 @@
+"""Lots, matched first in, first out over every fill."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+from datetime import datetime
+from decimal import Decimal
+
+from steward.core.orders import Cause, Fill, Side
+
+
+@dataclass(frozen=True, slots=True)
+class Lot:
+    """Shares bought in one fill and still held. `cost` is for all of them, fees included."""
+
+    opened_at: datetime
+    shares: int
+    cost: Decimal
+    goal_key: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ClosedLot:
+    symbol: str
+    opened_at: datetime
+    closed_at: datetime
+    shares: int
+    cost: Decimal
+    proceeds: Decimal
+    closed_by: Cause
+    goal_key: str | None = None
+    """The goal that bought it."""
+
+    @property
+    def profit(self) -> Decimal:
+        return self.proceeds - self.cost
+
+    @property
+    def realised_return(self) -> float:
+        return float(self.profit / self.cost) if self.cost else 0.0
+
+
+class Lots:
+    """The open lots of an account."""
+
+    def __init__(self, held: dict[str, tuple[Lot, ...]] | None = None) -> None:
+        self._held = {symbol: deque(lots) for symbol, lots in (held or {}).items()}
+
+    def held(self) -> dict[str, tuple[Lot, ...]]:
+        return {symbol: tuple(lots) for symbol, lots in sorted(self._held.items()) if lots}
+
+    def shares(self, symbol: str) -> int:
+        return sum(lot.shares for lot in self._held.get(symbol, ()))
+
+    def apply(self, fill: Fill) -> list[ClosedLot]:
+        """Open a lot, or close the oldest ones. Shares sold beyond those held match nothing."""
+        lots = self._held.setdefault(fill.symbol, deque())
+        if fill.side is Side.BUY:
+            lots.append(
+                Lot(fill.at, fill.shares, fill.shares * fill.price + fill.fee, fill.goal_key)
+            )
+            return []
+        closed, left = [], fill.shares
+        while left and lots:
+            lot = lots.popleft()
+            taken = min(left, lot.shares)
+            cost = lot.cost * taken / lot.shares
+            if taken < lot.shares:
+                lots.appendleft(replace(lot, shares=lot.shares - taken, cost=lot.cost - cost))
+            proceeds = taken * fill.price - fill.fee * taken / fill.shares
+            closed.append(
+                ClosedLot(
+                    fill.symbol,
+                    lot.opened_at,
+                    fill.at,
+                    taken,
+                    cost,
+                    proceeds,
+                    fill.cause,
+                    lot.goal_key,
+                )
+            )
+            left -= taken
+        return closed
+
+    def split(self, symbol: str, ratio: float, shares: int) -> None:
+        """One old share is now `ratio` new ones, and the broker shows `shares` of them.
+
+        The cost of a share is divided by `ratio` whatever the broker did with the count, so a
+        split that it ignores shows no false loss.
+        """
+        lots, before = self._held.get(symbol, deque()), self.shares(symbol)
+        rescaled: deque[Lot] = deque()
+        running = given = 0
+        for lot in lots:
+            running += lot.shares
+            count = running * shares // before - given
+            given += count
+            if count:
+                cost = lot.cost * count / (lot.shares * Decimal(str(ratio)))
+                rescaled.append(replace(lot, shares=count, cost=cost))
+        self._held[symbol] = rescaled

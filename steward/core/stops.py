@@ -1,0 +1,49 @@
+"""Stops only rise, and keep their distance from the price."""
+
+from steward.core.book import Book
+from steward.core.limits import Limits
+from steward.core.plan import History, Plan, Stage, StopMove, note
+from steward.core.prices import positive, round_down
+from steward.core.reasons import Reason
+
+# Where a holding has no ATR, for instance one bought by hand outside the universe.
+_FALLBACK_DISTANCE = 0.08
+
+
+def highest_stop(price: float, atr: float, limits: Limits) -> float:
+    return price - limits.min_stop_atr * atr
+
+
+def first_stop(price: float, atr: float | None, limits: Limits) -> float:
+    """The stop for shares that arrived without one."""
+    default = price - limits.stop_atr * atr if atr else 0.0
+    return default if default > 0 else price * (1 - _FALLBACK_DISTANCE)
+
+
+def raise_stop(
+    symbol: str,
+    asked: float | None,
+    book: Book,
+    history: History | None,
+    limits: Limits,
+    stage: Stage,
+) -> Plan:
+    """Move a holding's stop up to `asked` (None: the default distance), as far as is allowed."""
+    held = book.shares[symbol]
+    atr = positive(history.atr) if history else None
+    if symbol not in book.prices:
+        return note(book, symbol, stage, Reason.BAD_PRICE, held, held)
+    if atr is None:
+        return note(book, symbol, stage, Reason.NO_VOLATILITY, held, held)
+    price, current = book.prices[symbol].mid, book.stops.get(symbol, 0.0)
+    wanted = positive(asked) or price - limits.stop_atr * atr
+    if wanted <= current:
+        detail = f"stop {wanted:.2f} is not above {current:.2f}"
+        return note(book, symbol, stage, Reason.RAISES_RISK, held, held, detail)
+    allowed = min(wanted, highest_stop(price, atr, limits))
+    stop = float(round_down(allowed))
+    plan = Plan(stops=(StopMove(symbol, stop),) if stop > current else ())
+    if allowed < wanted:
+        detail = f"{wanted:.2f} -> {max(stop, current):.2f}"
+        plan += note(book, symbol, stage, Reason.STOP_FLOOR, held, held, detail)
+    return plan

@@ -1,0 +1,1 @@
+"""What each step of a trading day does, and the order writer."""

@@ -1,0 +1,1 @@
+"""Governed changes to the prompts: digest, gate, prompt repository and promotion."""

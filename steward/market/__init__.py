@@ -1,0 +1,1 @@
+"""Point-in-time evidence, the exchange calendar and the clock."""

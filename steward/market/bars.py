@@ -1,0 +1,126 @@
+"""Price history, held as it traded."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Moments = NDArray[np.datetime64]
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    open: float
+    high: float
+    low: float
+    close: float
+    volume: float | None = None
+    split: float = 1.0
+    """New shares for each old one, from this day's open."""
+    dividend: float = 0.0
+    """Cash for each share (after any split) held before this day's open."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Bars:
+    """One symbol's daily bars, oldest first, with no repeated day.
+
+    Prices are finite and positive, and low <= open, close <= high. Volume is NaN where unknown.
+    In a series that came already adjusted, `split` is all ones and `dividend` all zeros.
+    """
+
+    days: Moments
+    """datetime64[D]"""
+    open: Floats
+    high: Floats
+    low: Floats
+    close: Floats
+    volume: Floats
+    split: Floats
+    dividend: Floats
+
+    def __len__(self) -> int:
+        return len(self.days)
+
+    def __getitem__(self, rows: slice) -> "Bars":
+        return Bars(
+            self.days[rows],
+            self.open[rows],
+            self.high[rows],
+            self.low[rows],
+            self.close[rows],
+            self.volume[rows],
+            self.split[rows],
+            self.dividend[rows],
+        )
+
+    def day(self, row: int) -> date:
+        day: date = self.days[row].item()
+        return day
+
+    def bar(self, row: int) -> Bar:
+        volume = float(self.volume[row])
+        return Bar(
+            float(self.open[row]),
+            float(self.high[row]),
+            float(self.low[row]),
+            float(self.close[row]),
+            None if np.isnan(volume) else volume,
+            float(self.split[row]),
+            float(self.dividend[row]),
+        )
+
+    def on(self, day: date) -> Bar | None:
+        row = int(self.days.searchsorted(np.datetime64(day)))
+        return self.bar(row) if row < len(self) and self.day(row) == day else None
+
+    def through(self, day: date, count: int) -> "Bars":
+        """The last `count` bars up to and including `day`."""
+        end = int(self.days.searchsorted(np.datetime64(day), side="right"))
+        return self[max(0, end - count) : end]
+
+    def adjusted(self, later_split: float = 1.0) -> "Bars":
+        """Earlier prices restated in the terms of the last bar, for splits and dividends.
+
+        Only events inside these bars count, so nothing later leaks in. `later_split` is one that
+        takes effect at the next open.
+        """
+        if later_split == 1 and not self.dividend.any() and (self.split == 1).all():
+            return self
+        paid = np.ones(len(self))
+        paid[1:] = 1 - self.dividend[1:] * self.split[1:] / self.close[:-1]
+        shares = _product_after(self.split) * later_split
+        factor = _product_after(paid) / shares
+        return replace(
+            self,
+            open=self.open * factor,
+            high=self.high * factor,
+            low=self.low * factor,
+            close=self.close * factor,
+            volume=self.volume * shares,
+            split=np.ones(len(self)),
+            dividend=np.zeros(len(self)),
+        )
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class IntradayBars:
+    """One symbol's bars within days, oldest first, in the same terms as its daily bars."""
+
+    starts: Moments
+    """datetime64[s] in UTC: when each bar begins."""
+    minutes: int
+    """The length of a bar."""
+    open: Floats
+    high: Floats
+    low: Floats
+    close: Floats
+
+
+def _product_after(values: Floats) -> Floats:
+    """For each row, the product of the values in all later rows."""
+    result = np.ones(len(values))
+    result[:-1] = np.cumprod(values[:0:-1])[::-1]
+    return result

@@ -1,0 +1,106 @@
+"""Trading sessions, from exchange_calendars."""
+
+import difflib
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import cache
+from zoneinfo import ZoneInfo
+
+from steward.errors import InputError
+
+# Sessions are built in blocks of this many years on first use, so no bound is fixed at start-up.
+_BLOCK_YEARS = 10
+_LONGEST_CLOSURE_DAYS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """One trading day. Times are UTC, and the closing minute counts as closed."""
+
+    day: date
+    open: datetime
+    close: datetime
+    lunch: tuple[datetime, datetime] | None = None
+
+    def is_open(self, moment: datetime) -> bool:
+        at_lunch = self.lunch is not None and self.lunch[0] <= moment < self.lunch[1]
+        return self.open <= moment < self.close and not at_lunch
+
+
+class Calendar:
+    def __init__(self, exchange: str = "XNYS") -> None:
+        self.exchange = exchange
+        self.zone = _zone(exchange)
+
+    def day_of(self, moment: datetime) -> date:
+        """The date at the exchange."""
+        return moment.astimezone(self.zone).date()
+
+    def session(self, day: date) -> Session | None:
+        sessions, known = _block(self.exchange, day.year // _BLOCK_YEARS)
+        if not known[0] <= day <= known[1]:
+            raise InputError(
+                f"The {self.exchange} calendar does not cover {day}. Choose other dates, or "
+                "upgrade the exchange_calendars package for later ones."
+            )
+        return sessions.get(day)
+
+    def sessions(self, first: date, last: date) -> list[Session]:
+        days = (first + timedelta(n) for n in range((last - first).days + 1))
+        return [session for day in days if (session := self.session(day))]
+
+    def session_after(self, day: date) -> Session:
+        return self._nearest(day, 1)
+
+    def session_before(self, day: date) -> Session:
+        return self._nearest(day, -1)
+
+    def is_open(self, moment: datetime) -> bool:
+        session = self.session(self.day_of(moment))
+        return session is not None and session.is_open(moment)
+
+    def _nearest(self, day: date, direction: int) -> Session:
+        for distance in range(1, _LONGEST_CLOSURE_DAYS):
+            if session := self.session(day + timedelta(direction * distance)):
+                return session
+        raise InputError(f"{self.exchange} has no session near {day}. Choose other dates.")
+
+
+@cache
+def _calendar_type(exchange: str) -> type:
+    from exchange_calendars import calendar_utils
+
+    names = calendar_utils.get_calendar_names()
+    if exchange not in names:
+        close = difflib.get_close_matches(exchange.upper(), names, n=1) or ["XNYS"]
+        raise InputError(f"Unknown exchange {exchange!r}. Set market.exchange to {close[0]!r}?")
+    # The public way to the class is an instance, and the default one builds twenty years.
+    instance = calendar_utils.get_calendar(exchange, start="2024-01-01", end="2024-01-31")
+    return type(instance)
+
+
+def _zone(exchange: str) -> ZoneInfo:
+    return ZoneInfo(str(_calendar_type(exchange).tz))  # type: ignore[attr-defined]
+
+
+@cache
+def _block(exchange: str, block: int) -> tuple[dict[date, Session], tuple[date, date]]:
+    """The sessions of one block of years, and the dates of it that the library covers."""
+    import pandas as pd
+
+    kind = _calendar_type(exchange)
+    earliest, latest = kind.bound_min(), kind.bound_max()  # type: ignore[attr-defined]
+    first = max(block * _BLOCK_YEARS, 1950), 1, 1
+    last = min((block + 1) * _BLOCK_YEARS - 1, 2199), 12, 31
+    start = max(date(*first), earliest.date() if earliest else date.min)
+    end = min(date(*last), latest.date() if latest else date.max)
+    if start >= end:
+        return {}, (date.max, date.min)
+    sessions = {}
+    for row in kind(start=start, end=end).schedule.itertuples():
+        lunch = None
+        if not pd.isna(row.break_start):
+            lunch = row.break_start.to_pydatetime(), row.break_end.to_pydatetime()
+        day = row.Index.date()
+        sessions[day] = Session(day, row.open.to_pydatetime(), row.close.to_pydatetime(), lunch)
+    return sessions, (start, end)

@@ -1,0 +1,98 @@
+"""Where evidence comes from: a data folder in a simulation, the services in the daemon.
+
+Every method answers as of a moment and returns nothing that was not knowable by then. A source
+that cannot answer raises `SourceDown`; one with nothing to say returns nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Protocol
+
+from steward.core.instruments import Instrument
+from steward.core.prices import Quote
+from steward.market.bars import Bars
+from steward.market.evidence import (
+    Excerpt,
+    Filing,
+    Financials,
+    Headline,
+    InsiderTrade,
+    Observation,
+    Ownership,
+    Post,
+)
+
+
+class SourceDown(Exception):
+    """A source could not answer. The message says why, and holds no secret."""
+
+
+class BarSource(Protocol):
+    def bars(self, symbols: Sequence[str], through: date, count: int) -> dict[str, Bars]:
+        """Up to `count` finished daily bars each, as traded. Symbols with none are left out."""
+        ...
+
+    def splits(self, symbols: Sequence[str], day: date) -> dict[str, float]:
+        """New shares for each old one, for splits that take effect at that day's open."""
+        ...
+
+
+class QuoteSource(Protocol):
+    def quotes(self, symbols: Sequence[str]) -> dict[str, Quote]:
+        """The latest quote and trade. Symbols with neither are left out."""
+        ...
+
+
+class NewsSource(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def headlines(self, since: datetime, until: datetime) -> list[Headline]:
+        """Those that became known after `since` and by `until`."""
+        ...
+
+
+class SocialSource(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def posts(self, since: datetime, until: datetime) -> list[Post]: ...
+
+
+class MacroSource(Protocol):
+    def series(self, series_id: str, as_of: datetime, count: int) -> list[Observation]:
+        """The last `count` values as they were known then, oldest first."""
+        ...
+
+
+class CompanySource(Protocol):
+    """Filings and what derives from them. A fund or a foreign issuer simply has none."""
+
+    def filings(self, symbol: str, since: datetime, until: datetime) -> list[Filing]:
+        """10-Qs and 10-Ks, oldest first."""
+        ...
+
+    def excerpts(self, filing: Filing) -> list[Excerpt]: ...
+
+    def financials(self, symbol: str, as_of: datetime) -> Financials | None: ...
+
+    def insider_trades(
+        self, symbol: str, since: datetime, until: datetime
+    ) -> list[InsiderTrade]: ...
+
+    def ownership(self, symbol: str, as_of: datetime) -> list[Ownership]:
+        """The last two quarters known, oldest first."""
+        ...
+
+
+@dataclass(frozen=True, slots=True)
+class Sources:
+    """Everything that a trading day reads. A source that is not set up is None or absent."""
+
+    instruments: dict[str, Instrument]
+    bars: BarSource
+    news: Sequence[NewsSource] = field(default_factory=tuple)
+    social: Sequence[SocialSource] = field(default_factory=tuple)
+    macro: MacroSource | None = None
+    companies: CompanySource | None = None

@@ -1,0 +1,1 @@
+"""The journal and the seven layers of memory that derive from it."""

@@ -1,0 +1,1 @@
+"""Research: replay, re-scoring, the core backtest, statistics and the red team."""
