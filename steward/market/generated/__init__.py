@@ -1,0 +1,1 @@
+"""A seeded, made-up market with planted effects of known strength."""
