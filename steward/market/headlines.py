@@ -48,10 +48,14 @@ def clean(text: str, max_chars: int) -> str:
     if "&" in text or "<" in text:
         # Feeds often escape twice.
         text = _TAG.sub(" ", _unescaped(_unescaped(text)))
-    if not text.isprintable():
-        text = "".join(c for c in text if c.isprintable() or c.isspace())
-    text = " ".join(text.split())
+    text = printable(text)
     return text if len(text) <= max_chars else text[: max_chars - 1].rstrip() + "\u2026"
+
+
+def printable(text: str) -> str:
+    """On one line, with single spaces and without control or invisible characters."""
+    text = " ".join(text.split())
+    return text if text.isprintable() else " ".join("".join(filter(str.isprintable, text)).split())
 
 
 def _unescaped(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Company filings from the SEC: their text, their figures and insiders' trades."""

@@ -1,0 +1,227 @@
+"""Statements as they stood at a moment, from the SEC's company facts."""
+
+import json
+import math
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from datetime import date, datetime, timedelta
+from typing import Any, NamedTuple
+
+from steward.market.edgar.formats import REPORT_FORMS, Unreadable, end_of_filing_day
+from steward.market.edgar.periods import Periods, Span
+from steward.market.evidence import Financials
+
+# Companies differ in their tags and change them over the years. The preferred one comes first.
+_TAGS = {
+    "revenue": (
+        "Revenues",
+        "RevenuesNetOfInterestExpense",
+        "RevenueFromContractWithCustomerExcludingAssessedTax",
+        "RevenueFromContractWithCustomerIncludingAssessedTax",
+        "RegulatedAndUnregulatedOperatingRevenue",
+        "SalesRevenueNet",
+        "SalesRevenueGoodsNet",
+    ),
+    "net_income": (
+        "NetIncomeLoss",
+        "NetIncomeLossAvailableToCommonStockholdersBasic",
+        "ProfitLoss",
+    ),
+    "operating_income": ("OperatingIncomeLoss",),
+    "eps": ("EarningsPerShareDiluted", "EarningsPerShareBasicAndDiluted", "EarningsPerShareBasic"),
+    "operating_cash": (
+        "NetCashProvidedByUsedInOperatingActivities",
+        "NetCashProvidedByUsedInOperatingActivitiesContinuingOperations",
+    ),
+    "capital_spending": (
+        "PaymentsToAcquirePropertyPlantAndEquipment",
+        "PaymentsToAcquireProductiveAssets",
+    ),
+    "equity": (
+        "StockholdersEquity",
+        "StockholdersEquityIncludingPortionAttributableToNoncontrollingInterest",
+    ),
+    "cash": (
+        "CashAndCashEquivalentsAtCarryingValue",
+        "CashCashEquivalentsRestrictedCashAndRestrictedCashEquivalents",
+    ),
+    "debt_due_later": ("LongTermDebtNoncurrent", "LongTermDebtAndCapitalLeaseObligations"),
+    "debt_due_soon": ("DebtCurrent",),
+    "term_debt": (
+        "LongTermDebt",
+        "LongTermDebtAndCapitalLeaseObligationsIncludingCurrentMaturities",
+    ),
+    "term_debt_due_soon": ("LongTermDebtCurrent", "LongTermDebtAndCapitalLeaseObligationsCurrent"),
+    "borrowings": ("ShortTermBorrowings", "CommercialPaper"),
+    "shares": (
+        "EntityCommonStockSharesOutstanding",
+        "CommonStockSharesOutstanding",
+        "WeightedAverageNumberOfDilutedSharesOutstanding",
+    ),
+}
+_UNITS = {"eps": "USD/shares", "shares": "shares"}
+# Growth over a trailing year reaches back through two years and the fiscal year before them.
+_LOOK_BACK = timedelta(days=1200)
+# A real company has under a hundred spans of one tag in that time.
+_MAX_SPANS = 500
+_XBRL_YEARS = range(1990, 2200)
+# A change in the share count this large, between two reports, is taken for a split.
+_SMALLEST_SPLIT = 1.4
+# Below this, rounding to the cent says too little about the share count.
+_SMALLEST_TELLING_EPS = 0.1
+
+
+class _Fact(NamedTuple):
+    known_at: datetime
+    tag: str
+    span: Span
+    """A balance starts and ends on the same day."""
+    value: float
+    accession: str
+
+
+class CompanyFacts:
+    """`accepted` says when each filing became known; others count from their filing day's end."""
+
+    def __init__(self, document: bytes, accepted: Mapping[str, datetime]) -> None:
+        try:
+            self._facts = sorted(_facts(json.loads(document)["facts"], accepted))
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            raise Unreadable("is not in the SEC's company facts format") from None
+        self._moments = [fact.known_at for fact in self._facts]
+        self._statements: dict[int, Financials | None] = {}
+        self.accessions = frozenset(fact.accession for fact in self._facts)
+
+    def financials(self, as_of: datetime) -> Financials | None:
+        known = bisect_right(self._moments, as_of)
+        if known and known not in self._statements:
+            first = bisect_left(self._moments, self._moments[known - 1] - _LOOK_BACK)
+            self._statements[known] = _Statements(self._facts[first:known]).financials()
+        return self._statements.get(known)
+
+
+def _facts(taxonomies: Any, accepted: Mapping[str, datetime]) -> Iterator[_Fact]:
+    reported = taxonomies.get("us-gaap", {}) | taxonomies.get("dei", {})
+    for figure, tags in _TAGS.items():
+        for tag in filter(reported.__contains__, tags):
+            rows = reported[tag]["units"].get(_UNITS.get(figure, "USD"), ())
+            yield from filter(None, (_fact(tag, row, accepted) for row in rows))
+
+
+def _fact(tag: str, row: Any, accepted: Mapping[str, datetime]) -> _Fact | None:
+    """None for another form's row or a mistyped one: filers' errors reach these files."""
+    try:
+        end, filed = date.fromisoformat(row["end"]), date.fromisoformat(row["filed"])
+        start, value = date.fromisoformat(row.get("start", row["end"])), float(row["val"])
+        form, accession = row["form"].removesuffix("/A"), str(row.get("accn"))
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
+        return None
+    dated = start <= end <= filed and start.year in _XBRL_YEARS and filed.year in _XBRL_YEARS
+    if form not in REPORT_FORMS or not dated or not math.isfinite(value):
+        return None
+    known_at = accepted.get(accession) or end_of_filing_day(filed)
+    return _Fact(known_at, tag, (start, end), value, accession)
+
+
+class _Statements:
+    """What a run of filings says, a restated figure taking the place of the earlier one."""
+
+    def __init__(self, facts: list[_Fact]) -> None:
+        self._known_at = facts[-1].known_at
+        self._values: dict[str, dict[Span, float]] = defaultdict(dict)
+        for fact in facts:
+            self._values[fact.tag][fact.span] = fact.value
+        if any(len(spans) > _MAX_SPANS for spans in self._values.values()):
+            raise Unreadable(f"gives one figure for over {_MAX_SPANS} periods in three years")
+        flows = self._merged("revenue") | self._merged("net_income")
+        self._end = max((end for start, end in flows if start < end), default=date.min)
+
+    def financials(self) -> Financials | None:
+        if self._end == date.min:
+            return None
+        cash_in, _ = self._flow("operating_cash", Periods.year)
+        spent, _ = self._flow("capital_spending", Periods.year)
+        quarter_revenue, quarter_revenue_growth = self._flow("revenue", Periods.quarter)
+        quarter_income, quarter_income_growth = self._flow("net_income", Periods.quarter)
+        year_revenue, year_revenue_growth = self._flow("revenue", Periods.year)
+        year_income, year_income_growth = self._flow("net_income", Periods.year)
+        eps = Periods(self._eps_in_todays_shares())
+        return Financials(
+            period_end=self._end,
+            known_at=self._known_at,
+            quarter_revenue=quarter_revenue,
+            quarter_revenue_growth=quarter_revenue_growth,
+            quarter_net_income=quarter_income,
+            quarter_net_income_growth=quarter_income_growth,
+            quarter_eps=_rounded(eps.quarter(self._end)),
+            year_revenue=year_revenue,
+            year_revenue_growth=year_revenue_growth,
+            year_operating_income=self._flow("operating_income", Periods.year)[0],
+            year_net_income=year_income,
+            year_net_income_growth=year_income_growth,
+            year_free_cash_flow=None if cash_in is None or spent is None else cash_in - spent,
+            year_eps=_rounded(eps.year(self._end)),
+            equity=self._balance("equity"),
+            debt=self._debt(),
+            cash=self._balance("cash"),
+            shares_outstanding=self._shares(),
+        )
+
+    def _merged(self, figure: str) -> dict[Span, float]:
+        tags = reversed(_TAGS[figure])
+        return {span: value for tag in tags for span, value in self._values[tag].items()}
+
+    def _flow(
+        self, figure: str, over: Callable[[Periods, date], float | None]
+    ) -> tuple[float | None, float | None]:
+        """A figure and its growth, from one tag if any has both years, so like meets like.
+
+        Growth from a loss has no meaning, and is None.
+        """
+        value = None
+        for values in (*(self._values[tag] for tag in _TAGS[figure]), self._merged(figure)):
+            periods = Periods(values)
+            value, year_ago = over(periods, self._end), periods.year_before(self._end)
+            before = over(periods, year_ago) if year_ago else None
+            if value is not None and before is not None:
+                return value, value / before - 1 if before > 0 else None
+        return value, None
+
+    def _balance(self, figure: str) -> float | None:
+        return self._merged(figure).get((self._end, self._end))
+
+    def _debt(self) -> float | None:
+        later, soon = self._balance("debt_due_later"), self._balance("debt_due_soon")
+        borrowings = self._balance("borrowings")
+        if later is not None and soon is not None:
+            return later + soon
+        if later is not None:
+            return later + (self._balance("term_debt_due_soon") or 0) + (borrowings or 0)
+        term = self._balance("term_debt")
+        return None if term is None else term + (borrowings or 0)
+
+    def _shares(self) -> float | None:
+        for tag in _TAGS["shares"]:
+            if current := [span for span in self._values[tag] if span[1] >= self._end]:
+                return self._values[tag][max(current)]
+        return None
+
+    def _eps_in_todays_shares(self) -> dict[Span, float]:
+        """After a split, last year's 10-K still holds earnings per old share."""
+        eps, income = self._merged("eps"), self._merged("net_income")
+        shares = {
+            span: income[span] / value
+            for span, value in eps.items()
+            if abs(value) >= _SMALLEST_TELLING_EPS and income.get(span, 0) / value >= 1
+        }
+        if current := [span for span in shares if span[1] == self._end]:
+            today = shares[max(current)]
+            for span, then in shares.items():
+                if span[1] < self._end and max(today / then, then / today) >= _SMALLEST_SPLIT:
+                    eps[span] *= then / today
+        return eps
+
+
+def _rounded(eps: float | None) -> float | None:
+    return None if eps is None else round(eps, 2)
