@@ -1,0 +1,207 @@
+"""The life of an order in the simulated account: placed, then filled, cancelled or expired.
+
+Chance is drawn by hashing the seed and the order, so no outcome depends on what else was asked.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import NamedTuple
+from uuid import UUID
+
+from steward.broker.conditions import Quirks, SimulationSettings
+from steward.broker.ledger import CENT, Execution, Ledger, Slip, on_tick
+from steward.broker.refusals import has_leg
+from steward.core.instruments import Instrument
+from steward.core.orders import Kind, Order, Side, Status, Ticket
+from steward.market.calendar import Calendar
+from steward.market.paths import digest
+from steward.market.tape import Tape
+
+_GOOD_TILL_CANCELLED = timedelta(days=90)
+_KEPT = timedelta(days=4)
+
+
+class Event(NamedTuple):
+    at: datetime
+    slip: Slip
+    outcome: Status
+    price: float = math.nan
+
+
+@dataclass(slots=True)
+class Matching:
+    ledger: Ledger
+    tape: Tape
+    calendar: Calendar
+    instruments: Mapping[str, Instrument]
+    settings: SimulationSettings
+    seed: int
+    next_day_selling: bool
+    quirks: Quirks
+    executions: list[Execution] = field(default_factory=list)
+
+    def bid_and_ask(self, price: float) -> tuple[float, float]:
+        half = price * self.settings.spread_bps / 20_000
+        return round(price - half, 4), round(price + half, 4)
+
+    def lot(self, symbol: str) -> int:
+        return self.instruments[symbol].lot if symbol in self.instruments else 1
+
+    def unsellable(self, symbol: str) -> int:
+        holding = self.ledger.holdings.get(symbol)
+        return holding.bought_today if holding and self.next_day_selling else 0
+
+    def place(self, client_id: str, ticket: Ticket) -> None:
+        now = self.ledger.as_of
+        self._forget_old_orders()
+        expires_at = now + _GOOD_TILL_CANCELLED if ticket.stop else self._next_close(now)
+        broker_id = self._id("order", client_id)
+        order = Order(client_id, ticket, Status.WORKING, now, broker_id, expires_at=expires_at)
+        slip = self.ledger.open[client_id] = Slip(order, now)
+        if has_leg(ticket):
+            slip.leg = self._id("leg", client_id)
+            leg = replace(
+                order,
+                client_id=slip.leg,
+                broker_id=self._id("order", slip.leg),
+                ticket=Ticket(ticket.symbol, Side.SELL, Kind.STOP, ticket.shares, stop=ticket.stop),
+                status=Status.HELD,
+                parent_id=client_id,
+            )
+            self.ledger.open[slip.leg] = Slip(leg, now)
+
+    def request_cancel(self, slip: Slip) -> None:
+        if slip.order.status is Status.HELD and slip.order.parent_id:
+            slip = self.ledger.open[slip.order.parent_id]  # One member takes the group with it.
+        if slip.cancel_at:
+            return
+        slow = self._chance(slip, "slow") < self.settings.slow_cancel_chance
+        seconds = round(5 + 10 * self._chance(slip, "delay")) if slow else 0
+        delay = timedelta(seconds=max(seconds, self.quirks.stuck_cancel_seconds))
+        slip.cancel_at = self.ledger.as_of + delay
+        slip.order = replace(slip.order, status=Status.CANCELLING)
+
+    def first_event(self, start: datetime, end: datetime) -> Event | None:
+        """The earliest within one day, inclusive. In a tie the older order goes first."""
+        first = None
+        for slip in self.ledger.open.values():
+            event = self._event(slip, start, end)
+            if event and (first is None or event.at < first.at):
+                first = event
+        return first
+
+    def apply(self, event: Event) -> None:
+        if event.outcome is Status.FILLED:
+            self._fill(event.slip, event.at, event.price)
+        else:
+            self.finish(event.slip, event.outcome, event.at)
+
+    def finish(self, slip: Slip, status: Status, at: datetime) -> None:
+        slip.order, slip.finished_at = replace(slip.order, status=status), at
+        self.ledger.finished[slip.order.client_id] = self.ledger.open.pop(slip.order.client_id)
+        if leg := self.ledger.slip(slip.leg):
+            if status is Status.FILLED:
+                leg.order, leg.live_from = replace(leg.order, status=Status.WORKING), at
+            else:
+                self.finish(leg, Status.CANCELLED, at)
+
+    def _event(self, slip: Slip, start: datetime, end: datetime) -> Event | None:
+        order = slip.order
+        if order.status is Status.HELD:
+            return None
+        ending = None
+        if order.expires_at and order.expires_at <= end:
+            ending = Event(order.expires_at, slip, Status.EXPIRED)
+            end = ending.at
+        if slip.cancel_at and slip.cancel_at <= end:
+            ending = Event(slip.cancel_at, slip, Status.CANCELLED)
+            end = ending.at
+        symbol, start = order.ticket.symbol, max(start, slip.live_from)
+        if start > end or symbol in self.quirks.halted or symbol in self.ledger.splits_due:
+            return ending
+        trade = self.tape.crossing(symbol, start, end, *self._band(slip))
+        return Event(trade.at, slip, Status.FILLED, trade.price) if trade else ending
+
+    def _band(self, slip: Slip) -> tuple[float, float]:
+        """The order waits while the last trade lies strictly between these prices."""
+        ticket = slip.order.ticket
+        buying = ticket.side is Side.BUY
+        if ticket.limit is not None:
+            limit, half = float(ticket.limit), self.settings.spread_bps / 20_000
+            return (limit / (1 + half), math.inf) if buying else (0, limit / (1 - half))
+        if ticket.kind is Kind.STOP and ticket.stop is not None and not slip.triggered:
+            return (0, float(ticket.stop)) if buying else (float(ticket.stop), math.inf)
+        return math.inf, 0
+
+    def _fill(self, slip: Slip, at: datetime, last: float) -> None:
+        order, ticket = slip.order, slip.order.ticket
+        slip.triggered = ticket.kind is Kind.STOP
+        shares = self._fill_size(slip)
+        if not shares:
+            slip.live_from = self.calendar.session_after(self.calendar.day_of(at)).open
+            return
+        price = self._fill_price(slip, at, last)
+        fee = (shares * price * Decimal(str(self.settings.fee_bps)) / 10_000).quantize(CENT)
+        fill = Execution(at, order.client_id, ticket.symbol, ticket.side, shares, price, fee)
+        self.executions.append(fill)
+        self.ledger.post(fill)
+        if holding := self.ledger.holdings.get(ticket.symbol):
+            holding.mark = on_tick(last)
+        slip.order = replace(
+            order,
+            filled=order.filled + shares,
+            filled_value=order.filled_value + shares * price,
+            fees=order.fees + fee,
+            filled_at=at,
+        )
+        if slip.order.remaining:
+            slip.live_from = at + timedelta(seconds=round(5 + 55 * self._chance(slip, "rest")))
+        else:
+            self.finish(slip, Status.FILLED, at)
+
+    def _fill_size(self, slip: Slip) -> int:
+        symbol, shares = slip.order.ticket.symbol, slip.order.remaining
+        if self.next_day_selling and slip.order.ticket.side is Side.SELL:
+            shares = max(0, min(shares, self.ledger.shares(symbol) - self.unsellable(symbol)))
+        lots = shares // self.lot(symbol)
+        if lots > 1 and self._chance(slip, "partial") < self.settings.partial_fill_chance:
+            return (1 + int((lots - 1) * self._chance(slip, "size"))) * self.lot(symbol)
+        return shares
+
+    def _fill_price(self, slip: Slip, at: datetime, last: float) -> Decimal:
+        """The quote, except that a limit order which the market came to gets only its limit."""
+        ticket = slip.order.ticket
+        bid, ask = self.bid_and_ask(last)
+        quoted = on_tick(ask if ticket.side is Side.BUY else bid)
+        if ticket.limit is None:
+            return quoted
+        reopening = not self.calendar.is_open(at - timedelta.resolution)
+        if at > slip.live_from and not reopening:
+            return ticket.limit
+        return min(quoted, ticket.limit) if ticket.side is Side.BUY else max(quoted, ticket.limit)
+
+    def _next_close(self, now: datetime) -> datetime:
+        today = self.calendar.day_of(now)
+        session = self.calendar.session(today)
+        if session is None or now >= session.close:
+            session = self.calendar.session_after(today)
+        return session.close
+
+    def _forget_old_orders(self) -> None:
+        # Counted from the previous order, not from now: an owner who was away for weeks can
+        # still look up what happened meanwhile. An entry is kept as long as its stop.
+        ledger, cutoff = self.ledger, self.ledger.written_at - _KEPT
+        old = {key for key, s in ledger.finished.items() if (s.finished_at or cutoff) < cutoff}
+        for key in old:
+            if (leg := ledger.finished[key].leg) is None or leg in old:
+                del ledger.finished[key]
+        ledger.written_at = ledger.as_of
+
+    def _chance(self, slip: Slip, purpose: str) -> float:
+        return digest(self.seed, slip.order.client_id, slip.order.filled, purpose) / 2**128
+
+    def _id(self, purpose: str, client_id: str) -> str:
+        return str(UUID(int=digest(self.seed, client_id, purpose), version=4))

@@ -1,0 +1,148 @@
+"""Why the simulated broker turns an order down, in Alpaca's words where Alpaca has the rule."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+
+from steward.broker.ledger import CENT, Slip
+from steward.core.orders import Kind, Side, Status, Ticket
+from steward.core.prices import tick_size
+
+_LONGEST_CLIENT_ID = 128
+
+
+@dataclass(frozen=True, slots=True)
+class Application:
+    """A new order, and the account as it concerns that symbol."""
+
+    client_id: str
+    ticket: Ticket
+    listed: bool
+    price: Decimal | None
+    held: int
+    unsellable: int
+    others: list[Slip]
+    """Open orders in the symbol."""
+    buying_power: Decimal
+    lot: int
+    next_day_selling: bool
+    oto_exempt: bool
+
+
+def has_leg(ticket: Ticket) -> bool:
+    return ticket.side is Side.BUY and ticket.kind is not Kind.STOP and ticket.stop is not None
+
+
+def _malformed(a: Application) -> str | None:
+    ticket = a.ticket
+    if not 0 < len(a.client_id) <= _LONGEST_CLIENT_ID:
+        return f"client_order_id must be no more than {_LONGEST_CLIENT_ID} characters"
+    if ticket.shares <= 0:
+        return "qty must be > 0"
+    if (ticket.kind is Kind.LIMIT) != (ticket.limit is not None):
+        return "limit orders require only limit price"
+    if not has_leg(ticket) and (ticket.kind is Kind.STOP) != (ticket.stop is not None):
+        return "stop orders require only stop price"
+    return None if a.listed else f'asset "{ticket.symbol}" is not tradable'
+
+
+def _off_tick(a: Application) -> str | None:
+    for name, price in (("limit_price", a.ticket.limit), ("stop_price", a.ticket.stop)):
+        if price is None:
+            continue
+        if not price.is_finite() or price <= 0:
+            return f"{name} must be > 0"
+        if price % tick_size(price):
+            return (
+                f"invalid {name} {price}. sub-penny increment does not fulfill minimum pricing "
+                "criteria"
+            )
+    return None
+
+
+def _stop_through_market(a: Application) -> str | None:
+    ticket = a.ticket
+    if ticket.stop is None:
+        return None
+    if has_leg(ticket):
+        too_high = any(base and ticket.stop > base - CENT for base in (a.price, ticket.limit))
+        return "stop_loss.stop_price must be <= base_price - 0.01" if too_high else None
+    if a.price and ticket.side is Side.SELL and ticket.stop >= a.price:
+        return "stop price must be less than current price"
+    if a.price and ticket.side is Side.BUY and ticket.stop <= a.price:
+        return "stop price must be greater than current price"
+    return None
+
+
+def _odd_lot(a: Application) -> str | None:
+    odd = a.ticket.shares % a.lot
+    # What a split left over can be sold, all at once.
+    if odd == 0 or (a.ticket.side is Side.SELL and odd == a.held % a.lot):
+        return None
+    return f"qty must be a multiple of the board lot of {a.lot}"
+
+
+def _wash_trade(a: Application) -> str | None:
+    for slip in a.others:
+        other = slip.order
+        if other.ticket.side is a.ticket.side or other.status is Status.HELD:
+            continue
+        if a.oto_exempt and (has_leg(a.ticket) or slip.leg or other.parent_id):
+            continue
+        limits = {ticket.side: ticket.limit for ticket in (a.ticket, other.ticket)}
+        buy, sell = limits[Side.BUY], limits[Side.SELL]
+        if buy is None or sell is None or buy >= sell:
+            return "potential wash trade detected. use complex orders"
+    return None
+
+
+def _reserved_shares(a: Application) -> str | None:
+    """One order cannot cross from long to short or back. From flat, a sale goes short."""
+    selling = a.ticket.side is Side.SELL
+    closable = a.held if selling else -a.held
+    if closable <= 0 and not (selling and a.next_day_selling):
+        return None
+    available = max(0, closable - sum(t for t, _ in _same_side(a)))
+    if a.ticket.shares <= available:
+        return None
+    return (
+        f"insufficient qty available for order (requested: {a.ticket.shares}, "
+        f"available: {available})"
+    )
+
+
+def _same_day_sale(a: Application) -> str | None:
+    """A stop is taken, and waits for the next session if it triggers."""
+    if a.ticket.side is Side.BUY or a.ticket.kind is Kind.STOP or not a.unsellable:
+        return None
+    selling = sum(shares for shares, kind in _same_side(a) if kind is not Kind.STOP)
+    if selling + a.ticket.shares <= a.held - a.unsellable:
+        return None
+    return "shares bought today cannot be sold until the next session"
+
+
+def _buying_power(a: Application) -> str | None:
+    closing = a.held > 0 if a.ticket.side is Side.SELL else a.held < 0
+    cost = a.ticket.shares * (a.ticket.limit or a.price or 0)
+    return None if closing or cost <= a.buying_power else "insufficient buying power"
+
+
+def _same_side(a: Application) -> list[tuple[int, Kind]]:
+    orders = (slip.order for slip in a.others if slip.order.status is not Status.HELD)
+    return [(o.remaining, o.ticket.kind) for o in orders if o.ticket.side is a.ticket.side]
+
+
+_CHECKS: tuple[Callable[[Application], str | None], ...] = (
+    _malformed,
+    _off_tick,
+    _stop_through_market,
+    _odd_lot,
+    _wash_trade,
+    _reserved_shares,
+    _same_day_sale,
+    _buying_power,
+)
+
+
+def refusal(application: Application) -> str | None:
+    return next(filter(None, (check(application) for check in _CHECKS)), None)

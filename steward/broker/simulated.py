@@ -1,0 +1,248 @@
+"""A margin account that trades against a tape and behaves as Alpaca's paper account does.
+
+It has no thread of its own: each call first plays what has happened since the last one.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from decimal import Decimal
+from itertools import takewhile
+
+from steward.broker import ledger
+from steward.broker.conditions import Quirks, SimulationSettings, Splits
+from steward.broker.ledger import CashEvent, Execution, Ledger, on_tick
+from steward.broker.matching import Matching
+from steward.broker.protocol import Account, OrderRefused, Position
+from steward.broker.refusals import Application, refusal
+from steward.broker.timeline import Timeline
+from steward.core.instruments import Instrument
+from steward.core.orders import Order, Side, Ticket
+from steward.core.prices import Quote
+from steward.core.rules import Cleared
+from steward.market.calendar import Calendar
+from steward.market.clock import Clock
+from steward.market.tape import Tape
+
+__all__ = ["CashEvent", "Execution", "Quirks", "SimulatedBroker", "SimulationSettings", "Splits"]
+
+_MARGIN_MULTIPLIER = 2
+
+
+class SimulatedBroker:
+    """A `Broker` and a `QuoteSource`, safe to share between threads.
+
+    `on_change` gets the new snapshot while the account is locked, so it must not wait for
+    another thread that calls the broker.
+    """
+
+    def __init__(
+        self,
+        tape: Tape,
+        clock: Clock,
+        calendar: Calendar,
+        instruments: Mapping[str, Instrument],
+        settings: SimulationSettings,
+        seed: int,
+        next_day_selling: bool = False,
+        state: str | None = None,
+        on_change: Callable[[str], None] | None = None,
+        *,
+        quirks: Quirks | None = None,
+    ) -> None:
+        self._tape, self._clock, self._calendar = tape, clock, calendar
+        self._on_change = on_change
+        now, cash = clock.now(), settings.starting_cash
+        fresh = Ledger(f"simulated-{seed}", now, now, cash, cash, cash)
+        self._ledger = fresh if state is None else ledger.load(state)
+        self._matching = Matching(
+            self._ledger,
+            tape,
+            calendar,
+            instruments,
+            settings,
+            seed,
+            next_day_selling,
+            quirks or Quirks(),
+        )
+        self._timeline = Timeline(self._matching)
+        self._lock = threading.RLock()
+        self._watched = self._ledger.symbols()
+        self._unsaved = False
+        self._marks: dict[str, Decimal] | None = None
+
+    def account(self) -> Account:
+        with self._current() as book:
+            recent = self._recent(self.quirks.proceeds_lag_seconds)
+            late = sum(fill.shares * fill.price for fill in recent if fill.side is Side.SELL)
+            return Account(book.account_id, book.cash - late, self._equity(), book.previous_equity)
+
+    def positions(self) -> list[Position]:
+        with self._current() as book:
+            marks, unsellable = self._current_marks(), self._matching.unsellable
+            shown = {
+                symbol: Position(symbol, h.shares, h.entry_price, marks[symbol], unsellable(symbol))
+                for symbol, h in book.holdings.items()
+            }
+            for fill in self._recent(self.quirks.position_lag_seconds):
+                now = shown.get(fill.symbol) or Position(fill.symbol, 0, fill.price, fill.price)
+                shares = now.shares - fill.signed_shares
+                locked = max(0, min(now.unsellable, shares))
+                shown[fill.symbol] = Position(now.symbol, shares, now.entry_price, now.mark, locked)
+            return [position for position in shown.values() if position.shares]
+
+    def is_open(self) -> bool:
+        return self._calendar.is_open(self._clock.now())
+
+    def is_tradable(self, symbol: str) -> bool:
+        with self._current([symbol]):
+            return self._is_listed(symbol)
+
+    def open_orders(self) -> list[Order]:
+        with self._current() as book:
+            return [slip.order for slip in book.open.values()]
+
+    def find(self, client_id: str) -> list[Order]:
+        with self._current():
+            return self._group(client_id)
+
+    def submit(self, order: Cleared) -> list[Order]:
+        return self.trade_by_hand(order.client_id, order.ticket)
+
+    def cancel(self, broker_id: str) -> None:
+        with self._current() as book:
+            slip = next((s for s in book.open.values() if s.order.broker_id == broker_id), None)
+            if slip:
+                self._matching.request_cancel(slip)
+                self._after_write()
+
+    def quotes(self, symbols: Sequence[str]) -> dict[str, Quote]:
+        with self._current(symbols) as book:
+            quotes, halted = {}, self.quirks.halted
+            for symbol in symbols:
+                if symbol not in halted and (trade := self._tape.last(symbol, book.as_of)):
+                    bid, ask = self._matching.bid_and_ask(trade.price)
+                    quotes[symbol] = Quote(bid, ask, trade.at, round(trade.price, 4), trade.at)
+            return quotes
+
+    def next_event(self, until: datetime) -> datetime | None:
+        """When an order next fills, triggers, expires, is cancelled or meets a split, if it is
+        left alone and that happens by `until`."""
+        with self._current():
+            return self._timeline.next_event(until)
+
+    def snapshot(self) -> str:
+        with self._current() as book:
+            return ledger.dump(book)
+
+    def trade_by_hand(self, client_id: str, ticket: Ticket) -> list[Order]:
+        """Place an order as someone at the broker's own screen would: only its checks apply."""
+        with self._current([ticket.symbol]) as book:
+            if not book.slip(client_id):
+                if message := refusal(self._application(client_id, ticket)):
+                    raise OrderRefused(message)
+                self._matching.place(client_id, ticket)
+                self._after_write()
+            return self._group(client_id)
+
+    def orders(self) -> list[Order]:
+        """Open orders, and the finished ones that are still remembered."""
+        with self._current() as book:
+            return [slip.order for slip in (*book.finished.values(), *book.open.values())]
+
+    @property
+    def executions(self) -> list[Execution]:
+        """Every fill since this object was made. A snapshot does not carry them."""
+        with self._current():
+            return list(self._matching.executions)
+
+    @property
+    def cash_events(self) -> list[CashEvent]:
+        """Every dividend and cash in lieu since this object was made."""
+        with self._current():
+            return list(self._timeline.cash_events)
+
+    @property
+    def quirks(self) -> Quirks:
+        return self._matching.quirks
+
+    @quirks.setter
+    def quirks(self, quirks: Quirks) -> None:
+        with self._current():
+            self._matching.quirks = quirks
+            self._after_write()
+
+    @contextmanager
+    def _current(self, symbols: Sequence[str] = ()) -> Iterator[Ledger]:
+        """The account, locked and brought up to now. Changes are saved on the way out."""
+        now = self._clock.now()
+        self._tape.refresh(self._watched.union(symbols), self._ledger.as_of, now)
+        with self._lock:
+            if now > self._ledger.as_of:
+                self._marks = None
+                if self._timeline.advance(now):
+                    self._unsaved, self._watched = True, self._ledger.symbols()
+            try:
+                yield self._ledger
+            finally:
+                if self._unsaved and self._on_change:
+                    self._on_change(ledger.dump(self._ledger))
+                self._unsaved = False
+
+    def _after_write(self) -> None:
+        self._timeline.advance(self._ledger.as_of)
+        self._unsaved, self._watched, self._marks = True, self._ledger.symbols(), None
+
+    def _group(self, client_id: str) -> list[Order]:
+        slip = self._ledger.slip(client_id)
+        return [s.order for s in (slip, self._ledger.slip(slip.leg)) if s] if slip else []
+
+    def _current_marks(self) -> dict[str, Decimal]:
+        if self._marks is None:
+            self._marks = {s: self._timeline.mark(s, h) for s, h in self._ledger.holdings.items()}
+        return self._marks
+
+    def _equity(self) -> Decimal:
+        marks, holdings = self._current_marks(), self._ledger.holdings
+        return self._ledger.cash + sum(h.shares * marks[s] for s, h in holdings.items())
+
+    def _recent(self, seconds: float) -> list[Execution]:
+        if not seconds:
+            return []
+        since = self._ledger.as_of - timedelta(seconds=seconds)
+        return list(takewhile(lambda fill: fill.at > since, reversed(self._matching.executions)))
+
+    def _is_listed(self, symbol: str) -> bool:
+        known = symbol in self._matching.instruments or symbol in self._ledger.holdings
+        known = known or self._tape.last(symbol, self._ledger.as_of) is not None
+        return known and symbol not in self.quirks.untradable
+
+    def _buying_power(self) -> Decimal:
+        book, marks = self._ledger, self._current_marks()
+        used = sum(abs(h.shares) * marks[symbol] for symbol, h in book.holdings.items())
+        buys = (slip.order for slip in book.open.values() if slip.order.ticket.side is Side.BUY)
+        used += sum(
+            o.remaining * (o.ticket.limit or self._last(o.ticket.symbol) or 0) for o in buys
+        )
+        return _MARGIN_MULTIPLIER * self._equity() - used
+
+    def _last(self, symbol: str) -> Decimal | None:
+        trade = self._tape.last(symbol, self._ledger.as_of)
+        return on_tick(trade.price) if trade else None
+
+    def _application(self, client_id: str, ticket: Ticket) -> Application:
+        symbol, matching = ticket.symbol, self._matching
+        return Application(
+            client_id,
+            ticket,
+            listed=self._is_listed(symbol),
+            price=self._last(symbol),
+            held=self._ledger.shares(symbol),
+            unsellable=matching.unsellable(symbol),
+            others=[s for s in self._ledger.open.values() if s.order.ticket.symbol == symbol],
+            buying_power=self._buying_power(),
+            lot=matching.lot(symbol),
+            next_day_selling=matching.next_day_selling,
+            oto_exempt=self.quirks.oto_exempt,
+        )

@@ -1,0 +1,154 @@
+"""Takes the simulated account through time: order events, midnights, opens and closes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from steward.broker.conditions import Splits
+from steward.broker.ledger import CENT, CashEvent, Holding, on_tick
+from steward.broker.matching import Matching
+from steward.core.orders import Kind, Status
+from steward.core.prices import round_down, tick_size
+from steward.market.tape import day_start
+
+# A dividend that no source has confirmed for this long is given up.
+_DIVIDEND_WAIT = timedelta(days=10)
+
+
+class Timeline:
+    def __init__(self, matching: Matching) -> None:
+        self._matching = matching
+        self._ledger, self._tape = matching.ledger, matching.tape
+        self._calendar = matching.calendar
+        self._bell = self._bell_after(self._ledger.as_of)
+        self.cash_events: list[CashEvent] = []
+
+    def advance(self, now: datetime) -> bool:
+        """Play everything up to and including `now`, in order. Says whether anything happened."""
+        ledger = self._ledger
+        changed = bool(ledger.splits_due) and self._settle_splits()
+        while True:
+            rings_at, ring = self._bell
+            end = now if now < rings_at else rings_at - timedelta.resolution
+            if event := self._matching.first_event(ledger.as_of, end):
+                ledger.as_of = event.at
+                self._matching.apply(event)
+            elif rings_at <= now:
+                ledger.as_of, self._bell = rings_at, self._bell_after(rings_at)
+                ring()
+            else:
+                ledger.as_of = now
+                return changed
+            changed = True
+
+    def next_event(self, until: datetime) -> datetime | None:
+        start, (rings_at, _) = self._ledger.as_of, self._bell
+        while True:
+            end = min(until, rings_at - timedelta.resolution)
+            if event := self._matching.first_event(start, end):
+                return event.at
+            if rings_at > until:
+                return None
+            day = self._calendar.day_of(rings_at)
+            # A split rewrites the orders, so what lies beyond it cannot be told from here.
+            if day != self._calendar.day_of(start) and any(
+                self._tape.split(symbol, day) not in (1, None) for symbol in self._ledger.symbols()
+            ):
+                return rings_at
+            start, (rings_at, _) = rings_at, self._bell_after(rings_at)
+
+    def mark(self, symbol: str, holding: Holding) -> Decimal:
+        trade = self._tape.last(symbol, self._ledger.as_of)
+        if trade is None or trade.at < holding.marked_at or symbol in self._ledger.splits_due:
+            return holding.mark
+        return on_tick(trade.price)
+
+    def _bell_after(self, moment: datetime) -> tuple[datetime, Callable[[], None]]:
+        day = self._calendar.day_of(moment)
+        session = self._calendar.session(day)
+        if session and moment < session.open:
+            return session.open, self._open
+        if session and moment < session.close:
+            return session.close, self._close
+        return day_start(self._calendar, day + timedelta(1)), self._midnight
+
+    def _midnight(self) -> None:
+        ledger = self._ledger
+        ledger.previous_equity = ledger.closing_equity
+        for holding in ledger.holdings.values():
+            holding.bought_today = 0
+        day = self._calendar.day_of(ledger.as_of)
+        for symbol in sorted(ledger.symbols()):
+            ledger.splits_due.setdefault(symbol, []).append(day)
+        self._settle_splits()
+
+    def _open(self) -> None:
+        # Paid as the price drops, weeks before a real broker would, so equity shows no false loss.
+        ledger, today = self._ledger, self._calendar.day_of(self._ledger.as_of)
+        due = ledger.dividends_due + [(today, s, h.shares) for s, h in ledger.holdings.items()]
+        ledger.dividends_due = []
+        for day, symbol, shares in due:
+            dividend = self._tape.dividend(symbol, day)
+            if dividend is None and today - day < _DIVIDEND_WAIT:
+                ledger.dividends_due.append((day, symbol, shares))
+            elif dividend:
+                amount = (shares * Decimal(str(dividend))).quantize(CENT)
+                self._pay(CashEvent(ledger.as_of, symbol, "dividend", amount))
+
+    def _close(self) -> None:
+        ledger = self._ledger
+        ledger.closing_equity = ledger.cash
+        for symbol, holding in ledger.holdings.items():
+            holding.mark = self.mark(symbol, holding)
+            ledger.closing_equity += holding.shares * holding.mark
+
+    def _settle_splits(self) -> bool:
+        settled, wanted = False, self._ledger.symbols()
+        for symbol, days in list(self._ledger.splits_due.items()):
+            while days and (ratio := self._tape.split(symbol, days[0])) is not None:
+                since, settled = day_start(self._calendar, days.pop(0)), True
+                if ratio != 1 and self._matching.quirks.splits is not Splits.IGNORED:
+                    self._split_holding(symbol, ratio, since)
+                if ratio != 1 and self._matching.quirks.splits is Splits.APPLIED:
+                    self._split_orders(symbol, ratio, since)
+            if not days or symbol not in wanted:
+                del self._ledger.splits_due[symbol]
+        return settled
+
+    def _split_holding(self, symbol: str, ratio: float, since: datetime) -> None:
+        holding = self._ledger.holdings.get(symbol)
+        if holding is None:
+            return
+        exact = holding.shares * ratio
+        holding.shares = _whole(exact)
+        holding.entry_price = round(holding.entry_price / Decimal(ratio), 6)
+        holding.mark, holding.marked_at = on_tick(float(holding.mark) / ratio), since
+        if amount := (Decimal(exact - holding.shares) * holding.mark).quantize(CENT):
+            self._pay(CashEvent(self._ledger.as_of, symbol, "cash_in_lieu", amount))
+        if not holding.shares:
+            del self._ledger.holdings[symbol]
+
+    def _split_orders(self, symbol: str, ratio: float, since: datetime) -> None:
+        for slip in list(self._ledger.open.values()):
+            order, ticket = slip.order, slip.order.ticket
+            if ticket.symbol != symbol or order.status.is_final or order.submitted_at >= since:
+                continue
+            shares = _whole(ticket.shares * ratio)
+            # Fills so far are in the old shares, so only an untouched stop can be restated.
+            if ticket.kind is Kind.STOP and ticket.stop and shares and not order.filled:
+                stop = round_down(float(ticket.stop) / ratio) or tick_size(0)
+                slip.order = replace(order, ticket=replace(ticket, shares=shares, stop=stop))
+            elif order.status is not Status.HELD:
+                self._matching.finish(slip, Status.CANCELLED, self._ledger.as_of)
+
+    def _pay(self, event: CashEvent) -> None:
+        self._ledger.cash += event.amount
+        self.cash_events.append(event)
+
+
+def _whole(shares: float) -> int:
+    """Toward zero, forgiving a ratio such as 0.333333 that stands for a third."""
+    nearest = round(shares)
+    return nearest if math.isclose(shares, nearest, rel_tol=2e-6) else math.trunc(shares)

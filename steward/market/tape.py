@@ -1,0 +1,289 @@
+"""The prices that the simulated broker trades on: recorded history, or a live source."""
+
+import threading
+from bisect import bisect_right
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import structlog
+
+from steward.core.prices import positive
+from steward.market.bars import Bar, Bars, IntradayBars
+from steward.market.calendar import Calendar, Session
+from steward.market.paths import HELD_MINUTES, digest, minute_path, trading_minutes
+from steward.market.sources import BarSource, QuoteSource, SourceDown
+
+log = structlog.get_logger()
+
+_DAYS_CACHED = 3
+_RETRY = timedelta(seconds=30)
+_DIVIDEND_BARS = 10
+
+
+class Trade(NamedTuple):
+    at: datetime
+    price: float
+
+
+class Tape(Protocol):
+    """Only `refresh` may be called from two threads at once, and only it waits for a source."""
+
+    def refresh(self, symbols: Collection[str], since: datetime, now: datetime) -> None:
+        """Get ready for questions about the time from `since` to `now`."""
+        ...
+
+    def last(self, symbol: str, moment: datetime) -> Trade | None:
+        """The latest trade, however old, in the shares of that moment."""
+        ...
+
+    def crossing(
+        self, symbol: str, start: datetime, end: datetime, floor: float, ceiling: float
+    ) -> Trade | None:
+        """The first moment, within one day and inclusive, at which the symbol is trading at or
+        under `floor`, or at or over `ceiling`."""
+        ...
+
+    def split(self, symbol: str, day: date) -> float | None:
+        """New shares for each old one from that day, usually 1. None if not known yet."""
+        ...
+
+    def dividend(self, symbol: str, day: date) -> float | None:
+        """Cash a share that goes ex on that day, usually 0. None if not known yet."""
+        ...
+
+
+@dataclass(slots=True)
+class _Day:
+    """What has been worked out about one date at the exchange."""
+
+    date: date
+    start: datetime
+    end: datetime
+    session: Session | None
+    minutes: list[datetime]
+    bars: dict[str, Bar | None] = field(default_factory=dict)
+    paths: dict[str, list[float]] = field(default_factory=dict)
+    carried: dict[str, Trade | None] = field(default_factory=dict)
+
+
+class HistoricalTape:
+    """A day's path depends only on the seed, the symbol, the date and that day's bars."""
+
+    def __init__(
+        self,
+        daily: Mapping[str, Bars],
+        intraday: Mapping[str, IntradayBars],
+        calendar: Calendar,
+        seed: int,
+    ) -> None:
+        self._daily, self._intraday = daily, intraday
+        self._calendar, self._seed = calendar, seed
+        self._days: list[_Day] = []
+
+    def refresh(self, symbols: Collection[str], since: datetime, now: datetime) -> None:
+        """History is all at hand."""
+
+    def last(self, symbol: str, moment: datetime) -> Trade | None:
+        day = self._day(moment)
+        bar = self._bar(symbol, day)
+        if bar is None or day.session is None or moment < day.session.open:
+            if symbol not in day.carried:
+                day.carried[symbol] = self._carried(symbol, day.date, bar.split if bar else 1.0)
+            return day.carried[symbol]
+        if moment >= day.session.close:
+            return Trade(day.session.close, bar.close)
+        step = bisect_right(day.minutes, moment) - 1
+        price = bar.open if step < HELD_MINUTES else self._path(symbol, day, bar)[step]
+        return Trade(moment if day.session.is_open(moment) else day.minutes[step], price)
+
+    def crossing(
+        self, symbol: str, start: datetime, end: datetime, floor: float, ceiling: float
+    ) -> Trade | None:
+        day = self._day(start)
+        bar = self._bar(symbol, day)
+        if bar is None or day.session is None or (floor < bar.low and bar.high < ceiling):
+            return None
+        first = bisect_right(day.minutes, start) - day.session.is_open(start)
+        for step in range(first, bisect_right(day.minutes, end)):
+            price = bar.open if step < HELD_MINUTES else self._path(symbol, day, bar)[step]
+            if not floor < price < ceiling:
+                return Trade(max(start, day.minutes[step]), price)
+        return None
+
+    def split(self, symbol: str, day: date) -> float:
+        bar = self._bar(symbol, self._day(datetime.combine(day, time(12), self._calendar.zone)))
+        return bar.split if bar else 1.0
+
+    def dividend(self, symbol: str, day: date) -> float:
+        bar = self._bar(symbol, self._day(datetime.combine(day, time(12), self._calendar.zone)))
+        return bar.dividend if bar else 0.0
+
+    def _day(self, moment: datetime) -> _Day:
+        for day in self._days:
+            if day.start <= moment < day.end:
+                return day
+        today = self._calendar.day_of(moment)
+        session = self._calendar.session(today)
+        day = _Day(
+            today,
+            day_start(self._calendar, today),
+            day_start(self._calendar, today + timedelta(1)),
+            session,
+            trading_minutes(session) if session else [],
+        )
+        self._days = [day, *self._days[: _DAYS_CACHED - 1]]
+        return day
+
+    def _bar(self, symbol: str, day: _Day) -> Bar | None:
+        if symbol not in day.bars:
+            day.bars[symbol] = self._daily[symbol].on(day.date) if symbol in self._daily else None
+        return day.bars[symbol]
+
+    def _path(self, symbol: str, day: _Day, bar: Bar) -> list[float]:
+        if symbol not in day.paths:
+            seed = digest(self._seed, symbol, day.date.isoformat())
+            path = minute_path(bar, day.minutes, self._intraday.get(symbol), seed)
+            day.paths[symbol] = path.tolist()
+        return day.paths[symbol]
+
+    def _carried(self, symbol: str, day: date, split: float) -> Trade | None:
+        bars = self._daily.get(symbol)
+        row = int(bars.days.searchsorted(np.datetime64(day))) - 1 if bars else -1
+        if not bars or row < 0:
+            return None
+        session = self._calendar.session(bars.day(row))
+        at = session.close if session else day_start(self._calendar, bars.day(row))
+        return Trade(at, float(bars.close[row]) / split)
+
+
+class LiveTape:
+    """Sees the price only when asked, so a dip between two looks triggers nothing.
+
+    A session that passed with no look at all is played from its daily bar. While a source is
+    down nothing trades.
+    """
+
+    def __init__(
+        self,
+        quotes: QuoteSource,
+        bars: BarSource,
+        calendar: Calendar,
+        seed: int = 0,
+        poll_seconds: float = 5,
+        max_age_seconds: float = 300,
+    ) -> None:
+        self._quotes, self._bars, self._calendar, self._seed = quotes, bars, calendar, seed
+        self._poll = timedelta(seconds=poll_seconds)
+        self._max_age = timedelta(seconds=max_age_seconds)
+        self._lock = threading.Lock()
+        self._asked: dict[tuple[str, str], datetime] = {}
+        self._seen: dict[str, tuple[datetime, Trade]] = {}
+        self._splits: dict[str, tuple[date, float]] = {}
+        self._finished: dict[str, tuple[date, Bars | None]] = {}
+        self._missed: set[date] = set()
+        self._oldest = date.max
+
+    def refresh(self, symbols: Collection[str], since: datetime, now: datetime) -> None:
+        today = self._calendar.day_of(now)
+        with self._lock:
+            self._oldest = min(self._oldest, self._calendar.day_of(since))
+            passed = self._calendar.sessions(self._calendar.day_of(since), today - timedelta(1))
+            self._missed |= {session.day for session in passed if since < session.open}
+            quoted = self._due("quote", symbols, now, self._poll)
+            behind = [s for s in symbols if self._finished.get(s, (None,))[0] != today]
+            behind = self._due("bars", behind, now, _RETRY)
+            unsure = [s for s in symbols if self._splits.get(s, (None,))[0] != today]
+            unsure = self._due("splits", unsure, now, _RETRY)
+        # Outside the lock, so that a slow look at the whole universe holds up no other thread.
+        for fetch, wanted in (
+            (self._fetch_bars, behind),
+            (self._fetch_splits, unsure),
+            (self._fetch_quotes, quoted),
+        ):
+            try:
+                if wanted:
+                    fetch(wanted, now)
+            except SourceDown as error:
+                log.warning("tape_source_down", cause=str(error))
+
+    def last(self, symbol: str, moment: datetime) -> Trade | None:
+        day = self._calendar.day_of(moment)
+        session = self._calendar.session(day)
+        ended = session is not None and moment >= session.close
+        if (day in self._missed or ended) and self._bar(symbol, day):
+            return self._history(symbol).last(symbol, moment)
+        if symbol not in self._seen:
+            return None
+        trade = self._seen[symbol][1]
+        traded_on = self._calendar.day_of(trade.at)
+        if traded_on < day:
+            return Trade(trade.at, trade.price / (self.split(symbol, day) or 1.0))
+        return trade if traded_on == day else None
+
+    def crossing(
+        self, symbol: str, start: datetime, end: datetime, floor: float, ceiling: float
+    ) -> Trade | None:
+        if self._calendar.day_of(start) in self._missed:
+            return self._history(symbol).crossing(symbol, start, end, floor, ceiling)
+        if symbol not in self._seen:
+            return None
+        seen_at, trade = self._seen[symbol]
+        at = max(start, seen_at)
+        session = self._calendar.session(self._calendar.day_of(at))
+        if at > end or session is None or not session.is_open(at):
+            return None
+        fresh = trade.at >= max(session.open, at - self._max_age) and at - seen_at <= self._poll
+        return Trade(at, trade.price) if fresh and not floor < trade.price < ceiling else None
+
+    def split(self, symbol: str, day: date) -> float | None:
+        asked_on, ratio = self._splits.get(symbol, (None, None))
+        if asked_on == day:
+            return ratio
+        if self._finished.get(symbol, (day,))[0] <= day:
+            return None
+        bar = self._bar(symbol, day)
+        return bar.split if bar else 1.0
+
+    def dividend(self, symbol: str, day: date) -> float | None:
+        if self._finished.get(symbol, (day,))[0] <= day:
+            return None
+        bar = self._bar(symbol, day)
+        return bar.dividend if bar else 0.0
+
+    def _due(self, what: str, symbols: Collection[str], now: datetime, age: timedelta) -> list[str]:
+        due = sorted(s for s in symbols if now - self._asked.get((what, s), now - age) >= age)
+        self._asked |= {(what, symbol): now for symbol in due}
+        return due
+
+    def _fetch_quotes(self, symbols: list[str], now: datetime) -> None:
+        for symbol, quote in self._quotes.quotes(symbols).items():
+            if (price := positive(quote.last)) and quote.traded_at:
+                self._seen[symbol] = now, Trade(quote.traded_at, price)
+
+    def _fetch_splits(self, symbols: list[str], now: datetime) -> None:
+        today = self._calendar.day_of(now)
+        found = self._bars.splits(symbols, today)
+        self._splits |= {symbol: (today, found.get(symbol, 1.0)) for symbol in symbols}
+
+    def _fetch_bars(self, symbols: list[str], now: datetime) -> None:
+        today = self._calendar.day_of(now)
+        count = (today - self._oldest).days + _DIVIDEND_BARS
+        found = self._bars.bars(symbols, self._calendar.session_before(today).day, count)
+        self._finished |= {symbol: (today, found.get(symbol)) for symbol in symbols}
+        self._oldest = today
+
+    def _bar(self, symbol: str, day: date) -> Bar | None:
+        _, bars = self._finished.get(symbol, (None, None))
+        return bars.on(day) if bars else None
+
+    def _history(self, symbol: str) -> HistoricalTape:
+        _, bars = self._finished.get(symbol, (None, None))
+        return HistoricalTape({symbol: bars} if bars else {}, {}, self._calendar, self._seed)
+
+
+def day_start(calendar: Calendar, day: date) -> datetime:
+    """Midnight at the exchange, in UTC."""
+    return datetime.combine(day, time(), calendar.zone).astimezone(UTC)
