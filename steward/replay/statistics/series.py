@@ -1,0 +1,27 @@
+"""Readying a series of figures. A day whose figure is None, NaN or infinite is left out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from steward.market.bars import Floats
+
+Series = Sequence[float | None] | Floats
+
+
+def known(values: Series) -> Floats:
+    array = np.asarray(values, dtype=np.float64)
+    return array[np.isfinite(array)]
+
+
+def known_pairs(first: Series, second: Series) -> tuple[Floats, Floats]:
+    left, right = np.asarray(first, dtype=np.float64), np.asarray(second, dtype=np.float64)
+    if left.shape != right.shape:
+        raise ValueError(f"cannot pair {left.size} figures with {right.size}")
+    both = np.isfinite(left) & np.isfinite(right)
+    return left[both], right[both]
+
+
+def varies(values: Floats) -> bool:
+    """Whether the values differ by more than binary rounding."""
+    return len(values) > 1 and bool(np.ptp(values) > 1e-10 * np.abs(values).max() + 1e-15)
