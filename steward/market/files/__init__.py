@@ -1,0 +1,1 @@
+"""Reading data from files as vendors, people and spreadsheets save them."""

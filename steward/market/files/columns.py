@@ -1,0 +1,159 @@
+"""Which column of a price file is which, and which rows belong to which symbol."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from steward.core.instruments import Instrument
+from steward.errors import InputError
+from steward.market.files.dates import dated_rows
+from steward.market.files.symbols import (
+    SYMBOL_HEADINGS,
+    is_symbol,
+    normal_symbol,
+    read_symbols,
+    symbol_of_file,
+)
+from steward.market.files.table import Rows, Table, find_fields, heading_key, matches, read_table
+
+PRICES = ("open", "high", "low", "close")
+_FIELDS = {
+    "date": (
+        "datetime", "date", "timestamp", "time", "tradedate", "day", "datum", "fecha", "日期",
+        "dateutc", "timeutc", "datetimeutc", "timestamputc", "t",
+    ),
+    "time": ("time",),
+    "symbol": SYMBOL_HEADINGS,
+    "open": ("open", "openprice", "o", "eröffnung", "apertura", "开盘", "adjopen"),
+    "high": ("high", "highprice", "h", "hoch", "máximo", "最高", "adjhigh"),
+    "low": ("low", "lowprice", "l", "tief", "mínimo", "最低", "adjlow"),
+    "close": (
+        "close", "closelast", "closeprice", "closingprice", "last", "price", "c", "schluss",
+        "schlusskurs", "zuletzt", "último", "收盘",
+    ),
+    "adjusted": ("adjclose", "adjustedclose", "closeadj", "closeadjusted"),
+    "volume": ("volume", "vol", "v", "volumen", "成交量", "adjvolume"),
+    "split": (
+        "split", "splits", "splitcoefficient", "splitfactor", "splitratio", "stocksplits",
+    ),
+    "dividend": ("dividend", "dividends", "dividendamount", "divcash", "exdividend"),
+}  # fmt: skip
+
+
+def price_tables(path: Path) -> Iterator[tuple[Table, str]]:
+    """The file's table, or one for each symbol that stands in a row of headings, with it."""
+    table, symbols = _without_symbol_row(read_table(path, _FIELDS))
+    if not symbols:
+        yield _settled(table), ""
+    for symbol, columns in symbols.items():
+        chosen = [table.fields["date"], *columns]
+        headings = ("Date", *(table.headings[column] for column in columns))
+        part = replace(
+            table,
+            headings=headings,
+            columns=tuple(table.columns[column] for column in chosen),
+            fields=find_fields(headings, _FIELDS),
+        )
+        yield _settled(part), symbol
+
+
+def rows_by_symbol(table: Table, symbol: str, known: Mapping[str, Instrument]) -> dict[str, Rows]:
+    if "symbol" not in table:
+        return {symbol or symbol_of_file(table.path, known): np.arange(len(table))}
+    codes: dict[str, int] = {}
+    coded = np.array([codes.setdefault(name, len(codes)) for name in read_symbols(table)])
+    groups = np.split(coded.argsort(kind="stable"), np.bincount(coded).cumsum()[:-1])
+    return dict(zip(codes, groups, strict=True))
+
+
+def _without_symbol_row(table: Table) -> tuple[Table, dict[str, list[int]]]:
+    """yfinance heads each column with both a field and a symbol, in either order."""
+    names: list[str] = []
+    first = table.row(0) if len(table) and table.columns else [""]
+    if not table.delimiter:
+        names = list(table.above) if any(table.above) else []
+    elif heading_key(first[0]) in ("ticker", "symbols", "") and _all_symbols(first[1:]):
+        names, table = first, table.take(np.arange(1, len(table)))
+    elif table.above and heading_key(table.above[0]) in ("ticker", "symbols", ""):
+        names = list(table.above) if _all_symbols(list(table.above[1:])) else []
+    if len(names) != len(table.headings):
+        return table, {}
+    dates = table.fields.get("date", 0)
+    symbols: dict[str, list[int]] = {}
+    for column, name in enumerate(names):
+        if column != dates and is_symbol(normal_symbol(name)):
+            symbols.setdefault(normal_symbol(name), []).append(column)
+    return replace(table, fields={**table.fields, "date": dates}), symbols
+
+
+def _all_symbols(cells: list[str]) -> bool:
+    """Each symbol stands over all of its prices, which tells this row from units or figures."""
+    names = [cell for cell in cells if cell]
+    return bool(names) and all(
+        is_symbol(name) and not re.fullmatch(r"[\d.]+", name) and names.count(name) >= len(PRICES)
+        for name in set(names)
+    )
+
+
+def _settled(table: Table) -> Table:
+    fields = dict(table.fields)
+    keys = [heading_key(heading) for heading in table.headings]
+    if "date" not in fields and "" in keys:  # pandas leaves the heading of an index empty.
+        fields["date"] = keys.index("")
+    adjusted_open = "open" in fields and keys[fields["open"]] == "adjopen"
+    if adjusted_open and "adjusted" in fields:
+        fields["close"] = fields["adjusted"]
+    table = replace(table, fields=fields)
+    table.require("date", *PRICES)
+    table = dated_rows(table, "date")
+    if not len(table):
+        raise InputError(f"{table.path} has headings but no prices. Export it again, or remove it.")
+    _refuse_doubles(table, keys)
+    _refuse_short_rows(table)
+    return _with_one_date_column(_with_names_as_symbols(table, keys))
+
+
+def _refuse_doubles(table: Table, keys: list[str]) -> None:
+    for field, column in table.fields.items():
+        twins = [other for other, key in enumerate(keys) if key and key == keys[column]]
+        if any(not table.columns[other].equals(table.columns[column]) for other in twins):
+            raise InputError(
+                f"{table.path} has {len(twins)} different columns for {field}. "
+                "Remove or rename all but one."
+            )
+
+
+def _refuse_short_rows(table: Table) -> None:
+    # A split or dividend column that was added by hand is filled in on few lines.
+    needed = [field for field in table.fields if field not in ("split", "dividend")]
+    last = table.columns[max(table.fields[field] for field in needed)]
+    if last.null_count:
+        row = pc.index(last.is_null(), True).as_py()
+        raise InputError(
+            f"{table.place(row)}: the row has fewer cells than the headings, as in a download "
+            "that was cut short. Complete the row or remove it."
+        )
+
+
+def _with_names_as_symbols(table: Table, keys: list[str]) -> Table:
+    """Kaggle calls the symbol "Name"; elsewhere that is the company's name."""
+    if "symbol" in table or "name" not in keys:
+        return table
+    named = replace(table, fields={**table.fields, "symbol": keys.index("name")})
+    names = named.distinct("symbol")[0]
+    return named if len(names) > 1 or is_symbol(names[0]) else table
+
+
+def _with_one_date_column(table: Table) -> Table:
+    fields, columns = dict(table.fields), list(table.columns)
+    time = fields.pop("time", fields["date"])
+    if time != fields["date"] and not matches(table.cells("date"), ":").any():
+        clock = pc.replace_substring_regex(
+            table.cells("time"), r"^(\d\d?)(\d\d)(\d\d)$", r"\1:\2:\3"
+        )
+        columns[fields["date"]] = pc.binary_join_element_wise(table.cells("date"), clock, " ")
+    return replace(table, fields=fields, columns=tuple(columns))

@@ -1,0 +1,182 @@
+"""A data folder, a plain folder of price files, or one price file."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import fields
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from steward.core.instruments import Instrument
+from steward.errors import InputError
+from steward.market.bars import Bars, IntradayBars
+from steward.market.calendar import Calendar
+from steward.market.evidence import Ownership
+from steward.market.files.columns import PRICES
+from steward.market.files.instruments import default_instrument, read_instruments
+from steward.market.files.intraday import in_daily_terms
+from steward.market.files.prices import Reading, joined_daily, joined_intraday, read_prices
+from steward.market.files.series import MacroFiles, read_ownership
+from steward.market.files.stories import NewsFiles, SocialFiles
+from steward.market.files.symbols import bare_name
+from steward.market.sources import CompanySource, Sources
+from steward.market.universe import DEFAULT_UNIVERSE
+
+MAX_FILES = 20_000
+MAX_SYMBOLS = 20_000
+_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".gz")
+_NOT_PRICES = ("symbols", "ownership", "readme", "license", "notes", "generated")
+
+
+class DataFolder:
+    """Prices are read at once; other evidence when it is first asked for."""
+
+    def __init__(self, path: Path, calendar: Calendar | None = None, lot: int = 1) -> None:
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Give a data folder or a price file.")
+        self.path = path
+        self._calendar = calendar
+        self.generated = (path / "GENERATED").is_file()
+        listing = self._file("symbols")
+        listed = read_instruments(listing, lot) if listing else {}
+        known = DEFAULT_UNIVERSE | listed
+        self.readings: list[Reading] = [
+            reading
+            for file in self._price_files()
+            for reading in read_prices(file, self._get_calendar, known)
+        ]
+        self.daily: dict[str, Bars] = {}
+        self.intraday: dict[str, IntradayBars] = {}
+        by_symbol: dict[str, list[Reading]] = {}
+        for reading in self.readings:
+            by_symbol.setdefault(reading.symbol, []).append(reading)
+        if len(by_symbol) > MAX_SYMBOLS:
+            raise InputError(f"{path} holds over {MAX_SYMBOLS:,} symbols. Keep fewer in it.")
+        self._splits: dict[date, dict[str, float]] = {}
+        for symbol in sorted(by_symbol):
+            self._add(symbol, by_symbol[symbol])
+        self.instruments: dict[str, Instrument] = {
+            symbol: listed.get(symbol) or default_instrument(symbol, lot) for symbol in self.daily
+        }
+
+    def bars(self, symbols: Sequence[str], through: date, count: int) -> dict[str, Bars]:
+        found = ((s, self.daily[s].through(through, count)) for s in symbols if s in self.daily)
+        return {symbol: bars for symbol, bars in found if len(bars)}
+
+    def splits(self, symbols: Sequence[str], day: date) -> dict[str, float]:
+        return {s: ratio for s, ratio in self._splits.get(day, {}).items() if s in symbols}
+
+    def fingerprint(self, through: date) -> str:
+        """Changes with any price up to that day, and with none after it."""
+        digest = hashlib.sha256()
+        for symbol, whole in self.daily.items():
+            if not len(bars := whole.through(through, len(whole))):
+                continue
+            columns = [getattr(bars, field.name) for field in fields(Bars)]
+            if within := self.intraday.get(symbol):
+                after = np.datetime64(through + date.resolution)
+                zone = self._get_calendar().zone
+                offset = zone.utcoffset(after.astype("M8[s]").item()) or date.resolution * 0
+                end = within.starts.searchsorted(after - np.timedelta64(offset))
+                columns += [getattr(within, field)[:end] for field in ("starts", *PRICES)]
+            digest.update(f"{symbol} {len(bars)}".encode())
+            for column in columns:
+                digest.update(column.tobytes())
+        return digest.hexdigest()
+
+    def sources(self) -> Sources:
+        news, social = [self.news] if self.news else [], [self.social] if self.social else []
+        return Sources(self.instruments, self, news, social, self.macro, self._companies)
+
+    @cached_property
+    def news(self) -> NewsFiles | None:
+        files = _tables(self._part("news"))
+        return NewsFiles(files, self.daily) if files else None
+
+    @cached_property
+    def social(self) -> SocialFiles | None:
+        files = _tables(self._part("social"))
+        return SocialFiles(files, self.daily) if files else None
+
+    @cached_property
+    def macro(self) -> MacroFiles | None:
+        files = _tables(self._part("macro"))
+        return MacroFiles(files) if files else None
+
+    @cached_property
+    def ownership(self) -> list[Ownership]:
+        file = self._file("ownership")
+        return read_ownership(file) if file else []
+
+    @cached_property
+    def _companies(self) -> CompanySource | None:
+        filings = self._part("filings")
+        if not filings.is_dir() and not self.ownership:
+            return None
+        from steward.market.edgar.folder import FilingFolder
+
+        return FilingFolder(filings, self.ownership)
+
+    def _add(self, symbol: str, readings: list[Reading]) -> None:
+        whole_days = [reading for reading in readings if reading.intraday is None]
+        within_days = [(reading, reading.intraday) for reading in readings if reading.intraday]
+        # Days summed from the shortest bars are the fullest, and the first file to hold a day wins.
+        within_days.sort(key=lambda pair: pair[1].minutes)
+        finest = [r for r, part in within_days if part.minutes == within_days[0][1].minutes]
+        bars = self.daily[symbol] = joined_daily(whole_days or finest)
+        for row in np.flatnonzero(bars.split != 1).tolist():
+            self._splits.setdefault(bars.day(row), {})[symbol] = float(bars.split[row])
+        parts = []
+        for reading, part in within_days:
+            if reading not in finest:
+                reading.notes.append(f"not used: {finest[0].path.name} has shorter bars")
+            elif whole_days:
+                parts.append(in_daily_terms(part, bars, self._get_calendar(), reading.notes))
+            else:
+                parts.append(part)
+        if any(len(part.starts) for part in parts):
+            self.intraday[symbol] = joined_intraday(parts)
+
+    def _get_calendar(self) -> Calendar:
+        self._calendar = self._calendar or Calendar()
+        return self._calendar
+
+    def _price_files(self) -> list[Path]:
+        if not self.path.is_dir():
+            return [self.path]
+        files = _tables(self._part("bars")) or [
+            file for file in _tables(self.path) if bare_name(file).lower() not in _NOT_PRICES
+        ]
+        files += _tables(self._part("intraday"))
+        if not files:
+            raise InputError(
+                f"{self.path} holds no price files. Put CSV or Parquet files such as AAPL.csv in "
+                "it or in its bars folder; save workbooks as CSV."
+            )
+        return files
+
+    def _part(self, name: str) -> Path:
+        found = (entry for entry in _entries(self.path) if entry.name.lower() == name)
+        return next(found, self.path / name)
+
+    def _file(self, name: str) -> Path | None:
+        return next((file for file in _tables(self.path) if bare_name(file).lower() == name), None)
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        entries = list(folder.iterdir()) if folder.is_dir() else []
+    except OSError as error:
+        raise InputError(f"Cannot list {folder}: {error.strerror}. Check its rights.") from None
+    if len(entries) > MAX_FILES:
+        raise InputError(f"{folder} holds over {MAX_FILES:,} files. Keep fewer in it.")
+    # Hidden files and the lock files of spreadsheets are nobody's data.
+    return sorted(entry for entry in entries if not entry.name.startswith((".", "~$")))
+
+
+def _tables(folder: Path) -> list[Path]:
+    return [
+        file for file in _entries(folder) if file.suffix.lower() in _SUFFIXES and file.is_file()
+    ]

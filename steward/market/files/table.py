@@ -1,0 +1,260 @@
+"""The one reader of tables: CSV in any dialect, gzipped or not, and Parquet."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from steward.errors import InputError
+from steward.market.files.decoding import MAX_BYTES, is_parquet, text_lines, too_large
+
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 20_000
+MAX_CELLS = 150_000_000
+_HEADER_WITHIN_LINES = 100
+_CHUNK_CELLS = 200_000
+_DELIMITERS = ",;\t|"
+_TWO_LEVELS = re.compile(r"\('([^']*)', '([^']*)'\)")
+
+Cells = Any
+"""A pyarrow array of trimmed strings. Null is a cell that its line ended before."""
+Rows = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Fields = Mapping[str, Sequence[str]]
+"""Each field's possible headings, the preferred first, as `heading_key` spells them."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Table:
+    """Text cells under headings. Each row remembers its line, for messages."""
+
+    path: Path
+    headings: tuple[str, ...]
+    columns: tuple[Cells, ...]
+    lines: Rows
+    fields: Mapping[str, int]
+    """The column of each field that was found."""
+    delimiter: str = ""
+    """Empty for Parquet."""
+    above: tuple[str, ...] = ()
+    """The row just above the headings."""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __contains__(self, field: str) -> bool:
+        return field in self.fields
+
+    def heading(self, field: str) -> str:
+        return self.headings[self.fields[field]]
+
+    def cells(self, field: str) -> Cells:
+        return self.columns[self.fields[field]].fill_null("")
+
+    def texts(self, field: str) -> list[str]:
+        """A field's cells; all empty where the table lacks it."""
+        return self.cells(field).to_pylist() if field in self else [""] * len(self)
+
+    def distinct(self, field: str) -> tuple[list[str], Rows]:
+        """A field's distinct texts in order of appearance, and which of them each row holds."""
+        coded = self.cells(field).dictionary_encode()
+        return coded.dictionary.to_pylist(), coded.indices.to_numpy()
+
+    def row(self, row: int) -> list[str]:
+        return [column[row].as_py() or "" for column in self.columns]
+
+    def take(self, rows: Rows) -> "Table":
+        columns = tuple(column.take(rows) for column in self.columns)
+        return replace(self, columns=columns, lines=self.lines[rows])
+
+    def place(self, row: int) -> str:
+        return f"{self.path}, {'line' if self.delimiter else 'row'} {self.lines[row]}"
+
+    def fault(self, row: int, field: str, cause: str, fix: str) -> InputError:
+        """The error for one cell: "FILE, line 3: close 'x' <cause>. <fix>"."""
+        text = self.cells(field)[int(row)].as_py()[:60]
+        name = self.heading(field)[:40] or field
+        return InputError(f"{self.place(row)}: {name} {text!r} {cause}. {fix}")
+
+    def require(self, *fields: str) -> None:
+        if missing := [field for field in fields if field not in self]:
+            found = ", ".join(repr(heading[:30]) for heading in self.headings[:12])
+            raise InputError(
+                f"{self.path} has no column for {', '.join(missing)}; its headings are {found}. "
+                f"Give it a first line that names the columns, among them {', '.join(fields)}."
+            )
+
+
+def read_table(path: Path, fields: Fields) -> Table:
+    """Read the table whose headings are the line that names the most of `fields`."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise too_large(path)
+        table = _read_parquet(path) if is_parquet(path) else _read_text(path, fields)
+    except OSError as error:
+        cause = error.strerror or "it is damaged"
+        raise InputError(f"Cannot read {path}: {cause}. Check the path and the file.") from None
+    return replace(table, fields=find_fields(table.headings, fields))
+
+
+def find_fields(headings: Sequence[str], fields: Fields) -> dict[str, int]:
+    keys = [heading_key(heading) for heading in headings]
+    found = {}
+    for field, spellings in fields.items():
+        if columns := [keys.index(key) for key in spellings if key in keys]:
+            found[field] = columns[0]
+    return found
+
+
+@lru_cache(maxsize=1024)
+def heading_key(heading: str) -> str:
+    """Lower-case letters and digits, without a unit or a number: "4. Close (USD)" is "close"."""
+    text = unicodedata.normalize("NFKC", heading[:100]).casefold().replace("%", "percent")
+    return re.sub(r"^\d+\. |[(\[](?![^)\]]*(adj|utc|percent))[^)\]]*[)\]]|[\W_]", "", text)
+
+
+def matches(cells: Cells, pattern: str) -> Mask:
+    found: Mask = pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+    return found
+
+
+def _read_text(path: Path, fields: Fields) -> Table:
+    lines = text_lines(path)
+    start = list(islice(lines, _HEADER_WITHIN_LINES))
+    if not any(line.strip() for line in start):
+        raise InputError(f"{path} is empty. Export it again, or remove it.")
+    at, delimiter = _find_header(start, fields)
+    headings = _split(start[at], delimiter)
+    _check_size(path, 0, len(headings))
+    chunks: list[list[Cells]] = [[] for _ in headings]
+    numbers, count = [], 0
+    body = chain(start[at + 1 :], lines)
+    for rows, row_lines in _chunks(path, body, delimiter, len(headings), at + 1):
+        count += len(rows)
+        _check_size(path, count, len(headings))
+        numbers.append(np.array(row_lines, np.int64))
+        cells = pc.utf8_trim(pa.array(list(chain(*rows)), pa.string()), " \t\n\xa0\ufeff\u200b\x1a")
+        for column, parts in enumerate(chunks):
+            parts.append(cells.take(np.arange(column, len(cells), len(headings))))
+    columns = tuple(pa.concat_arrays(parts) for parts in chunks)
+    above = _split(start[at - 1], delimiter) if at else ()
+    return _without_filler(
+        Table(path, headings, columns, np.concatenate(numbers), {}, delimiter, above)
+    )
+
+
+def _split(line: str, delimiter: str) -> tuple[str, ...]:
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        cells = []
+    return tuple(cell.strip().strip("\ufeff") for cell in cells) or ("",)
+
+
+def _find_header(lines: Sequence[str], fields: Fields) -> tuple[int, str]:
+    known = {key for spellings in fields.values() for key in spellings}
+    best, found = (-1, 0), (0, ",")
+    for at, line in enumerate(lines):
+        if not line.strip() or (best[0] > 1 and line[0].isdigit()):
+            continue
+        for delimiter in [mark for mark in _DELIMITERS if mark in line] or [","]:
+            cells = _split(line, delimiter)
+            named = len(known.intersection(map(heading_key, cells)))
+            score = named, len(cells) if named else 0
+            if score > best:
+                best, found = score, (at, delimiter)
+    return found
+
+
+def _chunks(
+    path: Path, lines: Iterator[str], delimiter: str, width: int, skipped: int
+) -> Iterator[tuple[list[Any], list[int]]]:
+    """Rows of one width with their line numbers, a few at a time to bound the memory."""
+    # An unclosed quote would swallow the rest of the file in silence; this line shows it.
+    reader = csv.reader(chain(lines, ["\n", "\0"]), delimiter=delimiter, skipinitialspace=True)
+    rows: list[Any] = []
+    numbers: list[int] = []
+    line, row, size = skipped + 1, [""], _CHUNK_CELLS // width + 1
+    try:
+        for row in reader:
+            if len(rows) == size:
+                yield rows, numbers
+                rows, numbers = [], []
+            rows.append(row if len(row) == width else _fitted(path, line, row, width))
+            numbers.append(line)
+            line = skipped + reader.line_num + 1
+    except csv.Error:
+        row = []
+        numbers.append(line)
+    if row != ["\0"]:
+        raise InputError(
+            f"{path}, line {numbers[-1]}: a quotation mark is never closed, or a cell has over "
+            f"{csv.field_size_limit():,} characters. Close the quote or shorten the cell."
+        )
+    yield rows[:-1], numbers[:-1]
+
+
+def _fitted(path: Path, line: int, row: list[str], width: int) -> list[str | None]:
+    if any(cell.strip() for cell in row[width:]) and not row[0].startswith("#"):
+        raise InputError(
+            f"{path}, line {line}: {len(row)} cells under {width} headings. Put quotes around "
+            "any cell that holds the separator, or add the missing heading."
+        )
+    return [*row[:width], *[None] * (width - len(row))]
+
+
+def _without_filler(table: Table) -> Table:
+    """Drop empty rows, comments, code fences and the headings where they are repeated."""
+    filled, repeated = np.zeros(len(table), bool), np.ones(len(table), bool)
+    for heading, column in zip(table.headings, table.columns, strict=True):
+        if not filled.all() or repeated.any():
+            cells = column.fill_null("")
+            filled |= pc.binary_length(cells).to_numpy() > 0
+            repeated &= pc.equal(cells, heading).to_numpy(zero_copy_only=False)
+    keep = filled & ~repeated & ~matches(table.columns[0].fill_null(""), "^(```|# |#$)")
+    return table if keep.all() else table.take(np.flatnonzero(keep))
+
+
+def _read_parquet(path: Path) -> Table:
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path) as file:
+            shape = file.metadata
+            _check_size(path, shape.num_rows, shape.num_columns)
+            groups = map(shape.row_group, range(shape.num_row_groups))
+            if sum(group.total_byte_size for group in groups) > MAX_BYTES:
+                raise too_large(path)
+            stored = file.read()
+        flat = [n for n, kind in enumerate(stored.schema.types) if not pa.types.is_nested(kind)]
+        names = [re.sub(r"^__index_level_\d+__$", "", stored.column_names[n]) for n in flat]
+        columns = tuple(
+            pc.utf8_trim_whitespace(stored[n].cast(pa.string()).combine_chunks()).fill_null("")
+            for n in flat
+        )
+    except (pa.ArrowException, UnicodeError):
+        raise InputError(f"{path} is not readable Parquet. Export it again.") from None
+    # pandas stores two levels of headings as the text of a tuple.
+    levels = [pair.groups() if (pair := _TWO_LEVELS.fullmatch(n)) else (n, "") for n in names]
+    if any(heading_key(lower) == "close" for _, lower in levels):
+        levels = [(lower, upper) if lower else (upper, "") for upper, lower in levels]
+    headings, above = tuple(level[0] for level in levels), tuple(level[1] for level in levels)
+    return Table(path, headings, columns, np.arange(1, len(stored) + 1), {}, "", above)
+
+
+def _check_size(path: Path, rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise InputError(
+            f"{path} has more than {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or "
+            f"{MAX_CELLS:,} cells. Split it into several files."
+        )
