@@ -20,7 +20,7 @@ def numbers(seed: int, *name: str) -> np.random.Generator:
 
 def shocks(rng: np.random.Generator, count: int) -> Series:
     """Fat-tailed draws with a standard deviation of about one."""
-    scale = np.sqrt((_TAIL_DEGREES - 2) / _TAIL_DEGREES)
+    scale = float(np.sqrt((_TAIL_DEGREES - 2) / _TAIL_DEGREES))
     return np.clip(rng.standard_t(_TAIL_DEGREES, count) * scale, -6, 6)
 
 

@@ -76,7 +76,7 @@ def invent_stories(economy: Economy, company: Company) -> list[Story]:
 def invent_reports(seed: int, company: Company, history: list[Session]) -> list[Report]:
     """One report a quarter, each accepted after the close of a session in `history`."""
     rng = choices(seed, "reports", company.symbol)
-    reports = []
+    reports: list[Report] = []
     end = month_end(history[0].day, (company.year_end_month - history[0].day.month) % 3)
     while True:
         months_left = (company.year_end_month - end.month) % 12

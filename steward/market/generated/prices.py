@@ -71,9 +71,9 @@ def index_prices(economy: Economy) -> Prices:
 
 def inverse_prices(index: Prices) -> Prices:
     """A fund that returns the opposite of the index each day, from the last close."""
-    index_before = np.concatenate((index.open[:1], index.close[:-1]))
+    index_before: Series = np.concatenate((index.open[:1], index.close[:-1]))
     close = np.cumprod(2 - index.close / index_before)
-    before = np.concatenate(([1.0], close[:-1])) * 40 / close[WARM_UP_SESSIONS - 1]
+    before: Series = np.concatenate(([1.0], close[:-1])) * 40 / close[WARM_UP_SESSIONS - 1]
 
     def mirrored(price: Series) -> Series:
         return before * (2 - price / index_before)
@@ -104,7 +104,7 @@ def _prices(
     rng: np.random.Generator, moves: Moves, volatility: Series, price: float, volume: float
 ) -> Prices:
     count = len(volatility)
-    close = np.cumprod(1 + moves.daily)
+    close: Series = np.cumprod(1 + moves.daily, dtype=np.float64)
     close *= price / close[WARM_UP_SESSIONS - 1]
     open_ = close / (1 + moves.intraday)
 
