@@ -1,0 +1,89 @@
+"""Every learning that has been in force, read from git alone.
+
+It is told by the files that came and went, not by messages, so a `git revert` or a `git rm` made
+by hand counts like one of ours.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from steward.agents.committed import MAX_PROMPT_BYTES
+from steward.agents.prompts import Editable, Lesson
+from steward.agents.saved_text import decode
+from steward.errors import InputError
+
+if TYPE_CHECKING:
+    import git
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    sha: str
+    at: datetime
+    author: str
+    message: str
+
+    def trailer(self, name: str) -> str | None:
+        values = re.findall(rf"^{name}: (.+)$", self.message, re.MULTILINE)
+        return values[-1] if values else None
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: str
+    agent: Editable
+    text: str
+    path: str
+    promoted: Commit
+    reverted: Commit | None = None
+
+    @property
+    def active(self) -> bool:
+        return self.reverted is None
+
+    @property
+    def cycle(self) -> str | None:
+        return self.promoted.trailer("Cycle")
+
+    @property
+    def content_hash(self) -> str | None:
+        return self.promoted.trailer("Content-Hash")
+
+
+def read_history(repo: "git.Repo", revision: str) -> tuple[Entry, ...]:
+    """Oldest first. Undoing a revert makes the original entry active again."""
+    entries: dict[str, Entry] = {}
+    known: dict[tuple[str, str], Lesson | None] = {}
+    for commit in repo.iter_commits(revision, "learnings", first_parent=True, reverse=True):
+        present = {lesson.id: lesson for lesson in _lessons(commit.tree, known)}
+        at = datetime.fromtimestamp(commit.committed_date, UTC)
+        made = Commit(commit.hexsha, at, commit.author.name or "", str(commit.message))
+        for id, entry in entries.items():
+            if entry.active and id not in present:
+                entries[id] = replace(entry, reverted=made)
+        for id, lesson in present.items():
+            promoted = entries[id].promoted if id in entries else made
+            entries[id] = Entry(id, lesson.role, lesson.text, lesson.path, promoted)
+    return tuple(entries.values())
+
+
+def _lessons(tree: "git.Tree", known: dict[tuple[str, str], Lesson | None]) -> list[Lesson]:
+    folders = [role for top in tree.trees if top.name == "learnings" for role in top.trees]
+    found = []
+    for blob in (blob for folder in folders for blob in folder.blobs):
+        key = (str(blob.path), blob.hexsha)
+        if key not in known:
+            known[key] = _lesson(blob)
+        found.append(known[key])
+    return list(filter(None, found))
+
+
+def _lesson(blob: "git.Blob") -> Lesson | None:
+    if blob.mode == blob.link_mode or blob.size > MAX_PROMPT_BYTES:
+        return None
+    try:
+        return Lesson.from_file(str(blob.path), decode(blob.data_stream.read(), blob.name))
+    except InputError:  # a stray file of long ago must not make the whole history unreadable
+        return None

@@ -1,0 +1,246 @@
+"""The git repository of prompts in the home; `steward.agents.prompts` describes its layout.
+
+Git is the truth. After a crash, call `prepare` and reconcile the journal with `history`: a
+learning was promoted if and only if it is there. Only `prepare`, `commit` and `revert` write.
+"""
+
+import re
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from steward.agents import committed
+from steward.agents.prompts import (
+    Editable,
+    Lesson,
+    Prompts,
+    base_path,
+    core_digest,
+    is_edited,
+    is_prompt_file,
+    origin_path,
+)
+from steward.errors import InputError
+from steward.evolution.history import Entry, read_history
+from steward.evolution.learning import Figure, Learning
+from steward.evolution.worktree import Worktree
+from steward.market.clock import Clock
+
+_FURNITURE = {
+    ".gitattributes": "* -text\n",
+    ".gitignore": "*~\n*.bak\n*.sw?\n.#*\n.DS_Store\nThumbs.db\n.idea/\n.vscode/\n.creating-*\n",
+    "README.md": (
+        "# Prompts\n\n"
+        "Only what is committed here is in force, from the next step on.\n\n"
+        "- To change a prompt, edit its file and commit. It then stops following upgrades;\n"
+        "  delete the file and commit to follow them again. Leave `.shipped/` alone.\n"
+        "- To undo a learning, `git revert` its commit or run `steward learnings revert`.\n"
+        "- A file added to `learnings/` by hand, or reworded there, has no effect.\n"
+        "- The prompts of all other roles, the Risk Manager and the Position Reviewer among\n"
+        "  them, come from the package and cannot be changed here.\n"
+    ),
+}
+_UNFINISHED = ("MERGE_HEAD", "REVERT_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    """What a review saw: the repository's commit, if any, and a hash of the fixed prompts."""
+
+    commit: str | None
+    core: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rehearsal:
+    """What happened when a learning was committed and reverted in a scratch copy."""
+
+    path: str
+    commits: int
+    touched: tuple[str, ...]
+    restored: bool
+
+
+class Repository:
+    def __init__(self, path: Path, clock: Clock) -> None:
+        self.path = path
+        self._clock = clock
+        self._tree = Worktree(path)
+
+    def prepare(self) -> None:
+        """Create the repository, recover from a crash, and let unedited prompts follow the package.
+
+        Safe to call at any time; with nothing to do it commits nothing.
+        """
+        if not self._tree.git_dir.exists():
+            self._create()
+        committed.head(self.path)  # refuses another user's repository before anything is written
+        with self._tree.writing():
+            head = committed.head(self.path)
+            changes = self._upgrades(head)
+            if changes and not self._busy():
+                subject = "Follow the shipped prompts" if head else "Start from the shipped prompts"
+                self._tree.commit(changes, subject, self._clock.now(), head)
+
+    def baseline(self) -> Baseline:
+        return Baseline(committed.head(self.path), core_digest())
+
+    def files(self, revision: str | None) -> dict[str, str]:
+        """For `Prompts.from_files`. None, the revision of no repository, has no files."""
+        return committed.files_at(self.path, revision, is_prompt_file) if revision else {}
+
+    def history(self) -> tuple[Entry, ...]:
+        """Active and reverted learnings, oldest first."""
+        if (head := committed.head(self.path)) is None:
+            return ()
+        with self._tree.objects() as repo:
+            return read_history(repo, head)
+
+    def find(self, name: str) -> Entry:
+        """By id or by promoting commit; four or more leading characters will do."""
+        start = name.strip().lower()
+        found = [
+            e for e in self.history() if start in (e.id[: len(start)], e.promoted.sha[: len(start)])
+        ]
+        if len(start) < 4 or len(found) != 1:
+            raise InputError(
+                f"'{name}' does not name exactly one learning. See `steward learnings list`."
+            )
+        return found[0]
+
+    def diff(self, commit: str) -> str:
+        options = ("--patch", "--root", "--no-commit-id", "--no-color", "--end-of-options")
+        return self._tree.git("diff-tree", *options, commit)
+
+    def faults(self) -> list[str]:
+        """Why the repository is not clean; empty if it is."""
+        if (head := committed.head(self.path)) is None:
+            return []
+        faults = self._busy()
+        if dirty := self._uncommitted():
+            faults.append(f"uncommitted changes to {_some(dirty)}: commit or discard them")
+        if strays := self._strays(head):
+            faults.append(
+                f"files that pose as prompts but are not in force: remove {_some(strays)}"
+            )
+        return faults
+
+    def commit(
+        self,
+        learning: Learning,
+        *,
+        verdict: str,
+        cycle: str,
+        parent: str | None,
+        figures: Iterable[Figure] = (),
+    ) -> Entry:
+        """Put a learning in force on top of `parent`. Callers go through `gate.promote`."""
+        with self._tree.writing():
+            if committed.head(self.path) != parent:
+                raise InputError(
+                    f"{self.path} changed after the review. Review the learning again."
+                )
+            if any(entry.id == learning.id for entry in self.history()):
+                raise InputError(f"Learning {learning.id} was promoted before. Propose a new one.")
+            lesson = Prompts.from_files(self.files(parent)).next_lesson(
+                learning.agent, learning.text
+            )
+            message = _message(learning, verdict, cycle, figures)
+            self._tree.commit({lesson.path: lesson.content}, message, self._clock.now(), parent)
+        return self.find(learning.id)
+
+    def revert(self, name: str, reason: str) -> Entry:
+        """Take a learning out of force; a second call changes nothing.
+
+        An operator's unfinished edit elsewhere does not hold it up, and is left as it is.
+        """
+        id = self.find(name).id
+        with self._tree.writing():
+            head, entry = committed.head(self.path), self.find(id)
+            if entry.active:
+                subject = entry.promoted.message.partition("\n")[0]
+                message = f'Revert "{subject}"\n\nThis reverts commit {entry.promoted.sha}.\n\n'
+                copies = [path for path in self.files(head) if path.endswith(f"-{id}.md")]
+                self._tree.commit(dict.fromkeys(copies), message + reason, self._clock.now(), head)
+        return self.find(id)
+
+    def rehearse(self, lesson: Lesson, revision: str | None) -> Rehearsal:
+        """Commit it as `commit` would and undo it with a real `git revert`, in a scratch copy."""
+        with tempfile.TemporaryDirectory(prefix="steward-rehearsal-") as folder:
+            copy = Worktree(Path(folder), durable=False)
+            copy.create()
+            if revision:
+                alternates = copy.git_dir / "objects" / "info" / "alternates"
+                alternates.write_bytes(bytes(self._tree.git_dir / "objects") + b"\n")
+                copy.git("reset", "--hard", "--quiet", revision)
+            else:
+                copy.commit(_FURNITURE, "Start", self._clock.now(), None)
+            start = copy.git("rev-parse", "HEAD")
+            copy.commit({lesson.path: lesson.content}, "Rehearse", self._clock.now(), start)
+            commits = int(copy.git("rev-list", "--count", f"{start}..HEAD"))
+            touched = copy.git("diff-tree", "-r", "--name-only", start, "HEAD").splitlines()
+            copy.git("revert", "--no-edit", "HEAD")
+            restored = not copy.git("diff-tree", "-r", start, "HEAD")
+        return Rehearsal(lesson.path, commits, tuple(touched), restored)
+
+    def _create(self) -> None:
+        try:
+            self._tree.create()
+        except OSError as error:
+            raise InputError(
+                f"Cannot create {self.path}: {error.strerror}. Use a home that you can write to."
+            ) from error
+
+    def _upgrades(self, head: str | None) -> dict[str, str]:
+        # An edited prompt keeps its old origin, so that undoing the edit makes it unedited again.
+        files, dirty = self.files(head), self._uncommitted() if head else []
+        changes = {} if head else dict(_FURNITURE)
+        for role in Editable:
+            paths, text = (base_path(role), origin_path(role)), Prompts.shipped().base(role)
+            if not is_edited(role, files) and not any(path in dirty for path in paths):
+                changes |= {path: text for path in paths if files.get(path) != text}
+        return changes
+
+    def _uncommitted(self) -> list[str]:
+        status = self._tree.git("status", "--porcelain", "-z", "--no-renames", "-uall")
+        return [line[3:] for line in status.split("\0") if line]
+
+    def _busy(self) -> list[str]:
+        marks = [*self._tree.locks(), *(self._tree.git_dir / name for name in _UNFINISHED)]
+        busy = [f"a git command is unfinished ({mark.name})" for mark in marks if mark.exists()]
+        return busy if self._tree.branch() else [*busy, "it is not on a branch"]
+
+    def _strays(self, head: str) -> list[str]:
+        fixed = set(Prompts.shipped().roles) - set(Editable)
+        lessons = {path for path, text in self.files(head).items() if Lesson.from_file(path, text)}
+        paths = self._tree.git("ls-tree", "-r", "-z", "--name-only", head).split("\0")
+        return [
+            path
+            for path in paths
+            if Path(path).stem in fixed or (path.startswith("learnings/") and path not in lessons)
+        ]
+
+
+def _some(paths: list[str]) -> str:
+    return ", ".join(map(ascii, paths[:3])) + (f" and {len(paths) - 3} more" if paths[3:] else "")
+
+
+def _message(learning: Learning, verdict: str, cycle: str, figures: Iterable[Figure]) -> str:
+    about = {figure.id: f" (n={figure.samples}): {figure.description}" for figure in figures}
+    cited = [f"- {c.id} = {c.value:g}{about.get(c.id, '')}" for c in learning.evidence]
+    effect = learning.expected_effect
+    lines = [
+        f"Add learning {learning.id} to {learning.agent}",
+        "",
+        learning.text,
+        "",
+        "Evidence:",
+        *cited,
+        f"Expected effect: {effect.measure} {effect.direction}",
+        f"Verdict: {verdict}",
+        "",
+        f"Cycle: {cycle}",
+        f"Content-Hash: {learning.content_hash}",
+    ]
+    return "\n".join(re.sub(r"\s+", " ", line) for line in lines)
