@@ -1,11 +1,12 @@
 """Statements as they stood at a moment, from the SEC's company facts."""
 
 import json
-import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date, datetime, timedelta
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from steward.market.edgar.formats import REPORT_FORMS, Unreadable, end_of_filing_day
@@ -65,10 +66,10 @@ _UNITS = {"eps": "USD/shares", "shares": "shares"}
 _LOOK_BACK = timedelta(days=1200)
 # A real company has under a hundred spans of one tag in that time.
 _MAX_SPANS = 500
+_LARGEST_FIGURE = 1e15
 _XBRL_YEARS = range(1990, 2200)
-# A change in the share count this large, between two reports, is taken for a split.
-_SMALLEST_SPLIT = 1.4
-# Below this, rounding to the cent says too little about the share count.
+_SMALLEST_SPLIT = 1.2
+# Below this, rounding to the cent says too little about a split's ratio.
 _SMALLEST_TELLING_EPS = 0.1
 
 
@@ -118,7 +119,7 @@ def _fact(tag: str, row: Any, accepted: Mapping[str, datetime]) -> _Fact | None:
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
         return None
     dated = start <= end <= filed and start.year in _XBRL_YEARS and filed.year in _XBRL_YEARS
-    if form not in REPORT_FORMS or not dated or not math.isfinite(value):
+    if form not in REPORT_FORMS or not dated or not abs(value) < _LARGEST_FIGURE:
         return None
     known_at = accepted.get(accession) or end_of_filing_day(filed)
     return _Fact(known_at, tag, (start, end), value, accession)
@@ -128,7 +129,7 @@ class _Statements:
     """What a run of filings says, a restated figure taking the place of the earlier one."""
 
     def __init__(self, facts: list[_Fact]) -> None:
-        self._known_at = facts[-1].known_at
+        self._facts = facts
         self._values: dict[str, dict[Span, float]] = defaultdict(dict)
         for fact in facts:
             self._values[fact.tag][fact.span] = fact.value
@@ -146,10 +147,10 @@ class _Statements:
         quarter_income, quarter_income_growth = self._flow("net_income", Periods.quarter)
         year_revenue, year_revenue_growth = self._flow("revenue", Periods.year)
         year_income, year_income_growth = self._flow("net_income", Periods.year)
-        eps = Periods(self._eps_in_todays_shares())
+        eps = Periods(_eps_in_todays_shares(self._facts))
         return Financials(
             period_end=self._end,
-            known_at=self._known_at,
+            known_at=self._facts[-1].known_at,
             quarter_revenue=quarter_revenue,
             quarter_revenue_growth=quarter_revenue_growth,
             quarter_net_income=quarter_income,
@@ -185,7 +186,7 @@ class _Statements:
             value, year_ago = over(periods, self._end), periods.year_before(self._end)
             before = over(periods, year_ago) if year_ago else None
             if value is not None and before is not None:
-                return value, value / before - 1 if before > 0 else None
+                return value, value / before - 1 if before >= 1 else None
         return value, None
 
     def _balance(self, figure: str) -> float | None:
@@ -207,20 +208,37 @@ class _Statements:
                 return self._values[tag][max(current)]
         return None
 
-    def _eps_in_todays_shares(self) -> dict[Span, float]:
-        """After a split, last year's 10-K still holds earnings per old share."""
-        eps, income = self._merged("eps"), self._merged("net_income")
-        shares = {
-            span: income[span] / value
-            for span, value in eps.items()
-            if abs(value) >= _SMALLEST_TELLING_EPS and income.get(span, 0) / value >= 1
-        }
-        if current := [span for span in shares if span[1] == self._end]:
-            today = shares[max(current)]
-            for span, then in shares.items():
-                if span[1] < self._end and max(today / then, then / today) >= _SMALLEST_SPLIT:
-                    eps[span] *= then / today
-        return eps
+
+def _eps_in_todays_shares(facts: list[_Fact]) -> dict[Span, float]:
+    """After a split, last year's 10-K still holds earnings per old share.
+
+    A split shows when a filing repeats an earlier period with the same income and another EPS.
+    """
+    eps: dict[Span, float] = {}
+    income: dict[Span, float] = {}
+    for _, group in groupby(facts, key=attrgetter("known_at")):
+        filing = list(group)
+        new_eps, new_income = _figure(filing, "eps"), _figure(filing, "net_income")
+        repeated = [
+            span
+            for span, value in new_eps.items()
+            if value * eps.get(span, 0) > 0
+            and min(abs(value), abs(eps[span])) >= _SMALLEST_TELLING_EPS
+            and new_income.get(span) == income.get(span)
+        ]
+        if repeated:
+            clearest = max(repeated, key=lambda span: abs(eps[span]))
+            split = eps[clearest] / new_eps[clearest]
+            if not 1 / _SMALLEST_SPLIT < split < _SMALLEST_SPLIT:
+                eps = {span: value / split for span, value in eps.items()}
+        eps |= new_eps
+        income |= new_income
+    return eps
+
+
+def _figure(facts: list[_Fact], figure: str) -> dict[Span, float]:
+    tags = reversed(_TAGS[figure])
+    return {fact.span: fact.value for tag in tags for fact in facts if fact.tag == tag}
 
 
 def _rounded(eps: float | None) -> float | None:

@@ -26,6 +26,7 @@ _TITLES = {
 }
 _PAGE_FURNITURE = re.compile(r"\d{1,3}|table of contents|part i+|.{0,60}form 10-[qk] \W \d+", re.I)
 _SAFE_HARBOUR = re.compile(r"forward.looking statements", re.I)
+_RESULTS_HEADING = re.compile(r"(consolidated )?results of operations", re.I)
 _OUTLOOK_HEADING = re.compile(r"(?<!accounting )\b(outlook|guidance)\b", re.I)
 _EXPECTATION = re.compile(
     r"\b(we|company|corporation) (\w+ )?(expect|anticipate|forecast)s?\b", re.I
@@ -38,10 +39,10 @@ def read_excerpts(document: bytes) -> list[Excerpt]:
     lines = _lines(document)
     headings = list(_headings(lines))
     discussion, outlook = _without_outlook(_section(lines, headings, DISCUSSION))
-    opening = _cut(discussion, CHARS[DISCUSSION])
-    outlook += _expectations(discussion[opening.count("\n") + 1 :])
+    abridged = _abridged(discussion, CHARS[DISCUSSION])
+    outlook += [line for line in _expectations(discussion) if line not in abridged]
     texts = {
-        DISCUSSION: opening,
+        DISCUSSION: abridged,
         OUTLOOK: _cut(outlook, CHARS[OUTLOOK]),
         RISKS: _cut(_section(lines, headings, RISKS), CHARS[RISKS]),
     }
@@ -92,7 +93,7 @@ class _Text:
 
 def _lines(document: bytes) -> list[str]:
     # No tree is built, so memory follows the text and nesting has no limit.
-    parser = etree.HTMLParser(target=_Text(), encoding="utf-8", huge_tree=True)  # type: ignore[call-arg,arg-type]
+    parser = etree.HTMLParser(target=_Text(), encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
     lines: list[str] = etree.fromstring(_as_utf8(document) or b" ", parser)  # type: ignore[assignment]
     return lines
 
@@ -177,6 +178,15 @@ def _without_outlook(lines: Sequence[str]) -> tuple[list[str], list[str]]:
                 current = discussion
         current.append(line)
     return discussion, outlook
+
+
+def _abridged(lines: Sequence[str], chars: int) -> str:
+    """A long overview must not crowd out the results, so it gets at most half of the room."""
+    results = next((at for at, line in enumerate(lines) if _RESULTS_HEADING.fullmatch(line)), 0)
+    if not results:
+        return _cut(lines, chars)
+    overview = _cut(lines[:results], max(chars // 2, chars - _length(lines[results:])))
+    return _cut([overview, *lines[results:]], chars)
 
 
 def _expectations(lines: Sequence[str]) -> list[str]:

@@ -1,0 +1,86 @@
+"""Economic series from FRED, as they were known on the day."""
+
+import math
+from datetime import UTC, datetime, time, timedelta
+from urllib.parse import quote
+from xml.etree import ElementTree
+from zoneinfo import ZoneInfo
+
+import fredapi
+
+from steward.market.evidence import Observation
+from steward.market.service import Refused, Service
+from steward.market.sources import SourceDown
+from steward.market.storage import Cache
+
+MAX_REPLY_BYTES = 20_000_000
+REQUESTS_PER_MINUTE = 100
+
+_MAX_OBSERVATIONS = 100_000
+_FRESH = timedelta(hours=12)
+_ST_LOUIS = ZoneInfo("America/Chicago")
+
+
+class Fred:
+    """A `MacroSource`. A vintage has no time of day, so the previous day's is the one used."""
+
+    def __init__(self, key: str, url: str, service: Service, cache: Cache) -> None:
+        self._client = _Client(key, url, service, cache)
+
+    def series(self, series_id: str, as_of: datetime, count: int) -> list[Observation]:
+        if count < 1:
+            return []
+        today = as_of.astimezone(_ST_LOUIS).date()
+        vintage = today - timedelta(days=1)
+        try:
+            values = self._client.get_series(
+                quote(series_id, safe=""),
+                realtime_start=vintage,
+                realtime_end=vintage,
+                sort_order="desc",
+                # Holidays take up rows, and hold no value.
+                limit=min(count + count // 10 + 10, _MAX_OBSERVATIONS),
+            )
+            periods = sorted((period.date(), float(value)) for period, value in values.items())
+        except (ValueError, TypeError, AttributeError):
+            raise SourceDown(f"FRED sent observations of {series_id} that cannot be read") from None
+        known_at = datetime.combine(today, time(), _ST_LOUIS).astimezone(UTC)
+        return [
+            Observation(period, value, known_at)
+            for period, value in periods
+            if math.isfinite(value) and period <= vintage
+        ][-count:]
+
+
+class _Client(fredapi.Fred):  # type: ignore[misc]
+    """fredapi, with its one network call replaced by one that has limits and hides the key."""
+
+    def __init__(self, key: str, url: str, service: Service, cache: Cache) -> None:
+        # The parent's constructor would install a proxy for every user of urllib in the process.
+        self.api_key = key
+        self.root_url = url.rstrip("/")
+        self._service = service
+        self._cache = cache
+
+    def _Fred__fetch_data(self, url: str) -> ElementTree.Element:
+        if cached := self._cache.get(url, _FRESH):
+            return _observations(cached)
+        try:
+            body = self._service.get(f"{url}&api_key={quote(self.api_key)}", MAX_REPLY_BYTES)
+        except Refused as refusal:
+            hint = ": check FRED_API_KEY and the series' name" if refusal.status == 400 else ""
+            raise SourceDown(f"{refusal}{hint}") from None
+        root = _observations(body)
+        self._cache.put(url, body)
+        return root
+
+
+def _observations(body: bytes) -> ElementTree.Element:
+    try:
+        # Without a document type there are no entities to expand.
+        root = None if b"<!DOCTYPE" in body.replace(b"\0", b"") else ElementTree.fromstring(body)
+    except (ElementTree.ParseError, LookupError):
+        root = None
+    if root is None or root.tag != "observations":
+        raise SourceDown("FRED sent something other than a list of observations")
+    return root
