@@ -11,6 +11,7 @@ from steward.errors import InputError
 from steward.market.calendar import Calendar
 from steward.market.edgar.folder import FilingFolder
 from steward.market.evidence import CASH_RATE_SERIES, MACRO_SERIES, MONTHLY_SERIES, MOOD_SERIES
+from steward.market.files.folder import DataFolder
 from steward.market.generated.companies import MAX_STOCKS, invent_companies
 from steward.market.generated.market import Regime, write_market
 
@@ -184,6 +185,23 @@ def test_documents_have_the_sections_and_trades_of_real_ones(market):
                 assert re.search(rf"(?s)Item {item}\. Management.*(guidance|outlook).*Item", text)
                 assert re.search(r"(?s)Item 1A\. Risk Factors.*Item", text)
     assert codes == {"P", "S"}
+
+
+def test_it_reads_as_a_data_folder_with_every_source(market):
+    folder = DataFolder(market.folder)
+    sources = folder.sources()
+    long_ago, end = datetime(2020, 1, 1, tzinfo=UTC), datetime(2025, 7, 2, tzinfo=UTC)
+    assert folder.generated
+    assert not any(reading.notes for reading in folder.readings)
+    assert sources.instruments[market.inverse_fund].leverage == -1
+    read = sources.bars.bars(market.symbols, LAST, 1000)
+    assert [len(read[symbol]) for symbol in market.symbols] == [len(market.regimes)] * 24
+    headlines = sources.news[0].headlines(long_ago, end)
+    assert {h.symbols for h in headlines} == {(), *((symbol,) for symbol in market.symbols)}
+    assert min(post.account_age_days for post in sources.social[0].posts(long_ago, end)) == 0
+    for name in (*MACRO_SERIES, CASH_RATE_SERIES, *MOOD_SERIES):
+        assert len(sources.macro.series(name, end, 15)) == 15
+    assert len(sources.companies.ownership(market.symbols[0], end)) == 2
 
 
 def test_the_filing_reader_finds_every_figure_section_and_trade(market):
