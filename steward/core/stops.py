@@ -6,18 +6,9 @@ from steward.core.plan import History, Plan, Stage, StopMove, note
 from steward.core.prices import positive, round_down
 from steward.core.reasons import Reason
 
-# Where a holding has no ATR, for instance one bought by hand outside the universe.
-_FALLBACK_DISTANCE = 0.08
-
 
 def highest_stop(price: float, atr: float, limits: Limits) -> float:
     return price - limits.min_stop_atr * atr
-
-
-def first_stop(price: float, atr: float | None, limits: Limits) -> float:
-    """The stop for shares that arrived without one."""
-    default = price - limits.stop_atr * atr if atr else 0.0
-    return default if default > 0 else price * (1 - _FALLBACK_DISTANCE)
 
 
 def raise_stop(

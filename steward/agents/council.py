@@ -1,0 +1,93 @@
+"""How a desk puts questions to roles. Whatever the mind, each answer is vetted and recorded."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, Protocol, TypeVar
+
+from steward.agents.mind import Answer, Mind, Question
+from steward.agents.role import B, Item, R, Role
+from steward.memory.records import MindKind, Opinion, Outcome
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_THREADS = 8
+
+
+class Minutes(Protocol):
+    """Where answers are kept: the journal in trading, an experiment's own store in replay."""
+
+    def recall(self, question: Question[Any, R]) -> R | None:
+        """The report already given to this very question, so that it is not paid for twice."""
+        ...
+
+    def record(self, question: Question[Any, R], answer: Answer[R], mind: MindKind) -> None: ...
+
+
+class Council:
+    """The roles, sitting for one step."""
+
+    def __init__(self, mind: Mind, minutes: Minutes) -> None:
+        self._mind = mind
+        self._minutes = minutes
+        self._opinions: list[tuple[str, Opinion]] = []
+
+    def ask(self, role: Role[B, R], brief: B, subject: str = "") -> R | None:
+        """The report, or None where the role abstained or failed. The minutes say which."""
+        question = Question(role, brief, subject)
+        report = self._minutes.recall(question)
+        if report is None:
+            answer = self._answer(question)
+            self._minutes.record(question, answer, self._mind.kind)
+            report = answer.report
+        if report is not None:
+            self._opinions.extend([(role.name, opinion) for opinion in report.opinions()])
+        return report
+
+    def each(self, work: Callable[[T], U], items: Iterable[T]) -> list[U]:
+        """`work` on every item: in parallel for models, which wait on a network."""
+        if self._mind.kind is MindKind.RULE:
+            return [work(item) for item in items]
+        with ThreadPoolExecutor(_THREADS) as threads:
+            return list(threads.map(work, items))
+
+    def ask_together(self, *questions: Question[Any, Any]) -> list[Any]:
+        """A report or None for each question, in order."""
+        return self.each(lambda q: self.ask(q.role, q.brief, q.subject), questions)
+
+    def opinions(self) -> list[tuple[str, Opinion]]:
+        """What has been said so far, with the name of the role that said it."""
+        return sorted(self._opinions, key=lambda said: (said[0], said[1].symbol))
+
+    def _answer(self, question: Question[Any, R]) -> Answer[R]:
+        if lack := question.role.lacks(question.brief):
+            return Answer(Outcome.ABSTAINED, cause=lack)
+        return _vetted(question, self._mind.answer(question))
+
+
+def _vetted(question: Question[Any, R], answer: Answer[R]) -> Answer[R]:
+    """Drop the items that the role objects to. An objection to the whole report fails it."""
+    report, role = answer.report, question.role
+    if report is None:
+        return answer
+    if cause := role.objection(question.brief, report):
+        return replace(answer, outcome=Outcome.FAILED, report=None, cause=cause)
+    dropped, kept = list(answer.dropped), {}
+    for name, items in report:
+        if isinstance(items, list) and items and isinstance(items[0], Item):
+            kept[name] = good = list[Item]()
+            for item in items:
+                if cause := role.objection(question.brief, item) or _repeats(item, good):
+                    dropped.append(f"{name} {getattr(item, 'symbol', '')!r}: {cause}")
+                else:
+                    good.append(item)
+    return replace(answer, report=report.model_copy(update=kept), dropped=tuple(dropped))
+
+
+def _repeats(item: Item, earlier: list[Item]) -> str | None:
+    def key(entry: Item) -> tuple[object, object]:
+        return getattr(entry, "symbol", None), getattr(entry, "side", None)
+
+    repeated = key(item)[0] is not None and any(key(other) == key(item) for other in earlier)
+    return "the symbol is listed twice" if repeated else None

@@ -1,0 +1,1 @@
+"""A desk arranges roles to turn evidence and memory into targets."""

@@ -1,0 +1,20 @@
+"""Every desk, and every role by name."""
+
+from typing import Any
+
+from steward.agents.desks.desk import Desk
+from steward.agents.desks.standard import STANDARD
+from steward.agents.role import Role
+from steward.agents.roles.earnings import EARNINGS
+from steward.agents.roles.evening import EVENING
+from steward.agents.roles.position_reviewer import POSITION_REVIEWER
+from steward.agents.roles.risk_manager import RISK_MANAGER
+
+DESKS: dict[str, Desk] = {desk.name: desk for desk in (STANDARD,)}
+
+_WITH_EVERY_DESK: tuple[Role[Any, Any], ...] = (EARNINGS, RISK_MANAGER, POSITION_REVIEWER, EVENING)
+
+ROLES: dict[str, Role[Any, Any]] = {
+    role.name: role
+    for role in (*(role for desk in DESKS.values() for role in desk.roles), *_WITH_EVERY_DESK)
+}

@@ -1,0 +1,52 @@
+"""A mind fills roles: with rules, with a model, or in replay with what was recorded."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol
+
+from steward.agents.role import B, R, Role
+from steward.memory.records import Exchange, MindKind, Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class Question(Generic[B, R]):
+    role: Role[B, R]
+    brief: B
+    subject: str = ""
+    """Tells apart several questions to one role in a step: a symbol, a filing, a round."""
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """One call to a model, whole."""
+
+    prompt: str
+    message: str
+    exchange: Exchange
+
+
+@dataclass(frozen=True, slots=True)
+class Answer(Generic[R]):
+    """Failure is a value: with no report, `cause` says why."""
+
+    outcome: Outcome
+    report: R | None = None
+    cause: str = ""
+    dropped: tuple[str, ...] = ()
+    """Items that were malformed or out of place, each with the reason. The rest stands."""
+    transcript: Transcript | None = None
+
+
+class Mind(Protocol):
+    @property
+    def kind(self) -> MindKind: ...
+
+    def answer(self, question: Question[Any, R]) -> Answer[R]:
+        """Never raises for a failure of the model, and may be called from several threads."""
+        ...
+
+
+class RuleMind:
+    kind = MindKind.RULE
+
+    def answer(self, question: Question[Any, R]) -> Answer[R]:
+        return Answer(Outcome.REPORTED, question.role.rule(question.brief))

@@ -1,0 +1,58 @@
+"""Keeps the council's questions and answers in the journal."""
+
+from datetime import date, timedelta
+from typing import Any
+
+from sqlmodel import SQLModel, select
+
+from steward.agents.mind import Answer, Question
+from steward.agents.role import R
+from steward.market.clock import Clock
+from steward.memory.journal import Journal, document
+from steward.memory.records import MindKind, Outcome, Step
+from steward.memory.tables import CallRow, OpinionRow
+
+
+class JournalMinutes:
+    def __init__(self, journal: Journal, clock: Clock, day: date, step: Step) -> None:
+        self._journal, self._clock, self._day, self._step = journal, clock, day, step
+        query = select(CallRow).where(
+            CallRow.day == day, CallRow.step == step, CallRow.outcome == Outcome.REPORTED
+        )
+        # What an interrupted run of this step had already heard.
+        self._earlier = {(row.role, row.subject): row for row in journal.all(query)}
+
+    def recall(self, question: Question[Any, R]) -> R | None:
+        row = self._earlier.get((question.role.name, question.subject))
+        if row is None or row.brief_hash != document(question.brief).hash:
+            return None
+        return question.role.report_type.model_validate(row.report)
+
+    def record(self, question: Question[Any, R], answer: Answer[R], mind: MindKind) -> None:
+        report, role, brief = answer.report, question.role.name, document(question.brief)
+        when: dict[str, Any] = {"day": self._day, "at": self._clock.now(), "step": self._step}
+        call = CallRow(
+            **when,
+            role=role,
+            subject=question.subject,
+            mind=mind,
+            outcome=answer.outcome,
+            summary=report.gist() if report else answer.cause,
+            brief_hash=brief.hash,
+            report=report.model_dump(mode="json") if report else None,
+            dropped=answer.dropped,
+        )
+        rows: list[SQLModel] = [brief]
+        if transcript := answer.transcript:
+            prompt, message = document(transcript.prompt), document(transcript.message)
+            call.prompt_hash, call.message_hash = prompt.hash, message.hash
+            call.exchange = transcript.exchange
+            call.cost_micros = round(transcript.exchange.cost * 1_000_000)
+            rows += [prompt, message]
+        rows.append(call)
+        for opinion in report.opinions() if report else ():
+            until = self._day + timedelta(opinion.lasts_days) if opinion.lasts_days else None
+            rows.append(
+                OpinionRow(**when, role=role, symbol=opinion.symbol, until=until, opinion=opinion)
+            )
+        self._journal.add(*rows)

@@ -1,0 +1,64 @@
+"""What a role is: one typed brief in, one typed report out."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from steward.memory.records import Opinion
+
+
+class Tier(StrEnum):
+    """How large a model a role gets by default."""
+
+    SMALL = "small"
+    MIDDLE = "middle"
+    LARGE = "large"
+
+
+class Item(BaseModel):
+    """A report, or one entry of a list in it."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Report(Item):
+    def gist(self) -> str:
+        """A line or two for the daily log."""
+        raise NotImplementedError
+
+    def opinions(self) -> list[Opinion]:
+        return []
+
+
+B = TypeVar("B")
+R = TypeVar("R", bound=Report)
+
+
+def _never(*_: Any) -> None:
+    return None
+
+
+@dataclass(frozen=True)
+class Role(Generic[B, R]):
+    name: str
+    """Also the name of its prompt."""
+    brief_type: type[B]
+    report_type: type[R]
+    rule: Callable[[B], R]
+    """The small deterministic policy that fills the role without a model."""
+    tier: Tier
+    lacks: Callable[[B], str | None] = _never
+    """Why there is nothing to ask about. The role then abstains, and no mind is consulted."""
+    objection: Callable[[B, Any], str | None] = _never
+    """What is wrong with a well-formed report, or with one item of it, given the brief."""
+    decides: bool = False
+    """Its share of the day's spending is reserved, so that analysts cannot starve it."""
+
+
+def unrequested(item: object, symbols: Collection[str]) -> str | None:
+    """The usual objection: the item concerns a symbol that the brief did not hold."""
+    symbol = getattr(item, "symbol", None)
+    return None if symbol is None or symbol in symbols else "it was not asked about that symbol"

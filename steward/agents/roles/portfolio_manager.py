@@ -1,0 +1,191 @@
+"""The Portfolio Manager, who turns the analysts' reports into target weights."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import date
+
+from pydantic import Field
+
+from steward.agents.case import Case, EarningsNote, Mandate, Portfolio
+from steward.agents.role import Item, Report, Role, Tier, unrequested
+from steward.agents.roles.macro import MacroReport
+from steward.agents.roles.news import NewsReport
+from steward.agents.roles.technical import Assessment, TechnicalReport
+from steward.core.intents import Target, Trigger
+from steward.memory.layers import Memory
+from steward.memory.records import Stance
+
+_NAMES = 10
+_ENTRY_SCORE = 0.4
+_EXPOSURE_WITHOUT_MACRO = 0.65
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    symbol: str
+    name: str
+    sector: str
+    leverage: float
+    close: float
+    atr_fraction: float | None
+    reward_to_risk: float | None
+    """From the close to the technical analyst's price target, over the distance to its stop."""
+
+
+@dataclass(frozen=True, slots=True)
+class ManagerBrief:
+    """A report is None where its analyst abstained or failed."""
+
+    day: date
+    portfolio: Portfolio
+    candidates: tuple[Candidate, ...]
+    technical: TechnicalReport | None
+    news: NewsReport | None
+    macro: MacroReport | None
+    earnings: tuple[EarningsNote, ...]
+    memory: Memory
+
+
+class Allocation(Item):
+    symbol: str
+    weight: float = Field(ge=0, le=1)
+    stop: float | None = Field(gt=0)
+    confidence: float = Field(ge=0, le=1)
+    thesis: str
+    invalidation: str
+    trigger: Trigger
+
+
+class ManagerReport(Report):
+    summary: str
+    targets: list[Allocation]
+
+    def gist(self) -> str:
+        return self.summary
+
+    def as_targets(self) -> list[Target]:
+        return [Target(**dict(allocation)) for allocation in self.targets]
+
+
+def manager_brief(
+    case: Case,
+    technical: TechnicalReport | None,
+    news: NewsReport | None,
+    macro: MacroReport | None,
+) -> ManagerBrief:
+    evidence = case.evidence
+    assessed = {a.symbol: a for a in technical.assessments} if technical else {}
+    candidates = []
+    for symbol in evidence.shortlist:
+        about, chart = evidence.instruments[symbol], evidence.charts[symbol]
+        atr = round(chart.atr14 / chart.close, 4) if chart.atr14 else None
+        ratio = _reward_to_risk(chart.close, assessed.get(symbol))
+        candidates.append(
+            Candidate(symbol, about.name, about.sector, about.leverage, chart.close, atr, ratio)
+        )
+    earnings = tuple(note for note in evidence.earnings if note.symbol in evidence.shortlist)
+    return ManagerBrief(
+        evidence.day,
+        case.portfolio,
+        tuple(candidates),
+        technical,
+        news,
+        macro,
+        earnings,
+        case.memory,
+    )
+
+
+def _reward_to_risk(close: float, view: Assessment | None) -> float | None:
+    if view is None or view.stop is None or view.price_target is None or view.stop >= close:
+        return None
+    return round((view.price_target - close) / (close - view.stop), 1)
+
+
+def outside_mandate(item: object, symbols: list[str], mandate: Mandate) -> str | None:
+    if isinstance(item, Allocation) and item.weight > mandate.max_name_weight:
+        return f"a weight of {item.weight:g} is above the most for a name"
+    return unrequested(item, symbols)
+
+
+def _objection(brief: ManagerBrief, item: object) -> str | None:
+    symbols = [c.symbol for c in brief.candidates] + [p.symbol for p in brief.portfolio.positions]
+    return outside_mandate(item, symbols, brief.portfolio.mandate)
+
+
+def _evidence_by_symbol(brief: ManagerBrief) -> dict[str, dict[str, float]]:
+    """Each analyst's weighted vote: the chart counts 1, news and earnings a half, macro a quarter."""
+    votes: dict[str, dict[str, float]] = defaultdict(dict)
+    for assessment in brief.technical.assessments if brief.technical else ():
+        votes[assessment.symbol]["technical"] = assessment.score
+    for news in (*brief.memory.news, *(brief.news.opinions() if brief.news else ())):
+        if news.score:
+            votes[news.symbol]["news"] = news.score / 2
+    for note in brief.earnings:
+        votes[note.symbol]["earnings"] = note.score / 2
+    stances = {s.sector: s.stance for s in brief.macro.sectors} if brief.macro else {}
+    for candidate in brief.candidates:
+        if (stance := stances.get(candidate.sector, Stance.NEUTRAL)) is not Stance.NEUTRAL:
+            votes[candidate.symbol]["macro"] = 0.25 if stance is Stance.BULLISH else -0.25
+    return votes
+
+
+def _equal_weights(brief: ManagerBrief) -> ManagerReport:
+    """Hold up to ten names in equal parts of the exposure that macro suggests.
+
+    A holding stays until its votes sum below zero. Free places go to the highest sums from 0.4 up,
+    within the sector cap. Leveraged and inverse funds are not bought.
+    """
+    mandate, votes = brief.portfolio.mandate, _evidence_by_symbol(brief)
+    exposure = brief.macro.suggested_exposure if brief.macro else _EXPOSURE_WITHOUT_MACRO
+    part = min(min(exposure, mandate.max_net_exposure) / _NAMES, mandate.max_name_weight)
+    score = {symbol: sum(cast.values()) for symbol, cast in votes.items()}
+
+    # A holding that the chart says nothing about is left as it is: no data is not bearish.
+    rated = [p for p in brief.portfolio.positions if "technical" in votes[p.symbol]]
+    sold = [p.symbol for p in rated if score[p.symbol] < 0]
+    kept = [p.symbol for p in rated if p.symbol not in sold]
+    sectors = Counter(p.sector for p in brief.portfolio.positions if p.symbol not in sold)
+    bought = []
+    for c in sorted(brief.candidates, key=lambda c: -score.get(c.symbol, 0)):
+        fits = (
+            sectors[c.sector] + 1
+        ) * part <= mandate.max_sector_weight and sectors.total() < _NAMES
+        new = c.leverage == 1 and not brief.portfolio.weight(c.symbol)
+        if fits and new and score.get(c.symbol, 0) >= _ENTRY_SCORE:
+            bought.append(c.symbol)
+            sectors[c.sector] += 1
+    weights = dict.fromkeys(sold, 0.0) | dict.fromkeys(kept + bought, round(part, 4))
+    return ManagerReport(
+        summary=f"Keep {len(kept)}, buy {len(bought)}, sell {len(sold)}, at {part:.1%} a name.",
+        targets=[_allocation(symbol, weight, votes[symbol]) for symbol, weight in weights.items()],
+    )
+
+
+def _allocation(symbol: str, weight: float, votes: dict[str, float]) -> Allocation:
+    triggers = {
+        "technical": Trigger.DOWNGRADE,
+        "news": Trigger.BAD_NEWS,
+        "earnings": Trigger.BAD_EARNINGS,
+    }
+    worst = min(votes, key=votes.__getitem__)
+    return Allocation(
+        symbol=symbol,
+        weight=weight,
+        stop=None,
+        confidence=round(min(1.0, 0.5 + abs(sum(votes.values())) / 2), 2),
+        thesis="Votes: " + ", ".join(f"{name} {vote:+.2f}" for name, vote in votes.items()) + ".",
+        invalidation="The votes sum below zero." if weight else "",
+        trigger=Trigger.NONE if weight else triggers.get(worst, Trigger.RISK_OFF),
+    )
+
+
+PORTFOLIO_MANAGER = Role(
+    "portfolio_manager",
+    ManagerBrief,
+    ManagerReport,
+    rule=_equal_weights,
+    tier=Tier.LARGE,
+    objection=_objection,
+    decides=True,
+)

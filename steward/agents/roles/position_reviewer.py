@@ -1,0 +1,85 @@
+"""The Position Reviewer, who can only hold, sell or tighten. Its prompt belongs to the core."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date
+
+from pydantic import Field
+
+from steward.agents.case import Position
+from steward.agents.role import Item, Report, Role, Tier, unrequested
+from steward.agents.roles.news import Story
+from steward.core.intents import Review, ReviewAction, Trigger
+
+_TRAIL_FROM_ATR = 3
+
+
+@dataclass(frozen=True, slots=True)
+class HoldingUnderReview:
+    position: Position
+    name: str
+    return_today: float | None
+    stop_distance_atr: float | None
+    age_days: int | None
+    thesis: str
+    invalidation: str
+    confirmed_triggers: tuple[Trigger, ...]
+    trimmed_today: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewBrief:
+    day: date
+    minutes_to_close: int
+    exits_need_trigger: bool
+    holdings: tuple[HoldingUnderReview, ...]
+    headlines: tuple[Story, ...]
+
+
+class Instruction(Item):
+    symbol: str
+    action: ReviewAction
+    fraction: float | None = Field(ge=0, le=1)
+    stop: float | None = Field(gt=0)
+    trigger: Trigger
+    reason: str
+
+
+class ReviewReport(Report):
+    reviews: list[Instruction]
+
+    def gist(self) -> str:
+        changes = [r for r in self.reviews if r.action is not ReviewAction.HOLD]
+        holds = Counter(review.action for review in self.reviews)[ReviewAction.HOLD]
+        return " ".join(
+            [f"HOLD {holds}.", *(f"{r.action} {r.symbol}: {r.reason}" for r in changes)]
+        )
+
+    def as_reviews(self) -> list[Review]:
+        return [Review(r.symbol, r.action, r.fraction, r.stop, r.trigger) for r in self.reviews]
+
+
+def _review(holding: HoldingUnderReview) -> Instruction:
+    """Sell on bad news under a broken trend; trail a stop left three ATRs behind; else hold."""
+    action, trigger, reason = ReviewAction.HOLD, Trigger.NONE, "Nothing has changed."
+    if {Trigger.BAD_NEWS, Trigger.BELOW_TREND} <= set(holding.confirmed_triggers):
+        action, trigger = ReviewAction.SELL, Trigger.BAD_NEWS
+        reason = "Bad news, and the price is under its 50-day average."
+    elif (distance := holding.stop_distance_atr or 0) >= _TRAIL_FROM_ATR:
+        action, reason = ReviewAction.TRAIL_STOP, f"The stop is {distance:g} ATRs behind."
+    symbol = holding.position.symbol
+    return Instruction(
+        symbol=symbol, action=action, fraction=None, stop=None, trigger=trigger, reason=reason
+    )
+
+
+POSITION_REVIEWER = Role(
+    "position_reviewer",
+    ReviewBrief,
+    ReviewReport,
+    rule=lambda brief: ReviewReport(reviews=[_review(holding) for holding in brief.holdings]),
+    tier=Tier.MIDDLE,
+    lacks=lambda brief: None if brief.holdings else "nothing is held",
+    objection=lambda brief, item: unrequested(item, [h.position.symbol for h in brief.holdings]),
+    decides=True,
+)

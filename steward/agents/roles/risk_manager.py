@@ -1,0 +1,103 @@
+"""The Risk Manager, who has the last look at a sized plan. Its prompt belongs to the core."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from steward.agents.case import Portfolio
+from steward.agents.role import Item, Report, Role, Tier, unrequested
+from steward.core.intents import Amendment, Ruling, Verdict
+from steward.core.plan import Adjustment
+from steward.market.readings import Reading
+from steward.memory.layers import Remark
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedTrade:
+    symbol: str
+    sector: str
+    weight_now: float
+    weight_after: float
+    price: float
+    stop: float | None
+    equity_at_risk: float | None
+    thesis: str
+
+    @property
+    def is_purchase(self) -> bool:
+        return self.weight_after > self.weight_now
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    """Names in the resulting book whose prices move together."""
+
+    symbols: tuple[str, ...]
+    weight: float
+
+
+@dataclass(frozen=True, slots=True)
+class RiskBrief:
+    day: date
+    portfolio: Portfolio
+    invested_after: float
+    trades: tuple[PlannedTrade, ...]
+    adjustments: tuple[Adjustment, ...]
+    clusters: tuple[Cluster, ...]
+    macro: tuple[Reading, ...]
+    earlier_verdicts: tuple[Remark, ...]
+
+
+class Change(Item):
+    # No bounds here: a dropped amendment would be an approval. The core reads any value safely.
+    symbol: str
+    weight: float | None
+    stop: float | None
+
+
+class RiskReport(Report):
+    verdict: Verdict
+    scale: float
+    amendments: list[Change]
+    reason: str
+
+    def gist(self) -> str:
+        scale = f" by {self.scale:g}" if self.verdict is Verdict.SCALE else ""
+        return f"{self.verdict.capitalize()}{scale}. {self.reason}"
+
+    def as_ruling(self) -> Ruling:
+        return Ruling(
+            self.verdict, self.scale, tuple(Amendment(**dict(a)) for a in self.amendments)
+        )
+
+
+def _watch_clusters(brief: RiskBrief) -> RiskReport:
+    """Treat a correlated cluster like a sector, and halve purchases on a day already down 1.5%."""
+    changes = []
+    for cluster in brief.clusters:
+        excess = cluster.weight - brief.portfolio.mandate.max_sector_weight
+        for trade in reversed(brief.trades):
+            if excess > 0 and trade.is_purchase and trade.symbol in cluster.symbols:
+                weight = round(max(trade.weight_now, trade.weight_after - excess), 4)
+                changes.append(Change(symbol=trade.symbol, weight=weight, stop=None))
+                excess -= trade.weight_after - trade.weight_now
+    reasons = ["A correlated cluster would pass the sector cap."] if changes else []
+    verdict, scale = Verdict.AMEND if changes else Verdict.APPROVE, 1.0
+    if (today := brief.portfolio.return_today or 0) <= -0.015:
+        verdict, scale = Verdict.SCALE, 0.5
+        reasons.append(f"The book is already at {today:.1%} today.")
+    reason = " ".join(reasons) or "No cluster is crowded."
+    return RiskReport(verdict=verdict, scale=scale, amendments=changes, reason=reason)
+
+
+RISK_MANAGER = Role(
+    "risk_manager",
+    RiskBrief,
+    RiskReport,
+    rule=_watch_clusters,
+    tier=Tier.LARGE,
+    lacks=lambda brief: (
+        None if any(t.is_purchase for t in brief.trades) else "no purchase to judge"
+    ),
+    objection=lambda brief, item: unrequested(item, [trade.symbol for trade in brief.trades]),
+    decides=True,
+)

@@ -1,0 +1,257 @@
+"""The order planner: compares the desired book with the broker's and says what to do next.
+
+It keeps no state and runs no procedure. Cancelling a stop, selling and restoring the stop are
+three answers to three successive standings, so recovery from a crash is just the next tick.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from steward.core.book import Book, Pending
+from steward.core.limits import Execution, Limits
+from steward.core.orders import Goal, Kind, Order, Side, Status, Ticket
+from steward.core.prices import Price, round_down, round_up
+from steward.core.reasons import Reason
+from steward.core.rules import Refusal, judge_purchase
+from steward.core.standing import Standing
+
+# Brokers cancel a standing order after 90 days.
+_RENEW_WITHIN = timedelta(days=7)
+# Purchases wait this long for the sales before them; after that the cash rule alone decides.
+_SALES_FIRST = timedelta(seconds=60)
+# Overnight a refused stop is likely to be refused again.
+_CLOSED_RETRY = timedelta(minutes=10)
+# Where the price is already under a stop and nothing can be sold, the stop goes this far below it.
+_UNDER_THE_MARKET = 0.995
+# Refusals that waiting for the deadline would not cure.
+_FINAL = frozenset(
+    {
+        Reason.HALTED,
+        Reason.DAILY_LOSS,
+        Reason.PAUSED,
+        Reason.LOCKED,
+        Reason.NOT_IN_UNIVERSE,
+        Reason.NOT_TRADABLE,
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    ticket: Ticket
+
+
+@dataclass(frozen=True, slots=True)
+class Cancel:
+    order: Order
+
+
+@dataclass(frozen=True, slots=True)
+class Finish:
+    """The goal is reached or, with a refusal, given up."""
+
+    refusal: Refusal | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Liquidate:
+    """The price is through a stop that the broker does not hold."""
+
+
+Action = Place | Cancel | Finish | Liquidate
+
+
+@dataclass(frozen=True, slots=True)
+class Conditions:
+    now: datetime
+    closing: bool
+    """The market is about to close: working orders come off so that stops can go back on."""
+    limits: Limits
+    execution: Execution
+
+
+def plan_orders(
+    standings: Sequence[Standing], book: Book, conditions: Conditions
+) -> list[tuple[str, Action]]:
+    """The next actions by symbol: sales and stops first, then purchases in the order decided."""
+    sales = [s.goal for s in standings if s.goal and s.goal.side is Side.SELL]
+    sales_pending = any(conditions.now - goal.set_at < _SALES_FIRST for goal in sales)
+    actions = []
+    for standing in sorted(standings, key=lambda s: s.is_buying):
+        for action in _next(standing, book, conditions, sales_pending):
+            actions.append((standing.symbol, action))
+            if isinstance(action, Place) and (ticket := action.ticket).side is Side.BUY:
+                book = book.with_purchase(_pending(ticket))
+    return actions
+
+
+def _next(s: Standing, book: Book, c: Conditions, sales_pending: bool) -> list[Action]:
+    price = book.prices.get(s.symbol)
+    if book.market_open and _is_through_its_stop(s, price) and not s.is_liquidating:
+        return [Liquidate()]
+    if s.working:
+        return _tend_working_orders(s, book, c)
+    if s.has_unknown_order:
+        return []
+    if s.goal is None:
+        return _protect(s, book, c)
+    if s.goal.side is Side.BUY:
+        return _buy(s, s.goal, book, c, sales_pending)
+    return _sell(s, s.goal, book, c)
+
+
+def _tend_working_orders(s: Standing, book: Book, c: Conditions) -> list[Action]:
+    """Cancel what is stale, and cover whatever a working sale leaves over."""
+    stale = [o for o in s.working if o.status is Status.WORKING and _is_stale(o, s, book, c)]
+    blocked = s.has_unknown_order or any(order.ticket.side is Side.BUY for order in s.working)
+    return [*map(Cancel, stale), *([] if blocked else _protect(s, book, c))]
+
+
+def _is_stale(order: Order, s: Standing, book: Book, c: Conditions) -> bool:
+    if order.client_id in s.foreign:
+        # Someone else's order is left alone unless it stands in the way of a goal or a stop.
+        return s.goal is not None or s.covered < s.held
+    if order.client_id not in s.goal_orders or s.goal is None or not book.market_open:
+        return True
+    old = (c.now - order.submitted_at).total_seconds() >= c.execution.reprice_seconds
+    if order.ticket.kind is Kind.MARKET:
+        return c.closing and old
+    if order.ticket.side is Side.BUY:
+        # The attached stop starts only with a complete fill, so a partial one is bare until then.
+        stop_now = order.filled > 0 or book.halted or book.paused or s.symbol in book.locked
+        return old or c.closing or stop_now
+    return old or c.closing
+
+
+def _buy(s: Standing, goal: Goal, book: Book, c: Conditions, sales_pending: bool) -> list[Action]:
+    shares = min(goal.shares - s.held, goal.shares - goal.held - s.filled)
+    if shares <= 0:
+        return [Finish(), *_protect(s, book, c)]
+    ticket = _obstacle(s, book, c) or _purchase_ticket(s, goal, shares, book, c)
+    refusal = ticket if isinstance(ticket, Refusal) else None
+    if (refusal and refusal.reason in _FINAL) or _is_overdue(goal, c):
+        return [Finish(refusal or Refusal(Reason.DEADLINE)), *_protect(s, book, c)]
+    if isinstance(ticket, Refusal) or sales_pending or s.disputed:
+        return _protect(s, book, c)
+    if s.stops_block_buying:
+        # The broker calls a purchase beside a stop a wash trade, so the stops come off first.
+        return _cancel(s.stops) if s.stops else [Place(ticket)]
+    return _protect(s, book, c) or ([Place(ticket)] if s.covered >= s.held else [])
+
+
+def _purchase_ticket(
+    s: Standing, goal: Goal, shares: int, book: Book, c: Conditions
+) -> Ticket | Refusal:
+    price = book.prices.get(s.symbol)
+    if price is None or not (goal.price and goal.stop and goal.risk_per_share):
+        unpriced = Pending(s.symbol, shares, goal.price or 0)
+        return judge_purchase(unpriced, goal.stop, book, c.limits) or Refusal(Reason.NO_STOP)
+    cross = min(price.ask * c.execution.cross_bps / 10_000, goal.risk_per_share / 4)
+    limit = min(round_up(price.ask + cross), round_down(goal.price * (1 + c.limits.collar)))
+    stop = round_up(max(goal.stop, float(limit) - goal.risk_per_share, float(s.stop or 0)))
+    ticket = Ticket(s.symbol, Side.BUY, Kind.LIMIT, shares, limit, stop)
+    if refusal := judge_purchase(_pending(ticket), float(stop), book, c.limits):
+        return refusal
+    if limit < round_down(price.ask):
+        return Refusal(Reason.OUTSIDE_COLLAR, f"ask {price.ask:.2f}, collar {limit}")
+    return ticket
+
+
+def _sell(s: Standing, goal: Goal, book: Book, c: Conditions) -> list[Action]:
+    shares = s.held - goal.shares
+    if goal.shares:
+        shares = min(shares, goal.held - goal.shares - s.filled)
+    if shares <= 0:
+        # Done only once the broker's position says so too.
+        return [*([] if s.disputed else [Finish()]), *_protect(s, book, c)]
+    shares = min(shares, s.held - s.unsellable)
+    ticket = _obstacle(s, book, c) or _sale_ticket(s, goal, shares, book, c)
+    if _is_overdue(goal, c):
+        refusal = ticket if isinstance(ticket, Refusal) else Refusal(Reason.DEADLINE)
+        return [Finish(refusal), *_protect(s, book, c)]
+    if isinstance(ticket, Refusal):
+        return _protect(s, book, c)
+    if s.free < shares:
+        return _cancel(s.stops)
+    return [Place(ticket), *_cover(s, s.free - shares, book, c)]
+
+
+def _sale_ticket(
+    s: Standing, goal: Goal, shares: int, book: Book, c: Conditions
+) -> Ticket | Refusal:
+    if shares <= 0:
+        return Refusal(Reason.NOT_SELLABLE)
+    if goal.deadline is None:
+        return Ticket(s.symbol, Side.SELL, Kind.MARKET, shares)
+    price = book.prices.get(s.symbol)
+    if price is None or goal.price is None:
+        return Refusal(Reason.BAD_PRICE)
+    crossed = round_down(price.bid * (1 - c.execution.cross_bps / 10_000))
+    limit = max(crossed, round_up(goal.price * (1 - c.limits.collar)))
+    if limit > round_up(price.bid):
+        return Refusal(Reason.OUTSIDE_COLLAR, f"bid {price.bid:.2f}, collar {limit}")
+    return Ticket(s.symbol, Side.SELL, Kind.LIMIT, shares, limit)
+
+
+def _obstacle(s: Standing, book: Book, c: Conditions) -> Refusal | None:
+    """Why no order for the goal can go out just now."""
+    last_chance = s.is_liquidating and _is_through_its_stop(s, book.prices.get(s.symbol))
+    if not book.market_open or (c.closing and not last_chance):
+        return Refusal(Reason.MARKET_CLOSED)
+    if s.refused and (c.now - s.refused.at).total_seconds() < c.execution.retry_seconds:
+        return Refusal(Reason.BROKER_REFUSED, s.refused.message)
+    return None
+
+
+def _protect(s: Standing, book: Book, c: Conditions) -> list[Action]:
+    """Leave every share under one current stop."""
+    if s.reserved > s.held and not s.disputed:
+        return _cancel(s.stops)
+    wrong = [order for order in s.stops if _is_outdated(order, s, book, c)]
+    return [*_cancel([*wrong, *s.orphans]), *_cover(s, s.free, book, c)]
+
+
+def _cover(s: Standing, shares: int, book: Book, c: Conditions) -> list[Action]:
+    pause = timedelta(seconds=c.execution.retry_seconds) if book.market_open else _CLOSED_RETRY
+    stop = _placeable_stop(s, book)
+    if shares <= 0 or stop is None or (s.stop_refused and c.now - s.stop_refused.at < pause):
+        return []
+    return [Place(Ticket(s.symbol, Side.SELL, Kind.STOP, shares, stop=stop))]
+
+
+def _placeable_stop(s: Standing, book: Book) -> Decimal | None:
+    """A broker refuses a sell stop at or above the market."""
+    market = book.prices[s.symbol].bid if s.symbol in book.prices else book.marks.get(s.symbol)
+    if s.stop is None or market is None or float(s.stop) < market:
+        return s.stop
+    return round_down(market * _UNDER_THE_MARKET)
+
+
+def _is_outdated(order: Order, s: Standing, book: Book, c: Conditions) -> bool:
+    if s.stop is None or order.ticket.stop is None or order.filled:
+        return False
+    expiring = order.expires_at is not None and order.expires_at - c.now < _RENEW_WITHIN
+    too_low = order.ticket.stop < s.stop == _placeable_stop(s, book)
+    # A stop above the desired one is in the terms of before a split. It cannot wait.
+    return order.ticket.stop > s.stop or ((too_low or expiring) and not c.closing)
+
+
+def _is_through_its_stop(s: Standing, price: Price | None) -> bool:
+    if s.stop is None or price is None or price.bid > float(s.stop):
+        return False
+    at_level = (o for o in s.stops if o.status is Status.WORKING and (o.ticket.stop or 0) >= s.stop)
+    return sum(order.remaining for order in at_level) < s.held and not s.disputed
+
+
+def _is_overdue(goal: Goal, c: Conditions) -> bool:
+    return goal.deadline is not None and c.now >= goal.deadline
+
+
+def _cancel(orders: Sequence[Order]) -> list[Action]:
+    return [Cancel(order) for order in orders if order.status in (Status.WORKING, Status.HELD)]
+
+
+def _pending(ticket: Ticket) -> Pending:
+    return Pending(ticket.symbol, ticket.shares, float(ticket.limit or 0))

@@ -1,0 +1,82 @@
+"""One symbol as the order planner sees it: what is wanted, what is held and what is open."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+from steward.core.orders import Goal, Kind, Order, Side, Status
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    at: datetime
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    symbol: str
+    held: int = 0
+    """The smaller of the journal's count and the broker's, so that no sale can go short."""
+    disputed: bool = False
+    """The two counts differ, as they can for some seconds after a fill."""
+    unsellable: int = 0
+    stop: Decimal | None = None
+    """The desired stop."""
+    orders: tuple[Order, ...] = ()
+    """All unfinished orders."""
+    foreign: frozenset[str] = frozenset()
+    """The client ids of those that someone else placed."""
+    goal: Goal | None = None
+    goal_orders: frozenset[str] = frozenset()
+    filled: int = 0
+    """Shares traded for the goal so far."""
+    refused: Rejection | None = None
+    stop_refused: Rejection | None = None
+    stops_block_buying: bool = False
+
+    @property
+    def is_buying(self) -> bool:
+        return self.goal is not None and self.goal.side is Side.BUY
+
+    @property
+    def is_liquidating(self) -> bool:
+        return self.goal is not None and self.goal.deadline is None
+
+    @property
+    def has_unknown_order(self) -> bool:
+        return any(order.status is Status.UNKNOWN for order in self.orders)
+
+    @property
+    def working(self) -> list[Order]:
+        """Unfinished orders other than stops."""
+        return [order for order in self.orders if not _is_stop(order)]
+
+    @property
+    def stops(self) -> list[Order]:
+        """Stops that reserve shares, including those being cancelled."""
+        return [o for o in self.orders if _is_stop(o) and o.status is not Status.HELD]
+
+    @property
+    def orphans(self) -> list[Order]:
+        """Attached stops whose entry ended without starting them."""
+        entries = {order.client_id for order in self.working}
+        return [o for o in self.orders if o.status is Status.HELD and o.parent_id not in entries]
+
+    @property
+    def covered(self) -> int:
+        """Shares under a stop that the broker holds. One being cancelled is not cover."""
+        return sum(order.remaining for order in self.stops if order.status is Status.WORKING)
+
+    @property
+    def reserved(self) -> int:
+        selling = (o for o in self.orders if o.ticket.side is Side.SELL)
+        return sum(order.remaining for order in selling if order.status is not Status.HELD)
+
+    @property
+    def free(self) -> int:
+        return max(0, self.held - self.reserved)
+
+
+def _is_stop(order: Order) -> bool:
+    return order.ticket.kind is Kind.STOP and order.ticket.side is Side.SELL

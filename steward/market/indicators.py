@@ -1,0 +1,113 @@
+"""The numbers that agents read about prices. Code computes them all, with TA-Lib."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import talib
+
+from steward.market.bars import Bars, Floats
+
+LOOKBACK = 260
+"""Bars to ask for: a year's high, a 200-day mean, and time for Wilder's smoothing to settle."""
+
+_CORRELATION_DAYS = 63
+_CORRELATED = 0.7
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    """One symbol through its last close. Ratios are fractions; None means too little history."""
+
+    symbol: str
+    close: float
+    return_1d: float | None = None
+    return_5d: float | None = None
+    return_21d: float | None = None
+    return_63d: float | None = None
+    return_126d: float | None = None
+    vs_sma50: float | None = None
+    vs_sma200: float | None = None
+    vs_year_high: float | None = None
+    high_20d: float | None = None
+    low_20d: float | None = None
+    rsi14: float | None = None
+    macd_histogram: float | None = None
+    """In ATRs."""
+    atr14: float | None = None
+    mean_volume: float | None = None
+    """Over 63 days."""
+    volume_ratio: float | None = None
+    """The last five days' volume against that mean."""
+    money_flow: float | None = None
+    """Chaikin's, over 21 days: from -1 (every close on the low) to 1."""
+
+
+def chart(symbol: str, bars: Bars) -> Chart:
+    """`bars` are adjusted, and hold at least one day."""
+    close, last, count = bars.close, float(bars.close[-1]), len(bars)
+
+    def change(days: int) -> float | None:
+        return _rounded(last / close[-1 - days] - 1) if count > days else None
+
+    def against_mean(days: int) -> float | None:
+        return _rounded(last * days / close[-days:].sum() - 1) if count >= days else None
+
+    atr = float(talib.ATR(bars.high, bars.low, close, 14)[-1])
+    volume = float(bars.volume[-63:].sum()) / min(count, 63)
+    return Chart(
+        symbol,
+        _price(last) or last,
+        change(1),
+        change(5),
+        change(21),
+        change(63),
+        change(126),
+        vs_sma50=against_mean(50),
+        vs_sma200=against_mean(200),
+        vs_year_high=_rounded(last / bars.high[-252:].max() - 1) if count >= 252 else None,
+        high_20d=_price(bars.high[-20:].max()) if count >= 20 else None,
+        low_20d=_price(bars.low[-20:].min()) if count >= 20 else None,
+        rsi14=_rounded(talib.RSI(close, 14)[-1], 1),
+        macd_histogram=_rounded(talib.MACD(close)[2][-1] / atr, 2) if atr > 0 else None,
+        atr14=_price(atr),
+        mean_volume=_rounded(volume, 0),
+        volume_ratio=_rounded(bars.volume[-5:].sum() / 5 / volume, 2) if volume > 0 else None,
+        money_flow=_money_flow(bars[-21:]) if count >= 21 else None,
+    )
+
+
+def clusters(bars: Mapping[str, Bars]) -> tuple[tuple[str, ...], ...]:
+    """Groups that moved together over the last quarter, each around its most connected member."""
+    symbols = sorted(s for s, series in bars.items() if len(series) > _CORRELATION_DAYS)
+    if len(symbols) < 2:
+        return ()
+    closes = np.array([bars[s].close[-_CORRELATION_DAYS - 1 :] for s in symbols])
+    with np.errstate(invalid="ignore", divide="ignore"):
+        linked = np.corrcoef(np.diff(np.log(closes))) >= _CORRELATED
+    groups, links = [], linked.sum(axis=1)
+    while links.max() > 1:
+        members = np.flatnonzero(linked[links.argmax()])
+        groups.append(tuple(symbols[i] for i in members))
+        links -= linked[:, members].sum(axis=1)
+        links[members] = 0
+        linked[:, members] = False
+    return tuple(groups)
+
+
+def _money_flow(bars: Bars) -> float | None:
+    total = float(bars.volume.sum())
+    if not total > 0:
+        return None
+    flow: Floats = talib.AD(bars.high, bars.low, bars.close, bars.volume)
+    return _rounded(flow[-1] / total, 2)
+
+
+def _rounded(value: float, places: int = 4) -> float | None:
+    return round(float(value), places) if math.isfinite(value) else None
+
+
+def _price(value: float) -> float | None:
+    """Six significant digits suit a price of $0.40 and one of $450,000 alike."""
+    return float(f"{value:.6g}") if math.isfinite(value) else None

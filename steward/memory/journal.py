@@ -1,0 +1,134 @@
+"""The journal: one SQLite file in WAL mode, shared by the daemon and every command."""
+
+import hashlib
+import sqlite3
+import threading
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Self, TypeVar, overload
+
+from sqlalchemy import URL, event, insert
+from sqlalchemy.exc import DatabaseError, OperationalError
+from sqlmodel import Session, SQLModel, create_engine, select
+from sqlmodel.sql.expression import Select, SelectOfScalar
+
+from steward.errors import InputError
+from steward.memory.columns import adapter
+from steward.memory.schema import upgrade
+from steward.memory.tables import DocumentRow, StateRow
+
+T = TypeVar("T")
+
+# Long enough for any other writer of ours to finish, short enough not to hold up the breaker.
+_LOCK_WAIT_SECONDS = 2.0
+
+
+class JournalUnavailable(Exception):
+    """The disk is full, the file is locked or the like. Nothing already written is harmed."""
+
+
+def document(value: object, kind: Any = None) -> DocumentRow:
+    """A value packed for the journal. Equal values get equal hashes and are stored once."""
+    body = adapter(kind or type(value)).dump_json(value)
+    return DocumentRow(hash=hashlib.sha256(body).hexdigest(), zlib_json=zlib.compress(body, 3))
+
+
+class Journal:
+    """Safe to share between threads. No transaction outlives a call, except in a `batch`."""
+
+    def __init__(self, path: Path, *, durable: bool = True) -> None:
+        """Open or create it, migrating an older one.
+
+        Without `durable`, a power cut (but no crash) may lose the last commits. That suits a
+        simulation, which would just repeat them.
+        """
+        self.path = path
+        self._thread = threading.local()
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": _LOCK_WAIT_SECONDS, "check_same_thread": False},
+            max_overflow=-1,
+        )
+
+        @event.listens_for(self._engine, "connect")
+        def _on_connect(connection: sqlite3.Connection, _: object) -> None:
+            connection.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+
+        try:
+            upgrade(self._engine, path)
+        except DatabaseError as error:
+            self.close()
+            raise InputError(
+                f"{path} cannot be opened as a journal: {error.orig}. Check the disk and the "
+                "file's permissions, or restore a backup."
+            ) from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def add(self, *rows: SQLModel) -> None:
+        """Write all the rows or none."""
+        with self.batch() as session:
+            connection = session.connection()
+            for kind, group in groupby(rows, key=type):
+                statement = insert(kind)
+                if kind in (DocumentRow, StateRow):
+                    statement = statement.prefix_with(
+                        "OR IGNORE" if kind is DocumentRow else "OR REPLACE"
+                    )
+                names = [name for name in kind.model_fields if name != "id"]
+                connection.execute(
+                    statement, [{n: getattr(row, n) for n in names} for row in group]
+                )
+
+    @overload
+    def all(self, query: SelectOfScalar[T]) -> list[T]: ...
+    @overload
+    def all(self, query: Select[Any]) -> list[Any]: ...
+    def all(self, query: Any) -> list[Any]:
+        with self.batch() as session:
+            return list(session.exec(query))
+
+    def first(self, query: SelectOfScalar[T]) -> T | None:
+        return next(iter(self.all(query.limit(1))), None)
+
+    def load(self, document_hash: str, kind: type[T]) -> T:
+        body = self.first(select(DocumentRow.zlib_json).where(DocumentRow.hash == document_hash))
+        if body is None:
+            raise InputError(f"{self.path} lacks document {document_hash}. Restore a backup.")
+        value: T = adapter(kind).validate_json(zlib.decompress(body))  # type: ignore[arg-type]
+        return value
+
+    def state(self, key: str) -> str | None:
+        return self.first(select(StateRow.value).where(StateRow.key == key))
+
+    def set_state(self, key: str, value: str) -> None:
+        self.add(StateRow(key=key, value=value))
+
+    @contextmanager
+    def batch(self) -> Iterator[Session]:
+        """Make everything that this thread writes inside it one transaction.
+
+        It holds the write lock from its first write, so it must not span a network call.
+        """
+        if session := getattr(self._thread, "session", None):
+            yield session
+            return
+        try:
+            with Session(self._engine, expire_on_commit=False, autoflush=False) as session:
+                self._thread.session = session
+                yield session
+                session.commit()
+        except OperationalError as error:
+            raise JournalUnavailable(f"{self.path.name}: {error.orig}") from error
+        finally:
+            self._thread.session = None

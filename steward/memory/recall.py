@@ -1,0 +1,182 @@
+"""Assembles memory from the journal. It reads only days before the one asked about.
+
+Every layer is bounded in rows and in characters, so a prompt is as long after ten years as after
+ten weeks. No grade given by a model is read here: calibration comes from code's grades alone.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date, timedelta
+from itertools import groupby
+
+from sqlmodel import and_, col, func, or_, select
+
+from steward.core.grades import HEADLINE_HORIZON, Grade
+from steward.memory.journal import Journal
+from steward.memory.layers import (
+    Calibration,
+    ExposureGap,
+    HoldingStory,
+    Memory,
+    NewsChange,
+    Remark,
+)
+from steward.memory.records import MARKET, Outcome, Step
+from steward.memory.tables import (
+    CallRow,
+    ClosedLotRow,
+    CloseRow,
+    DecisionRow,
+    GradeRow,
+    OpinionRow,
+    ScoreRow,
+    TargetRow,
+)
+
+CALIBRATION_DAYS = 45
+_RATING_DAYS = 7
+_MOST_HOLDINGS = 60
+_MOST_NEWS = 20
+_TEXT_CHARACTERS = 400
+
+
+def recall(journal: Journal, day: date, opened: dict[str, date]) -> Memory:
+    """`opened` says when each holding was first bought."""
+    decisions = _decisions(journal, day)
+    return Memory(
+        holdings=holding_stories(journal, day, opened),
+        reviews=tuple(_market_views(journal, "evening", day, days=10)[-3:]),
+        regimes=_regimes(journal, day),
+        news=_news_in_force(journal, day),
+        calibration=calibration(journal, day),
+        verdicts=last_summaries(journal, "risk_manager", day, 5),
+        decisions=tuple(_describe(row) for row in decisions),
+        exposure_gap=_exposure_gap(journal, decisions[-1]) if decisions else None,
+    )
+
+
+def holding_stories(
+    journal: Journal, day: date, opened: dict[str, date]
+) -> tuple[HoldingStory, ...]:
+    held = sorted(opened.items())[:_MOST_HOLDINGS]
+    if not held:
+        return ()
+    bought = or_(*(and_(TargetRow.symbol == s, TargetRow.day == d) for s, d in held))
+    targets = {row.symbol: row.target for row in journal.all(select(TargetRow).where(bought))}
+    rated = or_(*(and_(OpinionRow.symbol == s, OpinionRow.day == d) for s, d in held))
+    at_entry = journal.all(select(OpinionRow).where(rated, OpinionRow.role == "technical"))
+    price_targets = {row.symbol: row.opinion.price_target for row in at_entry}
+    ratings = earlier_ratings(journal, day, opened)
+    return tuple(
+        HoldingStory(
+            symbol,
+            (day - since).days,
+            _clip(targets[symbol].thesis) if symbol in targets else "",
+            _clip(targets[symbol].invalidation) if symbol in targets else "",
+            price_targets.get(symbol),
+            ratings.get(symbol, ()),
+        )
+        for symbol, since in held
+    )
+
+
+def earlier_ratings(
+    journal: Journal, day: date, symbols: Iterable[str]
+) -> dict[str, tuple[str, ...]]:
+    """The technical analyst's ratings of the past week, oldest first."""
+    query = select(OpinionRow.symbol, OpinionRow.opinion).where(
+        col(OpinionRow.symbol).in_(list(symbols)),
+        col(OpinionRow.day).between(day - timedelta(_RATING_DAYS), day - timedelta(1)),
+        OpinionRow.role == "technical",
+    )
+    ratings: dict[str, tuple[str, ...]] = defaultdict(tuple)
+    for symbol, opinion in journal.all(query.order_by(col(OpinionRow.day))):
+        ratings[symbol] += (opinion.label,)
+    return dict(sorted(ratings.items()))
+
+
+def last_summaries(journal: Journal, role: str, day: date, count: int) -> tuple[Remark, ...]:
+    query = select(CallRow.day, CallRow.summary).where(
+        CallRow.role == role, CallRow.day < day, CallRow.outcome == Outcome.REPORTED
+    )
+    rows = journal.all(query.order_by(col(CallRow.day).desc()).limit(count))
+    return tuple(Remark(when, role, _clip(text, 800)) for when, text in reversed(rows))
+
+
+def calibration(journal: Journal, day: date) -> tuple[Calibration, ...]:
+    """How trades, closed lots and each role's opinions turned out over the last 45 days."""
+    window = day - timedelta(CALIBRATION_DAYS), day - timedelta(1)
+    samples: dict[str, list[tuple[int, int, float]]] = defaultdict(list)
+    excess = col(GradeRow.symbol_return) - col(GradeRow.benchmark_return)
+    grades = select(GradeRow.side, GradeRow.cause, GradeRow.grade, excess).where(
+        col(GradeRow.day).between(*window), GradeRow.horizon == HEADLINE_HORIZON
+    )
+    for side, cause, grade, value in journal.all(grades):
+        subject = f"{side}s by {cause}, excess return of the symbol 5 days on"
+        samples[subject].append((1, grade is Grade.CORRECT, value))
+    for lot in journal.all(select(ClosedLotRow.lot).where(col(ClosedLotRow.day).between(*window))):
+        samples["closed lots, realised return"].append((1, lot.profit > 0, lot.realised_return))
+    total = func.sum(col(ScoreRow.excess_return) * col(ScoreRow.samples))
+    scores = select(  # type: ignore[call-overload]
+        ScoreRow.role, ScoreRow.stance, func.sum(ScoreRow.samples), func.sum(ScoreRow.hits), total
+    ).where(col(ScoreRow.day).between(*window))
+    for role, stance, *sums in journal.all(scores.group_by(ScoreRow.role, ScoreRow.stance)):
+        samples[f"{role} {stance} calls"].append(tuple(sums))
+    table = []
+    for subject, rows in sorted(samples.items()):
+        count, hits, returns = (sum(column) for column in zip(*rows, strict=True))
+        table.append(Calibration(subject, count, round(hits / count, 2), round(returns / count, 4)))
+    return tuple(table)
+
+
+def _market_views(journal: Journal, role: str, day: date, days: int) -> list[Remark]:
+    query = select(OpinionRow.day, OpinionRow.opinion).where(
+        OpinionRow.symbol == MARKET,
+        OpinionRow.role == role,
+        col(OpinionRow.day).between(day - timedelta(days), day - timedelta(1)),
+    )
+    rows = journal.all(query.order_by(col(OpinionRow.day)))
+    return [Remark(when, opinion.label, _clip(opinion.note)) for when, opinion in rows]
+
+
+def _regimes(journal: Journal, day: date) -> tuple[Remark, ...]:
+    """The first day of each of the last few regimes."""
+    views = _market_views(journal, "macro", day, days=90)
+    return tuple(next(run) for _, run in groupby(views, key=lambda view: view.label))[-5:]
+
+
+def _news_in_force(journal: Journal, day: date) -> tuple[NewsChange, ...]:
+    rows = journal.all(select(OpinionRow).where(col(OpinionRow.until) >= day))
+    rows = sorted((r for r in rows if r.day < day and r.role == "news"), key=lambda r: r.day)
+    # A later change for a symbol replaces the earlier one.
+    latest = sorted({row.symbol: row for row in rows}.values(), key=lambda r: (r.day, r.symbol))
+    return tuple(
+        NewsChange(row.day, row.symbol, row.opinion.score, _clip(row.opinion.note))
+        for row in latest[-_MOST_NEWS:]
+    )
+
+
+def _decisions(journal: Journal, day: date) -> list[DecisionRow]:
+    query = select(DecisionRow).where(DecisionRow.day < day, DecisionRow.step == Step.MORNING)
+    return journal.all(query.order_by(col(DecisionRow.day).desc()).limit(3))[::-1]
+
+
+def _describe(row: DecisionRow) -> Remark:
+    if row.decision.failed:
+        return Remark(row.day, "failed", "No decision was made.")
+    targets = ", ".join(f"{t.symbol} {t.weight:g}" for t in row.decision.targets)
+    return Remark(row.day, "targets" if targets else "held", _clip(targets))
+
+
+def _exposure_gap(journal: Journal, row: DecisionRow) -> ExposureGap | None:
+    close = journal.first(select(CloseRow.snapshot).where(CloseRow.day == row.day))
+    if close is None:
+        return None
+    books = row.decision.books
+    stages = (books.intended, books.sized, books.screened, books.final)
+    intended, sized, screened, final = (round(sum(book.values()), 3) for book in stages)
+    return ExposureGap(row.day, intended, sized, screened, final, round(close.invested, 3))
+
+
+def _clip(text: str, most: int = _TEXT_CHARACTERS) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -1,0 +1,183 @@
+"""Values that the journal stores and that belong to no folder below it."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from enum import StrEnum
+
+from steward.core.lots import Lot
+
+
+class Step(StrEnum):
+    PREMARKET = "premarket"
+    MORNING = "morning"
+    MIDDAY = "midday"
+    CLOSE_REVIEW = "close_review"
+    CLOSE = "close"
+    EVENING = "evening"
+    LEARNING = "learning"
+
+
+class StepStatus(StrEnum):
+    STARTED = "started"
+    DONE = "done"
+    FAILED = "failed"
+    MISSED = "missed"
+
+
+class MindKind(StrEnum):
+    RULE = "rule"
+    MODEL = "model"
+
+
+class Outcome(StrEnum):
+    """How a question to a role ended."""
+
+    REPORTED = "reported"
+    ABSTAINED = "abstained"
+    FAILED = "failed"
+
+
+class Stance(StrEnum):
+    BULLISH = "bullish"
+    NEUTRAL = "neutral"
+    BEARISH = "bearish"
+
+
+MARKET = ""
+"""The symbol of an opinion about the whole market."""
+
+
+@dataclass(frozen=True, slots=True)
+class Opinion:
+    """What any role's report says about one symbol, in terms that code can score."""
+
+    symbol: str
+    score: float
+    """From -1, most bearish, to 1."""
+    label: str
+    """The role's own word, such as "strong_buy" or "risk_off"."""
+    note: str = ""
+    price_target: float | None = None
+    lasts_days: int | None = None
+    """For a change of state, the calendar days for which it stays in force."""
+
+    @property
+    def stance(self) -> Stance:
+        return stance_of(self.score)
+
+
+def stance_of(score: float) -> Stance:
+    return Stance.BULLISH if score > 0 else Stance.BEARISH if score < 0 else Stance.NEUTRAL
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int = 0
+    """Not counting those read from or written to the cache."""
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """The particulars of one call to a model, apart from the two prompt texts."""
+
+    provider: str
+    requested_model: str
+    effort: str | None
+    max_tokens: int
+    model: str = ""
+    """The one that answered."""
+    reply: str = ""
+    stop_reason: str = ""
+    usage: Usage = Usage()
+    cost: Decimal = Decimal(0)
+    latency_ms: int = 0
+    retries: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class PendingSplit:
+    """A split that the broker's share count does not show yet."""
+
+    day: date
+    ratio: float
+    false_loss: float
+    """The equity that seems to vanish on that day as a result."""
+
+
+@dataclass(frozen=True, slots=True)
+class Holding:
+    """The order writer's own account of one symbol."""
+
+    lots: tuple[Lot, ...] = ()
+    stop: Decimal | None = None
+    priced_since: datetime | None = None
+    """When it was opened or last split. A stop decided before then is about other prices."""
+    split_on: date | None = None
+    pending_split: PendingSplit | None = None
+
+    @property
+    def shares(self) -> int:
+        return sum(lot.shares for lot in self.lots)
+
+
+@dataclass(frozen=True, slots=True)
+class PositionState:
+    symbol: str
+    shares: int
+    mark: float | None
+    entry_price: float | None
+    """Mean cost of a share, fees included."""
+    opened_at: datetime | None
+    stop_price: Decimal | None
+    """The lowest stop that the broker holds."""
+    stop_shares: int
+    sector: str
+    leverage: float
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """The account as the broker reported it at one tick."""
+
+    at: datetime
+    cash: Decimal | None
+    equity: Decimal | None
+    previous_equity: Decimal | None
+    positions: tuple[PositionState, ...]
+
+    def weight(self, position: PositionState) -> float:
+        return position.shares * (position.mark or 0) / float(self.equity) if self.equity else 0.0
+
+    @property
+    def invested(self) -> float:
+        return sum(self.weight(position) for position in self.positions)
+
+    @property
+    def net_exposure(self) -> float:
+        return sum(self.weight(position) * position.leverage for position in self.positions)
+
+
+class Command(StrEnum):
+    PAUSE = "pause"
+    RESUME = "resume"
+    FLATTEN = "flatten"
+    LOCK = "lock"
+    UNLOCK = "unlock"
+
+
+class EventKind(StrEnum):
+    BREAKER = "breaker"
+    FLAT = "flat"
+    BARE_HOLDING = "bare_holding"
+    STUCK_CANCEL = "stuck_cancel"
+    OUTSIDE_TRADE = "outside_trade"
+    SPLIT = "split"
+    BAD_ACCOUNT = "bad_account"
+    BROKER_DOWN = "broker_down"
+    JOURNAL_DOWN = "journal_down"
+    COMMAND = "command"
+    LEARNING = "learning"
