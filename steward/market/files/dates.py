@@ -63,7 +63,8 @@ class Stamps:
         hours, which = np.unique(self.written[unknown].astype("M8[h]"), return_inverse=True)
         found = [zone.utcoffset(hour) or timedelta() for hour in hours.tolist()]
         offsets[unknown] = np.array([offset.total_seconds() for offset in found])[which]
-        return self.written - offsets.astype("m8[s]")
+        utc: Moments = self.written - offsets.astype("m8[s]")
+        return utc
 
     def moments(self) -> list[datetime]:
         """When each became known. UTC unless stated; a bare date counts from its end."""
@@ -84,7 +85,7 @@ class _Spelling(NamedTuple):
 def dated_rows(table: Table, field: str) -> Table:
     """Without the rows around the data: units under the headings, totals and notes at the end."""
     cells = table.cells(field)
-    doubtful = np.flatnonzero(~matches(cells, r"^\d|^\pL{3,9}\.?,? \d.*\d$")).tolist()
+    doubtful = np.flatnonzero(~matches(cells, r"^\d|^[A-Za-z]+\.?,? \d.*\d$")).tolist()
     keep = np.ones(len(table), bool)
     for row in doubtful[:1000]:
         texts = [text for text in table.row(row) if text]

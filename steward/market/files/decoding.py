@@ -32,18 +32,18 @@ def too_large(path: Path) -> InputError:
     )
 
 
-def text_lines(path: Path) -> Iterator[str]:
-    """The lines, each ending in a plain newline, without holding the file in memory."""
+def text_blocks(path: Path) -> Iterator[str]:
+    """Whole lines with plain newlines, many at a time, without holding the file in memory."""
     try:
         encoding = _encoding(path)
         with io.TextIOWrapper(_open(path), encoding, errors="replace") as text:
-            while line := text.readline(MAX_LINE_CHARS):
-                if len(line) == MAX_LINE_CHARS:
+            while block := text.read(_BLOCK_BYTES):
+                if len(rest := text.readline(MAX_LINE_CHARS)) == MAX_LINE_CHARS:
                     raise InputError(
                         f"{path} has a line of over {MAX_LINE_CHARS:,} characters. "
                         "Save it as CSV, with one row on each line."
                     )
-                yield line
+                yield (block + rest).removesuffix("\n") + "\n"
     except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeError):
         raise InputError(f"{path} is damaged or cut short. Download it again.") from None
 

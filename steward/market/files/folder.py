@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import fields
-from datetime import date
+from datetime import date, datetime, time
 from functools import cached_property
 from pathlib import Path
 
@@ -76,10 +76,8 @@ class DataFolder:
                 continue
             columns = [getattr(bars, field.name) for field in fields(Bars)]
             if within := self.intraday.get(symbol):
-                after = np.datetime64(through + date.resolution)
-                zone = self._get_calendar().zone
-                offset = zone.utcoffset(after.astype("M8[s]").item()) or date.resolution * 0
-                end = within.starts.searchsorted(after - np.timedelta64(offset))
+                day_end = datetime.combine(bars.day(-1), time.max, self._get_calendar().zone)
+                end = within.starts.searchsorted(np.datetime64(int(day_end.timestamp()), "s"))
                 columns += [getattr(within, field)[:end] for field in ("starts", *PRICES)]
             digest.update(f"{symbol} {len(bars)}".encode())
             for column in columns:

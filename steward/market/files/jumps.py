@@ -11,9 +11,10 @@ from steward.market.bars import Floats
 from steward.market.files.rows import PriceRows
 
 _RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100.0])
-_RATIO_SLACK = 0.06
 _NEARLY_DOUBLE = 1.8
-_CALM_RANGE = 1.20
+# How far the gap may be from the ratio, and the day's high over its low.
+_RATIO_SLACK, _CALM_RANGE = 0.06, 1.20
+_EXACT_SLACK, _QUIET_RANGE = 0.03, 1.08
 _RUSH = 4.0
 """Times the usual turnover."""
 _LONGEST_BREAK = np.timedelta64(10, "D")
@@ -42,19 +43,26 @@ def unlisted_splits(rows: PriceRows, split: Floats, dividend: Floats) -> Floats:
 def _judge(rows: PriceRows, row: int, gaps: Floats) -> float:
     gap, turnover = float(gaps[row]), _turnover(rows, row)
     day_range = rows.values["high"][row] / rows.values["low"][row]
-    if turnover > _RUSH:
-        return 1
+    ratios = np.append(_RATIOS, 1.5) if gap > 1 else 1 / _RATIOS
+    ratio = float(ratios[np.abs(np.log(ratios / gap)).argmin()])
+    exact = abs(gap / ratio - 1) < _EXACT_SLACK and day_range < _QUIET_RANGE
     if 1 < gap < _NEARLY_DOUBLE:
         # 3-for-2 is also a bad night for a stock or a 3x fund, so it is never assumed.
-        if abs(gap / 1.5 - 1) < 0.03 and day_range < 1.08 and not turnover > 2:
-            raise _doubt(rows, row, gap, 1.5)
+        if exact and not turnover > _RUSH / 2:
+            raise _doubt(rows, row, gap, ratio)
         return 1
-    ratios = _RATIOS if gap > 1 else 1 / _RATIOS
-    ratio = float(ratios[np.abs(np.log(ratios / gap)).argmin()])
-    # A mistyped price comes back the next day, and a takeover can double one on a calm day.
+    if turnover > _RUSH:
+        # A takeover holds a price still; a crash does not.
+        if exact and gap > 1:
+            raise _doubt(rows, row, gap, ratio)
+        return 1
+    if np.isnan(turnover) and max(ratio, 1 / ratio) < 4:
+        evident = exact and gap > 1
+    else:
+        evident = abs(gap / ratio - 1) < _RATIO_SLACK and day_range < _CALM_RANGE
+    # A mistyped price comes back the next day.
     undone = any(abs(np.log(gap * gaps[near])) < 0.2 for near in (row - 1, (row + 1) % len(gaps)))
-    maybe_takeover = ratio == 0.5 and np.isnan(turnover)
-    if abs(gap / ratio - 1) > _RATIO_SLACK or day_range > _CALM_RANGE or undone or maybe_takeover:
+    if undone or not evident:
         raise _doubt(rows, row, gap, ratio)
     return ratio
 

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
 
@@ -38,7 +39,7 @@ class MacroFiles:
         self._in_period_order = {
             name
             for name, values in self.observations.items()
-            if all(a.period < b.period for a, b in zip(values, values[1:], strict=False))
+            if all(a.period < b.period for a, b in pairwise(values))
         }
 
     def series(self, series_id: str, as_of: datetime, count: int) -> list[Observation]:
@@ -67,13 +68,16 @@ def _read_series(path: Path, name: str) -> list[Observation]:
     values = read_numbers(table, "value")["value"]
     periods = read_dates(table, "date", _month_starts).days
     if "known_at" in table:
-        table, periods = table.take(rows := np.flatnonzero(~np.isnan(values))), periods[rows]
-        values, known = values[rows], read_dates(table, "known_at").moments()
+        rows = np.flatnonzero(~np.isnan(values))
+        table, periods, values = table.take(rows), periods[rows], values[rows]
+        known = read_dates(table, "known_at").moments()
     else:
         known = release_times(name, periods)
     found: dict[tuple[datetime, date], float] = {}
-    for row, (key, value) in enumerate(zip(zip(known, periods.tolist()), values.tolist())):  # noqa: B905
-        if not math.isnan(value) and found.setdefault(key, value) != value:
+    for row, (at, period, value) in enumerate(
+        zip(known, periods.tolist(), values.tolist(), strict=True)
+    ):
+        if not math.isnan(value) and found.setdefault((at, period), value) != value:
             fix = "Keep one row, or tell revisions apart with a known_at column."
             raise table.fault(row, "date", "has two different values", fix)
     return [Observation(period, value, at) for (at, period), value in sorted(found.items())]

@@ -13,7 +13,7 @@ from steward.market.evidence import Headline, Post
 from steward.market.files.dates import dated_rows, read_dates
 from steward.market.files.numbers import read_numbers
 from steward.market.files.symbols import SYMBOL_HEADINGS, is_symbol, normal_symbol
-from steward.market.files.table import Table, read_table
+from steward.market.files.table import Fields, Table, read_table
 
 MAX_TEXT_CHARS = 2000
 _FIELDS = {
@@ -84,7 +84,7 @@ def _between(items: Sequence[Headline | Post], since: datetime, until: datetime)
 
 
 def _read(
-    path: Path, fields: dict[str, tuple[str, ...]], text_field: str, held: Collection[str]
+    path: Path, fields: Fields, text_field: str, held: Collection[str]
 ) -> tuple[Table, list[datetime], list[str], list[tuple[str, ...]]]:
     table = read_table(path, fields)
     table.require("published_utc", text_field)

@@ -25,7 +25,7 @@ _NOT_A_SYMBOL = re.compile(
 
 
 def normal_symbol(text: str) -> str:
-    """Upper case, with a hyphen before a share class (BRK-B) and a dot before a market (0700.HK)."""
+    """Upper case, a hyphen before a share class (BRK-B), a dot before a market (0700.HK)."""
     symbol = text.strip().upper().removeprefix("$").removesuffix(".US")
     # Other single letters after a dot are markets: VOD.L, 7203.T.
     return re.sub(r"^([A-Z]+)(?:[./ ]([ABC])|/([A-Z]))$", r"\1-\2\3", symbol)

@@ -3,10 +3,10 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from steward.errors import InputError
-from steward.market.files.decoding import MAX_BYTES, is_parquet, text_lines, too_large
+from steward.market.files.cells import split_cells
+from steward.market.files.decoding import MAX_BYTES, is_parquet, text_blocks, too_large
 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 150_000_000
 _HEADER_WITHIN_LINES = 100
-_CHUNK_CELLS = 200_000
 _DELIMITERS = ",;\t|"
 _TWO_LEVELS = re.compile(r"\('([^']*)', '([^']*)'\)")
 
@@ -129,24 +129,26 @@ def matches(cells: Cells, pattern: str) -> Mask:
 
 
 def _read_text(path: Path, fields: Fields) -> Table:
-    lines = text_lines(path)
-    start = list(islice(lines, _HEADER_WITHIN_LINES))
-    if not any(line.strip() for line in start):
+    blocks = text_blocks(path)
+    first = next(blocks, "")
+    if not first.strip():
         raise InputError(f"{path} is empty. Export it again, or remove it.")
+    start = first.split("\n", _HEADER_WITHIN_LINES)[:-1]
     at, delimiter = _find_header(start, fields)
     headings = _split(start[at], delimiter)
-    _check_size(path, 0, len(headings))
+    width = len(headings)
+    _check_size(path, 0, width)
     chunks: list[list[Cells]] = [[] for _ in headings]
     numbers, count = [], 0
-    body = chain(start[at + 1 :], lines)
-    for rows, row_lines in _chunks(path, body, delimiter, len(headings), at + 1):
-        count += len(rows)
-        _check_size(path, count, len(headings))
-        numbers.append(np.array(row_lines, np.int64))
-        cells = pc.utf8_trim(pa.array(list(chain(*rows)), pa.string()), " \t\n\xa0\ufeff\u200b\x1a")
+    body = chain([first.split("\n", at + 1)[-1]], blocks)
+    for cells, lines in split_cells(path, body, delimiter, width, first_line=at + 2):
+        count += len(lines)
+        _check_size(path, count, width)
+        numbers.append(lines)
         for column, parts in enumerate(chunks):
-            parts.append(cells.take(np.arange(column, len(cells), len(headings))))
-    columns = tuple(pa.concat_arrays(parts) for parts in chunks)
+            parts.append(cells.take(np.arange(column, len(cells), width)))
+    # One column at a time, so that the table is never held twice.
+    columns = tuple(pa.concat_arrays(chunks.pop(0)) for _ in headings)
     above = _split(start[at - 1], delimiter) if at else ()
     return _without_filler(
         Table(path, headings, columns, np.concatenate(numbers), {}, delimiter, above)
@@ -174,43 +176,6 @@ def _find_header(lines: Sequence[str], fields: Fields) -> tuple[int, str]:
             if score > best:
                 best, found = score, (at, delimiter)
     return found
-
-
-def _chunks(
-    path: Path, lines: Iterator[str], delimiter: str, width: int, skipped: int
-) -> Iterator[tuple[list[Any], list[int]]]:
-    """Rows of one width with their line numbers, a few at a time to bound the memory."""
-    # An unclosed quote would swallow the rest of the file in silence; this line shows it.
-    reader = csv.reader(chain(lines, ["\n", "\0"]), delimiter=delimiter, skipinitialspace=True)
-    rows: list[Any] = []
-    numbers: list[int] = []
-    line, row, size = skipped + 1, [""], _CHUNK_CELLS // width + 1
-    try:
-        for row in reader:
-            if len(rows) == size:
-                yield rows, numbers
-                rows, numbers = [], []
-            rows.append(row if len(row) == width else _fitted(path, line, row, width))
-            numbers.append(line)
-            line = skipped + reader.line_num + 1
-    except csv.Error:
-        row = []
-        numbers.append(line)
-    if row != ["\0"]:
-        raise InputError(
-            f"{path}, line {numbers[-1]}: a quotation mark is never closed, or a cell has over "
-            f"{csv.field_size_limit():,} characters. Close the quote or shorten the cell."
-        )
-    yield rows[:-1], numbers[:-1]
-
-
-def _fitted(path: Path, line: int, row: list[str], width: int) -> list[str | None]:
-    if any(cell.strip() for cell in row[width:]) and not row[0].startswith("#"):
-        raise InputError(
-            f"{path}, line {line}: {len(row)} cells under {width} headings. Put quotes around "
-            "any cell that holds the separator, or add the missing heading."
-        )
-    return [*row[:width], *[None] * (width - len(row))]
 
 
 def _without_filler(table: Table) -> Table:

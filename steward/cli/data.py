@@ -1,0 +1,122 @@
+"""`steward data`: the files that simulations run on."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steward.cli.options import JsonOption
+from steward.cli.output import console, plain, print_json, table
+
+if TYPE_CHECKING:
+    from steward.market.files.survey import Survey, SymbolSurvey
+
+commands = typer.Typer(name="data", help="Check and fetch price files.", no_args_is_help=True)
+
+_EXAMPLES = 3
+
+
+@commands.command()
+def check(
+    path: Annotated[Path, typer.Argument(help="A data folder, or one price file.")],
+    exchange: Annotated[str, typer.Option(help="The calendar to find gaps against.")] = "XNYS",
+    as_json: JsonOption = False,
+) -> None:
+    """Show how the files were understood, what was repaired and which sessions are missing."""
+    from steward.market.calendar import Calendar
+    from steward.market.files.folder import DataFolder
+    from steward.market.files.survey import survey
+
+    calendar = Calendar(exchange.upper())
+    found = survey(DataFolder(path, calendar), calendar)
+    if as_json:
+        print_json(found)
+        return
+    _print_symbols(found)
+    _print_layouts(found)
+    _print_notes(found)
+    _print_evidence(found)
+
+
+def _print_symbols(found: "Survey") -> None:
+    title = "Generated prices" if found.generated else "Prices"
+    listing = table("symbol", ">rows", "first", "last", ">last close", ">missing", title=title)
+    listing.add_column("sector", header_style="dim")
+    for each in found.symbols:
+        listing.add_row(
+            each.symbol,
+            f"{each.rows:,}",
+            str(each.first),
+            str(each.last),
+            f"{each.last_close:,.{2 if each.last_close >= 1 else 4}f}",
+            f"{sum(gap.sessions for gap in each.gaps):,}",
+            plain(each.sector) + (f" ({each.leverage:g}x)" if each.leverage != 1 else ""),
+        )
+    console.print(listing)
+
+
+def _print_layouts(found: "Survey") -> None:
+    layouts: dict[str, dict[str, None]] = {}
+    for file in (file for each in found.symbols for file in each.files):
+        columns = ", ".join(
+            field if heading.lower() == field else f"{field} from {heading[:40]!r}"
+            for field, heading in file.columns.items()
+        )
+        layouts.setdefault(f"{columns}; dates: {file.date_order}", {})[file.file] = None
+    _print_section(
+        "Columns", [f"{_some(list(files))}: {layout}" for layout, files in layouts.items()]
+    )
+
+
+def _print_notes(found: "Survey") -> None:
+    lines = [
+        f"{each.symbol}: {note}" for each in found.symbols for note in _notes(each, found.exchange)
+    ]
+    _print_section(
+        "Adjustments, repairs and gaps",
+        lines or [f"None: prices are used as written, and no {found.exchange} session is missing."],
+    )
+
+
+def _notes(each: "SymbolSurvey", exchange: str) -> list[str]:
+    notes = [
+        f"{note} in {file.file}" if len(each.files) > 1 else note
+        for file in each.files
+        for note in file.notes
+    ]
+    if each.intraday_minutes:
+        notes.append(f"has {each.intraday_minutes}-minute bars")
+    if each.splits:
+        notes.append("split " + _some([f"x{n:g} on {day}" for day, n in each.splits.items()]))
+    if each.gaps:
+        spans = [f"{g.first} to {g.last}" if g.sessions > 1 else str(g.first) for g in each.gaps]
+        notes.append(f"no bar on {_some(spans)}")
+    if each.closed_days:
+        days = _some([str(day) for day in each.closed_days])
+        notes.append(f"{exchange} has no session on {days}; for another market, use --exchange")
+    return notes
+
+
+def _print_evidence(found: "Survey") -> None:
+    if not found.evidence:
+        _print_section("Other evidence", ["None: analysts that need news or filings abstain."])
+        return
+    listing = table("kind", ">items", "first known", "last known", title="Other evidence")
+    for each in found.evidence:
+        span = (f"{moment:%Y-%m-%d}" for moment in (each.first_known, each.last_known))
+        listing.add_row(plain(each.name), f"{each.count:,}", *span)
+    console.print()
+    console.print(listing)
+    if found.missing_series:
+        console.print(f"No macro file for {', '.join(found.missing_series)}.")
+
+
+def _print_section(title: str, lines: list[str]) -> None:
+    console.print(f"\n{title}", style="bold")
+    for line in lines:
+        console.print(plain(line), soft_wrap=True)
+
+
+def _some(items: list[str]) -> str:
+    more = len(items) - _EXAMPLES
+    return ", ".join(items[:_EXAMPLES]) + (f" and {more:,} more" if more > 0 else "")
