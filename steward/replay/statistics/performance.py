@@ -78,7 +78,8 @@ def sharpe(returns: Series, cash_rate: CashRate = 0.0, confidence: float = 0.95)
 def drawdowns(returns: Series) -> Floats:
     """Each day's fall from the highest value so far, the start included, as a positive fraction."""
     growth = np.cumprod(1 + known(returns))
-    return 1 - growth / np.maximum(1.0, np.maximum.accumulate(growth))
+    peaks: Floats = np.maximum.accumulate(growth).clip(min=1.0)
+    return 1 - growth / peaks
 
 
 def max_drawdown(returns: Series) -> float | None:

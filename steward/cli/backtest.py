@@ -1,0 +1,126 @@
+"""`steward backtest`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from steward.cli.options import DataOption, FromOption, JsonOption, SeedOption, ToOption
+from steward.cli.output import console, errors, plain, print_json, progress, table
+from steward.errors import InputError
+
+if TYPE_CHECKING:
+    from steward.replay.backtest.design import Design
+    from steward.replay.backtest.study import Study
+
+commands = typer.Typer()
+
+
+def _parameter(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="The study")
+
+
+def _limit(text: str) -> Any:
+    return typer.Option(
+        help=text, rich_help_panel="The core's limits (unset: the daemon's default)"
+    )
+
+
+@commands.command()
+def backtest(
+    context: typer.Context,
+    data: DataOption,
+    first: FromOption = None,
+    last: ToOption = None,
+    entries: Annotated[
+        str, typer.Option(metavar="momentum|random|FILE", help="A ranking, or a file of scores.")
+    ] = "momentum",
+    seeds: Annotated[int, typer.Option(help="How many random draws to run.")] = 50,
+    seed: SeedOption = 0,
+    names: Annotated[int, _parameter("Names held each week.")] = 10,
+    lookback: Annotated[int, _parameter("Trading days in the momentum return.")] = 126,
+    atr_days: Annotated[int, _parameter("Days in the ATR.")] = 14,
+    cash: Annotated[float, _parameter("Starting equity.")] = 100_000,
+    cost_bps: Annotated[float, _parameter("Cost of each side of a trade.")] = 5,
+    none_weight: Annotated[float | None, _parameter("Unprotected weight: 1 / names.")] = None,
+    core_weight: Annotated[float | None, _parameter("Protected weight: 0.9 / names.")] = None,
+    match: Annotated[str, _parameter("The variant whose exposure `matched` takes.")] = "core",
+    risk_per_position: Annotated[float | None, _limit("Equity risked on a name.")] = None,
+    stop_atr: Annotated[float | None, _limit("The stop's distance, in ATRs.")] = None,
+    min_trade_weight: Annotated[float | None, _limit("The least change traded.")] = None,
+    max_name_weight: Annotated[float | None, _limit("The cap on one name.")] = None,
+    max_sector_weight: Annotated[float | None, _limit("The cap on one sector.")] = None,
+    max_net_exposure: Annotated[float | None, _limit("The cap on the whole book.")] = None,
+    max_daily_loss: Annotated[float | None, _limit("The loss that trips the breaker.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Also write a page with charts.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Test the core alone on daily bars, with each of its mechanisms on and off."""
+    if first and last and first > last:
+        raise InputError(f"--from {first} is after --to {last}. Swap them.")
+    design = _design(context.params)
+
+    from steward.market.files.folder import DataFolder
+    from steward.market.files.scores import read_scores
+    from steward.replay.backtest.design import Entries
+    from steward.replay.backtest.panel import build_panel
+    from steward.replay.backtest.study import run_study
+    from steward.reports import backtest as report
+
+    signals = read_scores(Path(entries)) if design.entries is Entries.SIGNALS else None
+    folder = DataFolder(data)
+    panel = build_panel(folder.daily, folder.instruments, last, design.atr_days)
+    with progress("Backtesting") as advance:
+        study = run_study(panel, design, first, signals, folder.generated, advance)
+    if html:
+        report.write_page(study, html)
+        errors.print(f"Wrote {plain(html)}")
+    if as_json:
+        print_json(report.summary(study))
+    else:
+        _print(study)
+
+
+def _design(flags: Mapping[str, Any]) -> "Design":
+    """Flags are named after the fields of `Design` and `Limits`."""
+    from pydantic import ValidationError
+
+    from steward.core.limits import Limits
+    from steward.replay.backtest.design import Design, Entries
+
+    given = {name: value for name, value in flags.items() if value is not None}
+    if given["entries"] not in (Entries.MOMENTUM, Entries.RANDOM):
+        if not Path(given["entries"]).exists():
+            raise InputError(
+                f"--entries {given['entries']!r} is no ranking and no file. "
+                "Give momentum, random, or a file of date, symbol and score."
+            )
+        given["entries"] = Entries.SIGNALS
+    limits = {name: given[name] for name in Limits.model_fields if name in given}
+    if "stop_atr" in limits:
+        # The floor binds only agents, and there are none here.
+        limits["min_stop_atr"] = limits["stop_atr"]
+    fields = {name: given[name] for name in Design.model_fields if name in given}
+    try:
+        return Design.model_validate({**fields, "limits": limits})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        flag = str(problem["loc"][-1]).replace("_", "-")
+        raise InputError(f"--{flag} cannot be {problem['input']}. {problem['msg']}.") from None
+
+
+def _print(study: "Study") -> None:
+    from steward.reports import backtest as report
+
+    figures = table(*report.HEADINGS)
+    figures.columns[0].no_wrap = True
+    for row in report.rows(study):
+        figures.add_row(*row)
+    console.print(report.title(study), style="bold")
+    console.print(report.scope(study), end="\n\n")
+    console.print(figures)
+    console.print(report.KEY, style="dim", end="\n\n")
+    console.print(report.finding(study), end="\n\n")
+    for caveat in study.caveats:
+        console.print(plain(caveat), style="dim")

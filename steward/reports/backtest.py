@@ -1,0 +1,119 @@
+"""The backtest as words, a table, JSON and a page."""
+
+from pathlib import Path
+
+import numpy as np
+
+from steward.replay.backtest.design import Entries
+from steward.replay.backtest.study import Study
+from steward.replay.statistics.performance import drawdowns
+
+HEADINGS = (
+    "Variant",
+    ">CAGR",
+    ">Sharpe",
+    ">Max drawdown",
+    ">Exposure",
+    ">Turnover",
+    ">Below none",
+    ">Below matched",
+)
+KEY = (
+    "Exposure is the mean share of equity invested; turnover is one-way, in multiples of equity a "
+    "year. The last two columns count the runs in which drawdown was below that control's."
+)
+
+
+def title(study: Study) -> str:
+    return f"Backtest of the core: {study.design.entries} entries"
+
+
+def scope(study: Study) -> str:
+    runs = f"Medians over {study.seeds} seeds" if study.seeds > 1 else "One run"
+    return (
+        f"{study.days[0]} to {study.days[-1]}: {len(study.days):,} trading days, {study.symbols:,} "
+        f"symbols, {study.design.names} names a week, {study.design.cost_bps:g} bp a side. {runs}."
+    )
+
+
+def finding(study: Study) -> str:
+    name = study.design.match
+    none, matched, own = (study.variants[key] for key in ("none", "matched", name))
+    text = (
+        f"Maximum drawdown was {none.max_drawdown:.1%} with no protection and "
+        f"{own.max_drawdown:.1%} under {name}. Simply holding as little ({own.exposure:.0%} "
+        f"invested) gave {matched.max_drawdown:.1%}"
+    )
+    if study.seeds > 1:
+        text += f"; {name} beat that in {own.seeds_drawdown_below_matched} of {study.seeds} seeds"
+    if own.sharpe_standard_error is None:
+        return text + "."
+    return (
+        f"{text}. This is one history: a Sharpe ratio over it has a standard error of "
+        f"{own.sharpe_standard_error:.2f}."
+    )
+
+
+def rows(study: Study) -> list[tuple[str, ...]]:
+    return [
+        (
+            name,
+            "n/a" if variant.cagr is None else f"{variant.cagr:.1%}",
+            "n/a" if variant.sharpe is None else f"{variant.sharpe:.2f}",
+            f"{variant.max_drawdown:.1%}",
+            f"{variant.exposure:.0%}",
+            f"{variant.turnover:.1f}",
+            "" if name == "none" else f"{variant.seeds_drawdown_fell}/{study.seeds}",
+            "" if name == "matched" else f"{variant.seeds_drawdown_below_matched}/{study.seeds}",
+        )
+        for name, variant in study.variants.items()
+    ]
+
+
+def summary(study: Study) -> dict[str, object]:
+    return {
+        "evidence": "backtest",
+        "entries": study.design.entries,
+        "from": str(study.days[0]),
+        "to": str(study.days[-1]),
+        "days": len(study.days),
+        "symbols": study.symbols,
+        "seeds": study.seeds,
+        "variants": study.variants,
+        "caveats": study.caveats,
+        "parameters": study.design,
+    }
+
+
+def write_page(study: Study, path: Path) -> None:
+    # Plotly is slow to import, and only the page needs it.
+    from steward.reports import charts, document
+    from steward.reports.document import Chart, Heading, Notes, Paragraph, Table
+
+    shown = {name: study.typical_returns[name] for name in (study.design.match, "matched", "none")}
+    equity = {name: study.design.cash * np.cumprod(1 + daily) for name, daily in shown.items()}
+    falls = {name: drawdowns(daily) for name, daily in shown.items()}
+    which = f", seed {study.typical_seed}" if study.design.entries is Entries.RANDOM else ""
+    names, variants = list(study.variants), study.variants.values()
+    blocks: list[document.Block] = [
+        Paragraph(scope(study)),
+        Paragraph(finding(study)),
+        Notes(study.caveats),
+        Table(HEADINGS, rows(study)),
+        Paragraph(KEY),
+        Heading("Through time"),
+        Chart(f"Equity{which} (log scale)", charts.lines(study.days, equity, ",.0f", log=True)),
+        Chart(f"Drawdown{which}", charts.drawdown(study.days, falls)),
+        Heading("What each variant risked and earned"),
+        Chart(
+            "Maximum drawdown and CAGR",
+            charts.bars(
+                names,
+                {
+                    "Max drawdown": [variant.max_drawdown for variant in variants],
+                    "CAGR": [variant.cagr for variant in variants],
+                },
+            ),
+        ),
+    ]
+    document.write(path, title(study), blocks)

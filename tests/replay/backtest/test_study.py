@@ -1,0 +1,149 @@
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from steward.errors import InputError
+from steward.replay.backtest import entries
+from steward.replay.backtest.design import Design, Entries
+from steward.replay.backtest.panel import build_panel
+from steward.replay.backtest.study import run_study
+from steward.replay.statistics.paired import compare
+from tests.support.histories import bars_of, rough_market, weekdays
+
+FLAT = (100, 101, 99, 100)
+
+
+def panel_of(daily, instruments=None, last=None):
+    return build_panel(daily, instruments or {}, last, 14)
+
+
+def test_momentum_spans_126_days_to_the_previous_close_and_needs_both_ends():
+    rising = [(p, p, p, p) for p in range(100, 240)]
+    panel = panel_of({"A": bars_of(rising), "LATE": bars_of(rising[1:], weekdays(140)[1:])})
+
+    scores = entries.momentum_scores(panel, np.array([126, 127, 128]), 126)
+
+    assert scores[1, 0] == 226 / 100 - 1
+    assert entries.best(scores, 10).tolist() == [[-1, -1], [0, -1], [0, 1]]
+
+
+def test_a_week_starts_on_its_first_trading_day_and_so_does_the_run():
+    days = np.delete(weekdays(12), 5)
+    panel = panel_of({"A": bars_of([FLAT] * 11, days)})
+
+    assert [panel.day(row).day for row in panel.rebalances(2)] == [3, 9, 15]
+
+
+def test_one_files_stray_row_is_no_trading_day():
+    stray = bars_of([FLAT] * 6, np.arange(weekdays(1)[0], weekdays(1)[0] + 6))
+
+    assert len(panel_of({"A": bars_of([FLAT] * 9), "B": bars_of([FLAT] * 9), "C": stray}).days) == 9
+
+
+def test_random_draws_are_even_and_owe_nothing_to_the_window_or_the_other_names():
+    daily = {f"S{at}": bars_of([FLAT] * 400) for at in range(20)}
+    panel, rows = panel_of(daily), np.arange(1, 400)
+    draws = entries.random_scores(panel, rows, 7)
+    del daily["S9"]
+
+    assert (entries.random_scores(panel_of(daily), rows[50:], 7) == draws[50:, :-1]).all()
+    assert not (entries.random_scores(panel, rows, 8) == draws).any()
+    assert stats.chisquare(np.bincount(entries.best(draws, 5).ravel())).pvalue > 0.01
+
+
+def test_a_score_is_usable_from_the_open_after_its_date():
+    panel = panel_of({"A": bars_of([FLAT] * 12), "B": bars_of([FLAT] * 12)})
+    signals = {date(2024, 1, 2): {"A": 1, "B": 0}, date(2024, 1, 8): {"B": -5}}
+
+    scores = entries.signal_scores(panel, np.array([1, 2, 5, 6]), signals)
+
+    assert entries.best(scores, 2).tolist() == [[-1, -1], [0, 1], [0, 1], [1, -1]]
+
+
+def test_a_raw_split_is_no_loss_and_a_dividend_is_income():
+    raw = bars_of([FLAT] * 30 + [(10, 10.1, 9.9, 10)] * 5 + [(9.9, 10, 9.8, 9.9)] * 5)
+    raw.split[30], raw.dividend[35] = 10, 0.1
+
+    study = run_study(panel_of({"A": raw}), Design(lookback=20, cost_bps=0))
+
+    for variant in study.variants.values():
+        assert variant.exposure > 0.05
+        assert variant.max_drawdown == pytest.approx(0, abs=1e-12)
+    assert panel_of({"A": raw}, last=raw.day(29)).bars["close"][-1, 0] == 100
+
+
+def test_inverse_funds_are_left_out():
+    daily, instruments = rough_market(0)
+
+    kept = {i.symbol for i in panel_of(daily, instruments).instruments}
+
+    assert daily.keys() - kept == {"S01"}
+
+
+@pytest.mark.parametrize("match", ["core", "no-sizer"])
+def test_matched_has_the_exposure_of_the_variant_that_it_controls(match):
+    design = Design(entries=Entries.RANDOM, seeds=5, match=match)
+
+    variants = run_study(panel_of(*rough_market(2)), design).variants
+
+    assert variants["matched"].exposure == pytest.approx(variants[match].exposure, abs=1e-3)
+    assert variants["matched"].exposure < 0.9 < variants["none"].exposure <= 1
+    assert variants["matched"].seeds_drawdown_fell == 5
+
+
+def test_figures_are_medians_over_seeds():
+    panel, design = panel_of(*rough_market(3)), Design(entries=Entries.RANDOM, seeds=5)
+
+    together = run_study(panel, design).variants["stops-only"]
+    apart = [
+        run_study(panel, design.model_copy(update={"seeds": 1, "seed": seed})).variants
+        for seed in range(5)
+    ]
+
+    falls = np.array([[v[name].max_drawdown for v in apart] for name in ("stops-only", "none")])
+    assert len(set(falls[0])) == 5
+    assert together.max_drawdown == np.median(falls[0])
+    assert together.seeds_drawdown_fell == (falls[0] < falls[1]).sum()
+
+
+@pytest.mark.parametrize(("planted", "found"), [(0.004, True), (0.0, False)])
+def test_momentum_beats_random_entries_just_where_trends_were_planted(planted, found):
+    panel = panel_of(*rough_market(4, 40, 400, drifts=[planted, -planted] * 20))
+    momentum, chance = (
+        run_study(panel, Design(entries=kind, seeds=1), panel.day(130)).typical_returns["none"]
+        for kind in (Entries.MOMENTUM, Entries.RANDOM)
+    )
+
+    assert (compare(momentum, chance).low > 0) is found
+
+
+def test_history_before_the_first_day_warms_the_study_up():
+    panel = panel_of(*rough_market(5))
+
+    assert run_study(panel, Design()).days[0] == panel.days[127]
+    assert run_study(panel, Design(), panel.day(200)).typical_returns["core"][0] != 0
+    early = run_study(panel, Design(), panel.day(0))
+    assert not early.typical_returns["none"][:127].any()
+    assert any("fewer than 10 names" in caveat for caveat in early.caveats)
+
+
+def test_a_book_that_never_trades_has_no_sharpe():
+    still = replace(bars_of([FLAT] * 9), open=np.full(9, 1e9), high=np.full(9, 1e9))
+
+    core = run_study(panel_of({"A": still}), Design(lookback=2)).variants["core"]
+
+    assert (core.cagr, core.sharpe, core.max_drawdown, core.exposure) == (0, None, 0, 0)
+
+
+def test_too_little_history_is_refused_with_the_fix():
+    daily = {"A": bars_of([FLAT] * 100)}
+
+    with pytest.raises(InputError, match="shorter --lookback"):
+        run_study(panel_of(daily), Design())
+    with pytest.raises(InputError, match="earlier --from"):
+        run_study(panel_of(daily), Design(), date(2030, 1, 1))
+    with pytest.raises(InputError, match="no bars up to 2020-01-01"):
+        panel_of(daily, last=date(2020, 1, 1))
