@@ -13,14 +13,13 @@ from uuid import UUID
 
 from steward.broker.conditions import Quirks, SimulationSettings
 from steward.broker.ledger import CENT, Execution, Ledger, Slip, on_tick
-from steward.broker.refusals import has_leg
+from steward.broker.terms import GOOD_TILL_CANCELLED, day_order_expiry, has_leg
 from steward.core.instruments import Instrument
 from steward.core.orders import Kind, Order, Side, Status, Ticket
 from steward.market.calendar import Calendar
 from steward.market.paths import digest
 from steward.market.tape import Tape
 
-_GOOD_TILL_CANCELLED = timedelta(days=90)
 _KEPT = timedelta(days=4)
 
 
@@ -57,7 +56,9 @@ class Matching:
     def place(self, client_id: str, ticket: Ticket) -> None:
         now = self.ledger.as_of
         self._forget_old_orders()
-        expires_at = now + _GOOD_TILL_CANCELLED if ticket.stop else self._next_close(now)
+        expires_at = (
+            now + GOOD_TILL_CANCELLED if ticket.stop else day_order_expiry(self.calendar, now)
+        )
         broker_id = self._id("order", client_id)
         order = Order(client_id, ticket, Status.WORKING, now, broker_id, expires_at=expires_at)
         slip = self.ledger.open[client_id] = Slip(order, now)
@@ -182,13 +183,6 @@ class Matching:
         if at > slip.live_from and not reopening:
             return ticket.limit
         return min(quoted, ticket.limit) if ticket.side is Side.BUY else max(quoted, ticket.limit)
-
-    def _next_close(self, now: datetime) -> datetime:
-        today = self.calendar.day_of(now)
-        session = self.calendar.session(today)
-        if session is None or now >= session.close:
-            session = self.calendar.session_after(today)
-        return session.close
 
     def _forget_old_orders(self) -> None:
         # Counted from the previous order, not from now: an owner who was away for weeks can

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from steward.broker.ledger import CENT, Slip
+from steward.broker.terms import has_leg
 from steward.core.orders import Kind, Side, Status, Ticket
 from steward.core.prices import tick_size
 
@@ -27,10 +28,6 @@ class Application:
     lot: int
     next_day_selling: bool
     oto_exempt: bool
-
-
-def has_leg(ticket: Ticket) -> bool:
-    return ticket.side is Side.BUY and ticket.kind is not Kind.STOP and ticket.stop is not None
 
 
 def _malformed(a: Application) -> str | None:

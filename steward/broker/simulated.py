@@ -220,12 +220,12 @@ class SimulatedBroker:
 
     def _buying_power(self) -> Decimal:
         book, marks = self._ledger, self._current_marks()
-        used = sum(abs(h.shares) * marks[symbol] for symbol, h in book.holdings.items())
+        held = sum(abs(h.shares) * marks[symbol] for symbol, h in book.holdings.items())
         buys = (slip.order for slip in book.open.values() if slip.order.ticket.side is Side.BUY)
-        used += sum(
+        ordered = sum(
             o.remaining * (o.ticket.limit or self._last(o.ticket.symbol) or 0) for o in buys
         )
-        return _MARGIN_MULTIPLIER * self._equity() - used
+        return _MARGIN_MULTIPLIER * self._equity() - held - ordered
 
     def _last(self, symbol: str) -> Decimal | None:
         trade = self._tape.last(symbol, self._ledger.as_of)

@@ -55,7 +55,7 @@ def minute_path(
 
     steps, pinned = np.arange(count), sorted(pins)
     walk = random.normal(0, roughness * (bar.high - bar.low) / count**0.5, count).cumsum()
-    path = walk + np.interp(steps, pinned, [pins[step] - walk[step] for step in pinned])
+    path: Floats = walk + np.interp(steps, pinned, [pins[step] - walk[step] for step in pinned])
     # Reflected rather than cut off, or the price would sit on an extreme for minutes on end.
     path = bar.high - np.abs(bar.high - path)
     path = np.minimum(bar.low + np.abs(path - bar.low), bar.high)

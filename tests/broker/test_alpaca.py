@@ -1,0 +1,260 @@
+import json
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+
+from steward.broker.alpaca import PAPER_URL, AlpacaBroker, AlpacaSettings
+from steward.broker.protocol import BrokerUnavailable, OrderRefused, Position
+from steward.core.orders import Kind, Status
+from steward.errors import InputError
+from steward.market.alpaca_client import permitted_url
+from tests.support.alpaca_server import KEY, SECRET, AlpacaServer
+from tests.support.environment import real_data
+from tests.support.trading import Market, buy, cleared, flat, sell
+
+ENTRY = cleared("entry", buy("A", 10, 101, 95))
+
+
+@pytest.fixture
+def server():
+    market = Market({"A": [flat(100)] * 2})
+    with AlpacaServer(market.broker, market.clock, market.calendar) as server:
+        yield server
+
+
+def wire_order(name, **fields):
+    return {
+        "id": f"id-{name}",
+        "client_order_id": name,
+        "submitted_at": "2024-03-04T14:31:00.123456789Z",
+        "symbol": "A",
+        "side": "sell",
+        "type": "market",
+        "qty": "10",
+        "status": "new",
+        "time_in_force": "gtc",
+    } | fields
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://api.alpaca.markets",
+        "http://paper-api.alpaca.markets",
+        "https://paper-api.alpaca.markets.example.invalid",
+        "https://paper-api.alpaca.markets:hunter2@example.invalid",
+        "https://example.invalid/paper-api.alpaca.markets",
+        "https://example.invalid\\@paper-api.alpaca.markets",
+        "https://pаper-api.alpaca.markets",
+        "http://127.0.0.1.example.invalid",
+        "http://localhost:80@example.invalid",
+        "http://127.0.0.999",
+        "",
+    ],
+)
+def test_any_address_but_paper_or_loopback_is_refused_before_a_client_exists(url):
+    with pytest.raises(InputError, match="paper accounts only") as error:
+        AlpacaBroker(KEY, SECRET, AlpacaSettings(trading_url=url))
+    assert "hunter2" not in str(error.value)
+
+
+def test_the_address_may_be_pasted_as_the_dashboard_shows_it():
+    assert permitted_url(" https://Paper-API.alpaca.markets/v2/\n", PAPER_URL) == PAPER_URL
+    assert permitted_url("http://[::1]:8000/", PAPER_URL) == "http://[::1]:8000"
+
+
+def test_neither_a_redirect_nor_a_proxy_takes_a_request_elsewhere(server, monkeypatch):
+    with AlpacaServer(server.broker, server.clock, server.calendar) as elsewhere:
+        monkeypatch.setenv("http_proxy", elsewhere.url)
+        server.inject(status=307, headers={"Location": f"{elsewhere.url}/v2/orders"})
+        with pytest.raises(BrokerUnavailable, match="redirect"):
+            server.client().submit(ENTRY)
+        assert elsewhere.requests == []
+
+
+def test_bad_keys_are_told_apart_and_never_shown(server):
+    settings = AlpacaSettings(trading_url=server.url)
+    with pytest.raises(BrokerUnavailable, match=r"refused the keys \(401\)"):
+        AlpacaBroker(KEY, "wrong", settings).submit(ENTRY)
+    with pytest.raises(InputError, match="ALPACA_SECRET_KEY") as error:
+        AlpacaBroker(KEY, f"{SECRET}\nmore", settings)
+    assert SECRET not in str(error.value)
+    server.inject(status=500, body={"message": f"bad header {SECRET}"})
+    with pytest.raises(BrokerUnavailable, match=r"bad header \[key\]"):
+        AlpacaBroker(KEY, f"{SECRET}\n", settings).account()
+
+
+@pytest.mark.parametrize("status", [504, 500, 429, None])
+def test_a_lost_acknowledgement_is_not_resent_and_one_order_results(server, status):
+    broker = server.client()
+    server.inject("POST", status, b"<html>", processed=True)
+    with pytest.raises(BrokerUnavailable):
+        broker.submit(ENTRY)
+    assert len(server.requests) == 1
+    assert [order.status for order in broker.submit(ENTRY)] == [Status.FILLED, Status.WORKING]
+    assert len(server.broker.executions) == 1
+
+
+def test_a_second_sending_refused_for_another_reason_still_returns_the_first(server):
+    broker = server.client()
+    first = broker.submit(ENTRY)
+    server.inject("POST", 403, {"code": 40310000, "message": "insufficient buying power"})
+    assert broker.submit(ENTRY) == first
+
+
+@pytest.mark.parametrize("fault", [{"stall": True}, {"drip": True}])
+def test_a_stalled_or_dripping_reply_meets_a_deadline(server, fault):
+    server.inject(**fault)
+    with pytest.raises(BrokerUnavailable, match="did not answer within"):
+        server.client(timeout_seconds=0.1).account()
+
+
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [(404, b"<html>"), (404, {"message": "no route"}), (200, b"<html>"), (200, b""), (200, {})],
+)
+def test_an_unclear_reply_never_reads_as_no_order_or_no_position(server, status, body):
+    broker = server.client()
+    server.inject(status=status, body=body, times=9)
+    for call in (broker.positions, broker.account, broker.is_open, lambda: broker.find("entry")):
+        with pytest.raises(BrokerUnavailable):
+            call()
+
+
+def test_reads_leave_room_under_the_rate_limit_for_orders(server):
+    broker = server.client()
+    for _ in range(180):
+        broker.account()
+    with pytest.raises(BrokerUnavailable, match="rate limit"):
+        broker.account()
+    assert len(server.requests) == 180
+    assert broker.submit(ENTRY)[0].filled == 10
+    server.clock.advance(60)
+    assert broker.account().cash < 100_000
+
+
+def test_a_429_rests_reads_briefly(server):
+    broker = server.client()
+    server.inject(status=429)
+    for _ in range(2):
+        with pytest.raises(BrokerUnavailable, match="rate limit"):
+            broker.account()
+    assert len(server.requests) == 1
+    server.clock.advance(3)
+    assert broker.account().cash == 100_000
+
+
+def test_a_settled_account_costs_three_requests_a_tick(server):
+    server.broker.submit(ENTRY)
+    broker = server.client()
+    for _ in range(2):
+        server.requests.clear()
+        broker.account(), broker.positions(), broker.is_open(), broker.is_tradable("A")
+        assert [order.parent_id for order in broker.open_orders()] == ["entry"]
+    assert len(server.requests) == 3
+
+
+def test_long_lists_are_paged_without_losing_orders_that_share_a_time(server):
+    for number in range(510):
+        server.clock.advance(1 if number % 7 == 0 else 0)
+        server.broker.trade_by_hand(f"order-{number}", buy("A", 1, 1))
+    assert len({order.client_id for order in server.client().open_orders()}) == 510
+
+
+@pytest.mark.parametrize("target_is_listed", [True, False])
+def test_the_hidden_stop_of_someone_elses_filled_bracket_is_found(server, target_is_listed):
+    server.broker.trade_by_hand("shares", buy("A", 10))
+    target = wire_order("target", order_class="bracket", type="limit", limit_price="110")
+    stop = wire_order("stop", order_class="bracket", type="stop", stop_price="95", status="held")
+    entry = wire_order("theirs", order_class="bracket", side="buy", status="filled")
+    entry |= {"filled_qty": "10", "filled_avg_price": "100", "legs": [target, stop]}
+    server.inject("/orders", 200, [target] if target_is_listed else [])
+    server.inject("/orders", 200, [entry])
+    found = {order.client_id: order for order in server.client().open_orders()}
+    assert set(found) == {"target", "stop"}
+    assert (found["stop"].status, found["stop"].parent_id) == (Status.WORKING, "theirs")
+
+
+def test_foreign_and_odd_orders_map_to_the_nearest_ticket(server):
+    orders = [
+        wire_order("trail", type="trailing_stop", stop_price="94.5", status="brand_new_status"),
+        wire_order("day", type="stop_limit", stop_price="95", limit_price="9", time_in_force="day"),
+        wire_order("fraction", qty="1.8", filled_qty="1.2", filled_avg_price="100"),
+        wire_order("coin", asset_class="crypto"),
+        wire_order("garbled", filled_qty="5", filled_avg_price="NaN"),
+        {"symbol": None},
+    ]
+    server.inject("/orders", 200, orders)
+    trail, day, fraction = server.client().open_orders()
+    assert (trail.ticket, trail.status) == (sell("A", 10, stop=94.5), Status.WORKING)
+    assert day.ticket == sell("A", 10, stop=95)
+    assert day.expires_at == datetime(2024, 3, 4, 21, tzinfo=UTC)
+    assert (fraction.ticket.shares, fraction.filled, fraction.filled_value) == (1, 1, 100)
+
+
+def test_garbled_figures_are_none_but_a_garbled_quantity_is_no_answer(server):
+    broker = server.client()
+    server.inject(status=200, body={"id": "x", "cash": "NaN", "equity": "1e999999"})
+    account = broker.account()
+    assert (account.cash, account.equity, account.previous_equity) == (None, None, None)
+    server.inject(status=200, body=[{"symbol": "BF.B", "qty": "2.9", "current_price": "0"}])
+    assert broker.positions() == [Position("BF-B", 2, None, None)]
+    server.inject(status=200, body=[{"symbol": "A", "qty": "NaN"}])
+    with pytest.raises(BrokerUnavailable):
+        broker.positions()
+
+
+def replay(server, name, status=200, on=""):
+    [file] = real_data("samples", "alpaca").glob(f"{name}*.json")
+    server.inject(on, status, file.read_bytes())
+    return json.loads(file.read_bytes())
+
+
+def test_recorded_accounts_positions_assets_and_clocks_parse(server):
+    broker = server.client()
+    reply = replay(server, "account__")
+    assert broker.account().previous_equity == Decimal(reply["last_equity"])
+    reply = replay(server, "positions__")
+    assert [p.shares for p in broker.positions()] == [int(item["qty"]) for item in reply]
+    replay(server, "asset__")
+    assert broker.is_tradable("CRM")
+    replay(server, "clock__")
+    assert not broker.is_open()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "new_order__places",
+        "new_order__supports_bracket",
+        "new_order__supports_fractionable",
+        "new_order__supports_notional",
+        "order__returns",
+        "replace_order__updates",
+        "close_position__closes",
+    ],
+)
+def test_recorded_orders_parse(server, name):
+    reply = replay(server, name)
+    order, *legs = server.client().find("any")
+    assert (order.broker_id, order.ticket.kind) == (reply["id"], Kind(reply["type"]))
+    assert order.filled == int(reply["filled_qty"])
+    assert [leg.status for leg in legs] == [Status.HELD] * len(reply.get("legs") or [])
+
+
+def test_recorded_lists_and_errors_are_understood(server):
+    broker = server.client()
+    reply = replay(server, "orders__", on="/orders")
+    reply[0]["status"] = "new"
+    server.inject("/orders", 200, reply)
+    unfinished = len(broker.open_orders())
+    assert len(broker.open_orders()) == unfinished + 1
+    reply = replay(server, "new_order__raises*buying_power", 403)
+    with pytest.raises(OrderRefused, match=reply["message"]):
+        broker.submit(ENTRY)
+    replay(server, "order__raises", 404)
+    assert broker.find("any") == []
+    replay(server, "generic_errors", 401)
+    with pytest.raises(BrokerUnavailable, match="keys"):
+        broker.account()
