@@ -1,0 +1,1 @@
+"""Language models as a mind: requests, transports, replies and what they cost."""
