@@ -72,6 +72,8 @@ def _print_notes(found: "Survey") -> None:
     lines = [
         f"{each.symbol}: {note}" for each in found.symbols for note in _notes(each, found.exchange)
     ]
+    if found.unread_files:
+        lines.append(f"Not read: {_some(found.unread_files)}. Prices are CSV or Parquet files.")
     _print_section(
         "Adjustments, repairs and gaps",
         lines or [f"None: prices are used as written, and no {found.exchange} session is missing."],

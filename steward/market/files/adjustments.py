@@ -42,20 +42,24 @@ def _adjustment_steps(rows: PriceRows) -> Floats | None:
     close, adjusted = rows.values["close"], rows.values["adjusted"]
     known = np.flatnonzero(~np.isnan(adjusted))
     factor = adjusted[known] / close[known]
-    rounding = sum(_last_digit(column[known]) / column[known] for column in (close, adjusted))
-    noise = np.maximum(rounding, 2e-5) * np.ones(len(known))
+    rounding = _rounding(close[known]) + _rounding(adjusted[known])
+    noise = np.maximum(rounding, 2e-5)
     change = factor[1:] / factor[:-1]
+    # No event makes the factor dip, so dips show how much noise the column has.
+    dips = 1 - change[(change < 1) & (change > 0.98)]
+    if len(dips) > 5:
+        noise = np.maximum(noise, 0.75 * np.sort(dips)[-2])
     steps = np.ones(len(rows))
     steps[known[1:]] = np.where(np.abs(change - 1) > noise[1:] + noise[:-1], change, 1)
     return steps
 
 
-def _last_digit(prices: Floats) -> float:
-    """The most that rounding has moved these prices."""
+def _rounding(prices: Floats) -> Floats:
+    """The most that rounding has moved each price, as a share of it."""
     for decimals in (2, 3, 4, 5):
         if np.allclose(prices, prices.round(decimals), rtol=1e-12, atol=0):
-            return 0.5 / 10.0**decimals
-    return 0.5e-6
+            return 0.5 / 10.0**decimals / prices
+    return 0.5e-6 / prices
 
 
 def _from_yfinance(rows: PriceRows) -> bool:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from steward.errors import InputError
 
 _CHUNK_CELLS = 200_000
+_BATCH_ROWS = 250
 _PADDING = " \t\n\xa0\ufeff\u200b\x1a"
 
 Chunk = tuple[Any, NDArray[np.int64]]
@@ -34,6 +35,21 @@ def split_cells(
             return
         yield pc.utf8_trim(rows.flatten(), _PADDING), first_line + np.arange(len(rows))
         first_line += len(rows)
+
+
+def batched(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Chunks of enough rows that cutting a very wide table into columns stays cheap."""
+    while pending := list(_enough_rows(chunks)):
+        cells, lines = zip(*pending, strict=True)
+        yield pa.concat_arrays(cells), np.concatenate(lines)
+
+
+def _enough_rows(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    rows = 0
+    for chunk in chunks:
+        yield chunk
+        if (rows := rows + len(chunk[1])) >= _BATCH_ROWS:
+            return
 
 
 def _parsed(

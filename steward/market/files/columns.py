@@ -1,7 +1,6 @@
 """Which column of a price file is which, and which rows belong to which symbol."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +20,8 @@ from steward.market.files.symbols import (
 from steward.market.files.table import Rows, Table, find_fields, heading_key, matches, read_table
 
 PRICES = ("open", "high", "low", "close")
+MAX_SYMBOLS = 20_000
+_UNITS = ("PRICE", "PRICES", "OHLC", "OHLCV", "USD", "EUR", "GBP", "HKD", "CNY")
 _FIELDS = {
     "date": (
         "datetime", "date", "timestamp", "time", "tradedate", "day", "datum", "fecha", "日期",
@@ -64,39 +65,41 @@ def price_tables(path: Path) -> Iterator[tuple[Table, str]]:
 def rows_by_symbol(table: Table, symbol: str, known: Mapping[str, Instrument]) -> dict[str, Rows]:
     if "symbol" not in table:
         return {symbol or symbol_of_file(table.path, known): np.arange(len(table))}
+    if pc.count_distinct(table.cells("symbol")).as_py() > MAX_SYMBOLS:
+        raise too_many_symbols(table.path)
     codes: dict[str, int] = {}
     coded = np.array([codes.setdefault(name, len(codes)) for name in read_symbols(table)])
     groups = np.split(coded.argsort(kind="stable"), np.bincount(coded).cumsum()[:-1])
     return dict(zip(codes, groups, strict=True))
 
 
+def too_many_symbols(path: Path) -> InputError:
+    return InputError(f"{path} holds over {MAX_SYMBOLS:,} symbols. Keep fewer in it.")
+
+
 def _without_symbol_row(table: Table) -> tuple[Table, dict[str, list[int]]]:
     """yfinance heads each column with both a field and a symbol, in either order."""
-    names: list[str] = []
-    first = table.row(0) if len(table) and table.columns else [""]
-    if not table.delimiter:
-        names = list(table.above) if any(table.above) else []
-    elif heading_key(first[0]) in ("ticker", "symbols", "") and _all_symbols(first[1:]):
-        names, table = first, table.take(np.arange(1, len(table)))
-    elif table.above and heading_key(table.above[0]) in ("ticker", "symbols", ""):
-        names = list(table.above) if _all_symbols(list(table.above[1:])) else []
-    if len(names) != len(table.headings):
-        return table, {}
-    dates = table.fields.get("date", 0)
-    symbols: dict[str, list[int]] = {}
-    for column, name in enumerate(names):
-        if column != dates and is_symbol(normal_symbol(name)):
-            symbols.setdefault(normal_symbol(name), []).append(column)
-    return replace(table, fields={**table.fields, "date": dates}), symbols
+    below = table.row(0) if len(table) and table.delimiter else []
+    for cells, is_below in ((below, True), (table.above, False)):
+        keys = [heading_key(cell) for cell in cells]
+        labels = [keys.index(key) for key in ("ticker", "symbols", "") if key in keys]
+        symbols = _symbol_columns(cells) if len(cells) == len(table.headings) else {}
+        if "ticker" not in keys:  # Unlabelled, such a row may give units or name a group.
+            symbols = {name: at for name, at in symbols.items() if name not in _UNITS}
+        if labels and symbols and (labels[0] == table.fields.get("date", labels[0])):
+            table = table.take(np.arange(1, len(table))) if is_below else table
+            return replace(table, fields={**table.fields, "date": labels[0]}), symbols
+    return table, {}
 
 
-def _all_symbols(cells: list[str]) -> bool:
-    """Each symbol stands over all of its prices, which tells this row from units or figures."""
-    names = [cell for cell in cells if cell]
-    return bool(names) and all(
-        is_symbol(name) and not re.fullmatch(r"[\d.]+", name) and names.count(name) >= len(PRICES)
-        for name in set(names)
-    )
+def _symbol_columns(cells: Sequence[str]) -> dict[str, list[int]]:
+    """A symbol stands over all of its prices, which tells this row from units or figures."""
+    columns: dict[str, list[int]] = {}
+    for column, cell in enumerate(cells):
+        symbol = normal_symbol(cell)
+        if is_symbol(symbol) and cell.isupper():
+            columns.setdefault(symbol, []).append(column)
+    return {symbol: found for symbol, found in columns.items() if len(found) >= len(PRICES)}
 
 
 def _settled(table: Table) -> Table:

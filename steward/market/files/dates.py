@@ -92,7 +92,7 @@ def dated_rows(table: Table, field: str) -> Table:
         no_figures = not any(re.fullmatch(r"[\W\d]*\d[\W\d]*", text) for text in texts)
         at_edge = row < 3 or row >= len(table) - 10
         summary = any(re.match(_SUMMARY, text) for text in texts[:1] + texts[-1:])
-        is_note = len(texts) == 1 or row < 3
+        is_note = len(texts) == 1 or (row < 2 and all(len(text) <= 12 for text in texts))
         if at_edge and (summary or (no_figures and is_note)):
             keep[row] = _spelling(cells[row].as_py()) is not None
     return table if keep.all() else table.take(np.flatnonzero(keep))

@@ -14,7 +14,7 @@ from steward.errors import InputError
 from steward.market.bars import Bars, IntradayBars
 from steward.market.calendar import Calendar
 from steward.market.evidence import Ownership
-from steward.market.files.columns import PRICES
+from steward.market.files.columns import MAX_SYMBOLS, PRICES, too_many_symbols
 from steward.market.files.instruments import default_instrument, read_instruments
 from steward.market.files.intraday import in_daily_terms
 from steward.market.files.prices import Reading, joined_daily, joined_intraday, read_prices
@@ -25,7 +25,6 @@ from steward.market.sources import CompanySource, Sources
 from steward.market.universe import DEFAULT_UNIVERSE
 
 MAX_FILES = 20_000
-MAX_SYMBOLS = 20_000
 _SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".gz")
 _NOT_PRICES = ("symbols", "ownership", "readme", "license", "notes", "generated")
 
@@ -53,7 +52,7 @@ class DataFolder:
         for reading in self.readings:
             by_symbol.setdefault(reading.symbol, []).append(reading)
         if len(by_symbol) > MAX_SYMBOLS:
-            raise InputError(f"{path} holds over {MAX_SYMBOLS:,} symbols. Keep fewer in it.")
+            raise too_many_symbols(path)
         self._splits: dict[date, dict[str, float]] = {}
         for symbol in sorted(by_symbol):
             self._add(symbol, by_symbol[symbol])
@@ -87,6 +86,17 @@ class DataFolder:
     def sources(self) -> Sources:
         news, social = [self.news] if self.news else [], [self.social] if self.social else []
         return Sources(self.instruments, self, news, social, self.macro, self._companies)
+
+    def unread(self) -> list[Path]:
+        """Files among the prices that were passed over, such as workbooks."""
+        read = {reading.path for reading in self.readings}
+        folders = {self.path, *(file.parent for file in read)} if self.path.is_dir() else set()
+        return sorted(
+            file
+            for folder in folders
+            for file in _entries(folder)
+            if file.is_file() and file not in read and file.stem.lower() not in _NOT_PRICES
+        )
 
     @cached_property
     def news(self) -> NewsFiles | None:
@@ -144,10 +154,9 @@ class DataFolder:
     def _price_files(self) -> list[Path]:
         if not self.path.is_dir():
             return [self.path]
-        files = _tables(self._part("bars")) or [
-            file for file in _tables(self.path) if bare_name(file).lower() not in _NOT_PRICES
-        ]
+        files = _tables(self._part("bars")) or _tables(self.path)
         files += _tables(self._part("intraday"))
+        files = [file for file in files if bare_name(file).lower() not in _NOT_PRICES]
         if not files:
             raise InputError(
                 f"{self.path} holds no price files. Put CSV or Parquet files such as AAPL.csv in "

@@ -21,16 +21,17 @@ def _spelling(decimal: str, thousands: str) -> str:
 _WITH_POINT, _WITH_COMMA = _spelling(".", ","), _spelling(",", ".")
 
 
-def read_numbers(table: Table, *fields: str) -> dict[str, Floats]:
+def read_numbers(table: Table, *fields: str, counts: bool = False) -> dict[str, Floats]:
     """The numbers of those `fields` that the table has; NaN where a cell says there is none.
 
     The fields are read together because one cell such as 12,5 settles what 1,234 means in all.
+    Failing that, it is a whole number if the fields are `counts`, and is refused if not.
     """
     cells = {field: table.cells(field) for field in fields if field in table}
     if table.delimiter != ";" and (plain := _plain(cells)) is not None:
         return plain
     cells = {field: _bare(column) for field, column in cells.items()}
-    comma = _has_decimal_comma(table, cells)
+    comma = _has_decimal_comma(table, cells, counts)
     numbers = {}
     for field, column in cells.items():
         digits = pc.replace_substring(column, "." if comma else ",", "")
@@ -56,14 +57,14 @@ def _bare(cells: Cells) -> Cells:
         cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\u2212", "-")
     cells = pc.replace_substring_regex(cells, f"{_SPACING}|{_DECORATION}", "")
     cells = pc.replace_substring_regex(cells, _MISSING, "")
-    cells = pc.replace_substring_regex(cells, r"^\(([\d.,]+)\)$", r"-\1")
+    cells = pc.replace_substring_regex(cells, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")
     if matches(cells, "[KkMB%]$").any():
         for suffix, exponent in _SUFFIXES.items():
             cells = pc.replace_substring_regex(cells, rf"(\d){suffix}$", rf"\1{exponent}")
     return cells
 
 
-def _has_decimal_comma(table: Table, cells: dict[str, Cells]) -> bool:
+def _has_decimal_comma(table: Table, cells: dict[str, Cells], counts: bool) -> bool:
     points: list[tuple[int, int, str]] = []  # How many cells say so, and the first of them.
     commas: list[tuple[int, int, str]] = []
     for field, column in cells.items():
@@ -79,6 +80,8 @@ def _has_decimal_comma(table: Table, cells: dict[str, Cells]) -> bool:
         cause = "has another decimal mark than the rest of the file"
         raise table.fault(row, field, cause, "Use one decimal mark throughout.")
     if not points and not commas:
+        if counts:
+            return any(matches(column, r"\.").any() for column in cells.values())
         _refuse_ambiguous(table, cells)
     return bool(commas)
 

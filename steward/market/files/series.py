@@ -93,7 +93,7 @@ def read_ownership(path: Path) -> list[Ownership]:
     table.require(*_OWNERSHIP_FIELDS)
     table = dated_rows(table, "period")
     periods, filed = (read_dates(table, field).days.tolist() for field in ("period", "filed"))
-    shares = read_numbers(table, "shares")["shares"].tolist()
+    shares = read_numbers(table, "shares", counts=True)["shares"].tolist()
     found: dict[tuple[datetime, date, str], float] = {}
     for row, symbol in enumerate(read_symbols(table)):
         if not shares[row] >= 0:

@@ -66,7 +66,7 @@ class SocialFiles:
         posts: dict[Post, set[str]] = {}
         for path in paths:
             table, moments, texts, symbols = _read(path, _POST_FIELDS, "text", held)
-            ages = read_numbers(table, "age").get("age", [math.nan] * len(table))
+            ages = read_numbers(table, "age", counts=True).get("age", [math.nan] * len(table))
             for row, (moment, text, age) in enumerate(zip(moments, texts, ages, strict=True)):
                 if age < 0 or age > 100_000:
                     raise table.fault(row, "age", "is not an age", "Write days, or leave it empty.")

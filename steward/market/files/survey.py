@@ -63,6 +63,7 @@ class Survey:
     symbols: list[SymbolSurvey]
     evidence: list[EvidenceSurvey]
     missing_series: list[str]
+    unread_files: list[str]
 
 
 def survey(folder: DataFolder, calendar: Calendar) -> Survey:
@@ -81,6 +82,7 @@ def survey(folder: DataFolder, calendar: Calendar) -> Survey:
         [_symbol(folder, symbol, sessions, files[symbol]) for symbol in folder.daily],
         _evidence(folder),
         [name for name in MACRO_SERIES if not series.get(name)],
+        [str(file.relative_to(folder.path)) for file in folder.unread()],
     )
 
 

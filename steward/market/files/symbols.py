@@ -1,6 +1,7 @@
 """Symbols: their one spelling, and finding them in a column or in a vendor's file name."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -26,7 +27,8 @@ _NOT_A_SYMBOL = re.compile(
 
 def normal_symbol(text: str) -> str:
     """Upper case, a hyphen before a share class (BRK-B), a dot before a market (0700.HK)."""
-    symbol = text.strip().upper().removeprefix("$").removesuffix(".US")
+    symbol = unicodedata.normalize("NFKC", text).strip().upper().rstrip(".")
+    symbol = symbol.removeprefix("$").removesuffix(".US")
     # Other single letters after a dot are markets: VOD.L, 7203.T.
     return re.sub(r"^([A-Z]+)(?:[./ ]([ABC])|/([A-Z]))$", r"\1-\2\3", symbol)
 

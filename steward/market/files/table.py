@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from steward.errors import InputError
-from steward.market.files.cells import split_cells
+from steward.market.files.cells import batched, split_cells
 from steward.market.files.decoding import MAX_BYTES, is_parquet, text_blocks, too_large
 
 MAX_ROWS = 10_000_000
@@ -63,7 +63,9 @@ class Table:
 
     def texts(self, field: str) -> list[str]:
         """A field's cells; all empty where the table lacks it."""
-        return self.cells(field).to_pylist() if field in self else [""] * len(self)
+        if field not in self:
+            return [""] * len(self)
+        return [unicodedata.normalize("NFC", text) for text in self.cells(field).to_pylist()]
 
     def distinct(self, field: str) -> tuple[list[str], Rows]:
         """A field's distinct texts in order of appearance, and which of them each row holds."""
@@ -91,7 +93,7 @@ class Table:
             found = ", ".join(repr(heading[:30]) for heading in self.headings[:12])
             raise InputError(
                 f"{self.path} has no column for {', '.join(missing)}; its headings are {found}. "
-                f"Give it a first line that names the columns, among them {', '.join(fields)}."
+                f"It needs {', '.join(fields)}: name or add those columns, or leave the file out."
             )
 
 
@@ -100,6 +102,8 @@ def read_table(path: Path, fields: Fields) -> Table:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise too_large(path)
+        if not path.is_file():
+            raise InputError(f"{path} is not a file. Give a CSV or Parquet file.")
         table = _read_parquet(path) if is_parquet(path) else _read_text(path, fields)
     except OSError as error:
         cause = error.strerror or "it is damaged"
@@ -141,7 +145,7 @@ def _read_text(path: Path, fields: Fields) -> Table:
     chunks: list[list[Cells]] = [[] for _ in headings]
     numbers, count = [], 0
     body = chain([first.split("\n", at + 1)[-1]], blocks)
-    for cells, lines in split_cells(path, body, delimiter, width, first_line=at + 2):
+    for cells, lines in batched(split_cells(path, body, delimiter, width, first_line=at + 2)):
         count += len(lines)
         _check_size(path, count, width)
         numbers.append(lines)

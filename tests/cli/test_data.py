@@ -1,0 +1,41 @@
+import json
+
+from typer.testing import CliRunner
+
+from steward.cli.main import app
+from tests.support.environment import steward
+from tests.support.price_files import prices, write
+
+
+def check(*args):
+    result = CliRunner().invoke(app, ["data", "check", *map(str, args)], catch_exceptions=False)
+    return result.stdout
+
+
+def test_check_reports_each_symbol_and_its_gaps_as_json(tmp_path):
+    write(tmp_path / "ACME.csv", prices(12).drop([2, 3]))
+    (found,) = json.loads(check(tmp_path, "--json"))["symbols"]
+    assert [found[key] for key in ("symbol", "rows", "first", "last", "last_close")] == [
+        "ACME", 10, "2024-01-02", "2024-01-17", prices(12).close[11],
+    ]  # fmt: skip
+    assert found["gaps"] == [{"first": "2024-01-04", "last": "2024-01-05", "sessions": 2}]
+    assert found["closed_days"] == ["2024-01-15"]
+    (found,) = json.loads(check(tmp_path, "--json", "--exchange", "xhkg"))["symbols"]
+    assert found["closed_days"] == []
+
+
+def test_check_says_what_it_understood(tmp_path):
+    frame = prices().rename(columns={"close": "Last"})[::-1]
+    write(tmp_path / "bars" / "ACME.csv", frame.to_csv(index=False, date_format="%d/%m/%Y"))
+    write(tmp_path / "bars" / "OTHER.xlsx", b"PK")
+    write(tmp_path / "macro" / "DFF.csv", "DATE,DFF\n2024-01-02,5.3\n")
+    text = check(tmp_path)
+    for expected in ("close from 'Last'", "day first", "newest first", "macro DFF", "OTHER.xlsx"):
+        assert expected in text
+
+
+def test_a_bad_file_exits_with_one_message(tmp_path):
+    path = write(tmp_path / "ACME.csv", "date,open,high,low,close\n2024-01-02,1,1,1,x\n")
+    result = steward("data", "check", path, "--json")
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert "ACME.csv, line 2: close 'x' is not a number" in result.stderr
