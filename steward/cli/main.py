@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from steward import __version__
-from steward.cli import backtest, data
+from steward.cli import backtest, data, pull
 from steward.cli.output import errors, plain
 from steward.errors import InputError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 
 # Each command module has a `commands` Typer of its own, listed here in the order of the help.
+data.commands.add_typer(pull.commands)
 app.add_typer(data.commands)
 app.add_typer(backtest.commands)
 

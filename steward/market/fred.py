@@ -1,7 +1,8 @@
 """Economic series from FRED, as they were known on the day."""
 
 import math
-from datetime import UTC, datetime, time, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 from urllib.parse import quote
 from xml.etree import ElementTree
 from zoneinfo import ZoneInfo
@@ -42,7 +43,7 @@ class Fred:
                 limit=min(count + count // 10 + 10, _MAX_OBSERVATIONS),
             )
             periods = sorted((period.date(), float(value)) for period, value in values.items())
-        except (ValueError, TypeError, AttributeError):
+        except ValueError:
             raise SourceDown(f"FRED sent observations of {series_id} that cannot be read") from None
         known_at = datetime.combine(today, time(), _ST_LOUIS).astimezone(UTC)
         return [
@@ -76,11 +77,14 @@ class _Client(fredapi.Fred):  # type: ignore[misc]
 
 
 def _observations(body: bytes) -> ElementTree.Element:
-    try:
-        # Without a document type there are no entities to expand.
-        root = None if b"<!DOCTYPE" in body.replace(b"\0", b"") else ElementTree.fromstring(body)
-    except (ElementTree.ParseError, LookupError):
-        root = None
-    if root is None or root.tag != "observations":
-        raise SourceDown("FRED sent something other than a list of observations")
-    return root
+    """Checked here, before fredapi reads it, so that a bad reply is never cached."""
+    # Without a document type there are no entities to expand.
+    if b"<!DOCTYPE" not in body.replace(b"\0", b""):
+        with suppress(ElementTree.ParseError, LookupError, ValueError):
+            root = ElementTree.fromstring(body)
+            for row in root:
+                date.fromisoformat(row.attrib["date"])
+                float("nan" if row.attrib["value"] == "." else row.attrib["value"])
+            if root.tag == "observations":
+                return root
+    raise SourceDown("FRED sent something other than a list of observations")

@@ -67,5 +67,6 @@ def _unescaped(text: str) -> str:
 
 def _without_byline(text: str) -> str:
     """Aggregators append " - Reuters", which would hide that two feeds carry one story."""
-    byline = _BYLINE.search(text)
-    return text[: byline.start()] if byline and _PUBLISHERS.fullmatch(byline[1]) else text
+    while (byline := _BYLINE.search(text)) and _PUBLISHERS.fullmatch(byline[1]):
+        text = text[: byline.start()]
+    return text

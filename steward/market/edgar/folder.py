@@ -1,6 +1,7 @@
 """Filings kept in a data folder.
 
 Each company has `<SYMBOL>/index.csv`, the documents that it lists, and `companyfacts.json`.
+What sec-edgar-downloader writes needs no index.
 """
 
 import csv
@@ -15,6 +16,12 @@ from operator import attrgetter
 from pathlib import Path, PurePath
 
 from steward.errors import InputError
+from steward.market.edgar.downloads import (
+    DOWNLOADS_FOLDER,
+    SUBMISSION_FILE,
+    downloaded_submissions,
+    main_document,
+)
 from steward.market.edgar.facts import CompanyFacts
 from steward.market.edgar.form4 import Form4
 from steward.market.edgar.formats import (
@@ -45,7 +52,8 @@ class FilingFolder:
     """
 
     def __init__(self, root: Path, ownership: Sequence[Ownership] = ()) -> None:
-        root = root / "filings" if (root / "filings").is_dir() else root
+        for inner in ("filings", DOWNLOADS_FOLDER):
+            root = root / inner if (root / inner).is_dir() else root
         folders = sorted(path for path in root.glob("[!.]*") if path.is_dir())
         companies = (_Company(folder) for folder in folders)
         self._companies = {company.symbol: company for company in companies}
@@ -81,7 +89,7 @@ class _Company:
     def __init__(self, folder: Path) -> None:
         self.symbol = folder.name.upper()
         self._folder = folder
-        self._index = read_index(folder / INDEX_FILE)
+        self._index = read_index(folder / INDEX_FILE) or downloaded_submissions(folder)
         self.reports = [each for each in self._index if each.form in REPORT_FORMS]
         self._insider_forms = [each for each in self._index if each.form == INSIDER_FORM]
         self._trades: dict[str, list[InsiderTrade]] = {}
@@ -174,6 +182,7 @@ def _read(path: Path, max_bytes: int) -> bytes:
     try:
         if path.stat().st_size > max_bytes:
             raise Unreadable(f"is over the limit of {max_bytes // 1_000_000} MB")
-        return path.read_bytes()
+        content = path.read_bytes()
     except OSError as error:
         raise Unreadable(f"cannot be read ({error.strerror})") from None
+    return main_document(content) if path.name == SUBMISSION_FILE else content

@@ -1,0 +1,68 @@
+"""CPU time of the evidence parsers at a usual size and at ten times it. Linear is a ratio of 10.
+
+Run from the checkout: python -m benchmarks.evidence_scaling
+"""
+
+import time
+from datetime import UTC, datetime
+
+from steward.market.edgar.form4 import Form4
+from steward.market.edgar.sections import read_excerpts
+from steward.market.evidence import Headline
+from steward.market.feeds import read_feed
+from steward.market.headlines import digest
+from steward.market.universe import DEFAULT_UNIVERSE
+from tests.support.sources import form4_xml, report_html, rss
+
+NOW = datetime(2025, 4, 9, tzinfo=UTC)
+PARAGRAPH = (
+    '<div style="margin-top:6pt"><span style="font-family:Helvetica;font-size:9pt">Sales rose in '
+    "most regions. We expect costs to follow.</span></div><table><tr><td>Sales</td><td>12</td>"
+    "</tr></table>"
+)
+
+
+def titles(count):
+    return [f"Story {n}: Apple and $NVDA rise as the Fed holds" for n in range(count)]
+
+
+CASES = {
+    "Filing, MB": (
+        50,
+        lambda mb: report_html(PARAGRAPH * (mb * 1_000_000 // len(PARAGRAPH))),
+        read_excerpts,
+    ),
+    "Feed, items": (
+        10_000,
+        lambda count: rss([(title, NOW) for title in titles(count)]),
+        lambda body: read_feed(body, "feed"),
+    ),
+    "Digest, headlines": (
+        10_000,
+        lambda count: [Headline(NOW, title) for title in titles(count)],
+        lambda headlines: digest(headlines, DEFAULT_UNIVERSE),
+    ),
+    "Form 4, trades": (
+        10_000,
+        lambda count: form4_xml([("S", "2025-04-07", 1, 5)] * count),
+        lambda document: Form4(document).trades("ABC", NOW),
+    ),
+}
+
+
+def cpu_seconds(parse, document):
+    start = time.process_time()
+    parse(document)
+    return time.process_time() - start
+
+
+def main():
+    print(f"{'Input':18} {'Size':>7} {'CPU s':>7} {'Ratio to a tenth':>17}")
+    for name, (size, make, parse) in CASES.items():
+        small = min(cpu_seconds(parse, make(size // 10)) for _ in range(3))
+        large = cpu_seconds(parse, make(size))
+        print(f"{name:18} {size:7,} {large:7.2f} {large / small:17.1f}")
+
+
+if __name__ == "__main__":
+    main()

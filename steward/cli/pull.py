@@ -1,0 +1,194 @@
+"""`steward data pull`."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steward.cli.options import DEFAULT_HOME, FromOption, HomeOption, JsonOption
+from steward.cli.output import console, plain, print_json, progress, table
+from steward.errors import InputError
+
+if TYPE_CHECKING:
+    from steward.broker.alpaca import AlpacaSettings
+    from steward.core.instruments import Instrument
+    from steward.market.exchanges import MarketSettings
+    from steward.market.live import SourceSettings
+    from steward.market.pull import Pulled
+
+commands = typer.Typer()
+
+
+class Part(StrEnum):
+    BARS = "bars"
+    MACRO = "macro"
+    FILINGS = "filings"
+
+
+_NEEDS = {Part.MACRO: "FRED_API_KEY", Part.FILINGS: "EDGAR_USER_AGENT"}
+_ALPACA_KEYS = "ALPACA_API_KEY", "ALPACA_SECRET_KEY"
+_EARLIEST = date(1970, 1, 2)
+
+
+@commands.command()
+def pull(
+    folder: Annotated[Path, typer.Argument(help="The data folder to fill or update.")],
+    symbols: Annotated[
+        str | None,
+        typer.Option(help="Like AAPL,SPY. Unset: those in the folder, or else the universe."),
+    ] = None,
+    first: FromOption = None,
+    only: Annotated[list[Part] | None, typer.Option(help="Fetch just this part.")] = None,
+    home: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """Fetch daily bars, and macro series and filings where their keys are set.
+
+    Bars come from Alpaca if its keys are set, and otherwise from Yahoo.
+    """
+    environ = _environ(home)
+    lacking = {part: name for part, name in _NEEDS.items() if not environ.get(name)}
+    if asked := [part for part in only or () if part in lacking]:
+        raise InputError(f"Fetching {asked[0]} needs {lacking[asked[0]]}. Set it, or drop --only.")
+    parts = [part for part in only or Part if part not in lacking]
+    results: list[Pulled] = []
+    try:
+        results += _pull(folder, symbols, first, parts, home, environ)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another folder, or make room."
+        ) from None
+    skipped = {} if only else lacking
+    provider = "Alpaca" if environ.get(_ALPACA_KEYS[0]) else "Yahoo"
+    if as_json:
+        print_json({"bars_from": provider, "results": results, "skipped": skipped})
+    else:
+        _print(results, provider, skipped)
+    if any(result.failure for result in results):
+        raise typer.Exit(1)
+
+
+def _pull(
+    folder: Path,
+    symbols: str | None,
+    first: date | None,
+    parts: Sequence[Part],
+    home: Path,
+    environ: Mapping[str, str],
+) -> "Iterator[Pulled]":
+    from tempfile import TemporaryDirectory
+
+    from steward.market import live
+    from steward.market.alpaca import AlpacaData
+    from steward.market.calendar import Calendar
+    from steward.market.clock import WallClock
+    from steward.market.pull import PULLED_SERIES, pull_bars, pull_filings, pull_macro
+    from steward.market.yahoo import last_finished_day
+
+    market, sources, alpaca = _settings(home)
+    clock, calendar = WallClock(), Calendar(market.exchange)
+    now, through = clock.now(), last_finished_day(calendar, clock)
+    if first and not _EARLIEST <= first <= through:
+        raise InputError(f"--from {first} is out of range. Choose {_EARLIEST} to {through}.")
+    if (folder / "GENERATED").exists():
+        raise InputError(f"{folder} holds generated prices. Pull into another folder.")
+    instruments = _instruments(folder, symbols, market)
+    stocks = [symbol for symbol, instrument in instruments.items() if not instrument.is_fund]
+    key, secret = (environ.get(name, "") for name in _ALPACA_KEYS)
+    # The folder is its own cache, so nothing else needs keeping.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        cache, jobs = Path(scratch), []
+        if Part.BARS in parts:
+            bars = (
+                AlpacaData(key, secret, clock, calendar, alpaca.data_url, sources.timeout_seconds)
+                if key or secret
+                else live.yahoo_source(sources, calendar, clock, cache)
+            )
+            pulls = pull_bars(folder, bars, instruments, first, through)
+            jobs.append((Part.BARS, len(instruments), pulls))
+        if Part.MACRO in parts and (fred := live.fred_source(sources, clock, cache, environ)):
+            jobs.append((Part.MACRO, len(PULLED_SERIES), pull_macro(folder, fred, first, now)))
+        if Part.FILINGS in parts and (edgar := live.edgar_source(sources, clock, cache, environ)):
+            jobs.append(
+                (Part.FILINGS, len(stocks), pull_filings(folder, edgar, stocks, first, now))
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        for part, total, pulls in jobs:
+            with progress(part.capitalize()) as advance:
+                for done, result in enumerate(pulls, start=1):
+                    advance(done, total)
+                    yield result
+
+
+def _instruments(
+    folder: Path, named: str | None, market: "MarketSettings"
+) -> "dict[str, Instrument]":
+    from steward.market.files.instruments import default_instrument, read_instruments
+    from steward.market.files.symbols import is_symbol, normal_symbol
+    from steward.market.universe import DEFAULT_UNIVERSE
+
+    listing, lot = folder / "symbols.csv", market.conventions.lot
+    listed = read_instruments(listing, lot) if listing.exists() else {}
+    if named is not None:
+        names = named.replace(",", " ").split() or [""]
+    else:
+        held = [*listed, *sorted(path.stem for path in (folder / "bars").glob("[!.]*.csv"))]
+        names = held or [*(market.universe or DEFAULT_UNIVERSE), market.benchmark_symbol]
+    symbols = [normal_symbol(name) for name in names]
+    if wrong := [symbol for symbol in symbols if not is_symbol(symbol)]:
+        raise InputError(f"{wrong[0]!r} is not a symbol. Write them like --symbols AAPL,BRK-B.")
+    return {symbol: listed.get(symbol) or default_instrument(symbol, lot) for symbol in symbols}
+
+
+def _environ(home: Path) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    found = dotenv_values(".env") | dotenv_values(home / ".env") | dict(os.environ)
+    return {name: value.strip() for name, value in found.items() if value}
+
+
+def _settings(home: Path) -> "tuple[MarketSettings, SourceSettings, AlpacaSettings]":
+    """A pull needs no home, and only these three sections of one."""
+    import tomllib
+
+    from pydantic import ValidationError
+
+    from steward.broker.alpaca import AlpacaSettings
+    from steward.market.exchanges import MarketSettings
+    from steward.market.live import SourceSettings
+
+    path = home / "steward.toml"
+    try:
+        sections = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+        return (
+            MarketSettings.model_validate(sections.get("market", {})),
+            SourceSettings.model_validate(sections.get("sources", {})),
+            AlpacaSettings.model_validate(sections.get("alpaca", {})),
+        )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+    except (ValueError, OSError) as error:
+        raise InputError(f"{path} cannot be read: {error}. Correct the file.") from None
+
+
+def _print(results: "Sequence[Pulled]", provider: str, skipped: Mapping[Part, str]) -> None:
+    sources = {Part.BARS: provider, Part.MACRO: "FRED", Part.FILINGS: "EDGAR"}
+    summary = table("Part", "From", ">Fetched", ">Failed", ">New rows")
+    for part, source in sources.items():
+        if done := [result for result in results if result.part == part]:
+            failed, added = sum(bool(r.failure) for r in done), sum(r.added for r in done)
+            summary.add_row(part, source, str(len(done) - failed), str(failed), f"{added:,}")
+    console.print(summary)
+    causes: dict[str, list[str]] = {}
+    for result in results:
+        if result.failure:
+            causes.setdefault(result.failure, []).append(result.name)
+    for cause, names in causes.items():
+        console.print(plain(f"{', '.join(names)}: {cause}"), soft_wrap=True)
+    for part, variable in skipped.items():
+        console.print(f"Set {variable} to fetch {part} too.")
