@@ -18,9 +18,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 from pathlib import Path
+from types import MappingProxyType
 from typing import Self
 
 from steward.agents import committed
@@ -95,7 +96,7 @@ class Prompts:
         revision = committed.head(repository)
         if revision is None:
             return cls.shipped()
-        return cls.from_files(committed.files_at(repository, revision, is_prompt_file))
+        return cls.from_files(files_of(repository, revision))
 
     @classmethod
     def from_files(cls, files: Mapping[str, str]) -> Self:
@@ -159,7 +160,13 @@ def origin_path(role: str) -> str:
     return f".shipped/{role}.md"
 
 
-def is_prompt_file(path: str) -> bool:
+@lru_cache(maxsize=16)
+def files_of(repository: Path, revision: str) -> Mapping[str, str]:
+    """The prompt files of a commit, named by its hash. Every step asks, and a commit is fixed."""
+    return MappingProxyType(committed.files_at(repository, revision, _is_prompt_file))
+
+
+def _is_prompt_file(path: str) -> bool:
     return bool(_BASE_PATH.fullmatch(path) or _LEARNING_PATH.fullmatch(path))
 
 

@@ -10,10 +10,10 @@ from steward.errors import InputError
 from steward.evolution.learning import Candidate
 
 MAX_BYTES = 4 * 1024 * 1024
-MAX_CANDIDATES = 5_000
+MAX_CANDIDATES = 2_000
 _EXAMPLE = 'Write one object a line, such as {"agent": "news", "text": "..."}.'
-# Blanks, comment lines, and the punctuation of a list, for those who save a JSON array instead.
-_BETWEEN = re.compile(r"(?:[\s\ufeff\x1a\x1e,\[\]]+|(?:#|//)[^\n]*)*")
+# Blanks, comments, code fences, and the punctuation of a list for those who save a JSON array.
+_BETWEEN = re.compile(r"(?:[\s\ufeff\x1a\x1e,\[\]]+|(?:#|//|```)[^\n]*)*")
 
 
 def read_candidates(path: Path) -> list[tuple[int, Candidate]]:

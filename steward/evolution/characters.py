@@ -42,6 +42,8 @@ _KEYWORDS = re.compile(
 
 
 def not_plain(text: str) -> str | None:
+    # macOS writes an accent as a character of its own. Nothing else is normalised away.
+    text = re.sub("[A-Za-z][\u0300-\u0327]", lambda m: unicodedata.normalize("NFC", m[0]), text)
     for character in text:
         if character not in _ALLOWED:
             name = unicodedata.name(character, "a control or unassigned character")

@@ -17,8 +17,8 @@ from steward.agents.prompts import (
     Prompts,
     base_path,
     core_digest,
+    files_of,
     is_edited,
-    is_prompt_file,
     origin_path,
 )
 from steward.errors import InputError
@@ -87,8 +87,8 @@ class Repository:
         return Baseline(committed.head(self.path), core_digest())
 
     def files(self, revision: str | None) -> dict[str, str]:
-        """For `Prompts.from_files`. None, the revision of no repository, has no files."""
-        return committed.files_at(self.path, revision, is_prompt_file) if revision else {}
+        """For `Prompts.from_files`, by commit hash. None, where nothing is committed, has none."""
+        return dict(files_of(self.path, revision)) if revision else {}
 
     def history(self) -> tuple[Entry, ...]:
         """Active and reverted learnings, oldest first."""

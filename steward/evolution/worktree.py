@@ -161,8 +161,8 @@ class Worktree:
         wanted = self._committed(committed.head(self.path), before)
         for path, old in before.items():
             file = self.path / path
-            if file.exists() and not _holds(file, old):
-                continue  # already written, or an operator's work, which is never overwritten
+            if file.exists() and (wanted.get(path) == old or not _holds(file, old)):
+                continue  # already right, or an operator's work, which is never overwritten
             if path in wanted:
                 self._write(file, wanted[path])
             elif file.exists():
