@@ -13,7 +13,7 @@ from pydantic import Field
 from steward.broker import alpaca_wire as wire
 from steward.broker.protocol import Account, BrokerUnavailable, OrderRefused, Position
 from steward.broker.terms import GOOD_TILL_CANCELLED
-from steward.core.orders import Kind, Order, Side
+from steward.core.orders import Kind, Order, Side, Status
 from steward.core.rules import Cleared
 from steward.core.section import Section
 from steward.errors import InputError
@@ -188,7 +188,8 @@ class AlpacaBroker:
         symbols = {leg.ticket.symbol for key, leg in legs.items() if key not in orders}
         for reply in filter(wire.is_grouped, flat):
             order = orders.get(str(reply.get("client_order_id")))
-            if order and not (reply["order_class"] == "oto" and order.client_id in legs):
+            lone_leg = order and reply["order_class"] == "oto" and order.client_id in legs
+            if order and (not lone_leg or order.status is Status.HELD):
                 symbols.add(order.ticket.symbol)
         stopped = {o.ticket.symbol for o in orders.values() if o.ticket.kind is Kind.STOP}
         return symbols | ((self._held or set()) - stopped)

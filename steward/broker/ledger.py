@@ -89,7 +89,9 @@ class Ledger:
         return self.holdings[symbol].shares if symbol in self.holdings else 0
 
     def symbols(self) -> set[str]:
-        return {*self.holdings, *(slip.order.ticket.symbol for slip in self.open.values())}
+        """Those that the tape must follow."""
+        ordered = (slip.order.ticket.symbol for slip in self.open.values())
+        return {*self.holdings, *ordered, *(symbol for _, symbol, _ in self.dividends_due)}
 
     def post(self, fill: Execution) -> None:
         change = fill.signed_shares

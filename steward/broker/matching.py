@@ -44,7 +44,7 @@ class Matching:
 
     def bid_and_ask(self, price: float) -> tuple[float, float]:
         half = price * self.settings.spread_bps / 20_000
-        return round(price - half, 4), round(price + half, 4)
+        return round((price - half) * 10_000) / 10_000, round((price + half) * 10_000) / 10_000
 
     def lot(self, symbol: str) -> int:
         return self.instruments[symbol].lot if symbol in self.instruments else 1

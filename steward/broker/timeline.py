@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from steward.broker.conditions import Splits
@@ -69,9 +69,9 @@ class Timeline:
         day = self._calendar.day_of(moment)
         session = self._calendar.session(day)
         if session and moment < session.open:
-            return session.open, self._open
+            return session.open.astimezone(UTC), self._open
         if session and moment < session.close:
-            return session.close, self._close
+            return session.close.astimezone(UTC), self._close
         return day_start(self._calendar, day + timedelta(1)), self._midnight
 
     def _midnight(self) -> None:

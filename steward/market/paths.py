@@ -32,8 +32,10 @@ def digest(*parts: object) -> int:
 
 def trading_minutes(session: Session) -> list[datetime]:
     count = (session.close - session.open) // _MINUTE
-    minutes = (session.open + n * _MINUTE for n in range(count))
-    return [minute for minute in minutes if session.is_open(minute)]
+    # Times compare many times faster when they share the clock's very tzinfo.
+    first = session.open.astimezone(UTC)
+    minutes = [first + n * _MINUTE for n in range(count)]
+    return [minute for minute in minutes if session.is_open(minute)] if session.lunch else minutes
 
 
 def minute_path(

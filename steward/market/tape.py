@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -82,44 +83,52 @@ class HistoricalTape:
         self._daily, self._intraday = daily, intraday
         self._calendar, self._seed = calendar, seed
         self._days: list[_Day] = []
+        # A tick asks about one moment for every symbol.
+        self._locate = lru_cache(maxsize=2)(self._find_minute)
 
     def refresh(self, symbols: Collection[str], since: datetime, now: datetime) -> None:
         """History is all at hand."""
 
     def last(self, symbol: str, moment: datetime) -> Trade | None:
-        day = self._day(moment)
+        day, step, traded_at = self._locate(moment)
         bar = self._bar(symbol, day)
-        if bar is None or day.session is None or moment < day.session.open:
+        if bar is None or step < 0:
             if symbol not in day.carried:
                 day.carried[symbol] = self._carried(symbol, day.date, bar.split if bar else 1.0)
             return day.carried[symbol]
-        if moment >= day.session.close:
-            return Trade(day.session.close, bar.close)
-        step = bisect_right(day.minutes, moment) - 1
-        price = bar.open if step < HELD_MINUTES else self._path(symbol, day, bar)[step]
-        return Trade(moment if day.session.is_open(moment) else day.minutes[step], price)
+        return Trade(traded_at, self._price(symbol, day, bar, step))
 
     def crossing(
         self, symbol: str, start: datetime, end: datetime, floor: float, ceiling: float
     ) -> Trade | None:
-        day = self._day(start)
+        day = self._locate(start)[0]
         bar = self._bar(symbol, day)
         if bar is None or day.session is None or (floor < bar.low and bar.high < ceiling):
             return None
         first = bisect_right(day.minutes, start) - day.session.is_open(start)
         for step in range(first, bisect_right(day.minutes, end)):
-            price = bar.open if step < HELD_MINUTES else self._path(symbol, day, bar)[step]
+            price = self._price(symbol, day, bar, step)
             if not floor < price < ceiling:
                 return Trade(max(start, day.minutes[step]), price)
         return None
 
     def split(self, symbol: str, day: date) -> float:
-        bar = self._bar(symbol, self._day(datetime.combine(day, time(12), self._calendar.zone)))
+        bar = self._bar(symbol, self._day(day_start(self._calendar, day)))
         return bar.split if bar else 1.0
 
     def dividend(self, symbol: str, day: date) -> float:
-        bar = self._bar(symbol, self._day(datetime.combine(day, time(12), self._calendar.zone)))
+        bar = self._bar(symbol, self._day(day_start(self._calendar, day)))
         return bar.dividend if bar else 0.0
+
+    def _find_minute(self, moment: datetime) -> tuple[_Day, int, datetime]:
+        """The day, the step of its path (negative before the open) and the last time it traded."""
+        day = self._day(moment)
+        if day.session is None or moment < day.session.open:
+            return day, -1, moment
+        if moment >= day.session.close:
+            return day, len(day.minutes), day.session.close
+        step = bisect_right(day.minutes, moment) - 1
+        return day, step, moment if day.session.is_open(moment) else day.minutes[step]
 
     def _day(self, moment: datetime) -> _Day:
         for day in self._days:
@@ -142,12 +151,16 @@ class HistoricalTape:
             day.bars[symbol] = self._daily[symbol].on(day.date) if symbol in self._daily else None
         return day.bars[symbol]
 
-    def _path(self, symbol: str, day: _Day, bar: Bar) -> list[float]:
+    def _price(self, symbol: str, day: _Day, bar: Bar, step: int) -> float:
+        if step < HELD_MINUTES:
+            return bar.open
+        if step >= len(day.minutes):
+            return bar.close
         if symbol not in day.paths:
             seed = digest(self._seed, symbol, day.date.isoformat())
             path = minute_path(bar, day.minutes, self._intraday.get(symbol), seed)
             day.paths[symbol] = path.tolist()
-        return day.paths[symbol]
+        return day.paths[symbol][step]
 
     def _carried(self, symbol: str, day: date, split: float) -> Trade | None:
         bars = self._daily.get(symbol)
@@ -181,7 +194,7 @@ class LiveTape:
         self._lock = threading.Lock()
         self._asked: dict[tuple[str, str], datetime] = {}
         self._seen: dict[str, tuple[datetime, Trade]] = {}
-        self._splits: dict[str, tuple[date, float]] = {}
+        self._splits: dict[str, tuple[date, float | None]] = {}
         self._finished: dict[str, tuple[date, Bars | None]] = {}
         self._missed: set[date] = set()
         self._oldest = date.max
@@ -195,7 +208,9 @@ class LiveTape:
             quoted = self._due("quote", symbols, now, self._poll)
             behind = [s for s in symbols if self._finished.get(s, (None,))[0] != today]
             behind = self._due("bars", behind, now, _RETRY)
-            unsure = [s for s in symbols if self._splits.get(s, (None,))[0] != today]
+            unsure = [s for s in symbols if self.split(s, today) is None]
+            if self._before_open(now):
+                unsure = [s for s in unsure if self._splits.get(s) != (today, None)]
             unsure = self._due("splits", unsure, now, _RETRY)
         # Outside the lock, so that a slow look at the whole universe holds up no other thread.
         for fetch, wanted in (
@@ -240,7 +255,7 @@ class LiveTape:
 
     def split(self, symbol: str, day: date) -> float | None:
         asked_on, ratio = self._splits.get(symbol, (None, None))
-        if asked_on == day:
+        if asked_on == day and ratio:
             return ratio
         if self._finished.get(symbol, (day,))[0] <= day:
             return None
@@ -266,7 +281,13 @@ class LiveTape:
     def _fetch_splits(self, symbols: list[str], now: datetime) -> None:
         today = self._calendar.day_of(now)
         found = self._bars.splits(symbols, today)
-        self._splits |= {symbol: (today, found.get(symbol, 1.0)) for symbol in symbols}
+        # A split can be published late, so "none" is believed only once the market has opened.
+        otherwise = None if self._before_open(now) else 1.0
+        self._splits |= {symbol: (today, found.get(symbol, otherwise)) for symbol in symbols}
+
+    def _before_open(self, now: datetime) -> bool:
+        session = self._calendar.session(self._calendar.day_of(now))
+        return session is not None and now < session.open
 
     def _fetch_bars(self, symbols: list[str], now: datetime) -> None:
         today = self._calendar.day_of(now)

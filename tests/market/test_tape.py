@@ -144,8 +144,20 @@ def test_sessions_missed_while_the_daemon_was_down_are_played_from_their_bars():
     assert [event.amount for event in market.broker.cash_events] == [10]
 
 
-def test_a_live_dividend_is_paid_once_its_bar_is_finished():
-    market, _ = live([flat(100), flat(99, dividend=1), flat(99), flat(99)])
+def test_a_live_split_published_only_at_the_open_is_still_applied():
+    market, feed = live([flat(100), flat(10, split=10)])
+    feed.daily = {"A": market.daily["A"][:1]}
+    market.go(1, -60)
+    assert market.broker.positions()[0].shares == 10
+    feed.daily, feed.prices["A"] = market.daily, 10
+    market.go(1)
+    assert (stop_of(market).status, stop_of(market).ticket.shares) == (Status.WORKING, 100)
+
+
+@pytest.mark.parametrize("price", [99, 90], ids=["still held", "stopped out that day"])
+def test_a_live_dividend_is_paid_once_its_bar_is_finished(price):
+    market, feed = live([flat(100), flat(price, dividend=1), flat(price), flat(price)])
+    feed.prices["A"] = price
     paid = []
     for session in (1, 2, 3):
         market.go(session, 10)
