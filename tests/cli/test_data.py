@@ -39,3 +39,9 @@ def test_a_bad_file_exits_with_one_message(tmp_path):
     result = steward("data", "check", path, "--json")
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert "ACME.csv, line 2: close 'x' is not a number" in result.stderr
+
+
+def test_days_before_the_calendar_begins_are_neither_gaps_nor_closed(tmp_path):
+    write(tmp_path / "OLD.csv", prices(start="1928-01-03"))
+    (found,) = json.loads(check(tmp_path, "--json"))["symbols"]
+    assert (found["rows"], found["gaps"], found["closed_days"]) == (40, [], [])

@@ -34,8 +34,8 @@ def unlisted_splits(rows: PriceRows, split: Floats, dividend: Floats) -> Floats:
         line = rows.table.lines[rows.rows[row]]
         verdict = f"read as a {_name(found[row])} split" if found[row] != 1 else "taken as real"
         rows.notes.append(
-            f"{1 / gaps[row] - 1:+.0%} from the last close on {rows.times[row]}: {verdict} "
-            f"(line {line})"
+            f"{1 / gaps[row] - 1:+.0%} from the close of {rows.times[row - 1]} to the open of "
+            f"{rows.times[row]}: {verdict} (line {line})"
         )
     return found
 

@@ -69,7 +69,7 @@ class Survey:
 def survey(folder: DataFolder, calendar: Calendar) -> Survey:
     first = min(bars.day(0) for bars in folder.daily.values())
     last = max(bars.day(-1) for bars in folder.daily.values())
-    sessions = np.array(_session_days(calendar, first, last), "M8[D]")
+    sessions, closed = _open_and_closed(calendar, first, last)
     files: dict[str, list[FileSurvey]] = {symbol: [] for symbol in folder.daily}
     for each in folder.readings:
         files[each.symbol].append(
@@ -79,25 +79,25 @@ def survey(folder: DataFolder, calendar: Calendar) -> Survey:
     return Survey(
         calendar.exchange,
         folder.generated,
-        [_symbol(folder, symbol, sessions, files[symbol]) for symbol in folder.daily],
+        [_symbol(folder, symbol, sessions, closed, files[symbol]) for symbol in folder.daily],
         _evidence(folder),
         [name for name in MACRO_SERIES if not series.get(name)],
         [str(file.relative_to(folder.path)) for file in folder.unread()],
     )
 
 
-def _session_days(calendar: Calendar, first: date, last: date) -> list[date]:
-    """Those that the calendar covers: vendors' histories go back further than it does."""
-    days: list[date] = []
-    for ordinal in range(first.toordinal(), last.toordinal() + 1):
+def _open_and_closed(calendar: Calendar, first: date, last: date) -> tuple[Moments, Moments]:
+    """Days that the calendar does not cover are neither: vendors' histories go further back."""
+    sessions: list[date] = []
+    closed: list[date] = []
+    for day in map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)):
         with suppress(InputError):
-            if session := calendar.session(date.fromordinal(ordinal)):
-                days.append(session.day)
-    return days
+            (sessions if calendar.session(day) else closed).append(day)
+    return np.array(sessions, "M8[D]"), np.array(closed, "M8[D]")
 
 
 def _symbol(
-    folder: DataFolder, symbol: str, sessions: Moments, files: list[FileSurvey]
+    folder: DataFolder, symbol: str, sessions: Moments, closed: Moments, files: list[FileSurvey]
 ) -> SymbolSurvey:
     bars, instrument = folder.daily[symbol], folder.instruments[symbol]
     expected = sessions[(sessions >= bars.days[0]) & (sessions <= bars.days[-1])]
@@ -118,7 +118,7 @@ def _symbol(
         dividends=int((bars.dividend > 0).sum()),
         intraday_minutes=within.minutes if within else None,
         gaps=[Gap(expected[run[0]].item(), expected[run[-1]].item(), len(run)) for run in runs],
-        closed_days=bars.days[~np.isin(bars.days, expected)].tolist(),
+        closed_days=bars.days[np.isin(bars.days, closed)].tolist(),
         files=files,
     )
 

@@ -140,6 +140,11 @@ def _read_text(path: Path, fields: Fields) -> Table:
     start = first.split("\n", _HEADER_WITHIN_LINES)[:-1]
     at, delimiter = _find_header(start, fields)
     headings = _split(start[at], delimiter)
+    if fields and not find_fields(headings, fields):
+        raise InputError(
+            f"{path} has no line of headings; it begins {first.lstrip()[:50]!r}. If that is an "
+            "error page, download it again. If not, add a first line that names the columns."
+        )
     width = len(headings)
     _check_size(path, 0, width)
     chunks: list[list[Cells]] = [[] for _ in headings]

@@ -37,7 +37,8 @@ SPELLINGS = {
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "latin title": ("Société Générale\n\n" + CLEAN).encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
-    "german": "sep=;\n" + prices().to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y"),
+    "german": "sep=;\n"
+    + prices().to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y"),
     "dollars and thousands": prices().to_csv(index=False, float_format="${:,.2f}".format),
     "millions": prices().assign(volume=[f"{n / 1e6:.3f}M" for n in prices().volume]),
     "newest first": prices()[::-1],
@@ -157,6 +158,7 @@ REFUSALS = {
     "a week or more apart": prices()[::5],
     "headings but no prices": HEADER,
     "is empty": "",
+    "no line of headings.* error page": "<html>\n<p>Sorry, too many requests</p></html>",
     "is a workbook": b"PK\x03\x04....",
     "damaged or cut short": gzip.compress(CLEAN.encode())[:-20],
     "not readable Parquet": b"PAR1....",
