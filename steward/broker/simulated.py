@@ -122,8 +122,9 @@ class SimulatedBroker:
             quotes, halted = {}, self.quirks.halted
             for symbol in symbols:
                 if symbol not in halted and (trade := self._tape.last(symbol, book.as_of)):
-                    bid, ask = self._matching.bid_and_ask(trade.price)
-                    quotes[symbol] = Quote(bid, ask, trade.at, round(trade.price, 4), trade.at)
+                    at, price = trade
+                    bid, ask = self._matching.bid_and_ask(price)
+                    quotes[symbol] = Quote(bid, ask, at, round(price * 10_000) / 10_000, at)
             return quotes
 
     def next_event(self, until: datetime) -> datetime | None:
@@ -191,7 +192,7 @@ class SimulatedBroker:
                 self._unsaved = False
 
     def _after_write(self) -> None:
-        self._timeline.advance(self._ledger.as_of)
+        self._timeline.replan()
         self._unsaved, self._watched, self._marks = True, self._ledger.symbols(), None
 
     def _group(self, client_id: str) -> list[Order]:

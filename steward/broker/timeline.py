@@ -23,11 +23,15 @@ class Timeline:
         self._ledger, self._tape = matching.ledger, matching.tape
         self._calendar = matching.calendar
         self._bell = self._bell_after(self._ledger.as_of)
+        self._idle_until = self._ledger.as_of
         self.cash_events: list[CashEvent] = []
 
     def advance(self, now: datetime) -> bool:
         """Play everything up to and including `now`, in order. Says whether anything happened."""
         ledger = self._ledger
+        if now < self._idle_until:
+            ledger.as_of = now
+            return False
         changed = bool(ledger.splits_due) and self._settle_splits()
         while True:
             rings_at, ring = self._bell
@@ -40,8 +44,15 @@ class Timeline:
                 ring()
             else:
                 ledger.as_of = now
+                if self._tape.is_history:
+                    self._idle_until = self.next_event(rings_at - timedelta.resolution) or rings_at
                 return changed
             changed = True
+
+    def replan(self) -> None:
+        """After a change from outside, play what it makes happen at once."""
+        self._idle_until = self._ledger.as_of
+        self.advance(self._ledger.as_of)
 
     def next_event(self, until: datetime) -> datetime | None:
         start, (rings_at, _) = self._ledger.as_of, self._bell

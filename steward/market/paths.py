@@ -46,7 +46,7 @@ def minute_path(
     count = len(minutes)
     pins = _intraday_pins(bar, minutes, intraday) if intraday else None
     if not pins:
-        early, late = sorted(random.choice(count - HELD_MINUTES - 1, 2, replace=False).tolist())
+        early, late = sorted(random.permutation(count - HELD_MINUTES - 1)[:2].tolist())
         low_first = (bar.close >= bar.open) == (random.random() < _DIP_FIRST)
         first, second = (bar.low, bar.high) if low_first else (bar.high, bar.low)
         pins = {HELD_MINUTES + early: first, HELD_MINUTES + late: second}

@@ -32,6 +32,9 @@ class Trade(NamedTuple):
 class Tape(Protocol):
     """Only `refresh` may be called from two threads at once, and only it waits for a source."""
 
+    is_history: bool
+    """Its answers never change, so the broker may look ahead to skip idle time."""
+
     def refresh(self, symbols: Collection[str], since: datetime, now: datetime) -> None:
         """Get ready for questions about the time from `since` to `now`."""
         ...
@@ -73,6 +76,8 @@ class _Day:
 class HistoricalTape:
     """A day's path depends only on the seed, the symbol, the date and that day's bars."""
 
+    is_history = True
+
     def __init__(
         self,
         daily: Mapping[str, Bars],
@@ -91,6 +96,8 @@ class HistoricalTape:
 
     def last(self, symbol: str, moment: datetime) -> Trade | None:
         day, step, traded_at = self._locate(moment)
+        if (path := day.paths.get(symbol)) and 0 <= step < len(path):
+            return Trade(traded_at, path[step])
         bar = self._bar(symbol, day)
         if bar is None or step < 0:
             if symbol not in day.carried:
@@ -178,6 +185,8 @@ class LiveTape:
     A session that passed with no look at all is played from its daily bar. While a source is
     down nothing trades.
     """
+
+    is_history = False
 
     def __init__(
         self,
