@@ -20,7 +20,8 @@ HEADINGS = (
 )
 KEY = (
     "Exposure is the mean share of equity invested; turnover is one-way, in multiples of equity a "
-    "year. The last two columns count the runs in which drawdown was below that control's."
+    "year. The last two columns count the runs in which drawdown was below that control's. "
+    "The exposure of matched is that of one variant only, by default core."
 )
 
 

@@ -44,13 +44,14 @@ def drawdown(days: Iterable[object], series: Mapping[str, Values]) -> go.Figure:
     figure = lines(days, series, ".1~%")
     figure.update_layout(height=260)
     figure.update_yaxes(autorange="reversed", rangemode="tozero")
-    figure.update_traces(fill="tozeroy", fillcolor="rgba(47, 127, 209, 0.15)", selector=0)
+    if series:
+        figure.data[0].update(fill="tozeroy", fillcolor="rgba(47, 127, 209, 0.15)")
     return figure
 
 
 def bars(labels: Sequence[str], series: Mapping[str, Values], number: str = ".1%") -> go.Figure:
     """Horizontal bars, so that long labels stay level."""
-    figure = _figure(60 + len(labels) * (12 + 14 * len(series)), legend=len(series) > 1)
+    figure = _figure(60 + len(labels) * (10 + 19 * len(series)), legend=len(series) > 1)
     for name, values in series.items():
         figure.add_bar(
             y=[_text(label) for label in labels],

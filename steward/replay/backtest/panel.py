@@ -15,7 +15,6 @@ from steward.market.bars import Bars, Moments
 Records = NDArray[np.void]
 Rows = NDArray[np.int64]
 
-# What the kernel reads about one name on one day lies together in memory.
 BAR = np.dtype([("open", "f8"), ("low", "f8"), ("close", "f8"), ("atr", "f8")])
 NAME = np.dtype([("sector", "i8"), ("leverage", "f8")])
 
@@ -59,7 +58,8 @@ def build_panel(
             "`steward data check` shows what it holds."
         )
     days = _trading_days([bars.days for bars in kept.values()])
-    grid = np.full((len(days), len(kept)), np.nan, BAR)
+    # The kernel follows a few names through consecutive days, so each name's days lie together.
+    grid = np.full((len(days), len(kept)), np.nan, BAR, order="F")
     for column, bars in enumerate(kept.values()):
         rows = days.searchsorted(bars.days).clip(max=len(days) - 1)
         on_grid = days[rows] == bars.days

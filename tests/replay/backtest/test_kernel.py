@@ -130,7 +130,8 @@ def test_an_edit_to_the_cores_arithmetic_is_not_hidden_by_the_cache(tmp_path):
     )
     script = (
         "from steward.replay.backtest.kernel import _days as k;"
-        "print(k.py_func.__qualname__, k.stats.cache_path)"
+        "name, folder = k.py_func.__qualname__, k.stats.cache_path; print(name, folder);"
+        "assert not folder or name in k._cache._cache_file._index_name"
     )
 
     def cache_name_and_folder():
