@@ -4,6 +4,7 @@ Run from the checkout: python -m benchmarks.evidence_scaling
 """
 
 import time
+import timeit
 from datetime import UTC, datetime
 
 from steward.market.edgar.form4 import Form4
@@ -51,15 +52,14 @@ CASES = {
 
 
 def cpu_seconds(parse, document):
-    start = time.process_time()
-    parse(document)
-    return time.process_time() - start
+    """The best of three, without garbage collection."""
+    return min(timeit.repeat(lambda: parse(document), timer=time.process_time, number=1, repeat=3))
 
 
 def main():
     print(f"{'Input':18} {'Size':>7} {'CPU s':>7} {'Ratio to a tenth':>17}")
     for name, (size, make, parse) in CASES.items():
-        small = min(cpu_seconds(parse, make(size // 10)) for _ in range(3))
+        small = cpu_seconds(parse, make(size // 10))
         large = cpu_seconds(parse, make(size))
         print(f"{name:18} {size:7,} {large:7.2f} {large / small:17.1f}")
 

@@ -42,7 +42,9 @@ def pull(
         typer.Option(help="Like AAPL,SPY. Unset: those in the folder, or else the universe."),
     ] = None,
     first: FromOption = None,
-    only: Annotated[list[Part] | None, typer.Option(help="Fetch just this part.")] = None,
+    only: Annotated[
+        list[Part] | None, typer.Option(metavar="PART", help="Just bars, macro or filings.")
+    ] = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:

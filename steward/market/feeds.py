@@ -34,6 +34,11 @@ _STEP_ALLOWANCE = timedelta(minutes=10)
 # An item that turns up with a date older than this is an old story shown again.
 _LATEST_ARRIVAL = timedelta(days=1)
 _ITEM_TAG = re.compile(rb"<(?:item|entry)[\s>/]")
+# feedparser takes quadratic time over what precedes the first element, and over an item's
+# categories. The first is limited; the second, which nothing here reads, is renamed out of its way.
+_MAX_PROLOGUE_BYTES = 4096
+_ELEMENT = re.compile(rb"<\w")
+_CATEGORY_TAG = re.compile(rb"(</?(?:\w{1,20}:)?)(?:category|subject|keywords|tags)\b", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,17 +126,21 @@ class Feed:
 def read_feed(body: bytes, name: str) -> dict[str, _Item]:
     """Items by identity, with the date that they claim."""
     markup = body.replace(b"\0", b"")  # So that UTF-16 is searched too.
+    not_a_feed = SourceDown(f"{name} sent something other than an RSS or Atom feed")
+    if not _ELEMENT.search(markup, 0, _MAX_PROLOGUE_BYTES):
+        raise not_a_feed
     if b"<!ENTITY" in markup:
         raise SourceDown(f"{name} declares XML entities, which are not read")
     if len(_ITEM_TAG.findall(markup)) > MAX_ITEMS:
         raise SourceDown(f"{name} holds over {MAX_ITEMS:,} items, the limit")
+    # Bare bytes would be tried as a file's path.
+    stream = io.BytesIO(_CATEGORY_TAG.sub(rb"\1unread", body))
     try:
-        # Bare bytes would be tried as a file's path. Markup is removed below, not sanitised.
-        feed = feedparser.parse(io.BytesIO(body), sanitize_html=False, resolve_relative_uris=False)
+        feed = feedparser.parse(stream, sanitize_html=False, resolve_relative_uris=False)
     except Exception as error:  # Its lenient parser fails in many ways on bad XML.
         raise SourceDown(f"{name} sent a feed that cannot be read") from error
     if not feed.get("version") or (feed.bozo and not feed.entries):
-        raise SourceDown(f"{name} sent something other than an RSS or Atom feed")
+        raise not_a_feed
     items = {}
     for entry in feed.entries:
         title = clean(entry.get("title", ""), MAX_HEADLINE_CHARS)

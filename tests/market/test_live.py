@@ -122,6 +122,7 @@ def test_a_damaged_cache_is_started_afresh(server, start, tmp_path):
         (HANG_UP, "connection"),
         (ERROR_PAGE, "other than an RSS"),
         (b"", "other than an RSS"),
+        (b"\n" * 5000 + rss([]), "other than an RSS"),
         (b"<rss version='2.0'><chan", "other than an RSS"),
         (b'<!DOCTYPE rss [<!ENTITY a "b">]><rss version="2.0"/>', "entities"),
         (b"<rss>" + b"<item/>" * (MAX_ITEMS + 1), "20,000 items"),

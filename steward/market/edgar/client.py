@@ -67,7 +67,10 @@ class Edgar:
         listed = self.submissions(filing.symbol, filing.known_at - timedelta(1), filing.known_at)
         for each in listed:
             if each.accession == filing.accession:
-                return read_excerpts(self.document(filing.symbol, each) or b"")
+                try:
+                    return read_excerpts(self.document(filing.symbol, each) or b"")
+                except Unreadable as error:
+                    raise SourceDown(f"{filing.symbol}'s {filing.form} {error}") from None
         raise SourceDown(f"EDGAR no longer lists {filing.accession} for {filing.symbol}")
 
     def financials(self, symbol: str, as_of: datetime) -> Financials | None:

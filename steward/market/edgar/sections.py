@@ -7,12 +7,17 @@ from dataclasses import dataclass
 
 from lxml import etree
 
+from steward.market.edgar.formats import Unreadable
 from steward.market.evidence import Excerpt
 from steward.market.headlines import printable
 
 DISCUSSION, OUTLOOK, RISKS = "Management's Discussion and Analysis", "Outlook", "Risk Factors"
 CHARS = {DISCUSSION: 7_000, OUTLOOK: 2_000, RISKS: 3_000}
 
+# The parser searches every open element for each stray closing tag, so depth must be bounded.
+# Tags that only style text are dropped first: they are the ones that filers leave unclosed.
+_MAX_DEPTH = 500
+_INLINE_TAG = re.compile(rb"</?(?:span|font|[abiu]|em|strong|su[bp])(?:\s[^<>]*)?>", re.I)
 _LONGEST_HEADING = 160
 _LONGEST_SUBHEADING = 60
 # An item shorter than this may only point to where the text really is.
@@ -58,7 +63,7 @@ class _Text:
     def __init__(self) -> None:
         self._lines: list[str] = []
         self._pieces: list[str] = []
-        self._rows = self._unseen = 0
+        self._depth = self._rows = self._unseen = 0
 
     def start(self, tag: str, attributes: object) -> None:
         self._edge(tag, 1)
@@ -75,6 +80,9 @@ class _Text:
         return self._lines
 
     def _edge(self, tag: str, step: int) -> None:
+        self._depth += step
+        if self._depth > _MAX_DEPTH:
+            raise Unreadable(f"nests its markup over {_MAX_DEPTH} deep")
         if tag in self._UNSEEN:
             self._unseen += step
         elif tag == "tr":
@@ -92,9 +100,10 @@ class _Text:
 
 
 def _lines(document: bytes) -> list[str]:
-    # No tree is built, so memory follows the text and nesting has no limit.
+    # No tree is built, so memory follows the text.
     parser = etree.HTMLParser(target=_Text(), encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
-    lines: list[str] = etree.fromstring(_as_utf8(document) or b" ", parser)  # type: ignore[assignment]
+    markup = _INLINE_TAG.sub(b"", _as_utf8(document)) or b" "
+    lines: list[str] = etree.fromstring(markup, parser)  # type: ignore[assignment]
     return lines
 
 

@@ -61,7 +61,12 @@ def test_the_encoding_makes_no_difference(encoding):
     assert sections(document.decode().encode(encoding)) == sections(document)
 
 
-def test_unclosed_tags_of_any_depth_lose_no_text():
+def test_blocks_nested_past_the_limit_are_refused():
+    with pytest.raises(Unreadable, match="500 deep"):
+        read_excerpts(b"<div>" * 501)
+
+
+def test_unclosed_styling_of_any_depth_loses_no_text():
     assert sections(b"<font>" * 5000 + report_html("Sales rose."))[DISCUSSION] == "Sales rose."
 
 
