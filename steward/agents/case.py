@@ -28,6 +28,14 @@ class Company:
 
 
 @dataclass(frozen=True, slots=True)
+class FactorScores:
+    """A user's factor scores as they stood some sessions before the last close."""
+
+    sessions_ago: int
+    scores: dict[str, float]
+
+
+@dataclass(frozen=True, slots=True)
 class Evidence:
     """Prices run through the previous close; everything else was knowable at `as_of`."""
 
@@ -47,6 +55,8 @@ class Evidence:
     """For the shortlist."""
     clusters: tuple[tuple[str, ...], ...] = ()
     """Symbols whose prices move together."""
+    factor: tuple[FactorScores, ...] | None = None
+    """None where the user supplies no scores."""
 
     def reading(self, series: str) -> Reading | None:
         """None where the series is missing or stale."""

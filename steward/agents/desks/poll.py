@@ -1,0 +1,52 @@
+"""Asks analysts, and reads each answer as a vote on one symbol."""
+
+from typing import Any
+
+from steward.agents.council import Council
+from steward.agents.mind import Question
+from steward.agents.role import Report
+from steward.agents.roles.macro import MacroBrief
+from steward.agents.roles.quartet import Thesis
+from steward.agents.roles.technical import TechnicalReport
+from steward.agents.roles.view import View
+from steward.agents.votes import Silence, Vote, side_of, signal_of
+from steward.market.evidence import MACRO_SERIES
+from steward.memory.records import MARKET
+
+
+def poll(council: Council, symbol: str, *questions: Question[Any, Any]) -> tuple[Vote, ...]:
+    reports = council.ask_together(*questions)
+    return tuple(vote(q, report, symbol) for q, report in zip(questions, reports, strict=True))
+
+
+def vote(question: Question[Any, Any], report: Report | None, symbol: str) -> Vote:
+    """The signal is the journaled opinion's, so that the vote can be counted again later."""
+    name = question.role.name
+    if report is None:
+        lack = question.role.lacks(question.brief)
+        return Vote(name, Silence.ABSTAIN, reason=lack) if lack else Vote(name, Silence.FAILED)
+    opinion = next((o for o in report.opinions() if o.symbol in (symbol, MARKET)), None)
+    if opinion is None:
+        return Vote(name, Silence.ABSTAIN, reason="nothing to say about this symbol")
+    signal = signal_of(opinion)
+    stance = report.direction if isinstance(report, Thesis) else side_of(signal)
+    return Vote(name, stance, signal, _confidence(question.brief, report, symbol), opinion.note)
+
+
+def failures(votes: tuple[Vote, ...]) -> list[str]:
+    return [each.role for each in votes if each.stance is Silence.FAILED]
+
+
+def _confidence(brief: object, report: Report, symbol: str) -> float | None:
+    match report:
+        case View():
+            return report.confidence
+        case Thesis():
+            return report.conviction
+        case TechnicalReport():
+            return next(a.conviction for a in report.assessments if a.symbol == symbol)
+    if isinstance(brief, MacroBrief):
+        # The macro analyst states none, so it is the share of its series that it had fresh.
+        fresh = [r for r in brief.readings if r.series in MACRO_SERIES and not r.stale]
+        return round(len(fresh) / len(MACRO_SERIES), 2)
+    return None

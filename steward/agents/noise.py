@@ -1,0 +1,127 @@
+"""Rule minds that misread, so that desks can be compared under noise without a model."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, singledispatch
+from statistics import NormalDist
+from typing import Any, ClassVar
+
+from steward.agents.mind import Answer, Question
+from steward.agents.role import R
+from steward.agents.roles.earnings import EarningsBrief, EarningsReport
+from steward.agents.roles.generalist import GeneralistBrief, decide_alone
+from steward.agents.roles.macro import MacroReport, Regime
+from steward.agents.roles.news import NewsReport
+from steward.agents.roles.quartet import Thesis
+from steward.agents.roles.researchers import Argument
+from steward.agents.roles.technical import Assessment, Rating, TechnicalReport
+from steward.agents.roles.view import View
+from steward.agents.votes import side_of
+from steward.memory.records import MindKind, Outcome, stance_of
+
+Blur = Callable[[str, float], float]
+"""Given a name for what is read and its true signal, the signal as read."""
+
+# A plain rating counts three quarters of a strong one.
+_PLAIN = 0.75
+# The mean step in exposure between the macro rule's regimes.
+_EXPOSURE_PER_REGIME = 0.225
+
+
+@dataclass(frozen=True, slots=True)
+class NoisyMind:
+    """Whoever reads evidence errs by a normal draw; whoever only weighs reports does not.
+
+    A draw depends on the seed, the repeat, the day, the role, the subject and the item, and on
+    nothing else, so neither the order of questions nor the process that asks them matters.
+    """
+
+    noise: float
+    """The standard deviation of the error, on signals from -1 to 1. Zero is the plain rule."""
+    seed: int = 0
+    repeat: int = 0
+    kind: ClassVar[MindKind] = MindKind.RULE
+
+    def answer(self, question: Question[Any, R]) -> Answer[R]:
+        role, brief = question.role, question.brief
+        if not self.noise:
+            return Answer(Outcome.REPORTED, role.rule(brief))
+        day = brief.filed if isinstance(brief, EarningsBrief) else getattr(brief, "day", "")
+        blur = partial(self._blur, f"{day}|{role.name}|{question.subject}")
+        report: Any
+        if isinstance(brief, GeneralistBrief):
+            report = decide_alone(brief, lambda read: _misread(read, blur))
+        else:
+            report = _misread(role.rule(brief), blur)
+        return Answer(Outcome.REPORTED, report)
+
+    def _blur(self, question: str, item: str, signal: float) -> float:
+        digest = hashlib.sha256(f"{self.seed}|{self.repeat}|{question}|{item}".encode()).digest()
+        quantile = (int.from_bytes(digest[:6]) + 0.5) / 2**48
+        return round(min(max(NormalDist(signal, self.noise).inv_cdf(quantile), -1), 1), 3)
+
+
+@singledispatch
+def _misread(report: Any, blur: Blur) -> Any:
+    return report
+
+
+@_misread.register
+def _(report: View, blur: Blur) -> View:
+    return View.of(report.symbol, blur("view", report.signal), report.confidence, report.reason)
+
+
+@_misread.register
+def _(report: Thesis, blur: Blur) -> Thesis:
+    signal = blur("thesis", report.signal)
+    return report.model_copy(update={"direction": side_of(signal), "conviction": abs(signal)})
+
+
+@_misread.register
+def _(report: Argument, blur: Blur) -> Argument:
+    ratings = [
+        mark.model_copy(update={"rating": 2 * blur(mark.analyst, mark.rating / 2)})
+        for mark in report.ratings
+    ]
+    return report.model_copy(update={"ratings": ratings})
+
+
+@_misread.register
+def _(report: TechnicalReport, blur: Blur) -> TechnicalReport:
+    read = [_rated(each, blur(f"chart {each.symbol}", each.score)) for each in report.assessments]
+    return TechnicalReport(assessments=read)
+
+
+@_misread.register
+def _(report: NewsReport, blur: Blur) -> NewsReport:
+    return report.model_copy(
+        update={
+            name: [i.model_copy(update={"score": blur(f"news {i.symbol}", i.score)}) for i in items]
+            for name, items in (("items", report.items), ("changes", report.changes))
+        }
+    )
+
+
+@_misread.register
+def _(report: MacroReport, blur: Blur) -> MacroReport:
+    true = report.opinions()[0].score
+    read = round(blur("regime", true))
+    exposure = round(report.suggested_exposure + _EXPOSURE_PER_REGIME * (read - true), 3)
+    regime = (Regime.RISK_OFF, Regime.NEUTRAL, Regime.RISK_ON)[read + 1]
+    return report.model_copy(update={"regime": regime, "suggested_exposure": exposure})
+
+
+@_misread.register
+def _(report: EarningsReport, blur: Blur) -> EarningsReport:
+    signal = blur(report.symbol, report.opinions()[0].score)
+    return report.model_copy(update={"stance": stance_of(signal), "conviction": abs(signal)})
+
+
+def _rated(assessment: Assessment, signal: float) -> Assessment:
+    """The rating and conviction whose score is `signal`."""
+    strong = abs(signal) > _PLAIN
+    direction = ((signal > 0) - (signal < 0)) * (2 if strong else 1)
+    conviction = abs(signal) if strong else round(abs(signal) / _PLAIN, 4)
+    rating = list(Rating)[direction + 2]
+    return assessment.model_copy(update={"rating": rating, "conviction": conviction})

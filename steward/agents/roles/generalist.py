@@ -1,0 +1,101 @@
+"""The generalist, who does the work of the standard desk's analysts and manager in one call."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from steward.agents.case import Case, EarningsNote, Portfolio
+from steward.agents.role import Role, Tier
+from steward.agents.roles.macro import MACRO, MacroBrief, macro_brief
+from steward.agents.roles.news import NEWS, NewsBrief, news_brief
+from steward.agents.roles.portfolio_manager import (
+    PORTFOLIO_MANAGER,
+    Candidate,
+    ManagerBrief,
+    ManagerReport,
+    manager_brief,
+    outside_mandate,
+)
+from steward.agents.roles.technical import TECHNICAL, TechnicalBrief, technical_brief
+from steward.memory.layers import Memory
+from steward.memory.records import Opinion
+
+
+@dataclass(frozen=True, slots=True)
+class GeneralistBrief:
+    """Exactly what the standard desk is shown, so that only the architecture differs."""
+
+    day: date
+    portfolio: Portfolio
+    candidates: tuple[Candidate, ...]
+    charts: TechnicalBrief
+    news: NewsBrief
+    macro: MacroBrief
+    earnings: tuple[EarningsNote, ...]
+    memory: Memory
+
+
+class GeneralistReport(ManagerReport):
+    def opinions(self) -> list[Opinion]:
+        return [
+            Opinion(t.symbol, t.confidence, "own", t.thesis)
+            if t.weight
+            else Opinion(t.symbol, -t.confidence, "sell", t.thesis)
+            for t in self.targets
+        ]
+
+
+def generalist_brief(case: Case) -> GeneralistBrief:
+    unadvised = manager_brief(case, None, None, None)
+    return GeneralistBrief(
+        unadvised.day,
+        case.portfolio,
+        unadvised.candidates,
+        technical_brief(case),
+        news_brief(case),
+        macro_brief(case),
+        unadvised.earnings,
+        case.memory,
+    )
+
+
+def decide_alone(
+    brief: GeneralistBrief, misread: Callable[[Any], Any] = lambda report: report
+) -> GeneralistReport:
+    """The standard desk's rules, one after another. `misread` stands between eye and decision."""
+    parts: tuple[tuple[Role[Any, Any], object], ...] = (
+        (TECHNICAL, brief.charts),
+        (NEWS, brief.news),
+        (MACRO, brief.macro),
+    )
+    technical, news, macro = (
+        None if role.lacks(part) else misread(role.rule(part)) for role, part in parts
+    )
+    advised = ManagerBrief(
+        brief.day,
+        brief.portfolio,
+        brief.candidates,
+        technical,
+        news,
+        macro,
+        brief.earnings,
+        brief.memory,
+    )
+    return GeneralistReport(**dict(PORTFOLIO_MANAGER.rule(advised)))
+
+
+def _objection(brief: GeneralistBrief, item: object) -> str | None:
+    symbols = [c.symbol for c in brief.candidates] + [p.symbol for p in brief.portfolio.positions]
+    return outside_mandate(item, symbols, brief.portfolio.mandate)
+
+
+GENERALIST = Role(
+    "generalist",
+    GeneralistBrief,
+    GeneralistReport,
+    rule=decide_alone,
+    tier=Tier.LARGE,
+    objection=_objection,
+    decides=True,
+)

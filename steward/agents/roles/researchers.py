@@ -1,0 +1,197 @@
+"""The bull, the bear and the facilitator of their debate.
+
+Each speech rates the evidence afresh. Where reading is noisy, every round therefore adds two
+independent readings for the facilitator to average; where it is not, rounds change nothing.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+from typing import Any
+
+from pydantic import Field
+
+from steward.agents.role import Item, Report, Role, Tier
+from steward.agents.roles.fundamental import FUNDAMENTAL, FundamentalBrief
+from steward.agents.roles.news import NEWS, NewsBrief
+from steward.agents.roles.sentiment import SENTIMENT, SentimentBrief
+from steward.agents.roles.technical import TECHNICAL, TechnicalBrief
+from steward.agents.roles.view import off_subject
+from steward.agents.votes import mean, side_of, spread
+from steward.memory.records import Opinion, Stance
+
+_CONTESTED = 1.25
+
+
+class Analyst(StrEnum):
+    FUNDAMENTAL = "fundamental"
+    SENTIMENT = "sentiment"
+    NEWS = "news"
+    TECHNICAL = "technical"
+
+
+class Mark(Item):
+    """A rating of one analyst's line of evidence."""
+
+    analyst: Analyst
+    rating: float = Field(ge=-2, le=2)
+
+
+@dataclass(frozen=True, slots=True)
+class Testimony:
+    analyst: Analyst
+    rating: float | None
+    """None where the analyst abstained or failed."""
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Exhibits:
+    """What each analyst was shown."""
+
+    fundamental: FundamentalBrief
+    sentiment: SentimentBrief
+    news: NewsBrief
+    technical: TechnicalBrief
+
+    def by_role(self) -> tuple[tuple[Role[Any, Any], object], ...]:
+        return (
+            (FUNDAMENTAL, self.fundamental),
+            (SENTIMENT, self.sentiment),
+            (NEWS, self.news),
+            (TECHNICAL, self.technical),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Speech:
+    speaker: str
+    round: int
+    argument: str
+    ratings: tuple[Mark, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class FacilitatorBrief:
+    day: date
+    symbol: str
+    name: str
+    analysts: tuple[Testimony, ...]
+    debate: tuple[Speech, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ResearcherBrief:
+    day: date
+    symbol: str
+    name: str
+    exhibits: Exhibits
+    analysts: tuple[Testimony, ...]
+    debate: tuple[Speech, ...]
+
+
+class Argument(Report):
+    symbol: str
+    argument: str
+    ratings: list[Mark]
+
+    def gist(self) -> str:
+        return f"{self.symbol}: {self.argument}"
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    verdict: float
+    """The mean rating."""
+    disagreement: float
+    """The standard deviation of the ratings."""
+    contested: bool
+
+
+def tally(ratings: Sequence[float]) -> Tally:
+    deviation = round(spread(ratings), 4)
+    return Tally(round(mean(ratings), 4), deviation, deviation >= _CONTESTED)
+
+
+class Summary(Report):
+    symbol: str
+    summary: str
+    prevailing: Stance
+    ratings: list[Mark]
+
+    @property
+    def tally(self) -> Tally:
+        return tally([mark.rating for mark in self.ratings])
+
+    def gist(self) -> str:
+        return f"{self.symbol} {self.prevailing}. {self.summary}"
+
+    def opinions(self) -> list[Opinion]:
+        return [Opinion(self.symbol, self.tally.verdict / 2, self.prevailing.value, self.summary)]
+
+
+def _heard(analysts: Sequence[Testimony]) -> dict[Analyst, float]:
+    return {each.analyst: each.rating for each in analysts if each.rating is not None}
+
+
+def _advocate(side: int) -> Callable[[ResearcherBrief], Argument]:
+    def argue(brief: ResearcherBrief) -> Argument:
+        """Read the exhibits as the analysts' rules do, and plead those that favour this side."""
+        heard = _heard(brief.analysts)
+        read: dict[Analyst, Opinion] = {
+            Analyst(role.name): opinion
+            for role, exhibit in brief.exhibits.by_role()
+            if role.name in heard
+            for opinion in role.rule(exhibit).opinions()
+        }
+        points = [
+            f"{name.capitalize()}: {o.note}" for name, o in read.items() if side * o.score > 0
+        ]
+        return Argument(
+            symbol=brief.symbol,
+            argument=" | ".join(points) or "No exhibit favours this side.",
+            ratings=[Mark(analyst=name, rating=2 * o.score) for name, o in read.items()],
+        )
+
+    return argue
+
+
+def _average_the_readings(brief: FacilitatorBrief) -> Summary:
+    """Each line of evidence gets the mean of its analyst's rating and every speaker's."""
+    marks = []
+    for analyst, first in _heard(brief.analysts).items():
+        later = (m.rating for s in brief.debate for m in s.ratings if m.analyst == analyst)
+        marks.append(Mark(analyst=analyst, rating=round(mean([first, *later]), 4)))
+    listed = ", ".join(f"{mark.analyst} {mark.rating:+.2f}" for mark in marks)
+    return Summary(
+        symbol=brief.symbol,
+        summary=f"Over {len(brief.debate) + 1} readings: {listed}.",
+        prevailing=side_of(mean([mark.rating for mark in marks]) / 2),
+        ratings=marks,
+    )
+
+
+def _objection(brief: ResearcherBrief | FacilitatorBrief, item: object) -> str | None:
+    heard = _heard(brief.analysts)
+    if isinstance(item, Mark) and item.analyst not in heard:
+        return "that analyst gave no rating"
+    if isinstance(item, Summary):
+        # Leaving out a dissenter, or counting an ally twice, would hide the disagreement.
+        rated = sorted(mark.analyst for mark in item.ratings if mark.analyst in heard)
+        if rated != sorted(heard):
+            return f"it must rate each of {', '.join(heard)} once"
+    return off_subject(brief, item)
+
+
+BULL = Role("bull", ResearcherBrief, Argument, _advocate(1), Tier.MIDDLE, objection=_objection)
+BEAR = Role("bear", ResearcherBrief, Argument, _advocate(-1), Tier.MIDDLE, objection=_objection)
+FACILITATOR = Role(
+    "facilitator",
+    FacilitatorBrief,
+    Summary,
+    rule=_average_the_readings,
+    tier=Tier.LARGE,
+    objection=_objection,
+    decides=True,
+)
