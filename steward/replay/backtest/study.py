@@ -12,7 +12,7 @@ from steward.errors import InputError
 from steward.market.bars import Floats, Moments
 from steward.replay.backtest import entries
 from steward.replay.backtest.decisions import rules_for
-from steward.replay.backtest.design import PROTECTED, UNPROTECTED, Design, Entries
+from steward.replay.backtest.design import CORE, PROTECTED, UNPROTECTED, Design, Entries
 from steward.replay.backtest.kernel import Run, simulate
 from steward.replay.backtest.panel import Panel, Rows
 from steward.replay.statistics import performance
@@ -200,6 +200,11 @@ def _caveats(panel: Panel, picks: Rows, design: Design, generated: bool) -> list
         caveats.append(
             f"{short} of {len(picks)} rebalances had fewer than {design.names} names to choose "
             "from. The rest stayed in cash."
+        )
+    if design.weight(CORE) > design.limits.max_name_weight:
+        caveats.append(
+            f"A weight of {design.weight(CORE):.0%} is above the cap on one name, so the caps skip "
+            "every name that the sizer does not shrink. Lower --core-weight."
         )
     if (unknown := sum(i.sector == UNKNOWN_SECTOR for i in panel.instruments)) > 1:
         caveats.append(

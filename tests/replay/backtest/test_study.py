@@ -138,6 +138,13 @@ def test_a_book_that_never_trades_has_no_sharpe():
     assert (core.cagr, core.sharpe, core.max_drawdown, core.exposure) == (0, None, 0, 0)
 
 
+def test_a_weight_that_the_name_cap_always_refuses_is_pointed_out():
+    study = run_study(panel_of(*rough_market(0)), Design(names=3))
+
+    assert study.variants["caps-only"].exposure == 0
+    assert any("Lower --core-weight" in caveat for caveat in study.caveats)
+
+
 def test_too_little_history_is_refused_with_the_fix():
     daily = {"A": bars_of([FLAT] * 100)}
 
