@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import date
 
+from pydantic import ValidationError, ValidatorFunctionWrapHandler, field_validator
+
 from steward.agents.case import Portfolio
 from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.core.intents import Amendment, Ruling, Verdict
@@ -59,6 +61,16 @@ class RiskReport(Report):
     scale: float
     amendments: list[Change]
     reason: str
+
+    @field_validator("amendments", mode="wrap")
+    @classmethod
+    def _all_or_nothing(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(
+                "one is unreadable, and dropping it would approve a purchase"
+            ) from None
 
     def gist(self) -> str:
         scale = f" by {self.scale:g}" if self.verdict is Verdict.SCALE else ""

@@ -1,0 +1,81 @@
+"""Anthropic's Messages API. The SDK is slow to import, so import this module when it is needed."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+import anthropic
+from pydantic import BaseModel
+
+from steward.agents.models.deadline import Deadline
+from steward.agents.models.endpoint import Endpoint
+from steward.agents.models.reply import Reply
+from steward.agents.models.request import Request
+from steward.agents.models.wire import Tokens, read_body, timeout
+from steward.memory.records import Usage
+
+
+class _Block(BaseModel):
+    type: str
+    text: str = ""
+
+
+class _Usage(BaseModel):
+    input_tokens: Tokens
+    output_tokens: Tokens
+    cache_read_input_tokens: Tokens | None = None
+    cache_creation_input_tokens: Tokens | None = None
+
+
+class Message(BaseModel):
+    """The SDK does not validate what a server sends, so this does."""
+
+    content: list[_Block]
+    model: str = ""
+    stop_reason: str | None = None
+    usage: _Usage | None = None
+
+    def as_reply(self) -> Reply:
+        usage = Usage()
+        if used := self.usage:
+            cached = used.cache_read_input_tokens or 0, used.cache_creation_input_tokens or 0
+            usage = Usage(used.input_tokens, used.output_tokens, *cached)
+        text = "".join(block.text for block in self.content if block.type == "text")
+        return Reply(text, self.stop_reason or "", self.model, usage, unmetered=used is None)
+
+
+@lru_cache(maxsize=4)
+def client(endpoint: Endpoint) -> anthropic.Anthropic:
+    """With an explicit key and address, the SDK consults no profile and no credential variable."""
+    sdk = anthropic.Anthropic(
+        api_key=endpoint.key,
+        base_url=endpoint.url,
+        max_retries=0,
+        open_telemetry=False,
+        http_client=anthropic.DefaultHttpxClient(follow_redirects=False),
+    )
+    # It has no switch against ANTHROPIC_CUSTOM_HEADERS, which could carry another's credentials.
+    sdk._custom_headers = {}
+    return sdk
+
+
+def parameters(request: Request) -> dict[str, Any]:
+    schema = anthropic.transform_schema(json.loads(request.schema))
+    effort = {"effort": request.effort.value} if request.effort else {}
+    return {
+        "model": request.model,
+        "max_tokens": request.max_tokens,
+        "system": [
+            {"type": "text", "text": request.prompt, "cache_control": {"type": "ephemeral"}}
+        ],
+        "messages": [{"role": "user", "content": request.message}],
+        "output_config": {"format": {"type": "json_schema", "schema": schema}, **effort},
+    }
+
+
+def send(request: Request, endpoint: Endpoint, deadline: Deadline) -> Reply:
+    # Not `parse`, which ignores the stop reason and loses the usage of a reply that it rejects.
+    messages = client(endpoint).messages.with_streaming_response
+    with messages.create(**parameters(request), timeout=timeout(deadline)) as response:
+        body = read_body(response.iter_bytes(), deadline)
+    return Message.model_validate_json(body).as_reply()

@@ -1,0 +1,129 @@
+"""Anthropic's Message Batches: half the price, for research that can wait up to a day."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from steward.agents.models import anthropic_api
+from steward.agents.models.deadline import Deadline
+from steward.agents.models.endpoint import Endpoint
+from steward.agents.models.pricing import metered_cost, worst_cost
+from steward.agents.models.reply import Reply
+from steward.agents.models.request import Request
+from steward.agents.models.research import Ledger
+from steward.agents.models.settings import ModelSettings, Provider
+from steward.agents.models.wire import CallFailed, attempt, quoted, scrubbed, timeout
+from steward.errors import InputError
+
+# At up to 100 kB each, this many stay under the API's 256 MB.
+_MOST_REQUESTS = 2_000
+
+
+class BatchUnavailable(InputError):
+    """The provider did not take or return a batch. Trying again later loses nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    id: str
+    fingerprints: tuple[str, ...]
+
+
+class _State(BaseModel):
+    id: str = Field(pattern=r"^[\w-]{1,100}$")
+    processing_status: str
+
+
+class _Result(BaseModel):
+    type: str
+    message: anthropic_api.Message | None = None
+    error: dict[str, Any] = Field(default_factory=dict)
+
+
+class Batches:
+    """A request's fingerprint is its `custom_id`. The ledger remembers what each batch holds."""
+
+    def __init__(self, settings: ModelSettings, environ: Mapping[str, str], ledger: Ledger) -> None:
+        if settings.provider is not Provider.ANTHROPIC:
+            raise InputError("Only the anthropic provider takes batches. Run without them.")
+        self._settings, self._ledger = settings, ledger
+        self._endpoint = Endpoint.of(settings, environ)
+        self._api = anthropic_api.client(self._endpoint).messages.batches
+
+    def submit(self, requests: Iterable[Request]) -> Batch:
+        """Send as many of the first requests as the cap allows at their worst cost.
+
+        Collecting them usually makes room for more. Raises OverCap if not even one fits.
+        """
+        unique = list({request.fingerprint: request for request in requests}.values())
+        if not unique:
+            raise ValueError("A batch needs a request.")
+        calls = [(r, worst_cost(r, self._settings, batched=True)) for r in unique[:_MOST_REQUESTS]]
+        tickets = self._ledger.reserve_leading(calls)
+        taken = unique[: len(tickets)]
+        body: Any = [
+            {"custom_id": r.fingerprint, "params": anthropic_api.parameters(r)} for r in taken
+        ]
+        deadline = Deadline(self._settings.call_seconds)
+
+        def create() -> _State:
+            batch = self._api.create(requests=body, timeout=timeout(deadline))
+            return _State.model_validate(batch, from_attributes=True)
+
+        try:
+            # Never retried: a second batch would be a second bill.
+            state = attempt(create, self._endpoint, deadline)
+        except CallFailed as failure:
+            if not failure.billable:
+                self._ledger.settle_all(dict.fromkeys(tickets, Decimal(0)))
+            raise BatchUnavailable(f"The batch was not accepted: {failure}. Try again.") from None
+        self._ledger.assign(tickets, state.id)
+        return Batch(state.id, tuple(request.fingerprint for request in taken))
+
+    def poll(self, batch_id: str) -> dict[str, Reply] | None:
+        """A reply for every fingerprint, or None while the batch runs. Any process may ask."""
+        if not (charges := self._ledger.in_batch(batch_id)):
+            raise InputError(f"This home submitted no batch {batch_id!r}. Check the id and --home.")
+        deadline = Deadline(self._settings.call_seconds)
+        try:
+            found = attempt(lambda: self._download(batch_id, deadline), self._endpoint, deadline)
+        except CallFailed as failure:
+            raise BatchUnavailable(
+                f"Batch {batch_id} was not read: {failure}. Try again."
+            ) from None
+        if found is None:
+            return None
+        missing = Reply(error="the batch holds no result for it", unmetered=True)
+        replies, costs = {}, {}
+        for charge in charges:
+            reply = replace(found.get(charge.fingerprint, missing), batched=True)
+            metered = metered_cost(charge.model, reply, self._settings)
+            replies[charge.fingerprint] = reply
+            costs[charge.ticket] = charge.cost if reply.unmetered else metered
+        self._ledger.settle_all(costs)
+        return replies
+
+    def _download(self, batch_id: str, deadline: Deadline) -> dict[str, Reply] | None:
+        state = self._api.retrieve(batch_id, timeout=timeout(deadline))
+        if _State.model_validate(state, from_attributes=True).processing_status != "ended":
+            return None
+        replies: dict[str, Reply] = {}
+        for count, line in enumerate(self._api.results(batch_id, timeout=timeout(deadline))):
+            if count >= _MOST_REQUESTS or not deadline.remaining:
+                raise CallFailed("its results do not end")
+            replies[line.custom_id] = self._reply(line.to_dict(warnings=False).get("result"))
+        return replies
+
+    def _reply(self, sent: object) -> Reply:
+        try:
+            result = _Result.model_validate(sent)
+        except ValidationError:
+            return Reply(error="its result in the batch is unreadable", unmetered=True)
+        if result.message:
+            return scrubbed(result.message.as_reply(), self._endpoint)
+        inner = result.error.get("error")
+        detail = f": {inner.get('message')}" if isinstance(inner, dict) else ""
+        return Reply(error=quoted(f"{result.type} in the batch{detail}", self._endpoint))

@@ -1,0 +1,63 @@
+"""Waiting that ends on time, whatever a socket does."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_GLANCE_SECONDS = 0.1
+_abandoned = threading.Event()
+
+
+def abandon_calls() -> None:
+    """For a process told to stop: every call fails at once, now and from now on.
+
+    Sockets are read by daemon threads, but a pool's thread that waits for one would still hold up
+    the exit.
+    """
+    _abandoned.set()
+
+
+def abandoned() -> bool:
+    return _abandoned.is_set()
+
+
+class Deadline:
+    """On the machine's monotonic time, since a model is no faster under a simulated clock."""
+
+    def __init__(self, seconds: float = math.inf) -> None:
+        self._end = time.monotonic() + seconds
+
+    @property
+    def remaining(self) -> float:
+        return 0.0 if abandoned() else max(0.0, self._end - time.monotonic())
+
+    @property
+    def glance(self) -> float:
+        """How long to block before looking at the deadline again."""
+        return min(self.remaining, _GLANCE_SECONDS)
+
+    def pause(self, seconds: float) -> None:
+        _abandoned.wait(min(seconds, self.remaining))
+
+    def run(self, work: Callable[[], T]) -> T:
+        """Raises TimeoutError. A socket's own timeout covers neither name lookup nor a drip."""
+        if not self.remaining:
+            raise TimeoutError
+        outcome: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(work())
+            except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
+                outcome.set_exception(error)
+
+        threading.Thread(target=run, name="model call", daemon=True).start()
+        while not wait([outcome], self.glance).done:
+            if not self.remaining:
+                raise TimeoutError
+        return outcome.result()

@@ -1,0 +1,133 @@
+"""From a raw reply to an answer.
+
+Repairs are made here, by code, and touch form only. A model is never asked to mend its reply,
+because a second reply would be a second decision.
+"""
+
+import json
+import re
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails, from_json
+
+from steward.agents.mind import Answer, Question, Transcript
+from steward.agents.models.pricing import cost_of
+from steward.agents.models.reply import FINISHED, Reply
+from steward.agents.models.request import Request
+from steward.agents.models.settings import ModelSettings
+from steward.agents.role import R
+from steward.market.headlines import printable
+from steward.memory.records import Exchange, Outcome
+
+_MOST_ITEMS = 1_000
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+_STOPPED = {
+    "max_tokens": "the reply was cut off at max_tokens",
+    "refusal": "the model refused to answer",
+    "model_context_window_exceeded": "the reply was cut off: the model's context is full",
+    "schema_enforcement_failed": "the provider could not hold the reply to its schema",
+    "": "the reply does not say that it is complete",
+}
+
+
+class _Unreadable(Exception):
+    pass
+
+
+def read_reply(
+    question: Question[Any, R], request: Request, reply: Reply, settings: ModelSettings
+) -> Answer[R]:
+    """Pure, so a stored reply gives the same answer again without a model."""
+    if not reply.sent:
+        return Answer(Outcome.FAILED, cause=reply.error)
+    exchange = Exchange(
+        provider=request.provider.value,
+        requested_model=request.model,
+        effort=request.effort.value if request.effort else None,
+        max_tokens=request.max_tokens,
+        model=reply.model,
+        reply=reply.text,
+        stop_reason=reply.stop_reason,
+        usage=reply.usage,
+        cost=cost_of(request, reply, settings),
+        latency_ms=reply.latency_ms,
+        retries=reply.retries,
+    )
+    transcript = Transcript(request.prompt, request.message, exchange)
+    try:
+        schema = json.loads(request.schema)
+        values = _tidied(_json_object(reply), schema, schema.get("$defs", {}))
+        report, dropped = _validated(question.role.report_type, values)
+    except _Unreadable as fault:
+        return Answer(Outcome.FAILED, cause=str(fault), transcript=transcript)
+    return Answer(Outcome.REPORTED, report, dropped=dropped, transcript=transcript)
+
+
+def _json_object(reply: Reply) -> dict[str, Any]:
+    if reply.error:
+        raise _Unreadable(reply.error)
+    if (reason := reply.stop_reason) != FINISHED:
+        raise _Unreadable(_STOPPED.get(reason, f"the reply stopped early ({_short(reason)})"))
+    if not (text := reply.text.strip()):
+        raise _Unreadable("the reply was empty")
+    try:
+        values = from_json(fenced[1] if (fenced := _FENCED.fullmatch(text)) else text)
+    except ValueError:
+        values = None
+    if not isinstance(values, dict):
+        raise _Unreadable("the reply was not a JSON report")
+    return values
+
+
+def _tidied(value: Any, schema: dict[str, Any], definitions: dict[str, Any]) -> Any:
+    """Restore the capitals of an enum, and take off delimiters copied from the input."""
+    if "$ref" in schema:
+        return _tidied(value, definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    for option in schema.get("anyOf", ()):
+        value = _tidied(value, option, definitions)
+    if isinstance(value, dict) and (properties := schema.get("properties")):
+        return {k: _tidied(v, properties.get(k, {}), definitions) for k, v in value.items()}
+    if isinstance(value, list) and "items" in schema:
+        if len(value) > _MOST_ITEMS:
+            raise _Unreadable(f"the reply lists over {_MOST_ITEMS:,} items")
+        return [_tidied(item, schema["items"], definitions) for item in value]
+    if isinstance(value, bool) and schema.get("type") in ("number", "integer"):
+        return str(value)  # Pydantic would read false as 0, and a weight of 0 sells.
+    if isinstance(value, str):
+        text = value.strip().removeprefix("«").removesuffix("»")
+        return {str(word).casefold(): word for word in schema.get("enum", ())}.get(
+            text.casefold(), text
+        )
+    return value
+
+
+def _validated(report_type: type[R], values: dict[str, Any]) -> tuple[R, tuple[str, ...]]:
+    try:
+        return report_type.model_validate(values), ()
+    except ValidationError as error:
+        faults = error.errors()
+    dropped: dict[tuple[str, int], str] = {}
+    for fault in faults:
+        match fault["loc"]:
+            case (str(name), int(index), *_):
+                item = values[name][index]
+                symbol = item.get("symbol") if isinstance(item, dict) else None
+                label = repr(_short(symbol)) if isinstance(symbol, str) else f"item {index + 1}"
+                dropped.setdefault((name, index), f"{name} {label}: {_described(fault, skip=2)}")
+    for name, index in sorted(dropped, reverse=True):
+        del values[name][index]
+    try:
+        return report_type.model_validate(values), tuple(dropped.values())
+    except ValidationError as error:
+        raise _Unreadable(f"the report is malformed: {_described(error.errors()[0])}") from None
+
+
+def _described(fault: ErrorDetails, skip: int = 0) -> str:
+    place = _short(".".join(map(str, fault["loc"][skip:])))
+    message = fault["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message
+
+
+def _short(text: str) -> str:
+    return printable(text[:40])

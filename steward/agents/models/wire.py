@@ -1,0 +1,131 @@
+"""What the two providers' transports share: limits, failures and the rule for trying again."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from http import HTTPStatus
+from typing import Annotated, TypeVar
+
+import httpx2
+from pydantic import Field, ValidationError
+
+from steward.agents.models.deadline import Deadline, abandoned
+from steward.agents.models.endpoint import Endpoint
+from steward.agents.models.reply import Reply
+from steward.market.headlines import printable
+
+T = TypeVar("T")
+Tokens = Annotated[int, Field(ge=0, le=100_000_000)]
+
+_REPLY_BYTES = 4_000_000
+_CONNECT_SECONDS = 10
+_PAUSES = (0.5, 2.0)
+_LONGEST_PAUSE = 60
+_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+
+
+class CallFailed(Exception):
+    """The message is safe to journal."""
+
+    def __init__(
+        self,
+        cause: str,
+        *,
+        passing: bool = False,
+        billable: bool = False,
+        wait: float | None = None,
+    ) -> None:
+        super().__init__(cause)
+        self.passing, self.billable, self.wait = passing, billable, wait
+
+
+def timeout(deadline: Deadline) -> httpx2.Timeout:
+    # A second more, so that the deadline speaks first and the socket is still closed soon after.
+    return httpx2.Timeout(deadline.remaining + 1, connect=_CONNECT_SECONDS)
+
+
+def read_body(chunks: Iterable[bytes], deadline: Deadline) -> bytes:
+    body = bytearray()
+    for chunk in chunks:
+        body += chunk
+        if len(body) > _REPLY_BYTES:
+            raise CallFailed(f"the reply is over {_REPLY_BYTES / 1e6:g} MB", billable=True)
+        if not deadline.remaining:
+            raise TimeoutError
+    return bytes(body)
+
+
+def attempt(work: Callable[[], T], endpoint: Endpoint, deadline: Deadline) -> T:
+    """One try at the provider. Whatever goes wrong comes out as CallFailed."""
+    allowed = deadline.remaining
+    try:
+        return deadline.run(work)
+    except CallFailed:
+        raise
+    except TimeoutError:
+        cause = "Steward was stopping" if abandoned() else f"timed out after {allowed:.3g} s"
+        failure = CallFailed(cause, billable=allowed > 0)
+    except ValidationError:
+        failure = CallFailed("the server's reply is not one of this API", billable=True)
+    except Exception as error:  # noqa: BLE001 - the border with two SDKs and a stranger's server
+        failure = _explained(error, endpoint)
+    # Raised out here so that no traceback chains to the SDK's error, which holds the request.
+    raise failure
+
+
+def with_retries(send: Callable[[], Reply], endpoint: Endpoint, deadline: Deadline) -> Reply:
+    """Only a request that got no reply is sent again, so a retry cannot replace a decision."""
+    started, retries = time.monotonic(), 0
+    while True:
+        try:
+            reply = scrubbed(attempt(send, endpoint, deadline), endpoint)
+        except CallFailed as failure:
+            reply = Reply(error=str(failure), unmetered=failure.billable)
+            if failure.passing and retries < len(_PAUSES):
+                wait = _PAUSES[retries] if failure.wait is None else failure.wait
+                if wait < min(deadline.remaining, _LONGEST_PAUSE):
+                    deadline.pause(wait)
+                    retries += 1
+                    continue
+                reply = replace(reply, error=f"{failure}; no time to wait {wait:g} s and retry")
+        return replace(reply, retries=retries, latency_ms=int((time.monotonic() - started) * 1000))
+
+
+def scrubbed(reply: Reply, endpoint: Endpoint) -> Reply:
+    return replace(
+        reply,
+        text=endpoint.scrubbed(reply.text),
+        model=quoted(reply.model, endpoint),
+        stop_reason=quoted(reply.stop_reason, endpoint),
+    )
+
+
+def quoted(text: str, endpoint: Endpoint) -> str:
+    """A server's own words, made fit for a log."""
+    return endpoint.scrubbed(printable(text[:10_000]))[:200]
+
+
+def _explained(error: Exception, endpoint: Endpoint) -> CallFailed:
+    response = getattr(error, "response", None)
+    if isinstance(response, httpx2.Response):
+        return _refused(response, getattr(error, "body", None), endpoint)
+    root = error.__cause__ if isinstance(error.__cause__, httpx2.HTTPError) else error
+    if isinstance(root, httpx2.TransportError):
+        return CallFailed(f"the connection failed ({type(root).__name__})", passing=True)
+    return CallFailed(f"the {endpoint.provider} client failed ({type(root).__name__})")
+
+
+def _refused(response: httpx2.Response, body: object, endpoint: Endpoint) -> CallFailed:
+    status = response.status_code
+    if status == HTTPStatus.UNAUTHORIZED:
+        # Its words are left out: they may quote a part of the key, which scrubbing would miss.
+        return CallFailed(f"HTTP 401: the key was refused; check {endpoint.key_variable}")
+    while isinstance(body, dict):
+        body = body.get("error") or body.get("message")
+    words = f": {quoted(body, endpoint)}" if isinstance(body, str) and body else ""
+    asked = response.headers.get("Retry-After", "").partition(".")[0][:12]
+    return CallFailed(
+        f"HTTP {status}{words}",
+        passing=status in _PASSING or status >= HTTPStatus.INTERNAL_SERVER_ERROR,
+        wait=int(asked) if asked.isdecimal() else None,
+    )
