@@ -1,5 +1,6 @@
 """The `steward` command."""
 
+import logging
 import os
 import sys
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 import typer
 
 from steward import __version__
-from steward.cli import backtest, data, pull
+from steward.cli import backtest, data, pull, starting
 from steward.cli.output import errors, plain
 from steward.errors import InputError
 
@@ -20,6 +21,7 @@ app = typer.Typer(
 
 # Each command module has a `commands` Typer of its own, listed here in the order of the help.
 data.commands.add_typer(pull.commands)
+app.add_typer(starting.commands)
 app.add_typer(data.commands)
 app.add_typer(backtest.commands)
 
@@ -36,7 +38,10 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    # Only now, so that --help need not import structlog. `run` turns the level down again.
+    from steward.logs import configure_logs
+
+    configure_logs(logging.ERROR)
 
 
 def main() -> None:

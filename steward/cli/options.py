@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import os
+import shlex
 from datetime import date
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +18,12 @@ def parse_day(text: str) -> date:
         return date.fromisoformat(text)
     except ValueError:
         raise InputError(f"{text!r} is not a date. Write it like 2025-04-04.") from None
+
+
+def command_line(arguments: str, home: Path) -> str:
+    """A command to suggest, which works as printed."""
+    implied = Path(os.environ.get("STEWARD_HOME") or DEFAULT_HOME)
+    return f"steward {arguments}" + ("" if home == implied else f" --home {shlex.quote(str(home))}")
 
 
 HomeOption = Annotated[

@@ -45,6 +45,8 @@ class Limits(Section):
 class Guards(Section):
     """Further rules on purchases, for any desk. Each is off when unset; none blocks a sale."""
 
+    desk_defaults: bool = True
+    """Let the panel desk turn on each guard that is not set here."""
     no_adding: bool = False
     """Refuse to add to a holding."""
     min_confidence: float | None = Field(None, ge=0, le=1)

@@ -48,6 +48,19 @@ class Standing:
         return any(order.status is Status.UNKNOWN for order in self.orders)
 
     @property
+    def is_moving(self) -> bool:
+        """Something of ours is in flight, and will probably have changed in a few seconds."""
+        ours = any(order.client_id not in self.foreign for order in self.working)
+        flying = any(o.status in (Status.UNKNOWN, Status.CANCELLING) for o in self.orders)
+        return ours or flying or self.disputed
+
+    @property
+    def is_settled(self) -> bool:
+        """Nothing is wanted, and every share is under the desired stop."""
+        current = all(order.ticket.stop == self.stop for order in self.stops)
+        return self.goal is None and current and self.covered == self.held and not self.is_moving
+
+    @property
     def working(self) -> list[Order]:
         """Unfinished orders other than stops."""
         return [order for order in self.orders if not _is_stop(order)]

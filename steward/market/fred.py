@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import fredapi
 
-from steward.market.evidence import Observation
+from steward.market.evidence import MOOD_SERIES, Observation
 from steward.market.service import Refused, Service
 from steward.market.sources import SourceDown
 from steward.market.storage import Cache
@@ -29,7 +29,7 @@ class Fred:
         self._client = _Client(key, url, service, cache)
 
     def series(self, series_id: str, as_of: datetime, count: int) -> list[Observation]:
-        if count < 1:
+        if count < 1 or series_id in MOOD_SERIES:  # those come only from files
             return []
         today = as_of.astimezone(_ST_LOUIS).date()
         vintage = today - timedelta(days=1)

@@ -56,5 +56,5 @@ def as_json(kind: Any, *, optional: bool = False) -> Any:
 
 
 def _field(column_type: TypeDecorator[Any], optional: bool) -> Any:
-    column = Column(column_type, nullable=optional)
+    column: Column[Any] = Column(column_type, nullable=optional)
     return Field(default=None, sa_column=column) if optional else Field(sa_column=column)

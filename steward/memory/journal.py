@@ -30,9 +30,10 @@ class JournalUnavailable(Exception):
     """The disk is full, the file is locked or the like. Nothing already written is harmed."""
 
 
-def document(value: object, kind: Any = None) -> DocumentRow:
+def document(value: Any, kind: Any = None) -> DocumentRow:
     """A value packed for the journal. Equal values get equal hashes and are stored once."""
-    body = adapter(kind or type(value)).dump_json(value)
+    kind = kind or type(value)
+    body = adapter(kind).dump_json(value)
     return DocumentRow(hash=hashlib.sha256(body).hexdigest(), zlib_json=zlib.compress(body, 3))
 
 
@@ -79,7 +80,7 @@ class Journal:
         """Write all the rows or none."""
         with self.batch() as session:
             connection = session.connection()
-            for kind, group in groupby(rows, key=type):
+            for kind, group in groupby(rows, key=lambda row: row.__class__):
                 statement = insert(kind)
                 if kind in (DocumentRow, StateRow):
                     statement = statement.prefix_with(
@@ -93,7 +94,7 @@ class Journal:
     @overload
     def all(self, query: SelectOfScalar[T]) -> list[T]: ...
     @overload
-    def all(self, query: Select[Any]) -> list[Any]: ...
+    def all(self, query: Select[*tuple[Any, ...]]) -> list[Any]: ...
     def all(self, query: Any) -> list[Any]:
         with self.batch() as session:
             return list(session.exec(query))

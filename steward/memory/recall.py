@@ -84,7 +84,7 @@ def earlier_ratings(
     journal: Journal, day: date, symbols: Iterable[str]
 ) -> dict[str, tuple[str, ...]]:
     """The technical analyst's ratings of the past week, oldest first."""
-    query = select(OpinionRow.symbol, OpinionRow.opinion).where(
+    query = select(OpinionRow.symbol, col(OpinionRow.opinion)).where(
         col(OpinionRow.symbol).in_(list(symbols)),
         col(OpinionRow.day).between(day - timedelta(_RATING_DAYS), day - timedelta(1)),
         OpinionRow.role == "technical",
@@ -96,7 +96,7 @@ def earlier_ratings(
 
 
 def last_summaries(journal: Journal, role: str, day: date, count: int) -> tuple[Remark, ...]:
-    query = select(CallRow.day, CallRow.summary).where(
+    query = select(col(CallRow.day), CallRow.summary).where(
         CallRow.role == role, CallRow.day < day, CallRow.outcome == Outcome.REPORTED
     )
     rows = journal.all(query.order_by(col(CallRow.day).desc()).limit(count))
@@ -114,7 +114,9 @@ def calibration(journal: Journal, day: date) -> tuple[Calibration, ...]:
     for side, cause, grade, value in journal.all(grades):
         subject = f"{side}s by {cause}, excess return of the symbol 5 days on"
         samples[subject].append((1, grade is Grade.CORRECT, value))
-    for lot in journal.all(select(ClosedLotRow.lot).where(col(ClosedLotRow.day).between(*window))):
+    for lot in journal.all(
+        select(col(ClosedLotRow.lot)).where(col(ClosedLotRow.day).between(*window))
+    ):
         samples["closed lots, realised return"].append((1, lot.profit > 0, lot.realised_return))
     total = func.sum(col(ScoreRow.excess_return) * col(ScoreRow.samples))
     scores = select(  # type: ignore[call-overload]
@@ -130,7 +132,7 @@ def calibration(journal: Journal, day: date) -> tuple[Calibration, ...]:
 
 
 def _market_views(journal: Journal, role: str, day: date, days: int) -> list[Remark]:
-    query = select(OpinionRow.day, OpinionRow.opinion).where(
+    query = select(col(OpinionRow.day), col(OpinionRow.opinion)).where(
         OpinionRow.symbol == MARKET,
         OpinionRow.role == role,
         col(OpinionRow.day).between(day - timedelta(days), day - timedelta(1)),
@@ -169,7 +171,7 @@ def _describe(row: DecisionRow) -> Remark:
 
 
 def _exposure_gap(journal: Journal, row: DecisionRow) -> ExposureGap | None:
-    close = journal.first(select(CloseRow.snapshot).where(CloseRow.day == row.day))
+    close = journal.first(select(col(CloseRow.snapshot)).where(CloseRow.day == row.day))
     if close is None:
         return None
     books = row.decision.books

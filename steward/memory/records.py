@@ -146,7 +146,8 @@ class Snapshot:
     at: datetime
     cash: Decimal | None
     equity: Decimal | None
-    previous_equity: Decimal | None
+    previous_equity: float | None
+    """What the day's loss is measured from."""
     positions: tuple[PositionState, ...]
 
     def weight(self, position: PositionState) -> float:

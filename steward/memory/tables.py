@@ -5,7 +5,6 @@ and adjustments together; `goal_key` ties a goal to its orders and fills.
 """
 
 from datetime import date, datetime
-from decimal import Decimal
 from typing import Any
 
 from sqlalchemy import Index
@@ -271,7 +270,7 @@ class GradeRow(Row, table=True):
     horizon: int
     notional: float
     symbol_return: float
-    """From the price traded to the close at the horizon. After a sale it is what was left behind."""
+    """From the price traded to the close at the horizon. After a sale, what was left behind."""
     benchmark_return: float
     grade: Grade = as_text(Grade)
 

@@ -114,7 +114,7 @@ def _objection(brief: ManagerBrief, item: object) -> str | None:
 
 
 def _evidence_by_symbol(brief: ManagerBrief) -> dict[str, dict[str, float]]:
-    """Each analyst's weighted vote: the chart counts 1, news and earnings a half, macro a quarter."""
+    """Weighted votes: the chart counts 1, news and earnings a half each, macro a quarter."""
     votes: dict[str, dict[str, float]] = defaultdict(dict)
     for assessment in brief.technical.assessments if brief.technical else ():
         votes[assessment.symbol]["technical"] = assessment.score

@@ -1,0 +1,104 @@
+"""`init` and `simulate`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steward.cli.options import (
+    DEFAULT_HOME,
+    DataOption,
+    FromOption,
+    HomeOption,
+    JsonOption,
+    SeedOption,
+    ToOption,
+    YesOption,
+    command_line,
+)
+from steward.cli.output import console, errors, print_json, progress
+from steward.errors import InputError
+
+if TYPE_CHECKING:
+    from steward.scheduler.simulation import Summary
+    from steward.settings import Settings
+
+commands = typer.Typer()
+
+
+@commands.command(rich_help_panel="Starting")
+def init(home: HomeOption = DEFAULT_HOME) -> None:
+    """Make a home: settings, journal and prompt repository. An existing one is kept as it is."""
+    from steward.home import Home
+
+    place = Home(home)
+    existed = place.exists
+    place.create()
+    mind = place.settings.mind
+    console.print(f"{'Kept the' if existed else 'Made a'} home at {place.path}, with {mind} minds.")
+    console.print(f"Settings are in {place.settings_path}; keys go in {place.path / '.env'}.")
+    console.print(f"Next: {command_line('doctor', home)}, then {command_line('run', home)}")
+
+
+@commands.command(rich_help_panel="Starting")
+def simulate(
+    data: DataOption,
+    first: FromOption = None,
+    last: ToOption = None,
+    seed: SeedOption = 0,
+    mind: Annotated[
+        str | None, typer.Option(help="rule or model, in place of the setting.")
+    ] = None,
+    desk: Annotated[str | None, typer.Option(help="A desk, in place of the setting.")] = None,
+    yes: YesOption = False,
+    home: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """Trade past days on the simulated broker. Run it again to resume or to go further."""
+    from steward.home import Home
+    from steward.market.calendar import Calendar
+    from steward.scheduler import simulation
+    from steward.settings import with_flags
+
+    settings = with_flags(Home(home).settings, mind=mind, desk=desk)
+    place, folder = Home(home, settings), simulation.open_data(data, settings.market)
+    sessions = simulation.sessions_in(folder, Calendar(settings.market.exchange), first, last)
+    if settings.mind == "model":
+        _agree_to_spend(settings, place.environ, len(sessions), yes)
+    place.create()
+    with progress("Simulating") as advance:
+        summary = simulation.simulate(place, folder, first, last, seed, advance)
+    if as_json:
+        print_json(summary)
+        return
+    print_summary(summary)
+    console.print(f"Next: {command_line(f'log {summary.last}', home)}")
+
+
+def print_summary(summary: "Summary") -> None:
+    change = summary.end_equity / summary.start_equity - 1
+    trips = ", ".join(map(str, summary.breaker_days)) or "never"
+    console.print(f"{summary.first} to {summary.last}: {summary.days} days", style="bold")
+    console.print(f"  Evidence  {summary.evidence}, {summary.mind} minds")
+    console.print(f"  Equity    {summary.start_equity:,} -> {summary.end_equity:,} ({change:+.2%})")
+    console.print(f"  Fills     {summary.fills:,}")
+    console.print(f"  Breaker   tripped {trips}")
+    if summary.failures:
+        console.print(f"  Failures  {summary.failures:,} calls or steps: see the log", style="red")
+
+
+def _agree_to_spend(settings: "Settings", environ: dict[str, str], days: int, yes: bool) -> None:
+    from steward.agents.models.trading import check_ready
+    from steward.scheduler.minds import daily_cost
+
+    check_ready(settings.models, environ)
+    daily, cap = daily_cost(settings), settings.models.daily_cap
+    errors.print(
+        f"Models will cost an estimated ${daily * days:,.2f} for {days} days (${daily:.2f} a day), "
+        f"and at most ${cap * days:,.2f} under the daily cap. Days already simulated cost nothing."
+    )
+    try:
+        agreed = yes or typer.confirm("Go ahead?", err=True)
+    except typer.Abort:
+        agreed = False
+    if not agreed:
+        raise InputError("Nothing was spent. Answer yes, or pass --yes, to go ahead.")

@@ -1,0 +1,120 @@
+"""Deciding, apart from acting. Nothing here touches a journal, a source or a broker, so replay
+calls this very code on recorded inputs."""
+
+from collections.abc import Callable, Sequence
+
+from steward.agents.case import Case
+from steward.agents.council import Council
+from steward.agents.desks.catalogue import DESKS
+from steward.agents.roles.position_reviewer import POSITION_REVIEWER, ReviewBrief
+from steward.agents.roles.risk_manager import RISK_MANAGER, Cluster, PlannedTrade, RiskBrief
+from steward.core.amendments import amend
+from steward.core.book import Book
+from steward.core.decision import Books, Decision, Situation
+from steward.core.exits import Triggers, apply_reviews
+from steward.core.intents import Target
+from steward.core.plan import Adjustment, Plan, Trade
+from steward.core.reasons import Reason
+from steward.core.screening import screen
+from steward.core.sizer import size
+from steward.day.settings import DaySettings
+from steward.day.triggers import confirmed_triggers
+from steward.memory.records import Opinion
+
+
+def decide_morning(
+    case: Case, council: Council, situation: Callable[[], Situation], settings: DaySettings
+) -> Decision:
+    """`situation` is read once the desk has spoken, since prices move while it thinks."""
+    targets = DESKS[settings.desk].propose(case, council, settings.desks)
+    now = situation()
+    book, history, limits = now.book, now.history, settings.limits
+    if targets is None:
+        return _no_decision(book)
+
+    def screened(plan: Plan) -> Plan:
+        return screen(plan, book, history, now.circumstances, limits, settings.active_guards)
+
+    sized = size(targets, book, history, _triggers(case, council, book), limits)
+    cleared = screened(sized)
+    report = council.ask(RISK_MANAGER, _risk_brief(case, cleared, book))
+    ruling = report.as_ruling() if report else None
+    final = screened(amend(cleared, ruling, book, history, limits))
+
+    stages = (plan.weights(book) for plan in (sized, cleared, final))
+    books = Books(book.weights(), _intended(targets, book), *stages)
+    return Decision(final, books, targets=tuple(targets), ruling=ruling)
+
+
+def decide_review(
+    brief: ReviewBrief, council: Council, situation: Callable[[], Situation], settings: DaySettings
+) -> Decision:
+    report = council.ask(POSITION_REVIEWER, brief)
+    now = situation()
+    if report is None:
+        return _no_decision(now.book, failed=bool(brief.holdings))
+    reviews = report.as_reviews()
+    triggers = {holding.position.symbol: holding.confirmed_triggers for holding in brief.holdings}
+    plan = apply_reviews(
+        reviews, now.book, now.history, triggers, now.trimmed_today, settings.limits
+    )
+    after = plan.weights(now.book)
+    return Decision(
+        plan, Books(now.book.weights(), after, after, after, after), reviews=tuple(reviews)
+    )
+
+
+def _no_decision(book: Book, failed: bool = True) -> Decision:
+    weights = book.weights()
+    return Decision(Plan(), Books(weights, weights, weights, weights, weights), failed=failed)
+
+
+def _intended(targets: Sequence[Target], book: Book) -> dict[str, float]:
+    weights = book.weights() | {t.symbol: t.weight for t in targets if 0 <= t.weight <= 1}
+    return {symbol: weight for symbol, weight in weights.items() if weight}
+
+
+def _triggers(case: Case, council: Council, book: Book) -> Triggers:
+    said = council.opinions()
+    said += [("news", Opinion(n.symbol, n.score, "change")) for n in case.memory.news]
+    said += [("earnings", Opinion(n.symbol, n.score, "filing")) for n in case.evidence.earnings]
+    targets = {story.symbol: story.price_target for story in case.memory.holdings}
+    charts = case.evidence.charts
+    return {
+        s: confirmed_triggers(s, book.marks.get(s), charts.get(s), targets.get(s), said)
+        for s in book.shares
+    }
+
+
+def _risk_brief(case: Case, plan: Plan, book: Book) -> RiskBrief:
+    weights = plan.weights(book)
+    groups = (tuple(s for s in group if s in weights) for group in case.evidence.clusters)
+    return RiskBrief(
+        case.evidence.day,
+        case.portfolio,
+        round(sum(weights.values()), 4),
+        tuple(_planned(trade, book) for trade in plan.trades),
+        tuple(_rounded(a) for a in plan.adjustments if a.reason is not Reason.SMALL_CHANGE),
+        tuple(Cluster(g, round(sum(weights[s] for s in g), 4)) for g in groups if len(g) > 1),
+        case.evidence.macro,
+        case.memory.verdicts,
+    )
+
+
+def _planned(trade: Trade, book: Book) -> PlannedTrade:
+    at_risk = trade.shares * (trade.price - trade.stop) if trade.stop else None
+    return PlannedTrade(
+        trade.symbol,
+        book.instrument(trade.symbol).sector,
+        round(book.weight(trade.symbol, trade.held), 4),
+        round(book.weight(trade.symbol, trade.shares), 4),
+        round(trade.price, 4),
+        round(trade.stop, 4) if trade.stop else None,
+        round(at_risk / book.equity, 4) if at_risk and book.equity else None,
+        trade.target.thesis if trade.target else "",
+    )
+
+
+def _rounded(a: Adjustment) -> Adjustment:
+    before, after = round(a.weight_before, 4), round(a.weight_after, 4)
+    return Adjustment(a.symbol, a.stage, a.reason, before, after, a.detail)

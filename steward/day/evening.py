@@ -1,0 +1,136 @@
+"""After the close: the account is noted, code grades what has matured, and the analyst comments."""
+
+from datetime import date, timedelta
+
+from sqlmodel import col, func, select
+
+from steward.agents.roles.evening import EVENING, EveningBrief, Mover, TradeResult
+from steward.core.grades import HEADLINE_HORIZON, HORIZONS
+from steward.day.grading import Result, grade_trades, results, score_opinions
+from steward.day.health import Inquiry
+from steward.day.premarket import announce_splits
+from steward.day.sitting import NotReady, Sitting
+from steward.market.bars import Bar, Bars
+from steward.market.evidence import CASH_RATE_SERIES
+from steward.market.returns import Returns
+from steward.memory.journal import document
+from steward.memory.recall import calibration
+from steward.memory.tables import BarsRow, CloseRow, FillRow, OpinionRow
+
+# Evenings missed during downtime are marked afterwards, up to this many.
+_MOST_MISSED = 60
+_HISTORY = max(HORIZONS) + 1
+_MOVERS = 5
+
+
+def close(sitting: Sitting) -> None:
+    snapshot = sitting.view().snapshot
+    if snapshot.at < sitting.session.close or snapshot.equity is None or snapshot.cash is None:
+        raise NotReady("the broker has not reported cash and equity since the close")
+    if sitting.journal.first(select(CloseRow).where(CloseRow.day == sitting.day)) is None:
+        sitting.journal.add(CloseRow(**sitting.when(), snapshot=snapshot))
+
+
+def evening(sitting: Sitting) -> None:
+    journal, day, inquiry = sitting.journal, sitting.day, Inquiry(sitting.clock)
+    announce_splits(sitting, sitting.calendar.session_after(day).day, inquiry)
+    last_marked = journal.first(select(func.max(BarsRow.day))) or day - timedelta(1)
+    missed = sitting.calendar.sessions(last_marked + timedelta(1), day)[-_MOST_MISSED:]
+    days = [day]
+    while len(days) < len(missed) + _HISTORY + 1:
+        days.append(sitting.calendar.session_before(days[-1]).day)
+    bars = _bars(sitting, days, inquiry)
+    returns = Returns(bars, sitting.settings.market.benchmark_symbol)
+    cash_rate = _cash_rate(sitting, inquiry)
+    if not any(series.day(-1) == day for series in bars.values()):
+        inquiry.note("prices", f"no symbol has a bar for {day}")
+        sitting.record_health(inquiry.health)
+        raise NotReady(f"there are no closing prices for {day}")
+    sitting.record_health(inquiry.health)
+    for back in reversed(range(len(missed))):
+        _mark(sitting, bars, returns, dict(enumerate(days[back:])), cash_rate)
+    brief = sitting.once(EveningBrief, lambda: _brief(sitting, returns, days))
+    sitting.council().ask(EVENING, brief)
+
+
+def _bars(sitting: Sitting, days: list[date], inquiry: Inquiry) -> dict[str, Bars]:
+    traded = sitting.journal.all(select(FillRow.symbol).where(FillRow.day >= days[-1]).distinct())
+    benchmark, held = sitting.settings.market.benchmark_symbol, sitting.view().book.shares
+    symbols = sorted({*sitting.sources.instruments, *traded, *held, benchmark})
+    bars = inquiry.ask("prices", lambda: sitting.sources.bars.bars(symbols, days[0], len(days)))
+    return {symbol: series for symbol, series in (bars or {}).items() if len(series)}
+
+
+def _cash_rate(sitting: Sitting, inquiry: Inquiry) -> float | None:
+    if (macro := sitting.sources.macro) is None:
+        return None
+    now = sitting.clock.now()
+    latest = inquiry.ask(
+        "macro", lambda: macro.series(CASH_RATE_SERIES, now, 1) or macro.series("DFF", now, 1)
+    )
+    return latest[-1].value / 100 if latest else None
+
+
+def _mark(
+    sitting: Sitting,
+    bars: dict[str, Bars],
+    returns: Returns,
+    days_back: dict[int, date],
+    cash_rate: float | None,
+) -> None:
+    """A day's bars and all that matured on it are written together, and so exactly once."""
+    journal, day, now = sitting.journal, days_back[0], sitting.clock.now()
+    closes = {symbol: bar for symbol, series in bars.items() if (bar := series.on(day))}
+    body = document(closes, dict[str, Bar])
+    row = BarsRow(
+        day=day,
+        at=now,
+        document_hash=body.hash,
+        benchmark=returns.benchmark,
+        benchmark_return=returns.benchmark_from_price(days_back[1], None, day),
+        cash_rate=cash_rate,
+    )
+    grades = grade_trades(journal, returns, days_back, now)
+    journal.add(body, row, *grades, *score_opinions(journal, returns, days_back, now))
+
+
+def _brief(sitting: Sitting, returns: Returns, days: list[date]) -> EveningBrief:
+    journal, day = sitting.journal, sitting.day
+    closed = journal.first(select(col(CloseRow.snapshot)).where(CloseRow.day == day))
+    snapshot = closed or sitting.view().snapshot
+    equity, previous = snapshot.equity, snapshot.previous_equity
+    trades = results(journal, returns, [day, days[HEADLINE_HORIZON]], day)
+    record = calibration(journal, day + timedelta(1))
+    return EveningBrief(
+        day,
+        _rounded(float(equity) / previous - 1 if equity and previous else None),
+        round(snapshot.invested, 4),
+        _rounded(returns.benchmark_from_price(days[1], None, day)),
+        _rounded(returns.benchmark_from_price(days[21], None, day)),
+        tuple(_shown(trade, 0) for trade in trades if trade.traded_on == day),
+        tuple(_shown(trade, HEADLINE_HORIZON) for trade in trades if trade.traded_on != day),
+        _missed_movers(sitting, returns, days[1], {p.symbol for p in snapshot.positions}),
+        tuple(row for row in record if row.subject.startswith(EVENING.name)),
+    )
+
+
+def _missed_movers(
+    sitting: Sitting, returns: Returns, previous: date, held: set[str]
+) -> tuple[Mover, ...]:
+    day, others = sitting.day, sitting.sources.instruments.keys() - held
+    moves = {symbol: returns.from_price(symbol, previous, None, day) or 0 for symbol in others}
+    best = sorted((s for s in others if moves[s] > 0), key=lambda s: (-moves[s], s))[:_MOVERS]
+    rated = select(OpinionRow).where(
+        OpinionRow.day == day, OpinionRow.role == "technical", col(OpinionRow.symbol).in_(best)
+    )
+    ratings = {row.symbol: row.opinion.label for row in sitting.journal.all(rated)}
+    return tuple(Mover(s, round(moves[s], 4), ratings.get(s, "not rated")) for s in best)
+
+
+def _shown(r: Result, days_since: int) -> TradeResult:
+    own, excess = round(r.symbol_return, 4), round(r.excess_return, 4)
+    return TradeResult(r.symbol, r.side, r.cause, r.traded_on, days_since, own, excess)
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 4)

@@ -1,0 +1,124 @@
+"""Reads the sources into the evidence of one morning. Nothing later than `as_of` gets in."""
+
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date, datetime, timedelta
+
+from steward.agents.case import Company, EarningsNote, Evidence
+from steward.agents.screen import shortlist
+from steward.day.health import Inquiry
+from steward.day.settings import DaySettings
+from steward.market.bars import Bars
+from steward.market.calendar import Calendar
+from steward.market.evidence import MACRO_SERIES, MOOD_SERIES, Headline, Post
+from steward.market.headlines import digest
+from steward.market.indicators import LOOKBACK, chart, clusters
+from steward.market.readings import OBSERVATIONS, Reading, reading
+from steward.market.sources import CompanySource, NewsSource, Sources
+
+_MOST_HEADLINES = 1000
+_MOST_POSTS = 1000
+_INSIDER_WINDOW = timedelta(days=90)
+
+
+def gather(
+    sources: Sources,
+    calendar: Calendar,
+    as_of: datetime,
+    held: Collection[str],
+    earnings: Sequence[EarningsNote],
+    settings: DaySettings,
+    inquiry: Inquiry,
+) -> Evidence:
+    """`held` are looked at whatever the screen thinks of them."""
+    day, benchmark = calendar.day_of(as_of), settings.market.benchmark_symbol
+    since = calendar.session_before(day).open + timedelta(minutes=settings.morning_minutes)
+    bars = adjusted_bars(sources, calendar, day, [*sources.instruments, benchmark], inquiry)
+    charts = {symbol: chart(symbol, series) for symbol, series in bars.items()}
+    headlines = read_news(sources, since, as_of, inquiry)
+    in_universe = {symbol: c for symbol, c in charts.items() if symbol in sources.instruments}
+    chosen = shortlist(in_universe, held, headlines, earnings, settings.desks.shortlist)
+    return Evidence(
+        day,
+        as_of,
+        benchmark,
+        sources.instruments,
+        charts,
+        chosen,
+        headlines=headlines,
+        posts=_posts(sources, since, as_of, chosen, inquiry),
+        macro=_macro(sources, day, as_of, inquiry),
+        earnings=tuple(earnings),
+        companies=_companies(sources, as_of, chosen, inquiry),
+        clusters=clusters(bars),
+    )
+
+
+def adjusted_bars(
+    sources: Sources, calendar: Calendar, day: date, symbols: Sequence[str], inquiry: Inquiry
+) -> dict[str, Bars]:
+    """History through the close before `day`, in the terms of that day's prices.
+
+    A symbol whose bars end earlier is left out: an old chart must not pass for a current one.
+    """
+    symbols, previous = list(dict.fromkeys(symbols)), calendar.session_before(day).day
+    bars = inquiry.ask("prices", lambda: sources.bars.bars(symbols, previous, LOOKBACK)) or {}
+    splits = inquiry.ask("splits", lambda: sources.bars.splits(symbols, day)) or {}
+    current = {
+        symbol: series.adjusted(splits.get(symbol, 1.0))
+        for symbol, series in sorted(bars.items())
+        if len(series) and series.day(-1) == previous
+    }
+    if not current:
+        inquiry.note("prices", f"no symbol has a bar for {previous}")
+    return current
+
+
+def read_news(
+    sources: Sources, since: datetime, until: datetime, inquiry: Inquiry
+) -> tuple[Headline, ...]:
+    def read(source: NewsSource) -> list[Headline]:
+        return inquiry.ask(f"news: {source.name}", lambda: source.headlines(since, until)) or []
+
+    if len(sources.news) > 1:
+        with ThreadPoolExecutor(min(len(sources.news), 16)) as threads:
+            batches = list(threads.map(read, sources.news))
+    else:
+        batches = [read(source) for source in sources.news]
+    found = (headline for batch in batches for headline in batch)
+    return tuple(digest(found, sources.instruments)[:_MOST_HEADLINES])
+
+
+def _posts(
+    sources: Sources, since: datetime, until: datetime, symbols: Collection[str], inquiry: Inquiry
+) -> tuple[Post, ...]:
+    posts: list[Post] = []
+    for source in sources.social:
+        posts += inquiry.ask(f"social: {source.name}", lambda s=source: s.posts(since, until)) or []  # type: ignore[misc]
+    relevant = (post for post in posts if any(symbol in symbols for symbol in post.symbols))
+    return tuple(sorted(relevant, key=lambda post: post.known_at, reverse=True)[:_MOST_POSTS])
+
+
+def _macro(sources: Sources, day: date, as_of: datetime, inquiry: Inquiry) -> tuple[Reading, ...]:
+    if (macro := sources.macro) is None:
+        return ()
+    names = (*MACRO_SERIES, *MOOD_SERIES)
+    series = inquiry.ask_each("macro", names, lambda name: macro.series(name, as_of, OBSERVATIONS))
+    return tuple(filter(None, (reading(name, values, day) for name, values in series.items())))
+
+
+def _companies(
+    sources: Sources, as_of: datetime, symbols: Sequence[str], inquiry: Inquiry
+) -> dict[str, Company]:
+    if (companies := sources.companies) is None:
+        return {}
+    stocks = [symbol for symbol in symbols if not sources.instruments[symbol].is_fund]
+    return inquiry.ask_each("company facts", stocks, lambda s: _company(companies, s, as_of))
+
+
+def _company(source: CompanySource, symbol: str, as_of: datetime) -> Company:
+    return Company(
+        source.financials(symbol, as_of),
+        tuple(source.insider_trades(symbol, as_of - _INSIDER_WINDOW, as_of)),
+        tuple(source.ownership(symbol, as_of)),
+    )

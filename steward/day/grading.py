@@ -1,0 +1,107 @@
+"""Code's marks for trades and opinions, given on the day that each matures."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from statistics import fmean
+
+from sqlmodel import col, select
+
+from steward.core.grades import HEADLINE_HORIZON, HORIZONS, grade
+from steward.core.orders import Cause, Side
+from steward.market.returns import Returns
+from steward.memory.journal import Journal
+from steward.memory.records import MARKET, Stance, Step
+from steward.memory.tables import FillRow, GradeRow, OpinionRow, ScoreRow
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """One day's purchases or sales of a symbol for one cause, followed to a later close."""
+
+    traded_on: date
+    symbol: str
+    side: Side
+    cause: Cause
+    notional: float
+    symbol_return: float
+    benchmark_return: float
+
+    @property
+    def excess_return(self) -> float:
+        return self.symbol_return - self.benchmark_return
+
+
+def results(journal: Journal, returns: Returns, days: list[date], until: date) -> list[Result]:
+    groups: dict[tuple[date, str, Side, Cause], list[FillRow]] = defaultdict(list)
+    query = select(FillRow).where(col(FillRow.day).in_(days)).order_by(col(FillRow.id))
+    for row in journal.all(query):
+        groups[row.day, row.symbol, row.fill.side, row.fill.cause].append(row)
+    found = []
+    for (day, symbol, side, cause), rows in groups.items():
+        notional = float(sum(row.fill.shares * row.fill.price for row in rows))
+        price = notional / sum(row.fill.shares for row in rows)
+        own = returns.from_price(symbol, day, price, until)
+        then = next((row.benchmark_price for row in rows if row.benchmark_price), None)
+        market = returns.benchmark_from_price(day, then, until)
+        if own is not None and market is not None:
+            found.append(Result(day, symbol, side, cause, notional, own, market))
+    return found
+
+
+def grade_trades(
+    journal: Journal, returns: Returns, days_back: Mapping[int, date], now: datetime
+) -> list[GradeRow]:
+    """`days_back[n]` is the session n before the one being marked, which is `days_back[0]`."""
+    horizons, day = {days_back[horizon]: horizon for horizon in HORIZONS}, days_back[0]
+    return [
+        GradeRow(
+            day=day,
+            at=now,
+            traded_on=r.traded_on,
+            symbol=r.symbol,
+            side=r.side,
+            cause=r.cause,
+            horizon=horizons[r.traded_on],
+            notional=r.notional,
+            symbol_return=r.symbol_return,
+            benchmark_return=r.benchmark_return,
+            grade=grade(r.side, r.excess_return, horizons[r.traded_on]),
+        )
+        for r in results(journal, returns, list(horizons), day)
+    ]
+
+
+def score_opinions(
+    journal: Journal, returns: Returns, days_back: Mapping[int, date], now: datetime
+) -> list[ScoreRow]:
+    """A morning's opinion runs from that open for five days; an evening's outlook for one."""
+    day, morning, evening = days_back[0], days_back[HEADLINE_HORIZON], days_back[1]
+    mornings = select(OpinionRow).where(OpinionRow.day == morning, OpinionRow.step != Step.EVENING)
+    evenings = select(OpinionRow).where(OpinionRow.day == evening, OpinionRow.step == Step.EVENING)
+    outcomes: dict[tuple[date, str, Stance], list[float]] = defaultdict(list)
+    market = returns.benchmark_from_open(morning, day)
+    for row in journal.all(mornings):
+        own = returns.from_open(row.symbol, morning, day)
+        if market is not None and (own is not None or row.symbol == MARKET):
+            outcomes[morning, row.role, row.opinion.stance].append(
+                market if own is None else own - market
+            )
+    if (overnight := returns.benchmark_from_price(evening, None, day)) is not None:
+        for row in journal.all(evenings):
+            outcomes[evening, row.role, row.opinion.stance].append(overnight)
+    return [
+        ScoreRow(
+            day=day,
+            at=now,
+            given_on=given_on,
+            role=role,
+            stance=stance,
+            samples=len(values),
+            hits=sum((value > 0) == (stance is Stance.BULLISH) for value in values),
+            excess_return=fmean(sorted(values)),
+        )
+        for (given_on, role, stance), values in sorted(outcomes.items())
+        if stance is not Stance.NEUTRAL
+    ]

@@ -1,0 +1,80 @@
+"""Before the open: splits that take effect today, and filings that nobody has read yet."""
+
+from datetime import date, timedelta
+
+from sqlmodel import select
+
+from steward.agents.roles.earnings import EARNINGS, EarningsBrief
+from steward.day.health import Inquiry
+from steward.day.sitting import Sitting
+from steward.market.evidence import Filing
+from steward.market.sources import CompanySource
+from steward.memory.records import Outcome
+from steward.memory.tables import CallRow, SplitRow
+
+# A filing whose analysis failed is tried again each morning until it is this old.
+_FILING_LIFE = timedelta(days=10)
+_PATIENCE = timedelta(minutes=15)
+
+
+def premarket(sitting: Sitting) -> None:
+    inquiry = Inquiry(sitting.clock)
+    announce_splits(sitting, sitting.day, inquiry)
+    if companies := sitting.sources.companies:
+        _read_filings(sitting, companies, inquiry)
+    sitting.record_health(inquiry.health)
+
+
+def announce_splits(sitting: Sitting, ex_date: date, inquiry: Inquiry) -> None:
+    """Tell the order writer, which never waits for a source, of splits among the holdings."""
+    source = sitting.sources.bars
+    known = sitting.journal.all(select(SplitRow.symbol).where(SplitRow.day == ex_date))
+    held = [symbol for symbol in sitting.view().book.shares if symbol not in known]
+    ratios = inquiry.ask("splits", lambda: source.splits(held, ex_date)) if held else None
+    if not ratios:
+        return
+    previous = sitting.calendar.session_before(ex_date).day
+    bars = inquiry.ask("prices", lambda: source.bars(list(ratios), previous, 1)) or {}
+    now = sitting.clock.now()
+    sitting.journal.add(
+        *(
+            SplitRow(day=ex_date, at=now, symbol=s, ratio=ratios[s], previous_close=b.bar(-1).close)
+            for s, b in bars.items()
+        )
+    )
+
+
+def _read_filings(sitting: Sitting, companies: CompanySource, inquiry: Inquiry) -> None:
+    now, instruments = sitting.clock.now(), sitting.sources.instruments
+    stocks = [symbol for symbol, about in instruments.items() if not about.is_fund]
+    found = inquiry.ask_each(
+        "filings", stocks, lambda s: companies.filings(s, now - _FILING_LIFE, now), _PATIENCE
+    )
+    read = select(CallRow.subject).where(
+        CallRow.role == EARNINGS.name,
+        CallRow.day >= sitting.day - 2 * _FILING_LIFE,
+        CallRow.outcome != Outcome.FAILED,
+    )
+    done = set(sitting.journal.all(read))
+    named = {f"{f.symbol} {f.form} {f.accession}": f for each in found.values() for f in each}
+    unread = [subject for subject in named if subject not in done]
+    briefs = inquiry.ask_each(
+        "filings", unread, lambda name: _brief(sitting, companies, named[name]), _PATIENCE
+    )
+    if briefs:
+        council = sitting.council()
+        council.each(lambda subject: council.ask(EARNINGS, briefs[subject], subject), briefs)
+
+
+def _brief(sitting: Sitting, companies: CompanySource, filing: Filing) -> EarningsBrief:
+    figures = companies.financials(filing.symbol, sitting.clock.now())
+    # Company facts can lag a filing, and last quarter's must not pass for this one's.
+    current = figures is not None and figures.known_at > filing.known_at - _FILING_LIFE
+    return EarningsBrief(
+        filing.symbol,
+        sitting.sources.instruments[filing.symbol].name,
+        filing.form,
+        sitting.calendar.day_of(filing.known_at),
+        figures if current else None,
+        tuple(companies.excerpts(filing)),
+    )

@@ -1,0 +1,35 @@
+"""The reasons to sell that code can confirm in the record."""
+
+from collections.abc import Iterable
+
+from steward.core.intents import Trigger
+from steward.market.indicators import Chart
+from steward.memory.records import MARKET, Opinion
+
+_BY_ROLE = {"news": Trigger.BAD_NEWS, "earnings": Trigger.BAD_EARNINGS}
+
+
+def confirmed_triggers(
+    symbol: str,
+    price: float | None,
+    chart: Chart | None,
+    price_target: float | None,
+    opinions: Iterable[tuple[str, Opinion]],
+) -> tuple[Trigger, ...]:
+    """`opinions` are today's and those still in force, each with the role that gave it."""
+    found = set()
+    for role, opinion in opinions:
+        if opinion.score < 0 and opinion.symbol == symbol:
+            found.add(_BY_ROLE.get(role, Trigger.DOWNGRADE))
+        elif opinion.score < 0 and opinion.symbol == MARKET and role == "macro":
+            found.add(Trigger.RISK_OFF)
+    if (
+        price
+        and chart
+        and chart.vs_sma50 is not None
+        and price < chart.close / (1 + chart.vs_sma50)
+    ):
+        found.add(Trigger.BELOW_TREND)
+    if price and price_target and price >= price_target:
+        found.add(Trigger.TARGET_REACHED)
+    return tuple(sorted(found))

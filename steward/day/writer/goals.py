@@ -1,0 +1,120 @@
+"""The desired book's open goals, and how far each has got."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlmodel import col, func, select
+
+from steward.core.book import Book
+from steward.core.orders import Cause, Fill, Goal, Side
+from steward.core.plan import Stage
+from steward.core.reasons import Reason
+from steward.core.rules import Refusal
+from steward.core.standing import Rejection
+from steward.day.writer.outbox import Outbox
+from steward.memory.journal import Journal
+from steward.memory.tables import AdjustmentRow, FillRow, GoalEndRow, GoalRow
+
+
+@dataclass(slots=True)
+class Progress:
+    goal: Goal
+    filled: int = 0
+    refused: Rejection | None = None
+    stops_block_buying: bool = False
+
+
+class Goals:
+    """One goal a symbol. A later one replaces it, unless it is a protective sale."""
+
+    def __init__(self, journal: Journal, outbox: Outbox) -> None:
+        self._outbox = outbox
+        self.open: dict[str, Progress] = {}
+        self._own: set[str] = set()
+        self.book: Book | None = None
+        """The latest, to say in weights what giving up a goal cost."""
+        with journal.batch():
+            self.last_read = journal.first(select(func.max(GoalRow.id))) or 0
+            unended = select(GoalRow).where(
+                col(GoalRow.key).not_in(select(GoalEndRow.goal_key)),
+                col(GoalRow.id) <= self.last_read,
+            )
+            for row in journal.all(unended.order_by(col(GoalRow.id))):
+                fills = journal.all(select(FillRow).where(FillRow.goal_key == row.key))
+                self._take(Progress(row.goal, sum(f.fill.shares for f in fills)))
+
+    def receive(self, row: GoalRow) -> None:
+        self.last_read = row.id or self.last_read
+        if row.key in self._own:
+            self._own.remove(row.key)
+        else:
+            self._take(Progress(row.goal))
+
+    def liquidate(
+        self, symbol: str, held: int, cause: Cause, price: float | None, now: datetime
+    ) -> None:
+        """Sell all of a symbol at market, for however long that takes."""
+        current = self.open.get(symbol)
+        if current and current.goal.deadline is None:
+            return
+        if current:
+            why = {Cause.BREAKER: Reason.HALTED, Cause.STOP: Reason.STOPPED_OUT}
+            self.end(symbol, Refusal(why.get(cause, Reason.SUPERSEDED)))
+        key = f"{now:%Y-%m-%dT%H:%M:%S.%f}/{cause}/{symbol}"
+        while key in self._own:
+            key += "+"
+        goal = Goal(key, symbol, held, 0, cause, now, price=price)
+        self._own.add(key)
+        self._outbox.stage(GoalRow(**self._outbox.when(), key=key, symbol=symbol, goal=goal))
+        self.open[symbol] = Progress(goal)
+
+    def note_fill(self, fill: Fill) -> None:
+        progress = self.open.get(fill.symbol)
+        if progress and fill.goal_key == progress.goal.key:
+            progress.filled += fill.shares
+        elif progress and fill.cause is Cause.STOP and progress.goal.side is Side.BUY:
+            self.end(fill.symbol, Refusal(Reason.STOPPED_OUT))
+
+    def note_rejection(self, symbol: str, goal_key: str, rejection: Rejection) -> None:
+        progress = self.open.get(symbol)
+        if progress is None or progress.goal.key != goal_key:
+            return
+        if "wash trade" in rejection.message.lower() and not progress.stops_block_buying:
+            progress.stops_block_buying = True
+        else:
+            progress.refused = rejection
+
+    def end(self, symbol: str, refusal: Refusal | None) -> None:
+        self._record_end(self.open.pop(symbol), refusal)
+
+    def _take(self, progress: Progress) -> None:
+        symbol = progress.goal.symbol
+        if current := self.open.get(symbol):
+            if current.goal.deadline is None:
+                self._record_end(progress, Refusal(Reason.SUPERSEDED, "it is being liquidated"))
+                return
+            self.end(symbol, Refusal(Reason.SUPERSEDED))
+        self.open[symbol] = progress
+
+    def _record_end(self, progress: Progress, refusal: Refusal | None) -> None:
+        goal, when = progress.goal, self._outbox.when()
+        reason = refusal.reason if refusal else None
+        self._outbox.stage(
+            GoalEndRow(**when, goal_key=goal.key, filled=progress.filled, reason=reason)
+        )
+        if refusal is None:
+            return
+        reached = goal.held + (progress.filled if goal.side is Side.BUY else -progress.filled)
+        equity = self.book.equity if self.book else None
+        per_share = goal.price / equity if goal.price and equity else 0.0
+        self._outbox.stage(
+            AdjustmentRow(
+                **when,
+                symbol=goal.symbol,
+                stage=Stage.EXECUTION,
+                reason=refusal.reason,
+                weight_before=goal.shares * per_share,
+                weight_after=reached * per_share,
+                detail=refusal.detail,
+            )
+        )

@@ -1,0 +1,166 @@
+"""The order writer's own account of what is held and where each stop belongs.
+
+The broker is the truth. Where it differs for longer than a fill takes to show, the difference is
+journaled as a split or as someone's direct trade, and is then protected like any other holding.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+from sqlmodel import col, func, select
+
+from steward.broker.protocol import Position
+from steward.core.lots import Lots
+from steward.core.orders import Cause, Fill, Side
+from steward.core.prices import positive, round_down
+from steward.day.writer.outbox import Outbox
+from steward.memory.journal import Journal
+from steward.memory.records import EventKind, Holding, PendingSplit
+from steward.memory.tables import ClosedLotRow, FillRow, HoldingRow, SplitRow
+
+# Orders and positions can disagree for about ten seconds after a fill.
+_SETTLING = timedelta(seconds=30)
+# Shares that arrive without a stop get one this far under the price, until a review raises it.
+_FIRST_STOP_DISTANCE = 0.08
+
+
+class Holdings:
+    def __init__(self, journal: Journal, outbox: Outbox) -> None:
+        self._outbox = outbox
+        latest = select(func.max(HoldingRow.id)).group_by(col(HoldingRow.symbol))
+        rows = journal.all(select(HoldingRow).where(col(HoldingRow.id).in_(latest)))
+        self._held = {row.symbol: row.holding for row in rows if self._matters(row.holding)}
+        self._last_change = {row.symbol: row.at for row in rows}
+        self._differs: dict[str, tuple[int, datetime]] = {}
+
+    def __getitem__(self, symbol: str) -> Holding:
+        return self._held.get(symbol) or Holding()
+
+    def symbols(self) -> set[str]:
+        return {symbol for symbol, holding in self._held.items() if holding.lots}
+
+    def unapplied_splits(self) -> dict[str, PendingSplit]:
+        held = ((s, h) for s, h in self._held.items() if self._matters(h))
+        return {symbol: h.pending_split for symbol, h in held if h.pending_split}
+
+    def fill(self, fill: Fill, attached_stop: Decimal | None = None) -> FillRow:
+        symbol, when = fill.symbol, self._outbox.when()
+        holding = self[symbol]
+        if fill.side is Side.SELL and fill.shares > holding.shares and holding.pending_split:
+            self._count_split_shares(symbol, int(holding.shares * holding.pending_split.ratio))
+            holding = self[symbol]
+        if not holding.lots:
+            holding = Holding(priced_since=when["at"])
+        lots = Lots({symbol: holding.lots})
+        closed = lots.apply(fill)
+        left = lots.held().get(symbol, ())
+        stop = max(filter(None, (holding.stop, attached_stop)), default=None) if left else None
+        row = FillRow(**when, symbol=symbol, goal_key=fill.goal_key, fill=fill)
+        self._outbox.stage(row, *(ClosedLotRow(**when, symbol=symbol, lot=lot) for lot in closed))
+        self._save(symbol, replace(holding, lots=left, stop=stop))
+        self._last_change[symbol] = when["at"]
+        return row
+
+    def raise_stop(self, symbol: str, stop: Decimal, decided_at: datetime) -> None:
+        holding = self[symbol]
+        current = holding.priced_since is None or decided_at >= holding.priced_since
+        if holding.lots and (holding.stop is None or (current and stop > holding.stop)):
+            self._save(symbol, replace(holding, stop=stop))
+
+    def split(self, split: SplitRow, ex_date_began: datetime) -> None:
+        """Restate the stop and the cost. The share count waits for the broker's."""
+        holding = self[split.symbol]
+        done = holding.split_on is not None and holding.split_on >= split.day
+        if holding.lots and holding.lots[0].opened_at < ex_date_began and not done:
+            false_loss = holding.shares * split.previous_close * (1 - 1 / split.ratio)
+            pending = PendingSplit(split.day, split.ratio, false_loss)
+            self._restate(split.symbol, split.ratio, holding.shares, split.day, pending)
+
+    def reconcile(
+        self, positions: Mapping[str, Position], in_flight: set[str], now: datetime
+    ) -> None:
+        """`in_flight` names symbols with an order other than a stop whose fills may be unseen."""
+        for symbol in sorted(self.symbols() | positions.keys()):
+            holding, position = self[symbol], positions.get(symbol)
+            shares = max(0, position.shares) if position else 0
+            pending = holding.pending_split
+            if shares == holding.shares:
+                self._differs.pop(symbol, None)
+            elif pending and abs(shares - holding.shares * pending.ratio) < 1:
+                self._count_split_shares(symbol, shares)
+            elif self._is_settled(symbol, shares, symbol in in_flight, now):
+                self._adopt(symbol, position, shares, now)
+
+    def give_first_stop(self, symbol: str, position: Position | None, now: datetime) -> None:
+        price = positive(position.mark or position.entry_price) if position else None
+        if price and self[symbol].stop is None:
+            self.raise_stop(symbol, round_down(price * (1 - _FIRST_STOP_DISTANCE)), now)
+
+    def _is_settled(self, symbol: str, shares: int, in_flight: bool, now: datetime) -> bool:
+        seen = self._differs.get(symbol)
+        if seen is None or seen[0] != shares:
+            seen = self._differs[symbol] = (shares, now)
+        last_change = self._last_change.get(symbol)
+        if last_change is not None and now - last_change < _SETTLING:
+            return False
+        # Extra shares that no order of ours can explain are bare, so they do not wait.
+        return (shares > self[symbol].shares and not in_flight) or now - seen[1] >= _SETTLING
+
+    def _adopt(self, symbol: str, position: Position | None, shares: int, now: datetime) -> None:
+        holding = self[symbol]
+        self._differs.pop(symbol, None)
+        cost = sum(lot.cost for lot in holding.lots)
+        if position and _looks_split(holding.shares, float(cost), position):
+            self._restate(symbol, shares / holding.shares, shares, self._outbox.today(), None)
+            return
+        known = (position.mark if holding.lots else position.entry_price) if position else None
+        price = known or holding.stop or Decimal(cost) / max(holding.shares, 1)
+        side = Side.BUY if shares > holding.shares else Side.SELL
+        message = (
+            f"The broker shows {shares} shares of {symbol} and the journal {holding.shares}. "
+            f"The difference is recorded as a direct trade at an estimated {price:.2f}."
+        )
+        self._outbox.event(EventKind.OUTSIDE_TRADE, message, symbol, key=f"{now:%H%M%S}")
+        self._held[symbol] = replace(holding, pending_split=None)
+        self.fill(
+            Fill(now, symbol, side, abs(shares - holding.shares), price, Decimal(0), Cause.OUTSIDE)
+        )
+
+    def _restate(
+        self, symbol: str, ratio: float, shares: int, day: date, pending: PendingSplit | None
+    ) -> None:
+        holding = self[symbol]
+        lots = Lots({symbol: holding.lots})
+        lots.split(symbol, ratio, shares)
+        stop = round_down(float(holding.stop) / ratio) if holding.stop else None
+        now = self._outbox.when()["at"]
+        self._save(symbol, Holding(lots.held().get(symbol, ()), stop, now, day, pending))
+        message = f"{symbol} split {ratio:g} for 1. Its cost and stop are restated."
+        self._outbox.event(EventKind.SPLIT, message, symbol, alert=False)
+
+    def _count_split_shares(self, symbol: str, shares: int) -> None:
+        holding = self[symbol]
+        lots = Lots({symbol: holding.lots})
+        lots.split(symbol, 1, shares)
+        self._save(symbol, replace(holding, lots=lots.held().get(symbol, ()), pending_split=None))
+
+    def _save(self, symbol: str, holding: Holding) -> None:
+        self._held[symbol] = holding
+        self._outbox.stage(HoldingRow(**self._outbox.when(), symbol=symbol, holding=holding))
+        if not self._matters(holding):
+            del self._held[symbol]
+
+    def _matters(self, holding: Holding) -> bool:
+        """A split's false loss stays in that day's equity even after the shares are sold."""
+        pending = holding.pending_split
+        return bool(holding.lots) or (pending is not None and pending.day == self._outbox.today())
+
+
+def _looks_split(shares: int, cost: float, position: Position) -> bool:
+    """A very different number of shares for the same money: a split that nobody announced."""
+    if not (shares and cost and position.shares > 0 and position.entry_price):
+        return False
+    same_money = abs(position.shares * float(position.entry_price) / cost - 1) < 0.1
+    return same_money and not 0.7 < position.shares / shares < 1.4

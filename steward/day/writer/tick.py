@@ -1,0 +1,344 @@
+"""The order writer's tick: observe, plan, act. It is the only code that writes to a broker."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from steward.broker.protocol import Broker, BrokerUnavailable, OrderRefused
+from steward.core.book import Book
+from steward.core.instruments import Instrument
+from steward.core.limits import Execution, Limits
+from steward.core.orders import Cause, Kind, Side, Status, Ticket
+from steward.core.planner import Action, Cancel, Conditions, Finish, Liquidate, Place, plan_orders
+from steward.core.prices import round_down
+from steward.core.reasons import Reason
+from steward.core.rules import Cleared, Refusal, clear
+from steward.core.standing import Rejection, Standing
+from steward.day.view import View, fresh_prices
+from steward.day.writer.breaker import Breaker
+from steward.day.writer.goals import Goals
+from steward.day.writer.holdings import Holdings
+from steward.day.writer.inbox import Inbox
+from steward.day.writer.outbox import Outbox
+from steward.day.writer.picture import Picture
+from steward.day.writer.tracker import Change, Tracked, Tracker
+from steward.day.writer.watch import Watch
+from steward.market.calendar import Calendar
+from steward.market.clock import Clock
+from steward.market.sources import QuoteSource
+from steward.market.tape import day_start
+from steward.memory.commands import Restrictions
+from steward.memory.journal import Journal, JournalUnavailable
+from steward.memory.records import Command, EventKind
+from steward.memory.tables import CommandRow, FillRow, SplitRow
+
+TICK = timedelta(seconds=5)
+"""The pace while anything is unsettled."""
+_WAITING_TICK = timedelta(seconds=30)
+_CLOSED_TICK = timedelta(minutes=10)
+# Working orders come off this long before the market shuts, to leave time for their stops.
+_CLOSING = timedelta(minutes=3)
+# An order that the broker has never heard of may still be on its way for this long.
+_IN_TRANSIT = timedelta(seconds=30)
+# A cancel is usually done at once, so its replacement need not wait for the next tick.
+_PASSES = 3
+
+
+class OrderWriter:
+    """One per home, driven by one thread. All that it must remember is in the journal."""
+
+    def __init__(
+        self,
+        broker: Broker,
+        quotes: QuoteSource,
+        journal: Journal,
+        clock: Clock,
+        calendar: Calendar,
+        instruments: dict[str, Instrument],
+        benchmark: str,
+        limits: Limits,
+        execution: Execution,
+    ) -> None:
+        self._broker, self._quotes, self._clock, self._calendar = broker, quotes, clock, calendar
+        self._instruments, self._benchmark = instruments, benchmark
+        self._limits, self._execution = limits, execution
+        self._outbox = outbox = Outbox(journal, clock, calendar)
+        self._tracker = Tracker(journal, outbox)
+        self._holdings = Holdings(journal, outbox)
+        self._goals = Goals(journal, outbox)
+        self._inbox = Inbox(journal, self._goals.last_read, outbox.today())
+        self._breaker = Breaker(journal, outbox, limits)
+        self._watch = Watch(outbox)
+        self._restrictions = Restrictions()
+        self._commands: list[CommandRow] = []
+        self._splits: list[SplitRow] = []
+        self._new_fills: list[FillRow] = []
+        self._refused_stops: dict[str, Rejection] = {}
+        self._sent_at: dict[str, datetime] = {}
+        self._down_since: datetime | None = None
+        self.view: View | None = None
+        """The account after the last tick that reached the broker. Any thread may read it."""
+
+    @property
+    def journal_failure(self) -> str | None:
+        return self._outbox.failure
+
+    def tick(self) -> datetime:
+        """Bring the broker closer to the desired book. Returns the latest time to tick again."""
+        self._outbox.retry()
+        try:
+            self._read_inbox()
+            for _ in range(_PASSES):
+                picture = self._observe()
+                actions = self._plan(picture)
+                for symbol, action in actions:
+                    self._act(symbol, action, picture)
+                if not any(isinstance(action, Cancel | Liquidate) for _, action in actions):
+                    break
+        except BrokerUnavailable as error:
+            return self._note_outage(error)
+        else:
+            self._down_since = None
+            return self._conclude(picture, acted=any(not isinstance(a, Finish) for _, a in actions))
+        finally:
+            self._new_fills.clear()
+            self._outbox.flush()
+
+    def _read_inbox(self) -> None:
+        try:
+            mail = self._inbox.collect()
+        except JournalUnavailable as error:
+            self._outbox.fail(error)
+            return
+        today = self._outbox.today()
+        self._splits += mail.splits
+        for split in self._splits:
+            if split.day <= today:
+                self._holdings.split(split, day_start(self._calendar, split.day))
+        self._splits = [split for split in self._splits if split.day > today]
+        for goal in mail.goals:
+            self._goals.receive(goal)
+        for stop in mail.stops:
+            self._holdings.raise_stop(stop.symbol, round_down(stop.price), stop.at)
+        self._restrictions = self._restrictions.after(mail.commands)
+        self._commands += [row for row in mail.commands if row.id not in self._inbox.obeyed]
+
+    def _observe(self) -> Picture:
+        """Orders come before cash, so a purchase filled between them counts twice, not never."""
+        self._absorb(self._tracker.poll(self._broker, self._clock.now()))
+        positions = {position.symbol: position for position in self._broker.positions()}
+        account, now = self._broker.account(), self._clock.now()
+        tracked = self._tracker.open.values()
+        in_flight = {t.order.ticket.symbol for t in tracked if t.order.ticket.side is Side.BUY}
+        self._holdings.reconcile(positions, in_flight, now)
+        for t in tracked:
+            ticket = t.order.ticket
+            if (
+                t.cause is Cause.OUTSIDE
+                and t.order.status is Status.WORKING
+                and ticket.stop
+                and ticket.side is Side.SELL
+            ):
+                self._holdings.raise_stop(ticket.symbol, ticket.stop, t.order.submitted_at)
+        for symbol in sorted(self._holdings.symbols()):
+            self._holdings.give_first_stop(symbol, positions.get(symbol), now)
+        day = self._calendar.day_of(now)
+        return Picture(
+            now,
+            day,
+            self._calendar.is_open(now) and self._broker.is_open(),
+            account,
+            positions,
+            self._instruments,
+            self._holdings,
+            self._tracker,
+            self._goals,
+            self._restrictions,
+            self._refused_stops,
+            self._breaker.halted(day),
+        )
+
+    def _plan(self, picture: Picture) -> list[tuple[str, Action]]:
+        now, session = picture.now, self._calendar.session(picture.day)
+        self._goals.book = book = picture.book()
+        tripped = session is not None and self._breaker.check(book, session, now)
+        picture.halted |= tripped
+        self._obey(picture, book)
+        standings = picture.standings()
+        if not tripped:
+            self._price(picture, standings)
+        closing = picture.market_open and not self._calendar.is_open(now + _CLOSING)
+        if self._tracker.absent:
+            self._settle_absent(picture, closing)
+            standings = picture.standings()
+        return plan_orders(
+            standings, picture.book(), Conditions(now, closing, self._limits, self._execution)
+        )
+
+    def _obey(self, picture: Picture, book: Book) -> None:
+        """The breaker and the operator sell through the same goals as everyone else."""
+
+        def liquidate(only: str | None, cause: Cause, reason: Reason) -> None:
+            for s in picture.standings():
+                exposed = s.symbol in book.shares or any(
+                    o.ticket.side is Side.BUY for o in s.working
+                )
+                if only not in (None, s.symbol):
+                    continue
+                if exposed:
+                    held, mark = book.shares.get(s.symbol, 0), book.marks.get(s.symbol)
+                    self._goals.liquidate(s.symbol, held, cause, mark, picture.now)
+                elif s.is_buying:
+                    self._goals.end(s.symbol, Refusal(reason))
+
+        if picture.halted:
+            liquidate(None, Cause.BREAKER, Reason.HALTED)
+        for row in self._commands:
+            if row.command is Command.FLATTEN:
+                liquidate(row.symbol, Cause.OPERATOR, Reason.SUPERSEDED)
+            message = f"{row.command.capitalize()} {row.symbol or ''}".strip() + f": {row.reason}"
+            self._outbox.event(EventKind.COMMAND, message, row.symbol, key=str(row.id), alert=False)
+        self._commands = []
+
+    def _price(self, picture: Picture, standings: Sequence[Standing]) -> None:
+        """Quotes are fetched only when an order may follow, so a quiet account needs no feed."""
+        needed = not picture.halted and not all(s.is_settled for s in standings)
+        if not picture.market_open or not (needed or self._new_fills):
+            return
+        symbols = [*(s.symbol for s in standings), self._benchmark]
+        picture.prices = fresh_prices(self._quotes, symbols, self._clock, self._limits)
+        if benchmark := picture.prices.get(self._benchmark):
+            for row in self._new_fills:
+                if picture.now - row.fill.at <= _CLOSING:
+                    row.benchmark_price = benchmark.mid
+        self._new_fills.clear()
+        buying = (s.symbol for s in standings if s.is_buying)
+        picture.untradable = frozenset(s for s in buying if not self._is_tradable(s))
+
+    def _is_tradable(self, symbol: str) -> bool:
+        try:
+            return self._broker.is_tradable(symbol)
+        except BrokerUnavailable:
+            # Stops must not wait on this. The broker itself refuses what it does not trade.
+            return True
+
+    def _act(self, symbol: str, action: Action, picture: Picture) -> None:
+        match action:
+            case Finish(refusal) if symbol in self._goals.open:
+                self._goals.end(symbol, refusal)
+            case Liquidate():
+                held, price = self._holdings[symbol].shares, picture.prices[symbol].mid
+                self._goals.liquidate(symbol, held, Cause.STOP, price, picture.now)
+            case Cancel(order) if order.broker_id:
+                self._outbox.flush()
+                try:
+                    self._broker.cancel(order.broker_id)
+                except BrokerUnavailable:
+                    return  # It still shows as working, so the next tick asks again.
+            case Place(ticket):
+                self._place(ticket, picture)
+
+    def _place(self, ticket: Ticket, picture: Picture) -> None:
+        progress = self._goals.open.get(ticket.symbol)
+        if ticket.kind is Kind.STOP:
+            intent = self._tracker.intent(ticket, Cause.STOP, None, self._clock.now())
+        elif progress:
+            goal = progress.goal
+            intent = self._tracker.intent(ticket, goal.cause, goal.key, self._clock.now())
+        else:
+            return
+        cleared = clear(intent.order.client_id, ticket, picture.book(), self._limits)
+        if isinstance(cleared, Refusal):
+            return
+        if not self._outbox.flush(row := self._tracker.row(intent)):
+            if ticket.side is Side.BUY:
+                self._goals.end(
+                    ticket.symbol, Refusal(Reason.JOURNAL_DOWN, self._outbox.failure or "")
+                )
+                return
+            self._outbox.stage(row)
+        self._tracker.remember(intent)
+        self._send(intent, cleared)
+
+    def _send(self, intent: Tracked, cleared: Cleared) -> None:
+        try:
+            orders = self._broker.submit(cleared)
+        except BrokerUnavailable:
+            # It stays unknown until a look-up by its id says one way or the other.
+            self._sent_at[cleared.client_id] = self._clock.now()
+            return
+        except OrderRefused as refusal:
+            orders = [replace(intent.order, status=Status.REJECTED, message=str(refusal))]
+        self._absorb(self._tracker.absorb(orders, self._clock.now()))
+
+    def _settle_absent(self, picture: Picture, closing: bool) -> None:
+        """Send again, under the same id, what never arrived. If its time has passed, close it."""
+        for client_id in self._tracker.absent:
+            tracked = self._tracker.open[client_id]
+            order = tracked.order
+            cleared = clear(client_id, order.ticket, picture.book(client_id), self._limits)
+            if isinstance(cleared, Cleared) and self._is_still_wanted(tracked, picture, closing):
+                self._send(tracked, cleared)
+            elif picture.now - self._sent_at.get(client_id, order.submitted_at) >= _IN_TRANSIT:
+                lost = replace(
+                    order, status=Status.CANCELLED, message="The broker does not have it."
+                )
+                self._absorb(self._tracker.absorb([lost], picture.now))
+        self._tracker.absent = []
+
+    def _is_still_wanted(self, tracked: Tracked, picture: Picture, closing: bool) -> bool:
+        order, progress = tracked.order, self._goals.open.get(tracked.order.ticket.symbol)
+        if order.status is not Status.UNKNOWN:
+            return False
+        if order.ticket.kind is Kind.STOP:
+            return order.ticket.stop == self._holdings[order.ticket.symbol].stop
+        age = (picture.now - order.submitted_at).total_seconds()
+        fresh = order.ticket.kind is Kind.MARKET or age < self._execution.reprice_seconds
+        current = progress is not None and progress.goal.key == tracked.goal_key
+        return fresh and current and picture.market_open and not closing
+
+    def _absorb(self, changes: list[Change]) -> None:
+        for change in changes:
+            order, goal_key = change.tracked.order, change.tracked.goal_key
+            symbol, ours = order.ticket.symbol, change.tracked.cause is not Cause.OUTSIDE
+            self._sent_at.pop(order.client_id, None)
+            if fill := change.fill:
+                stop = order.ticket.stop if ours and fill.side is Side.BUY else None
+                self._new_fills.append(self._holdings.fill(fill, stop))
+                self._goals.note_fill(fill)
+                if not ours:
+                    message = f"Someone else's order to {fill.side} {symbol} filled {fill.shares}."
+                    self._outbox.event(
+                        EventKind.OUTSIDE_TRADE, message, symbol, key=order.client_id
+                    )
+            if order.status is Status.REJECTED and ours:
+                rejection = Rejection(self._clock.now(), order.message)
+                if goal_key:
+                    self._goals.note_rejection(symbol, goal_key, rejection)
+                else:
+                    self._refused_stops[symbol] = rejection
+
+    def _conclude(self, picture: Picture, acted: bool) -> datetime:
+        now, standings, book = self._clock.now(), picture.standings(), picture.book()
+        self._watch.look(standings, book, self._holdings.unapplied_splits(), now)
+        self.view = View(book, picture.snapshot(standings))
+        moving = (s for s in standings if s.is_moving and not self._watch.is_overdue(s.symbol, now))
+        if acted or any(moving):
+            pause = TICK
+        elif not all(s.is_settled for s in standings) or self._outbox.failure:
+            pause = _WAITING_TICK if picture.market_open else _CLOSED_TICK
+        else:
+            pause = timedelta(days=1)
+        session = self._calendar.session(picture.day)
+        check = self._breaker.due_at(session) if session and now < session.close else None
+        if check is None:
+            check = self._calendar.session_after(picture.day).open
+        # A check that is still due could not be made: the market is shut or equity is unknown.
+        return min(now + pause, check if check > now else now + _WAITING_TICK)
+
+    def _note_outage(self, error: BrokerUnavailable) -> datetime:
+        now = self._clock.now()
+        self._down_since = self._down_since or now
+        if now - self._down_since >= 2 * _WAITING_TICK:
+            self._outbox.event(EventKind.BROKER_DOWN, f"The broker does not answer: {error}")
+        return now + TICK

@@ -1,0 +1,146 @@
+"""Follows every unfinished order to its end, whoever placed it."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sqlmodel import col, func, select
+
+from steward.broker.protocol import Broker
+from steward.core.orders import Cause, Fill, Order, Status, Ticket
+from steward.day.writer.outbox import Outbox
+from steward.memory.journal import Journal
+from steward.memory.tables import OrderRow
+
+
+@dataclass(frozen=True, slots=True)
+class Tracked:
+    order: Order
+    cause: Cause
+    goal_key: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """An order's new state, and what was filled since its last."""
+
+    tracked: Tracked
+    fill: Fill | None
+
+
+class Tracker:
+    def __init__(self, journal: Journal, outbox: Outbox) -> None:
+        self._outbox = outbox
+        latest = select(func.max(OrderRow.id)).group_by(col(OrderRow.client_id))
+        unfinished = [status for status in Status if not status.is_final]
+        query = select(OrderRow).where(
+            col(OrderRow.id).in_(latest), col(OrderRow.status).in_(unfinished)
+        )
+        rows = journal.all(query.order_by(col(OrderRow.id)))
+        self.open = {row.client_id: Tracked(row.order, row.cause, row.goal_key) for row in rows}
+        self.absent: list[str] = []
+        """Unfinished orders that the broker, when last asked, had never heard of."""
+        self._day = outbox.today()
+        today = journal.all(
+            select(OrderRow).where(OrderRow.day == self._day).order_by(col(OrderRow.id))
+        )
+        self._today = {row.client_id: Tracked(row.order, row.cause, row.goal_key) for row in today}
+
+    def poll(self, broker: Broker, now: datetime) -> list[Change]:
+        """Nothing changes here unless the broker answered every question."""
+        if (today := self._outbox.today()) != self._day:
+            self._day, self._today = today, {}
+        reported = {order.client_id: order for order in broker.open_orders()}
+        absent = []
+        for client_id, tracked in self.open.items():
+            if client_id not in reported or tracked.order.status is Status.UNKNOWN:
+                found = broker.find(client_id)
+                reported.update((order.client_id, order) for order in found)
+                if not found:
+                    absent.append(client_id)
+        self.absent = absent
+        return self.absorb(list(reported.values()), now)
+
+    def absorb(self, orders: list[Order], now: datetime) -> list[Change]:
+        """Take in what the broker says. Entries go first, since their stops depend on them."""
+        changes = []
+        for order in sorted(orders, key=lambda order: order.parent_id is not None):
+            before = self._known(order.client_id) or self._first_sight(order)
+            after = replace(before, order=self._normalised(order, before))
+            if after.order != before.order or self._known(order.client_id) is None:
+                if (
+                    before.order.status.is_final
+                    and after.order.filled <= before.order.filled
+                    and before.order.broker_id
+                ):
+                    continue  # A list that lags behind what a look-up already showed.
+                self._outbox.stage(self.row(after))
+                self.remember(after)
+                changes.append(Change(after, _fill(before, after.order, now)))
+        return changes
+
+    def intent(self, ticket: Ticket, cause: Cause, goal_key: str | None, now: datetime) -> Tracked:
+        """A new order of ours. Its id follows from the time and from the orders before it."""
+        stem = f"steward-{now:%Y%m%d-%H%M%S}-{ticket.symbol}-{ticket.side}-{ticket.kind}"
+        number = 1
+        while self._known(f"{stem}-{number}"):
+            number += 1
+        return Tracked(Order(f"{stem}-{number}", ticket, Status.UNKNOWN, now), cause, goal_key)
+
+    def row(self, tracked: Tracked) -> OrderRow:
+        order = tracked.order
+        return OrderRow(
+            **self._outbox.when(),
+            client_id=order.client_id,
+            symbol=order.ticket.symbol,
+            status=order.status,
+            cause=tracked.cause,
+            goal_key=tracked.goal_key,
+            order=order,
+        )
+
+    def remember(self, tracked: Tracked) -> None:
+        client_id = tracked.order.client_id
+        self._today[client_id] = tracked
+        if tracked.order.status.is_final:
+            self.open.pop(client_id, None)
+        else:
+            self.open[client_id] = tracked
+
+    def _known(self, client_id: str | None) -> Tracked | None:
+        return self.open.get(client_id or "") or self._today.get(client_id or "")
+
+    def _first_sight(self, order: Order) -> Tracked:
+        parent = self._known(order.parent_id)
+        if parent and parent.cause is not Cause.OUTSIDE:
+            unfilled = Order(order.client_id, order.ticket, Status.HELD, order.submitted_at)
+            return Tracked(unfilled, Cause.STOP)
+        # What it filled before it was seen is found by comparing positions.
+        return Tracked(order, Cause.OUTSIDE)
+
+    def _normalised(self, order: Order, before: Tracked) -> Order:
+        """A broker may go on calling a stop "held" after its entry filled. It is then working."""
+        order = replace(order, parent_id=order.parent_id or before.order.parent_id)
+        if order.status is not Status.HELD:
+            return order
+        if parent := self._known(order.parent_id):
+            started = parent.order.status is Status.FILLED
+        else:
+            started = before.order.status is Status.WORKING or before.cause is Cause.OUTSIDE
+        return replace(order, status=Status.WORKING) if started else order
+
+
+def _fill(before: Tracked, order: Order, now: datetime) -> Fill | None:
+    shares = order.filled - before.order.filled
+    if shares <= 0:
+        return None
+    return Fill(
+        order.filled_at or now,
+        order.ticket.symbol,
+        order.ticket.side,
+        shares,
+        (order.filled_value - before.order.filled_value) / shares,
+        order.fees - before.order.fees,
+        before.cause,
+        order.client_id,
+        before.goal_key,
+    )

@@ -1,0 +1,93 @@
+"""The one folder that holds a Steward's state."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from dotenv import dotenv_values
+from filelock import FileLock, Timeout
+
+from steward.agents.saved_text import read_text
+from steward.errors import InputError
+from steward.memory.journal import Journal
+from steward.settings import Settings, load_settings
+from steward.settings_file import template
+
+_MOST_ENV_BYTES = 256 * 1024
+
+
+class Home:
+    def __init__(self, path: Path, settings: Settings | None = None) -> None:
+        """`settings` stand in for the home's own, for this run only."""
+        self.path = path.expanduser()
+        self.settings_path = self.path / "steward.toml"
+        self.journal_path = self.path / "journal.db"
+        self.prompts = self.path / "prompts"
+        self.cache = self.path / "cache"
+        self.research = self.path / "research"
+        self._settings = settings
+
+    @property
+    def settings(self) -> Settings:
+        """Read once."""
+        if self._settings is None:
+            self._settings = load_settings(self.settings_path)
+        return self._settings
+
+    @cached_property
+    def environ(self) -> dict[str, str]:
+        """The environment, over the home's .env, over the one in the working folder."""
+        values: dict[str, str | None] = {}
+        for file in (Path(".env"), self.path / ".env"):
+            if file.is_file():
+                text = read_text(file, _MOST_ENV_BYTES)
+                values |= dotenv_values(stream=io.StringIO(text), interpolate=False)
+        values |= {name: value for name, value in os.environ.items() if value}
+        return {name: value for name, value in values.items() if value}
+
+    @property
+    def exists(self) -> bool:
+        return self.journal_path.is_file()
+
+    def create(self) -> None:
+        """Add whatever is missing, and change nothing that is there."""
+        from steward.evolution.repository import Repository
+        from steward.market.clock import WallClock
+
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            if not self.settings_path.exists():
+                self.settings_path.write_text(template(), encoding="utf-8")
+        except OSError as error:
+            raise InputError(
+                f"Cannot make a home at {self.path}: {error.strerror}. Choose another with --home."
+            ) from None
+        # First, since a journal from a newer version means that nothing here is ours to touch.
+        Journal(self.journal_path).close()
+        Repository(self.prompts, WallClock()).prepare()
+
+    def journal(self, *, durable: bool = True) -> Journal:
+        if not self.exists:
+            raise InputError(
+                f"There is no home at {self.path}. Name yours with --home or STEWARD_HOME, or make "
+                "one with `steward demo`, `steward simulate` or `steward init`."
+            )
+        return Journal(self.journal_path, durable=durable)
+
+    @contextmanager
+    def sole_writer(self) -> Iterator[None]:
+        """Be this home's one order writer. The system frees the lock however the process ends."""
+        lock = FileLock(self.path / "writer.lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another Steward is already trading in {self.path}. Stop it, or use another home."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,28 @@
+"""Where structlog writes: stderr, as text on a terminal and as JSON lines elsewhere."""
+
+import logging
+import sys
+
+import structlog
+
+
+def configure_logs(level: int = logging.INFO) -> None:
+    terminal = sys.stderr.isatty()
+    plain_traceback = structlog.dev.plain_traceback  # Rich's would print locals, keys among them.
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            *(
+                [
+                    structlog.dev.ConsoleRenderer(
+                        exception_formatter=plain_traceback, repr_native_str=True
+                    )
+                ]
+                if terminal
+                else [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
+            ),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
+    )

@@ -1,0 +1,60 @@
+"""Total returns between a moment in one day and the close of another."""
+
+from collections.abc import Mapping
+from datetime import date
+from statistics import fmean
+
+import numpy as np
+
+from steward.market.bars import Bars
+
+EQUAL_WEIGHT = "equal-weight universe"
+
+
+class Returns:
+    """Splits and dividends are counted. A return is None where a bar at either end is missing."""
+
+    def __init__(self, bars: Mapping[str, Bars], benchmark: str) -> None:
+        self._bars = bars
+        self._adjusted: dict[str, Bars] = {}
+        self.benchmark = benchmark if benchmark in bars else EQUAL_WEIGHT
+        """Without the benchmark's own prices, the mean of all symbols stands in for it."""
+
+    def from_price(self, symbol: str, day: date, price: float | None, until: date) -> float | None:
+        """From a price paid on `day`, or with None from that day's close."""
+        start, end = self._row(symbol, day), self._row(symbol, until)
+        if start is None or end is None:
+            return None
+        if symbol not in self._adjusted:
+            self._adjusted[symbol] = self._bars[symbol].adjusted()
+        closes = self._adjusted[symbol].close
+        to_close = self._bars[symbol].close[start] / price if price else 1.0
+        return float(to_close * closes[end] / closes[start] - 1)
+
+    def from_open(self, symbol: str, day: date, until: date) -> float | None:
+        row = self._row(symbol, day)
+        if row is None:
+            return None
+        return self.from_price(symbol, day, float(self._bars[symbol].open[row]), until)
+
+    def benchmark_from_price(self, day: date, price: float | None, until: date) -> float | None:
+        if self.benchmark != EQUAL_WEIGHT:
+            return self.from_price(self.benchmark, day, price, until)
+        return _mean([self.from_price(symbol, day, None, until) for symbol in self._bars])
+
+    def benchmark_from_open(self, day: date, until: date) -> float | None:
+        if self.benchmark != EQUAL_WEIGHT:
+            return self.from_open(self.benchmark, day, until)
+        return _mean([self.from_open(symbol, day, until) for symbol in self._bars])
+
+    def _row(self, symbol: str, day: date) -> int | None:
+        if (bars := self._bars.get(symbol)) is None:
+            return None
+        wanted = np.datetime64(day)
+        row = int(bars.days.searchsorted(wanted))
+        return row if row < len(bars) and bars.days[row] == wanted else None
+
+
+def _mean(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None

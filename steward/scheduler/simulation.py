@@ -1,0 +1,218 @@
+"""Runs trading days on a simulated clock, against the simulated broker and a data folder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+from sqlmodel import col, func, select
+
+from steward.broker.simulated import SimulatedBroker
+from steward.day.sitting import MindMaker
+from steward.day.writer.tick import TICK
+from steward.errors import InputError
+from steward.home import Home
+from steward.market.calendar import Calendar, Session
+from steward.market.clock import SimulatedClock
+from steward.market.exchanges import MarketSettings
+from steward.market.files.folder import DataFolder
+from steward.market.tape import HistoricalTape, day_start
+from steward.memory.columns import adapter
+from steward.memory.journal import Journal
+from steward.memory.provenance import Provenance, read_provenance, write_provenance, write_pulse
+from steward.memory.records import Outcome, StepStatus
+from steward.memory.tables import BreakerRow, CallRow, CloseRow, FillRow, Row, StepRow
+from steward.scheduler.minds import daily_mind
+from steward.scheduler.trader import Trader
+
+_STATE = "simulation"
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    first: date
+    last: date
+    days: int
+    start_equity: Decimal
+    end_equity: Decimal
+    fills: int
+    breaker_days: tuple[date, ...]
+    failures: int
+    """Calls and steps that failed."""
+    evidence: str
+    mind: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Place:
+    """Which simulation a home holds, and how far it has got."""
+
+    first: date
+    last: date
+    seed: int
+    prices: str
+    """A fingerprint of the prices through `last`."""
+    now: datetime
+    broker: str | None = None
+
+
+def open_data(path: Path, market: MarketSettings) -> DataFolder:
+    return DataFolder(path, Calendar(market.exchange), market.conventions.lot)
+
+
+def sessions_in(
+    data: DataFolder, calendar: Calendar, first: date | None, last: date | None
+) -> list[Session]:
+    """By default, the last year of the data."""
+    earliest = min(bars.day(0) for bars in data.daily.values())
+    latest = max(bars.day(-1) for bars in data.daily.values())
+    end = min(last or latest, latest)
+    start = max(first or end - timedelta(days=364), earliest + timedelta(1))
+    if first and last and first > last:
+        raise InputError(f"--from {first} is after --to {last}. Swap them.")
+    if not (sessions := calendar.sessions(start, end)):
+        raise InputError(
+            f"There is no trading day with prices from {first or start} to {last or end}. "
+            f"The data runs from {earliest} to {latest}: choose dates inside that."
+        )
+    return sessions
+
+
+def simulate(
+    home: Home,
+    data: DataFolder,
+    first: date | None,
+    last: date | None,
+    seed: int,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    mind: MindMaker | None = None,
+) -> Summary:
+    """Start a simulation, resume one that was interrupted, or carry a finished one further."""
+    settings = home.settings
+    market, calendar = settings.market, Calendar(settings.market.exchange)
+    sessions = sessions_in(data, calendar, first, last)
+    with home.sole_writer(), home.journal(durable=False) as journal:
+        place = _place(home, journal, data, calendar, sessions, seed)
+        clock, tape = (
+            SimulatedClock(place.now),
+            HistoricalTape(data.daily, data.intraday, calendar, seed),
+        )
+        next_day_selling = market.conventions.next_day_selling
+        broker = SimulatedBroker(
+            tape,
+            clock,
+            calendar,
+            data.instruments,
+            settings.simulation,
+            seed,
+            next_day_selling,
+            place.broker,
+        )
+        trader = Trader(
+            settings,
+            journal,
+            clock,
+            broker,
+            broker,
+            data.sources(),
+            mind or daily_mind(home, journal),
+        )
+        currency = market.conventions.currency
+        provenance = Provenance(
+            False, broker.account().id, market.exchange, currency, data.generated
+        )
+        remaining = calendar.sessions(calendar.day_of(place.now), sessions[-1].day)
+        for done, session in enumerate(remaining):
+            for slot in (slot for slot in trader.outstanding(session) if slot.start >= place.now):
+                # The broker's state is saved with all that the writer did, or neither is.
+                with journal.batch():
+                    tick_until(slot.start, trader, broker, clock)
+                    _save(
+                        trader,
+                        replace(place, now=clock.now(), broker=broker.snapshot()),
+                        provenance,
+                    )
+                trader.run(slot.step, session)
+            on_progress(done + 1, len(remaining))
+        return _summary(journal, sessions, provenance, settings.mind)
+
+
+def tick_until(
+    moment: datetime, trader: Trader, broker: SimulatedBroker, clock: SimulatedClock
+) -> None:
+    """Tick whenever the writer asks or the broker has news, and last of all at `moment`."""
+    while True:
+        wake = min(trader.writer.tick(), moment)
+        if (now := clock.now()) >= moment:
+            return
+        if wake - now > TICK and (event := broker.next_event(wake)):
+            wake = min(wake, max(event, now + TICK))
+        clock.advance_to(wake)
+
+
+def _place(
+    home: Home,
+    journal: Journal,
+    data: DataFolder,
+    calendar: Calendar,
+    sessions: list[Session],
+    seed: int,
+) -> _Place:
+    first, last = sessions[0].day, sessions[-1].day
+    provenance, stored = read_provenance(journal), journal.state(_STATE)
+    if provenance and provenance.live:
+        raise InputError(f"{home.path} holds a live account. Simulate in another, with --home.")
+    if stored is None:
+        return _Place(first, last, seed, data.fingerprint(last), day_start(calendar, first))
+    place: _Place = adapter(_Place).validate_json(stored)
+    differences = {
+        "seed": seed != place.seed,
+        "first day": not place.first <= first <= calendar.session_after(place.last).day,
+        "prices": data.fingerprint(place.last) != place.prices,
+        "exchange": provenance is not None and provenance.exchange != calendar.exchange,
+    }
+    if differing := [name for name, differs in differences.items() if differs]:
+        raise InputError(
+            f"{home.path} already holds a simulation from {place.first} with seed {place.seed}, "
+            f"and this one differs in its {' and '.join(differing)}. Give it a home of its own, "
+            f"such as --home {home.path.name}-{first.year}."
+        )
+    last = max(last, place.last)
+    return replace(place, last=last, prices=data.fingerprint(last))
+
+
+def _save(trader: Trader, place: _Place, provenance: Provenance) -> None:
+    trader.journal.set_state(_STATE, adapter(_Place).dump_json(place).decode())
+    write_provenance(trader.journal, provenance)
+    if view := trader.writer.view:
+        write_pulse(trader.journal, view.snapshot)
+
+
+def _summary(
+    journal: Journal, sessions: list[Session], provenance: Provenance, mind: str
+) -> Summary:
+    span = sessions[0].day, sessions[-1].day
+    opening, closing = (
+        journal.all(select(CloseRow).where(CloseRow.day == day))[0].snapshot for day in span
+    )
+    tripped = select(col(BreakerRow.day)).where(
+        col(BreakerRow.day).between(*span), col(BreakerRow.tripped)
+    )
+
+    def count(table: type[Row], *conditions: bool) -> int:
+        query = select(func.count()).where(col(table.day).between(*span), *conditions)
+        return journal.all(query)[0]
+
+    return Summary(
+        *span,
+        days=len(sessions),
+        start_equity=round(Decimal(opening.previous_equity or 0), 2),
+        end_equity=round(closing.equity or Decimal(0), 2),
+        fills=count(FillRow),
+        breaker_days=tuple(journal.all(tripped)),
+        failures=count(CallRow, CallRow.outcome == Outcome.FAILED)
+        + count(StepRow, StepRow.status == StepStatus.FAILED),
+        evidence=provenance.label,
+        mind=mind,
+    )

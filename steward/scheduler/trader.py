@@ -1,0 +1,124 @@
+"""One trading day, two clocks: the wiring that simulations and the daemon share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import structlog
+from sqlmodel import col, select
+
+from steward import __version__
+from steward.broker.protocol import Broker
+from steward.core.instruments import Instrument
+from steward.day.evening import close, evening
+from steward.day.morning import morning
+from steward.day.premarket import premarket
+from steward.day.review import review
+from steward.day.settings import DaySettings
+from steward.day.sitting import MindMaker, NotReady, Sitting
+from steward.day.timetable import Slot, timetable
+from steward.day.writer.tick import OrderWriter
+from steward.errors import InputError
+from steward.market.calendar import Calendar, Session
+from steward.market.clock import Clock
+from steward.market.sources import QuoteSource, Sources
+from steward.memory.journal import Journal, document
+from steward.memory.records import Step, StepStatus
+from steward.memory.tables import StepRow
+from steward.settings import Settings
+
+log = structlog.get_logger()
+
+STEPS: dict[Step, Callable[[Sitting], None]] = {
+    Step.PREMARKET: premarket,
+    Step.MORNING: morning,
+    Step.MIDDAY: review,
+    Step.CLOSE_REVIEW: review,
+    Step.CLOSE: close,
+    Step.EVENING: evening,
+}
+
+
+class Trader:
+    """The order writer and the steps of one home. Each may be driven by a thread of its own."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        journal: Journal,
+        clock: Clock,
+        broker: Broker,
+        quotes: QuoteSource,
+        sources: Sources,
+        mind: MindMaker,
+    ) -> None:
+        self.settings, self.journal, self.clock = settings, journal, clock
+        self.calendar = Calendar(settings.market.exchange)
+        self._sources = replace(sources, instruments=universe(settings, sources.instruments))
+        self._quotes, self._mind = quotes, mind
+        # Only the part that decisions depend on: the rest can hold private addresses.
+        self._recorded_settings = document(settings, DaySettings)
+        self.writer = OrderWriter(
+            broker,
+            quotes,
+            journal,
+            clock,
+            self.calendar,
+            self._sources.instruments,
+            settings.market.benchmark_symbol,
+            settings.limits,
+            settings.execution,
+        )
+
+    def outstanding(self, session: Session) -> list[Slot]:
+        """That day's steps that are neither done nor missed, in order."""
+        ended = col(StepRow.status).in_([StepStatus.DONE, StepStatus.MISSED])
+        over = self.journal.all(select(StepRow.step).where(StepRow.day == session.day, ended))
+        slots = timetable(session, self.calendar, self.settings.morning_minutes)
+        return [slot for slot in slots if slot.step not in over]
+
+    def run(self, step: Step, session: Session) -> bool:
+        """Run or resume a step, and say whether it finished."""
+        self.record(step, session, StepStatus.STARTED)
+        sitting = Sitting(
+            step,
+            session,
+            self.settings,
+            self.journal,
+            self.clock,
+            self.calendar,
+            self._sources,
+            self._quotes,
+            lambda: self.writer.view,
+            self._mind,
+        )
+        try:
+            STEPS[step](sitting)
+        except (NotReady, InputError) as error:
+            log.warning("step_failed", step=step.value, cause=str(error))
+            self.record(step, session, StepStatus.FAILED, str(error))
+            return False
+        self.record(step, session, StepStatus.DONE)
+        return True
+
+    def record(self, step: Step, session: Session, status: StepStatus, detail: str = "") -> None:
+        row = StepRow(
+            day=session.day,
+            at=self.clock.now(),
+            step=step,
+            status=status,
+            detail=detail,
+            settings_hash=self._recorded_settings.hash,
+            version=__version__,
+        )
+        self.journal.add(self._recorded_settings, row)
+
+
+def universe(settings: Settings, known: dict[str, Instrument]) -> dict[str, Instrument]:
+    """The symbols that the settings choose, or else all that the sources know."""
+    chosen = settings.market.universe
+    if missing := [symbol for symbol in chosen if symbol not in known]:
+        raise InputError(
+            f"market.universe names {', '.join(missing[:5])}, for which there are no prices. "
+            "Add their files to the data folder, or take them out of the setting."
+        )
+    return {symbol: known[symbol] for symbol in sorted(chosen or known)}
