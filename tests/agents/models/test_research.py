@@ -1,0 +1,121 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+
+from steward.agents.models.batches import Batches, BatchUnavailable
+from steward.agents.models.caller import OverCap
+from steward.agents.models.pricing import estimate_cost, worst_cost
+from steward.agents.models.reading import read_reply
+from steward.agents.models.request import build_request
+from steward.agents.models.research import Ledger, research_charges, research_mind
+from steward.agents.models.settings import ModelSettings
+from steward.agents.prompts import Prompts
+from steward.errors import InputError
+from steward.market.clock import SimulatedClock
+from tests.support.model_server import ModelServer, Says, Stall, Status
+from tests.support.questions import ANALYST, MANAGER, RISK
+
+PROMPTS, SETTINGS = Prompts.shipped(), ModelSettings()
+REQUEST = build_request(MANAGER, SETTINGS, PROMPTS)
+
+
+@pytest.fixture
+def clock():
+    return SimulatedClock(datetime(2025, 4, 4, 12, tzinfo=UTC))
+
+
+def test_a_fingerprint_follows_all_that_could_change_the_reply():
+    others = [
+        build_request(RISK, SETTINGS, PROMPTS),
+        build_request(MANAGER, SETTINGS, PROMPTS, repeat=1),
+        build_request(MANAGER, ModelSettings(large={"effort": "low"}), PROMPTS),
+        build_request(MANAGER, SETTINGS, PROMPTS.with_learning("portfolio_manager", "Be patient.")),
+    ]
+    assert len({request.fingerprint for request in [REQUEST, *others]}) == 5
+    assert build_request(MANAGER, ModelSettings(daily_cap=1), PROMPTS) == REQUEST
+    assert 0 < estimate_cost(REQUEST, SETTINGS) < worst_cost(REQUEST, SETTINGS)
+
+
+def test_research_has_a_cap_of_its_own_that_outlives_a_run(tmp_path, clock):
+    settings = ModelSettings(daily_cap=0, research_daily_cap=0.5)
+    with ModelServer(lambda _: Says(input_tokens=0, output_tokens=16_000)) as server:
+
+        def ask():
+            mind = research_mind(settings, PROMPTS, tmp_path, clock, server.environ, "replay")
+            return mind.answer(MANAGER)
+
+        assert ask().report
+        assert "over the daily research cap" in ask().cause
+        clock.advance(24 * 3600)
+        assert ask().report
+    charges = [(c.day.day, c.purpose, c.cost) for c in research_charges(tmp_path)]
+    assert charges == [(4, "replay", Decimal("0.32")), (5, "replay", Decimal("0.32"))]
+
+
+def test_ledgers_that_share_only_the_file_never_pass_the_cap(tmp_path, clock):
+    def spend(_):
+        with suppress(OverCap):
+            Ledger(tmp_path, SETTINGS, clock).reserve(REQUEST, Decimal(3))
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(spend, range(16)))
+    assert sum(charge.cost for charge in research_charges(tmp_path)) == 18
+
+
+def test_a_broken_ledger_stops_calls(tmp_path, clock):
+    (tmp_path / "research").mkdir()
+    (tmp_path / "research" / "spending.db").write_text("not a database, though long enough")
+    with ModelServer() as server:
+        answer = research_mind(SETTINGS, PROMPTS, tmp_path, clock, server.environ).answer(MANAGER)
+    assert "spending.db cannot be used" in answer.cause
+    assert not server.requests
+
+
+def test_a_batch_is_resumed_by_its_id_matched_and_charged_half(tmp_path, clock):
+    script = {
+        "portfolio_manager": Says(input_tokens=1000, output_tokens=100),
+        "technical": Status(529, "Overloaded."),
+        "risk_manager": Stall(),
+    }
+    requests = [build_request(q, SETTINGS, PROMPTS) for q in (MANAGER, ANALYST, RISK, MANAGER)]
+    with ModelServer(lambda request: script[request.role], polls_until_ended=2) as server:
+        batch = Batches(SETTINGS, server.environ, Ledger(tmp_path, SETTINGS, clock)).submit(
+            requests
+        )
+        ledger = Ledger(tmp_path, SETTINGS, clock)
+        assert ledger.awaited() == dict.fromkeys(batch.fingerprints, batch.id)
+        later = Batches(SETTINGS, server.environ, ledger)
+        assert later.poll(batch.id) is None
+        replies = later.poll(batch.id)
+        assert later.poll(batch.id) == replies
+        with pytest.raises(InputError, match="no batch"):
+            later.poll("msgbatch_other")
+    errors = [replies[key].error for key in batch.fingerprints]
+    assert errors == ["", "errored in the batch: Overloaded.", "expired in the batch"]
+    answer = read_reply(MANAGER, REQUEST, replies[REQUEST.fingerprint], SETTINGS)
+    assert answer.report.targets
+    assert answer.transcript.exchange.cost == Decimal("0.003")
+    assert sum(charge.cost for charge in research_charges(tmp_path)) == Decimal("0.003")
+    assert not ledger.awaited()
+
+
+def test_a_batch_takes_what_fits_and_collecting_it_makes_room(tmp_path, clock):
+    settings = ModelSettings(research_daily_cap=0.5)
+    requests = [build_request(MANAGER, settings, PROMPTS, repeat) for repeat in range(4)]
+    with ModelServer() as server:
+        batches = Batches(settings, server.environ, Ledger(tmp_path, settings, clock))
+        first = batches.submit(requests)
+        assert first.fingerprints == tuple(request.fingerprint for request in requests[:2])
+        with pytest.raises(OverCap):
+            batches.submit(requests[2:])
+        batches.poll(first.id)
+        assert len(batches.submit(requests[2:]).fingerprints) == 2
+
+
+def test_a_refused_batch_costs_nothing(tmp_path, clock):
+    with ModelServer(key="another") as server, pytest.raises(BatchUnavailable, match="401"):
+        Batches(SETTINGS, server.environ, Ledger(tmp_path, SETTINGS, clock)).submit([REQUEST])
+    assert [charge.cost for charge in research_charges(tmp_path)] == [0]
