@@ -7,6 +7,7 @@ from steward.agents.desks.catalogue import DESKS, ROLES
 from steward.agents.mind import Mind, RuleMind
 from steward.agents.models.pricing import estimate_daily_cost
 from steward.agents.prompts import Prompts
+from steward.day.settings import DaySettings
 from steward.day.sitting import MindMaker
 from steward.home import Home
 from steward.memory.journal import Journal

@@ -112,7 +112,7 @@ def _count_words(brief: NewsBrief) -> NewsReport:
         example = max(heard, key=lambda entry: entry[0] * score)[1]
         items.append(NewsItem(symbol=symbol, score=score, summary=example))
     return NewsReport(
-        narrative=f"Headlines by their words: {tones[1]} good, {tones[-1]} bad, {tones[0]} neither.",
+        narrative=f"Headlines by wording: {tones[1]} good, {tones[-1]} bad, {tones[0]} neither.",
         changes=[StateChange(**dict(i), lasts_days=7) for i in items if abs(i.score) >= 0.5],
         items=items,
     )

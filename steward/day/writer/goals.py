@@ -34,7 +34,7 @@ class Goals:
         self.book: Book | None = None
         """The latest, to say in weights what giving up a goal cost."""
         with journal.batch():
-            self.last_read = journal.first(select(func.max(GoalRow.id))) or 0
+            self.last_read = journal.first(select(func.max(col(GoalRow.id)))) or 0
             unended = select(GoalRow).where(
                 col(GoalRow.key).not_in(select(GoalEndRow.goal_key)),
                 col(GoalRow.id) <= self.last_read,
