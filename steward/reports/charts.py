@@ -36,6 +36,10 @@ def lines(
     figure.update_layout(hovermode="x unified")
     figure.update_xaxes(type="date", showgrid=False)
     figure.update_yaxes(type="log" if log else "linear", tickformat=number, hoverformat=number)
+    drawn = [value for trace in figure.data for value in trace.y if value]
+    if log and drawn and max(drawn) > 5 * min(drawn):
+        # Labels at 1, 2 and 5. Plotly would label every digit, one on top of another.
+        figure.update_yaxes(dtick="D2")
     return figure
 
 

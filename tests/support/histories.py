@@ -24,7 +24,7 @@ def bars_of(rows, days=None):
     )
 
 
-def rough_market(seed, symbols=16, count=220, drifts=None):
+def rough_market(seed, symbols=16, count=220):
     """Crashes, gaps, holidays, missing bars, late listings, delistings and leveraged funds."""
     random = np.random.default_rng(seed)
     days = np.sort(random.choice(weekdays(count + 10), count, replace=False))
@@ -33,7 +33,7 @@ def rough_market(seed, symbols=16, count=220, drifts=None):
     for at in range(symbols):
         symbol, leverage = f"S{at:02}", {0: 3.0, 1: -1.0}.get(at, 1.0)
         calm = random.uniform(0.3, 1.2)
-        moves = calm * (market + random.normal(0, 0.012, count)) + (drifts[at] if drifts else 0)
+        moves = calm * (market + random.normal(0, 0.012, count))
         close = random.uniform(5, 400) * np.exp(np.cumsum(moves))
         opens = close * np.exp(-moves * random.uniform(0, 1.2, count))
         reach = 1 + calm * random.exponential(0.005, (2, count))

@@ -6,6 +6,8 @@ import pytest
 from scipy import stats
 
 from steward.errors import InputError
+from steward.market.files.folder import DataFolder
+from steward.market.generated.market import Effects, write_market
 from steward.replay.backtest import entries
 from steward.replay.backtest.design import Design, Entries
 from steward.replay.backtest.panel import build_panel
@@ -109,15 +111,21 @@ def test_figures_are_medians_over_seeds():
     assert together.seeds_drawdown_fell == (falls[0] < falls[1]).sum()
 
 
-@pytest.mark.parametrize(("planted", "found"), [(0.004, True), (0.0, False)])
-def test_momentum_beats_random_entries_just_where_trends_were_planted(planted, found):
-    panel = panel_of(*rough_market(4, 40, 400, drifts=[planted, -planted] * 20))
+@pytest.mark.parametrize(("effects", "found"), [(Effects(), True), (Effects(0, 0, 0), False)])
+def test_momentum_beats_random_entries_just_where_it_was_planted(tmp_path, effects, found):
+    first, last = date(2025, 1, 2), date(2025, 12, 31)
+    write_market(tmp_path, seed=0, first=first, last=last, effects=effects, documents=False)
+    folder = DataFolder(tmp_path)
+    panel = panel_of(folder.daily, folder.instruments)
+
+    # Without costs, or momentum would win on its lower turnover.
     momentum, chance = (
-        run_study(panel, Design(entries=kind, seeds=1), panel.day(130)).typical_returns["none"]
+        run_study(panel, Design(entries=kind, seeds=1, cost_bps=0), first).typical_returns["none"]
         for kind in (Entries.MOMENTUM, Entries.RANDOM)
     )
 
-    assert (compare(momentum, chance).low > 0) is found
+    result = compare(momentum, chance)
+    assert (result.low > 0, result.significant) == (found, found)
 
 
 def test_history_before_the_first_day_warms_the_study_up():
