@@ -49,21 +49,22 @@ class Caller:
         """A failure is a reply with an `error`."""
         try:
             endpoint = Endpoint.of(self._settings, self._environ)
-            cost = worst_cost(request, self._settings)
+            worst = worst_cost(request, self._settings)
             send = _transport(endpoint.provider)
-            ticket = self._admit(request, cost)
+            ticket = self._admit(request, worst)
         except (InputError, TimeoutError) as error:
             return Reply(error=str(error), sent=False)
         try:
             deadline = Deadline(min(self._settings.call_seconds, self._deadline.remaining))
             reply = with_retries(lambda: send(request, endpoint, deadline), endpoint, deadline)
-            cost = cost_of(request, reply, self._settings)
+            with self._turn:
+                if not reply.unmetered:
+                    self._budget.settle(ticket, cost_of(request, reply, self._settings))
             return reply
         finally:
             with self._turn:
                 self._in_flight -= 1
                 self._turn.notify_all()
-                self._budget.settle(ticket, cost)
 
     def _admit(self, request: Request, worst: Decimal) -> int:
         with self._turn:

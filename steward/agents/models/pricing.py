@@ -96,11 +96,11 @@ def estimate_cost(request: Request, settings: ModelSettings, *, batched: bool = 
 
 
 def estimate_daily_cost(
-    settings: ModelSettings, desk_roles: Iterable[Role[Any, Any]], symbols: int = 101
+    settings: ModelSettings, desk_roles: Iterable[Role[Any, Any]], stocks: int = 80
 ) -> Decimal:
-    """An ordinary day: one call to each of a desk's roles, and those that come with every desk."""
+    """An ordinary day: a call for each entry of `desk_roles`, and those that every desk makes."""
     calls: list[tuple[Role[Any, Any], float]] = [(role, 1) for role in desk_roles]
-    calls += [(EARNINGS, symbols * FILINGS_A_DAY), (POSITION_REVIEWER, 2)]
+    calls += [(EARNINGS, stocks * FILINGS_A_DAY), (POSITION_REVIEWER, 2)]
     calls += [(RISK_MANAGER, 1), (EVENING, 1)]
     total = Decimal(0)
     for role, count in calls:

@@ -1,0 +1,99 @@
+"""What models have cost, by day and by role. Trading and research are never added together."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from typing import TypeVar
+
+from sqlmodel import col, select
+
+from steward.agents.models.research import research_charges
+from steward.memory.journal import Journal
+from steward.memory.records import MindKind, Outcome, Usage
+from steward.memory.tables import CallRow
+
+K = TypeVar("K", date, str)
+
+
+@dataclass(frozen=True, slots=True)
+class Spend:
+    """One role on one day. Money is in dollars."""
+
+    day: date
+    role: str
+    calls: int
+    cost: Decimal
+    unconfirmed: Decimal
+    """The part of `cost` that the provider has not accounted for, taken at its worst."""
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    total: Decimal
+    unconfirmed: Decimal
+    by_day: dict[date, Decimal]
+    by_role: dict[str, Decimal]
+    lines: list[Spend]
+
+
+@dataclass(frozen=True, slots=True)
+class Costs:
+    trading: Account
+    research: Account
+    failed_calls: int
+    """In trading, including those that a cap refused."""
+    tokens: Usage
+    """In trading."""
+
+
+def costs(journal: Journal | None, home: Path, first: date, last: date) -> Costs:
+    query = select(CallRow.day, CallRow.role, CallRow.outcome, CallRow.exchange).where(
+        col(CallRow.day).between(first, last), CallRow.mind == MindKind.MODEL
+    )
+    rows = journal.all(query) if journal else []
+    made = [(day, role, exchange) for day, role, _, exchange in rows if exchange]
+    used = [exchange.usage for *_, exchange in made]
+    charges = research_charges(home, first, last)
+    return Costs(
+        _account([(day, role, e.cost, e.usage != Usage()) for day, role, e in made]),
+        _account([(c.day, c.role, c.cost, c.settled) for c in charges]),
+        failed_calls=sum(outcome is Outcome.FAILED for _, _, outcome, _ in rows),
+        tokens=Usage(
+            sum(usage.input_tokens for usage in used),
+            sum(usage.output_tokens for usage in used),
+            sum(usage.cache_read_tokens for usage in used),
+            sum(usage.cache_write_tokens for usage in used),
+        ),
+    )
+
+
+def _account(calls: Sequence[tuple[date, str, Decimal, bool]]) -> Account:
+    groups: dict[tuple[date, str], list[tuple[Decimal, bool]]] = defaultdict(list)
+    for day, role, cost, confirmed in calls:
+        groups[day, role].append((cost, confirmed))
+    lines = [
+        Spend(
+            *key,
+            calls=len(group),
+            cost=sum((cost for cost, _ in group), Decimal(0)),
+            unconfirmed=sum((cost for cost, confirmed in group if not confirmed), Decimal(0)),
+        )
+        for key, group in sorted(groups.items())
+    ]
+    return Account(
+        sum((line.cost for line in lines), Decimal(0)),
+        sum((line.unconfirmed for line in lines), Decimal(0)),
+        _totals(lines, lambda line: line.day),
+        _totals(lines, lambda line: line.role),
+        lines,
+    )
+
+
+def _totals(lines: Sequence[Spend], key: Callable[[Spend], K]) -> dict[K, Decimal]:
+    totals: dict[K, Decimal] = defaultdict(Decimal)
+    for line in lines:
+        totals[key(line)] += line.cost
+    return dict(sorted(totals.items()))
