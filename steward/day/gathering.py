@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 
 from steward.agents.case import Company, EarningsNote, Evidence
 from steward.agents.screen import shortlist
+from steward.day.factor_file import factor_scores
 from steward.day.health import Inquiry
 from steward.day.settings import DaySettings
 from steward.market.bars import Bars
@@ -51,6 +52,7 @@ def gather(
         earnings=tuple(earnings),
         companies=_companies(sources, as_of, chosen, inquiry),
         clusters=clusters(bars),
+        factor=factor_scores(settings.desks.factor_file, day, in_universe, calendar, inquiry),
     )
 
 

@@ -7,6 +7,7 @@ from steward.core.decision import Situation
 from steward.core.guards import Circumstances
 from steward.core.orders import Cause
 from steward.day.deciding import decide_morning
+from steward.day.earlier_looks import hours_since_analysis
 from steward.day.gathering import gather
 from steward.day.health import Inquiry
 from steward.day.portfolio import agents_goals, histories, opening_days, portfolio
@@ -69,5 +70,7 @@ def _situation(sitting: Sitting, case: Case) -> Situation:
     return Situation(
         sitting.priced_book(evidence.instruments),
         histories(evidence.charts),
-        circumstances=Circumstances(vix.value if vix else None, len(agents_goals(sitting))),
+        circumstances=Circumstances(
+            vix.value if vix else None, len(agents_goals(sitting)), hours_since_analysis(sitting)
+        ),
     )

@@ -10,6 +10,7 @@ from steward import __version__
 from steward.broker.protocol import Broker
 from steward.core.instruments import Instrument
 from steward.day.evening import close, evening
+from steward.day.factor_file import read_factor_file
 from steward.day.morning import morning
 from steward.day.premarket import premarket
 from steward.day.review import review
@@ -55,6 +56,8 @@ class Trader:
         self.calendar = Calendar(settings.market.exchange)
         self._sources = replace(sources, instruments=universe(settings, sources.instruments))
         self._quotes, self._mind = quotes, mind
+        if settings.desks.factor_file:
+            read_factor_file(settings.desks.factor_file)  # Refuses a bad one before any trade.
         # Only the part that decisions depend on: the rest can hold private addresses.
         self._recorded_settings = document(settings, DaySettings)
         self.writer = OrderWriter(

@@ -54,7 +54,7 @@ def _examine(case: Case, council: Council, settings: DeskSettings, symbol: str) 
         approval = hearing.size(summary, hearing.trade(summary))
     except _Adjourned as error:
         return replace(failed, reason=str(error), dialogue=tuple(hearing.dialogue))
-    count = summary.tally
+    count = summary.settle(hearing.analysts)
     stalemate = count.contested and approval.action is Action.HOLD
     return replace(
         failed,
@@ -106,7 +106,7 @@ class _Hearing:
             self._name,
             self.analysts,
             summary,
-            summary.tally,
+            summary.settle(self.analysts),
             position(self.case, self.symbol),
             next((story for story in memory.holdings if story.symbol == self.symbol), None),
             memory.calibration,
@@ -122,7 +122,7 @@ class _Hearing:
             self._name,
             evidence.instruments[self.symbol].sector,
             summary.summary,
-            summary.tally,
+            summary.settle(self.analysts),
             proposal,
             atr_fraction(evidence.charts[self.symbol]),
             vix.value if vix else None,
@@ -165,4 +165,5 @@ DEBATE = Desk(
     _calls,
     tuple(role.name for role in _ANALYSTS),
     _RATINGS,
+    reads_earnings=False,
 )

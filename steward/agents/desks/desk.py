@@ -28,6 +28,8 @@ class Desk:
     analysts: tuple[str, ...]
     """The roles whose opinions are its signals."""
     scale: Scale = Scale(-1, 1)  # noqa: RUF009 (frozen)
+    reads_earnings: bool = True
+    """Whether the earnings analyst's notes on filings bear on its decision."""
 
     def signals(self, opinions: Iterable[tuple[str, Opinion]]) -> dict[str, dict[str, float]]:
         """Each analyst's signal by symbol, from one morning's (role, opinion) pairs.

@@ -65,4 +65,5 @@ QUARTET = Desk(
     _examine,
     lambda settings, holdings: dict.fromkeys(_NAMES, holdings + settings.candidates),
     _NAMES,
+    reads_earnings=False,
 )

@@ -58,14 +58,15 @@ def sentiment_brief(evidence: Evidence, symbol: str, min_account_age_days: int) 
 
 
 def _follow_the_crowd(brief: SentimentBrief) -> View:
-    """The tone of the posts, and each market-wide gauge that is supplied, in equal parts."""
+    """The tone of the posts, and each market-wide gauge that is supplied at half strength."""
     heard = brief.crowd
     gauges = (
         check("The put/call ratio", heard.market_put_call_ratio, 0.7, 1.0, ".2f"),
         check("Fear and greed", heard.market_fear_and_greed, 55, 45, ".0f"),
     )
     posts = Check(heard.tone, f"The tone of {len(heard.posts)} posts is {heard.tone or 0:+.2f}.")
-    return view_from(brief.symbol, [posts, *(each for each in gauges if each.lean is not None)])
+    halved = [Check(each.lean / 2, each.fact) for each in gauges if each.lean is not None]
+    return view_from(brief.symbol, [posts, *halved])
 
 
 def _lacks(brief: SentimentBrief) -> str | None:

@@ -1,0 +1,109 @@
+"""`steward analyze`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, parse_day
+from steward.cli.output import console, errors, plain, print_json, table
+from steward.errors import InputError
+
+if TYPE_CHECKING:
+    from steward.replay.analysis import Analysis
+
+commands = typer.Typer()
+
+
+@commands.command()
+def analyze(
+    symbol: Annotated[str | None, typer.Argument(help="The stock or fund.")] = None,
+    desk: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="standard, single, debate, panel or quartet."),
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="A data folder. Unset: the home's live sources.")
+    ] = None,
+    day: Annotated[
+        str | None,
+        typer.Option("--date", metavar="DATE", help="With --data. Unset: after the last close."),
+    ] = None,
+    mind: Annotated[
+        str | None, typer.Option(metavar="rule|model", help="Models spend the research budget.")
+    ] = None,
+    repeat: Annotated[int, typer.Option(min=0, help="Another number asks afresh.")] = 0,
+    save: Annotated[Path | None, typer.Option(help="Also write a .md or .json file.")] = None,
+    listing: Annotated[bool, typer.Option("--list", help="List the stored analyses.")] = False,
+    home: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """Ask a desk about one symbol. Nothing is traded, and the trading record is not changed."""
+    if symbol is None and not listing:
+        raise InputError("Name a symbol, as in `steward analyze AAPL --desk panel`, or use --list.")
+    if save and (save.suffix.lower() not in (".md", ".json") or not save.parent.is_dir()):
+        raise InputError(f"Cannot save to {save}. Name a .md or .json file in an existing folder.")
+
+    from steward.home import Home
+    from steward.reports import analysis as report
+    from steward.scheduler import analyses
+    from steward.settings import with_flags
+
+    if symbol is None or listing:
+        found = analyses.stored_analyses(Home(home), symbol)
+        if as_json:
+            print_json({"analyses": found})
+        elif found:
+            _print_table(report.LIST_HEADINGS, report.list_rows(found))
+        else:
+            console.print(f"No analyses are stored in {plain(home)}.")
+        return
+    place = Home(home, with_flags(Home(home).settings, desk=desk, mind=mind))
+    when = parse_day(day) if day else None
+    analysis = analyses.analyze(place, symbol, data=data, day=when, repeat=repeat)
+    if as_json:
+        print_json(analysis)
+    else:
+        _print(analysis)
+    if save:
+        _save(analysis, save)
+    if analysis.failures:
+        raise typer.Exit(1)
+
+
+def _print(analysis: "Analysis") -> None:
+    from rich.padding import Padding
+
+    from steward.reports import analysis as report
+
+    console.print(plain(report.title(analysis)), style="bold")
+    console.print(plain(report.scope(analysis)), style="dim", end="\n\n")
+    _print_table(report.OPINION_HEADINGS, report.opinion_rows(analysis))
+    for part in report.parts(analysis):
+        console.print(f"\n{part.heading}", style="bold")
+        for line in part.lines:
+            console.print(Padding(plain(line), (0, 0, 0, 2), expand=False))
+
+
+def _print_table(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+    grid = table(*headings)
+    for row in rows:
+        grid.add_row(*map(plain, row))
+    console.print(grid)
+
+
+def _save(analysis: "Analysis", path: Path) -> None:
+    from pydantic_core import to_json
+
+    from steward.market.storage import write_atomically
+    from steward.reports.analysis import markdown
+
+    as_markdown = path.suffix.lower() == ".md"
+    content = markdown(analysis).encode() if as_markdown else to_json(analysis, indent=2) + b"\n"
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Name a file in a folder you can write to."
+        ) from None
+    errors.print(f"Wrote {plain(path)}")

@@ -1,0 +1,245 @@
+"""Starts and lists analyses of one symbol, for the command line and the web console."""
+
+import difflib
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+from typing import Any
+
+from steward import __version__
+from steward.agents.case import Case, Evidence, Portfolio
+from steward.agents.desks.catalogue import DESKS
+from steward.agents.mind import Mind, RuleMind
+from steward.agents.prompts import Prompts
+from steward.agents.role import Role
+from steward.agents.roles.earnings import EARNINGS, EarningsBrief
+from steward.day.factor_file import read_factor_file
+from steward.day.gathering import gather
+from steward.day.health import Inquiry
+from steward.day.portfolio import mandate
+from steward.errors import InputError
+from steward.home import Home
+from steward.market.calendar import Calendar
+from steward.market.clock import Clock, WallClock
+from steward.market.files.folder import DataFolder
+from steward.market.files.instruments import default_instrument
+from steward.market.files.symbols import is_symbol, normal_symbol
+from steward.market.sources import BarSource, Sources
+from steward.market.universe import DEFAULT_UNIVERSE
+from steward.memory.journal import document
+from steward.memory.layers import Memory
+from steward.memory.recall import calibration
+from steward.memory.records import MindKind
+from steward.replay.analysis import Analysis, Commission, conduct, store, stored
+from steward.scheduler.simulation import open_data
+from steward.scheduler.trader import universe
+from steward.settings import Settings
+
+# In trading, the earnings analyst's reading of a filing stays in force this long.
+_FILING_IN_FORCE = timedelta(days=30)
+
+
+def analyze(
+    home: Home,
+    symbol: str,
+    *,
+    data: Path | None = None,
+    day: date | None = None,
+    repeat: int = 0,
+    clock: Clock | None = None,
+) -> Analysis:
+    """What the desk and mind in `home.settings` make of a symbol: the stored answer, or a new one.
+
+    With `data`, as of the morning of `day`; without it, from the live sources as of now.
+    """
+    settings, clock, symbol = home.settings, clock or WallClock(), _symbol(symbol)
+    calendar, inquiry = Calendar(settings.market.exchange), Inquiry(clock)
+    if settings.desks.factor_file:
+        read_factor_file(settings.desks.factor_file)
+    if data is None:
+        sources, as_of, caveats = _live(home, symbol, day, calendar, clock), clock.now(), []
+    else:
+        folder = open_data(data, settings.market)
+        as_of = _morning(folder, symbol, day, calendar, settings.morning_minutes)
+        sources = folder.sources()
+        caveats = ["The prices and documents are generated."] if folder.generated else []
+    evidence = _evidence(sources, symbol, calendar, as_of, settings, inquiry)
+    memory = Memory() if data else _track_record(home, evidence.day)
+    case = Case(evidence, Portfolio(mandate(settings.limits)), memory)
+    reads = DESKS[settings.desk].reads_earnings
+    filing = _filing(sources, evidence, calendar, inquiry) if reads else None
+    caveats += [f"Unavailable: {h.source}: {h.detail}" for h in inquiry.health if not h.ok]
+    return _answer(home, case, filing, repeat, clock, caveats)
+
+
+def stored_analyses(home: Home, symbol: str | None = None) -> list[Analysis]:
+    """The latest 200, newest first."""
+    return stored(home.path, _symbol(symbol) if symbol else None)
+
+
+def _answer(
+    home: Home,
+    case: Case,
+    filing: EarningsBrief | None,
+    repeat: int,
+    clock: Clock,
+    caveats: list[str],
+) -> Analysis:
+    settings, symbol = home.settings, case.evidence.shortlist[0]
+    desk, paid = DESKS[settings.desk], settings.mind is MindKind.MODEL
+    roles = (*desk.roles, *([EARNINGS] if filing else [])) if paid else ()
+    prompts = Prompts.load(home.prompts) if paid else Prompts.shipped()
+    models = {role.name: settings.models.choice(role)[0] for role in roles}
+    version = _version(settings, prompts, roles)
+    commission = Commission(
+        symbol, desk.name, settings.desks, case, filing, settings.mind, models, version, repeat
+    )
+    earlier = next(iter(stored(home.path, symbol, commission.key, most=1)), None)
+    if earlier and not earlier.failures:
+        return replace(earlier, cached=True)
+    analysis = conduct(commission, desk, _mind(home, prompts, clock), clock.now(), earlier)
+    caveats = [*caveats, *_remembered(settings, set(models.values()), analysis.date)]
+    analysis = replace(analysis, caveats=tuple(caveats))
+    # What was paid for is kept even without a home, beside the ledger that counted it.
+    if paid or _is_set_up(home):
+        try:
+            store(analysis, home.path)
+        except InputError as error:
+            return replace(analysis, caveats=(*caveats, str(error)))
+    return analysis
+
+
+def _symbol(text: str) -> str:
+    if not is_symbol(symbol := normal_symbol(text[:100])):
+        raise InputError(f"{text[:40]!r} is not a symbol. Write it like AAPL, BRK-B or 0700.HK.")
+    return symbol
+
+
+def _is_set_up(home: Home) -> bool:
+    return home.exists or home.settings_path.is_file()
+
+
+def _morning(
+    folder: DataFolder, symbol: str, day: date | None, calendar: Calendar, minutes: int
+) -> datetime:
+    """When the morning step would start on that day, or noon if the market is shut."""
+    if (bars := folder.daily.get(symbol)) is None:
+        near = difflib.get_close_matches(symbol, folder.daily, n=1)
+        fix = f"Did you mean {near[0]}?" if near else "`steward data check` lists what it holds."
+        raise InputError(f"{folder.path} has no prices for {symbol}. {fix}")
+    first, last = bars.day(0) + timedelta(1), calendar.session_after(bars.day(-1)).day
+    if not first <= (day := day or last) <= last:
+        raise InputError(f"No prices lead up to {day} for {symbol}. Choose {first} to {last}.")
+    if session := calendar.session(day):
+        return session.open + timedelta(minutes=minutes)
+    return datetime.combine(day, time(12), calendar.zone)
+
+
+def _live(home: Home, symbol: str, day: date | None, calendar: Calendar, clock: Clock) -> Sources:
+    if day is not None:
+        raise InputError("Live sources answer for today only. Add --data, or leave out --date.")
+    if not _is_set_up(home):
+        raise InputError(
+            f"There is no home at {home.path} to take live sources from. Give a data folder with "
+            "--data, name your home with --home, or make one with `steward init`."
+        )
+    from steward.market.live import live_sources, yahoo_source
+
+    settings, environ = home.settings, home.environ
+    key, secret = environ.get("ALPACA_API_KEY"), environ.get("ALPACA_SECRET_KEY")
+    bars: BarSource
+    if key and secret:
+        from steward.market.alpaca import AlpacaData
+
+        alpaca = settings.alpaca
+        bars = AlpacaData(key, secret, clock, calendar, alpaca.data_url, alpaca.timeout_seconds)
+    else:
+        bars = yahoo_source(settings.sources, calendar, clock, home.cache)
+    symbols = sorted({symbol, *(settings.market.universe or DEFAULT_UNIVERSE)})
+    instruments = {s: default_instrument(s, settings.market.conventions.lot) for s in symbols}
+    return live_sources(settings.sources, instruments, bars, clock, home.cache, environ)
+
+
+def _evidence(
+    sources: Sources,
+    symbol: str,
+    calendar: Calendar,
+    as_of: datetime,
+    settings: Settings,
+    inquiry: Inquiry,
+) -> Evidence:
+    """The morning's evidence about one symbol. The others' charts stay, for the factor's ranks."""
+    instruments = universe(settings, sources.instruments) | {symbol: sources.instruments[symbol]}
+    unscreened = settings.desks.model_copy(update={"shortlist": 0})
+    settings = settings.model_copy(update={"desks": unscreened})
+    sources = replace(sources, instruments=instruments)
+    evidence = gather(sources, calendar, as_of, [symbol], (), settings, inquiry)
+    if symbol not in evidence.charts:
+        down = "".join(
+            f" ({h.detail})" for h in inquiry.health if h.source == "prices" and h.detail
+        )
+        raise InputError(
+            f"There is no price of {symbol} for {calendar.session_before(evidence.day).day}{down}. "
+            "Check the symbol and the source of prices."
+        )
+    headlines = tuple(
+        replace(h, symbols=(symbol,)) if h.symbols else h
+        for h in evidence.headlines
+        if symbol in h.symbols or not h.symbols
+    )
+    return replace(evidence, headlines=headlines)
+
+
+def _track_record(home: Home, day: date) -> Memory:
+    if not home.exists:
+        return Memory()
+    with home.journal() as journal:
+        return Memory(calibration=calibration(journal, day)).without(home.settings.memory_off)
+
+
+def _filing(
+    sources: Sources, evidence: Evidence, calendar: Calendar, inquiry: Inquiry
+) -> EarningsBrief | None:
+    symbol, now = evidence.shortlist[0], evidence.as_of
+    if (source := sources.companies) is None or symbol not in evidence.companies:
+        return None
+    filings = inquiry.ask("filings", lambda: source.filings(symbol, now - _FILING_IN_FORCE, now))
+    if not filings:
+        return None
+    latest, figures = filings[-1], evidence.companies[symbol].financials
+    # Company facts can lag a filing, and last quarter's must not pass for this one's.
+    current = figures is not None and figures.known_at > latest.known_at - _FILING_IN_FORCE
+    return EarningsBrief(
+        symbol,
+        evidence.instruments[symbol].name,
+        latest.form,
+        calendar.day_of(latest.known_at),
+        figures if current else None,
+        tuple(inquiry.ask("filings", lambda: source.excerpts(latest)) or ()),
+    )
+
+
+def _version(settings: Settings, prompts: Prompts, roles: tuple[Role[Any, Any], ...]) -> str:
+    models = settings.models
+    asked = [(models.provider, *models.choice(role), prompts.text(role.name)) for role in roles]
+    return document(repr((__version__, asked))).hash
+
+
+def _mind(home: Home, prompts: Prompts, clock: Clock) -> Mind:
+    if home.settings.mind is MindKind.RULE:
+        return RuleMind()
+    # The SDKs take a second to import, which a keyless run need not pay.
+    from steward.agents.models.research import research_mind
+    from steward.agents.models.trading import check_ready
+
+    check_ready(home.settings.models, home.environ)
+    return research_mind(home.settings.models, prompts, home.path, clock, home.environ, "analyze")
+
+
+def _remembered(settings: Settings, models: set[str], day: date) -> list[str]:
+    listings = {model: settings.models.listing(model) for model in sorted(models)}
+    return [
+        f"{model} was trained on data through {listing.cutoff}, so it may know what followed."
+        for model, listing in listings.items()
+        if listing and listing.cutoff and day <= listing.cutoff
+    ]
