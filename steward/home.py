@@ -46,7 +46,7 @@ class Home:
                 text = read_text(file, _MOST_ENV_BYTES)
                 values |= dotenv_values(stream=io.StringIO(text), interpolate=False)
         values |= {name: value for name, value in os.environ.items() if value}
-        return {name: value for name, value in values.items() if value}
+        return {name: value.strip() for name, value in values.items() if value and value.strip()}
 
     @property
     def exists(self) -> bool:
@@ -77,10 +77,19 @@ class Home:
             )
         return Journal(self.journal_path, durable=durable)
 
+    def has_writer(self) -> bool:
+        """Whether a daemon or a simulation is trading here at this moment."""
+        try:
+            with FileLock(self.path / "writer.lock", timeout=0.05, poll_interval=0.01):
+                return False
+        except Timeout:
+            return True
+
     @contextmanager
     def sole_writer(self) -> Iterator[None]:
         """Be this home's one order writer. The system frees the lock however the process ends."""
-        lock = FileLock(self.path / "writer.lock", timeout=0)
+        # The wait outlasts a look by `has_writer`.
+        lock = FileLock(self.path / "writer.lock", timeout=0.5)
         try:
             lock.acquire()
         except Timeout:

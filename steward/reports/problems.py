@@ -1,0 +1,93 @@
+"""What counts as wrong with a home."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from steward.memory.records import Snapshot, StepStatus
+from steward.reports.progress import Progress
+from steward.scheduler.heartbeat import Heartbeat
+
+# Three of the slowest idle ticks.
+_SILENCE = timedelta(minutes=3)
+_LATE = timedelta(hours=1)
+
+
+class Trouble(StrEnum):
+    NOT_RUNNING = "not_running"
+    WRITER = "writer"
+    JOURNAL = "journal"
+    BROKER = "broker"
+    STEP = "step"
+    ACCOUNT = "account"
+    BARE_HOLDING = "bare_holding"
+    SOURCE = "source"
+    CALLS = "calls"
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    kind: Trouble
+    message: str
+    stalls: bool = False
+    """Ticks or steps are not completing, as opposed to completing on less than they should have."""
+
+
+def daemon_problems(
+    beat: Heartbeat | None, pulse: Snapshot | None, now: datetime
+) -> Iterator[Problem]:
+    if beat is None:
+        message = "No daemon is running, so the breaker is not watching. Start `steward run`."
+        yield Problem(Trouble.NOT_RUNNING, message, stalls=True)
+        return
+    if beat.journal_failure:
+        message = (
+            f"The journal cannot be written ({beat.journal_failure}). No entries are made; stops "
+            "and the breaker go on. Free some disk space, or close the program that has it locked."
+        )
+        yield Problem(Trouble.JOURNAL, message, stalls=True)
+    if beat.tick_failure:
+        message = f"The order writer's last tick failed: {beat.tick_failure}"
+        yield Problem(Trouble.WRITER, message, stalls=True)
+    elif now - beat.at > _SILENCE:
+        message = f"The order writer has not ticked for {_minutes(now - beat.at)}. Restart it."
+        yield Problem(Trouble.WRITER, message, stalls=True)
+    heard = max(pulse.at, beat.started_at) if pulse else beat.started_at
+    if beat.at - heard > _SILENCE and not (beat.journal_failure or beat.tick_failure):
+        message = f"The broker has not answered for {_minutes(now - heard)}. Run `steward doctor`."
+        yield Problem(Trouble.BROKER, message, stalls=True)
+
+
+def step_problems(
+    steps: Sequence[Progress], up_since: datetime | None, now: datetime
+) -> Iterator[Problem]:
+    """A bad day stands until the same step has finished on a later one."""
+    done_on = {each.step: each.day for each in steps if each.status is StepStatus.DONE}
+    for each in steps:
+        if each.step in done_on and done_on[each.step] >= each.day:
+            continue
+        name = f"The {each.step.replace('_', ' ')} step of {each.day}"
+        late = up_since is not None and now - max(each.due, up_since) > _LATE
+        if each.status is StepStatus.MISSED:
+            yield Problem(Trouble.STEP, f"{name} was missed: {each.detail}", stalls=each.tries > 0)
+        elif each.status is StepStatus.FAILED:
+            yield Problem(Trouble.STEP, f"{name} failed: {each.detail}", stalls=late)
+        elif late and (each.status is None or now > each.until):
+            yield Problem(Trouble.STEP, f"{name} is {_minutes(now - each.due)} late.", stalls=True)
+
+
+def account_problems(pulse: Snapshot) -> Iterator[Problem]:
+    if None in (pulse.cash, pulse.equity, pulse.previous_equity):
+        yield Problem(Trouble.ACCOUNT, "Cash or equity is unknown, so buying is blocked.")
+    for p in pulse.positions:
+        if p.shares < 0 or p.mark is None:
+            what = "is held short" if p.shares < 0 else "has no price"
+            yield Problem(Trouble.ACCOUNT, f"{p.symbol} {what}, so buying is blocked.")
+        if p.stop_shares < p.shares:
+            message = f"{p.symbol}: {p.shares - p.stop_shares} of {p.shares} shares have no stop."
+            yield Problem(Trouble.BARE_HOLDING, message)
+
+
+def _minutes(span: timedelta) -> str:
+    return f"{span // timedelta(minutes=1):,} minutes"

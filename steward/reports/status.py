@@ -1,0 +1,256 @@
+"""The state of a home as one value. It asks no broker, and reads only the newest rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from enum import StrEnum
+
+from sqlmodel import col, func, select
+
+from steward.core.limits import Limits
+from steward.day.settings import DaySettings
+from steward.home import Home
+from steward.market.calendar import Calendar
+from steward.market.clock import Clock
+from steward.memory.commands import Restrictions
+from steward.memory.journal import Journal
+from steward.memory.provenance import read_provenance, read_pulse
+from steward.memory.records import MindKind, Outcome, Snapshot, Step, StepStatus
+from steward.memory.tables import BreakerRow, CallRow, EventRow, SourceRow, StepRow
+from steward.reports.problems import (
+    Problem,
+    Trouble,
+    account_problems,
+    daemon_problems,
+    step_problems,
+)
+from steward.reports.progress import Progress, progress
+from steward.scheduler.duties import first_run
+from steward.scheduler.heartbeat import read_heartbeat
+from steward.scheduler.instructions import read_restrictions
+
+_MOST_ALERTS = 10
+
+
+class State(StrEnum):
+    NEW = "new"
+    """Nothing has traded here."""
+    SIMULATED = "simulated"
+    STOPPED = "stopped"
+    HALTED = "halted"
+    PAUSED = "paused"
+    ACTIVE = "active"
+
+
+class Health(StrEnum):
+    OK = "ok"
+    DEGRADED = "degraded"
+    STALLED = "stalled"
+    """Ticks or steps are not completing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    step: Step
+    day: date
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Room:
+    """One limit, in fractions of equity. Prices can carry a holding past it: `left` is negative."""
+
+    limit: str
+    subject: str
+    """The symbol or sector that is nearest to it."""
+    used: float
+    most: float
+    left: float
+
+
+@dataclass(frozen=True, slots=True)
+class SourceState:
+    source: str
+    ok: bool
+    detail: str
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Spending:
+    """Dollars spent on models for trading."""
+
+    today: Decimal = Decimal(0)
+    month: Decimal = Decimal(0)
+    daily_cap: Decimal = Decimal(0)
+
+
+@dataclass(frozen=True, slots=True)
+class Alert:
+    at: datetime
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    state: State
+    health: Health
+    at: datetime
+    """The moment that it is judged at: now, or for a simulation the time that it has reached."""
+    mind: MindKind
+    desk: str
+    exchange: str
+    currency: str
+    restrictions: Restrictions
+    evidence: str | None = None
+    """The label that belongs beside its figures."""
+    problems: tuple[Problem, ...] = ()
+    running_since: datetime | None = None
+    halted: bool = False
+    breaker_checked_at: datetime | None = None
+    last_step: Finished | None = None
+    next_step: Progress | None = None
+    steps: tuple[Progress, ...] = ()
+    """Those of the previous session, today's and the next."""
+    account: Snapshot | None = None
+    """At the order writer's last tick."""
+    stop_coverage: float | None = None
+    """The fraction of shares held that a working stop covers. None with no holdings."""
+    limits: tuple[Room, ...] = ()
+    sources: tuple[SourceState, ...] = ()
+    spending: Spending = field(default_factory=Spending)
+    alerts: tuple[Alert, ...] = ()
+    """The latest of the day."""
+
+
+def read_status(home: Home, journal: Journal, clock: Clock) -> Status:
+    """Limits are those that the last step ran under. Raises JournalUnavailable."""
+    provenance, pulse = read_provenance(journal), read_pulse(journal)
+    newest = select(StepRow).order_by(col(StepRow.id).desc())
+    last, done = (journal.first(q) for q in (newest, newest.filter_by(status=StepStatus.DONE)))
+    settings = journal.load(last.settings_hash, DaySettings) if last else home.settings
+    restrictions, market = read_restrictions(journal), settings.market
+    about = settings.mind, settings.desk, market.exchange, market.conventions.currency, restrictions
+    if provenance is None:
+        return Status(State.NEW, Health.OK, clock.now(), *about)
+
+    live, calendar = provenance.live, Calendar(provenance.exchange)
+    now = clock.now() if live else max((x.at for x in (pulse, last) if x), default=clock.now())
+    today, beat = calendar.day_of(now), read_heartbeat(home) if live else None
+    since = calendar.session_before(today).day
+    steps = progress(journal, calendar, settings.morning_minutes, first_run(journal) or now, now)
+    sources = _sources(journal, since, steps)
+    problems = (
+        *(daemon_problems(beat, pulse, now) if live else ()),
+        *step_problems(steps, beat.started_at if beat else None, now),
+        *(account_problems(pulse) if pulse else ()),
+        *(Problem(Trouble.SOURCE, f"{s.source}: {s.detail}") for s in sources if not s.ok),
+        *_failed_calls(journal, since),
+    )
+    check = journal.first(select(BreakerRow).order_by(col(BreakerRow.id).desc()))
+    halted = check is not None and check.tripped and check.day == today
+    return Status(
+        _state(live, beat is not None, halted, restrictions),
+        _health(problems),
+        now,
+        *about,
+        evidence=provenance.label,
+        problems=problems,
+        running_since=beat.started_at if beat else None,
+        halted=halted,
+        breaker_checked_at=check.at if check else None,
+        last_step=Finished(done.step, done.day, done.at) if done else None,
+        next_step=next((each for each in steps if not each.is_over and each.until > now), None),
+        steps=tuple(steps),
+        account=pulse,
+        stop_coverage=_coverage(pulse) if pulse else None,
+        limits=_room(pulse, settings.limits) if pulse else (),
+        sources=sources,
+        spending=_spending(journal, today, settings.models.daily_cap),
+        alerts=_alerts(journal, today),
+    )
+
+
+def _state(live: bool, running: bool, halted: bool, restrictions: Restrictions) -> State:
+    if not live:
+        return State.SIMULATED
+    if not running:
+        return State.STOPPED
+    if halted:
+        return State.HALTED
+    return State.ACTIVE if restrictions.paused is None else State.PAUSED
+
+
+def _health(problems: Sequence[Problem]) -> Health:
+    if any(problem.stalls for problem in problems):
+        return Health.STALLED
+    return Health.DEGRADED if problems else Health.OK
+
+
+def _coverage(pulse: Snapshot) -> float | None:
+    held = [p for p in pulse.positions if p.shares > 0]
+    covered = sum(min(p.stop_shares, p.shares) for p in held)
+    return covered / sum(p.shares for p in held) if held else None
+
+
+def _room(pulse: Snapshot, limits: Limits) -> tuple[Room, ...]:
+    if not pulse.equity or not pulse.previous_equity:
+        return ()
+    names: dict[str, float] = {}
+    sectors: dict[str, float] = {}
+    for p in pulse.positions:
+        names[p.symbol] = abs(pulse.weight(p) * p.leverage)
+        sectors[p.sector] = sectors.get(p.sector, 0) + names[p.symbol]
+    name, sector = (max(x.items(), key=lambda i: i[1], default=("", 0.0)) for x in (names, sectors))
+    loss = max(0.0, 1 - float(pulse.equity) / pulse.previous_equity)
+    readings = (
+        ("daily_loss", "", loss, limits.max_daily_loss),
+        ("name_weight", *name, limits.max_name_weight),
+        ("sector_weight", *sector, limits.max_sector_weight),
+        ("net_exposure", "", abs(pulse.net_exposure), limits.max_net_exposure),
+        ("invested", "", pulse.invested, 1.0),
+    )
+    return tuple(
+        Room(limit, subject, round(used, 6), most, round(most - used, 6))
+        for limit, subject, used, most in readings
+    )
+
+
+def _sources(journal: Journal, since: date, steps: Sequence[Progress]) -> tuple[SourceState, ...]:
+    """A source that its step has since finished without asking is no longer in use."""
+    done_on = {each.step: each.day for each in steps if each.status is StepStatus.DONE}
+    rows = journal.all(select(SourceRow).where(SourceRow.day >= since))
+    current = (row for row in rows if row.day >= done_on.get(row.step, row.day))
+    latest = {row.source: row for row in sorted(current, key=lambda row: row.id or 0)}
+    return tuple(SourceState(name, r.ok, r.detail, r.at) for name, r in sorted(latest.items()))
+
+
+def _failed_calls(journal: Journal, since: date) -> list[Problem]:
+    """Questions that went unanswered the last time that each role was called on."""
+    rows = journal.all(select(CallRow).where(CallRow.day >= since))
+    rows.sort(key=lambda row: row.id or 0)
+    last_day = {row.role: row.day for row in rows}
+    latest = {(r.role, r.step, r.subject): r for r in rows if r.day == last_day[r.role]}
+    failed = [row for row in latest.values() if row.outcome is Outcome.FAILED]
+    causes = {row.role: row.summary for row in failed}
+    return [
+        Problem(Trouble.CALLS, f"{role}: {count} failed on {last_day[role]}: {causes[role]}")
+        for role, count in Counter(row.role for row in failed).items()
+    ]
+
+
+def _spending(journal: Journal, today: date, cap: float) -> Spending:
+    def dollars(first: date) -> Decimal:
+        spent = select(func.sum(CallRow.cost_micros)).where(col(CallRow.day).between(first, today))
+        return Decimal(journal.first(spent) or 0).scaleb(-6)
+
+    return Spending(dollars(today), dollars(today.replace(day=1)), Decimal(str(cap)))
+
+
+def _alerts(journal: Journal, today: date) -> tuple[Alert, ...]:
+    raised = select(EventRow).where(EventRow.day == today, col(EventRow.alert))
+    rows = journal.all(raised.order_by(col(EventRow.id).desc()).limit(_MOST_ALERTS))
+    return tuple(Alert(row.at, row.kind, row.message) for row in reversed(rows))
