@@ -34,8 +34,10 @@ def choose(c, old, new, opens, atr, sector, leverage, target, stop, limits):
             continue
         price, held, reach = opens[c.i, name], c.last_position[name], stop_atr * atr[c.i, name]
         shares = np.floor(weight * equity / price + EPSILON)
-        if shares >= held:
-            shares = min(shares, np.floor(risk * equity / reach + EPSILON)) if reach > 0 else held
+        if reach > 0:
+            shares = min(shares, np.floor(risk * equity / reach + EPSILON))
+        else:
+            shares = min(shares, held)
         if abs(shares - held) * price < (least - EPSILON) * equity:
             shares = held
         exposure = shares * price * leverage[name]

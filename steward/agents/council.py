@@ -73,21 +73,16 @@ def _vetted(question: Question[Any, R], answer: Answer[R]) -> Answer[R]:
         return answer
     if cause := role.objection(question.brief, report):
         return replace(answer, outcome=Outcome.FAILED, report=None, cause=cause)
-    dropped, kept = list(answer.dropped), {}
+    dropped, kept = list(answer.dropped), dict[str, list[Item]]()
     for name, items in report:
         if isinstance(items, list) and items and isinstance(items[0], Item):
-            kept[name] = good = list[Item]()
+            kept[name], seen = [], set()
             for item in items:
-                if cause := role.objection(question.brief, item) or _repeats(item, good):
-                    dropped.append(f"{name} {getattr(item, 'symbol', '')!r}: {cause}")
+                symbol, side = vars(item).get("symbol"), vars(item).get("side")
+                repeated = "the symbol is listed twice" if (symbol, side) in seen else None
+                if cause := role.objection(question.brief, item) or (symbol and repeated):
+                    dropped.append(f"{name} {symbol!r}: {cause}" if symbol else f"{name}: {cause}")
                 else:
-                    good.append(item)
+                    kept[name].append(item)
+                    seen.add((symbol, side))
     return replace(answer, report=report.model_copy(update=kept), dropped=tuple(dropped))
-
-
-def _repeats(item: Item, earlier: list[Item]) -> str | None:
-    def key(entry: Item) -> tuple[object, object]:
-        return getattr(entry, "symbol", None), getattr(entry, "side", None)
-
-    repeated = key(item)[0] is not None and any(key(other) == key(item) for other in earlier)
-    return "the symbol is listed twice" if repeated else None

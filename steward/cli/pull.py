@@ -1,6 +1,5 @@
 """`steward data pull`."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from enum import StrEnum
@@ -14,10 +13,9 @@ from steward.cli.output import console, plain, print_json, progress, table
 from steward.errors import InputError
 
 if TYPE_CHECKING:
-    from steward.broker.alpaca import AlpacaSettings
     from steward.core.instruments import Instrument
+    from steward.home import Home
     from steward.market.exchanges import MarketSettings
-    from steward.market.live import SourceSettings
     from steward.market.pull import Pulled
 
 commands = typer.Typer()
@@ -52,14 +50,17 @@ def pull(
 
     Bars come from Alpaca if its keys are set, and otherwise from Yahoo.
     """
-    environ = _environ(home)
+    from steward.home import Home
+
+    place = Home(home)
+    environ = place.environ
     lacking = {part: name for part, name in _NEEDS.items() if not environ.get(name)}
     if asked := [part for part in only or () if part in lacking]:
         raise InputError(f"Fetching {asked[0]} needs {lacking[asked[0]]}. Set it, or drop --only.")
     parts = [part for part in only or Part if part not in lacking]
     results: list[Pulled] = []
     try:
-        results += _pull(folder, symbols, first, parts, home, environ)
+        results += _pull(folder, symbols, first, parts, place)
     except OSError as error:
         raise InputError(
             f"Cannot write to {folder}: {error.strerror}. Choose another folder, or make room."
@@ -79,8 +80,7 @@ def _pull(
     symbols: str | None,
     first: date | None,
     parts: Sequence[Part],
-    home: Path,
-    environ: Mapping[str, str],
+    home: "Home",
 ) -> "Iterator[Pulled]":
     from tempfile import TemporaryDirectory
 
@@ -91,7 +91,8 @@ def _pull(
     from steward.market.pull import PULLED_SERIES, pull_bars, pull_filings, pull_macro
     from steward.market.yahoo import last_finished_day
 
-    market, sources, alpaca = _settings(home)
+    settings, environ = home.settings, home.environ
+    market, sources, alpaca = settings.market, settings.sources, settings.alpaca
     clock, calendar = WallClock(), Calendar(market.exchange)
     now, through = clock.now(), last_finished_day(calendar, clock)
     if first and not _EARLIEST <= first <= through:
@@ -144,38 +145,6 @@ def _instruments(
     if wrong := [symbol for symbol in symbols if not is_symbol(symbol)]:
         raise InputError(f"{wrong[0]!r} is not a symbol. Write them like --symbols AAPL,BRK-B.")
     return {symbol: listed.get(symbol) or default_instrument(symbol, lot) for symbol in symbols}
-
-
-def _environ(home: Path) -> dict[str, str]:
-    from dotenv import dotenv_values
-
-    found = dotenv_values(".env") | dotenv_values(home / ".env") | dict(os.environ)
-    return {name: value.strip() for name, value in found.items() if value}
-
-
-def _settings(home: Path) -> "tuple[MarketSettings, SourceSettings, AlpacaSettings]":
-    """A pull needs no home, and only these three sections of one."""
-    import tomllib
-
-    from pydantic import ValidationError
-
-    from steward.broker.alpaca import AlpacaSettings
-    from steward.market.exchanges import MarketSettings
-    from steward.market.live import SourceSettings
-
-    path = home / "steward.toml"
-    try:
-        sections = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-        return (
-            MarketSettings.model_validate(sections.get("market", {})),
-            SourceSettings.model_validate(sections.get("sources", {})),
-            AlpacaSettings.model_validate(sections.get("alpaca", {})),
-        )
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
-    except (ValueError, OSError) as error:
-        raise InputError(f"{path} cannot be read: {error}. Correct the file.") from None
 
 
 def _print(results: "Sequence[Pulled]", provider: str, skipped: Mapping[Part, str]) -> None:

@@ -1,5 +1,6 @@
 """`init` and `simulate`."""
 
+import gc
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -65,6 +66,8 @@ def simulate(
     if settings.mind == "model":
         _agree_to_spend(settings, place.environ, len(sessions), yes)
     place.create()
+    # The libraries and prices are here to stay, and walking them is a tenth of a run.
+    gc.freeze()
     with progress("Simulating") as advance:
         summary = simulation.simulate(place, folder, first, last, seed, advance)
     if as_json:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from steward.core import arithmetic
 from steward.core.book import Book
@@ -16,6 +17,15 @@ from steward.core.stops import highest_stop
 # A price this many times above or below the last close is likelier a split that nobody announced
 # than a price, and the ATR says nothing about it.
 _MAX_JUMP = 1.8
+
+
+@dataclass(frozen=True, slots=True)
+class _Budget:
+    shares: int
+    stop: float
+    distance: float
+    too_tight: float | None
+    """The stop that was asked for, where it had to be moved back."""
 
 
 def size(
@@ -49,14 +59,15 @@ def _size_one(
         return _unsized(target, book, _what_is_missing(symbol, book))
 
     wanted = _shares_wanted(target, book, equity, price, limits)
-    if wanted < held:
+    atr = positive(history.atr) if history else None
+    budget = _budget(target, book, equity, price, atr, limits) if atr else None
+    if wanted < held and (budget is None or wanted <= budget.shares):
         if not arithmetic.worth_trading(wanted - held, price, equity, limits.min_trade_weight):
             return note(book, symbol, Stage.SIZER, Reason.SMALL_CHANGE, wanted, held)
         return discretionary_sale(symbol, wanted, confirmed, book, history, limits, Stage.SIZER)
-    atr = positive(history.atr) if history else None
-    if atr is None:
+    if budget is None:
         return _unsized(target, book, Reason.NO_VOLATILITY) if wanted > held else Plan()
-    return _within_budget(target, wanted, book, equity, price, atr, limits)
+    return _within_budget(target, wanted, budget, book, equity, price, limits)
 
 
 def _shares_wanted(target: Target, book: Book, equity: float, price: float, limits: Limits) -> int:
@@ -69,17 +80,29 @@ def _shares_wanted(target: Target, book: Book, equity: float, price: float, limi
     return max(held, at_most // lot * lot)
 
 
-def _within_budget(
-    target: Target, wanted: int, book: Book, equity: float, price: float, atr: float, limits: Limits
-) -> Plan:
-    symbol, held = target.symbol, book.shares.get(target.symbol, 0)
+def _budget(
+    target: Target, book: Book, equity: float, price: float, atr: float, limits: Limits
+) -> _Budget:
     asked = positive(target.stop) or price - limits.stop_atr * atr
     allowed = min(asked, highest_stop(price, atr, limits))
-    stop = max(allowed, book.stops.get(symbol, allowed))
+    stop = max(allowed, book.stops.get(target.symbol, allowed))
     distance = arithmetic.risk_per_share(price, stop, atr, limits.stop_atr)
-    affordable = arithmetic.shares_for_risk(limits.risk_per_position, equity, distance)
-    lot = book.instrument(symbol).lot
-    shares = wanted if wanted <= affordable else affordable // lot * lot
+    shares = arithmetic.shares_for_risk(limits.risk_per_position, equity, distance)
+    return _Budget(shares, stop, distance, asked if allowed < asked else None)
+
+
+def _within_budget(
+    target: Target,
+    wanted: int,
+    budget: _Budget,
+    book: Book,
+    equity: float,
+    price: float,
+    limits: Limits,
+) -> Plan:
+    symbol, held = target.symbol, book.shares.get(target.symbol, 0)
+    lot, stop, distance = book.instrument(symbol).lot, budget.stop, budget.distance
+    shares = wanted if wanted <= budget.shares else budget.shares // lot * lot
 
     plan = Plan()
     if shares < wanted:
@@ -91,8 +114,8 @@ def _within_budget(
         return plan if held or wanted else _unsized(target, book, Reason.SMALL_CHANGE)
     if shares < held:
         return plan + Plan((Trade(symbol, held, shares, price, target=target),))
-    if allowed < asked:
-        detail = f"{asked:.2f} -> {allowed:.2f}"
+    if budget.too_tight:
+        detail = f"{budget.too_tight:.2f} -> {stop:.2f}"
         plan += note(book, symbol, Stage.SIZER, Reason.STOP_FLOOR, shares, shares, detail)
     return plan + Plan((Trade(symbol, held, shares, price, stop, distance, target=target),))
 

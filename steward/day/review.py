@@ -53,7 +53,9 @@ def _brief(
     headlines = [h for h in news if any(symbol in book.shares for symbol in h.symbols)]
     said = _opinions(sitting, list(book.shares), headlines)
     opened = {} if Layer.HOLDINGS in settings.memory_off else opening_days(sitting, snapshot)
-    known = {story.symbol: story for story in holding_stories(sitting.journal, sitting.day, opened)}
+    known = {
+        story.symbol: story for story in holding_stories(sitting.journal, sitting.day, opened, {})
+    }
     holdings = tuple(
         _holding(
             p,

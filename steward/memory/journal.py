@@ -6,11 +6,11 @@ import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import groupby
+from functools import cache
 from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
-from sqlalchemy import URL, event, insert
+from sqlalchemy import URL, Insert, event, insert
 from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlmodel import Session, SQLModel, create_engine, select
 from sqlmodel.sql.expression import Select, SelectOfScalar
@@ -21,6 +21,7 @@ from steward.memory.schema import upgrade
 from steward.memory.tables import DocumentRow, StateRow
 
 T = TypeVar("T")
+Params = dict[str, Any] | None
 
 # Long enough for any other writer of ours to finish, short enough not to hold up the breaker.
 _LOCK_WAIT_SECONDS = 2.0
@@ -35,6 +36,14 @@ def document(value: Any, kind: Any = None) -> DocumentRow:
     kind = kind or type(value)
     body = adapter(kind).dump_json(value)
     return DocumentRow(hash=hashlib.sha256(body).hexdigest(), zlib_json=zlib.compress(body, 3))
+
+
+@cache
+def _insertion(table: Any) -> tuple[Insert, list[str]]:
+    conflict = {DocumentRow: "OR IGNORE", StateRow: "OR REPLACE"}.get(table, "")
+    return insert(table.__table__).prefix_with(conflict), [
+        n for n in table.model_fields if n != "id"
+    ]
 
 
 class Journal:
@@ -78,26 +87,21 @@ class Journal:
 
     def add(self, *rows: SQLModel) -> None:
         """Write all the rows or none."""
+        tables: dict[type[SQLModel], list[dict[str, Any]]] = {}
+        for row in rows:
+            _, columns = _insertion(type(row))
+            tables.setdefault(type(row), []).append({name: vars(row)[name] for name in columns})
         with self.batch() as session:
-            connection = session.connection()
-            for kind, group in groupby(rows, key=lambda row: row.__class__):
-                statement = insert(kind)
-                if kind in (DocumentRow, StateRow):
-                    statement = statement.prefix_with(
-                        "OR IGNORE" if kind is DocumentRow else "OR REPLACE"
-                    )
-                names = [name for name in kind.model_fields if name != "id"]
-                connection.execute(
-                    statement, [{n: getattr(row, n) for n in names} for row in group]
-                )
+            for table, values in tables.items():
+                session.connection().execute(_insertion(table)[0], values)
 
     @overload
-    def all(self, query: SelectOfScalar[T]) -> list[T]: ...
+    def all(self, query: SelectOfScalar[T], params: Params = None) -> list[T]: ...
     @overload
-    def all(self, query: Select[*tuple[Any, ...]]) -> list[Any]: ...
-    def all(self, query: Any) -> list[Any]:
+    def all(self, query: Select[*tuple[Any, ...]], params: Params = None) -> list[Any]: ...
+    def all(self, query: Any, params: Params = None) -> list[Any]:
         with self.batch() as session:
-            return list(session.exec(query))
+            return list(session.exec(query, params=params))
 
     def first(self, query: SelectOfScalar[T]) -> T | None:
         return next(iter(self.all(query.limit(1))), None)

@@ -5,11 +5,12 @@ ten weeks. No grade given by a model is read here: calibration comes from code's
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from itertools import groupby
 
-from sqlmodel import and_, col, func, or_, select
+from sqlalchemy import ColumnElement
+from sqlmodel import and_, bindparam, col, func, select, tuple_
 
 from steward.core.grades import HEADLINE_HORIZON, Grade
 from steward.memory.journal import Journal
@@ -40,11 +41,26 @@ _MOST_NEWS = 20
 _TEXT_CHARACTERS = 400
 
 
+def _at_entry(table: type[TargetRow] | type[OpinionRow]) -> ColumnElement[bool]:
+    # SQLite uses no index for a list of pairs, so the two plain lists narrow the search first.
+    return and_(
+        col(table.symbol).in_(bindparam("symbols", expanding=True)),
+        col(table.day).in_(bindparam("days", expanding=True)),
+        tuple_(col(table.symbol), col(table.day)).in_(bindparam("entries", expanding=True)),
+    )
+
+
+_ENTRY_TARGETS = select(TargetRow.symbol, col(TargetRow.target)).where(_at_entry(TargetRow))
+_ENTRY_RATINGS = select(OpinionRow.symbol, col(OpinionRow.opinion)).where(
+    _at_entry(OpinionRow), OpinionRow.role == "technical"
+)
+
+
 def recall(journal: Journal, day: date, opened: dict[str, date]) -> Memory:
     """`opened` says when each holding was first bought."""
     decisions = _decisions(journal, day)
     return Memory(
-        holdings=holding_stories(journal, day, opened),
+        holdings=holding_stories(journal, day, opened, earlier_ratings(journal, day, opened)),
         reviews=tuple(_market_views(journal, "evening", day, days=10)[-3:]),
         regimes=_regimes(journal, day),
         news=_news_in_force(journal, day),
@@ -56,17 +72,18 @@ def recall(journal: Journal, day: date, opened: dict[str, date]) -> Memory:
 
 
 def holding_stories(
-    journal: Journal, day: date, opened: dict[str, date]
+    journal: Journal, day: date, opened: dict[str, date], ratings: Mapping[str, tuple[str, ...]]
 ) -> tuple[HoldingStory, ...]:
     held = sorted(opened.items())[:_MOST_HOLDINGS]
     if not held:
         return ()
-    bought = or_(*(and_(TargetRow.symbol == s, TargetRow.day == d) for s, d in held))
-    targets = {row.symbol: row.target for row in journal.all(select(TargetRow).where(bought))}
-    rated = or_(*(and_(OpinionRow.symbol == s, OpinionRow.day == d) for s, d in held))
-    at_entry = journal.all(select(OpinionRow).where(rated, OpinionRow.role == "technical"))
-    price_targets = {row.symbol: row.opinion.price_target for row in at_entry}
-    ratings = earlier_ratings(journal, day, opened)
+    entries = {
+        "entries": held,
+        "symbols": [symbol for symbol, _ in held],
+        "days": [d for _, d in held],
+    }
+    targets = dict(journal.all(_ENTRY_TARGETS, entries))
+    price_targets = {s: view.price_target for s, view in journal.all(_ENTRY_RATINGS, entries)}
     return tuple(
         HoldingStory(
             symbol,

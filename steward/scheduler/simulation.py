@@ -21,10 +21,11 @@ from steward.market.tape import HistoricalTape, day_start
 from steward.memory.columns import adapter
 from steward.memory.journal import Journal
 from steward.memory.provenance import Provenance, read_provenance, write_provenance, write_pulse
-from steward.memory.records import Outcome, StepStatus
+from steward.memory.records import MindKind, Outcome, StepStatus
 from steward.memory.tables import BreakerRow, CallRow, CloseRow, FillRow, Row, StepRow
 from steward.scheduler.minds import daily_mind
 from steward.scheduler.trader import Trader
+from steward.settings import Settings
 
 _STATE = "simulation"
 
@@ -89,53 +90,64 @@ def simulate(
     mind: MindMaker | None = None,
 ) -> Summary:
     """Start a simulation, resume one that was interrupted, or carry a finished one further."""
-    settings = home.settings
-    market, calendar = settings.market, Calendar(settings.market.exchange)
+    settings, calendar = home.settings, Calendar(home.settings.market.exchange)
     sessions = sessions_in(data, calendar, first, last)
     with home.sole_writer(), home.journal(durable=False) as journal:
         place = _place(home, journal, data, calendar, sessions, seed)
-        clock, tape = (
-            SimulatedClock(place.now),
-            HistoricalTape(data.daily, data.intraday, calendar, seed),
-        )
-        next_day_selling = market.conventions.next_day_selling
-        broker = SimulatedBroker(
-            tape,
-            clock,
+        run = _Run(settings, journal, data, place, mind or daily_mind(home, journal))
+        remaining = calendar.sessions(calendar.day_of(place.now), sessions[-1].day)
+        for done, session in enumerate(remaining):
+            run.trade(session)
+            on_progress(done + 1, len(remaining))
+        return _summary(journal, sessions, run.provenance, settings.mind)
+
+
+class _Run:
+    """The broker's state is saved together with all that the writer did, or neither is."""
+
+    def __init__(
+        self, settings: Settings, journal: Journal, data: DataFolder, place: _Place, mind: MindMaker
+    ) -> None:
+        market, calendar = settings.market, Calendar(settings.market.exchange)
+        self._place, self._clock = place, SimulatedClock(place.now)
+        self._broker = broker = SimulatedBroker(
+            HistoricalTape(data.daily, data.intraday, calendar, place.seed),
+            self._clock,
             calendar,
             data.instruments,
             settings.simulation,
-            seed,
-            next_day_selling,
+            place.seed,
+            market.conventions.next_day_selling,
             place.broker,
         )
-        trader = Trader(
-            settings,
-            journal,
-            clock,
-            broker,
-            broker,
-            data.sources(),
-            mind or daily_mind(home, journal),
-        )
-        currency = market.conventions.currency
-        provenance = Provenance(
-            False, broker.account().id, market.exchange, currency, data.generated
-        )
-        remaining = calendar.sessions(calendar.day_of(place.now), sessions[-1].day)
-        for done, session in enumerate(remaining):
-            for slot in (slot for slot in trader.outstanding(session) if slot.start >= place.now):
-                # The broker's state is saved with all that the writer did, or neither is.
-                with journal.batch():
-                    tick_until(slot.start, trader, broker, clock)
-                    _save(
-                        trader,
-                        replace(place, now=clock.now(), broker=broker.snapshot()),
-                        provenance,
-                    )
-                trader.run(slot.step, session)
-            on_progress(done + 1, len(remaining))
-        return _summary(journal, sessions, provenance, settings.mind)
+        self._trader = Trader(settings, journal, self._clock, broker, broker, data.sources(), mind)
+        currency, account = market.conventions.currency, broker.account().id
+        self.provenance = Provenance(False, account, market.exchange, currency, data.generated)
+
+    def trade(self, session: Session) -> None:
+        trader, journal = self._trader, self._trader.journal
+        slots = [slot for slot in trader.outstanding(session) if slot.start >= self._place.now]
+        if trader.settings.mind is MindKind.RULE:
+            # Rules cost nothing to ask again, so the whole day is one transaction.
+            with journal.batch():
+                for slot in slots:
+                    tick_until(slot.start, trader, self._broker, self._clock)
+                    trader.run(slot.step, session)
+                self._save()
+            return
+        for slot in slots:
+            with journal.batch():
+                tick_until(slot.start, trader, self._broker, self._clock)
+                self._save()
+            trader.run(slot.step, session)
+
+    def _save(self) -> None:
+        journal = self._trader.journal
+        place = replace(self._place, now=self._clock.now(), broker=self._broker.snapshot())
+        journal.set_state(_STATE, adapter(_Place).dump_json(place).decode())
+        write_provenance(journal, self.provenance)
+        if view := self._trader.writer.view:
+            write_pulse(journal, view.snapshot)
 
 
 def tick_until(
@@ -180,13 +192,6 @@ def _place(
         )
     last = max(last, place.last)
     return replace(place, last=last, prices=data.fingerprint(last))
-
-
-def _save(trader: Trader, place: _Place, provenance: Provenance) -> None:
-    trader.journal.set_state(_STATE, adapter(_Place).dump_json(place).decode())
-    write_provenance(trader.journal, provenance)
-    if view := trader.writer.view:
-        write_pulse(trader.journal, view.snapshot)
 
 
 def _summary(

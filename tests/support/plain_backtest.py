@@ -89,7 +89,7 @@ class PlainBacktest:
             return held
         if "sizer" not in self.on:
             return shares
-        if shares >= held:
+        if atr is not None:
             shares = min(shares, int(0.005 * equity / (2 * atr)))
         return shares if abs(shares - held) * price >= 0.005 * equity else held
 

@@ -67,12 +67,11 @@ def rules_for(design: Design, mechanisms: Mechanism) -> Rules:
 def sized(held: int, equity: float, price: float, atr: float, rules: Rules) -> int:
     """The shares to hold in a chosen name. With the sizer on, this is `core.sizer.size`."""
     shares = shares_for_weight(rules.weight, equity, price)
-    if shares >= held and (rules.sizer or rules.stops):
-        if not atr > 0:
-            return held
-        if rules.sizer:
-            distance = risk_per_share(price, price - rules.stop_atr * atr, atr, rules.stop_atr)
-            shares = min(shares, shares_for_risk(rules.risk_per_position, equity, distance))
+    if shares >= held and (rules.sizer or rules.stops) and not atr > 0:
+        return held
+    if rules.sizer and atr > 0:
+        distance = risk_per_share(price, price - rules.stop_atr * atr, atr, rules.stop_atr)
+        shares = min(shares, shares_for_risk(rules.risk_per_position, equity, distance))
     if rules.sizer and not worth_trading(shares - held, price, equity, rules.min_trade_weight):
         return held
     return shares
