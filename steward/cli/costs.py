@@ -65,5 +65,5 @@ def _print_account(name: str, account: "Account") -> None:
         console.print(f"The last {_DAYS_SHOWN} days are listed. Use --to or --json for the others.")
     if account.unconfirmed:
         console.print(
-            f"${account.unconfirmed:,.2f} of this is the worst case of calls that reported no usage."
+            f"${account.unconfirmed:,.2f} of this is the worst case of calls not accounted for."
         )

@@ -4,7 +4,7 @@ import re
 
 _HEADING = re.compile(r"(\w+)(?: \[(\d+).*\])?:(?: (.*))?")
 _NUMBER = re.compile(r"(-?\d+(?:\.\d+)?)([MB]?)")
-_CALM = ("hold", "approve", "neutral", "none")
+_PREFERRED = ("buy", "hold", "approve", "bullish", "neutral", "none")
 
 
 def parse_brief(message):
@@ -41,7 +41,7 @@ def _value(cell):
 
 def default_report(role, brief, schema):
     """The manager buys three names and the Risk Manager approves. An unknown role gets its schema
-    filled with calm values, and an entry for each symbol in the message's longest table."""
+    filled with mildly bullish values, and an entry for each symbol in the message's longest table."""
     report = _fill(schema, schema.get("$defs", {}), "", _symbols(brief))
     return report | _JUDGEMENTS.get(role, lambda _: {})(brief)
 
@@ -67,15 +67,19 @@ def _fill(schema, definitions, name, symbols):
         nullable = any(option.get("type") == "null" for option in options)
         return None if nullable else _fill(options[0], definitions, name, symbols)
     if words := schema.get("enum") or ("const" in schema and [schema["const"]]):
-        return next((word for word in words if str(word).lower() in _CALM), words[0])
+        by_name = {str(word).lower(): word for word in words}
+        return next((by_name[word] for word in _PREFERRED if word in by_name), words[0])
     if schema["type"] == "object":
         return {k: _fill(v, definitions, k, symbols) for k, v in schema["properties"].items()}
     if schema["type"] == "array":
         items = [_fill(schema["items"], definitions, name, [symbol]) for symbol in symbols]
-        return [item for item in items if isinstance(item, dict) and "symbol" in item]
+        items = [item for item in items if isinstance(item, dict) and "symbol" in item]
+        return items[:3] if any("weight" in item for item in items) else items
     if name == "symbol" and symbols:
         return symbols[0]
-    number = 0.05 if "weight" in name else 0.5
+    # Anthropic's schemas carry their bounds in the description.
+    most = re.search(r"\bmaximum'?: ([\d.]+)", str(schema))
+    number = 0.05 if "weight" in name else 0.75 * float(most[1] if most else 1)
     plain = {"string": f"Scripted {name}.", "number": number, "integer": 1, "boolean": False}
     return plain[schema["type"]]
 
@@ -124,7 +128,13 @@ def _evening(brief):
     return {"grades": grades}
 
 
+def _debater(brief):
+    heard = [row for row in brief["analysts"] if row.get("rating") is not None]
+    return {"ratings": [{"analyst": row["analyst"], "rating": row["rating"]} for row in heard]}
+
+
 _JUDGEMENTS = {
+    **dict.fromkeys(("bull", "bear", "facilitator"), _debater),
     "technical": _technical,
     "news": lambda brief: {"changes": []},
     "portfolio_manager": _manager,

@@ -1,6 +1,7 @@
 """What a call cost, what it might cost at worst, and what it will probably cost. In dollars."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from decimal import ROUND_UP, Decimal
 from typing import Any
@@ -35,16 +36,16 @@ _FRAMING_TOKENS = 500
 _TOKEN = re.compile(r"[A-Za-z]{1,4}|\d{1,3}|\n|\S")
 # Tokens in and out of one call, thinking aside, rounded from benchmarks/tokens.py.
 _TYPICAL = {
-    "technical": (6_000, 3_000),
-    "news": (8_000, 1_500),
-    "macro": (2_500, 300),
-    "earnings": (6_000, 250),
-    "portfolio_manager": (12_000, 1_200),
+    "technical": (5_000, 4_000),
+    "news": (8_500, 1_500),
+    "macro": (2_000, 200),
+    "earnings": (5_500, 200),
+    "portfolio_manager": (14_000, 2_000),
     "risk_manager": (3_500, 200),
-    "position_reviewer": (5_500, 900),
-    "evening": (2_500, 300),
+    "position_reviewer": (5_500, 1_000),
+    "evening": (2_000, 200),
 }
-_TYPICAL_OF_OTHERS = (6_000, 2_000)
+_ABOUT_THE_BOOK, _ABOUT_ONE_SYMBOL = (14_000, 2_000), (2_500, 300)
 
 
 def count_tokens(text: str) -> int:
@@ -89,9 +90,11 @@ def worst_cost(request: Request, settings: ModelSettings, *, batched: bool = Fal
 
 def estimate_cost(request: Request, settings: ModelSettings, *, batched: bool = False) -> Decimal:
     """For asking a user first. Raises InputError for an unpriced model."""
-    written = _TYPICAL.get(request.role, _TYPICAL_OF_OTHERS)[1] + THINKING_TOKENS[request.effort]
-    read = count_tokens(request.prompt + request.schema + request.message)
-    usage = Usage(read, min(written, request.max_tokens))
+    fixed, message = count_tokens(request.prompt + request.schema), count_tokens(request.message)
+    report = min(_TYPICAL.get(request.role, _ABOUT_THE_BOOK)[1], message)
+    usage = Usage(
+        fixed + message, min(report + THINKING_TOKENS[request.effort], request.max_tokens)
+    )
     return _price(usage, listing_of(request.model, settings), request.provider, batched)
 
 
@@ -99,13 +102,16 @@ def estimate_daily_cost(
     settings: ModelSettings, desk_roles: Iterable[Role[Any, Any]], stocks: int = 80
 ) -> Decimal:
     """An ordinary day: a call for each entry of `desk_roles`, and those that every desk makes."""
-    calls: list[tuple[Role[Any, Any], float]] = [(role, 1) for role in desk_roles]
+    asked = Counter(desk_roles)
+    calls: list[tuple[Role[Any, Any], float]] = list(asked.items())
     calls += [(EARNINGS, stocks * FILINGS_A_DAY), (POSITION_REVIEWER, 2)]
     calls += [(RISK_MANAGER, 1), (EVENING, 1)]
     total = Decimal(0)
     for role, count in calls:
         model, effort, max_tokens = settings.choice(role)
-        read, written = _TYPICAL.get(role.name, _TYPICAL_OF_OTHERS)
+        read, written = _TYPICAL.get(role.name, _ABOUT_THE_BOOK)
+        if asked[role] > 1:
+            read, written = _ABOUT_ONE_SYMBOL
         usage = Usage(read, min(written + THINKING_TOKENS[effort], max_tokens))
         total += _price(usage, listing_of(model, settings), settings.provider) * Decimal(count)
     return total.quantize(Decimal("0.01"), ROUND_UP)

@@ -99,7 +99,7 @@ class ModelSettings(Section):
     """Exceptions to the tiers, by the name of the role."""
     catalogue: dict[str, Listing] = Field(default_factory=dict)
     """Prices and training cutoffs by model id. An entry replaces the built-in one."""
-    daily_cap: float = Field(10.0, ge=0, le=100_000)
+    daily_cap: float = Field(20.0, ge=0, le=100_000)
     """Dollars that one trading day may spend. A call that might pass it is not made."""
     reserved_share: float = Field(0.3, ge=0, le=1)
     """The part of that cap which only the roles that decide may spend."""
@@ -107,9 +107,9 @@ class ModelSettings(Section):
     """Dollars a day for replay, analysis and learning, counted apart from trading."""
     call_seconds: float = Field(240.0, gt=0, le=3600)
     """The time that one call may take, retries included."""
-    step_seconds: float = Field(900.0, gt=0, le=6 * 3600)
+    step_seconds: float = Field(1800.0, gt=0, le=6 * 3600)
     """The time that all the calls of one step may take."""
-    concurrency: int = Field(4, ge=1, le=8)
+    concurrency: int = Field(8, ge=1, le=8)
     """Calls in flight at once. Use 1 for a local model."""
 
     @field_validator("base_url")
