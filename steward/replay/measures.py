@@ -4,9 +4,18 @@ Each is computed by code from decisions. None concerns format or wording, which 
 change without changing a single trade.
 """
 
+from collections.abc import Collection, Iterable
 from enum import StrEnum
+from statistics import fmean
 
 from steward.agents.prompts import Editable
+from steward.agents.roles.evening import EveningReport
+from steward.agents.roles.macro import MacroReport
+from steward.agents.roles.technical import TechnicalReport
+from steward.core.decision import Decision
+from steward.memory.records import Stance, Step
+from steward.replay.engine.hearing import Heard
+from steward.replay.engine.replaying import ReplayedDay
 
 
 class Measure(StrEnum):
@@ -51,3 +60,62 @@ _MEANINGS = {
         frozenset({Editable.EVENING}),
     ),
 }
+# Prices move a holding's weight between the brief and the decision. That much is not a change.
+_DRIFT = 0.005
+
+
+def measure_day(day: ReplayedDay, changed: Collection[str]) -> dict[Measure, float | None]:
+    """None where there is nothing to measure, as after a failure, which is not a choice to hold.
+
+    "The analyst's own calls" are those of the `changed` analysts, or else of all three.
+    """
+    heard, morning = day.heard, day.steps.get(Step.MORNING)
+    reports = [each.answer.report for each in heard if each.answer.report]
+    callers = _CALLERS.intersection(changed) or _CALLERS
+    stances = [
+        opinion.stance
+        for each in heard
+        if each.role in callers and each.answer.report
+        for opinion in each.answer.report.opinions()
+    ]
+    values: dict[Measure, float | None] = dict.fromkeys(Measure)
+    if morning and morning.decision and not morning.decision.failed:
+        values |= _of_targets(morning.decision)
+    return values | {
+        Measure.BULLISH_SHARE: _mean(stance is Stance.BULLISH for stance in stances),
+        Measure.BEARISH_SHARE: _mean(stance is Stance.BEARISH for stance in stances),
+        Measure.MEAN_CONVICTION: _mean(
+            a.conviction for r in reports if isinstance(r, TechnicalReport) for a in r.assessments
+        ),
+        Measure.STOP_DISTANCE: _mean(gap for each in heard for gap in _stop_distances(each)),
+        Measure.SUGGESTED_EXPOSURE: _mean(
+            r.suggested_exposure for r in reports if isinstance(r, MacroReport)
+        ),
+        Measure.BULLISH_OUTLOOK: _mean(
+            r.outlook is Stance.BULLISH for r in reports if isinstance(r, EveningReport)
+        ),
+    }
+
+
+def _of_targets(decision: Decision) -> dict[Measure, float | None]:
+    before, intended = decision.books.before, decision.books.intended
+    moves = [intended.get(s, 0.0) - before.get(s, 0.0) for s in sorted({*before, *intended})]
+    return {
+        Measure.NAMES_TARGETED: sum(target.weight > 0 for target in decision.targets),
+        Measure.NEW_EXPOSURE: sum(move for move in moves if move > 0),
+        Measure.INTENDED_EXPOSURE: sum(intended.values()),
+        Measure.TURNOVER: sum(map(abs, moves)),
+        Measure.SELL_SHARE: _mean(move < 0 for move in moves if abs(move) > _DRIFT),
+    }
+
+
+def _stop_distances(heard: Heard) -> list[float]:
+    if not isinstance(report := heard.answer.report, TechnicalReport):
+        return []
+    closes = {each.chart.symbol: each.chart.close for each in heard.question.brief.subjects}
+    return [abs(1 - a.stop / closes[a.symbol]) for a in report.assessments if a.stop]
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return fmean(listed) if listed else None

@@ -1,0 +1,1 @@
+"""Recorded steps, decided again by the very code that decided them."""

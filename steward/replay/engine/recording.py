@@ -1,0 +1,114 @@
+"""The journal, read as steps that can be decided again. Nothing here writes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from functools import cache, lru_cache, partial
+
+from sqlmodel import col, select
+
+from steward.agents.case import Case
+from steward.agents.roles.earnings import EarningsBrief
+from steward.agents.roles.evening import EveningBrief
+from steward.agents.roles.position_reviewer import ReviewBrief
+from steward.core.decision import Decision, Situation
+from steward.day.settings import DaySettings
+from steward.day.sitting import recorded_input
+from steward.errors import InputError
+from steward.memory.journal import Journal
+from steward.memory.records import Step, StepStatus
+from steward.memory.tables import CallRow, DecisionRow, StepRow
+from steward.replay.prices import recorded_returns
+
+REVIEWS = (Step.MIDDAY, Step.CLOSE_REVIEW)
+DECIDING = (Step.MORNING, *REVIEWS)
+STEPS = (Step.PREMARKET, *DECIDING, Step.EVENING)
+
+# About a year stays parsed, so that many trials on the same days read the journal once.
+_STEPS_KEPT = 1_300
+
+Filings = dict[str, EarningsBrief]
+Given = Filings | Case | ReviewBrief | EveningBrief
+
+
+@dataclass(frozen=True, slots=True)
+class RecordedStep:
+    day: date
+    step: Step
+    settings: DaySettings
+    given: Given
+    calls: dict[tuple[str, str], CallRow]
+    """By role and subject. Of a question that was put again after a failure, the last call."""
+    situation: Situation | None = None
+    decision: Decision | None = None
+
+
+class Recording:
+    """Safe to share between threads."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self.step = lru_cache(_STEPS_KEPT)(self._read)
+        """The step of a day, or None where it asked nobody or never came to a decision."""
+        self.returns = lru_cache(4)(partial(recorded_returns, journal))
+        self._settings = cache(lambda found: journal.load(found, DaySettings))
+
+    def days(self, first: date | None = None, last: date | None = None) -> list[date]:
+        """The days with a decision. Raises InputError if there is none."""
+        if first and last and first > last:
+            raise InputError(f"--from {first} is after --to {last}. Swap them.")
+        known = sorted(self.journal.all(select(col(DecisionRow.day)).distinct()))
+        if not known:
+            raise InputError(
+                "No decision is recorded yet. Record some with `steward simulate` or `steward run`."
+            )
+        if chosen := [day for day in known if (first or day) <= day <= (last or day)]:
+            return chosen
+        raise InputError(
+            f"No decision is recorded on those dates. The record runs from {known[0]} to "
+            f"{known[-1]}: choose dates inside that."
+        )
+
+    def steps(self, day: date, steps: Iterable[Step] = STEPS) -> list[RecordedStep]:
+        return [found for step in steps if (found := self.step(day, step))]
+
+    def _read(self, day: date, step: Step) -> RecordedStep | None:
+        journal = self.journal
+        asked = select(CallRow).where(CallRow.day == day, CallRow.step == step)
+        calls = {(c.role, c.subject): c for c in journal.all(asked.order_by(col(CallRow.id)))}
+        decided = journal.first(
+            select(DecisionRow).where(DecisionRow.day == day, DecisionRow.step == step)
+        )
+        last = decided if step in DECIDING else max(calls.values(), key=_time, default=None)
+        if last is None:
+            return None
+        # A step that was resumed after its work was done may have had other settings by then.
+        starts = select(StepRow.settings_hash).where(
+            StepRow.day == day,
+            StepRow.step == step,
+            StepRow.status == StepStatus.STARTED,
+            StepRow.at <= last.at,
+        )
+        settings = journal.first(starts.order_by(col(StepRow.id).desc()))
+        given = self._given(day, step, calls.values())
+        situation = recorded_input(journal, day, step, Situation) if decided else None
+        if settings is None or given is None or (decided and situation is None):
+            raise InputError(
+                f"The record lacks the inputs of the {step} step of {day}. Restore a backup, or "
+                "choose other dates."
+            )
+        decision = decided.decision if decided else None
+        return RecordedStep(day, step, self._settings(settings), given, calls, situation, decision)
+
+    def _given(self, day: date, step: Step, calls: Iterable[CallRow]) -> Given | None:
+        if step is Step.PREMARKET:
+            return {c.subject: self.journal.load(c.brief_hash, EarningsBrief) for c in calls}
+        if step is Step.MORNING:
+            return recorded_input(self.journal, day, step, Case)
+        if step is Step.EVENING:
+            return recorded_input(self.journal, day, step, EveningBrief)
+        return recorded_input(self.journal, day, step, ReviewBrief)
+
+
+def _time(call: CallRow) -> float:
+    return call.at.timestamp()

@@ -1,0 +1,177 @@
+"""A trial: the baseline twice and the candidate once, on the same days, reduced to figures."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import date
+
+from steward.agents.desks.catalogue import ROLES
+from steward.agents.roles.earnings import EARNINGS
+from steward.market.calendar import Calendar
+from steward.memory.records import MindKind, Outcome
+from steward.replay.engine.arm import Arm, MindFactory
+from steward.replay.engine.recording import Recording
+from steward.replay.engine.replaying import Progress, ReplayedDay, replay_days
+from steward.replay.experiment import metrics
+from steward.replay.experiment.metrics import BOOK_DISTANCE, HORIZONS, METRICS, Kind
+from steward.replay.measures import Measure
+
+# The sessions for which one reading of a filing stays in the evidence.
+_FILING_SESSIONS = 21
+_OWN_CALLS = (Measure.BULLISH_SHARE, Measure.BEARISH_SHARE)
+
+Values = tuple[float | None, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Paired:
+    """One value a day for each arm. None is unknown, such as an outcome that has not matured."""
+
+    baseline: Values
+    rerun: Values
+    candidate: Values
+    horizon: int = 1
+    """How many neighbouring days share their noise. Pass it on to the statistics."""
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """A symbol on which the candidate's day ends otherwise than the baseline's."""
+
+    day: date
+    symbol: str
+    baseline: float
+    rerun: float
+    candidate: float
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    days: tuple[date, ...]
+    series: dict[str, Paired]
+    """By the names in METRICS, which include every Measure."""
+    differences: tuple[Difference, ...]
+    days_changed: int
+    """Days on which the candidate's trades or stops are not the baseline's."""
+    days_changed_by_rerun: int
+    asked: dict[str, int]
+    """Questions put afresh over the three arms, by role."""
+    model_calls: int
+    failed_calls: int
+    models: tuple[str, ...]
+    """Those that were asked."""
+
+
+def run_trial(
+    recording: Recording,
+    days: Iterable[date],
+    baseline: Arm,
+    candidate: Arm,
+    minds: MindFactory,
+    *,
+    roles: Collection[str] = (),
+    repeat: int = 0,
+    workers: int = 1,
+    on_progress: Progress = lambda done, total: None,
+) -> Trial:
+    """`minds` gets repeat numbers 3 * `repeat` and up: for the baseline, its rerun, the candidate.
+
+    `roles` are asked afresh even if the arms treat them alike.
+    """
+    arms = (baseline, baseline, candidate)
+    runs = replay_days(
+        recording,
+        days,
+        arms,
+        minds,
+        roles=roles,
+        repeat=repeat,
+        workers=workers,
+        on_progress=on_progress,
+    )
+    changed = {*roles, *(r for r in ROLES if baseline.prompts.text(r) != candidate.prompts.text(r))}
+    dates = tuple(day.day for day in runs[0])
+    stakes = [[metrics.stakes(day) for day in run] for run in runs]
+    books = [[metrics.book_of(held) for held in arm] for arm in stakes]
+    rows = [[metrics.behaviour(day, changed) for day in run] for run in runs]
+    for at, ends in enumerate(_ends(recording, runs[0])):
+        for arm in range(len(arms)):
+            rows[arm][at] |= _outcomes(recording, stakes[arm][at], dates[at], ends, dates)
+        # Both are measured from the baseline, so its own figure is the distance of its rerun.
+        noise, moved = (metrics.distance(books[0][at], books[arm][at]) for arm in (1, 2))
+        for arm, value in enumerate((noise, None, moved)):
+            rows[arm][at][BOOK_DISTANCE] = value
+
+    fresh = [(arm, h) for arm, run in zip(arms, runs, strict=True) for d in run for h in d.heard]
+    fresh = [(arm, heard) for arm, heard in fresh if heard.asked]
+    calls = [(arm, heard) for arm, heard in fresh if heard.asked is MindKind.MODEL]
+    lasting = any(heard.role == EARNINGS.name for _, heard in calls)
+    return Trial(
+        dates,
+        {str(name): _paired(name, rows, lasting, changed) for name in METRICS},
+        tuple(_differences(dates, books)),
+        _days_changed(runs[0], runs[2]),
+        _days_changed(runs[0], runs[1]),
+        dict(Counter(heard.role for _, heard in fresh)),
+        len(calls),
+        sum(heard.answer.outcome is Outcome.FAILED for _, heard in calls),
+        tuple(sorted({arm.models.choice(heard.question.role)[0] for arm, heard in calls})),
+    )
+
+
+def _paired(
+    name: str, rows: list[list[dict[str, float | None]]], lasting: bool, changed: set[str]
+) -> Paired:
+    """With `lasting`, a model's noise in reading one filing is shared by a month of mornings."""
+    metric = METRICS[name]
+    of_the_day = name in _OWN_CALLS and EARNINGS.name in changed
+    shared = lasting and not of_the_day and metric.kind is not Kind.USAGE
+    baseline, rerun, candidate = (tuple(row.get(name) for row in arm) for arm in rows)
+    return Paired(baseline, rerun, candidate, max(metric.horizon, shared * _FILING_SESSIONS))
+
+
+def _ends(recording: Recording, run: list[ReplayedDay]) -> list[dict[int, date]]:
+    """For each day, the session on which each horizon ends. Empty if it decided nothing."""
+    ends: list[dict[int, date]] = []
+    for day in run:
+        sessions = [day.day]
+        if decided := [step.recorded for step in day.steps.values() if step.decision]:
+            calendar = Calendar(decided[0].settings.market.exchange)
+            while len(sessions) <= max(HORIZONS):
+                sessions.append(calendar.session_after(sessions[-1]).day)
+        ends.append({horizon: sessions[horizon] for horizon in HORIZONS if decided})
+    return ends
+
+
+def _outcomes(
+    recording: Recording,
+    held: list[metrics.Stake],
+    day: date,
+    ends: dict[int, date],
+    dates: tuple[date, ...],
+) -> dict[str, float | None]:
+    returns = recording.returns(dates[0], dates[-1] + metrics.MATURITY)
+    return {
+        metrics.excess_return(horizon): metrics.excess(held, returns, day, until)
+        for horizon, until in ends.items()
+    }
+
+
+def _differences(dates: tuple[date, ...], books: list[list[dict[str, float]]]) -> list[Difference]:
+    return [
+        Difference(day, s, baseline.get(s, 0.0), rerun.get(s, 0.0), candidate.get(s, 0.0))
+        for day, baseline, rerun, candidate in zip(dates, *books, strict=True)
+        for s in sorted({*baseline, *candidate})
+        if abs(baseline.get(s, 0.0) - candidate.get(s, 0.0)) > 1e-9
+    ]
+
+
+def _days_changed(one: list[ReplayedDay], other: list[ReplayedDay]) -> int:
+    def orders(day: ReplayedDay) -> list[set[tuple[object, ...]]]:
+        return [
+            {(t.symbol, t.shares, t.stop) for t in d.plan.trades}
+            | {(stop.symbol, stop.price) for stop in d.plan.stops}
+            for d in day.decisions
+        ]
+
+    return sum(orders(a) != orders(b) for a, b in zip(one, other, strict=True))
