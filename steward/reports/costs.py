@@ -50,9 +50,9 @@ class Costs:
 
 
 def costs(journal: Journal | None, home: Path, first: date, last: date) -> Costs:
-    query = select(CallRow.day, CallRow.role, CallRow.outcome, CallRow.exchange).where(
-        col(CallRow.day).between(first, last), CallRow.mind == MindKind.MODEL
-    )
+    query = select(
+        col(CallRow.day), col(CallRow.role), col(CallRow.outcome), col(CallRow.exchange)
+    ).where(col(CallRow.day).between(first, last), CallRow.mind == MindKind.MODEL)
     rows = journal.all(query) if journal else []
     made = [(day, role, exchange) for day, role, _, exchange in rows if exchange]
     used = [exchange.usage for *_, exchange in made]

@@ -41,7 +41,7 @@ def _value(cell):
 
 def default_report(role, brief, schema):
     """The manager buys three names and the Risk Manager approves. An unknown role gets its schema
-    filled with mildly bullish values, and an entry for each symbol in the message's longest table."""
+    filled with bullish values, and an entry for each symbol in the message's longest table."""
     report = _fill(schema, schema.get("$defs", {}), "", _symbols(brief))
     return report | _JUDGEMENTS.get(role, lambda _: {})(brief)
 

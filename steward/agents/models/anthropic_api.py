@@ -11,7 +11,7 @@ from steward.agents.models.deadline import Deadline
 from steward.agents.models.endpoint import Endpoint
 from steward.agents.models.reply import Reply
 from steward.agents.models.request import Request
-from steward.agents.models.wire import Tokens, read_body, timeout
+from steward.agents.models.wire import Tokens, http_options, read_body, timeout
 from steward.memory.records import Usage
 
 
@@ -52,7 +52,7 @@ def client(endpoint: Endpoint) -> anthropic.Anthropic:
         base_url=endpoint.url,
         max_retries=0,
         open_telemetry=False,
-        http_client=anthropic.DefaultHttpxClient(follow_redirects=False),
+        http_client=anthropic.DefaultHttpxClient(**http_options()),
     )
     # It has no switch against ANTHROPIC_CUSTOM_HEADERS, which could carry another's credentials.
     sdk._custom_headers = {}

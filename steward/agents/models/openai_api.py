@@ -11,7 +11,7 @@ from steward.agents.models.deadline import Deadline
 from steward.agents.models.endpoint import PUBLIC_URLS, Endpoint
 from steward.agents.models.reply import FINISHED, Reply
 from steward.agents.models.request import Request
-from steward.agents.models.wire import Tokens, read_body, timeout
+from steward.agents.models.wire import Tokens, http_options, read_body, timeout
 from steward.memory.records import Usage
 
 _STOP_REASONS = {"stop": FINISHED, "length": "max_tokens", "content_filter": "refusal"}
@@ -60,7 +60,7 @@ def client(endpoint: Endpoint) -> openai.OpenAI:
         api_key=endpoint.key or "none",  # The SDK insists on one; a local server ignores it.
         base_url=endpoint.url,
         max_retries=0,
-        http_client=openai.DefaultHttpxClient(follow_redirects=False),
+        http_client=openai.DefaultHttpxClient(**http_options()),
     )
     # It fills these from OPENAI_ variables, and would send them to whichever server is named.
     sdk.admin_api_key = sdk.organization = sdk.project = None

@@ -37,6 +37,7 @@ def build_request(
     question: Question[Any, Any], settings: ModelSettings, prompts: Prompts, repeat: int = 0
 ) -> Request:
     role = question.role
+    report_type: type = role.report_type
     return Request(
         role.name,
         role.decides,
@@ -44,7 +45,7 @@ def build_request(
         *settings.choice(role),
         prompts.text(role.name),
         render(question.brief),
-        _schema(role.report_type),
+        _schema(report_type),
         repeat,
     )
 

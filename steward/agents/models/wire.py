@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import replace
 from http import HTTPStatus
-from typing import Annotated, TypeVar
+from itertools import chain, islice
+from typing import Annotated, Any, TypeVar
 
 import httpx2
 from pydantic import Field, ValidationError
@@ -18,6 +20,7 @@ T = TypeVar("T")
 Tokens = Annotated[int, Field(ge=0, le=100_000_000)]
 
 _REPLY_BYTES = 4_000_000
+_ERROR_BYTES = 64_000
 _CONNECT_SECONDS = 10
 _PAUSES = (0.5, 2.0)
 _LONGEST_PAUSE = 60
@@ -37,6 +40,19 @@ class CallFailed(Exception):
     ) -> None:
         super().__init__(cause)
         self.passing, self.billable, self.wait = passing, billable, wait
+
+
+def http_options() -> dict[str, Any]:
+    """No redirects, which would send the prompt to an address that nobody chose."""
+    return {"follow_redirects": False, "event_hooks": {"response": [_shorten_error]}}
+
+
+def _shorten_error(response: httpx2.Response) -> None:
+    """The SDKs read an error's body whole, whatever its size."""
+    if not response.is_success and isinstance(stream := response.stream, httpx2.SyncByteStream):
+        with closing(stream):
+            head = bytes(islice(chain.from_iterable(stream), _ERROR_BYTES))
+        response.stream = httpx2.ByteStream(head)
 
 
 def timeout(deadline: Deadline) -> httpx2.Timeout:

@@ -134,7 +134,7 @@ def test_failed_analysts_are_recorded_and_the_managers_go_on(trial):
 
 @pytest.mark.parametrize(
     ("role", "failure", "cause"),
-    [("portfolio_manager", Status(401), "401"), ("risk_manager", Stall(), "timed out")],
+    [("portfolio_manager", Stall(), "timed out"), ("risk_manager", Status(401), "401")],
 )
 def test_without_either_manager_nothing_is_bought_and_stops_go_on(trial, role, failure, cause):
     def script(request):
@@ -146,7 +146,7 @@ def test_without_either_manager_nothing_is_bought_and_stops_go_on(trial, role, f
         return None
 
     trial.run()
-    trial.run(script, SECOND, call_seconds=0.5 if isinstance(failure, Stall) else 60)
+    trial.run(script, SECOND, call_seconds=0.2 if isinstance(failure, Stall) else 60)
     assert cause in trial.failures()[role]
     assert not trial.bought(SECOND)
     refused = trial.rows(AdjustmentRow, AdjustmentRow.reason == Reason.RISK_UNAVAILABLE)

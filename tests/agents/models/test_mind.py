@@ -82,6 +82,7 @@ def test_the_provider_accepts_the_schema_of_every_role(mind, role, provider):
     [
         (Status(401), "HTTP 401: the key was refused"),
         (Status(402, "Out of credit."), "HTTP 402: Out of credit."),
+        (Status(400, "long " * 100_000), 'HTTP 400: {"type"'),
         (Status(307, headers={"Location": "/elsewhere"}), "HTTP 307"),
         (Status(429, headers={"Retry-After": "86400"}), "no time to wait 86400 s"),
         ("", "empty"),
