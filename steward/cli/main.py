@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from steward import __version__
-from steward.cli import analyze, backtest, costs, data, pull, starting, status
+from steward.cli import analyze, backtest, costs, data, export, pull, reading, starting, status
 from steward.cli.output import errors, plain
 from steward.errors import InputError
 
@@ -23,6 +23,8 @@ app = typer.Typer(
 data.commands.add_typer(pull.commands)
 app.add_typer(starting.commands)
 app.add_typer(data.commands)
+app.add_typer(reading.commands)
+app.add_typer(export.commands)
 app.add_typer(status.commands)
 app.add_typer(costs.commands)
 app.add_typer(backtest.commands)

@@ -1,0 +1,242 @@
+"""The journal as sentences: what happened to each symbol, from opinion to grade."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from sqlmodel import col, or_, select
+
+from steward.core.grades import HEADLINE_HORIZON
+from steward.core.intents import Trigger
+from steward.core.orders import Cause, Kind, Side, Status
+from steward.core.plan import Stage
+from steward.core.reasons import Reason
+from steward.memory.journal import Journal
+from steward.memory.records import MARKET
+from steward.memory.tables import (
+    AdjustmentRow,
+    ClosedLotRow,
+    EventRow,
+    FillRow,
+    GoalRow,
+    GradeRow,
+    OpinionRow,
+    OrderRow,
+    Row,
+    StopRow,
+    TargetRow,
+)
+
+T = TypeVar("T", bound=Row)
+
+
+class LineKind(StrEnum):
+    """In the order in which one leads to the next."""
+
+    OPINION = "opinion"
+    TARGET = "target"
+    ADJUSTMENT = "adjustment"
+    REFUSAL = "refusal"
+    GOAL = "goal"
+    ORDER = "order"
+    FILL = "fill"
+    RESULT = "result"
+    STOP = "stop"
+    EVENT = "event"
+    GRADE = "grade"
+
+
+_ORDER = {kind: place for place, kind in enumerate(LineKind)}
+_REFUSING_STAGES = (Stage.RULES, Stage.EXECUTION)
+_REFUSALS = frozenset(
+    {
+        Reason.BAD_ACCOUNT,
+        Reason.BAD_PRICE,
+        Reason.BAD_TARGET,
+        Reason.NO_TRIGGER,
+        Reason.NO_VOLATILITY,
+        Reason.NOT_IN_UNIVERSE,
+        Reason.RISK_REJECTED,
+        Reason.RISK_UNAVAILABLE,
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    day: date
+    at: datetime
+    symbol: str
+    kind: LineKind
+    by: str
+    """The role, stage or cause behind it."""
+    text: str
+    reason: Reason | None = None
+    score: float | None = None
+    """For an opinion, from -1 to 1."""
+
+    @property
+    def is_routine(self) -> bool:
+        """Said on any day that a name is looked at or simply kept."""
+        said = self.kind in (LineKind.OPINION, LineKind.TARGET, LineKind.GRADE)
+        return said or self.kind is LineKind.ADJUSTMENT
+
+
+def story(journal: Journal, day: date, symbol: str | None = None) -> list[Line]:
+    """One day's lines in order of time. Its trades' grades are included, though they came later."""
+
+    def rows(table: type[T]) -> list[T]:
+        query = select(table).where(table.day == day).order_by(col(table.id))
+        return journal.all(query.where(*_about(table, symbol)))
+
+    goals = rows(GoalRow)
+    graded = select(GradeRow).where(GradeRow.traded_on == day, *_about(GradeRow, symbol))
+    prices = {row.key: row.goal.price for row in goals}
+    lines = [
+        *(_opinion(row) for row in rows(OpinionRow) if row.symbol != MARKET),
+        *map(_target, rows(TargetRow)),
+        *map(_adjustment, rows(AdjustmentRow)),
+        *map(_goal, goals),
+        *(_line(r, LineKind.STOP, "reviewer", f"raise to {price(r.price)}") for r in rows(StopRow)),
+        *_orders(rows(OrderRow)),
+        *(_fill(row, prices.get(row.goal_key or "")) for row in rows(FillRow)),
+        *_results(rows(ClosedLotRow)),
+        *(_line(r, LineKind.EVENT, r.kind, r.message) for r in rows(EventRow) if r.symbol),
+        *map(_grade, journal.all(graded.order_by(col(GradeRow.id)))),
+    ]
+    return sorted(lines, key=lambda line: (line.at, _ORDER[line.kind]))
+
+
+def matured(journal: Journal, day: date) -> list[Line]:
+    """The grades of earlier trades that became known on this day."""
+    query = select(GradeRow).where(GradeRow.day == day, GradeRow.horizon == HEADLINE_HORIZON)
+    return [
+        _grade(row, f" of {row.traded_on}") for row in journal.all(query.order_by(col(GradeRow.id)))
+    ]
+
+
+def eventful_days(journal: Journal, symbol: str, through: date, most: int) -> list[date]:
+    """The last days on which a symbol was traded or refused, oldest first."""
+    refused = or_(
+        col(AdjustmentRow.stage).in_(_REFUSING_STAGES), col(AdjustmentRow.reason).in_(_REFUSALS)
+    )
+    days: set[date] = set()
+    tables: list[tuple[type[Row], list[Any]]] = [
+        (FillRow, []),
+        (GoalRow, []),
+        (AdjustmentRow, [refused]),
+    ]
+    for table, conditions in tables:
+        query = select(col(table.day)).where(
+            table.day <= through, *_about(table, symbol), *conditions
+        )
+        days.update(journal.all(query.distinct().order_by(col(table.day).desc()).limit(most)))
+    return sorted(days)[-most:]
+
+
+def price(value: Any) -> str:
+    return f"{value:,.2f}" if value >= 1 else f"{value:.4f}"
+
+
+def _about(table: Any, symbol: str | None) -> list[Any]:
+    return [table.symbol == symbol] if symbol else []
+
+
+def _line(row: Any, kind: LineKind, by: str, text: str, **more: Any) -> Line:
+    return Line(row.day, row.at, row.symbol, kind, str(by), text.strip(), **more)
+
+
+def _opinion(row: OpinionRow) -> Line:
+    said = row.opinion
+    text = f"{said.label.replace('_', ' ')} ({said.score:+.2f}): {said.note}"
+    return _line(row, LineKind.OPINION, row.role, text.removesuffix(": "), score=said.score)
+
+
+def _target(row: TargetRow) -> Line:
+    target = row.target
+    parts = [f"{target.weight:.1%}.", target.thesis]
+    if target.stop:
+        parts.append(f"Stop {price(target.stop)}.")
+    if target.invalidation:
+        parts.append(f"Wrong if: {target.invalidation}")
+    if target.trigger is not Trigger.NONE:
+        parts.append(f"Trigger: {target.trigger}.")
+    return _line(row, LineKind.TARGET, "desk", " ".join(filter(None, parts)))
+
+
+def _adjustment(row: AdjustmentRow) -> Line:
+    vetoed = row.stage is Stage.RISK_MANAGER and row.weight_after == 0
+    refused = row.stage in _REFUSING_STAGES or row.reason in _REFUSALS or vetoed
+    moved = row.weight_before != row.weight_after
+    text = f"{row.weight_before:.1%} -> {row.weight_after:.1%}: " if moved else ""
+    text += row.reason.meaning + (f" ({row.detail})" if row.detail else "")
+    kind = LineKind.REFUSAL if refused else LineKind.ADJUSTMENT
+    return _line(row, kind, row.stage, text, reason=row.reason)
+
+
+def _goal(row: GoalRow) -> Line:
+    goal = row.goal
+    text = f"{goal.side} {abs(goal.shares - goal.held):,} to hold {goal.shares:,}"
+    return _line(
+        row,
+        LineKind.GOAL,
+        goal.cause,
+        text + (f", at about {price(goal.price)}" if goal.price else ""),
+    )
+
+
+def _orders(rows: list[OrderRow]) -> Iterator[Line]:
+    """One line an order, at the time it first appears that day, in the state it ended the day."""
+    first = {row.client_id: row for row in reversed(rows)}
+    for client_id, row in {row.client_id: row for row in rows}.items():
+        order, ticket = row.order, row.order.ticket
+        state = f"{order.status}{f': {order.message}' if order.message else ''}"
+        if 0 < order.filled < ticket.shares:
+            state = f"{order.filled:,} filled, the rest {state}"
+        by = "outside" if row.cause is Cause.OUTSIDE else "writer"
+        if ticket.kind is not Kind.STOP:
+            terms = f"limit {price(ticket.limit)}" if ticket.limit else "at market"
+            text = f"{ticket.side} {ticket.shares:,} {terms}, {state}"
+            yield _line(first[client_id], LineKind.ORDER, by, text)
+        elif ticket.stop and (order.status is Status.WORKING or not _never_started(rows, row)):
+            state = {Status.WORKING: "in place", Status.FILLED: "hit"}.get(order.status, state)
+            text = f"{ticket.shares:,} at {price(ticket.stop)}, {state}"
+            kind = LineKind.ORDER if order.filled else LineKind.STOP
+            yield _line(row, kind, by, f"stop for {text}" if order.filled else text)
+
+
+def _never_started(rows: list[OrderRow], last: OrderRow) -> bool:
+    """A stop that was attached to an entry which did not fill."""
+    states = {row.status for row in rows if row.client_id == last.client_id}
+    return Status.HELD in states and not states & {Status.WORKING, Status.FILLED}
+
+
+def _fill(row: FillRow, decided_at: float | None) -> Line:
+    fill = row.fill
+    text = f"{'bought' if fill.side is Side.BUY else 'sold'} {fill.shares:,} at {price(fill.price)}"
+    if decided_at:
+        text += f", {(float(fill.price) / decided_at - 1) * 10_000:+.0f} bp from the decision"
+    return _line(row, LineKind.FILL, fill.cause, text)
+
+
+def _results(rows: list[ClosedLotRow]) -> Iterator[Line]:
+    """One line for all the lots of a symbol that one cause closed that day."""
+    for (symbol, cause), last in {(r.symbol, r.lot.closed_by): r for r in rows}.items():
+        lots = [r.lot for r in rows if (r.symbol, r.lot.closed_by) == (symbol, cause)]
+        profit, cost = sum(lot.profit for lot in lots), sum(lot.cost for lot in lots)
+        days = (last.lot.closed_at - lots[0].opened_at).days
+        text = (
+            f"{profit:+,.2f} ({profit / cost:+.1%}) on {sum(lot.shares for lot in lots):,} shares"
+        )
+        yield _line(last, LineKind.RESULT, cause, f"{text} held {days} day{'s' * (days != 1)}")
+
+
+def _grade(row: GradeRow, when: str = "") -> Line:
+    trade = "purchase" if row.side is Side.BUY else f"sale by {row.cause}"
+    text = (
+        f"{trade}{when} was {row.grade} after {row.horizon} day{'s' * (row.horizon != 1)}: "
+        f"{row.symbol_return:+.1%} since, against the benchmark's {row.benchmark_return:+.1%}"
+    )
+    return _line(row, LineKind.GRADE, "code", text)
