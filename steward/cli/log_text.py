@@ -55,7 +55,8 @@ def print_log(log: DayLog, full: bool) -> None:
         closed = "" if e.realised is None else f", {e.realised:.0%} at the close"
         console.print(
             f"\nInvested: {e.intended:.0%} intended, {e.after_sizer:.0%} after the sizer, "
-            f"{e.after_rules:.0%} after the rules, {e.after_risk_manager:.0%} after the Risk Manager{closed}."
+            f"{e.after_rules:.0%} after the rules, "
+            f"{e.after_risk_manager:.0%} after the Risk Manager{closed}."
         )
     if log.matured:
         grid = _section("Grades that matured today")

@@ -8,7 +8,18 @@ from typing import Annotated
 import typer
 
 from steward import __version__
-from steward.cli import analyze, backtest, costs, data, export, pull, reading, starting, status
+from steward.cli import (
+    analyze,
+    backtest,
+    costs,
+    data,
+    demo,
+    export,
+    pull,
+    reading,
+    starting,
+    status,
+)
 from steward.cli.output import errors, plain
 from steward.errors import InputError
 
@@ -21,6 +32,7 @@ app = typer.Typer(
 
 # Each command module has a `commands` Typer of its own, listed here in the order of the help.
 data.commands.add_typer(pull.commands)
+app.add_typer(demo.commands)
 app.add_typer(starting.commands)
 app.add_typer(data.commands)
 app.add_typer(reading.commands)

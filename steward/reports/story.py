@@ -6,7 +6,7 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from sqlmodel import col, or_, select
+from sqlmodel import col, func, or_, select
 
 from steward.core.grades import HEADLINE_HORIZON
 from steward.core.intents import Trigger
@@ -85,7 +85,7 @@ class Line:
 
 
 def story(journal: Journal, day: date, symbol: str | None = None) -> list[Line]:
-    """One day's lines in order of time. Its trades' grades are included, though they came later."""
+    """One day's lines in order of time, then its trades' grades: at every horizon for one symbol."""
 
     def rows(table: type[T]) -> list[T]:
         query = select(table).where(table.day == day).order_by(col(table.id))
@@ -93,6 +93,8 @@ def story(journal: Journal, day: date, symbol: str | None = None) -> list[Line]:
 
     goals = rows(GoalRow)
     graded = select(GradeRow).where(GradeRow.traded_on == day, *_about(GradeRow, symbol))
+    if symbol is None:
+        graded = graded.where(GradeRow.horizon == HEADLINE_HORIZON)
     prices = {row.key: row.goal.price for row in goals}
     lines = [
         *(_opinion(row) for row in rows(OpinionRow) if row.symbol != MARKET),
@@ -118,7 +120,7 @@ def matured(journal: Journal, day: date) -> list[Line]:
 
 
 def eventful_days(journal: Journal, symbol: str, through: date, most: int) -> list[date]:
-    """The last days on which a symbol was traded or refused, oldest first."""
+    """The last days on which a symbol was traded or refused, or failing that, discussed."""
     refused = or_(
         col(AdjustmentRow.stage).in_(_REFUSING_STAGES), col(AdjustmentRow.reason).in_(_REFUSALS)
     )
@@ -133,7 +135,17 @@ def eventful_days(journal: Journal, symbol: str, through: date, most: int) -> li
             table.day <= through, *_about(table, symbol), *conditions
         )
         days.update(journal.all(query.distinct().order_by(col(table.day).desc()).limit(most)))
+    if not days:
+        said = select(col(OpinionRow.day)).where(
+            OpinionRow.day <= through, OpinionRow.symbol == symbol
+        )
+        days.update(journal.all(said.distinct().order_by(col(OpinionRow.day).desc()).limit(most)))
     return sorted(days)[-most:]
+
+
+def most_traded(journal: Journal) -> str | None:
+    by_count = select(FillRow.symbol).group_by(FillRow.symbol).order_by(func.count().desc())
+    return journal.first(by_count)
 
 
 def price(value: Any) -> str:
@@ -226,7 +238,7 @@ def _results(rows: list[ClosedLotRow]) -> Iterator[Line]:
     for (symbol, cause), last in {(r.symbol, r.lot.closed_by): r for r in rows}.items():
         lots = [r.lot for r in rows if (r.symbol, r.lot.closed_by) == (symbol, cause)]
         profit, cost = sum(lot.profit for lot in lots), sum(lot.cost for lot in lots)
-        days = (last.lot.closed_at - lots[0].opened_at).days
+        days = (last.lot.closed_at.date() - lots[0].opened_at.date()).days
         text = (
             f"{profit:+,.2f} ({profit / cost:+.1%}) on {sum(lot.shares for lot in lots):,} shares"
         )

@@ -141,5 +141,5 @@ def _why_nothing_did(
     if symbol not in case.evidence.charts:
         return "Not bought: it had no price history through the previous close."
     if symbol not in case.evidence.shortlist:
-        return "Not bought: it was not among the leaders, movers or names in the news that are shortlisted."
+        return "Not bought: the screen of leaders, movers and names in the news passed it over."
     return "Not bought: it was shortlisted, and the desk gave it no weight."

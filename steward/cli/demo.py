@@ -1,0 +1,55 @@
+"""`steward demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steward.cli.options import JsonOption, command_line
+from steward.cli.output import console, print_json, progress, table
+from steward.cli.starting import print_summary
+from steward.errors import InputError
+
+commands = typer.Typer()
+
+
+@commands.command(rich_help_panel="Starting")
+def demo(
+    home: Annotated[
+        Path,
+        typer.Option(envvar="STEWARD_HOME", help="Where to keep it. Another home is left alone."),
+    ] = Path("steward-demo"),
+    as_json: JsonOption = False,
+) -> None:
+    """Trade a generated market for a quarter. Needs no key, network or file."""
+    from steward.reports.story import most_traded
+    from steward.scheduler.demo import demo_home, run_demo
+
+    place = demo_home(home)
+    try:
+        with progress("Trading a generated market") as advance:
+            summary = run_demo(place, advance)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {home}: {error.strerror}. Choose another --home."
+        ) from None
+    if as_json:
+        print_json({"home": place.path, "summary": summary})
+        return
+    print_summary(summary)
+    console.print(
+        "\nThe prices, companies and news are all generated, with effects planted for the rules to "
+        "find. The result shows that the machinery works, and nothing about skill."
+    )
+    with place.journal() as journal:
+        symbol = most_traded(journal)
+    day = (*summary.breaker_days, summary.last)[0]
+    ideas = {
+        f"log {day}": "the day the breaker tripped" if summary.breaker_days else "the last day",
+        f"why {symbol}": "one symbol, from evidence to outcome",
+        "status": "the account and its limits",
+    }
+    suggestions = table("Try next", "")
+    for arguments, purpose in ideas.items():
+        suggestions.add_row(command_line(arguments, place.path), purpose)
+    console.print("", suggestions)
