@@ -25,6 +25,8 @@ class Company:
     financials: Financials | None = None
     insider_trades: tuple[InsiderTrade, ...] = ()
     ownership: tuple[Ownership, ...] = ()
+    split_since_filing: float = 1.0
+    """Today's shares for each one in `financials`."""
 
 
 @dataclass(frozen=True, slots=True)

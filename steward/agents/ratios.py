@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from datetime import date
 
-from steward.agents.case import Evidence
+from steward.agents.case import Company, Evidence
 
 # The newest statements of a punctual filer are up to six months old.
 _STALE_AFTER_DAYS = 270
+# Under this, the price is likelier adjusted for a later split than a bargain, and is not used.
+_LEAST_CREDIBLE_PE = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +41,14 @@ class Ratios:
 
 def ratios(evidence: Evidence, symbol: str) -> Ratios | None:
     """None where there are no statements, or only stale ones."""
-    company = evidence.companies.get(symbol)
-    filed = company.financials if company else None
+    company = evidence.companies.get(symbol, Company())
+    filed = company.financials
     if filed is None or (evidence.day - filed.period_end).days > _STALE_AFTER_DAYS:
         return None
-    price = evidence.charts[symbol].close
-    worth = price * filed.shares_outstanding if filed.shares_outstanding else None
+    price: float | None = evidence.charts[symbol].close * company.split_since_filing
+    if (_over(price, filed.year_eps) or _LEAST_CREDIBLE_PE) < _LEAST_CREDIBLE_PE:
+        price = None
+    worth = price * filed.shares_outstanding if price and filed.shares_outstanding else None
     earnings_yield = _over(filed.year_eps, price)
     quarter, year = filed.quarter_revenue_growth, filed.year_revenue_growth
     return Ratios(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 from steward.agents.case import Company, EarningsNote, Evidence
@@ -34,7 +35,8 @@ def gather(
     """`held` are looked at whatever the screen thinks of them."""
     day, benchmark = calendar.day_of(as_of), settings.market.benchmark_symbol
     since = calendar.session_before(day).open + timedelta(minutes=settings.morning_minutes)
-    bars = adjusted_bars(sources, calendar, day, [*sources.instruments, benchmark], inquiry)
+    traded = _as_traded(sources, calendar, day, [*sources.instruments, benchmark], inquiry)
+    bars = {symbol: series.adjusted(split) for symbol, (series, split) in traded.items()}
     charts = {symbol: chart(symbol, series) for symbol, series in bars.items()}
     headlines = read_news(sources, since, as_of, inquiry)
     in_universe = {symbol: c for symbol, c in charts.items() if symbol in sources.instruments}
@@ -50,7 +52,10 @@ def gather(
         posts=_posts(sources, since, as_of, chosen, inquiry),
         macro=_macro(sources, day, as_of, inquiry),
         earnings=tuple(earnings),
-        companies=_companies(sources, as_of, chosen, inquiry),
+        companies={
+            symbol: _with_splits(company, *traded[symbol], calendar)
+            for symbol, company in _companies(sources, as_of, chosen, inquiry).items()
+        },
         clusters=clusters(bars),
         factor=factor_scores(settings.desks.factor_file, day, in_universe, calendar, inquiry),
     )
@@ -59,7 +64,15 @@ def gather(
 def adjusted_bars(
     sources: Sources, calendar: Calendar, day: date, symbols: Sequence[str], inquiry: Inquiry
 ) -> dict[str, Bars]:
-    """History through the close before `day`, in the terms of that day's prices.
+    """History through the close before `day`, in the terms of that day's prices."""
+    traded = _as_traded(sources, calendar, day, symbols, inquiry)
+    return {symbol: series.adjusted(split) for symbol, (series, split) in traded.items()}
+
+
+def _as_traded(
+    sources: Sources, calendar: Calendar, day: date, symbols: Sequence[str], inquiry: Inquiry
+) -> dict[str, tuple[Bars, float]]:
+    """Bars through the close before `day`, and the split that takes effect at its open.
 
     A symbol whose bars end earlier is left out: an old chart must not pass for a current one.
     """
@@ -67,7 +80,7 @@ def adjusted_bars(
     bars = inquiry.ask("prices", lambda: sources.bars.bars(symbols, previous, LOOKBACK)) or {}
     splits = inquiry.ask("splits", lambda: sources.bars.splits(symbols, day)) or {}
     current = {
-        symbol: series.adjusted(splits.get(symbol, 1.0))
+        symbol: (series, splits.get(symbol, 1.0))
         for symbol, series in sorted(bars.items())
         if len(series) and series.day(-1) == previous
     }
@@ -124,3 +137,11 @@ def _company(source: CompanySource, symbol: str, as_of: datetime) -> Company:
         tuple(source.insider_trades(symbol, as_of - _INSIDER_WINDOW, as_of)),
         tuple(source.ownership(symbol, as_of)),
     )
+
+
+def _with_splits(company: Company, bars: Bars, split_today: float, calendar: Calendar) -> Company:
+    """A split after the filing leaves its figures per share in other shares than the price."""
+    if company.financials is None:
+        return company
+    filed = len(bars.through(calendar.day_of(company.financials.known_at), len(bars)))
+    return replace(company, split_since_filing=float(bars.split[filed:].prod()) * split_today)
