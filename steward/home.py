@@ -28,6 +28,8 @@ class Home:
         self.prompts = self.path / "prompts"
         self.cache = self.path / "cache"
         self.research = self.path / "research"
+        self.symbols_path = self.path / "symbols.csv"
+        self.simulated_account = self.path / "simulated-account.json"
         self._settings = settings
 
     @property

@@ -4,15 +4,17 @@ import difflib
 import tomllib
 import types
 import typing
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from steward.agents.saved_text import read_text
 from steward.broker.alpaca import AlpacaSettings
 from steward.broker.conditions import SimulationSettings
+from steward.core.section import Section
 from steward.day.settings import DaySettings
 from steward.errors import InputError
 from steward.market.live import SourceSettings
@@ -20,10 +22,27 @@ from steward.market.live import SourceSettings
 _MOST_BYTES = 1024 * 1024
 
 
+class Topic(StrEnum):
+    ALERTS = "alerts"
+    DIGEST = "digest"
+    FILLS = "fills"
+    REFUSALS = "refusals"
+
+
+class NotificationSettings(Section):
+    """What the daemon sends to STEWARD_NOTIFY_URLS. Addresses are secrets, so none is set here."""
+
+    topics: tuple[Topic, ...] = tuple(Topic)
+    """Any of "alerts", "digest" (after each close), "fills" and "refusals"."""
+    timeout_seconds: float = Field(20, gt=0, le=120)
+    """The longest that one delivery, or one ping of STEWARD_PING_URL, may take."""
+
+
 class Settings(DaySettings):
     simulation: SimulationSettings = SimulationSettings()
     sources: SourceSettings = SourceSettings()
     alpaca: AlpacaSettings = AlpacaSettings()
+    notifications: NotificationSettings = NotificationSettings()
 
 
 def load_settings(path: Path) -> Settings:

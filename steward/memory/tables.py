@@ -240,6 +240,13 @@ class EventRow(Row, table=True):
     message: str
 
 
+class FaultRow(Row, table=True):
+    """Something that went wrong in the daemon itself, outside any step."""
+
+    __tablename__ = "faults"
+    message: str
+
+
 class CloseRow(Row, table=True):
     __tablename__ = "closes"
     snapshot: Snapshot = as_json(Snapshot)

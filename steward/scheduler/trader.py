@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import structlog
 from sqlmodel import col, select
@@ -51,7 +52,9 @@ class Trader:
         quotes: QuoteSource,
         sources: Sources,
         mind: MindMaker,
+        writer_quotes: QuoteSource | None = None,
     ) -> None:
+        """`writer_quotes` stand in for `quotes` where the order writer cannot wait for those."""
         self.settings, self.journal, self.clock = settings, journal, clock
         self.calendar = Calendar(settings.market.exchange)
         self._sources = replace(sources, instruments=universe(settings, sources.instruments))
@@ -60,9 +63,10 @@ class Trader:
             read_factor_file(settings.desks.factor_file)  # Refuses a bad one before any trade.
         # Only the part that decisions depend on: the rest can hold private addresses.
         self._recorded_settings = document(settings, DaySettings)
-        self.writer = OrderWriter(
+        self._new_writer = partial(
+            OrderWriter,
             broker,
-            quotes,
+            writer_quotes or quotes,
             journal,
             clock,
             self.calendar,
@@ -71,6 +75,11 @@ class Trader:
             settings.limits,
             settings.execution,
         )
+        self.writer = self._new_writer()
+
+    def restart_writer(self) -> None:
+        """Start again from the journal, as after a crash."""
+        self.writer = self._new_writer()
 
     def outstanding(self, session: Session) -> list[Slot]:
         """That day's steps that are neither done nor missed, in order."""

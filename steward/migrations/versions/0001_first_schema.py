@@ -169,6 +169,7 @@ def upgrade() -> None:
         _column("message", sa.String),
     )
     op.create_index("ix_events_key", "events", ["key"])
+    _record_table("faults", _column("message", sa.String))
     _record_table("closes", _column("snapshot", sa.Text))
     _record_table(
         "bars",
