@@ -15,8 +15,11 @@ from steward.cli import (
     data,
     demo,
     export,
+    operating,
     pull,
     reading,
+    running,
+    scoring,
     starting,
     status,
 )
@@ -34,11 +37,14 @@ app = typer.Typer(
 data.commands.add_typer(pull.commands)
 app.add_typer(demo.commands)
 app.add_typer(starting.commands)
+app.add_typer(running.commands)
 app.add_typer(data.commands)
 app.add_typer(reading.commands)
 app.add_typer(export.commands)
 app.add_typer(status.commands)
+app.add_typer(operating.commands)
 app.add_typer(costs.commands)
+app.add_typer(scoring.commands)
 app.add_typer(backtest.commands)
 app.add_typer(analyze.commands)
 

@@ -14,7 +14,7 @@ from steward.memory.tables import BarsRow
 
 def recorded_bars(journal: Journal, first: date, last: date) -> dict[str, Bars]:
     """Every symbol's bars from `first` to `last`, both included, as they traded."""
-    query = select(BarsRow.day, BarsRow.document_hash).where(
+    query = select(col(BarsRow.day), BarsRow.document_hash).where(
         BarsRow.day >= first, BarsRow.day <= last
     )
     days: dict[str, list[date]] = defaultdict(list)

@@ -71,6 +71,29 @@ def bars(labels: Sequence[str], series: Mapping[str, Values], number: str = ".1%
     return figure
 
 
+def waterfall(
+    start: str, value: float, steps: Mapping[str, float], end: str, number: str = ".1%"
+) -> go.Figure:
+    """A value, the steps that change it, and where it ends. Each label carries its figure."""
+    amounts = [(start, value), *steps.items(), (end, value + sum(steps.values()))]
+    labels = [f"{_text(name)}  {amount:+z{number}}" for name, amount in amounts]
+    figure = _figure(50 + 26 * len(labels), legend=False)
+    figure.add_waterfall(
+        y=labels,
+        x=_numbers(amount for _, amount in amounts),
+        measure=["absolute", *["relative"] * len(steps), "total"],
+        orientation="h",
+        hoverinfo="skip",
+        increasing_marker_color=_COLOURS[3],
+        decreasing_marker_color=_COLOURS[5],
+        totals_marker_color=_COLOURS[0],
+        connector_line={"color": _INK, "width": 1},
+    )
+    figure.update_xaxes(tickformat=".1~%", nticks=6)
+    figure.update_yaxes(type="category", autorange="reversed", showgrid=False)
+    return figure
+
+
 def _figure(height: int, legend: bool) -> go.Figure:
     # Fixed axes leave a finger on the chart free to scroll the page.
     axis = {

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import rankdata, zscore
 
 from steward.replay.statistics.paired import Comparison, mean_effect
 from steward.replay.statistics.series import Series, known_pairs, varies
@@ -27,7 +27,22 @@ def information_coefficient(
 
     A day is one observation, however many names it has. One that ranks nothing is left out.
     """
-    result = mean_effect([rank_correlation(*day) for day in days], horizon, confidence, seed)
+    daily = [rank_correlation(*day) for day in days]
+    return _as_correlation(mean_effect(daily, horizon, confidence, seed))
+
+
+def correlation_in_time(first: Series, second: Series, horizon: int = 1) -> Comparison:
+    """Spearman's between two daily series, oldest first, whose figures overlap by `horizon` days.
+
+    It is the mean of each day's product of standardised ranks, and is tested as that mean.
+    """
+    left, right = known_pairs(first, second)
+    if len(left) < _MIN_NAMES or not (varies(left) and varies(right)):
+        return mean_effect([], horizon)
+    return _as_correlation(mean_effect(zscore(rankdata(left)) * zscore(rankdata(right)), horizon))
+
+
+def _as_correlation(result: Comparison) -> Comparison:
     if result.low is None or result.high is None:
         return result
     return replace(result, low=max(-1.0, result.low), high=min(1.0, result.high))

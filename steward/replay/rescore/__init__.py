@@ -1,0 +1,1 @@
+"""Recorded decisions followed through later prices, from the journal alone."""
