@@ -12,7 +12,7 @@ from steward.core.intents import Target, Trigger
 
 Examine = Callable[[Case, Council, DeskSettings, str], Finding]
 
-_TRIGGERS = {"technical": Trigger.DOWNGRADE, "news": Trigger.BAD_NEWS, "macro": Trigger.RISK_OFF}
+_TRIGGERS = {"news": Trigger.BAD_NEWS, "macro": Trigger.RISK_OFF}
 
 
 def propose_each(
@@ -71,9 +71,9 @@ def _target(finding: Finding, case: Case) -> Target | None:
 
 
 def _trigger(finding: Finding, case: Case) -> Trigger:
-    """The most bearish vote that the core can confirm, else a broken trend."""
-    against = {r: s for r, s in signals(finding.votes).items() if r in _TRIGGERS and s < 0}
+    """What the core can confirm: the most bearish vote, else a broken trend."""
+    against = {r: s for r, s in signals(finding.votes).items() if s < 0}
     if against:
-        return _TRIGGERS[min(against, key=against.__getitem__)]
+        return _TRIGGERS.get(min(against, key=against.__getitem__), Trigger.DOWNGRADE)
     below = (case.evidence.charts[finding.symbol].vs_sma50 or 0) < 0
     return Trigger.BELOW_TREND if below else Trigger.NONE
