@@ -5,7 +5,7 @@ three answers to three successive standings, so recovery from a crash is just th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 
@@ -174,7 +174,8 @@ def _sell(s: Standing, goal: Goal, book: Book, c: Conditions) -> list[Action]:
     if isinstance(ticket, Refusal):
         return _protect(s, book, c)
     if s.free < shares:
-        return _cancel(s.stops)
+        # Shares that are already free do not wait for a cancel, which can take all day.
+        return _cancel(s.stops) or ([Place(replace(ticket, shares=s.free))] if s.free else [])
     return [Place(ticket), *_cover(s, s.free - shares, book, c)]
 
 

@@ -88,6 +88,9 @@ def _budget(
     stop = max(allowed, book.stops.get(target.symbol, allowed))
     distance = arithmetic.risk_per_share(price, stop, atr, limits.stop_atr)
     shares = arithmetic.shares_for_risk(limits.risk_per_position, equity, distance)
+    # Stops only rise, so naming a wide one can rule out a top-up but is no way to force a sale.
+    usual = arithmetic.shares_for_risk(limits.risk_per_position, equity, limits.stop_atr * atr)
+    shares = max(shares, min(usual, book.shares.get(target.symbol, 0)))
     return _Budget(shares, stop, distance, asked if allowed < asked else None)
 
 

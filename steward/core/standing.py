@@ -1,10 +1,14 @@
 """One symbol as the order planner sees it: what is wanted, what is held and what is open."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
+from itertools import permutations
 
 from steward.core.orders import Goal, Kind, Order, Side, Status
+
+_ONE_REQUEST = timedelta(seconds=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,12 +87,30 @@ class Standing:
 
     @property
     def reserved(self) -> int:
-        selling = (o for o in self.orders if o.ticket.side is Side.SELL)
-        return sum(order.remaining for order in selling if order.status is not Status.HELD)
+        return reserved_shares(self.orders, self.foreign)
 
     @property
     def free(self) -> int:
         return max(0, self.held - self.reserved)
+
+
+def reserved_shares(orders: Sequence[Order], foreign: Collection[str]) -> int:
+    """Shares that one symbol's open sales have a claim on. A bracket's two exits share theirs."""
+    sales = [o for o in orders if o.ticket.side is Side.SELL and o.status is not Status.HELD]
+    theirs = [order for order in sales if order.client_id in foreign]
+    shared = {
+        target.client_id: min(target.remaining, stop.remaining)
+        for target, stop in permutations(theirs, 2)
+        if _pair(target, stop)
+    }
+    return sum(order.remaining for order in sales) - sum(shared.values())
+
+
+def _pair(target: Order, stop: Order) -> bool:
+    """Exits of one entry, or with no entry (one cancels the other) placed in one request."""
+    if _is_stop(target) or not _is_stop(stop) or target.parent_id != stop.parent_id:
+        return False
+    return bool(stop.parent_id) or abs(target.submitted_at - stop.submitted_at) < _ONE_REQUEST
 
 
 def _is_stop(order: Order) -> bool:

@@ -1,5 +1,6 @@
 """Joins the broker's report with the writer's own records, into what the core reads."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from steward.core.book import Book, Pending
 from steward.core.instruments import Instrument
 from steward.core.orders import Cause, Side, Status
 from steward.core.prices import Price, positive
-from steward.core.standing import Rejection, Standing
+from steward.core.standing import Rejection, Standing, reserved_shares
 from steward.day.writer.goals import Goals
 from steward.day.writer.holdings import Holdings
 from steward.day.writer.tracker import Tracked, Tracker
@@ -36,6 +37,8 @@ class Picture:
     halted: bool
     prices: dict[str, Price] = field(default_factory=dict)
     untradable: frozenset[str] = frozenset()
+    spent: float = 0.0
+    """On purchases that filled since `account` was read."""
 
     def standings(self) -> list[Standing]:
         """Symbols with a goal come first, in the order decided."""
@@ -51,21 +54,26 @@ class Picture:
             s: self._counts(s) for s in sorted(self.holdings.symbols() | self.positions.keys())
         }
         sellable = {symbol: min(pair) for symbol, pair in counts.items()}
-        purchases = []
-        for client_id, tracked in self.tracker.open.items():
+        purchases, open_orders = [], self.tracker.open
+        sales = defaultdict(list)
+        for client_id, tracked in open_orders.items():
             order, symbol = tracked.order, tracked.order.ticket.symbol
             if client_id == without_order or (order.status is Status.HELD and order.parent_id):
                 continue
             if order.ticket.side is Side.SELL:
-                sellable[symbol] = sellable.get(symbol, 0) - order.remaining
+                sales[symbol].append(order)
             else:
-                price = positive(order.ticket.limit) or self._mark(symbol) or float("nan")
+                price = positive(order.ticket.limit) or self._mark(symbol) or math.nan
                 purchases.append(Pending(symbol, order.remaining, price))
+        foreign = {key for key, tracked in open_orders.items() if tracked.cause is Cause.OUTSIDE}
+        for symbol, orders in sales.items():
+            sellable[symbol] = sellable.get(symbol, 0) - reserved_shares(orders, foreign)
         splits = self.holdings.unapplied_splits()
+        cash = math.nan if self.account.cash is None else float(self.account.cash) - self.spent
         # The proceeds of someone's short sale are not cash to spend.
         short = any(position.shares < 0 for position in self.positions.values())
         return Book(
-            cash=None if short or self.account.cash is None else float(self.account.cash),
+            cash=cash if math.isfinite(cash) and not short else None,
             equity=positive(self.account.equity),
             previous_equity=self._previous_equity(),
             instruments=self.instruments,

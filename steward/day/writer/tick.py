@@ -1,19 +1,18 @@
-"""The order writer's tick: observe, plan, act. It is the only code that writes to a broker."""
+"""The order writer's tick: observe, plan, act."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 
-from steward.broker.protocol import Broker, BrokerUnavailable, OrderRefused
+from steward.broker.protocol import Broker, BrokerUnavailable
 from steward.core.book import Book
 from steward.core.instruments import Instrument
 from steward.core.limits import Execution, Limits
-from steward.core.orders import Cause, Kind, Side, Status, Ticket
+from steward.core.orders import Cause, Side, Status
 from steward.core.planner import Action, Cancel, Conditions, Finish, Liquidate, Place, plan_orders
 from steward.core.prices import round_down
 from steward.core.reasons import Reason
-from steward.core.rules import Cleared, Refusal, clear
-from steward.core.standing import Rejection, Standing
+from steward.core.rules import Refusal
+from steward.core.standing import Standing
 from steward.day.view import View, fresh_prices
 from steward.day.writer.breaker import Breaker
 from steward.day.writer.goals import Goals
@@ -21,7 +20,8 @@ from steward.day.writer.holdings import Holdings
 from steward.day.writer.inbox import Inbox
 from steward.day.writer.outbox import Outbox
 from steward.day.writer.picture import Picture
-from steward.day.writer.tracker import Change, Tracked, Tracker
+from steward.day.writer.sender import Sender
+from steward.day.writer.tracker import Tracker
 from steward.day.writer.watch import Watch
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
@@ -30,7 +30,7 @@ from steward.market.tape import day_start
 from steward.memory.commands import Restrictions
 from steward.memory.journal import Journal, JournalUnavailable
 from steward.memory.records import Command, EventKind
-from steward.memory.tables import CommandRow, FillRow, SplitRow
+from steward.memory.tables import CommandRow, SplitRow
 
 TICK = timedelta(seconds=5)
 """The pace while anything is unsettled."""
@@ -38,8 +38,6 @@ _WAITING_TICK = timedelta(seconds=30)
 _CLOSED_TICK = timedelta(minutes=10)
 # Working orders come off this long before the market shuts, to leave time for their stops.
 _CLOSING = timedelta(minutes=3)
-# An order that the broker has never heard of may still be on its way for this long.
-_IN_TRANSIT = timedelta(seconds=30)
 # A cancel is usually done at once, so its replacement need not wait for the next tick.
 _PASSES = 3
 
@@ -68,13 +66,11 @@ class OrderWriter:
         self._goals = Goals(journal, outbox)
         self._inbox = Inbox(journal, self._goals.last_read, outbox.today())
         self._breaker = Breaker(journal, outbox, limits)
+        self._sender = Sender(broker, clock, outbox, self._tracker, self._holdings, self._goals)
         self._watch = Watch(outbox)
         self._restrictions = Restrictions()
         self._commands: list[CommandRow] = []
         self._splits: list[SplitRow] = []
-        self._new_fills: list[FillRow] = []
-        self._refused_stops: dict[str, Rejection] = {}
-        self._sent_at: dict[str, datetime] = {}
         self._down_since: datetime | None = None
         self.view: View | None = None
         """The account after the last tick that reached the broker. Any thread may read it."""
@@ -90,18 +86,16 @@ class OrderWriter:
             self._read_inbox()
             for _ in range(_PASSES):
                 picture = self._observe()
-                actions = self._plan(picture)
-                for symbol, action in actions:
-                    self._act(symbol, action, picture)
-                if not any(isinstance(action, Cancel | Liquidate) for _, action in actions):
+                actions = self._work(picture)
+                if not any(isinstance(action, Cancel | Liquidate) for action in actions):
                     break
         except BrokerUnavailable as error:
             return self._note_outage(error)
         else:
             self._down_since = None
-            return self._conclude(picture, acted=any(not isinstance(a, Finish) for _, a in actions))
+            return self._conclude(picture, acted=any(not isinstance(a, Finish) for a in actions))
         finally:
-            self._new_fills.clear()
+            self._sender.new_fills.clear()
             self._outbox.flush()
 
     def _read_inbox(self) -> None:
@@ -125,21 +119,16 @@ class OrderWriter:
 
     def _observe(self) -> Picture:
         """Orders come before cash, so a purchase filled between them counts twice, not never."""
-        self._absorb(self._tracker.poll(self._broker, self._clock.now()))
+        self._sender.poll()
         positions = {position.symbol: position for position in self._broker.positions()}
         account, now = self._broker.account(), self._clock.now()
         tracked = self._tracker.open.values()
         in_flight = {t.order.ticket.symbol for t in tracked if t.order.ticket.side is Side.BUY}
         self._holdings.reconcile(positions, in_flight, now)
-        for t in tracked:
-            ticket = t.order.ticket
-            if (
-                t.cause is Cause.OUTSIDE
-                and t.order.status is Status.WORKING
-                and ticket.stop
-                and ticket.side is Side.SELL
-            ):
-                self._holdings.raise_stop(ticket.symbol, ticket.stop, t.order.submitted_at)
+        for order in (t.order for t in tracked if t.cause is Cause.OUTSIDE):
+            ticket = order.ticket
+            if ticket.side is Side.SELL and ticket.stop and order.status is Status.WORKING:
+                self._holdings.raise_stop(ticket.symbol, ticket.stop, order.submitted_at)
         for symbol in sorted(self._holdings.symbols()):
             self._holdings.give_first_stop(symbol, positions.get(symbol), now)
         day = self._calendar.day_of(now)
@@ -154,11 +143,12 @@ class OrderWriter:
             self._tracker,
             self._goals,
             self._restrictions,
-            self._refused_stops,
+            self._sender.refused_stops,
             self._breaker.halted(day),
         )
 
-    def _plan(self, picture: Picture) -> list[tuple[str, Action]]:
+    def _work(self, picture: Picture) -> list[Action]:
+        """One pass: the breaker, the operator's commands, then whatever the planner asks for."""
         now, session = picture.now, self._calendar.session(picture.day)
         self._goals.book = book = picture.book()
         tripped = session is not None and self._breaker.check(book, session, now)
@@ -168,12 +158,16 @@ class OrderWriter:
         if not tripped:
             self._price(picture, standings)
         closing = picture.market_open and not self._calendar.is_open(now + _CLOSING)
+        conditions = Conditions(now, closing, self._limits, self._execution)
         if self._tracker.absent:
-            self._settle_absent(picture, closing)
+            self._sender.settle_absent(picture, conditions)
             standings = picture.standings()
-        return plan_orders(
-            standings, picture.book(), Conditions(now, closing, self._limits, self._execution)
-        )
+        actions = plan_orders(standings, picture.book(), conditions)
+        for symbol, action in actions:
+            self._note_benchmark(picture)
+            self._act(symbol, action, picture, conditions)
+        self._note_benchmark(picture)
+        return [action for _, action in actions]
 
     def _obey(self, picture: Picture, book: Book) -> None:
         """The breaker and the operator sell through the same goals as everyone else."""
@@ -203,15 +197,10 @@ class OrderWriter:
     def _price(self, picture: Picture, standings: Sequence[Standing]) -> None:
         """Quotes are fetched only when an order may follow, so a quiet account needs no feed."""
         needed = not picture.halted and not all(s.is_settled for s in standings)
-        if not picture.market_open or not (needed or self._new_fills):
+        if not picture.market_open or not (needed or self._sender.new_fills):
             return
         symbols = [*(s.symbol for s in standings), self._benchmark]
         picture.prices = fresh_prices(self._quotes, symbols, self._clock, self._limits)
-        if benchmark := picture.prices.get(self._benchmark):
-            for row in self._new_fills:
-                if picture.now - row.fill.at <= _CLOSING:
-                    row.benchmark_price = benchmark.mid
-        self._new_fills.clear()
         buying = (s.symbol for s in standings if s.is_buying)
         picture.untradable = frozenset(s for s in buying if not self._is_tradable(s))
 
@@ -222,7 +211,15 @@ class OrderWriter:
             # Stops must not wait on this. The broker itself refuses what it does not trade.
             return True
 
-    def _act(self, symbol: str, action: Action, picture: Picture) -> None:
+    def _note_benchmark(self, picture: Picture) -> None:
+        """Fills are still staged at this point, since every write to the journal comes after it."""
+        if benchmark := picture.prices.get(self._benchmark):
+            for row in self._sender.new_fills:
+                if picture.now - row.fill.at <= _CLOSING:
+                    row.benchmark_price = benchmark.mid
+        self._sender.new_fills.clear()
+
+    def _act(self, symbol: str, action: Action, picture: Picture, conditions: Conditions) -> None:
         match action:
             case Finish(refusal) if symbol in self._goals.open:
                 self._goals.end(symbol, refusal)
@@ -230,97 +227,14 @@ class OrderWriter:
                 held, price = self._holdings[symbol].shares, picture.prices[symbol].mid
                 self._goals.liquidate(symbol, held, Cause.STOP, price, picture.now)
             case Cancel(order) if order.broker_id:
-                self._outbox.flush()
-                try:
-                    self._broker.cancel(order.broker_id)
-                except BrokerUnavailable:
-                    return  # It still shows as working, so the next tick asks again.
+                self._sender.cancel(order.broker_id)
             case Place(ticket):
-                self._place(ticket, picture)
-
-    def _place(self, ticket: Ticket, picture: Picture) -> None:
-        progress = self._goals.open.get(ticket.symbol)
-        if ticket.kind is Kind.STOP:
-            intent = self._tracker.intent(ticket, Cause.STOP, None, self._clock.now())
-        elif progress:
-            goal = progress.goal
-            intent = self._tracker.intent(ticket, goal.cause, goal.key, self._clock.now())
-        else:
-            return
-        cleared = clear(intent.order.client_id, ticket, picture.book(), self._limits)
-        if isinstance(cleared, Refusal):
-            return
-        if not self._outbox.flush(row := self._tracker.row(intent)):
-            if ticket.side is Side.BUY:
-                self._goals.end(
-                    ticket.symbol, Refusal(Reason.JOURNAL_DOWN, self._outbox.failure or "")
-                )
-                return
-            self._outbox.stage(row)
-        self._tracker.remember(intent)
-        self._send(intent, cleared)
-
-    def _send(self, intent: Tracked, cleared: Cleared) -> None:
-        try:
-            orders = self._broker.submit(cleared)
-        except BrokerUnavailable:
-            # It stays unknown until a look-up by its id says one way or the other.
-            self._sent_at[cleared.client_id] = self._clock.now()
-            return
-        except OrderRefused as refusal:
-            orders = [replace(intent.order, status=Status.REJECTED, message=str(refusal))]
-        self._absorb(self._tracker.absorb(orders, self._clock.now()))
-
-    def _settle_absent(self, picture: Picture, closing: bool) -> None:
-        """Send again, under the same id, what never arrived. If its time has passed, close it."""
-        for client_id in self._tracker.absent:
-            tracked = self._tracker.open[client_id]
-            order = tracked.order
-            cleared = clear(client_id, order.ticket, picture.book(client_id), self._limits)
-            if isinstance(cleared, Cleared) and self._is_still_wanted(tracked, picture, closing):
-                self._send(tracked, cleared)
-            elif picture.now - self._sent_at.get(client_id, order.submitted_at) >= _IN_TRANSIT:
-                lost = replace(
-                    order, status=Status.CANCELLED, message="The broker does not have it."
-                )
-                self._absorb(self._tracker.absorb([lost], picture.now))
-        self._tracker.absent = []
-
-    def _is_still_wanted(self, tracked: Tracked, picture: Picture, closing: bool) -> bool:
-        order, progress = tracked.order, self._goals.open.get(tracked.order.ticket.symbol)
-        if order.status is not Status.UNKNOWN:
-            return False
-        if order.ticket.kind is Kind.STOP:
-            return order.ticket.stop == self._holdings[order.ticket.symbol].stop
-        age = (picture.now - order.submitted_at).total_seconds()
-        fresh = order.ticket.kind is Kind.MARKET or age < self._execution.reprice_seconds
-        current = progress is not None and progress.goal.key == tracked.goal_key
-        return fresh and current and picture.market_open and not closing
-
-    def _absorb(self, changes: list[Change]) -> None:
-        for change in changes:
-            order, goal_key = change.tracked.order, change.tracked.goal_key
-            symbol, ours = order.ticket.symbol, change.tracked.cause is not Cause.OUTSIDE
-            self._sent_at.pop(order.client_id, None)
-            if fill := change.fill:
-                stop = order.ticket.stop if ours and fill.side is Side.BUY else None
-                self._new_fills.append(self._holdings.fill(fill, stop))
-                self._goals.note_fill(fill)
-                if not ours:
-                    message = f"Someone else's order to {fill.side} {symbol} filled {fill.shares}."
-                    self._outbox.event(
-                        EventKind.OUTSIDE_TRADE, message, symbol, key=order.client_id
-                    )
-            if order.status is Status.REJECTED and ours:
-                rejection = Rejection(self._clock.now(), order.message)
-                if goal_key:
-                    self._goals.note_rejection(symbol, goal_key, rejection)
-                else:
-                    self._refused_stops[symbol] = rejection
+                self._sender.place(ticket, picture, conditions)
 
     def _conclude(self, picture: Picture, acted: bool) -> datetime:
         now, standings, book = self._clock.now(), picture.standings(), picture.book()
         self._watch.look(standings, book, self._holdings.unapplied_splits(), now)
+        self._outbox.flush()
         self.view = View(book, picture.snapshot(standings))
         moving = (s for s in standings if s.is_moving and not self._watch.is_overdue(s.symbol, now))
         if acted or any(moving):
@@ -330,6 +244,8 @@ class OrderWriter:
         else:
             pause = timedelta(days=1)
         session = self._calendar.session(picture.day)
+        if session and session.lunch and now < session.lunch[1]:
+            pause = min(pause, session.lunch[1] - now)
         check = self._breaker.due_at(session) if session and now < session.close else None
         if check is None:
             check = self._calendar.session_after(picture.day).open

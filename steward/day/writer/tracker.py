@@ -67,12 +67,8 @@ class Tracker:
             before = self._known(order.client_id) or self._first_sight(order)
             after = replace(before, order=self._normalised(order, before))
             if after.order != before.order or self._known(order.client_id) is None:
-                if (
-                    before.order.status.is_final
-                    and after.order.filled <= before.order.filled
-                    and before.order.broker_id
-                ):
-                    continue  # A list that lags behind what a look-up already showed.
+                if self._known(order.client_id) and _lags(after.order, before.order):
+                    continue
                 self._outbox.stage(self.row(after))
                 self.remember(after)
                 changes.append(Change(after, _fill(before, after.order, now)))
@@ -127,6 +123,12 @@ class Tracker:
         else:
             started = before.order.status is Status.WORKING or before.cause is Cause.OUTSIDE
         return replace(order, status=Status.WORKING) if started else order
+
+
+def _lags(reported: Order, known: Order) -> bool:
+    """A list can be behind what a look-up already showed. Going back would count a fill twice."""
+    finished = known.status.is_final and known.broker_id is not None
+    return reported.filled < known.filled or (finished and reported.filled == known.filled)
 
 
 def _fill(before: Tracked, order: Order, now: datetime) -> Fill | None:
