@@ -1,0 +1,73 @@
+import math
+
+import pytest
+
+from steward.core.guards import Circumstances
+from steward.core.intents import Target
+from steward.core.limits import Guards
+from steward.core.plan import Plan, Trade
+from steward.core.screening import screen
+from tests.support.books import LIMITS, book, history, reasons, resulting
+
+SALE = Trade("OIL", 100, 0, 100)
+
+
+def purchase(symbol="AAA", held=0, shares=100, **target):
+    return Trade(symbol, held, shares, 100, 96, 4, target=Target(symbol, 0.1, **target))
+
+
+def screened(*trades, account=None, guards=None, **circumstances):
+    account, guards = account or book({"OIL": 100}), Guards(**guards or {})
+    return screen(Plan(trades), account, history(), Circumstances(**circumstances), LIMITS, guards)
+
+
+def test_a_rule_refuses_the_purchase_that_does_not_fit_and_never_resizes_it():
+    plan = screened(*(purchase(symbol, shares=150) for symbol in ("AAA", "BBB", "CCC", "UUU")))
+    assert resulting(plan) == {"AAA": 150, "BBB": 150, "UUU": 150}
+    assert reasons(plan) == ["sector_cap"]
+
+
+def test_a_purchase_is_judged_at_the_top_of_its_collar():
+    assert resulting(screened(purchase(shares=198))) == {"AAA": 198}
+    assert reasons(screened(purchase(shares=199))) == ["name_cap"]
+
+
+def test_sales_make_room_wherever_they_stand_in_the_plan():
+    poor = book({"OIL": 100}, cash=1000.0)
+    assert reasons(screened(purchase(), account=poor)) == ["cash"]
+    assert resulting(screened(purchase(), SALE, account=poor)) == {"OIL": 0, "AAA": 100}
+
+
+# A guard, its reason, what just passes it, and what just fails it.
+GUARDED = [
+    ({"no_adding": True}, "already_held", {}, {"trade": purchase(held=1)}),
+    *(
+        (
+            {"min_confidence": 0.5},
+            "low_confidence",
+            {"trade": purchase(confidence=0.5)},
+            {"trade": purchase(confidence=confidence)},
+        )
+        for confidence in (0.499, None, math.nan)
+    ),
+    ({"no_contradiction": True}, "contradiction", {}, {"trade": purchase(contradiction=True)}),
+    ({"max_trades_per_day": 3}, "trade_count", {"trades_today": 1}, {"trades_today": 2}),
+    (
+        {"min_hours_between_analyses": 2},
+        "too_soon",
+        {"hours_since_analysis": {"AAA": 2, "BBB": 0}},
+        {"hours_since_analysis": {"AAA": 1.99}},
+    ),
+    *(({"max_vix": 35}, "high_vix", {"vix": 35}, {"vix": v}) for v in (35.01, None, math.nan)),
+    ({"max_volume_share": 0.0001}, "order_size", {}, {"trade": purchase(shares=101)}),
+]
+
+
+@pytest.mark.parametrize(("guard", "reason", "passing", "failing"), GUARDED)
+def test_a_guard_is_off_until_set_and_never_blocks_a_sale(guard, reason, passing, failing):
+    def outcome(guards, trade=None, **circumstances):
+        plan = screened(SALE, trade or purchase(), guards=guards, **circumstances)
+        return list(resulting(plan)), reasons(plan)
+
+    assert outcome(guard, **passing) == outcome({}, **failing) == (["OIL", "AAA"], [])
+    assert outcome(guard, **failing) == (["OIL"], [reason])

@@ -1,0 +1,118 @@
+import math
+
+import pytest
+
+from steward.core.intents import Target, Trigger
+from steward.core.limits import Limits
+from steward.core.plan import StopMove
+from steward.core.prices import Price
+from steward.core.sizer import size
+from tests.support.books import LIMITS, book, history, reasons, resulting
+
+POLICY = Limits(exits_need_trigger=True)
+
+
+def sized(target, account=None, atr=2.0, limits=LIMITS, triggers=None):
+    return size([target], account or book(), history(atr), triggers or {}, limits)
+
+
+def test_a_small_target_is_bought_in_whole_shares_with_room_for_the_collar():
+    (trade,) = sized(Target("AAA", 0.05)).trades
+    assert (trade.shares, trade.stop, trade.risk_per_share) == (49, 96, 4)
+
+
+def test_a_large_target_is_cut_to_half_a_percent_of_risk():
+    plan = sized(Target("AAA", 0.2))
+    assert (resulting(plan), reasons(plan)) == ({"AAA": 125}, ["risk_budget"])
+
+
+@pytest.mark.parametrize(
+    ("asked", "shares", "stop"), [(90, 50, 90), (97, 125, 97), (99.9, 125, 98), (500, 125, 98)]
+)
+def test_a_wider_stop_costs_size_and_a_tighter_one_gains_none(asked, shares, stop):
+    (trade,) = sized(Target("AAA", 0.2, asked)).trades
+    assert (trade.shares, trade.stop) == (shares, stop)
+
+
+def test_a_top_up_gets_no_fresh_budget_and_never_lowers_the_stop():
+    (trade,) = sized(Target("AAA", 0.2, 80), book({"AAA": 100}, stops={"AAA": 97.0})).trades
+    assert (trade.shares, trade.stop) == (125, 97)
+    assert not sized(Target("AAA", 0.2), book({"AAA": 125})).trades
+
+
+def test_a_holding_that_outgrew_its_budget_is_trimmed():
+    assert resulting(sized(Target("AAA", 0.15), book({"AAA": 190}))) == {"AAA": 125}
+
+
+def test_naming_a_wide_stop_is_no_way_round_the_exit_policy():
+    assert not sized(Target("AAA", 0.1, 1), book({"AAA": 100}), limits=POLICY).trades
+
+
+@pytest.mark.parametrize(
+    ("weight", "shares"), [(0.096, None), (0.095, 95), (0.1051, None), (0.1061, 105)]
+)
+def test_changes_under_half_a_point_are_not_traded(weight, shares):
+    assert resulting(sized(Target("AAA", weight), book({"AAA": 100}))).get("AAA") == shares
+
+
+def test_a_full_exit_is_traded_however_small():
+    assert resulting(sized(Target("AAA", 0), book({"AAA": 1}))) == {"AAA": 0}
+
+
+def test_purchases_are_whole_board_lots():
+    assert resulting(sized(Target("LOT", 0.2))) == {"LOT": 100}
+
+
+def test_a_weight_in_a_leveraged_fund_is_money_and_not_exposure():
+    assert resulting(sized(Target("BEAR", 0.06))) == {"BEAR": 59}
+
+
+@pytest.mark.parametrize("weight", [math.nan, math.inf, -math.inf, -0.1, 1.01])
+def test_a_weight_that_is_not_one_changes_nothing(weight):
+    plan = sized(Target("AAA", weight), book({"AAA": 100}))
+    assert (plan.trades, reasons(plan)) == ((), ["bad_target"])
+
+
+def test_a_repeated_symbol_changes_nothing():
+    plan = size([Target("AAA", 0), Target("AAA", 0.1)], book({"AAA": 50}), history(), {}, LIMITS)
+    assert (plan.trades, set(reasons(plan))) == ((), {"bad_target"})
+
+
+@pytest.mark.parametrize(
+    ("reason", "changes", "atr"),
+    [
+        ("bad_account", {"equity": None}, 2),
+        ("bad_account", {"equity": math.nan}, 2),
+        ("bad_price", {"prices": {}}, 2),
+        ("bad_price", {"prices": {"AAA": Price(200, 200)}}, 2),
+        ("bad_price", {"prices": {"AAA": Price(50, 50)}}, 2),
+        ("no_volatility", {}, None),
+        ("no_volatility", {}, math.nan),
+        ("no_volatility", {}, math.inf),
+    ],
+)
+def test_missing_input_neither_buys_nor_sells(reason, changes, atr):
+    plan = sized(Target("AAA", 0.12), book({"AAA": 100}, **changes), atr)
+    assert (plan.trades, reasons(plan)) == ((), [reason])
+
+
+def test_an_unknown_symbol_is_refused_by_name():
+    assert reasons(sized(Target("NOPE", 0.1))) == ["not_in_universe"]
+
+
+@pytest.mark.parametrize("weight", [0, 0.05])
+@pytest.mark.parametrize("claimed", [Trigger.NONE, Trigger.BAD_NEWS])
+def test_under_the_exit_policy_an_unconfirmed_sale_only_tightens_the_stop(weight, claimed):
+    target, found = Target("AAA", weight, trigger=claimed), {"AAA": [Trigger.DOWNGRADE]}
+    plan = sized(target, book({"AAA": 100}), limits=POLICY, triggers=found)
+    assert (plan.trades, plan.stops, reasons(plan)) == ((), (StopMove("AAA", 98),), ["no_trigger"])
+
+
+def test_under_the_exit_policy_a_confirmed_sale_goes():
+    target, found = Target("AAA", 0, trigger=Trigger.DOWNGRADE), {"AAA": [Trigger.DOWNGRADE]}
+    assert resulting(sized(target, book({"AAA": 100}), limits=POLICY, triggers=found)) == {"AAA": 0}
+
+
+def test_the_exit_policy_is_off_by_default_but_the_sale_is_marked():
+    (trade,) = sized(Target("AAA", 0), book({"AAA": 100})).trades
+    assert not trade.confirmed
