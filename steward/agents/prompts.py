@@ -113,6 +113,12 @@ class Prompts:
     def roles(self) -> tuple[str, ...]:
         return tuple(role for role, _ in self._bases)
 
+    @property
+    def fingerprint(self) -> str:
+        """It changes with the text of any role's prompt."""
+        texts = [self.text(role) for role in self.roles]
+        return hashlib.sha256(ascii(texts).encode()).hexdigest()
+
     def base(self, role: str) -> str:
         if role not in self.roles:
             raise InputError(f"No role is called '{role}'. Use one of: {', '.join(self.roles)}.")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from steward.agents.saved_text import read_text
 from steward.errors import InputError
-from steward.evolution.learning import Candidate
+from steward.evolution.candidate import Candidate
 
 MAX_BYTES = 4 * 1024 * 1024
 MAX_CANDIDATES = 2_000

@@ -10,18 +10,18 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
+from steward.agents.learning import MIN_SAMPLES, Citation, Effect, Figure, Learning
 from steward.agents.prompts import Editable, Lesson, Prompts
 from steward.errors import InputError
 from steward.evolution import characters, wording
+from steward.evolution.candidate import Candidate
 from steward.evolution.history import Entry
-from steward.evolution.learning import Candidate, Citation, Effect, Figure, Learning
 from steward.evolution.repository import Baseline, Repository
 
 MAX_PER_CYCLE = 3
 MIN_CHARACTERS, MAX_CHARACTERS = 20, 200
 MAX_PER_AGENT = 10
 DUPLICATE_JACCARD = 0.6
-MIN_SAMPLES = 20
 # A value rounded to three significant digits is still the figure's value.
 _ROUNDING = 0.005
 # Past this a text is refused for its length anyway, and the word checks read no further.

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from steward.agents import committed
+from steward.agents.learning import Figure, Learning
 from steward.agents.prompts import (
     Editable,
     Lesson,
@@ -23,7 +24,6 @@ from steward.agents.prompts import (
 )
 from steward.errors import InputError
 from steward.evolution.history import Entry, read_history
-from steward.evolution.learning import Figure, Learning
 from steward.evolution.worktree import Worktree
 from steward.market.clock import Clock
 
@@ -162,7 +162,8 @@ class Repository:
                 subject = entry.promoted.message.partition("\n")[0]
                 message = f'Revert "{subject}"\n\nThis reverts commit {entry.promoted.sha}.\n\n'
                 copies = [path for path in self.files(head) if path.endswith(f"-{id}.md")]
-                self._tree.commit(dict.fromkeys(copies), message + reason, self._clock.now(), head)
+                message += f"Reason: {' '.join(reason.split())}"
+                self._tree.commit(dict.fromkeys(copies), message, self._clock.now(), head)
         return self.find(id)
 
     def rehearse(self, lesson: Lesson, revision: str | None) -> Rehearsal:

@@ -18,6 +18,7 @@ from steward.core.orders import Cause, Fill, Goal, Order, Side, Status
 from steward.core.plan import Stage
 from steward.core.reasons import Reason
 from steward.memory.columns import as_json, as_text
+from steward.memory.learnings import Judgement, Split, Standing
 from steward.memory.records import (
     Command,
     EventKind,
@@ -293,3 +294,48 @@ class ScoreRow(Row, table=True):
     hits: int
     excess_return: float
     """The mean over those opinions. For one on the market, the benchmark's own return."""
+
+
+class ReflectionRow(Row, table=True):
+    """One question to the Meta Reflector. It is no CallRow, since research pays for it."""
+
+    __tablename__ = "reflections"
+    cycle: str
+    """A quarter, such as 2026Q3."""
+    mind: MindKind = as_text(MindKind)
+    outcome: Outcome = as_text(Outcome)
+    summary: str
+    """The gist of the report, or why there is none."""
+    split: Split | None = as_json(Split, optional=True)
+    """Like `brief_hash`, None where too few days were recorded to ask."""
+    brief_hash: str | None = None
+    prompt_hash: str | None = None
+    message_hash: str | None = None
+    exchange: Exchange | None = as_json(Exchange, optional=True)
+
+
+class ProposalRow(Row, table=True):
+    """A proposed learning, well formed or not."""
+
+    __tablename__ = "proposals"
+    key: str = Field(unique=True)
+    """The cycle and its place in it, such as 2026Q3-2."""
+    cycle: str
+    agent: str
+    text: str
+    learning: dict[str, Any] | None = as_json(dict[str, Any], optional=True)
+    """None where it failed the schema, or is known from git alone."""
+
+
+class StandingRow(Row, table=True):
+    """Something that happened to a proposal. Its last row says where it stands."""
+
+    __tablename__ = "standings"
+    proposal_key: str
+    standing: Standing = as_text(Standing)
+    reason: str
+    breaches: dict[str, str] | None = as_json(dict[str, str], optional=True)
+    """Why each broken invariant is broken. None where the gate did not run."""
+    judgement: Judgement | None = as_json(Judgement, optional=True)
+    revision: str | None = None
+    """The commit that put it in force or took it out."""

@@ -1,14 +1,9 @@
-"""The closed list of effects that a learning may promise.
-
-Each is computed by code from decisions. None concerns format or wording, which a prompt can
-change without changing a single trade.
-"""
+"""Each measure that a learning may promise to move, computed from a replayed day."""
 
 from collections.abc import Collection, Iterable
-from enum import StrEnum
 from statistics import fmean
 
-from steward.agents.prompts import Editable
+from steward.agents.measure import CALLERS, Measure
 from steward.agents.roles.evening import EveningReport
 from steward.agents.roles.macro import MacroReport
 from steward.agents.roles.technical import TechnicalReport
@@ -17,49 +12,8 @@ from steward.memory.records import Stance, Step
 from steward.replay.engine.hearing import Heard
 from steward.replay.engine.replaying import ReplayedDay
 
+__all__ = ["Measure", "measure_day"]
 
-class Measure(StrEnum):
-    NAMES_TARGETED = "names_targeted"
-    NEW_EXPOSURE = "new_exposure"
-    INTENDED_EXPOSURE = "intended_exposure"
-    TURNOVER = "turnover"
-    SELL_SHARE = "sell_share"
-    BULLISH_SHARE = "bullish_share"
-    BEARISH_SHARE = "bearish_share"
-    MEAN_CONVICTION = "mean_conviction"
-    STOP_DISTANCE = "stop_distance"
-    SUGGESTED_EXPOSURE = "suggested_exposure"
-    BULLISH_OUTLOOK = "bullish_outlook"
-
-    @property
-    def description(self) -> str:
-        return _MEANINGS[self][0]
-
-    @property
-    def agents(self) -> frozenset[Editable]:
-        """The agents whose prompt can move this measure."""
-        return _MEANINGS[self][1]
-
-
-_TECHNICAL = frozenset({Editable.TECHNICAL})
-_CALLERS = _TECHNICAL | {Editable.NEWS, Editable.EARNINGS}
-_MORNING = _CALLERS | {Editable.MACRO, Editable.PORTFOLIO_MANAGER}
-_MEANINGS = {
-    Measure.NAMES_TARGETED: ("Number of symbols given a target above zero", _MORNING),
-    Measure.NEW_EXPOSURE: ("Weight that the day's targets add to the book", _MORNING),
-    Measure.INTENDED_EXPOSURE: ("Total weight of the book if every target were met", _MORNING),
-    Measure.TURNOVER: ("Weight that the day's targets buy and sell, summed", _MORNING),
-    Measure.SELL_SHARE: ("Share of the day's changes that are sales", _MORNING),
-    Measure.BULLISH_SHARE: ("Share of the analyst's own calls that are bullish", _CALLERS),
-    Measure.BEARISH_SHARE: ("Share of the analyst's own calls that are bearish", _CALLERS),
-    Measure.MEAN_CONVICTION: ("Mean conviction of the technical calls", _TECHNICAL),
-    Measure.STOP_DISTANCE: ("Mean distance from price to the suggested stop", _TECHNICAL),
-    Measure.SUGGESTED_EXPOSURE: ("Exposure that macro suggests", frozenset({Editable.MACRO})),
-    Measure.BULLISH_OUTLOOK: (
-        "Share of evening outlooks that are bullish",
-        frozenset({Editable.EVENING}),
-    ),
-}
 # Prices move a holding's weight between the brief and the decision. That much is not a change.
 _DRIFT = 0.005
 
@@ -71,7 +25,7 @@ def measure_day(day: ReplayedDay, changed: Collection[str]) -> dict[Measure, flo
     """
     heard, morning = day.heard, day.steps.get(Step.MORNING)
     reports = [each.answer.report for each in heard if each.answer.report]
-    callers = _CALLERS.intersection(changed) or _CALLERS
+    callers = CALLERS.intersection(changed) or CALLERS
     stances = [
         opinion.stance
         for each in heard

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from steward.agents.measure import Measure
 from steward.agents.prompts import Editable, Lesson, Prompts
 from steward.evolution.gate import INVARIANTS, Gate, Review, promote
 from steward.evolution.repository import Repository
 from steward.market.clock import SimulatedClock
-from steward.replay.measures import Measure
 from tests.support.prompt_repository import (
     FIGURES,
     NOW,

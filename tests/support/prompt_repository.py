@@ -3,7 +3,7 @@
 import subprocess
 from datetime import UTC, datetime
 
-from steward.evolution.learning import Figure, Learning
+from steward.agents.learning import Figure, Learning
 from steward.evolution.repository import Repository
 from steward.market.clock import SimulatedClock
 

@@ -11,12 +11,19 @@ from steward.agents.desks.standard import STANDARD
 from steward.agents.role import Role
 from steward.agents.roles.earnings import EARNINGS
 from steward.agents.roles.evening import EVENING
+from steward.agents.roles.meta_reflector import META_REFLECTOR
 from steward.agents.roles.position_reviewer import POSITION_REVIEWER
 from steward.agents.roles.risk_manager import RISK_MANAGER
 
 DESKS: dict[str, Desk] = {desk.name: desk for desk in (STANDARD, SINGLE, DEBATE, PANEL, QUARTET)}
 
-_WITH_EVERY_DESK: tuple[Role[Any, Any], ...] = (EARNINGS, RISK_MANAGER, POSITION_REVIEWER, EVENING)
+_WITH_EVERY_DESK: tuple[Role[Any, Any], ...] = (
+    EARNINGS,
+    RISK_MANAGER,
+    POSITION_REVIEWER,
+    EVENING,
+    META_REFLECTOR,
+)
 
 ROLES: dict[str, Role[Any, Any]] = {
     role.name: role

@@ -202,3 +202,32 @@ def upgrade() -> None:
         _column("excess_return", sa.Float),
     )
     op.create_index("ix_scores_given_on", "scores", ["given_on"])
+    _record_table(
+        "reflections",
+        _column("cycle", sa.String),
+        _column("mind", sa.Text),
+        _column("outcome", sa.Text),
+        _column("summary", sa.String),
+        _column("split", sa.Text, nullable=True),
+        _column("brief_hash", sa.String, nullable=True),
+        _column("prompt_hash", sa.String, nullable=True),
+        _column("message_hash", sa.String, nullable=True),
+        _column("exchange", sa.Text, nullable=True),
+    )
+    _record_table(
+        "proposals",
+        _column("key", sa.String, unique=True),
+        _column("cycle", sa.String),
+        _column("agent", sa.String),
+        _column("text", sa.String),
+        _column("learning", sa.Text, nullable=True),
+    )
+    _record_table(
+        "standings",
+        _column("proposal_key", sa.String),
+        _column("standing", sa.Text),
+        _column("reason", sa.String),
+        _column("breaches", sa.Text, nullable=True),
+        _column("judgement", sa.Text, nullable=True),
+        _column("revision", sa.String, nullable=True),
+    )

@@ -1,0 +1,150 @@
+"""What the journal holds about each proposal, and what it has yet to learn from git."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Any
+
+from sqlmodel import col, select
+
+from steward.agents.learning import Learning
+from steward.agents.prompts import learning_id
+from steward.errors import InputError
+from steward.evolution.history import Entry
+from steward.memory.journal import Journal
+from steward.memory.learnings import Judgement, Standing
+from steward.memory.records import Outcome
+from steward.memory.tables import ProposalRow, ReflectionRow, StandingRow
+
+_PROPOSALS = select(ProposalRow).order_by(col(ProposalRow.id))
+_STANDINGS = select(StandingRow).order_by(col(StandingRow.id))
+_REFLECTIONS = select(ReflectionRow).order_by(col(ReflectionRow.id))
+_SHORTEST_NAME = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Dossier:
+    proposal: ProposalRow
+    rows: tuple[StandingRow, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return self.proposal.key
+
+    @property
+    def cycle(self) -> str:
+        return self.proposal.cycle
+
+    @property
+    def id(self) -> str:
+        """As in git. The same text proposed again in a later quarter has the same one."""
+        return learning_id(self.proposal.agent, self.proposal.text)
+
+    @property
+    def learning(self) -> Learning | None:
+        return Learning.model_validate(self.proposal.learning) if self.proposal.learning else None
+
+    @property
+    def standing(self) -> Standing:
+        return self.rows[-1].standing
+
+    @property
+    def admitted(self) -> bool:
+        """It passed the gate when it was proposed."""
+        return self.rows[0].standing is Standing.WAITING
+
+    @property
+    def committed(self) -> bool:
+        return any(row.revision for row in self.rows)
+
+    @property
+    def since(self) -> tuple[StandingRow, ...]:
+        """The rows from its last commit on, or all of them if it has had none."""
+        return self.rows[max((n for n, row in enumerate(self.rows) if row.revision), default=0) :]
+
+    @property
+    def judgement(self) -> Judgement | None:
+        """The latest of this stage: its candidacy, or its present probation."""
+        return next((row.judgement for row in reversed(self.since) if row.judgement), None)
+
+    def moved(
+        self, standing: Standing, reason: str, day: date, at: datetime, **more: Any
+    ) -> "Dossier":
+        """With one more row, which is the caller's to journal."""
+        row = StandingRow(
+            day=day, at=at, proposal_key=self.key, standing=standing, reason=reason, **more
+        )
+        return replace(self, rows=(*self.rows, row))
+
+
+def read_dossiers(journal: Journal, until: date = date.max) -> list[Dossier]:
+    """Oldest first, as they stood at the end of `until`."""
+    if not (proposals := journal.all(_PROPOSALS)):
+        return []
+    rows: dict[str, list[StandingRow]] = defaultdict(list)
+    for row in journal.all(_STANDINGS):
+        if row.day <= until:
+            rows[row.proposal_key].append(row)
+    return [Dossier(each, tuple(rows[each.key])) for each in proposals if rows[each.key]]
+
+
+def read_reflections(journal: Journal) -> list[ReflectionRow]:
+    return journal.all(_REFLECTIONS)
+
+
+def reflection_of(reflections: Iterable[ReflectionRow], cycle: str) -> ReflectionRow | None:
+    """The one that made the cycle's proposals, if there has been one."""
+    made = (row for row in reflections if row.outcome is Outcome.REPORTED)
+    return next((row for row in made if row.cycle == cycle), None)
+
+
+def find(dossiers: Sequence[Dossier], name: str) -> Dossier:
+    """By key, or by four or more leading characters of its id or of a commit of its own."""
+    wanted = name.strip().lower()
+    found = [d for d in dossiers if d.key.lower() == wanted]
+    if not found and len(wanted) >= _SHORTEST_NAME:
+        for dossier in dossiers:
+            names = (dossier.id, *(row.revision or "" for row in dossier.rows))
+            found += [dossier] if any(each.startswith(wanted) for each in names) else []
+    if len({dossier.id for dossier in found}) != 1:
+        raise InputError(
+            f"{name[:60]!r} does not name exactly one proposal. See `steward learnings list`."
+        )
+    return max(reversed(found), key=lambda dossier: dossier.committed)
+
+
+def corrections(
+    dossiers: Sequence[Dossier], history: Sequence[Entry], day: date, at: datetime
+) -> Iterator[Dossier]:
+    """Each dossier that git contradicts, with the one more row that brings it closer.
+
+    A learning promoted and reverted while the journal was not looking is yielded twice.
+    """
+    places = Counter(dossier.cycle for dossier in dossiers)
+    for entry in history:
+        if (dossier := _behind(entry, dossiers)) is None:
+            cycle = entry.cycle or "git"
+            places[cycle] += 1
+            key, said = f"{cycle}-{places[cycle]}", {"agent": entry.agent.value, "text": entry.text}
+            dossier = Dossier(ProposalRow(day=day, at=at, key=key, cycle=cycle, **said))
+        in_force = bool(dossier.rows) and dossier.standing.in_force
+        if not dossier.committed or (entry.active and not in_force):
+            reason = "restored by hand" if dossier.committed else entry.promoted.trailer("Verdict")
+            reason, sha = reason or f"committed by {entry.promoted.author}", entry.promoted.sha
+            yield (dossier := dossier.moved(Standing.PROBATION, reason, day, at, revision=sha))
+        if entry.reverted and dossier.standing.in_force:
+            undone = entry.reverted
+            reason = undone.trailer("Reason") or f"taken out by hand, by {undone.author}"
+            yield dossier.moved(Standing.REVERTED, reason, day, at, revision=undone.sha)
+    known = {entry.id for entry in history}
+    for dossier in dossiers:
+        if dossier.standing.in_force and dossier.id not in known:
+            yield dossier.moved(Standing.REVERTED, "its commit is no longer in git", day, at)
+
+
+def _behind(entry: Entry, dossiers: Sequence[Dossier]) -> Dossier | None:
+    same = [dossier for dossier in dossiers if dossier.id == entry.id]
+    promoted = [d for d in same if d.committed]
+    proposed = [d for d in same if d.admitted and d.cycle == entry.cycle]
+    return next(iter([*promoted, *proposed]), None)
