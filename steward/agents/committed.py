@@ -20,6 +20,15 @@ def head(repository: Path) -> str | None:
     return _git(repository, "rev-parse", "--revs-only", "HEAD").decode().strip() or None
 
 
+def resolve(repository: Path, name: str) -> str | None:
+    """The commit that a name such as HEAD~2 or a tag stands for, if there is one."""
+    if head(repository) is None or not name.isprintable():
+        return None
+    found = _git(repository, "cat-file", "--batch-check", stdin=f"{name}^{{commit}}\n".encode())
+    words = found.decode(errors="replace").split()
+    return words[0] if len(words) == 3 and words[1] == "commit" and words[2].isdigit() else None
+
+
 def files_at(repository: Path, revision: str, wanted: Callable[[str], bool]) -> dict[str, str]:
     """Path to text, for the regular files of a revision whose paths are `wanted`."""
     listing = _git(repository, "ls-tree", "-r", "-l", "-z", "--end-of-options", revision)

@@ -18,6 +18,7 @@ from steward.cli import (
     operating,
     pull,
     reading,
+    replay,
     running,
     scoring,
     starting,
@@ -44,6 +45,7 @@ app.add_typer(export.commands)
 app.add_typer(status.commands)
 app.add_typer(operating.commands)
 app.add_typer(costs.commands)
+app.add_typer(replay.commands)
 app.add_typer(scoring.commands)
 app.add_typer(backtest.commands)
 app.add_typer(analyze.commands)

@@ -1,7 +1,7 @@
 """Exact playback: today's code, on the recorded inputs, settings and raw replies, must come to the
 recorded reports and decisions. It calls no model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, fields
 from datetime import date
 from typing import Any
@@ -40,13 +40,19 @@ class Playback:
 
 
 def play_back(
-    recording: Recording, days: Iterable[date], on_progress: Progress = lambda done, total: None
+    recording: Recording,
+    days: Iterable[date],
+    roles: Collection[str] = (),
+    on_progress: Progress = lambda done, total: None,
 ) -> Playback:
+    """With `roles`, only the steps that asked one of them."""
     wanted = sorted(set(days))
     mismatches: list[Mismatch] = []
     decisions = calls = failures = 0
     for done, day in enumerate(wanted, 1):
         for step in recording.steps(day):
+            if roles and not any(role in roles for role, _ in step.calls):
+                continue
             mismatches += [Mismatch(day, step.step, detail) for detail in _differences(step)]
             decisions += step.decision is not None
             calls += len(step.calls)

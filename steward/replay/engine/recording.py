@@ -1,10 +1,12 @@
 """The journal, read as steps that can be decided again. Nothing here writes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, lru_cache, partial
+from typing import ParamSpec, TypeVar
 
+from pydantic import ValidationError
 from sqlmodel import col, select
 
 from steward.agents.case import Case
@@ -19,6 +21,9 @@ from steward.memory.journal import Journal
 from steward.memory.records import Step, StepStatus
 from steward.memory.tables import CallRow, DecisionRow, StepRow
 from steward.replay.prices import recorded_returns
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 REVIEWS = (Step.MIDDAY, Step.CLOSE_REVIEW)
 DECIDING = (Step.MORNING, *REVIEWS)
@@ -48,9 +53,9 @@ class Recording:
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
-        self.step = lru_cache(_STEPS_KEPT)(self._read)
+        self.step = lru_cache(_STEPS_KEPT)(_readable(self._read))
         """The step of a day, or None where it asked nobody or never came to a decision."""
-        self.returns = lru_cache(4)(partial(recorded_returns, journal))
+        self.returns = lru_cache(4)(_readable(partial(recorded_returns, journal)))
         self._settings = cache(lambda found: journal.load(found, DaySettings))
 
     def days(self, first: date | None = None, last: date | None = None) -> list[date]:
@@ -108,6 +113,19 @@ class Recording:
         if step is Step.EVENING:
             return recorded_input(self.journal, day, step, EveningBrief)
         return recorded_input(self.journal, day, step, ReviewBrief)
+
+
+def _readable(read: Callable[P, T]) -> Callable[P, T]:
+    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return read(*args, **kwargs)
+        except ValidationError as error:
+            raise InputError(
+                f"The record holds a {error.title} that this version cannot read. Replay it with "
+                "the version that wrote it, or choose other dates."
+            ) from None
+
+    return checked
 
 
 def _time(call: CallRow) -> float:

@@ -13,6 +13,8 @@ from datetime import date, timedelta
 from functools import cache
 from typing import Any, TypeVar
 
+from pydantic import ValidationError
+
 from steward.agents.case import Case, EarningsNote
 from steward.agents.desks.catalogue import DESKS, ROLES
 from steward.agents.mind import Answer, Question, RuleMind
@@ -24,7 +26,6 @@ from steward.core.decision import Decision
 from steward.errors import InputError
 from steward.memory.layers import Layer
 from steward.memory.records import MindKind, Step
-from steward.memory.tables import CallRow
 from steward.replay.engine.arm import Arm, MindFactory
 from steward.replay.engine.hearing import Heard, Hearing, Pending, conduct, same_call
 from steward.replay.engine.recording import REVIEWS, Given, RecordedStep, Recording
@@ -258,9 +259,9 @@ class _Seat:
 
     def respond(self, question: Question[Any, Any]) -> tuple[Answer[Any], MindKind | None]:
         role = question.role.name
-        if role not in self._fresh and (call := same_call(self._step, question)):
+        if role not in self._fresh and (recorded := _as_recorded(self._step, question)):
             self.from_record.add(role)
-            return _as_recorded(question, call), None
+            return recorded, None
         self._fresh.add(role)
         # An arm runs again when another arm widens `fresh`, and must not draw new answers then.
         for earlier, answer in self._answered:
@@ -270,8 +271,14 @@ class _Seat:
         return answer
 
 
-def _as_recorded(question: Question[Any, Any], call: CallRow) -> Answer[Any]:
+def _as_recorded(step: RecordedStep, question: Question[Any, Any]) -> Answer[Any] | None:
+    """None for another question, or for a report in a form that the role has since given up."""
+    if (call := same_call(step, question)) is None:
+        return None
     if call.report is None:
         return Answer(call.outcome, cause=call.summary)
-    report = question.role.report_type.model_validate(call.report)
+    try:
+        report = question.role.report_type.model_validate(call.report)
+    except ValidationError:
+        return None
     return Answer(call.outcome, report, dropped=call.dropped)

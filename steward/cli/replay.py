@@ -1,0 +1,308 @@
+"""`steward replay`, its stored runs, and `steward export bundle`."""
+
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steward.cli.export import export
+from steward.cli.options import (
+    DEFAULT_HOME,
+    FromOption,
+    HomeOption,
+    JsonOption,
+    ToOption,
+    YesOption,
+    command_line,
+)
+from steward.cli.output import console, errors, plain, print_json, progress, table
+from steward.errors import InputError
+
+if TYPE_CHECKING:
+    from steward.replay.engine.playback import Playback
+    from steward.replay.experiment.estimate import Estimate
+    from steward.replay.experiment.runs import Run
+    from steward.research import Experiment
+
+commands = typer.Typer()
+replay = typer.Typer()
+commands.add_typer(replay, name="replay", rich_help_panel="Researchers")
+
+_SHOWN = 5
+_CHANGE, _COST = "The change", "Cost"
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="Its id, or the start of it.")]
+
+
+def _option(name: str, metavar: str, help: str, panel: str | None = _CHANGE) -> object:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel)
+
+
+@replay.callback(invoke_without_command=True)
+def run(
+    context: typer.Context,
+    first: FromOption = None,
+    last: ToOption = None,
+    prompt: Annotated[
+        list[str] | None, _option("--prompt", "ROLE=FILE", "Another base prompt for a role.")
+    ] = None,
+    revision: Annotated[
+        str | None, _option("--revision", "REV", "The prompts of a git revision.")
+    ] = None,
+    model: Annotated[str | None, _option("--model", "ID", "Another model.")] = None,
+    desk: Annotated[str | None, _option("--desk", "NAME", "Another desk, such as single.")] = None,
+    without: Annotated[
+        list[str] | None, _option("--without", "LAYER", "Remove a layer of memory.")
+    ] = None,
+    mind: Annotated[
+        str | None,
+        _option("--mind", "KIND", "rule or model. With another change, it holds for both arms."),
+    ] = None,
+    role: Annotated[
+        list[str] | None, _option("--role", "ROLE", "Only this role's calls, and what they reach.")
+    ] = None,
+    max_cost: Annotated[
+        float | None,
+        _option("--max-cost", "DOLLARS", "The most that this command may spend.", _COST),
+    ] = None,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="Print the cost and stop.", rich_help_panel=_COST)
+    ] = False,
+    batch: Annotated[
+        bool, typer.Option("--batch", help="Half the price, and slow.", rich_help_panel=_COST)
+    ] = False,
+    repeat: Annotated[int, typer.Option(min=0, help="Another number draws new replies.")] = 0,
+    margin_scale: Annotated[float, typer.Option(help="Multiplies the margins of 'inert'.")] = 1.0,
+    bundle: Annotated[
+        Path | None, _option("--bundle", "FILE", "Replay this in place of the home's record.", None)
+    ] = None,
+    yes: YesOption = False,
+    home: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """Run recorded days under a change, against a baseline. With none, play them back exactly."""
+    if name := context.invoked_subcommand:
+        sources = (context.get_parameter_source(option) for option in context.params)
+        if any(source and source.name == "COMMANDLINE" for source in sources):
+            raise InputError(f"Options go after the command: steward replay {name} --help.")
+        return
+    from steward.research import Lab
+
+    roles = role or []
+    with Lab(home, bundle) as lab:
+        if not (prompt or revision or model or desk or without or mind):
+            with progress("Playing back") as advance:
+                played = lab.playback(first, last, roles=roles, on_progress=advance)
+            _print_playback(played, as_json)
+            raise typer.Exit(1 if played.days_changed else 0)
+        experiment = lab.experiment(
+            first,
+            last,
+            prompts=dict(_prompt_file(each, roles) for each in prompt or ()),
+            revision=revision,
+            model=model,
+            mind=mind,
+            desk=desk,
+            without=without or (),
+            roles=roles,
+            repeat=repeat,
+            batch=batch,
+        )
+        if not estimate:
+            _print_run(_carry_out(experiment, home, max_cost, margin_scale, yes), home, as_json)
+        elif as_json:
+            print_json(experiment.estimate())
+        else:
+            console.print(_priced(experiment.estimate()))
+
+
+def _prompt_file(given: str, roles: list[str]) -> tuple[str, str]:
+    """ROLE=FILE, or a FILE alone if one --role or the file's own name says whose it is."""
+    from steward.agents.desks.catalogue import ROLES
+
+    role, equals, file = given.partition("=")
+    if equals and not Path(given).is_file():
+        return role, file
+    if len(roles) == 1:
+        return roles[0], given
+    if (role := Path(given).stem) not in ROLES:
+        raise InputError(f"Say whose prompt {given} is, as in --prompt technical={given}.")
+    return role, given
+
+
+def _priced(estimate: "Estimate") -> str:
+    if not estimate.calls:
+        return "This costs nothing: it needs no model call that is not already paid for."
+    return f"About {estimate.calls:,} model calls will cost an estimated ${estimate.cost:,.2f}."
+
+
+def _carry_out(
+    experiment: "Experiment", home: Path, max_cost: float | None, margin_scale: float, yes: bool
+) -> "Run":
+    from steward.home import Home
+
+    daily = Home(home).settings.models.research_daily_cap
+
+    def agree(estimate: "Estimate") -> None:
+        cap = daily if max_cost is None else min(daily, max_cost)
+        whose = "the daily research cap" if cap == daily else "--max-cost"
+        errors.print(f"{_priced(estimate)} It stops at ${cap:,.2f} ({whose}), and can be resumed.")
+        try:
+            agreed = yes or typer.confirm("Go ahead?", err=True)
+        except typer.Abort:
+            agreed = False
+        if not agreed:
+            raise InputError("Nothing was spent. Answer yes, or pass --yes, to go ahead.")
+
+    def pause(seconds: float) -> None:
+        if not waited:
+            errors.print("Waiting for a batch. It is safe to stop and to run this again later.")
+            waited.append(seconds)
+        time.sleep(seconds)
+
+    def advance(done: int, total: int) -> None:
+        # The bar appears with the first day, or it would hide the question.
+        if not bars:
+            bars.append(stack.enter_context(progress("Replaying")))
+        bars[0](done, total)
+
+    waited: list[float] = []
+    bars: list[Callable[[int, int], None]] = []
+    with ExitStack() as stack:
+        return experiment.run(
+            max_cost, margin_scale=margin_scale, agree=agree, on_progress=advance, pause=pause
+        ).run
+
+
+def _print_playback(played: "Playback", as_json: bool) -> None:
+    if as_json:
+        print_json(played)
+        return
+    console.print(
+        f"Exact playback, {played.first} to {played.last}: {played.days} days", style="bold"
+    )
+    console.print(
+        f"{played.decisions:,} decisions and {played.calls:,} calls, of which {played.failures:,} "
+        "had failed. No model was called."
+    )
+    if not played.days_changed:
+        console.print("Every one was reproduced.", style="green")
+        return
+    console.print(f"{played.days_changed} of the days came out differently:", style="red")
+    for each in played.mismatches[: 4 * _SHOWN]:
+        console.print(plain(f"  {each.day} {each.step}: {each.detail}"))
+    console.print("Either the code or the record has changed since. --json lists every difference.")
+
+
+def _print_run(run: "Run", home: Path, as_json: bool, every_day: bool = False) -> None:
+    from steward.reports import experiment as report
+
+    if as_json:
+        print_json(report.summary(run))
+        return
+    console.print(report.title(run), style="bold")
+    for label, text in report.facts(run):
+        console.print(plain(f"  {label:<14}{text}"))
+    moved = report.difference_rows(run)
+    shown = moved if every_day else moved[:_SHOWN]
+    for headings, rows in (
+        (report.EFFECT_HEADINGS, report.effect_rows(run)),
+        (report.DIFFERENCE_HEADINGS, shown),
+    ):
+        if rows:
+            grid = table(*headings)
+            for row in rows:
+                grid.add_row(*map(plain, row))
+            console.print("", grid)
+    if len(shown) < len(moved):
+        console.print(f"All {len(moved)} days: {command_line(f'replay show {run.id}', home)}")
+    console.print()
+    for sentence in report.verdicts(run):
+        console.print(plain(sentence), style="bold")
+    for note in report.notes(run):
+        console.print(plain(f"- {note}"))
+
+
+@replay.command("list")
+def list_(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+    """The stored runs, newest first."""
+    from steward.home import Home
+    from steward.replay.experiment.runs import list_runs
+    from steward.reports import experiment_tables as tables
+
+    runs = tables.records(tables.listing(list_runs(Home(home).research)))
+    if as_json:
+        print_json({"runs": runs})
+    elif not runs:
+        console.print(f"No run is stored yet. Try: {command_line('replay --desk single', home)}")
+    else:
+        grid = table("Run", "From", "To", "Candidate", "Behaviour", "Outcomes")
+        columns = "id", "first", "last", "candidate", "behaviour", "outcomes"
+        for each in runs:
+            grid.add_row(*(plain(each[column]) for column in columns))
+        console.print(grid)
+
+
+@replay.command()
+def show(name: RunArgument, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+    """A stored run, with every day on which the books differ."""
+    from steward.home import Home
+    from steward.replay.experiment.runs import load_run
+
+    _print_run(load_run(Home(home).research, name), home, as_json, every_day=True)
+
+
+class Part(StrEnum):
+    EFFECTS = "effects"
+    DAYS = "days"
+    DIFFERENCES = "differences"
+
+
+@replay.command("export")
+def export_run(
+    name: RunArgument,
+    part: Annotated[Part, typer.Option("--table", help="Which table.")] = Part.DAYS,
+    html: Annotated[Path | None, typer.Option(help="Write a page instead.")] = None,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Print a table of a stored run as CSV."""
+    from steward.home import Home
+    from steward.replay.experiment.runs import load_run
+    from steward.reports import experiment, experiment_tables, exports
+
+    found = load_run(Home(home).research, name)
+    if html is None:
+        exports.write_csv(getattr(experiment_tables, part)(found), sys.stdout)
+        return
+    from steward.reports import document
+
+    document.write(html, experiment.title(found), experiment.page(found))
+    console.print(f"Wrote {html}")
+
+
+@export.command("bundle")
+def export_bundle(
+    file: Annotated[Path, typer.Argument(help="The new file, such as spring.steward.")],
+    first: FromOption = None,
+    last: ToOption = None,
+    home: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """Pack a recorded period, without secrets, for `steward replay --bundle` anywhere."""
+    from steward.agents.prompts import Prompts
+    from steward.home import Home
+    from steward.replay.bundle import write_bundle
+
+    place = Home(home)
+    with place.journal() as journal:
+        packed = write_bundle(journal, Prompts.load(place.prompts), first, last, file)
+    if as_json:
+        print_json(packed)
+        return
+    size = f"{packed.bytes / 1e6:,.1f} MB"
+    console.print(f"Wrote {file}: {packed.first} to {packed.last}, {packed.days} days, {size}.")
+    console.print("It holds your prompts, the account's size and positions, and vendors' data.")

@@ -1,0 +1,210 @@
+"""A recorded period as one file: gzipped JSON Lines, a header and then rows of the journal.
+
+It names no path and holds no database, so opening one extracts nothing and runs nothing. Its lines
+are checked one by one and written to a new, temporary journal.
+"""
+
+import gzip
+import hashlib
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+from pydantic import BaseModel
+from pydantic_core import from_json, to_json
+from sqlalchemy.exc import StatementError
+from sqlmodel import SQLModel, col, select
+
+from steward import __version__
+from steward.agents.prompts import Prompts
+from steward.day.settings import DaySettings
+from steward.errors import InputError
+from steward.memory.journal import Journal, document
+from steward.memory.provenance import Provenance, read_provenance, write_provenance
+from steward.memory.records import Outcome, Step, StepStatus
+from steward.memory.tables import BarsRow, CallRow, DecisionRow, DocumentRow, InputRow, Row, StepRow
+from steward.replay.engine.recording import Recording
+from steward.replay.engine.replaying import FILINGS_LOOKBACK
+from steward.replay.experiment.design import parts, with_role
+from steward.replay.experiment.metrics import MATURITY
+
+_FORMAT = 1
+_MOST_BYTES = 2 * 1024**3
+_MOST_LINE_BYTES = 32 * 1024**2
+# A real bundle shrinks about sevenfold, so one that swells far more is refused before it has.
+_MOST_SWELLING = 100
+_TABLES: dict[str, type[Row]] = {
+    "steps": StepRow,
+    "inputs": InputRow,
+    "calls": CallRow,
+    "decisions": DecisionRow,
+    "bars": BarsRow,
+}
+_HASHES = ("document_hash", "brief_hash", "prompt_hash", "message_hash")
+
+
+class _Format(BaseModel):
+    steward_bundle: int
+
+
+class _Header(_Format):
+    version: str
+    provenance: Provenance | None
+    prompts: dict[str, tuple[str, tuple[str, ...]]]
+    """Each role's base and learnings, as they were in force at the export."""
+
+
+@dataclass(frozen=True, slots=True)
+class Packed:
+    path: Path
+    first: date
+    last: date
+    days: int
+    bytes: int
+
+
+def write_bundle(
+    journal: Journal, prompts: Prompts, first: date | None, last: date | None, path: Path
+) -> Packed:
+    """With the period go the filings still in force at its start, and the bars that score it."""
+    days = Recording(journal).days(first, last)
+    provenance = read_provenance(journal)
+    header = _Header(
+        steward_bundle=_FORMAT,
+        version=__version__,
+        provenance=replace(provenance, account="") if provenance else None,
+        prompts={role: parts(prompts, role) for role in prompts.roles},
+    )
+    if path.exists():
+        raise InputError(f"{path} exists and is left as it is. Name a new file.")
+    draft = path.with_name(f"{path.name}.{os.getpid()}.part")
+    try:
+        with draft.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as file:
+            file.write(to_json(header) + b"\n")
+            for line in _lines(journal, days[0], days[-1]):
+                file.write(to_json(line) + b"\n")
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Name a file in a folder you can write to."
+        ) from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+    return Packed(path, days[0], days[-1], len(days), path.stat().st_size)
+
+
+def _lines(journal: Journal, first: date, last: date) -> Iterator[dict[str, Any]]:
+    written: set[str] = set()
+    settings: dict[str, DocumentRow] = {}
+    for name, table in _TABLES.items():
+        for row in _rows(journal, table, first, last):
+            values = row.model_dump(mode="json", exclude={"id"})
+            hashes = {values.get(column) for column in _HASHES} - written
+            found = select(DocumentRow).where(col(DocumentRow.hash).in_(hashes - {None}))
+            documents = journal.all(found.order_by(DocumentRow.hash))
+            if isinstance(row, StepRow):
+                if row.settings_hash not in settings:
+                    recorded = journal.load(row.settings_hash, DaySettings)
+                    settings[row.settings_hash] = document(_without_addresses(recorded))
+                    documents.append(settings[row.settings_hash])
+                values["settings_hash"] = settings[row.settings_hash].hash
+            elif isinstance(row, CallRow) and row.outcome is Outcome.FAILED:
+                # The cause may quote a server or its address.
+                values["summary"] = "the call failed"
+            written |= {each.hash for each in documents}
+            yield from ({"document": zlib.decompress(d.zlib_json).decode()} for d in documents)
+            yield {"table": name, "row": values}
+
+
+def _rows(journal: Journal, table: type[Row], first: date, last: date) -> list[Row]:
+    until = last + MATURITY if table is BarsRow else last
+    query = select(table).where(table.day >= first - FILINGS_LOOKBACK, table.day <= until)
+    if table is StepRow:
+        query = query.where(StepRow.status == StepStatus.STARTED)
+    rows = journal.all(query.order_by(col(table.id)))
+    steps = ((row, getattr(row, "step", None)) for row in rows)
+    return [
+        row
+        for row, step in steps
+        if step is Step.PREMARKET or (row.day >= first and step is not Step.LEARNING)
+    ]
+
+
+def _without_addresses(settings: DaySettings) -> DaySettings:
+    models = settings.models.model_copy(update={"base_url": None})
+    desks = settings.desks.model_copy(update={"factor_file": None})
+    return settings.model_copy(update={"models": models, "desks": desks})
+
+
+@contextmanager
+def open_bundle(path: Path) -> Iterator[tuple[Journal, Prompts]]:
+    """Its record, in a journal that lasts as long as the block, and its prompts."""
+    with (
+        TemporaryDirectory(prefix="steward-bundle-") as folder,
+        Journal(Path(folder) / "journal.db", durable=False) as journal,
+    ):
+        try:
+            size = path.stat().st_size
+            with gzip.open(path) as file, journal.batch():
+                prompts = _unpack(_bounded_lines(file, path, size), path, journal)
+        except _DAMAGE:
+            raise InputError(
+                f"{path} is not a Steward bundle, or is damaged. Copy it again, or make one with "
+                "`steward export bundle`."
+            ) from None
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        yield journal, prompts
+
+
+_DAMAGE = (
+    gzip.BadGzipFile, EOFError, zlib.error, ValueError, KeyError, OverflowError, StatementError,
+)  # fmt: skip
+
+
+def _bounded_lines(file: IO[bytes] | gzip.GzipFile, path: Path, size: int) -> Iterator[bytes]:
+    room = min(_MOST_BYTES, size * _MOST_SWELLING + 1024**2)
+    while line := file.readline(min(room, _MOST_LINE_BYTES) + 1):
+        room -= len(line)
+        if room < 0 or len(line) > _MOST_LINE_BYTES or size > _MOST_BYTES:
+            raise InputError(
+                f"{path} unpacks to more than a bundle may: {_MOST_BYTES // 1024**3} GiB, "
+                f"{_MOST_SWELLING} times its size, or {_MOST_LINE_BYTES // 1024**2} MiB in a line. "
+                "Export a shorter period."
+            )
+        yield line
+
+
+class _Line(BaseModel):
+    document: str | None = None
+    table: str = ""
+    row: dict[str, Any] = {}
+
+
+def _unpack(lines: Iterator[bytes], path: Path, journal: Journal) -> Prompts:
+    first = from_json(next(lines, b""))
+    if _Format.model_validate(first).steward_bundle > _FORMAT:
+        raise InputError(f"{path} was written by a newer version. Upgrade Steward to open it.")
+    header = _Header.model_validate(first)
+    if header.provenance:
+        write_provenance(journal, header.provenance)
+    for line in lines:
+        journal.add(_row(_Line.model_validate_json(line)))
+    prompts = Prompts.shipped()
+    for role in header.prompts.keys() & prompts.roles:
+        prompts = with_role(prompts, role, *header.prompts[role])
+    return prompts
+
+
+def _row(line: _Line) -> SQLModel:
+    if line.document is None:
+        return _TABLES[line.table].model_validate(line.row)
+    body = line.document.encode()
+    return DocumentRow(hash=hashlib.sha256(body).hexdigest(), zlib_json=zlib.compress(body, 1))

@@ -1,0 +1,123 @@
+"""From the change that a researcher asks for to the two arms that test it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from steward.agents.desks.catalogue import DESKS, ROLES
+from steward.agents.models.pricing import listing_of
+from steward.agents.models.settings import Choice, ModelSettings
+from steward.agents.prompts import Prompts
+from steward.errors import InputError
+from steward.memory.layers import Layer
+from steward.memory.records import MindKind
+from steward.replay.engine.arm import Arm
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    bases: Mapping[str, str] = field(default_factory=dict)
+    """By role, a text in place of its base prompt. Its learnings stay."""
+    revision: tuple[str, Prompts] | None = None
+    """A revision's name and its prompts."""
+    model: str | None = None
+    mind: MindKind | None = None
+    """Alone, it is the change. With another change it holds for both arms."""
+    desk: str | None = None
+    memory_off: frozenset[Layer] = frozenset()
+    roles: frozenset[str] = frozenset()
+    """Limits `revision`, `model` and a lone `mind` to these, and has them asked afresh."""
+
+    def __post_init__(self) -> None:
+        check_roles({*self.roles, *self.bases})
+        if self.desk is not None and self.desk not in DESKS:
+            raise InputError(f"There is no desk {self.desk!r}. Choose from {', '.join(DESKS)}.")
+        if self.model and self.mind is MindKind.RULE:
+            raise InputError("Rules use no model. Leave out either --model or --mind rule.")
+
+    @property
+    def beyond_mind(self) -> bool:
+        return bool(self.bases or self.revision or self.model or self.desk or self.memory_off)
+
+
+@dataclass(frozen=True, slots=True)
+class Design:
+    baseline: Arm
+    candidate: Arm
+    roles: frozenset[str]
+    baseline_label: str
+    candidate_label: str
+
+
+def check_roles(names: set[str]) -> None:
+    if unknown := sorted(names - ROLES.keys()):
+        raise InputError(f"No role is called {unknown[0]!r}. Use one of: {', '.join(ROLES)}.")
+
+
+def design(change: Change, prompts: Prompts, models: ModelSettings) -> Design:
+    """The baseline has `prompts` and `models`, and the recorded desk, mind and memory."""
+    shared = change.mind if change.beyond_mind else None
+    baseline = Arm(prompts, models, shared)
+    candidate = replace(
+        baseline,
+        prompts=_prompts(change, prompts),
+        desk=change.desk,
+        memory_off=change.memory_off,
+    )
+    chosen = change.roles or ROLES.keys()
+    if kind := MindKind.MODEL if change.model else change.mind if not shared else None:
+        candidate = replace(candidate, role_minds=dict.fromkeys(chosen, kind))
+    if change.model:
+        listing_of(change.model, models)
+        choices = {
+            role: models.roles.get(role, Choice()).model_copy(update={"model": change.model})
+            for role in chosen
+        }
+        chosen_models = models.model_copy(update={"roles": models.roles | choices})
+        candidate = replace(candidate, models=chosen_models)
+    minds = f"{shared} minds" if shared else "the recorded kind of mind"
+    return Design(
+        baseline,
+        candidate,
+        change.roles | change.bases.keys(),
+        f"the prompts in force, with {minds}",
+        _label(change),
+    )
+
+
+def _prompts(change: Change, prompts: Prompts) -> Prompts:
+    if change.revision and not change.roles:
+        prompts = change.revision[1]
+    elif change.revision:
+        for role in change.roles:
+            prompts = with_role(prompts, role, *parts(change.revision[1], role))
+    for role, text in change.bases.items():
+        prompts = prompts.with_base(role, text)
+    return prompts
+
+
+def parts(prompts: Prompts, role: str) -> tuple[str, tuple[str, ...]]:
+    return prompts.base(role), tuple(lesson.text for lesson in prompts.learnings(role))
+
+
+def with_role(prompts: Prompts, role: str, base: str, learnings: tuple[str, ...]) -> Prompts:
+    for lesson in prompts.learnings(role):
+        prompts = prompts.without_learning(lesson.id)
+    for text in learnings:
+        prompts = prompts.with_learning(role, text)
+    return prompts.with_base(role, base)
+
+
+def _label(change: Change) -> str:
+    whom = f" for {', '.join(sorted(change.roles))}" if change.roles else ""
+    said = [f"another prompt for {role}" for role in sorted(change.bases)]
+    if change.revision:
+        said.append(f"the prompts of revision {change.revision[0]}{whom}")
+    if change.model:
+        said.append(f"the model {change.model}{whom}")
+    if change.desk:
+        said.append(f"the {change.desk} desk")
+    if change.memory_off:
+        said.append(f"memory without {', '.join(sorted(change.memory_off))}")
+    if change.mind and not said:
+        said.append(f"{change.mind} minds{whom}")
+    return "; ".join(said) or "no change"

@@ -1,0 +1,177 @@
+"""Real models for a replay: cached, capped, and called one by one or in batches."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, TypeVar
+
+from steward.agents.mind import Answer, Mind, Question
+from steward.agents.models.caller import Caller, OverCap
+from steward.agents.models.reading import read_reply
+from steward.agents.models.reply import Reply
+from steward.agents.models.request import Request, build_request
+from steward.agents.models.research import Ledger
+from steward.agents.models.settings import ModelSettings
+from steward.agents.role import R
+from steward.errors import InputError
+from steward.market.clock import Clock
+from steward.memory.records import MindKind
+from steward.replay.engine.arm import Arm
+from steward.replay.engine.hearing import Pending
+from steward.replay.experiment.replies import ReplyCache
+
+T = TypeVar("T")
+
+# A wrong key or a provider that is down says nothing about a prompt.
+_MOST_ERRORS_IN_A_ROW = 5
+_FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 60.0
+_RESUME = "Every reply so far is kept: the same command goes on from here"
+
+
+@dataclass(frozen=True, slots=True)
+class RequestMind:
+    """A model whose replies come from `fetch`."""
+
+    arm: Arm
+    repeat: int
+    fetch: Callable[[Request], Reply]
+
+    @property
+    def kind(self) -> MindKind:
+        return MindKind.MODEL
+
+    def answer(self, question: Question[Any, R]) -> Answer[R]:
+        request = build_request(question, self.arm.models, self.arm.prompts, self.repeat)
+        return read_reply(question, request, self.fetch(request), self.arm.models)
+
+
+class _RunLedger(Ledger):
+    """The day's ledger, with a second cap for this run alone."""
+
+    def __init__(
+        self, home: Path, settings: ModelSettings, clock: Clock, purpose: str, cap: Decimal | None
+    ) -> None:
+        super().__init__(home, settings, clock, purpose)
+        self._run_cap = cap
+        self.costs: dict[int, Decimal] = {}
+
+    def reserve_leading(self, calls: Sequence[tuple[Request, Decimal]]) -> list[int]:
+        spent = total = sum(self.costs.values(), Decimal(0))
+        fitting = []
+        for request, worst in calls:
+            total += worst
+            if self._run_cap is not None and worst and total > self._run_cap:
+                break
+            fitting.append((request, worst))
+        if not fitting:
+            raise OverCap(
+                f"over this run's cap of ${self._run_cap:.2f}: ${spent:.2f} is spent and the next "
+                f"call could cost ${calls[0][1]:.2f}; raise --max-cost"
+            )
+        tickets = super().reserve_leading(fitting)
+        self.costs |= {ticket: worst for ticket, (_, worst) in zip(tickets, fitting, strict=False)}
+        return tickets
+
+    def settle_all(self, costs: Mapping[int, Decimal]) -> None:
+        super().settle_all(costs)
+        self.costs |= {ticket: cost for ticket, cost in costs.items() if ticket in self.costs}
+
+
+class Purse:
+    """A MindFactory. Pass it to a replay inside `finish`, which waits for any batches.
+
+    A call that a cap or a missing key prevents raises InputError: it is no failure of the model.
+    """
+
+    def __init__(
+        self,
+        home: Path,
+        settings: ModelSettings,
+        environ: Mapping[str, str],
+        clock: Clock,
+        *,
+        purpose: str = "replay",
+        max_cost: Decimal | None = None,
+        batch: bool = False,
+    ) -> None:
+        self._settings, self._environ, self.batch = settings, environ, batch
+        self._cache = ReplyCache(home / "research")
+        self._ledger = _RunLedger(home, settings, clock, purpose, max_cost)
+        self._caller = Caller(settings, environ, self._ledger)
+        # The ledger knows of a batch first, and forgets it before its replies are kept.
+        self._awaited = self._ledger.awaited() | self._cache.awaited()
+        self._wanted: dict[str, Request] = {}
+        self._errors: dict[str, Reply] = {}
+        self._errors_in_a_row = 0
+        self._lock = threading.Lock()
+
+    def __call__(self, arm: Arm, repeat: int) -> Mind:
+        return RequestMind(arm, repeat, self._reply)
+
+    @property
+    def spent(self) -> Decimal:
+        return sum(self._ledger.costs.values(), Decimal(0))
+
+    def kept(self, request: Request) -> Reply | None:
+        return self._cache.get(request.fingerprint)
+
+    def is_awaited(self, request: Request) -> bool:
+        return request.fingerprint in self._awaited
+
+    def finish(self, work: Callable[[], T], pause: Callable[[float], None] = time.sleep) -> T:
+        """`work` again and again, each time with the batched replies that it last waited for."""
+        while True:
+            try:
+                return work()
+            except Pending:
+                self._fetch_batches(pause)
+
+    def _reply(self, request: Request) -> Reply:
+        key = request.fingerprint
+        if reply := self._errors.get(key) or self._cache.get(key):
+            return reply
+        if self.batch or key in self._awaited:
+            self._wanted[key] = request
+            raise Pending
+        reply = self._caller.send(request)
+        if not reply.sent:
+            raise InputError(f"The replay stopped: {reply.error.rstrip('.')}. {_RESUME}.")
+        self._keep({key: reply})
+        return reply
+
+    def _keep(self, replies: Mapping[str, Reply]) -> None:
+        self._cache.keep(replies)
+        errors = {key: reply for key, reply in replies.items() if reply.error}
+        with self._lock:
+            self._errors |= errors
+            all_failed = len(errors) == len(replies)
+            self._errors_in_a_row = self._errors_in_a_row + len(errors) if all_failed else 0
+            if errors and self._errors_in_a_row >= _MOST_ERRORS_IN_A_ROW:
+                cause = next(iter(errors.values())).error.rstrip(".")
+                raise InputError(
+                    f"The replay stopped, since call after call failed: {cause}. {_RESUME}."
+                )
+
+    def _fetch_batches(self, pause: Callable[[float], None]) -> None:
+        # The SDK takes a second to import.
+        from steward.agents.models.batches import Batches
+
+        batches = Batches(self._settings, self._environ, self._ledger)
+        wanted, self._wanted = self._wanted, {}
+        if not wanted.keys() & self._awaited.keys():
+            try:
+                batch = batches.submit(wanted.values())
+            except OverCap as error:
+                raise InputError(f"The replay stopped: {error}. {_RESUME}.") from None
+            self._awaited |= dict.fromkeys(batch.fingerprints, batch.id)
+        self._cache.await_batches(self._awaited)
+        for batch_id in sorted({self._awaited[key] for key in wanted if key in self._awaited}):
+            seconds = _FIRST_PAUSE
+            while (replies := batches.poll(batch_id)) is None:
+                pause(seconds)
+                seconds = min(2 * seconds, _LONGEST_PAUSE)
+            self._awaited = {k: b for k, b in self._awaited.items() if b != batch_id}
+            self._keep(replies)

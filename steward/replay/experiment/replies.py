@@ -1,0 +1,80 @@
+"""Replies that were paid for, kept under the fingerprint of their request."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from steward.agents.models.reply import Reply
+from steward.errors import InputError
+from steward.memory.columns import adapter
+
+_FORMAT = 1
+_LOCK_WAIT_SECONDS = 30
+_TABLES = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS replies (fingerprint TEXT PRIMARY KEY, reply TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS awaited (fingerprint TEXT PRIMARY KEY, batch TEXT NOT NULL);
+PRAGMA user_version = {_FORMAT};
+COMMIT;
+"""
+
+
+class ReplyCache:
+    """`<research>/replies.db`, safe across threads and processes. Reading creates nothing."""
+
+    def __init__(self, research: Path) -> None:
+        self._path = research / "replies.db"
+
+    def get(self, fingerprint: str) -> Reply | None:
+        found = self._rows("SELECT reply FROM replies WHERE fingerprint = ?", fingerprint)
+        try:
+            return adapter(Reply).validate_json(found[0][0]) if found else None
+        except ValidationError:
+            return None
+
+    def keep(self, replies: Mapping[str, Reply]) -> None:
+        """An error is not kept, so that the next run tries its request again."""
+        good = [(key, adapter(Reply).dump_json(r).decode()) for key, r in replies.items()]
+        with self._open() as database:
+            database.executemany(
+                "INSERT OR REPLACE INTO replies VALUES (?, ?)",
+                [row for row in good if not replies[row[0]].error],
+            )
+            database.executemany("DELETE FROM awaited WHERE fingerprint = ?", zip(replies))
+
+    def awaited(self) -> dict[str, str]:
+        """The batch of each request whose reply is paid for and not yet kept."""
+        return {row[0]: row[1] for row in self._rows("SELECT fingerprint, batch FROM awaited")}
+
+    def await_batches(self, batches: Mapping[str, str]) -> None:
+        with self._open() as database:
+            database.executemany("INSERT OR REPLACE INTO awaited VALUES (?, ?)", batches.items())
+
+    def _rows(self, query: str, *values: str) -> list[tuple[str, ...]]:
+        if not self._path.exists():
+            return []
+        with self._open() as database:
+            return database.execute(query, values).fetchall()
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self._path, _LOCK_WAIT_SECONDS)) as database, database:
+                version = database.execute("PRAGMA user_version").fetchone()[0]
+                if version > _FORMAT:
+                    raise InputError(
+                        f"{self._path} was written by a newer version of Steward and is left "
+                        "untouched. Upgrade Steward to use it."
+                    )
+                if version < _FORMAT:
+                    database.executescript(_TABLES)
+                yield database
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(
+                f"{self._path} cannot be used to keep replies: {error}. Check the disk and the "
+                "file's permissions, or move the file away and pay for its replies again."
+            ) from None
