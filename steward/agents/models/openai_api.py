@@ -68,10 +68,23 @@ def client(endpoint: Endpoint) -> openai.OpenAI:
     return sdk
 
 
+def _with_finite_lists(request: Request) -> dict[str, Any]:
+    """A small model invents symbols until it is cut off, which loses the whole report.
+
+    Each symbol takes a line of the input, so no honest list has more entries than that has lines.
+    """
+    schema: dict[str, Any] = json.loads(request.schema)
+    for field in schema["properties"].values():
+        item = field.get("items", {}).get("$ref", "").rpartition("/")[2]
+        if "symbol" in schema.get("$defs", {}).get(item, {}).get("properties", ()):
+            field.setdefault("maxItems", request.message.count("\n"))
+    return schema
+
+
 def send(request: Request, endpoint: Endpoint, deadline: Deadline) -> Reply:
     # OpenAI's reasoning models refuse the older name, and some local servers ignore the newer.
     is_openai = endpoint.url == PUBLIC_URLS[endpoint.provider]
-    schema = {"name": request.role, "strict": True, "schema": json.loads(request.schema)}
+    schema = {"name": request.role, "strict": True, "schema": _with_finite_lists(request)}
     parameters: dict[str, Any] = {
         "model": request.model,
         "max_completion_tokens" if is_openai else "max_tokens": request.max_tokens,

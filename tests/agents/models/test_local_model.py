@@ -26,8 +26,8 @@ DAY = date(2025, 2, 10)
     reason="needs a model served on loopback: set LOCAL_MODEL_URL",
 )
 def test_a_morning_runs_on_a_local_model(tmp_path):
-    models = {tier: {"model": MODEL, "max_tokens": 900} for tier in ("small", "middle", "large")}
-    models |= {"provider": "openai", "base_url": URL, "concurrency": 1}
+    models = {tier: {"model": MODEL, "max_tokens": 500} for tier in ("small", "middle", "large")}
+    models |= {"provider": "openai", "base_url": URL, "concurrency": 1, "call_seconds": 600}
     models |= {"catalogue": {MODEL: {"input": 0, "output": 0}}}
     home = Home(tmp_path / "home", Settings(mind="model", desks={"shortlist": 2}, models=models))
     home.create()

@@ -208,6 +208,11 @@ def test_the_sdks_own_variables_are_ignored(mind, server, provider, monkeypatch)
     assert "ambient" not in repr(server.requests[0].headers)
 
 
+def test_a_local_model_cannot_list_symbols_without_end(mind, server):
+    mind(provider="openai").answer(ANALYST)
+    assert server.requests[0].schema["properties"]["assessments"]["maxItems"] == 5
+
+
 def test_a_local_server_needs_no_key(mind, server):
     server.key = None
     assert mind(provider="openai", environ={}).answer(MANAGER).outcome is Outcome.REPORTED
