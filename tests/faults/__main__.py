@@ -1,0 +1,66 @@
+"""Trade many days under seeded faults, and report what happened and any violation.
+
+python -m tests.faults --days 10000 --jobs 2
+python -m tests.faults --seed 17              # one run again, with all its violations
+python -m tests.faults --sweep 3              # a crash at every point of that seed's second day
+"""
+
+import argparse
+import logging
+import sys
+import tempfile
+import traceback
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from pathlib import Path
+
+from steward.logs import configure_logs
+from tests.faults.world import DAYS, run
+
+
+@cache
+def folder(parent):
+    configure_logs(logging.ERROR)
+    return Path(tempfile.mkdtemp(dir=parent))
+
+
+def play(job):
+    parent, seed, options = job
+    try:
+        world = run(seed, folder(parent), **options)
+    except Exception:  # noqa: BLE001 (one seed's failure must not hide the others')
+        return Counter(), [f"exception: {traceback.format_exc()}"]
+    return world.seen, world.referee.violations
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--days", type=int, default=DAYS, help=f"{DAYS} for each seed")
+    parser.add_argument("--seed", type=int, default=0, help="the first seed")
+    parser.add_argument("--jobs", type=int, default=1, help="processes")
+    parser.add_argument("--sweep", type=int, metavar="SEED")
+    args = parser.parse_args()
+    seen, failed = Counter(), 0
+    with tempfile.TemporaryDirectory() as parent, ProcessPoolExecutor(args.jobs) as pool:
+        jobs = [(parent, args.seed + n, {}) for n in range(-(-args.days // DAYS))]
+        if args.sweep is not None:
+            configure_logs(logging.ERROR)
+            first, last = run(args.sweep, Path(parent), 2, calm=True).points_by_day
+            points = range(first + 1, last + 1)
+            jobs = [(parent, args.sweep, {"days": 2, "calm": True, "crash_at": n}) for n in points]
+        for (_, seed, options), (counts, found) in zip(jobs, pool.map(play, jobs), strict=True):
+            seen += counts
+            failed += bool(found)
+            for violation in found[: None if len(jobs) == 1 else 1]:
+                print(f"seed {seed} {options or ''} {violation}", flush=True)
+    for name, times in sorted(seen.items()):
+        print(f"{times:>10,}  {name}")
+    print(f"{seen['days']:,} days in {len(jobs):,} runs; {failed} runs with a violation")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
