@@ -47,11 +47,11 @@ class Guards(Section):
 
     desk_defaults: bool = True
     """Let the panel desk turn on each guard that is not set here."""
-    no_adding: bool = False
+    no_adding: bool | None = None
     """Refuse to add to a holding."""
     min_confidence: float | None = Field(None, ge=0, le=1)
     """Refuse a purchase proposed with less confidence, or with none stated."""
-    no_contradiction: bool = False
+    no_contradiction: bool | None = None
     """Refuse a purchase whose analysts left a major contradiction unresolved."""
     max_trades_per_day: int | None = Field(None, ge=1)
     """Refuse purchases once this many trades were decided that day, sales included."""

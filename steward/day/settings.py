@@ -50,4 +50,4 @@ class DaySettings(Section):
         """The panel desk turns every guard on, except where the settings say otherwise."""
         if self.desk != "panel" or not self.guards.desk_defaults:
             return self.guards
-        return _PANEL_GUARDS.model_copy(update=self.guards.model_dump(exclude_defaults=True))
+        return _PANEL_GUARDS.model_copy(update=self.guards.model_dump(exclude_none=True))

@@ -85,7 +85,7 @@ class Line:
 
 
 def story(journal: Journal, day: date, symbol: str | None = None) -> list[Line]:
-    """One day's lines in order of time, then its trades' grades: at every horizon for one symbol."""
+    """One day's lines in order of time, then its trades' grades (for one symbol, all of them)."""
 
     def rows(table: type[T]) -> list[T]:
         query = select(table).where(table.day == day).order_by(col(table.id))

@@ -4,10 +4,13 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from steward.core.instruments import Instrument
 from steward.errors import InputError
-from steward.market.files.table import Table
+
+if TYPE_CHECKING:  # Settings spell symbols too, and need not import Arrow for that.
+    from steward.market.files.table import Table
 
 SYMBOL_HEADINGS = ("symbol", "ticker", "instrument", "tickersymbol", "code", "tscode", "stock")
 _SYMBOL = re.compile(r"[A-Z0-9^][A-Z0-9.=&_-]{0,23}")
@@ -37,7 +40,7 @@ def is_symbol(text: str) -> bool:
     return _SYMBOL.fullmatch(text) is not None
 
 
-def read_symbols(table: Table, field: str = "symbol") -> list[str]:
+def read_symbols(table: "Table", field: str = "symbol") -> list[str]:
     texts, which = table.distinct(field)
     symbols = [normal_symbol(text) for text in texts]
     for index, symbol in enumerate(symbols):
