@@ -25,7 +25,9 @@ def equity(report: Report) -> Chart:
 
 def drawdown(report: Report) -> Chart:
     falls = {name: drawdowns(returns) for name, returns in _daily(report).items()}
-    return Chart(_captioned("Drawdown", report), charts.drawdown(report.dates, falls))
+    # On a phone the five names stack up, and the usual height would leave no room for the lines.
+    figure = charts.drawdown(report.dates, falls).update_layout(height=320)
+    return Chart(_captioned("Drawdown", report), figure)
 
 
 def shadow_books(result: Rescore) -> Chart:

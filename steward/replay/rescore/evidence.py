@@ -44,12 +44,12 @@ class Scope:
     def label(self, kind: EvidenceKind) -> str:
         """What stands beside a figure of that kind."""
         flags = {
-            f"from a {self.record} record": kind is not self.record,
             "generated prices": self.generated_prices,
             "survivor universe": self.survivor_universe,
             "before the training cutoff": self.days_before_cutoff > 0,
         }
-        return ", ".join([kind, *(flag for flag, applies in flags.items() if applies)])
+        name = kind if kind is self.record else f"{kind} {self.record} record"
+        return ", ".join([name, *(flag for flag, applies in flags.items() if applies)])
 
 
 def scope_of(record: Record) -> Scope:

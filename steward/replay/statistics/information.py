@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import rankdata, zscore
 
+from steward.market.bars import Floats
 from steward.replay.statistics.paired import Comparison, mean_effect
 from steward.replay.statistics.series import Series, known_pairs, varies
 
@@ -17,7 +17,7 @@ def rank_correlation(scores: Series, outcomes: Series) -> float | None:
     first, second = known_pairs(scores, outcomes)
     if len(first) < _MIN_NAMES or not (varies(first) and varies(second)):
         return None
-    return float(np.corrcoef(rankdata(first), rankdata(second))[0, 1])
+    return min(1.0, max(-1.0, float(np.mean(_ranks(first) * _ranks(second)))))
 
 
 def information_coefficient(
@@ -39,7 +39,16 @@ def correlation_in_time(first: Series, second: Series, horizon: int = 1) -> Comp
     left, right = known_pairs(first, second)
     if len(left) < _MIN_NAMES or not (varies(left) and varies(right)):
         return mean_effect([], horizon)
-    return _as_correlation(mean_effect(zscore(rankdata(left)) * zscore(rankdata(right)), horizon))
+    return _as_correlation(mean_effect(_ranks(left) * _ranks(right), horizon))
+
+
+def _ranks(values: Floats) -> Floats:
+    """Standardised. SciPy's `rankdata` is several times slower on so few, and slow to import."""
+    ordered = np.sort(values)
+    ranks = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
+    centred = ranks - float(len(values))
+    standardised: Floats = centred / np.sqrt(centred @ centred / len(values))
+    return standardised
 
 
 def _as_correlation(result: Comparison) -> Comparison:
