@@ -5,7 +5,7 @@ from steward.agents.desks.quartet import QUARTET
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.roles.quartet import Thesis
 from steward.agents.votes import Agreement
-from tests.support.desks import FAIL, Table, case
+from tests.support.desks import FAIL, Table, case, readings
 
 
 def thesis(direction, conviction=0.8):
@@ -59,3 +59,9 @@ def test_a_failed_agent_leaves_no_consensus():
     finding = examine(risk=FAIL)
     assert finding.verdict is Conclusion.FAILED
     assert finding.agreement is not Agreement.CONSENSUS
+
+
+def test_a_holding_is_sold_once_no_agent_is_bullish():
+    stressed = case(held=["DOWN"], macro=readings(VIXCLS=(40, 0, 0)), shortlist=("DOWN",))
+    (sale,) = QUARTET.propose(stressed, Table().council, DeskSettings())
+    assert (sale.symbol, sale.weight, sale.trigger) == ("DOWN", 0, "downgrade")
