@@ -12,6 +12,7 @@ from decimal import Decimal
 from sqlmodel import col, func, select
 
 from steward.broker.protocol import Position
+from steward.core.arithmetic import EPSILON
 from steward.core.lots import Lots
 from steward.core.orders import Cause, Fill, Side
 from steward.core.prices import positive, round_down
@@ -24,6 +25,7 @@ from steward.memory.tables import ClosedLotRow, FillRow, HoldingRow, SplitRow
 _SETTLING = timedelta(seconds=30)
 # Shares that arrive without a stop get one this far under the price, until a review raises it.
 _FIRST_STOP_DISTANCE = 0.08
+_USUAL_SPLITS = [ratio for halves in range(3, 201) for ratio in (halves / 2, 2 / halves)]
 
 
 class Holdings:
@@ -90,6 +92,8 @@ class Holdings:
                 self._differs.pop(symbol, None)
             elif pending and abs(shares - holding.shares * pending.ratio) < 1:
                 self._count_split_shares(symbol, shares)
+            elif position and (ratio := _unannounced_split(holding, position)):
+                self._restate(symbol, ratio, shares, self._outbox.today(), None)
             elif self._is_settled(symbol, shares, symbol in in_flight, now):
                 self._adopt(symbol, position, shares, now)
 
@@ -112,9 +116,6 @@ class Holdings:
         holding = self[symbol]
         self._differs.pop(symbol, None)
         cost = sum(lot.cost for lot in holding.lots)
-        if position and _looks_split(holding.shares, float(cost), position):
-            self._restate(symbol, shares / holding.shares, shares, self._outbox.today(), None)
-            return
         known = (position.mark if holding.lots else position.entry_price) if position else None
         price = known or holding.stop or Decimal(cost) / max(holding.shares, 1)
         side = Side.BUY if shares > holding.shares else Side.SELL
@@ -158,9 +159,14 @@ class Holdings:
         return bool(holding.lots) or (pending is not None and pending.day == self._outbox.today())
 
 
-def _looks_split(shares: int, cost: float, position: Position) -> bool:
-    """A very different number of shares for the same money: a split that nobody announced."""
-    if not (shares and cost and position.shares > 0 and position.entry_price):
-        return False
-    same_money = abs(position.shares * float(position.entry_price) / cost - 1) < 0.1
-    return same_money and not 0.7 < position.shares / shares < 1.4
+def _unannounced_split(holding: Holding, position: Position) -> float | None:
+    """The ratio, if the broker's count and its entry price have both changed by the same one."""
+    if not (holding.lots and position.shares > 0 and position.entry_price):
+        return None
+    by_price = float(sum(lot.cost for lot in holding.lots) / holding.shares / position.entry_price)
+    if 0.75 < by_price < 1.33:
+        return None
+    # A fraction of a share is paid in cash, so the counts alone would understate the ratio.
+    fitting = (r for r in _USUAL_SPLITS if int(holding.shares * r + EPSILON) == position.shares)
+    ratio = min(fitting, key=lambda r: abs(r - by_price), default=position.shares / holding.shares)
+    return ratio if abs(ratio / by_price - 1) < 0.1 else None

@@ -72,7 +72,7 @@ class Sender:
                 return
             self._outbox.stage(row)
         self._tracker.remember(intent)
-        self._send(intent, cleared, picture)
+        self._send(intent, cleared, picture, on_its_way=False)
 
     def settle_absent(self, picture: Picture, conditions: Conditions) -> None:
         """Send again, under the same id, what never arrived. If its time has passed, close it."""
@@ -80,9 +80,10 @@ class Sender:
             tracked = self._tracker.open[client_id]
             order = tracked.order
             cleared = clear(client_id, order.ticket, picture.book(client_id), conditions.limits)
+            on_its_way = picture.now - self._last_sent(order) < _IN_TRANSIT
             if isinstance(cleared, Cleared) and self._is_still_wanted(tracked, picture, conditions):
-                self._send(tracked, cleared, picture)
-            elif picture.now - self._last_sent(order) >= _IN_TRANSIT:
+                self._send(tracked, cleared, picture, on_its_way)
+            elif not on_its_way:
                 message = "The broker does not have it."
                 lost = replace(order, status=Status.CANCELLED, message=message)
                 self._absorb(self._tracker.absorb([lost], picture.now))
@@ -92,7 +93,7 @@ class Sender:
         # An earlier run may have sent it again at any time until it died.
         return self._sent_at.get(order.client_id) or max(order.submitted_at, self._started_at)
 
-    def _send(self, intent: Tracked, cleared: Cleared, picture: Picture) -> None:
+    def _send(self, intent: Tracked, cleared: Cleared, picture: Picture, on_its_way: bool) -> None:
         try:
             orders = self._broker.submit(cleared)
         except BrokerUnavailable:
@@ -100,6 +101,8 @@ class Sender:
             self._sent_at[cleared.client_id] = self._clock.now()
             return
         except OrderRefused as refusal:
+            if on_its_way:
+                return  # The earlier copy could still arrive and be taken.
             orders = [replace(intent.order, status=Status.REJECTED, message=str(refusal))]
         changes = self._tracker.absorb(orders, self._clock.now())
         self._absorb(changes)

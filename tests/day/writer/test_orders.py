@@ -190,6 +190,17 @@ def test_an_unclear_or_repeated_submission_results_in_one_order(account, fault, 
     assert (len(a.purchases()), len(a.fills()), a.stops("AAA")) == (1, 1, {96.1: 100})
 
 
+def test_a_refused_second_copy_does_not_free_an_order_that_is_still_on_its_way(account):
+    a, delayed = account().hold(AAA=100), []
+    a.line.instead["submit"].append(lambda real, order: delayed.append(order) or time_out(real))
+    a.line.always["submit"] = refuse_sales
+    a.want("AAA", 0)
+    a.run(9)
+    a.broker.submit(*delayed)
+    a.run(MINUTE)
+    assert (a.outcome(), a.broker.positions(), a.broker.open_orders()) == ("reached", [], [])
+
+
 def test_cash_spent_by_a_resent_order_is_not_spent_again(account):
     a = account()
     a.line.always["account"] = lambda real: replace(real(), cash=real().cash - 85_000)

@@ -35,6 +35,13 @@ def test_a_split_restates_stop_and_cost_and_is_no_trade(account, ratio, stop, an
     assert (len(a.fills()), a.alerts()) == (1, [])
 
 
+def test_an_unannounced_reverse_split_that_pays_a_fraction_in_cash_keeps_its_true_ratio(account):
+    a = account({"AAA": [flat(100), flat(500, split=0.2)]}).hold(AAA=48)
+    a.go(1, -1)
+    a.run(120)
+    assert (a.stops("AAA"), len(a.fills())) == ({480.4: 9}, 1)
+
+
 def test_a_split_that_the_broker_ignores_locks_the_symbol_and_shows_no_false_loss(account):
     a = split(account, 10, True, Splits.IGNORED)
     a.restart()
