@@ -7,6 +7,7 @@ import typer
 
 from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
 from steward.cli.output import console, plain, print_json, table
+from steward.errors import InputError
 
 if TYPE_CHECKING:
     from steward.reports.status import Status
@@ -28,11 +29,23 @@ def status(
     """Show the state, steps, stops, limits, sources and spending. Exits 1 if anything is wrong."""
     from steward.home import Home
     from steward.market.clock import WallClock
+    from steward.memory.journal import JournalUnavailable
+    from steward.reports.problems import Problem, Trouble
     from steward.reports.status import Health, State, read_status
 
     place = Home(home)
-    with place.journal() as journal:
-        found = read_status(place, journal, WallClock())
+    try:
+        with place.journal() as journal:
+            found = read_status(place, journal, WallClock())
+    except (InputError, JournalUnavailable) as error:
+        if isinstance(error, InputError) and not (place.exists and place.has_writer()):
+            raise
+        problem = Problem(Trouble.JOURNAL, f"The journal cannot be read: {error}", stalls=True)
+        if as_json:
+            print_json({"health": Health.STALLED, "problems": [problem]})
+        else:
+            console.print(plain(problem.message), style="red")
+        raise typer.Exit(1) from None
     if as_json:
         print_json(found)
     elif found.state is State.NEW:
@@ -40,8 +53,7 @@ def status(
         console.print(f"Next: {command_line('doctor', home)}, then {command_line('run', home)}")
     else:
         _show(found, brief=liveness)
-    stalled = found.running_since is None or found.health is Health.STALLED
-    if stalled if liveness else found.health is not Health.OK:
+    if not (found.is_alive if liveness else found.health is Health.OK):
         raise typer.Exit(1)
 
 

@@ -9,6 +9,9 @@ from steward.memory.records import Snapshot, StepStatus
 from steward.reports.progress import Progress
 from steward.scheduler.heartbeat import Heartbeat
 
+REMEDY = "Free some disk space, or close the program that has it locked."
+"""For a journal that cannot be written."""
+
 # Three of the slowest idle ticks.
 _SILENCE = timedelta(minutes=3)
 _LATE = timedelta(hours=1)
@@ -44,7 +47,7 @@ def daemon_problems(
     if beat.journal_failure:
         message = (
             f"The journal cannot be written ({beat.journal_failure}). No entries are made; stops "
-            "and the breaker go on. Free some disk space, or close the program that has it locked."
+            f"and the breaker go on. {REMEDY}"
         )
         yield Problem(Trouble.JOURNAL, message, stalls=True)
     if beat.tick_failure:

@@ -18,7 +18,7 @@ from steward.memory.commands import Restrictions
 from steward.memory.journal import Journal
 from steward.memory.provenance import read_provenance, read_pulse
 from steward.memory.records import MindKind, Outcome, Snapshot, Step, StepStatus
-from steward.memory.tables import BreakerRow, CallRow, EventRow, SourceRow, StepRow
+from steward.memory.tables import BreakerRow, CallRow, EventRow, FaultRow, SourceRow, StepRow
 from steward.reports.problems import (
     Problem,
     Trouble,
@@ -124,6 +124,11 @@ class Status:
     spending: Spending = field(default_factory=Spending)
     alerts: tuple[Alert, ...] = ()
     """The latest of the day."""
+
+    @property
+    def is_alive(self) -> bool:
+        """A daemon is running, and its ticks and steps are completing."""
+        return self.running_since is not None and self.health is not Health.STALLED
 
 
 def read_status(home: Home, journal: Journal, clock: Clock) -> Status:
@@ -253,4 +258,7 @@ def _spending(journal: Journal, today: date, cap: float) -> Spending:
 def _alerts(journal: Journal, today: date) -> tuple[Alert, ...]:
     raised = select(EventRow).where(EventRow.day == today, col(EventRow.alert))
     rows = journal.all(raised.order_by(col(EventRow.id).desc()).limit(_MOST_ALERTS))
-    return tuple(Alert(row.at, row.kind, row.message) for row in reversed(rows))
+    faults = journal.all(select(FaultRow).where(FaultRow.day == today))
+    alerts = [Alert(row.at, row.kind, row.message) for row in reversed(rows)]
+    alerts += [Alert(row.at, "fault", row.message) for row in faults]
+    return tuple(sorted(alerts, key=lambda alert: alert.at)[-_MOST_ALERTS:])

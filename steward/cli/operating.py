@@ -1,0 +1,165 @@
+"""`pause`, `resume`, `flatten`, `lock`, `unlock` and `backup`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steward.cli.options import DEFAULT_HOME, HomeOption, command_line
+from steward.cli.output import console, plain
+from steward.errors import InputError
+
+if TYPE_CHECKING:
+    from steward.reports.status import Status
+
+commands = typer.Typer()
+
+ReasonOption = Annotated[str, typer.Option("--reason", help="Why, for the journal.")]
+SymbolArgument = Annotated[str, typer.Argument(metavar="SYMBOL", help="Such as AAPL or BRK-B.")]
+_REASON = "by the operator"
+_LONGEST_REASON = 500
+
+
+@commands.command(rich_help_panel="Operators")
+def pause(reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME) -> None:
+    """Make no entries until `resume`. Exits, stops and the breaker go on."""
+    before = _leave(home, "pause", None, reason)
+    _say("Entries are paused. Exits, stops and the breaker go on.", _who_acts(before, home))
+
+
+@commands.command(rich_help_panel="Operators")
+def resume(reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME) -> None:
+    """Allow entries again. It lifts neither the day's breaker nor a lock."""
+    before = _leave(home, "resume", None, reason)
+    paused = before.restrictions.paused is not None
+    _say("The pause is lifted." if paused else "Entries were not paused.")
+    if before.halted:
+        _say("The breaker has halted trading until the next session. Resume cannot lift that.")
+    if locks := sorted(before.restrictions.locks):
+        _say(f"Still locked: {', '.join(locks)}.")
+    if paused:
+        _say(_who_acts(before, home))
+
+
+@commands.command(rich_help_panel="Operators")
+def flatten(
+    symbol: Annotated[str | None, typer.Argument(help="Leave it out to sell everything.")] = None,
+    reason: ReasonOption = _REASON,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Sell one holding, or all of them, at market, and cancel purchases."""
+    from steward.market.calendar import Calendar
+
+    symbol = None if symbol is None else _spelled(symbol)
+    before = _leave(home, "flatten", symbol, reason)
+    _say(f"{symbol or 'Everything'} is to be sold at market.", _who_acts(before, home))
+    if not _holds(before, symbol):
+        _say(f"At the last tick the account held {f'no {symbol}' if symbol else 'nothing'}.")
+    elif not Calendar(before.exchange).is_open(before.at):
+        _say("The market is closed, so the sale waits for the open. Stops stay until then.")
+    if before.restrictions.paused is None and symbol not in before.restrictions.locks:
+        guard = command_line(f"lock {symbol}" if symbol else "pause", home)
+        _say(f"The next morning plan may buy again. To prevent that: {guard}")
+
+
+@commands.command(rich_help_panel="Operators")
+def lock(
+    symbol: SymbolArgument, reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME
+) -> None:
+    """Buy no more of a symbol until `unlock`. It keeps its stop and can still be sold."""
+    symbol = _spelled(symbol)
+    before = _leave(home, "lock", symbol, reason)
+    _say(f"{symbol} is locked against purchases.", _who_acts(before, home))
+    if _holds(before, symbol):
+        _say(f"It is still held. To sell it: {command_line(f'flatten {symbol}', home)}")
+
+
+@commands.command(rich_help_panel="Operators")
+def unlock(
+    symbol: SymbolArgument, reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME
+) -> None:
+    """Allow purchases of a symbol again."""
+    symbol = _spelled(symbol)
+    before = _leave(home, "unlock", symbol, reason)
+    if symbol in (locks := before.restrictions.locks):
+        _say(f"{symbol} is unlocked.", _who_acts(before, home))
+    else:
+        _say(f"{symbol} was not locked. Locked: {', '.join(sorted(locks)) or 'nothing'}.")
+
+
+@commands.command(rich_help_panel="Operators")
+def backup(
+    folder: Annotated[
+        Path | None, typer.Argument(help="A new folder. By default one under the home's backups/.")
+    ] = None,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Copy the home, without .env or caches, even while the daemon runs. The copy is a home."""
+    from steward.home import Home
+    from steward.market.clock import WallClock
+    from steward.scheduler.backup import back_up
+
+    place, stamp = Home(home), f"{WallClock().now():%Y%m%dT%H%M%SZ}"
+    target = folder.expanduser() if folder else place.path / "backups" / stamp
+    back_up(place, target)
+    _say(
+        f"Backed up to {target}, without .env.",
+        f"To restore, stop the daemon, add your keys and use: {command_line('run', target)}",
+    )
+
+
+def _leave(path: Path, command: str, symbol: str | None, reason: str) -> "Status":
+    """Journal a command, and return how things stood just before."""
+    from steward.home import Home
+    from steward.market.calendar import Calendar
+    from steward.market.clock import WallClock
+    from steward.memory.journal import JournalUnavailable
+    from steward.memory.records import Command
+    from steward.memory.tables import CommandRow
+    from steward.reports.problems import REMEDY
+    from steward.reports.status import read_status
+    from steward.scheduler.instructions import leave_command
+
+    if len(reason) > _LONGEST_REASON:
+        raise InputError(f"The reason is over {_LONGEST_REASON} characters. Shorten it.")
+    reason = " ".join(plain(reason).encode(errors="replace").decode().split()) or _REASON
+    home = Home(path)
+    try:
+        with home.journal() as journal:
+            before = read_status(home, journal, WallClock())
+            day, at = Calendar(before.exchange).day_of(before.at), before.at
+            row = CommandRow(day=day, at=at, command=Command(command), symbol=symbol, reason=reason)
+            leave_command(journal, row)
+    except JournalUnavailable as error:
+        raise InputError(
+            f"The command was not taken, because the journal cannot be written ({error}). {REMEDY}"
+        ) from None
+    return before
+
+
+def _spelled(text: str) -> str:
+    from steward.market.files.symbols import is_symbol, normal_symbol
+
+    if not is_symbol(symbol := normal_symbol(text)):
+        raise InputError(f"{text[:30]!r} is not a symbol. Write one such as AAPL or BRK-B.")
+    return symbol
+
+
+def _holds(status: "Status", symbol: str | None) -> bool:
+    positions = status.account.positions if status.account else ()
+    return any(symbol in (None, position.symbol) for position in positions)
+
+
+def _who_acts(status: "Status", home: Path) -> str:
+    if status.state == "simulated":
+        return "This home is a simulation: it takes effect when that is run further."
+    if status.running_since is None:
+        return f"No daemon is running: it takes effect at the next {command_line('run', home)}"
+    if not status.is_alive:
+        return f"The daemon is running but stalled: see {command_line('status', home)}"
+    return "The daemon acts on it at its next tick, within seconds."
+
+
+def _say(*lines: str) -> None:
+    for line in lines:
+        console.print(plain(line), soft_wrap=True)

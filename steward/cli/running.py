@@ -1,0 +1,102 @@
+"""`doctor` and `run`."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from typing import Annotated, TextIO
+
+import typer
+
+from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
+from steward.cli.output import console, plain, print_json, table
+from steward.errors import InputError
+
+commands = typer.Typer()
+
+_STYLES = {"ok": "green", "off": "dim", "warning": "yellow", "failed": "red"}
+
+
+@commands.command(rich_help_panel="Starting")
+def doctor(
+    notify: Annotated[bool, typer.Option("--notify", help="Send a test notification.")] = False,
+    home: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """Check the settings, disk, git, account, sources and models. Exits 1 if any fails."""
+    from rich.text import Text
+
+    from steward.home import Home
+    from steward.market.clock import WallClock
+    from steward.scheduler.doctor import Verdict, examine
+
+    checks = examine(Home(home), WallClock(), notify)
+    failed = sum(check.verdict is Verdict.FAILED for check in checks)
+    if as_json:
+        print_json({"ok": not failed, "checks": checks})
+    else:
+        rows = table("Check", "Result", "Detail")
+        for check in checks:
+            detail = plain(f"{check.detail}\n{check.fix}".strip())
+            rows.add_row(plain(check.name), Text(check.verdict, _STYLES[check.verdict]), detail)
+        console.print(rows)
+        console.print(f"{failed} failed." if failed else f"Next: {command_line('run', home)}")
+    if failed:
+        raise typer.Exit(1)
+
+
+@commands.command(rich_help_panel="Starting")
+def run(home: HomeOption = DEFAULT_HOME) -> None:
+    """Trade until stopped: an Alpaca paper account if its keys are set, else a simulated one."""
+    # Before the slow imports: as a container's first process it would otherwise ignore SIGTERM.
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # From a thread, since the handler may have interrupted the holder of the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
+
+    from steward.home import Home
+    from steward.logs import configure_logs
+    from steward.market.clock import WallClock
+    from steward.memory.journal import JournalUnavailable
+    from steward.reports.problems import REMEDY
+    from steward.reports.status import read_status
+    from steward.scheduler.daemon import Daemon, prepare
+    from steward.scheduler.venue import open_venue
+
+    sys.stderr = _Forgiving(sys.stderr)
+    configure_logs(logging.INFO)
+    place, clock = Home(home), WallClock()
+    prepare(place)
+    with place.sole_writer(), place.journal() as journal:
+
+        def is_well() -> bool:
+            return read_status(place, journal, clock).is_alive
+
+        try:
+            daemon = Daemon(place, journal, clock, open_venue(place, clock), is_well)
+        except JournalUnavailable as error:
+            raise InputError(f"The journal cannot be written ({error}). {REMEDY}") from None
+        if not daemon.run(stopping):
+            # Python would wait for the step's threads, and a model can hang for minutes.
+            os._exit(0)
+
+
+class _Forgiving:
+    """A log on a full disk, or in a pipe that nobody reads any more, must not fail a tick."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        with suppress(OSError):
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._stream, name)

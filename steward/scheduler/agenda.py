@@ -1,0 +1,136 @@
+"""Starts each step when it is due, tries it again if it fails, and records it if it is missed.
+
+The journal is the schedule: what is outstanding is read from it, so downtime needs no special case.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from functools import partial
+
+import structlog
+from sqlmodel import col, select
+
+from steward.day.timetable import Slot
+from steward.market.calendar import Session
+from steward.memory.journal import JournalUnavailable
+from steward.memory.records import Step, StepStatus
+from steward.memory.tables import StepRow
+from steward.scheduler.duties import is_owed, note_first_run
+from steward.scheduler.faults import Faults
+from steward.scheduler.heartbeat import Heartbeat
+from steward.scheduler.ticker import Ticker
+from steward.scheduler.trader import Trader
+
+log = structlog.get_logger()
+
+# Starts are counted in the journal, so a step that takes the process down with it is bounded too.
+MOST_TRIES = 10
+_FIRST_RETRY = timedelta(minutes=1)
+_SLOWEST_RETRY = timedelta(minutes=30)
+# Steps take turns, but one that has run this long no longer holds up the next.
+_PATIENCE = timedelta(minutes=10)
+_FRESH_VIEW = timedelta(seconds=30)
+_SETTLED = "settled_before"
+
+
+class Agenda:
+    def __init__(
+        self,
+        trader: Trader,
+        ticker: Ticker,
+        faults: Faults,
+        launch: Callable[[Callable[[], None]], object],
+    ) -> None:
+        """`launch` runs a step on another thread."""
+        self._trader, self._ticker, self._faults, self._launch = trader, ticker, faults, launch
+        now = trader.clock.now()
+        self._began = note_first_run(trader.journal, now)
+        stored = trader.journal.state(_SETTLED)
+        self._from = date.fromisoformat(stored) if stored else trader.calendar.day_of(self._began)
+        self._running: dict[tuple[date, Step], datetime] = {}
+        self._retry_at: dict[tuple[date, Step], datetime] = {}
+        self._look_at = now
+        self._seen: Heartbeat | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._running)
+
+    def glance(self) -> None:
+        """Looks when something falls due and after each tick, which a step's end brings on."""
+        now, beat = self._trader.clock.now(), self._ticker.beat
+        if beat.journal_failure or (beat is self._seen and now < self._look_at):
+            return
+        self._seen, self._look_at = beat, now + _SLOWEST_RETRY
+        with suppress(JournalUnavailable):  # The ticker reports it.
+            self._look(now)
+
+    def _look(self, now: datetime) -> None:
+        trader, today = self._trader, self._trader.calendar.day_of(now)
+        unsettled = today
+        for session in trader.calendar.sessions(self._from, today):
+            # Before the journal is read, or a step that ends in between would be started again.
+            running = set(self._running)
+            for slot in trader.outstanding(session):
+                if not is_owed(slot, session, self._began):
+                    continue
+                if (session.day, slot.step) in running or not self._attend(slot, session, now):
+                    unsettled = min(unsettled, session.day)
+        if unsettled > self._from:
+            trader.journal.set_state(_SETTLED, unsettled.isoformat())
+            self._from = unsettled
+            for key in [key for key in list(self._retry_at) if key[0] < unsettled]:
+                del self._retry_at[key]
+
+    def _attend(self, slot: Slot, session: Session, now: datetime) -> bool:
+        """Start the step if it can be. Returns True once it is given up."""
+        key = session.day, slot.step
+        turn = max((at + _PATIENCE for at in list(self._running.values())), default=slot.start)
+        due = max(slot.start, self._retry_at.get(key, now), min(turn, slot.end - _PATIENCE))
+        if now < min(due, slot.end):
+            self._look_at = min(self._look_at, due, slot.end)
+            return False
+        query = select(StepRow).filter_by(day=session.day, step=slot.step)
+        rows = self._trader.journal.all(query.order_by(col(StepRow.id)))
+        tries = sum(row.status is StepStatus.STARTED for row in rows)
+        if now >= slot.end or tries >= MOST_TRIES:
+            why = self._why_missed(slot, rows, tries)
+            self._trader.record(slot.step, session, StepStatus.MISSED, why)
+            log.warning("step_missed", step=slot.step.value, day=str(session.day), cause=why)
+            return True
+        view, since = self._trader.writer.view, max(slot.start, now - _FRESH_VIEW)
+        if view is None or view.snapshot.at < since:
+            # So an outage of the broker uses up no tries.
+            self._ticker.wake(unless_since=since)
+        else:
+            self._running[key] = now
+            self._launch(partial(self._run, slot.step, session, tries))
+        return False
+
+    def _why_missed(self, slot: Slot, rows: list[StepRow], tries: int) -> str:
+        if rows:
+            last = rows[-1].detail or "it was interrupted"
+            return f"unfinished after {tries} {'try' if tries == 1 else 'tries'}: {last}"
+        if self._ticker.beat.started_at >= slot.end:
+            return "the daemon was not running"
+        return "the broker or the journal was unavailable, or the machine was asleep"
+
+    def _run(self, step: Step, session: Session, earlier_tries: int) -> None:
+        key, finished = (session.day, step), False
+        bound = log.bind(step=step.value, day=str(session.day))
+        try:
+            bound.info("step_started")
+            if finished := self._trader.run(step, session):
+                bound.info("step_done")
+        except Exception as error:  # noqa: BLE001 - a bug in one step must not end the schedule
+            cause = self._faults.describe(error)
+            bound.error("step_failed", cause=cause, traceback=self._faults.trace(error))
+            with suppress(JournalUnavailable):
+                self._trader.record(step, session, StepStatus.FAILED, cause)
+        finally:
+            if not finished:
+                pause = min(_FIRST_RETRY * 2**earlier_tries, _SLOWEST_RETRY)
+                self._retry_at[key] = self._trader.clock.now() + pause
+            del self._running[key]
+            self._ticker.wake()

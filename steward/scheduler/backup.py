@@ -1,0 +1,84 @@
+"""Copies a home while its daemon runs. The copy is itself a home, so restoring is copying back."""
+
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from steward.errors import InputError
+from steward.evolution.worktree import Worktree
+from steward.home import Home
+
+_SQLITE_HEADER = b"SQLite format 3\0"
+_LEFT_OUT = shutil.ignore_patterns(".env", "*-wal", "*-shm", "*-journal", "steward-writer")
+_LOCK_WAIT_SECONDS = 10
+
+
+def back_up(home: Home, target: Path) -> None:
+    """Whole or not at all. Secrets and caches stay behind."""
+    home.journal().close()
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{target} exists already. Name a new folder for the backup.")
+    if any(target.resolve().is_relative_to(f.resolve()) for f in (home.prompts, home.research)):
+        raise InputError(f"{target} is inside what is backed up. Name a folder elsewhere.")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as scratch:
+            draft = Home(Path(scratch) / "home")
+            draft.path.mkdir()
+            _copy(home, draft)
+            draft.path.replace(target)
+    except (OSError, sqlite3.Error) as error:
+        raise InputError(
+            f"The backup to {target} failed: {getattr(error, 'strerror', None) or error}. "
+            "Check the free space and the permissions. The home is unchanged."
+        ) from None
+
+
+def _copy(home: Home, copy: Home) -> None:
+    _copy_record(home, copy)
+    for file in (home.settings_path, home.symbols_path):
+        if file.exists():
+            shutil.copy2(file, copy.path)
+    if (tree := Worktree(home.prompts)).git_dir.exists():
+        with tree.writing():
+            shutil.copytree(home.prompts, copy.prompts, symlinks=True, ignore=_LEFT_OUT)
+    if home.research.exists():
+        shutil.copytree(home.research, copy.research, True, _LEFT_OUT, _copy_file)
+
+
+def _copy_record(home: Home, copy: Home) -> None:
+    """The journal and the simulated account at one instant, just as a crash would leave them."""
+
+    def account() -> bytes | None:
+        return home.simulated_account.read_bytes() if home.simulated_account.exists() else None
+
+    with closing(sqlite3.connect(home.journal_path, _LOCK_WAIT_SECONDS)) as journal:
+        while True:
+            state = account()
+            journal.execute("BEGIN")
+            journal.execute("SELECT count(*) FROM state").fetchall()  # Fixes what it will see.
+            if account() == state:
+                break
+            journal.rollback()
+        _copy_database(journal, copy.journal_path)
+    if state is not None:
+        copy.simulated_account.write_bytes(state)
+
+
+def _copy_file(source: str, target: str) -> None:
+    with Path(source).open("rb") as file:
+        is_database = file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+    if is_database:
+        with closing(sqlite3.connect(source, _LOCK_WAIT_SECONDS)) as database:
+            _copy_database(database, Path(target))
+    else:
+        shutil.copy2(source, target)
+
+
+def _copy_database(source: sqlite3.Connection, target: Path) -> None:
+    with closing(sqlite3.connect(target)) as copy:
+        source.backup(copy)
+        if (verdict := copy.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+            raise InputError(f"{target.name} is damaged ({verdict}). Restore an earlier backup.")

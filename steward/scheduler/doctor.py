@@ -1,0 +1,237 @@
+"""Tries everything that `run` will need, and places no order."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator, Sized
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+from functools import partial
+
+from steward.agents.prompts import Prompts
+from steward.broker.protocol import BrokerUnavailable
+from steward.core.instruments import UNKNOWN_SECTOR
+from steward.errors import InputError
+from steward.evolution.repository import Repository
+from steward.home import Home
+from steward.market.calendar import Calendar
+from steward.market.clock import Clock
+from steward.market.sources import CompanySource, MacroSource, SourceDown
+from steward.memory.journal import JournalUnavailable
+from steward.memory.provenance import Provenance, read_provenance
+from steward.memory.records import MindKind
+from steward.scheduler.bulletin import Bulletin
+from steward.scheduler.notifier import NOTIFY_URLS, destinations, ping_url
+from steward.scheduler.venue import Venue, alpaca_keys, check_account, check_home, open_venue
+
+_LEAST_FREE_BYTES = 500_000_000
+_NETWORK = "Check this machine's connection, and try again."
+_PROBE_SCHEMA = {
+    "title": "Ready",
+    "type": "object",
+    "properties": {"ready": {"type": "boolean"}},
+    "required": ["ready"],
+    "additionalProperties": False,
+}
+
+
+class Verdict(StrEnum):
+    OK = "ok"
+    OFF = "off"
+    """Optional, and not set up."""
+    WARNING = "warning"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    name: str
+    verdict: Verdict
+    detail: str
+    fix: str = ""
+
+
+Finding = str | tuple[Verdict, str, str]
+"""What is well, or else a verdict, its detail and the fix."""
+_Trial = tuple[str, Callable[[], Finding], str]
+
+
+def examine(
+    home: Home, clock: Clock, notify: bool = False, yahoo_session: object | None = None
+) -> list[Check]:
+    """With `notify`, each address gets a message. Tests must pass a local `yahoo_session`."""
+    checks = [
+        _check("settings", lambda: _settings(home)),
+        _check("disk", lambda: _disk(home)),
+        _check("journal", lambda: _journal(home), "Free some space, or close what has it locked."),
+        _check("git", lambda: _git(home, clock)),
+    ]
+    if checks[0].verdict is Verdict.FAILED:
+        return checks
+    trials: list[_Trial] = []
+    try:
+        venue = open_venue(home, clock, yahoo_session)
+    except InputError as error:
+        checks.append(_refused("account", error))
+    else:
+        bound = _binding(home) if checks[2].verdict is Verdict.OK else None
+        trials.append(("account", lambda: _account(home, venue, bound), _NETWORK))
+        trials += _source_trials(home, venue, clock)
+    trials.append(("models", lambda: _models(home, clock), ""))
+    trials.append(("notifications", lambda: _notifications(home, notify), ""))
+    with ThreadPoolExecutor(16) as threads:
+        return checks + list(threads.map(lambda trial: _check(*trial), trials))
+
+
+def _check(name: str, trial: Callable[[], Finding], fix: str = "") -> Check:
+    try:
+        found = trial()
+    except InputError as error:
+        return _refused(name, error)
+    except (SourceDown, BrokerUnavailable, JournalUnavailable) as error:
+        return _refused(name, error, fix)
+    return Check(name, Verdict.OK, found) if isinstance(found, str) else Check(name, *found)
+
+
+def _refused(name: str, error: Exception, fix: str = "") -> Check:
+    """Our messages give the cause in their first sentence, and the fix, if they know it, after."""
+    cause, _, own_fix = str(error).partition(". ")
+    return Check(name, Verdict.FAILED, cause.rstrip("."), own_fix or fix or "Correct it.")
+
+
+def _settings(home: Home) -> Finding:
+    settings, keyed = home.settings, "ALPACA_API_KEY" in home.environ
+    Calendar(settings.market.exchange)
+    broker = "Alpaca" if keyed else "no Alpaca keys"
+    return f"{settings.mind} minds, {settings.desk} desk, {settings.market.exchange}, {broker}"
+
+
+def _disk(home: Home) -> Finding:
+    path = home.path.absolute()
+    free = shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
+    if free < _LEAST_FREE_BYTES:
+        fix = f"Free some space. {home.cache} can be deleted at any time."
+        return Verdict.FAILED, f"only {free / 1e6:,.0f} MB free", fix
+    return f"{free / 1e9:,.1f} GB free"
+
+
+def _journal(home: Home) -> Finding:
+    if not home.exists:
+        return Verdict.WARNING, f"there is no home at {home.path}", "`steward init` makes one."
+    with home.journal() as journal:
+        journal.set_state("doctor", "writable")
+    return f"writable, {home.journal_path.stat().st_size / 1e6:,.1f} MB"
+
+
+def _binding(home: Home) -> Provenance | None:
+    with home.journal() as journal:
+        return read_provenance(journal)
+
+
+def _git(home: Home, clock: Clock) -> Finding:
+    if shutil.which("git") is None:
+        return Verdict.FAILED, "git is not installed", "Install it, and put it on the PATH."
+    Prompts.load(home.prompts)
+    if faults := Repository(home.prompts, clock).faults():
+        return Verdict.WARNING, "; ".join(faults), f"See `git status` in {home.prompts}."
+    return "the committed prompts load"
+
+
+def _account(home: Home, venue: Venue, bound: Provenance | None) -> Finding:
+    check_home(home, bound)
+    if alpaca_keys(home) is None:
+        return venue.name  # A look at it would play its orders, behind the daemon's back.
+    account = venue.broker.account()
+    check_account(home, bound, account.id)
+    if account.cash is None or not account.equity:
+        return Verdict.FAILED, "it shows no cash or no equity", "Look at Alpaca's paper dashboard."
+    return f"{venue.name}, equity {account.equity:,.2f}"
+
+
+def _source_trials(home: Home, venue: Venue, clock: Clock) -> Iterator[_Trial]:
+    sources, now = venue.sources, clock.now()
+
+    def count(read: Callable[..., Sized]) -> Finding:
+        return f"{len(read(now - timedelta(days=3), now))} items in three days"
+
+    yield "universe", lambda: _universe(home, venue), ""
+    yield "prices", lambda: _prices(home, venue, clock), _NETWORK
+    fix = "If it stays down, take it out of sources.{}."
+    for feed in sources.news:
+        yield f"news: {feed.name}", partial(count, feed.headlines), fix.format("feeds")
+    for social in sources.social:
+        yield f"social: {social.name}", partial(count, social.posts), fix.format("social_feeds")
+    yield "macro", lambda: _macro(sources.macro, clock), f"Check FRED_API_KEY. {_NETWORK}"
+    stock = next((s for s, about in sources.instruments.items() if not about.is_fund), "AAPL")
+    fix = f"Check EDGAR_USER_AGENT. {_NETWORK}"
+    yield "filings", lambda: _filings(sources.companies, stock, clock), fix
+
+
+def _universe(home: Home, venue: Venue) -> Finding:
+    instruments = venue.sources.instruments
+    if unknown := [s for s, about in instruments.items() if about.sector == UNKNOWN_SECTOR]:
+        detail = f"{len(unknown)} with no sector share one sector cap: {', '.join(unknown[:5])}"
+        return Verdict.WARNING, detail, f"List them under symbol,sector in {home.symbols_path}."
+    return f"{len(instruments)} symbols"
+
+
+def _prices(home: Home, venue: Venue, clock: Clock) -> Finding:
+    market = home.settings.market
+    calendar, symbol = Calendar(market.exchange), market.benchmark_symbol
+    previous = calendar.session_before(calendar.day_of(clock.now())).day
+    bars = venue.sources.bars.bars([symbol], previous, 5).get(symbol)
+    if not bars or bars.day(-1) != previous or symbol not in venue.quotes.quotes([symbol]):
+        fix = "Check market.benchmark, and this machine's date."
+        return Verdict.FAILED, f"{symbol} has no quote, or no bar for {previous}", fix
+    return f"{symbol} has a quote, and bars through {previous}"
+
+
+def _macro(macro: MacroSource | None, clock: Clock) -> Finding:
+    if macro is None:
+        return Verdict.OFF, "the macro analyst has no series", "Set FRED_API_KEY, which is free."
+    macro.series("DGS10", clock.now(), 1)
+    return "FRED answers"
+
+
+def _filings(companies: CompanySource | None, symbol: str, clock: Clock) -> Finding:
+    if companies is None:
+        fix = 'Set EDGAR_USER_AGENT, like "Example Research ops@example.com".'
+        return Verdict.OFF, "no filings are read", fix
+    companies.filings(symbol, clock.now() - timedelta(days=1), clock.now())
+    return "EDGAR answers"
+
+
+def _models(home: Home, clock: Clock) -> Finding:
+    """One short call to each model in use, charged to research."""
+    if home.settings.mind is MindKind.RULE:
+        return Verdict.OFF, "rules fill every role", 'Set mind = "model" to use language models.'
+    from steward.agents.desks.catalogue import ROLES
+    from steward.agents.models.caller import Caller
+    from steward.agents.models.request import Request
+    from steward.agents.models.research import Ledger
+    from steward.agents.models.trading import check_ready
+
+    models = home.settings.models
+    check_ready(models, home.environ)
+    caller = Caller(models, home.environ, Ledger(home.path, models, clock, "doctor"), seconds=120)
+    efforts = dict(models.choice(role)[:2] for role in ROLES.values())
+    question = "Say whether you are ready.", "Ready?", json.dumps(_PROBE_SCHEMA)
+    for model, effort in efforts.items():
+        reply = caller.send(Request("doctor", False, models.provider, model, effort, 64, *question))
+        if reply.error:
+            fix = "Check the key, its credit, and the names under [models]."
+            return Verdict.FAILED, f"{model}: {reply.error}", fix
+    return f"{', '.join(efforts)} answered"
+
+
+def _notifications(home: Home, send: bool) -> Finding:
+    ping_url(home.environ)
+    if not (found := destinations(home.environ, home.settings.notifications)):
+        return Verdict.OFF, "alerts reach only the log", f"Set {NOTIFY_URLS} to Apprise addresses."
+    if not send:
+        return f"{len(found)} well formed; --notify sends each a message"
+    trial = Bulletin("Steward: test", "Notifications reach this address.", is_alert=False)
+    if failed := [each.name for each in found if not each.send(trial)]:
+        return Verdict.FAILED, f"not delivered to {', '.join(failed)}", "Check it and its token."
+    return f"delivered to {len(found)}"

@@ -1,0 +1,65 @@
+"""What the daemon does with an exception that nothing expected."""
+
+import re
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import date
+
+import structlog
+from sqlmodel import select
+
+from steward.memory.journal import JournalUnavailable
+from steward.memory.tables import FaultRow
+from steward.scheduler.trader import Trader
+
+log = structlog.get_logger()
+
+_SECRET_NAME = re.compile("KEY|SECRET|TOKEN|PASSWORD|^STEWARD_.*URL")
+_SHORTEST_SECRET = 8
+_LONGEST_MESSAGE = 300
+_MOST_A_DAY = 20
+
+
+class Faults:
+    """Logs and journals each fault once a day, so that one which recurs fills no disk."""
+
+    def __init__(self, trader: Trader, environ: Mapping[str, str]) -> None:
+        self._trader = trader
+        secret = (value for name, value in environ.items() if _SECRET_NAME.search(name))
+        parts = (part for value in secret for part in value.split())
+        self._secrets = [part for part in parts if len(part) >= _SHORTEST_SECRET]
+        self._said: tuple[date, set[str]] = date.min, set()
+
+    def describe(self, error: Exception) -> str:
+        """Its type and text, without any key that a library has quoted."""
+        return self._scrubbed(f"{type(error).__name__}: {error}")[:_LONGEST_MESSAGE]
+
+    def trace(self, error: Exception) -> str:
+        return self._scrubbed("".join(traceback.format_exception(error)))
+
+    def report(self, message: str, error: Exception | None = None) -> None:
+        journal, now = self._trader.journal, self._trader.clock.now()
+        today = self._trader.calendar.day_of(now)
+        if self._said[0] != today:
+            self._said = today, set()
+        said = self._said[1]
+        if message in said or len(said) >= _MOST_A_DAY:
+            return
+        said.add(message)
+        log.error("fault", message=message, traceback=error and self.trace(error))
+        with suppress(JournalUnavailable):
+            if not journal.first(select(FaultRow).filter_by(day=today, message=message)):
+                journal.add(FaultRow(day=today, at=now, message=message))
+
+    @contextmanager
+    def survived(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - the top of a thread that must go on
+            self.report(f"{what} failed with {self.describe(error)}", error)
+
+    def _scrubbed(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[secret]")
+        return text

@@ -1,0 +1,161 @@
+"""Delivers bulletins through Apprise, and pings a dead-man switch. Neither touches trading."""
+
+import hashlib
+import json
+import logging
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from http import HTTPStatus
+
+import structlog
+
+from steward.agents.models.deadline import Deadline
+from steward.errors import InputError
+from steward.market.clock import Clock
+from steward.market.service import Refused, Service
+from steward.market.sources import SourceDown
+from steward.memory.journal import Journal, JournalUnavailable
+from steward.scheduler.bulletin import Bulletin, Cursor, as_text, bulletin, newest
+from steward.settings import NotificationSettings, Topic
+
+log = structlog.get_logger()
+
+NOTIFY_URLS, PING_URL = "STEWARD_NOTIFY_URLS", "STEWARD_PING_URL"
+_MOST_URLS = 20
+# Long enough for the fills of one decision to share a message.
+_ROUND = timedelta(seconds=15)
+_SLOWEST_RETRY = timedelta(minutes=30)
+_PING_EVERY = timedelta(minutes=5)
+_LARGEST_PING_REPLY = 1_000_000
+
+
+class Destination:
+    def __init__(self, url: str, number: int, timeout_seconds: float) -> None:
+        import apprise
+
+        # Its warnings can quote the address.
+        logging.getLogger("apprise").disabled = True
+        self._apprise, self._timeout = apprise.Apprise(), timeout_seconds
+        if not self._apprise.add(url):
+            raise InputError(
+                f"Address {number} in {NOTIFY_URLS} is not one that Apprise knows. Write it like "
+                "tgram://BOT_TOKEN/CHAT_ID, with spaces between addresses."
+            )
+        self.name = f"address {number} ({url.partition(':')[0]})"
+        # Too few digits to confirm a guess at a password.
+        self.key = f"notified:{hashlib.sha256(url.encode()).hexdigest()[:6]}"
+
+    def send(self, message: Bulletin) -> bool:
+        kind = "failure" if message.is_alert else "info"
+        try:
+            return Deadline(self._timeout).run(
+                lambda: bool(self._apprise.notify(message.body, message.title, kind, "text"))
+            )
+        except TimeoutError:
+            return False
+
+
+def destinations(environ: Mapping[str, str], settings: NotificationSettings) -> list[Destination]:
+    # A comma may also be part of an address, as in a list of recipients.
+    listed = re.split(r"[\s,]*\s[\s,]*|,(?=\w+://)", environ.get(NOTIFY_URLS, "")[:100_000])
+    urls = list(dict.fromkeys(filter(None, listed)))
+    if len(urls) > _MOST_URLS:
+        raise InputError(f"{NOTIFY_URLS} holds {len(urls)} addresses. Keep at most {_MOST_URLS}.")
+    return [Destination(url, n, settings.timeout_seconds) for n, url in enumerate(urls, 1)]
+
+
+def ping_url(environ: Mapping[str, str]) -> str | None:
+    url = environ.get(PING_URL)
+    if url and not re.fullmatch(r"https?://\S{1,2000}", url):
+        raise InputError(f"{PING_URL} is not a web address. Write it in full, with https://.")
+    return url
+
+
+@dataclass(slots=True)
+class _Line:
+    """How far one destination has been told. Each has its own, so a dead one causes no repeats."""
+
+    destination: Destination
+    cursor: Cursor
+    due: datetime
+    pause: timedelta = _ROUND
+    stored: bool = True
+    warned: tuple[date, str] | None = None
+
+
+class Notifier:
+    def __init__(
+        self,
+        journal: Journal,
+        clock: Clock,
+        settings: NotificationSettings,
+        environ: Mapping[str, str],
+    ) -> None:
+        """A new destination hears of what happens from now on."""
+        self._journal, self._clock, self._topics = journal, clock, settings.topics
+        self._lines = []
+        for destination in destinations(environ, settings):
+            if (stored := journal.state(destination.key)) is None:
+                journal.set_state(destination.key, stored := json.dumps(newest(journal)))
+            self._lines.append(_Line(destination, json.loads(stored), clock.now()))
+
+    def glance(self, journal_failure: str | None) -> None:
+        for line in self._lines:
+            if self._clock.now() < line.due:
+                continue
+            delivered = self._warn(line, journal_failure)
+            with suppress(JournalUnavailable):
+                delivered = delivered and self._tell(line)
+            if not line.stored and not journal_failure:
+                with suppress(JournalUnavailable):
+                    self._journal.set_state(line.destination.key, json.dumps(line.cursor))
+                    line.stored = True
+            if not delivered:
+                log.warning("notification_failed", destination=line.destination.name)
+            line.pause = _ROUND if delivered else min(2 * line.pause, _SLOWEST_RETRY)
+            line.due = self._clock.now() + line.pause
+
+    def _warn(self, line: _Line, failure: str | None) -> bool:
+        """The one piece of news that cannot come from the journal."""
+        occasion = self._clock.now().date(), failure or ""
+        if not failure or line.warned == occasion or Topic.ALERTS not in self._topics:
+            return True
+        text = f"The journal cannot be written ({failure}). No entries are made; stops go on."
+        if delivered := line.destination.send(Bulletin("Steward: alerts", as_text(text), True)):
+            line.warned = occasion
+        return delivered
+
+    def _tell(self, line: _Line) -> bool:
+        until = newest(self._journal)
+        if message := bulletin(self._journal, line.cursor, until, self._topics):
+            if not line.destination.send(message):
+                return False
+            line.stored = False
+        line.cursor = until
+        return True
+
+
+class DeadMan:
+    """Pings while all is well, so that a service outside this machine notices the silence."""
+
+    def __init__(
+        self, url: str, clock: Clock, timeout_seconds: float, is_well: Callable[[], bool]
+    ) -> None:
+        self._url, self._clock, self._is_well = url, clock, is_well
+        self._service = Service("The dead-man switch", clock, timeout_seconds, rate=2)
+        self._due = clock.now()
+
+    def glance(self) -> None:
+        if (now := self._clock.now()) < self._due:
+            return
+        self._due = now + _PING_EVERY
+        try:
+            if self._is_well():
+                self._service.get(self._url, _LARGEST_PING_REPLY)
+        except (SourceDown, JournalUnavailable) as error:
+            accepted = isinstance(error, Refused) and error.status < HTTPStatus.MULTIPLE_CHOICES
+            if not accepted:
+                log.warning("ping_failed", cause=str(error))

@@ -1,0 +1,119 @@
+"""Paces the order writer, and with it the breaker. It waits for no step, model or feed."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+import structlog
+from sqlmodel import func, select
+
+from steward.broker.protocol import BrokerUnavailable
+from steward.day.writer.tick import TICK
+from steward.errors import InputError
+from steward.home import Home
+from steward.memory.journal import JournalUnavailable
+from steward.memory.provenance import write_pulse
+from steward.memory.tables import CommandRow
+from steward.scheduler.faults import Faults
+from steward.scheduler.heartbeat import Heartbeat, write_heartbeat
+from steward.scheduler.trader import Trader
+from steward.scheduler.venue import Venue, bind
+
+log = structlog.get_logger()
+
+# A settled tick is three requests, so this takes 12 of Alpaca's 200 a minute.
+_IDLE_OPEN = timedelta(seconds=15)
+# Half the age at which steps refuse the writer's view.
+_IDLE_CLOSED = timedelta(minutes=1)
+_NEWEST_COMMAND = select(func.max(CommandRow.id))
+
+
+class Ticker:
+    def __init__(
+        self,
+        home: Home,
+        trader: Trader,
+        venue: Venue,
+        faults: Faults,
+        give_up: Callable[[InputError], None],
+    ) -> None:
+        """`give_up` is called if the account turns out not to be this home's."""
+        self._home, self._trader, self._venue = home, trader, venue
+        self._faults, self._give_up = faults, give_up
+        now = trader.clock.now()
+        self._began = self._due = now
+        self._woken = threading.Event()
+        self._command: int | None = None
+        self._bound = False
+        self.beat = Heartbeat(now, now)
+        """Replaced after each tick. Any thread may read it."""
+        write_heartbeat(home, self.beat)
+
+    def wake(self, unless_since: datetime | None = None) -> None:
+        """Tick at the next glance, unless a tick has begun since that moment."""
+        if unless_since is None or self._began < unless_since:
+            self._woken.set()
+
+    def glance(self) -> None:
+        """Tick if it is time, or if an operator has left a command."""
+        with suppress(JournalUnavailable):
+            if (newest := self._trader.journal.all(_NEWEST_COMMAND)[0]) != self._command:
+                self._command = newest
+                self.wake()
+        now = self._trader.clock.now()
+        if self._began <= now < self._due and not self._woken.is_set():
+            return
+        self._woken.clear()
+        self._began, self._due = now, now + TICK
+        tick_failure = self._tick()
+        self._note(self._record(), tick_failure)
+
+    def _tick(self) -> str | None:
+        """Returns what went wrong, if anything did."""
+        trader = self._trader
+        try:
+            if not self._bound:
+                bind(self._home, trader.journal, self._venue)
+                self._bound = True
+            asked = trader.writer.tick()
+            self._venue.save()
+            now = trader.clock.now()
+            idle = _IDLE_OPEN if trader.calendar.is_open(now) else _IDLE_CLOSED
+            self._due = min(asked, now + idle)
+        except BrokerUnavailable as error:
+            self._faults.report(cause := f"Trading waits until the account is confirmed: {error}")
+            return cause
+        except Exception as error:  # noqa: BLE001 - the breaker must be there for the next tick
+            if isinstance(error, InputError) and not self._bound:
+                self._give_up(error)
+                return str(error)
+            cause = self._faults.describe(error)
+            self._faults.report(f"A tick failed with {cause}", error)
+            # The writer's memory may be half changed. But while the journal is down that memory
+            # holds rows that are nowhere else, and one fresh start for a run of failures is enough.
+            if not (self.beat.tick_failure or self.beat.journal_failure):
+                with suppress(JournalUnavailable):
+                    trader.restart_writer()
+            return cause
+        return None
+
+    def _record(self) -> str | None:
+        """Write the pulse, and say why if the journal cannot be written."""
+        writer = self._trader.writer
+        if writer.journal_failure or writer.view is None:
+            return writer.journal_failure
+        try:
+            write_pulse(self._trader.journal, writer.view.snapshot)
+        except JournalUnavailable as error:
+            return str(error)
+        return None
+
+    def _note(self, journal_failure: str | None, tick_failure: str | None) -> None:
+        before, now = self.beat.journal_failure, self._trader.clock.now()
+        self.beat = Heartbeat(self.beat.started_at, now, journal_failure, tick_failure)
+        write_heartbeat(self._home, self.beat)
+        if journal_failure and not before:
+            log.error("journal_unavailable", cause=journal_failure)
+        elif before and not journal_failure:
+            self._faults.report(f"The journal could not be written ({before}). It can again.")

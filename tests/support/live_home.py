@@ -1,0 +1,219 @@
+"""A home whose every address is on loopback, and its daemon: in this process or in its own."""
+
+import json
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import date, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from sqlmodel import select
+
+from steward.agents.mind import RuleMind
+from steward.broker.simulated import SimulatedBroker, SimulationSettings
+from steward.core.orders import Kind, Status
+from steward.home import Home
+from steward.market.calendar import Calendar
+from steward.market.files.folder import DataFolder
+from steward.market.generated.market import write_market
+from steward.market.tape import HistoricalTape
+from steward.memory.journal import Journal
+from steward.memory.tables import StepRow
+from steward.reports.status import read_status
+from steward.scheduler.agenda import Agenda
+from steward.scheduler.faults import Faults
+from steward.scheduler.notifier import Notifier
+from steward.scheduler.ticker import Ticker
+from steward.scheduler.trader import Trader
+from steward.scheduler.venue import open_venue
+from tests.support.alpaca_server import ACCOUNT_ID, KEY, SECRET, AlpacaServer
+from tests.support.environment import CHECKOUT, clean_environment
+from tests.support.trading import SMOOTH
+
+CALENDAR = Calendar("XNYS")
+# Clocks go back on 3 November 2024, the 28th is a holiday and the 29th closes at 13:00.
+FIRST, LAST = date(2024, 10, 28), date(2024, 12, 6)
+MONDAY = date(2024, 11, 18)
+
+
+def small_market(folder, stocks=6):
+    write_market(
+        folder, seed=1, first=FIRST, last=LAST, stocks=stocks, crash=False, documents=False
+    )
+    return DataFolder(folder, CALENDAR, 1)
+
+
+def after_open(day, minutes):
+    return CALENDAR.session(day).open + timedelta(minutes=minutes)
+
+
+class Receiver:
+    """Takes Apprise's json:// posts, and pings."""
+
+    def __enter__(self):
+        self.messages, self.pings, self.status = [], 0, 200
+        self.flowing = threading.Event()
+        self.flowing.set()
+        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._http.receiver = self
+        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        self.address = f"json://127.0.0.1:{self._http.server_port}/made-up-token"
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.flowing.set()
+        self._http.shutdown()
+        self._http.server_close()
+
+    @property
+    def text(self):
+        return "\n".join(message["message"] for message in self.messages)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.receiver.pings += 1
+        self._answer()
+
+    def do_POST(self):
+        receiver = self.server.receiver
+        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        receiver.flowing.wait()
+        if receiver.status == 200:
+            receiver.messages.append(message)
+        self._answer()
+
+    def _answer(self):
+        self.send_response(self.server.receiver.status)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+class LiveHome(ExitStack):
+    """An Alpaca stand-in on `data`, a receiver of notifications, and a home that knows both."""
+
+    def __init__(self, path, data, clock, settings="", **environ):
+        super().__init__()
+        self.clock = clock
+        tape = HistoricalTape(data.daily, {}, CALENDAR, 1)
+        smooth = SimulationSettings(**SMOOTH)
+        self.broker = SimulatedBroker(tape, clock, CALENDAR, data.instruments, smooth, 1)
+        self.alpaca = self.enter_context(AlpacaServer(self.broker, clock, CALENDAR, data.daily))
+        self.receiver = self.enter_context(Receiver())
+        path.mkdir()
+        (path / "steward.toml").write_text(
+            f"{settings}\n[market]\nuniverse = {json.dumps(sorted(data.instruments))}\n"
+            f'[sources]\nfeeds = []\n[alpaca]\ntrading_url = "{self.alpaca.url}"\n'
+            f'data_url = "{self.alpaca.url}"\n'
+        )
+        rows = "".join(f"{i.symbol},{i.sector}\n" for i in data.instruments.values())
+        (path / "symbols.csv").write_text("symbol,sector\n" + rows)
+        environ = {
+            "ALPACA_API_KEY": KEY,
+            "ALPACA_SECRET_KEY": SECRET,
+            "STEWARD_NOTIFY_URLS": self.receiver.address,
+            "STEWARD_PING_URL": self.receiver.url,
+        } | environ
+        (path / ".env").write_text("".join(f"{name}={v}\n" for name, v in environ.items()))
+        self.home = Home(path)
+        self.journal = self.enter_context(open_journal(self.home))
+
+    def rows(self, table, **where):
+        return self.journal.all(select(table).filter_by(**where).order_by(table.id))
+
+    def steps(self, status, **where):
+        return [row.step.value for row in self.rows(StepRow, status=status, **where)]
+
+    def status(self):
+        return read_status(self.home, self.journal, self.clock)
+
+    def held(self):
+        return {position.symbol: position.shares for position in self.broker.positions()}
+
+    def covered(self):
+        shares = {}
+        for order in self.broker.open_orders():
+            if order.ticket.kind is Kind.STOP and order.status is Status.WORKING:
+                shares[order.ticket.symbol] = shares.get(order.ticket.symbol, 0) + order.remaining
+        return shares
+
+    def lose(self, fraction):
+        """From now on the broker reports that loss since the previous close."""
+        figures = {
+            "cash": "50000",
+            "equity": str(100_000 * (1 - fraction)),
+            "last_equity": "100000",
+        }
+        self.alpaca.inject("GET /v2/account", 200, {"id": ACCOUNT_ID, **figures}, times=10**9)
+
+    def spawn(self, *arguments):
+        """The real command on this home's FastClock. It is killed when the home is closed."""
+        log = self.enter_context((self.home.path.parent / "daemon.log").open("a"))
+        launcher = sys.executable, "-m", "tests.support.fast_clock", self.clock.path
+        process = subprocess.Popen(
+            [*launcher, *arguments, "--home", self.home.path],
+            env=clean_environment(PYTHONPATH=str(CHECKOUT), TZ="Asia/Tokyo"),
+            cwd=self.home.path,
+            stdout=log,
+            stderr=log,
+        )
+        self.callback(process.wait)
+        self.callback(process.kill)
+        return process
+
+    @property
+    def log(self):
+        return (self.home.path.parent / "daemon.log").read_text()
+
+    def wait_for(self, condition, patience=90):
+        """Another process is at work, so there is nothing to do but look again."""
+        deadline = time.monotonic() + patience
+        while not condition():
+            assert time.monotonic() < deadline, (
+                f"gave up waiting; the log ends:\n{self.log[-3000:]}"
+            )
+            time.sleep(0.1)
+
+
+def open_journal(home):
+    """Without the prompt repository, which takes a dozen git processes to make."""
+    return Journal(home.journal_path, durable=False)
+
+
+class Lanes(ExitStack):
+    """The daemon's lanes, glanced at in turn on a simulated clock. Steps run where launched."""
+
+    def __init__(self, home, journal, clock, mind=None, wrap=None, yahoo=None):
+        super().__init__()
+        self.enter_context(home.sole_writer())
+        self.clock, self.refusals, self.launch = clock, [], lambda step: step()
+        venue = open_venue(home, clock, yahoo)
+        self.venue = venue = replace(venue, broker=wrap(venue.broker)) if wrap else venue
+        mind = mind or (lambda day, step: RuleMind())
+        parts = venue.broker, venue.quotes, venue.sources, mind, venue.writer_quotes
+        self.trader = trader = Trader(home.settings, journal, clock, *parts)
+        self.notifier = Notifier(journal, clock, home.settings.notifications, home.environ)
+        faults = Faults(trader, home.environ)
+        self.ticker = Ticker(home, trader, venue, faults, self.refusals.append)
+        self.agenda = Agenda(trader, self.ticker, faults, lambda step: self.launch(step))
+
+    def glance(self):
+        for _ in range(3):
+            self.ticker.glance()
+            self.agenda.glance()
+        self.notifier.glance(self.ticker.beat.journal_failure)
+
+    def go(self, moment, seconds=15):
+        """Jump to a moment, and let that much time pass."""
+        self.clock.advance_to(moment)
+        for _ in range(0, seconds, 5):
+            self.glance()
+            self.clock.advance(5)
+        self.glance()
