@@ -66,9 +66,8 @@ def main() -> None:
             data = options.data or generated(scratch / "data", 102, decade, last)
             small = simulate("one year", data, year, last, scratch / "one")
             large = simulate("ten years", data, decade, last, scratch / "ten")
-    print(
-        f"ten times the size: {large[0] / small[0]:.1f}x the time, {large[1] / small[1]:.1f}x the memory"
-    )
+    slower, bigger = (after / before for before, after in zip(small, large, strict=True))
+    print(f"ten times the size: {slower:.1f}x the time, {bigger:.1f}x the memory")
 
 
 if __name__ == "__main__":

@@ -134,7 +134,8 @@ def _equal_weights(brief: ManagerBrief) -> ManagerReport:
     """Hold up to ten names in equal parts of the exposure that macro suggests.
 
     A holding stays until its votes sum below zero. Free places go to the highest sums from 0.4 up,
-    within the sector cap. Leveraged and inverse funds are not bought.
+    within the sector cap. Leveraged and inverse funds are not bought. With no macro report,
+    holdings keep their weights.
     """
     mandate, votes = brief.portfolio.mandate, _evidence_by_symbol(brief)
     exposure = brief.macro.suggested_exposure if brief.macro else _EXPOSURE_WITHOUT_MACRO
@@ -148,14 +149,14 @@ def _equal_weights(brief: ManagerBrief) -> ManagerReport:
     sectors = Counter(p.sector for p in brief.portfolio.positions if p.symbol not in sold)
     bought = []
     for c in sorted(brief.candidates, key=lambda c: -score.get(c.symbol, 0)):
-        fits = (
-            sectors[c.sector] + 1
-        ) * part <= mandate.max_sector_weight and sectors.total() < _NAMES
+        fits = (sectors[c.sector] + 1) * part <= mandate.max_sector_weight
         new = c.leverage == 1 and not brief.portfolio.weight(c.symbol)
-        if fits and new and score.get(c.symbol, 0) >= _ENTRY_SCORE:
+        if fits and new and sectors.total() < _NAMES and score.get(c.symbol, 0) >= _ENTRY_SCORE:
             bought.append(c.symbol)
             sectors[c.sector] += 1
     weights = dict.fromkeys(sold, 0.0) | dict.fromkeys(kept + bought, round(part, 4))
+    if brief.macro is None:
+        weights |= {s: min(brief.portfolio.weight(s), mandate.max_name_weight) for s in kept}
     return ManagerReport(
         summary=f"Keep {len(kept)}, buy {len(bought)}, sell {len(sold)}, at {part:.1%} a name.",
         targets=[_allocation(symbol, weight, votes[symbol]) for symbol, weight in weights.items()],

@@ -96,6 +96,10 @@ def test_the_manager_rule_sells_a_broken_trend_and_leaves_an_unrated_holding_alo
     assert managed(charts, held=["DOWN", "UNRATED"]) == {"UP": 0.065, "DOWN": 0}
 
 
+def test_without_a_macro_report_the_manager_rule_resizes_nothing():
+    assert managed([trending("UP", 0.2)], held=["UP"]) == {"UP": 0.05}
+
+
 def test_the_manager_rule_takes_the_ten_best_within_the_sector_cap():
     charts = [trending(f"S{n:02}", n / 100) for n in range(1, 21)]
     assert sorted(managed(charts)) == [f"S{n}" for n in range(11, 21)]
