@@ -17,6 +17,7 @@ from steward.broker.conditions import SimulationSettings
 from steward.core.section import Section
 from steward.day.settings import DaySettings
 from steward.errors import InputError
+from steward.evolution.settings import LearningSettings
 from steward.market.live import SourceSettings
 
 _MOST_BYTES = 1024 * 1024
@@ -39,6 +40,7 @@ class NotificationSettings(Section):
 
 
 class Settings(DaySettings):
+    learning: LearningSettings = LearningSettings()
     simulation: SimulationSettings = SimulationSettings()
     sources: SourceSettings = SourceSettings()
     alpaca: AlpacaSettings = AlpacaSettings()

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from steward.cli.learnings_text import print_brief
 from steward.cli.options import JsonOption, command_line
 from steward.cli.output import console, print_json, progress, table
 from steward.cli.starting import print_summary
@@ -22,6 +23,7 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Trade a generated market for a quarter. Needs no key, network or file."""
+    from steward.reports.learnings import learnings
     from steward.reports.story import most_traded
     from steward.scheduler.demo import demo_home, run_demo
 
@@ -42,11 +44,13 @@ def demo(
         "find. The result shows that the machinery works, and nothing about skill."
     )
     with place.journal() as journal:
-        symbol = most_traded(journal)
+        symbol, learnt = most_traded(journal), learnings(journal, place.prompts)
+    print_brief(learnt)
     day = (*summary.breaker_days, summary.last)[0]
     ideas = {
         f"log {day}": "the day the breaker tripped" if summary.breaker_days else "the last day",
         f"why {symbol}": "one symbol, from evidence to outcome",
+        "learnings list": "what was proposed, and what became of it",
         "status": "the account and its limits",
     }
     suggestions = table("Try next", "")

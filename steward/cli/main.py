@@ -15,12 +15,14 @@ from steward.cli import (
     data,
     demo,
     export,
+    learnings,
     operating,
     pull,
     reading,
     replay,
     running,
     scoring,
+    serve,
     starting,
     status,
 )
@@ -45,10 +47,12 @@ app.add_typer(export.commands)
 app.add_typer(status.commands)
 app.add_typer(operating.commands)
 app.add_typer(costs.commands)
+app.add_typer(serve.commands)
 app.add_typer(replay.commands)
 app.add_typer(scoring.commands)
 app.add_typer(backtest.commands)
 app.add_typer(analyze.commands)
+app.add_typer(learnings.commands)
 
 
 def _print_version(asked: bool) -> None:

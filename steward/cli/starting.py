@@ -97,7 +97,9 @@ def _agree_to_spend(settings: "Settings", environ: dict[str, str], days: int, ye
     daily, cap = daily_cost(settings), settings.models.daily_cap
     errors.print(
         f"Models will cost an estimated ${daily * days:,.2f} for {days} days (${daily:.2f} a day), "
-        f"and at most ${cap * days:,.2f} under the daily cap. Days already simulated cost nothing."
+        f"and at most ${cap * days:,.2f} under the daily cap. Days already simulated cost nothing. "
+        f"Learning after a quarter's end adds at most ${settings.models.research_daily_cap:,.2f} "
+        "for each day that the run lasts."
     )
     try:
         agreed = yes or typer.confirm("Go ahead?", err=True)

@@ -31,4 +31,5 @@ def timetable(session: Session, calendar: Calendar, morning_minutes: int) -> lis
         Slot(Step.CLOSE, close, overnight),
         # Free consolidated bars are published a quarter of an hour late.
         Slot(Step.EVENING, after(close, 30), overnight),
+        Slot(Step.LEARNING, after(close, 45), overnight),
     ]

@@ -27,6 +27,7 @@ from steward.errors import InputError
 if TYPE_CHECKING:
     from git import Repo
 
+PENDING_NOTE = "steward-pending.json"
 NAME, EMAIL = "Steward", "steward@localhost"
 # A lock that no crash of ours explains may belong to an operator who is writing a message.
 STALE_LOCK_SECONDS = 600
@@ -53,7 +54,7 @@ class Worktree:
     def __init__(self, path: Path, *, durable: bool = True) -> None:
         self.path = path.absolute()
         self.git_dir = self.path / ".git"
-        self._note = self.git_dir / "steward-pending.json"
+        self._note = self.git_dir / PENDING_NOTE
         self._settings = (*_OVERRIDES, f"core.fsync={'committed,reference' if durable else 'none'}")
         # GitPython passes on the whole environment, so each inherited location is overruled.
         self._environment = _IDENTITY | {

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from steward.agents.learning import Effect, Figure
 from steward.agents.prompts import Prompts
-from steward.agents.roles.meta_reflector import ReflectorBrief
 from steward.evolution.dossier import Dossier, corrections, find, read_dossiers, read_reflections
 from steward.evolution.gate import INVARIANTS
 from steward.evolution.history import Commit, Entry
+from steward.evolution.registry import figures_of
 from steward.evolution.repository import Repository
 from steward.market.clock import WallClock
 from steward.memory.journal import Journal
@@ -121,7 +121,7 @@ def learnings(journal: Journal, prompts: Path, name: str | None = None) -> Learn
 
 
 def _cycle(journal: Journal, row: ReflectionRow) -> Cycle:
-    figures = journal.load(row.brief_hash, ReflectorBrief).figures if row.brief_hash else ()
+    figures = figures_of(journal, row.brief_hash)
     return Cycle(row.cycle, row.day, row.mind, row.outcome, row.summary, row.split, figures)
 
 

@@ -23,6 +23,7 @@ from steward.memory.provenance import read_provenance
 from steward.memory.records import Step
 from steward.scheduler.agenda import Agenda
 from steward.scheduler.faults import Faults
+from steward.scheduler.learning import learning_step
 from steward.scheduler.minds import daily_mind
 from steward.scheduler.notifier import DeadMan, Notifier, ping_url
 from steward.scheduler.ticker import Ticker
@@ -64,6 +65,7 @@ class Daemon:
             venue.sources,
             mind,
             venue.writer_quotes,
+            learning_step(home),
         )
         notifier = Notifier(journal, clock, settings.notifications, home.environ)
         url = ping_url(home.environ)

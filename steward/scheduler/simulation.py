@@ -23,9 +23,9 @@ from steward.memory.journal import Journal
 from steward.memory.provenance import Provenance, read_provenance, write_provenance, write_pulse
 from steward.memory.records import MindKind, Outcome, StepStatus
 from steward.memory.tables import BreakerRow, CallRow, CloseRow, FillRow, Row, StepRow
+from steward.scheduler.learning import learning_step
 from steward.scheduler.minds import daily_mind
 from steward.scheduler.trader import Trader
-from steward.settings import Settings
 
 _STATE = "simulation"
 
@@ -94,7 +94,7 @@ def simulate(
     sessions = sessions_in(data, calendar, first, last)
     with home.sole_writer(), home.journal(durable=False) as journal:
         place = _place(home, journal, data, calendar, sessions, seed)
-        run = _Run(settings, journal, data, place, mind or daily_mind(home, journal))
+        run = _Run(home, journal, data, place, mind or daily_mind(home, journal))
         remaining = calendar.sessions(calendar.day_of(place.now), sessions[-1].day)
         for done, session in enumerate(remaining):
             run.trade(session)
@@ -106,8 +106,9 @@ class _Run:
     """The broker's state is saved together with all that the writer did, or neither is."""
 
     def __init__(
-        self, settings: Settings, journal: Journal, data: DataFolder, place: _Place, mind: MindMaker
+        self, home: Home, journal: Journal, data: DataFolder, place: _Place, mind: MindMaker
     ) -> None:
+        settings = home.settings
         market, calendar = settings.market, Calendar(settings.market.exchange)
         self._place, self._clock = place, SimulatedClock(place.now)
         self._broker = broker = SimulatedBroker(
@@ -120,7 +121,8 @@ class _Run:
             market.conventions.next_day_selling,
             place.broker,
         )
-        self._trader = Trader(settings, journal, self._clock, broker, broker, data.sources(), mind)
+        parts = self._clock, broker, broker, data.sources(), mind
+        self._trader = Trader(settings, journal, *parts, learn=learning_step(home))
         currency, account = market.conventions.currency, broker.account().id
         self.provenance = Provenance(False, account, market.exchange, currency, data.generated)
 

@@ -53,8 +53,13 @@ class Trader:
         sources: Sources,
         mind: MindMaker,
         writer_quotes: QuoteSource | None = None,
+        learn: Callable[[Sitting], None] = lambda sitting: None,
     ) -> None:
-        """`writer_quotes` stand in for `quotes` where the order writer cannot wait for those."""
+        """`writer_quotes` stand in for `quotes` where the order writer cannot wait for those.
+
+        `learn` is the one step that needs a home, for its prompt repository.
+        """
+        self._steps = STEPS | {Step.LEARNING: learn}
         self.settings, self.journal, self.clock = settings, journal, clock
         self.calendar = Calendar(settings.market.exchange)
         self._sources = replace(sources, instruments=universe(settings, sources.instruments))
@@ -104,7 +109,7 @@ class Trader:
             self._mind,
         )
         try:
-            STEPS[step](sitting)
+            self._steps[step](sitting)
         except (NotReady, InputError) as error:
             log.warning("step_failed", step=step.value, cause=str(error))
             self.record(step, session, StepStatus.FAILED, str(error))

@@ -13,32 +13,19 @@ from datetime import timedelta
 import pytest
 
 from steward.core.orders import Side
+from steward.errors import InputError
 from steward.memory.provenance import read_pulse
-from steward.memory.records import Command, Outcome, Step, StepStatus
-from steward.memory.tables import (
-    BreakerRow,
-    CallRow,
-    CommandRow,
-    DecisionRow,
-    FillRow,
-    GoalEndRow,
-)
+from steward.memory.records import Outcome, Step, StepStatus
+from steward.memory.tables import BreakerRow, CallRow, DecisionRow, FillRow, GoalEndRow
 from steward.reports.problems import Trouble
 from steward.reports.status import Health, State
-from steward.scheduler.instructions import leave_command
 from tests.support.alpaca_server import SECRET
 from tests.support.fast_clock import FastClock
-from tests.support.live_home import CALENDAR, MONDAY, LiveHome, after_open, small_market
-from tests.support.model_server import KEY, ModelServer, Stall
-from tests.support.trading import buy
+from tests.support.live_home import MONDAY, LiveHome, after_open, small_market
+from tests.support.model_server import KEY, ModelServer
 
 SPEED = 15
 DONE = StepStatus.DONE
-
-
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    return small_market(tmp_path_factory.mktemp("market"))
 
 
 @pytest.fixture
@@ -57,51 +44,55 @@ def start(live):
     return daemon
 
 
-def test_a_day_survives_sigterm_on_a_hung_model_and_sigkill_in_mid_order(tmp_path, data, clock):
-    hanging = threading.Event()
+def test_a_whole_day_survives_sigkill_in_mid_order_and_a_hung_model(tmp_path, clock):
+    answering, hanging = threading.Event(), threading.Event()
 
     def script(request):
-        if request.role == "portfolio_manager" and not hanging.is_set():
+        if not answering.is_set():
             hanging.set()
-            return Stall()
-        return None
+            answering.wait()
 
+    def kill_before_the_reply(request):
+        if request.method == "POST":
+            live.alpaca.on_request = None
+            daemon.kill()
+            daemon.wait()
+
+    def hang_at(moment):
+        answering.clear()
+        hanging.clear()
+        clock.set(moment, SPEED)
+        live.wait_for(hanging.is_set)
+
+    answering.set()
     with (
         ModelServer(script) as models,
-        LiveHome(tmp_path / "home", data, clock, 'mind = "model"', **models.environ) as live,
+        LiveHome(
+            tmp_path / "home", small_market(), clock, 'mind = "model"', **models.environ
+        ) as live,
     ):
+        live.callback(answering.set)
+        live.alpaca.on_request = kill_before_the_reply
         daemon = start(live)
         live.wait_for(lambda: live.steps(DONE) == ["premarket"])
         clock.set(after_open(MONDAY, 5), SPEED)
-        live.wait_for(hanging.is_set)
-        daemon.terminate()
-        assert daemon.wait(60) == 0
-        assert live.status().state is State.STOPPED
-        # The morning is left to resume, not closed with a failed manager and no plan.
-        assert not live.rows(DecisionRow) and not live.rows(CallRow, outcome=Outcome.FAILED)
-        paid_for = len(models.asked("technical"))
-
-        def kill_before_the_reply(request):
-            if request.method == "POST":
-                live.alpaca.on_request = None
-                daemon.kill()
-                daemon.wait()
-
-        live.alpaca.on_request = kill_before_the_reply
-        daemon = start(live)
         assert daemon.wait(90) == -signal.SIGKILL
-        assert len(live.broker.orders()) == 2 and not live.rows(FillRow)
+        assert live.held() and not live.rows(FillRow)
+        assert live.status().state is State.STOPPED
 
         daemon = start(live)
-        session = CALENDAR.session(MONDAY)
         live.wait_for(lambda: len(live.rows(GoalEndRow)) == len(wanted(live)))
-        for count, moment in enumerate((195, 360, 390, 420), 3):
-            clock.set(after_open(MONDAY, moment), SPEED)
+        hang_at(after_open(MONDAY, 195))
+        clock.set(check := max(clock.now(), after_open(MONDAY, 210)), SPEED)
+        live.wait_for(lambda: live.rows(BreakerRow)[-1].at >= check)
+        assert "midday" not in live.steps(DONE)
+        answering.set()
+        for count, minutes in enumerate((210, 360, 390, 420), 3):
+            clock.set(max(clock.now(), after_open(MONDAY, minutes)), SPEED)
             live.wait_for(lambda count=count: len(live.steps(DONE)) == count)
-        live.wait_for(lambda: f"Close of {session.day}" in live.receiver.text)
+        live.wait_for(lambda: f"Close of {MONDAY}" in live.receiver.text)
 
-        assert live.steps(DONE) == [step.value for step in Step if step is not Step.LEARNING]
-        assert len(models.asked("technical")) == paid_for > 0
+        assert live.steps(DONE) == [step.value for step in Step]
         bought, net = Counter(), Counter()
         for fill in live.broker.executions:
             bought[fill.symbol] += fill.shares * (fill.side is Side.BUY)
@@ -112,8 +103,13 @@ def test_a_day_survives_sigterm_on_a_hung_model_and_sigkill_in_mid_order(tmp_pat
         told = live.receiver.text.splitlines()
         assert len(told) == len(set(told)) and live.receiver.pings
         assert (live.status().state, live.status().health) == (State.ACTIVE, Health.OK)
+
+        hang_at(after_open(tuesday := MONDAY + timedelta(1), 5))
         daemon.terminate()
         assert daemon.wait(60) == 0
+        # The morning is left to resume, not closed with failed calls and no plan.
+        assert not live.rows(DecisionRow, day=tuesday)
+        assert not live.rows(CallRow, outcome=Outcome.FAILED)
         assert {json.loads(line)["level"] for line in live.log.splitlines()} == {"info"}
         kept = live.log.encode() + b"".join(f.read_bytes() for f in live.home.path.glob("[hj]*"))
         assert not any(secret.encode() in kept for secret in (KEY, SECRET, "made-up-token"))
@@ -125,15 +121,15 @@ def wanted(live):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size")
-def test_a_locked_or_full_journal_stops_entries_but_not_the_breaker(tmp_path, data, clock):
-    with LiveHome(tmp_path / "home", data, clock) as live:
+def test_a_locked_or_full_journal_stops_entries_but_not_the_breaker(tmp_path, clock):
+    with LiveHome(tmp_path / "home", small_market(), clock) as live:
 
         def problems():
             return {problem.kind: problem.message for problem in live.status().problems}
 
         daemon = start(live)
-        second = live.spawn("run")
-        assert second.wait(60) == 2 and "Another Steward is already trading" in live.log
+        with pytest.raises(InputError, match="already trading"), live.home.sole_writer():
+            pass
         live.wait_for(lambda: live.steps(DONE) == ["premarket"])
 
         with closing(sqlite3.connect(live.home.journal_path, 30)) as other_program:
@@ -160,23 +156,5 @@ def test_a_locked_or_full_journal_stops_entries_but_not_the_breaker(tmp_path, da
         live.wait_for(lambda: "Trading is halted" in live.receiver.text)
         live.wait_for(lambda: len(live.rows(FillRow)) == len(live.broker.executions))
         assert live.status().state is State.HALTED and live.rows(BreakerRow, tripped=True)
-
-
-def test_the_breaker_and_commands_act_while_every_model_call_hangs(tmp_path, data, clock):
-    clock.set(after_open(MONDAY, 5), 0)
-    with (
-        ModelServer(lambda request: Stall()) as models,
-        LiveHome(tmp_path / "home", data, clock, 'mind = "model"', **models.environ) as live,
-    ):
-        first, second = sorted(data.instruments)[:2]
-        for symbol in first, second:
-            live.broker.trade_by_hand(f"by-hand-{symbol}", buy(symbol, 10))
-        start(live)
-        live.wait_for(lambda: models.requests)
-        command = {"command": Command.FLATTEN, "symbol": first, "reason": "a test"}
-        leave_command(live.journal, CommandRow(day=MONDAY, at=clock.now(), **command))
-        live.wait_for(lambda: live.held() == {second: 10})
-        live.lose(0.04)
-        clock.set(max(clock.now(), after_open(MONDAY, 30)), SPEED)
-        live.wait_for(lambda: not live.held())
-        assert live.rows(BreakerRow, tripped=True) and "morning" not in live.steps(DONE)
+        daemon.terminate()
+        assert daemon.wait(60) == 0

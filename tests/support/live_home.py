@@ -3,28 +3,39 @@
 import json
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
 
+import pytest
 from sqlmodel import select
+from typer.testing import CliRunner
 
 from steward.agents.mind import RuleMind
 from steward.broker.simulated import SimulatedBroker, SimulationSettings
+from steward.cli.main import app
+from steward.cli.output import console
 from steward.core.orders import Kind, Status
 from steward.home import Home
 from steward.market.calendar import Calendar
+from steward.market.clock import SimulatedClock, WallClock
 from steward.market.files.folder import DataFolder
 from steward.market.generated.market import write_market
 from steward.market.tape import HistoricalTape
 from steward.memory.journal import Journal
-from steward.memory.tables import StepRow
+from steward.memory.tables import CommandRow, StepRow
 from steward.reports.status import read_status
 from steward.scheduler.agenda import Agenda
 from steward.scheduler.faults import Faults
+from steward.scheduler.instructions import leave_command
+from steward.scheduler.learning import learning_step
 from steward.scheduler.notifier import Notifier
 from steward.scheduler.ticker import Ticker
 from steward.scheduler.trader import Trader
@@ -39,11 +50,13 @@ FIRST, LAST = date(2024, 10, 28), date(2024, 12, 6)
 MONDAY = date(2024, 11, 18)
 
 
-def small_market(folder, stocks=6):
-    write_market(
-        folder, seed=1, first=FIRST, last=LAST, stocks=stocks, crash=False, documents=False
-    )
-    return DataFolder(folder, CALENDAR, 1)
+@cache
+def small_market(stocks=6):
+    with tempfile.TemporaryDirectory() as scratch:
+        options = {"stocks": stocks, "crash": False, "documents": False}
+        write_market(Path(scratch), seed=1, first=FIRST, last=LAST, **options)
+        folder = DataFolder(Path(scratch), CALENDAR, 1)
+        return SimpleNamespace(daily=dict(folder.daily), instruments=dict(folder.instruments))
 
 
 def after_open(day, minutes):
@@ -153,6 +166,16 @@ class LiveHome(ExitStack):
         }
         self.alpaca.inject("GET /v2/account", 200, {"id": ACCOUNT_ID, **figures}, times=10**9)
 
+    def lanes(self, **options):
+        return Lanes(self.home, self.journal, self.clock, **options)
+
+    def command(self, command, symbol=None):
+        now = self.clock.now()
+        when = {"day": CALENDAR.day_of(now), "at": now}
+        leave_command(
+            self.journal, CommandRow(**when, command=command, symbol=symbol, reason="why")
+        )
+
     def spawn(self, *arguments):
         """The real command on this home's FastClock. It is killed when the home is closed."""
         log = self.enter_context((self.home.path.parent / "daemon.log").open("a"))
@@ -187,6 +210,20 @@ def open_journal(home):
     return Journal(home.journal_path, durable=False)
 
 
+def live_home(tmp_path, moment, settings="", **environ):
+    return LiveHome(tmp_path / "home", small_market(), SimulatedClock(moment), settings, **environ)
+
+
+def invoke(*arguments, home, clock):
+    """Run a command in this process, at that clock's time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(WallClock, "now", lambda self: clock.now())
+        patch.setitem(sys.modules, "steward.market.yahoo", None)  # Never the real one.
+        patch.setattr(console, "width", 200)
+        words = [*map(str, arguments), "--home", str(home.path)]
+        return CliRunner().invoke(app, words, catch_exceptions=False)
+
+
 class Lanes(ExitStack):
     """The daemon's lanes, glanced at in turn on a simulated clock. Steps run where launched."""
 
@@ -198,7 +235,7 @@ class Lanes(ExitStack):
         self.venue = venue = replace(venue, broker=wrap(venue.broker)) if wrap else venue
         mind = mind or (lambda day, step: RuleMind())
         parts = venue.broker, venue.quotes, venue.sources, mind, venue.writer_quotes
-        self.trader = trader = Trader(home.settings, journal, clock, *parts)
+        self.trader = trader = Trader(home.settings, journal, clock, *parts, learning_step(home))
         self.notifier = Notifier(journal, clock, home.settings.notifications, home.environ)
         faults = Faults(trader, home.environ)
         self.ticker = Ticker(home, trader, venue, faults, self.refusals.append)

@@ -1,0 +1,198 @@
+"""`learnings propose / check / list / show / approve / revert`."""
+
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steward.cli.learnings_text import one_line, print_list, print_proposal
+from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
+from steward.cli.output import console, errors, print_json, table
+from steward.errors import InputError
+
+if TYPE_CHECKING:
+    from steward.reports.learnings import Learnings
+
+commands = typer.Typer()
+learnings = typer.Typer(no_args_is_help=True)
+commands.add_typer(
+    learnings,
+    name="learnings",
+    help="Propose, inspect, approve and revert changes to the prompts.",
+    rich_help_panel="Governance",
+)
+
+Name = Annotated[str, typer.Argument(help="A key such as 2026Q3-1, an id or a commit.")]
+
+
+@learnings.command()
+def propose(
+    mind: Annotated[
+        str | None, typer.Option(help="rule or model, in place of the setting.")
+    ] = None,
+    home: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """Reflect on the record now, and make every replay that is due. Exits 1 if any is put off."""
+    from steward.home import Home
+    from steward.scheduler import learning
+    from steward.settings import with_flags
+
+    place = Home(home, with_flags(Home(home).settings, mind=mind))
+    if place.settings.mind == "model" and place.exists:
+        from steward.agents.models.trading import check_ready
+
+        check_ready(place.settings.models, place.environ)
+        cap = place.settings.models.research_daily_cap
+        errors.print(f"Asking models, within the research cap of ${cap:,.2f} a day.")
+    cycle, news, postponed = learning.propose(place)
+    if as_json:
+        proposals = [each for each in _read(home).proposals if each.cycle == cycle]
+        print_json({"cycle": cycle, "news": news, "postponed": postponed, "proposals": proposals})
+    else:
+        for line in news:
+            console.print(one_line(line))
+        console.print(f"Next: {command_line('learnings list', home)}")
+    raise typer.Exit(postponed)
+
+
+@learnings.command()
+def check(
+    file: Annotated[Path, typer.Argument(help="JSON Lines, each with an agent and a text.")],
+    home: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """Put learnings through the twelve invariants. Changes nothing, and exits 1 if any breaks."""
+    from steward.evolution.candidate_file import read_candidates
+    from steward.home import Home
+    from steward.scheduler.learning import next_gate
+
+    lines = read_candidates(file)
+    found = next_gate(Home(home)).check_each(candidate for _, candidate in lines)
+    checked = [(line, breaches) for (line, _), breaches in zip(lines, found, strict=True)]
+    if as_json:
+        results = [
+            {
+                "line": line,
+                "broken": [breach.invariant for breach in breaches],
+                "why": {breach.invariant: one_line(breach.why) for breach in breaches},
+            }
+            for line, breaches in checked
+        ]
+        print_json({"results": results})
+    else:
+        rows = table(">Line", "Breaks", "Why")
+        for line, breaches in checked:
+            for cells in [(b.invariant, one_line(b.why)) for b in breaches] or [("nothing", "")]:
+                rows.add_row(str(line), *cells)
+        console.print(rows)
+        console.print(f"{found.count(()):,} of {len(found):,} pass. Only replay shows what helps.")
+    raise typer.Exit(any(found))
+
+
+@learnings.command("list")
+def list_all(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+    """List every proposal and where it stands."""
+    report = _read(home)
+    if as_json:
+        print_json(replace(report, cycles=tuple(replace(c, figures=()) for c in report.cycles)))
+    else:
+        print_list(report)
+
+
+@learnings.command()
+def show(name: Name, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+    """Show one proposal: its evidence, checks, verdicts, history and diff."""
+    report = _read(home, name)
+    if as_json:
+        cycles = {"evidence_kind": report.evidence, "cycles": report.cycles}
+        print_json(asdict(report.proposals[0]) | cycles)
+    else:
+        print_proposal(report)
+
+
+@learnings.command()
+def approve(
+    name: Name,
+    content_hash: Annotated[
+        str | None,
+        typer.Option(
+            "--hash", help="The content hash that `show` gives. Without it, you are asked."
+        ),
+    ] = None,
+    home: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """Put a proposal in force, on probation. The gate runs again, and exits 1 if it refuses."""
+    from steward.home import Home
+    from steward.scheduler import learning
+
+    report = _read(home, name)
+    key = report.proposals[0].key
+    place = Home(home)
+    learning.check_approvable(place, key)
+    breaches = learning.approve(place, key, content_hash or _agree(report, as_json))
+    after = _read(home, key).proposals[0]
+    if as_json:
+        print_json({"broken": [breach.invariant for breach in breaches], "proposal": after})
+    elif after.commit:
+        console.print(
+            f"{key} is in force from the next step, on probation: {one_line(after.reason)}."
+        )
+        console.print(f"To undo it: {command_line(f'learnings revert {key}', home)}")
+    else:
+        console.print(f"The gate refused {key}:", style="red")
+        for breach in breaches:
+            console.print(f"  {breach.invariant}: {one_line(breach.why)}")
+    raise typer.Exit(bool(breaches))
+
+
+@learnings.command()
+def revert(
+    name: Name,
+    reason: Annotated[str, typer.Option(help="For the commit and the journal.")] = "",
+    home: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """Take a learning out of force, from the next step on."""
+    from steward.home import Home
+    from steward.scheduler import learning
+
+    proposal = _read(home, name).proposals[0]
+    if proposal.commit is None:
+        raise InputError(
+            f"{proposal.key} is not in the prompt repository, so there is nothing to revert. "
+            "See `steward learnings list`."
+        )
+    why = ": ".join(filter(None, ("reverted by the operator", one_line(reason)[:500])))
+    learning.revert(Home(home), proposal.id, why)
+    if as_json:
+        print_json(_read(home, proposal.key).proposals[0])
+    else:
+        was = "was already" if proposal.revert else "is now"
+        console.print(f"{proposal.key} {was} out of force.")
+
+
+def _read(home: Path, name: str | None = None) -> "Learnings":
+    from steward.home import Home
+    from steward.reports import learnings as report
+
+    place = Home(home)
+    with place.journal() as journal:
+        return report.learnings(journal, place.prompts, name)
+
+
+def _agree(report: "Learnings", as_json: bool) -> str:
+    """The hash of what was shown, which is then all that can be applied."""
+    proposal = report.proposals[0]
+    if not as_json:
+        print_proposal(report)
+        with suppress(typer.Abort):
+            if typer.confirm("Put exactly this in force?", err=True):
+                return proposal.content_hash or ""
+    raise InputError(
+        "Nothing was approved. Answer yes, or pass --hash with the content hash from "
+        f"`steward learnings show {proposal.key}`."
+    )

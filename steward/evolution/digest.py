@@ -1,0 +1,198 @@
+"""The figures that the Meta Reflector is shown, computed by code from outcomes.
+
+It covers decisions up to `last_seen`, and reads no row dated after `known_until`. No grade or
+lesson written by a model is read: what agents said is only used to sort outcomes into groups.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from statistics import fmean
+
+from sqlmodel import col, select
+
+from steward.agents.learning import Figure
+from steward.agents.prompts import Editable
+from steward.core.grades import HEADLINE_HORIZON, Grade
+from steward.core.orders import Cause, Side
+from steward.evolution.dossier import Dossier
+from steward.market.calendar import Calendar
+from steward.memory.journal import Journal
+from steward.memory.learnings import Split
+from steward.memory.records import MARKET, Opinion, Stance
+from steward.memory.tables import ClosedLotRow, CloseRow, GradeRow, OpinionRow, ScoreRow, TargetRow
+from steward.replay.prices import recorded_returns
+
+_BIG_MOVE = 0.05
+_QUICK = timedelta(days=7)
+_EXCESS = "mean five-day return over the benchmark"
+
+Views = dict[tuple[date, str], Opinion]
+
+
+@dataclass(slots=True)
+class _Group:
+    about: str
+    hit: str
+    mean: str
+    samples: int = 0
+    hits: int = 0
+    total: float = 0.0
+
+
+class _Tally:
+    """Groups of outcomes. Each gives two figures: a hit rate and a mean return."""
+
+    def __init__(self) -> None:
+        self._groups: dict[str, _Group] = {}
+
+    def add(self, id: str, words: tuple[str, str, str], hits: int, mean: float, n: int = 1) -> None:
+        group = self._groups.setdefault(id, _Group(*words))
+        group.samples, group.hits = group.samples + n, group.hits + hits
+        group.total += mean * n
+
+    def figures(self) -> Iterator[Figure]:
+        for id, g in self._groups.items():
+            yield _figure(f"{id}.hit_rate", g.hits / g.samples, g.samples, f"{g.about}: {g.hit}")
+            yield _figure(f"{id}.return", g.total / g.samples, g.samples, f"{g.about}: {g.mean}")
+
+
+def digest(
+    journal: Journal, calendar: Calendar, split: Split, earlier: Iterable[Dossier]
+) -> tuple[Figure, ...]:
+    """`earlier` are the proposals as they stood on `split.known_until`."""
+    tally, ratings = _Tally(), _views(journal, split, Editable.TECHNICAL)
+    _trades(tally, journal, split, ratings)
+    _calls(tally, journal, split)
+    figures = [
+        *_lots(tally, journal, split),
+        *_ratings(tally, journal, calendar, split, ratings),
+        *_learnings(earlier),
+    ]
+    return tuple(sorted([*figures, *tally.figures()], key=lambda figure: figure.id))
+
+
+def _figure(id: str, value: float, samples: int, description: str) -> Figure:
+    # Rounded as a prompt prints it, so that a value copied faithfully is the very same.
+    return Figure(id, round(float(f"{value:.4g}"), 6) + 0.0, samples, description)
+
+
+def _views(journal: Journal, split: Split, role: str) -> Views:
+    query = select(OpinionRow.day, col(OpinionRow.opinion)).where(
+        OpinionRow.role == role, col(OpinionRow.day).between(split.first_seen, split.last_seen)
+    )
+    return {(day, o.symbol): o for day, o in journal.all(query.order_by(col(OpinionRow.id)))}
+
+
+def _band(confidence: float) -> str:
+    return "low" if confidence < 0.6 else "middling" if confidence < 0.8 else "high"
+
+
+def _trades(tally: _Tally, journal: Journal, split: Split, ratings: Views) -> None:
+    """Calibration of purchases, and exits by who made them."""
+    span, regimes = (split.first_seen, split.last_seen), _views(journal, split, Editable.MACRO)
+    wanted = select(TargetRow.day, col(TargetRow.target)).where(col(TargetRow.day).between(*span))
+    confidences = {(day, t.symbol): t.confidence for day, t in journal.all(wanted)}
+    query = select(GradeRow).where(
+        GradeRow.horizon == HEADLINE_HORIZON,
+        col(GradeRow.traded_on).between(*span),
+        GradeRow.day <= split.known_until,
+    )
+    for row in journal.all(query.order_by(col(GradeRow.id))):
+        result = row.grade is Grade.CORRECT, row.symbol_return - row.benchmark_return
+        if row.side is Side.SELL:
+            words = "share that then lagged the benchmark", f"{_EXCESS}, left behind"
+            tally.add(f"exits.{row.cause}", (f"Sales by the {row.cause}", *words), *result)
+        elif row.cause is Cause.MANAGER:
+            groups, key = {"buys": "Purchases"}, (row.traded_on, row.symbol)
+            if (confidence := confidences.get(key)) is not None:
+                band = _band(confidence)
+                groups[f"buys.confidence_{band}"] = f"Purchases made with {band} confidence"
+            if rating := ratings.get(key):
+                groups[f"buys.rated_{rating.label}"] = f"Purchases of names rated {rating.label}"
+            if regime := regimes.get((row.traded_on, MARKET)):
+                groups[f"buys.regime_{regime.label}"] = f"Purchases when macro said {regime.label}"
+            for id, about in groups.items():
+                tally.add(id, (about, "share that beat the benchmark", _EXCESS), *result)
+
+
+def _calls(tally: _Tally, journal: Journal, split: Split) -> None:
+    query = select(ScoreRow).where(
+        col(ScoreRow.given_on).between(split.first_seen, split.last_seen),
+        ScoreRow.day <= split.known_until,
+    )
+    for row in journal.all(query.order_by(col(ScoreRow.id))):
+        mean = "mean return afterwards: a symbol's over the benchmark, or the market's own"
+        words = f"The {row.stance} calls of {row.role}", "share that were right", mean
+        tally.add(f"calls.{row.role}.{row.stance}", words, row.hits, row.excess_return, row.samples)
+
+
+def _lots(tally: _Tally, journal: Journal, split: Split) -> list[Figure]:
+    """Patterns among realised losses."""
+    query = select(col(ClosedLotRow.lot)).where(
+        col(ClosedLotRow.day).between(split.first_seen, split.last_seen)
+    )
+    shares: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for lot in journal.all(query.order_by(col(ClosedLotRow.id))):
+        quick, value = lot.closed_at - lot.opened_at <= _QUICK, lot.realised_return
+        age = ("lots.quick", "within") if quick else ("lots.slow", "after")
+        for id, about in ("lots", "Closed lots"), (age[0], f"Lots closed {age[1]} a week"):
+            tally.add(id, (about, "share with a profit", "mean realised return"), value > 0, value)
+        if value > 0:
+            shares["wins.return", "Mean realised return of winning lots"].append(value)
+            continue
+        stopped = lot.closed_by is Cause.STOP
+        shares["losses.return", "Mean realised return of losing lots"].append(value)
+        shares["losses.stopped", "Share of losing lots that a stop closed"].append(stopped)
+        shares["losses.quick", "Share of losing lots closed within a week"].append(quick)
+    return [_figure(id, fmean(v), len(v), about) for (id, about), v in shares.items()]
+
+
+def _ratings(
+    tally: _Tally, journal: Journal, calendar: Calendar, split: Split, ratings: Views
+) -> list[Figure]:
+    """Calibration of the technical ratings, and the big moves that the book missed."""
+    returns = recorded_returns(journal, split.first_seen, split.known_until)
+    sessions = [s.day for s in calendar.sessions(split.first_seen, split.known_until)]
+    ends = dict(zip(sessions, sessions[HEADLINE_HORIZON:], strict=False))
+    market = {day: returns.benchmark_from_open(day, end) for day, end in ends.items()}
+    closes = select(CloseRow.day, col(CloseRow.snapshot)).where(
+        col(CloseRow.day).between(split.first_seen, split.last_seen)
+    )
+    held = {(day, p.symbol) for day, snapshot in journal.all(closes) for p in snapshot.positions}
+    missed: list[Opinion] = []
+    movers = 0
+    for (day, symbol), view in ratings.items():
+        own = returns.from_open(symbol, day, ends[day]) if day in ends else None
+        if own is None or (benchmark := market[day]) is None:
+            continue
+        excess, owned = own - benchmark, (day, symbol) in held
+        groups = {f"ratings.{view.label}": f"Names rated {view.label}"}
+        if view.stance is Stance.BULLISH and not owned:
+            groups["misses.passed_over"] = "Names rated bullish and not held"
+        for id, about in groups.items():
+            tally.add(id, (about, "share that beat the benchmark", _EXCESS), excess > 0, excess)
+        movers += excess >= _BIG_MOVE
+        missed += [view] if excess >= _BIG_MOVE and not owned else []
+    return list(_misses(missed, movers))
+
+
+def _misses(missed: list[Opinion], movers: int) -> Iterator[Figure]:
+    about = f"rated names that beat the benchmark by {_BIG_MOVE:.0%} in five days"
+    if movers:
+        yield _figure("misses.share", len(missed) / movers, movers, f"Of {about}: share not held")
+    for stance in Stance if missed else ():
+        share = fmean(view.stance is stance for view in missed)
+        words = f"Of {about} and were not held: share rated {stance}"
+        yield _figure(f"misses.rated_{stance}", share, len(missed), words)
+
+
+def _learnings(earlier: Iterable[Dossier]) -> Iterator[Figure]:
+    for dossier in earlier:
+        if not (verdicts := [row.judgement for row in dossier.rows if row.judgement]):
+            continue
+        for estimate in filter(None, (verdicts[-1].promised, verdicts[-1].excess_return)):
+            about = f"What proposal {dossier.key} did to the daily {estimate.metric} in replay"
+            id = f"learnings.{dossier.key}.{estimate.metric}"
+            yield _figure(id, estimate.effect, estimate.days, about)

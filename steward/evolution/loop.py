@@ -1,0 +1,196 @@
+"""The loop: reflect, gate, replay, promote, and watch what was promoted.
+
+It keeps no place of its own. What is due is read from the journal and from git on every run, so
+work cut short by a crash, a budget or downtime is simply still due the next time.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date
+from functools import cached_property
+
+from steward.agents.prompts import Prompts
+from steward.errors import InputError
+from steward.evolution import reflection, schedule
+from steward.evolution.bench import Bench
+from steward.evolution.dossier import Dossier, read_dossiers, read_reflections, reflection_of
+from steward.evolution.gate import Gate
+from steward.evolution.judging import has_earned, judgement, standing_after
+from steward.evolution.registry import Registry, review_of
+from steward.evolution.schedule import Look
+from steward.evolution.settings import LearningSettings, Promotion
+from steward.market.calendar import Calendar
+from steward.memory.learnings import Standing
+from steward.memory.records import MindKind, Outcome
+from steward.memory.tables import ReflectionRow
+
+_OPEN = (Standing.WAITING, Standing.READY)
+_SETTLED = (Standing.REFUSED, Standing.WITHHELD)
+
+
+class Loop:
+    """One run. An ordinary day costs it a few queries."""
+
+    def __init__(
+        self,
+        registry: Registry,
+        calendar: Calendar,
+        settings: LearningSettings,
+        mind: MindKind,
+        bench: Callable[[], Bench],
+    ) -> None:
+        self._registry, self._journal, self._day = registry, registry.journal, registry.day
+        self._calendar, self._settings, self._mind, self._bench = calendar, settings, mind, bench
+        self.postponed = False
+        """Something that was due could not be finished, and is left for the next run."""
+
+    def scheduled(self) -> None:
+        """The daily step. A quarter is due from its last trading day until the next one's."""
+        tomorrow = self._calendar.session_after(self._day).day
+        cycle = schedule.previous_cycle(schedule.cycle_of(tomorrow))
+        owed = schedule.is_owed(self._journal, read_reflections(self._journal), cycle)
+        self._run(cycle if owed and self._settings.quarterly else None, by_hand=False)
+
+    def propose(self) -> str:
+        """Reflect now, for the last quarter if that is still owed and else for this one."""
+        cycle = schedule.cycle_of(self._day)
+        before = schedule.previous_cycle(cycle)
+        if schedule.is_owed(self._journal, read_reflections(self._journal), before):
+            cycle = before
+        self._run(cycle, by_hand=True)
+        return cycle
+
+    def _run(self, cycle: str | None, *, by_hand: bool) -> None:
+        settled = all(d.standing in _SETTLED for d in read_dossiers(self._journal))
+        if settled and not cycle and not self._registry.has_learnings_folder:
+            return
+        self._registry.reconcile()
+        # Harm is looked for first, so that it has first call on the budget.
+        for dossier in read_dossiers(self._journal):
+            if dossier.standing is Standing.PROBATION:
+                with self._or_later(f"The probation check of {dossier.key}"):
+                    self._watch(dossier)
+        if cycle:
+            with self._or_later(f"The reflection on {cycle}"):
+                self._reflect(cycle, by_hand=by_hand)
+        # One at a time, so that each is tried on prompts that hold those promoted before it.
+        for dossier in read_dossiers(self._journal):
+            if dossier.standing in _OPEN:
+                with self._or_later(f"The replay of {dossier.key}"):
+                    self._advance(dossier)
+        self._registry.reconcile()
+
+    def _reflect(self, cycle: str, *, by_hand: bool) -> None:
+        registry, journal, day = self._registry, self._journal, self._day
+        tries = [row for row in read_reflections(journal) if row.cycle == cycle]
+        if reflection_of(tries, cycle):
+            registry.news.append(f"{cycle} has made its proposals, and a repeated run adds none.")
+            return
+        if (split := schedule.split_of(self._days)) is None:
+            needed = schedule.FEWEST_DAYS
+            self._abstain(cycle, f"it needs {needed} recorded days, not {len(self._days)}", by_hand)
+            return
+        baseline, prompts = registry.present()
+        if faults := registry.repository.faults():
+            # The gate would refuse everything, and the quarter would have spent its one reflection.
+            raise InputError(f"The prompt repository is not clean: {'; '.join(faults)}.")
+        brief = reflection.reflector_brief(journal, self._calendar, cycle, split, prompts)
+        answer = reflection.ask(self._tools.reflector(prompts, len(tries)), brief)
+        if answer.outcome is Outcome.ABSTAINED:
+            self._abstain(cycle, answer.cause, by_hand)
+            return
+        review = replace(review_of(journal, cycle, baseline, proposing=True), figures=brief.figures)
+        taken, now = sum(d.cycle == cycle for d in read_dossiers(journal)), registry.clock.now()
+        dossiers = reflection.gated(answer, Gate(registry.repository, review), taken, day, now)
+        failed = answer.outcome is Outcome.FAILED
+        said = f"failed: {answer.cause}" if failed else f"made {len(dossiers)} proposal(s)"
+        message = f"The reflection on {cycle}, by a {self._mind}, {said}."
+        journal.add(
+            *reflection.reflection_rows(brief, answer, self._mind, split, day, now),
+            *registry.event(f"{cycle}:{len(tries)}", message, alert=failed),
+            *(row for dossier in dossiers for row in registry.rows_for(dossier)),
+        )
+        self.postponed |= failed
+
+    def _abstain(self, cycle: str, why: str, by_hand: bool) -> None:
+        """Asking too early by hand does not use up the quarter."""
+        message = f"There is no reflection on {cycle}: {why}."
+        if by_hand:
+            self._registry.news.append(message)
+            return
+        row = ReflectionRow(
+            day=self._day,
+            at=self._registry.clock.now(),
+            cycle=cycle,
+            mind=self._mind,
+            outcome=Outcome.ABSTAINED,
+            summary=why,
+        )
+        self._journal.add(row, *self._registry.event(cycle, message, alert=False))
+
+    def _advance(self, dossier: Dossier) -> None:
+        made = reflection_of(read_reflections(self._journal), dossier.cycle)
+        if made is None or made.split is None or not self._can_judge(dossier):
+            return
+        rivals = sum(d.admitted and d.cycle == dossier.cycle for d in read_dossiers(self._journal))
+        look, found = schedule.candidate_look(made.split, self._days, rivals), dossier.judgement
+        if dossier.standing is Standing.WAITING and found and found.checkpoint >= look.number:
+            return
+        promotion = self._settings.promotion
+        baseline, prompts = self._registry.present()
+        # Asking again of one that has already passed can only lose it its place, so costs no alpha.
+        holds = found and found.prompts_hash == prompts.fingerprint and has_earned(found, promotion)
+        if not (holds and dossier.standing is Standing.READY):
+            with_it = prompts.with_learning(dossier.proposal.agent, dossier.proposal.text)
+            dossier = self._judge(dossier, look, prompts, with_it)
+        automatic = promotion in (Promotion.BEHAVIOUR, Promotion.OUTCOME)
+        if automatic and dossier.standing is Standing.READY and dossier.judgement:
+            self.postponed |= bool(
+                self._registry.promote(dossier, baseline, dossier.judgement.gist)
+            )
+
+    def _watch(self, dossier: Dossier) -> None:
+        look, found = schedule.probation_look(dossier.since[0].day, self._days), dossier.judgement
+        due = look and (found is None or (found.checkpoint < look.number and not found.harmful))
+        if look and due and self._can_judge(dossier):
+            _, prompts = self._registry.present()
+            without = prompts.without_learning(dossier.id)
+            found = self._judge(dossier, look, without, prompts).judgement
+        if found and found.harmful:
+            self._registry.repository.revert(dossier.id, f"harmful on probation: {found.gist}")
+            self._registry.reconcile()
+
+    def _judge(self, dossier: Dossier, look: Look, without: Prompts, with_it: Prompts) -> Dossier:
+        learning, settings = dossier.learning, self._settings
+        trial = self._tools.trial(look, without, with_it)
+        promise = learning.expected_effect if learning else None
+        found = judgement(trial, promise, look, settings.harm_margin, without.fingerprint)
+        standing, reason = standing_after(found, settings.promotion), found.gist
+        if standing is Standing.WITHHELD and has_earned(found, settings.promotion):
+            reason += "; promotion is off"
+        return self._registry.move(dossier, standing, reason, judgement=found)
+
+    def _can_judge(self, dossier: Dossier) -> bool:
+        """Rules would find anything inert and harmless, so a model's learning waits for a model."""
+        if self._mind is MindKind.MODEL:
+            return True
+        made = reflection_of(read_reflections(self._journal), dossier.cycle)
+        return made is not None and made.mind is MindKind.RULE
+
+    @contextmanager
+    def _or_later(self, work: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.postponed = True
+            message = f"{work} is put off until the next run. {error}"
+            self._journal.add(*self._registry.event(work, message, alert=True))
+
+    @cached_property
+    def _days(self) -> list[date]:
+        return schedule.recorded_days(self._journal, self._day)
+
+    @cached_property
+    def _tools(self) -> Bench:
+        return self._bench()

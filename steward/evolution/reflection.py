@@ -1,0 +1,150 @@
+"""One question to the Meta Reflector, and the rows that record all that came of it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+from typing import Any
+
+from pydantic_core import from_json
+from sqlmodel import SQLModel
+
+from steward.agents.council import Council
+from steward.agents.desks.catalogue import ROLES
+from steward.agents.learning import MIN_SAMPLES
+from steward.agents.measure import Measure
+from steward.agents.mind import Answer, Mind, Question
+from steward.agents.prompts import Editable, Prompts
+from steward.agents.render import fields
+from steward.agents.role import R
+from steward.agents.roles.meta_reflector import (
+    META_REFLECTOR,
+    Learner,
+    Precedent,
+    Reflection,
+    ReflectorBrief,
+)
+from steward.evolution.candidate import Candidate
+from steward.evolution.digest import digest
+from steward.evolution.dossier import Dossier, read_dossiers
+from steward.evolution.gate import Breach, Gate
+from steward.market.calendar import Calendar
+from steward.memory.journal import Journal, document
+from steward.memory.learnings import Split, Standing
+from steward.memory.records import MindKind
+from steward.memory.tables import ProposalRow, ReflectionRow
+
+_MOST_PRECEDENTS = 30
+# The reply is journaled whole, so an absurd text need not be kept twice.
+_MOST_KEPT = 2_000
+
+
+def reflector_brief(
+    journal: Journal, calendar: Calendar, cycle: str, split: Split, prompts: Prompts
+) -> ReflectorBrief:
+    # A later verdict was reached on days that are now withheld, and would give them away.
+    earlier = read_dossiers(journal, split.known_until)[-_MOST_PRECEDENTS:]
+    return ReflectorBrief(
+        cycle,
+        MIN_SAMPLES,
+        digest(journal, calendar, split, earlier),
+        tuple(
+            Precedent(d.key, d.proposal.agent, d.proposal.text, d.standing, d.rows[-1].reason)
+            for d in earlier
+        ),
+        tuple(_learner(agent, prompts) for agent in Editable),
+        {measure.value: measure.description for measure in Measure},
+    )
+
+
+def _learner(agent: Editable, prompts: Prompts) -> Learner:
+    return Learner(
+        agent,
+        prompts.base(agent),
+        tuple(lesson.text for lesson in prompts.learnings(agent)),
+        ", ".join(fields(ROLES[agent].brief_type)),
+        tuple(measure for measure in Measure if agent in measure.agents),
+    )
+
+
+class _Jotter:
+    """Minutes that keep the one answer, to be journaled together with the gate's findings."""
+
+    answer: Answer[Any]
+
+    def recall(self, question: Question[Any, R]) -> R | None:
+        return None
+
+    def record(self, question: Question[Any, R], answer: Answer[R], mind: MindKind) -> None:
+        self.answer = answer
+
+
+def ask(mind: Mind, brief: ReflectorBrief) -> Answer[Reflection]:
+    jotter = _Jotter()
+    Council(mind, jotter).ask(META_REFLECTOR, brief)
+    return jotter.answer
+
+
+def reflection_rows(
+    brief: ReflectorBrief,
+    answer: Answer[Reflection],
+    mind: MindKind,
+    split: Split,
+    day: date,
+    at: datetime,
+) -> list[SQLModel]:
+    body = document(brief)
+    row = ReflectionRow(
+        day=day,
+        at=at,
+        cycle=brief.cycle,
+        mind=mind,
+        outcome=answer.outcome,
+        summary=answer.report.gist()[:_MOST_KEPT] if answer.report else answer.cause,
+        split=split,
+        brief_hash=body.hash,
+    )
+    if (transcript := answer.transcript) is None:
+        return [body, row]
+    prompt, message = document(transcript.prompt), document(transcript.message)
+    row.prompt_hash, row.message_hash, row.exchange = prompt.hash, message.hash, transcript.exchange
+    return [body, prompt, message, row]
+
+
+def gated(
+    answer: Answer[Reflection], gate: Gate, taken: int, day: date, at: datetime
+) -> list[Dossier]:
+    """A dossier for every proposal, malformed ones last. `taken` keys of the cycle are in use."""
+    cycle, dossiers = gate.review.cycle, list[Dossier]()
+
+    def enter(said: Candidate, breaches: Sequence[Breach], fault: str = "", **more: Any) -> None:
+        key = f"{cycle}-{taken + len(dossiers) + 1}"
+        agent, text = said.agent[:_MOST_KEPT], said.text[:_MOST_KEPT]
+        row = ProposalRow(day=day, at=at, key=key, cycle=cycle, agent=agent, text=text, **more)
+        why = "; ".join(filter(None, (explain(breaches), fault)))
+        standing = Standing.REFUSED if why else Standing.WAITING
+        broken = {breach.invariant: breach.why for breach in breaches}
+        dossier = Dossier(row).moved(standing, why or "passed the gate", day, at, breaches=broken)
+        dossiers.append(dossier)
+
+    learnings = answer.report.learnings if answer.report else []
+    for learning, breaches in zip(learnings, gate.check_cycle(learnings), strict=True):
+        enter(Candidate.of(learning), breaches, learning=learning.model_dump(mode="json"))
+    for candidate, fault in _dropped(answer):
+        enter(candidate, gate.check(candidate), f"schema: {fault}")
+    return dossiers
+
+
+def explain(breaches: Sequence[Breach]) -> str:
+    return "; ".join(f"{breach.invariant}: {breach.why}" for breach in breaches)
+
+
+def _dropped(answer: Answer[Reflection]) -> Iterator[tuple[Candidate, str]]:
+    """What each item that failed the schema said, from the raw reply."""
+    if not answer.dropped or answer.transcript is None:
+        return
+    reply = answer.transcript.exchange.reply
+    items = from_json(reply[reply.index("{") : reply.rindex("}") + 1])["learnings"]
+    for fault in answer.dropped:
+        place = re.match(r"learnings item (\d+): ", fault)
+        item = items[int(place[1]) - 1] if place else None
+        yield Candidate.of(item), fault[place.end() :] if place else fault

@@ -1,0 +1,158 @@
+"""Moves learnings into and out of git, and keeps the journal in agreement with it.
+
+The commit comes first, and only `reconcile` journals it. So a crash in between, and a `git revert`
+made by hand, are the same ordinary case.
+"""
+
+from datetime import date
+from typing import Any
+
+import structlog
+from sqlmodel import SQLModel, select
+
+from steward.agents import committed
+from steward.agents.learning import Figure, Learning
+from steward.agents.prompts import Prompts
+from steward.agents.roles.meta_reflector import ReflectorBrief
+from steward.errors import InputError
+from steward.evolution import gate
+from steward.evolution.dossier import (
+    Dossier,
+    corrections,
+    find,
+    read_dossiers,
+    read_reflections,
+    reflection_of,
+)
+from steward.evolution.gate import Breach, Review
+from steward.evolution.reflection import explain
+from steward.evolution.repository import Baseline, Repository
+from steward.evolution.worktree import PENDING_NOTE
+from steward.market.clock import Clock
+from steward.memory.journal import Journal
+from steward.memory.learnings import Standing
+from steward.memory.records import EventKind
+from steward.memory.tables import EventRow, StateRow
+
+log = structlog.get_logger()
+
+_HEAD = "prompts_head"
+_SHORTEST_HASH = 12
+_QUOTED = 200
+
+
+def review_of(
+    journal: Journal, cycle: str, baseline: Baseline | None = None, *, proposing: bool = False
+) -> Review:
+    """The cycle as the journal has it. Only new proposals can make it a repeated run."""
+    reflection = reflection_of(read_reflections(journal), cycle)
+    admitted = [d for d in read_dossiers(journal) if d.cycle == cycle and d.admitted]
+    fellows = [learning for d in admitted if (learning := d.learning)]
+    figures = figures_of(journal, reflection.brief_hash) if reflection else ()
+    return Review(cycle, figures, baseline, fellows, repeated=proposing and bool(reflection))
+
+
+def figures_of(journal: Journal, brief_hash: str | None) -> tuple[Figure, ...]:
+    return journal.load(brief_hash, ReflectorBrief).figures if brief_hash else ()
+
+
+class Registry:
+    """Its user holds the home's learning lock, since it decides on what it has read."""
+
+    def __init__(self, journal: Journal, repository: Repository, clock: Clock, day: date) -> None:
+        self.journal, self.repository, self.clock, self.day = journal, repository, clock, day
+        self.news: list[str] = []
+        """The messages of the events that it has journaled, or had already today."""
+
+    @property
+    def has_learnings_folder(self) -> bool:
+        """Whether git may hold what the journal does not, told without starting git."""
+        git = self.repository.path / ".git"
+        return (self.repository.path / "learnings").exists() or (git / PENDING_NOTE).exists()
+
+    def present(self) -> tuple[Baseline, Prompts]:
+        """The prompts in force, with the very revision that they were read from."""
+        self.repository.prepare()
+        baseline = self.repository.baseline()
+        return baseline, Prompts.from_files(self.repository.files(baseline.commit))
+
+    def reconcile(self) -> None:
+        if committed.head(self.repository.path) == self.journal.state(_HEAD):
+            return
+        head, known = self.present()[0].commit, read_dossiers(self.journal)
+        rows: list[SQLModel] = [StateRow(key=_HEAD, value=head or "")]
+        for dossier in corrections(known, self.repository.history(), self.day, self.clock.now()):
+            rows += self.rows_for(dossier)
+        self.journal.add(*rows)
+
+    def move(self, dossier: Dossier, standing: Standing, reason: str, **more: Any) -> Dossier:
+        moved = dossier.moved(standing, reason, self.day, self.clock.now(), **more)
+        self.journal.add(*self.rows_for(moved))
+        return moved
+
+    def rows_for(self, dossier: Dossier) -> list[SQLModel]:
+        """Its newest row and the event that tells of it, with the proposal if that is new too."""
+        row, proposal = dossier.rows[-1], dossier.proposal
+        done = "promoted, on probation" if row.standing.in_force and row.revision else row.standing
+        name = f"Learning {dossier.key} for {proposal.agent[:40]}"
+        message = f'{name}: {done} ({row.reason}). "{proposal.text[:_QUOTED]}"'
+        alert = bool(row.revision) or row.standing in (Standing.READY, Standing.REVERTED)
+        event = self.event(f"{dossier.key}:{len(dossier.rows)}", message, alert=alert)
+        return [*([proposal] if len(dossier.rows) == 1 else []), row, *event]
+
+    def event(self, key: str, message: str, *, alert: bool) -> list[EventRow]:
+        """For the caller to journal. Empty if that was said today already."""
+        self.news.append(message)
+        name = f"{EventKind.LEARNING}:{key}"
+        if self.journal.first(select(EventRow.id).filter_by(day=self.day, key=name)):
+            return []
+        log.info(EventKind.LEARNING.value, message=message)
+        when: dict[str, Any] = {"day": self.day, "at": self.clock.now()}
+        return [EventRow(**when, kind=EventKind.LEARNING, key=name, alert=alert, message=message)]
+
+    def promote(self, dossier: Dossier, baseline: Baseline, verdict: str) -> tuple[Breach, ...]:
+        """Through the whole gate again. Returns what it broke, which is nothing if it went in."""
+        if (learning := dossier.learning) is None:
+            raise ValueError("only a well-formed learning can be promoted")
+        review = review_of(self.journal, dossier.cycle, baseline)
+        result = gate.promote(self.repository, learning, review, verdict)
+        if not isinstance(result, tuple):
+            self.reconcile()
+            return ()
+        broken = {breach.invariant: breach.why for breach in result}
+        # The operator can mend a repository or make room. Nothing mends the learning itself.
+        lasting = broken.keys() - {"clean_base", "capacity", "revertible"}
+        if broken != dossier.rows[-1].breaches:
+            standing = Standing.REFUSED if lasting else dossier.standing
+            self.move(dossier, standing, explain(result), breaches=broken)
+        return result
+
+    def approve(self, name: str, content_hash: str) -> tuple[Breach, ...]:
+        """An operator's word stands in for a verdict. It does not for the gate or probation."""
+        self.reconcile()
+        dossier, given = find(read_dossiers(self.journal), name), content_hash.strip().lower()
+        learning, found = approvable(dossier), dossier.judgement
+        if len(given) < _SHORTEST_HASH or not learning.content_hash.startswith(given):
+            raise InputError(
+                f"That is not the content hash of {dossier.key}, so nothing was approved. Read it "
+                f"with `steward learnings show {dossier.key}`, and give {_SHORTEST_HASH} or more "
+                "characters of the hash shown there."
+            )
+        baseline, prompts = self.present()
+        current = found.gist if found and found.prompts_hash == prompts.fingerprint else None
+        verdict = f"approved by the operator; {current or 'not replayed on these prompts'}"
+        return self.promote(dossier, baseline, verdict)
+
+
+def approvable(dossier: Dossier) -> Learning:
+    """Raises InputError for a proposal that no approval can put in force."""
+    learning, found = dossier.learning, dossier.judgement
+    if learning is None or dossier.committed or dossier.standing is Standing.REFUSED:
+        why = f"its standing is '{dossier.standing}'"
+    elif found and found.harmful:
+        why = "replay found it harmful"
+    else:
+        return learning
+    raise InputError(
+        f"{dossier.key} cannot be approved: {why}. See `steward learnings show {dossier.key}`."
+    )

@@ -1,0 +1,93 @@
+"""When a cycle falls due, which days it may see, and when its learnings are looked at.
+
+All of it is fixed before any result is known. That is what lets the error rate be shared out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from sqlmodel import col, select
+
+from steward.core.grades import HEADLINE_HORIZON
+from steward.memory.journal import Journal
+from steward.memory.learnings import Split
+from steward.memory.records import Outcome, Step
+from steward.memory.tables import DecisionRow, ReflectionRow
+
+ALPHA = 0.05
+"""For a whole cycle's candidates over all their checkpoints, and again for each probation."""
+GAP_DAYS = HEADLINE_HORIZON
+WITHHELD_DAYS = 25
+SEEN_DAYS = 126
+FEWEST_DAYS = 20
+CHECKPOINTS = (0, 20, 40, 60)
+"""Recorded days since the proposal."""
+PROBATION = tuple(days + HEADLINE_HORIZON for days in (21, 42, 63))
+"""Recorded days since the promotion: each month of a quarter, once its outcomes have matured."""
+MOST_FAILED_REFLECTIONS = 3
+
+_MORNINGS = select(DecisionRow.day).where(DecisionRow.step == Step.MORNING)
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    probation: bool
+    number: int
+    of: int
+    days: tuple[date, ...]
+    alpha: float
+
+
+def cycle_of(day: date) -> str:
+    return f"{day.year}Q{(day.month + 2) // 3}"
+
+
+def next_cycle(cycle: str) -> str:
+    return cycle_of(_span(cycle)[1] + timedelta(1))
+
+
+def previous_cycle(cycle: str) -> str:
+    return cycle_of(_span(cycle)[0] - timedelta(1))
+
+
+def is_owed(journal: Journal, reflections: Sequence[ReflectionRow], cycle: str) -> bool:
+    """Something was decided in that quarter, and it has not had its reflection."""
+    tries = [row.outcome for row in reflections if row.cycle == cycle]
+    if len(tries) >= MOST_FAILED_REFLECTIONS or any(t is not Outcome.FAILED for t in tries):
+        return False
+    return journal.first(_MORNINGS.where(col(DecisionRow.day).between(*_span(cycle)))) is not None
+
+
+def recorded_days(journal: Journal, until: date) -> list[date]:
+    return sorted(set(journal.all(_MORNINGS.where(DecisionRow.day <= until))))
+
+
+def split_of(days: Sequence[date]) -> Split | None:
+    """The latest days are withheld, and a short record gives up two fifths. None if too short."""
+    if len(days) < FEWEST_DAYS:
+        return None
+    withheld = min(WITHHELD_DAYS, len(days) * 2 // 5)
+    seen = days[: -withheld - GAP_DAYS][-SEEN_DAYS:]
+    return Split(seen[0], seen[-1], days[-withheld - 1], days[-withheld], days[-1])
+
+
+def candidate_look(split: Split, days: Sequence[date], candidates: int) -> Look:
+    """The latest checkpoint that `days` have reached. One that was missed keeps its share."""
+    unseen = [day for day in days if day >= split.first_withheld]
+    withheld = sum(day <= split.last_withheld for day in unseen)
+    sizes = [withheld + more for more in CHECKPOINTS if withheld + more <= len(unseen)]
+    alpha = ALPHA / (candidates * len(CHECKPOINTS))
+    return Look(False, len(sizes), len(CHECKPOINTS), tuple(unseen[: sizes[-1]]), alpha)
+
+
+def probation_look(promoted: date, days: Sequence[date]) -> Look | None:
+    later = [day for day in days if day > promoted]
+    if not (sizes := [size for size in PROBATION if size <= len(later)]):
+        return None
+    return Look(True, len(sizes), len(PROBATION), tuple(later[: sizes[-1]]), ALPHA / len(PROBATION))
+
+
+def _span(cycle: str) -> tuple[date, date]:
+    first = date(int(cycle[:4]), 3 * int(cycle[-1]) - 2, 1)
+    return first, (first + timedelta(92)).replace(day=1) - timedelta(1)

@@ -1,0 +1,25 @@
+"""When learnings are proposed, and what they must show to take effect."""
+
+from enum import StrEnum
+
+from pydantic import Field
+
+from steward.core.section import Section
+
+
+class Promotion(StrEnum):
+    BEHAVIOUR = "behaviour"
+    OUTCOME = "outcome"
+    MANUAL = "manual"
+    OFF = "off"
+
+
+class LearningSettings(Section):
+    """Changes to the prompts. No setting skips the gate or probation."""
+
+    quarterly: bool = True
+    """Ask for proposals at each quarter's end. If false, only `learnings propose` does."""
+    promotion: Promotion = Promotion.BEHAVIOUR
+    """Promote on "behaviour" as promised without harm, a better "outcome", "manual" or "off"."""
+    harm_margin: float = Field(0.002, gt=0, le=0.02)
+    """The loss over five days, as a fraction of equity, that replay must rule out."""

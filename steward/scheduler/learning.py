@@ -1,0 +1,141 @@
+"""Wires the learning loop to a home: for the daily step, and for the operator's commands."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import date
+
+from filelock import FileLock, Timeout
+from sqlmodel import col, select
+
+from steward.day.sitting import Sitting
+from steward.day.timetable import timetable
+from steward.errors import InputError
+from steward.evolution import schedule
+from steward.evolution.bench import Bench
+from steward.evolution.dossier import find, read_dossiers, read_reflections, reflection_of
+from steward.evolution.gate import Breach, Gate, Review
+from steward.evolution.loop import Loop
+from steward.evolution.registry import Registry, approvable, figures_of, review_of
+from steward.evolution.repository import Repository
+from steward.evolution.settings import Promotion
+from steward.home import Home
+from steward.market.calendar import Calendar
+from steward.market.clock import Clock, SimulatedClock, WallClock
+from steward.memory.journal import Journal
+from steward.memory.provenance import read_provenance
+from steward.memory.records import Outcome
+from steward.memory.tables import StepRow
+
+# Outlasts the step of an ordinary day.
+_LOCK_WAIT_SECONDS = 2
+
+
+class Busy(InputError):
+    """Another process is running the loop."""
+
+
+def learning_step(home: Home) -> Callable[[Sitting], None]:
+    def step(sitting: Sitting) -> None:
+        slots = timetable(sitting.session, sitting.calendar, sitting.settings.morning_minutes)
+        end = next(slot.end for slot in slots if slot.step is sitting.step)
+        # The last call to start must also end inside the window, well before the next premarket.
+        models = sitting.settings.models
+        left = (end - sitting.clock.now()).total_seconds() - models.call_seconds
+        # If an operator's command is at work, whatever it leaves is still due tomorrow.
+        with suppress(Busy), _locked(home, 0):
+            registry = _registry(home, sitting.journal, sitting.clock, sitting.day)
+            _loop(home, registry, min(left, models.step_seconds)).scheduled()
+
+    return step
+
+
+def propose(home: Home) -> tuple[str, list[str], bool]:
+    """The cycle, what happened, and whether any of it had to be put off."""
+    with home.journal() as journal, _locked(home):
+        registry = _operators_registry(home, journal)
+        loop = _loop(home, registry, math.inf)
+        return loop.propose(), registry.news, loop.postponed
+
+
+def check_approvable(home: Home, name: str) -> None:
+    """Raises InputError now, so that nobody is asked to confirm what would then be refused."""
+    if home.settings.learning.promotion is Promotion.OFF:
+        raise InputError(
+            f'learning.promotion is "off" in {home.settings_path}. Set it to "manual" to approve.'
+        )
+    with home.journal() as journal, _locked(home):
+        _operators_registry(home, journal).reconcile()
+        approvable(find(read_dossiers(journal), name))
+
+
+def approve(home: Home, name: str, content_hash: str) -> tuple[Breach, ...]:
+    check_approvable(home, name)
+    with home.journal() as journal, _locked(home):
+        return _operators_registry(home, journal).approve(name, content_hash)
+
+
+def revert(home: Home, id: str, reason: str) -> None:
+    """It does not wait for a replay in progress, which will journal it when it ends."""
+    with home.journal() as journal:
+        registry = _operators_registry(home, journal)
+        registry.repository.revert(id, reason)
+        with suppress(Busy), _locked(home, 0):
+            registry.reconcile()
+
+
+def next_gate(home: Home) -> Gate:
+    """As the next cycle would find it, with the latest digest. The home need not exist."""
+    clock = WallClock()
+    review = Review(schedule.cycle_of(clock.now().date()))
+    if home.exists:
+        with home.journal() as journal:
+            reflections = read_reflections(journal)
+            cycle = schedule.cycle_of(_operators_registry(home, journal).day)
+            cycle = schedule.next_cycle(cycle) if reflection_of(reflections, cycle) else cycle
+            digests = [row.brief_hash for row in reflections if row.outcome is Outcome.REPORTED]
+            figures = figures_of(journal, digests[-1] if digests else None)
+            review = replace(review_of(journal, cycle, proposing=True), figures=figures)
+    return Gate(Repository(home.prompts, clock), review)
+
+
+def _loop(home: Home, registry: Registry, seconds: float) -> Loop:
+    settings = home.settings
+
+    def bench() -> Bench:
+        return Bench(home.path, settings, home.environ, registry.journal, seconds)
+
+    calendar = Calendar(settings.market.exchange)
+    return Loop(registry, calendar, settings.learning, settings.mind, bench)
+
+
+def _registry(home: Home, journal: Journal, clock: Clock, day: date) -> Registry:
+    return Registry(journal, Repository(home.prompts, clock), clock, day)
+
+
+def _operators_registry(home: Home, journal: Journal) -> Registry:
+    """A simulation's present is its last step, so that probation starts where it goes on."""
+    provenance = read_provenance(journal)
+    last = journal.first(select(StepRow).order_by(col(StepRow.id).desc()))
+    if last and provenance and not provenance.live:
+        return _registry(home, journal, SimulatedClock(last.at), last.day)
+    clock = WallClock()
+    today = Calendar(home.settings.market.exchange).day_of(clock.now())
+    return _registry(home, journal, clock, today)
+
+
+@contextmanager
+def _locked(home: Home, seconds: float = _LOCK_WAIT_SECONDS) -> Iterator[None]:
+    """Apart from the order writer's lock, so that commands work beside a running daemon."""
+    lock = FileLock(home.path / "learning.lock", timeout=seconds)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise Busy(
+            f"Another Steward is reflecting or replaying in {home.path}. Try again when it is done."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
