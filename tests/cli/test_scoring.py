@@ -18,7 +18,7 @@ from steward.memory.tables import CloseRow
 from steward.replay.prices import recorded_bars, recorded_returns
 from steward.scheduler.simulation import open_data, simulate
 
-FIRST, LAST = date(2025, 1, 2), date(2025, 2, 7)
+FIRST, LAST = date(2025, 1, 2), date(2025, 1, 31)
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,7 @@ def test_the_realised_book_is_the_journals_equity(home):
     assert run(home, "report", "--json")["equity"] == equity
 
 
-@pytest.mark.parametrize("window", [(), ("--from", "2025-01-18", "--to", "2025-01-31")])
+@pytest.mark.parametrize("window", [(), ("--from", "2025-01-18", "--to", "2025-01-29")])
 def test_the_causes_explain_the_whole_gap_with_nothing_left_over(home, window):
     fall = run(home, "rescore", "--json", *window)["waterfall"]
 

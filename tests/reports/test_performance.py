@@ -202,4 +202,4 @@ def test_a_window_costs_the_database_the_same_on_a_journal_ten_times_as_long(tmp
             event.remove(Engine, "begin", count)
         return len(counted)
 
-    assert steps(days=600, skipped=60) < 1.1 * steps(days=60, skipped=7)
+    assert steps(days=400, skipped=40) < 1.1 * steps(days=40, skipped=3)

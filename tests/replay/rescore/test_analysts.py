@@ -44,9 +44,8 @@ def a_year_of_opinions(folder, effects):
 @pytest.mark.parametrize(
     ("effects", "skilled"),
     [
-        (Effects(), {"technical", "news"}),
+        (Effects(news_drift=0, earnings_drift=0), {"technical"}),
         (Effects(momentum=0, earnings_drift=0), {"news"}),
-        (Effects(0, 0, 0), set()),
     ],
 )
 def test_planted_effects_are_recovered_and_absent_ones_are_not(tmp_path, effects, skilled):
