@@ -24,10 +24,12 @@ def demo(
 ) -> None:
     """Trade a generated market for a quarter. Needs no key, network or file."""
     from steward.reports.learnings import learnings
+    from steward.reports.performance_page import write_report
     from steward.reports.story import most_traded
     from steward.scheduler.demo import demo_home, run_demo
 
     place = demo_home(home)
+    page = place.path / "report.html"
     try:
         with progress("Trading a generated market") as advance:
             summary = run_demo(place, advance)
@@ -35,23 +37,25 @@ def demo(
         raise InputError(
             f"Cannot write to {home}: {error.strerror}. Choose another --home."
         ) from None
+    with place.journal() as journal:
+        write_report(journal, page)
+        symbol, learnt = most_traded(journal), learnings(journal, place.prompts)
     if as_json:
-        print_json({"home": place.path, "summary": summary})
+        print_json({"home": place.path, "report": page, "summary": summary})
         return
     print_summary(summary)
+    console.print(f"  Report    {page}", soft_wrap=True)
     console.print(
         "\nThe prices, companies and news are all generated, with effects planted for the rules to "
         "find. The result shows that the machinery works, and nothing about skill."
     )
-    with place.journal() as journal:
-        symbol, learnt = most_traded(journal), learnings(journal, place.prompts)
     print_brief(learnt)
     day = (*summary.breaker_days, summary.last)[0]
     ideas = {
         f"log {day}": "the day the breaker tripped" if summary.breaker_days else "the last day",
         f"why {symbol}": "one symbol, from evidence to outcome",
         "learnings list": "what was proposed, and what became of it",
-        "status": "the account and its limits",
+        "serve": "all of it in a browser",
     }
     suggestions = table("Try next", "")
     for arguments, purpose in ideas.items():

@@ -19,6 +19,7 @@ def test_the_demo_needs_nothing_and_what_it_suggests_works():
         line.split("  ")[0] for line in result.stdout.splitlines() if line.startswith("steward ")
     ]
     assert len(suggested) >= 3
+    assert "generated" in Path("steward-demo/report.html").read_text()
     for line in suggested:
         if not line.startswith("steward serve"):
             assert (

@@ -101,6 +101,17 @@ def _watch_clusters(brief: RiskBrief) -> RiskReport:
     return RiskReport(verdict=verdict, scale=scale, amendments=changes, reason=reason)
 
 
+def _objection(brief: RiskBrief, item: object) -> str | None:
+    """Dropping an amendment that was meant for a purchase would approve it, so the ruling fails."""
+    planned = [trade.symbol for trade in brief.trades]
+    if not isinstance(item, RiskReport):
+        return unrequested(item, planned)
+    named = [amendment.symbol for amendment in item.amendments]
+    known = {*planned, *(position.symbol for position in brief.portfolio.positions)}
+    unclear = [s for s in named if s not in known or (s in planned and named.count(s) > 1)]
+    return f"an amendment for {unclear[0]!r} is repeated or not in the plan" if unclear else None
+
+
 RISK_MANAGER = Role(
     "risk_manager",
     RiskBrief,
@@ -110,6 +121,6 @@ RISK_MANAGER = Role(
     lacks=lambda brief: (
         None if any(t.is_purchase for t in brief.trades) else "no purchase to judge"
     ),
-    objection=lambda brief, item: unrequested(item, [trade.symbol for trade in brief.trades]),
+    objection=_objection,
     decides=True,
 )

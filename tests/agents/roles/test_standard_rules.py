@@ -13,7 +13,14 @@ from steward.agents.roles.position_reviewer import (
     HoldingUnderReview,
     ReviewBrief,
 )
-from steward.agents.roles.risk_manager import RISK_MANAGER, Cluster, PlannedTrade, RiskBrief
+from steward.agents.roles.risk_manager import (
+    RISK_MANAGER,
+    Change,
+    Cluster,
+    PlannedTrade,
+    RiskBrief,
+    RiskReport,
+)
 from steward.agents.roles.technical import TechnicalReport, assess
 from steward.agents.screen import shortlist
 from steward.core.intents import Trigger
@@ -112,6 +119,15 @@ def test_the_risk_rule_cuts_the_last_purchases_in_a_crowded_cluster():
     assert [(a.symbol, a.weight) for a in RISK_MANAGER.rule(brief).amendments] == [("C", 0.1)]
     losing = replace(brief, portfolio=replace(EMPTY, return_today=-0.02), clusters=())
     assert RISK_MANAGER.rule(losing).scale == 0.5
+
+
+@pytest.mark.parametrize(("named", "stands"), [("A", True), ("AA", False), ("Z", False)])
+def test_a_ruling_with_an_unclear_amendment_fails_and_does_not_approve(named, stands):
+    trade = PlannedTrade("A", "x", 0, 0.15, 100, 96, 0.005, "")
+    changes = [Change(symbol=symbol, weight=0, stop=None) for symbol in named]
+    report = RiskReport(verdict="amend", scale=1, amendments=changes, reason="")
+    brief = RiskBrief(DAY, EMPTY, 0.15, (trade,), (), (), (), ())
+    assert (RISK_MANAGER.objection(brief, report) is None) == stands
 
 
 @pytest.mark.parametrize(
