@@ -5,13 +5,14 @@ import os
 import signal
 import sys
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Annotated, TextIO
 
 import typer
 
 from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
 from steward.cli.output import console, plain, print_json, table
+from steward.cli.serve import DEFAULT_HOST, DEFAULT_PORT, HostOption, NamesOption, PortOption
 from steward.errors import InputError
 
 commands = typer.Typer()
@@ -48,7 +49,15 @@ def doctor(
 
 
 @commands.command(rich_help_panel="Starting")
-def run(home: HomeOption = DEFAULT_HOME) -> None:
+def run(
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Also serve the console, from a process of its own.")
+    ] = False,
+    port: PortOption = DEFAULT_PORT,
+    host: HostOption = DEFAULT_HOST,
+    names: NamesOption = None,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
     """Trade until stopped: an Alpaca paper account if its keys are set, else a simulated one."""
     # Before the slow imports: as a container's first process it would otherwise ignore SIGTERM.
     stopping = threading.Event()
@@ -64,10 +73,15 @@ def run(home: HomeOption = DEFAULT_HOME) -> None:
     from steward.reports.status import read_status
     from steward.scheduler.daemon import Daemon, prepare
     from steward.scheduler.venue import open_venue
+    from steward.web.access import Access
+    from steward.web.child import console_beside
 
     sys.stderr = _Forgiving(sys.stderr)
     configure_logs(logging.INFO)
     place, clock = Home(home), WallClock()
+    if not serve and (names or (host, port) != (DEFAULT_HOST, DEFAULT_PORT)):
+        raise InputError("--port, --host and --allow-host are the console's. Add --serve.")
+    access = Access.checked(host, names or (), place.environ) if serve else None
     prepare(place)
     with place.sole_writer(), place.journal() as journal:
 
@@ -78,7 +92,9 @@ def run(home: HomeOption = DEFAULT_HOME) -> None:
             daemon = Daemon(place, journal, clock, open_venue(place, clock), is_well)
         except JournalUnavailable as error:
             raise InputError(f"The journal cannot be written ({error}). {REMEDY}") from None
-        if not daemon.run(stopping):
+        with console_beside(home, access, port) if access else nullcontext():
+            finished = daemon.run(stopping)
+        if not finished:
             # Python would wait for the step's threads, and a model can hang for minutes.
             os._exit(0)
 

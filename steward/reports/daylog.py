@@ -131,7 +131,7 @@ def day_log(journal: Journal, day: date | None = None) -> DayLog:
         }
         close = journal.first(select(col(CloseRow.snapshot)).where(CloseRow.day == day))
         calls, lines, morning = (
-            _calls(journal, day),
+            calls_on(journal, day),
             story(journal, day),
             decisions.get(Step.MORNING),
         )
@@ -154,7 +154,7 @@ def day_log(journal: Journal, day: date | None = None) -> DayLog:
         )
 
 
-def _calls(journal: Journal, day: date) -> list[Call]:
+def calls_on(journal: Journal, day: date) -> list[Call]:
     rows = journal.all(select(CallRow).where(CallRow.day == day).order_by(col(CallRow.id)))
     return [
         Call(

@@ -57,7 +57,7 @@ def why(journal: Journal, symbol: str, day: date | None = None, earlier: int = 5
         )
         before = [d for d in eventful_days(journal, symbol, day, earlier + 1) if d < day]
         days = [*(before[-earlier:] if earlier else []), day]
-        universe = case.evidence.instruments if (case := _last_case(journal, day)) else {}
+        universe = case.evidence.instruments if (case := last_case(journal, day)) else {}
         if universe and symbol not in universe and not before and not story(journal, day, symbol):
             close = difflib.get_close_matches(symbol, universe, n=1, cutoff=0.7)
             fix = (
@@ -83,7 +83,7 @@ def why(journal: Journal, symbol: str, day: date | None = None, earlier: int = 5
         )
 
 
-def _last_case(journal: Journal, through: date) -> Case | None:
+def last_case(journal: Journal, through: date) -> Case | None:
     query = select(col(InputRow.day)).where(InputRow.day <= through, InputRow.name == Case.__name__)
     day = journal.first(query.order_by(col(InputRow.day).desc()))
     return recorded_input(journal, day, Step.MORNING, Case) if day else None
@@ -92,12 +92,12 @@ def _last_case(journal: Journal, through: date) -> Case | None:
 def _chapter(journal: Journal, symbol: str, day: date) -> Chapter:
     case, lines = recorded_input(journal, day, Step.MORNING, Case), story(journal, day, symbol)
     headlines = [h for h in case.evidence.headlines if symbol in h.symbols] if case else []
-    answer = _what_happened(lines) or _why_nothing_did(journal, symbol, day, case, lines)
+    answer = what_happened(lines) or _why_nothing_did(journal, symbol, day, case, lines)
     chart = case.evidence.charts.get(symbol) if case else None
     return Chapter(day, answer, chart, headlines[:_HEADLINES], lines)
 
 
-def _what_happened(lines: list[Line]) -> str:
+def what_happened(lines: list[Line]) -> str:
     trades = dict.fromkeys(
         f"{line.text.split()[0].capitalize()} by {_ACTORS.get(line.by, f'the {line.by}')}."
         for line in lines

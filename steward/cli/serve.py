@@ -1,0 +1,69 @@
+"""`steward serve`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steward.cli.options import DEFAULT_HOME, HomeOption
+from steward.cli.output import errors, plain
+from steward.errors import InputError
+
+commands = typer.Typer()
+
+HostOption = Annotated[
+    str,
+    typer.Option(
+        "--host",
+        metavar="ADDRESS",
+        help="The console's address. Any but loopback needs STEWARD_WEB_TOKEN.",
+    ),
+]
+PortOption = Annotated[
+    int, typer.Option("--port", min=0, max=65535, help="The console's port; 0 takes a free one.")
+]
+NamesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--allow-host", metavar="NAME", help="A host name to answer to. Needs STEWARD_WEB_TOKEN."
+    ),
+]
+DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8470
+
+
+@commands.command(rich_help_panel="Operators")
+def serve(
+    port: PortOption = DEFAULT_PORT,
+    host: HostOption = DEFAULT_HOST,
+    names: NamesOption = None,
+    data: Annotated[
+        Path | None, typer.Option(help="A data folder for analyses. Unset: the live sources.")
+    ] = None,
+    home: HomeOption = DEFAULT_HOME,
+    attached: Annotated[bool, typer.Option("--attached", hidden=True)] = False,
+) -> None:
+    """Open the journal in a browser, with a JSON API, /healthz and /metrics."""
+    from steward.web.access import Access
+    from steward.web.child import follow_parent
+
+    if attached:
+        follow_parent()
+
+    from steward.home import Home
+
+    place = Home(home)
+    access = Access.checked(host, names or (), place.environ)
+    if data and not data.exists():
+        raise InputError(f"There is nothing at {data}. Give --data a data folder or a price file.")
+    # Read now, so that a mistake in the file is one message here and not an error on every page.
+    place = Home(home, place.settings)
+    with place.journal() as journal:
+        from steward.market.clock import WallClock
+        from steward.web.server import listen, url_of, web_server
+        from steward.web.site import Site
+
+        server = web_server(Site(place, journal, WallClock(), access, data))
+        with listen(access.host, port) as listener, suppress(KeyboardInterrupt):
+            errors.print(f"Serving {plain(place.path)} at {url_of(listener)}")
+            server.run([listener])

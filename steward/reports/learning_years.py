@@ -1,0 +1,75 @@
+"""One year's proposed learnings in outline, without the digests and diffs that make them slow."""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from steward.evolution.dossier import Dossier, corrections, read_dossiers, read_reflections
+from steward.evolution.repository import Repository
+from steward.market.clock import Clock
+from steward.memory.journal import Journal
+from steward.memory.learnings import Standing
+from steward.memory.records import MindKind, Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class Proposed:
+    key: str
+    cycle: str
+    agent: str
+    text: str
+    standing: Standing
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reflected:
+    cycle: str
+    day: date
+    mind: MindKind
+    outcome: Outcome
+    summary: str
+
+
+@dataclass(frozen=True, slots=True)
+class LearningYear:
+    year: int | None
+    years: list[int]
+    """All in which something was asked or proposed."""
+    current: list[Proposed]
+    """Ready for approval or in force, whenever they were proposed."""
+    reflections: list[Reflected]
+    proposals: list[Proposed]
+    """Like `reflections`, newest first."""
+
+
+def learning_year(
+    journal: Journal, prompts: Path, clock: Clock, year: int | None = None
+) -> LearningYear:
+    """By default the latest."""
+    dossiers, rows = _dossiers(journal, prompts, clock), read_reflections(journal)
+    years = sorted({each.day.year for each in rows} | {d.proposal.day.year for d in dossiers})
+    year = year or max(years, default=None)
+    current = (d for d in dossiers if d.standing.in_force or d.standing is Standing.READY)
+    return LearningYear(
+        year,
+        years,
+        [_outline(each) for each in current],
+        [
+            Reflected(row.cycle, row.day, row.mind, row.outcome, row.summary)
+            for row in reversed(rows)
+            if row.day.year == year
+        ],
+        [_outline(each) for each in reversed(dossiers) if each.proposal.day.year == year],
+    )
+
+
+def _dossiers(journal: Journal, prompts: Path, clock: Clock) -> list[Dossier]:
+    journaled, now = read_dossiers(journal), clock.now()
+    from_git = corrections(journaled, Repository(prompts, clock).history(), now.date(), now)
+    return list({each.key: each for each in (*journaled, *from_git)}.values())
+
+
+def _outline(each: Dossier) -> Proposed:
+    row = each.proposal
+    return Proposed(row.key, row.cycle, row.agent, row.text, each.standing, each.rows[-1].reason)

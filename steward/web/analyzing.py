@@ -1,0 +1,52 @@
+"""The one thing that the web can start. It is research: it trades nothing and edits no prompt."""
+
+import datetime
+
+from fastapi import HTTPException
+from pydantic import BaseModel, ConfigDict, Field
+
+from steward.agents.desks.catalogue import DESKS
+from steward.errors import InputError
+from steward.home import Home
+from steward.memory.provenance import read_provenance
+from steward.replay.analysis import Analysis
+from steward.scheduler import analyses
+from steward.web.access import TOKEN_VARIABLE
+from steward.web.site import Site, Symbol
+
+
+class AnalysisRequest(BaseModel):
+    """The mind, the models, the data and the spending cap are the home's, and cannot be named."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    symbol: Symbol
+    desk: str | None = Field(None, description=f"{', '.join(DESKS)}. Unset: the home's.")
+    date: datetime.date | None = Field(None, description="Only if served with --data.")
+
+
+def unavailable(site: Site) -> str | None:
+    """Why no analysis can be started here."""
+    if site.access.token is None:
+        return f"To start an analysis from here, set {TOKEN_VARIABLE} and restart the console."
+    if site.data is None and (record := read_provenance(site.journal)) and not record.live:
+        return "This home holds a simulation. To analyze on its prices, serve it with --data DIR."
+    return None
+
+
+def analyze(site: Site, asked: AnalysisRequest) -> Analysis:
+    """One at a time. It is finished and stored even if whoever asked has gone."""
+    settings = site.home.settings
+    if reason := unavailable(site):
+        raise InputError(reason)
+    if (desk := asked.desk or settings.desk) not in DESKS:
+        raise InputError(f"There is no such desk. Choose one of {', '.join(DESKS)}.")
+    if not site.analyzing.acquire(blocking=False):
+        raise HTTPException(429, "Another analysis is running. Try again when it has finished.")
+    try:
+        home = Home(site.home.path, settings.model_copy(update={"desk": desk}))
+        return analyses.analyze(
+            home, asked.symbol, data=site.data, day=asked.date, clock=site.clock
+        )
+    finally:
+        site.analyzing.release()

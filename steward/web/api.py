@@ -1,0 +1,122 @@
+"""Version 1 of the JSON API: the queries behind the pages. Fields may be added, but not changed."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Depends
+from fastapi.security import HTTPBearer
+
+from steward.errors import InputError
+from steward.replay.analysis import Analysis
+from steward.replay.experiment.runs import Run, list_runs
+from steward.replay.rescore.result import Rescore, rescore
+from steward.reports import symbol_chart
+from steward.reports.call import CallRecord, call_record
+from steward.reports.daylog import DayLog, day_log, recorded_day
+from steward.reports.learning_years import LearningYear, learning_year
+from steward.reports.learnings import Learnings, learnings
+from steward.reports.performance import Report, report
+from steward.reports.performance_text import NOTHING_YET
+from steward.reports.status import Status, read_status
+from steward.reports.threads import narrowed
+from steward.reports.why import Why, why
+from steward.reports.window import Span, Window, window
+from steward.scheduler.analyses import stored_analyses
+from steward.web import analyzing
+from steward.web.access import TOKEN_VARIABLE
+from steward.web.site import CallId, DayQuery, Here, ReasonQuery, Symbol, SymbolQuery
+
+
+@dataclass(frozen=True, slots=True)
+class Error:
+    detail: str
+
+
+# This only describes the token. The guard checks it, for every route.
+_BEARER = HTTPBearer(auto_error=False, description=f"{TOKEN_VARIABLE}, where one is set.")
+
+router = APIRouter(
+    prefix="/api/v1",
+    tags=["Journal"],
+    dependencies=[Depends(_BEARER)],
+    responses={"4XX": {"model": Error, "description": "The cause, and the fix."}},
+)
+
+
+@router.get("/status")
+def status(site: Here) -> Status:
+    """As `steward status --json`."""
+    return read_status(site.home, site.journal, site.clock)
+
+
+@router.get("/log")
+def log(
+    site: Here, day: DayQuery = None, symbol: SymbolQuery = None, reason: ReasonQuery = None
+) -> DayLog:
+    """As `steward log --json`. A reason keeps the whole day of each symbol that met it."""
+    return narrowed(day_log(site.journal, day), symbol, reason)
+
+
+@router.get("/calls/{call_id}")
+def call(site: Here, call_id: CallId) -> CallRecord:
+    """The exact prompt, memory, input and reply of a call in the log."""
+    return call_record(site.journal, call_id)
+
+
+@router.get("/symbols/{symbol}")
+def story(site: Here, symbol: Symbol, day: DayQuery = None) -> Why:
+    """As `steward why --json`."""
+    return why(site.journal, symbol, day)
+
+
+@router.get("/symbols/{symbol}/prices")
+def prices(site: Here, symbol: Symbol, day: DayQuery = None) -> symbol_chart.Prices:
+    """Closes, stops and trades of the half year through that day."""
+    return symbol_chart.prices(site.journal, symbol, recorded_day(site.journal, day))
+
+
+@router.get("/performance")
+def performance(site: Here, day: DayQuery = None, span: Span = Span.YEAR) -> Report:
+    """Return, risk and costs beside the matched benchmarks."""
+    return report(_scorable(window(site.journal, span, day)).record)
+
+
+@router.get("/attribution")
+def attribution(site: Here, day: DayQuery = None, span: Span = Span.YEAR) -> Rescore:
+    """As `steward rescore --json`."""
+    return rescore(_scorable(window(site.journal, span, day)).record)
+
+
+@router.get("/learnings")
+def proposals(site: Here, year: int | None = None) -> LearningYear:
+    """One year's proposals in outline; by default the latest year's."""
+    return learning_year(site.journal, site.home.prompts, site.clock, year)
+
+
+@router.get("/learnings/{name}")
+def proposal(site: Here, name: str) -> Learnings:
+    """One proposal with its evidence, checks, verdicts, diff and commit."""
+    return learnings(site.journal, site.home.prompts, name)
+
+
+@router.get("/replays")
+def replays(site: Here) -> list[Run]:
+    """Stored runs of `steward replay`, newest first."""
+    return list_runs(site.home.research)
+
+
+@router.get("/analyses")
+def analyses(site: Here, symbol: SymbolQuery = None) -> list[Analysis]:
+    """The latest 200 results of `analyze`, newest first."""
+    return stored_analyses(site.home, symbol)
+
+
+@router.post("/analyses")
+def analyze(site: Here, asked: analyzing.AnalysisRequest) -> Analysis:
+    """Ask a desk about one symbol, and wait for it. Always needs the token; 429 while one runs."""
+    return analyzing.analyze(site, asked)
+
+
+def _scorable(found: Window | None) -> Window:
+    if found is None:
+        raise InputError(NOTHING_YET)
+    return found

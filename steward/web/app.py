@@ -1,0 +1,56 @@
+"""Puts the routes behind the guard, and turns errors into answers."""
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.middleware.gzip import GZipMiddleware
+
+from steward import __version__
+from steward.errors import InputError
+from steward.memory.journal import JournalUnavailable
+from steward.web import api, assets, login, monitoring, pages, research_pages
+from steward.web.guard import guard
+from steward.web.rendering import error
+from steward.web.site import Site
+
+
+def create_app(site: Site) -> FastAPI:
+    app = FastAPI(
+        title="Steward",
+        summary="Reads a home's journal. Nothing here trades or changes a prompt.",
+        version=__version__,
+        # FastAPI's own documentation pages load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.site = site
+    for module in (pages, research_pages, api, monitoring, login, assets):
+        app.include_router(module.router)
+    app.add_middleware(GZipMiddleware, compresslevel=5)
+    app.middleware("http")(guard)
+
+    @app.exception_handler(InputError)
+    def bad_input(request: Request, problem: InputError) -> Response:
+        return error(request, 404 if request.method == "GET" else 400, str(problem))
+
+    @app.exception_handler(RequestValidationError)
+    def malformed(request: Request, problem: ValidationError) -> Response:
+        first = problem.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ")
+        return error(request, 422, f"{str(first['loc'][-1])[:40]}: {cause}.")
+
+    @app.exception_handler(HTTPException)
+    def refused(request: Request, problem: HTTPException) -> Response:
+        missing = problem.status_code == 404
+        message = "There is nothing at this address." if missing else problem.detail
+        response = error(request, problem.status_code, message)
+        response.headers.update(problem.headers or {})
+        return response
+
+    @app.exception_handler(JournalUnavailable)
+    def unreadable(request: Request, problem: JournalUnavailable) -> Response:
+        return error(request, 503, f"The journal cannot be read just now ({problem}).")
+
+    return app

@@ -1,0 +1,45 @@
+"""Signing in. The token travels once, in a form's body, and is exchanged for a cookie."""
+
+import re
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from steward.web.access import SESSION_LIFE
+from steward.web.rendering import page
+from steward.web.site import Form, Here
+
+router = APIRouter(include_in_schema=False)
+
+_OWN_PAGE = re.compile(r"/(?!login)([a-z][\w./?&=%^+-]*)?", re.ASCII)
+
+
+@router.get("/login")
+def login_form(request: Request, site: Here) -> Response:
+    if site.access.token is None or request.state.signed_in:
+        return RedirectResponse("/", 303)
+    return page(request, "login.html", onward="/", refused=False)
+
+
+@router.post("/login")
+def login(request: Request, site: Here, form: Form) -> Response:
+    onward = form["onward"] if _OWN_PAGE.fullmatch(form.get("onward", "")) else "/"
+    if not site.access.accepts(form.get("token", "").strip()):
+        return page(request, "login.html", 401, onward=onward, refused=True)
+    response = RedirectResponse(onward, 303)
+    response.set_cookie(
+        site.access.cookie,
+        site.access.session(site.clock.now()),
+        max_age=int(SESSION_LIFE.total_seconds()),
+        secure=request.url.scheme == "https",
+        httponly=True,
+        samesite="lax",
+    )
+    return response
+
+
+@router.post("/logout")
+def logout(site: Here) -> Response:
+    response = RedirectResponse("/login", 303)
+    response.delete_cookie(site.access.cookie)
+    return response

@@ -1,0 +1,96 @@
+"""`/healthz` and `/metrics`: the status, for machines."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from steward.reports.problems import Problem, Trouble
+from steward.reports.status import Finished, Health, State, Status, read_status
+from steward.web.site import Here
+
+router = APIRouter(tags=["Monitoring"])
+
+
+@dataclass(frozen=True, slots=True)
+class HealthCheck:
+    """Where a token is set and not sent, all but `health` is null."""
+
+    health: Health
+    state: State | None = None
+    last_step: Finished | None = None
+    problems: tuple[Problem, ...] | None = None
+
+
+@router.head("/healthz", include_in_schema=False)
+@router.get("/healthz", responses={503: {"model": HealthCheck}})
+def healthz(request: Request, response: Response, site: Here) -> HealthCheck:
+    """503 while ticks or steps are not completing; otherwise 200, also when degraded."""
+    status = read_status(site.home, site.journal, site.clock)
+    if status.health is Health.STALLED:
+        response.status_code = 503
+    if site.access.token is not None and not request.state.signed_in:
+        return HealthCheck(status.health)
+    return HealthCheck(status.health, status.state, status.last_step, status.problems)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(site: Here) -> Response:
+    """Gauges in Prometheus's text format. One whose value is unknown is left out."""
+    registry = CollectorRegistry()
+    registry.register(_Gauges(read_status(site.home, site.journal, site.clock)))
+    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@dataclass(frozen=True, eq=False)
+class _Gauges(Collector):
+    status: Status
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _labelled(self.status)
+        for name, meaning, value in _plain(self.status):
+            if value is not None:
+                yield GaugeMetricFamily(f"steward_{name}", meaning, float(value))
+
+
+def _labelled(status: Status) -> Iterator[Metric]:
+    def gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+        family = GaugeMetricFamily(f"steward_{name}", meaning, labels=[label])
+        for key, value in values.items():
+            family.add_metric([key], float(value))
+        return family
+
+    states = {state.value: state is status.state for state in State}
+    healths = {health.value: health is status.health for health in Health}
+    problems = {kind.value: sum(p.kind is kind for p in status.problems) for kind in Trouble}
+    sources = {source.source: source.ok for source in status.sources}
+    used, most = ({r.limit: getattr(r, part) for r in status.limits} for part in ("used", "most"))
+    yield gauge("state", "1 for the current state.", "state", states)
+    yield gauge("health", "1 for the current health.", "health", healths)
+    yield gauge("problems", "Problems that need attention.", "kind", problems)
+    yield gauge("source_up", "1 if the source last answered.", "source", sources)
+    yield gauge("limit_used_ratio", "The reading against each limit.", "limit", used)
+    yield gauge("limit_ratio", "Each limit, as a fraction of equity.", "limit", most)
+
+
+def _plain(status: Status) -> Iterator[tuple[str, str, float | Decimal | None]]:
+    yield "halted", "1 if the breaker has halted trading today.", status.halted
+    yield "stop_coverage_ratio", "The shares held that a stop covers.", status.stop_coverage
+    yield "model_spend_today_dollars", "Spent on models for trading.", status.spending.today
+    yield "model_spend_cap_dollars", "The daily cap on that.", status.spending.daily_cap
+    if step := status.last_step:
+        yield "last_step_timestamp_seconds", "When a step last finished.", step.at.timestamp()
+    if account := status.account:
+        yield (
+            "last_tick_timestamp_seconds",
+            "The broker's last answer.",
+            account.at.timestamp(),
+        )
+        yield "equity", "In the account's currency.", account.equity
+        yield "cash", "In the account's currency.", account.cash
+        yield "positions", "Symbols held.", len(account.positions)

@@ -1,0 +1,90 @@
+"""The pages that look back: performance, learnings and experiments."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+
+from steward.replay.experiment.runs import list_runs, load_run
+from steward.replay.rescore.result import Rescore, rescore
+from steward.reports import experiment, performance_text, rescore_text
+from steward.reports import performance_figures as figures
+from steward.reports.document import Block
+from steward.reports.learning_years import learning_year
+from steward.reports.learnings import learnings
+from steward.reports.performance import Report, report
+from steward.reports.window import Span, window
+from steward.web.rendering import link, page
+from steward.web.site import DayQuery, Here
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/performance")
+def performance(
+    request: Request,
+    site: Here,
+    day: DayQuery = None,
+    span: Span = Span.YEAR,
+    view: Literal["returns", "attribution", "calibration"] = "returns",
+) -> Response:
+    if (found := window(site.journal, span, day)) is None:
+        return page(request, "empty.html", section="performance", title="Performance")
+
+    def variant(**changes: object) -> str:
+        return link("/performance", **{"view": view, "span": span, "date": day} | changes)
+
+    values = {"window": found, "view": view, "span": span, "spans": Span, "variant": variant}
+    if view == "returns":
+        own = report(found.record)
+        values |= {"finding": performance_text.verdict(own), "blocks": _returns(own)}
+        return page(request, "performance.html", result=own, **values)
+    scored = rescore(found.record)
+    blocks = _attribution(scored) if view == "attribution" else _calibration(scored)
+    return page(request, "performance.html", result=scored, blocks=blocks, **values)
+
+
+@router.get("/research")
+def research(request: Request, site: Here, year: int | None = None) -> Response:
+    outline = learning_year(site.journal, site.home.prompts, site.clock, year)
+    return page(request, "research.html", learnings=outline, runs=list_runs(site.home.research))
+
+
+@router.get("/research/learnings/{name}")
+def learning(request: Request, site: Here, name: str) -> Response:
+    return page(request, "learning.html", found=learnings(site.journal, site.home.prompts, name))
+
+
+@router.get("/research/replays/{name}")
+def replay(request: Request, site: Here, name: str) -> Response:
+    run = load_run(site.home.research, name)
+    return page(request, "replay.html", run=run, blocks=experiment.page(run))
+
+
+def _returns(own: Report) -> list[Block]:
+    return [
+        figures.equity(own),
+        figures.drawdown(own),
+        *performance_text.returns(own),
+        *performance_text.costs(own),
+    ]
+
+
+def _attribution(scored: Rescore) -> list[Block]:
+    return [
+        figures.exposure(scored),
+        figures.return_waterfall(scored),
+        figures.exposure_waterfall(scored),
+        *rescore_text.waterfall(scored),
+        *rescore_text.books(scored),
+        figures.shadow_books(scored),
+        *rescore_text.refused(scored),
+    ]
+
+
+def _calibration(scored: Rescore) -> list[Block]:
+    return [
+        *figures.calibration(scored),
+        *rescore_text.analysts(scored),
+        *rescore_text.sales(scored),
+        *rescore_text.feedback(scored),
+    ]

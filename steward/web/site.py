@@ -1,0 +1,67 @@
+"""What every route is given, and the parameters that several of them parse."""
+
+import threading
+from dataclasses import dataclass, field
+from datetime import date, tzinfo
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import parse_qsl
+
+from fastapi import Depends, Query, Request
+from fastapi import Path as InPath
+from pydantic import AfterValidator, BeforeValidator
+
+from steward.core.reasons import Reason
+from steward.home import Home
+from steward.market.calendar import Calendar
+from steward.market.clock import Clock
+from steward.market.files.symbols import is_symbol, normal_symbol
+from steward.memory.journal import Journal
+from steward.memory.provenance import read_provenance
+from steward.web.access import Access
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    home: Home
+    journal: Journal
+    clock: Clock
+    access: Access
+    data: Path | None = None
+    """What `analyze` reads instead of the live sources. Only the command line can name it."""
+    analyzing: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def zone(self) -> tzinfo:
+        """The exchange's, in which every page gives its times."""
+        return Calendar((read_provenance(self.journal) or self.home.settings.market).exchange).zone
+
+
+async def _site(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+async def _form(request: Request) -> dict[str, str]:
+    """Blank fields are left out. The guard has already bounded the body."""
+    return dict(parse_qsl((await request.body()).decode(errors="replace")))
+
+
+def _symbol(text: str) -> str:
+    if not is_symbol(symbol := normal_symbol(text[:100])):
+        raise ValueError("write a symbol like AAPL, BRK-B or 0700.HK")
+    return symbol
+
+
+# A form sends the fields that were left blank.
+_BLANK_IS_NONE = BeforeValidator(lambda value: value or None)
+
+Here = Annotated[Site, Depends(_site)]
+Form = Annotated[dict[str, str], Depends(_form)]
+Symbol = Annotated[str, AfterValidator(_symbol)]
+CallId = Annotated[int, InPath(ge=1, lt=2**63)]
+DayQuery = Annotated[
+    date | None, _BLANK_IS_NONE, Query(alias="date", description="Unset: the last trading day.")
+]
+SymbolQuery = Annotated[Symbol | None, _BLANK_IS_NONE, Query()]
+ReasonQuery = Annotated[Reason | None, _BLANK_IS_NONE, Query()]
