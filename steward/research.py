@@ -33,6 +33,7 @@ from steward.agents.saved_text import read_text
 from steward.errors import InputError
 from steward.home import Home
 from steward.market.clock import WallClock
+from steward.market.headlines import printable
 from steward.memory.layers import Layer
 from steward.memory.provenance import read_provenance
 from steward.memory.records import MindKind
@@ -136,10 +137,7 @@ class Lab:
         """Nothing is spent until its `run`. `prompts` names a file for each role, and `without`
         layers of memory. The rest mean what the options of `steward replay` do."""
         change = Change(
-            {
-                role: read_text(Path(file).expanduser(), committed.MAX_PROMPT_BYTES)
-                for role, file in (prompts or {}).items()
-            },
+            {role: _prompt(Path(file).expanduser()) for role, file in (prompts or {}).items()},
             (revision, self._revision(revision)) if revision else None,
             model,
             _member(MindKind, mind, "mind") if mind else None,
@@ -147,12 +145,14 @@ class Lab:
             frozenset(_member(Layer, name, "layer of memory") for name in _listed(without)),
             frozenset(_listed(roles)),
         )
-        models = self._home.settings.models
+        # Read again, since a notebook outlives a change of settings or a key that was missing.
+        home = Home(self._home.path)
+        models = home.settings.models
         if batch and models.provider is not Provider.ANTHROPIC:
             raise InputError("Only the anthropic provider takes batches. Leave out --batch.")
         recording = Recording(self._journal)
         return Experiment(
-            self._home,
+            home,
             recording,
             recording.days(_day(first), _day(last)),
             design(change, self._bundled or Prompts.load(self._home.prompts), models),
@@ -277,6 +277,10 @@ def _frame(rows: Sequence[Sequence[object]]) -> "DataFrame":
 
     frame = pd.DataFrame(list(rows[1:]), columns=list(rows[0]))
     return frame.assign(date=pd.to_datetime(frame["date"])) if "date" in frame else frame
+
+
+def _prompt(file: Path) -> tuple[str, str]:
+    return printable(file.name), read_text(file, committed.MAX_PROMPT_BYTES)
 
 
 def _listed(names: Iterable[str]) -> list[str]:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from steward.replay.experiment.metrics import METRICS, Kind
 from steward.replay.experiment.runs import Run
 from steward.replay.experiment.verdict import Behaviour, Effect, Outcomes, sound
-from steward.replay.statistics.paired import Comparison
 from steward.reports import experiment_tables as tables
 
 if TYPE_CHECKING:
@@ -84,7 +83,11 @@ def _inconclusive(run: Run, effects: list[Effect], more_days: int | None) -> str
         return f"inconclusive. {trial.failed_calls:,} of {trial.model_calls:,} model calls failed."
     unsettled = _margins([effect for effect in effects if not effect.negligible])
     doubt = f", nor is one beyond these margins ruled out: {unsettled}" if unsettled else ""
-    wait = f" About {_count(more_days, 'more day')} would be needed." if more_days else ""
+    wait = (
+        f" About {_count(more_days, 'more day')} would be needed, at the least."
+        if more_days
+        else ""
+    )
     return f"inconclusive. No effect stands out from noise{doubt}.{wait}"
 
 
@@ -125,7 +128,7 @@ def effect_rows(run: Run) -> list[tuple[str, ...]]:
             _name(effect),
             _figure(effect, effect.baseline),
             _figure(effect, effect.candidate),
-            _interval(effect, effect.comparison),
+            "0" if effect.identical else _interval(effect),
             _noise(effect),
             _p_value(effect),
         )
@@ -190,14 +193,10 @@ def _figure(effect: Effect, value: float, sign: str = "") -> str:
     return f"{value:{sign}z.2%}" if effect.kind is Kind.OUTCOME else f"{value:{sign}z.1%}"
 
 
-def _interval(effect: Effect, seen: Comparison) -> str:
-    if seen.effect is None:
-        return ""
-    size = _figure(effect, seen.effect, "+")
+def _interval(effect: Effect) -> str:
+    seen, size = effect.comparison, _figure(effect, effect.candidate - effect.baseline, "+")
     if seen.low is None or seen.high is None:
         return f"{size} [too few days]"
-    if seen.low == seen.high == 0:
-        return "0"
     low, high = (_figure(effect, bound).rstrip("%") for bound in (seen.low, seen.high))
     return f"{size} [{low}, {high}]"
 

@@ -6,6 +6,8 @@ only ever compared with each other. Every step starts from the book that was rec
 """
 
 import threading
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
@@ -50,6 +52,8 @@ class ReplayedDay:
 
     day: date
     steps: dict[Step, ReplayedStep]
+    earlier_filings: tuple[Heard, ...] = ()
+    """Read again for this morning's sake, from days that are not themselves replayed."""
 
     @property
     def heard(self) -> list[Heard]:
@@ -102,6 +106,7 @@ class _Replay:
         self._recording, self._arms, self._roles, self._workers = recording, arms, roles, workers
         self._mind = cache(lambda index: minds(arms[index], repeat * len(arms) + index))
         self._filings: dict[date, list[ReplayedStep] | None] = {}
+        self._read_for: dict[date, list[list[ReplayedStep]]] = defaultdict(list)
         self._stopping = threading.Event()
 
     def read_filings(self, days: list[date]) -> None:
@@ -110,6 +115,9 @@ class _Replay:
         if any(self._reached(step, [EARNINGS.name]) for step in mornings):
             before = {day - timedelta(n) for day in days for n in range(FILINGS_LOOKBACK.days + 1)}
             self._filings = self.side_by_side(self._premarket, sorted(before), lambda *_: None)
+        for day in sorted(self._filings.keys() - days):
+            if read := self._filings[day]:
+                self._read_for[days[bisect(days, day)]].append(read)
 
     def day(self, day: date) -> list[ReplayedDay]:
         steps, waiting = list(filter(None, [self._filings.get(day)])), False
@@ -122,7 +130,11 @@ class _Replay:
         if waiting:
             raise Pending
         return [
-            ReplayedDay(day, {each[index].recorded.step: each[index] for each in steps})
+            ReplayedDay(
+                day,
+                {each[index].recorded.step: each[index] for each in steps},
+                tuple(heard for each in self._read_for.get(day, ()) for heard in each[index].heard),
+            )
             for index in range(len(self._arms))
         ]
 

@@ -15,8 +15,8 @@ from steward.replay.engine.arm import Arm
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    bases: Mapping[str, str] = field(default_factory=dict)
-    """By role, a text in place of its base prompt. Its learnings stay."""
+    bases: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """By role, a file's name and its text, in place of its base prompt. Its learnings stay."""
     revision: tuple[str, Prompts] | None = None
     """A revision's name and its prompts."""
     model: str | None = None
@@ -64,7 +64,8 @@ def design(change: Change, prompts: Prompts, models: ModelSettings) -> Design:
         memory_off=change.memory_off,
     )
     chosen = change.roles or ROLES.keys()
-    if kind := MindKind.MODEL if change.model else change.mind if not shared else None:
+    kind = MindKind.MODEL if change.model else change.mind
+    if kind and kind is not shared:
         candidate = replace(candidate, role_minds=dict.fromkeys(chosen, kind))
     if change.model:
         listing_of(change.model, models)
@@ -90,7 +91,7 @@ def _prompts(change: Change, prompts: Prompts) -> Prompts:
     elif change.revision:
         for role in change.roles:
             prompts = with_role(prompts, role, *parts(change.revision[1], role))
-    for role, text in change.bases.items():
+    for role, (_, text) in change.bases.items():
         prompts = prompts.with_base(role, text)
     return prompts
 
@@ -109,7 +110,7 @@ def with_role(prompts: Prompts, role: str, base: str, learnings: tuple[str, ...]
 
 def _label(change: Change) -> str:
     whom = f" for {', '.join(sorted(change.roles))}" if change.roles else ""
-    said = [f"another prompt for {role}" for role in sorted(change.bases)]
+    said = [f"{file} for {role}" for role, (file, _) in sorted(change.bases.items())]
     if change.revision:
         said.append(f"the prompts of revision {change.revision[0]}{whom}")
     if change.model:

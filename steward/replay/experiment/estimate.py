@@ -19,7 +19,7 @@ from steward.memory.records import MindKind, Step
 from steward.replay.engine.arm import Arm
 from steward.replay.engine.hearing import Pending
 from steward.replay.engine.recording import Recording
-from steward.replay.engine.replaying import replay_days
+from steward.replay.engine.replaying import ReplayedDay, replay_days
 from steward.replay.experiment.design import Design
 from steward.replay.experiment.purse import Purse, RequestMind
 
@@ -56,7 +56,7 @@ def estimate(
 
     costs: dict[str, Decimal] = {}
     roles = design.roles | _downstream(recording, unfinished, design, missing)
-    replay_days(
+    rehearsed = replay_days(
         recording,
         unfinished,
         arms,
@@ -64,6 +64,9 @@ def estimate(
         roles=roles,
         repeat=repeat,
     )
+    for index, (arm, run) in enumerate(zip(arms, rehearsed, strict=True)):
+        for question in (question for day in run for question in _spared(day, arm)):
+            _StandIn(arm, repeat * len(arms) + index, purse, costs).answer(question)
     return Estimate(len(days), len(costs), sum(costs.values(), Decimal(0)))
 
 
@@ -89,6 +92,16 @@ class _StandIn:
             cost = estimate_cost(request, models, batched=self.purse.batch)
             self.costs[request.fingerprint] = cost
         return RuleMind().answer(question)
+
+
+def _spared(day: ReplayedDay, arm: Arm) -> list[Question[Any, Any]]:
+    """The Risk Manager's, where a stand-in left it no trade to rule on. A model may well not."""
+    if (morning := day.steps.get(Step.MORNING)) is None:
+        return []
+    guessed = any(h.asked is MindKind.MODEL and not h.answer.transcript for h in morning.heard)
+    if not guessed or arm.kind(RISK_MANAGER.name, morning.recorded.settings) is MindKind.RULE:
+        return []
+    return [h.question for h in morning.heard if h.role == RISK_MANAGER.name and not h.asked]
 
 
 def _downstream(

@@ -91,19 +91,15 @@ def run_trial(
     )
     changed = {*roles, *(r for r in ROLES if baseline.prompts.text(r) != candidate.prompts.text(r))}
     dates = tuple(day.day for day in runs[0])
-    stakes = [[metrics.stakes(day) for day in run] for run in runs]
-    books = [[metrics.book_of(held) for held in arm] for arm in stakes]
-    rows = [[metrics.behaviour(day, changed) for day in run] for run in runs]
-    for at, ends in enumerate(_ends(recording, runs[0])):
-        for arm in range(len(arms)):
-            rows[arm][at] |= _outcomes(recording, stakes[arm][at], dates[at], ends, dates)
-        # Both are measured from the baseline, so its own figure is the distance of its rerun.
-        noise, moved = (metrics.distance(books[0][at], books[arm][at]) for arm in (1, 2))
-        for arm, value in enumerate((noise, None, moved)):
-            rows[arm][at][BOOK_DISTANCE] = value
-
-    fresh = [(arm, h) for arm, run in zip(arms, runs, strict=True) for d in run for h in d.heard]
-    fresh = [(arm, heard) for arm, heard in fresh if heard.asked]
+    books = [[metrics.book_of(metrics.stakes(day)) for day in run] for run in runs]
+    rows = _rows(recording, runs, books, changed)
+    fresh = [
+        (arm, heard)
+        for arm, run in zip(arms, runs, strict=True)
+        for day in run
+        for heard in (*day.earlier_filings, *day.heard)
+        if heard.asked
+    ]
     calls = [(arm, heard) for arm, heard in fresh if heard.asked is MindKind.MODEL]
     lasting = any(heard.role == EARNINGS.name for _, heard in calls)
     return Trial(
@@ -130,31 +126,37 @@ def _paired(
     return Paired(baseline, rerun, candidate, max(metric.horizon, shared * _FILING_SESSIONS))
 
 
-def _ends(recording: Recording, run: list[ReplayedDay]) -> list[dict[int, date]]:
-    """For each day, the session on which each horizon ends. Empty if it decided nothing."""
-    ends: list[dict[int, date]] = []
-    for day in run:
-        sessions = [day.day]
-        if decided := [step.recorded for step in day.steps.values() if step.decision]:
-            calendar = Calendar(decided[0].settings.market.exchange)
-            while len(sessions) <= max(HORIZONS):
-                sessions.append(calendar.session_after(sessions[-1]).day)
-        ends.append({horizon: sessions[horizon] for horizon in HORIZONS if decided})
-    return ends
-
-
-def _outcomes(
+def _rows(
     recording: Recording,
-    held: list[metrics.Stake],
-    day: date,
-    ends: dict[int, date],
-    dates: tuple[date, ...],
-) -> dict[str, float | None]:
-    returns = recording.returns(dates[0], dates[-1] + metrics.MATURITY)
-    return {
-        metrics.excess_return(horizon): metrics.excess(held, returns, day, until)
-        for horizon, until in ends.items()
-    }
+    runs: list[list[ReplayedDay]],
+    books: list[list[dict[str, float]]],
+    changed: set[str],
+) -> list[list[dict[str, float | None]]]:
+    """Every metric, by arm and day."""
+    rows = [[metrics.behaviour(day, changed) for day in run] for run in runs]
+    for at, day in enumerate(runs[0]):
+        returns = recording.returns(runs[0][0].day, runs[0][-1].day + metrics.MATURITY)
+        ends = _ends(day)
+        for run, row in zip(runs, rows, strict=True):
+            held = metrics.stakes(run[at])
+            for horizon, until in ends.items():
+                name = metrics.excess_return(horizon)
+                row[at][name] = metrics.excess(held, returns, day.day, until)
+        # Both are measured from the baseline, so its own figure is the distance of its rerun.
+        rows[0][at][BOOK_DISTANCE] = metrics.distance(books[0][at], books[1][at])
+        rows[2][at][BOOK_DISTANCE] = metrics.distance(books[0][at], books[2][at])
+    return rows
+
+
+def _ends(day: ReplayedDay) -> dict[int, date]:
+    """The session on which each horizon ends. Empty if the day decided nothing."""
+    decided = [step.recorded for step in day.steps.values() if step.decision]
+    if not decided:
+        return {}
+    calendar, sessions = Calendar(decided[0].settings.market.exchange), [day.day]
+    while len(sessions) <= max(HORIZONS):
+        sessions.append(calendar.session_after(sessions[-1]).day)
+    return {horizon: sessions[horizon] for horizon in HORIZONS}
 
 
 def _differences(dates: tuple[date, ...], books: list[list[dict[str, float]]]) -> list[Difference]:

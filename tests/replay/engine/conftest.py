@@ -1,0 +1,1 @@
+from tests.support.replaying import home, recording  # noqa: F401

@@ -1,0 +1,166 @@
+"""Whole experiments through the real SDK, against a scripted loopback model."""
+
+from decimal import Decimal
+
+import pytest
+
+from steward.agents.models.research import research_charges
+from steward.agents.prompts import Prompts
+from steward.errors import InputError
+from steward.research import Lab
+from tests.support.model_server import ModelServer, Says, Status
+from tests.support.prompt_repository import commit_by_hand, prepared
+from tests.support.replaying import (
+    BOLD,
+    FIRST,
+    IDLE,
+    MANAGER,
+    journal_rows,
+    noisy_manager,
+    prompt_file,
+)
+
+TWO_DAYS, TWELVE_DAYS = "2025-01-22", "2025-02-05"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with ModelServer(noisy_manager()) as served:
+        for name, value in served.environ.items():
+            monkeypatch.setenv(name, value)
+        yield served
+
+
+@pytest.fixture
+def lab(home):
+    with Lab(home.path) as opened:
+        yield opened
+
+
+@pytest.fixture
+def edit(lab, tmp_path):
+    def experiment(line, last=TWO_DAYS, **options):
+        prompts = {MANAGER: prompt_file(tmp_path, line)}
+        return lab.experiment(FIRST, last, prompts=prompts, mind="model", **options)
+
+    return experiment
+
+
+def test_a_planted_change_is_found_and_an_inert_edit_is_called_inert(home, lab, edit, server):
+    before = journal_rows(home)
+    planted = edit(BOLD, TWELVE_DAYS).run()
+    assert planted.run.verdict.behaviour == "changed"
+    assert planted.effects.loc["names_targeted", "significant"]
+    assert (
+        planted.effects.loc["new_exposure", "low"]
+        > planted.effects.loc["new_exposure", "noise_high"]
+    )
+    assert planted.days.before_cutoff.all() and "before the training cutoff" in repr(planted)
+    assert len(planted.differences.date.unique()) == 12
+    assert {request.role for request in server.requests} == {MANAGER, "risk_manager"}
+    assert len(server.asked(MANAGER)) == 3 * 12
+
+    inert = edit(IDLE, TWELVE_DAYS).run()
+    assert inert.run.verdict.behaviour == "inert"
+    assert inert.run.trial.days_changed > 0 and inert.effects.loc["input_tokens", "effect"] > 0
+    # The baseline and its rerun were paid for by the first experiment.
+    assert len(server.asked(MANAGER)) == 4 * 12
+    assert inert.run.verdict.earlier_tests == planted.run.verdict.tests > 0
+
+    assert list(lab.runs().behaviour) == ["inert", "changed"]
+    assert lab.result(planted.run.id[:6]).run == planted.run
+    assert journal_rows(home) == before
+
+
+def test_the_estimate_needs_no_key_counts_the_calls_and_falls_to_nothing(edit, request):
+    estimate = edit(BOLD).estimate()
+    assert edit(BOLD, batch=True).estimate().cost == pytest.approx(
+        estimate.cost / 2, abs=Decimal("0.0001")
+    )
+    with pytest.raises(InputError, match="ANTHROPIC_API_KEY is not set"):
+        edit(BOLD).run()
+
+    server = request.getfixturevalue("server")
+    with pytest.raises(InputError, match="nothing was spent"):
+        edit(BOLD).run(max_cost=0.01)
+    assert not server.requests
+    edit(BOLD).run()
+    assert len(server.requests) == estimate.calls == 12
+    assert (edit(BOLD).estimate().calls, edit(BOLD).run().run.spent) == (0, 0)
+    assert edit(BOLD, repeat=1).estimate().calls == estimate.calls
+
+
+def test_a_run_stops_at_its_cap_and_resumes_without_paying_twice(home, edit, server):
+    plain = server.script
+    server.script = lambda request: Says(plain(request), output_tokens=15_000)
+    with pytest.raises(InputError, match=r"cap of \$1\.50.*goes on from here"):
+        edit(BOLD).run(max_cost=1.5)
+    assert 0 < sum(charge.cost for charge in research_charges(home.path)) <= Decimal("1.5")
+
+    trial = edit(BOLD).run().run.trial
+    assert (len(server.requests), trial.failed_calls) == (trial.model_calls, 0)
+
+
+def test_an_interrupted_batch_is_collected_and_not_sent_again(home, edit, server):
+    def interrupt(seconds):
+        raise KeyboardInterrupt
+
+    server.polls_until_ended = 2
+    with pytest.raises(KeyboardInterrupt):
+        edit(BOLD, batch=True).run(pause=interrupt)
+    assert [len(batch["results"]) for batch in server.batches.values()] == [6]
+
+    trial = edit(BOLD, batch=True).run(pause=lambda seconds: None).run.trial
+    assert len(server.batches) == 2 and {request.api for request in server.requests} == {"batch"}
+    assert len(server.requests) == trial.model_calls
+    assert all(charge.settled for charge in research_charges(home.path))
+
+
+def test_a_provider_that_refuses_every_call_stops_the_run_and_is_not_remembered(lab, edit, server):
+    plain, server.script = server.script, lambda request: Status(401)
+    with pytest.raises(InputError, match="call after call failed"):
+        edit(BOLD).run()
+    assert lab.runs().empty
+    server.script = plain
+    assert edit(BOLD).run().run.trial.failed_calls == 0
+
+
+def test_another_model_fills_only_the_role_that_is_named(lab, server):
+    lab.experiment(FIRST, FIRST, model="claude-haiku-5-5", roles="macro").run()
+    assert [(r.role, r.model) for r in server.requests] == [("macro", "claude-haiku-5-5")]
+    with pytest.raises(InputError, match="has no price"):
+        lab.experiment(model="no-such-model")
+
+
+def test_a_revision_gives_the_candidate_its_prompts(home, lab):
+    commit_by_hand(prepared(home.prompts), "macro.md", "# Macro\n\nBe brief.\n")
+    result = lab.experiment(FIRST, TWO_DAYS, revision="HEAD~1").run()
+    assert result.run.prompts == {"macro": Prompts.shipped().text("macro")}
+    assert result.run.verdict.behaviour == "inert"
+    assert "rules do not read prompts" in repr(result)
+    with pytest.raises(InputError, match="has no revision '--all'"):
+        lab.experiment(revision="--all")
+
+
+def test_a_prompt_that_nobody_reads_is_not_called_inert(lab, tmp_path):
+    prompts = {"bull": prompt_file(tmp_path, IDLE, "bull")}
+    result = lab.experiment(FIRST, TWO_DAYS, prompts=prompts).run()
+    assert result.run.verdict.behaviour == "inconclusive"
+    assert "bull was not tested" in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"desk": "oracle"}, "no desk 'oracle'"),
+        ({"without": "dreams"}, "not a layer of memory"),
+        ({"mind": "hive"}, "not a mind"),
+        ({"roles": ["oracle"]}, "No role is called"),
+        ({"prompts": {MANAGER: "absent.md"}}, "Cannot read absent.md"),
+        ({"first": "yesterday"}, "not a date"),
+        ({"first": "2025-02-03", "last": "2025-01-30"}, "Swap them"),
+    ],
+)
+def test_bad_input_is_refused_in_words(lab, options, message):
+    with pytest.raises(InputError, match=message):
+        lab.experiment(**options)
