@@ -11,6 +11,7 @@ from steward import __version__
 from steward.cli import (
     analyze,
     backtest,
+    compare,
     costs,
     data,
     demo,
@@ -51,6 +52,7 @@ app.add_typer(serve.commands)
 app.add_typer(replay.commands)
 app.add_typer(scoring.commands)
 app.add_typer(backtest.commands)
+app.add_typer(compare.commands)
 app.add_typer(analyze.commands)
 app.add_typer(learnings.commands)
 

@@ -1,0 +1,233 @@
+"""A comparison of desks in words and tables, for the terminal and the web console."""
+
+from dataclasses import dataclass
+
+from steward.memory.records import MindKind
+from steward.replay.compare.run import HORIZON, Entrant
+from steward.replay.compare.standings import COSTS_BPS, JUDGED_BPS, Finding, Kind, Question, Row
+from steward.replay.compare.store import DeskComparison
+from steward.reports.performance_cells import cell, counted, daily_bps, interval
+
+_CONVINCING = 0.95
+_MARKET = f"the market held at the same exposure, after {JUDGED_BPS} bp of costs"
+# Where the effect is above zero, below it, and too small to tell.
+_ANSWERS = {
+    Question.MARKET: (
+        f"Ahead of {_MARKET}",
+        f"Behind {_MARKET}",
+        f"Inconclusive: no desk differs by more than luck from {_MARKET}.",
+    ),
+    Question.COMBINATION: (
+        "Ahead of the plain mean of its own analysts",
+        "Behind the plain mean of its own analysts",
+        "No desk is shown to differ from the plain mean of its own analysts.",
+    ),
+    Question.ROUNDS: (
+        "More debate raised the return",
+        "More debate lowered the return",
+        "More debate is not shown to change the return.",
+    ),
+    Question.DISAGREEMENT: (
+        "Disagreement predicted mistakes",
+        "The disputed calls were wrong less often",
+        "Disagreement is not shown to predict mistakes.",
+    ),
+}
+_RETURNS = (
+    "",
+    *(f">{bps} bp" if bps else ">Gross" for bps in COSTS_BPS),
+    ">Range",
+    ">Exposure",
+    ">Sharpe",
+    ">Deflated",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Exhibit:
+    title: str
+    headings: tuple[str, ...]
+    """One that starts with ">" is a right-aligned column."""
+    rows: list[tuple[str, ...]]
+    key: str
+
+
+def scope(result: DeskComparison) -> str:
+    return (
+        f"{result.first} to {result.last}: {counted(result.days, 'trading day')}, "
+        f"{counted(result.seeds, 'seed')}, {minds(result)}. Evidence: {result.evidence}."
+    )
+
+
+def minds(result: DeskComparison) -> str:
+    lead = result.rows[0].entrant
+    if lead and lead.mind is MindKind.MODEL:
+        return "model minds"
+    return f"rule minds with noise {lead.noise:g}" if lead and lead.noise else "noise-free rules"
+
+
+def verdict(result: DeskComparison) -> list[str]:
+    """The headline comes first."""
+    headline, *others = (_answer(result, question) for question in Question)
+    return [line for line in (headline, _best(result), *others) if line]
+
+
+def caveats(result: DeskComparison) -> list[str]:
+    notes = list(result.caveats)
+    if idle := [_label(row) for row in _desks(result) if not row.turnover]:
+        notes.append(
+            f"Never traded in most reruns: {'; '.join(idle)}. `steward simulate --desk NAME` and "
+            "`steward log` show why."
+        )
+    if failed := [f"{_label(row)}: {row.failures:,}" for row in result.rows if row.failures]:
+        notes.append(
+            f"Calls or steps failed, and the book was left as it was. {'; '.join(failed)}."
+        )
+    if result.seeds == 1:
+        notes.append("One seed gives no range and no flips. Use --seeds 3 or more.")
+    return notes
+
+
+def exhibits(result: DeskComparison) -> list[Exhibit]:
+    signals = [row for row in result.rows if row.kind in (Kind.SIGNAL, Kind.COMBINATION)]
+    found = [
+        Exhibit(
+            "Returns",
+            _RETURNS,
+            [_returns(row) for row in result.rows if row not in signals],
+            "Medians over reruns, gross and net of that cost on each side of a trade. The range "
+            f"over reruns and the Sharpe ratio are at {JUDGED_BPS} bp. Deflated is the confidence "
+            f"that the ratio beats the luckiest of the {result.trials:,} configurations tried.",
+        ),
+        _effort(result),
+        Exhibit(
+            "Each signal alone",
+            (*_RETURNS[:-2], ">Turnover", *_RETURNS[-2:]),
+            [(*(c := _returns(row))[:-2], f"{row.turnover:.1f}", *c[-2:]) for row in signals],
+            "From the opinions that the desk heard, at its prices: buy when bullish, sell when "
+            "bearish or no longer examined, in equal weights that add up to what the desk "
+            "invested, within the name cap and without stops. An analyst with no data has no row.",
+        ),
+        _differences(result),
+        _mistakes(result),
+    ]
+    return [each for each in found if each.rows]
+
+
+def _desks(result: DeskComparison) -> list[Row]:
+    return [row for row in result.rows if row.kind in (Kind.DESK, Kind.NOISE_FREE)]
+
+
+def _label(row: Row) -> str:
+    if row.entrant is None:
+        return f"market ({row.name})"
+    if row.kind in (Kind.SIGNAL, Kind.COMBINATION):
+        return f"{row.entrant.desk}: {row.name}"
+    return _name(row.kind, row.entrant)
+
+
+def _name(kind: Kind, entrant: Entrant) -> str:
+    return f"{entrant.desk}, noise-free rule" if kind is Kind.NOISE_FREE else entrant.name
+
+
+def _subject(finding: Finding) -> str:
+    return _name(finding.kind, finding.entrant)
+
+
+def _returns(row: Row) -> tuple[str, ...]:
+    span = f"{cell(row.worst, '+.1%')} to {cell(row.best, '+.1%')}"
+    return (
+        _label(row),
+        *(cell(value, "+.1%") for value in row.returns.values()),
+        span if row.worst < row.best else "",
+        cell(row.exposure, ".0%"),
+        cell(row.sharpe, ".2f"),
+        cell(row.deflated, ".0%"),
+    )
+
+
+def _effort(result: DeskComparison) -> Exhibit:
+    def cost(row: Row) -> str:
+        if row.dollars is None:
+            return "no price"
+        estimated = row.entrant and row.entrant.mind is MindKind.RULE
+        return f"{'est. ' if estimated else ''}{row.dollars:,.2f}"
+
+    return Exhibit(
+        "Effort and steadiness",
+        ("", ">Turnover", ">Calls", ">Cost, USD", ">Flips"),
+        [
+            (_label(r), f"{r.turnover:.1f}", cell(r.calls, ",.0f"), cost(r), cell(r.flips, ".0%"))
+            for r in _desks(result)
+        ],
+        "For one rerun. Turnover is one way, times equity a year. Rules cost nothing: est. is what "
+        "models would charge for the same calls. Flips are the proposed trades that another rerun "
+        "in the same position did not propose; without noise, only the path of prices causes them.",
+    )
+
+
+def _differences(result: DeskComparison) -> Exhibit:
+    against = {
+        Question.MARKET: "the market at its exposure",
+        Question.COMBINATION: "its linear combination",
+        Question.ROUNDS: "the shortest debate",
+    }
+    return Exhibit(
+        f"Differences in return at {JUDGED_BPS} bp",
+        ("", "Less", ">bp a day", ">95% interval", ">p (Holm)"),
+        [
+            (_subject(f), against[f.question], *daily_bps(f.comparison), cell(f.adjusted_p, ".3f"))
+            for f in result.findings
+            if f.question in against
+        ],
+        "Paired by day, with the reruns of a day counted as one. Each interval stands alone; p "
+        f"allows for all {counted(len(result.findings), 'test')} made here.",
+    )
+
+
+def _mistakes(result: DeskComparison) -> Exhibit:
+    return Exhibit(
+        "Does disagreement predict mistakes?",
+        ("", ">Days", ">More often wrong by", ">95% interval", ">p (Holm)"),
+        [
+            (
+                _subject(each),
+                str(each.comparison.days),
+                cell(each.comparison.effect, "+.1%"),
+                interval(each.comparison, "+.1%"),
+                cell(each.adjusted_p, ".3f"),
+            )
+            for each in result.findings
+            if each.question is Question.DISAGREEMENT
+        ],
+        "Each day's more disputed half of the names, less the other half. The analysts' mean is "
+        f"wrong if the name goes the other way against the market in {HORIZON} days. The interval "
+        "counts a day once and allows for the overlap.",
+    )
+
+
+def _best(result: DeskComparison) -> str:
+    rated = [row for row in _desks(result) if row.sharpe is not None and row.deflated is not None]
+    if not rated:
+        return ""
+    best = max(rated, key=lambda row: row.sharpe or 0)
+    enough = "which is more than" if (best.deflated or 0) >= _CONVINCING else "short of"
+    return (
+        f"The best desk by Sharpe ratio is {_label(best)}, at {cell(best.sharpe, '.2f')}. With "
+        f"{counted(result.trials, 'configuration')} tried, the confidence that this is not luck "
+        f"is {cell(best.deflated, '.0%')}, {enough} the usual {_CONVINCING:.0%}."
+    )
+
+
+def _answer(result: DeskComparison, question: Question) -> str:
+    """Empty where the question was not asked."""
+    more, less, neither = _ANSWERS[question]
+    asked = [each for each in result.findings if each.question is question]
+    sides = {
+        words: "; ".join(_subject(each) for each in asked if each.sign == sign)
+        for words, sign in ((more, 1), (less, -1))
+    }
+    shown = [f"{words}: {names}." for words, names in sides.items() if names]
+    if shown and any(not each.sign for each in asked):
+        shown.append("The rest is inconclusive.")
+    return " ".join(shown) or (neither if asked else "")

@@ -1,0 +1,112 @@
+"""One desk, one seed: the real trading day in a scratch home, read back as a `Run`."""
+
+import tempfile
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from sqlmodel import func, select
+
+from steward.agents.mind import Answer, Mind, Question
+from steward.agents.models.pricing import estimate_cost
+from steward.agents.models.request import build_request
+from steward.agents.models.settings import ModelSettings
+from steward.agents.noise import NoisyMind
+from steward.agents.prompts import Prompts
+from steward.agents.role import R
+from steward.errors import InputError
+from steward.home import Home
+from steward.market.files.folder import DataFolder
+from steward.memory.records import MindKind, Outcome
+from steward.memory.tables import CallRow
+from steward.replay.compare.run import Bill, Entrant, Run, read_run
+from steward.replay.rescore.record import read_record
+from steward.scheduler.simulation import simulate
+from steward.settings import Settings
+
+# Pricing every question would take as long as the simulation.
+_PRICE_EVERY = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Rerun:
+    """With the data, all that decides a run. It holds nothing private, since it may travel."""
+
+    entrant: Entrant
+    seed: int
+    first: date
+    last: date
+    settings: Settings
+
+    def by_rule(self, data: DataFolder) -> Run:
+        mind = _Metered(NoisyMind(self.entrant.noise, self.seed), self.settings.models)
+        return self._trade(data, mind)
+
+    def by_model(self, data: DataFolder, model: Mind) -> Run:
+        try:
+            return self._trade(data, _Insistent(model))
+        except _Stopped as stop:
+            raise InputError(str(stop)) from None
+
+    def _trade(self, data: DataFolder, mind: Mind) -> Run:
+        with tempfile.TemporaryDirectory(prefix="steward-compare-") as scratch:
+            home = Home(Path(scratch), self.settings)
+            home.create()
+            summary = simulate(home, data, self.first, self.last, self.seed, mind=lambda *_: mind)
+            with home.journal() as journal, journal.batch():
+                if (record := read_record(journal)) is None:
+                    raise InputError(
+                        f"The data has no closing price from {self.first} to {self.last}. Choose "
+                        "other dates; `steward data check` shows the gaps."
+                    )
+                asked = select(func.count(), func.sum(CallRow.cost_micros))
+                calls, micros = journal.all(asked.where(CallRow.outcome != Outcome.ABSTAINED))[0]
+                dollars = mind.dollars() if isinstance(mind, _Metered) else (micros or 0) / 1e6
+                bill = Bill(calls, dollars, summary.failures)
+                return read_run(record, self.entrant, self.settings.limits, bill)
+
+
+class _Metered:
+    """A rule mind that notes what models would charge for the same questions."""
+
+    kind = MindKind.RULE
+
+    def __init__(self, mind: Mind, models: ModelSettings) -> None:
+        self._mind, self._models, self._prompts = mind, models, Prompts.shipped()
+        self._calls = Counter[str]()
+        self._prices: dict[str, list[float]] = defaultdict(list)
+
+    def answer(self, question: Question[Any, R]) -> Answer[R]:
+        name = question.role.name
+        if self._calls[name] % _PRICE_EVERY == 0:
+            request = build_request(question, self._models, self._prompts)
+            if self._models.listing(request.model):
+                self._prices[name].append(float(estimate_cost(request, self._models)))
+        self._calls[name] += 1
+        return self._mind.answer(question)
+
+    def dollars(self) -> float | None:
+        if self._calls.keys() - self._prices.keys():
+            return None
+        return sum(count * fmean(self._prices[name]) for name, count in self._calls.items())
+
+
+class _Stopped(Exception):
+    """No InputError, which a step would record as its own failure and go on to the next."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Insistent:
+    """A spent budget or a wrong key says nothing about a desk, so it ends the run."""
+
+    model: Mind
+    kind = MindKind.MODEL
+
+    def answer(self, question: Question[Any, R]) -> Answer[R]:
+        try:
+            return self.model.answer(question)
+        except InputError as error:
+            raise _Stopped(str(error).replace("The replay", "The comparison", 1)) from None
