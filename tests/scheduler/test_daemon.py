@@ -87,7 +87,7 @@ def test_a_whole_day_survives_sigkill_in_mid_order_and_a_hung_model(tmp_path, cl
         live.wait_for(lambda: live.rows(BreakerRow)[-1].at >= check)
         assert "midday" not in live.steps(DONE)
         answering.set()
-        for count, minutes in enumerate((210, 360, 390, 420), 3):
+        for count, minutes in enumerate((210, 360, 390, 420, 435), 3):
             clock.set(max(clock.now(), after_open(MONDAY, minutes)), SPEED)
             live.wait_for(lambda count=count: len(live.steps(DONE)) == count)
         live.wait_for(lambda: f"Close of {MONDAY}" in live.receiver.text)
