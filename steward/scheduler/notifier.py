@@ -146,7 +146,8 @@ class DeadMan:
     ) -> None:
         self._url, self._clock, self._is_well = url, clock, is_well
         self._service = Service("The dead-man switch", clock, timeout_seconds, rate=2)
-        self._due = clock.now()
+        # Not at once, or a daemon that dies soon after every start would seem alive.
+        self._due = clock.now() + _PING_EVERY
 
     def glance(self) -> None:
         if (now := self._clock.now()) < self._due:

@@ -17,7 +17,6 @@ from steward.market.alpaca import AlpacaData
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.files.instruments import default_instrument, read_instruments
-from steward.market.files.symbols import is_symbol, normal_symbol
 from steward.market.live import live_sources, yahoo_source
 from steward.market.sources import QuoteSource, Sources
 from steward.market.universe import DEFAULT_UNIVERSE
@@ -65,10 +64,6 @@ def live_universe(home: Home) -> dict[str, Instrument]:
             f"The built-in symbols are American, and market.exchange is {market.exchange}. "
             "List its symbols in market.universe, as Yahoo spells them."
         )
-    for symbol in market.universe:
-        if not is_symbol(spelled := normal_symbol(symbol)) or spelled != symbol:
-            fix = spelled if is_symbol(spelled) else "symbols such as AAPL or BRK-B"
-            raise InputError(f"market.universe names {symbol[:30]!r}. Write {fix}.")
     lot = market.conventions.lot
     described = read_instruments(home.symbols_path, lot) if home.symbols_path.exists() else {}
     return {

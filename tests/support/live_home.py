@@ -202,7 +202,7 @@ class LiveHome(ExitStack):
             assert time.monotonic() < deadline, (
                 f"gave up waiting; the log ends:\n{self.log[-3000:]}"
             )
-            time.sleep(0.1)
+            time.sleep(0.2)
 
 
 def open_journal(home):

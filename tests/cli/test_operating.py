@@ -1,0 +1,166 @@
+"""The operator's commands, `status` and `doctor`, beside a daemon's lanes."""
+
+import json
+from datetime import timedelta
+from functools import partial
+
+import pytest
+from sqlalchemy import event
+
+from steward.errors import InputError
+from steward.home import Home
+from steward.market.clock import SimulatedClock
+from steward.market.exchanges import MarketSettings
+from steward.market.generated.market import write_market
+from steward.memory.records import Step
+from steward.memory.tables import BreakerRow, CallRow, CommandRow, SourceRow, StepRow
+from steward.scheduler.simulation import open_data, simulate
+from tests.support.live_home import MONDAY, after_open, invoke, live_home, open_journal
+from tests.support.model_server import ModelServer, Status
+from tests.support.sources import ENVIRON, Reply, SourceServer
+
+
+@pytest.fixture
+def live(tmp_path):
+    with live_home(tmp_path, after_open(MONDAY, 5)) as live:
+        live.run = partial(invoke, home=live.home, clock=live.clock)
+        yield live
+
+
+def test_pause_keeps_the_plan_from_being_bought_and_is_journaled_with_its_reason(live):
+    assert "No daemon is running" in live.run("pause", "--reason", "Fed\x1b[2J day").stdout
+    with live.lanes() as lanes:
+        lanes.go(live.clock.now())
+        assert not live.held() and "entries are paused" in live.receiver.text
+        shown = json.loads(live.run("status", "--json").stdout)
+        assert (shown["state"], shown["restrictions"]["paused"]) == ("paused", "Fed[2J day")
+        assert "next tick" in live.run("resume").stdout
+        assert live.status().state == "active"
+    assert [row.reason for row in live.rows(CommandRow)] == ["Fed[2J day", "by the operator"]
+
+
+def test_flatten_and_lock_say_what_they_leave_open(live):
+    with live.lanes() as lanes:
+        lanes.go(live.clock.now())
+        symbol, *others = sorted(live.held())
+        said = live.run("flatten", symbol.lower()).stdout
+        assert (
+            "next tick" in said and f"may buy again. To prevent that: steward lock {symbol}" in said
+        )
+        lanes.go(live.clock.now())
+        assert sorted(live.held()) == others != []
+        live.run("lock", symbol)
+        said = live.run("flatten", symbol).stdout
+        assert f"held no {symbol}" in said and "may buy again" not in said
+        assert f"was not locked. Locked: {symbol}" in live.run("unlock", "AAPL").stdout
+        assert "is unlocked" in live.run("unlock", symbol).stdout
+    live.clock.advance_to(after_open(MONDAY, 400))
+    said = live.run("flatten").stdout
+    assert "No daemon is running" in said and "waits for the open" in said
+
+
+def test_resume_cannot_lift_the_breaker(live):
+    live.lose(0.04)
+    with live.lanes() as lanes:
+        lanes.glance()
+        assert "cannot lift" in live.run("resume").stdout
+        lanes.go(live.clock.now())
+        assert live.status().state == "halted" and not live.broker.orders()
+
+
+@pytest.mark.parametrize(
+    "arguments", [("flatten", ""), ("lock", "a b;"), ("pause", "--reason", "x" * 501)]
+)
+def test_a_bad_command_leaves_nothing_in_the_journal(live, arguments):
+    with pytest.raises(InputError):
+        live.run(*arguments)
+    assert not live.rows(CommandRow)
+
+
+def test_a_dead_feed_degrades_the_status_but_only_a_stall_fails_the_health_check(live):
+    def codes():
+        return live.run("status").exit_code, live.run("status", "--liveness").exit_code
+
+    assert codes() == (0, 1) and "Nothing has traded" in live.run("status").stdout
+    with live.lanes() as lanes:
+        lanes.go(live.clock.now())
+        assert codes() == (0, 0) and "cover 100.0%" in live.run("status").stdout
+        when = {"day": MONDAY, "at": live.clock.now(), "step": Step.MORNING}
+        live.journal.add(SourceRow(**when, source="news: a", ok=False, detail="answered 404"))
+        assert codes() == (1, 0)
+        live.clock.advance(600)
+        assert codes() == (1, 1) and "has not ticked for 10 minutes" in live.run("status").stdout
+    assert codes() == (1, 1) and live.status().state == "stopped"
+
+
+def test_status_does_no_more_work_on_an_old_journal(live):
+    with live.lanes() as lanes:
+        lanes.go(live.clock.now())
+
+    def instructions():
+        counted = []
+
+        def count(connection, *_):
+            connection.set_progress_handler(lambda: counted.append(1), 10)
+
+        event.listen(live.journal._engine, "checkout", count)
+        live.status()
+        event.remove(live.journal._engine, "checkout", count)
+        return len(counted)
+
+    def add_history(days):
+        for table in StepRow, SourceRow, CallRow, BreakerRow:
+            rows = [row.model_dump(exclude={"id"}) for row in live.rows(table, day=MONDAY)]
+            old = (table(**row | {"day": MONDAY - timedelta(n)}) for n in days for row in rows)
+            live.journal.add(*old, table(**rows[-1] | {"day": MONDAY - timedelta(days[0])}))
+
+    add_history(range(40, 42))
+    young = instructions()
+    add_history(range(42, 140))
+    assert 0 < instructions() <= 1.2 * young
+
+
+def test_a_simulated_home_is_judged_at_its_own_time(tmp_path):
+    write_market(tmp_path / "data", seed=1, first=MONDAY, last=MONDAY, stocks=3, crash=False)
+    home, today = Home(tmp_path), SimulatedClock(after_open(MONDAY + timedelta(700), 0))
+    open_journal(home).close()
+    simulate(home, open_data(tmp_path / "data", MarketSettings()), MONDAY, MONDAY, 0)
+    result = invoke("status", home=home, clock=today)
+    assert result.exit_code == 0
+    assert f"simulated time {MONDAY} 16:45 EST" in result.stdout
+    assert "backtest on generated prices" in result.stdout
+
+
+def test_doctor_tries_each_part_and_gives_a_fix_for_each_failure(tmp_path):
+    def script(request):
+        return Status(404, "No such model.") if "opus" in request.model else {"ready": True}
+
+    with (
+        SourceServer() as sources,
+        ModelServer(script) as models,
+        live_home(
+            tmp_path, after_open(MONDAY, 5), 'mind = "model"', **ENVIRON, **models.environ
+        ) as live,
+    ):
+        feeds = [
+            sources.feed("/good", [("Apple rises", None)]),
+            sources.feed("/bad", Reply(b"", 404)),
+        ]
+        sources.series["DGS10"] = [(MONDAY - timedelta(3), "4.2", MONDAY - timedelta(3))]
+        sources.company("AAPL", 320193)
+        here = f'feeds = {feeds}\nfred_url = "{sources.url}/fred"\nedgar_url = "{sources.url}"'
+        settings = live.home.settings_path
+        settings.write_text(settings.read_text().replace("feeds = []", here))
+        result = invoke("doctor", "--json", "--notify", home=live.home, clock=live.clock)
+        checks = {check["name"]: check for check in json.loads(result.stdout)["checks"]}
+        failed = {name: check for name, check in checks.items() if check["verdict"] != "ok"}
+        assert result.exit_code == 1 and failed.keys() == {"news: 127.0.0.1 #2", "models"}
+        assert all(check["fix"] for check in failed.values())
+        assert {"account", "prices", "macro", "filings", "git", "disk"} <= checks.keys()
+        assert len(live.receiver.messages) == 1 and not live.broker.orders()
+
+        live.alpaca.inject("GET /v2/account", 401, {"message": "unauthorized"})
+        assert "Set ALPACA_API_KEY" in invoke("doctor", home=live.home, clock=live.clock).stdout
+        settings.write_text("mnid = 1")
+        result = invoke("doctor", home=live.home, clock=live.clock)
+        assert result.exit_code == 1 and "Did you mean mind?" in result.stdout

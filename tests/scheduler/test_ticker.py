@@ -1,0 +1,72 @@
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+
+from steward.core.reasons import Reason
+from steward.memory.records import Command
+from steward.memory.tables import BreakerRow, FaultRow, GoalEndRow
+from steward.reports.problems import Trouble
+from tests.support.live_home import MONDAY, after_open, live_home
+from tests.support.trading import buy
+
+
+class Buggy:
+    """A broker whose library raises what nobody expects."""
+
+    def __init__(self):
+        self.failing = False
+
+    def around(self, broker):
+        self._broker = broker
+        return self
+
+    def __getattr__(self, name):
+        if self.failing and name == "positions":
+            raise ZeroDivisionError("in the library")
+        return getattr(self._broker, name)
+
+
+def test_an_unexpected_exception_is_reported_once_and_loses_neither_command_nor_breaker(tmp_path):
+    broker = Buggy()
+    with (
+        live_home(tmp_path, after_open(MONDAY, 335)) as live,
+        live.lanes(wrap=broker.around) as lanes,
+    ):
+        live.broker.trade_by_hand("by-hand", buy("SPY", 10))
+        lanes.glance()
+        broker.failing = True
+        live.command(Command.FLATTEN)
+        lanes.go(live.clock.now(), 30)
+        assert [problem.kind for problem in live.status().problems] == [Trouble.WRITER]
+        assert len(live.rows(FaultRow)) == live.receiver.text.count("ZeroDivisionError") == 1
+
+        broker.failing = False
+        lanes.go(after_open(MONDAY, 360))
+        assert not live.held() and live.status().is_alive
+        assert live.rows(BreakerRow)[-1].at == after_open(MONDAY, 360)
+
+
+def test_an_idle_writer_spares_the_rate_limit_yet_obeys_a_command_at_once(tmp_path):
+    with live_home(tmp_path, after_open(MONDAY, 381)) as live, live.lanes() as lanes:
+        live.broker.trade_by_hand("by-hand", buy("SPY", 10))
+        lanes.go(live.clock.now(), 30)
+        before = len(live.alpaca.requests)
+        lanes.go(live.clock.now(), 60)
+        assert 0 < len(live.alpaca.requests) - before <= 14
+        live.command(Command.FLATTEN, "SPY")
+        lanes.ticker.glance()
+        assert not live.held()
+
+
+def test_a_plan_is_not_bought_while_the_journal_is_locked(tmp_path):
+    with live_home(tmp_path, after_open(MONDAY, 5)) as live, live.lanes() as lanes:
+        while "morning" not in live.steps("done"):
+            lanes.ticker.glance()
+            lanes.agenda.glance()
+        with closing(sqlite3.connect(live.home.journal_path)) as other_program:
+            other_program.execute("BEGIN IMMEDIATE")
+            lanes.ticker.glance()
+        lanes.go(live.clock.now() + timedelta(minutes=1))
+        assert not live.broker.orders()
+        assert {row.reason for row in live.rows(GoalEndRow)} == {Reason.JOURNAL_DOWN}
+        assert "could not be written (journal.db: database is locked)" in live.receiver.text
