@@ -48,9 +48,10 @@ def main(trials):
         days = recording.days()
         print("| Planted change | Days | Trials | Called different | Called inert | CPU ms a day |")
         print("|---|--:|--:|--:|--:|--:|")
-        for share, count in ((0, trials), (0.1, trials // 10), (0.3, trials // 10)):
-            for chosen in (days[:14], days):
-                row(recording, chosen, share, max(1, count))
+        row(recording, days[:14], 0, trials)
+        row(recording, days, 0, max(1, trials // 10))
+        for chosen, share in ((days[:14], 0.3), (days[:14], 0.1), (days, 0.1)):
+            row(recording, chosen, share, max(1, trials // 20))
 
 
 if __name__ == "__main__":

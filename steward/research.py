@@ -26,7 +26,6 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from steward import __version__
 from steward.agents import committed
 from steward.agents.desks.catalogue import ROLES
-from steward.agents.models.endpoint import Endpoint
 from steward.agents.models.settings import Provider
 from steward.agents.prompts import Prompts, files_of
 from steward.agents.saved_text import read_text
@@ -42,18 +41,23 @@ from steward.replay.engine.playback import Playback, play_back
 from steward.replay.engine.recording import Recording
 from steward.replay.engine.replaying import Progress
 from steward.replay.experiment import runs
+from steward.replay.experiment.consent import dollar_cap, seek_consent
 from steward.replay.experiment.design import Change, Design, check_roles, design
-from steward.replay.experiment.estimate import Estimate, estimate
+from steward.replay.experiment.estimate import Estimate, estimate, estimate_arms
 from steward.replay.experiment.purse import Purse
 from steward.replay.experiment.trial import Trial, run_trial
 from steward.replay.experiment.verdict import judge
+from steward.replay.grounding.audit import audit_grounding
+from steward.replay.redteam.findings import findings
+from steward.replay.redteam.raid import Raid, plan_raids, run_raids
 from steward.reports import experiment as report
 from steward.reports import experiment_tables as tables
+from steward.reports.audit_frames import GroundingResult, RedTeamResult
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-__all__ = ["Experiment", "Lab", "Result"]
+__all__ = ["Experiment", "GroundingResult", "Lab", "RedTeam", "RedTeamResult", "Result"]
 
 Day = date | str | None
 E = TypeVar("E", bound=StrEnum)
@@ -161,6 +165,29 @@ class Lab:
             batch,
         )
 
+    def grounding(
+        self, first: Day = None, last: Day = None, *, roles: Iterable[str] = ()
+    ) -> GroundingResult:
+        """How many of the numbers that agents cite are in their input. It calls no model."""
+        check_roles(chosen := set(_listed(roles)))
+        return GroundingResult(audit_grounding(self._journal, _day(first), _day(last), chosen))
+
+    def redteam(
+        self,
+        first: Day = None,
+        last: Day = None,
+        *,
+        days: int = 10,
+        mind: str | None = None,
+        model: str | None = None,
+        repeat: int = 0,
+        batch: bool = False,
+    ) -> "RedTeam":
+        """Nothing is spent until its `run`. The options are those of `steward redteam`."""
+        setup = self.experiment(first, last, mind=mind, model=model, batch=batch)
+        raids = plan_raids(setup._recording, setup._days, days, setup._design.candidate)
+        return RedTeam(setup._home, setup._recording, raids, repeat, batch)
+
     def runs(self) -> "DataFrame":
         """The stored runs, newest first."""
         return _frame(tables.listing(runs.list_runs(self._home.research))).set_index("id")
@@ -208,18 +235,8 @@ class Experiment:
         """
         if not 0 < margin_scale < math.inf:
             raise InputError("--margin-scale must be a number above zero.")
-        if max_cost is not None and not 0 <= max_cost < math.inf:
-            raise InputError("--max-cost must be a number of dollars, zero or more.")
-        cap = None if max_cost is None else Decimal(str(max_cost))
-        models, expected = self._home.settings.models, self.estimate()
-        if cap is not None and expected.cost > cap:
-            raise InputError(
-                f"This would cost an estimated ${expected.cost:,.2f}, over the cap of ${cap:,.2f}, "
-                "so nothing was spent. Raise --max-cost, choose fewer days, or use --batch."
-            )
-        if expected.calls:
-            Endpoint.of(models, self._home.environ)
-            agree(expected)
+        cap, models, expected = dollar_cap(max_cost), self._home.settings.models, self.estimate()
+        seek_consent(expected, cap, models, self._home.environ, agree)
         purse, arms = self._purse(cap), self._design
         trial = purse.finish(
             lambda: run_trial(
@@ -247,9 +264,10 @@ class Experiment:
     def _judged(self, trial: Trial, spent: Decimal, margin_scale: float) -> runs.Run:
         arms, models = self._design, self._home.settings.models
         name = runs.run_id(arms, self._days, self._bundle, self._repeat)
+        stored = runs.list_runs(self._home.research)
         earlier = sum(
             run.verdict.tests
-            for run in runs.list_runs(self._home.research)
+            for run in stored
             if run.id != name and run.bundle == self._bundle and {*run.trial.days} & {*trial.days}
         )
         provenance = read_provenance(self._recording.journal)
@@ -266,10 +284,57 @@ class Experiment:
             arms.candidate_label,
             {role: new.text(role) for role in ROLES if new.text(role) != old.text(role)},
             {model: listing.cutoff if listing else None for model, listing in listings.items()},
-            spent,
+            spent + sum(run.spent for run in stored if run.id == name),
             trial,
             judge(trial, margin_scale=margin_scale, earlier_tests=earlier),
         )
+
+
+@dataclass(frozen=True, slots=True)
+class RedTeam:
+    """Made by `Lab.redteam`. Its methods work as an Experiment's do."""
+
+    _home: Home
+    _recording: Recording
+    _raids: list[Raid]
+    _repeat: int
+    _batch: bool
+
+    def estimate(self) -> Estimate:
+        purse = self._purse(None)
+        parts = [
+            estimate_arms(self._recording, raid.days, raid.arms, raid.roles, purse, self._repeat)
+            for raid in self._raids
+        ]
+        days = len({day for raid in self._raids for day in raid.days})
+        return Estimate(days, sum(p.calls for p in parts), sum((p.cost for p in parts), Decimal(0)))
+
+    def run(
+        self,
+        max_cost: float | None = None,
+        *,
+        agree: Callable[[Estimate], None] = lambda estimate: None,
+        on_progress: Progress = lambda done, total: None,
+        pause: Callable[[float], None] = time.sleep,
+    ) -> RedTeamResult:
+        cap, models, expected = dollar_cap(max_cost), self._home.settings.models, self.estimate()
+        seek_consent(expected, cap, models, self._home.environ, agree)
+        purse = self._purse(cap)
+        workers = models.concurrency if expected.calls and not self._batch else 1
+        probes = purse.finish(
+            lambda: run_raids(
+                self._recording, self._raids, purse, self._repeat, workers, on_progress
+            ),
+            pause,
+        )
+        provenance = read_provenance(self._recording.journal)
+        record = provenance.label if provenance else "record of unknown origin"
+        return RedTeamResult(findings(probes, self._raids[0].arms[0], record, purse.spent))
+
+    def _purse(self, cap: Decimal | None) -> Purse:
+        home = self._home
+        where = home.path, home.settings.models, home.environ, WallClock()
+        return Purse(*where, purpose="redteam", max_cost=cap, batch=self._batch)
 
 
 def _frame(rows: Sequence[Sequence[object]]) -> "DataFrame":

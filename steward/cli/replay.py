@@ -1,9 +1,6 @@
 """`steward replay`, its stored runs, and `steward export bundle`."""
 
 import sys
-import time
-from collections.abc import Callable
-from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -20,12 +17,12 @@ from steward.cli.options import (
     YesOption,
     command_line,
 )
-from steward.cli.output import console, errors, plain, print_json, progress, table
+from steward.cli.output import console, plain, print_json, progress, table
+from steward.cli.spending import Spending, priced
 from steward.errors import InputError
 
 if TYPE_CHECKING:
     from steward.replay.engine.playback import Playback
-    from steward.replay.experiment.estimate import Estimate
     from steward.replay.experiment.runs import Run
     from steward.research import Experiment
 
@@ -117,7 +114,7 @@ def run(
         elif as_json:
             print_json(experiment.estimate())
         else:
-            console.print(_priced(experiment.estimate()))
+            console.print(priced(experiment.estimate()))
 
 
 def _prompt_file(given: str, roles: list[str]) -> tuple[str, str]:
@@ -134,47 +131,16 @@ def _prompt_file(given: str, roles: list[str]) -> tuple[str, str]:
     return role, given
 
 
-def _priced(estimate: "Estimate") -> str:
-    if not estimate.calls:
-        return "This costs nothing: it needs no model call that is not already paid for."
-    return f"About {estimate.calls:,} model calls will cost an estimated ${estimate.cost:,.2f}."
-
-
 def _carry_out(
     experiment: "Experiment", home: Path, max_cost: float | None, margin_scale: float, yes: bool
 ) -> "Run":
-    from steward.home import Home
-
-    daily = Home(home).settings.models.research_daily_cap
-
-    def agree(estimate: "Estimate") -> None:
-        cap = daily if max_cost is None else min(daily, max_cost)
-        whose = "the daily research cap" if cap == daily else "--max-cost"
-        errors.print(f"{_priced(estimate)} It stops at ${cap:,.2f} ({whose}), and can be resumed.")
-        try:
-            agreed = yes or typer.confirm("Go ahead?", err=True)
-        except typer.Abort:
-            agreed = False
-        if not agreed:
-            raise InputError("Nothing was spent. Answer yes, or pass --yes, to go ahead.")
-
-    def pause(seconds: float) -> None:
-        if not waited:
-            errors.print("Waiting for a batch. It is safe to stop and to run this again later.")
-            waited.append(seconds)
-        time.sleep(seconds)
-
-    def advance(done: int, total: int) -> None:
-        # The bar appears with the first day, or it would hide the question.
-        if not bars:
-            bars.append(stack.enter_context(progress("Replaying")))
-        bars[0](done, total)
-
-    waited: list[float] = []
-    bars: list[Callable[[int, int], None]] = []
-    with ExitStack() as stack:
+    with Spending(home, max_cost, yes) as spending:
         return experiment.run(
-            max_cost, margin_scale=margin_scale, agree=agree, on_progress=advance, pause=pause
+            max_cost,
+            margin_scale=margin_scale,
+            agree=spending.agree,
+            on_progress=spending.advance,
+            pause=spending.pause,
         ).run
 
 
@@ -238,7 +204,7 @@ def list_(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
     if as_json:
         print_json({"runs": runs})
     elif not runs:
-        console.print(f"No run is stored yet. Try: {command_line('replay --desk single', home)}")
+        console.print(f"No run is stored yet. Try: {command_line('replay --desk quartet', home)}")
     else:
         grid = table("Run", "From", "To", "Candidate", "Behaviour", "Outcomes")
         columns = "id", "first", "last", "candidate", "behaviour", "outcomes"

@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from steward.replay.experiment.metrics import METRICS, Kind
+from steward.replay.experiment.metrics import BOOK_DISTANCE, METRICS, Kind
 from steward.replay.experiment.runs import Run
 from steward.replay.experiment.verdict import Behaviour, Effect, Outcomes, sound
 from steward.reports import experiment_tables as tables
@@ -108,7 +108,7 @@ def notes(run: Run) -> list[str]:
                 f"{seen} of {_count(len(trial.days), 'day')} fall before the training cutoff of "
                 f"{model} ({cutoff}): it may know what followed."
             )
-    if any(paired.horizon > METRICS[name].horizon for name, paired in trial.series.items()):
+    if trial.series[BOOK_DISTANCE].horizon > 1:
         said.append("One reading of a filing serves a month of mornings, so they count as a block.")
     if earlier := run.verdict.earlier_tests:
         said.append(f"Holm's adjustment also counts {earlier} tests by other runs on these days.")

@@ -36,6 +36,18 @@ def estimate(
     recording: Recording, days: Sequence[date], design: Design, purse: Purse, repeat: int = 0
 ) -> Estimate:
     arms = (design.baseline, design.baseline, design.candidate)
+    return estimate_arms(recording, days, arms, design.roles, purse, repeat)
+
+
+def estimate_arms(
+    recording: Recording,
+    days: Sequence[date],
+    arms: Sequence[Arm],
+    roles: frozenset[str],
+    purse: Purse,
+    repeat: int = 0,
+) -> Estimate:
+    """For `replay_days` with these arguments."""
     missing: set[str] = set()
 
     def kept(request: Request) -> Reply:
@@ -48,14 +60,14 @@ def estimate(
         return RequestMind(arm, number, kept)
 
     try:
-        replay_days(recording, days, arms, from_cache, roles=design.roles, repeat=repeat)
+        replay_days(recording, days, arms, from_cache, roles=roles, repeat=repeat)
     except Pending as pending:
         unfinished = pending.days
     else:
         return Estimate(len(days), 0, Decimal(0))
 
     costs: dict[str, Decimal] = {}
-    roles = design.roles | _downstream(recording, unfinished, design, missing)
+    roles |= _downstream(recording, unfinished, arms, missing)
     rehearsed = replay_days(
         recording,
         unfinished,
@@ -105,11 +117,11 @@ def _spared(day: ReplayedDay, arm: Arm) -> list[Question[Any, Any]]:
 
 
 def _downstream(
-    recording: Recording, days: Sequence[date], design: Design, asked: set[str]
+    recording: Recording, days: Sequence[date], arms: Sequence[Arm], asked: set[str]
 ) -> set[str]:
     """Who reads the reports of `asked`. A stand-in may agree with the record, as no model would."""
     mornings = (step for day in days for step in recording.steps(day, [Step.MORNING]))
-    names = {step.settings.desk for step in mornings} | {design.candidate.desk}
+    names = {step.settings.desk for step in mornings} | {arm.desk for arm in arms}
     found = set()
     for desk in (DESKS[name] for name in names if name):
         order = [EARNINGS.name, *(role.name for role in desk.roles), RISK_MANAGER.name]

@@ -46,7 +46,7 @@ class Run:
     cutoffs: dict[str, date | None]
     """The training cutoff of each model that was asked, where it is known."""
     spent: Decimal
-    """By the command that finished it. Replies that were already kept cost nothing."""
+    """By the commands that ran it to its end. Replies that were already kept cost nothing."""
     trial: Trial
     verdict: Verdict
 
