@@ -79,7 +79,7 @@ def design(change: Change, prompts: Prompts, models: ModelSettings) -> Design:
     return Design(
         baseline,
         candidate,
-        change.roles | change.bases.keys(),
+        change.roles.union(change.bases),
         f"the prompts in force, with {minds}",
         _label(change),
     )
