@@ -1,8 +1,8 @@
 """Trade many days under seeded faults, and report what happened and any violation.
 
 python -m tests.faults --days 10000 --jobs 2
-python -m tests.faults --seed 17              # one run again, with all its violations
-python -m tests.faults --sweep 3              # a crash at every point of that seed's second day
+python -m tests.faults --seed 17                    # one run again, with all its violations
+python -m tests.faults --seed 30 --days 1 --sweep   # a crash at every point of that day
 """
 
 import argparse
@@ -41,16 +41,16 @@ def main():
     parser.add_argument("--days", type=int, default=DAYS, help=f"{DAYS} for each seed")
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
-    parser.add_argument("--sweep", type=int, metavar="SEED")
+    parser.add_argument("--sweep", action="store_true", help="one run for each crash point")
     args = parser.parse_args()
     seen, failed = Counter(), 0
     with tempfile.TemporaryDirectory() as parent, ProcessPoolExecutor(args.jobs) as pool:
         jobs = [(parent, args.seed + n, {}) for n in range(-(-args.days // DAYS))]
-        if args.sweep is not None:
+        if args.sweep:
             configure_logs(logging.ERROR)
-            first, last = run(args.sweep, Path(parent), 2, calm=True).points_by_day
-            points = range(first + 1, last + 1)
-            jobs = [(parent, args.sweep, {"days": 2, "calm": True, "crash_at": n}) for n in points]
+            calm = {"days": args.days, "calm": True}
+            points = range(1, run(args.seed, Path(parent), **calm).points + 1)
+            jobs = [(parent, args.seed, calm | {"crash_at": point}) for point in points]
         for (_, seed, options), (counts, found) in zip(jobs, pool.map(play, jobs), strict=True):
             seen += counts
             failed += bool(found)

@@ -181,6 +181,8 @@ class Referee:
                 self.traded_by_hand(fill.symbol)
             self.hinder(fill.symbol, self.scenario.quirks.position_lag_seconds)
         self.fills_seen, self.held = len(fills), self.shares()
+        # A reverse split can end a position too, by paying all of it in cash.
+        self.stops = {symbol: stop for symbol, stop in self.stops.items() if symbol in self.held}
 
     def tick_ended(self, wake):
         self.seen["ticks"] += 1
@@ -287,8 +289,8 @@ class Referee:
     def count_outcomes(self):
         queries = {
             "fills by": "select fill ->> 'cause', count(*) from fills group by 1",
-            "goals ended by": "select coalesce(reason, 'success'), count(*) from goal_ends group by 1",
-            "plans cut by": "select reason, count(*) from adjustments where step not null group by 1",
+            "goals ended by": "select ifnull(reason, 'fill'), count(*) from goal_ends group by 1",
+            "plans:": "select reason, count(*) from adjustments where step not null group by 1",
             "events:": "select kind, count(*) from events group by 1",
         }
         for title, query in queries.items():

@@ -24,6 +24,7 @@ class FaultyJournal(Journal):
             self.world.seen["fault: journal write refused"] += 1
             raise JournalUnavailable("database or disk is full")
         super().add(*rows)
+        self.world.writes += 1
         self.world.may_crash("after a journal write")
 
 
@@ -73,6 +74,7 @@ class FaultyBroker:
         if self.chance("write_error"):
             self.fail("lost cancel")
         self.real.cancel(broker_id)
+        self.world.writes += 1
         self.world.may_crash("after a broker call")
 
     def quotes(self, symbols):

@@ -67,7 +67,7 @@ class World:
         self.referee = Referee(self, path)
         self.weather, self.trader, self.dead = Weather(), None, False
         self.points, self.agenda, self.numbers, self.until = 0, [], count(), {}
-        self.in_transit, self.points_by_day = {}, []
+        self.in_transit, self.writes, self.state = {}, 0, None
 
     def play(self, session):
         self.seen["days"] += 1
@@ -82,12 +82,12 @@ class World:
                 self.trader, self.dead = None, False
                 downtime = self.random.choice([0, 1, 1, 20, 20, 90, 900, 7200])
                 self.idle(self.clock.now() + timedelta(seconds=1 if self.calm else downtime))
-        self.points_by_day.append(self.points)
         # The record is compared once the weather has cleared.
         self.weather, self.until = Weather(), {}
         armed, self.crash_at = self.crash_at, None
+        points = self.points
         self.tick_until(self.clock.now() + timedelta(seconds=70))
-        self.crash_at = armed
+        self.crash_at, self.points = armed, points
         self.referee.day_ended(session)
 
     def steps(self, session):
@@ -141,10 +141,13 @@ class World:
 
     def may_crash(self, where):
         if not self.dead:
-            self.points += 1
+            # Points with no write and no time between them leave the same world, so count as one.
+            state = self.clock.now(), self.writes
+            self.points += state != self.state
+            self.state = state
             if self.points != self.crash_at and self.random.random() >= self.weather.crash:
                 return
-            self.dead = True
+            self.dead, self.crash_at = True, None
             self.seen[f"fault: crash {where}"] += 1
         raise Crash
 
@@ -152,6 +155,7 @@ class World:
         return outage in self.until and self.clock.now() < self.until[outage]
 
     def deliver(self, order):
+        self.writes += 1
         try:
             answer = self.broker.submit(order)
         except OrderRefused as refusal:

@@ -86,14 +86,18 @@ class OrderWriter:
             self._read_inbox()
             for _ in range(_PASSES):
                 picture = self._observe()
-                actions = self._work(picture)
+                actions, standings, book = self._work(picture)
                 if not any(isinstance(action, Cancel | Liquidate) for action in actions):
                     break
         except BrokerUnavailable as error:
             return self._note_outage(error)
         else:
             self._down_since = None
-            return self._conclude(picture, acted=any(not isinstance(a, Finish) for a in actions))
+            if actions:
+                standings, book = picture.standings(), picture.book()
+            self._report(picture, standings, book)
+            acted = any(not isinstance(action, Finish) for action in actions)
+            return self._next_tick(picture, standings, acted)
         finally:
             self._sender.new_fills.clear()
             self._outbox.flush()
@@ -147,8 +151,8 @@ class OrderWriter:
             self._breaker.halted(day),
         )
 
-    def _work(self, picture: Picture) -> list[Action]:
-        """One pass: the breaker, the operator's commands, then whatever the planner asks for."""
+    def _work(self, picture: Picture) -> tuple[list[Action], list[Standing], Book]:
+        """One pass: the breaker, commands, then the planner. Returns what it did, and on what."""
         now, session = picture.now, self._calendar.session(picture.day)
         self._goals.book = book = picture.book()
         tripped = session is not None and self._breaker.check(book, session, now)
@@ -161,13 +165,15 @@ class OrderWriter:
         conditions = Conditions(now, closing, self._limits, self._execution)
         if self._tracker.absent:
             self._sender.settle_absent(picture, conditions)
-            standings = picture.standings()
-        actions = plan_orders(standings, picture.book(), conditions)
-        for symbol, action in actions:
-            self._note_benchmark(picture)
-            self._act(symbol, action, picture, conditions)
+            standings, book = picture.standings(), picture.book()
+        elif tripped or picture.prices or picture.untradable:
+            book = picture.book()
         self._note_benchmark(picture)
-        return [action for _, action in actions]
+        actions = plan_orders(standings, book, conditions)
+        for symbol, action in actions:
+            self._act(symbol, action, picture, conditions)
+            self._note_benchmark(picture)
+        return [action for _, action in actions], standings, book
 
     def _obey(self, picture: Picture, book: Book) -> None:
         """The breaker and the operator sell through the same goals as everyone else."""
@@ -212,7 +218,7 @@ class OrderWriter:
             return True
 
     def _note_benchmark(self, picture: Picture) -> None:
-        """Fills are still staged at this point, since every write to the journal comes after it."""
+        """For fills that were just seen, and are not yet written."""
         if benchmark := picture.prices.get(self._benchmark):
             for row in self._sender.new_fills:
                 if picture.now - row.fill.at <= _CLOSING:
@@ -231,11 +237,13 @@ class OrderWriter:
             case Place(ticket):
                 self._sender.place(ticket, picture, conditions)
 
-    def _conclude(self, picture: Picture, acted: bool) -> datetime:
-        now, standings, book = self._clock.now(), picture.standings(), picture.book()
-        self._watch.look(standings, book, self._holdings.unapplied_splits(), now)
+    def _report(self, picture: Picture, standings: list[Standing], book: Book) -> None:
+        self._watch.look(standings, book, self._holdings.unapplied_splits(), self._clock.now())
         self._outbox.flush()
         self.view = View(book, picture.snapshot(standings))
+
+    def _next_tick(self, picture: Picture, standings: list[Standing], acted: bool) -> datetime:
+        now = self._clock.now()
         moving = (s for s in standings if s.is_moving and not self._watch.is_overdue(s.symbol, now))
         if acted or any(moving):
             pause = TICK
