@@ -27,9 +27,9 @@ def print_list(report: "Learnings") -> None:
         return
     rows = table("Key", "Agent", "Standing", "Learning")
     for each in report.proposals:
-        said = Text(one_line(each.text)[:_SHOWN])
-        said.append(f"\n{one_line(each.reason)[:_SHOWN]}", style="dim")
-        rows.add_row(each.key, one_line(each.agent)[:20], each.standing, said)
+        cell = Text(one_line(each.text)[:_SHOWN])
+        cell.append(f"\n{one_line(each.reason)[:_SHOWN]}", style="dim")
+        rows.add_row(each.key, one_line(each.agent)[:20], each.standing, cell)
     console.print("", rows)
 
 

@@ -43,13 +43,14 @@ class Disturbance:
 
 
 def disturbances(trial: Trial, promise: Effect | None, alpha: float) -> Iterator[Disturbance]:
-    for action, names in _ACTIONS.items():
+    # Topping up old holdings must not hide that no new one is ever opened.
+    for action, names in (_ACTIONS | {"opening positions": ("opened",)}).items():
         baseline, rerun, candidate = _counts(trial, *names)
         usual, own = min(map(np.count_nonzero, (baseline, rerun))), np.count_nonzero(candidate)
         if own < _ENDED_BELOW * usual:
             what = f"it all but ends {action}: {own} days of it, against {usual} without"
-            yield Disturbance(what, usual >= _DAYS_TO_BE_SURE)
-        if not _explains(promise, action):
+            yield Disturbance(what, bool(usual >= _DAYS_TO_BE_SURE))
+        if action in _ACTIONS and not _explains(promise, action):
             # Chosen by the rerun and compared with the baseline, so the choice biases nothing.
             extra = (candidate - baseline)[rerun == 0]
             what = f"on control days, which had no {action}, it adds trades"

@@ -79,7 +79,7 @@ def _figure(id: str, value: float, samples: int, description: str) -> Figure:
 
 
 def _views(journal: Journal, split: Split, role: str) -> Views:
-    query = select(OpinionRow.day, col(OpinionRow.opinion)).where(
+    query = select(col(OpinionRow.day), col(OpinionRow.opinion)).where(
         OpinionRow.role == role, col(OpinionRow.day).between(split.first_seen, split.last_seen)
     )
     return {(day, o.symbol): o for day, o in journal.all(query.order_by(col(OpinionRow.id)))}
@@ -92,7 +92,9 @@ def _band(confidence: float) -> str:
 def _trades(tally: _Tally, journal: Journal, split: Split, ratings: Views) -> None:
     """Calibration of purchases, and exits by who made them."""
     span, regimes = (split.first_seen, split.last_seen), _views(journal, split, Editable.MACRO)
-    wanted = select(TargetRow.day, col(TargetRow.target)).where(col(TargetRow.day).between(*span))
+    wanted = select(col(TargetRow.day), col(TargetRow.target)).where(
+        col(TargetRow.day).between(*span)
+    )
     confidences = {(day, t.symbol): t.confidence for day, t in journal.all(wanted)}
     query = select(GradeRow).where(
         GradeRow.horizon == HEADLINE_HORIZON,
@@ -157,7 +159,7 @@ def _ratings(
     sessions = [s.day for s in calendar.sessions(split.first_seen, split.known_until)]
     ends = dict(zip(sessions, sessions[HEADLINE_HORIZON:], strict=False))
     market = {day: returns.benchmark_from_open(day, end) for day, end in ends.items()}
-    closes = select(CloseRow.day, col(CloseRow.snapshot)).where(
+    closes = select(col(CloseRow.day), col(CloseRow.snapshot)).where(
         col(CloseRow.day).between(split.first_seen, split.last_seen)
     )
     held = {(day, p.symbol) for day, snapshot in journal.all(closes) for p in snapshot.positions}

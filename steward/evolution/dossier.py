@@ -126,8 +126,9 @@ def corrections(
         if (dossier := _behind(entry, dossiers)) is None:
             cycle = entry.cycle or "git"
             places[cycle] += 1
-            key, said = f"{cycle}-{places[cycle]}", {"agent": entry.agent.value, "text": entry.text}
-            dossier = Dossier(ProposalRow(day=day, at=at, key=key, cycle=cycle, **said))
+            key, agent, text = f"{cycle}-{places[cycle]}", entry.agent.value, entry.text
+            row = ProposalRow(day=day, at=at, key=key, cycle=cycle, agent=agent, text=text)
+            dossier = Dossier(row)
         in_force = bool(dossier.rows) and dossier.standing.in_force
         if not dossier.committed or (entry.active and not in_force):
             reason = "restored by hand" if dossier.committed else entry.promoted.trailer("Verdict")

@@ -104,7 +104,7 @@ class Registry:
         """For the caller to journal. Empty if that was said today already."""
         self.news.append(message)
         name = f"{EventKind.LEARNING}:{key}"
-        if self.journal.first(select(EventRow.id).filter_by(day=self.day, key=name)):
+        if self.journal.first(select(EventRow).filter_by(day=self.day, key=name)):
             return []
         log.info(EventKind.LEARNING.value, message=message)
         when: dict[str, Any] = {"day": self.day, "at": self.clock.now()}

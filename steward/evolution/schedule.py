@@ -27,7 +27,7 @@ PROBATION = tuple(days + HEADLINE_HORIZON for days in (21, 42, 63))
 """Recorded days since the promotion: each month of a quarter, once its outcomes have matured."""
 MOST_FAILED_REFLECTIONS = 3
 
-_MORNINGS = select(DecisionRow.day).where(DecisionRow.step == Step.MORNING)
+_MORNINGS = select(col(DecisionRow.day)).where(DecisionRow.step == Step.MORNING)
 
 
 @dataclass(frozen=True, slots=True)
