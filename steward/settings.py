@@ -52,12 +52,18 @@ def load_settings(path: Path) -> Settings:
     if not path.exists():
         return Settings()
     try:
-        return validated(tomllib.loads(read_text(path, _MOST_BYTES)), str(path))
+        settings = validated(tomllib.loads(read_text(path, _MOST_BYTES)), str(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Write name = value, with text in straight quotes "
             "and a point in decimals."
         ) from None
+    if (factor_file := settings.desks.factor_file) is None:
+        return settings
+    # From the home, since a daemon's working folder is seldom the operator's.
+    found = path.absolute().parent / factor_file
+    desks = settings.desks.model_copy(update={"factor_file": found})
+    return settings.model_copy(update={"desks": desks})
 
 
 def validated(values: dict[str, Any], origin: str) -> Settings:

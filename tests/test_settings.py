@@ -89,3 +89,10 @@ def test_making_a_home_again_keeps_the_operators_settings(tmp_path):
     home.settings_path.write_text("[limits]\nstop_atr = 3\n")
     home.create()
     assert home.settings.limits.stop_atr == 3
+
+
+def test_a_relative_factor_file_starts_at_the_home(tmp_path):
+    path = tmp_path / "home" / "steward.toml"
+    path.parent.mkdir()
+    path.write_text('[desks]\nfactor_file = "scores.csv"\n')
+    assert load_settings(path).desks.factor_file == path.parent / "scores.csv"

@@ -1,12 +1,14 @@
 """Before the open: splits that take effect today, and filings that nobody has read yet."""
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 from sqlmodel import select
 
 from steward.agents.roles.earnings import EARNINGS, EarningsBrief
+from steward.core.instruments import Instrument
 from steward.day.health import Inquiry
 from steward.day.sitting import Sitting
+from steward.market.calendar import Calendar
 from steward.market.evidence import Filing
 from steward.market.sources import CompanySource
 from steward.memory.records import Outcome
@@ -58,23 +60,28 @@ def _read_filings(sitting: Sitting, companies: CompanySource, inquiry: Inquiry) 
     done = set(sitting.journal.all(read))
     named = {f"{f.symbol} {f.form} {f.accession}": f for each in found.values() for f in each}
     unread = [subject for subject in named if subject not in done]
-    briefs = inquiry.ask_each(
-        "filings", unread, lambda name: _brief(sitting, companies, named[name]), _PATIENCE
-    )
+
+    def brief(subject: str) -> EarningsBrief:
+        filing = named[subject]
+        return filing_brief(companies, filing, instruments[filing.symbol], sitting.calendar, now)
+
+    briefs = inquiry.ask_each("filings", unread, brief, _PATIENCE)
     if briefs:
         council = sitting.council()
         council.each(lambda subject: council.ask(EARNINGS, briefs[subject], subject), briefs)
 
 
-def _brief(sitting: Sitting, companies: CompanySource, filing: Filing) -> EarningsBrief:
-    figures = companies.financials(filing.symbol, sitting.clock.now())
+def filing_brief(
+    companies: CompanySource, filing: Filing, about: Instrument, calendar: Calendar, now: datetime
+) -> EarningsBrief:
+    figures = companies.financials(filing.symbol, now)
     # Company facts can lag a filing, and last quarter's must not pass for this one's.
     current = figures is not None and figures.known_at > filing.known_at - _FILING_LIFE
     return EarningsBrief(
         filing.symbol,
-        sitting.sources.instruments[filing.symbol].name,
+        about.name,
         filing.form,
-        sitting.calendar.day_of(filing.known_at),
+        calendar.day_of(filing.known_at),
         figures if current else None,
         tuple(companies.excerpts(filing)),
     )

@@ -17,15 +17,14 @@ from steward.day.factor_file import read_factor_file
 from steward.day.gathering import gather
 from steward.day.health import Inquiry
 from steward.day.portfolio import mandate
+from steward.day.premarket import filing_brief
 from steward.errors import InputError
 from steward.home import Home
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock, WallClock
 from steward.market.files.folder import DataFolder
-from steward.market.files.instruments import default_instrument
 from steward.market.files.symbols import is_symbol, normal_symbol
-from steward.market.sources import BarSource, Sources
-from steward.market.universe import DEFAULT_UNIVERSE
+from steward.market.sources import Sources
 from steward.memory.journal import document
 from steward.memory.layers import Memory
 from steward.memory.recall import calibration
@@ -57,7 +56,7 @@ def analyze(
     if settings.desks.factor_file:
         read_factor_file(settings.desks.factor_file)
     if data is None:
-        sources, as_of, caveats = _live(home, symbol, day, calendar, clock), clock.now(), []
+        sources, as_of, caveats = _live(home, symbol, day, clock), clock.now(), []
     else:
         folder = open_data(data, settings.market)
         as_of = _morning(folder, symbol, day, calendar, settings.morning_minutes)
@@ -135,7 +134,7 @@ def _morning(
     return datetime.combine(day, time(12), calendar.zone)
 
 
-def _live(home: Home, symbol: str, day: date | None, calendar: Calendar, clock: Clock) -> Sources:
+def _live(home: Home, symbol: str, day: date | None, clock: Clock) -> Sources:
     if day is not None:
         raise InputError("Live sources answer for today only. Add --data, or leave out --date.")
     if not _is_set_up(home):
@@ -143,21 +142,11 @@ def _live(home: Home, symbol: str, day: date | None, calendar: Calendar, clock: 
             f"There is no home at {home.path} to take live sources from. Give a data folder with "
             "--data, name your home with --home, or make one with `steward init`."
         )
-    from steward.market.live import live_sources, yahoo_source
+    from steward.scheduler.venue import live_universe, open_venue
 
-    settings, environ = home.settings, home.environ
-    key, secret = environ.get("ALPACA_API_KEY"), environ.get("ALPACA_SECRET_KEY")
-    bars: BarSource
-    if key and secret:
-        from steward.market.alpaca import AlpacaData
-
-        alpaca = settings.alpaca
-        bars = AlpacaData(key, secret, clock, calendar, alpaca.data_url, alpaca.timeout_seconds)
-    else:
-        bars = yahoo_source(settings.sources, calendar, clock, home.cache)
-    symbols = sorted({symbol, *(settings.market.universe or DEFAULT_UNIVERSE)})
-    instruments = {s: default_instrument(s, settings.market.conventions.lot) for s in symbols}
-    return live_sources(settings.sources, instruments, bars, clock, home.cache, environ)
+    market = home.settings.market.model_copy(update={"universe": (*live_universe(home), symbol)})
+    widened = Home(home.path, home.settings.model_copy(update={"market": market}))
+    return open_venue(widened, clock).sources
 
 
 def _evidence(
@@ -206,17 +195,8 @@ def _filing(
     filings = inquiry.ask("filings", lambda: source.filings(symbol, now - _FILING_IN_FORCE, now))
     if not filings:
         return None
-    latest, figures = filings[-1], evidence.companies[symbol].financials
-    # Company facts can lag a filing, and last quarter's must not pass for this one's.
-    current = figures is not None and figures.known_at > latest.known_at - _FILING_IN_FORCE
-    return EarningsBrief(
-        symbol,
-        evidence.instruments[symbol].name,
-        latest.form,
-        calendar.day_of(latest.known_at),
-        figures if current else None,
-        tuple(inquiry.ask("filings", lambda: source.excerpts(latest)) or ()),
-    )
+    about = evidence.instruments[symbol]
+    return inquiry.ask("filings", lambda: filing_brief(source, filings[-1], about, calendar, now))
 
 
 def _version(settings: Settings, prompts: Prompts, roles: tuple[Role[Any, Any], ...]) -> str:
