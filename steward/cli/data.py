@@ -6,29 +6,37 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steward.cli.options import JsonOption
-from steward.cli.output import console, plain, print_json, table
+from steward.cli.output import console, plain, print_json, some, table
 
 if TYPE_CHECKING:
     from steward.market.files.survey import Survey, SymbolSurvey
 
 commands = typer.Typer(name="data", help="Check and fetch price files.", no_args_is_help=True)
 
-_EXAMPLES = 3
-
 
 @commands.command()
 def check(
     path: Annotated[Path, typer.Argument(help="A data folder, or one price file.")],
-    exchange: Annotated[str, typer.Option(help="The calendar to find gaps against.")] = "XNYS",
+    exchange: Annotated[
+        str | None, typer.Option(help="The calendar for gaps. Unset: by the symbols, else XNYS.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show how the files were understood, what was repaired and which sessions are missing."""
     from steward.market.calendar import Calendar
+    from steward.market.exchanges import MarketSettings, mostly_listed_on
     from steward.market.files.folder import DataFolder
     from steward.market.files.survey import survey
 
-    calendar = Calendar(exchange.upper())
-    found = survey(DataFolder(path, calendar), calendar)
+    def read(name: str) -> tuple[DataFolder, Calendar]:
+        market = MarketSettings(exchange=name.upper())
+        calendar = Calendar(market.exchange)
+        return DataFolder(path, calendar, market.conventions.lot), calendar
+
+    folder, calendar = read(exchange or "XNYS")
+    if not exchange and (own := mostly_listed_on(folder.daily)):
+        folder, calendar = read(own)
+    found = survey(folder, calendar)
     if as_json:
         print_json(found)
         return
@@ -42,6 +50,8 @@ def _print_symbols(found: "Survey") -> None:
     title = "Generated prices" if found.generated else "Prices"
     listing = table("symbol", ">rows", "first", "last", ">last close", ">missing", title=title)
     listing.add_column("sector", header_style="dim")
+    if in_lots := any(each.lot > 1 for each in found.symbols):
+        listing.add_column("lot", header_style="dim", justify="right")
     for each in found.symbols:
         listing.add_row(
             each.symbol,
@@ -51,6 +61,7 @@ def _print_symbols(found: "Survey") -> None:
             f"{each.last_close:,.{2 if each.last_close >= 1 else 4}f}",
             f"{sum(gap.sessions for gap in each.gaps):,}",
             plain(each.sector) + (f" ({each.leverage:g}x)" if each.leverage != 1 else ""),
+            *([f"{each.lot:,}"] if in_lots else []),
         )
     console.print(listing)
 
@@ -64,7 +75,7 @@ def _print_layouts(found: "Survey") -> None:
         )
         layouts.setdefault(f"{columns}; dates: {file.date_order}", {})[file.file] = None
     _print_section(
-        "Columns", [f"{_some(list(files))}: {layout}" for layout, files in layouts.items()]
+        "Columns", [f"{some(list(files))}: {layout}" for layout, files in layouts.items()]
     )
 
 
@@ -73,7 +84,7 @@ def _print_notes(found: "Survey") -> None:
         f"{each.symbol}: {note}" for each in found.symbols for note in _notes(each, found.exchange)
     ]
     if found.unread_files:
-        lines.append(f"Not read: {_some(found.unread_files)}. Prices are CSV or Parquet files.")
+        lines.append(f"Not read: {some(found.unread_files)}. Prices are CSV or Parquet files.")
     _print_section(
         "Adjustments, repairs and gaps",
         lines or [f"None: prices are used as written, and no {found.exchange} session is missing."],
@@ -89,12 +100,12 @@ def _notes(each: "SymbolSurvey", exchange: str) -> list[str]:
     if each.intraday_minutes:
         notes.append(f"has {each.intraday_minutes}-minute bars")
     if each.splits:
-        notes.append("split " + _some([f"x{n:g} on {day}" for day, n in each.splits.items()]))
+        notes.append("split " + some([f"x{n:g} on {day}" for day, n in each.splits.items()]))
     if each.gaps:
         spans = [f"{g.first} to {g.last}" if g.sessions > 1 else str(g.first) for g in each.gaps]
-        notes.append(f"no bar on {_some(spans)}")
+        notes.append(f"no bar on {some(spans)}")
     if each.closed_days:
-        days = _some([str(day) for day in each.closed_days])
+        days = some([str(day) for day in each.closed_days])
         notes.append(f"{exchange} has no session on {days}; for another market, use --exchange")
     return notes
 
@@ -117,8 +128,3 @@ def _print_section(title: str, lines: list[str]) -> None:
     console.print(f"\n{title}", style="bold")
     for line in lines:
         console.print(plain(line), soft_wrap=True)
-
-
-def _some(items: list[str]) -> str:
-    more = len(items) - _EXAMPLES
-    return ", ".join(items[:_EXAMPLES]) + (f" and {more:,} more" if more > 0 else "")

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -10,6 +10,7 @@ from rich.table import Table
 
 # Control characters other than tab and newline, and those that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_EXAMPLES = 3
 
 # Markup is off, so a headline that holds "[red]" prints as it is. Style with rich.text.Text.
 console = Console(markup=False, emoji=False, highlight=False)
@@ -19,6 +20,12 @@ errors = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_w
 def plain(text: object) -> str:
     """Outside text, unable to drive the terminal."""
     return _UNPRINTABLE.sub("", str(text))
+
+
+def some(items: Sequence[str]) -> str:
+    """The first few, and a count of the rest."""
+    more = len(items) - _EXAMPLES
+    return ", ".join(items[:_EXAMPLES]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def print_json(value: object) -> None:

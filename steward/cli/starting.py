@@ -16,7 +16,7 @@ from steward.cli.options import (
     YesOption,
     command_line,
 )
-from steward.cli.output import console, errors, print_json, progress
+from steward.cli.output import console, errors, print_json, progress, some
 from steward.errors import InputError
 
 if TYPE_CHECKING:
@@ -82,11 +82,24 @@ def print_summary(summary: "Summary") -> None:
     trips = ", ".join(map(str, summary.breaker_days)) or "never"
     console.print(f"{summary.first} to {summary.last}: {summary.days} days", style="bold")
     console.print(f"  Evidence  {summary.evidence}, {summary.mind} minds")
-    console.print(f"  Equity    {summary.start_equity:,} -> {summary.end_equity:,} ({change:+.2%})")
+    equity = f"{summary.start_equity:,} -> {summary.end_equity:,} {summary.currency}"
+    console.print(f"  Equity    {equity} ({change:+.2%})")
     console.print(f"  Fills     {summary.fills:,}")
     console.print(f"  Breaker   tripped {trips}")
     if summary.failures:
         console.print(f"  Failures  {summary.failures:,} calls or steps: see the log", style="red")
+    if summary.unaffordable:
+        console.print(
+            f"Never bought, since one board lot is too large for this account: "
+            f"{some(summary.unaffordable)}. Raise simulation.starting_cash, in a new home.",
+            style="yellow",
+        )
+    if summary.foreign:
+        console.print(
+            f"Another exchange's prices, by their names or dates: {some(summary.foreign)}. They "
+            f"were traded as {summary.currency}. Check market.exchange and market.universe.",
+            style="yellow",
+        )
 
 
 def _agree_to_spend(settings: "Settings", environ: dict[str, str], days: int, yes: bool) -> None:

@@ -106,8 +106,9 @@ def _facts(status: "Status", zone: tzinfo) -> list[tuple[str, str]]:
         answering = sum(source.ok for source in status.sources)
         facts.append(("Sources", f"{answering} of {len(status.sources)} answered"))
     spent = status.spending
-    today = f"${spent.today:,.2f} today, of ${spent.daily_cap:,.2f}"
-    facts.append(("Models", f"{today}; ${spent.month:,.2f} this month"))
+    sign = "$" if status.currency == "USD" else "US$"
+    today = f"{sign}{spent.today:,.2f} today, of {sign}{spent.daily_cap:,.2f}"
+    facts.append(("Models", f"{today}; {sign}{spent.month:,.2f} this month"))
     return facts + [("Alert", f"{a.at.astimezone(zone):%H:%M} {a.message}") for a in status.alerts]
 
 

@@ -16,6 +16,7 @@ class Reason(StrEnum):
     # The sizer
     RISK_BUDGET = "risk_budget", "cut to the size that risks one budget to its stop"
     SMALL_CHANGE = "small_change", "the change is too small to trade"
+    BOARD_LOT = "board_lot", "one board lot is more than the target or the risk budget allows"
     NO_VOLATILITY = "no_volatility", "too little history for an ATR, so no stop can be set"
     BAD_TARGET = "bad_target", "the target is repeated or is not a weight"
     STOP_FLOOR = "stop_floor", "the stop was moved back to its least distance from the price"

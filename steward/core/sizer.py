@@ -106,6 +106,11 @@ def _within_budget(
     symbol, held = target.symbol, book.shares.get(target.symbol, 0)
     lot, stop, distance = book.instrument(symbol).lot, budget.stop, budget.distance
     shares = wanted if wanted <= budget.shares else budget.shares // lot * lot
+    if lot > 1 and not held and not shares:
+        cost = lot * price
+        detail = f"a lot of {lot:,} shares costs {cost:,.0f}, {cost / equity:.1%} of equity"
+        detail += f", and risks {lot * distance / equity:.2%}"
+        return _unsized(target, book, Reason.BOARD_LOT, detail)
 
     plan = Plan()
     if shares < wanted:
@@ -136,7 +141,8 @@ def _what_is_missing(symbol: str, book: Book) -> Reason:
     return Reason.BAD_PRICE if symbol in book.instruments else Reason.NOT_IN_UNIVERSE
 
 
-def _unsized(target: Target, book: Book, reason: Reason) -> Plan:
+def _unsized(target: Target, book: Book, reason: Reason, detail: str = "") -> Plan:
     """Missing input leaves the position as it is."""
     kept = book.weight(target.symbol, book.shares.get(target.symbol, 0))
-    return Plan(adjustments=(Adjustment(target.symbol, Stage.SIZER, reason, target.weight, kept),))
+    adjustment = Adjustment(target.symbol, Stage.SIZER, reason, target.weight, kept, detail)
+    return Plan(adjustments=(adjustment,))

@@ -1,5 +1,7 @@
 """What differs between markets, and the settings that choose one."""
 
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -23,6 +25,24 @@ _CONVENTIONS = {
     "XHKG": Conventions("HKD", "2800.HK", lot=100),
     "XSHG": Conventions("CNY", "510300.SS", lot=100, next_day_selling=True),
 }
+# The calendar library knows these names too, and they must not come with New York's conventions.
+_ALIASES = {"HKEX": "XHKG", "SSE": "XSHG"}
+# Shenzhen keeps Shanghai's hours and rules.
+_SUFFIXES = {".HK": "XHKG", ".SS": "XSHG", ".SH": "XSHG", ".SZ": "XSHG"}
+
+
+def listed_on(symbol: str) -> str | None:
+    """The exchange, where the symbol's ending tells it."""
+    return _SUFFIXES.get(symbol[-3:])
+
+
+def mostly_listed_on(symbols: Collection[str]) -> str | None:
+    counts = Counter(map(listed_on, symbols))
+    return next((name for name, count in counts.items() if 2 * count > len(symbols)), None)
+
+
+def _exchange(name: str) -> str:
+    return _ALIASES.get(name, name)
 
 
 def _symbol(text: str) -> str:
@@ -41,7 +61,7 @@ _Symbol = Annotated[str, AfterValidator(_symbol)]
 class MarketSettings(Section):
     """Where the account trades."""
 
-    exchange: str = "XNYS"
+    exchange: Annotated[str, AfterValidator(_exchange)] = "XNYS"
     """A calendar name from exchange_calendars, such as XNYS, XHKG or XSHG."""
     benchmark: _Symbol | None = None
     """The symbol that trades are graded against. Unset: SPY, 2800.HK or 510300.SS, by exchange."""

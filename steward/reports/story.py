@@ -54,6 +54,7 @@ _REFUSALS = frozenset(
     {
         Reason.BAD_ACCOUNT,
         Reason.BAD_PRICE,
+        Reason.BOARD_LOT,
         Reason.BAD_TARGET,
         Reason.NO_TRIGGER,
         Reason.NO_VOLATILITY,

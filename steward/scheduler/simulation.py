@@ -9,20 +9,29 @@ from pathlib import Path
 from sqlmodel import col, func, select
 
 from steward.broker.simulated import SimulatedBroker
+from steward.core.reasons import Reason
 from steward.day.sitting import MindMaker
 from steward.day.writer.tick import TICK
 from steward.errors import InputError
 from steward.home import Home
 from steward.market.calendar import Calendar, Session
 from steward.market.clock import SimulatedClock
-from steward.market.exchanges import MarketSettings
+from steward.market.exchanges import MarketSettings, listed_on, mostly_listed_on
 from steward.market.files.folder import DataFolder
 from steward.market.tape import HistoricalTape, day_start
 from steward.memory.columns import adapter
 from steward.memory.journal import Journal
 from steward.memory.provenance import Provenance, read_provenance, write_provenance, write_pulse
 from steward.memory.records import MindKind, Outcome, StepStatus
-from steward.memory.tables import BreakerRow, CallRow, CloseRow, FillRow, Row, StepRow
+from steward.memory.tables import (
+    AdjustmentRow,
+    BreakerRow,
+    CallRow,
+    CloseRow,
+    FillRow,
+    Row,
+    StepRow,
+)
 from steward.scheduler.learning import learning_step
 from steward.scheduler.minds import daily_mind
 from steward.scheduler.trader import Trader
@@ -43,6 +52,11 @@ class Summary:
     """Calls and steps that failed."""
     evidence: str
     mind: str
+    currency: str
+    unaffordable: tuple[str, ...]
+    """Symbols that were wanted and never bought, because one board lot was too much."""
+    foreign: tuple[str, ...] = ()
+    """Symbols that seem to trade on another exchange."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +73,14 @@ class _Place:
 
 
 def open_data(path: Path, market: MarketSettings) -> DataFolder:
-    return DataFolder(path, Calendar(market.exchange), market.conventions.lot)
+    data = DataFolder(path, Calendar(market.exchange), market.conventions.lot)
+    if (own := mostly_listed_on(market.universe or data.daily)) not in (None, market.exchange):
+        raise InputError(
+            f"The symbols in {path} trade on {own}, and market.exchange is {market.exchange}, so "
+            "the calendar, currency and lots would be wrong. Give them a home of their own: run "
+            f'`steward init`, and set exchange = "{own}" under [market] in its steward.toml.'
+        )
+    return data
 
 
 def sessions_in(
@@ -99,7 +120,8 @@ def simulate(
         for done, session in enumerate(remaining):
             run.trade(session)
             on_progress(done + 1, len(remaining))
-        return _summary(journal, sessions, run.provenance, settings.mind)
+        summary = _summary(journal, sessions, run.provenance, settings.mind)
+        return replace(summary, foreign=_foreign(data, settings.market, sessions))
 
 
 class _Run:
@@ -207,6 +229,12 @@ def _summary(
         col(BreakerRow.day).between(*span), col(BreakerRow.tripped)
     )
 
+    too_large = select(col(AdjustmentRow.symbol)).where(
+        col(AdjustmentRow.day).between(*span),
+        AdjustmentRow.reason == Reason.BOARD_LOT,
+        col(AdjustmentRow.symbol).not_in(select(FillRow.symbol)),
+    )
+
     def count(table: type[Row], *conditions: bool) -> int:
         query = select(func.count()).where(col(table.day).between(*span), *conditions)
         return journal.all(query)[0]
@@ -222,4 +250,18 @@ def _summary(
         + count(StepRow, StepRow.status == StepStatus.FAILED),
         evidence=provenance.label,
         mind=mind,
+        currency=provenance.currency,
+        unaffordable=tuple(sorted(journal.all(too_large.distinct()))),
     )
+
+
+def _foreign(data: DataFolder, market: MarketSettings, sessions: list[Session]) -> tuple[str, ...]:
+    """By their ending, or by prices on days when this exchange was shut."""
+    days, first, last = {s.day for s in sessions}, sessions[0].day, sessions[-1].day
+
+    def is_foreign(symbol: str) -> bool:
+        priced = data.daily[symbol].through(last, (last - first).days + 1).days.tolist()
+        strays = any(day >= first and day not in days for day in priced)
+        return strays or listed_on(symbol) not in (None, market.exchange)
+
+    return tuple(filter(is_foreign, market.universe or data.daily))

@@ -39,6 +39,7 @@ class SymbolSurvey:
     last_close: float
     sector: str
     leverage: float
+    lot: int
     splits: dict[date, float]
     dividends: int
     intraday_minutes: int | None
@@ -112,6 +113,7 @@ def _symbol(
         last_close=float(bars.close[-1]),
         sector=instrument.sector,
         leverage=instrument.leverage,
+        lot=instrument.lot,
         splits={
             bars.day(n): float(bars.split[n]) for n in np.flatnonzero(bars.split != 1).tolist()
         },
