@@ -124,7 +124,7 @@ def _agree(cap: float, yes: bool, runs: int, dollars: Decimal) -> None:
 def _print(result: "DeskComparison") -> None:
     from steward.reports import comparison as report
 
-    console.print(report.scope(result), end="\n\n")
+    console.print(f"{report.scope(result)} Evidence: {result.evidence}.", end="\n\n")
     headline, *rest = report.verdict(result)
     console.print(headline, style="bold")
     console.print("\n".join(rest))

@@ -1,12 +1,16 @@
 """A comparison of desks in words and tables, for the terminal and the web console."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from steward.memory.records import MindKind
 from steward.replay.compare.run import HORIZON, Entrant
 from steward.replay.compare.standings import COSTS_BPS, JUDGED_BPS, Finding, Kind, Question, Row
 from steward.replay.compare.store import DeskComparison
 from steward.reports.performance_cells import cell, counted, daily_bps, interval
+
+if TYPE_CHECKING:
+    from steward.reports.document import Block
 
 _CONVINCING = 0.95
 _MARKET = f"the market held at the same exposure, after {JUDGED_BPS} bp of costs"
@@ -55,11 +59,11 @@ class Exhibit:
 def scope(result: DeskComparison) -> str:
     return (
         f"{result.first} to {result.last}: {counted(result.days, 'trading day')}, "
-        f"{counted(result.seeds, 'seed')}, {minds(result)}. Evidence: {result.evidence}."
+        f"{counted(result.seeds, 'seed')}, {_minds(result)}."
     )
 
 
-def minds(result: DeskComparison) -> str:
+def _minds(result: DeskComparison) -> str:
     lead = result.rows[0].entrant
     if lead and lead.mind is MindKind.MODEL:
         return "model minds"
@@ -112,6 +116,17 @@ def exhibits(result: DeskComparison) -> list[Exhibit]:
         _mistakes(result),
     ]
     return [each for each in found if each.rows]
+
+
+def page(result: DeskComparison) -> list["Block"]:
+    # Only the console needs the plotting library that this imports.
+    from steward.reports.document import Heading, Notes, Paragraph, Table
+
+    blocks: list[Block] = [*map(Paragraph, verdict(result)), Notes(caveats(result))]
+    for each in exhibits(result):
+        heading = Heading(f"{each.title} ({result.evidence})")
+        blocks += [heading, Table(each.headings, each.rows), Paragraph(each.key)]
+    return blocks
 
 
 def _desks(result: DeskComparison) -> list[Row]:

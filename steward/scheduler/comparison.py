@@ -92,8 +92,7 @@ def compare_desks(
     """
     clock, paid, field = clock or WallClock(), lineup.mind is MindKind.MODEL, lineup.field()
     inputs = _inputs(home.settings, data)
-    days = [s.day for s in sessions_in(inputs.data, _calendar(home), first, last)]
-    days = days if first else days[-_QUARTER:]
+    days = _days(inputs, Calendar(home.settings.market.exchange), first, last)
     prompts = Prompts.load(home.prompts) if paid else Prompts.shipped()
     given = inputs.fingerprint()
     settings = {entrant: _settings(home.settings, entrant) for _, entrant in field.kinds()}
@@ -136,8 +135,9 @@ def compare_desks(
     return result
 
 
-def _calendar(home: Home) -> Calendar:
-    return Calendar(home.settings.market.exchange)
+def _days(inputs: Inputs, calendar: Calendar, first: date | None, last: date | None) -> list[date]:
+    days = [session.day for session in sessions_in(inputs.data, calendar, first, last)]
+    return days if first else days[-_QUARTER:]
 
 
 def _inputs(settings: Settings, data: Path) -> Inputs:

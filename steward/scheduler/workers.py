@@ -6,6 +6,7 @@ import logging
 import multiprocessing
 import os
 import tempfile
+import threading
 import zlib
 from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError, ProcessPoolExecutor, as_completed
@@ -29,8 +30,11 @@ Finished = Iterator[tuple[str, Run]]
 """Each rerun's key and result, in the order in which they end."""
 
 _EVIDENCE = ("symbols", "ownership", "generated", "news", "social", "macro", "filings")
+_DISTRIBUTION = "steward-trader"
 _MOST_SHIPPED_BYTES = 1024**3
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
+# A Dask worker's threads would only share one core, and Alembic cannot make two journals at once.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,9 +144,9 @@ def _dask() -> Any:
 def _check_workers(client: Any) -> None:
     """Another version would give other results without a word."""
     client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-    versions = client.get_versions(packages=["steward"])
+    versions = client.get_versions(packages=[_DISTRIBUTION])
     for name, about in {"the scheduler": versions["scheduler"], **versions["workers"]}.items():
-        if (found := about["packages"].get("steward")) != __version__:
+        if (found := about["packages"].get(_DISTRIBUTION)) != __version__:
             raise InputError(
                 f"On the cluster, {name} has {f'Steward {found}' if found else 'no Steward'}. "
                 f"Install version {__version__} there."
@@ -169,7 +173,7 @@ def _pack(inputs: Inputs) -> _Parcel:
 
 
 def _from_parcel(rerun: Rerun, parcel: _Parcel) -> Run:
-    with tempfile.TemporaryDirectory(prefix="steward-data-") as scratch:
+    with _ONE_AT_A_TIME, tempfile.TemporaryDirectory(prefix="steward-data-") as scratch:
         root, settings = Path(scratch), rerun.settings
         for name, packed in parcel.files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)

@@ -7,6 +7,7 @@ from fastapi.security import HTTPBearer
 
 from steward.errors import InputError
 from steward.replay.analysis import Analysis
+from steward.replay.compare.store import DeskComparison, list_comparisons
 from steward.replay.experiment.runs import Run, list_runs
 from steward.replay.rescore.result import Rescore, rescore
 from steward.reports import symbol_chart
@@ -102,6 +103,12 @@ def proposal(site: Here, name: str) -> Learnings:
 def replays(site: Here) -> list[Run]:
     """Stored runs of `steward replay`, newest first."""
     return list_runs(site.home.research)
+
+
+@router.get("/comparisons")
+def comparisons(site: Here) -> list[DeskComparison]:
+    """Stored results of `steward compare`, newest first."""
+    return list_comparisons(site.home.research)
 
 
 @router.get("/analyses")

@@ -4,9 +4,10 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
+from steward.replay.compare.store import list_comparisons, load_comparison
 from steward.replay.experiment.runs import list_runs, load_run
 from steward.replay.rescore.result import Rescore, rescore
-from steward.reports import experiment, performance_text, rescore_text
+from steward.reports import comparison, experiment, performance_text, rescore_text
 from steward.reports import performance_figures as figures
 from steward.reports.document import Block
 from steward.reports.learning_years import learning_year
@@ -46,7 +47,12 @@ def performance(
 @router.get("/research")
 def research(request: Request, site: Here, year: int | None = None) -> Response:
     outline = learning_year(site.journal, site.home.prompts, site.clock, year)
-    return page(request, "research.html", learnings=outline, runs=list_runs(site.home.research))
+    compared = [
+        (each, comparison.scope(each), comparison.verdict(each)[0])
+        for each in list_comparisons(site.home.research)
+    ]
+    runs = list_runs(site.home.research)
+    return page(request, "research.html", learnings=outline, runs=runs, comparisons=compared)
 
 
 @router.get("/research/learnings/{name}")
@@ -58,6 +64,13 @@ def learning(request: Request, site: Here, name: str) -> Response:
 def replay(request: Request, site: Here, name: str) -> Response:
     run = load_run(site.home.research, name)
     return page(request, "replay.html", run=run, blocks=experiment.page(run))
+
+
+@router.get("/research/comparisons/{name}")
+def compared_desks(request: Request, site: Here, name: str) -> Response:
+    found = load_comparison(site.home.research, name)
+    scope, blocks = comparison.scope(found), comparison.page(found)
+    return page(request, "comparison.html", found=found, scope=scope, blocks=blocks)
 
 
 def _returns(own: Report) -> list[Block]:
