@@ -14,6 +14,8 @@ from steward.web.guard import guard
 from steward.web.rendering import error
 from steward.web.site import Site
 
+ROUTERS = tuple(each.router for each in (pages, research_pages, api, monitoring, login, assets))
+
 
 def create_app(site: Site) -> FastAPI:
     app = FastAPI(
@@ -26,8 +28,8 @@ def create_app(site: Site) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.site = site
-    for module in (pages, research_pages, api, monitoring, login, assets):
-        app.include_router(module.router)
+    for router in ROUTERS:
+        app.include_router(router)
     app.add_middleware(GZipMiddleware, compresslevel=5)
     app.middleware("http")(guard)
 

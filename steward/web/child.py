@@ -56,8 +56,9 @@ def _keep_up(command: list[str], lifeline: int, over: threading.Event) -> None:
     while not over.is_set():
         try:
             # In a session of its own, so that Ctrl-C reaches the daemon alone.
-            status = subprocess.call(command, stdin=lifeline, start_new_session=True)
-            cause = f"exit status {status}"
+            child = subprocess.Popen(command, stdin=lifeline, start_new_session=True)
+            log.info("console_started", pid=child.pid)
+            cause = f"exit status {child.wait()}"
         except OSError as error:
             cause = str(error)
         if not over.is_set():
