@@ -109,7 +109,7 @@ class Loop:
         journal.add(
             *reflection.reflection_rows(brief, answer, self._mind, split, day, now),
             *registry.event(f"{cycle}:{len(tries)}", message, alert=failed),
-            *(row for dossier in dossiers for row in registry.rows_for(dossier)),
+            *(row for dossier in dossiers for row in registry.rows_for(dossier, alert=False)),
         )
         self.postponed |= failed
 
@@ -169,7 +169,8 @@ class Loop:
         standing, reason = standing_after(found, settings.promotion), found.gist
         if standing is Standing.WITHHELD and has_earned(found, settings.promotion):
             reason += "; promotion is off"
-        return self._registry.move(dossier, standing, reason, judgement=found)
+        awaited = standing is Standing.READY and settings.promotion is Promotion.MANUAL
+        return self._registry.move(dossier, standing, reason, alert=awaited, judgement=found)
 
     def _can_judge(self, dossier: Dossier) -> bool:
         """Rules would find anything inert and harmless, so a model's learning waits for a model."""

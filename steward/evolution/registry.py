@@ -82,21 +82,22 @@ class Registry:
         head, known = self.present()[0].commit, read_dossiers(self.journal)
         rows: list[SQLModel] = [StateRow(key=_HEAD, value=head or "")]
         for dossier in corrections(known, self.repository.history(), self.day, self.clock.now()):
-            rows += self.rows_for(dossier)
+            rows += self.rows_for(dossier, alert=True)
         self.journal.add(*rows)
 
-    def move(self, dossier: Dossier, standing: Standing, reason: str, **more: Any) -> Dossier:
+    def move(
+        self, dossier: Dossier, standing: Standing, reason: str, *, alert: bool, **more: Any
+    ) -> Dossier:
         moved = dossier.moved(standing, reason, self.day, self.clock.now(), **more)
-        self.journal.add(*self.rows_for(moved))
+        self.journal.add(*self.rows_for(moved, alert=alert))
         return moved
 
-    def rows_for(self, dossier: Dossier) -> list[SQLModel]:
+    def rows_for(self, dossier: Dossier, *, alert: bool) -> list[SQLModel]:
         """Its newest row and the event that tells of it, with the proposal if that is new too."""
         row, proposal = dossier.rows[-1], dossier.proposal
         done = "promoted, on probation" if row.standing.in_force and row.revision else row.standing
         name = f"Learning {dossier.key} for {proposal.agent[:40]}"
         message = f'{name}: {done} ({row.reason}). "{proposal.text[:_QUOTED]}"'
-        alert = bool(row.revision) or row.standing in (Standing.READY, Standing.REVERTED)
         event = self.event(f"{dossier.key}:{len(dossier.rows)}", message, alert=alert)
         return [*([proposal] if len(dossier.rows) == 1 else []), row, *event]
 
@@ -124,7 +125,7 @@ class Registry:
         lasting = broken.keys() - {"clean_base", "capacity", "revertible"}
         if broken != dossier.rows[-1].breaches:
             standing = Standing.REFUSED if lasting else dossier.standing
-            self.move(dossier, standing, explain(result), breaches=broken)
+            self.move(dossier, standing, explain(result), alert=True, breaches=broken)
         return result
 
     def approve(self, name: str, content_hash: str) -> tuple[Breach, ...]:

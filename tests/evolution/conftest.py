@@ -3,8 +3,12 @@ import shutil
 import pytest
 
 from steward.evolution.repository import Repository
+from steward.home import Home
 from steward.market.clock import SimulatedClock
+from steward.scheduler import learning
+from tests.support.model_server import ModelServer
 from tests.support.prompt_repository import NOW, prepared
+from tests.support.pupil import EVE, Market, configured, copy_of
 
 
 @pytest.fixture(scope="session")
@@ -16,3 +20,37 @@ def new_prompt_repository(tmp_path_factory):
 def repository(new_prompt_repository, tmp_path):
     path = shutil.copytree(new_prompt_repository.path, tmp_path / "my home" / "prompts")
     return Repository(path, SimulatedClock(NOW))
+
+
+@pytest.fixture(scope="session")
+def market(tmp_path_factory):
+    return Market(tmp_path_factory.mktemp("market"))
+
+
+@pytest.fixture(scope="session")
+def eve(tmp_path_factory, market):
+    """A home that rules have traded until the day before a quarter's end."""
+    home = Home(tmp_path_factory.mktemp("eve") / "home")
+    market.trade(home, EVE)
+    return home
+
+
+@pytest.fixture
+def server(market):
+    with ModelServer(market.script()) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def once_reviewed(tmp_path_factory, market, eve):
+    with ModelServer(market.script()) as server:
+        home = copy_of(eve, tmp_path_factory.mktemp("reviewed") / "home")
+        home = configured(home, server, promotion="manual")
+        learning.propose(home)
+    return home
+
+
+@pytest.fixture
+def reviewed(once_reviewed, server, tmp_path):
+    """That home once a model has proposed five learnings, two of which wait for approval."""
+    return configured(copy_of(once_reviewed, tmp_path / "home"), server, promotion="manual")

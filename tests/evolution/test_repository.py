@@ -1,7 +1,5 @@
-import contextlib
 import os
 import shutil
-import sys
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -9,7 +7,6 @@ from hypothesis import strategies as st
 
 from steward.agents.prompts import Editable, Prompts
 from steward.errors import InputError
-from steward.evolution import worktree
 from steward.evolution.gate import Gate, Review, promote
 from steward.evolution.repository import Repository
 from steward.market.clock import SimulatedClock
@@ -19,6 +16,7 @@ from tests.support.prompt_repository import (
     TEXTS,
     add,
     commit_by_hand,
+    dying,
     git,
     learning,
     prepared,
@@ -26,40 +24,6 @@ from tests.support.prompt_repository import (
 )
 
 SHIPPED = Prompts.shipped()
-
-
-class Crash(BaseException):
-    pass
-
-
-@contextlib.contextmanager
-def dying(at):
-    """Stop dead before the n-th write, by git or to a file: from then on none of them runs."""
-    steps = []
-
-    def watch(frame, event, _):
-        code = frame.f_code
-        if code.co_filename != worktree.__file__:
-            return
-        step = frame.f_locals["arguments"][0] if code.co_name == "git" else code.co_name
-        if step in ("init", "fast-import", "reset", "_write", "_settle"):
-            steps.append(step)
-            if len(steps) > at:
-                raise Crash
-
-    def rearm(frame, event, _):  # Python drops a trace function that raises
-        if sys.gettrace() is None:
-            sys.settrace(watch)
-
-    previous = sys.gettrace()
-    sys.settrace(watch)
-    sys.setprofile(rearm)
-    try:
-        with contextlib.suppress(Crash):
-            yield steps
-    finally:
-        sys.setprofile(None)
-        sys.settrace(previous)
 
 
 def in_force(repository):

@@ -1,11 +1,15 @@
 """A real prompt repository, an operator at its git prompt, and learnings that pass the gate."""
 
+import contextlib
 import subprocess
+import sys
 from datetime import UTC, datetime
 
 from steward.agents.learning import Figure, Learning
+from steward.evolution import worktree
 from steward.evolution.repository import Repository
 from steward.market.clock import SimulatedClock
+from steward.memory.journal import Journal
 
 NOW = datetime(2026, 9, 30, 21, tzinfo=UTC)
 FIGURES = (
@@ -66,3 +70,37 @@ def commit_by_hand(repository, path, content):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+class Crash(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def dying(at):
+    """Stop dead before the n-th write to git, a file or the journal: from then on none runs."""
+    steps = []
+
+    def watch(frame, event, _):
+        code = frame.f_code
+        if code.co_filename != worktree.__file__ and code is not Journal.add.__code__:
+            return
+        step = frame.f_locals["arguments"][0] if code.co_name == "git" else code.co_name
+        if step in ("init", "fast-import", "reset", "_write", "_settle", "add"):
+            steps.append(step)
+            if len(steps) > at:
+                raise Crash
+
+    def rearm(frame, event, _):  # Python drops a trace function that raises
+        if sys.gettrace() is None:
+            sys.settrace(watch)
+
+    previous = sys.gettrace()
+    sys.settrace(watch)
+    sys.setprofile(rearm)
+    try:
+        with contextlib.suppress(Crash):
+            yield steps
+    finally:
+        sys.setprofile(None)
+        sys.settrace(previous)

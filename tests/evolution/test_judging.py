@@ -1,0 +1,141 @@
+"""Checkpoints and verdicts, on trials whose daily figures are written out."""
+
+from dataclasses import replace
+from datetime import date, timedelta
+
+import numpy as np
+import pytest
+
+from steward.agents.learning import Effect
+from steward.evolution import schedule
+from steward.evolution.judging import judgement, standing_after
+from steward.evolution.schedule import Look
+from steward.evolution.settings import Promotion
+from steward.replay.experiment.metrics import METRICS
+from steward.replay.experiment.trial import Paired, Trial
+
+DAYS = [date(2025, 1, 1) + timedelta(n) for n in range(200)]
+LESS = Effect(measure="new_exposure", direction="down")
+MORE = Effect(measure="new_exposure", direction="up")
+NOISE = {"new_exposure": 0.02, "excess_return_5d": 0.0003}
+
+
+def trial(days=40, seed=0, shift=-0.05, gain=0.0, noise=NOISE, **counts):
+    """`counts` gives an action's daily number without the learning and with it."""
+    random, series = np.random.default_rng(seed), {}
+    for name, metric in METRICS.items():
+        without, with_it = counts.get(name, (0, 0))
+        with_it += {"new_exposure": shift, "excess_return_5d": gain}.get(name, 0)
+        arms = (random.normal(mean, noise.get(name, 0), days) for mean in (without,) * 2)
+        candidate = random.normal(with_it, noise.get(name, 0), days)
+        series[str(name)] = Paired(*map(tuple, (*arms, candidate)), metric.horizon)
+    return Trial(tuple(DAYS[:days]), series, (), days, days, {"x": 3 * days}, 3 * days, 0, ("m",))
+
+
+def judged(trial, promise=LESS, number=1, probation=False):
+    return judgement(trial, promise, Look(probation, number, 4, trial.days, 0.0125), 0.002, "")
+
+
+@pytest.mark.parametrize(
+    ("changes", "behaviour", "outcomes", "on_behaviour", "on_outcome"),
+    [
+        ({}, "effective", "inert", "ready", "withheld"),
+        ({"gain": 0.003}, "effective", "effective", "ready", "ready"),
+        ({"gain": -0.001}, "effective", "harmful", "withheld", "withheld"),
+        ({"shift": 0}, "inert", "inert", "withheld", "withheld"),
+        ({"shift": 0, "gain": 0.003}, "inert", "effective", "withheld", "ready"),
+        ({"shift": 0.05, "gain": 0.003}, "harmful", "effective", "withheld", "withheld"),
+        ({"days": 14, "gain": 0.003}, "inconclusive", "inconclusive", "waiting", "waiting"),
+        ({"noise": {"excess_return_5d": 0.01}}, "effective", "inconclusive", "waiting", "waiting"),
+        ({"noise": {"new_exposure": 0.5}}, "inconclusive", "inert", "waiting", "withheld"),
+    ],
+)
+def test_each_setting_promotes_on_its_own_evidence(
+    changes, behaviour, outcomes, on_behaviour, on_outcome
+):
+    found = judged(trial(**changes))
+    assert (found.behaviour, found.outcomes) == (behaviour, outcomes)
+    assert standing_after(found, Promotion.BEHAVIOUR) == on_behaviour
+    assert standing_after(found, Promotion.MANUAL) == on_behaviour
+    assert standing_after(found, Promotion.OUTCOME) == on_outcome
+    assert standing_after(found, Promotion.OFF) != "ready"
+
+
+@pytest.mark.parametrize(
+    ("counts", "note"),
+    [
+        ({"opened": (1, 0)}, "ends buying"),
+        ({"opened": (1, 0), "added": (2, 2)}, "ends opening positions"),
+        ({"closed": (1, 0)}, "ends selling"),
+        ({"added": (0, 2)}, "on control days, which had no buying"),
+        ({"failures": (0, 1)}, "makes calls fail"),
+    ],
+)
+def test_a_kept_promise_does_not_excuse_disturbed_controls(counts, note):
+    found = judged(trial(gain=0.003, **counts))
+    assert (found.behaviour, found.controls_undisturbed) == ("harmful", False)
+    assert note in found.gist
+    assert {standing_after(found, promotion) for promotion in Promotion} == {"withheld"}
+
+
+def test_the_trades_that_a_promise_explains_disturb_nothing():
+    assert judged(trial(trimmed=(0, 3))).controls_undisturbed
+    assert judged(trial(shift=0.05, opened=(0, 3)), MORE).controls_undisturbed
+    assert not judged(trial(shift=0.05, trimmed=(0, 3)), MORE).controls_undisturbed
+
+
+def test_buying_that_was_rare_and_is_gone_holds_promotion_back_without_condemning():
+    rare, plain = (1.0, *[0.0] * 39), trial()
+    series = plain.series | {"opened": Paired(rare, rare, (0.0,) * 40)}
+    found = judged(replace(plain, series=series))
+    assert (found.behaviour, standing_after(found, Promotion.BEHAVIOUR)) == ("effective", "waiting")
+
+
+def test_an_effect_no_larger_than_the_reruns_is_not_beyond_noise():
+    plain = trial()
+    own = plain.series["new_exposure"]
+    drifting = replace(own, rerun=tuple(value - 0.01 for value in own.candidate))
+    found = judged(replace(plain, series=plain.series | {"new_exposure": drifting}))
+    assert found.behaviour == "inconclusive"
+
+
+def test_failed_calls_and_an_agent_that_was_never_asked_prove_nothing():
+    for unsound in replace(trial(), failed_calls=60), replace(trial(), asked={}, model_calls=0):
+        found = judged(unsound)
+        assert {found.behaviour, found.outcomes} == {"inconclusive"}
+        assert not found.harm_ruled_out
+
+
+def test_the_last_checkpoint_ends_the_wait_and_the_last_check_ends_probation():
+    unclear = trial(days=14)
+    assert standing_after(judged(unclear, number=4), Promotion.BEHAVIOUR) == "withheld"
+    assert standing_after(judged(unclear, number=3, probation=True), Promotion.OFF) == "probation"
+    assert standing_after(judged(unclear, number=4, probation=True), Promotion.OFF) == "active"
+    harmful = judged(trial(gain=-0.003), number=4, probation=True)
+    assert standing_after(harmful, Promotion.OFF) != "active"
+
+
+@pytest.mark.parametrize("recorded", [20, 45, 63, 200])
+def test_a_gap_of_one_horizon_parts_the_seen_days_from_the_withheld(recorded):
+    split = schedule.split_of(DAYS[:recorded])
+    assert split.first_seen <= split.last_seen == split.known_until - timedelta(5)
+    assert (split.first_withheld - split.known_until).days == 1
+    assert split.last_withheld == DAYS[recorded - 1]
+    assert schedule.split_of(DAYS[:19]) is None
+
+
+@pytest.mark.parametrize("candidates", [1, 3])
+def test_looking_every_day_meets_only_fixed_checkpoints_that_share_one_alpha(candidates):
+    split = schedule.split_of(DAYS[:63])
+    looks = {schedule.candidate_look(split, DAYS[:n], candidates) for n in range(63, 200)}
+    assert sorted(len(look.days) for look in looks) == [25, 45, 65, 85]
+    assert {look.days[0] for look in looks} == {split.first_withheld}
+    assert candidates * sum(look.alpha for look in looks) == pytest.approx(0.05)
+    checks = {schedule.probation_look(DAYS[9], DAYS[:n]) for n in range(10, 200)} - {None}
+    assert {check.days[0] for check in checks} == {DAYS[10]}
+    assert sum(check.alpha for check in checks) == pytest.approx(0.05)
+
+
+def test_cycles_follow_the_calendar_over_a_new_year():
+    assert schedule.cycle_of(date(2025, 12, 31)) == schedule.previous_cycle("2026Q1") == "2025Q4"
+    assert [schedule.next_cycle(f"2024Q{n}") for n in (1, 4)] == ["2024Q2", "2025Q1"]
