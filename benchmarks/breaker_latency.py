@@ -47,7 +47,7 @@ def main():
             for symbol in sorted(market.instruments)[:10]:
                 live.broker.trade_by_hand(f"by-hand-{symbol}", buy(symbol, 10))
             daemon = live.spawn("run")
-            live.wait_for(lambda: len(models.requests) >= 4, patience=300)
+            live.wait_for(lambda: models.requests, patience=300)
             delays = [delay_at(live, after_open(MONDAY, m), draws) for m in range(30, 360, 30)]
 
             _, before = process_figures(daemon.pid)
@@ -67,7 +67,7 @@ def main():
             daemon.terminate()
             code, stopping = daemon.wait(), time.monotonic() - asked
 
-    print(f"{len(market.instruments)} symbols, {len(models.requests)} model calls hanging")
+    print(f"{len(market.instruments)} symbols, model calls hanging: {len(models.requests)}")
     print(f"delay over {len(delays)} checks: median {statistics.median(delays):.2f} s", end="")
     print(f", worst {max(delays):.2f} s")
     print(f"after the trip: first sale at {(first_sale - due).total_seconds():.2f} s", end="")
