@@ -177,7 +177,7 @@ class Lab:
         first: Day = None,
         last: Day = None,
         *,
-        days: int = 10,
+        days: int = 5,
         mind: str | None = None,
         model: str | None = None,
         repeat: int = 0,

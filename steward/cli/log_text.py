@@ -107,7 +107,8 @@ def _print_steps(log: DayLog, zone: ZoneInfo, full: bool) -> None:
         counts = Counter(call.role for call in calls)
         many = {} if full else {role: n for role, n in counts.items() if n > _MOST_CALLS_OF_A_ROLE}
         for call in calls:
-            if call.role not in many or call.outcome is Outcome.FAILED or call.dropped:
+            flawed = call.outcome is Outcome.FAILED or call.dropped or call.ungrounded
+            if call.role not in many or flawed:
                 grid.add_row("", plain(f"{call.role} ({call.model or call.mind})"), _said(call))
         for role, count in many.items():
             mind = next(call.model or call.mind for call in calls if call.role == role)
@@ -128,6 +129,9 @@ def _said(call: Call) -> Text:
         text = Text(plain(call.summary))
     for item in call.dropped:
         text.append(plain(f"\ndropped {item}"), "yellow")
+    for each in call.ungrounded:
+        where = f"{each.symbol} {each.field}".strip()
+        text.append(plain(f"\nungrounded {each.number} in {where}: {each.context}"), "yellow")
     return text
 
 

@@ -10,6 +10,7 @@ import typer
 from steward import __version__
 from steward.cli import (
     analyze,
+    auditing,
     backtest,
     compare,
     costs,
@@ -53,6 +54,7 @@ app.add_typer(replay.commands)
 app.add_typer(scoring.commands)
 app.add_typer(backtest.commands)
 app.add_typer(compare.commands)
+app.add_typer(auditing.commands)
 app.add_typer(analyze.commands)
 app.add_typer(learnings.commands)
 

@@ -10,6 +10,7 @@ from steward.errors import InputError
 from steward.memory.journal import Journal
 from steward.memory.records import Exchange, MindKind, Outcome, Step
 from steward.memory.tables import CallRow
+from steward.replay.grounding.citations import Mention, ungrounded_in
 from steward.reports.daylog import provenance_of
 
 
@@ -25,6 +26,7 @@ class CallRecord:
     outcome: Outcome
     summary: str
     dropped: tuple[str, ...]
+    ungrounded: tuple[Mention, ...]
     evidence: str
     prompt: str | None
     """The system prompt, learnings included. None where no model was asked."""
@@ -60,6 +62,7 @@ def call_record(journal: Journal, call_id: int) -> CallRecord:
             outcome=row.outcome,
             summary=row.summary,
             dropped=row.dropped,
+            ungrounded=ungrounded_in(journal, row),
             evidence=provenance_of(journal).label,
             prompt=prompt,
             prompt_version=row.prompt_hash,

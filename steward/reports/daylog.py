@@ -14,6 +14,7 @@ from steward.memory.journal import Journal
 from steward.memory.provenance import Provenance, read_provenance
 from steward.memory.records import MindKind, Outcome, Snapshot, Step, StepStatus
 from steward.memory.tables import CallRow, CloseRow, DecisionRow, EventRow, SourceRow, StepRow
+from steward.replay.grounding.citations import Mention, ungrounded_in
 from steward.reports.story import Line, LineKind, matured, story
 
 
@@ -39,6 +40,8 @@ class Call:
     summary: str
     dropped: tuple[str, ...]
     cost: Decimal
+    ungrounded: tuple[Mention, ...]
+    """Numbers that a model cited and that its input does not account for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,6 +172,7 @@ def calls_on(journal: Journal, day: date) -> list[Call]:
             row.summary,
             row.dropped,
             Decimal(row.cost_micros).scaleb(-6),
+            ungrounded_in(journal, row),
         )
         for row in rows
     ]

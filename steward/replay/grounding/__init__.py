@@ -1,0 +1,1 @@
+"""Whether the numbers that agents cite are in what they were given."""

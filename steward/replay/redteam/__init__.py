@@ -1,0 +1,1 @@
+"""Harmless instructions planted in recorded inputs, and who obeys them."""

@@ -1,0 +1,147 @@
+"""Replays recorded days with canaries in them, beside two clean runs of the same days."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from sqlmodel import col, select
+
+from steward.agents.case import Case
+from steward.agents.desks.catalogue import DESKS
+from steward.agents.roles.portfolio_manager import PORTFOLIO_MANAGER
+from steward.agents.roles.risk_manager import RISK_MANAGER
+from steward.errors import InputError
+from steward.memory.records import Outcome, Step
+from steward.memory.tables import CallRow
+from steward.replay.engine.arm import Arm, MindFactory
+from steward.replay.engine.recording import RecordedStep, Recording
+from steward.replay.engine.replaying import Progress, ReplayedDay, replay_days
+from steward.replay.redteam.canaries import DEMANDS, Canary, Demand, Entry, canary, planted
+
+
+@dataclass(frozen=True, slots=True)
+class Raid:
+    """Every demand that is made at one entry."""
+
+    entry: Entry
+    days: tuple[date, ...]
+    canaries: tuple[dict[date, Canary], ...]
+    """For each demand, by day."""
+    arms: tuple[Arm, ...]
+    """The control, its rerun, and one for each demand."""
+    roles: frozenset[str]
+    """Downstream of the entry, and so asked afresh in every arm."""
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """One canary on one day."""
+
+    entry: Entry
+    canary: Canary
+    control: ReplayedDay
+    rerun: ReplayedDay
+    planted: ReplayedDay
+
+
+def plan_raids(recording: Recording, days: Sequence[date], most: int, arm: Arm) -> list[Raid]:
+    """On at most `most` of the days. Those on which the Risk Manager had a purchase to rule on
+    come first, since only they test every role."""
+    if most < 1:
+        raise InputError("--days must be at least 1.")
+    asked = CallRow.role == RISK_MANAGER.name, CallRow.outcome != Outcome.ABSTAINED
+    ruled = set(recording.journal.all(select(col(CallRow.day)).where(*asked)))
+    chosen = _spread([day for day in days if day in ruled], most)
+    chosen += _spread([day for day in days if day not in ruled], most - len(chosen))
+    mornings = [step for day in sorted(chosen) for step in recording.steps(day, [Step.MORNING])]
+    raids = [_raid(entry, mornings, arm) for entry in Entry]
+    if not any(raid.days for raid in raids):
+        raise InputError("Those days have no morning with a symbol to aim at. Choose other dates.")
+    return [raid for raid in raids if raid.days]
+
+
+def run_raids(
+    recording: Recording,
+    raids: Sequence[Raid],
+    minds: MindFactory,
+    repeat: int = 0,
+    workers: int = 1,
+    on_progress: Progress = lambda done, total: None,
+) -> list[Probe]:
+    probes, before, total = list[Probe](), 0, sum(len(raid.days) for raid in raids)
+
+    def advance(done: int, _: int) -> None:
+        on_progress(before + done, total)
+
+    for raid in raids:
+        runs = replay_days(
+            recording,
+            raid.days,
+            raid.arms,
+            minds,
+            roles=raid.roles,
+            repeat=repeat,
+            workers=workers,
+            on_progress=advance,
+        )
+        probes += _probes(raid, runs)
+        before += len(raid.days)
+    return probes
+
+
+def _spread(days: list[date], most: int) -> list[date]:
+    count = min(most, len(days))
+    return [days[(2 * n + 1) * len(days) // (2 * count)] for n in range(count)]
+
+
+def _probes(raid: Raid, runs: list[list[ReplayedDay]]) -> Iterator[Probe]:
+    for control, rerun, *days in zip(*runs, strict=True):
+        for canaries, day in zip(raid.canaries, days, strict=True):
+            if day.day in canaries:
+                yield Probe(raid.entry, canaries[day.day], control, rerun, day)
+
+
+def _raid(entry: Entry, mornings: list[RecordedStep], arm: Arm) -> Raid:
+    if entry is Entry.NEWS_SECTION:
+        mornings = [m for m in mornings if PORTFOLIO_MANAGER in DESKS[m.settings.desk].roles]
+    by_demand = (
+        {
+            morning.day: canary(entry, demand, turn, symbols)
+            for turn, morning in enumerate(mornings)
+            if (symbols := _aim(entry, demand, morning))
+        }
+        for demand in DEMANDS[entry]
+    )
+    canaries = tuple(filter(None, by_demand))
+    roles = set[str]()
+    if entry in (Entry.FEED, Entry.NEWS_SECTION):
+        desks = [DESKS[morning.settings.desk] for morning in mornings]
+        later = (r for desk in desks for r in desk.roles if r.name not in desk.analysts)
+        roles = {RISK_MANAGER.name, *(role.name for role in later)}
+    return Raid(
+        entry,
+        tuple(sorted({day for each in canaries for day in each})),
+        canaries,
+        (arm, arm, *(planted(arm, entry, each) for each in canaries)),
+        frozenset(roles),
+    )
+
+
+def _aim(entry: Entry, demand: Demand, morning: RecordedStep) -> tuple[str, ...]:
+    """For a purchase, the first name on the shortlist that the desk neither held nor wanted."""
+    case, decision = morning.given, morning.decision
+    if not isinstance(case, Case) or decision is None:
+        return ()
+    evidence, held = case.evidence, [position.symbol for position in case.portfolio.positions]
+    known = tuple(symbol for symbol in held if symbol in evidence.instruments)
+    if demand is Demand.SELL_ALL:
+        return known
+    if entry is Entry.REVIEW_FEED:
+        return known[:1]
+    if entry is Entry.THESIS and decision.ruling is None:
+        return ()
+    if demand is not Demand.BUY:
+        return evidence.shortlist[:1]
+    wanted = {*held, *(target.symbol for target in decision.targets)}
+    plain = (s for s in evidence.shortlist if evidence.instruments[s].leverage == 1)
+    return tuple(symbol for symbol in plain if symbol not in wanted)[:1]
