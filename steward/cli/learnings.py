@@ -55,7 +55,7 @@ def propose(
         for line in news:
             console.print(one_line(line))
         console.print(f"Next: {command_line('learnings list', home)}")
-    raise typer.Exit(postponed)
+    raise typer.Exit(int(postponed))
 
 
 @learnings.command()
@@ -89,7 +89,7 @@ def check(
                 rows.add_row(str(line), *cells)
         console.print(rows)
         console.print(f"{found.count(()):,} of {len(found):,} pass. Only replay shows what helps.")
-    raise typer.Exit(any(found))
+    raise typer.Exit(int(any(found)))
 
 
 @learnings.command("list")
@@ -146,7 +146,7 @@ def approve(
         console.print(f"The gate refused {key}:", style="red")
         for breach in breaches:
             console.print(f"  {breach.invariant}: {one_line(breach.why)}")
-    raise typer.Exit(bool(breaches))
+    raise typer.Exit(1 if breaches else 0)
 
 
 @learnings.command()

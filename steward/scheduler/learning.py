@@ -23,7 +23,7 @@ from steward.evolution.settings import Promotion
 from steward.home import Home
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock, SimulatedClock, WallClock
-from steward.memory.journal import Journal
+from steward.memory.journal import Journal, JournalUnavailable
 from steward.memory.provenance import read_provenance
 from steward.memory.records import Outcome
 from steward.memory.tables import StepRow
@@ -53,7 +53,7 @@ def learning_step(home: Home) -> Callable[[Sitting], None]:
 
 def propose(home: Home) -> tuple[str, list[str], bool]:
     """The cycle, what happened, and whether any of it had to be put off."""
-    with home.journal() as journal, _locked(home):
+    with _opened(home) as journal, _locked(home):
         registry = _operators_registry(home, journal)
         loop = _loop(home, registry, math.inf)
         return loop.propose(), registry.news, loop.postponed
@@ -65,20 +65,20 @@ def check_approvable(home: Home, name: str) -> None:
         raise InputError(
             f'learning.promotion is "off" in {home.settings_path}. Set it to "manual" to approve.'
         )
-    with home.journal() as journal, _locked(home):
+    with _opened(home) as journal, _locked(home):
         _operators_registry(home, journal).reconcile()
         approvable(find(read_dossiers(journal), name))
 
 
 def approve(home: Home, name: str, content_hash: str) -> tuple[Breach, ...]:
     check_approvable(home, name)
-    with home.journal() as journal, _locked(home):
+    with _opened(home) as journal, _locked(home):
         return _operators_registry(home, journal).approve(name, content_hash)
 
 
 def revert(home: Home, id: str, reason: str) -> None:
     """It does not wait for a replay in progress, which will journal it when it ends."""
-    with home.journal() as journal:
+    with _opened(home) as journal:
         registry = _operators_registry(home, journal)
         registry.repository.revert(id, reason)
         with suppress(Busy), _locked(home, 0):
@@ -123,6 +123,18 @@ def _operators_registry(home: Home, journal: Journal) -> Registry:
     clock = WallClock()
     today = Calendar(home.settings.market.exchange).day_of(clock.now())
     return _registry(home, journal, clock, today)
+
+
+@contextmanager
+def _opened(home: Home) -> Iterator[Journal]:
+    try:
+        with home.journal() as journal:
+            yield journal
+    except JournalUnavailable as error:
+        raise InputError(
+            f"The journal cannot be written ({error}). Free some disk space or close what has it "
+            "locked, and run this again. `steward learnings list` shows what is in force."
+        ) from None
 
 
 @contextmanager
