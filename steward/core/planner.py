@@ -137,6 +137,8 @@ def _buy(s: Standing, goal: Goal, book: Book, c: Conditions, sales_pending: bool
         return _protect(s, book, c)
     if s.stops_block_buying:
         # The broker calls a purchase beside a stop a wash trade, so the stops come off first.
+        if any(stop.status is Status.CANCELLING for stop in s.stops):
+            return _cover(s, s.free, book, c)  # One cancel is slow, and may take all day.
         return _cancel(s.stops) if s.stops else [Place(ticket)]
     return _protect(s, book, c) or ([Place(ticket)] if s.covered >= s.held else [])
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlmodel import col, func, select
+from sqlmodel import col, select
 
 from steward.core.book import Book
 from steward.core.orders import Cause, Fill, Goal, Side
@@ -34,7 +34,8 @@ class Goals:
         self.book: Book | None = None
         """The latest, to say in weights what giving up a goal cost."""
         with journal.batch():
-            self.last_read = journal.first(select(func.max(col(GoalRow.id)))) or 0
+            newest = select(GoalRow.id).order_by(col(GoalRow.id).desc())
+            self.last_read = journal.first(newest) or 0
             unended = select(GoalRow).where(
                 col(GoalRow.key).not_in(select(GoalEndRow.goal_key)),
                 col(GoalRow.id) <= self.last_read,

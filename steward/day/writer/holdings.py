@@ -88,11 +88,11 @@ class Holdings:
             holding, position = self[symbol], positions.get(symbol)
             shares = max(0, position.shares) if position else 0
             pending = holding.pending_split
-            if shares == holding.shares:
+            if shares == holding.shares or self._just_changed(symbol, now):
                 self._differs.pop(symbol, None)
             elif pending and abs(shares - holding.shares * pending.ratio) < 1:
                 self._count_split_shares(symbol, shares)
-            elif position and (ratio := _unannounced_split(holding, position)):
+            elif position and not pending and (ratio := _unannounced_split(holding, position)):
                 self._restate(symbol, ratio, shares, self._outbox.today(), None)
             elif self._is_settled(symbol, shares, symbol in in_flight, now):
                 self._adopt(symbol, position, shares, now)
@@ -102,13 +102,14 @@ class Holdings:
         if price and self[symbol].stop is None:
             self.raise_stop(symbol, round_down(price * (1 - _FIRST_STOP_DISTANCE)), now)
 
+    def _just_changed(self, symbol: str, now: datetime) -> bool:
+        """The broker's position may not show the last fill yet."""
+        return symbol in self._last_change and now - self._last_change[symbol] < _SETTLING
+
     def _is_settled(self, symbol: str, shares: int, in_flight: bool, now: datetime) -> bool:
         seen = self._differs.get(symbol)
         if seen is None or seen[0] != shares:
             seen = self._differs[symbol] = (shares, now)
-        last_change = self._last_change.get(symbol)
-        if last_change is not None and now - last_change < _SETTLING:
-            return False
         # Extra shares that no order of ours can explain are bare, so they do not wait.
         return (shares > self[symbol].shares and not in_flight) or now - seen[1] >= _SETTLING
 
@@ -163,7 +164,8 @@ def _unannounced_split(holding: Holding, position: Position) -> float | None:
     """The ratio, if the broker's count and its entry price have both changed by the same one."""
     if not (holding.lots and position.shares > 0 and position.entry_price):
         return None
-    by_price = float(sum(lot.cost for lot in holding.lots) / holding.shares / position.entry_price)
+    cost = float(sum(lot.cost for lot in holding.lots))
+    by_price = cost / holding.shares / float(position.entry_price)
     if 0.75 < by_price < 1.33:
         return None
     # A fraction of a share is paid in cash, so the counts alone would understate the ratio.

@@ -247,6 +247,21 @@ def test_one_stuck_cancel_does_not_keep_the_other_shares_from_being_sold(account
     assert a.held("AAA") == 60
 
 
+def test_one_stuck_cancel_before_a_top_up_leaves_the_other_shares_covered(account):
+    a = account().hold(AAA=60).hold(AAA=100)
+    a.quirks(oto_exempt=False)
+
+    def stick(real, broker_id):
+        a.quirks(stuck_cancel_seconds=86_400)
+        real(broker_id)
+        a.quirks(stuck_cancel_seconds=0)
+
+    a.line.instead["cancel"].append(stick)
+    a.want("AAA", 120)
+    a.run(15)
+    assert a.stops("AAA") == {96.1: 40}
+
+
 def test_a_full_exit_cancels_a_resting_entry_first(account):
     a = account().hold(AAA=50)
     resting_entry(a)

@@ -53,6 +53,14 @@ def test_a_split_that_the_broker_ignores_locks_the_symbol_and_shows_no_false_los
     assert position.entry_price == pytest.approx(position.mark, rel=0.001)
 
 
+def test_a_position_that_lags_a_sale_after_an_ignored_split_is_no_second_split(account):
+    a = split(account, 5, True, Splits.IGNORED)
+    a.quirks(position_lag_seconds=10)
+    a.want("AAA", 20, price=20)
+    a.run(60)
+    assert (a.held("AAA"), a.stops("AAA")) == (20, {19.2: 20})
+
+
 def test_shares_bought_by_hand_are_journaled_protected_and_reported(account):
     a = account()
     a.broker.trade_by_hand("mine", buy("AAA", 30))
