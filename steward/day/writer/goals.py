@@ -34,8 +34,9 @@ class Goals:
         self.book: Book | None = None
         """The latest, to say in weights what giving up a goal cost."""
         with journal.batch():
-            newest = select(GoalRow.id).order_by(col(GoalRow.id).desc())
-            self.last_read = journal.first(newest) or 0
+            newest = select(GoalRow).order_by(col(GoalRow.id).desc())
+            last = journal.first(newest)
+            self.last_read = (last.id or 0) if last else 0
             unended = select(GoalRow).where(
                 col(GoalRow.key).not_in(select(GoalEndRow.goal_key)),
                 col(GoalRow.id) <= self.last_read,
