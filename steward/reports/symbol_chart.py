@@ -84,8 +84,8 @@ def prices(journal: Journal, symbol: str, last: date) -> Prices:
 
 def chart(found: Prices) -> Chart:
     days = [close.date for close in found.closes]
-    series = {"Close": [c.price for c in found.closes], "Stop": [c.stop for c in found.closes]}
-    figure = charts.lines(days, series, ",.2f")
+    closes, stops = [c.price for c in found.closes], [c.stop for c in found.closes]
+    figure = charts.lines(days, {"Close": closes, "Stop": stops}, ",.2f")
     # A stop that stood for one night is a single point, which a line alone would not show.
     figure.data[1].update(
         mode="lines+markers", line_shape="hv", marker={"symbol": "line-ew-open", "size": 5}

@@ -37,8 +37,8 @@ def performance(
     values = {"window": found, "view": view, "span": span, "spans": Span, "variant": variant}
     if view == "returns":
         own = report(found.record)
-        values |= {"finding": performance_text.verdict(own), "blocks": _returns(own)}
-        return page(request, "performance.html", result=own, **values)
+        said = {"finding": performance_text.verdict(own), "blocks": _returns(own)}
+        return page(request, "performance.html", result=own, **said, **values)
     scored = rescore(found.record)
     blocks = _attribution(scored) if view == "attribution" else _calibration(scored)
     return page(request, "performance.html", result=scored, blocks=blocks, **values)
