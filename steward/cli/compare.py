@@ -15,6 +15,7 @@ from steward.cli.options import (
     JsonOption,
     ToOption,
     YesOption,
+    confirm_spending,
 )
 from steward.cli.output import console, errors, plain, print_json, progress, table
 from steward.errors import InputError
@@ -113,12 +114,7 @@ def _agree(cap: float, yes: bool, runs: int, dollars: Decimal) -> None:
         f"holdings; replies already paid for are free. It stops at ${cap:,.2f} a day "
         "(models.research_daily_cap), and the same command goes on from there."
     )
-    try:
-        agreed = yes or typer.confirm("Go ahead?", err=True)
-    except typer.Abort:
-        agreed = False
-    if not agreed:
-        raise InputError("Nothing was spent. Answer yes, or pass --yes, to go ahead.")
+    confirm_spending(yes)
 
 
 def _print(result: "DeskComparison") -> None:

@@ -26,6 +26,16 @@ def command_line(arguments: str, home: Path) -> str:
     return f"steward {arguments}" + ("" if home == implied else f" --home {shlex.quote(str(home))}")
 
 
+def confirm_spending(yes: bool) -> None:
+    """Raises InputError unless the user agrees, here or with --yes."""
+    try:
+        agreed = yes or typer.confirm("Go ahead?", err=True)
+    except typer.Abort:
+        agreed = False
+    if not agreed:
+        raise InputError("Nothing was spent. Answer yes, or pass --yes, to go ahead.")
+
+
 HomeOption = Annotated[
     Path,
     typer.Option(

@@ -15,9 +15,9 @@ from steward.cli.options import (
     ToOption,
     YesOption,
     command_line,
+    confirm_spending,
 )
 from steward.cli.output import console, errors, print_json, progress, some
-from steward.errors import InputError
 
 if TYPE_CHECKING:
     from steward.scheduler.simulation import Summary
@@ -114,9 +114,4 @@ def _agree_to_spend(settings: "Settings", environ: dict[str, str], days: int, ye
         f"Learning after a quarter's end adds at most ${settings.models.research_daily_cap:,.2f} "
         "for each day that the run lasts."
     )
-    try:
-        agreed = yes or typer.confirm("Go ahead?", err=True)
-    except typer.Abort:
-        agreed = False
-    if not agreed:
-        raise InputError("Nothing was spent. Answer yes, or pass --yes, to go ahead.")
+    confirm_spending(yes)
