@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import partial
 
 import numpy as np
 
@@ -148,9 +149,8 @@ class AlpacaData:
                 batches += _without_offender(batch, str(error))
 
     def _batch(self, path: str, query: Row, priority: Priority) -> Iterator[Row]:
-        version, path = path[1:3], path[3:]
         for _ in range(_MOST_PAGES):
-            page = self._client.request("GET", path, query, priority, version)
+            page = self._page(path, query, priority)
             if not isinstance(page, dict):
                 raise AlpacaError(f"Alpaca's reply to {path} has an unknown shape")
             yield page
@@ -158,6 +158,16 @@ class AlpacaData:
                 return
             query = query | {"page_token": token}
         raise AlpacaError(f"Alpaca's reply to {path} runs past {_MOST_PAGES} pages")
+
+    def _page(self, path: str, query: Row, priority: Priority) -> object:
+        """History gets a second try, since a step asks for it once. Quotes have the next tick."""
+        ask = partial(self._client.request, "GET", path[3:], query, priority, version=path[1:3])
+        try:
+            return ask()
+        except AlpacaError as error:
+            if not error.passing or priority is not Priority.BULK:
+                raise
+        return ask()
 
 
 def _without_offender(batch: list[str], message: str) -> list[list[str]]:
@@ -190,8 +200,9 @@ def _action(kind: str, record: Row) -> _Action | None:
     rate, new, old = (_price(record, field) for field in ("rate", "new_rate", "old_rate"))
     if kind in ("forward_splits", "reverse_splits") and new and old:
         return _Action(symbol, day, new / old, 0.0)
-    if kind == "stock_dividends" and rate:
-        return _Action(symbol, day, 1 + rate, 0.0)
+    # The rate counts the share already held: a 5% stock dividend is 1.05.
+    if kind == "stock_dividends" and rate and rate > 1:
+        return _Action(symbol, day, rate, 0.0)
     return _Action(symbol, day, 1.0, rate) if kind == "cash_dividends" and rate else None
 
 

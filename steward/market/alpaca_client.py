@@ -37,11 +37,14 @@ class Priority(IntEnum):
 
 
 class AlpacaError(Exception):
-    """`status` is set only where Alpaca itself judged the request and said no."""
+    """`status` is set only where Alpaca itself judged the request and said no.
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    `passing` marks a stall, a lost connection or a server error, which may not happen again.
+    """
+
+    def __init__(self, message: str, status: int | None = None, *, passing: bool = False) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.passing = status, passing
 
 
 class AlpacaClient:
@@ -82,7 +85,8 @@ class AlpacaClient:
         except ValueError:
             raise AlpacaError("Alpaca's reply is not JSON") from None
         except requests.RequestException as error:
-            raise AlpacaError(f"Alpaca cannot be reached ({type(error).__name__})") from None
+            cause = f"Alpaca cannot be reached ({type(error).__name__})"
+            raise AlpacaError(cause, passing=True) from None
 
     def _spend(self, priority: Priority) -> None:
         with self._lock:
@@ -111,7 +115,7 @@ class AlpacaClient:
             )
         if message and status in (400, 403, 404, 422):
             return AlpacaError(message, status)
-        return AlpacaError(f"Alpaca answered {status} {message}".strip())
+        return AlpacaError(f"Alpaca answered {status} {message}".strip(), passing=status >= 500)
 
 
 class _BoundedSession(requests.Session):
@@ -140,7 +144,8 @@ class _BoundedSession(requests.Session):
             return reply.result(self._timeout)
         except (TimeoutError, requests.Timeout):
             late.set()
-            raise AlpacaError(f"Alpaca did not answer within {self._timeout:g} s") from None
+            cause = f"Alpaca did not answer within {self._timeout:g} s"
+            raise AlpacaError(cause, passing=True) from None
 
     def _exchange(
         self, args: tuple[Any, ...], options: Row, late: threading.Event

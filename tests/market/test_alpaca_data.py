@@ -75,9 +75,22 @@ def test_garbled_figures_are_missing_rather_than_wrong(server):
 
 @pytest.mark.parametrize("status", [400, 401, 429, 500, None])
 def test_bars_without_their_corporate_actions_are_never_returned(server, status):
-    server.inject("corporate-actions", status, {"message": "no"})
+    server.inject("corporate-actions", status, {"message": "no"}, times=2)
     with pytest.raises(SourceDown):
         server.data().bars(["BRK-B"], THURSDAY, 5)
+
+
+@pytest.mark.parametrize("status", [500, None])
+def test_one_hiccup_does_not_cost_a_morning_its_bars(server, status):
+    server.inject("bars", status)
+    server.inject("corporate-actions", status)
+    assert listed(server.data().bars(["BRK-B"], THURSDAY, 5)["BRK-B"]) == HISTORY[:3]
+
+
+def test_a_stock_dividends_rate_includes_the_share_already_held(server):
+    record = {"symbol": "A", "ex_date": str(MONDAY), "rate": 1.05}
+    server.inject(status=200, body={"corporate_actions": {"stock_dividends": [record]}})
+    assert server.data().splits(["A"], MONDAY) == {"A": 1.05}
 
 
 def test_paging_that_never_ends_is_given_up(server):
