@@ -1,9 +1,10 @@
 """An Alpaca paper account. No setting reaches a live one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 from urllib.parse import quote
 
@@ -40,6 +41,8 @@ _PAGE = 500
 _MOST_PAGES = 20
 _ASSET_KEPT = timedelta(hours=1)
 _CLOCK_KEPT = timedelta(minutes=1)
+# Long enough for the look-ups that follow a listing, and over before the next tick.
+_ENDED_KEPT = timedelta(seconds=3)
 
 
 class AlpacaSettings(Section):
@@ -71,10 +74,20 @@ class AlpacaBroker:
         self._market: tuple[datetime, bool] | None = None
         self._held: set[str] | None = None
         self._legs: dict[str, Order] = {}
+        self._working: dict[str, Order] = {}
+        self._ended: dict[str, tuple[datetime, list[Order]]] = {}
+        self._first_equity: dict[date, Decimal] = {}
 
     def account(self) -> Account:
         with _unavailable_on_error():
-            return wire.read_account(row(self._client.request("GET", "/account")))
+            account = wire.read_account(row(self._client.request("GET", "/account")))
+        if account.previous_equity != 0:
+            return account
+        # An account that has seen no close reports zero. Its day begins with its cash.
+        today = self._calendar.day_of(self._clock.now())
+        if account.equity and account.equity == account.cash:
+            self._first_equity.setdefault(today, account.equity)
+        return replace(account, previous_equity=self._first_equity.get(today))
 
     def positions(self) -> list[Position]:
         with _unavailable_on_error():
@@ -120,7 +133,9 @@ class AlpacaBroker:
             flat = self._list({"status": "open"})
             orders = self._read(flat)
             legs = self._legs.copy()
-            if symbols := self._may_hide_legs(flat, orders, legs):
+            gone = {key: o for key, o in self._working.items() if key not in orders}
+            symbols = self._may_hide_legs(flat, orders, legs)
+            if symbols := symbols | {order.ticket.symbol for order in gone.values()}:
                 since = self._clock.now() - GOOD_TILL_CANCELLED - timedelta(1)
                 orders |= self._read(self._history(symbols, since))
         for key, order in orders.items():
@@ -128,14 +143,20 @@ class AlpacaBroker:
                 orders[key] = replace(order, parent_id=legs[key].parent_id)
         unfinished = [order for order in orders.values() if not order.status.is_final]
         self._legs = {o.client_id: o for o in unfinished if o.parent_id}
+        self._working = {order.client_id: order for order in unfinished}
+        self._note_ended(gone, orders)
         return sorted(unfinished, key=lambda order: order.submitted_at)
 
     def find(self, client_id: str) -> list[Order]:
+        known = self._ended.pop(client_id, None)
+        if known and self._clock.now() < known[0]:
+            return known[1]
         with _unavailable_on_error():
             return self._find(client_id, Priority.READ)
 
     def submit(self, order: Cleared) -> list[Order]:
         request = wire.order_request(order.client_id, order.ticket)
+        self._ended = {}
         with _unavailable_on_error():
             try:
                 reply = self._client.request("POST", "/orders", request, Priority.WRITE)
@@ -153,6 +174,7 @@ class AlpacaBroker:
 
     def cancel(self, broker_id: str) -> None:
         path = "/orders/" + quote(broker_id, safe="")
+        self._ended = {}
         with _unavailable_on_error(unless=(404, 422)):
             self._client.request("DELETE", path, priority=Priority.WRITE)
 
@@ -179,7 +201,18 @@ class AlpacaBroker:
             history = self._read(self._history({order.ticket.symbol}, since))
             group = [history.get(order.client_id, order)]
         self._legs = self._legs | {o.client_id: o for o in group if o.parent_id}
+        self._working = self._working | {o.client_id: o for o in group if not o.status.is_final}
         return group
+
+    def _note_ended(self, gone: Iterable[str], orders: dict[str, Order]) -> None:
+        """Each order that leaves the open list is asked after next. At two requests each, twenty
+        of them would use up the rate limit, so they are answered from the history just read."""
+        until = self._clock.now() + _ENDED_KEPT
+        self._ended = {
+            key: (until, [orders[key], *(o for o in orders.values() if o.parent_id == key)])
+            for key in gone
+            if key in orders and orders[key].status.is_final
+        }
 
     def _may_hide_legs(
         self, flat: list[Row], orders: dict[str, Order], legs: dict[str, Order]

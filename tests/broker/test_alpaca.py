@@ -155,6 +155,35 @@ def test_a_settled_account_costs_three_requests_a_tick(server):
     assert len(server.requests) == 3
 
 
+def test_orders_that_end_together_are_looked_up_in_one_request(server):
+    broker, names = server.client(), [f"entry-{number}" for number in range(20)]
+    broker.positions()
+    for name in names:
+        entry, _ = broker.submit(cleared(name, buy("A", 1, 99, 95)))
+        broker.cancel(entry.broker_id)
+    server.requests.clear()
+    assert broker.open_orders() == []
+    found = [broker.find(name) for name in names]
+    assert len(server.requests) == 2
+    assert [[order.status for order in group] for group in found] == [[Status.CANCELLED] * 2] * 20
+    assert found == [broker.find(name) for name in names]
+
+
+def test_a_new_accounts_first_day_is_measured_from_its_cash(server):
+    def previous_equity(broker, cash, equity):
+        figures = {"id": "new", "cash": cash, "equity": equity, "last_equity": "0"}
+        server.inject(status=200, body=figures)
+        return broker.account().previous_equity
+
+    broker = server.client()
+    assert previous_equity(broker, "100000", "100000") == 100_000
+    assert previous_equity(broker, "50000", "98000") == 100_000
+    assert previous_equity(broker, "96000", "96000") == 100_000
+    assert previous_equity(server.client(), "50000", "98000") is None
+    server.clock.advance(86_400)
+    assert previous_equity(broker, "50000", "98000") is None
+
+
 def test_long_lists_are_paged_without_losing_orders_that_share_a_time(server):
     for number in range(510):
         server.clock.advance(1 if number % 7 == 0 else 0)
