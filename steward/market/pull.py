@@ -116,8 +116,7 @@ def _pull_batch(
     except SourceDown as error:
         if len(symbols) == 1:
             return [Pulled("bars", symbols[0], failure=str(error))]
-        # One bad symbol must not cost the others their bars.
-        return [each for s in symbols for each in _pull_batch(root, source, [s], start, through)]
+        found = {}
 
     def save(symbol: str) -> int:
         rows = list(_bar_rows(found[symbol], start)) if symbol in found else []
@@ -127,7 +126,13 @@ def _pull_batch(
             )
         return _merge(_bar_file(root, symbol), _BAR_COLUMNS, rows)
 
-    return [_attempt("bars", symbol, partial(save, symbol)) for symbol in symbols]
+    def pull(symbol: str) -> Pulled:
+        if symbol in found or len(symbols) == 1:
+            return _attempt("bars", symbol, partial(save, symbol))
+        # Asked for alone, it fails with its own cause and costs the others nothing.
+        return _pull_batch(root, source, [symbol], start, through)[0]
+
+    return [pull(symbol) for symbol in symbols]
 
 
 def _bar_rows(bars: Bars, start: date) -> Iterator[list[str]]:

@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import structlog
 import yfinance
+from yfinance.data import YfData
 from yfinance.exceptions import YFRateLimitError, YFTickerMissingError
 
 from steward.core.prices import Quote, positive
@@ -25,9 +27,13 @@ SETTLING = timedelta(minutes=20)
 
 _FRESH = timedelta(minutes=15)
 _EARLIEST = date(1970, 1, 2)
+# More symbols than this with no usable reply is an outage, and not their own fault.
+_MOST_UNREADABLE = 3
 _COLUMNS = ["Open", "High", "Low", "Close", "Volume", "Stock Splits", "Dividends"]
 
 T = TypeVar("T")
+
+log = structlog.get_logger()
 
 
 class Yahoo:
@@ -61,7 +67,9 @@ class Yahoo:
 
     def splits(self, symbols: Sequence[str], day: date) -> dict[str, float]:
         finished = last_finished_day(self._calendar, self._clock)
-        found = self._each(symbols, lambda s: self._history(s, day - timedelta(15), finished))
+        # A symbol that was left out would read as "no split".
+        start = day - timedelta(15)
+        found = self._each(symbols, lambda s: self._history(s, start, finished), spare=0)
         number = np.datetime64(day).astype(int)
         return {
             symbol: float(ratio)
@@ -74,21 +82,43 @@ class Yahoo:
         """Last trades only: Yahoo's bid and ask carry no time."""
         return self._each(symbols, lambda symbol: self._ask(symbol, self._last_trade))
 
-    def _each(self, symbols: Sequence[str], fetch: Callable[[str], T | None]) -> dict[str, T]:
-        found = {symbol: value for symbol in symbols if (value := fetch(symbol)) is not None}
+    def _each(
+        self,
+        symbols: Sequence[str],
+        fetch: Callable[[str], T | None],
+        spare: int = _MOST_UNREADABLE,
+    ) -> dict[str, T]:
+        """Up to `spare` symbols may fail without costing the others their answers."""
+        found, failures = {}, []
+        for symbol in symbols:
+            try:
+                if (value := fetch(symbol)) is not None:
+                    found[symbol] = value
+            except SourceDown as error:
+                failures.append(error)
+                if isinstance(error, Unavailable) or len(failures) > spare:
+                    raise
+                log.warning("yahoo_symbol_skipped", cause=str(error))
+        if failures and not found:
+            raise failures[0]
         if len(symbols) > 1 and not found:
             raise SourceDown(f"Yahoo had nothing for any of {len(symbols)} symbols")
         return found
 
     def _history(self, symbol: str, start: date, finished: date) -> Any:
         """Rows of the day's number and `_COLUMNS`, up to now: every later split must be undone."""
-        key = f"{symbol} {start} {finished}"
+        now = self._clock.now()
+        today = self._calendar.day_of(now)
+        # A split may show only with the day's first trade, so no reply outlives the open.
+        session = self._calendar.session(today)
+        key = f"{symbol} {finished} {session is not None and now >= session.open}"
         if cached := self._cache.get(key, _FRESH):
-            return np.load(io.BytesIO(cached))
-        end = self._calendar.day_of(self._clock.now()) + timedelta(2)
-        rows = self._ask(symbol, lambda ticker: self._daily_rows(ticker, start, end))
+            held = np.load(io.BytesIO(cached))
+            if held["start"] <= start.toordinal():
+                return held["rows"]
+        rows = self._ask(symbol, lambda t: self._daily_rows(t, start, today + timedelta(2)))
         if rows is not None:
-            np.save(saved := io.BytesIO(), rows)
+            np.savez(saved := io.BytesIO(), start=start.toordinal(), rows=rows)
             self._cache.put(key, saved.getvalue())
         return rows
 
@@ -123,9 +153,16 @@ class Yahoo:
                 cause = type(error).__name__
                 if isinstance(error, OSError) and not isinstance(error, ValueError):
                     raise Unavailable(f"The connection to Yahoo failed ({cause})") from None
+                # yfinance keeps some replies for the life of the process, error pages included.
+                YfData.cache_get.cache_clear()
                 raise SourceDown(f"Yahoo gave no usable reply for {symbol} ({cause})") from None
 
-        return self._service.call(request)
+        try:
+            return self._service.call(request)
+        except Unavailable:
+            raise
+        except SourceDown:
+            return self._service.call(request)
 
 
 def last_finished_day(calendar: Calendar, clock: Clock) -> date:

@@ -1,6 +1,7 @@
 from datetime import UTC, date, datetime
 
 import pytest
+from yfinance.data import YfData
 
 from steward.market.bars import Bar
 from steward.market.calendar import Calendar
@@ -94,3 +95,37 @@ def test_a_stall_ends_at_the_deadline(session, clock, tmp_path):
     yahoo = yahoo_source(SourceSettings(timeout_seconds=0.2), Calendar(), clock, tmp_path, session)
     with pytest.raises(SourceDown, match="did not finish"):
         yahoo.quotes(["ABC"])
+
+
+def test_one_error_page_is_neither_final_nor_remembered(yahoo, session):
+    session.history["NEW"] = dict(HISTORY)
+    session.faults["NEW"] = [Reply(ERROR_PAGE, 500)]
+    assert list(yahoo.bars(["NEW"], TUESDAY, 5)) == ["NEW"]
+
+
+def test_one_broken_symbol_does_not_cost_the_others_their_prices(yahoo, session):
+    broken = ["W", "X", "Y", "Z"]
+    session.faults = dict.fromkeys(broken, Reply(ERROR_PAGE, 500))
+    assert list(yahoo.bars(["X", "ABC"], TUESDAY, 5)) == list(yahoo.quotes(["X", "ABC"])) == ["ABC"]
+    with pytest.raises(SourceDown, match="for X"):
+        yahoo.splits(["X", "ABC"], WEDNESDAY)
+    with pytest.raises(SourceDown, match="for Z"):
+        yahoo.quotes(["ABC", *broken])
+
+
+def test_a_mornings_splits_come_from_the_bars_just_fetched(yahoo, session):
+    yahoo.bars(["ABC"], WEDNESDAY, 200)
+    asked = session.charts
+    assert yahoo.splits(["ABC"], WEDNESDAY) == {"ABC": 4}
+    assert session.charts == asked
+
+
+def test_a_split_that_shows_only_at_the_open_is_not_hidden_by_the_cache(session, tmp_path):
+    clock = SimulatedClock(datetime(2025, 4, 9, 13, 25, tzinfo=UTC))
+    yahoo = yahoo_source(SourceSettings(), Calendar(), clock, tmp_path, session)
+    session.history["ABC"] = {day: HISTORY[day] for day in (MONDAY, TUESDAY)}
+    assert yahoo.splits(["ABC"], WEDNESDAY) == {}
+    session.history["ABC"][WEDNESDAY] = HISTORY[WEDNESDAY]
+    clock.advance(360)
+    YfData.cache_get.cache_clear()  # It keeps replies about days that, to it, are long past.
+    assert yahoo.splits(["ABC"], WEDNESDAY) == {"ABC": 4}

@@ -26,7 +26,7 @@ class YahooSession(requests.Session):
         self.history = {}
         """By symbol, by day: a `Bar` as it traded. They are served as Yahoo restates them."""
         self.faults = {}
-        """By symbol, or "*" for all: a `Reply`, STALL or HANG_UP."""
+        """By symbol, or "*" for all: a `Reply`, STALL, HANG_UP, or a list of these to use up."""
         self.charts = 0
         self._closed = threading.Event()
         for scheme in ("https://", "http://"):
@@ -43,6 +43,8 @@ class YahooSession(requests.Session):
         self.charts += 1
         symbol = url.path.rpartition("/")[2]
         fault = self.faults.get(symbol) or self.faults.get("*")
+        if isinstance(fault, list):
+            fault = fault.pop(0) if fault else None
         if fault is STALL:
             self._closed.wait()
         if fault in (STALL, HANG_UP):
