@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from urllib.parse import urlsplit
 
 import feedparser
 from pydantic import TypeAdapter, ValidationError
@@ -29,6 +30,7 @@ REFRESH = timedelta(minutes=5)
 RETENTION = timedelta(days=14)
 
 _MAX_URL_CHARS = 1000
+_TOKEN = re.compile(r"[\w-]{16,}")
 # A step fixes its moment, then fetches. What it finds this soon after counts as known by then.
 _STEP_ALLOWANCE = timedelta(minutes=10)
 # An item that turns up with a date older than this is an old story shown again.
@@ -120,7 +122,14 @@ class Feed:
 
     def _poll(self) -> dict[str, _Item]:
         body = self._service.get(self._url, MAX_FEED_BYTES, {"User-Agent": self._user_agent})
-        return read_feed(body, self.name)
+        # A private feed may repeat its token in each link, and links are cached and journaled.
+        address = urlsplit(self._url)
+        tokens = _TOKEN.findall(f"{address.path} {address.query}")
+        tokens += filter(None, [address.password])
+        return {
+            identity: replace(item, url="") if any(t in item.url for t in tokens) else item
+            for identity, item in read_feed(body, self.name).items()
+        }
 
 
 def read_feed(body: bytes, name: str) -> dict[str, _Item]:

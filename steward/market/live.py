@@ -75,14 +75,14 @@ def live_sources(
     cache: Path,
     environ: Mapping[str, str],
 ) -> Sources:
-    """Makes no request. FRED is None without FRED_API_KEY, and EDGAR without EDGAR_USER_AGENT."""
+    """Makes no request. FRED needs FRED_API_KEY; EDGAR and the SEC's feeds, EDGAR_USER_AGENT."""
     urls = (*settings.feeds, *settings.social_feeds)
     feeds = _feeds(urls, settings, instruments, clock, cache, _identity(environ))
     return Sources(
         dict(instruments),
         bars,
-        news=tuple(feeds[url] for url in dict.fromkeys(settings.feeds)),
-        social=tuple(feeds[url] for url in dict.fromkeys(settings.social_feeds)),
+        news=tuple(feeds[url] for url in dict.fromkeys(settings.feeds) if url in feeds),
+        social=tuple(feeds[url] for url in dict.fromkeys(settings.social_feeds) if url in feeds),
         macro=fred_source(settings, clock, cache, environ),
         companies=edgar_source(settings, clock, cache, environ),
     )
@@ -140,11 +140,14 @@ def _feeds(
     for url in dict.fromkeys(urls):
         # Named by host alone, since the rest of a private feed's address may be its password.
         host = urlsplit(url).hostname or ""
+        # The user's email address goes to the SEC, which refuses anyone without one, and to
+        # nobody else.
+        agent = identity if f".{host}".endswith(".sec.gov") else USER_AGENT
+        if agent is None:
+            continue
         hosts[host] += 1
         name = host if hosts[host] == 1 else f"{host} #{hosts[host]}"
         service = Service(name, clock, settings.timeout_seconds, REQUESTS_PER_SECOND)
-        # The user's email address goes to the SEC, which asks for it, and to nobody else.
-        agent = identity if identity and f".{host}".endswith(".sec.gov") else USER_AGENT
         feeds[url] = Feed(url, service, store, clock, instruments, agent)
     return feeds
 

@@ -63,8 +63,25 @@ def test_a_source_without_its_key_or_feeds_is_absent(start):
 
 
 def test_the_nine_default_feeds_have_distinct_names(clock, tmp_path):
-    sources = live_sources(SourceSettings(), {}, None, clock, tmp_path, {})
+    sources = live_sources(SourceSettings(), {}, None, clock, tmp_path, ENVIRON)
     assert len({feed.name for feed in sources.news}) == 9
+
+
+def test_the_secs_feed_is_off_without_a_name_to_give_it(clock, tmp_path):
+    names = [f.name for f in live_sources(SourceSettings(), {}, None, clock, tmp_path, {}).news]
+    assert len(names) == 8
+    assert "www.sec.gov" not in names
+
+
+def test_a_link_that_repeats_a_private_feeds_token_is_not_kept(server, start, tmp_path):
+    token = "k3y0fth3subscr1b3r42"
+    links = f"https://example.invalid/a?access={token}", "https://example.invalid/b"
+    items = "".join(f"<item><title>Story</title><link>{link}</link></item>" for link in links)
+    server.pages["/news"] = f'<rss version="2.0"><channel>{items}</channel></rss>'.encode()
+    [feed] = start(feeds=[f"{server.url}/news?token={token}"]).news
+    assert [headline.url for headline in feed.headlines(NOW - DAY, NOW)] == ["", links[1]]
+    [file] = (tmp_path / "feeds").iterdir()
+    assert token not in file.read_text()
 
 
 def test_bad_settings_are_refused_before_any_request(start):
