@@ -129,6 +129,8 @@ class ModelServer:
         self.polls_until_ended = polls_until_ended
         self.requests = []
         self.batches = {}
+        self.results_root = None
+        """Where a batch says that its results are, if not here: a gateway passes Anthropic's on."""
         self.closing = threading.Event()
         self._errors = []
         self._cached = set()
@@ -231,14 +233,16 @@ class ModelServer:
         if (batch := self.batches.get(batch_id)) is None:
             return Status(404, "No such batch.")
         if results:
-            return Body("".join(json.dumps(line) + "\n" for line in batch["results"]).encode())
+            lines = (json.dumps(line, ensure_ascii=False) + "\n" for line in batch["results"])
+            return Body("".join(lines).encode())
+        root = self.results_root or self.url
         batch["polls"] += 1
         ended = batch["polls"] >= self.polls_until_ended
         return {
             "id": batch_id,
             "type": "message_batch",
             "processing_status": "ended" if ended else "in_progress",
-            "results_url": f"{self.url}/v1/messages/batches/{batch_id}/results" if ended else None,
+            "results_url": f"{root}/v1/messages/batches/{batch_id}/results" if ended else None,
         }
 
 

@@ -1,10 +1,13 @@
 """Anthropic's Message Batches: half the price, for research that can wait up to a day."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
+import httpx2
 from pydantic import BaseModel, Field, ValidationError
 
 from steward.agents.models import anthropic_api
@@ -15,7 +18,7 @@ from steward.agents.models.reply import Reply
 from steward.agents.models.request import Request
 from steward.agents.models.research import Ledger
 from steward.agents.models.settings import ModelSettings, Provider
-from steward.agents.models.wire import CallFailed, attempt, quoted, scrubbed, timeout
+from steward.agents.models.wire import REPLY_BYTES, CallFailed, attempt, quoted, scrubbed, timeout
 from steward.errors import InputError
 
 # At up to 100 kB each, this many stay under the API's 256 MB.
@@ -37,6 +40,11 @@ class _State(BaseModel):
     processing_status: str
 
 
+class _Line(BaseModel):
+    custom_id: str
+    result: Any = None
+
+
 class _Result(BaseModel):
     type: str
     message: anthropic_api.Message | None = None
@@ -51,7 +59,8 @@ class Batches:
             raise InputError("Only the anthropic provider takes batches. Run without them.")
         self._settings, self._ledger = settings, ledger
         self._endpoint = Endpoint.of(settings, environ)
-        self._api = anthropic_api.client(self._endpoint).messages.batches
+        self._sdk = anthropic_api.client(self._endpoint)
+        self._api = self._sdk.messages.batches
 
     def submit(self, requests: Iterable[Request]) -> Batch:
         """Send as many of the first requests as the cap allows at their worst cost.
@@ -111,10 +120,19 @@ class Batches:
         if _State.model_validate(state, from_attributes=True).processing_status != "ended":
             return None
         replies: dict[str, Reply] = {}
-        for count, line in enumerate(self._api.results(batch_id, timeout=timeout(deadline))):
-            if count >= _MOST_REQUESTS or not deadline.remaining:
-                raise CallFailed("its results do not end")
-            replies[line.custom_id] = self._reply(line.to_dict(warnings=False).get("result"))
+        # Not `results`, which takes the key to whichever address the server's reply names.
+        response: Any = self._sdk.get(
+            f"/v1/messages/batches/{batch_id}/results",
+            cast_to=httpx2.Response,
+            options={"headers": {"Accept": "application/binary"}, "timeout": timeout(deadline)},
+            stream=True,
+        )
+        with closing(response):
+            for count, text in enumerate(_lines(response.iter_bytes())):
+                if count >= _MOST_REQUESTS or not deadline.remaining:
+                    raise CallFailed("its results do not end")
+                line = _Line.model_validate_json(text)
+                replies[line.custom_id] = self._reply(line.result)
         return replies
 
     def _reply(self, sent: object) -> Reply:
@@ -127,3 +145,13 @@ class Batches:
         inner = result.error.get("error")
         detail = f": {inner.get('message')}" if isinstance(inner, dict) else ""
         return Reply(error=quoted(f"{result.type} in the batch{detail}", self._endpoint))
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Split as bytes: the HTTP library would also split at a line separator inside a reply."""
+    rest = b""
+    for chunk in chain(chunks, [b"\n"]):
+        *whole, rest = (rest + chunk).split(b"\n")
+        if len(rest) > REPLY_BYTES:
+            raise CallFailed(f"a result is over {REPLY_BYTES / 1e6:g} MB")
+        yield from filter(bytes.strip, whole)

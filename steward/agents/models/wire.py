@@ -19,27 +19,30 @@ from steward.market.headlines import printable
 T = TypeVar("T")
 Tokens = Annotated[int, Field(ge=0, le=100_000_000)]
 
-_REPLY_BYTES = 4_000_000
+REPLY_BYTES = 4_000_000
 _ERROR_BYTES = 64_000
 _CONNECT_SECONDS = 10
 _PAUSES = (0.5, 2.0)
+# A busy provider stays so for longer than a fault lasts, and one lost call can cost the day.
+_BUSY_PAUSES = (2.0, 5.0, 10.0, 20.0, 40.0)
+_OVERLOADED = 529
 _LONGEST_PAUSE = 60
 _PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 class CallFailed(Exception):
-    """The message is safe to journal."""
+    """The message is safe to journal. `pauses` has one entry for each retry that it deserves."""
 
     def __init__(
         self,
         cause: str,
         *,
-        passing: bool = False,
+        pauses: tuple[float, ...] = (),
         billable: bool = False,
         wait: float | None = None,
     ) -> None:
         super().__init__(cause)
-        self.passing, self.billable, self.wait = passing, billable, wait
+        self.pauses, self.billable, self.wait = pauses, billable, wait
 
 
 def http_options() -> dict[str, Any]:
@@ -64,8 +67,8 @@ def read_body(chunks: Iterable[bytes], deadline: Deadline) -> bytes:
     body = bytearray()
     for chunk in chunks:
         body += chunk
-        if len(body) > _REPLY_BYTES:
-            raise CallFailed(f"the reply is over {_REPLY_BYTES / 1e6:g} MB", billable=True)
+        if len(body) > REPLY_BYTES:
+            raise CallFailed(f"the reply is over {REPLY_BYTES / 1e6:g} MB", billable=True)
         if not deadline.remaining:
             raise TimeoutError
     return bytes(body)
@@ -97,9 +100,9 @@ def with_retries(send: Callable[[], Reply], endpoint: Endpoint, deadline: Deadli
             reply = scrubbed(attempt(send, endpoint, deadline), endpoint)
         except CallFailed as failure:
             reply = Reply(error=str(failure), unmetered=failure.billable)
-            if failure.passing and retries < len(_PAUSES):
-                wait = _PAUSES[retries] if failure.wait is None else failure.wait
-                if wait < min(deadline.remaining, _LONGEST_PAUSE):
+            if retries < len(failure.pauses):
+                wait = failure.pauses[retries] if failure.wait is None else failure.wait
+                if wait < deadline.remaining and wait <= _LONGEST_PAUSE:
                     deadline.pause(wait)
                     retries += 1
                     continue
@@ -127,7 +130,7 @@ def _explained(error: Exception, endpoint: Endpoint) -> CallFailed:
         return _refused(response, getattr(error, "body", None), endpoint)
     root = error.__cause__ if isinstance(error.__cause__, httpx2.HTTPError) else error
     if isinstance(root, httpx2.TransportError):
-        return CallFailed(f"the connection failed ({type(root).__name__})", passing=True)
+        return CallFailed(f"the connection failed ({type(root).__name__})", pauses=_PAUSES)
     return CallFailed(f"the {endpoint.provider} client failed ({type(root).__name__})")
 
 
@@ -140,8 +143,9 @@ def _refused(response: httpx2.Response, body: object, endpoint: Endpoint) -> Cal
         body = body.get("error") or body.get("message")
     words = f": {quoted(body, endpoint)}" if isinstance(body, str) and body else ""
     asked = response.headers.get("Retry-After", "").partition(".")[0][:12]
-    return CallFailed(
-        f"HTTP {status}{words}",
-        passing=status in _PASSING or status >= HTTPStatus.INTERNAL_SERVER_ERROR,
-        wait=int(asked) if asked.isdecimal() else None,
-    )
+    wait = int(asked) if asked.isdecimal() else None
+    # A 429 that names no wait may be a spending limit, which no patience cures.
+    busy = status == _OVERLOADED or (status == HTTPStatus.TOO_MANY_REQUESTS and wait is not None)
+    passing = status in _PASSING or status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    pauses = _BUSY_PAUSES if busy else _PAUSES if passing else ()
+    return CallFailed(f"HTTP {status}{words}", pauses=pauses, wait=wait)

@@ -144,6 +144,12 @@ def test_a_request_that_got_no_reply_is_sent_again(mind, server, failure):
     assert (answer.outcome, answer.transcript.exchange.retries) == (Outcome.REPORTED, 1)
 
 
+@pytest.mark.parametrize("status", [429, 529])
+def test_a_busy_provider_is_tried_for_longer_than_a_broken_one(mind, server, status):
+    assert f"HTTP {status}" in mind(Status(status, headers=AT_ONCE)).answer(MANAGER).cause
+    assert len(server.requests) == 6
+
+
 def test_retries_end(mind, server):
     assert "HTTP 500" in mind(Status(500, headers=AT_ONCE)).answer(MANAGER).cause
     assert len(server.requests) == 3

@@ -119,3 +119,11 @@ def test_a_refused_batch_costs_nothing(tmp_path, clock):
     with ModelServer(key="another") as server, pytest.raises(BatchUnavailable, match="401"):
         Batches(SETTINGS, server.environ, Ledger(tmp_path, SETTINGS, clock)).submit([REQUEST])
     assert [charge.cost for charge in research_charges(tmp_path)] == [0]
+
+
+def test_results_are_read_from_the_address_that_the_key_belongs_to(tmp_path, clock):
+    text = "One\u2028line"
+    with ModelServer(lambda _: text) as gateway, ModelServer() as upstream:
+        gateway.results_root = upstream.url
+        batches = Batches(SETTINGS, gateway.environ, Ledger(tmp_path, SETTINGS, clock))
+        assert batches.poll(batches.submit([REQUEST]).id)[REQUEST.fingerprint].text == text
