@@ -38,7 +38,7 @@ def test_serve_explains_what_keeps_it_from_starting(empty, tmp_path):
 def test_a_frozen_console_does_not_stall_trading_and_ends_with_the_daemon(tmp_path):
     clock = FastClock(tmp_path / "clock")
     clock.set(after_open(MONDAY, -120), 0)
-    data = small_market(tmp_path / "data")
+    data = small_market()
     with LiveHome(tmp_path / "home", data, clock, STEWARD_WEB_TOKEN=TOKEN) as live:
         daemon = live.spawn("run", "--serve", "--port", "0")
         live.wait_for(lambda: "Serving" in live.log and read_pulse(live.journal))
