@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from steward.reports.document import Block
 
 _CONVINCING = 0.95
-_MARKET = f"the market held at the same exposure, after {JUDGED_BPS} bp of costs"
+_MARKET = f"the market held at the same mean exposure, after {JUDGED_BPS} bp of costs"
 # Where the effect is above zero, below it, and too small to tell.
 _ANSWERS = {
     Question.MARKET: (
@@ -22,7 +22,7 @@ _ANSWERS = {
         f"Inconclusive: no desk differs by more than luck from {_MARKET}.",
     ),
     Question.COMBINATION: (
-        "Ahead of the plain mean of its own analysts",
+        "Ahead of the plain mean of its own analysts, perhaps through its stops alone",
         "Behind the plain mean of its own analysts",
         "No desk is shown to differ from the plain mean of its own analysts.",
     ),

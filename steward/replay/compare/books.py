@@ -25,7 +25,8 @@ class Book:
     """Net, as a fraction of that day's closing equity."""
 
     def net(self, cost_bps: float) -> Floats:
-        return np.array(self.gross) - np.array(self.traded) * cost_bps / 10_000
+        net: Floats = np.array(self.gross) - np.array(self.traded) * cost_bps / 10_000
+        return net
 
     def overnight(self) -> Floats:
         """The exposure with which each day began."""

@@ -85,7 +85,7 @@ def read_run(record: Record, entrant: Entrant, limits: Limits, bill: Bill) -> Ru
     # A lone generalist has no signal apart from its decision, and nobody to disagree with.
     mornings = dict(_mornings(record, desk, decisions)) if len(desk.analysts) > 1 else {}
     heard = {role for each in mornings.values() for said in each.signals.values() for role in said}
-    voices = {role: (role,) for role in desk.analysts if role in heard}
+    voices: dict[str, tuple[str, ...]] = {role: (role,) for role in desk.analysts if role in heard}
     voices |= {COMBINATION: desk.analysts} if heard else {}
     return Run(
         tuple(day.day for day in record.days),

@@ -31,7 +31,7 @@ class Kind(StrEnum):
 
 class Question(StrEnum):
     MARKET = "market"
-    """A desk's daily return, less the benchmark's at the desk's exposure."""
+    """A desk's daily return, less the benchmark's at the desk's mean exposure."""
     COMBINATION = "combination"
     """A desk's daily return, less that of its own analysts' mean."""
     ROUNDS = "rounds"
@@ -142,7 +142,8 @@ def findings(field: Field, runs: Runs) -> list[Finding]:
     for kind, entrant in field.kinds():
         own = runs[entrant]
         net = _daily(run.account for run in own)
-        matched = np.mean([run.account.overnight() * run.market.gross for run in own], axis=0)
+        # The mean exposure, since each day's own would excuse a desk for bad timing.
+        matched = fmean(fmean(run.account.exposures) for run in own) * own[0].market.net(0)
         tests = {Question.MARKET: compare(net, matched)}
         if kind is Kind.DESK and entrant != (shortest := field.shortest(entrant.desk)):
             tests[Question.ROUNDS] = compare(net, _daily(run.account for run in runs[shortest]))

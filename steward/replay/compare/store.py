@@ -103,11 +103,12 @@ def _run_path(research: Path, key: str) -> Path:
     return _folder(research) / f"runs-{FORMAT}" / f"{key}.json"
 
 
-def _write(path: Path, value: Any) -> None:
+def _write(path: Path, value: DeskComparison | Run) -> None:
+    kind: Any = type(value)
     draft = path.with_suffix(f".{os.getpid()}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(adapter(type(value)).dump_json(value))
+        draft.write_bytes(adapter(kind).dump_json(value))
         draft.replace(path)
     except OSError as error:
         raise InputError(
