@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Protocol
 
-from steward.agents.models.deadline import Deadline, abandoned
+from steward.agents.models.deadline import Deadline
 from steward.agents.models.endpoint import Endpoint
 from steward.agents.models.pricing import cost_of, worst_cost
 from steward.agents.models.reply import Reply
@@ -80,9 +80,7 @@ class Caller:
                         self._in_flight += 1
                         return ticket
                 self._turn.wait(self._deadline.glance)
-        raise TimeoutError(
-            "Steward was stopping" if abandoned() else "the step's time ran out before this call"
-        )
+        raise TimeoutError("the step's time ran out before this call")
 
 
 def _transport(provider: Provider) -> Callable[[Request, Endpoint, Deadline], Reply]:

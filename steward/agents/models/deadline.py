@@ -10,20 +10,6 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _GLANCE_SECONDS = 0.1
-_abandoned = threading.Event()
-
-
-def abandon_calls() -> None:
-    """For a process told to stop: every call fails at once, now and from now on.
-
-    Sockets are read by daemon threads, but a pool's thread that waits for one would still hold up
-    the exit.
-    """
-    _abandoned.set()
-
-
-def abandoned() -> bool:
-    return _abandoned.is_set()
 
 
 class Deadline:
@@ -34,7 +20,7 @@ class Deadline:
 
     @property
     def remaining(self) -> float:
-        return 0.0 if abandoned() else max(0.0, self._end - time.monotonic())
+        return max(0.0, self._end - time.monotonic())
 
     @property
     def glance(self) -> float:
@@ -42,7 +28,7 @@ class Deadline:
         return min(self.remaining, _GLANCE_SECONDS)
 
     def pause(self, seconds: float) -> None:
-        _abandoned.wait(min(seconds, self.remaining))
+        time.sleep(min(seconds, self.remaining))
 
     def run(self, work: Callable[[], T]) -> T:
         """Raises TimeoutError. A socket's own timeout covers neither name lookup nor a drip."""

@@ -1,10 +1,10 @@
-"""Models for the trading day, whose spending is read from the journal."""
+"""Models for the trading day, whose spending is counted in the journal."""
 
+import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
-
-from sqlmodel import func, select
 
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.mind import Mind
@@ -16,10 +16,12 @@ from steward.agents.models.request import Request
 from steward.agents.models.settings import ModelSettings
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
-from steward.memory.journal import Journal
-from steward.memory.tables import CallRow
+from steward.memory.journal import Journal, JournalUnavailable
 
 __all__ = ["check_ready", "estimate_daily_cost", "trading_mind"]
+
+# A home has one trading process, whose steps can overlap.
+_COUNTING = threading.Lock()
 
 
 def trading_mind(
@@ -30,8 +32,7 @@ def trading_mind(
     environ: Mapping[str, str],
 ) -> Mind:
     """A mind for one step, whose time starts now."""
-    micros = journal.first(select(func.sum(CallRow.cost_micros)).where(CallRow.day == day))
-    budget = _DayBudget(settings, Decimal(micros or 0).scaleb(-6))
+    budget = _DayBudget(settings, journal, day)
     return ModelMind(settings, prompts, Caller(settings, environ, budget, settings.step_seconds))
 
 
@@ -47,21 +48,31 @@ def check_ready(settings: ModelSettings, environ: Mapping[str, str]) -> None:
 
 
 class _DayBudget:
-    def __init__(self, settings: ModelSettings, spent: Decimal) -> None:
+    """A running total in the journal, so that steps share it and a call cut short stays in it."""
+
+    def __init__(self, settings: ModelSettings, journal: Journal, day: date) -> None:
         self._cap = Decimal(str(settings.daily_cap))
         self._reserved = self._cap * Decimal(str(settings.reserved_share))
-        self._costs = [spent]
+        self._journal, self._key = journal, f"spent:{day}"
+        self._worst: list[Decimal] = []
 
     def reserve(self, request: Request, worst: Decimal) -> int:
-        spent, held_back = sum(self._costs), 0 if request.decides else self._reserved
-        if worst and spent + worst > self._cap - held_back:
-            share = f", of which ${held_back:.2f} is kept for decisions" if held_back else ""
-            raise OverCap(
-                f"over the daily cap of ${self._cap:.2f}{share}: ${spent:.2f} is spent and this "
-                f"call could cost ${worst:.2f}; raise models.daily_cap to allow it"
-            )
-        self._costs.append(worst)
-        return len(self._costs) - 1
+        with _COUNTING:
+            spent, held_back = self._spent(), 0 if request.decides else self._reserved
+            if worst and spent + worst > self._cap - held_back:
+                share = f", of which ${held_back:.2f} is kept for decisions" if held_back else ""
+                raise OverCap(
+                    f"over the daily cap of ${self._cap:.2f}{share}: ${spent:.2f} is spent and "
+                    f"this call could cost ${worst:.2f}; raise models.daily_cap to allow it"
+                )
+            self._journal.set_state(self._key, str(spent + worst))
+        self._worst.append(worst)
+        return len(self._worst) - 1
 
     def settle(self, ticket: int, cost: Decimal) -> None:
-        self._costs[ticket] = cost
+        # The reply is paid for and worth keeping. Unsettled, it stays at its worst.
+        with _COUNTING, suppress(JournalUnavailable):
+            self._journal.set_state(self._key, str(self._spent() - self._worst[ticket] + cost))
+
+    def _spent(self) -> Decimal:
+        return Decimal(self._journal.state(self._key) or 0)

@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 import httpx2
 from pydantic import Field, ValidationError
 
-from steward.agents.models.deadline import Deadline, abandoned
+from steward.agents.models.deadline import Deadline
 from steward.agents.models.endpoint import Endpoint
 from steward.agents.models.reply import Reply
 from steward.market.headlines import printable
@@ -82,8 +82,7 @@ def attempt(work: Callable[[], T], endpoint: Endpoint, deadline: Deadline) -> T:
     except CallFailed:
         raise
     except TimeoutError:
-        cause = "Steward was stopping" if abandoned() else f"timed out after {allowed:.3g} s"
-        failure = CallFailed(cause, billable=allowed > 0)
+        failure = CallFailed(f"timed out after {allowed:.3g} s", billable=allowed > 0)
     except ValidationError:
         failure = CallFailed("the server's reply is not one of this API", billable=True)
     except Exception as error:  # noqa: BLE001 - the border with two SDKs and a stranger's server

@@ -1,12 +1,10 @@
 import json
-import signal
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import count
 
 import pytest
 
@@ -22,7 +20,6 @@ from steward.errors import InputError
 from steward.market.clock import SimulatedClock
 from steward.memory.journal import Journal
 from steward.memory.records import Outcome, Step
-from tests.support.environment import CHECKOUT, clean_environment
 from tests.support.model_replies import target
 from tests.support.model_server import KEY, Body, Drip, HangUp, ModelServer, Says, Stall, Status
 from tests.support.questions import ANALYST, DAY, MANAGER, RISK
@@ -30,9 +27,12 @@ from tests.support.questions import ANALYST, DAY, MANAGER, RISK
 PROMPTS = Prompts.shipped()
 AT_ONCE = {"Retry-After": "0"}
 
+# The journal keeps each day's spending, so every mind gets a day of its own.
+_FRESH_DAYS = (DAY + timedelta(n) for n in count())
+
 
 @pytest.fixture(scope="module")
-def empty_journal(tmp_path_factory):
+def journal(tmp_path_factory):
     with Journal(tmp_path_factory.mktemp("models") / "journal.db", durable=False) as journal:
         yield journal
 
@@ -44,12 +44,12 @@ def server():
 
 
 @pytest.fixture
-def mind(server, empty_journal):
+def mind(server, journal):
     def make(reply=None, provider="anthropic", environ=None, **changes):
         server.script = reply if callable(reply) else lambda request: reply
         settings = (ModelSettings if provider == "anthropic" else server.openai_settings)(**changes)
         environ = server.environ if environ is None else environ
-        return trading_mind(settings, PROMPTS, empty_journal, DAY, environ)
+        return trading_mind(settings, PROMPTS, journal, next(_FRESH_DAYS), environ)
 
     return make
 
@@ -285,34 +285,25 @@ def test_the_cap_remembers_earlier_steps_of_the_same_day_only(server, tmp_path):
     assert tomorrow.report
 
 
-_STOPPABLE = """
-import os, signal, sys
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from steward.agents.models.deadline import abandon_calls
-from steward.agents.models.research import research_mind
-from steward.agents.models.settings import ModelSettings
-from steward.agents.prompts import Prompts
-from steward.market.clock import WallClock
-from tests.support.questions import MANAGER
+def test_a_call_in_flight_counts_for_an_overlapping_step_and_after_a_restart(server, tmp_path):
+    arrived, released = threading.Event(), threading.Event()
+    server.script = lambda request: None if arrived.is_set() else arrived.set() or hold()
+    settings = ModelSettings(daily_cap=0.5)
 
-signal.signal(signal.SIGTERM, lambda *_: abandon_calls())
-mind = research_mind(ModelSettings(), Prompts.shipped(), Path(), WallClock(), os.environ)
-with ThreadPoolExecutor() as threads:
-    print(threads.submit(mind.answer, MANAGER).result().cause)
-"""
+    def hold():
+        released.wait()
 
+    def step(journal):
+        return trading_mind(settings, PROMPTS, journal, DAY, server.environ)
 
-def test_a_stalled_socket_does_not_keep_the_process_from_stopping(server):
-    stalled = threading.Event()
-    server.script = lambda request: stalled.set() or Stall()
-    environ = clean_environment(PYTHONPATH=str(CHECKOUT), **server.environ)
-    process = subprocess.Popen(
-        [sys.executable, "-c", _STOPPABLE], env=environ, stdout=subprocess.PIPE
-    )
-    try:
-        assert stalled.wait(120)
-        process.send_signal(signal.SIGTERM)
-        assert process.communicate(timeout=60)[0] == b"Steward was stopping\n"
-    finally:
-        process.kill()
+    with Journal(tmp_path / "journal.db", durable=False) as journal, ThreadPoolExecutor() as pool:
+        slow, beside = step(journal), step(journal)
+        first = pool.submit(slow.answer, MANAGER)
+        try:
+            assert arrived.wait(60)
+            with Journal(journal.path) as reopened:
+                causes = [each.answer(MANAGER).cause for each in (beside, step(reopened))]
+        finally:
+            released.set()
+        assert all("over the daily cap of $0.50" in cause for cause in causes)
+        assert first.result().report and beside.answer(MANAGER).report
