@@ -1,9 +1,10 @@
 """The `steward` command."""
 
+import errno
 import logging
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -29,7 +30,9 @@ from steward.cli import (
     status,
 )
 from steward.cli.output import errors, plain
-from steward.errors import InputError
+from steward.errors import InputError, StorageError
+
+_DISK_TROUBLE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO
 
 app = typer.Typer(
     help="Trade a paper account with language-model agents, on a core that no model can loosen.",
@@ -79,10 +82,32 @@ def _options(
 
 def main() -> None:
     try:
-        app()
+        try:
+            app()
+        finally:
+            sys.stdout.flush()  # At exit, its failure would be past catching.
     except InputError as error:
-        errors.print(f"steward: {plain(error)}")
-        sys.exit(2)
+        _refuse(error)
+    except StorageError as error:
+        _refuse(
+            f"The journal cannot be used ({error}). Free some disk space or close the program "
+            "that has it locked, and run this again. If it is damaged, restore a backup."
+        )
     except BrokenPipeError:
-        # The reader, such as `head`, has seen enough. Keep Python from flushing to it at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()  # The reader, such as `head`, has seen enough.
+    except OSError as error:
+        if error.errno not in _DISK_TROUBLE:
+            raise
+        _drop_output()
+        where = f"{error.filename}: " if error.filename else ""
+        _refuse(f"{where}{error.strerror}. Check the free space and the permissions.")
+
+
+def _refuse(message: object) -> NoReturn:
+    errors.print(f"steward: {plain(message)}")
+    sys.exit(2)
+
+
+def _drop_output() -> None:
+    """Keep Python from flushing it again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -15,7 +15,7 @@ from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlmodel import Session, SQLModel, create_engine, select
 from sqlmodel.sql.expression import Select, SelectOfScalar
 
-from steward.errors import InputError
+from steward.errors import InputError, StorageError
 from steward.memory.columns import adapter
 from steward.memory.schema import upgrade
 from steward.memory.tables import DocumentRow, StateRow
@@ -27,7 +27,7 @@ Params = dict[str, Any] | None
 _LOCK_WAIT_SECONDS = 2.0
 
 
-class JournalUnavailable(Exception):
+class JournalUnavailable(StorageError):
     """The disk is full, the file is locked or the like. Nothing already written is harmed."""
 
 
@@ -133,7 +133,10 @@ class Journal:
                 self._thread.session = session
                 yield session
                 session.commit()
-        except OperationalError as error:
+        except DatabaseError as error:
+            # The bare class is SQLite's word for a damaged file. Its other kinds are our bugs.
+            if type(error) not in (OperationalError, DatabaseError):
+                raise
             raise JournalUnavailable(f"{self.path.name}: {error.orig}") from error
         finally:
             self._thread.session = None

@@ -13,7 +13,15 @@ from steward.errors import InputError
 from steward.memory.journal import Journal
 from steward.memory.provenance import Provenance, read_provenance
 from steward.memory.records import MindKind, Outcome, Snapshot, Step, StepStatus
-from steward.memory.tables import CallRow, CloseRow, DecisionRow, EventRow, SourceRow, StepRow
+from steward.memory.tables import (
+    CallRow,
+    CloseRow,
+    DecisionRow,
+    EventRow,
+    FaultRow,
+    SourceRow,
+    StepRow,
+)
 from steward.replay.grounding.citations import Mention, ungrounded_in
 from steward.reports.story import Line, LineKind, matured, story
 
@@ -203,6 +211,8 @@ def _notices(journal: Journal, day: date) -> list[Notice]:
     events = journal.all(select(EventRow).where(EventRow.day == day))
     down = journal.all(select(SourceRow).where(SourceRow.day == day, ~col(SourceRow.ok)))
     notices = [Notice(row.at, row.kind, row.alert, row.message) for row in events]
+    faults = journal.all(select(FaultRow).where(FaultRow.day == day))
+    notices += [Notice(row.at, "fault", True, row.message) for row in faults]
     for source, row in {row.source: row for row in reversed(down)}.items():
         notices.append(Notice(row.at, "source_unavailable", True, f"{source}: {row.detail}"))
     return sorted(notices, key=lambda notice: notice.at)

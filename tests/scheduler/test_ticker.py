@@ -6,7 +6,7 @@ from steward.core.reasons import Reason
 from steward.memory.records import Command
 from steward.memory.tables import BreakerRow, FaultRow, GoalEndRow
 from steward.reports.problems import Trouble
-from tests.support.live_home import MONDAY, after_open, live_home
+from tests.support.live_home import MONDAY, after_open, invoke, live_home
 from tests.support.trading import buy
 
 
@@ -44,6 +44,19 @@ def test_an_unexpected_exception_is_reported_once_and_loses_neither_command_nor_
         lanes.go(after_open(MONDAY, 360))
         assert not live.held() and live.status().is_alive
         assert live.rows(BreakerRow)[-1].at == after_open(MONDAY, 360)
+        assert "ZeroDivisionError" in invoke("log", home=live.home, clock=live.clock).stdout
+
+
+def test_a_damaged_journal_stops_entries_but_not_the_breaker(tmp_path):
+    with live_home(tmp_path, after_open(MONDAY, 335)) as live, live.lanes() as lanes:
+        live.broker.trade_by_hand("by-hand", buy("SPY", 10))
+        lanes.glance()
+        live.journal.close()
+        with live.home.journal_path.open("r+b") as file:
+            file.write(b"overwritten" * 10)
+        live.lose(0.04)
+        lanes.go(after_open(MONDAY, 360))
+        assert not live.held() and "not a database" in live.receiver.text
 
 
 def test_an_idle_writer_spares_the_rate_limit_yet_obeys_a_command_at_once(tmp_path):
