@@ -1,9 +1,10 @@
 """Copies a home while its daemon runs. The copy is itself a home, so restoring is copying back."""
 
+import os
 import shutil
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from steward.errors import InputError
@@ -46,6 +47,17 @@ def _copy(home: Home, copy: Home) -> None:
             shutil.copytree(home.prompts, copy.prompts, symlinks=True, ignore=_LEFT_OUT)
     if home.research.exists():
         shutil.copytree(home.research, copy.research, True, _LEFT_OUT, _copy_file)
+    if (factors := _factor_file(home)) and (home.path / factors).is_file():
+        (copy.path / factors).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(home.path / factors, copy.path / factors)
+
+
+def _factor_file(home: Home) -> Path | None:
+    """From the home, if it is inside. The copy's settings name it, and `run` would miss it."""
+    with suppress(InputError, ValueError):  # Mistyped settings must not prevent a backup.
+        if file := home.settings.desks.factor_file:
+            return Path(os.path.normpath(file)).relative_to(os.path.normpath(home.path.absolute()))
+    return None
 
 
 def _copy_record(home: Home, copy: Home) -> None:

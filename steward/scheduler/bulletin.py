@@ -20,6 +20,7 @@ from steward.memory.tables import (
     FaultRow,
     FillRow,
     Row,
+    SourceRow,
     StepRow,
 )
 from steward.settings import Topic
@@ -119,6 +120,9 @@ class _News:
                 f"Holdings {len(book.positions)} ({bare} short of stops), {book.invested:.0%} "
                 f"invested, fills {fills}, models ${(self._journal.first(spent) or 0) / 1e6:.2f}."
             )
+            down = select(SourceRow.source).where(SourceRow.day == day, ~col(SourceRow.ok))
+            if names := sorted(self._journal.all(down.distinct())):
+                yield f"Sources that failed today: {', '.join(names)}."
 
     def fills(self) -> Iterator[str]:
         for row in self._new(FillRow):

@@ -67,7 +67,8 @@ class Daemon:
             venue.writer_quotes,
             learning_step(home),
         )
-        notifier = Notifier(journal, clock, settings.notifications, home.environ)
+        self._faults = faults = Faults(trader, home.environ)
+        notifier = Notifier(journal, clock, settings.notifications, home.environ, faults.report)
         url = ping_url(home.environ)
         if bound is None:
             _bind_for_the_first_time(home, journal, venue)
@@ -78,9 +79,8 @@ class Daemon:
             job_defaults={"misfire_grace_time": None},
             timezone=UTC,
         )
-        self._faults = Faults(trader, home.environ)
-        ticker = Ticker(home, trader, venue, self._faults, self._give_up)
-        self._agenda = Agenda(trader, ticker, self._faults, self._launch)
+        ticker = Ticker(home, trader, venue, faults, self._give_up)
+        self._agenda = Agenda(trader, ticker, faults, self._launch)
         self._lanes: dict[str, Callable[[], None]] = {
             "order writer": ticker.glance,
             "agenda": self._agenda.glance,

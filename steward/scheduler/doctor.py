@@ -26,6 +26,7 @@ from steward.scheduler.notifier import NOTIFY_URLS, destinations, ping_url
 from steward.scheduler.venue import Venue, alpaca_keys, check_account, check_home, open_venue
 
 _LEAST_FREE_BYTES = 500_000_000
+_CALENDAR_NOTICE = timedelta(days=45)
 _NETWORK = "Check this machine's connection, and try again."
 _PROBE_SCHEMA = {
     "title": "Ready",
@@ -62,7 +63,7 @@ def examine(
 ) -> list[Check]:
     """With `notify`, each address gets a message. Tests must pass a local `yahoo_session`."""
     checks = [
-        _check("settings", lambda: _settings(home)),
+        _check("settings", lambda: _settings(home, clock)),
         _check("disk", lambda: _disk(home)),
         _check("journal", lambda: _journal(home), "Free some space, or close what has it locked."),
         _check("git", lambda: _git(home, clock)),
@@ -100,9 +101,15 @@ def _refused(name: str, error: Exception, fix: str = "") -> Check:
     return Check(name, Verdict.FAILED, cause.rstrip("."), own_fix or fix or "Correct it.")
 
 
-def _settings(home: Home) -> Finding:
+def _settings(home: Home, clock: Clock) -> Finding:
     settings, keyed = home.settings, "ALPACA_API_KEY" in home.environ
-    Calendar(settings.market.exchange)
+    calendar = Calendar(settings.market.exchange)
+    try:
+        calendar.session(calendar.day_of(clock.now()) + _CALENDAR_NOTICE)
+    except InputError:
+        # Some exchanges' holidays are published a year at a time, and no tick works without them.
+        detail = f"the {calendar.exchange} calendar ends within {_CALENDAR_NOTICE.days} days"
+        return Verdict.WARNING, detail, "Upgrade the exchange_calendars package."
     broker = "Alpaca" if keyed else "no Alpaca keys"
     return f"{settings.mind} minds, {settings.desk} desk, {settings.market.exchange}, {broker}"
 

@@ -28,6 +28,8 @@ _MOST_URLS = 20
 # Long enough for the fills of one decision to share a message.
 _ROUND = timedelta(seconds=15)
 _SLOWEST_RETRY = timedelta(minutes=30)
+# The pause after a fourth failure in a row.
+_DEAD_PAUSE = timedelta(minutes=4)
 _PING_EVERY = timedelta(minutes=5)
 _LARGEST_PING_REPLY = 1_000_000
 
@@ -93,8 +95,10 @@ class Notifier:
         clock: Clock,
         settings: NotificationSettings,
         environ: Mapping[str, str],
+        report: Callable[[str], None],
     ) -> None:
-        """A new destination hears of what happens from now on."""
+        """A new destination hears of what happens from now on. `report` hears of a dead one."""
+        self._report = report
         self._journal, self._clock, self._topics = journal, clock, settings.topics
         self._lines = []
         for destination in destinations(environ, settings):
@@ -117,6 +121,11 @@ class Notifier:
                 log.warning("notification_failed", destination=line.destination.name)
             line.pause = _ROUND if delivered else min(2 * line.pause, _SLOWEST_RETRY)
             line.due = self._clock.now() + line.pause
+            if line.pause >= _DEAD_PAUSE:
+                self._report(
+                    f"Notifications do not reach {line.destination.name}. They are kept and tried "
+                    "again. Check it with `steward doctor --notify`."
+                )
 
     def _warn(self, line: _Line, failure: str | None) -> bool:
         """The one piece of news that cannot come from the journal."""

@@ -30,9 +30,9 @@ def receiver():
         yield receiver
 
 
-def notifier(journal, clock, *receivers, **settings):
+def notifier(journal, clock, *receivers, report=pytest.fail, **settings):
     environ = {"STEWARD_NOTIFY_URLS": ", ".join(each.address for each in receivers)}
-    return Notifier(journal, clock, NotificationSettings(**settings), environ)
+    return Notifier(journal, clock, NotificationSettings(**settings), environ, report)
 
 
 def alert(journal, *messages, kind=EventKind.BARE_HOLDING):
@@ -70,6 +70,17 @@ def test_a_dead_address_is_caught_up_later_and_repeats_nothing_at_the_others(
         clock.advance(30)
         teller.glance(None)
         assert dead.text == receiver.text == f"{MONDAY}: first\n{MONDAY}: second"
+
+
+def test_an_address_that_stays_dead_is_reported_without_quoting_it(journal, clock, receiver):
+    reported, receiver.status = [], 500
+    teller = notifier(journal, clock, receiver, report=reported.append)
+    alert(journal, "first")
+    for _ in range(4):
+        assert not reported
+        teller.glance(None)
+        clock.advance(120)
+    assert "do not reach address 1 (json)." in reported[0]
 
 
 def test_a_delivery_that_stalls_is_left_at_its_deadline(journal, clock, receiver):

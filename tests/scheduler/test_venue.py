@@ -140,6 +140,9 @@ def test_a_backup_taken_while_running_is_a_home_that_trades_on(tmp_path, yahoo):
     clock, restored = SimulatedClock(after_open(MONDAY, 320)), Home(tmp_path / "restored")
     home.create()
     home.research.mkdir()
+    (home.path / "factors.csv").write_text(f"date,symbol,score\n{MONDAY},SPY,1\n")
+    with home.settings_path.open("a") as settings:
+        settings.write('[desks]\nfactor_file = "factors.csv"\n')
     with (
         closing(sqlite3.connect(home.research / "store.db")) as research,
         open_journal(home) as journal,
@@ -151,7 +154,7 @@ def test_a_backup_taken_while_running_is_a_home_that_trades_on(tmp_path, yahoo):
         with pytest.raises(InputError, match="exists already"):
             back_up(home, restored.path)
     kept = {"journal.db", "prompts", "research", "simulated-account.json", "steward.toml"}
-    assert {path.name for path in restored.path.iterdir()} == kept
+    assert {path.name for path in restored.path.iterdir()} == kept | {"factors.csv"}
     assert head(restored.prompts) == head(home.prompts) is not None
     with closing(sqlite3.connect(restored.research / "store.db")) as research:
         assert research.execute("SELECT * FROM t").fetchall() == [(7,)]

@@ -236,8 +236,8 @@ class Lanes(ExitStack):
         mind = mind or (lambda day, step: RuleMind())
         parts = venue.broker, venue.quotes, venue.sources, mind, venue.writer_quotes
         self.trader = trader = Trader(home.settings, journal, clock, *parts, learning_step(home))
-        self.notifier = Notifier(journal, clock, home.settings.notifications, home.environ)
-        faults = Faults(trader, home.environ)
+        faults, told = Faults(trader, home.environ), home.settings.notifications
+        self.notifier = Notifier(journal, clock, told, home.environ, faults.report)
         self.ticker = Ticker(home, trader, venue, faults, self.refusals.append)
         self.agenda = Agenda(trader, self.ticker, faults, lambda step: self.launch(step))
 
