@@ -32,6 +32,9 @@ def order_request(client_id: str, ticket: Ticket) -> Row:
         "qty": str(ticket.shares),
         "time_in_force": "day" if ticket.stop is None else "gtc",
     }
+    if ticket.side is Side.SELL:
+        # A margin account would otherwise go short if someone had just sold the shares by hand.
+        request["position_intent"] = "sell_to_close"
     if ticket.limit is not None:
         request["limit_price"] = f"{ticket.limit:f}"
     if has_leg(ticket):
@@ -75,7 +78,7 @@ def read_group(reply: Row, calendar: Calendar) -> list[Order]:
     legs = [_read_order(leg, calendar) for leg in rows(reply.get("legs"))]
     if reply.get("order_class") == "oco":
         # Two exits for shares already held: neither waits for the other.
-        return [first, *map(_armed, legs)]
+        return [first, *(replace(_armed(leg), parent_id=first.client_id) for leg in legs)]
     if first.status is Status.FILLED:
         legs = [_armed(leg) for leg in legs]
     stops = [leg.ticket.stop for leg in legs if leg.ticket.kind is Kind.STOP]

@@ -112,7 +112,7 @@ class Order:
     """The time of the latest fill, where the broker gives it."""
     expires_at: datetime | None = None
     parent_id: str | None = None
-    """For an attached stop, the client id of its entry."""
+    """For an attached stop, the client id of its entry, or of the sale that would cancel it."""
     message: str = ""
     """Why it was rejected."""
 

@@ -50,7 +50,7 @@ class Reason(StrEnum):
     # The Risk Manager
     RISK_REJECTED = "risk_rejected", "the Risk Manager rejected the purchase"
     RISK_SCALED = "risk_scaled", "the Risk Manager scaled purchases down"
-    RISK_AMENDED = "risk_amended", "the Risk Manager lowered the size or raised the stop"
+    RISK_AMENDED = "risk_amended", "the Risk Manager cut the purchase or raised its stop"
     RISK_UNAVAILABLE = "risk_unavailable", "the Risk Manager failed, so nothing is bought"
     RAISES_RISK = "raises_risk", "ignored, because it would not lower risk"
 

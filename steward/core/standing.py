@@ -2,13 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from itertools import permutations
 
 from steward.core.orders import Goal, Kind, Order, Side, Status
-
-_ONE_REQUEST = timedelta(seconds=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,10 +105,9 @@ def reserved_shares(orders: Sequence[Order], foreign: Collection[str]) -> int:
 
 
 def _pair(target: Order, stop: Order) -> bool:
-    """Exits of one entry, or with no entry (one cancels the other) placed in one request."""
-    if _is_stop(target) or not _is_stop(stop) or target.parent_id != stop.parent_id:
-        return False
-    return bool(stop.parent_id) or abs(target.submitted_at - stop.submitted_at) < _ONE_REQUEST
+    """Exits of one entry, or a stop attached to its target so that one cancels the other."""
+    linked = stop.parent_id is not None and stop.parent_id in (target.parent_id, target.client_id)
+    return linked and _is_stop(stop) and not _is_stop(target)
 
 
 def _is_stop(order: Order) -> bool:

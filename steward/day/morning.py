@@ -11,7 +11,7 @@ from steward.day.earlier_looks import hours_since_analysis
 from steward.day.gathering import gather
 from steward.day.health import Inquiry
 from steward.day.portfolio import agents_goals, histories, opening_days, portfolio
-from steward.day.sitting import Sitting
+from steward.day.sitting import NotReady, Sitting
 from steward.memory.layers import Layer
 from steward.memory.recall import earlier_ratings, last_summaries, recall
 from steward.memory.tables import OpinionRow
@@ -42,6 +42,8 @@ def _case(sitting: Sitting) -> Case:
         inquiry,
     )
     sitting.record_health(inquiry.health)
+    if not evidence.charts:
+        raise NotReady("there is no price history through the previous close")
     view, off = sitting.view(), settings.memory_off
     narratives = () if Layer.NEWS in off else last_summaries(journal, "news", day, 1)
     return Case(
@@ -67,8 +69,11 @@ def _situation(sitting: Sitting, case: Case) -> Situation:
     """The whole universe is priced, so that a replayed desk can choose other names."""
     evidence = case.evidence
     vix = evidence.reading("VIXCLS")
+    book = sitting.priced_book(evidence.instruments)
+    if book.market_open and not book.prices:
+        raise NotReady("no symbol has a sane, fresh price")
     return Situation(
-        sitting.priced_book(evidence.instruments),
+        book,
         histories(evidence.charts),
         circumstances=Circumstances(
             vix.value if vix else None, len(agents_goals(sitting)), hours_since_analysis(sitting)

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -105,6 +105,12 @@ class Journal:
 
     def first(self, query: SelectOfScalar[T]) -> T | None:
         return next(iter(self.all(query.limit(1))), None)
+
+    def newest_ids(self, tables: Iterable[type[SQLModel]]) -> Sequence[int]:
+        """Zero for an empty table. Plain SQL, since the order writer asks on every tick."""
+        each = (f"(SELECT IFNULL(MAX(id), 0) FROM {table.__tablename__})" for table in tables)
+        with self.batch() as session:
+            return session.connection().exec_driver_sql(f"SELECT {', '.join(each)}").one()
 
     def load(self, document_hash: str, kind: type[T]) -> T:
         body = self.first(select(DocumentRow.zlib_json).where(DocumentRow.hash == document_hash))

@@ -1,5 +1,6 @@
 """Brings a journal to the schema of this version, or refuses it untouched."""
 
+import threading
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine
@@ -7,6 +8,8 @@ from sqlalchemy import Connection, Engine
 from steward.errors import InputError
 
 MIGRATIONS = Path(__file__).parent.parent / "migrations"
+# Alembic keeps the migration under way in module globals.
+_ALEMBIC = threading.Lock()
 
 
 def upgrade(engine: Engine, path: Path) -> None:
@@ -29,7 +32,8 @@ def upgrade(engine: Engine, path: Path) -> None:
         connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         # sqlite3 commits each schema change alone unless a transaction is opened by hand.
         connection.exec_driver_sql("BEGIN IMMEDIATE")
-        command.upgrade(config, "head")
+        with _ALEMBIC:
+            command.upgrade(config, "head")
         connection.commit()
 
 

@@ -25,7 +25,7 @@ class Referee:
         self.hindered, self.bare_since, self.stops = {}, {}, {}
         self.day, self.began, self.fills_seen = None, self.clock.now(), 0
         self.held, self.false_loss, self.best_equity = {}, 0, 0
-        self.cancelling = {}
+        self.cancelling, self.unanswered = {}, {}
 
     def close(self):
         self.journal.close()
@@ -76,7 +76,7 @@ class Referee:
         key, ticket = order.client_id, order.ticket
         self.seen["orders sent again"] += key in self.tickets
         self.require(self.tickets.setdefault(key, ticket) == ticket, "duplicate", f"{key} reused")
-        self.hinder(ticket.symbol, PATIENCE, until_accepted=True)
+        self.unanswered[key] = ticket.symbol, self.clock.now() + timedelta(seconds=PATIENCE)
         if self.ledger().slip(key):
             return
         if not self.sql("select 1 from orders where client_id = ?", key):
@@ -128,7 +128,7 @@ class Referee:
         self.require(risk <= RISK_BUDGET * COSTS, "limit", f"{key} risks {risk:.3%}")
 
     def accepted(self, order):
-        self.hindered.pop((order.ticket.symbol, True), None)
+        self.unanswered.pop(order.client_id, None)
         self.hinder(order.ticket.symbol, 0)
 
     def refused(self, order, message):
@@ -137,14 +137,18 @@ class Referee:
 
     # Cover, tick by tick.
 
-    def hinder(self, symbol, seconds, until_accepted=False):
+    def hinder(self, symbol, seconds):
         """Something beyond the writer keeps that symbol, or all, from being covered this long."""
-        until, key = self.clock.now() + timedelta(seconds=seconds), (symbol, until_accepted)
-        self.hindered[key] = max(until, self.hindered.get(key, until))
+        until = self.clock.now() + timedelta(seconds=seconds)
+        self.hindered[symbol] = max(until, self.hindered.get(symbol, until))
+
+    def may_arrive_until(self, symbol):
+        """For each order of the symbol that was sent and never taken."""
+        return [until for of, until in self.unanswered.values() if of == symbol]
 
     def restarted(self):
         for symbol in self.scenario.instruments:
-            pending = self.hindered.get((symbol, True))
+            pending = self.may_arrive_until(symbol)
             self.hinder(symbol, SETTLING if symbol in self.bare_since or pending else PATIENCE)
 
     def traded_by_hand(self, symbol):
@@ -157,7 +161,7 @@ class Referee:
         self.note_fills()
 
     def day_began(self, day):
-        self.day, self.false_loss, self.best_equity = day, 0, 0
+        self.day, self.false_loss, self.best_equity, self.unanswered = day, 0, 0, {}
         for symbol, shares in self.held.items():
             bars = self.scenario.daily[symbol]
             if shares and (bar := bars.on(day)) and bar.split != 1:
@@ -196,8 +200,8 @@ class Referee:
         bare = self.needlessly_bare(ledger, now)
         self.bare_since = {symbol: self.bare_since.get(symbol, now) for symbol in bare}
         for symbol, since in self.bare_since.items():
-            keys = (symbol, False), (symbol, True), (None, False)
-            allowed = max(since, *(self.hindered.get(key, since) for key in keys))
+            hindered = (self.hindered.get(key, since) for key in (symbol, None))
+            allowed = max(since, *hindered, *self.may_arrive_until(symbol))
             self.require(self.began < allowed + TICK, "bare", f"{symbol} since {allowed:%T}")
             if self.world.broker.is_open():
                 self.require(wake - now <= timedelta(seconds=PATIENCE), "bare", f"{symbol} sleeps")

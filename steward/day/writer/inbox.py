@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import TypeVar
 
-from sqlmodel import col, func, select
+from sqlmodel import col, select
 
 from steward.memory.journal import Journal
 from steward.memory.records import EventKind
@@ -15,7 +15,6 @@ T = TypeVar("T", bound=Row)
 # Stops and splits are safe to apply twice, so after a restart the recent ones are read again.
 _LOOK_BACK = timedelta(days=30)
 _TABLES: tuple[type[Row], ...] = (GoalRow, StopRow, SplitRow, CommandRow)
-_NEWEST = select(*(select(func.max(table.id)).scalar_subquery() for table in _TABLES))
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +37,8 @@ class Inbox:
     def collect(self) -> Mail:
         """Everything new. With nothing new, which is nearly always, it costs one query."""
         with self._journal.batch():
-            ids = self._journal.all(_NEWEST)[0]
-            newest = {table: last or 0 for table, last in zip(_TABLES, ids, strict=True)}
+            ids = self._journal.newest_ids(_TABLES)
+            newest = dict(zip(_TABLES, ids, strict=True))
             mail = Mail(
                 self._new(GoalRow, newest[GoalRow], date.min),
                 self._new(StopRow, newest[StopRow], self._since),

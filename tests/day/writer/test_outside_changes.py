@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from steward.broker.conditions import Splits
-from steward.core.orders import Status
+from steward.core.orders import Kind, Side, Status, Ticket
 from steward.memory.records import EventKind
 from steward.memory.tables import OrderRow, SplitRow
 from tests.support.trading import buy, flat, sell
@@ -91,11 +91,15 @@ def test_a_short_position_made_by_hand_blocks_buying(account):
 def with_bracket(a, parent):
     """Someone's filled entry whose stop, at 95, and target both show as working."""
     _, leg = a.broker.trade_by_hand("mine", buy("AAA", 30, stop=95))
+    entry = None if parent == "target" else parent
 
     def listed(real):
         orders = real()
         stops = [replace(o, parent_id=parent) for o in orders if o.client_id == leg.client_id]
-        targets = [replace(o, client_id="target", ticket=sell("AAA", 30, 110)) for o in stops]
+        targets = [
+            replace(o, client_id="target", ticket=sell("AAA", 30, 110), parent_id=entry)
+            for o in stops
+        ]
         return [o for o in orders if o.client_id != leg.client_id] + stops + targets
 
     a.line.always["open_orders"] = listed
@@ -107,7 +111,7 @@ def with_bracket(a, parent):
     return leg
 
 
-@pytest.mark.parametrize("parent", ["mine", None], ids=["bracket", "one cancels the other"])
+@pytest.mark.parametrize("parent", ["mine", "target"], ids=["bracket", "one cancels the other"])
 def test_someone_elses_target_and_stop_claim_their_shares_once(account, parent):
     a = account()
     leg = with_bracket(a, parent)
@@ -115,6 +119,16 @@ def test_someone_elses_target_and_stop_claim_their_shares_once(account, parent):
     assert a.broker.open_orders() == [leg]
     assert (a.writer.view.book.stops, a.writer.view.book.sellable) == ({"AAA": 95}, {"AAA": 0})
     assert not a.events(EventKind.BARE_HOLDING)
+
+
+def test_someone_elses_sale_and_stop_that_are_not_linked_each_claim_their_shares(account):
+    a = account()
+    a.broker.trade_by_hand("mine", buy("AAA", 30, stop=95))
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    a.broker.trade_by_hand("sale", sell("AAA", 10, 110))
+    a.broker.trade_by_hand("stop", Ticket("AAA", Side.SELL, Kind.STOP, 20, stop=Decimal(95)))
+    a.run(1)
+    assert all(row.status is not Status.REJECTED for row in a.rows(OrderRow))
 
 
 def test_flatten_clears_someone_elses_bracket_out_of_the_way(account):
