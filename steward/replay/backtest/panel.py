@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from itertools import accumulate
 
 import numpy as np
-import talib
 from numpy.typing import NDArray
 
 from steward.core.instruments import Instrument
@@ -84,5 +84,14 @@ def _trading_days(calendars: list[Moments]) -> Moments:
 def _records(bars: Bars, atr_days: int) -> Records:
     records = np.full(len(bars), np.nan, BAR)
     records["open"], records["low"], records["close"] = bars.open, bars.low, bars.close
-    records["atr"][1:] = talib.ATR(bars.high, bars.low, bars.close, atr_days)[:-1]
+    if len(bars) > atr_days + 1:
+        records["atr"][atr_days + 1 :] = _wilder_atr(bars[:-1], atr_days)
     return records
+
+
+def _wilder_atr(bars: Bars, days: int) -> list[float]:
+    """TA-Lib's figures, as a test holds. TA-Lib imports pandas, a fifth of a study's memory."""
+    before = bars.close[:-1]
+    ranges = np.maximum(bars.high[1:], before) - np.minimum(bars.low[1:], before)
+    first, rest = float(ranges[:days].mean()), ranges[days:].tolist()
+    return list(accumulate(rest, lambda atr, r: (atr * (days - 1) + r) / days, initial=first))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import talib
 
 from steward.core.book import Book, Pending
 from steward.core.instruments import Instrument
@@ -150,3 +151,12 @@ def test_an_edit_to_the_cores_arithmetic_is_not_hidden_by_the_cache(tmp_path):
 
     assert new_name != name
     assert new_folder == "None"
+
+
+@pytest.mark.parametrize("count", [14, 15, 16, 200])
+def test_the_atr_is_the_one_that_the_daemon_gets_from_ta_lib(count):
+    bars = rough_market(0)[0]["S05"][:count]
+    ours = build_panel({"A": bars}, {}, None, 14).bars["atr"][1:, 0]
+    np.testing.assert_allclose(
+        ours, talib.ATR(bars.high, bars.low, bars.close, 14)[:-1], rtol=1e-12
+    )
