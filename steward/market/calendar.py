@@ -1,12 +1,12 @@
 """Trading sessions, from exchange_calendars."""
 
-import difflib
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cache
 from zoneinfo import ZoneInfo
 
 from steward.errors import InputError
+from steward.market.exchanges import conventions_of
 
 # Sessions are built in blocks of this many years on first use, so no bound is fixed at start-up.
 _BLOCK_YEARS = 10
@@ -30,7 +30,8 @@ class Session:
 class Calendar:
     def __init__(self, exchange: str = "XNYS") -> None:
         self.exchange = exchange
-        self.zone = _zone(exchange)
+        # Not from the library, which takes a second to import.
+        self.zone = ZoneInfo(conventions_of(exchange).zone)
 
     def day_of(self, moment: datetime) -> date:
         """The date at the exchange."""
@@ -70,17 +71,9 @@ class Calendar:
 def _calendar_type(exchange: str) -> type:
     from exchange_calendars import calendar_utils
 
-    names = calendar_utils.get_calendar_names()
-    if exchange not in names:
-        close = difflib.get_close_matches(exchange.upper(), names, n=1) or ["XNYS"]
-        raise InputError(f"Unknown exchange {exchange!r}. Set market.exchange to {close[0]!r}?")
     # The public way to the class is an instance, and the default one builds twenty years.
     instance = calendar_utils.get_calendar(exchange, start="2024-01-01", end="2024-01-31")
     return type(instance)
-
-
-def _zone(exchange: str) -> ZoneInfo:
-    return ZoneInfo(str(_calendar_type(exchange).tz))  # type: ignore[attr-defined]
 
 
 @cache

@@ -8,13 +8,15 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from steward.core.section import Section
+from steward.errors import InputError
 from steward.market.files.symbols import is_symbol, normal_symbol
 
 
 @dataclass(frozen=True, slots=True)
 class Conventions:
-    currency: str = "USD"
-    benchmark: str = "SPY"
+    zone: str
+    currency: str
+    benchmark: str
     lot: int = 1
     """The board lot of a symbol that does not state its own."""
     next_day_selling: bool = False
@@ -22,11 +24,11 @@ class Conventions:
 
 
 _CONVENTIONS = {
-    "XHKG": Conventions("HKD", "2800.HK", lot=100),
-    "XSHG": Conventions("CNY", "510300.SS", lot=100, next_day_selling=True),
+    "XNYS": Conventions("America/New_York", "USD", "SPY"),
+    "XHKG": Conventions("Asia/Hong_Kong", "HKD", "2800.HK", lot=100),
+    "XSHG": Conventions("Asia/Shanghai", "CNY", "510300.SS", lot=100, next_day_selling=True),
 }
-# The calendar library knows these names too, and they must not come with New York's conventions.
-_ALIASES = {"HKEX": "XHKG", "SSE": "XSHG"}
+_ALIASES = {"NYSE": "XNYS", "XNAS": "XNYS", "NASDAQ": "XNYS", "HKEX": "XHKG", "SSE": "XSHG"}
 # Shenzhen keeps Shanghai's hours and rules.
 _SUFFIXES = {".HK": "XHKG", ".SS": "XSHG", ".SH": "XSHG", ".SZ": "XSHG"}
 
@@ -41,8 +43,18 @@ def mostly_listed_on(symbols: Collection[str]) -> str | None:
     return next((name for name, count in counts.items() if 2 * count > len(symbols)), None)
 
 
+def conventions_of(exchange: str) -> Conventions:
+    return _CONVENTIONS[_exchange(exchange)]
+
+
 def _exchange(name: str) -> str:
-    return _ALIASES.get(name, name)
+    """Any other would need its own currency, benchmark and trading rules."""
+    if (code := _ALIASES.get(name.upper(), name.upper())) not in _CONVENTIONS:
+        raise InputError(
+            f"Unknown exchange {name[:30]!r}. Set market.exchange to XNYS (the United States), "
+            "XHKG (Hong Kong) or XSHG (Shanghai and Shenzhen)."
+        )
+    return code
 
 
 def _symbol(text: str) -> str:
@@ -62,7 +74,7 @@ class MarketSettings(Section):
     """Where the account trades."""
 
     exchange: Annotated[str, AfterValidator(_exchange)] = "XNYS"
-    """A calendar name from exchange_calendars, such as XNYS, XHKG or XSHG."""
+    """XNYS for the United States, XHKG for Hong Kong or XSHG for Shanghai and Shenzhen."""
     benchmark: _Symbol | None = None
     """The symbol that trades are graded against. Unset: SPY, 2800.HK or 510300.SS, by exchange."""
     universe: Annotated[tuple[_Symbol, ...], AfterValidator(_distinct)] = Field((), max_length=5000)
@@ -70,7 +82,7 @@ class MarketSettings(Section):
 
     @property
     def conventions(self) -> Conventions:
-        return _CONVENTIONS.get(self.exchange, Conventions())
+        return conventions_of(self.exchange)
 
     @property
     def benchmark_symbol(self) -> str:

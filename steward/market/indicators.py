@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import talib
 
 from steward.market.bars import Bars, Floats
 
@@ -54,6 +53,8 @@ def chart(symbol: str, bars: Bars) -> Chart:
     def against_mean(days: int) -> float | None:
         return _rounded(last * days / close[-days:].sum() - 1) if count >= days else None
 
+    import talib  # It brings pandas, which those who only read a chart do not need.
+
     atr = float(talib.ATR(bars.high, bars.low, close, 14)[-1])
     volume = float(bars.volume[-63:].sum()) / min(count, 63)
     return Chart(
@@ -100,6 +101,8 @@ def _money_flow(bars: Bars) -> float | None:
     total = float(bars.volume.sum())
     if not total > 0:
         return None
+    import talib
+
     flow: Floats = talib.AD(bars.high, bars.low, bars.close, bars.volume)
     return _rounded(flow[-1] / total, 2)
 

@@ -27,7 +27,7 @@ from steward.scheduler.background_tape import BackgroundTape
 log = structlog.get_logger()
 
 _KEYS = "ALPACA_API_KEY", "ALPACA_SECRET_KEY"
-_US_EXCHANGES = ("XNYS", "XNAS", "NYSE", "NASDAQ")
+_US = "XNYS"
 _SIMULATED = "simulated-"
 
 
@@ -59,7 +59,7 @@ def alpaca_keys(home: Home) -> tuple[str, str] | None:
 def live_universe(home: Home) -> dict[str, Instrument]:
     """A symbol is described by the home's symbols.csv, else by the built-in list."""
     market = home.settings.market
-    if not market.universe and market.exchange not in _US_EXCHANGES:
+    if not market.universe and market.exchange != _US:
         raise InputError(
             f"The built-in symbols are American, and market.exchange is {market.exchange}. "
             "List its symbols in market.universe, as Yahoo spells them."
@@ -77,7 +77,7 @@ def open_venue(home: Home, clock: Clock, yahoo_session: object | None = None) ->
     settings, instruments = home.settings, live_universe(home)
     calendar = Calendar(settings.market.exchange)
     if keys := alpaca_keys(home):
-        if calendar.exchange not in _US_EXCHANGES:
+        if calendar.exchange != _US:
             raise InputError(
                 f"Alpaca does not trade on {calendar.exchange}. Unset its keys to use the "
                 "simulated account, or remove market.exchange from the settings."
