@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 from filelock import FileLock, Timeout
 
 from steward.agents.saved_text import read_text
@@ -45,8 +45,7 @@ class Home:
         values: dict[str, str | None] = {}
         for file in (Path(".env"), self.path / ".env"):
             if file.is_file():
-                text = read_text(file, _MOST_ENV_BYTES)
-                values |= dotenv_values(stream=io.StringIO(text), interpolate=False)
+                values |= _variables(file)
         values |= {name: value for name, value in os.environ.items() if value}
         return {name: value.strip() for name, value in values.items() if value and value.strip()}
 
@@ -102,3 +101,15 @@ class Home:
             yield
         finally:
             lock.release()
+
+
+def _variables(file: Path) -> dict[str, str | None]:
+    """A line is never skipped: without its keys a new home would bind to the simulated account."""
+    found = list(parse_stream(io.StringIO(read_text(file, _MOST_ENV_BYTES))))
+    if bad := next((each.original for each in found if each.error), None):
+        blank = bad.string.removesuffix(bad.string.lstrip()).count("\n")
+        raise InputError(
+            f"Line {bad.line + blank} of {file} cannot be read. Write it as NAME=value, and close "
+            "any quote."
+        )
+    return {each.key: each.value for each in found if each.key}

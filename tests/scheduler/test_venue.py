@@ -37,6 +37,13 @@ def make_home(path, market='universe = ["SPY"]', env=""):
     return Home(path)
 
 
+def test_keys_that_cannot_be_read_do_not_lead_to_the_simulated_account(tmp_path):
+    home = make_home(tmp_path / "home", env="# Mine\n\n" + KEYS.replace("=", ": "))
+    with pytest.raises(InputError, match=r"^Line 3 of .* cannot be read") as refusal:
+        open_venue(home, SimulatedClock(after_open(MONDAY, 0)), YahooSession())
+    assert "made-up" not in str(refusal.value)
+
+
 def test_half_a_key_pair_is_an_error(tmp_path):
     home = make_home(tmp_path / "home", env="ALPACA_SECRET_KEY=made-up")
     with pytest.raises(InputError, match="ALPACA_SECRET_KEY is set and ALPACA_API_KEY is not"):
