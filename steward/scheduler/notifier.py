@@ -161,9 +161,11 @@ class DeadMan:
     def glance(self) -> None:
         if (now := self._clock.now()) < self._due:
             return
-        self._due = now + _PING_EVERY
+        # Soon again if all is not well, or three unlucky moments would pass for a death.
+        self._due = now + _ROUND
         try:
             if self._is_well():
+                self._due = now + _PING_EVERY
                 self._service.get(self._url, _LARGEST_PING_REPLY)
         except (SourceDown, JournalUnavailable) as error:
             accepted = isinstance(error, Refused) and error.status < HTTPStatus.MULTIPLE_CHOICES

@@ -131,3 +131,11 @@ def test_the_dead_man_switch_hears_only_from_a_well_daemon(clock, receiver):
         heard.append(receiver.pings)
         clock.advance_to(clock.now() + timedelta(minutes=5))
     assert heard == [0, 1, 1, 2]
+
+
+def test_a_bad_moment_delays_the_ping_by_seconds_only(clock, receiver):
+    switch = DeadMan(receiver.url, clock, 20, [True, False].pop)
+    for seconds in (300, 15):
+        clock.advance(seconds)
+        switch.glance()
+    assert receiver.pings == 1

@@ -264,5 +264,7 @@ class OrderWriter:
         now = self._clock.now()
         self._down_since = self._down_since or now
         if now - self._down_since >= 2 * _WAITING_TICK:
-            self._outbox.event(EventKind.BROKER_DOWN, f"The broker does not answer: {error}")
+            # By the hour, or a hiccup at dawn would silence an outage in the afternoon.
+            message, hour = f"The broker does not answer: {error}", f"{self._down_since:%H}"
+            self._outbox.event(EventKind.BROKER_DOWN, message, key=hour)
         return now + TICK

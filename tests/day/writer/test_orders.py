@@ -361,3 +361,13 @@ def test_a_silent_broker_is_retried_every_tick_and_reported_once(account):
     a.run(2 * MINUTE)
     assert a.tick() - a.clock.now() == timedelta(seconds=5)
     assert a.alerts() == ["broker_down"]
+
+
+def test_a_later_outage_on_the_same_day_is_reported_too(account):
+    a = account()
+    for _ in range(2):
+        a.line.always["positions"] = time_out
+        a.run(2 * MINUTE)
+        del a.line.always["positions"]
+        a.run(60 * MINUTE)
+    assert a.alerts() == ["broker_down"] * 2
