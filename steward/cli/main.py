@@ -89,10 +89,9 @@ def main() -> None:
     except InputError as error:
         _refuse(error)
     except StorageError as error:
-        _refuse(
-            f"The journal cannot be used ({error}). Free some disk space or close the program "
-            "that has it locked, and run this again. If it is damaged, restore a backup."
-        )
+        from steward.reports.problems import REMEDY
+
+        _refuse(f"The journal cannot be used ({error}). {REMEDY}")
     except BrokenPipeError:
         _drop_output()  # The reader, such as `head`, has seen enough.
     except OSError as error:

@@ -68,8 +68,6 @@ def run(
     from steward.home import Home
     from steward.logs import configure_logs
     from steward.market.clock import WallClock
-    from steward.memory.journal import JournalUnavailable
-    from steward.reports.problems import REMEDY
     from steward.reports.status import read_status
     from steward.scheduler.daemon import Daemon, prepare
     from steward.scheduler.venue import open_venue
@@ -88,10 +86,7 @@ def run(
         def is_well() -> bool:
             return read_status(place, journal, clock).is_alive
 
-        try:
-            daemon = Daemon(place, journal, clock, open_venue(place, clock), is_well)
-        except JournalUnavailable as error:
-            raise InputError(f"The journal cannot be written ({error}). {REMEDY}") from None
+        daemon = Daemon(place, journal, clock, open_venue(place, clock), is_well)
         with console_beside(home, access, port) if access else nullcontext():
             finished = daemon.run(stopping)
         if not finished:

@@ -9,7 +9,7 @@ from steward.memory.records import Snapshot, StepStatus
 from steward.reports.progress import Progress
 from steward.scheduler.heartbeat import Heartbeat
 
-REMEDY = "Free some disk space, or close the program that has it locked."
+REMEDY = "Free some disk space or close what has it locked. If it is damaged, restore a backup."
 """For a journal that cannot be written."""
 
 # Three of the slowest idle ticks.

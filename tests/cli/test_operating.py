@@ -1,6 +1,8 @@
 """The operator's commands, `status` and `doctor`, beside a daemon's lanes."""
 
 import json
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 from functools import partial
 
@@ -12,9 +14,11 @@ from steward.home import Home
 from steward.market.clock import SimulatedClock
 from steward.market.exchanges import MarketSettings
 from steward.market.generated.market import write_market
+from steward.memory.provenance import Provenance, write_provenance
 from steward.memory.records import Step
 from steward.memory.tables import BreakerRow, CallRow, CommandRow, SourceRow, StepRow
 from steward.scheduler.simulation import open_data, simulate
+from tests.support.environment import steward
 from tests.support.live_home import MONDAY, after_open, invoke, live_home, open_journal
 from tests.support.model_server import ModelServer, Status
 from tests.support.sources import ENVIRON, Reply, SourceServer
@@ -164,3 +168,17 @@ def test_doctor_tries_each_part_and_gives_a_fix_for_each_failure(tmp_path):
         settings.write_text("mnid = 1")
         result = invoke("doctor", home=live.home, clock=live.clock)
         assert result.exit_code == 1 and "Did you mean mind?" in result.stdout
+
+
+def test_a_damaged_journal_is_one_message_and_no_traceback(live):
+    write_provenance(live.journal, Provenance(True, "an-account", "XNYS", "USD"))
+    live.journal.close()
+    with closing(sqlite3.connect(live.home.journal_path)) as database:
+        [(page,)] = database.execute("SELECT rootpage FROM sqlite_master WHERE name = 'state'")
+    with live.home.journal_path.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"x" * 4096)
+    result = steward("log", "--home", live.home.path, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    said = [line for line in result.stderr.splitlines() if not line.startswith("import time")]
+    assert result.returncode == 2 and len(said) == 1 and "restore a backup" in said[0]
+    assert "steward.cli.log_text" in result.stderr and " pandas" not in result.stderr

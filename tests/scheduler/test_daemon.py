@@ -6,26 +6,31 @@ import signal
 import sqlite3
 import sys
 import threading
+import zlib
 from collections import Counter
 from contextlib import closing
 from datetime import timedelta
 
 import pytest
+from sqlmodel import select
 
 from steward.core.orders import Side
 from steward.errors import InputError
 from steward.memory.provenance import read_pulse
 from steward.memory.records import Outcome, Step, StepStatus
-from steward.memory.tables import BreakerRow, CallRow, DecisionRow, FillRow, GoalEndRow
+from steward.memory.tables import BreakerRow, CallRow, DecisionRow, DocumentRow, FillRow, GoalEndRow
 from steward.reports.problems import Trouble
 from steward.reports.status import Health, State
-from tests.support.alpaca_server import SECRET
+from steward.scheduler.backup import back_up
+from tests.support import alpaca_server
 from tests.support.fast_clock import FastClock
 from tests.support.live_home import MONDAY, LiveHome, after_open, small_market
 from tests.support.model_server import KEY, ModelServer
 
 SPEED = 15
 DONE = StepStatus.DONE
+# The last is in the addresses of both the notifications and the ping.
+SECRETS = KEY, alpaca_server.KEY, alpaca_server.SECRET, "made-up-token"
 
 
 @pytest.fixture
@@ -101,7 +106,8 @@ def test_a_whole_day_survives_sigkill_in_mid_order_and_a_hung_model(tmp_path, cl
         assert +bought == wanted(live)
         assert +net == live.held() == live.covered() != {}
         told = live.receiver.text.splitlines()
-        assert len(told) == len(set(told)) and live.receiver.pings
+        assert len(told) == len(set(told))
+        live.wait_for(lambda: live.receiver.pings)
         assert (live.status().state, live.status().health) == (State.ACTIVE, Health.OK)
 
         hang_at(after_open(tuesday := MONDAY + timedelta(1), 5))
@@ -111,8 +117,22 @@ def test_a_whole_day_survives_sigkill_in_mid_order_and_a_hung_model(tmp_path, cl
         assert not live.rows(DecisionRow, day=tuesday)
         assert not live.rows(CallRow, outcome=Outcome.FAILED)
         assert {json.loads(line)["level"] for line in live.log.splitlines()} == {"info"}
-        kept = live.log.encode() + b"".join(f.read_bytes() for f in live.home.path.glob("[hj]*"))
-        assert not any(secret.encode() in kept for secret in (KEY, SECRET, "made-up-token"))
+        kept = everything_written(live)
+        assert b"Scripted summary" in kept and b'"max_daily_loss"' in kept
+        assert [secret for secret in SECRETS if secret.encode() in kept] == []
+
+
+def everything_written(live):
+    """The log, the notifications, the home and its backup, with the documents unpacked."""
+    back_up(live.home, live.home.path / "backups" / "one")
+    files = (file for file in live.home.path.rglob("*") if file.is_file())
+    return b"".join(
+        [
+            (live.log + live.receiver.text).encode(),
+            *(file.read_bytes() for file in files if file != live.home.path / ".env"),
+            *map(zlib.decompress, live.journal.all(select(DocumentRow.zlib_json))),
+        ]
+    )
 
 
 def wanted(live):

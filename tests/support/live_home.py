@@ -132,7 +132,7 @@ class LiveHome(ExitStack):
             "ALPACA_API_KEY": KEY,
             "ALPACA_SECRET_KEY": SECRET,
             "STEWARD_NOTIFY_URLS": self.receiver.address,
-            "STEWARD_PING_URL": self.receiver.url,
+            "STEWARD_PING_URL": f"{self.receiver.url}/made-up-token",
         } | environ
         (path / ".env").write_text("".join(f"{name}={v}\n" for name, v in environ.items()))
         self.home = Home(path)
