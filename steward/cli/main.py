@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import signal
 import sys
 from typing import Annotated, NoReturn
 
@@ -81,6 +82,8 @@ def _options(
 
 
 def main() -> None:
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     try:
         try:
             app()
@@ -100,6 +103,14 @@ def main() -> None:
         _drop_output()
         where = f"{error.filename}: " if error.filename else ""
         _refuse(f"{where}{error.strerror}. Check the free space and the permissions.")
+
+
+def _interrupt(*_: object) -> NoReturn:
+    """Model calls under way are paid for, so the first Ctrl-C lets them end and be recorded."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Not through the console, whose lock the interrupted code may hold.
+    os.write(2, b"\nsteward: stopping. A second Ctrl-C stops at once.\n")
+    raise KeyboardInterrupt
 
 
 def _refuse(message: object) -> NoReturn:
