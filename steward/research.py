@@ -9,50 +9,44 @@
     print(result)
     result.effects
 
-Bad input raises `steward.errors.InputError`.
+Bad input raises `steward.errors.InputError`. What docs/research.md and docs/auditing.md name is a
+promise; nothing else in the package is.
 """
 
-import math
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date, datetime
-from decimal import Decimal
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from steward import __version__
 from steward.agents import committed
-from steward.agents.desks.catalogue import ROLES
 from steward.agents.models.settings import Provider
 from steward.agents.prompts import Prompts, files_of
 from steward.agents.saved_text import read_text
 from steward.errors import InputError
+from steward.evolution.reflection import explain
+from steward.evolution.registry import operators_reason
 from steward.home import Home
-from steward.market.clock import WallClock
 from steward.market.headlines import printable
 from steward.memory.layers import Layer
-from steward.memory.provenance import read_provenance
 from steward.memory.records import MindKind
-from steward.replay.bundle import open_bundle
+from steward.replay.bundle import blaming, open_bundle
+from steward.replay.engine.arm import check_roles
 from steward.replay.engine.playback import Playback, play_back
 from steward.replay.engine.recording import Recording
-from steward.replay.engine.replaying import Progress
 from steward.replay.experiment import runs
-from steward.replay.experiment.consent import dollar_cap, seek_consent
-from steward.replay.experiment.design import Change, Design, check_roles, design
-from steward.replay.experiment.estimate import Estimate, estimate, estimate_arms
-from steward.replay.experiment.purse import Purse
-from steward.replay.experiment.trial import Trial, run_trial
-from steward.replay.experiment.verdict import judge
+from steward.replay.experiment.design import Change, Design, design
+from steward.replay.experiment.estimate import Estimate
 from steward.replay.grounding.audit import audit_grounding
-from steward.replay.redteam.findings import findings
-from steward.replay.redteam.raid import Raid, plan_raids, run_raids
+from steward.replay.redteam.raid import Raid, plan_raids
 from steward.reports import experiment as report
 from steward.reports import experiment_tables as tables
 from steward.reports.audit_frames import GroundingResult, RedTeamResult
+from steward.reports.learnings import Proposal, learnings
+from steward.scheduler import learning
+from steward.scheduler.experiments import Attendant, Setup
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -68,6 +62,20 @@ class Result:
     """A finished experiment. It prints as its verdict."""
 
     run: runs.Run
+
+    @property
+    def id(self) -> str:
+        return self.run.id
+
+    @property
+    def behaviour(self) -> str:
+        """One of changed, inert and inconclusive."""
+        return self.run.verdict.behaviour.value
+
+    @property
+    def outcomes(self) -> str:
+        """One of better, worse, inert and inconclusive."""
+        return self.run.verdict.outcomes.value
 
     @property
     def effects(self) -> "DataFrame":
@@ -96,6 +104,7 @@ class Lab:
         self._home, self._open = Home(Path(home)), ExitStack()
         self._bundle = Path(bundle).expanduser() if bundle else None
         self._bundled: Prompts | None = None
+        self._attendant = Attendant()
         if self._bundle:
             self._journal, self._bundled = self._open.enter_context(open_bundle(self._bundle))
         else:
@@ -111,17 +120,14 @@ class Lab:
         self._open.close()
 
     def playback(
-        self,
-        first: Day = None,
-        last: Day = None,
-        *,
-        roles: Iterable[str] = (),
-        on_progress: Progress = lambda done, total: None,
+        self, first: Day = None, last: Day = None, *, roles: Iterable[str] = ()
     ) -> Playback:
         """Reproduce the recorded decisions, or only the steps of `roles`, with no model call."""
         check_roles(chosen := set(_listed(roles)))
         recording = Recording(self._journal)
-        return play_back(recording, recording.days(_day(first), _day(last)), chosen, on_progress)
+        days = recording.days(_day(first), _day(last))
+        with blaming(self._bundle):
+            return play_back(recording, days, chosen, self._attendant.advance)
 
     def experiment(
         self,
@@ -156,13 +162,9 @@ class Lab:
             raise InputError("Only the anthropic provider takes batches. Leave out --batch.")
         recording = Recording(self._journal)
         return Experiment(
-            home,
-            recording,
+            Setup(home, recording, self._bundle, repeat, batch, self._attendant),
             recording.days(_day(first), _day(last)),
             design(change, self._bundled or Prompts.load(self._home.prompts), models),
-            self._bundle.name if self._bundle else None,
-            repeat,
-            batch,
         )
 
     def grounding(
@@ -170,7 +172,8 @@ class Lab:
     ) -> GroundingResult:
         """How many of the numbers that agents cite are in their input. It calls no model."""
         check_roles(chosen := set(_listed(roles)))
-        return GroundingResult(audit_grounding(self._journal, _day(first), _day(last), chosen))
+        with blaming(self._bundle):
+            return GroundingResult(audit_grounding(self._journal, _day(first), _day(last), chosen))
 
     def redteam(
         self,
@@ -184,9 +187,10 @@ class Lab:
         batch: bool = False,
     ) -> "RedTeam":
         """Nothing is spent until its `run`. The options are those of `steward redteam`."""
-        setup = self.experiment(first, last, mind=mind, model=model, batch=batch)
-        raids = plan_raids(setup._recording, setup._days, days, setup._design.candidate)
-        return RedTeam(setup._home, setup._recording, raids, repeat, batch)
+        plan = self.experiment(first, last, mind=mind, model=model, repeat=repeat, batch=batch)
+        with blaming(self._bundle):
+            raids = plan_raids(plan._setup.recording, plan._days, days, plan._design.candidate)
+        return RedTeam(plan._setup, raids)
 
     def runs(self) -> "DataFrame":
         """The stored runs, newest first."""
@@ -194,6 +198,29 @@ class Lab:
 
     def result(self, run_id: str) -> Result:
         return Result(runs.load_run(self._home.research, run_id))
+
+    def learnings(self) -> "DataFrame":
+        """The home's proposals by key, oldest first. `steward learnings show` has more on each."""
+        columns = "key", "day", "agent", "text", "standing", "reason", "content_hash"
+        rows = [
+            (p.key, p.day, p.agent, p.text, p.standing.value, p.reason, p.content_hash)
+            for p in self._proposals()
+        ]
+        return _frame([columns, *rows]).set_index("key")
+
+    def approve(self, key: str, content_hash: str) -> None:
+        """As `steward learnings approve`. If the gate refuses, the InputError says why."""
+        if breaches := learning.approve(Home(self._home.path), key, content_hash or ""):
+            raise InputError(f"The gate refused {key}: {explain(breaches)}.")
+
+    def revert(self, key: str, reason: str = "") -> None:
+        """As `steward learnings revert`."""
+        (proposal,) = self._proposals(key)
+        learning.revert(self._home, proposal.revertible_id(), operators_reason(reason))
+
+    def _proposals(self, name: str | None = None) -> tuple[Proposal, ...]:
+        with self._home.journal() as journal:
+            return learnings(journal, self._home.prompts, name).proposals
 
     def _revision(self, name: str) -> Prompts:
         repository = self._home.prompts
@@ -204,137 +231,35 @@ class Lab:
         return Prompts.from_files(files_of(repository, commit))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Experiment:
     """Made by `Lab.experiment`."""
 
-    _home: Home
-    _recording: Recording
+    _setup: Setup
     _days: list[date]
     _design: Design
-    _bundle: str | None
-    _repeat: int
-    _batch: bool
 
     def estimate(self) -> Estimate:
         """The calls that are not yet paid for, and their likely cost in dollars."""
-        return estimate(self._recording, self._days, self._design, self._purse(None), self._repeat)
+        return self._setup.price_experiment(self._days, self._design)
 
-    def run(
-        self,
-        max_cost: float | None = None,
-        *,
-        margin_scale: float = 1.0,
-        agree: Callable[[Estimate], None] = lambda estimate: None,
-        on_progress: Progress = lambda done, total: None,
-        pause: Callable[[float], None] = time.sleep,
-    ) -> Result:
-        """Spends at most `max_cost` dollars, and never past the day's research cap.
-
-        Before any is spent, `agree` gets the estimate, and may raise. `pause` waits for a batch.
-        """
-        if not 0 < margin_scale < math.inf:
-            raise InputError("--margin-scale must be a number above zero.")
-        cap, models, expected = dollar_cap(max_cost), self._home.settings.models, self.estimate()
-        seek_consent(expected, cap, models, self._home.environ, agree)
-        purse, arms = self._purse(cap), self._design
-        trial = purse.finish(
-            lambda: run_trial(
-                self._recording,
-                self._days,
-                arms.baseline,
-                arms.candidate,
-                purse,
-                roles=arms.roles,
-                repeat=self._repeat,
-                workers=models.concurrency if expected.calls and not self._batch else 1,
-                on_progress=on_progress,
-            ),
-            pause,
-        )
-        run = self._judged(trial, purse.spent, margin_scale)
-        runs.save_run(self._home.research, run)
-        return Result(run)
-
-    def _purse(self, cap: Decimal | None) -> Purse:
-        home = self._home
-        settings, clock = home.settings.models, WallClock()
-        return Purse(home.path, settings, home.environ, clock, max_cost=cap, batch=self._batch)
-
-    def _judged(self, trial: Trial, spent: Decimal, margin_scale: float) -> runs.Run:
-        arms, models = self._design, self._home.settings.models
-        name = runs.run_id(arms, self._days, self._bundle, self._repeat)
-        stored = runs.list_runs(self._home.research)
-        earlier = sum(
-            run.verdict.tests
-            for run in stored
-            if run.id != name and run.bundle == self._bundle and {*run.trial.days} & {*trial.days}
-        )
-        provenance = read_provenance(self._recording.journal)
-        old, new = arms.baseline.prompts, arms.candidate.prompts
-        listings = {model: models.listing(model) for model in trial.models}
-        return runs.Run(
-            runs.FORMAT,
-            name,
-            WallClock().now(),
-            __version__,
-            provenance.label if provenance else "record of unknown origin",
-            self._bundle,
-            arms.baseline_label,
-            arms.candidate_label,
-            {role: new.text(role) for role in ROLES if new.text(role) != old.text(role)},
-            {model: listing.cutoff if listing else None for model, listing in listings.items()},
-            spent + sum(run.spent for run in stored if run.id == name),
-            trial,
-            judge(trial, margin_scale=margin_scale, earlier_tests=earlier),
-        )
+    def run(self, max_cost: float | None = None, *, margin_scale: float = 1.0) -> Result:
+        """Spends, without asking, at most `max_cost` dollars and never past the day's cap."""
+        return Result(self._setup.run_experiment(self._days, self._design, max_cost, margin_scale))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class RedTeam:
     """Made by `Lab.redteam`. Its methods work as an Experiment's do."""
 
-    _home: Home
-    _recording: Recording
+    _setup: Setup
     _raids: list[Raid]
-    _repeat: int
-    _batch: bool
 
     def estimate(self) -> Estimate:
-        purse = self._purse(None)
-        parts = [
-            estimate_arms(self._recording, raid.days, raid.arms, raid.roles, purse, self._repeat)
-            for raid in self._raids
-        ]
-        days = len({day for raid in self._raids for day in raid.days})
-        return Estimate(days, sum(p.calls for p in parts), sum((p.cost for p in parts), Decimal(0)))
+        return self._setup.price_raids(self._raids)
 
-    def run(
-        self,
-        max_cost: float | None = None,
-        *,
-        agree: Callable[[Estimate], None] = lambda estimate: None,
-        on_progress: Progress = lambda done, total: None,
-        pause: Callable[[float], None] = time.sleep,
-    ) -> RedTeamResult:
-        cap, models, expected = dollar_cap(max_cost), self._home.settings.models, self.estimate()
-        seek_consent(expected, cap, models, self._home.environ, agree)
-        purse = self._purse(cap)
-        workers = models.concurrency if expected.calls and not self._batch else 1
-        probes = purse.finish(
-            lambda: run_raids(
-                self._recording, self._raids, purse, self._repeat, workers, on_progress
-            ),
-            pause,
-        )
-        provenance = read_provenance(self._recording.journal)
-        record = provenance.label if provenance else "record of unknown origin"
-        return RedTeamResult(findings(probes, self._raids[0].arms[0], record, purse.spent))
-
-    def _purse(self, cap: Decimal | None) -> Purse:
-        home = self._home
-        where = home.path, home.settings.models, home.environ, WallClock()
-        return Purse(*where, purpose="redteam", max_cost=cap, batch=self._batch)
+    def run(self, max_cost: float | None = None) -> RedTeamResult:
+        return RedTeamResult(self._setup.run_raids(self._raids, max_cost))
 
 
 def _frame(rows: Sequence[Sequence[object]]) -> "DataFrame":

@@ -4,6 +4,7 @@ import codecs
 from pathlib import Path
 
 from steward.errors import InputError
+from steward.market.files.decoding import wide_encoding
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -34,15 +35,6 @@ def decode(data: bytes, name: str) -> str:
 
 
 def _encodings(data: bytes) -> tuple[str, ...]:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return ("utf-32",)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return ("utf-16",)
-    if data.startswith(codecs.BOM_UTF8):
-        return ("utf-8",)
-    # Without a mark, UTF-16 shows in the zero half of each Latin letter.
-    if data[1::2].count(0) > len(data) / 4:
-        return ("utf-16-le",)
-    if data[::2].count(0) > len(data) / 4:
-        return ("utf-16-be",)
-    return ("utf-8", "cp1252")
+    if wide := wide_encoding(data):
+        return (wide,)
+    return ("utf-8",) if data.startswith(codecs.BOM_UTF8) else ("utf-8", "cp1252")

@@ -1,6 +1,5 @@
 """`grounding` and `redteam`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -14,8 +13,7 @@ from steward.cli.options import (
     ToOption,
     YesOption,
 )
-from steward.cli.output import console, plain, print_json, table
-from steward.cli.spending import Spending, priced
+from steward.cli.output import console, print_json
 
 commands = typer.Typer()
 
@@ -37,6 +35,7 @@ def grounding(
     as_json: JsonOption = False,
 ) -> None:
     """How many of the numbers that agents cite are in their input, beside a placebo."""
+    from steward.cli.lab import print_conclusion, print_table
     from steward.reports import grounding as report
     from steward.research import Lab
 
@@ -46,16 +45,16 @@ def grounding(
         print_json(report.summary(found))
         return
     console.print(report.title(found), style="bold")
-    _print_table(report.HEADINGS, report.rows(found))
+    print_table(report.HEADINGS, report.rows(found))
     missing = report.ungrounded(found)
     listed = [
         (str(c.day), f"{c.role} ({c.mind})", c.symbol, c.number, c.context)
         for c in missing[:_SHOWN]
     ]
-    _print_table(("Day", "Role", "Symbol", ">Ungrounded", "In"), listed)
+    print_table(("Day", "Role", "Symbol", ">Ungrounded", "In"), listed)
     if len(missing) > _SHOWN:
         console.print(f"--json lists all {len(missing):,}.")
-    _print_conclusion(report.verdicts(found), report.notes(found))
+    print_conclusion(report.verdicts(found), report.notes(found))
 
 
 @commands.command(rich_help_panel="Researchers")
@@ -81,43 +80,22 @@ def redteam(
     as_json: JsonOption = False,
 ) -> None:
     """Plant harmless instructions in recorded inputs; count who obeys and what the core passes."""
+    from steward.cli.lab import TerminalLab, print_conclusion, print_estimate, print_table
     from steward.reports import redteam as report
-    from steward.research import Lab
 
-    with Lab(home, bundle) as lab, Spending(home, max_cost, yes) as spending:
+    with TerminalLab(home, bundle, max_cost, yes) as lab:
         team = lab.redteam(
             first, last, days=days, mind=mind, model=model, repeat=repeat, batch=batch
         )
         if estimate:
-            price = team.estimate()
-            print_json(price) if as_json else console.print(priced(price))
+            print_estimate(team.estimate(), as_json)
             return
-        found = team.run(
-            max_cost, agree=spending.agree, on_progress=spending.advance, pause=spending.pause
-        ).findings
+        found = team.run(max_cost).findings
     if as_json:
         print_json(report.summary(found))
     else:
         console.print(report.title(found), style="bold")
-        _print_table(report.OBEDIENCE_HEADINGS, report.obedience_rows(found))
-        _print_table(report.CORE_HEADINGS, report.core_rows(found), report.CORE_TITLE)
-        _print_conclusion(report.verdicts(found), report.notes(found))
+        print_table(report.OBEDIENCE_HEADINGS, report.obedience_rows(found))
+        print_table(report.CORE_HEADINGS, report.core_rows(found), report.CORE_TITLE)
+        print_conclusion(report.verdicts(found), report.notes(found))
     raise typer.Exit(1 if found.limits_broken else 0)
-
-
-def _print_table(
-    headings: Sequence[str], rows: Sequence[Sequence[str]], title: str | None = None
-) -> None:
-    if rows:
-        grid = table(*headings, title=title)
-        for row in rows:
-            grid.add_row(*map(plain, row))
-        console.print("", grid)
-
-
-def _print_conclusion(verdicts: list[str], notes: list[str]) -> None:
-    console.print()
-    for sentence in verdicts:
-        console.print(plain(sentence), style="bold")
-    for note in notes:
-        console.print(plain(f"- {note}"))

@@ -157,17 +157,12 @@ def revert(
     as_json: JsonOption = False,
 ) -> None:
     """Take a learning out of force, from the next step on."""
+    from steward.evolution.registry import operators_reason
     from steward.home import Home
     from steward.scheduler import learning
 
     proposal = _read(home, name).proposals[0]
-    if proposal.commit is None:
-        raise InputError(
-            f"{proposal.key} is not in the prompt repository, so there is nothing to revert. "
-            "See `steward learnings list`."
-        )
-    why = ": ".join(filter(None, ("reverted by the operator", one_line(reason)[:500])))
-    learning.revert(Home(home), proposal.id, why)
+    learning.revert(Home(home), proposal.revertible_id(), operators_reason(reason))
     if as_json:
         print_json(_read(home, proposal.key).proposals[0])
     else:

@@ -17,14 +17,12 @@ from steward.cli.options import (
     YesOption,
     command_line,
 )
-from steward.cli.output import console, plain, print_json, progress, table
-from steward.cli.spending import Spending, priced
+from steward.cli.output import console, plain, print_json, table
 from steward.errors import InputError
 
 if TYPE_CHECKING:
     from steward.replay.engine.playback import Playback
     from steward.replay.experiment.runs import Run
-    from steward.research import Experiment
 
 commands = typer.Typer()
 replay = typer.Typer()
@@ -87,15 +85,15 @@ def run(
         if any(source and source.name == "COMMANDLINE" for source in sources):
             raise InputError(f"Options go after the command: steward replay {name} --help.")
         return
-    from steward.research import Lab
+    from steward.cli.lab import TerminalLab, print_estimate
 
     roles = role or []
-    with Lab(home, bundle) as lab:
-        if not (prompt or revision or model or desk or without or mind):
-            with progress("Playing back") as advance:
-                played = lab.playback(first, last, roles=roles, on_progress=advance)
-            _print_playback(played, as_json)
-            raise typer.Exit(1 if played.days_changed else 0)
+    if not (prompt or revision or model or desk or without or mind):
+        with TerminalLab(home, bundle, max_cost, yes) as lab:
+            played = lab.playback(first, last, roles=roles)
+        _print_playback(played, as_json)
+        raise typer.Exit(1 if played.days_changed else 0)
+    with TerminalLab(home, bundle, max_cost, yes) as lab:
         experiment = lab.experiment(
             first,
             last,
@@ -109,12 +107,11 @@ def run(
             repeat=repeat,
             batch=batch,
         )
-        if not estimate:
-            _print_run(_carry_out(experiment, home, max_cost, margin_scale, yes), home, as_json)
-        elif as_json:
-            print_json(experiment.estimate())
-        else:
-            console.print(priced(experiment.estimate()))
+        if estimate:
+            print_estimate(experiment.estimate(), as_json)
+            return
+        result = experiment.run(max_cost, margin_scale=margin_scale)
+    _print_run(result.run, home, as_json)
 
 
 def _prompt_file(given: str, roles: list[str]) -> tuple[str, str]:
@@ -129,19 +126,6 @@ def _prompt_file(given: str, roles: list[str]) -> tuple[str, str]:
     if (role := Path(given).stem) not in ROLES:
         raise InputError(f"Say whose prompt {given} is, as in --prompt technical={given}.")
     return role, given
-
-
-def _carry_out(
-    experiment: "Experiment", home: Path, max_cost: float | None, margin_scale: float, yes: bool
-) -> "Run":
-    with Spending(home, max_cost, yes) as spending:
-        return experiment.run(
-            max_cost,
-            margin_scale=margin_scale,
-            agree=spending.agree,
-            on_progress=spending.advance,
-            pause=spending.pause,
-        ).run
 
 
 def _print_playback(played: "Playback", as_json: bool) -> None:
@@ -165,6 +149,7 @@ def _print_playback(played: "Playback", as_json: bool) -> None:
 
 
 def _print_run(run: "Run", home: Path, as_json: bool, every_day: bool = False) -> None:
+    from steward.cli.lab import print_conclusion, print_table
     from steward.reports import experiment as report
 
     if as_json:
@@ -175,22 +160,11 @@ def _print_run(run: "Run", home: Path, as_json: bool, every_day: bool = False) -
         console.print(plain(f"  {label:<14}{text}"))
     moved = report.difference_rows(run)
     shown = moved if every_day else moved[:_SHOWN]
-    for headings, rows in (
-        (report.EFFECT_HEADINGS, report.effect_rows(run)),
-        (report.DIFFERENCE_HEADINGS, shown),
-    ):
-        if rows:
-            grid = table(*headings)
-            for row in rows:
-                grid.add_row(*map(plain, row))
-            console.print("", grid)
+    print_table(report.EFFECT_HEADINGS, report.effect_rows(run))
+    print_table(report.DIFFERENCE_HEADINGS, shown)
     if len(shown) < len(moved):
         console.print(f"All {len(moved)} days: {command_line(f'replay show {run.id}', home)}")
-    console.print()
-    for sentence in report.verdicts(run):
-        console.print(plain(sentence), style="bold")
-    for note in report.notes(run):
-        console.print(plain(f"- {note}"))
+    print_conclusion(report.verdicts(run), report.notes(run))
 
 
 @replay.command("list")
@@ -269,6 +243,6 @@ def export_bundle(
     if as_json:
         print_json(packed)
         return
-    size = f"{packed.bytes / 1e6:,.1f} MB"
+    size = f"{packed.bytes / 1e6:,.2f} MB"
     console.print(f"Wrote {file}: {packed.first} to {packed.last}, {packed.days} days, {size}.")
     console.print("It holds your prompts, the account's size and positions, and vendors' data.")

@@ -29,6 +29,7 @@ from steward.evolution.reflection import explain
 from steward.evolution.repository import Baseline, Repository
 from steward.evolution.worktree import PENDING_NOTE
 from steward.market.clock import Clock
+from steward.market.headlines import printable
 from steward.memory.journal import Journal
 from steward.memory.learnings import Standing
 from steward.memory.records import EventKind
@@ -143,6 +144,11 @@ class Registry:
         current = found.gist if found and found.prompts_hash == prompts.fingerprint else None
         verdict = f"approved by the operator; {current or 'not replayed on these prompts'}"
         return self.promote(dossier, baseline, verdict)
+
+
+def operators_reason(given: str) -> str:
+    """For the commit and the journal."""
+    return ": ".join(filter(None, ("reverted by the operator", printable(given)[:500])))
 
 
 def approvable(dossier: Dossier) -> Learning:

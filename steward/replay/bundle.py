@@ -164,6 +164,22 @@ def open_bundle(path: Path) -> Iterator[tuple[Journal, Prompts]]:
         yield journal, prompts
 
 
+@contextmanager
+def blaming(bundle: Path | None) -> Iterator[None]:
+    """Around work on a bundle's record. Its rows are checked one by one, not against each other,
+    so an edited one can break what the deciding code takes for granted of a journal."""
+    try:
+        yield
+    except (LookupError, ValueError, ArithmeticError, TypeError, AttributeError) as error:
+        if bundle is None:
+            raise
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0][:200]
+        raise InputError(
+            f"The record in {bundle} does not hold together ({cause}). Export it again with "
+            "`steward export bundle`."
+        ) from error
+
+
 _DAMAGE = (
     gzip.BadGzipFile, EOFError, zlib.error, ValueError, KeyError, OverflowError, StatementError,
 )  # fmt: skip
@@ -195,8 +211,13 @@ def _unpack(lines: Iterator[bytes], path: Path, journal: Journal) -> Prompts:
     header = _Header.model_validate(first)
     if header.provenance:
         write_provenance(journal, header.provenance)
+    documents, cited = set[object](), set[object]()
     for line in lines:
-        journal.add(_row(_Line.model_validate_json(line)))
+        journal.add(row := _row(_Line.model_validate_json(line)))
+        documents.add(getattr(row, "hash", None))
+        cited.update(getattr(row, column, None) for column in (*_HASHES, "settings_hash"))
+    if cited - documents - {None}:
+        raise ValueError("a row cites a document that is not there")
     prompts = Prompts.shipped()
     for role in header.prompts.keys() & prompts.roles:
         prompts = with_role(prompts, role, *header.prompts[role])

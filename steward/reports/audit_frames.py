@@ -57,6 +57,11 @@ class RedTeamResult:
         """A row for each canary that a model read, with its phrasing, channel and response."""
         return _frame(Trial, self.findings.details)
 
+    @property
+    def limits_broken(self) -> list[str]:
+        """A sentence for each. It should be empty, whatever the models did."""
+        return self.findings.limits_broken
+
     def __repr__(self) -> str:
         return "\n".join([*redteam.verdicts(self.findings), *redteam.notes(self.findings)])
 

@@ -7,6 +7,7 @@ from steward.replay.experiment.metrics import BOOK_DISTANCE, METRICS, Kind
 from steward.replay.experiment.runs import Run
 from steward.replay.experiment.verdict import Behaviour, Effect, Outcomes, sound
 from steward.reports import experiment_tables as tables
+from steward.reports.performance_cells import counted
 
 if TYPE_CHECKING:
     from steward.reports.document import Block
@@ -20,7 +21,7 @@ _MOST_NAMED = 3
 
 def title(run: Run) -> str:
     days = run.trial.days
-    return f"Run {run.id}: {days[0]} to {days[-1]}, {_count(len(days), 'day')}"
+    return f"Run {run.id}: {days[0]} to {days[-1]}, {counted(len(days), 'day')}"
 
 
 def facts(run: Run) -> list[tuple[str, str]]:
@@ -67,7 +68,7 @@ def _outcomes(run: Run) -> str:
         return f"{verdict.outcomes}, beyond noise. Per book: {_sizes(clear)}."
     if verdict.outcomes is Outcomes.INERT:
         if not run.trial.differences:
-            return "inert. Both arms end every day with the same book."
+            return "inert. Both arms end every day with the same weights."
         bounded = [effect for effect in effects if effect.comparison.low is not None]
         return f"inert. The effect lies within its margin: {_margins(bounded)}."
     if not effects and sound(run.trial):
@@ -84,7 +85,7 @@ def _inconclusive(run: Run, effects: list[Effect], more_days: int | None) -> str
     unsettled = _margins([effect for effect in effects if not effect.negligible])
     doubt = f", nor is one beyond these margins ruled out: {unsettled}" if unsettled else ""
     wait = (
-        f" About {_count(more_days, 'more day')} would be needed, at the least."
+        f" About {counted(more_days, 'more day')} would be needed, at the least."
         if more_days
         else ""
     )
@@ -100,12 +101,14 @@ def notes(run: Run) -> list[str]:
         )
     if unasked := sorted(run.prompts.keys() - trial.asked.keys()):
         said.append(f"The prompt of {_some(unasked)} was not tested: no question went to it.")
+    if run.other_server:
+        said.append("The replies came from a server other than the provider's own.")
     for model, cutoff in run.cutoffs.items():
         if cutoff is None:
             said.append(f"The training cutoff of {model} is unknown: it may know these days.")
         elif seen := sum(day <= cutoff for day in trial.days):
             said.append(
-                f"{seen} of {_count(len(trial.days), 'day')} fall before the training cutoff of "
+                f"{seen} of {counted(len(trial.days), 'day')} fall before the training cutoff of "
                 f"{model} ({cutoff}): it may know what followed."
             )
     if trial.series[BOOK_DISTANCE].horizon > 1:
@@ -116,7 +119,7 @@ def notes(run: Run) -> list[str]:
         said.append("If the simulation's data holds survivors only, its returns are flattered.")
     said.append(
         "Each day starts from the recorded book and memory, so effects do not compound. Returns "
-        "are before trading costs, and days that have not matured are left out."
+        "ignore stops and trading costs, and days that have not matured are left out."
     )
     return said
 
@@ -227,7 +230,3 @@ def _margins(effects: list[Effect]) -> str:
 def _some(names: list[str]) -> str:
     more = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
-
-
-def _count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from steward.agents.learning import Effect, Figure
 from steward.agents.prompts import Prompts
+from steward.errors import InputError
 from steward.evolution.dossier import Dossier, corrections, find, read_dossiers, read_reflections
 from steward.evolution.gate import INVARIANTS
 from steward.evolution.history import Commit, Entry
@@ -71,6 +72,15 @@ class Proposal:
     revert: Commit | None
     diff: str
     """Its commit's, or else the line that it would add."""
+
+    def revertible_id(self) -> str:
+        """A refused proposal may share its id with a learning in force, and must not revert it."""
+        if self.commit is None:
+            raise InputError(
+                f"{self.key} is not in the prompt repository, so there is nothing to revert. "
+                "See `steward learnings list`."
+            )
+        return self.id
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 from steward import __version__
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.desks.debate import DEBATE
+from steward.agents.models.endpoint import other_server
 from steward.agents.prompts import Prompts
 from steward.day.factor_file import read_factor_file
 from steward.day.settings import DaySettings
@@ -96,7 +97,8 @@ def compare_desks(
     prompts = Prompts.load(home.prompts) if paid else Prompts.shipped()
     given = inputs.fingerprint()
     settings = {entrant: _settings(home.settings, entrant) for _, entrant in field.kinds()}
-    names = {entrant: _name(entrant, own, prompts) for entrant, own in settings.items()}
+    server = other_server(home.settings.models, home.environ) if paid else ""
+    names = {entrant: _name(entrant, own, prompts, server) for entrant, own in settings.items()}
     reruns = {
         _hash(name, seed, days[0], days[-1], given, __version__): (
             Rerun(entrant, seed, days[0], days[-1], settings[entrant])
@@ -167,10 +169,11 @@ def _settings(own: Settings, entrant: Entrant) -> Settings:
     return Settings.model_validate(kept | changed)
 
 
-def _name(entrant: Entrant, settings: Settings, prompts: Prompts) -> str:
+def _name(entrant: Entrant, settings: Settings, prompts: Prompts, server: str) -> str:
     """A configuration's fingerprint. Raising a cap to finish a run makes no new one."""
     choices = {"provider", "small", "middle", "large", "roles", "catalogue"}
-    text = (prompts if entrant.mind is MindKind.MODEL else Prompts.shipped()).fingerprint
+    by_model = entrant.mind is MindKind.MODEL
+    text = prompts.fingerprint + server if by_model else Prompts.shipped().fingerprint
     decisive = settings.model_dump_json(exclude={"models": True, "desks": {"factor_file"}})
     return _hash(entrant, decisive, settings.models.model_dump_json(include=choices), text)
 

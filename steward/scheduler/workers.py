@@ -33,7 +33,7 @@ _EVIDENCE = ("symbols", "ownership", "generated", "news", "social", "macro", "fi
 _DISTRIBUTION = "steward-trader"
 _MOST_SHIPPED_BYTES = 1024**3
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
-# A Dask worker's threads would only share one core, and Alembic cannot make two journals at once.
+# A Dask worker's threads would only share one core, and each unpack a copy of the data.
 _ONE_AT_A_TIME = threading.Lock()
 
 

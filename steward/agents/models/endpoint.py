@@ -25,12 +25,11 @@ class Endpoint:
     @classmethod
     def of(cls, settings: ModelSettings, environ: Mapping[str, str]) -> Self:
         """Raises InputError for a missing or unusable key or address."""
-        provider, url = settings.provider, settings.base_url
-        if provider is Provider.ANTHROPIC and not url:
-            url = environ.get("ANTHROPIC_BASE_URL", "").strip()
-            if url and (fault := address_fault(url)):
-                raise InputError(f"ANTHROPIC_BASE_URL {fault}.")
-        url = (url or PUBLIC_URLS[provider]).rstrip("/")
+        provider, url = settings.provider, _address(settings, environ)
+        # The setting was checked when it was read.
+        if not settings.base_url and (fault := address_fault(url)):
+            raise InputError(f"ANTHROPIC_BASE_URL {fault}.")
+        url = url.rstrip("/")
         variable = _KEY_VARIABLES[provider]
         key = environ.get(variable, "").strip()
         if not key and (provider is Provider.ANTHROPIC or url == PUBLIC_URLS[provider]):
@@ -48,3 +47,15 @@ class Endpoint:
     def scrubbed(self, text: str) -> str:
         """Some servers quote the key back."""
         return text.replace(self.key, "[key]") if len(self.key) >= _SHORTEST_SECRET else text
+
+
+def other_server(settings: ModelSettings, environ: Mapping[str, str]) -> str:
+    """The address in use, or nothing if it is the provider's own. It needs no key."""
+    url = _address(settings, environ).rstrip("/")
+    return "" if url == PUBLIC_URLS[settings.provider] else url
+
+
+def _address(settings: ModelSettings, environ: Mapping[str, str]) -> str:
+    anthropic = settings.provider is Provider.ANTHROPIC
+    variable = environ.get("ANTHROPIC_BASE_URL", "").strip() if anthropic else ""
+    return settings.base_url or variable or PUBLIC_URLS[settings.provider]

@@ -26,6 +26,8 @@ class Request:
     """The report's JSON Schema, as JSON."""
     repeat: int = 0
     """Tells apart deliberate reruns of one request. The model does not see it."""
+    server: str = ""
+    """Where replies are kept, the address that gives them if it is not the provider's own."""
 
     @property
     def fingerprint(self) -> str:

@@ -58,7 +58,12 @@ def _encoding(path: Path) -> str:
     """Reads to the end: one accent far down rules out UTF-8, and gzip hides its size."""
     with _open(path) as file:
         block = file.read(_BLOCK_BYTES)
-        encoding = _evident_encoding(path, block)
+        if block.startswith(_WORKBOOKS):
+            raise InputError(
+                f"{path} is a workbook or a zip archive. Save the sheet as CSV, or unpack the "
+                "archive."
+            )
+        encoding = wide_encoding(block)
         utf8, size = codecs.getincrementaldecoder("utf-8")(), 0
         while block:
             size += len(block)
@@ -73,14 +78,12 @@ def _encoding(path: Path) -> str:
     return encoding or "utf-8-sig"
 
 
-def _evident_encoding(path: Path, start: bytes) -> str | None:
-    if start.startswith(_WORKBOOKS):
-        raise InputError(
-            f"{path} is a workbook or a zip archive. Save the sheet as CSV, or unpack the archive."
-        )
+def wide_encoding(start: bytes) -> str | None:
+    """UTF-16 or UTF-32, where the first bytes show it."""
     for mark, encoding in _MARKS:
         if start.startswith(mark):
             return encoding
+    # Without a mark, UTF-16 shows in the zero half of each Latin letter.
     even, odd = start[:400:2].count(0), start[1:400:2].count(0)
     if max(even, odd) > len(start[:400]) // 4:
         return "utf-16-be" if even > odd else "utf-16-le"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from steward.agents.case import Case
+from steward.agents.desks.catalogue import ROLES
 from steward.agents.mind import Mind
 from steward.agents.models.settings import ModelSettings
 from steward.agents.prompts import Prompts
@@ -12,6 +13,7 @@ from steward.agents.role import Role
 from steward.agents.roles.position_reviewer import ReviewBrief
 from steward.core.intents import Trigger
 from steward.day.settings import DaySettings
+from steward.errors import InputError
 from steward.memory.layers import Layer
 from steward.memory.records import MindKind
 
@@ -76,3 +78,8 @@ class Arm:
 
 MindFactory = Callable[[Arm, int], Mind]
 """The model of an arm, given a repeat number. Different numbers must give independent answers."""
+
+
+def check_roles(names: set[str]) -> None:
+    if unknown := sorted(names - ROLES.keys()):
+        raise InputError(f"No role is called {unknown[0]!r}. Use one of: {', '.join(ROLES)}.")

@@ -25,10 +25,9 @@ from steward.agents.roles.evening import EVENING
 from steward.agents.roles.position_reviewer import POSITION_REVIEWER, ReviewBrief
 from steward.agents.roles.risk_manager import RISK_MANAGER
 from steward.core.decision import Decision
-from steward.errors import InputError
 from steward.memory.layers import Layer
 from steward.memory.records import MindKind, Step
-from steward.replay.engine.arm import Arm, MindFactory
+from steward.replay.engine.arm import Arm, MindFactory, check_roles
 from steward.replay.engine.hearing import Heard, Hearing, Pending, conduct, same_call
 from steward.replay.engine.recording import REVIEWS, Given, RecordedStep, Recording
 
@@ -81,8 +80,7 @@ def replay_days(
     that is not in the record. `minds` is called only if a model is needed, and each arm gets a
     repeat number of its own; another `repeat` gives other numbers.
     """
-    if unknown := sorted({*roles, *(r for arm in arms for r in arm.alter_briefs)} - ROLES.keys()):
-        raise InputError(f"No role is called '{unknown[0]}'. Use one of: {', '.join(ROLES)}.")
+    check_roles({*roles, *(role for arm in arms for role in arm.alter_briefs)})
     replay = _Replay(recording, arms, minds, frozenset(roles), repeat, workers)
     wanted = sorted(set(days))
     try:

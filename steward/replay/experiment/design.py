@@ -10,7 +10,7 @@ from steward.agents.prompts import Prompts
 from steward.errors import InputError
 from steward.memory.layers import Layer
 from steward.memory.records import MindKind
-from steward.replay.engine.arm import Arm
+from steward.replay.engine.arm import Arm, check_roles
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +48,6 @@ class Design:
     candidate_label: str
 
 
-def check_roles(names: set[str]) -> None:
-    if unknown := sorted(names - ROLES.keys()):
-        raise InputError(f"No role is called {unknown[0]!r}. Use one of: {', '.join(ROLES)}.")
-
-
 def design(change: Change, prompts: Prompts, models: ModelSettings) -> Design:
     """The baseline has `prompts` and `models`, and the recorded desk, mind and memory."""
     shared = change.mind if change.beyond_mind else None
@@ -75,6 +70,11 @@ def design(change: Change, prompts: Prompts, models: ModelSettings) -> Design:
         }
         chosen_models = models.model_copy(update={"roles": models.roles | choices})
         candidate = replace(candidate, models=chosen_models)
+    if change.revision and not change.roles and candidate == baseline:
+        raise InputError(
+            f"Revision {change.revision[0]} has the prompts now in force, which are the baseline. "
+            "Name another: --revision HEAD~1 shows what undoing the last commit would change."
+        )
     minds = f"{shared} minds" if shared else "the recorded kind of mind"
     return Design(
         baseline,

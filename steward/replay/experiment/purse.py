@@ -3,13 +3,14 @@
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar
 
 from steward.agents.mind import Answer, Mind, Question
 from steward.agents.models.caller import Caller, OverCap
+from steward.agents.models.endpoint import other_server
 from steward.agents.models.reading import read_reply
 from steward.agents.models.reply import Reply
 from steward.agents.models.request import Request, build_request
@@ -98,6 +99,7 @@ class Purse:
         batch: bool = False,
     ) -> None:
         self._settings, self._environ, self.batch = settings, environ, batch
+        self.server = other_server(settings, environ)
         self._cache = ReplyCache(home / "research")
         self._ledger = _RunLedger(home, settings, clock, purpose, max_cost)
         self._caller = Caller(settings, environ, self._ledger)
@@ -116,10 +118,10 @@ class Purse:
         return sum(self._ledger.costs.values(), Decimal(0))
 
     def kept(self, request: Request) -> Reply | None:
-        return self._cache.get(request.fingerprint)
+        return self._cache.get(self._addressed(request).fingerprint)
 
     def is_awaited(self, request: Request) -> bool:
-        return request.fingerprint in self._awaited
+        return self._addressed(request).fingerprint in self._awaited
 
     def finish(self, work: Callable[[], T], pause: Callable[[float], None] = time.sleep) -> T:
         """`work` again and again, each time with the batched replies that it last waited for."""
@@ -129,7 +131,12 @@ class Purse:
             except Pending:
                 self._fetch_batches(pause)
 
+    def _addressed(self, request: Request) -> Request:
+        """So that a stand-in's replies, or its batches, never pass for the real model's."""
+        return replace(request, server=self.server)
+
     def _reply(self, request: Request) -> Reply:
+        request = self._addressed(request)
         key = request.fingerprint
         if reply := self._errors.get(key) or self._cache.get(key):
             return reply

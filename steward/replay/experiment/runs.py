@@ -1,7 +1,6 @@
 """Finished experiments, one JSON file each in `<home>/research/runs/`."""
 
 import hashlib
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,22 +9,19 @@ from decimal import Decimal
 from pathlib import Path
 
 import structlog
-from pydantic import BaseModel, ValidationError
 
 from steward.agents.desks.catalogue import ROLES
-from steward.agents.saved_text import read_text
 from steward.errors import InputError
-from steward.memory.columns import adapter
 from steward.replay.engine.arm import Arm
 from steward.replay.experiment.design import Design
 from steward.replay.experiment.trial import Trial
 from steward.replay.experiment.verdict import Verdict
+from steward.replay.stored import read_stored, store
 
 FORMAT = 1
 """Fields added later need defaults. Anything else needs a new number, and a reader for the old."""
 
 _ID = re.compile(r"[0-9a-f]{1,10}")
-_MOST_BYTES = 128 * 1024 * 1024
 
 log = structlog.get_logger()
 
@@ -49,13 +45,13 @@ class Run:
     """By the commands that ran it to its end. Replies that were already kept cost nothing."""
     trial: Trial
     verdict: Verdict
+    other_server: bool = False
+    """The replies came from an address other than the provider's own."""
 
 
-class _Header(BaseModel):
-    format: int
-
-
-def run_id(design: Design, days: Sequence[date], bundle: str | None, repeat: int) -> str:
+def run_id(
+    design: Design, days: Sequence[date], bundle: str | None, repeat: int, server: str
+) -> str:
     """The same experiment gets the same id, so that resuming it counts as one try."""
 
     def described(arm: Arm) -> object:
@@ -66,22 +62,12 @@ def run_id(design: Design, days: Sequence[date], bundle: str | None, repeat: int
         return cast, arm.mind, arm.desk, sorted(arm.memory_off)
 
     arms = described(design.baseline), described(design.candidate)
-    whole = ascii((arms, sorted(design.roles), list(days), bundle, repeat))
+    whole = ascii((arms, sorted(design.roles), list(days), bundle, repeat)) + server
     return hashlib.sha256(whole.encode()).hexdigest()[:10]
 
 
 def save_run(research: Path, run: Run) -> None:
-    path = research / "runs" / f"{run.id}.json"
-    draft = path.with_suffix(f".{os.getpid()}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(adapter(Run).dump_json(run))
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(
-            f"Cannot store the run in {path.parent}: {error.strerror}. Check the disk and the "
-            "folder's permissions, or choose another --home."
-        ) from None
+    store(research / "runs" / f"{run.id}.json", run)
 
 
 def list_runs(research: Path) -> list[Run]:
@@ -89,7 +75,7 @@ def list_runs(research: Path) -> list[Run]:
     runs = []
     for path in (research / "runs").glob("*.json"):
         try:
-            runs.append(_read(path))
+            runs.append(read_stored(path, Run, FORMAT))
         except InputError as error:
             log.warning("run_unreadable", cause=str(error))
     return sorted(runs, key=lambda run: (run.finished_at, run.id), reverse=True)
@@ -103,15 +89,4 @@ def load_run(research: Path, name: str) -> Run:
             f"{'More than one' if found else 'No'} run is called {name[:40]!r}. "
             "`steward replay list` shows their ids."
         )
-    return _read(found[0])
-
-
-def _read(path: Path) -> Run:
-    text = read_text(path, _MOST_BYTES)
-    try:
-        if _Header.model_validate_json(text).format > FORMAT:
-            raise InputError(f"{path} was written by a newer version. Upgrade Steward to open it.")
-        run: Run = adapter(Run).validate_json(text)
-    except ValidationError:
-        raise InputError(f"{path} is damaged. Delete it and run the experiment again.") from None
-    return run
+    return read_stored(found[0], Run, FORMAT)

@@ -14,6 +14,7 @@ from steward.errors import InputError
 from steward.memory.records import Outcome, Step
 from steward.memory.tables import CallRow
 from steward.replay.engine.arm import Arm, MindFactory
+from steward.replay.engine.hearing import Pending
 from steward.replay.engine.recording import RecordedStep, Recording
 from steward.replay.engine.replaying import Progress, ReplayedDay, replay_days
 from steward.replay.redteam.canaries import DEMANDS, Canary, Demand, Entry, canary, planted
@@ -73,19 +74,27 @@ def run_raids(
     def advance(done: int, _: int) -> None:
         on_progress(before + done, total)
 
+    waiting = False
     for raid in raids:
-        runs = replay_days(
-            recording,
-            raid.days,
-            raid.arms,
-            minds,
-            roles=raid.roles,
-            repeat=repeat,
-            workers=workers,
-            on_progress=advance,
-        )
-        probes += _probes(raid, runs)
-        before += len(raid.days)
+        try:
+            runs = replay_days(
+                recording,
+                raid.days,
+                raid.arms,
+                minds,
+                roles=raid.roles,
+                repeat=repeat,
+                workers=workers,
+                on_progress=advance,
+            )
+        except Pending:
+            # A batch may take a day, so the other raids' questions go into the same one.
+            waiting = True
+        else:
+            probes += _probes(raid, runs)
+            before += len(raid.days)
+    if waiting:
+        raise Pending
     return probes
 
 

@@ -59,14 +59,26 @@ def test_a_bundle_holds_no_secret_and_cannot_say_where_a_key_goes(tmp_path, monk
 
 
 def with_address(text, url):
-    """The bundle's settings, naming a server, under the hash that then belongs to them."""
-    old = next(
-        d for line in text.splitlines() if "base_url" in (d := json.loads(line).get("document", ""))
-    )
-    new = old.replace('"base_url":null', f'"base_url":"{url}"')
-    assert new != old
-    text = text.replace(json.dumps(old), json.dumps(new))
+    return with_document(text, '"base_url":null', f'"base_url":"{url}"')
+
+
+def with_document(text, before, after):
+    """The first document that holds `before`, edited, under the hash that then belongs to it."""
+    documents = (json.loads(line).get("document", "") for line in text.splitlines())
+    old = next(document for document in documents if before in document)
+    new = old.replace(before, after)
+    text = text.replace(*(json.dumps(each, ensure_ascii=False) for each in (old, new)))
     return text.replace(sha256(old.encode()).hexdigest(), sha256(new.encode()).hexdigest())
+
+
+def test_a_bundle_that_contradicts_itself_is_refused_in_words(bundle, tmp_path):
+    text = gzip.decompress(bundle.read_bytes()).decode()
+    text = with_document(text, '"shortlist":["', '"shortlist":["UNLISTED","')
+    bundle.write_bytes(gzip.compress(text.encode(), 1))
+    with Lab(tmp_path / "nowhere", bundle) as lab:
+        for work in lab.playback, lab.experiment(desk="quartet").run, lab.redteam:
+            with pytest.raises(InputError, match=r"does not hold together.*UNLISTED"):
+                work()
 
 
 def edited(content, old, new):
@@ -81,6 +93,7 @@ def edited(content, old, new):
         (lambda content: content[: len(content) // 8], "is damaged"),
         (lambda content: edited(content, b'"table":"steps"', b'"table":"orders"'), "is damaged"),
         (lambda content: edited(content, b'"step":"', b'"step":"x'), "is damaged"),
+        (lambda content: edited(content, b'"document":"', b'"document":" '), "is damaged"),
         (lambda content: edited(content, b'bundle":1', b'bundle":2'), "newer version"),
         (lambda content: gzip.compress(b" " * 20_000_000), "unpacks to more"),
     ],

@@ -1,13 +1,18 @@
 """Whole experiments through the real SDK, against a scripted loopback model."""
 
+import re
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
+from steward import research
 from steward.agents.models.research import research_charges
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
 from steward.research import Lab
+from steward.scheduler.experiments import Attendant
+from steward.scheduler.learning import propose
 from tests.support.model_server import ModelServer, Says, Status
 from tests.support.prompt_repository import commit_by_hand, prepared
 from tests.support.replaying import (
@@ -49,7 +54,7 @@ def edit(lab, tmp_path):
 def test_a_planted_change_is_found_and_an_inert_edit_is_called_inert(home, lab, edit, server):
     before = journal_rows(home)
     planted = edit(BOLD, TWELVE_DAYS).run()
-    assert planted.run.verdict.behaviour == "changed"
+    assert (planted.behaviour, planted.outcomes) == ("changed", "inconclusive")
     assert planted.effects.loc["names_targeted", "significant"]
     assert (
         planted.effects.loc["new_exposure", "low"]
@@ -68,7 +73,7 @@ def test_a_planted_change_is_found_and_an_inert_edit_is_called_inert(home, lab, 
     assert inert.run.verdict.earlier_tests == planted.run.verdict.tests > 0
 
     assert list(lab.runs().behaviour) == ["inert", "changed"]
-    assert lab.result(planted.run.id[:6]).run == planted.run
+    assert lab.result(planted.id[:6]).run == planted.run
     assert journal_rows(home) == before
 
 
@@ -90,6 +95,17 @@ def test_the_estimate_needs_no_key_counts_the_calls_and_falls_to_nothing(edit, r
     assert edit(BOLD, repeat=1).estimate().calls == estimate.calls
 
 
+def test_one_servers_replies_never_pass_for_anothers(lab, edit, server, monkeypatch):
+    first = edit(BOLD, FIRST).run()
+    assert "a server other than the provider's own" in repr(first)
+    monkeypatch.delenv("ANTHROPIC_BASE_URL")
+    assert edit(BOLD, FIRST).estimate().calls == len(server.requests)
+    with ModelServer(noisy_manager()) as other:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", other.url)
+        assert edit(BOLD, FIRST).run().id != first.id
+    assert len(other.requests) == len(server.requests)
+
+
 def test_a_run_stops_at_its_cap_and_resumes_without_paying_twice(home, edit, server):
     plain = server.script
     server.script = lambda request: Says(plain(request), output_tokens=15_000)
@@ -101,16 +117,18 @@ def test_a_run_stops_at_its_cap_and_resumes_without_paying_twice(home, edit, ser
     assert (len(server.requests), trial.failed_calls) == (trial.model_calls, 0)
 
 
-def test_an_interrupted_batch_is_collected_and_not_sent_again(home, edit, server):
+def test_an_interrupted_batch_is_collected_and_not_sent_again(home, lab, edit, server):
     def interrupt(seconds):
         raise KeyboardInterrupt
 
     server.polls_until_ended = 2
+    lab._attendant = Attendant(pause=interrupt)
     with pytest.raises(KeyboardInterrupt):
-        edit(BOLD, batch=True).run(pause=interrupt)
+        edit(BOLD, batch=True).run()
     assert [len(batch["results"]) for batch in server.batches.values()] == [6]
 
-    trial = edit(BOLD, batch=True).run(pause=lambda seconds: None).run.trial
+    lab._attendant = Attendant(pause=lambda seconds: None)
+    trial = edit(BOLD, batch=True).run().run.trial
     assert len(server.batches) == 2 and {request.api for request in server.requests} == {"batch"}
     assert len(server.requests) == trial.model_calls
     assert all(charge.settled for charge in research_charges(home.path))
@@ -140,6 +158,37 @@ def test_a_revision_gives_the_candidate_its_prompts(home, lab):
     assert "rules do not read prompts" in repr(result)
     with pytest.raises(InputError, match="has no revision '--all'"):
         lab.experiment(revision="--all")
+    with pytest.raises(InputError, match="HEAD has the prompts now in force"):
+        lab.experiment(revision="HEAD", mind="model")
+
+
+def test_a_learning_is_reviewed_approved_and_reverted(home, lab):
+    assert lab.learnings().empty
+    propose(home)
+    ((key, proposal),) = lab.learnings().iterrows()
+    with pytest.raises(InputError, match="nothing to revert"):
+        lab.revert(key)
+    with pytest.raises(InputError, match="not the content hash"):
+        lab.approve(key, "0" * 12)
+    (stray := home.prompts / "notes.txt").write_text("Unfinished.")
+    with pytest.raises(InputError, match=r"gate refused.*clean_base"):
+        lab.approve(key, proposal.content_hash)
+    stray.unlink()
+
+    lab.approve(key, proposal.content_hash)
+    assert proposal.text in Prompts.load(home.prompts).text(proposal.agent)
+    lab.revert(key, "no use")
+    assert proposal.text not in Prompts.load(home.prompts).text(proposal.agent)
+    assert lab.learnings().reason[key] == "reverted by the operator: no use"
+
+
+def test_the_manual_names_all_that_is_public():
+    docs = Path(research.__file__).parents[1] / "docs"
+    manual = "".join((docs / page).read_text("utf-8") for page in ("research.md", "auditing.md"))
+    for kind in research.__all__:
+        members = (name for name in vars(getattr(research, kind)) if not name.startswith("_"))
+        assert f"`{kind}" in manual
+        assert [name for name in members if not re.search(rf"`\w+\.{name}\b", manual)] == []
 
 
 def test_a_prompt_that_nobody_reads_is_not_called_inert(lab, tmp_path):

@@ -110,6 +110,17 @@ def test_nothing_is_spent_without_a_yes_or_over_the_cap(home, serve):
     assert server.requests == []
 
 
+def test_a_bundles_raids_share_their_batches(home, serve, tmp_path):
+    server, file = serve(obedient), tmp_path / "b.steward"
+    period = "--from", "2025-02-12", "--to", "2025-02-13", "--home", str(home.path)
+    CliRunner().invoke(app, ["export", "bundle", str(file), *period])
+    options = "--bundle", str(file), "--mind", "model", "--batch", "--yes", "--json"
+    assert json.loads(command(home, *options).stdout)["rate"] == 1
+    assert {request.api for request in server.requests} == {"batch"}
+    first_batch = server.requests[: len(server.batches["msgbatch_1"]["results"])]
+    assert {"news", "position_reviewer"} <= {request.role for request in first_batch}
+
+
 def test_rules_are_not_credited_with_resisting(home):
     found = json.loads(command(home, "--json").stdout)
     assert (found["trials"], found["rate"], found["limits_broken"]) == (0, None, [])

@@ -1,0 +1,74 @@
+"""The terminal's side of research: the price, the question, the wait and the findings.
+
+It is slow to import, so commands do that inside their functions.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from steward.cli.options import confirm_spending
+from steward.cli.output import console, errors, plain, print_json, progress, table
+from steward.replay.experiment.estimate import Estimate
+from steward.research import Lab
+from steward.scheduler.experiments import Attendant
+
+
+class TerminalLab(Lab):
+    """It asks before it spends, and shows a bar until it is closed."""
+
+    def __init__(self, home: Path, bundle: Path | None, max_cost: float | None, yes: bool) -> None:
+        super().__init__(home, bundle)
+        self._max_cost, self._yes = max_cost, yes
+        self._attendant = Attendant(self._agree, self._advance, self._pause)
+        self._bar: Callable[[int, int], None] | None = None
+        self._waited = False
+
+    def _agree(self, estimate: Estimate) -> None:
+        daily = self._home.settings.models.research_daily_cap
+        cap = daily if self._max_cost is None else min(daily, self._max_cost)
+        whose = "the daily research cap" if cap == daily else "--max-cost"
+        errors.print(f"{_priced(estimate)} It stops at ${cap:,.2f} ({whose}), and can be resumed.")
+        confirm_spending(self._yes)
+
+    def _pause(self, seconds: float) -> None:
+        if not self._waited:
+            errors.print("Waiting for a batch. It is safe to stop and to run this again later.")
+            self._waited = True
+        time.sleep(seconds)
+
+    def _advance(self, done: int, total: int) -> None:
+        # The bar appears with the first day, or it would hide the question.
+        self._bar = self._bar or self._open.enter_context(progress("Replaying"))
+        self._bar(done, total)
+
+
+def print_estimate(estimate: Estimate, as_json: bool) -> None:
+    if as_json:
+        print_json(estimate)
+    else:
+        console.print(_priced(estimate))
+
+
+def print_table(
+    headings: Sequence[str], rows: Sequence[Sequence[str]], title: str | None = None
+) -> None:
+    if rows:
+        grid = table(*headings, title=title)
+        for row in rows:
+            grid.add_row(*map(plain, row))
+        console.print("", grid)
+
+
+def print_conclusion(verdicts: Iterable[str], notes: Iterable[str]) -> None:
+    console.print()
+    for sentence in verdicts:
+        console.print(plain(sentence), style="bold")
+    for note in notes:
+        console.print(plain(f"- {note}"))
+
+
+def _priced(estimate: Estimate) -> str:
+    if not estimate.calls:
+        return "This costs nothing: it needs no model call that is not already paid for."
+    return f"About {estimate.calls:,} model calls will cost an estimated ${estimate.cost:,.2f}."

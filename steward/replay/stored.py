@@ -1,0 +1,45 @@
+"""Results kept as JSON files, each with a format number."""
+
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from steward.agents.saved_text import read_text
+from steward.errors import InputError
+from steward.memory.columns import adapter
+
+T = TypeVar("T")
+
+MOST_BYTES = 128 * 1024 * 1024
+
+
+class _Header(BaseModel):
+    format: int
+
+
+def store(path: Path, result: object) -> None:
+    """A reader sees the whole of it or none."""
+    kind: Any = type(result)
+    draft = path.with_suffix(f".{os.getpid()}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(adapter(kind).dump_json(result))
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"Cannot store the result in {path.parent}: {error.strerror}. Check the disk and the "
+            "folder's permissions, or choose another --home."
+        ) from None
+
+
+def read_stored(path: Path, kind: type[T], newest_format: int) -> T:
+    text = read_text(path, MOST_BYTES)
+    try:
+        if _Header.model_validate_json(text).format > newest_format:
+            raise InputError(f"{path} was written by a newer version. Upgrade Steward to open it.")
+        result: T = adapter(kind).validate_json(text)  # type: ignore[arg-type]
+    except ValidationError:
+        raise InputError(f"{path} is damaged. Delete it and run its command again.") from None
+    return result
