@@ -21,8 +21,8 @@ from steward.core.standing import Standing
 _RENEW_WITHIN = timedelta(days=7)
 # Purchases wait this long for the sales before them; after that the cash rule alone decides.
 _SALES_FIRST = timedelta(seconds=60)
-# Overnight a refused stop is likely to be refused again.
-_CLOSED_RETRY = timedelta(minutes=10)
+# Overnight, a stop refused this often will be refused again, and is tried only now and then.
+_HOPELESS, _CLOSED_RETRY = 5, timedelta(minutes=10)
 # Where the price is already under a stop and nothing can be sold, the stop goes this far below it.
 _UNDER_THE_MARKET = 0.995
 # Refusals that waiting for the deadline would not cure.
@@ -217,7 +217,8 @@ def _protect(s: Standing, book: Book, c: Conditions) -> list[Action]:
 
 
 def _cover(s: Standing, shares: int, book: Book, c: Conditions) -> list[Action]:
-    pause = timedelta(seconds=c.execution.retry_seconds) if book.market_open else _CLOSED_RETRY
+    hopeless = not book.market_open and s.stop_refused and s.stop_refused.times >= _HOPELESS
+    pause = _CLOSED_RETRY if hopeless else timedelta(seconds=c.execution.retry_seconds)
     stop = _placeable_stop(s, book)
     if shares <= 0 or stop is None or (s.stop_refused and c.now - s.stop_refused.at < pause):
         return []

@@ -13,6 +13,8 @@ from steward.core.orders import Goal, Kind, Order, Side, Status
 class Rejection:
     at: datetime
     message: str
+    times: int = 1
+    """How many in a row."""
 
 
 @dataclass(frozen=True, slots=True)

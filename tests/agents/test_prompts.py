@@ -40,7 +40,7 @@ def test_no_file_reaches_a_role_that_may_not_learn():
 def test_replay_may_try_any_role_but_not_an_unknown_one():
     assert SHIPPED.with_base("risk_manager", "Veto.").text("risk_manager") == "Veto.\n"
     with pytest.raises(InputError, match="portfolio_manager"):
-        SHIPPED.with_base("trader", "Buy.")
+        SHIPPED.with_base("oracle", "Buy.")
 
 
 def test_only_what_is_committed_is_in_force(repository):

@@ -141,4 +141,8 @@ class Sender:
                 if goal_key:
                     self._goals.note_rejection(symbol, goal_key, rejection)
                 else:
-                    self.refused_stops[symbol] = rejection
+                    before = self.refused_stops.get(symbol)
+                    times = before.times + 1 if before else 1
+                    self.refused_stops[symbol] = replace(rejection, times=times)
+            elif ours and order.ticket.kind is Kind.STOP and order.status is Status.WORKING:
+                self.refused_stops.pop(symbol, None)
