@@ -10,7 +10,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from datetime import date
 from pathlib import Path
 
@@ -19,14 +18,13 @@ from tests.support.environment import clean_environment
 
 
 def measure(*arguments: object) -> tuple[float, float]:
-    """Seconds on the wall clock, and peak megabytes."""
+    """Seconds of CPU, and peak megabytes."""
     command = [sys.executable, "-m", "steward", *map(str, arguments)]
-    start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=clean_environment())
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{' '.join(command)} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def simulate(label: str, data: Path, first: date, last: date, home: Path) -> tuple[float, float]:

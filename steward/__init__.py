@@ -1,3 +1,7 @@
-"""Steward: a paper-trading daemon whose agents sit on a risk core that no model can loosen."""
+"""Steward: a paper-trading daemon whose agents sit on a risk core that no model can loosen.
+
+The public Python API is `steward.research` and `steward.errors.InputError`. Every other module is
+internal, and may change in any release.
+"""
 
 __version__ = "1.0.0"

@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 from typing import Any
 
-from sqlmodel import SQLModel, select
+from sqlmodel import SQLModel, bindparam, select
 
 from steward.agents.mind import Answer, Question
 from steward.agents.role import R
@@ -12,15 +12,21 @@ from steward.memory.journal import Journal, document
 from steward.memory.records import MindKind, Outcome, Step
 from steward.memory.tables import CallRow, OpinionRow
 
+# What an interrupted run of a step had already heard.
+_HEARD = select(CallRow).where(
+    CallRow.day == bindparam("day"),
+    CallRow.step == bindparam("step"),
+    CallRow.outcome == Outcome.REPORTED,
+)
+
 
 class JournalMinutes:
-    def __init__(self, journal: Journal, clock: Clock, day: date, step: Step) -> None:
+    def __init__(
+        self, journal: Journal, clock: Clock, day: date, step: Step, resumed: bool = True
+    ) -> None:
         self._journal, self._clock, self._day, self._step = journal, clock, day, step
-        query = select(CallRow).where(
-            CallRow.day == day, CallRow.step == step, CallRow.outcome == Outcome.REPORTED
-        )
-        # What an interrupted run of this step had already heard.
-        self._earlier = {(row.role, row.subject): row for row in journal.all(query)}
+        heard = journal.all(_HEARD, {"day": day, "step": step}) if resumed else []
+        self._earlier = {(row.role, row.subject): row for row in heard}
 
     def recall(self, question: Question[Any, R]) -> R | None:
         row = self._earlier.get((question.role.name, question.subject))

@@ -68,6 +68,7 @@ def simulate(
     place.create()
     # The libraries and prices are here to stay, and walking them is a tenth of a run.
     gc.freeze()
+    gc.set_threshold(50_000)
     with progress("Simulating") as advance:
         summary = simulation.simulate(place, folder, first, last, seed, advance)
     if as_json:

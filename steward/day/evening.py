@@ -14,7 +14,7 @@ from steward.market.bars import Bar, Bars
 from steward.market.evidence import CASH_RATE_SERIES
 from steward.market.returns import Returns
 from steward.memory.journal import document
-from steward.memory.recall import calibration
+from steward.memory.recall import forecast_record
 from steward.memory.tables import BarsRow, CloseRow, FillRow, OpinionRow
 
 # Evenings missed during downtime are marked afterwards, up to this many.
@@ -100,7 +100,7 @@ def _brief(sitting: Sitting, returns: Returns, days: list[date]) -> EveningBrief
     snapshot = closed or sitting.view().snapshot
     equity, previous = snapshot.equity, snapshot.previous_equity
     trades = results(journal, returns, [day, days[HEADLINE_HORIZON]], day)
-    record = calibration(journal, day + timedelta(1))
+    record = forecast_record(journal, day + timedelta(1))
     return EveningBrief(
         day,
         _rounded(float(equity) / previous - 1 if equity and previous else None),

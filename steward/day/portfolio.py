@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import date
 
-from sqlmodel import select
+from sqlmodel import bindparam, col, select
 
 from steward.agents.case import Mandate, Portfolio, Position
 from steward.core.book import Book
@@ -14,6 +14,8 @@ from steward.day.sitting import Sitting
 from steward.market.indicators import Chart
 from steward.memory.records import Snapshot
 from steward.memory.tables import GoalRow
+
+_GOALS = select(col(GoalRow.goal)).where(GoalRow.day == bindparam("day"))
 
 
 def mandate(limits: Limits) -> Mandate:
@@ -58,5 +60,5 @@ def histories(charts: Mapping[str, Chart]) -> dict[str, History]:
 
 def agents_goals(sitting: Sitting) -> list[Goal]:
     """The trades that agents have decided so far today."""
-    rows = sitting.journal.all(select(GoalRow).where(GoalRow.day == sitting.day))
-    return [row.goal for row in rows if row.goal.cause.is_agent]
+    goals = sitting.journal.all(_GOALS, {"day": sitting.day})
+    return [goal for goal in goals if goal.cause.is_agent]

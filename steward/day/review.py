@@ -1,6 +1,6 @@
 """The midday and close reviews, which can only lower risk."""
 
-from sqlmodel import col, or_, select
+from sqlmodel import bindparam, col, or_, select
 
 from steward.agents.case import Position
 from steward.agents.roles.news import stories
@@ -20,6 +20,10 @@ from steward.memory.layers import HoldingStory, Layer
 from steward.memory.recall import holding_stories
 from steward.memory.records import MARKET, Opinion
 from steward.memory.tables import OpinionRow
+
+_IN_FORCE = select(
+    OpinionRow.id, OpinionRow.role, OpinionRow.symbol, col(OpinionRow.opinion)
+).where(or_(OpinionRow.day == bindparam("day"), col(OpinionRow.until) >= bindparam("day")))
 
 
 def review(sitting: Sitting) -> None:
@@ -100,12 +104,9 @@ def _opinions(
     sitting: Sitting, held: list[str], headlines: list[Headline]
 ) -> list[tuple[str, Opinion]]:
     """What analysts said today or left in force, and by its words the news since the last close."""
-    day = sitting.day
-    query = select(OpinionRow).where(or_(OpinionRow.day == day, col(OpinionRow.until) >= day))
-    rows = (row for row in sitting.journal.all(query) if row.symbol in held or row.symbol == MARKET)
-    latest = {
-        (row.role, row.symbol): row for row in sorted(rows, key=lambda row: (row.day, row.id))
-    }
+    rows = sitting.journal.all(_IN_FORCE, {"day": sitting.day})
+    about = (row for row in rows if row.symbol in held or row.symbol == MARKET)
+    latest = {(row.role, row.symbol): row for row in sorted(about, key=lambda row: row.id)}
     said = [(row.role, row.opinion) for row in latest.values()]
     for symbol in held:
         mood = sum(tone(headline.text) for headline in headlines if symbol in headline.symbols)

@@ -56,6 +56,8 @@ class Sitting:
     latest_view: Callable[[], View | None]
     mind: MindMaker
     """Called once a step, so that prompts and the day's spending are read afresh."""
+    resumed: bool
+    """An earlier run of this step began, and may have recorded part of its work."""
 
     @property
     def day(self) -> date:
@@ -65,7 +67,7 @@ class Sitting:
         return {"day": self.day, "at": self.clock.now()}
 
     def council(self) -> Council:
-        minutes = JournalMinutes(self.journal, self.clock, self.day, self.step)
+        minutes = JournalMinutes(self.journal, self.clock, self.day, self.step, self.resumed)
         return Council(self.mind(self.day, self.step), minutes)
 
     def view(self) -> View:
@@ -91,7 +93,8 @@ class Sitting:
 
         A resumed step therefore asks the same questions, and pays for no answer twice.
         """
-        if (stored := recorded_input(self.journal, self.day, self.step, kind)) is not None:
+        stored = recorded_input(self.journal, self.day, self.step, kind) if self.resumed else None
+        if stored is not None:
             return stored
         value = make()
         body = document(value)
@@ -103,6 +106,8 @@ class Sitting:
         self.journal.add(*(SourceRow(**self.when(), step=self.step, **asdict(h)) for h in health))
 
     def has_decided(self) -> bool:
+        if not self.resumed:
+            return False
         query = select(DecisionRow.desk).where(
             DecisionRow.day == self.day, DecisionRow.step == self.step
         )

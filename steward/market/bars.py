@@ -1,5 +1,6 @@
 """Price history, held as it traded."""
 
+import math
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -61,16 +62,10 @@ class Bars:
         return day
 
     def bar(self, row: int) -> Bar:
-        volume = float(self.volume[row])
-        return Bar(
-            float(self.open[row]),
-            float(self.high[row]),
-            float(self.low[row]),
-            float(self.close[row]),
-            None if np.isnan(volume) else volume,
-            float(self.split[row]),
-            float(self.dividend[row]),
-        )
+        prices = self.open.item(row), self.high.item(row), self.low.item(row), self.close.item(row)
+        volume = self.volume.item(row)
+        events = self.split.item(row), self.dividend.item(row)
+        return Bar(*prices, None if math.isnan(volume) else volume, *events)
 
     def on(self, day: date) -> Bar | None:
         row = int(self.days.searchsorted(np.datetime64(day)))
@@ -87,7 +82,7 @@ class Bars:
         Only events inside these bars count, so nothing later leaks in. `later_split` is one that
         takes effect at the next open.
         """
-        if later_split == 1 and not self.dividend.any() and (self.split == 1).all():
+        if later_split == 1 and not np.count_nonzero(self.dividend + (self.split != 1)):
             return self
         paid = np.ones(len(self))
         paid[1:] = 1 - self.dividend[1:] * self.split[1:] / self.close[:-1]

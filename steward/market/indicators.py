@@ -45,13 +45,13 @@ class Chart:
 
 def chart(symbol: str, bars: Bars) -> Chart:
     """`bars` are adjusted, and hold at least one day."""
-    close, last, count = bars.close, float(bars.close[-1]), len(bars)
+    close, last, count = bars.close, bars.close.item(-1), len(bars)
 
     def change(days: int) -> float | None:
-        return _rounded(last / close[-1 - days] - 1) if count > days else None
+        return _rounded(last / close.item(-1 - days) - 1) if count > days else None
 
     def against_mean(days: int) -> float | None:
-        return _rounded(last * days / close[-days:].sum() - 1) if count >= days else None
+        return _rounded(last * days / float(close[-days:].sum()) - 1) if count >= days else None
 
     import talib  # It brings pandas, which those who only read a chart do not need.
 
@@ -75,7 +75,7 @@ def chart(symbol: str, bars: Bars) -> Chart:
         atr14=_price(atr),
         mean_volume=_rounded(volume, 0),
         volume_ratio=_rounded(bars.volume[-5:].sum() / 5 / volume, 2) if volume > 0 else None,
-        money_flow=_money_flow(bars[-21:]) if count >= 21 else None,
+        money_flow=_money_flow(bars) if count >= 21 else None,
     )
 
 
@@ -85,8 +85,12 @@ def clusters(bars: Mapping[str, Bars]) -> tuple[tuple[str, ...], ...]:
     if len(symbols) < 2:
         return ()
     closes = np.array([bars[s].close[-_CORRELATION_DAYS - 1 :] for s in symbols])
+    moves = np.diff(np.log(closes))
+    moves -= moves.mean(axis=1, keepdims=True)
     with np.errstate(invalid="ignore", divide="ignore"):
-        linked = np.corrcoef(np.diff(np.log(closes))) >= _CORRELATED
+        moves /= np.sqrt((moves**2).sum(axis=1, keepdims=True))
+    # Not corrcoef: BLAS would leave a thread spinning on another core through the rest of the day.
+    linked = np.einsum("id,jd->ij", moves, moves) >= _CORRELATED
     groups, links = [], linked.sum(axis=1)
     while links.max() > 1:
         members = np.flatnonzero(linked[links.argmax()])
@@ -98,12 +102,15 @@ def clusters(bars: Mapping[str, Bars]) -> tuple[tuple[str, ...], ...]:
 
 
 def _money_flow(bars: Bars) -> float | None:
-    total = float(bars.volume.sum())
+    month = slice(-21, None)
+    total = float(bars.volume[month].sum())
     if not total > 0:
         return None
     import talib
 
-    flow: Floats = talib.AD(bars.high, bars.low, bars.close, bars.volume)
+    flow: Floats = talib.AD(
+        bars.high[month], bars.low[month], bars.close[month], bars.volume[month]
+    )
     return _rounded(flow[-1] / total, 2)
 
 

@@ -50,9 +50,8 @@ class Returns:
     def _row(self, symbol: str, day: date) -> int | None:
         if (bars := self._bars.get(symbol)) is None:
             return None
-        wanted = np.datetime64(day)
-        row = int(bars.days.searchsorted(wanted))
-        return row if row < len(bars) and bars.days[row] == wanted else None
+        row = int(bars.days.searchsorted(np.datetime64(day)))
+        return row if row < len(bars) and bars.day(row) == day else None
 
 
 def _mean(values: list[float | None]) -> float | None:

@@ -35,7 +35,7 @@ def document(value: Any, kind: Any = None) -> DocumentRow:
     """A value packed for the journal. Equal values get equal hashes and are stored once."""
     kind = kind or type(value)
     body = adapter(kind).dump_json(value)
-    return DocumentRow(hash=hashlib.sha256(body).hexdigest(), zlib_json=zlib.compress(body, 3))
+    return DocumentRow(hash=hashlib.sha256(body).hexdigest(), zlib_json=zlib.compress(body, 1))
 
 
 @cache

@@ -30,6 +30,7 @@ from steward.memory.tables import (
     DecisionRow,
     GradeRow,
     OpinionRow,
+    Row,
     ScoreRow,
     TargetRow,
 )
@@ -53,6 +54,33 @@ def _at_entry(table: type[TargetRow] | type[OpinionRow]) -> ColumnElement[bool]:
 _ENTRY_TARGETS = select(TargetRow.symbol, col(TargetRow.target)).where(_at_entry(TargetRow))
 _ENTRY_RATINGS = select(OpinionRow.symbol, col(OpinionRow.opinion)).where(
     _at_entry(OpinionRow), OpinionRow.role == "technical"
+)
+
+
+def _in_window(table: type[Row]) -> ColumnElement[bool]:
+    return col(table.day).between(bindparam("since"), bindparam("until"))
+
+
+# Built once: they run every morning, and building one takes longer than running it.
+_EXCESS = col(GradeRow.symbol_return) - col(GradeRow.benchmark_return)
+_GRADES = select(GradeRow.side, GradeRow.cause, GradeRow.grade, _EXCESS).where(
+    _in_window(GradeRow), GradeRow.horizon == HEADLINE_HORIZON
+)
+_LOTS = select(col(ClosedLotRow.lot)).where(_in_window(ClosedLotRow))
+_SUMS = ScoreRow.samples, ScoreRow.hits, col(ScoreRow.excess_return) * col(ScoreRow.samples)
+_SCORES = (
+    select(ScoreRow.role, ScoreRow.stance, *(func.sum(column) for column in _SUMS))
+    .where(_in_window(ScoreRow))
+    .group_by(ScoreRow.role, ScoreRow.stance)
+)
+_OPINIONS = (
+    select(col(OpinionRow.day), OpinionRow.symbol, col(OpinionRow.opinion))
+    .where(
+        col(OpinionRow.symbol).in_(bindparam("symbols", expanding=True)),
+        _in_window(OpinionRow),
+        OpinionRow.role == bindparam("role"),
+    )
+    .order_by(col(OpinionRow.day))
 )
 
 
@@ -101,13 +129,9 @@ def earlier_ratings(
     journal: Journal, day: date, symbols: Iterable[str]
 ) -> dict[str, tuple[str, ...]]:
     """The technical analyst's ratings of the past week, oldest first."""
-    query = select(OpinionRow.symbol, col(OpinionRow.opinion)).where(
-        col(OpinionRow.symbol).in_(list(symbols)),
-        col(OpinionRow.day).between(day - timedelta(_RATING_DAYS), day - timedelta(1)),
-        OpinionRow.role == "technical",
-    )
+    asked = {"role": "technical", "symbols": list(symbols), **_window(day, _RATING_DAYS)}
     ratings: dict[str, tuple[str, ...]] = defaultdict(tuple)
-    for symbol, opinion in journal.all(query.order_by(col(OpinionRow.day))):
+    for _, symbol, opinion in journal.all(_OPINIONS, asked):
         ratings[symbol] += (opinion.label,)
     return dict(sorted(ratings.items()))
 
@@ -122,40 +146,34 @@ def last_summaries(journal: Journal, role: str, day: date, count: int) -> tuple[
 
 def calibration(journal: Journal, day: date) -> tuple[Calibration, ...]:
     """How trades, closed lots and each role's opinions turned out over the last 45 days."""
-    window = day - timedelta(CALIBRATION_DAYS), day - timedelta(1)
+    window = _window(day, CALIBRATION_DAYS)
     samples: dict[str, list[tuple[int, int, float]]] = defaultdict(list)
-    excess = col(GradeRow.symbol_return) - col(GradeRow.benchmark_return)
-    grades = select(GradeRow.side, GradeRow.cause, GradeRow.grade, excess).where(
-        col(GradeRow.day).between(*window), GradeRow.horizon == HEADLINE_HORIZON
-    )
-    for side, cause, grade, value in journal.all(grades):
+    for side, cause, grade, value in journal.all(_GRADES, window):
         subject = f"{side}s by {cause}, excess return of the symbol 5 days on"
         samples[subject].append((1, grade is Grade.CORRECT, value))
-    for lot in journal.all(
-        select(col(ClosedLotRow.lot)).where(col(ClosedLotRow.day).between(*window))
-    ):
+    for lot in journal.all(_LOTS, window):
         samples["closed lots, realised return"].append((1, lot.profit > 0, lot.realised_return))
-    total = func.sum(col(ScoreRow.excess_return) * col(ScoreRow.samples))
-    scores = select(  # type: ignore[call-overload]
-        ScoreRow.role, ScoreRow.stance, func.sum(ScoreRow.samples), func.sum(ScoreRow.hits), total
-    ).where(col(ScoreRow.day).between(*window))
-    for role, stance, *sums in journal.all(scores.group_by(ScoreRow.role, ScoreRow.stance)):
-        samples[f"{role} {stance} calls"].append(tuple(sums))
-    table = []
-    for subject, rows in sorted(samples.items()):
-        count, hits, returns = (sum(column) for column in zip(*rows, strict=True))
-        table.append(Calibration(subject, count, round(hits / count, 2), round(returns / count, 4)))
-    return tuple(table)
+    table = [_row(subject, *map(sum, zip(*rows, strict=True))) for subject, rows in samples.items()]
+    return tuple(sorted([*table, *forecast_record(journal, day)], key=lambda row: row.subject))
+
+
+def forecast_record(journal: Journal, day: date) -> list[Calibration]:
+    """The part of calibration that scores each role's opinions."""
+    rows = journal.all(_SCORES, _window(day, CALIBRATION_DAYS))
+    return [_row(f"{role} {stance} calls", *sums) for role, stance, *sums in rows]
+
+
+def _row(subject: str, count: int, hits: int, returns: float) -> Calibration:
+    return Calibration(subject, count, round(hits / count, 2), round(returns / count, 4))
+
+
+def _window(day: date, days: int) -> dict[str, date]:
+    return {"since": day - timedelta(days), "until": day - timedelta(1)}
 
 
 def _market_views(journal: Journal, role: str, day: date, days: int) -> list[Remark]:
-    query = select(col(OpinionRow.day), col(OpinionRow.opinion)).where(
-        OpinionRow.symbol == MARKET,
-        OpinionRow.role == role,
-        col(OpinionRow.day).between(day - timedelta(days), day - timedelta(1)),
-    )
-    rows = journal.all(query.order_by(col(OpinionRow.day)))
-    return [Remark(when, opinion.label, _clip(opinion.note)) for when, opinion in rows]
+    rows = journal.all(_OPINIONS, {"role": role, "symbols": [MARKET], **_window(day, days)})
+    return [Remark(when, opinion.label, _clip(opinion.note)) for when, _, opinion in rows]
 
 
 def _regimes(journal: Journal, day: date) -> tuple[Remark, ...]:

@@ -5,6 +5,7 @@ and adjustments together; `goal_key` ties a goal to its orders and fills.
 """
 
 from datetime import date, datetime
+from functools import cache
 from typing import Any
 
 from sqlalchemy import Index
@@ -55,6 +56,17 @@ class Row(SQLModel):
     day: date = Field(index=True)
     """The date at the exchange."""
     at: datetime
+
+    def __init__(self, **values: Any) -> None:
+        # A row is only ever inserted, so the ORM's tracking of changes, which would take a tenth
+        # of a simulation's time, is left out. The database checks for missing values.
+        vars(self).update(_defaults(self.__class__), **values)
+
+
+@cache
+def _defaults(table: Any) -> dict[str, Any]:
+    fields = table.model_fields.items()
+    return {name: field.default for name, field in fields if not field.is_required()}
 
 
 class StepRow(Row, table=True):

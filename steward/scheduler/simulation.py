@@ -133,6 +133,7 @@ class _Run:
         settings = home.settings
         market, calendar = settings.market, Calendar(settings.market.exchange)
         self._place, self._clock = place, SimulatedClock(place.now)
+        self._due: datetime | None = None
         self._broker = broker = SimulatedBroker(
             HistoricalTape(data.daily, data.intraday, calendar, place.seed),
             self._clock,
@@ -155,13 +156,13 @@ class _Run:
             # Rules cost nothing to ask again, so the whole day is one transaction.
             with journal.batch():
                 for slot in slots:
-                    tick_until(slot.start, trader, self._broker, self._clock)
+                    self._due = tick_until(slot.start, trader, self._broker, self._clock, self._due)
                     trader.run(slot.step, session)
                 self._save()
             return
         for slot in slots:
             with journal.batch():
-                tick_until(slot.start, trader, self._broker, self._clock)
+                self._due = tick_until(slot.start, trader, self._broker, self._clock, self._due)
                 self._save()
             trader.run(slot.step, session)
 
@@ -175,16 +176,25 @@ class _Run:
 
 
 def tick_until(
-    moment: datetime, trader: Trader, broker: SimulatedBroker, clock: SimulatedClock
-) -> None:
-    """Tick whenever the writer asks or the broker has news, and last of all at `moment`."""
-    while True:
-        wake = min(trader.writer.tick(), moment)
-        if (now := clock.now()) >= moment:
-            return
+    moment: datetime,
+    trader: Trader,
+    broker: SimulatedBroker,
+    clock: SimulatedClock,
+    due: datetime | None = None,
+) -> datetime:
+    """Tick whenever the writer asks or the broker has news, and last of all at `moment`.
+
+    Returns when the next tick is due. Given that back, it does not begin with a needless one.
+    """
+    if due is None or trader.writer.has_mail():
+        due = trader.writer.tick()
+    while (now := clock.now()) < moment:
+        wake = min(due, moment)
         if wake - now > TICK and (event := broker.next_event(wake)):
             wake = min(wake, max(event, now + TICK))
         clock.advance_to(wake)
+        due = trader.writer.tick()
+    return due
 
 
 def _place(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import structlog
-from sqlmodel import col, select
+from sqlmodel import bindparam, col, select
 
 from steward import __version__
 from steward.broker.protocol import Broker
@@ -38,6 +38,10 @@ STEPS: dict[Step, Callable[[Sitting], None]] = {
     Step.CLOSE: close,
     Step.EVENING: evening,
 }
+
+_BEGUN = select(StepRow.status).where(
+    StepRow.day == bindparam("day"), StepRow.step == bindparam("step")
+)
 
 
 class Trader:
@@ -95,6 +99,7 @@ class Trader:
 
     def run(self, step: Step, session: Session) -> bool:
         """Run or resume a step, and say whether it finished."""
+        resumed = bool(self.journal.all(_BEGUN, {"day": session.day, "step": step}))
         self.record(step, session, StepStatus.STARTED)
         sitting = Sitting(
             step,
@@ -107,6 +112,7 @@ class Trader:
             self._quotes,
             lambda: self.writer.view,
             self._mind,
+            resumed,
         )
         try:
             self._steps[step](sitting)
@@ -127,7 +133,8 @@ class Trader:
             settings_hash=self._recorded_settings.hash,
             version=__version__,
         )
-        self.journal.add(self._recorded_settings, row)
+        # A step that is done was started, and its settings were stored then.
+        self.journal.add(*([] if status is StepStatus.DONE else [self._recorded_settings]), row)
 
 
 def universe(settings: Settings, known: dict[str, Instrument]) -> dict[str, Instrument]:

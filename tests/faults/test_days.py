@@ -1,6 +1,7 @@
 """A slice of the fault simulation. `python -m tests.faults --help` runs any amount of it."""
 
 from dataclasses import replace
+from itertools import count
 
 import pytest
 
@@ -36,13 +37,15 @@ def test_a_crash_at_one_point_of_a_busy_morning_breaks_no_invariant(folder, poin
     assert any(name.startswith("fault: crash") for name in world.seen)
 
 
-def changing(kind, change):
-    """A planner that sends something else in place of each order of one kind."""
+def changing(kind, change, every=1):
+    """A planner that sends something else in place of every nth order of one kind."""
+    turns = count()
 
     def planner(standings, book, conditions):
         actions = []
         for symbol, action in plan_orders(standings, book, conditions):
-            if isinstance(action, Place) and f"{action.ticket.side} {action.ticket.kind}" == kind:
+            ticket = action.ticket if isinstance(action, Place) else None
+            if ticket and f"{ticket.side} {ticket.kind}" == kind and next(turns) % every == 0:
                 actions += [(symbol, Place(ticket)) for ticket in change(action.ticket)]
             else:
                 actions.append((symbol, action))

@@ -34,6 +34,10 @@ class Inbox:
         self.obeyed = {int(key.rpartition(":")[2]) for key in journal.all(obeyed)}
         """The ids of commands that an earlier run carried out."""
 
+    def has_mail(self) -> bool:
+        ids = zip(_TABLES, self._journal.newest_ids(_TABLES), strict=True)
+        return any(newest > self._read[table] for table, newest in ids)
+
     def collect(self) -> Mail:
         """Everything new. With nothing new, which is nearly always, it costs one query."""
         with self._journal.batch():

@@ -79,6 +79,10 @@ class OrderWriter:
     def journal_failure(self) -> str | None:
         return self._outbox.failure
 
+    def has_mail(self) -> bool:
+        """Whether a step or a command has left it something since its last tick."""
+        return self._inbox.has_mail()
+
     def tick(self) -> datetime:
         """Bring the broker closer to the desired book. Returns the latest time to tick again."""
         self._outbox.retry()
