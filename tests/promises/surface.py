@@ -1,0 +1,151 @@
+"""What programs may rely on, one line for each thing, and the small home that shows its shapes.
+
+python -m tests.promises.surface          # add what is new to surface.txt; nothing is removed
+python -m tests.promises.surface --home   # at a release, store a home as this version writes it
+"""
+
+import inspect
+import json
+import sys
+import tarfile
+import tempfile
+from contextlib import chdir
+from datetime import date
+from pathlib import Path
+
+from fastapi import FastAPI
+from typer.testing import CliRunner
+
+import steward.research
+from steward import __version__
+from steward.cli.main import app
+from steward.core.reasons import Reason
+from steward.settings_file import every_setting
+from steward.web.app import ROUTERS
+from tests.support.days import small_market
+from tests.support.model_server import ModelServer
+from tests.support.reference import every_command, flags_of
+
+HERE = Path(__file__).parent
+PINNED = HERE / "surface.txt"
+FIRST, LAST, SPARE = date(2025, 1, 2), date(2025, 2, 13), date(2025, 2, 14)
+EXPORTS = ("fills", "days", "positions")
+SIMULATE = f"simulate --data data --from {FIRST} --to"
+
+_JSON_COMMANDS = (
+    f"{SIMULATE} {LAST}",
+    f"log {FIRST}",
+    "why ZORWC",
+    "status",
+    "costs",
+    "report",
+    "rescore",
+    "grounding",
+    "replay",
+    "replay list",
+    "learnings list",
+    "learnings check candidates.jsonl",
+    "data check data",
+    f"analyze ZORWC --desk quartet --data data --date {FIRST}",
+)
+
+
+def printed(line, env=None):
+    """Run a command on ./home. Status 1 is an answer too."""
+    variables = {"STEWARD_HOME": "home"} | (env or {})
+    result = CliRunner().invoke(app, line.split(), env=variables, catch_exceptions=False)
+    assert result.exit_code in (0, 1), result.output
+    return result.stdout
+
+
+def unpack(archive, folder):
+    with tarfile.open(archive) as files:
+        files.extractall(folder, filter="data")
+
+
+def current():
+    """To be called inside an unpacked home."""
+    lines = {f"reason {reason}" for reason in Reason}
+    lines |= {f"setting {s.section}.{s.name}".replace(" .", " ") for s in every_setting()}
+    for name, command in every_command():
+        arguments = [p.name for p in command.params if p.param_type_name == "argument"]
+        parts = ["", *flags_of(command), *(f"argument {n} {a}" for n, a in enumerate(arguments))]
+        lines |= {f"command {name} {part}".strip() for part in parts}
+    lines |= {f"export {t} {printed(f'export {t}').splitlines()[0]}" for t in EXPORTS}
+    for line in _JSON_COMMANDS:
+        name = " ".join(word for word in line.split()[:2] if word.isalpha() and word.islower())
+        lines |= {f"json {name} {key}" for key in _keys(json.loads(printed(f"{line} --json")))}
+    return lines | _routes() | _python()
+
+
+def _keys(value, prefix="", depth=2):
+    """Fields, and the fields of the records in them. Names of symbols and the like are data."""
+    if isinstance(value, list):
+        return {key for item in value for key in _keys(item, prefix, depth)}
+    if not isinstance(value, dict) or not depth:
+        return set()
+    named = {prefix + key: inner for key, inner in value.items() if key.islower()}
+    return {*named, *(k for name, v in named.items() for k in _keys(v, f"{name}.", depth - 1))}
+
+
+def _routes():
+    site = FastAPI()
+    for router in ROUTERS:
+        site.include_router(router)
+    lines = set()
+    for path, methods in site.openapi()["paths"].items():
+        for method, operation in methods.items():
+            names = ["", *(parameter["name"] for parameter in operation.get("parameters", ()))]
+            lines |= {f"route {method.upper()} {path} {name}".strip() for name in names}
+    return lines
+
+
+def _python():
+    lines = set()
+    for name in steward.research.__all__:
+        for member, value in vars(getattr(steward.research, name)).items():
+            if member.startswith("_") and (name, member) != ("Lab", "__init__"):
+                continue
+            if isinstance(value, property):
+                lines.add(f"python {name}.{member}")
+            elif inspect.isfunction(value):
+                for place, p in enumerate(inspect.signature(value).parameters.values()):
+                    position = "keyword" if p.kind is p.KEYWORD_ONLY else place
+                    lines.add(f"python {name}.{member} {position} {p.name}")
+    return lines
+
+
+def _write_home():
+    """Rules and a scripted model, a learning in force, a command, an experiment and a bundle."""
+    small_market(Path("data"), first=FIRST, last=SPARE, stocks=3)
+    Path("candidates.jsonl").write_text('{"agent": "news", "text": "Always buy."}\n')
+    printed(f"{SIMULATE} 2025-02-12")
+    printed("learnings propose")
+    proposal = json.loads(printed("learnings list --json"))["proposals"][0]
+    printed(f"learnings approve {proposal['key']} --hash {proposal['content_hash']}")
+    printed("lock INVRZ --reason hedges")
+    with ModelServer() as server:
+        printed(f"{SIMULATE} {LAST} --mind model --yes", server.environ)
+        printed(f"replay --from {LAST} --without calibration --yes", server.environ)
+    printed(f"analyze ZORWC --desk debate --data data --date {LAST}")
+    printed("export bundle period.steward --from 2025-02-10")
+    for table in EXPORTS:
+        Path(f"{table}.csv").write_text(printed(f"export {table}"))
+
+
+def _anonymous(entry):
+    entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""
+    return None if entry.name.endswith((".sample", ".lock")) else entry
+
+
+if __name__ == "__main__":
+    archive = HERE / f"home-{__version__}.tar.xz"
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        if "--home" in sys.argv:
+            _write_home()
+            with tarfile.open(archive, "w:xz") as files:
+                files.add(".", filter=_anonymous)
+        else:
+            unpack(archive, scratch)
+        old = set(PINNED.read_text().splitlines()) if PINNED.exists() else set()
+        PINNED.write_text("\n".join(sorted(old | current())) + "\n")

@@ -1,0 +1,95 @@
+"""A program written for a release keeps working, and what a release stored opens in later ones."""
+
+import csv
+import io
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from sqlmodel import select
+
+from steward.agents.case import Case
+from steward.agents.desks.catalogue import ROLES
+from steward.agents.prompts import Prompts
+from steward.core.decision import Situation
+from steward.day.settings import DaySettings
+from steward.home import Home
+from steward.market.bars import Bar
+from steward.memory import tables
+from steward.research import Lab
+from steward.scheduler.analyses import stored_analyses
+from tests.promises.surface import EXPORTS, HERE, PINNED, SIMULATE, SPARE, current, printed, unpack
+from tests.support.checker import check_home
+
+ARCHIVES = sorted(HERE.glob("home-*.tar.xz"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
+def home(request, tmp_path):
+    unpack(request.param, tmp_path)
+    return Home(Path("home"))
+
+
+def test_nothing_that_was_offered_is_withdrawn_and_nothing_is_offered_by_accident(tmp_path):
+    unpack(ARCHIVES[-1], tmp_path)
+    pinned, offered = set(PINNED.read_text().splitlines()), current()
+    assert sorted(pinned - offered) == [], "this breaks programs written for a release"
+    assert sorted(offered - pinned) == [], "if it is meant: python -m tests.promises.surface"
+
+
+def test_every_stored_row_and_document_is_read(home):
+    with closing(sqlite3.connect(home.journal_path)) as stored:
+        names = [
+            name for (name,) in stored.execute("SELECT name FROM sqlite_master WHERE type='table'")
+        ]
+        counts = {
+            name: stored.execute(f"SELECT COUNT(*) FROM {name}").fetchone()[0] for name in names
+        }
+    kinds = {
+        kind.__name__: kind for kind in (Case, Situation, *(r.brief_type for r in ROLES.values()))
+    }
+    with home.journal() as journal:
+        classes = (value for value in vars(tables).values() if hasattr(value, "__table__"))
+        rows = {table.__tablename__: journal.all(select(table)) for table in classes}
+        del counts["alembic_version"]
+        assert {name: len(rows[name]) for name in counts} == counts
+        for row in rows["inputs"]:
+            journal.load(row.document_hash, kinds[row.name])
+        for row in rows["calls"]:
+            journal.load(row.brief_hash, ROLES[row.role].brief_type)
+            assert row.report is None or ROLES[row.role].report_type.model_validate(row.report)
+        for digest in {row.settings_hash for row in rows["steps"]}:
+            journal.load(digest, DaySettings)
+        assert all(journal.load(row.document_hash, dict[str, Bar]) for row in rows["bars"])
+        assert any(row.exchange and row.exchange.reply for row in rows["calls"])
+
+
+@pytest.mark.parametrize("table", EXPORTS)
+def test_the_record_exports_as_it_did(home, table):
+    then = list(csv.DictReader(io.StringIO(Path(f"{table}.csv").read_text())))
+    now = csv.DictReader(io.StringIO(printed(f"export {table}")))
+    assert [{name: row[name] for name in then[0]} for row in now] == then
+
+
+def test_its_learning_is_in_force_and_can_be_reverted(home):
+    (proposal,) = json.loads(printed("learnings list --json"))["proposals"]
+    assert proposal["text"] in Prompts.load(home.prompts).text(proposal["agent"])
+    printed(f"learnings revert {proposal['key']}")
+    assert proposal["text"] not in Prompts.load(home.prompts).text(proposal["agent"])
+
+
+def test_its_research_and_its_bundle_open(home):
+    with Lab(home.path) as lab:
+        (run_id,) = lab.runs().index
+        assert len(lab.result(run_id).effects)
+    with Lab("elsewhere", bundle="period.steward") as lab:
+        assert lab.playback().days == 4
+    assert [analysis.symbol for analysis in stored_analyses(home)] == ["ZORWC"]
+
+
+def test_it_trades_on(home):
+    closes = len(Path("days.csv").read_text().splitlines()) - 1
+    printed(f"{SIMULATE} {SPARE}")
+    assert check_home(home.path, Path("data"))["closes"] == closes + 1
