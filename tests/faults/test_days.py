@@ -56,7 +56,9 @@ def changing(kind, change, every=1):
 
 BROKEN = {
     "bare": changing("sell stop", lambda ticket: []),
-    "falling stop": changing("sell stop", lambda t: [replace(t, stop=round(t.stop / 2, 2))]),
+    "falling stop": changing(
+        "sell stop", lambda t: [replace(t, stop=round(t.stop / 2, 2))], every=2
+    ),
     "duplicate": changing("buy limit", lambda ticket: [ticket, replace(ticket, shares=1)]),
     "limit": changing("buy limit", lambda t: [replace(t, stop=round(t.stop / 2, 2))]),
 }
