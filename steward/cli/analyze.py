@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-@commands.command()
+@commands.command(rich_help_panel="Researchers")
 def analyze(
     symbol: Annotated[str | None, typer.Argument(help="The stock or fund.")] = None,
     desk: Annotated[

@@ -27,7 +27,7 @@ def _limit(text: str) -> Any:
     )
 
 
-@commands.command()
+@commands.command(rich_help_panel="Researchers")
 def backtest(
     context: typer.Context,
     data: DataOption,

@@ -15,7 +15,7 @@ from steward.core.decision import Decision, Situation
 from steward.core.orders import Cause, Fill, Side
 from steward.market.bars import Floats
 from steward.memory.records import Step
-from steward.memory.tables import DecisionRow, InputRow
+from steward.memory.tables import DecisionRow, FillRow, InputRow
 from steward.replay.rescore.books import Track, follow, shares_held
 from steward.replay.rescore.record import Day, Record
 from steward.replay.statistics.paired import Comparison, compare
@@ -133,9 +133,7 @@ def _shares(record: Record, day: Day, decision: Decision | None, seen: InputRow 
     traded: dict[Leak, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for row in day.fills:
         fill = row.fill
-        # What was sold before the manager looked is already absent from its books.
-        later = seen is None or decision is None or row.at > seen.at or fill.cause.is_agent
-        if row.day == day.day and later:
+        if row.day == day.day and not _was_seen(row, decision, seen):
             traded[_LEAK_OF.get(fill.cause, Leak.UNFILLED)][fill.symbol] += signed_shares(fill)
     changes = [grid.vector(traded[leak]) for leak in _LATER_TRADES]
     if decision is None or seen is None:
@@ -158,6 +156,14 @@ def _shares(record: Record, day: Day, decision: Decision | None, seen: InputRow 
         ]
         filled = grid.vector(book.shares) + grid.vector(traded[Leak.UNFILLED])
     return np.vstack([*planned, np.cumsum([filled, *changes], axis=0)]).clip(min=0)
+
+
+def _was_seen(row: FillRow, decision: Decision | None, seen: InputRow | None) -> bool:
+    """What was sold before the manager looked is already absent from its books."""
+    if seen is None or decision is None or row.fill.cause.is_agent:
+        return False
+    # On a simulated clock the look and the tick after it share one instant.
+    return row.at < seen.at or (row.at == seen.at and row.symbol not in decision.books.before)
 
 
 def _gains_over_the_close(record: Record) -> dict[Leak, Floats]:

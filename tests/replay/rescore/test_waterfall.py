@@ -105,6 +105,22 @@ def test_splits_dividends_missed_days_and_failed_mornings_leave_no_residual(tmp_
     assert (scope.days, scope.missed_days, scope.undecided_days) == (3, 1, 2)
 
 
+def test_a_stop_hit_in_the_instant_of_the_decision_leaves_no_residual(tmp_path):
+    script = Script(tmp_path)
+    script.decide({"A": 100}, {"A": 0.1})
+    script.trade("A", 100, 100)
+    script.close(A=100)
+    instant = script.when()
+    script.when = lambda: instant
+    script.decide({"A": 96})
+    script.trade("A", -100, 96, Cause.STOP)
+    del script.when
+    script.close(A=90)
+    script.close(A=99)
+
+    assert list(effects(script)) == [Leak.STOPS]
+
+
 def test_money_that_no_price_or_fill_explains_is_named_residual(tmp_path):
     script = Script(tmp_path)
     script.close(A=100)
