@@ -106,6 +106,8 @@ class PendingSplit:
     ratio: float
     false_loss: float
     """The equity that seems to vanish on that day as a result."""
+    shares: int = 0
+    """Those held when it took effect."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("faults")
 
 
-@pytest.mark.parametrize("seed", [20, 35, 36, 42, 48, 73, 75, 438])
+@pytest.mark.parametrize("seed", [20, 35, 36, 42, 48, 73, 75, 438, 1274])
 def test_faulted_days_break_no_invariant(folder, seed):
     world = run(seed, folder)
     assert world.referee.violations == []

@@ -54,7 +54,7 @@ class Holdings:
             self._count_split_shares(symbol, int(holding.shares * holding.pending_split.ratio))
             holding = self[symbol]
         if not holding.lots:
-            holding = Holding(priced_since=when["at"])
+            holding = Holding(priced_since=when["at"], pending_split=holding.pending_split)
         lots = Lots({symbol: holding.lots})
         closed = lots.apply(fill)
         left = lots.held().get(symbol, ())
@@ -77,7 +77,7 @@ class Holdings:
         done = holding.split_on is not None and holding.split_on >= split.day
         if holding.lots and holding.lots[0].opened_at < ex_date_began and not done:
             false_loss = holding.shares * split.previous_close * (1 - 1 / split.ratio)
-            pending = PendingSplit(split.day, split.ratio, false_loss)
+            pending = PendingSplit(split.day, split.ratio, false_loss, holding.shares)
             self._restate(split.symbol, split.ratio, holding.shares, split.day, pending)
 
     def reconcile(
@@ -125,7 +125,10 @@ class Holdings:
             f"The difference is recorded as a direct trade at an estimated {price:.2f}."
         )
         self._outbox.event(EventKind.OUTSIDE_TRADE, message, symbol, key=f"{now:%H%M%S}")
-        self._held[symbol] = replace(holding, pending_split=None)
+        pending = holding.pending_split
+        if pending and abs(shares - holding.shares - pending.shares * (pending.ratio - 1)) < 1:
+            # These are the split's new shares, seen only after some of the old ones were sold.
+            self._held[symbol] = replace(holding, pending_split=None)
         self.fill(
             Fill(now, symbol, side, abs(shares - holding.shares), price, Decimal(0), Cause.OUTSIDE)
         )
