@@ -42,11 +42,17 @@ def server(market):
 
 
 @pytest.fixture(scope="session")
-def once_reviewed(tmp_path_factory, market, eve):
-    with ModelServer(market.script()) as server:
-        home = copy_of(eve, tmp_path_factory.mktemp("reviewed") / "home")
-        home = configured(home, server, promotion="manual")
-        learning.propose(home)
+def first_server(market):
+    """The one that `reviewed` heard from. Kept replies count only for the server that gave them."""
+    with ModelServer(market.script()) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def once_reviewed(tmp_path_factory, first_server, eve):
+    home = copy_of(eve, tmp_path_factory.mktemp("reviewed") / "home")
+    home = configured(home, first_server, promotion="manual")
+    learning.propose(home)
     return home
 
 

@@ -159,8 +159,8 @@ def test_out_of_time_the_step_stops_and_trading_goes_on(fresh, server, market):
     assert (report(home).cycles, server.requests) == ((), [])
 
 
-def test_a_verdict_on_other_prompts_does_not_count_and_is_obtained_again(reviewed, server):
-    repository, home = repository_of(reviewed), configured(reviewed, server, cap=0)
+def test_a_verdict_on_other_prompts_does_not_count_and_is_obtained_again(reviewed, first_server):
+    repository, home = repository_of(reviewed), configured(reviewed, first_server, cap=0)
     commit_by_hand(repository, f"{MANAGER}.md", "Mine.")
     assert by_text(home)[HELPFUL].outdated
     assert learning.propose(home)[2]
