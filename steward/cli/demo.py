@@ -7,7 +7,7 @@ import typer
 
 from steward.cli.learnings_text import print_brief
 from steward.cli.options import JsonOption, command_line
-from steward.cli.output import console, print_json, progress, table
+from steward.cli.output import console, print_json, progress
 from steward.cli.starting import print_summary
 from steward.errors import InputError
 
@@ -57,7 +57,6 @@ def demo(
         "learnings list": "what was proposed, and what became of it",
         "serve": "all of it in a browser",
     }
-    suggestions = table("Try next", "")
+    console.print("\nTry next", style="bold")
     for arguments, purpose in ideas.items():
-        suggestions.add_row(command_line(arguments, place.path), purpose)
-    console.print("", suggestions)
+        console.print(f"{command_line(arguments, place.path)}  # {purpose}", soft_wrap=True)
