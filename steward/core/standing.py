@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from functools import cached_property
 from itertools import permutations
 
 from steward.core.orders import Goal, Kind, Order, Side, Status
@@ -17,7 +18,7 @@ class Rejection:
     """How many in a row."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Standing:
     symbol: str
     held: int = 0
@@ -58,18 +59,18 @@ class Standing:
         flying = any(o.status in (Status.UNKNOWN, Status.CANCELLING) for o in self.orders)
         return ours or flying or self.disputed
 
-    @property
+    @cached_property
     def is_settled(self) -> bool:
         """Nothing is wanted, and every share is under the desired stop."""
         current = all(order.ticket.stop == self.stop for order in self.stops)
         return self.goal is None and current and self.covered == self.held and not self.is_moving
 
-    @property
+    @cached_property
     def working(self) -> list[Order]:
         """Unfinished orders other than stops."""
         return [order for order in self.orders if not _is_stop(order)]
 
-    @property
+    @cached_property
     def stops(self) -> list[Order]:
         """Stops that reserve shares, including those being cancelled."""
         return [o for o in self.orders if _is_stop(o) and o.status is not Status.HELD]
@@ -80,12 +81,12 @@ class Standing:
         entries = {order.client_id for order in self.working}
         return [o for o in self.orders if o.status is Status.HELD and o.parent_id not in entries]
 
-    @property
+    @cached_property
     def covered(self) -> int:
         """Shares under a stop that the broker holds. One being cancelled is not cover."""
         return sum(order.remaining for order in self.stops if order.status is Status.WORKING)
 
-    @property
+    @cached_property
     def reserved(self) -> int:
         return reserved_shares(self.orders, self.foreign)
 

@@ -19,7 +19,8 @@ from steward.memory.tables import BarsRow, CloseRow, FillRow, OpinionRow
 
 # Evenings missed during downtime are marked afterwards, up to this many.
 _MOST_MISSED = 60
-_HISTORY = max(HORIZONS) + 1
+_MONTH = 21
+_HISTORY = max(*HORIZONS, _MONTH)
 _MOVERS = 5
 
 
@@ -36,7 +37,7 @@ def evening(sitting: Sitting) -> None:
     announce_splits(sitting, sitting.calendar.session_after(day).day, inquiry)
     last_marked = journal.first(select(func.max(BarsRow.day))) or day - timedelta(1)
     missed = sitting.calendar.sessions(last_marked + timedelta(1), day)[-_MOST_MISSED:]
-    days = [day]
+    days = [day]  # Newest first, so days[n] is n sessions back.
     while len(days) < len(missed) + _HISTORY + 1:
         days.append(sitting.calendar.session_before(days[-1]).day)
     bars = _bars(sitting, days, inquiry)
@@ -48,7 +49,7 @@ def evening(sitting: Sitting) -> None:
         raise NotReady(f"there are no closing prices for {day}")
     sitting.record_health(inquiry.health)
     for back in reversed(range(len(missed))):
-        _mark(sitting, bars, returns, dict(enumerate(days[back:])), cash_rate)
+        _mark(sitting, bars, returns, days[back:], cash_rate)
     brief = sitting.once(EveningBrief, lambda: _brief(sitting, returns, days))
     sitting.council().ask(EVENING, brief)
 
@@ -75,7 +76,7 @@ def _mark(
     sitting: Sitting,
     bars: dict[str, Bars],
     returns: Returns,
-    days_back: dict[int, date],
+    days_back: list[date],
     cash_rate: float | None,
 ) -> None:
     """A day's bars and all that matured on it are written together, and so exactly once."""
@@ -106,7 +107,7 @@ def _brief(sitting: Sitting, returns: Returns, days: list[date]) -> EveningBrief
         _rounded(float(equity) / previous - 1 if equity and previous else None),
         round(snapshot.invested, 4),
         _rounded(returns.benchmark_from_price(days[1], None, day)),
-        _rounded(returns.benchmark_from_price(days[21], None, day)),
+        _rounded(returns.benchmark_from_price(days[_MONTH], None, day)),
         tuple(_shown(trade, 0) for trade in trades if trade.traded_on == day),
         tuple(_shown(trade, HEADLINE_HORIZON) for trade in trades if trade.traded_on != day),
         _missed_movers(sitting, returns, days[1], {p.symbol for p in snapshot.positions}),

@@ -1,12 +1,12 @@
 """Code's marks for trades and opinions, given on the day that each matures."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from statistics import fmean
 
-from sqlmodel import col, select
+from sqlmodel import bindparam, col, select
 
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS, grade
 from steward.core.orders import Cause, Side
@@ -14,6 +14,17 @@ from steward.market.returns import Returns
 from steward.memory.journal import Journal
 from steward.memory.records import MARKET, Stance, Step
 from steward.memory.tables import FillRow, GradeRow, OpinionRow, ScoreRow
+
+_FILLS = (
+    select(FillRow)
+    .where(col(FillRow.day).in_(bindparam("days", expanding=True)))
+    .order_by(col(FillRow.id))
+)
+_OPINIONS = select(OpinionRow.role, col(OpinionRow.opinion)).where(
+    OpinionRow.day == bindparam("day")
+)
+_BY_DAY = _OPINIONS.where(OpinionRow.step != Step.EVENING)
+_AT_NIGHT = _OPINIONS.where(OpinionRow.step == Step.EVENING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +46,7 @@ class Result:
 
 def results(journal: Journal, returns: Returns, days: list[date], until: date) -> list[Result]:
     groups: dict[tuple[date, str, Side, Cause], list[FillRow]] = defaultdict(list)
-    query = select(FillRow).where(col(FillRow.day).in_(days)).order_by(col(FillRow.id))
-    for row in journal.all(query):
+    for row in journal.all(_FILLS, {"days": days}):
         groups[row.day, row.symbol, row.fill.side, row.fill.cause].append(row)
     found = []
     for (day, symbol, side, cause), rows in groups.items():
@@ -51,7 +61,7 @@ def results(journal: Journal, returns: Returns, days: list[date], until: date) -
 
 
 def grade_trades(
-    journal: Journal, returns: Returns, days_back: Mapping[int, date], now: datetime
+    journal: Journal, returns: Returns, days_back: Sequence[date], now: datetime
 ) -> list[GradeRow]:
     """`days_back[n]` is the session n before the one being marked, which is `days_back[0]`."""
     horizons, day = {days_back[horizon]: horizon for horizon in HORIZONS}, days_back[0]
@@ -74,23 +84,19 @@ def grade_trades(
 
 
 def score_opinions(
-    journal: Journal, returns: Returns, days_back: Mapping[int, date], now: datetime
+    journal: Journal, returns: Returns, days_back: Sequence[date], now: datetime
 ) -> list[ScoreRow]:
     """A morning's opinion runs from that open for five days; an evening's outlook for one."""
     day, morning, evening = days_back[0], days_back[HEADLINE_HORIZON], days_back[1]
-    mornings = select(OpinionRow).where(OpinionRow.day == morning, OpinionRow.step != Step.EVENING)
-    evenings = select(OpinionRow).where(OpinionRow.day == evening, OpinionRow.step == Step.EVENING)
     outcomes: dict[tuple[date, str, Stance], list[float]] = defaultdict(list)
     market = returns.benchmark_from_open(morning, day)
-    for row in journal.all(mornings):
-        own = returns.from_open(row.symbol, morning, day)
-        if market is not None and (own is not None or row.symbol == MARKET):
-            outcomes[morning, row.role, row.opinion.stance].append(
-                market if own is None else own - market
-            )
+    for role, opinion in journal.all(_BY_DAY, {"day": morning}):
+        own = returns.from_open(opinion.symbol, morning, day)
+        if market is not None and (own is not None or opinion.symbol == MARKET):
+            outcomes[morning, role, opinion.stance].append(market if own is None else own - market)
     if (overnight := returns.benchmark_from_price(evening, None, day)) is not None:
-        for row in journal.all(evenings):
-            outcomes[evening, row.role, row.opinion.stance].append(overnight)
+        for role, opinion in journal.all(_AT_NIGHT, {"day": evening}):
+            outcomes[evening, role, opinion.stance].append(overnight)
     return [
         ScoreRow(
             day=day,

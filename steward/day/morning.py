@@ -1,7 +1,5 @@
 """The morning plan: evidence and memory in, goals for the order writer out."""
 
-from sqlmodel import col, select
-
 from steward.agents.case import Case, EarningsNote
 from steward.core.decision import Situation
 from steward.core.guards import Circumstances
@@ -13,8 +11,7 @@ from steward.day.health import Inquiry
 from steward.day.portfolio import agents_goals, histories, opening_days, portfolio
 from steward.day.sitting import NotReady, Sitting
 from steward.memory.layers import Layer
-from steward.memory.recall import earlier_ratings, last_summaries, recall
-from steward.memory.tables import OpinionRow
+from steward.memory.recall import earlier_ratings, in_force, last_summaries, recall
 
 
 def morning(sitting: Sitting) -> None:
@@ -57,12 +54,8 @@ def _case(sitting: Sitting) -> Case:
 
 def _earnings(sitting: Sitting) -> list[EarningsNote]:
     """The latest reading of each company's filings that is still in force."""
-    rows = sitting.journal.all(select(OpinionRow).where(col(OpinionRow.until) >= sitting.day))
-    mine = (row for row in rows if row.role == "earnings" and row.day <= sitting.day)
-    latest = {row.symbol: row for row in sorted(mine, key=lambda row: (row.day, row.id))}
-    return [
-        EarningsNote(s, r.day, r.opinion.score, r.opinion.note) for s, r in sorted(latest.items())
-    ]
+    readings = in_force(sitting.journal, "earnings", sitting.day, sitting.day)
+    return [EarningsNote(said.symbol, day, said.score, said.note) for day, said in readings]
 
 
 def _situation(sitting: Sitting, case: Case) -> Situation:

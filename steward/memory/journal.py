@@ -6,17 +6,17 @@ import threading
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
-from typing import Any, Self, TypeVar, overload
+from typing import Any, Self, TypeVar, cast, overload
 
-from sqlalchemy import URL, Insert, event, insert
-from sqlalchemy.exc import DatabaseError, OperationalError
+from sqlalchemy import URL, event
+from sqlalchemy.exc import DatabaseError
 from sqlmodel import Session, SQLModel, create_engine, select
 from sqlmodel.sql.expression import Select, SelectOfScalar
 
 from steward.errors import InputError, StorageError
 from steward.memory.columns import adapter
+from steward.memory.insertion import insertion
 from steward.memory.schema import upgrade
 from steward.memory.tables import DocumentRow, StateRow
 
@@ -36,14 +36,6 @@ def document(value: Any, kind: Any = None) -> DocumentRow:
     kind = kind or type(value)
     body = adapter(kind).dump_json(value)
     return DocumentRow(hash=hashlib.sha256(body).hexdigest(), zlib_json=zlib.compress(body, 1))
-
-
-@cache
-def _insertion(table: Any) -> tuple[Insert, list[str]]:
-    conflict = {DocumentRow: "OR IGNORE", StateRow: "OR REPLACE"}.get(table, "")
-    return insert(table.__table__).prefix_with(conflict), [
-        n for n in table.model_fields if n != "id"
-    ]
 
 
 class Journal:
@@ -87,13 +79,11 @@ class Journal:
 
     def add(self, *rows: SQLModel) -> None:
         """Write all the rows or none."""
-        tables: dict[type[SQLModel], list[dict[str, Any]]] = {}
-        for row in rows:
-            _, columns = _insertion(type(row))
-            tables.setdefault(type(row), []).append({name: vars(row)[name] for name in columns})
+        statements = [insertion(row) for row in rows]
         with self.batch() as session:
-            for table, values in tables.items():
-                session.connection().execute(_insertion(table)[0], values)
+            driver = _driver(session)
+            for statement in statements:
+                driver.execute(*statement)
 
     @overload
     def all(self, query: SelectOfScalar[T], params: Params = None) -> list[T]: ...
@@ -110,7 +100,7 @@ class Journal:
         """Zero for an empty table. Plain SQL, since the order writer asks on every tick."""
         each = (f"(SELECT IFNULL(MAX(id), 0) FROM {table.__tablename__})" for table in tables)
         with self.batch() as session:
-            return session.connection().exec_driver_sql(f"SELECT {', '.join(each)}").one()
+            return tuple(_driver(session).execute(f"SELECT {', '.join(each)}").fetchone())
 
     def load(self, document_hash: str, kind: type[T]) -> T:
         body = self.first(select(DocumentRow.zlib_json).where(DocumentRow.hash == document_hash))
@@ -139,10 +129,16 @@ class Journal:
                 self._thread.session = session
                 yield session
                 session.commit()
-        except DatabaseError as error:
+        except (DatabaseError, sqlite3.DatabaseError) as error:
+            cause = error.orig if isinstance(error, DatabaseError) else error
             # The bare class is SQLite's word for a damaged file. Its other kinds are our bugs.
-            if type(error) not in (OperationalError, DatabaseError):
+            if type(cause) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
                 raise
-            raise JournalUnavailable(f"{self.path.name}: {error.orig}") from error
+            raise JournalUnavailable(f"{self.path.name}: {cause}") from error
         finally:
             self._thread.session = None
+
+
+def _driver(session: Session) -> sqlite3.Connection:
+    """For the few statements that run so often that SQLAlchemy's work on them would show."""
+    return cast(sqlite3.Connection, session.connection().connection.driver_connection)

@@ -4,13 +4,14 @@ Every layer is bounded in rows and in characters, so a prompt is as long after t
 ten weeks. No grade given by a model is read here: calibration comes from code's grades alone.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from itertools import groupby
 
 from sqlalchemy import ColumnElement
-from sqlmodel import and_, bindparam, col, func, select, tuple_
+from sqlmodel import bindparam, col, func, select, tuple_
 
 from steward.core.grades import HEADLINE_HORIZON, Grade
 from steward.memory.journal import Journal
@@ -22,7 +23,7 @@ from steward.memory.layers import (
     NewsChange,
     Remark,
 )
-from steward.memory.records import MARKET, Outcome, Step
+from steward.memory.records import MARKET, Opinion, Outcome, Step
 from steward.memory.tables import (
     CallRow,
     ClosedLotRow,
@@ -43,18 +44,9 @@ _TEXT_CHARACTERS = 400
 
 
 def _at_entry(table: type[TargetRow] | type[OpinionRow]) -> ColumnElement[bool]:
-    # SQLite uses no index for a list of pairs, so the two plain lists narrow the search first.
-    return and_(
-        col(table.symbol).in_(bindparam("symbols", expanding=True)),
-        col(table.day).in_(bindparam("days", expanding=True)),
-        tuple_(col(table.symbol), col(table.day)).in_(bindparam("entries", expanding=True)),
-    )
-
-
-_ENTRY_TARGETS = select(TargetRow.symbol, col(TargetRow.target)).where(_at_entry(TargetRow))
-_ENTRY_RATINGS = select(OpinionRow.symbol, col(OpinionRow.opinion)).where(
-    _at_entry(OpinionRow), OpinionRow.role == "technical"
-)
+    # Through JSON, since SQLite uses no index for a plain list of pairs.
+    opened = func.json_each(bindparam("opened")).table_valued("key", "value")
+    return tuple_(col(table.symbol), col(table.day)).in_(select(opened.c.key, opened.c.value))
 
 
 def _in_window(table: type[Row]) -> ColumnElement[bool]:
@@ -62,6 +54,10 @@ def _in_window(table: type[Row]) -> ColumnElement[bool]:
 
 
 # Built once: they run every morning, and building one takes longer than running it.
+_ENTRY_TARGETS = select(TargetRow.symbol, col(TargetRow.target)).where(_at_entry(TargetRow))
+_ENTRY_RATINGS = select(OpinionRow.symbol, col(OpinionRow.opinion)).where(
+    _at_entry(OpinionRow), OpinionRow.role == "technical"
+)
 _EXCESS = col(GradeRow.symbol_return) - col(GradeRow.benchmark_return)
 _GRADES = select(GradeRow.side, GradeRow.cause, GradeRow.grade, _EXCESS).where(
     _in_window(GradeRow), GradeRow.horizon == HEADLINE_HORIZON
@@ -82,11 +78,27 @@ _OPINIONS = (
     )
     .order_by(col(OpinionRow.day))
 )
+_IN_FORCE = select(col(OpinionRow.day), OpinionRow.id, col(OpinionRow.opinion)).where(
+    col(OpinionRow.until) >= bindparam("day"), OpinionRow.role == bindparam("role")
+)
+_SUMMARIES = (
+    select(col(CallRow.day), CallRow.summary)
+    .where(CallRow.role == bindparam("role"), CallRow.day < bindparam("day"))
+    .where(CallRow.outcome == Outcome.REPORTED)
+    .order_by(col(CallRow.day).desc())
+    .limit(bindparam("count"))
+)
+_DECISIONS = (
+    select(DecisionRow)
+    .where(DecisionRow.day < bindparam("day"), DecisionRow.step == Step.MORNING)
+    .order_by(col(DecisionRow.day).desc())
+    .limit(3)
+)
 
 
 def recall(journal: Journal, day: date, opened: dict[str, date]) -> Memory:
     """`opened` says when each holding was first bought."""
-    decisions = _decisions(journal, day)
+    decisions = journal.all(_DECISIONS, {"day": day})[::-1]
     return Memory(
         holdings=holding_stories(journal, day, opened, earlier_ratings(journal, day, opened)),
         reviews=tuple(_market_views(journal, "evening", day, days=10)[-3:]),
@@ -105,11 +117,7 @@ def holding_stories(
     held = sorted(opened.items())[:_MOST_HOLDINGS]
     if not held:
         return ()
-    entries = {
-        "entries": held,
-        "symbols": [symbol for symbol, _ in held],
-        "days": [d for _, d in held],
-    }
+    entries = {"opened": json.dumps(dict(held), default=str)}
     targets = dict(journal.all(_ENTRY_TARGETS, entries))
     price_targets = {s: view.price_target for s, view in journal.all(_ENTRY_RATINGS, entries)}
     return tuple(
@@ -137,11 +145,15 @@ def earlier_ratings(
 
 
 def last_summaries(journal: Journal, role: str, day: date, count: int) -> tuple[Remark, ...]:
-    query = select(col(CallRow.day), CallRow.summary).where(
-        CallRow.role == role, CallRow.day < day, CallRow.outcome == Outcome.REPORTED
-    )
-    rows = journal.all(query.order_by(col(CallRow.day).desc()).limit(count))
+    rows = journal.all(_SUMMARIES, {"role": role, "day": day, "count": count})
     return tuple(Remark(when, role, _clip(text, 800)) for when, text in reversed(rows))
+
+
+def in_force(journal: Journal, role: str, day: date, through: date) -> list[tuple[date, Opinion]]:
+    """A role's last word on each symbol, said by `through` and lasting until `day`, by symbol."""
+    rows = sorted(journal.all(_IN_FORCE, {"role": role, "day": day}), key=lambda row: row[:2])
+    latest = {opinion.symbol: (when, opinion) for when, _, opinion in rows if when <= through}
+    return [latest[symbol] for symbol in sorted(latest)]
 
 
 def calibration(journal: Journal, day: date) -> tuple[Calibration, ...]:
@@ -183,19 +195,11 @@ def _regimes(journal: Journal, day: date) -> tuple[Remark, ...]:
 
 
 def _news_in_force(journal: Journal, day: date) -> tuple[NewsChange, ...]:
-    rows = journal.all(select(OpinionRow).where(col(OpinionRow.until) >= day))
-    rows = sorted((r for r in rows if r.day < day and r.role == "news"), key=lambda r: r.day)
-    # A later change for a symbol replaces the earlier one.
-    latest = sorted({row.symbol: row for row in rows}.values(), key=lambda r: (r.day, r.symbol))
+    changes = sorted(in_force(journal, "news", day, day - timedelta(1)), key=lambda said: said[0])
     return tuple(
-        NewsChange(row.day, row.symbol, row.opinion.score, _clip(row.opinion.note))
-        for row in latest[-_MOST_NEWS:]
+        NewsChange(when, change.symbol, change.score, _clip(change.note))
+        for when, change in changes[-_MOST_NEWS:]
     )
-
-
-def _decisions(journal: Journal, day: date) -> list[DecisionRow]:
-    query = select(DecisionRow).where(DecisionRow.day < day, DecisionRow.step == Step.MORNING)
-    return journal.all(query.order_by(col(DecisionRow.day).desc()).limit(3))[::-1]
 
 
 def _describe(row: DecisionRow) -> Remark:

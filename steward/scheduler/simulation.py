@@ -1,6 +1,7 @@
 """Runs trading days on a simulated clock, against the simulated broker and a data folder."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -150,21 +151,18 @@ class _Run:
         self.provenance = Provenance(False, account, market.exchange, currency, data.generated)
 
     def trade(self, session: Session) -> None:
+        """A model's answers are kept as they come. Rules cost nothing to ask again, so their
+        whole day is one transaction."""
         trader, journal = self._trader, self._trader.journal
+        paid = trader.settings.mind is MindKind.MODEL
         slots = [slot for slot in trader.outstanding(session) if slot.start >= self._place.now]
-        if trader.settings.mind is MindKind.RULE:
-            # Rules cost nothing to ask again, so the whole day is one transaction.
-            with journal.batch():
-                for slot in slots:
+        with nullcontext() if paid else journal.batch():
+            for slot in slots:
+                with journal.batch():
                     self._due = tick_until(slot.start, trader, self._broker, self._clock, self._due)
-                    trader.run(slot.step, session)
-                self._save()
-            return
-        for slot in slots:
-            with journal.batch():
-                self._due = tick_until(slot.start, trader, self._broker, self._clock, self._due)
-                self._save()
-            trader.run(slot.step, session)
+                    if paid or slot is slots[-1]:
+                        self._save()
+                trader.run(slot.step, session)
 
     def _save(self) -> None:
         journal = self._trader.journal

@@ -6,7 +6,6 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 import structlog
-from sqlmodel import func, select
 
 from steward.broker.protocol import BrokerUnavailable
 from steward.day.writer.tick import TICK
@@ -26,7 +25,6 @@ log = structlog.get_logger()
 _IDLE_OPEN = timedelta(seconds=15)
 # Half the age at which steps refuse the writer's view.
 _IDLE_CLOSED = timedelta(minutes=1)
-_NEWEST_COMMAND = select(func.max(CommandRow.id))
 
 
 class Ticker:
@@ -58,7 +56,7 @@ class Ticker:
     def glance(self) -> None:
         """Tick if it is time, or if an operator has left a command."""
         with suppress(JournalUnavailable):
-            if (newest := self._trader.journal.all(_NEWEST_COMMAND)[0]) != self._command:
+            if (newest := self._trader.journal.newest_ids([CommandRow])[0]) != self._command:
                 self._command = newest
                 self.wake()
         now = self._trader.clock.now()

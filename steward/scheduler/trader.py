@@ -42,6 +42,9 @@ STEPS: dict[Step, Callable[[Sitting], None]] = {
 _BEGUN = select(StepRow.status).where(
     StepRow.day == bindparam("day"), StepRow.step == bindparam("step")
 )
+_ENDED = select(StepRow.step).where(
+    StepRow.day == bindparam("day"), col(StepRow.status).in_([StepStatus.DONE, StepStatus.MISSED])
+)
 
 
 class Trader:
@@ -92,8 +95,7 @@ class Trader:
 
     def outstanding(self, session: Session) -> list[Slot]:
         """That day's steps that are neither done nor missed, in order."""
-        ended = col(StepRow.status).in_([StepStatus.DONE, StepStatus.MISSED])
-        over = self.journal.all(select(StepRow.step).where(StepRow.day == session.day, ended))
+        over = self.journal.all(_ENDED, {"day": session.day})
         slots = timetable(session, self.calendar, self.settings.morning_minutes)
         return [slot for slot in slots if slot.step not in over]
 
