@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import date, datetime, timedelta
-from decimal import Decimal
+from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import quote
 
@@ -76,18 +75,10 @@ class AlpacaBroker:
         self._legs: dict[str, Order] = {}
         self._working: dict[str, Order] = {}
         self._ended: dict[str, tuple[datetime, list[Order]]] = {}
-        self._first_equity: dict[date, Decimal] = {}
 
     def account(self) -> Account:
         with _unavailable_on_error():
-            account = wire.read_account(row(self._client.request("GET", "/account")))
-        if account.previous_equity != 0:
-            return account
-        # An account that has seen no close reports zero. Its day begins with its cash.
-        today = self._calendar.day_of(self._clock.now())
-        if account.equity and account.equity == account.cash:
-            self._first_equity.setdefault(today, account.equity)
-        return replace(account, previous_equity=self._first_equity.get(today))
+            return wire.read_account(row(self._client.request("GET", "/account")))
 
     def positions(self) -> list[Position]:
         with _unavailable_on_error():

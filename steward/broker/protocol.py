@@ -24,7 +24,7 @@ class Account:
     cash: Decimal | None
     equity: Decimal | None
     previous_equity: Decimal | None
-    """Equity at the close of the previous session."""
+    """Equity at the close of the previous session. Zero if the account has seen no close."""
 
 
 @dataclass(frozen=True, slots=True)

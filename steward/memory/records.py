@@ -43,6 +43,10 @@ class Stance(StrEnum):
     NEUTRAL = "neutral"
     BEARISH = "bearish"
 
+    @property
+    def sign(self) -> int:
+        return (self is Stance.BULLISH) - (self is Stance.BEARISH)
+
 
 MARKET = ""
 """The symbol of an opinion about the whole market."""
@@ -181,6 +185,7 @@ class EventKind(StrEnum):
     SPLIT = "split"
     BAD_ACCOUNT = "bad_account"
     BROKER_DOWN = "broker_down"
+    BROKER_UP = "broker_up"
     JOURNAL_DOWN = "journal_down"
     COMMAND = "command"
     LEARNING = "learning"

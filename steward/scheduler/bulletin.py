@@ -41,7 +41,7 @@ _TABLES: tuple[type[Row], ...] = (
     FillRow,
     AdjustmentRow,
 )
-_NEWEST = select(*(select(func.max(table.id)).scalar_subquery() for table in _TABLES))
+_ALL_CLEAR = EventKind.FLAT, EventKind.BROKER_UP
 # Chat services find mentions, links and styles even in what is sent as plain text.
 _LOOKALIKES = str.maketrans("<>@[]`*~|", "\u2039\u203a\uff20()'\u2217\u223c\u00a6")
 _EMPHASIS = re.compile(r"(?<![^\W_])_+|_+(?![^\W_])")
@@ -55,8 +55,8 @@ class Bulletin:
 
 
 def newest(journal: Journal) -> Cursor:
-    ids = journal.all(_NEWEST)[0]
-    return {table.__name__: last or 0 for table, last in zip(_TABLES, ids, strict=True)}
+    ids = journal.newest_ids(_TABLES)
+    return {table.__name__: last for table, last in zip(_TABLES, ids, strict=True)}
 
 
 def bulletin(
@@ -104,7 +104,7 @@ class _News:
         # That the journal is down was said at the time, when it could not be written.
         events = self._new(EventRow, EventRow.kind != EventKind.JOURNAL_DOWN)
         for row in sorted(events, key=lambda row: row.kind in (EventKind.BREAKER, EventKind.FLAT)):
-            if row.alert or row.kind is EventKind.FLAT:
+            if row.alert or row.kind in _ALL_CLEAR:
                 yield f"{row.day}: {row.message}"
 
     def digest(self) -> Iterator[str]:

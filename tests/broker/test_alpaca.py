@@ -169,19 +169,9 @@ def test_orders_that_end_together_are_looked_up_in_one_request(server):
     assert found == [broker.find(name) for name in names]
 
 
-def test_a_new_accounts_first_day_is_measured_from_its_cash(server):
-    def previous_equity(broker, cash, equity):
-        figures = {"id": "new", "cash": cash, "equity": equity, "last_equity": "0"}
-        server.inject(status=200, body=figures)
-        return broker.account().previous_equity
-
-    broker = server.client()
-    assert previous_equity(broker, "100000", "100000") == 100_000
-    assert previous_equity(broker, "50000", "98000") == 100_000
-    assert previous_equity(broker, "96000", "96000") == 100_000
-    assert previous_equity(server.client(), "50000", "98000") is None
-    server.clock.advance(86_400)
-    assert previous_equity(broker, "50000", "98000") is None
+def test_a_new_account_has_a_last_close_of_zero(server):
+    server.inject(status=200, body={"id": "new", "cash": "9", "equity": "9", "last_equity": "0"})
+    assert server.client().account().previous_equity == 0
 
 
 def test_long_lists_are_paged_without_losing_orders_that_share_a_time(server):

@@ -1,9 +1,11 @@
 """The daily-loss breaker's latch. It needs no model, no feed and no other step."""
 
 from datetime import date, datetime
+from decimal import Decimal
 
 from sqlmodel import col, select
 
+from steward.broker.protocol import Account
 from steward.core.arithmetic import breaker_trips
 from steward.core.book import Book
 from steward.core.breaker import next_check
@@ -23,6 +25,12 @@ class Breaker:
     def halted(self, day: date) -> bool:
         """Nothing lifts a halt but the date changing."""
         return self._last is not None and self._last.day == day and self._last.tripped
+
+    def opening_equity(self, account: Account, day: date) -> Decimal | None:
+        """For a new account, which has no close to measure from: its cash before it traded."""
+        if self._last and self._last.day == day:
+            return Decimal(str(self._last.previous_equity))
+        return account.cash if account.cash == account.equity else None
 
     def due_at(self, session: Session) -> datetime | None:
         """The session's next check, or None if it has no more."""

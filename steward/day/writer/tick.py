@@ -1,6 +1,7 @@
 """The order writer's tick: observe, plan, act."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from steward.broker.protocol import Broker, BrokerUnavailable
@@ -71,7 +72,6 @@ class OrderWriter:
         self._restrictions = Restrictions()
         self._commands: list[CommandRow] = []
         self._splits: list[SplitRow] = []
-        self._down_since: datetime | None = None
         self.view: View | None = None
         """The account after the last tick that reached the broker. Any thread may read it."""
 
@@ -94,9 +94,9 @@ class OrderWriter:
                 if not any(isinstance(action, Cancel | Liquidate) for action in actions):
                     break
         except BrokerUnavailable as error:
-            return self._note_outage(error)
+            self._watch.note_outage(str(error), now := self._clock.now())
+            return now + TICK
         else:
-            self._down_since = None
             if actions:
                 standings, book = picture.standings(), picture.book()
             self._report(picture, standings, book)
@@ -140,6 +140,8 @@ class OrderWriter:
         for symbol in sorted(self._holdings.symbols()):
             self._holdings.give_first_stop(symbol, positions.get(symbol), now)
         day = self._calendar.day_of(now)
+        if account.previous_equity == 0:
+            account = replace(account, previous_equity=self._breaker.opening_equity(account, day))
         return Picture(
             now,
             day,
@@ -263,12 +265,3 @@ class OrderWriter:
             check = self._calendar.session_after(picture.day).open
         # A check that is still due could not be made: the market is shut or equity is unknown.
         return min(now + pause, check if check > now else now + _WAITING_TICK)
-
-    def _note_outage(self, error: BrokerUnavailable) -> datetime:
-        now = self._clock.now()
-        self._down_since = self._down_since or now
-        if now - self._down_since >= 2 * _WAITING_TICK:
-            # By the hour, or a hiccup at dawn would silence an outage in the afternoon.
-            message, hour = f"The broker does not answer: {error}", f"{self._down_since:%H}"
-            self._outbox.event(EventKind.BROKER_DOWN, message, key=hour)
-        return now + TICK

@@ -64,17 +64,16 @@ class Tracker:
         """Take in what the broker says. Entries go first, since their stops depend on them."""
         changes = []
         for order in sorted(orders, key=lambda order: order.parent_id is not None):
-            before = self._known(order.client_id)
-            if before and before.order == order and order.status is not Status.HELD:
+            known = self._known(order.client_id)
+            if known and known.order == order and order.status is not Status.HELD:
                 continue
-            before = before or self._first_sight(order)
+            before = known or self._first_sight(order)
             after = replace(before, order=self._normalised(order, before))
-            if after.order != before.order or self._known(order.client_id) is None:
-                if self._known(order.client_id) and _lags(after.order, before.order):
-                    continue
-                self._outbox.stage(self.row(after))
-                self.remember(after)
-                changes.append(Change(after, _fill(before, after.order, now)))
+            if known and (after == known or _lags(after.order, known.order)):
+                continue
+            self._outbox.stage(self.row(after))
+            self.remember(after)
+            changes.append(Change(after, _fill(before, after.order, now)))
         return changes
 
     def intent(self, ticket: Ticket, cause: Cause, goal_key: str | None, now: datetime) -> Tracked:

@@ -11,12 +11,23 @@ from steward.memory.records import EventKind, PendingSplit
 
 # Longer than any ordinary cancel or exchange of one stop for another.
 _PATIENCE = timedelta(minutes=2)
+_OUTAGE = timedelta(minutes=1)
 
 
 class Watch:
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
         self._since: dict[tuple[EventKind, str], datetime] = {}
+        self._down_since: datetime | None = None
+        self._outage_key: str | None = None
+
+    def note_outage(self, cause: str, now: datetime) -> None:
+        self._down_since = self._down_since or now
+        if now - self._down_since >= _OUTAGE:
+            self._outage_key = key = f"{self._down_since:%H%M}"
+            self._outbox.event(
+                EventKind.BROKER_DOWN, f"The broker does not answer: {cause}", key=key
+            )
 
     def look(
         self,
@@ -25,10 +36,13 @@ class Watch:
         splits: Mapping[str, PendingSplit],
         now: datetime,
     ) -> None:
-        if (
-            None in (book.cash, book.equity, book.previous_equity)
-            or book.shares.keys() - book.marks.keys()
-        ):
+        """After a tick that reached the broker."""
+        if self._outage_key:
+            message = "The broker answers again."
+            self._outbox.event(EventKind.BROKER_UP, message, key=self._outage_key, alert=False)
+        self._down_since = self._outage_key = None
+        unvalued = book.shares.keys() - book.marks.keys()
+        if unvalued or None in (book.cash, book.equity, book.previous_equity):
             message = (
                 "Buying is blocked: cash, equity or a value is unknown, or a position is short."
             )

@@ -9,7 +9,7 @@ import pytest
 from steward.broker.protocol import BrokerUnavailable, OrderRefused
 from steward.core.orders import Kind, Side, Status
 from steward.core.prices import Quote
-from steward.memory.records import Step
+from steward.memory.records import EventKind, Step
 from steward.memory.tables import AdjustmentRow, FillRow, OrderRow, StopRow
 from tests.support.trading import flat
 
@@ -363,11 +363,12 @@ def test_a_silent_broker_is_retried_every_tick_and_reported_once(account):
     assert a.alerts() == ["broker_down"]
 
 
-def test_a_later_outage_on_the_same_day_is_reported_too(account):
+def test_each_outage_and_its_end_are_reported_and_a_hiccup_is_not(account):
     a = account()
-    for _ in range(2):
+    for seconds in (2 * MINUTE, 20, 2 * MINUTE):
         a.line.always["positions"] = time_out
-        a.run(2 * MINUTE)
+        a.run(seconds)
         del a.line.always["positions"]
-        a.run(60 * MINUTE)
+        a.run(MINUTE)
     assert a.alerts() == ["broker_down"] * 2
+    assert len(a.events(EventKind.BROKER_UP)) == 2

@@ -122,6 +122,28 @@ def test_an_unknown_figure_blocks_buying_alerts_and_sells_nothing(account, figur
     )
 
 
+def never_closed(a):
+    a.line.always["account"] = lambda real: replace(real(), previous_equity=Decimal(0))
+    return a
+
+
+def test_a_new_accounts_breaker_measures_from_its_cash_even_after_a_restart(account):
+    a = never_closed(account()).hold(stop=50, AAA=190, BBB=190)
+    a.restart()
+    a.price(AAA=80)
+    a.run(25 * MINUTE)
+    check = a.rows(BreakerRow)[-1]
+    assert (check.previous_equity, check.tripped, a.broker.positions()) == (100_000, True, [])
+
+
+def test_with_holdings_and_no_close_to_measure_from_nothing_is_bought(account):
+    a = never_closed(account().hold(AAA=100))
+    a.go(1, 5)
+    a.want("BBB", 10)
+    a.run(31 * MINUTE)
+    assert a.outcome() == "bad_account"
+
+
 def test_symbols_of_no_known_sector_share_one_cap(account):
     a = exposed(account)
     a.want("CCC", 30)
