@@ -15,7 +15,7 @@ from steward.agents.roles.macro import MacroReport, Regime
 from steward.agents.roles.news import NewsReport
 from steward.agents.roles.quartet import Thesis
 from steward.agents.roles.researchers import Argument
-from steward.agents.roles.technical import Assessment, Rating, TechnicalReport
+from steward.agents.roles.technical import PLAIN, Assessment, Rating, TechnicalReport
 from steward.agents.roles.view import View
 from steward.agents.votes import side_of
 from steward.memory.records import MindKind, Outcome, stance_of
@@ -23,8 +23,6 @@ from steward.memory.records import MindKind, Outcome, stance_of
 Blur = Callable[[str, float], float]
 """Given a name for what is read and its true signal, the signal as read."""
 
-# A plain rating counts three quarters of a strong one.
-_PLAIN = 0.75
 # The mean step in exposure between the macro rule's regimes.
 _EXPOSURE_PER_REGIME = 0.225
 
@@ -120,8 +118,8 @@ def _(report: EarningsReport, blur: Blur) -> EarningsReport:
 
 def _rated(assessment: Assessment, signal: float) -> Assessment:
     """The rating and conviction whose score is `signal`."""
-    strong = abs(signal) > _PLAIN
+    strong = abs(signal) > PLAIN
     direction = ((signal > 0) - (signal < 0)) * (2 if strong else 1)
-    conviction = abs(signal) if strong else round(abs(signal) / _PLAIN, 4)
+    conviction = abs(signal) if strong else round(abs(signal) / PLAIN, 4)
     rating = list(Rating)[direction + 2]
     return assessment.model_copy(update={"rating": rating, "conviction": conviction})

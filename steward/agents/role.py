@@ -1,5 +1,6 @@
 """What a role is: one typed brief in, one typed report out."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
@@ -25,9 +26,9 @@ class Item(BaseModel):
 
 
 class Report(Item):
+    @abstractmethod
     def gist(self) -> str:
         """A line or two for the daily log."""
-        raise NotImplementedError
 
     def opinions(self) -> list[Opinion]:
         return []

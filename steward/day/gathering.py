@@ -4,8 +4,10 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from functools import partial
 
 from steward.agents.case import Company, EarningsNote, Evidence
+from steward.agents.roles.flow import INSIDER_DAYS
 from steward.agents.screen import shortlist
 from steward.day.factor_file import factor_scores
 from steward.day.health import Inquiry
@@ -20,7 +22,6 @@ from steward.market.sources import CompanySource, NewsSource, Sources
 
 _MOST_HEADLINES = 1000
 _MOST_POSTS = 1000
-_INSIDER_WINDOW = timedelta(days=90)
 
 
 def gather(
@@ -109,7 +110,7 @@ def _posts(
 ) -> tuple[Post, ...]:
     posts: list[Post] = []
     for source in sources.social:
-        posts += inquiry.ask(f"social: {source.name}", lambda s=source: s.posts(since, until)) or []  # type: ignore[misc]
+        posts += inquiry.ask(f"social: {source.name}", partial(source.posts, since, until)) or []
     relevant = (post for post in posts if any(symbol in symbols for symbol in post.symbols))
     return tuple(sorted(relevant, key=lambda post: post.known_at, reverse=True)[:_MOST_POSTS])
 
@@ -134,7 +135,7 @@ def _companies(
 def _company(source: CompanySource, symbol: str, as_of: datetime) -> Company:
     return Company(
         source.financials(symbol, as_of),
-        tuple(source.insider_trades(symbol, as_of - _INSIDER_WINDOW, as_of)),
+        tuple(source.insider_trades(symbol, as_of - timedelta(INSIDER_DAYS), as_of)),
         tuple(source.ownership(symbol, as_of)),
     )
 

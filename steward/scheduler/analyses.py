@@ -12,7 +12,7 @@ from steward.agents.desks.catalogue import DESKS
 from steward.agents.mind import Mind, RuleMind
 from steward.agents.prompts import Prompts
 from steward.agents.role import Role
-from steward.agents.roles.earnings import EARNINGS, EarningsBrief
+from steward.agents.roles.earnings import EARNINGS, IN_FORCE_DAYS, EarningsBrief
 from steward.day.factor_file import read_factor_file
 from steward.day.gathering import gather
 from steward.day.health import Inquiry
@@ -33,9 +33,6 @@ from steward.replay.analysis import Analysis, Commission, conduct, store, stored
 from steward.scheduler.simulation import open_data
 from steward.scheduler.trader import universe
 from steward.settings import Settings
-
-# In trading, the earnings analyst's reading of a filing stays in force this long.
-_FILING_IN_FORCE = timedelta(days=30)
 
 
 def analyze(
@@ -192,7 +189,8 @@ def _filing(
     symbol, now = evidence.shortlist[0], evidence.as_of
     if (source := sources.companies) is None or symbol not in evidence.companies:
         return None
-    filings = inquiry.ask("filings", lambda: source.filings(symbol, now - _FILING_IN_FORCE, now))
+    since = now - timedelta(IN_FORCE_DAYS)
+    filings = inquiry.ask("filings", lambda: source.filings(symbol, since, now))
     if not filings:
         return None
     about = evidence.instruments[symbol]

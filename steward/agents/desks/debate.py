@@ -15,7 +15,7 @@ from steward.agents.role import B, R, Role
 from steward.agents.roles.fund_manager import FUND_MANAGER, RISK_VOICES, Approval, Plea, SizingBrief
 from steward.agents.roles.fundamental import FUNDAMENTAL, fundamental_brief
 from steward.agents.roles.news import NEWS
-from steward.agents.roles.one_symbol import atr_fraction, symbol_news_brief, symbol_technical_brief
+from steward.agents.roles.one_symbol import symbol_news_brief, symbol_technical_brief
 from steward.agents.roles.researchers import (
     BEAR,
     BULL,
@@ -29,7 +29,7 @@ from steward.agents.roles.researchers import (
     Testimony,
 )
 from steward.agents.roles.sentiment import SENTIMENT, sentiment_brief
-from steward.agents.roles.technical import TECHNICAL
+from steward.agents.roles.technical import TECHNICAL, atr_fraction
 from steward.agents.roles.trader import TRADER, Proposal, TraderBrief
 from steward.agents.votes import Action, Vote, agreement, signals
 

@@ -27,14 +27,13 @@ class Reply:
     @classmethod
     def recorded(cls, exchange: Exchange) -> Self:
         """The reply of a journaled call, to be read again."""
+        answered = exchange.stop_reason or exchange.reply
         return cls(
             exchange.reply,
             exchange.stop_reason,
             exchange.model,
             exchange.usage,
-            error=""
-            if exchange.stop_reason or exchange.reply
-            else "the recorded call had no reply",
+            error="" if answered else "the recorded call had no reply",
             unmetered=exchange.cost > 0 and exchange.usage == Usage(),
             latency_ms=exchange.latency_ms,
             retries=exchange.retries,

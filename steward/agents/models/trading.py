@@ -11,14 +11,12 @@ from steward.agents.mind import Mind
 from steward.agents.models.caller import Caller, OverCap
 from steward.agents.models.endpoint import Endpoint
 from steward.agents.models.mind import ModelMind
-from steward.agents.models.pricing import estimate_daily_cost, listing_of
+from steward.agents.models.pricing import listing_of
 from steward.agents.models.request import Request
 from steward.agents.models.settings import ModelSettings
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
 from steward.memory.journal import Journal, JournalUnavailable
-
-__all__ = ["check_ready", "estimate_daily_cost", "trading_mind"]
 
 # A home has one trading process, whose steps can overlap.
 _COUNTING = threading.Lock()
@@ -40,8 +38,8 @@ def check_ready(settings: ModelSettings, environ: Mapping[str, str]) -> None:
     """Raise InputError now for what would fail every call later. It asks no server."""
     Endpoint.of(settings, environ)
     known = sorted({*ROLES, *Prompts.shipped().roles})
-    for name in sorted(settings.roles.keys() - known):
-        raise InputError(f"[models.roles] names {name!r}. Use one of: {', '.join(known)}.")
+    if unknown := sorted(settings.roles.keys() - known):
+        raise InputError(f"[models.roles] names {unknown[0]!r}. Use one of: {', '.join(known)}.")
     chosen = [settings.choice(role)[0] for role in ROLES.values()]
     for model in chosen + [choice.model for choice in settings.roles.values() if choice.model]:
         listing_of(model, settings)

@@ -11,7 +11,8 @@ from steward.agents.role import Report, Role, Tier, unrequested
 from steward.market.evidence import Excerpt, Financials
 from steward.memory.records import Opinion, Stance, stance_of
 
-_IN_FORCE_DAYS = 30
+IN_FORCE_DAYS = 30
+"""How long its reading of a filing stands."""
 _GUIDANCE = r"\b(?:{})\b[^.]{{0,60}}\b(?:guidance|outlook|forecast)"
 _RAISED = re.compile(_GUIDANCE.format("rais(?:e[sd]?|ing)"), re.IGNORECASE)
 _LOWERED = re.compile(
@@ -48,9 +49,8 @@ class EarningsReport(Report):
         return f"{self.symbol} {self.stance}. {self._findings()}"
 
     def opinions(self) -> list[Opinion]:
-        sign = {Stance.BULLISH: 1, Stance.NEUTRAL: 0, Stance.BEARISH: -1}[self.stance]
-        score, label = sign * self.conviction, self.stance.value
-        return [Opinion(self.symbol, score, label, self._findings(), lasts_days=_IN_FORCE_DAYS)]
+        score, label = self.stance.sign * self.conviction, self.stance.value
+        return [Opinion(self.symbol, score, label, self._findings(), lasts_days=IN_FORCE_DAYS)]
 
     def _findings(self) -> str:
         risks = f" Risks: {self.risks}" if self.risks else ""

@@ -56,8 +56,7 @@ class EveningReport(Report):
         return f"{self.lessons} Outlook for the next session: {self.outlook}."
 
     def opinions(self) -> list[Opinion]:
-        score = {Stance.BULLISH: 1, Stance.NEUTRAL: 0, Stance.BEARISH: -1}[self.outlook]
-        return [Opinion(MARKET, score, self.outlook.value, self.lessons)]
+        return [Opinion(MARKET, self.outlook.sign, self.outlook.value, self.lessons)]
 
 
 def _read_the_close(brief: EveningBrief) -> EveningReport:

@@ -9,7 +9,7 @@ from steward.agents.role import Role, Tier
 from steward.agents.roles.view import Check, View, any_figure, check, off_subject, view_from
 from steward.market.evidence import InsiderTrade, Ownership
 
-_INSIDER_DAYS = 90
+INSIDER_DAYS = 90
 # Form 13F is due 45 days after its quarter, and stands until the next one.
 _STALE_OWNERSHIP_DAYS = 180
 # A sale under a plan was decided months earlier, so it says little about today.
@@ -55,7 +55,7 @@ def flow_brief(evidence: Evidence, symbol: str) -> FlowBrief:
 
 
 def _insiders(trades: Sequence[InsiderTrade], day: date) -> Insiders | None:
-    recent = [trade for trade in trades if (day - trade.traded_on).days <= _INSIDER_DAYS]
+    recent = [trade for trade in trades if (day - trade.traded_on).days <= INSIDER_DAYS]
     if not recent:
         return None
     bought = round(sum(t.shares * t.price for t in recent if t.shares > 0))

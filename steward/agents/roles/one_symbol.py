@@ -5,11 +5,6 @@ from dataclasses import replace
 from steward.agents.case import Case, Evidence
 from steward.agents.roles.news import Named, NewsBrief, Story, stories
 from steward.agents.roles.technical import TechnicalBrief, technical_brief
-from steward.market.indicators import Chart
-
-
-def atr_fraction(chart: Chart) -> float | None:
-    return round(chart.atr14 / chart.close, 4) if chart.atr14 else None
 
 
 def symbol_stories(evidence: Evidence, symbol: str) -> tuple[Story, ...]:

@@ -10,10 +10,9 @@ from steward.agents.case import Case, EarningsNote, Mandate, Portfolio
 from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.agents.roles.macro import MacroReport
 from steward.agents.roles.news import NewsReport
-from steward.agents.roles.technical import Assessment, TechnicalReport
+from steward.agents.roles.technical import Assessment, TechnicalReport, atr_fraction
 from steward.core.intents import Target, Trigger
 from steward.memory.layers import Memory
-from steward.memory.records import Stance
 
 _NAMES = 10
 _ENTRY_SCORE = 0.4
@@ -78,7 +77,7 @@ def manager_brief(
     candidates = []
     for symbol in evidence.shortlist:
         about, chart = evidence.instruments[symbol], evidence.charts[symbol]
-        atr = round(chart.atr14 / chart.close, 4) if chart.atr14 else None
+        atr = atr_fraction(chart)
         ratio = _reward_to_risk(chart.close, assessed.get(symbol))
         candidates.append(
             Candidate(symbol, about.name, about.sector, about.leverage, chart.close, atr, ratio)
@@ -123,10 +122,10 @@ def _evidence_by_symbol(brief: ManagerBrief) -> dict[str, dict[str, float]]:
             votes[news.symbol]["news"] = news.score / 2
     for note in brief.earnings:
         votes[note.symbol]["earnings"] = note.score / 2
-    stances = {s.sector: s.stance for s in brief.macro.sectors} if brief.macro else {}
+    stances = {s.sector: s.stance.sign for s in brief.macro.sectors} if brief.macro else {}
     for candidate in brief.candidates:
-        if (stance := stances.get(candidate.sector, Stance.NEUTRAL)) is not Stance.NEUTRAL:
-            votes[candidate.symbol]["macro"] = 0.25 if stance is Stance.BULLISH else -0.25
+        if lean := stances.get(candidate.sector):
+            votes[candidate.symbol]["macro"] = lean / 4
     return votes
 
 

@@ -1,6 +1,5 @@
 """The Position Reviewer, who can only hold, sell or tighten. Its prompt belongs to the core."""
 
-from collections import Counter
 from dataclasses import dataclass
 from datetime import date
 
@@ -50,7 +49,7 @@ class ReviewReport(Report):
 
     def gist(self) -> str:
         changes = [r for r in self.reviews if r.action is not ReviewAction.HOLD]
-        holds = Counter(review.action for review in self.reviews)[ReviewAction.HOLD]
+        holds = len(self.reviews) - len(changes)
         return " ".join(
             [f"HOLD {holds}.", *(f"{r.action} {r.symbol}: {r.reason}" for r in changes)]
         )

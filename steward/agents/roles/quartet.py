@@ -10,7 +10,8 @@ from steward.agents.case import Evidence
 from steward.agents.ratios import Ratios, ratios
 from steward.agents.role import Report, Role, Tier
 from steward.agents.roles.news import Story
-from steward.agents.roles.one_symbol import atr_fraction, symbol_stories
+from steward.agents.roles.one_symbol import symbol_stories
+from steward.agents.roles.technical import atr_fraction
 from steward.agents.roles.view import Check, any_figure, balance, check, off_subject
 from steward.agents.votes import side_of
 from steward.market.indicators import Chart
@@ -47,8 +48,7 @@ class Thesis(Report):
 
     @property
     def signal(self) -> float:
-        sign = (self.direction is Stance.BULLISH) - (self.direction is Stance.BEARISH)
-        return sign * self.conviction
+        return self.direction.sign * self.conviction
 
     def gist(self) -> str:
         return f"{self.symbol} {self.direction}. {' '.join(self.facts)}"

@@ -12,6 +12,8 @@ from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.market.indicators import Chart
 from steward.memory.records import Opinion
 
+PLAIN = 0.75
+"""What a plain rating counts for, beside a strong one."""
 _OVERBOUGHT_RSI = 70
 
 
@@ -53,8 +55,8 @@ class Assessment(Item):
 
     @property
     def score(self) -> float:
-        """From -1 to 1: a plain rating counts three quarters of a strong one."""
-        strength = (-1, -0.75, 0, 0.75, 1)[self.rating.direction + 2]
+        """From -1 to 1."""
+        strength = (-1, -PLAIN, 0, PLAIN, 1)[self.rating.direction + 2]
         return round(strength * self.conviction, 4)
 
 
@@ -80,6 +82,10 @@ def technical_brief(case: Case) -> TechnicalBrief:
         for s in evidence.shortlist
     )
     return TechnicalBrief(evidence.day, evidence.charts.get(evidence.benchmark), subjects)
+
+
+def atr_fraction(chart: Chart) -> float | None:
+    return round(chart.atr14 / chart.close, 4) if chart.atr14 else None
 
 
 def assess(chart: Chart) -> Assessment:
