@@ -1,6 +1,6 @@
 """Runs every variant on the same picks, seed by seed, and takes the medians."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from statistics import median
@@ -16,6 +16,7 @@ from steward.replay.backtest.design import CORE, PROTECTED, UNPROTECTED, Design,
 from steward.replay.backtest.kernel import Run, simulate
 from steward.replay.backtest.panel import Panel, Rows
 from steward.replay.statistics import performance
+from steward.replay.statistics.series import known_median
 from steward.replay.statistics.sharpe import DAYS_A_YEAR
 
 # Whole shares make exposure a little less than proportional to weight, so matching is repeated.
@@ -172,20 +173,15 @@ def _medians(name: str, seeds: Sequence[dict[str, Figures]]) -> Variant:
 
     own = [seed[name] for seed in seeds]
     return Variant(
-        _median(o.cagr for o in own),
-        _median(o.sharpe for o in own),
+        known_median(o.cagr for o in own),
+        known_median(o.sharpe for o in own),
         median(o.max_drawdown for o in own),
         median(o.exposure for o in own),
         median(o.turnover for o in own),
-        _median(o.sharpe_standard_error for o in own),
+        known_median(o.sharpe_standard_error for o in own),
         below("none"),
         below("matched"),
     )
-
-
-def _median(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return median(known) if known else None
 
 
 def _caveats(panel: Panel, picks: Rows, design: Design, generated: bool) -> list[str]:

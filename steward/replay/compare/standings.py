@@ -13,6 +13,7 @@ from steward.replay.compare.books import Book
 from steward.replay.compare.run import COMBINATION, HORIZON, Entrant, Run
 from steward.replay.statistics.paired import Comparison, compare, holm, mean_effect
 from steward.replay.statistics.performance import blend, total_return
+from steward.replay.statistics.series import known_median
 from steward.replay.statistics.sharpe import DAYS_A_YEAR, sharpe_of_excess
 
 COSTS_BPS = (0, 10, 20)
@@ -113,8 +114,8 @@ def rows(field: Field, runs: Runs, trials: int) -> list[Row]:
         found.append(
             replace(
                 row(kind, entrant.name, entrant, [run.account for run in runs[entrant]]),
-                calls=_median(bill.calls for bill in bills),
-                dollars=_median(bill.dollars for bill in bills),
+                calls=known_median(bill.calls for bill in bills),
+                dollars=known_median(bill.dollars for bill in bills),
                 flips=flip_share(runs[entrant]),
                 failures=sum(bill.failures for bill in bills),
             )
@@ -192,8 +193,8 @@ def _row(
         max(totals[JUDGED_BPS]),
         median(fmean(book.exposures) for book in books),
         median(fmean(book.traded) for book in books) * DAYS_A_YEAR / 2,
-        _median(each.ratio for each in ratios),
-        _median(each.deflated(trials) for each in ratios) if trials else None,
+        known_median(each.ratio for each in ratios),
+        known_median(each.deflated(trials) for each in ratios) if trials else None,
     )
 
 
@@ -211,8 +212,3 @@ def _disagreement(runs: Sequence[Run]) -> Comparison:
     days = zip(*(run.mistakes for run in runs), strict=True)
     gaps = ([disputed - agreed for disputed, agreed in filter(None, day)] for day in days)
     return mean_effect([fmean(day) if day else None for day in gaps], HORIZON)
-
-
-def _median(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return median(known) if known else None

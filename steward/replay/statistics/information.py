@@ -20,15 +20,13 @@ def rank_correlation(scores: Series, outcomes: Series) -> float | None:
     return min(1.0, max(-1.0, float(np.mean(_ranks(first) * _ranks(second)))))
 
 
-def information_coefficient(
-    days: Iterable[tuple[Series, Series]], horizon: int = 1, confidence: float = 0.95, seed: int = 0
-) -> Comparison:
+def information_coefficient(days: Iterable[tuple[Series, Series]], horizon: int = 1) -> Comparison:
     """The mean of each day's rank correlation between (scores, outcomes), oldest day first.
 
     A day is one observation, however many names it has. One that ranks nothing is left out.
     """
     daily = [rank_correlation(*day) for day in days]
-    return _as_correlation(mean_effect(daily, horizon, confidence, seed))
+    return _as_correlation(mean_effect(daily, horizon))
 
 
 def correlation_in_time(first: Series, second: Series, horizon: int = 1) -> Comparison:

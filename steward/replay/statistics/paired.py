@@ -14,6 +14,7 @@ from steward.replay.statistics.series import Series, known, known_pairs, varies
 # Up to this many days every pattern of signs is tried; beyond it, as many are drawn at random.
 _EXACT_DAYS = 14
 _MIN_BLOCKS = 3
+_POWER = 0.8
 
 
 class Method(StrEnum):
@@ -47,18 +48,16 @@ class Comparison:
 
 
 def compare(
-    candidate: Series, baseline: Series, horizon: int = 1, confidence: float = 0.95, seed: int = 0
+    candidate: Series, baseline: Series, horizon: int = 1, confidence: float = 0.95
 ) -> Comparison:
     """Candidate less baseline, over the days on which both are known."""
     first, second = known_pairs(candidate, baseline)
     # The test is blind to scale, so it would find an effect in a steady rounding error.
     same = np.isclose(first, second, rtol=1e-12, atol=1e-14)
-    return mean_effect(np.where(same, 0.0, first - second), horizon, confidence, seed)
+    return mean_effect(np.where(same, 0.0, first - second), horizon, confidence)
 
 
-def mean_effect(
-    differences: Series, horizon: int = 1, confidence: float = 0.95, seed: int = 0
-) -> Comparison:
+def mean_effect(differences: Series, horizon: int = 1, confidence: float = 0.95) -> Comparison:
     """Tests the mean of daily figures, oldest first, against zero.
 
     `horizon` is the number of days that each figure spans. Above one, neighbours overlap, and it
@@ -71,13 +70,11 @@ def mean_effect(
         effect = float(values.mean()) if len(values) else None
         return Comparison(len(values), horizon, confidence, Method.NOT_ENOUGH_DATA, effect)
     if horizon == 1:
-        return _sign_flip(values, confidence, seed)
+        return _sign_flip(values, confidence)
     return _blocks(values, horizon, confidence)
 
 
-def more_days_needed(
-    comparison: Comparison, effect: float | None = None, power: float = 0.8
-) -> int | None:
+def more_days_needed(comparison: Comparison, effect: float | None = None) -> int | None:
     """Further days until an effect of this size (by default the one seen) would show.
 
     None where the effect is zero or the noise is not yet known. A rough figure: a short record
@@ -87,23 +84,12 @@ def more_days_needed(
     if comparison.standard_error is None or size < 1e-12:
         return None
     alpha = 1 - comparison.confidence
-    z_alpha, z_power = float(special.ndtri(1 - alpha / 2)), float(special.ndtri(power))
+    z_alpha, z_power = float(special.ndtri(1 - alpha / 2)), float(special.ndtri(_POWER))
     days = comparison.days * ((z_alpha + z_power) * comparison.standard_error / size) ** 2
     # Guenther's allowance for estimating the noise, and the least at which the test can reject.
     days += comparison.horizon * z_alpha**2 / 2
     days = max(days, comparison.horizon * math.ceil(math.log2(2 / alpha)))
     return max(0, math.ceil(days) - comparison.days)
-
-
-def mcnemar(candidate: Sequence[bool], baseline: Sequence[bool]) -> float | None:
-    """The exact p-value for paired yes/no outcomes."""
-    first, second = known_pairs(candidate, baseline)
-    if not len(first):
-        return None
-    gained, lost = int((first > second).sum()), int((first < second).sum())
-    if gained == lost:
-        return 1.0
-    return min(1.0, 2 * float(special.bdtr(min(gained, lost), gained + lost, 0.5)))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
@@ -116,13 +102,13 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     return adjusted
 
 
-def _sign_flip(values: Floats, confidence: float, seed: int) -> Comparison:
+def _sign_flip(values: Floats, confidence: float) -> Comparison:
     """Flipping a subset's signs lowers the total just when that subset's mean is positive.
 
     So the sorted means of subsets give both the test and its interval (Hartigan 1969).
     """
     exact = len(values) <= _EXACT_DAYS
-    sums, sizes = _all_subsets(values) if exact else _random_subsets(values, seed)
+    sums, sizes = _all_subsets(values) if exact else _random_subsets(values)
     means = np.sort(sums[sizes > 0] / sizes[sizes > 0])
     # The empty subset is the observed pattern itself, which counts against both tails.
     patterns, unflipped = len(sizes), len(sizes) - len(means)
@@ -149,9 +135,9 @@ def _all_subsets(values: Floats) -> tuple[Floats, Floats]:
     return sums, sizes
 
 
-def _random_subsets(values: Floats, seed: int) -> tuple[Floats, Floats]:
+def _random_subsets(values: Floats) -> tuple[Floats, Floats]:
     """The empty subset, then random ones, drawn a byte at a time so that memory stays flat."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     sums, sizes = np.zeros(2**_EXACT_DAYS), np.zeros(2**_EXACT_DAYS)
     for start in range(0, len(values), 8):
         part_sums, part_sizes = _all_subsets(values[start : start + 8])

@@ -1,6 +1,7 @@
 """Readying a series of figures. A day whose figure is None, NaN or infinite is left out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from statistics import median
 
 import numpy as np
 
@@ -20,6 +21,11 @@ def known_pairs(first: Series, second: Series) -> tuple[Floats, Floats]:
         raise ValueError(f"cannot pair {left.size} figures with {right.size}")
     both = np.isfinite(left) & np.isfinite(right)
     return left[both], right[both]
+
+
+def known_median(values: Iterable[float | None]) -> float | None:
+    figures = known(list(values)).tolist()
+    return median(figures) if figures else None
 
 
 def varies(values: Floats) -> bool:

@@ -5,7 +5,6 @@ functions take ratios per period and raw kurtosis (normal is 3); `Sharpe` speaks
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -30,27 +29,18 @@ class Sharpe:
     skew: float
     kurtosis: float
 
-    def probability_above(self, hurdle: float = 0.0) -> float | None:
-        """The probabilistic Sharpe ratio: the confidence that the true one exceeds `hurdle`."""
-        return probabilistic_sharpe(
-            self.ratio / _YEARLY, hurdle / _YEARLY, self.days, self.skew, self.kurtosis
-        )
-
-    def minimum_days(self, hurdle: float = 0.0, confidence: float = 0.95) -> int | None:
-        """The record it takes to show this ratio above `hurdle`. None if it is not above it."""
-        days = minimum_track_record(
-            self.ratio / _YEARLY, hurdle / _YEARLY, self.skew, self.kurtosis, confidence
-        )
+    def minimum_days(self) -> int | None:
+        """The record it takes to show this ratio above zero. None if it is not above it."""
+        days = minimum_track_record(self.ratio / _YEARLY, 0.0, self.skew, self.kurtosis)
         return None if days is None else math.ceil(days)
 
-    def deflated(self, trials: int, trial_ratios: Sequence[float] = ()) -> float | None:
+    def deflated(self, trials: int) -> float | None:
         """The confidence that this beats the luckiest of `trials` configurations without skill.
 
-        Their spread comes from `trial_ratios` (yearly), or else from luck alone over these days.
+        Their spread is that of luck alone over these days.
         """
-        ratios = known(trial_ratios) / _YEARLY
-        variance = float(ratios.var(ddof=1)) if len(ratios) > 1 else 1 / self.days
-        return self.probability_above(luckiest_sharpe(trials, variance) * _YEARLY)
+        ratio, hurdle = self.ratio / _YEARLY, luckiest_sharpe(trials, 1 / self.days)
+        return probabilistic_sharpe(ratio, hurdle, self.days, self.skew, self.kurtosis)
 
 
 def sharpe_of_excess(excess_returns: Series, confidence: float = 0.95) -> Sharpe | None:

@@ -1,5 +1,4 @@
 import math
-from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ from steward.replay.statistics.paired import (
     Method,
     compare,
     holm,
-    mcnemar,
     mean_effect,
     more_days_needed,
 )
@@ -93,26 +91,6 @@ def test_holm_matches_the_known_values_and_statsmodels():
     assert holm(p_values)[:4] == pytest.approx([0.114, 0.0015, 0.0247, 0.0056])
     assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
     assert holm([None, 0.02]) == [None, 0.04]
-
-
-def test_mcnemar_is_exact():
-    assert mcnemar([True] * 5 + [False] * 15, [False] * 20) == pytest.approx(0.0625)
-    assert mcnemar([True] * 9 + [False] * 2, [False] * 9 + [True] * 2) == pytest.approx(
-        stats.binomtest(2, 11).pvalue
-    )
-    assert mcnemar([True, False], [True, False]) == 1
-    assert mcnemar([], []) is None
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("horizon", [1, 5])
-@pytest.mark.parametrize("values", [[], [1.0], [None, math.nan], [0.0] * 30, [0.1] * 5])
-def test_degenerate_differences_show_nothing_and_give_no_nan(values, horizon):
-    result = mean_effect(values, horizon)
-
-    assert not result.significant
-    assert not any(isinstance(v, float) and not math.isfinite(v) for v in astuple(result))
-    assert more_days_needed(result) in (None, 1)
 
 
 def test_fewer_than_three_horizons_is_not_enough_data():

@@ -1,5 +1,5 @@
 import math
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import empyrical
 import numpy as np
@@ -44,9 +44,8 @@ def test_a_short_record_has_an_interval_that_spans_zero():
     assert (sharpe.ratio, sharpe.standard_error) == pytest.approx((1.39, 1.57), abs=5e-3)
     assert (sharpe.low, sharpe.high) == pytest.approx((-1.70, 4.48), abs=0.01)
     assert sharpe.minimum_days() > 300
-    assert sharpe.minimum_days(hurdle=2) is None
-    assert sharpe.deflated(20) < sharpe.deflated(1) == sharpe.probability_above(0) < 0.95
-    assert sharpe.deflated(3, [-3, 0, 3]) < sharpe.deflated(3, [1.2, 1.3, 1.39])
+    assert replace(sharpe, ratio=-sharpe.ratio).minimum_days() is None
+    assert sharpe.deflated(20) < sharpe.deflated(1) < 0.95
 
 
 def test_deflated_sharpe_matches_bailey_and_lopez_de_prado():
