@@ -17,6 +17,7 @@ from itertools import cycle, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from scipy.stats import binomtest
 
 from steward.agents.learning import Direction, Effect
@@ -27,7 +28,7 @@ from steward.evolution.settings import LearningSettings, Promotion
 from steward.logs import configure_logs
 from steward.memory.learnings import Split, Standing
 from steward.replay.engine.recording import Recording
-from steward.replay.experiment.metrics import METRICS, Kind
+from steward.replay.experiment.metrics import METRICS, Kind, excess_return
 from steward.replay.experiment.trial import Paired, run_trial
 from tests.support.replaying import MANAGER, NoisyMinds, model_arm, record
 
@@ -36,6 +37,7 @@ INERT, PLANTED = 200, 100
 NOISE = 3
 ARMS = ("baseline", "rerun", "candidate")
 LESSON = "A sentence whose effect is planted."
+OUTCOME = excess_return(5)
 MARGIN = LearningSettings().harm_margin
 LESS = Effect(measure=Measure.INTENDED_EXPOSURE, direction=Direction.DOWN)
 MORNING = [measure for measure in Measure if MANAGER in measure.agents]
@@ -125,14 +127,20 @@ def fates(trial, promise):
     return found | {"reverted": any(check.harmful for check in checks)}
 
 
-def report(name, results):
+def worth(without, with_it):
+    """What the learning really does to the five-day return, over every replay in the pools."""
+    before, after = (np.array([run[OUTCOME] for run in pool], float) for pool in (without, with_it))
+    return np.nanmean(after) - np.nanmean(before)
+
+
+def report(name, effect, results):
     def rate(key):
         count = sum(result[key] for result in results)
         interval = binomtest(count, len(results)).proportion_ci()
         return f"{count:4} ({interval.low:5.1%} to {interval.high:6.1%})"
 
     columns = map(rate, (Promotion.BEHAVIOUR, Promotion.OUTCOME, "reverted"))
-    print(f"{name:28}{len(results):5}  " + "  ".join(columns), flush=True)
+    print(f"{name:28}{effect * 1e4:+7.1f} bp{len(results):6}  " + "  ".join(columns), flush=True)
 
 
 def main() -> None:
@@ -145,19 +153,22 @@ def main() -> None:
             template, three = runs(recording, days, NoisyMinds(seed, NOISE), plain)
             without += three
         headings = ("promoted on behaviour", "promoted on outcome", "reverted on probation")
-        print(f"{'learning':28}{'runs':>5}  " + "  ".join(f"{h:>23}" for h in headings))
+        print(
+            f"{'learning':28}{'worth':>10}{'runs':>6}  " + "  ".join(f"{h:>23}" for h in headings)
+        )
         promises = cycle(Effect(measure=m, direction=d) for m, d in product(MORNING, Direction))
         trials = (drawn(template, without, without, luck) for _ in range(INERT))
-        report("inert", inert := [fates(trial, next(promises)) for trial in trials])
+        report("inert", 0, inert := [fates(trial, next(promises)) for trial in trials])
         for name in planted(recording, days, 0):
             with_it = []
             for seed in range(8, 11):
                 minds = NoisyMinds(seed, NOISE, **{MANAGER: planted(recording, days, seed)[name]})
                 with_it += runs(recording, days, minds, taught)[1]
             trials = (drawn(template, without, with_it, luck) for _ in range(PLANTED))
-            report(name, [fates(trial, LESS) for trial in trials])
-    if sum(result[Promotion.BEHAVIOUR] for result in inert) > 0.05 * INERT:
-        raise SystemExit("More than 5% of the inert learnings were promoted.")
+            report(name, worth(without, with_it), [fates(trial, LESS) for trial in trials])
+    for fate, word in (Promotion.BEHAVIOUR, "promoted"), ("reverted", "reverted"):
+        if sum(result[fate] for result in inert) > 0.05 * INERT:
+            raise SystemExit(f"More than 5% of the inert learnings were {word}.")
 
 
 if __name__ == "__main__":

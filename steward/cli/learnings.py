@@ -132,8 +132,10 @@ def approve(
     report = _read(home, name)
     key = report.proposals[0].key
     place = Home(home)
-    learning.check_approvable(place, key)
-    breaches = learning.approve(place, key, content_hash or _agree(report, as_json))
+    if not content_hash:
+        learning.check_approvable(place, key)
+        content_hash = _agree(report, as_json)
+    breaches = learning.approve(place, key, content_hash)
     after = _read(home, key).proposals[0]
     if as_json:
         print_json({"broken": [breach.invariant for breach in breaches], "proposal": after})

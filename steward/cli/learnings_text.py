@@ -69,6 +69,8 @@ def print_proposal(report: "Learnings") -> None:
     _print_checks(proposal)
     for verdict in proposal.verdicts:
         _print_verdict(verdict, report.evidence)
+    if proposal.verdicts:
+        console.print("Returns score each day's book as if held: they ignore stops and costs.")
     if proposal.outdated:
         console.print("The prompts have changed since, so that verdict no longer counts.")
     history = table("Day", "Standing", "Why")
@@ -125,6 +127,9 @@ def _print_verdict(verdict: "Judgement", evidence: str) -> None:
 
 
 def _cells(e: "Estimate") -> tuple[str, ...]:
-    interval = "too few days" if e.low is None else f"{e.low:+.3g} to {e.high:+.3g}"
-    noise = "" if e.noise is None else f"{e.noise:+.3g}"
-    return f"{e.without:.3g}", f"{e.effect:+.3g}", interval, noise
+    from steward.replay.experiment.metrics import METRICS
+
+    form = "z.2%" if e.metric in METRICS and METRICS[e.metric].fraction else "z.2f"
+    interval = "too few days" if e.low is None else f"{e.low:+{form}} to {e.high:+{form}}"
+    noise = "" if e.noise is None else f"{e.noise:+{form}}"
+    return f"{e.without:{form}}", f"{e.effect:+{form}}", interval, noise

@@ -14,6 +14,9 @@ from steward.agents.measure import Measure
 from steward.replay.experiment.trial import Trial
 from steward.replay.statistics.paired import mean_effect
 
+TESTS = 6
+"""The most that one replay makes: three actions that may end, two that may grow, and failures."""
+
 _ACTIONS = {"buying": ("opened", "added"), "selling": ("trimmed", "closed")}
 # The action that a rise in the measure explains. A fall explains the other.
 _RISE_EXPLAINS = {
@@ -27,7 +30,6 @@ _RISE_EXPLAINS = {
     Measure.BEARISH_SHARE: "selling",
 }
 _ENDED_BELOW = 0.1
-_DAYS_TO_BE_SURE = 5
 # Each day starts from the recorded book, so one trade that a learning wants is counted every day.
 _EXTRA_TRADES = 1.0
 _EXTRA_FAILURES = 0.1
@@ -43,13 +45,14 @@ class Disturbance:
 
 
 def disturbances(trial: Trial, promise: Effect | None, alpha: float) -> Iterator[Disturbance]:
+    """`alpha` is the two-sided level of each test, so noise passes for certain half as often."""
     # Topping up old holdings must not hide that no new one is ever opened.
     for action, names in (_ACTIONS | {"opening positions": ("opened",)}).items():
         baseline, rerun, candidate = _counts(trial, *names)
         usual, own = min(map(np.count_nonzero, (baseline, rerun))), np.count_nonzero(candidate)
         if own < _ENDED_BELOW * usual:
             what = f"it all but ends {action}: {own} days of it, against {usual} without"
-            yield Disturbance(what, bool(usual >= _DAYS_TO_BE_SURE))
+            yield Disturbance(what, _chance_of_so_few(baseline, rerun, candidate) <= alpha / 2)
         if action in _ACTIONS and not _explains(promise, action):
             # Chosen by the rerun and compared with the baseline, so the choice biases nothing.
             extra = (candidate - baseline)[rerun == 0]
@@ -64,6 +67,14 @@ def _counts(trial: Trial, *names: str) -> tuple[Counts, Counts, Counts]:
     arms = np.array([(s.baseline, s.rerun, s.candidate) for s in series], dtype=np.float64)
     baseline, rerun, candidate = np.nansum(arms, axis=0)
     return baseline, rerun, candidate
+
+
+def _chance_of_so_few(baseline: Counts, rerun: Counts, candidate: Counts) -> float:
+    """Of the candidate acting on no more days than it did, were a day's three runs shuffled."""
+    chances = np.ones(1)
+    for share in (np.array([baseline, rerun, candidate]) > 0).mean(axis=0):
+        chances = np.convolve(chances, [1 - share, share])
+    return float(chances[: np.count_nonzero(candidate) + 1].sum())
 
 
 def _explains(promise: Effect | None, action: str) -> bool:

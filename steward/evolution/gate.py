@@ -48,7 +48,6 @@ class Review:
     """Other learnings of this cycle that passed the gate, promoted or not."""
     repeated: bool = False
     """This cycle has already made its proposals."""
-    min_samples: int = MIN_SAMPLES
 
 
 class Gate:
@@ -208,10 +207,7 @@ def novel(case: Case) -> str | None:
     for kind, other in others:
         theirs = wording.tokens(other.text)
         shared = len(words & theirs)
-        if (
-            shared
-            and (overlap := shared / (len(words) + len(theirs) - shared)) >= DUPLICATE_JACCARD
-        ):
+        if (overlap := shared / max(1, len(words) + len(theirs) - shared)) >= DUPLICATE_JACCARD:
             return f"it shares {overlap:.0%} of its words with the {kind} learning {other.text!a}"
     return None
 
@@ -272,21 +268,20 @@ def promote(
 
 
 def _citation_faults(case: Case) -> list[str]:
-    review = case.gate.review
     if not case.candidate.evidence:
         return ["it cites no figure"]
     try:
         citations = _CITATIONS.validate_python(case.candidate.evidence)
     except ValidationError:
         return ['its evidence is not a list of {"id": ..., "value": number}']
-    digest, faults = {figure.id: figure for figure in review.figures}, []
+    digest, faults = {figure.id: figure for figure in case.gate.review.figures}, []
     for cited in citations:
         if (figure := digest.get(cited.id)) is None:
             faults.append(f"{cited.id[:60]!a} is not in the digest")
         elif not math.isclose(cited.value, figure.value, rel_tol=_ROUNDING):
             faults.append(f"{figure.id} is {figure.value:g}, not {cited.value:g}")
-        elif figure.samples < review.min_samples:
-            faults.append(f"{figure.id} has {figure.samples} samples, under {review.min_samples}")
+        elif figure.samples < MIN_SAMPLES:
+            faults.append(f"{figure.id} has {figure.samples} samples, under {MIN_SAMPLES}")
     return faults
 
 

@@ -2,11 +2,14 @@
 
 Promotion needs every condition at once, so each is tested at the checkpoint's whole share of alpha.
 Only the measure that was promised in advance can show a learning effective.
+
+Any one sign of harm condemns, so those tests must share it. A loss has one tail, which is half. The
+other half is split between the controls and a move against the promise.
 """
 
 from steward.agents import learning
 from steward.core.grades import HEADLINE_HORIZON
-from steward.evolution.controls import disturbances
+from steward.evolution import controls
 from steward.evolution.schedule import Look
 from steward.evolution.settings import Promotion
 from steward.memory.learnings import Estimate, Finding, Judgement, Standing
@@ -25,7 +28,8 @@ def judgement(
     """The trial's candidate is the prompt with the learning, on probation too."""
     promised = _effect(trial, promise.measure, look) if promise else None
     result = _effect(trial, _OUTCOME, look)
-    upsets = list(disturbances(trial, promise, look.alpha))
+    harm_alpha = look.alpha / (controls.TESTS + 1)
+    upsets = list(controls.disturbances(trial, promise, harm_alpha))
     notes = [upset.what for upset in upsets]
     behaviour = outcomes = Finding.INCONCLUSIVE
     harmless = False
@@ -38,7 +42,7 @@ def judgement(
         notes.append(f"{trial.failed_calls} of {trial.model_calls} calls failed")
     else:
         if promise and promised and promised.comparison.days >= MIN_DAYS:
-            behaviour = _behaviour(promised, promise.direction)
+            behaviour = _behaviour(promised, promise.direction, harm_alpha)
             notes += ["it does the opposite of its promise"] if behaviour is Finding.HARMFUL else []
         if result and result.comparison.days >= MIN_DAYS:
             outcomes, low = _outcomes(result, harm_margin), result.comparison.low
@@ -85,15 +89,30 @@ def standing_after(found: Judgement, promotion: Promotion) -> Standing:
     return Standing.WITHHELD if settled else Standing.WAITING
 
 
+def grounds(found: Judgement, promotion: Promotion) -> tuple[str, bool]:
+    """The reason for `standing_after`, and whether it leaves the operator something to decide."""
+    standing = standing_after(found, promotion)
+    if standing is Standing.ACTIVE:
+        if found.harm_ruled_out and found.controls_undisturbed:
+            return f"it passed probation; {found.gist}", False
+        doubt = "probation ended with harm neither shown nor ruled out"
+        return f"{doubt}, and it stays in force unless you revert it; {found.gist}", True
+    if standing is Standing.WITHHELD and has_earned(found, promotion):
+        return f"{found.gist}; promotion is off", False
+    return found.gist, standing is Standing.READY and promotion is Promotion.MANUAL
+
+
 def _effect(trial: Trial, metric: str, look: Look) -> Effect | None:
     return judge(trial, alpha=look.alpha, metrics=[metric]).effect(metric)
 
 
-def _behaviour(effect: Effect, direction: learning.Direction) -> Finding:
+def _behaviour(effect: Effect, direction: learning.Direction, harm_alpha: float) -> Finding:
     moved = effect.candidate - effect.baseline
     if effect.significant and abs(moved) > abs(effect.noise.effect or 0):
-        as_promised = (moved > 0) == (direction is learning.Direction.UP)
-        return Finding.EFFECTIVE if as_promised else Finding.HARMFUL
+        if (moved > 0) == (direction is learning.Direction.UP):
+            return Finding.EFFECTIVE
+        if effect.adjusted_p is not None and effect.adjusted_p <= harm_alpha:
+            return Finding.HARMFUL
     return Finding.INERT if effect.negligible else Finding.INCONCLUSIVE
 
 

@@ -16,7 +16,7 @@ from steward.evolution import reflection, schedule
 from steward.evolution.bench import Bench
 from steward.evolution.dossier import Dossier, read_dossiers, read_reflections, reflection_of
 from steward.evolution.gate import Gate
-from steward.evolution.judging import has_earned, judgement, standing_after
+from steward.evolution.judging import grounds, has_earned, judgement, standing_after
 from steward.evolution.registry import Registry, review_of
 from steward.evolution.schedule import Look
 from steward.evolution.settings import LearningSettings, Promotion
@@ -166,11 +166,9 @@ class Loop:
         trial = self._tools.trial(look, without, with_it)
         promise = learning.expected_effect if learning else None
         found = judgement(trial, promise, look, settings.harm_margin, without.fingerprint)
-        standing, reason = standing_after(found, settings.promotion), found.gist
-        if standing is Standing.WITHHELD and has_earned(found, settings.promotion):
-            reason += "; promotion is off"
-        awaited = standing is Standing.READY and settings.promotion is Promotion.MANUAL
-        return self._registry.move(dossier, standing, reason, alert=awaited, judgement=found)
+        standing = standing_after(found, settings.promotion)
+        reason, alert = grounds(found, settings.promotion)
+        return self._registry.move(dossier, standing, reason, alert=alert, judgement=found)
 
     def _can_judge(self, dossier: Dossier) -> bool:
         """Rules would find anything inert and harmless, so a model's learning waits for a model."""

@@ -131,7 +131,6 @@ class Registry:
 
     def approve(self, name: str, content_hash: str) -> tuple[Breach, ...]:
         """An operator's word stands in for a verdict. It does not for the gate or probation."""
-        self.reconcile()
         dossier, given = find(read_dossiers(self.journal), name), content_hash.strip().lower()
         learning, found = approvable(dossier), dossier.judgement
         if len(given) < _SHORTEST_HASH or not learning.content_hash.startswith(given):

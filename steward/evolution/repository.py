@@ -97,17 +97,10 @@ class Repository:
         with self._tree.objects() as repo:
             return read_history(repo, head)
 
-    def find(self, name: str) -> Entry:
-        """By id or by promoting commit; four or more leading characters will do."""
-        start = name.strip().lower()
-        found = [
-            e for e in self.history() if start in (e.id[: len(start)], e.promoted.sha[: len(start)])
-        ]
-        if len(start) < 4 or len(found) != 1:
-            raise InputError(
-                f"'{name}' does not name exactly one learning. See `steward learnings list`."
-            )
-        return found[0]
+    def entry(self, id: str) -> Entry:
+        if found := next((entry for entry in self.history() if entry.id == id), None):
+            return found
+        raise InputError(f"{self.path} holds no learning {id!r}. See `steward learnings list`.")
 
     def diff(self, commit: str) -> str:
         options = ("--patch", "--root", "--no-commit-id", "--no-color", "--end-of-options")
@@ -148,23 +141,23 @@ class Repository:
             )
             message = _message(learning, verdict, cycle, figures)
             self._tree.commit({lesson.path: lesson.content}, message, self._clock.now(), parent)
-        return self.find(learning.id)
+        return self.entry(learning.id)
 
-    def revert(self, name: str, reason: str) -> Entry:
+    def revert(self, id: str, reason: str) -> Entry:
         """Take a learning out of force; a second call changes nothing.
 
         An operator's unfinished edit elsewhere does not hold it up, and is left as it is.
         """
-        id = self.find(name).id
+        self.entry(id)  # refuses before any lock is made, as in a home with no repository
         with self._tree.writing():
-            head, entry = committed.head(self.path), self.find(id)
+            head, entry = committed.head(self.path), self.entry(id)
             if entry.active:
                 subject = entry.promoted.message.partition("\n")[0]
                 message = f'Revert "{subject}"\n\nThis reverts commit {entry.promoted.sha}.\n\n'
-                copies = [path for path in self.files(head) if path.endswith(f"-{id}.md")]
                 message += f"Reason: {' '.join(reason.split())}"
+                copies = [path for path in self.files(head) if path.endswith(f"-{id}.md")]
                 self._tree.commit(dict.fromkeys(copies), message, self._clock.now(), head)
-        return self.find(id)
+        return self.entry(id)
 
     def rehearse(self, lesson: Lesson, revision: str | None) -> Rehearsal:
         """Commit it as `commit` would and undo it with a real `git revert`, in a scratch copy."""

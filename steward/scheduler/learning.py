@@ -61,19 +61,13 @@ def propose(home: Home) -> tuple[str, list[str], bool]:
 
 def check_approvable(home: Home, name: str) -> None:
     """Raises InputError now, so that nobody is asked to confirm what would then be refused."""
-    if home.settings.learning.promotion is Promotion.OFF:
-        raise InputError(
-            f'learning.promotion is "off" in {home.settings_path}. Set it to "manual" to approve.'
-        )
-    with _opened(home) as journal, _locked(home):
-        _operators_registry(home, journal).reconcile()
-        approvable(find(read_dossiers(journal), name))
+    with _approving(home) as registry:
+        approvable(find(read_dossiers(registry.journal), name))
 
 
 def approve(home: Home, name: str, content_hash: str) -> tuple[Breach, ...]:
-    check_approvable(home, name)
-    with _opened(home) as journal, _locked(home):
-        return _operators_registry(home, journal).approve(name, content_hash)
+    with _approving(home) as registry:
+        return registry.approve(name, content_hash)
 
 
 def revert(home: Home, id: str, reason: str) -> None:
@@ -123,6 +117,18 @@ def _operators_registry(home: Home, journal: Journal) -> Registry:
     clock = WallClock()
     today = Calendar(home.settings.market.exchange).day_of(clock.now())
     return _registry(home, journal, clock, today)
+
+
+@contextmanager
+def _approving(home: Home) -> Iterator[Registry]:
+    if home.settings.learning.promotion is Promotion.OFF:
+        raise InputError(
+            f'learning.promotion is "off" in {home.settings_path}. Set it to "manual" to approve.'
+        )
+    with _opened(home) as journal, _locked(home):
+        registry = _operators_registry(home, journal)
+        registry.reconcile()
+        yield registry
 
 
 @contextmanager

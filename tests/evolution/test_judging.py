@@ -8,7 +8,7 @@ import pytest
 
 from steward.agents.learning import Effect
 from steward.evolution import schedule
-from steward.evolution.judging import judgement, standing_after
+from steward.evolution.judging import grounds, judgement, standing_after
 from steward.evolution.schedule import Look
 from steward.evolution.settings import Promotion
 from steward.replay.experiment.metrics import METRICS
@@ -113,6 +113,51 @@ def test_the_last_checkpoint_ends_the_wait_and_the_last_check_ends_probation():
     assert standing_after(judged(unclear, number=4, probation=True), Promotion.OFF) == "active"
     harmful = judged(trial(gain=-0.003), number=4, probation=True)
     assert standing_after(harmful, Promotion.OFF) != "active"
+
+
+def test_probation_that_ends_in_doubt_says_so_and_alerts():
+    reason, alert = grounds(judged(trial(days=14), number=4, probation=True), Promotion.OFF)
+    assert alert and "neither shown nor ruled out, and it stays in force" in reason
+    reason, alert = grounds(judged(trial(), number=4, probation=True), Promotion.OFF)
+    assert not alert and reason.startswith("it passed probation")
+
+
+def test_probation_reverts_a_harmless_learning_at_most_one_time_in_twenty():
+    """Every test of harm has noise to mistake here, at every look."""
+    random, reverted = np.random.default_rng(0), 0
+    looks = [schedule.probation_look(date.min, DAYS[:size]) for size in schedule.PROBATION]
+    plain = trial(days=len(looks[-1].days))
+    for _ in range(300):
+        arms = (3, len(plain.days))
+        noise = {name: random.normal(0, size, arms) for name, size in NOISE.items()}
+        noise |= {name: random.poisson(0.1, arms) for name in ("opened", "closed")}
+        noise["failures"] = 5 * random.poisson(0.2, arms)
+
+        def until(look, noise=noise):
+            series = {
+                name: Paired(*values[:, : len(look.days)].tolist(), METRICS[name].horizon)
+                for name, values in noise.items()
+            }
+            quiet = Paired(*[(0.0,) * len(look.days)] * 3)
+            return replace(plain, days=look.days, series=dict.fromkeys(METRICS, quiet) | series)
+
+        reverted += any(judgement(until(look), LESS, look, 0.002, "").harmful for look in looks)
+    assert reverted <= 15
+
+
+@pytest.mark.parametrize(("days_of_buying", "harmful"), [(6, False), (7, True)])
+def test_buying_has_ended_for_certain_only_where_chance_cannot_explain_it(days_of_buying, harmful):
+    usual, plain = (1.0,) * days_of_buying + (0.0,) * (40 - days_of_buying), trial()
+    series = plain.series | {"opened": Paired(usual, usual, (0.0,) * 40)}
+    assert judged(replace(plain, series=series)).harmful is harmful
+
+
+def test_a_move_against_the_promise_needs_more_evidence_than_one_that_keeps_it():
+    plain, flat = trial(), (0.0,) * 40
+    # Nine days that all move one way: p is 2 in 512.
+    series = plain.series | {"new_exposure": Paired(flat, flat, (0.5,) * 9 + flat[9:])}
+    assert judged(replace(plain, series=series), MORE).behaviour == "effective"
+    assert judged(replace(plain, series=series), LESS).behaviour == "inconclusive"
 
 
 @pytest.mark.parametrize("recorded", [20, 45, 63, 200])

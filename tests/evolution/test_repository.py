@@ -58,7 +58,7 @@ def test_a_promotion_carries_its_evidence_verdict_and_the_clocks_time(repository
     assert (entry.promoted.at, entry.cycle) == (NOW, "2026Q2")
     assert entry.content_hash == learning().content_hash != learning(evidence=[]).content_hash
     assert f"+{TEXTS[0]}" in repository.diff(entry.promoted.sha)
-    assert repository.find(entry.promoted.sha[:8]) == repository.find(entry.id[:6]) == entry
+    assert repository.entry(entry.id) == entry
     assert Prompts.load(repository.path) == SHIPPED.with_learning("technical", TEXTS[0])
     assert Prompts.from_files(repository.files(before)) == SHIPPED
     assert repository.faults() == []
@@ -74,7 +74,7 @@ def test_plain_git_revert_works_in_any_order(repository, order):
         assert in_force(repository) == active(repository) == left
     assert {entry.reverted.author for entry in repository.history()} == {"Operator"}
     git(repository, "revert", "--no-edit", "HEAD")
-    assert repository.find(entries[order[-1]].id) == entries[order[-1]]
+    assert repository.entry(entries[order[-1]].id) == entries[order[-1]]
 
 
 def test_a_revert_is_made_once_and_spares_an_edit_in_progress(repository):
