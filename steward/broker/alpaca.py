@@ -138,6 +138,10 @@ class AlpacaBroker:
         self._note_ended(gone, orders)
         return sorted(unfinished, key=lambda order: order.submitted_at)
 
+    def orders_since(self, since: datetime) -> list[Order]:
+        with _unavailable_on_error():
+            return list(self._read(self._history(set(), since)).values())
+
     def find(self, client_id: str) -> list[Order]:
         known = self._ended.pop(client_id, None)
         if known and self._clock.now() < known[0]:
@@ -219,9 +223,10 @@ class AlpacaBroker:
         return symbols | ((self._held or set()) - stopped)
 
     def _history(self, symbols: set[str], since: datetime) -> list[Row]:
-        spelled = ",".join(sorted(map(to_alpaca, symbols)))
+        """Of all symbols, where none is named."""
+        only = {"symbols": ",".join(sorted(map(to_alpaca, symbols)))} if symbols else {}
         after = since.isoformat(timespec="seconds")
-        return self._list({"status": "all", "nested": "true", "symbols": spelled, "after": after})
+        return self._list({"status": "all", "nested": "true", "after": after, **only})
 
     def _list(self, query: Row) -> list[Row]:
         found: dict[str, Row] = {}

@@ -1,6 +1,7 @@
 """What the order writer needs from a broker. The simulated one and Alpaca keep this contract."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from typing import Protocol
 
@@ -53,6 +54,10 @@ class Broker(Protocol):
 
     def open_orders(self) -> list[Order]:
         """Every unfinished order, whoever placed it, attached stops included."""
+        ...
+
+    def orders_since(self, since: datetime) -> list[Order]:
+        """Those placed after that moment, in any state, which is at most a few days back."""
         ...
 
     def find(self, client_id: str) -> list[Order]:

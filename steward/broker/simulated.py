@@ -103,6 +103,9 @@ class SimulatedBroker:
         with self._current() as book:
             return [slip.order for slip in book.open.values()]
 
+    def orders_since(self, since: datetime) -> list[Order]:
+        return [order for order in self.orders() if order.submitted_at > since]
+
     def find(self, client_id: str) -> list[Order]:
         with self._current():
             return self._group(client_id)

@@ -90,6 +90,15 @@ def test_sending_an_id_again_places_nothing(start):
     assert broker.positions()[0].shares == 10
 
 
+def test_recent_orders_include_finished_ones_and_no_older(start):
+    market, broker = start()
+    market.broker.trade_by_hand("old", buy("BRK-B", 20))
+    since = market.clock.now() + timedelta(seconds=1)
+    market.clock.advance(2)
+    sale = broker.submit(cleared("sale", sell("BRK-B", 10)))
+    assert (broker.orders_since(since), sale[0].status) == (sale, Status.FILLED)
+
+
 def test_an_order_that_never_arrived_is_not_found(start):
     assert start()[1].find("no such/id?") == []
 

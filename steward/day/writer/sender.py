@@ -133,7 +133,7 @@ class Sender:
                 self.new_fills.append(self._holdings.fill(fill, stop))
                 self._goals.note_fill(fill)
                 if not ours:
-                    message = f"Someone else's order to {fill.side} {symbol} filled {fill.shares}."
+                    message = f"An unrecorded order to {fill.side} {symbol} filled {fill.shares}."
                     kind = EventKind.OUTSIDE_TRADE
                     self._outbox.event(kind, message, symbol, key=order.client_id)
             if order.status is Status.REJECTED and ours:

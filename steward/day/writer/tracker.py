@@ -1,15 +1,19 @@
 """Follows every unfinished order to its end, whoever placed it."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlmodel import col, func, select
 
 from steward.broker.protocol import Broker
-from steward.core.orders import Cause, Fill, Order, Status, Ticket
+from steward.core.orders import Cause, Fill, Order, Side, Status, Ticket
 from steward.day.writer.outbox import Outbox
 from steward.memory.journal import Journal
 from steward.memory.tables import OrderRow
+
+_OURS = "steward-"
+_LOOK_BACK = timedelta(days=1)
+_CLOCK_SKEW = timedelta(minutes=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,15 +44,16 @@ class Tracker:
         self.absent: list[str] = []
         """Unfinished orders that the broker, when last asked, had never heard of."""
         self._day = outbox.today()
-        today = journal.all(
-            select(OrderRow).where(OrderRow.day == self._day).order_by(col(OrderRow.id))
-        )
-        self._today = {row.client_id: Tracked(row.order, row.cause, row.goal_key) for row in today}
+        recent = select(OrderRow).where(OrderRow.day >= self._day - 2 * _LOOK_BACK)
+        rows = journal.all(recent.order_by(col(OrderRow.id)))
+        self._recent = {row.client_id: Tracked(row.order, row.cause, row.goal_key) for row in rows}
+        newest = select(col(OrderRow.at)).order_by(col(OrderRow.id).desc())
+        self._recorded_until = journal.first(newest)
+        """Where the last run's record ends. None once the broker has been asked what followed."""
 
     def poll(self, broker: Broker, now: datetime) -> list[Change]:
         """Nothing changes here unless the broker answered every question."""
-        if (today := self._outbox.today()) != self._day:
-            self._day, self._today = today, {}
+        unrecorded = self._unrecorded_sales(broker, now)
         reported = {order.client_id: order for order in broker.open_orders()}
         absent = []
         for client_id, tracked in self.open.items():
@@ -57,7 +62,13 @@ class Tracker:
                 reported.update((order.client_id, order) for order in found)
                 if not found:
                     absent.append(client_id)
-        self.absent = absent
+        self.absent, self._recorded_until = absent, None
+        if (today := self._outbox.today()) != self._day:
+            self._day, self._recent = today, {}
+        for sale in sorted(unrecorded, key=lambda order: order.submitted_at):
+            reported.setdefault(sale.client_id, sale)
+            unfilled = Order(sale.client_id, sale.ticket, Status.UNKNOWN, sale.submitted_at)
+            self.remember(Tracked(unfilled, Cause.OUTSIDE))
         return self.absorb(list(reported.values()), now)
 
     def absorb(self, orders: list[Order], now: datetime) -> list[Change]:
@@ -78,7 +89,7 @@ class Tracker:
 
     def intent(self, ticket: Ticket, cause: Cause, goal_key: str | None, now: datetime) -> Tracked:
         """A new order of ours. Its id follows from the time and from the orders before it."""
-        stem = f"steward-{now:%Y%m%d-%H%M%S}-{ticket.symbol}-{ticket.side}-{ticket.kind}"
+        stem = f"{_OURS}{now:%Y%m%d-%H%M%S}-{ticket.symbol}-{ticket.side}-{ticket.kind}"
         number = 1
         while self._known(f"{stem}-{number}"):
             number += 1
@@ -98,14 +109,27 @@ class Tracker:
 
     def remember(self, tracked: Tracked) -> None:
         client_id = tracked.order.client_id
-        self._today[client_id] = tracked
+        self._recent[client_id] = tracked
         if tracked.order.status.is_final:
             self.open.pop(client_id, None)
         else:
             self.open[client_id] = tracked
 
+    def _unrecorded_sales(self, broker: Broker, now: datetime) -> list[Order]:
+        """What the last run sold while it could not write the journal, before it died.
+
+        The broker's positions can lag such a sale, and the shares would then be sold again.
+        """
+        if self._recorded_until is None:
+            return []
+        placed = broker.orders_since(max(self._recorded_until - _CLOCK_SKEW, now - _LOOK_BACK))
+        lost = [o for o in placed if o.client_id.startswith(_OURS) and not self._known(o.client_id)]
+        # No purchase goes out unrecorded. One means a restored backup, which positions settle.
+        bought = {order.ticket.symbol for order in lost if order.ticket.side is Side.BUY}
+        return [order for order in lost if order.filled and order.ticket.symbol not in bought]
+
     def _known(self, client_id: str | None) -> Tracked | None:
-        return self.open.get(client_id or "") or self._today.get(client_id or "")
+        return self.open.get(client_id or "") or self._recent.get(client_id or "")
 
     def _first_sight(self, order: Order) -> Tracked:
         parent = self._known(order.parent_id)

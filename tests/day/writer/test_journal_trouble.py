@@ -76,3 +76,19 @@ def test_the_writer_comes_back_soon_for_a_backlog_on_a_quiet_account(account, tr
     with trouble(a):
         a.price(AAA=95)
         assert (a.tick() - a.clock.now()).total_seconds() <= 30
+
+
+def test_a_sale_that_a_crash_left_unrecorded_is_found_and_not_made_again(account, trouble):
+    a = account(position_lag_seconds=10).hold(AAA=100)
+    a.run(60)
+    a.want("AAA", 0)
+    with trouble(a):
+        a.tick()
+    for _ in range(2):
+        a.clock.advance(1)
+        a.restart()
+        a.run(120)
+    assert a.broker.positions() == a.broker.open_orders() == []
+    recorded = [(fill.client_id, fill.shares, fill.price) for fill in a.fills()]
+    assert recorded == [(e.client_id, e.shares, e.price) for e in a.broker.executions]
+    assert len(recorded) == 2
