@@ -1,9 +1,11 @@
 """Results kept as JSON files, each with a format number."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+import structlog
 from pydantic import BaseModel, ValidationError
 
 from steward.agents.saved_text import read_text
@@ -13,6 +15,8 @@ from steward.memory.columns import adapter
 T = TypeVar("T")
 
 MOST_BYTES = 128 * 1024 * 1024
+
+log = structlog.get_logger()
 
 
 class _Header(BaseModel):
@@ -43,3 +47,12 @@ def read_stored(path: Path, kind: type[T], newest_format: int) -> T:
     except ValidationError:
         raise InputError(f"{path} is damaged. Delete it and run its command again.") from None
     return result
+
+
+def read_folder(folder: Path, kind: type[T], newest_format: int) -> Iterator[T]:
+    """A file that cannot be read is left out; `read_stored` says why."""
+    for path in folder.glob("*.json"):
+        try:
+            yield read_stored(path, kind, newest_format)
+        except InputError as error:
+            log.warning("stored result unreadable", cause=str(error))

@@ -6,7 +6,6 @@ from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
-import structlog
 from pydantic import ValidationError
 
 from steward.agents.saved_text import read_text
@@ -14,14 +13,12 @@ from steward.errors import InputError
 from steward.memory.columns import adapter
 from steward.replay.compare.run import Run
 from steward.replay.compare.standings import Finding, Row
-from steward.replay.stored import MOST_BYTES, read_stored, store
+from steward.replay.stored import MOST_BYTES, read_folder, read_stored, store
 
 FORMAT = 1
 """Fields added later need defaults. Anything else needs a new number, and a reader for the old."""
 
 _ID = re.compile(r"[0-9a-f]{10}")
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +41,7 @@ class DeskComparison:
     trials: int
     """Those, and the others that this home has tried on any of these days."""
     spent: Decimal
-    """Dollars, by the command that finished it. What was already kept costs nothing."""
+    """Dollars, on the calls of all its reruns, whenever they were paid for."""
 
 
 def save_comparison(research: Path, comparison: DeskComparison) -> None:
@@ -52,13 +49,8 @@ def save_comparison(research: Path, comparison: DeskComparison) -> None:
 
 
 def list_comparisons(research: Path) -> list[DeskComparison]:
-    """Newest first. A file that cannot be read is left out; `load_comparison` says why."""
-    found = []
-    for path in _folder(research).glob("*.json"):
-        try:
-            found.append(load_comparison(research, path.stem))
-        except InputError as error:
-            log.warning("comparison_unreadable", cause=str(error))
+    """Newest first."""
+    found = read_folder(_folder(research), DeskComparison, FORMAT)
     return sorted(found, key=lambda each: (each.finished_at, each.id), reverse=True)
 
 

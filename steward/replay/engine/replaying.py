@@ -20,7 +20,7 @@ from pydantic import ValidationError
 from steward.agents.case import Case, EarningsNote
 from steward.agents.desks.catalogue import DESKS, ROLES
 from steward.agents.mind import Answer, Question, RuleMind
-from steward.agents.roles.earnings import EARNINGS
+from steward.agents.roles.earnings import EARNINGS, IN_FORCE_DAYS
 from steward.agents.roles.evening import EVENING
 from steward.agents.roles.position_reviewer import POSITION_REVIEWER, ReviewBrief
 from steward.agents.roles.risk_manager import RISK_MANAGER
@@ -34,7 +34,7 @@ from steward.replay.engine.recording import REVIEWS, Given, RecordedStep, Record
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
 
-FILINGS_LOOKBACK = timedelta(days=30)
+FILINGS_LOOKBACK = timedelta(IN_FORCE_DAYS)
 """How long the reading of a filing stays in the mornings' evidence."""
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from steward.agents.mind import Answer, Mind, Question
 from steward.agents.models.caller import Caller, OverCap
@@ -14,7 +14,7 @@ from steward.agents.models.endpoint import other_server
 from steward.agents.models.reading import read_reply
 from steward.agents.models.reply import Reply
 from steward.agents.models.request import Request, build_request
-from steward.agents.models.research import Ledger
+from steward.agents.models.research import Ledger, research_charges
 from steward.agents.models.settings import ModelSettings
 from steward.agents.role import R
 from steward.errors import InputError
@@ -24,12 +24,14 @@ from steward.replay.engine.arm import Arm
 from steward.replay.engine.hearing import Pending
 from steward.replay.experiment.replies import ReplyCache
 
+if TYPE_CHECKING:
+    from steward.agents.models.batches import Batches
+
 T = TypeVar("T")
 
 # A wrong key or a provider that is down says nothing about a prompt.
 _MOST_ERRORS_IN_A_ROW = 5
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 60.0
-_RESUME = "Every reply so far is kept: the same command goes on from here"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +59,10 @@ class _RunLedger(Ledger):
     ) -> None:
         super().__init__(home, settings, clock, purpose)
         self._run_cap = cap
-        self.costs: dict[int, Decimal] = {}
+        self._costs: dict[int, Decimal] = {}
 
     def reserve_leading(self, calls: Sequence[tuple[Request, Decimal]]) -> list[int]:
-        spent = total = sum(self.costs.values(), Decimal(0))
+        spent = total = sum(self._costs.values(), Decimal(0))
         fitting = []
         for request, worst in calls:
             total += worst
@@ -73,12 +75,12 @@ class _RunLedger(Ledger):
                 f"call could cost ${calls[0][1]:.2f}; raise --max-cost"
             )
         tickets = super().reserve_leading(fitting)
-        self.costs |= {ticket: worst for ticket, (_, worst) in zip(tickets, fitting, strict=False)}
+        self._costs |= {ticket: worst for ticket, (_, worst) in zip(tickets, fitting, strict=False)}
         return tickets
 
     def settle_all(self, costs: Mapping[int, Decimal]) -> None:
         super().settle_all(costs)
-        self.costs |= {ticket: cost for ticket, cost in costs.items() if ticket in self.costs}
+        self._costs |= {ticket: cost for ticket, cost in costs.items() if ticket in self._costs}
 
 
 class Purse:
@@ -98,13 +100,14 @@ class Purse:
         max_cost: Decimal | None = None,
         batch: bool = False,
     ) -> None:
-        self._settings, self._environ, self.batch = settings, environ, batch
-        self.server = other_server(settings, environ)
+        self._home, self._settings, self._environ, self.batch = home, settings, environ, batch
+        self._server = other_server(settings, environ)
         self._cache = ReplyCache(home / "research")
         self._ledger = _RunLedger(home, settings, clock, purpose, max_cost)
         self._caller = Caller(settings, environ, self._ledger)
         # The ledger knows of a batch first, and forgets it before its replies are kept.
         self._awaited = self._ledger.awaited() | self._cache.awaited()
+        self._asked: set[str] = set()
         self._wanted: dict[str, Request] = {}
         self._errors: dict[str, Reply] = {}
         self._errors_in_a_row = 0
@@ -115,7 +118,9 @@ class Purse:
 
     @property
     def spent(self) -> Decimal:
-        return sum(self._ledger.costs.values(), Decimal(0))
+        """On every request that it was given, by this command or by an earlier one."""
+        charges = research_charges(self._home)
+        return sum((c.cost for c in charges if c.fingerprint in self._asked), Decimal(0))
 
     def kept(self, request: Request) -> Reply | None:
         return self._cache.get(self._addressed(request).fingerprint)
@@ -133,11 +138,11 @@ class Purse:
 
     def _addressed(self, request: Request) -> Request:
         """So that a stand-in's replies, or its batches, never pass for the real model's."""
-        return replace(request, server=self.server)
+        return replace(request, server=self._server)
 
     def _reply(self, request: Request) -> Reply:
         request = self._addressed(request)
-        key = request.fingerprint
+        self._asked.add(key := request.fingerprint)
         if reply := self._errors.get(key) or self._cache.get(key):
             return reply
         if self.batch or key in self._awaited:
@@ -145,7 +150,7 @@ class Purse:
             raise Pending
         reply = self._caller.send(request)
         if not reply.sent:
-            raise InputError(f"The replay stopped: {reply.error.rstrip('.')}. {_RESUME}.")
+            raise _stopped(reply.error)
         self._keep({key: reply})
         return reply
 
@@ -157,10 +162,7 @@ class Purse:
             all_failed = len(errors) == len(replies)
             self._errors_in_a_row = self._errors_in_a_row + len(errors) if all_failed else 0
             if errors and self._errors_in_a_row >= _MOST_ERRORS_IN_A_ROW:
-                cause = next(iter(errors.values())).error.rstrip(".")
-                raise InputError(
-                    f"The replay stopped, since call after call failed: {cause}. {_RESUME}."
-                )
+                raise _stopped(f"call after call failed: {next(iter(errors.values())).error}")
 
     def _fetch_batches(self, pause: Callable[[float], None]) -> None:
         # The SDK takes a second to import.
@@ -172,13 +174,49 @@ class Purse:
             try:
                 batch = batches.submit(wanted.values())
             except OverCap as error:
-                raise InputError(f"The replay stopped: {error}. {_RESUME}.") from None
+                raise _stopped(str(error)) from None
             self._awaited |= dict.fromkeys(batch.fingerprints, batch.id)
         self._cache.await_batches(self._awaited)
-        for batch_id in sorted({self._awaited[key] for key in wanted if key in self._awaited}):
-            seconds = _FIRST_PAUSE
-            while (replies := batches.poll(batch_id)) is None:
-                pause(seconds)
-                seconds = min(2 * seconds, _LONGEST_PAUSE)
-            self._awaited = {k: b for k, b in self._awaited.items() if b != batch_id}
+        needed = sorted({self._awaited[key] for key in wanted if key in self._awaited})
+        if gone := [each for each in needed if not self._collect(batches, each, pause)]:
+            # The estimate left these out as paid for, so nobody has agreed to pay for them again.
+            raise _stopped(
+                f"the provider no longer has batch {', '.join(gone)}, so what it held has to be "
+                "asked and paid for again"
+            )
+
+    def _collect(self, batches: "Batches", batch_id: str, pause: Callable[[float], None]) -> bool:
+        """Wait for its replies and keep them. False if it is gone, and so no longer awaited."""
+        charges = self._ledger.in_batch(batch_id)
+        replies = _results(batches, batch_id, pause) if charges else None
+        self._awaited = {key: its for key, its in self._awaited.items() if its != batch_id}
+        if replies is None:
+            # What it really cost can no longer be known, so it stays counted at its worst.
+            self._ledger.settle_all({charge.ticket: charge.cost for charge in charges})
+            self._cache.forget_batch(batch_id)
+        else:
             self._keep(replies)
+        return replies is not None
+
+
+def _results(
+    batches: "Batches", batch_id: str, pause: Callable[[float], None]
+) -> dict[str, Reply] | None:
+    """None if the provider has no such batch. Any other failure to read it may pass."""
+    seconds = _FIRST_PAUSE
+    try:
+        while (replies := batches.poll(batch_id)) is None:
+            pause(seconds)
+            seconds = min(2 * seconds, _LONGEST_PAUSE)
+    except InputError as error:
+        if "was not read: HTTP 404" in str(error):
+            return None
+        raise
+    return replies
+
+
+def _stopped(why: str) -> InputError:
+    return InputError(
+        f"The run stopped: {why.rstrip('.')}. Every reply so far is kept: the same command goes "
+        "on from here."
+    )

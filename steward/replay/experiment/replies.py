@@ -37,12 +37,10 @@ class ReplyCache:
 
     def keep(self, replies: Mapping[str, Reply]) -> None:
         """An error is not kept, so that the next run tries its request again."""
-        good = [(key, adapter(Reply).dump_json(r).decode()) for key, r in replies.items()]
+        dump = adapter(Reply).dump_json
+        good = [(key, dump(reply).decode()) for key, reply in replies.items() if not reply.error]
         with self._open() as database:
-            database.executemany(
-                "INSERT OR REPLACE INTO replies VALUES (?, ?)",
-                [row for row in good if not replies[row[0]].error],
-            )
+            database.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?)", good)
             database.executemany("DELETE FROM awaited WHERE fingerprint = ?", zip(replies))
 
     def awaited(self) -> dict[str, str]:
@@ -52,6 +50,10 @@ class ReplyCache:
     def await_batches(self, batches: Mapping[str, str]) -> None:
         with self._open() as database:
             database.executemany("INSERT OR REPLACE INTO awaited VALUES (?, ?)", batches.items())
+
+    def forget_batch(self, batch_id: str) -> None:
+        with self._open() as database:
+            database.execute("DELETE FROM awaited WHERE batch = ?", [batch_id])
 
     def _rows(self, query: str, *values: str) -> list[tuple[str, ...]]:
         if not self._path.exists():

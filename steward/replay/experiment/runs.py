@@ -8,22 +8,18 @@ from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
-import structlog
-
 from steward.agents.desks.catalogue import ROLES
 from steward.errors import InputError
 from steward.replay.engine.arm import Arm
 from steward.replay.experiment.design import Design
 from steward.replay.experiment.trial import Trial
 from steward.replay.experiment.verdict import Verdict
-from steward.replay.stored import read_stored, store
+from steward.replay.stored import read_folder, read_stored, store
 
 FORMAT = 1
 """Fields added later need defaults. Anything else needs a new number, and a reader for the old."""
 
 _ID = re.compile(r"[0-9a-f]{1,10}")
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +38,7 @@ class Run:
     cutoffs: dict[str, date | None]
     """The training cutoff of each model that was asked, where it is known."""
     spent: Decimal
-    """By the commands that ran it to its end. Replies that were already kept cost nothing."""
+    """On all its calls, whenever they were paid for. Runs that share a baseline each count it."""
     trial: Trial
     verdict: Verdict
     other_server: bool = False
@@ -71,13 +67,8 @@ def save_run(research: Path, run: Run) -> None:
 
 
 def list_runs(research: Path) -> list[Run]:
-    """Newest first. A file that cannot be read is left out; `load_run` says why."""
-    runs = []
-    for path in (research / "runs").glob("*.json"):
-        try:
-            runs.append(read_stored(path, Run, FORMAT))
-        except InputError as error:
-            log.warning("run_unreadable", cause=str(error))
+    """Newest first."""
+    runs = read_folder(research / "runs", Run, FORMAT)
     return sorted(runs, key=lambda run: (run.finished_at, run.id), reverse=True)
 
 
