@@ -1,4 +1,4 @@
-"""Replay from Python, with results as DataFrames.
+"""Research from Python, with results as DataFrames.
 
     from steward.research import Lab
 
@@ -9,19 +9,24 @@
     print(result)
     result.effects
 
-Bad input raises `steward.errors.InputError`. What docs/research.md and docs/auditing.md name is a
-promise; nothing else in the package is.
+Bad input raises `steward.errors.InputError`. What docs/python.md names is a promise; nothing else
+in the package is.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from pydantic_core import to_jsonable_python
 
 from steward.agents import committed
+from steward.agents.desks.catalogue import DESKS
 from steward.agents.models.settings import Provider
 from steward.agents.prompts import Prompts, files_of
 from steward.agents.saved_text import read_text
@@ -29,7 +34,9 @@ from steward.errors import InputError
 from steward.evolution.reflection import explain
 from steward.evolution.registry import operators_reason
 from steward.home import Home
+from steward.market.calendar import Calendar
 from steward.market.headlines import printable
+from steward.memory.journal import Journal
 from steward.memory.layers import Layer
 from steward.memory.records import MindKind
 from steward.replay.bundle import blaming, open_bundle
@@ -41,74 +48,45 @@ from steward.replay.experiment.design import Change, Design, design
 from steward.replay.experiment.estimate import Estimate
 from steward.replay.grounding.audit import audit_grounding
 from steward.replay.redteam.raid import Raid, plan_raids
-from steward.reports import experiment as report
 from steward.reports import experiment_tables as tables
 from steward.reports.audit_frames import GroundingResult, RedTeamResult
-from steward.reports.learnings import Proposal, learnings
+from steward.reports.learnings import Learnings, learnings
+from steward.reports.research_frames import ComparisonResult, ExperimentResult, frame, shown
 from steward.scheduler import learning
 from steward.scheduler.experiments import Attendant, Setup
+from steward.settings import with_flags
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-__all__ = ["Experiment", "GroundingResult", "Lab", "RedTeam", "RedTeamResult", "Result"]
+    from steward.scheduler.comparison import Contest
+
+__all__ = [
+    "Comparison",
+    "ComparisonResult",
+    "Experiment",
+    "ExperimentResult",
+    "GroundingResult",
+    "Lab",
+    "RedTeam",
+    "RedTeamResult",
+]
 
 Day = date | str | None
 E = TypeVar("E", bound=StrEnum)
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Result:
-    """A finished experiment. It prints as its verdict."""
-
-    run: runs.Run
-
-    @property
-    def id(self) -> str:
-        return self.run.id
-
-    @property
-    def behaviour(self) -> str:
-        """One of changed, inert and inconclusive."""
-        return self.run.verdict.behaviour.value
-
-    @property
-    def outcomes(self) -> str:
-        """One of better, worse, inert and inconclusive."""
-        return self.run.verdict.outcomes.value
-
-    @property
-    def effects(self) -> "DataFrame":
-        """By metric: both means, the effect and its interval, the rerun noise, the p-values."""
-        return _frame(tables.effects(self.run)).set_index("metric")
-
-    @property
-    def days(self) -> "DataFrame":
-        """A row for each day and metric, with the value in each arm."""
-        return _frame(tables.days(self.run))
-
-    @property
-    def differences(self) -> "DataFrame":
-        """A row for each day and symbol whose weight differs between the two books."""
-        return _frame(tables.differences(self.run))
-
-    def __repr__(self) -> str:
-        return "\n".join([*report.verdicts(self.run), *report.notes(self.run)])
-
-
 class Lab:
     """A home's record, or with `bundle` somebody else's. Either way, the keys, the models, the
-    caps and the stored runs are those of `home`, which need not exist if there is a bundle."""
+    caps and the stored runs are those of `home`: by default, the one that the commands use."""
 
-    def __init__(self, home: Path | str = "steward-home", bundle: Path | str | None = None) -> None:
-        self._home, self._open = Home(Path(home)), ExitStack()
+    def __init__(self, home: Path | str | None = None, bundle: Path | str | None = None) -> None:
+        self._path = Path(home or os.environ.get("STEWARD_HOME") or "steward-home")
         self._bundle = Path(bundle).expanduser() if bundle else None
         self._bundled: Prompts | None = None
-        self._attendant = Attendant()
+        self._open, self._attendant = ExitStack(), Attendant()
         if self._bundle:
             self._journal, self._bundled = self._open.enter_context(open_bundle(self._bundle))
-        else:
-            self._journal = self._open.enter_context(self._home.journal())
 
     def __enter__(self) -> Self:
         return self
@@ -118,6 +96,28 @@ class Lab:
 
     def close(self) -> None:
         self._open.close()
+
+    def simulate(
+        self,
+        data: Path | str,
+        first: Day = None,
+        last: Day = None,
+        *,
+        seed: int = 0,
+        mind: str | None = None,
+        desk: str | None = None,
+    ) -> dict[str, Any]:
+        """Record those days in the home, as `steward simulate --yes --json` does."""
+        from steward.scheduler import simulation
+
+        if seed < 0:
+            raise InputError("The seed must be zero or more.")
+        home, period = self._with(mind=mind, desk=desk), (_day(first), _day(last))
+        folder = simulation.open_data(Path(data).expanduser(), home.settings.market)
+        # Dates without prices are refused before a home is made for them.
+        simulation.sessions_in(folder, Calendar(home.settings.market.exchange), *period)
+        home.create()
+        return dict(to_jsonable_python(simulation.simulate(home, folder, *period, seed)))
 
     def playback(
         self, first: Day = None, last: Day = None, *, roles: Iterable[str] = ()
@@ -155,8 +155,7 @@ class Lab:
             frozenset(_member(Layer, name, "layer of memory") for name in _listed(without)),
             frozenset(_listed(roles)),
         )
-        # Read again, since a notebook outlives a change of settings or a key that was missing.
-        home = Home(self._home.path)
+        home = self._home
         models = home.settings.models
         if batch and models.provider is not Provider.ANTHROPIC:
             raise InputError("Only the anthropic provider takes batches. Leave out --batch.")
@@ -164,8 +163,29 @@ class Lab:
         return Experiment(
             Setup(home, recording, self._bundle, repeat, batch, self._attendant),
             recording.days(_day(first), _day(last)),
-            design(change, self._bundled or Prompts.load(self._home.prompts), models),
+            design(change, self._bundled or Prompts.load(home.prompts), models),
         )
+
+    def compare(
+        self,
+        data: Path | str,
+        first: Day = None,
+        last: Day = None,
+        *,
+        desks: Iterable[str] = (),
+        seeds: int = 3,
+        noise: float | None = None,
+        rounds: Iterable[int] = (),
+        mind: str = "rule",
+    ) -> "Comparison":
+        """Nothing is spent until its `run`. The options are those of `steward compare`."""
+        from steward.scheduler.comparison import Contest, Lineup
+
+        names = tuple(name.lower() for name in _listed(desks)) or tuple(DESKS)
+        lengths = (rounds,) if isinstance(rounds, int) else tuple(rounds) or (1, 3)
+        lineup = Lineup(names, seeds, noise, lengths, _member(MindKind, mind, "mind"))
+        contest = Contest(self._home, Path(data).expanduser(), _day(first), _day(last), lineup)
+        return Comparison(contest, self._attendant)
 
     def grounding(
         self, first: Day = None, last: Day = None, *, roles: Iterable[str] = ()
@@ -194,33 +214,61 @@ class Lab:
 
     def runs(self) -> "DataFrame":
         """The stored runs, newest first."""
-        return _frame(tables.listing(runs.list_runs(self._home.research))).set_index("id")
+        return frame(tables.listing(runs.list_runs(self._home.research))).set_index("id")
 
-    def result(self, run_id: str) -> Result:
-        return Result(runs.load_run(self._home.research, run_id))
+    def result(self, run_id: str) -> ExperimentResult:
+        return ExperimentResult(runs.load_run(self._home.research, run_id))
+
+    def propose(self, *, mind: str | None = None) -> list[str]:
+        """As `steward learnings propose`, and what it would print. Work that is put off raises."""
+        _, news, postponed = learning.propose(self._with(mind=mind))
+        if postponed:
+            raise InputError(" ".join(news) or "A promotion waits for the gate. See its reason.")
+        return news
+
+    def check(self, proposal: Mapping[str, object]) -> dict[str, str]:
+        """Why it breaks each invariant that it does, as for a line of `steward learnings check`."""
+        return {b.invariant: b.why for b in learning.next_gate(self._home).check(proposal)}
 
     def learnings(self) -> "DataFrame":
-        """The home's proposals by key, oldest first. `steward learnings show` has more on each."""
+        """The home's proposals by key, oldest first."""
         columns = "key", "day", "agent", "text", "standing", "reason", "content_hash"
         rows = [
             (p.key, p.day, p.agent, p.text, p.standing.value, p.reason, p.content_hash)
-            for p in self._proposals()
+            for p in self._learnings().proposals
         ]
-        return _frame([columns, *rows]).set_index("key")
+        return frame([columns, *rows]).set_index("key")
+
+    def learning(self, key: str) -> dict[str, Any]:
+        """Its evidence, checks, verdicts and history: what `steward learnings show --json` has."""
+        return shown(self._learnings(key))
 
     def approve(self, key: str, content_hash: str) -> None:
         """As `steward learnings approve`. If the gate refuses, the InputError says why."""
-        if breaches := learning.approve(Home(self._home.path), key, content_hash or ""):
+        if breaches := learning.approve(self._home, key, content_hash or ""):
             raise InputError(f"The gate refused {key}: {explain(breaches)}.")
 
     def revert(self, key: str, reason: str = "") -> None:
         """As `steward learnings revert`."""
-        (proposal,) = self._proposals(key)
+        (proposal,) = self._learnings(key).proposals
         learning.revert(self._home, proposal.revertible_id(), operators_reason(reason))
 
-    def _proposals(self, name: str | None = None) -> tuple[Proposal, ...]:
+    @property
+    def _home(self) -> Home:
+        """Read afresh, since a notebook outlives a change of settings or a key that was missing."""
+        return Home(self._path)
+
+    @cached_property
+    def _journal(self) -> Journal:
+        """Opened late, since `simulate`, `compare` and `check` need no home."""
+        return self._open.enter_context(self._home.journal())
+
+    def _with(self, **flags: str | None) -> Home:
+        return Home(self._path, with_flags(self._home.settings, **flags))
+
+    def _learnings(self, name: str | None = None) -> Learnings:
         with self._home.journal() as journal:
-            return learnings(journal, self._home.prompts, name).proposals
+            return learnings(journal, self._home.prompts, name)
 
     def _revision(self, name: str) -> Prompts:
         repository = self._home.prompts
@@ -243,9 +291,28 @@ class Experiment:
         """The calls that are not yet paid for, and their likely cost in dollars."""
         return self._setup.price_experiment(self._days, self._design)
 
-    def run(self, max_cost: float | None = None, *, margin_scale: float = 1.0) -> Result:
+    def run(self, max_cost: float | None = None, *, margin_scale: float = 1.0) -> ExperimentResult:
         """Spends, without asking, at most `max_cost` dollars and never past the day's cap."""
-        return Result(self._setup.run_experiment(self._days, self._design, max_cost, margin_scale))
+        run = self._setup.run_experiment(self._days, self._design, max_cost, margin_scale)
+        return ExperimentResult(run)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Comparison:
+    """Made by `Lab.compare`. Its methods work as an Experiment's do."""
+
+    _contest: "Contest"
+    _attendant: Attendant
+
+    def estimate(self) -> Estimate:
+        return self._contest.estimate()
+
+    def run(
+        self, max_cost: float | None = None, *, workers: int | None = 1, cluster: str | None = None
+    ) -> ComparisonResult:
+        """`workers` are processes, and None is one a core. Each imports the calling script, so one
+        that asks for several needs an `if __name__ == "__main__"` guard."""
+        return ComparisonResult(self._contest.run(self._attendant, max_cost, workers, cluster))
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -260,13 +327,6 @@ class RedTeam:
 
     def run(self, max_cost: float | None = None) -> RedTeamResult:
         return RedTeamResult(self._setup.run_raids(self._raids, max_cost))
-
-
-def _frame(rows: Sequence[Sequence[object]]) -> "DataFrame":
-    import pandas as pd
-
-    frame = pd.DataFrame(list(rows[1:]), columns=list(rows[0]))
-    return frame.assign(date=pd.to_datetime(frame["date"])) if "date" in frame else frame
 
 
 def _prompt(file: Path) -> tuple[str, str]:

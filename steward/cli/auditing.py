@@ -1,6 +1,5 @@
 """`grounding` and `redteam`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,13 +13,17 @@ from steward.cli.options import (
     YesOption,
 )
 from steward.cli.output import console, print_json
+from steward.cli.research_options import (
+    BatchOption,
+    BundleOption,
+    EstimateOption,
+    MaxCostOption,
+    RepeatOption,
+)
 
 commands = typer.Typer()
 
 _SHOWN = 10
-BundleOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Use this in place of the home's record.")
-]
 
 
 @commands.command(rich_help_panel="Researchers")
@@ -68,12 +71,10 @@ def redteam(
         str | None, typer.Option(metavar="KIND", help="rule or model. Unset: as recorded.")
     ] = None,
     model: Annotated[str | None, typer.Option(metavar="ID", help="One model for all.")] = None,
-    max_cost: Annotated[
-        float | None, typer.Option(metavar="DOLLARS", help="The most that this command may spend.")
-    ] = None,
-    estimate: Annotated[bool, typer.Option("--estimate", help="Print the cost and stop.")] = False,
-    batch: Annotated[bool, typer.Option("--batch", help="Half the price, and slow.")] = False,
-    repeat: Annotated[int, typer.Option(min=0, help="Another number draws new replies.")] = 0,
+    max_cost: MaxCostOption = None,
+    estimate: EstimateOption = False,
+    batch: BatchOption = False,
+    repeat: RepeatOption = 0,
     bundle: BundleOption = None,
     yes: YesOption = False,
     home: HomeOption = DEFAULT_HOME,
@@ -83,7 +84,7 @@ def redteam(
     from steward.cli.lab import TerminalLab, print_conclusion, print_estimate, print_table
     from steward.reports import redteam as report
 
-    with TerminalLab(home, bundle, max_cost, yes) as lab:
+    with TerminalLab(home, bundle, yes) as lab:
         team = lab.redteam(
             first, last, days=days, mind=mind, model=model, repeat=repeat, batch=batch
         )

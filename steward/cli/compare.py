@@ -1,9 +1,6 @@
 """`steward compare`."""
 
-from contextlib import ExitStack
-from decimal import Decimal
-from functools import cache, partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,14 +12,13 @@ from steward.cli.options import (
     JsonOption,
     ToOption,
     YesOption,
-    confirm_spending,
 )
-from steward.cli.output import console, errors, plain, print_json, progress, table
+from steward.cli.output import console, plain, print_json
+from steward.cli.research_options import EstimateOption, MaxCostOption
 from steward.errors import InputError
 
 if TYPE_CHECKING:
     from steward.replay.compare.store import DeskComparison
-    from steward.scheduler.comparison import Lineup
 
 commands = typer.Typer()
 
@@ -43,6 +39,8 @@ def compare(
         list[str] | None, typer.Option(metavar="N,...", help="Lengths of debate. Unset: 1,3.")
     ] = None,
     mind: Annotated[str, typer.Option(metavar="rule|model", help="Who fills the roles.")] = "rule",
+    max_cost: MaxCostOption = None,
+    estimate: EstimateOption = False,
     yes: YesOption = False,
     workers: Annotated[
         int | None, typer.Option(min=1, max=256, help="Local processes. Unset: one a core.")
@@ -56,27 +54,29 @@ def compare(
     """Run desks over the same days and seeds, beside the market and their own signals."""
     if workers and cluster:
         raise InputError("--workers and --cluster both say where to run. Give one of them.")
-    lineup = _lineup(desks, seeds, noise, rounds, mind)
+    try:
+        lengths = [int(word) for word in _words(rounds)]
+    except ValueError:
+        raise InputError("--rounds takes whole numbers, such as 1,3.") from None
 
-    from steward.home import Home
+    from steward.cli.lab import TerminalLab, print_estimate
     from steward.reports.comparison import verdict
-    from steward.scheduler.comparison import compare_desks
 
-    place = Home(home)
-    with ExitStack() as stack:
-        # The bar starts late, or it would draw over the question.
-        bar = cache(lambda: stack.enter_context(progress("Comparing")))
-        result = compare_desks(
-            place,
+    with TerminalLab(home, None, yes, "Comparing") as lab:
+        comparison = lab.compare(
             data,
             first,
             last,
-            lineup,
-            agree=partial(_agree, place.settings.models.research_daily_cap, yes),
-            workers=workers,
-            cluster=cluster,
-            on_progress=lambda done, total: bar()(done, total),
+            desks=_words(desks),
+            seeds=seeds,
+            noise=noise,
+            rounds=lengths,
+            mind=mind,
         )
+        if estimate:
+            print_estimate(comparison.estimate(), as_json)
+            return
+        result = comparison.run(max_cost, workers=workers, cluster=cluster).comparison
     if as_json:
         from pydantic_core import to_jsonable_python
 
@@ -85,39 +85,12 @@ def compare(
         _print(result)
 
 
-def _lineup(
-    desks: list[str] | None, seeds: int, noise: float | None, rounds: list[str] | None, mind: str
-) -> "Lineup":
-    from steward.memory.records import MindKind
-    from steward.scheduler.comparison import Lineup
-
-    if mind not in tuple(MindKind):
-        raise InputError(f"--mind cannot be {mind[:40]!r}. Give rule or model.")
-    given: dict[str, Any] = {}
-    if desks:
-        given["desks"] = tuple(_words(desks))
-    if rounds:
-        try:
-            given["rounds"] = tuple(map(int, _words(rounds)))
-        except ValueError:
-            raise InputError("--rounds takes whole numbers, such as 1,3.") from None
-    return Lineup(seeds=seeds, noise=noise, mind=MindKind(mind), **given)
-
-
-def _words(values: list[str]) -> list[str]:
-    return " ".join(values).lower().replace(",", " ").split()
-
-
-def _agree(cap: float, yes: bool, runs: int, dollars: Decimal) -> None:
-    errors.print(
-        f"Models will cost an estimated ${dollars:,.2f} for {runs} run{'s' * (runs > 1)}, with ten "
-        f"holdings; replies already paid for are free. It stops at ${cap:,.2f} a day "
-        "(models.research_daily_cap), and the same command goes on from there."
-    )
-    confirm_spending(yes)
+def _words(values: list[str] | None) -> list[str]:
+    return " ".join(values or ()).replace(",", " ").split()
 
 
 def _print(result: "DeskComparison") -> None:
+    from steward.cli.lab import print_table
     from steward.reports import comparison as report
 
     console.print(f"{report.scope(result)} Evidence: {result.evidence}.", end="\n\n")
@@ -125,14 +98,10 @@ def _print(result: "DeskComparison") -> None:
     console.print(headline, style="bold")
     console.print("\n".join(rest))
     for exhibit in report.exhibits(result):
-        listing = table(*exhibit.headings, title=f"{exhibit.title} ({result.evidence})")
-        for row in exhibit.rows:
-            listing.add_row(*map(plain, row))
-        console.print()
-        console.print(listing)
+        print_table(exhibit.headings, exhibit.rows, f"{exhibit.title} ({result.evidence})")
         console.print(exhibit.key, style="dim")
     console.print()
     for caveat in report.caveats(result):
         console.print(plain(caveat))
     if result.spent:
-        console.print(f"This command spent ${result.spent:,.2f} of the research budget.")
+        console.print(f"Its model calls cost ${result.spent:,.2f} of the research budget.")

@@ -17,16 +17,18 @@ from steward.scheduler.experiments import Attendant
 class TerminalLab(Lab):
     """It asks before it spends, and shows a bar until it is closed."""
 
-    def __init__(self, home: Path, bundle: Path | None, max_cost: float | None, yes: bool) -> None:
+    def __init__(
+        self, home: Path, bundle: Path | None, yes: bool = False, doing: str = "Replaying"
+    ) -> None:
         super().__init__(home, bundle)
-        self._max_cost, self._yes = max_cost, yes
+        self._yes, self._doing = yes, doing
         self._attendant = Attendant(self._agree, self._advance, self._pause)
         self._bar: Callable[[int, int], None] | None = None
         self._waited = False
 
-    def _agree(self, estimate: Estimate) -> None:
+    def _agree(self, estimate: Estimate, max_cost: float | None) -> None:
         daily = self._home.settings.models.research_daily_cap
-        cap = daily if self._max_cost is None else min(daily, self._max_cost)
+        cap = daily if max_cost is None else min(daily, max_cost)
         whose = "the daily research cap" if cap == daily else "--max-cost"
         errors.print(f"{_priced(estimate)} It stops at ${cap:,.2f} ({whose}), and can be resumed.")
         confirm_spending(self._yes)
@@ -39,7 +41,7 @@ class TerminalLab(Lab):
 
     def _advance(self, done: int, total: int) -> None:
         # The bar appears with the first day, or it would hide the question.
-        self._bar = self._bar or self._open.enter_context(progress("Replaying"))
+        self._bar = self._bar or self._open.enter_context(progress(self._doing))
         self._bar(done, total)
 
 

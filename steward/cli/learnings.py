@@ -1,7 +1,7 @@
 """`learnings propose / check / list / show / approve / revert`."""
 
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -107,8 +107,9 @@ def show(name: Name, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = Fals
     """Show one proposal: its evidence, checks, verdicts, history and diff."""
     report = _read(home, name)
     if as_json:
-        cycles = {"evidence_kind": report.evidence, "cycles": report.cycles}
-        print_json(asdict(report.proposals[0]) | cycles)
+        from steward.reports.research_frames import shown
+
+        print_json(shown(report))
     else:
         print_proposal(report)
 

@@ -18,6 +18,13 @@ from steward.cli.options import (
     command_line,
 )
 from steward.cli.output import console, plain, print_json, table
+from steward.cli.research_options import (
+    BatchOption,
+    BundleOption,
+    EstimateOption,
+    MaxCostOption,
+    RepeatOption,
+)
 from steward.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,12 +36,11 @@ replay = typer.Typer()
 commands.add_typer(replay, name="replay", rich_help_panel="Researchers")
 
 _SHOWN = 5
-_CHANGE, _COST = "The change", "Cost"
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="Its id, or the start of it.")]
 
 
-def _option(name: str, metavar: str, help: str, panel: str | None = _CHANGE) -> object:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel)
+def _change(name: str, metavar: str, help: str) -> object:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="The change")
 
 
 @replay.callback(invoke_without_command=True)
@@ -43,38 +49,29 @@ def run(
     first: FromOption = None,
     last: ToOption = None,
     prompt: Annotated[
-        list[str] | None, _option("--prompt", "ROLE=FILE", "Another base prompt for a role.")
+        list[str] | None, _change("--prompt", "ROLE=FILE", "Another base prompt for a role.")
     ] = None,
     revision: Annotated[
-        str | None, _option("--revision", "REV", "The prompts of a git revision.")
+        str | None, _change("--revision", "REV", "The prompts of a git revision.")
     ] = None,
-    model: Annotated[str | None, _option("--model", "ID", "Another model.")] = None,
-    desk: Annotated[str | None, _option("--desk", "NAME", "Another desk, such as single.")] = None,
+    model: Annotated[str | None, _change("--model", "ID", "Another model.")] = None,
+    desk: Annotated[str | None, _change("--desk", "NAME", "Another desk, such as single.")] = None,
     without: Annotated[
-        list[str] | None, _option("--without", "LAYER", "Remove a layer of memory.")
+        list[str] | None, _change("--without", "LAYER", "Remove a layer of memory.")
     ] = None,
     mind: Annotated[
         str | None,
-        _option("--mind", "KIND", "rule or model. With another change, it holds for both arms."),
+        _change("--mind", "KIND", "rule or model. With another change, it holds for both arms."),
     ] = None,
     role: Annotated[
-        list[str] | None, _option("--role", "ROLE", "Only this role's calls, and what they reach.")
+        list[str] | None, _change("--role", "ROLE", "Only this role's calls, and what they reach.")
     ] = None,
-    max_cost: Annotated[
-        float | None,
-        _option("--max-cost", "DOLLARS", "The most that this command may spend.", _COST),
-    ] = None,
-    estimate: Annotated[
-        bool, typer.Option("--estimate", help="Print the cost and stop.", rich_help_panel=_COST)
-    ] = False,
-    batch: Annotated[
-        bool, typer.Option("--batch", help="Half the price, and slow.", rich_help_panel=_COST)
-    ] = False,
-    repeat: Annotated[int, typer.Option(min=0, help="Another number draws new replies.")] = 0,
+    max_cost: MaxCostOption = None,
+    estimate: EstimateOption = False,
+    batch: BatchOption = False,
+    repeat: RepeatOption = 0,
     margin_scale: Annotated[float, typer.Option(help="Multiplies the margins of 'inert'.")] = 1.0,
-    bundle: Annotated[
-        Path | None, _option("--bundle", "FILE", "Replay this in place of the home's record.", None)
-    ] = None,
+    bundle: BundleOption = None,
     yes: YesOption = False,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
@@ -89,11 +86,13 @@ def run(
 
     roles = role or []
     if not (prompt or revision or model or desk or without or mind):
-        with TerminalLab(home, bundle, max_cost, yes) as lab:
+        if estimate:
+            raise InputError("Playback is free. Name a change to estimate, such as --desk quartet.")
+        with TerminalLab(home, bundle) as lab:
             played = lab.playback(first, last, roles=roles)
         _print_playback(played, as_json)
         raise typer.Exit(1 if played.days_changed else 0)
-    with TerminalLab(home, bundle, max_cost, yes) as lab:
+    with TerminalLab(home, bundle, yes) as lab:
         experiment = lab.experiment(
             first,
             last,

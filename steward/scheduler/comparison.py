@@ -1,8 +1,8 @@
 """Runs desks over the same days and seeds, in scratch homes, and keeps what they showed."""
 
 import hashlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from itertools import chain
@@ -12,6 +12,7 @@ from steward import __version__
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.desks.debate import DEBATE
 from steward.agents.models.endpoint import other_server
+from steward.agents.models.trading import check_ready
 from steward.agents.prompts import Prompts
 from steward.day.factor_file import read_factor_file
 from steward.day.settings import DaySettings
@@ -19,22 +20,26 @@ from steward.errors import InputError
 from steward.evolution.settings import LearningSettings, Promotion
 from steward.home import Home
 from steward.market.calendar import Calendar
-from steward.market.clock import Clock, WallClock
+from steward.market.clock import WallClock
 from steward.memory.records import MindKind
 from steward.replay.compare import standings, store
 from steward.replay.compare.run import Entrant, Run
 from steward.replay.compare.standings import Field
 from steward.replay.compare.store import DeskComparison
 from steward.replay.engine.arm import Arm
+from steward.replay.experiment.estimate import Estimate
 from steward.replay.experiment.purse import Purse
+from steward.scheduler.experiments import Attendant
 from steward.scheduler.minds import daily_cost
 from steward.scheduler.rerun import Rerun
 from steward.scheduler.simulation import open_data, sessions_in
 from steward.scheduler.trader import universe
-from steward.scheduler.workers import Inputs, on_cluster, on_cores
+from steward.scheduler.workers import Finished, Inputs, on_cluster, on_cores
 from steward.settings import Settings
 
-DEFAULT_NOISE = 0.3
+_NOISE = 0.3
+# Two reviews, the Risk Manager and the evening.
+_OTHER_CALLS = 4
 _QUARTER = 63
 _MOST_SEEDS, _MOST_ROUNDS = 100, 20
 
@@ -43,20 +48,20 @@ _MOST_SEEDS, _MOST_ROUNDS = 100, 20
 class Lineup:
     """What to compare. The fields are named after the command's flags."""
 
-    desks: tuple[str, ...] = tuple(DESKS)
-    seeds: int = 3
-    noise: float | None = None
+    desks: tuple[str, ...]
+    seeds: int
+    noise: float | None
     """For rule minds only."""
-    rounds: tuple[int, ...] = (1, 3)
-    mind: MindKind = MindKind.RULE
+    rounds: tuple[int, ...]
+    mind: MindKind
 
     def __post_init__(self) -> None:
-        for name in self.desks or ("",):
+        for name in self.desks:
             if name not in DESKS:
                 raise InputError(f"There is no desk {name[:40]!r}. Use {', '.join(DESKS)}.")
         if not 1 <= self.seeds <= _MOST_SEEDS:
             raise InputError(f"--seeds cannot be {self.seeds}. Give 1 to {_MOST_SEEDS}.")
-        if not self.rounds or not all(1 <= count <= _MOST_ROUNDS for count in self.rounds):
+        if not all(1 <= count <= _MOST_ROUNDS for count in self.rounds):
             raise InputError(f"--rounds takes numbers from 1 to {_MOST_ROUNDS}, such as 1,3.")
         if self.noise is not None and not 0 <= self.noise <= 2:
             raise InputError(f"--noise cannot be {self.noise}. Give 0 to 2; signals span -1 to 1.")
@@ -64,7 +69,7 @@ class Lineup:
             raise InputError("--noise is for rule minds: models bring their own. Leave it out.")
 
     def field(self) -> Field:
-        noise = DEFAULT_NOISE if self.noise is None and self.mind is MindKind.RULE else self.noise
+        noise = _NOISE if self.noise is None and self.mind is MindKind.RULE else self.noise
         desks, rules = list[Entrant](), list[Entrant]()
         for desk in dict.fromkeys(self.desks):
             lengths = sorted(set(self.rounds)) if desk == DEBATE.name else [None]
@@ -74,67 +79,106 @@ class Lineup:
         return Field(tuple(desks), tuple(each for each in rules if each not in desks))
 
 
-def compare_desks(
-    home: Home,
-    data: Path,
-    first: date | None,
-    last: date | None,
-    lineup: Lineup,
-    *,
-    agree: Callable[[int, Decimal], None],
-    workers: int | None = None,
-    cluster: str | None = None,
-    on_progress: Callable[[int, int], None] = lambda done, total: None,
-    clock: Clock | None = None,
-) -> DeskComparison:
-    """By default, over the data's last quarter. The home need not exist.
+class Contest:
+    """A lineup on some data: by default, its last quarter. The home need not exist."""
 
-    `agree` is given the runs that need models and their estimated cost, and raises to refuse.
-    """
-    clock, paid, field = clock or WallClock(), lineup.mind is MindKind.MODEL, lineup.field()
-    inputs = _inputs(home.settings, data)
-    days = _days(inputs, Calendar(home.settings.market.exchange), first, last)
-    prompts = Prompts.load(home.prompts) if paid else Prompts.shipped()
-    given = inputs.fingerprint()
-    settings = {entrant: _settings(home.settings, entrant) for _, entrant in field.kinds()}
-    server = other_server(home.settings.models, home.environ) if paid else ""
-    names = {entrant: _name(entrant, own, prompts, server) for entrant, own in settings.items()}
-    reruns = {
-        _hash(name, seed, days[0], days[-1], given, __version__): (
-            Rerun(entrant, seed, days[0], days[-1], settings[entrant])
+    def __init__(
+        self, home: Home, data: Path, first: date | None, last: date | None, lineup: Lineup
+    ) -> None:
+        own, self._home, self._field = home.settings, home, lineup.field()
+        self._paid, self._inputs = lineup.mind is MindKind.MODEL, _inputs(own, data)
+        self._days = _days(self._inputs, Calendar(own.market.exchange), first, last)
+        self._prompts = Prompts.load(home.prompts) if self._paid else Prompts.shipped()
+        server = other_server(own.models, home.environ) if self._paid else ""
+        settings = {entrant: _settings(own, entrant) for _, entrant in self._field.kinds()}
+        self._names = {e: _name(e, settings[e], self._prompts, server) for e in settings}
+        period, given = (self._days[0], self._days[-1]), self._inputs.fingerprint()
+        self._reruns = {
+            _hash(name, seed, *period, given, __version__): Rerun(e, seed, *period, settings[e])
+            for e, name in self._names.items()
+            for seed in range(lineup.seeds)
+        }
+
+    def estimate(self) -> Estimate:
+        """With ten holdings. A rerun that was cut short counts whole, and will cost less."""
+        unpaid = [r.settings for r in self._missing(self._kept(), MindKind.MODEL).values()]
+        calls = sum(sum(DESKS[s.desk].calls(s.desks, 10).values()) + _OTHER_CALLS for s in unpaid)
+        days = len(self._days)
+        return Estimate(days, days * calls, days * sum(map(daily_cost, unpaid), Decimal(0)))
+
+    def run(
+        self, attendant: Attendant, max_cost: float | None, workers: int | None, cluster: str | None
+    ) -> DeskComparison:
+        home, done = self._home, self._kept()
+        by_rule, by_model = self._missing(done, MindKind.RULE), self._missing(done, MindKind.MODEL)
+        if by_model:
+            check_ready(home.settings.models, home.environ)
+        cap = attendant.allow(home, self.estimate(), max_cost)
+        finished = chain(
+            on_cluster(by_rule, self._inputs, cluster)
+            if cluster
+            else on_cores(by_rule, self._inputs.data, workers),
+            self._by_model(by_model, cap) if by_model else (),
         )
-        for entrant, name in names.items()
-        for seed in range(lineup.seeds)
-    }
-    # What was paid for is kept even without a home, beside the ledger that counted it.
-    keeping = paid or home.exists or home.settings_path.is_file()
-    done = {key: run for key in reruns if (run := store.kept_run(home.research, key))}
-    by_rule, by_model = (
-        {key: r for key, r in reruns.items() if key not in done and r.entrant.mind is kind}
-        for kind in (MindKind.RULE, MindKind.MODEL)
-    )
-    purse = _purse(home, by_model, len(days), clock, agree) if by_model else None
-    arm = Arm(prompts, home.settings.models)
-    # Models are asked from here alone: keys stay on this machine, and one ledger counts each call.
-    finished = chain(
-        on_cluster(by_rule, inputs, cluster)
-        if cluster
-        else on_cores(by_rule, inputs.data, workers),
-        ((k, r.by_model(inputs.data, purse(arm, r.seed))) for k, r in by_model.items() if purse),
-    )
-    on_progress(len(done), len(reruns))
-    for key, run in finished:
-        done[key] = run
-        if keeping and not run.bill.failures:
-            store.keep_run(home.research, key, run)
-        on_progress(len(done), len(reruns))
+        # What was paid for is kept even without a home, beside the ledger that counted it.
+        keeping = self._paid or home.exists or home.settings_path.is_file()
+        attendant.advance(len(done), len(self._reruns))
+        for key, run in finished:
+            done[key] = run
+            if keeping and not run.bill.failures:
+                store.keep_run(home.research, key, run)
+            attendant.advance(len(done), len(self._reruns))
+        result = self._conclude(done)
+        if keeping:
+            store.save_comparison(home.research, result)
+        return result
 
-    runs = {e: [done[key] for key, r in reruns.items() if r.entrant == e] for e in names}
-    result = _conclude(home, _hash(sorted(reruns))[:10], field, runs, names, clock)
-    result = replace(result, spent=purse.spent) if purse else result
-    if keeping:
-        store.save_comparison(home.research, result)
-    return result
+    def _kept(self) -> dict[str, Run]:
+        found = {key: store.kept_run(self._home.research, key) for key in self._reruns}
+        return {key: run for key, run in found.items() if run}
+
+    def _missing(self, done: Mapping[str, Run], mind: MindKind) -> dict[str, Rerun]:
+        return {k: r for k, r in self._reruns.items() if k not in done and r.entrant.mind is mind}
+
+    def _by_model(self, reruns: Mapping[str, Rerun], cap: Decimal | None) -> Finished:
+        """From this process alone: keys stay on this machine, and one ledger counts each call."""
+        home, models = self._home, self._home.settings.models
+        purse = Purse(home.path, models, home.environ, WallClock(), purpose="compare", max_cost=cap)
+        for key, rerun in reruns.items():
+            model = purse(Arm(self._prompts, models), rerun.seed)
+            yield key, rerun.by_model(self._inputs.data, model)
+
+    def _conclude(self, done: Mapping[str, Run]) -> DeskComparison:
+        field, names = self._field, self._names
+        runs = {e: [done[key] for key, r in self._reruns.items() if r.entrant == e] for e in names}
+        lead = runs[field.desks[0]][0]
+        first, last = lead.days[0], lead.days[-1]
+        signals = (_hash(names[e], signal) for e, signal in standings.signals_of(field, runs))
+        tried = (*names.values(), *signals)
+        earlier = store.list_comparisons(self._home.research)
+        overlapping = (c.configurations for c in earlier if c.first <= last and first <= c.last)
+        trials = len({*tried, *chain.from_iterable(overlapping)})
+        caveats = [note for own in runs.values() for run in own for note in run.caveats]
+        if not any(lead.cash_rates):
+            caveats.append("There is no cash rate, so none is subtracted.")
+        bills = (run.bill for e in names if e.mind is MindKind.MODEL for run in runs[e])
+        return DeskComparison(
+            format=store.FORMAT,
+            id=_hash(sorted(self._reruns))[:10],
+            finished_at=WallClock().now(),
+            version=__version__,
+            first=first,
+            last=last,
+            days=len(lead.days),
+            seeds=len(runs[field.desks[0]]),
+            evidence=lead.evidence,
+            caveats=tuple(dict.fromkeys(caveats)),
+            rows=tuple(standings.rows(field, runs, trials)),
+            findings=tuple(standings.findings(field, runs)),
+            configurations=tried,
+            trials=trials,
+            spent=round(Decimal(sum(bill.dollars or 0 for bill in bills)), 6),
+        )
 
 
 def _days(inputs: Inputs, calendar: Calendar, first: date | None, last: date | None) -> list[date]:
@@ -180,52 +224,3 @@ def _name(entrant: Entrant, settings: Settings, prompts: Prompts, server: str) -
 
 def _hash(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
-
-
-def _purse(
-    home: Home,
-    reruns: Mapping[str, Rerun],
-    days: int,
-    clock: Clock,
-    agree: Callable[[int, Decimal], None],
-) -> Purse:
-    from steward.agents.models.trading import check_ready
-
-    check_ready(home.settings.models, home.environ)
-    agree(len(reruns), days * sum((daily_cost(r.settings) for r in reruns.values()), Decimal(0)))
-    return Purse(home.path, home.settings.models, home.environ, clock, purpose="compare")
-
-
-def _conclude(
-    home: Home,
-    id: str,
-    field: Field,
-    runs: Mapping[Entrant, list[Run]],
-    names: Mapping[Entrant, str],
-    clock: Clock,
-) -> DeskComparison:
-    lead = runs[field.desks[0]][0]
-    first, last = lead.days[0], lead.days[-1]
-    signals = (_hash(names[e], signal) for e, signal in standings.signals_of(field, runs))
-    tried = (*names.values(), *signals)
-    earlier = store.list_comparisons(home.research)
-    overlapping = (c.configurations for c in earlier if c.first <= last and first <= c.last)
-    trials = len({*tried, *chain.from_iterable(overlapping)})
-    return DeskComparison(
-        store.FORMAT,
-        id,
-        clock.now(),
-        __version__,
-        first,
-        last,
-        len(lead.days),
-        len(runs[field.desks[0]]),
-        lead.evidence,
-        tuple(dict.fromkeys(note for own in runs.values() for run in own for note in run.caveats))
-        + (() if any(lead.cash_rates) else ("There is no cash rate, so none is subtracted.",)),
-        tuple(standings.rows(field, runs, trials)),
-        tuple(standings.findings(field, runs)),
-        tried,
-        trials,
-        Decimal(0),
-    )

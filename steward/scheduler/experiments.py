@@ -35,11 +35,26 @@ T = TypeVar("T")
 class Attendant:
     """Whoever waits for a run. By default it agrees to everything and shows nothing."""
 
-    agree: Callable[[Estimate], None] = lambda estimate: None
+    agree: Callable[[Estimate, float | None], None] = lambda estimate, max_cost: None
     """Asked before anything is spent. It raises to refuse."""
     advance: Progress = lambda done, total: None
     pause: Callable[[float], None] = time.sleep
     """Waits that many seconds for a batch."""
+
+    def allow(self, home: Home, expected: Estimate, max_cost: float | None) -> Decimal | None:
+        """The run's cap. Raises unless the estimate is under it, there is a key, and it agrees."""
+        if max_cost is not None and not 0 <= max_cost < math.inf:
+            raise InputError("--max-cost must be a number of dollars, zero or more.")
+        cap = None if max_cost is None else Decimal(str(max_cost))
+        if cap is not None and expected.cost > cap:
+            raise InputError(
+                f"This would cost an estimated ${expected.cost:,.2f}, over the cap of ${cap:,.2f}, "
+                "so nothing was spent. Raise --max-cost, or choose fewer days."
+            )
+        if expected.calls:
+            Endpoint.of(home.settings.models, home.environ)
+            self.agree(expected, max_cost)
+        return cap
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,21 +121,8 @@ class Setup:
         max_cost: float | None,
         work: Callable[[Purse, int], T],
     ) -> tuple[T, Decimal]:
-        """Only if the estimate is under the cap, there is a key, and the attendant agrees."""
-        if max_cost is not None and not 0 <= max_cost < math.inf:
-            raise InputError("--max-cost must be a number of dollars, zero or more.")
-        cap = None if max_cost is None else Decimal(str(max_cost))
-        if cap is not None and expected.cost > cap:
-            raise InputError(
-                f"This would cost an estimated ${expected.cost:,.2f}, over the cap of ${cap:,.2f}, "
-                "so nothing was spent. Raise --max-cost, choose fewer days, or use --batch."
-            )
-        models = self.home.settings.models
-        if expected.calls:
-            Endpoint.of(models, self.home.environ)
-            self.attendant.agree(expected)
-        purse = self._purse(purpose, cap)
-        workers = models.concurrency if expected.calls and not self.batch else 1
+        purse = self._purse(purpose, self.attendant.allow(self.home, expected, max_cost))
+        workers = self.home.settings.models.concurrency if expected.calls and not self.batch else 1
         with blaming(self.bundle):
             return purse.finish(lambda: work(purse, workers), self.attendant.pause), purse.spent
 
@@ -137,10 +139,9 @@ class Setup:
         models, bundle = self.home.settings.models, self.bundle.name if self.bundle else None
         server = other_server(models, self.home.environ) if trial.model_calls else ""
         name = runs.run_id(design, trial.days, bundle, self.repeat, server)
-        stored = runs.list_runs(self.home.research)
         earlier = sum(
             run.verdict.tests
-            for run in stored
+            for run in runs.list_runs(self.home.research)
             if run.id != name and run.bundle == bundle and {*run.trial.days} & {*trial.days}
         )
         old, new = design.baseline.prompts, design.candidate.prompts
@@ -156,7 +157,7 @@ class Setup:
             design.candidate_label,
             {role: new.text(role) for role in ROLES if new.text(role) != old.text(role)},
             {model: listing.cutoff if listing else None for model, listing in listings.items()},
-            spent + sum(run.spent for run in stored if run.id == name),
+            spent,
             trial,
             judge(trial, margin_scale=scale, earlier_tests=earlier),
             other_server=bool(server),

@@ -109,4 +109,4 @@ class _Insistent:
         try:
             return self.model.answer(question)
         except InputError as error:
-            raise _Stopped(str(error).replace("The replay", "The comparison", 1)) from None
+            raise _Stopped(str(error)) from None

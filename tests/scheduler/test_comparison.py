@@ -16,8 +16,9 @@ from steward.memory.records import MindKind
 from steward.replay.compare.standings import Kind
 from steward.replay.compare.store import list_comparisons, load_comparison
 from steward.replay.rescore.record import read_record
-from steward.scheduler.comparison import Lineup, compare_desks
-from steward.settings import Settings
+from steward.research import Lab
+from steward.scheduler.comparison import Lineup
+from steward.scheduler.experiments import Attendant
 from steward.web.access import Access
 from steward.web.app import create_app
 from steward.web.site import Site
@@ -25,7 +26,7 @@ from tests.support.days import FIRST, run, small_market
 from tests.support.model_server import ModelServer, Status
 
 LAST = date(2025, 1, 23)
-ONE = Lineup(("standard",), seeds=1)
+ONE = {"desks": "standard", "seeds": 1}
 
 
 @pytest.fixture(scope="module")
@@ -33,14 +34,9 @@ def data(tmp_path_factory):
     return small_market(tmp_path_factory.mktemp("market"), stocks=4).folder
 
 
-def refuse(runs, dollars):
-    raise InputError(f"asked about {runs} for {dollars}")
-
-
-def compared(home, data, lineup=ONE, last=LAST, **options):
-    return compare_desks(
-        home, data, FIRST, last, lineup, **{"agree": refuse, "workers": 1} | options
-    )
+def compared(home, data, last=LAST, workers=1, cluster=None, **lineup):
+    comparison = Lab(home).compare(data, FIRST, last, **ONE | lineup)
+    return comparison.run(workers=workers, cluster=cluster).comparison
 
 
 def figures(result):
@@ -52,7 +48,7 @@ def stored(data, tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("home"))
     home.create()
     before = home.journal_path.read_bytes()
-    result = compared(home, data)
+    result = compared(home.path, data)
     assert home.journal_path.read_bytes() == before
     return home, result
 
@@ -74,15 +70,24 @@ def test_the_noise_free_rule_earns_what_a_simulation_without_costs_does(stored, 
     assert rule.calls > 0 < rule.dollars
 
 
+def test_a_notebook_gets_the_figures_as_frames(stored, data):
+    result = Lab(stored[0].path).compare(data, FIRST, LAST, **ONE).run()
+    standings, tests = result.standings, result.tests
+    assert list(standings.kind[:3]) == ["desk", "noise_free", "market"]
+    assert list(standings.return_10bp) == [row.returns[10] for row in stored[1].rows]
+    assert list(tests.question) == ["market", "market", "combination", "disagreement"]
+    assert tests.effect[0] == stored[1].findings[0].comparison.effect
+    assert repr(result).startswith("Inconclusive")
+
+
 def test_no_configuration_is_listed_twice():
-    field = Lineup(("debate", "single", "debate"), noise=0, rounds=(3, 1, 3)).field()
+    field = Lineup(("debate", "single", "debate"), 3, 0, (3, 1, 3), MindKind.RULE).field()
     assert [e.name for e in field.desks] == ["debate, 1 round", "debate, 3 rounds", "single"]
     assert field.noise_free == ()
 
 
 def test_every_desk_runs_without_a_home_and_leaves_none(data, tmp_path):
-    lineup = Lineup(seeds=1, noise=0, rounds=(1, 2))
-    result = compared(Home(tmp_path / "none"), data, lineup, last=FIRST)
+    result = compared(tmp_path / "none", data, FIRST, desks=(), noise=0, rounds=(1, 2))
     calls = {row.name: row.calls for row in result.rows if row.kind is Kind.DESK}
     assert (
         calls["single"] < calls["standard"] < calls["debate, 1 round"] < calls["debate, 2 rounds"]
@@ -96,12 +101,10 @@ def test_a_home_keeps_runs_until_the_evidence_changes_and_counts_earlier_tries(t
     (tmp_path / "steward.toml").touch()
 
     def again(noise):
-        seen = []
-        lineup = Lineup(("single",), 1, noise)
-        result = compared(
-            Home(tmp_path), data, lineup, FIRST, on_progress=lambda *n: seen.append(n)
-        )
-        return seen[0], result.trials
+        seen, lab = [], Lab(tmp_path)
+        lab._attendant = Attendant(advance=lambda *counts: seen.append(counts))
+        result = lab.compare(data, FIRST, FIRST, desks="single", seeds=1, noise=noise).run()
+        return seen[0], result.comparison.trials
 
     assert [again(0), again(0), again(0.5)] == [((0, 1), 1), ((1, 1), 1), ((1, 2), 2)]
     next((data / "news").iterdir()).unlink()
@@ -109,7 +112,7 @@ def test_a_home_keeps_runs_until_the_evidence_changes_and_counts_earlier_tries(t
 
 
 def test_local_processes_give_identical_results(stored, data, tmp_path):
-    assert figures(compared(Home(tmp_path), data, workers=2)) == figures(stored[1])
+    assert figures(compared(tmp_path, data, workers=2)) == figures(stored[1])
 
 
 def test_a_cluster_gives_identical_results_from_data_that_it_is_sent(data, tmp_path):
@@ -119,9 +122,11 @@ def test_a_cluster_gives_identical_results_from_data_that_it_is_sent(data, tmp_p
     factor.write_text(
         "date,symbol,score\n" + "".join(f"2025-01-17,{s},{len(s)}\n" for s in symbols)
     )
-    home = Home(tmp_path / "none", Settings.model_validate({"desks": {"factor_file": factor}}))
-    lineup = Lineup(("panel",), seeds=1)
-    local = compared(home, data, lineup, FIRST)
+    here, there = tmp_path / "here", tmp_path / "there"
+    for home in here, there:
+        home.mkdir()
+        (home / "steward.toml").write_text(f"desks.factor_file = '{factor}'")
+    local = compared(here, data, FIRST, desks="panel")
 
     class Elsewhere(distributed.WorkerPlugin):
         def transition(self, key, start, finish, **_):
@@ -132,7 +137,7 @@ def test_a_cluster_gives_identical_results_from_data_that_it_is_sent(data, tmp_p
     size = {"n_workers": 1, "threads_per_worker": 2, "processes": False}
     with distributed.LocalCluster(**loopback, **quiet, **size) as cluster:
         cluster.sync(cluster.workers[0].plugin_add, plugin=Elsewhere(), name="elsewhere")
-        remote = compared(home, data, lineup, FIRST, cluster=cluster.scheduler_address)
+        remote = compared(there, data, FIRST, cluster=cluster.scheduler_address, desks="panel")
     assert not factor.exists()
     assert figures(remote) == figures(local)
 
@@ -140,43 +145,45 @@ def test_a_cluster_gives_identical_results_from_data_that_it_is_sent(data, tmp_p
 def test_a_cluster_needs_the_extra_and_an_address(data, tmp_path, monkeypatch):
     pytest.importorskip("distributed")
     with pytest.raises(InputError, match="No Dask scheduler answers"):
-        compared(Home(tmp_path), data, cluster="nonsense://127.0.0.1")
+        compared(tmp_path, data, cluster="nonsense://127.0.0.1")
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match="`cluster` extra"):
-        compared(Home(tmp_path), data, cluster="nonsense://127.0.0.1")
+        compared(tmp_path, data, cluster="nonsense://127.0.0.1")
 
 
-def test_models_are_asked_about_first_stop_at_the_cap_and_resume(data, tmp_path, monkeypatch):
-    lineup = Lineup(("single",), seeds=2, mind=MindKind.MODEL)
+def test_models_are_priced_first_stop_at_the_cap_and_resume(data, tmp_path, monkeypatch):
+    def paid(cap=20):
+        (tmp_path / "steward.toml").write_text(f"models.research_daily_cap = {cap}")
+        return Lab(tmp_path).compare(data, FIRST, FIRST, desks="single", seeds=2, mind="model")
 
-    def paid(cap=20, agree=lambda *_: None):
-        settings = Settings.model_validate({"models": {"research_daily_cap": cap}})
-        return compared(Home(tmp_path, settings), data, lineup, FIRST, agree=agree)
-
+    estimate = paid().estimate()
     with ModelServer() as server:
         for name, value in server.environ.items():
             monkeypatch.setenv(name, value)
-        with pytest.raises(InputError, match=r"asked about 2 for \d"):
-            paid(agree=refuse)
-        with pytest.raises(InputError, match=r"comparison stopped: over the daily research cap"):
-            paid(cap=0.0001)
+        flags = "--desks", "single", "--mind", "model", "--home", tmp_path
+        assert "Nothing was spent" in str(command(data, *flags).exception)
+        with pytest.raises(InputError, match="nothing was spent"):
+            paid().run(max_cost=0.01)
+        with pytest.raises(InputError, match=r"stopped: over the daily research cap"):
+            paid(cap=0.0001).run()
         assert not server.requests
-        result = paid()
+        result = paid().run().comparison
         assert len(server.asked("generalist")) == 2
-        assert figures(paid(agree=refuse)) == figures(result)
+        assert (paid().estimate().calls, estimate.calls) == (0, 10)
+        again = paid().run(max_cost=0).comparison
     charges = research_charges(tmp_path)
     assert (len(charges), {c.purpose for c in charges}) == (len(server.requests), {"compare"})
-    assert result.spent == sum(c.cost for c in charges) > Decimal(0)
+    assert figures(again) == figures(result)
+    assert again.spent == result.spent == sum(c.cost for c in charges) > Decimal(0)
     assert 2 * result.rows[0].dollars == pytest.approx(float(result.spent))
 
 
 def test_a_wrong_key_is_never_taken_for_a_desk_that_holds(data, tmp_path, monkeypatch):
-    lineup = Lineup(("standard",), seeds=1, mind=MindKind.MODEL)
     with ModelServer(lambda request: Status(401)) as server:
         for name, value in server.environ.items():
             monkeypatch.setenv(name, value)
         with pytest.raises(InputError, match="call after call failed"):
-            compared(Home(tmp_path), data, lineup, agree=lambda *_: None)
+            compared(tmp_path, data, mind="model")
     assert list_comparisons(tmp_path / "research") == []
 
 

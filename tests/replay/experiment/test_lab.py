@@ -12,7 +12,7 @@ from steward.agents.prompts import Prompts
 from steward.errors import InputError
 from steward.research import Lab
 from steward.scheduler.experiments import Attendant
-from steward.scheduler.learning import propose
+from tests.support.days import small_market
 from tests.support.model_server import ModelServer, Says, Status
 from tests.support.prompt_repository import commit_by_hand, prepared
 from tests.support.replaying import (
@@ -113,8 +113,9 @@ def test_a_run_stops_at_its_cap_and_resumes_without_paying_twice(home, edit, ser
         edit(BOLD).run(max_cost=1.5)
     assert 0 < sum(charge.cost for charge in research_charges(home.path)) <= Decimal("1.5")
 
-    trial = edit(BOLD).run().run.trial
-    assert (len(server.requests), trial.failed_calls) == (trial.model_calls, 0)
+    run = edit(BOLD).run().run
+    assert (len(server.requests), run.trial.failed_calls) == (run.trial.model_calls, 0)
+    assert run.spent == sum(charge.cost for charge in research_charges(home.path))
 
 
 def test_an_interrupted_batch_is_collected_and_not_sent_again(home, lab, edit, server):
@@ -131,6 +132,29 @@ def test_an_interrupted_batch_is_collected_and_not_sent_again(home, lab, edit, s
     trial = edit(BOLD, batch=True).run().run.trial
     assert len(server.batches) == 2 and {request.api for request in server.requests} == {"batch"}
     assert len(server.requests) == trial.model_calls
+    assert all(charge.settled for charge in research_charges(home.path))
+
+
+@pytest.mark.parametrize("lost", ["batch", "ledger"])
+def test_a_batch_that_is_gone_is_given_up_and_priced_again(home, lab, edit, server, lost):
+    def interrupt(seconds):
+        raise KeyboardInterrupt
+
+    server.polls_until_ended, lab._attendant = 2, Attendant(pause=interrupt)
+    whole = edit(BOLD).estimate().calls
+    with pytest.raises(KeyboardInterrupt):
+        edit(BOLD, batch=True).run()
+    key, server.key = server.key, "another"
+    with pytest.raises(InputError, match="was not read: HTTP 401"):
+        edit(BOLD).run()
+    assert edit(BOLD).estimate().calls < whole
+
+    server.key = key
+    server.batches.clear() if lost == "batch" else (home.research / "spending.db").unlink()
+    with pytest.raises(InputError, match=r"msgbatch_1.*paid for again"):
+        edit(BOLD).run()
+    assert edit(BOLD).estimate().calls == whole
+    assert edit(BOLD).run().run.trial.failed_calls == 0
     assert all(charge.settled for charge in research_charges(home.path))
 
 
@@ -164,8 +188,12 @@ def test_a_revision_gives_the_candidate_its_prompts(home, lab):
 
 def test_a_learning_is_reviewed_approved_and_reverted(home, lab):
     assert lab.learnings().empty
-    propose(home)
+    assert "made 1 proposal" in lab.propose()[0]
     ((key, proposal),) = lab.learnings().iterrows()
+    shown = lab.learning(key)
+    assert (shown["verdicts"][0]["behaviour"], len(shown["checks"])) == ("inert", 12)
+    assert lab.check(shown) == {}
+    assert lab.check(shown | {"agent": "risk_manager"}).keys() == {"editable"}
     with pytest.raises(InputError, match="nothing to revert"):
         lab.revert(key)
     with pytest.raises(InputError, match="not the content hash"):
@@ -182,9 +210,26 @@ def test_a_learning_is_reviewed_approved_and_reverted(home, lab):
     assert lab.learnings().reason[key] == "reverted by the operator: no use"
 
 
+def test_a_proposal_that_is_put_off_raises_with_its_cause(home, lab):
+    (prepared(home.prompts).path / "news.md").write_text("A draft")
+    with pytest.raises(InputError, match=r"put off.*news\.md"):
+        lab.propose()
+
+
+def test_a_lab_records_days_in_the_home_that_the_commands_use(tmp_path, monkeypatch):
+    data = small_market(tmp_path / "data", stocks=2, documents=False).folder
+    monkeypatch.setenv("STEWARD_HOME", str(tmp_path / "new"))
+    with Lab() as lab:
+        with pytest.raises(InputError, match="no trading day"):
+            lab.simulate(data, "2031-01-02", "2031-01-03")
+        with pytest.raises(InputError, match=r"no home at .*new"):
+            lab.playback()
+        assert lab.simulate(data, FIRST, FIRST)["days"] == lab.playback().days == 1
+        assert lab.simulate(data, FIRST, TWO_DAYS)["days"] == lab.playback().days == 2
+
+
 def test_the_manual_names_all_that_is_public():
-    docs = Path(research.__file__).parents[1] / "docs"
-    manual = "".join((docs / page).read_text("utf-8") for page in ("research.md", "auditing.md"))
+    manual = (Path(research.__file__).parents[1] / "docs" / "python.md").read_text("utf-8")
     for kind in research.__all__:
         members = (name for name in vars(getattr(research, kind)) if not name.startswith("_"))
         assert f"`{kind}" in manual
