@@ -5,20 +5,19 @@ import io
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from steward.errors import InputError
+from steward.market.files.arrays import Cells, Rows, as_cells, as_numpy
 
 _CHUNK_CELLS = 200_000
 _BATCH_ROWS = 250
 _PADDING = " \t\n\xa0\ufeff\u200b\x1a"
 
-Chunk = tuple[Any, NDArray[np.int64]]
+Chunk = tuple[Cells, Rows]
 """The cells of some rows, one row after another, and the line on which each row starts."""
 
 
@@ -28,9 +27,9 @@ def split_cells(
     """Every row gets `width` trimmed cells, the last of them null if its line ends early."""
     # Arrow splits plain lines several times faster. From the first quote or odd line, csv does.
     for block in blocks:
-        lines = pc.split_pattern(pa.array([block[:-1]]), "\n").flatten()
+        lines = pc.split_pattern(as_cells([block[:-1]]), "\n").flatten()
         rows = pc.split_pattern(lines, delimiter)
-        if '"' in block or (pc.list_value_length(rows).to_numpy() != width).any():
+        if '"' in block or (as_numpy(pc.list_value_length(rows)) != width).any():
             yield from _parsed(path, chain([block], blocks), delimiter, width, first_line)
             return
         yield pc.utf8_trim(rows.flatten(), _PADDING), first_line + np.arange(len(rows))
@@ -81,7 +80,7 @@ def _parsed(
 
 
 def _chunk(rows: list[Sequence[str | None]], numbers: list[int]) -> Chunk:
-    cells = pa.array(list(chain.from_iterable(rows)), pa.string())
+    cells = as_cells(list(chain.from_iterable(rows)))
     return pc.utf8_trim(cells, _PADDING), np.array(numbers, np.int64)
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from steward.core.instruments import Instrument
 from steward.errors import InputError
+from steward.market.files.arrays import Rows, as_cell, as_numpy, matches
 from steward.market.files.dates import dated_rows
 from steward.market.files.symbols import (
     SYMBOL_HEADINGS,
@@ -17,7 +18,7 @@ from steward.market.files.symbols import (
     read_symbols,
     symbol_of_file,
 )
-from steward.market.files.table import Rows, Table, find_fields, heading_key, matches, read_table
+from steward.market.files.table import Table, find_fields, heading_key, read_table
 
 PRICES = ("open", "high", "low", "close")
 MAX_SYMBOLS = 20_000
@@ -135,7 +136,7 @@ def _refuse_short_rows(table: Table) -> None:
     needed = [field for field in table.fields if field not in ("split", "dividend")]
     last = table.columns[max(table.fields[field] for field in needed)]
     if last.null_count:
-        row = pc.index(last.is_null(), True).as_py()
+        row = int(as_numpy(last.is_null()).argmax())
         raise InputError(
             f"{table.place(row)}: the row has fewer cells than the headings, as in a download "
             "that was cut short. Complete the row or remove it."
@@ -158,5 +159,7 @@ def _with_one_date_column(table: Table) -> Table:
         clock = pc.replace_substring_regex(
             table.cells("time"), r"^(\d\d?)(\d\d)(\d\d)$", r"\1:\2:\3"
         )
-        columns[fields["date"]] = pc.binary_join_element_wise(table.cells("date"), clock, " ")
+        columns[fields["date"]] = pc.binary_join_element_wise(
+            table.cells("date"), clock, as_cell(" ")
+        )
     return replace(table, fields=fields, columns=tuple(columns))

@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from steward.market.bars import Floats, Moments
-from steward.market.files.table import Table, heading_key, matches
+from steward.market.files.arrays import as_numpy, matches
+from steward.market.files.table import Table, heading_key
 
 _EPOCH = date(1970, 1, 1)
 _DAY_SECONDS = 86_400
@@ -128,12 +129,11 @@ def read_dates(table: Table, field: str, plausible: Plausible | None = None) -> 
 def _iso_days(table: Table, field: str) -> Stamps | None:
     """The quick way, for 2025-04-04."""
     try:
-        days = table.cells(field).cast(pa.date32()).cast(pa.int32()).to_numpy().astype("M8[D]")
+        days = as_numpy(table.cells(field).cast(pa.date32()).cast(pa.int32())).astype("M8[D]")
     except pa.ArrowInvalid:
         return None
-    if (
-        (days < np.datetime64(str(_YEARS.start))) | (days >= np.datetime64(str(_YEARS.stop)))
-    ).any():
+    years = days.astype("M8[Y]").astype(int) + _EPOCH.year
+    if ((years < _YEARS.start) | (years >= _YEARS.stop)).any():
         return None
     return Stamps(days.astype("M8[s]"), np.full(len(days), np.nan), "year first")
 

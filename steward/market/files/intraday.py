@@ -8,10 +8,10 @@ import numpy as np
 from steward.errors import InputError
 from steward.market.bars import Bars, Floats, IntradayBars, Moments
 from steward.market.calendar import Calendar
+from steward.market.files.arrays import Mask
 from steward.market.files.columns import PRICES
 from steward.market.files.dates import Stamps
 from steward.market.files.rows import PriceRows
-from steward.market.files.table import Mask
 
 _MINUTE = np.timedelta64(60, "s")
 _HOUR = 60 * _MINUTE

@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steward.market.bars import Floats
-from steward.market.files.table import Cells, Table, matches
+from steward.market.files.arrays import Cells, as_numpy, matches
+from steward.market.files.table import Table
 
 _MISSING = r"(?i)^(|[.\-\x{2013}\x{2014}]|--|null|none|nan|na|n/a|nd|<na>|#n/a)$"
 _DECORATION = r"^(US|HK|CN|[CAR])?\p{Sc}|\p{Sc}$|^(USD|EUR|GBP|HKD|CNY)|(USD|EUR|GBP|HKD|CNY)$"
@@ -35,8 +36,8 @@ def read_numbers(table: Table, *fields: str, counts: bool = False) -> dict[str, 
     numbers = {}
     for field, column in cells.items():
         digits = pc.replace_substring(column, "." if comma else ",", "")
-        digits = pc.if_else(pc.equal(digits, ""), "nan", pc.replace_substring(digits, ",", "."))
-        numbers[field] = digits.cast(pa.float64()).to_numpy()
+        digits = pc.replace_substring_regex(pc.replace_substring(digits, ",", "."), "^$", "nan")
+        numbers[field] = as_numpy(digits.cast(pa.float64()))
         if (huge := np.isinf(numbers[field])).any():
             raise table.fault(int(huge.argmax()), field, "is too large", "Correct it.")
     return numbers
@@ -45,7 +46,7 @@ def read_numbers(table: Table, *fields: str, counts: bool = False) -> dict[str, 
 def _plain(cells: dict[str, Cells]) -> dict[str, Floats] | None:
     """The quick way, for numbers as programs write them."""
     try:
-        numbers = {field: column.cast(pa.float64()).to_numpy() for field, column in cells.items()}
+        numbers = {field: as_numpy(column.cast(pa.float64())) for field, column in cells.items()}
     except pa.ArrowInvalid:
         return None
     return None if any(np.isinf(column).any() for column in numbers.values()) else numbers

@@ -8,14 +8,21 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from steward.errors import InputError
+from steward.market.files.arrays import (
+    Cells,
+    Rows,
+    as_cell,
+    as_numpy,
+    matches,
+    taken,
+    without_nulls,
+)
 from steward.market.files.cells import batched, split_cells
 from steward.market.files.decoding import MAX_BYTES, is_parquet, text_blocks, too_large
 
@@ -26,10 +33,6 @@ _HEADER_WITHIN_LINES = 100
 _DELIMITERS = ",;\t|"
 _TWO_LEVELS = re.compile(r"\('([^']*)', '([^']*)'\)")
 
-Cells = Any
-"""A pyarrow array of trimmed strings. Null is a cell that its line ended before."""
-Rows = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 Fields = Mapping[str, Sequence[str]]
 """Each field's possible headings, the preferred first, as `heading_key` spells them."""
 
@@ -59,7 +62,7 @@ class Table:
         return self.headings[self.fields[field]]
 
     def cells(self, field: str) -> Cells:
-        return self.columns[self.fields[field]].fill_null("")
+        return without_nulls(self.columns[self.fields[field]])
 
     def texts(self, field: str) -> list[str]:
         """A field's cells; all empty where the table lacks it."""
@@ -70,13 +73,13 @@ class Table:
     def distinct(self, field: str) -> tuple[list[str], Rows]:
         """A field's distinct texts in order of appearance, and which of them each row holds."""
         coded = self.cells(field).dictionary_encode()
-        return coded.dictionary.to_pylist(), coded.indices.to_numpy()
+        return coded.dictionary.to_pylist(), as_numpy(coded.indices)
 
     def row(self, row: int) -> list[str]:
         return [column[row].as_py() or "" for column in self.columns]
 
     def take(self, rows: Rows) -> "Table":
-        columns = tuple(column.take(rows) for column in self.columns)
+        columns = tuple(taken(column, rows) for column in self.columns)
         return replace(self, columns=columns, lines=self.lines[rows])
 
     def place(self, row: int) -> str:
@@ -127,11 +130,6 @@ def heading_key(heading: str) -> str:
     return re.sub(r"^\d+\. |[(\[](?![^)\]]*(adj|utc|percent))[^)\]]*[)\]]|[\W_]", "", text)
 
 
-def matches(cells: Cells, pattern: str) -> Mask:
-    found: Mask = pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
-    return found
-
-
 def _read_text(path: Path, fields: Fields) -> Table:
     blocks = text_blocks(path)
     first = next(blocks, "")
@@ -155,7 +153,7 @@ def _read_text(path: Path, fields: Fields) -> Table:
         _check_size(path, count, width)
         numbers.append(lines)
         for column, parts in enumerate(chunks):
-            parts.append(cells.take(np.arange(column, len(cells), width)))
+            parts.append(taken(cells, np.arange(column, len(cells), width)))
     # One column at a time, so that the table is never held twice.
     columns = tuple(pa.concat_arrays(chunks.pop(0)) for _ in headings)
     above = _split(start[at - 1], delimiter) if at else ()
@@ -192,10 +190,10 @@ def _without_filler(table: Table) -> Table:
     filled, repeated = np.zeros(len(table), bool), np.ones(len(table), bool)
     for heading, column in zip(table.headings, table.columns, strict=True):
         if not filled.all() or repeated.any():
-            cells = column.fill_null("")
-            filled |= pc.binary_length(cells).to_numpy() > 0
-            repeated &= pc.equal(cells, heading).to_numpy(zero_copy_only=False)
-    keep = filled & ~repeated & ~matches(table.columns[0].fill_null(""), "^(```|# |#$)")
+            cells = without_nulls(column)
+            filled |= as_numpy(pc.binary_length(cells)) > 0
+            repeated &= as_numpy(pc.equal(cells, as_cell(heading)))
+    keep = filled & ~repeated & ~matches(without_nulls(table.columns[0]), "^(```|# |#$)")
     return table if keep.all() else table.take(np.flatnonzero(keep))
 
 
@@ -213,7 +211,7 @@ def _read_parquet(path: Path) -> Table:
         flat = [n for n, kind in enumerate(stored.schema.types) if not pa.types.is_nested(kind)]
         names = [re.sub(r"^__index_level_\d+__$", "", stored.column_names[n]) for n in flat]
         columns = tuple(
-            pc.utf8_trim_whitespace(stored[n].cast(pa.string()).combine_chunks()).fill_null("")
+            without_nulls(pc.utf8_trim_whitespace(stored[n].cast(pa.string()).combine_chunks()))
             for n in flat
         )
     except (pa.ArrowException, UnicodeError):

@@ -1,4 +1,6 @@
 import gzip
+import subprocess
+import sys
 from datetime import date
 
 import numpy as np
@@ -76,6 +78,18 @@ def test_a_clean_file_reads_as_written(clean):
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, clean, spelling):
     assert_same(only_bars(write(tmp_path / "ACME.csv", SPELLINGS[spelling])), clean)
+
+
+def test_reading_daily_prices_does_not_import_pandas(tmp_path):
+    # A time of day needs the exchange's calendar, and that library is built on pandas.
+    for number, spelling in enumerate(sorted(SPELLINGS.keys() - {"new york midnight in utc"})):
+        write(tmp_path / f"S{number}.csv", SPELLINGS[spelling])
+    script = (
+        "import pathlib, sys; from steward.market.files.folder import DataFolder; "
+        "print(len(DataFolder(pathlib.Path(sys.argv[1])).daily), 'pandas' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    assert printed.split() == [str(len(SPELLINGS) - 1), "False"]
 
 
 def test_parquet_reads_like_the_clean_file(tmp_path, clean):
