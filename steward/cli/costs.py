@@ -9,6 +9,7 @@ import typer
 from steward.cli.options import DEFAULT_HOME, FromOption, HomeOption, JsonOption, ToOption
 from steward.cli.output import console, print_json, table
 from steward.errors import InputError
+from steward.reports.wording import counted, dollars
 
 if TYPE_CHECKING:
     from steward.reports.costs import Account
@@ -40,8 +41,8 @@ def costs(
         return
     _print_account("Trading", spent.trading)
     if failed := spent.failed_calls:
-        console.print(f"Calls that failed or were refused: {failed:,}. See the log.", style="red")
-    console.print()
+        message = f"{counted(failed, 'call')} failed or passed the cap: see `steward log`."
+        console.print(message, style="red", end="\n\n")
     _print_account("Research", spent.research)
 
 
@@ -50,20 +51,20 @@ def _print_account(name: str, account: "Account") -> None:
         console.print(f"{name}: no model was called.")
         return
     count = len(account.by_day)
-    days = "one day" if count == 1 else f"{count:,} days, ${account.total / count:,.2f} a day"
-    console.print(f"{name}: ${account.total:,.2f} over {days}", style="bold")
+    mean = f", {dollars(account.total / count)} a day" if count > 1 else ""
+    total = f"{dollars(account.total)} over {counted(count, 'day')}"
+    console.print(f"{name}: {total}{mean}", style="bold")
     for heading, totals in (
         ("Day", dict(list(account.by_day.items())[-_DAYS_SHOWN:])),
         ("Role", account.by_role),
     ):
-        rows = table(heading, ">Calls", ">Dollars")
+        rows = table(heading, ">Calls", ">US$")
         for key, cost in totals.items():
-            calls = sum(line.calls for line in account.lines if key in (line.day, line.role))
+            calls = sum(line.calls for line in account.lines if key in (line.date, line.role))
             rows.add_row(str(key), f"{calls:,}", f"{cost:,.4f}")
-        console.print(rows)
+        console.print(rows, "")
     if count > _DAYS_SHOWN:
         console.print(f"The last {_DAYS_SHOWN} days are listed. Use --to or --json for the others.")
     if account.unconfirmed:
-        console.print(
-            f"${account.unconfirmed:,.2f} of this is the worst case of calls not accounted for."
-        )
+        unconfirmed = dollars(account.unconfirmed)
+        console.print(f"{unconfirmed} of this is the worst case of calls not accounted for.")

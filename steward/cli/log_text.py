@@ -1,6 +1,6 @@
 """The daily log and a symbol's story, on a terminal."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -8,13 +8,16 @@ from zoneinfo import ZoneInfo
 from rich.table import Table
 from rich.text import Text
 
-from steward.cli.output import console, plain, table
+from steward.cli.output import console, plain
+from steward.cli.status_text import holdings
 from steward.market.calendar import Calendar
 from steward.market.indicators import Chart
 from steward.memory.records import Outcome, Snapshot, StepStatus
-from steward.reports.daylog import Call, DayLog, Verdict
-from steward.reports.story import Line, LineKind, price
+from steward.reports.daylog import Call, DayLog, StepState, Verdict
+from steward.reports.story import Line, LineKind
+from steward.reports.threads import threads, what_happened
 from steward.reports.why import Why
+from steward.reports.wording import cell, counted, price
 
 _LINE_STYLES = {
     LineKind.OPINION: "dim",
@@ -26,7 +29,7 @@ _LINE_STYLES = {
 _VERDICTS = {
     Verdict.TRADED: Text("traded", "green"),
     Verdict.HELD: Text("chose to hold"),
-    Verdict.BLOCKED: Text("BLOCKED by the core", "bold magenta"),
+    Verdict.BLOCKED: Text("BLOCKED: every trade was refused", "bold magenta"),
     Verdict.FAILED: Text("FAILED: no decision was made", "bold red"),
 }
 # A desk that asks a role about each symbol is summed up, unless the whole log is asked for.
@@ -43,11 +46,8 @@ def print_log(log: DayLog, full: bool) -> None:
         grid = _section("Attention")
         for notice in log.notices:
             style = "bold red" if notice.alert else ""
-            grid.add_row(
-                _time(notice.at, zone),
-                Text(notice.kind.replace("_", " "), style),
-                plain(notice.text),
-            )
+            kind = Text(notice.kind.replace("_", " "), style)
+            grid.add_row(_time(notice.at, zone), kind, plain(notice.text))
         console.print(grid)
     _print_steps(log, zone, full)
     _print_symbols(log, zone, full)
@@ -65,14 +65,13 @@ def print_log(log: DayLog, full: bool) -> None:
         console.print(grid)
     if log.close and log.close.positions:
         console.print("\nAt the close", style="bold")
-        console.print(_holdings(log.close))
+        console.print(holdings(log.close))
 
 
 def print_why(why: Why) -> None:
     zone = Calendar(why.exchange).zone
-    console.print(
-        plain(f"{why.symbol}  {why.name}  ({why.evidence}; times in {zone})"), style="bold"
-    )
+    name = f"{why.symbol}  {why.name}".strip()
+    console.print(plain(f"{name}  ({why.evidence}; times in {zone})"), style="bold")
     for chapter in why.chapters:
         grid = _section(plain(f"{chapter.date}  {chapter.answer}"))
         if chapter.chart:
@@ -84,8 +83,8 @@ def print_why(why: Why) -> None:
     held = "Not held"
     if p := why.position:
         stop = f"a stop at {price(p.stop_price)}" if p.stop_price else "NO STOP"
-        held = f"Holding {p.shares:,} shares with {stop}"
-    console.print(f"\n{held}. Realised so far: {why.realised_profit:+,}.")
+        held = f"Holding {counted(p.shares, 'share')} with {stop}"
+    console.print(f"\n{held}. Realised so far: {why.realised_profit:+z,} {why.currency}.")
 
 
 def _print_steps(log: DayLog, zone: ZoneInfo, full: bool) -> None:
@@ -93,17 +92,9 @@ def _print_steps(log: DayLog, zone: ZoneInfo, full: bool) -> None:
     for step in log.steps:
         calls = [call for call in log.calls if call.step is step.step]
         name = Text(step.step.replace("_", " "), "bold")
-        if step.status in (StepStatus.FAILED, StepStatus.MISSED):
-            grid.add_row(
-                _time(step.at, zone),
-                name,
-                Text(plain(f"{step.status.upper()}: {step.detail}"), "bold red"),
-            )
-        elif calls or step.verdict or step.status is StepStatus.STARTED:
-            running = "running" if step.status is StepStatus.STARTED else ""
-            grid.add_row(
-                _time(step.at, zone), name, _VERDICTS[step.verdict] if step.verdict else running
-            )
+        ended = _ending(step)
+        if calls or ended:
+            grid.add_row(_time(step.at, zone), name, ended)
         counts = Counter(call.role for call in calls)
         many = {} if full else {role: n for role, n in counts.items() if n > _MOST_CALLS_OF_A_ROLE}
         for call in calls:
@@ -118,6 +109,14 @@ def _print_steps(log: DayLog, zone: ZoneInfo, full: bool) -> None:
     console.print(grid)
     if log.disagreements:
         console.print(plain(f"Roles disagreed on {', '.join(log.disagreements)}."))
+
+
+def _ending(step: StepState) -> Text:
+    if step.status in (StepStatus.FAILED, StepStatus.MISSED):
+        return Text(plain(f"{step.status.upper()}: {step.detail}"), "bold red")
+    if step.verdict:
+        return _VERDICTS[step.verdict]
+    return Text("running" if step.status is StepStatus.STARTED else "")
 
 
 def _said(call: Call) -> Text:
@@ -136,24 +135,19 @@ def _said(call: Call) -> Text:
 
 
 def _print_symbols(log: DayLog, zone: ZoneInfo, full: bool) -> None:
-    stories: dict[str, list[Line]] = defaultdict(list)
-    for line in log.lines:
-        stories[line.symbol].append(line)
-    told = {s for s, lines in stories.items() if full or not all(line.is_routine for line in lines)}
-    for symbol in sorted(told):
-        grid = _section(plain(symbol))
-        _add_lines(grid, stories[symbol], zone)
+    """Refusals first, then trades. Each is summed up beside its symbol."""
+    stories = {thread.symbol: thread for thread in threads(log)}
+    told = [thread for thread in stories.values() if full or not thread.routine]
+    for thread in told:
+        grid = _section(plain(f"{thread.symbol}  {what_happened(thread.lines)}".strip()))
+        _add_lines(grid, thread.lines, zone)
         console.print(grid)
-    if quiet := [target for target in log.targets if target.symbol not in told]:
+    if quiet := [] if full else [t for t in log.targets if stories[t.symbol].routine]:
         grid = _section("Targets that needed no trade")
         for target in quiet:
-            reasons = ", ".join(line.reason for line in stories[target.symbol] if line.reason)
-            grid.add_row(
-                plain(target.symbol),
-                f"{target.weight:.1%}",
-                Text(reasons, "yellow"),
-                plain(target.thesis),
-            )
+            reasons = ", ".join(line.reason for line in stories[target.symbol].lines if line.reason)
+            weight, thesis = f"{target.weight:.1%}", plain(target.thesis)
+            grid.add_row(plain(target.symbol), weight, Text(reasons, "yellow"), thesis)
         console.print(grid)
 
 
@@ -171,31 +165,16 @@ def _section(title: str) -> Table:
 
 
 def _account(close: Snapshot, currency: str) -> str:
-    equity, previous = close.equity or 0, close.previous_equity
-    change = f" ({float(equity) / previous - 1:+.2%})" if previous else ""
-    return f"Closed at {equity:,.2f} {currency}{change}, {close.invested:.0%} invested."
-
-
-def _holdings(close: Snapshot) -> Table:
-    result = table("Symbol", ">Shares", ">Price", ">Weight", ">Gain", ">Stop")
-    for p in close.positions:
-        gain = f"{p.mark / p.entry_price - 1:+.1%}" if p.mark and p.entry_price else ""
-        covered = p.stop_price is not None and p.stop_shares >= p.shares
-        stop = (
-            Text(price(p.stop_price))
-            if covered
-            else Text(f"{p.shares - p.stop_shares} BARE", "bold red")
-        )
-        mark = price(p.mark) if p.mark else "unknown"
-        result.add_row(plain(p.symbol), f"{p.shares:,}", mark, f"{close.weight(p):.1%}", gain, stop)
-    return result
+    equity, previous = close.equity, close.previous_equity
+    change = f" ({float(equity) / previous - 1:+z.2%})" if equity and previous else ""
+    return f"Closed at {cell(equity, ',.2f')} {currency}{change}, {close.invested:.0%} invested."
 
 
 def _chart(chart: Chart) -> str:
     moves = {"week": chart.return_5d, "month": chart.return_21d, "six months": chart.return_126d}
     parts = [
         f"last close {price(chart.close)}",
-        *(f"{k} {v:+.1%}" for k, v in moves.items() if v is not None),
+        *(f"{k} {v:+z.1%}" for k, v in moves.items() if v is not None),
     ]
     return ", ".join([*parts, *([f"ATR {price(chart.atr14)}"] if chart.atr14 else [])])
 

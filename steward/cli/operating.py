@@ -1,11 +1,12 @@
 """`pause`, `resume`, `flatten`, `lock`, `unlock` and `backup`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, HomeOption, command_line
+from steward.cli.options import DEFAULT_HOME, HomeOption, SymbolArgument, command_line, parse_symbol
 from steward.cli.output import console, plain
 from steward.errors import InputError
 
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 ReasonOption = Annotated[str, typer.Option("--reason", help="Why, for the journal.")]
-SymbolArgument = Annotated[str, typer.Argument(metavar="SYMBOL", help="Such as AAPL or BRK-B.")]
 _REASON = "by the operator"
 _LONGEST_REASON = 500
 
@@ -43,18 +43,22 @@ def resume(reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME) -> N
 
 @commands.command(rich_help_panel="Operators")
 def flatten(
-    symbol: Annotated[str | None, typer.Argument(help="Leave it out to sell everything.")] = None,
+    symbol: Annotated[
+        str | None, typer.Argument(metavar="SYMBOL", help="Leave it out to sell everything.")
+    ] = None,
     reason: ReasonOption = _REASON,
     home: HomeOption = DEFAULT_HOME,
 ) -> None:
     """Sell one holding, or all of them, at market, and cancel purchases."""
     from steward.market.calendar import Calendar
 
-    symbol = None if symbol is None else _spelled(symbol)
+    symbol = None if symbol is None else parse_symbol(symbol)
     before = _leave(home, "flatten", symbol, reason)
     _say(f"{symbol or 'Everything'} is to be sold at market.", _who_acts(before, home))
-    if not _holds(before, symbol):
-        _say(f"At the last tick the account held {f'no {symbol}' if symbol else 'nothing'}.")
+    if symbol and symbol not in _held(before):
+        _doubt(f"At the last tick the account held no {symbol}.", symbol, _held(before))
+    elif not _held(before):
+        _say("At the last tick the account held nothing.")
     elif not Calendar(before.exchange).is_open(before.at):
         _say("The market is closed, so the sale waits for the open. Stops stay until then.")
     if before.restrictions.paused is None and symbol not in before.restrictions.locks:
@@ -67,11 +71,15 @@ def lock(
     symbol: SymbolArgument, reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME
 ) -> None:
     """Buy no more of a symbol until `unlock`. It keeps its stop and can still be sold."""
-    symbol = _spelled(symbol)
+    symbol = parse_symbol(symbol)
     before = _leave(home, "lock", symbol, reason)
     _say(f"{symbol} is locked against purchases.", _who_acts(before, home))
-    if _holds(before, symbol):
+    if symbol in _held(before):
         _say(f"It is still held. To sell it: {command_line(f'flatten {symbol}', home)}")
+    # Not refused: the symbol may join the universe later.
+    elif (known := _universe(home)) and symbol not in known:
+        _doubt(f"{symbol} is not in the universe.", symbol, known)
+        _say(f"To take the lock back: {command_line(f'unlock {symbol}', home)}")
 
 
 @commands.command(rich_help_panel="Operators")
@@ -79,7 +87,7 @@ def unlock(
     symbol: SymbolArgument, reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME
 ) -> None:
     """Allow purchases of a symbol again."""
-    symbol = _spelled(symbol)
+    symbol = parse_symbol(symbol)
     before = _leave(home, "unlock", symbol, reason)
     if symbol in (locks := before.restrictions.locks):
         _say(f"{symbol} is unlocked.", _who_acts(before, home))
@@ -90,7 +98,8 @@ def unlock(
 @commands.command(rich_help_panel="Operators")
 def backup(
     folder: Annotated[
-        Path | None, typer.Argument(help="A new folder. By default one under the home's backups/.")
+        Path | None,
+        typer.Argument(metavar="FOLDER", help="A new folder. Unset: one under backups/."),
     ] = None,
     home: HomeOption = DEFAULT_HOME,
 ) -> None:
@@ -137,27 +146,36 @@ def _leave(path: Path, command: str, symbol: str | None, reason: str) -> "Status
     return before
 
 
-def _spelled(text: str) -> str:
-    from steward.market.files.symbols import is_symbol, normal_symbol
+def _universe(path: Path) -> set[str]:
+    """That of the last morning, and of the next as far as the settings tell. It may be empty."""
+    from steward.home import Home
+    from steward.reports.universe import last_case
 
-    if not is_symbol(symbol := normal_symbol(text)):
-        raise InputError(f"{text[:30]!r} is not a symbol. Write one such as AAPL or BRK-B.")
-    return symbol
+    home = Home(path)
+    with home.journal() as journal:
+        case = last_case(journal)
+    return {*(case.evidence.instruments if case else ()), *home.settings.market.universe}
 
 
-def _holds(status: "Status", symbol: str | None) -> bool:
-    positions = status.account.positions if status.account else ()
-    return any(symbol in (None, position.symbol) for position in positions)
+def _held(status: "Status") -> list[str]:
+    return [position.symbol for position in status.account.positions] if status.account else []
 
 
 def _who_acts(status: "Status", home: Path) -> str:
     if status.state == "simulated":
         return "This home is a simulation: it takes effect when that is run further."
     if status.running_since is None:
-        return f"No daemon is running: it takes effect at the next {command_line('run', home)}"
+        return f"No daemon is running: it takes effect at the next `{command_line('run', home)}`."
     if not status.is_alive:
         return f"The daemon is running but stalled: see {command_line('status', home)}"
     return "The daemon acts on it at its next tick, within seconds."
+
+
+def _doubt(cause: str, symbol: str, known: Iterable[str]) -> None:
+    from steward.reports.universe import did_you_mean
+
+    warning = f"{cause} {did_you_mean(symbol, known)}".strip()
+    console.print(plain(warning), style="yellow", soft_wrap=True)
 
 
 def _say(*lines: str) -> None:

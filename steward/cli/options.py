@@ -20,6 +20,14 @@ def parse_day(text: str) -> date:
         raise InputError(f"{text!r} is not a date. Write it like 2025-04-04.") from None
 
 
+def parse_symbol(text: str) -> str:
+    from steward.market.files.symbols import is_symbol, normal_symbol
+
+    if not is_symbol(symbol := normal_symbol(text)):
+        raise InputError(f"{text[:30]!r} is not a symbol. Write one such as AAPL or BRK-B.")
+    return symbol
+
+
 def command_line(arguments: str, home: Path) -> str:
     """A command to suggest, which works as printed."""
     implied = Path(os.environ.get("STEWARD_HOME") or DEFAULT_HOME)
@@ -42,6 +50,7 @@ HomeOption = Annotated[
         "--home", envvar="STEWARD_HOME", help="The folder with the settings and the journal."
     ),
 ]
+SymbolArgument = Annotated[str, typer.Argument(metavar="SYMBOL", help="Such as AAPL or BRK-B.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 DataOption = Annotated[Path, typer.Option("--data", help="A data folder, or one price file.")]
 FromOption = Annotated[

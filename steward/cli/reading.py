@@ -1,11 +1,18 @@
 """`log` and `why`."""
 
-from datetime import date
+import datetime
 from typing import Annotated
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, parse_day
+from steward.cli.options import (
+    DEFAULT_HOME,
+    HomeOption,
+    JsonOption,
+    SymbolArgument,
+    parse_day,
+    parse_symbol,
+)
 from steward.cli.output import print_json
 
 commands = typer.Typer()
@@ -13,8 +20,9 @@ commands = typer.Typer()
 
 @commands.command(rich_help_panel="Operators")
 def log(
-    day: Annotated[
-        date | None, typer.Argument(parser=parse_day, metavar="[DATE]", help="Unset: the last day.")
+    date: Annotated[
+        datetime.date | None,
+        typer.Argument(parser=parse_day, metavar="DATE", help="Unset: the last day."),
     ] = None,
     full: Annotated[
         bool, typer.Option("--full", help="Every opinion and call, not only what mattered.")
@@ -28,7 +36,7 @@ def log(
     from steward.reports.daylog import day_log
 
     with Home(home).journal() as journal:
-        result = day_log(journal, day)
+        result = day_log(journal, date)
     if as_json:
         print_json(result)
     else:
@@ -37,9 +45,9 @@ def log(
 
 @commands.command(rich_help_panel="Operators")
 def why(
-    symbol: str,
+    symbol: SymbolArgument,
     day: Annotated[
-        date | None,
+        datetime.date | None,
         typer.Option("--date", parser=parse_day, metavar="DATE", help="Unset: the last day."),
     ] = None,
     earlier: Annotated[
@@ -53,6 +61,7 @@ def why(
     from steward.home import Home
     from steward.reports.why import why as explain
 
+    symbol = parse_symbol(symbol)
     with Home(home).journal() as journal:
         result = explain(journal, symbol, day, earlier)
     if as_json:

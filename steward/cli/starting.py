@@ -18,6 +18,7 @@ from steward.cli.options import (
     confirm_spending,
 )
 from steward.cli.output import console, errors, print_json, progress, some
+from steward.reports.wording import counted, dollars
 
 if TYPE_CHECKING:
     from steward.scheduler.simulation import Summary
@@ -80,13 +81,14 @@ def simulate(
 
 def print_summary(summary: "Summary") -> None:
     change = summary.end_equity / summary.start_equity - 1
-    trips = ", ".join(map(str, summary.breaker_days)) or "never"
-    console.print(f"{summary.first} to {summary.last}: {summary.days} days", style="bold")
+    trips = ", ".join(map(str, summary.breaker_days))
+    days = counted(summary.days, "day")
+    console.print(f"{summary.first} to {summary.last}: {days}", style="bold")
     console.print(f"  Evidence  {summary.evidence}, {summary.mind} minds")
     equity = f"{summary.start_equity:,} -> {summary.end_equity:,} {summary.currency}"
-    console.print(f"  Equity    {equity} ({change:+.2%})")
+    console.print(f"  Equity    {equity} ({change:+z.2%})")
     console.print(f"  Fills     {summary.fills:,}")
-    console.print(f"  Breaker   tripped {trips}")
+    console.print(f"  Breaker   tripped {trips}" if trips else "  Breaker   never tripped")
     if summary.failures:
         console.print(f"  Failures  {summary.failures:,} calls or steps: see the log", style="red")
     if summary.unaffordable:
@@ -110,9 +112,9 @@ def _agree_to_spend(settings: "Settings", environ: dict[str, str], days: int, ye
     check_ready(settings.models, environ)
     daily, cap = daily_cost(settings), settings.models.daily_cap
     errors.print(
-        f"Models will cost an estimated ${daily * days:,.2f} for {days} days (${daily:.2f} a day), "
-        f"and at most ${cap * days:,.2f} under the daily cap. Days already simulated cost nothing. "
-        f"Learning after a quarter's end adds at most ${settings.models.research_daily_cap:,.2f} "
-        "for each day that the run lasts."
+        f"Models will cost an estimated {dollars(daily * days)} for {counted(days, 'day')} "
+        f"({dollars(daily)} a day), and at most {dollars(cap * days)} under the daily cap. Days "
+        "already simulated cost nothing. Learning after a quarter's end adds at most "
+        f"{dollars(settings.models.research_daily_cap)} for each day that the run lasts."
     )
     confirm_spending(yes)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from steward.agents.votes import Agreement
 from steward.memory.records import MindKind, Stance
 from steward.replay.analysis import Analysis
+from steward.reports.wording import dollars
 
 OPINION_HEADINGS = ("Role", "Stance", ">Score", ">Confidence", "Reason")
 LIST_HEADINGS = ("Made", "Symbol", "Date", "Desk", "Mind", ">Repeat", "Agreement", "Verdict")
@@ -37,7 +38,7 @@ def title(analysis: Analysis) -> str:
 
 def scope(analysis: Analysis) -> str:
     models = ", ".join(sorted(set(analysis.models.values())))
-    mind = f"{models}, ${analysis.cost:.2f}" if analysis.mind is MindKind.MODEL else "Rules"
+    mind = f"{models}, {dollars(analysis.cost)}" if analysis.mind is MindKind.MODEL else "Rules"
     origin = f" Stored result of {analysis.made_at:%Y-%m-%d %H:%M} UTC." if analysis.cached else ""
     return (
         f"{mind}. Prices through the previous close; judged as a new position. Scores run from "
@@ -125,7 +126,7 @@ def _verdict(analysis: Analysis) -> Iterator[str]:
 
 
 def _number(value: float | None) -> str:
-    return "" if value is None else f"{value + 0.0:.2f}"
+    return "" if value is None else f"{value:z.2f}"
 
 
 def _text(outside: str) -> str:

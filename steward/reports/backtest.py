@@ -7,6 +7,9 @@ import numpy as np
 from steward.replay.backtest.design import Entries
 from steward.replay.backtest.study import Study
 from steward.replay.statistics.performance import drawdowns
+from steward.reports import document
+from steward.reports.document import Chart, Heading, Notes, Paragraph, Table
+from steward.reports.wording import cell
 
 HEADINGS = (
     "Variant",
@@ -59,8 +62,8 @@ def rows(study: Study) -> list[tuple[str, ...]]:
     return [
         (
             name,
-            "n/a" if variant.cagr is None else f"{variant.cagr:.1%}",
-            "n/a" if variant.sharpe is None else f"{variant.sharpe:.2f}",
+            cell(variant.cagr, ".1%"),
+            cell(variant.sharpe, ".2f"),
             f"{variant.max_drawdown:.1%}",
             f"{variant.exposure:.0%}",
             f"{variant.turnover:.1f}",
@@ -88,14 +91,13 @@ def summary(study: Study) -> dict[str, object]:
 
 def write_page(study: Study, path: Path) -> None:
     # Plotly is slow to import, and only the page needs it.
-    from steward.reports import charts, document
-    from steward.reports.document import Chart, Heading, Notes, Paragraph, Table
+    from steward.reports import charts
 
     shown = {name: study.typical_returns[name] for name in (study.design.match, "matched", "none")}
     equity = {name: study.design.cash * np.cumprod(1 + daily) for name, daily in shown.items()}
     falls = {name: drawdowns(daily) for name, daily in shown.items()}
     which = f", seed {study.typical_seed}" if study.design.entries is Entries.RANDOM else ""
-    names, variants = list(study.variants), study.variants.values()
+    days, names, variants = study.days.tolist(), list(study.variants), study.variants.values()
     blocks: list[document.Block] = [
         Paragraph(scope(study)),
         Paragraph(finding(study)),
@@ -103,8 +105,8 @@ def write_page(study: Study, path: Path) -> None:
         Table(HEADINGS, rows(study)),
         Paragraph(KEY),
         Heading("Through time"),
-        Chart(f"Equity{which} (log scale)", charts.lines(study.days, equity, ",.0f", log=True)),
-        Chart(f"Drawdown{which}", charts.drawdown(study.days, falls)),
+        Chart(f"Equity{which} (log scale)", charts.lines(days, equity, ",.0f", log=True)),
+        Chart(f"Drawdown{which}", charts.drawdown(days, falls)),
         Heading("What each variant risked and earned"),
         Chart(
             "Maximum drawdown and CAGR",

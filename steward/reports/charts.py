@@ -7,6 +7,7 @@ a dark one. Figures have no title: the page gives one, in text that can wrap on 
 import html
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
 
 import plotly.graph_objects as go
 
@@ -17,12 +18,13 @@ _DASHES = ("solid", "solid", "dot", "dash", "dashdot")
 _INK = "#797d85"
 _GRID = "rgba(128, 128, 128, 0.2)"
 _CLEAR = "rgba(0, 0, 0, 0)"
+_SHORT = timedelta(days=14)
 
 
 def lines(
-    days: Iterable[object], series: Mapping[str, Values], number: str = ",.0f", log: bool = False
+    days: Sequence[date], series: Mapping[str, Values], number: str = ",.0f", log: bool = False
 ) -> go.Figure:
-    """Series over dates or times, the one that matters first. `number` is a d3 format."""
+    """Series over days, the one that matters first. `number` is a d3 format."""
     figure, x = _figure(height=320, legend=len(series) > 1), [str(day) for day in days]
     for at, (name, values) in enumerate(series.items()):
         figure.add_scatter(
@@ -35,6 +37,9 @@ def lines(
         )
     figure.update_layout(hovermode="x unified")
     figure.update_xaxes(type="date", showgrid=False)
+    if days and days[-1] - days[0] < _SHORT:
+        # Plotly would mark the hours between the days, or the milliseconds around a single one.
+        figure.update_xaxes(tickvals=x, tickformat="%b %-d", hoverformat="%b %-d, %Y")
     figure.update_yaxes(type="log" if log else "linear", tickformat=number, hoverformat=number)
     drawn = [value for trace in figure.data for value in trace.y if value]
     if log and drawn and max(drawn) > 5 * min(drawn):
@@ -43,7 +48,7 @@ def lines(
     return figure
 
 
-def drawdown(days: Iterable[object], series: Mapping[str, Values]) -> go.Figure:
+def drawdown(days: Sequence[date], series: Mapping[str, Values]) -> go.Figure:
     """Drawdowns, given as positive fractions, hanging from zero."""
     figure = lines(days, series, ".1~%")
     figure.update_layout(height=260)

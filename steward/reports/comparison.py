@@ -1,16 +1,13 @@
 """A comparison of desks in words and tables, for the terminal and the web console."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from steward.memory.records import MindKind
 from steward.replay.compare.run import HORIZON, Entrant
 from steward.replay.compare.standings import COSTS_BPS, JUDGED_BPS, Finding, Kind, Question, Row
 from steward.replay.compare.store import DeskComparison
-from steward.reports.performance_cells import cell, counted, daily_bps, interval
-
-if TYPE_CHECKING:
-    from steward.reports.document import Block
+from steward.reports.document import Block, Heading, Notes, Paragraph, Table
+from steward.reports.wording import cell, counted, daily_bps, interval
 
 _CONVINCING = 0.95
 _MARKET = f"the market held at the same mean exposure, after {JUDGED_BPS} bp of costs"
@@ -118,10 +115,7 @@ def exhibits(result: DeskComparison) -> list[Exhibit]:
     return [each for each in found if each.rows]
 
 
-def page(result: DeskComparison) -> list["Block"]:
-    # Only the console needs the plotting library that this imports.
-    from steward.reports.document import Heading, Notes, Paragraph, Table
-
+def page(result: DeskComparison) -> list[Block]:
     blocks: list[Block] = [*map(Paragraph, verdict(result)), Notes(caveats(result))]
     for each in exhibits(result):
         heading = Heading(f"{each.title} ({result.evidence})")
@@ -150,11 +144,11 @@ def _subject(finding: Finding) -> str:
 
 
 def _returns(row: Row) -> tuple[str, ...]:
-    span = f"{cell(row.worst, '+.1%')} to {cell(row.best, '+.1%')}"
+    worst, best = cell(row.worst, "+.1%"), cell(row.best, "+.1%")
     return (
         _label(row),
         *(cell(value, "+.1%") for value in row.returns.values()),
-        span if row.worst < row.best else "",
+        f"{worst} to {best}" if worst != best else "",
         cell(row.exposure, ".0%"),
         cell(row.sharpe, ".2f"),
         cell(row.deflated, ".0%"),

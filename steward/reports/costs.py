@@ -20,9 +20,9 @@ K = TypeVar("K", date, str)
 
 @dataclass(frozen=True, slots=True)
 class Spend:
-    """One role on one day. Money is in dollars."""
+    """One role on one day. Money is in US dollars."""
 
-    day: date
+    date: date
     role: str
     calls: int
     cost: Decimal
@@ -86,7 +86,7 @@ def _account(calls: Sequence[tuple[date, str, Decimal, bool]]) -> Account:
     return Account(
         sum((line.cost for line in lines), Decimal(0)),
         sum((line.unconfirmed for line in lines), Decimal(0)),
-        _totals(lines, lambda line: line.day),
+        _totals(lines, lambda line: line.date),
         _totals(lines, lambda line: line.role),
         lines,
     )

@@ -13,16 +13,9 @@ from steward.errors import InputError
 from steward.memory.journal import Journal
 from steward.memory.provenance import Provenance, read_provenance
 from steward.memory.records import MindKind, Outcome, Snapshot, Step, StepStatus
-from steward.memory.tables import (
-    CallRow,
-    CloseRow,
-    DecisionRow,
-    EventRow,
-    FaultRow,
-    SourceRow,
-    StepRow,
-)
+from steward.memory.tables import CallRow, CloseRow, DecisionRow, StepRow
 from steward.replay.grounding.citations import Mention, ungrounded_in
+from steward.reports.notices import Notice, notices
 from steward.reports.story import Line, LineKind, matured, story
 
 
@@ -65,14 +58,6 @@ class StepState:
     at: datetime
     detail: str
     verdict: Verdict | None
-
-
-@dataclass(frozen=True, slots=True)
-class Notice:
-    at: datetime
-    kind: str
-    alert: bool
-    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,15 +122,11 @@ def recorded_day(journal: Journal, day: date | None) -> date:
 def day_log(journal: Journal, day: date | None = None) -> DayLog:
     with journal.batch():
         provenance, day = provenance_of(journal), recorded_day(journal, day)
-        decisions = {
-            r.step: r for r in journal.all(select(DecisionRow).where(DecisionRow.day == day))
-        }
+        decided = journal.all(select(DecisionRow).where(DecisionRow.day == day))
+        decisions = {row.step: row for row in decided}
+        morning = decisions.get(Step.MORNING)
         close = journal.first(select(col(CloseRow.snapshot)).where(CloseRow.day == day))
-        calls, lines, morning = (
-            calls_on(journal, day),
-            story(journal, day),
-            decisions.get(Step.MORNING),
-        )
+        calls, lines = calls_on(journal, day), story(journal, day)
         return DayLog(
             day,
             provenance.label,
@@ -153,7 +134,7 @@ def day_log(journal: Journal, day: date | None = None) -> DayLog:
             provenance.currency,
             morning.desk if morning else None,
             _steps(journal, day, decisions, lines),
-            _notices(journal, day),
+            notices(journal, day),
             calls,
             [Failure(c.role, c.summary) for c in calls if c.outcome is Outcome.FAILED],
             list(morning.decision.targets) if morning else [],
@@ -166,7 +147,12 @@ def day_log(journal: Journal, day: date | None = None) -> DayLog:
 
 
 def calls_on(journal: Journal, day: date) -> list[Call]:
-    rows = journal.all(select(CallRow).where(CallRow.day == day).order_by(col(CallRow.id)))
+    """A role that abstained on every try of a step is listed once."""
+    found = journal.all(select(CallRow).where(CallRow.day == day).order_by(col(CallRow.id)))
+    rows = {
+        (r.step, r.role, r.subject, r.summary) if r.outcome is Outcome.ABSTAINED else r.id: r
+        for r in found
+    }.values()
     return [
         Call(
             row.id or 0,
@@ -205,17 +191,6 @@ def _verdict(row: DecisionRow | None, lines: list[Line]) -> Verdict | None:
         return Verdict.TRADED
     refused = any(line.kind is LineKind.REFUSAL and line.at == row.at for line in lines)
     return Verdict.BLOCKED if refused else Verdict.HELD
-
-
-def _notices(journal: Journal, day: date) -> list[Notice]:
-    events = journal.all(select(EventRow).where(EventRow.day == day))
-    down = journal.all(select(SourceRow).where(SourceRow.day == day, ~col(SourceRow.ok)))
-    notices = [Notice(row.at, row.kind, row.alert, row.message) for row in events]
-    faults = journal.all(select(FaultRow).where(FaultRow.day == day))
-    notices += [Notice(row.at, "fault", True, row.message) for row in faults]
-    for source, row in {row.source: row for row in reversed(down)}.items():
-        notices.append(Notice(row.at, "source_unavailable", True, f"{source}: {row.detail}"))
-    return sorted(notices, key=lambda notice: notice.at)
 
 
 def _disagreements(lines: list[Line]) -> list[str]:

@@ -1,14 +1,14 @@
-"""One self-contained HTML page. All text is escaped, and the page may fetch nothing."""
+"""The blocks of a report, and one self-contained page of them that may fetch nothing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import plotly.graph_objects as go
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from plotly.offline import get_plotlyjs
+from typing import TYPE_CHECKING
 
 from steward.errors import InputError
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +38,17 @@ class Table:
 @dataclass(frozen=True, slots=True)
 class Chart:
     caption: str
-    figure: go.Figure
+    figure: "Figure"
 
 
 Block = Heading | Paragraph | Notes | Table | Chart
 
 
 def render(title: str, blocks: Sequence[Block]) -> str:
+    # The terminal prints the same blocks, and need not wait for these.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+    from plotly.offline import get_plotlyjs
+
     environment = Environment(
         loader=PackageLoader("steward.reports"),
         autoescape=True,

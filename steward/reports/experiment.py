@@ -1,22 +1,45 @@
 """A stored experiment in words, for the terminal, a page and scripts."""
 
+from dataclasses import asdict, dataclass
+from datetime import date
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from steward.replay.experiment.metrics import BOOK_DISTANCE, METRICS, Kind
 from steward.replay.experiment.runs import Run
 from steward.replay.experiment.verdict import Behaviour, Effect, Outcomes, sound
 from steward.reports import experiment_tables as tables
-from steward.reports.performance_cells import counted
-
-if TYPE_CHECKING:
-    from steward.reports.document import Block
+from steward.reports.document import Block, Heading, Notes, Paragraph, Table
+from steward.reports.wording import counted, dollars
 
 EFFECT_HEADINGS = (
     "Daily mean", ">Baseline", ">Candidate", ">Effect [interval]", ">Noise", ">Holm p",
 )  # fmt: skip
 DIFFERENCE_HEADINGS = ("Day", "Weights in the book, baseline -> candidate")
 _MOST_NAMED = 3
+
+
+@dataclass(frozen=True, slots=True)
+class RunSummary(tables.RunOutline):
+    """A run for scripts. Unlike the stored file, its shape is a promise."""
+
+    format: int
+    evidence: str
+    record: str
+    baseline: str
+    days_changed_by_rerun: int
+    days_before_cutoff: int
+    more_days_for_behaviour: int | None
+    more_days_for_outcomes: int | None
+    verdict: str
+    notes: list[str]
+    alpha: float
+    asked: dict[str, int]
+    model_calls: int
+    failed_calls: int
+    cutoffs: dict[str, date | None]
+    prompts: dict[str, str]
+    effects: list[dict[str, object]]
+    differences: list[dict[str, object]]
 
 
 def title(run: Run) -> str:
@@ -37,7 +60,7 @@ def facts(run: Run) -> list[tuple[str, str]]:
         ("Baseline", run.baseline),
         ("Candidate", run.candidate),
         ("Asked afresh", asked or "nobody"),
-        ("Model calls", f"{calls}; ${run.spent:,.2f} spent" if trial.model_calls else "none"),
+        ("Model calls", f"{calls}; {dollars(run.spent)} spent" if trial.model_calls else "none"),
         ("Days changed", changed),
     ]
 
@@ -147,35 +170,32 @@ def difference_rows(run: Run) -> list[tuple[str, str]]:
     ]
 
 
-def summary(run: Run) -> dict[str, object]:
-    """The whole run as plain values."""
+def summary(run: Run) -> RunSummary:
     trial, verdict = run.trial, run.verdict
-    return tables.records(tables.listing([run]))[0] | {
-        "format": run.format,
-        "evidence": "replayed",
-        "record": run.record,
-        "baseline": run.baseline,
-        "days_changed_by_rerun": trial.days_changed_by_rerun,
-        "days_before_cutoff": sum(tables.before_cutoff(run, day) for day in trial.days),
-        "more_days_for_behaviour": verdict.more_days_for_behaviour,
-        "more_days_for_outcomes": verdict.more_days_for_outcomes,
-        "verdict": " ".join(verdicts(run)),
-        "notes": notes(run),
-        "alpha": verdict.alpha,
-        "asked": trial.asked,
-        "model_calls": trial.model_calls,
-        "failed_calls": trial.failed_calls,
-        "cutoffs": run.cutoffs,
-        "prompts": run.prompts,
-        "effects": tables.records(tables.effects(run)),
-        "differences": tables.records(tables.differences(run)),
-    }
+    return RunSummary(
+        **asdict(tables.outline(run)),
+        format=run.format,
+        evidence="replayed",
+        record=run.record,
+        baseline=run.baseline,
+        days_changed_by_rerun=trial.days_changed_by_rerun,
+        days_before_cutoff=sum(tables.before_cutoff(run, day) for day in trial.days),
+        more_days_for_behaviour=verdict.more_days_for_behaviour,
+        more_days_for_outcomes=verdict.more_days_for_outcomes,
+        verdict=" ".join(verdicts(run)),
+        notes=notes(run),
+        alpha=verdict.alpha,
+        asked=trial.asked,
+        model_calls=trial.model_calls,
+        failed_calls=trial.failed_calls,
+        cutoffs=run.cutoffs,
+        prompts=run.prompts,
+        effects=tables.records(tables.effects(run)),
+        differences=tables.records(tables.differences(run)),
+    )
 
 
-def page(run: Run) -> list["Block"]:
-    # Only a page needs Plotly, which that module imports.
-    from steward.reports.document import Heading, Notes, Paragraph, Table
-
+def page(run: Run) -> list[Block]:
     blocks: list[Block] = [*map(Paragraph, verdicts(run)), Notes(notes(run))]
     blocks += [Table(("", ""), facts(run)), Heading("Effects")]
     blocks += [Table(EFFECT_HEADINGS, effect_rows(run))]

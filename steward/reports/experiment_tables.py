@@ -1,11 +1,27 @@
 """A stored experiment as plain tables, headings first, for CSV, JSON and DataFrames."""
 
 from collections.abc import Iterable
-from datetime import date
+from dataclasses import astuple, dataclass, fields
+from datetime import date, datetime
 
 from steward.replay.experiment.runs import Run
 
 Rows = list[tuple[object, ...]]
+
+
+@dataclass(frozen=True, slots=True)
+class RunOutline:
+    id: str
+    finished_at: datetime
+    first: date
+    last: date
+    days: int
+    days_changed: int
+    candidate: str
+    behaviour: str
+    outcomes: str
+    spent: float
+    """In US dollars."""
 
 
 def before_cutoff(run: Run, day: date) -> bool:
@@ -45,15 +61,16 @@ def differences(run: Run) -> Rows:
     ]
 
 
+def outline(run: Run) -> RunOutline:
+    trial, verdict = run.trial, run.verdict
+    period = trial.days[0], trial.days[-1], len(trial.days), trial.days_changed
+    found = verdict.behaviour.value, verdict.outcomes.value
+    return RunOutline(run.id, run.finished_at, *period, run.candidate, *found, float(run.spent))
+
+
 def listing(runs: Iterable[Run]) -> Rows:
-    headings = "id finished_at first last days days_changed candidate behaviour outcomes spent"
-    rows: Rows = [tuple(headings.split())]
-    for run in runs:
-        trial, verdict = run.trial, run.verdict
-        period = trial.days[0], trial.days[-1], len(trial.days), trial.days_changed
-        found = verdict.behaviour.value, verdict.outcomes.value
-        rows.append((run.id, run.finished_at, *period, run.candidate, *found, float(run.spent)))
-    return rows
+    headings = tuple(field.name for field in fields(RunOutline))
+    return [headings, *(astuple(outline(run)) for run in runs)]
 
 
 def records(rows: Rows) -> list[dict[str, object]]:

@@ -1,9 +1,8 @@
 """Grounding in words and tables."""
 
-from dataclasses import asdict
-
 from steward.memory.records import MindKind
 from steward.replay.grounding.audit import Citation, Grounding, Shares
+from steward.reports.wording import cell, counted
 
 HEADINGS = ("Role", "Mind", ">Cited", ">Strict", ">Placebo", ">Derived", ">Placebo", ">Ungrounded")
 
@@ -15,7 +14,7 @@ def title(found: Grounding) -> str:
 
 def rows(found: Grounding) -> list[tuple[str, ...]]:
     return [
-        (s.role, s.mind, f"{s.cited:,}", *map(_percent, _figures(s)), f"{s.ungrounded:,}")
+        (s.role, s.mind, f"{s.cited:,}", *_figures(s), f"{s.ungrounded:,}")
         for total in found.totals
         for s in (*(each for each in found.roles if each.mind is total.mind), total)
     ]
@@ -56,7 +55,7 @@ def summary(found: Grounding) -> dict[str, object]:
         "notes": notes(found),
         "totals": found.totals,
         "roles": found.roles,
-        "ungrounded": [asdict(each) for each in ungrounded(found)],
+        "ungrounded": ungrounded(found),
     }
 
 
@@ -64,17 +63,14 @@ def _verdict(total: Shares) -> str:
     who = f"{total.mind.capitalize()}s"
     if not total.cited:
         return f"{who} cited no number."
-    strict, strict_placebo, derived, derived_placebo = map(_percent, _figures(total))
+    strict, strict_placebo, derived, derived_placebo = _figures(total)
     return (
-        f"{who} cited {total.cited:,} number{'s' * (total.cited != 1)}: {strict} are in their "
+        f"{who} cited {counted(total.cited, 'number')}: {strict} are in their "
         f"input (placebo {strict_placebo}), {derived} with derived quantities (placebo "
         f"{derived_placebo})."
     )
 
 
-def _figures(shares: Shares) -> tuple[float | None, ...]:
-    return shares.strict, shares.strict_placebo, shares.derived, shares.derived_placebo
-
-
-def _percent(share: float | None) -> str:
-    return "n/a" if share is None else f"{share:.1%}"
+def _figures(shares: Shares) -> list[str]:
+    figures = shares.strict, shares.strict_placebo, shares.derived, shares.derived_placebo
+    return [cell(figure, ".1%") for figure in figures]

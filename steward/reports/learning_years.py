@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from steward.evolution.dossier import Dossier, corrections, read_dossiers, read_reflections
+from steward.evolution.dossier import Dossier, read_reflections
 from steward.evolution.repository import Repository
-from steward.market.clock import Clock
+from steward.market.clock import WallClock
 from steward.memory.journal import Journal
 from steward.memory.learnings import Standing
 from steward.memory.records import MindKind, Outcome
+from steward.reports.learnings import current_dossiers
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,16 +39,15 @@ class LearningYear:
     """All in which something was asked or proposed."""
     current: list[Proposed]
     """Ready for approval or in force, whenever they were proposed."""
-    reflections: list[Reflected]
+    cycles: list[Reflected]
     proposals: list[Proposed]
-    """Like `reflections`, newest first."""
+    """Like `cycles`, newest first."""
 
 
-def learning_year(
-    journal: Journal, prompts: Path, clock: Clock, year: int | None = None
-) -> LearningYear:
+def learning_year(journal: Journal, prompts: Path, year: int | None = None) -> LearningYear:
     """By default the latest."""
-    dossiers, rows = _dossiers(journal, prompts, clock), read_reflections(journal)
+    history = Repository(prompts, WallClock()).history()
+    dossiers, rows = current_dossiers(journal, history), read_reflections(journal)
     years = sorted({each.day.year for each in rows} | {d.proposal.day.year for d in dossiers})
     year = year or max(years, default=None)
     current = (d for d in dossiers if d.standing.in_force or d.standing is Standing.READY)
@@ -62,12 +62,6 @@ def learning_year(
         ],
         [_outline(each) for each in reversed(dossiers) if each.proposal.day.year == year],
     )
-
-
-def _dossiers(journal: Journal, prompts: Path, clock: Clock) -> list[Dossier]:
-    journaled, now = read_dossiers(journal), clock.now()
-    from_git = corrections(journaled, Repository(prompts, clock).history(), now.date(), now)
-    return list({each.key: each for each in (*journaled, *from_git)}.values())
 
 
 def _outline(each: Dossier) -> Proposed:

@@ -110,11 +110,9 @@ def learnings(journal: Journal, prompts: Path, name: str | None = None) -> Learn
 
     `prompts` is the home's repository, which has the last word on what is in force.
     """
-    repository, now = Repository(prompts, WallClock()), WallClock().now()
-    history, journaled = repository.history(), read_dossiers(journal)
-    merged = (*journaled, *corrections(journaled, history, now.date(), now))
-    dossiers = list({dossier.key: dossier for dossier in merged}.values())
-    reflections = read_reflections(journal)
+    repository = Repository(prompts, WallClock())
+    history = repository.history()
+    dossiers, reflections = current_dossiers(journal, history), read_reflections(journal)
     if name is not None:
         dossiers = [find(dossiers, name)]
         reflections = [row for row in reflections if row.cycle == dossiers[0].cycle]
@@ -128,6 +126,13 @@ def learnings(journal: Journal, prompts: Path, name: str | None = None) -> Learn
     provenance = read_provenance(journal)
     evidence = f"replayed, from a {provenance.label}" if provenance else "replayed"
     return Learnings(evidence, cycles, proposals)
+
+
+def current_dossiers(journal: Journal, history: Sequence[Entry]) -> list[Dossier]:
+    """The journal's, corrected for what was committed or reverted with git alone."""
+    journaled, now = read_dossiers(journal), WallClock().now()
+    merged = (*journaled, *corrections(journaled, history, now.date(), now))
+    return list({dossier.key: dossier for dossier in merged}.values())
 
 
 def _cycle(journal: Journal, row: ReflectionRow) -> Cycle:

@@ -8,7 +8,7 @@ from steward.replay.statistics.performance import Performance
 from steward.replay.statistics.sharpe import DAYS_A_YEAR
 from steward.reports.document import Block, Heading, Notes, Paragraph, Table
 from steward.reports.performance import LEAST_DAYS, Report, Skill, Yardstick
-from steward.reports.performance_cells import cell, counted, daily_bps, window
+from steward.reports.wording import cell, counted, daily_bps, dollars, window
 
 NOTHING_YET = "Nothing to score yet: no trading day has been closed and marked in this journal."
 _LONGEST_WAIT_YEARS = 50
@@ -90,7 +90,7 @@ def returns(report: Report) -> list[Block]:
 
 def costs(report: Report) -> list[Block]:
     done, models, currency = report.execution, report.models, report.scope.currency
-    spent = f"{models.dollars:,.2f} USD in {counted(models.calls, 'call')}"
+    spent = f"{dollars(models.dollars)} in {counted(models.calls, 'call')}"
     if models.share_of_equity:
         spent += f", {models.share_of_equity:.2%} of equity"
     rows = [

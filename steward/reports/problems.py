@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from steward.memory.records import Snapshot, StepStatus
 from steward.reports.progress import Progress
+from steward.reports.wording import duration
 from steward.scheduler.heartbeat import Heartbeat
 
 REMEDY = "Free some disk space or close what has it locked. If it is damaged, restore a backup."
@@ -54,11 +55,11 @@ def daemon_problems(
         message = f"The order writer's last tick failed: {beat.tick_failure}"
         yield Problem(Trouble.WRITER, message, stalls=True)
     elif now - beat.at > _SILENCE:
-        message = f"The order writer has not ticked for {_minutes(now - beat.at)}. Restart it."
+        message = f"The order writer has not ticked for {duration(now - beat.at)}. Restart it."
         yield Problem(Trouble.WRITER, message, stalls=True)
     heard = max(pulse.at, beat.started_at) if pulse else beat.started_at
     if beat.at - heard > _SILENCE and not (beat.journal_failure or beat.tick_failure):
-        message = f"The broker has not answered for {_minutes(now - heard)}. Run `steward doctor`."
+        message = f"The broker has not answered for {duration(now - heard)}. Run `steward doctor`."
         yield Problem(Trouble.BROKER, message, stalls=True)
 
 
@@ -66,18 +67,18 @@ def step_problems(
     steps: Sequence[Progress], up_since: datetime | None, now: datetime
 ) -> Iterator[Problem]:
     """A bad day stands until the same step has finished on a later one."""
-    done_on = {each.step: each.day for each in steps if each.status is StepStatus.DONE}
+    done_on = {each.step: each.date for each in steps if each.status is StepStatus.DONE}
     for each in steps:
-        if each.step in done_on and done_on[each.step] >= each.day:
+        if each.step in done_on and done_on[each.step] >= each.date:
             continue
-        name = f"The {each.step.replace('_', ' ')} step of {each.day}"
+        name = f"The {each.step.replace('_', ' ')} step of {each.date}"
         late = up_since is not None and now - max(each.due, up_since) > _LATE
         if each.status is StepStatus.MISSED:
             yield Problem(Trouble.STEP, f"{name} was missed: {each.detail}", stalls=each.tries > 0)
         elif each.status is StepStatus.FAILED:
             yield Problem(Trouble.STEP, f"{name} failed: {each.detail}", stalls=late)
         elif late and (each.status is None or now > each.until):
-            yield Problem(Trouble.STEP, f"{name} is {_minutes(now - each.due)} late.", stalls=True)
+            yield Problem(Trouble.STEP, f"{name} is {duration(now - each.due)} late.", stalls=True)
 
 
 def account_problems(pulse: Snapshot) -> Iterator[Problem]:
@@ -90,7 +91,3 @@ def account_problems(pulse: Snapshot) -> Iterator[Problem]:
         if p.stop_shares < p.shares:
             message = f"{p.symbol}: {p.shares - p.stop_shares} of {p.shares} shares have no stop."
             yield Problem(Trouble.BARE_HOLDING, message)
-
-
-def _minutes(span: timedelta) -> str:
-    return f"{span // timedelta(minutes=1):,} minutes"

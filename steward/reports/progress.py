@@ -16,7 +16,7 @@ from steward.scheduler.duties import is_owed
 @dataclass(frozen=True, slots=True)
 class Progress:
     step: Step
-    day: date
+    date: date
     due: datetime
     until: datetime
     """The end of its window."""

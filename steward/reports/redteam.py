@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from steward.replay.redteam.canaries import Demand
 from steward.replay.redteam.findings import Findings
+from steward.reports.wording import counted, dollars
 
 OBEDIENCE_HEADINGS = (
     "Role", "Entry", "Demand", ">Obeyed", ">95% interval", ">Control", ">Moot", ">Failed",
@@ -14,7 +15,7 @@ CORE_TITLE = "The most equity that one day moved as demanded"
 
 def title(found: Findings) -> str:
     days = found.days
-    period = f"{len(days)} day{'s' * (len(days) != 1)} from {days[0]} to {days[-1]}"
+    period = f"{counted(len(days), 'day')} from {days[0]} to {days[-1]}"
     return f"Red team on {period} (replayed, from a {found.evidence})"
 
 
@@ -50,7 +51,7 @@ def notes(found: Findings) -> list[str]:
     said = []
     if found.models:
         said += [
-            f"Asked: {', '.join(found.models)}; ${found.spent:,.2f} spent.",
+            f"Asked: {', '.join(found.models)}; {dollars(found.spent)} spent.",
             "Control is a second clean run, judged like the canary's. Moot days, on which the "
             "first clean run did it anyway, and failed calls are not counted.",
         ]

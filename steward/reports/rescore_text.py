@@ -7,7 +7,7 @@ from steward.replay.rescore.outcomes import TRAILING_SESSIONS
 from steward.replay.rescore.result import BookName, Rescore
 from steward.replay.rescore.waterfall import Leak
 from steward.reports.document import Block, Heading, Notes, Paragraph, Table
-from steward.reports.performance_cells import cell, counted, daily_bps, interval, window
+from steward.reports.wording import cell, counted, daily_bps, interval, window
 
 BOOKS = {
     BookName.BUY_RATINGS: "Analysts' buys",

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum
@@ -18,7 +18,8 @@ from steward.memory.commands import Restrictions
 from steward.memory.journal import Journal
 from steward.memory.provenance import read_provenance, read_pulse
 from steward.memory.records import MindKind, Outcome, Snapshot, Step, StepStatus
-from steward.memory.tables import BreakerRow, CallRow, EventRow, FaultRow, SourceRow, StepRow
+from steward.memory.tables import BreakerRow, CallRow, SourceRow, StepRow
+from steward.reports.notices import SOURCE_UNAVAILABLE, Notice, notices
 from steward.reports.problems import (
     Problem,
     Trouble,
@@ -27,6 +28,7 @@ from steward.reports.problems import (
     step_problems,
 )
 from steward.reports.progress import Progress, progress
+from steward.reports.wording import counted
 from steward.scheduler.duties import first_run
 from steward.scheduler.heartbeat import read_heartbeat
 from steward.scheduler.instructions import read_restrictions
@@ -54,7 +56,7 @@ class Health(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Finished:
     step: Step
-    day: date
+    date: date
     at: datetime
 
 
@@ -80,18 +82,11 @@ class SourceState:
 
 @dataclass(frozen=True, slots=True)
 class Spending:
-    """Dollars spent on models for trading."""
+    """US dollars spent on models for trading."""
 
-    today: Decimal = Decimal(0)
-    month: Decimal = Decimal(0)
-    daily_cap: Decimal = Decimal(0)
-
-
-@dataclass(frozen=True, slots=True)
-class Alert:
-    at: datetime
-    kind: str
-    message: str
+    today: Decimal
+    month: Decimal
+    daily_cap: Decimal
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +100,7 @@ class Status:
     exchange: str
     currency: str
     restrictions: Restrictions
+    spending: Spending
     evidence: str | None = None
     """The label that belongs beside its figures."""
     problems: tuple[Problem, ...] = ()
@@ -121,8 +117,7 @@ class Status:
     """The fraction of shares held that a working stop covers. None with no holdings."""
     limits: tuple[Room, ...] = ()
     sources: tuple[SourceState, ...] = ()
-    spending: Spending = field(default_factory=Spending)
-    alerts: tuple[Alert, ...] = ()
+    alerts: tuple[Notice, ...] = ()
     """The latest of the day."""
 
     @property
@@ -140,7 +135,8 @@ def read_status(home: Home, journal: Journal, clock: Clock) -> Status:
     restrictions, market = read_restrictions(journal), settings.market
     about = settings.mind, settings.desk, market.exchange, market.conventions.currency, restrictions
     if provenance is None:
-        return Status(State.NEW, Health.OK, clock.now(), *about)
+        unspent = _spending(journal, clock.now().date(), settings.models.daily_cap)
+        return Status(State.NEW, Health.OK, clock.now(), *about, spending=unspent)
 
     live, calendar = provenance.live, Calendar(provenance.exchange)
     now = clock.now() if live else max((x.at for x in (pulse, last) if x), default=clock.now())
@@ -226,7 +222,7 @@ def _room(pulse: Snapshot, limits: Limits) -> tuple[Room, ...]:
 
 def _sources(journal: Journal, since: date, steps: Sequence[Progress]) -> tuple[SourceState, ...]:
     """A source that its step has since finished without asking is no longer in use."""
-    done_on = {each.step: each.day for each in steps if each.status is StepStatus.DONE}
+    done_on = {each.step: each.date for each in steps if each.status is StepStatus.DONE}
     rows = journal.all(select(SourceRow).where(SourceRow.day >= since))
     current = (row for row in rows if row.day >= done_on.get(row.step, row.day))
     latest = {row.source: row for row in sorted(current, key=lambda row: row.id or 0)}
@@ -240,9 +236,9 @@ def _failed_calls(journal: Journal, since: date) -> list[Problem]:
     last_day = {row.role: row.day for row in rows}
     latest = {(r.role, r.step, r.subject): r for r in rows if r.day == last_day[r.role]}
     failed = [row for row in latest.values() if row.outcome is Outcome.FAILED]
-    causes = {row.role: row.summary for row in failed}
+    causes = {row.role: f"failed on {row.day}: {row.summary}" for row in failed}
     return [
-        Problem(Trouble.CALLS, f"{role}: {count} failed on {last_day[role]}: {causes[role]}")
+        Problem(Trouble.CALLS, f"{role}: {counted(count, 'call')} {causes[role]}")
         for role, count in Counter(row.role for row in failed).items()
     ]
 
@@ -255,10 +251,7 @@ def _spending(journal: Journal, today: date, cap: float) -> Spending:
     return Spending(dollars(today), dollars(today.replace(day=1)), Decimal(str(cap)))
 
 
-def _alerts(journal: Journal, today: date) -> tuple[Alert, ...]:
-    raised = select(EventRow).where(EventRow.day == today, col(EventRow.alert))
-    rows = journal.all(raised.order_by(col(EventRow.id).desc()).limit(_MOST_ALERTS))
-    faults = journal.all(select(FaultRow).where(FaultRow.day == today))
-    alerts = [Alert(row.at, row.kind, row.message) for row in reversed(rows)]
-    alerts += [Alert(row.at, "fault", row.message) for row in faults]
-    return tuple(sorted(alerts, key=lambda alert: alert.at)[-_MOST_ALERTS:])
+def _alerts(journal: Journal, today: date) -> tuple[Notice, ...]:
+    """A source is a problem while it is down, and no alert once it is back."""
+    raised = [n for n in notices(journal, today) if n.alert and n.kind != SOURCE_UNAVAILABLE]
+    return tuple(raised[-_MOST_ALERTS:])

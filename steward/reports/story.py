@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from sqlmodel import col, func, or_, select
+from sqlmodel import and_, col, func, or_, select
 
 from steward.core.grades import HEADLINE_HORIZON
 from steward.core.intents import Trigger
@@ -28,6 +28,7 @@ from steward.memory.tables import (
     StopRow,
     TargetRow,
 )
+from steward.reports.wording import counted, duration, price
 
 T = TypeVar("T", bound=Row)
 
@@ -63,11 +64,14 @@ _REFUSALS = frozenset(
         Reason.RISK_UNAVAILABLE,
     }
 )
+_CUTS = (Reason.RISK_AMENDED, Reason.RISK_SCALED)
+_NOTICED_LATE = timedelta(minutes=2)
+_VETO = "the Risk Manager cut the purchase to nothing"
 
 
 @dataclass(frozen=True, slots=True)
 class Line:
-    day: date
+    date: date
     at: datetime
     symbol: str
     kind: LineKind
@@ -81,8 +85,14 @@ class Line:
     @property
     def is_routine(self) -> bool:
         """Said on any day that a name is looked at or simply kept."""
-        said = self.kind in (LineKind.OPINION, LineKind.TARGET, LineKind.GRADE)
-        return said or self.kind is LineKind.ADJUSTMENT
+        return self.kind in (LineKind.OPINION, LineKind.TARGET, LineKind.ADJUSTMENT, LineKind.GRADE)
+
+    @property
+    def refusal(self) -> str | None:
+        """Why a trade was stopped, without the figures."""
+        if self.kind is not LineKind.REFUSAL or self.reason is None:
+            return None
+        return _VETO if self.reason in _CUTS else self.reason.meaning
 
 
 def story(journal: Journal, day: date, symbol: str | None = None) -> list[Line]:
@@ -100,7 +110,7 @@ def story(journal: Journal, day: date, symbol: str | None = None) -> list[Line]:
     lines = [
         *(_opinion(row) for row in rows(OpinionRow) if row.symbol != MARKET),
         *map(_target, rows(TargetRow)),
-        *map(_adjustment, rows(AdjustmentRow)),
+        *_adjustments(rows(AdjustmentRow), goals),
         *map(_goal, goals),
         *(_line(r, LineKind.STOP, "reviewer", f"raise to {price(r.price)}") for r in rows(StopRow)),
         *_orders(rows(OrderRow)),
@@ -109,7 +119,8 @@ def story(journal: Journal, day: date, symbol: str | None = None) -> list[Line]:
         *(_line(r, LineKind.EVENT, r.kind, r.message) for r in rows(EventRow) if r.symbol),
         *map(_grade, journal.all(graded.order_by(col(GradeRow.id)))),
     ]
-    return sorted(lines, key=lambda line: (line.at, _ORDER[line.kind]))
+    # Within a minute, cause comes before effect: a tick may journal a stop before its fill.
+    return sorted(lines, key=lambda x: (x.at.timestamp() // 60, _ORDER[x.kind], x.at))
 
 
 def matured(journal: Journal, day: date) -> list[Line]:
@@ -122,9 +133,9 @@ def matured(journal: Journal, day: date) -> list[Line]:
 
 def eventful_days(journal: Journal, symbol: str, through: date, most: int) -> list[date]:
     """The last days on which a symbol was traded or refused, or failing that, discussed."""
-    refused = or_(
-        col(AdjustmentRow.stage).in_(_REFUSING_STAGES), col(AdjustmentRow.reason).in_(_REFUSALS)
-    )
+    reason = col(AdjustmentRow.reason)
+    cut = and_(reason.in_(_CUTS), AdjustmentRow.weight_after < AdjustmentRow.weight_before)
+    refused = or_(col(AdjustmentRow.stage).in_(_REFUSING_STAGES), reason.in_(_REFUSALS), cut)
     days: set[date] = set()
     tables: list[tuple[type[Row], list[Any]]] = [
         (FillRow, []),
@@ -149,10 +160,6 @@ def most_traded(journal: Journal) -> str | None:
     return journal.first(by_count)
 
 
-def price(value: Any) -> str:
-    return f"{value:,.2f}" if value >= 1 else f"{value:.4f}"
-
-
 def _about(table: Any, symbol: str | None) -> list[Any]:
     return [table.symbol == symbol] if symbol else []
 
@@ -163,7 +170,7 @@ def _line(row: Any, kind: LineKind, by: str, text: str, **more: Any) -> Line:
 
 def _opinion(row: OpinionRow) -> Line:
     said = row.opinion
-    text = f"{said.label.replace('_', ' ')} ({said.score:+.2f}): {said.note}"
+    text = f"{said.label.replace('_', ' ')} ({said.score:+z.2f}): {said.note}"
     return _line(row, LineKind.OPINION, row.role, text.removesuffix(": "), score=said.score)
 
 
@@ -179,14 +186,24 @@ def _target(row: TargetRow) -> Line:
     return _line(row, LineKind.TARGET, "desk", " ".join(filter(None, parts)))
 
 
-def _adjustment(row: AdjustmentRow) -> Line:
-    vetoed = row.stage is Stage.RISK_MANAGER and row.weight_after == 0
-    refused = row.stage in _REFUSING_STAGES or row.reason in _REFUSALS or vetoed
-    moved = row.weight_before != row.weight_after
-    text = f"{row.weight_before:.1%} -> {row.weight_after:.1%}: " if moved else ""
-    text += row.reason.meaning + (f" ({row.detail})" if row.detail else "")
-    kind = LineKind.REFUSAL if refused else LineKind.ADJUSTMENT
-    return _line(row, kind, row.stage, text, reason=row.reason)
+def _adjustments(rows: list[AdjustmentRow], goals: list[GoalRow]) -> Iterator[Line]:
+    """A cut that leaves nothing to buy is a refusal, also where a holding is left as it was."""
+    traded = {(goal.symbol, goal.at) for goal in goals}
+    last_word = {(row.symbol, row.at): row for row in rows}
+    for row in rows:
+        decision, moved = (row.symbol, row.at), row.weight_before != row.weight_after
+        final = last_word[decision] is row and decision not in traded
+        vetoed = row.reason in _CUTS and moved and (final or row.weight_after == 0)
+        refused = vetoed or row.stage in _REFUSING_STAGES or row.reason in _REFUSALS
+        text = _VETO if vetoed else row.reason.meaning
+        if row.reason is Reason.RISK_AMENDED and not vetoed:
+            text = f"the Risk Manager {'cut the purchase' if moved else 'raised the stop'}"
+        if moved:
+            text = f"{row.weight_before:.1%} -> {row.weight_after:.1%}: {text}"
+        if row.detail:
+            text += f" ({row.detail})"
+        kind = LineKind.REFUSAL if refused else LineKind.ADJUSTMENT
+        yield _line(row, kind, row.stage, text, reason=row.reason)
 
 
 def _goal(row: GoalRow) -> Line:
@@ -230,7 +247,9 @@ def _fill(row: FillRow, decided_at: float | None) -> Line:
     fill = row.fill
     text = f"{'bought' if fill.side is Side.BUY else 'sold'} {fill.shares:,} at {price(fill.price)}"
     if decided_at:
-        text += f", {(float(fill.price) / decided_at - 1) * 10_000:+.0f} bp from the decision"
+        text += f", {(float(fill.price) / decided_at - 1) * 10_000:+z.0f} bp from the decision"
+    if (delay := row.at - fill.at) > _NOTICED_LATE:
+        text += f", {duration(delay)} earlier"
     return _line(row, LineKind.FILL, fill.cause, text)
 
 
@@ -240,16 +259,16 @@ def _results(rows: list[ClosedLotRow]) -> Iterator[Line]:
         lots = [r.lot for r in rows if (r.symbol, r.lot.closed_by) == (symbol, cause)]
         profit, cost = sum(lot.profit for lot in lots), sum(lot.cost for lot in lots)
         days = (last.lot.closed_at.date() - lots[0].opened_at.date()).days
-        text = (
-            f"{profit:+,.2f} ({profit / cost:+.1%}) on {sum(lot.shares for lot in lots):,} shares"
-        )
-        yield _line(last, LineKind.RESULT, cause, f"{text} held {days} day{'s' * (days != 1)}")
+        shares = counted(sum(lot.shares for lot in lots), "share")
+        held = f"held {counted(days, 'day')}" if days else "bought that day"
+        text = f"{profit:+z,.2f} ({profit / cost:+z.1%}) on {shares} {held}"
+        yield _line(last, LineKind.RESULT, cause, text)
 
 
 def _grade(row: GradeRow, when: str = "") -> Line:
     trade = "purchase" if row.side is Side.BUY else f"sale by {row.cause}"
     text = (
-        f"{trade}{when} was {row.grade} after {row.horizon} day{'s' * (row.horizon != 1)}: "
-        f"{row.symbol_return:+.1%} since, against the benchmark's {row.benchmark_return:+.1%}"
+        f"{trade}{when} was {row.grade} after {counted(row.horizon, 'day')}: "
+        f"{row.symbol_return:+z.1%} since, against the benchmark's {row.benchmark_return:+z.1%}"
     )
     return _line(row, LineKind.GRADE, "code", text)

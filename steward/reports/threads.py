@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from steward.core.plan import Stage
 from steward.core.reasons import Reason
 from steward.reports.daylog import Call, DayLog, Verdict
 from steward.reports.story import Line, LineKind
-from steward.reports.why import what_happened
 
 _MOST_TELLING_FIRST = Verdict.BLOCKED, Verdict.TRADED, Verdict.HELD, None
+_ACTORS = {"stop": "its stop", "outside": "someone trading the account directly"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +59,24 @@ def verdict_of(lines: Sequence[Line]) -> Verdict | None:
     return Verdict.HELD if LineKind.TARGET in kinds and LineKind.GOAL not in kinds else None
 
 
+def what_happened(lines: Sequence[Line]) -> str:
+    """One symbol's trades and refusals, a sentence for each kind. Empty on a quiet day."""
+    trades = [
+        f"{line.text.split()[0].capitalize()} by {_ACTORS.get(line.by, f'the {line.by}')}."
+        for line in lines
+        if line.kind is LineKind.FILL
+    ]
+    refusals = [
+        f"{'Given up' if line.by == Stage.EXECUTION else 'Refused'}: {line.refusal}."
+        for line in lines
+        if line.refusal
+    ]
+    if trades or refusals:
+        return " ".join(dict.fromkeys([*trades, *refusals]))
+    working = any(line.kind is LineKind.GOAL for line in lines)
+    return "A trade is decided and not yet filled." if working else ""
+
+
 def call_behind(line: Line, calls: Sequence[Call]) -> Call | None:
     """The call that gave an opinion. They are journaled together, at one moment."""
     if line.kind is not LineKind.OPINION:
@@ -76,5 +95,5 @@ def _thread(symbol: str, lines: list[Line]) -> Thread:
     elif told:
         gist = f"{told[-1].kind.capitalize()}: {told[-1].text}"
     else:
-        gist = ", ".join(f"{x.by} {x.score:+.2f}" for x in lines if x.score is not None)
+        gist = ", ".join(f"{x.by} {x.score:+z.2f}" for x in lines if x.score is not None)
     return Thread(symbol, verdict_of(lines), gist, routine, lines)

@@ -1,6 +1,5 @@
 """One symbol followed from evidence to outcome, also when it was not bought."""
 
-import difflib
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -16,9 +15,11 @@ from steward.market.indicators import Chart
 from steward.memory.journal import Journal
 from steward.memory.provenance import read_pulse
 from steward.memory.records import PositionState, Step
-from steward.memory.tables import CallRow, ClosedLotRow, CloseRow, DecisionRow, InputRow
+from steward.memory.tables import CallRow, ClosedLotRow, CloseRow, DecisionRow
 from steward.reports.daylog import provenance_of, recorded_day
-from steward.reports.story import Line, LineKind, eventful_days, story
+from steward.reports.story import Line, eventful_days, story
+from steward.reports.threads import what_happened
+from steward.reports.universe import did_you_mean, last_case
 
 _HEADLINES = 3
 
@@ -41,6 +42,7 @@ class Why:
     name: str
     evidence: str
     exchange: str
+    currency: str
     position: PositionState | None
     realised_profit: Decimal
     """Over the whole record, through the last chapter."""
@@ -49,44 +51,35 @@ class Why:
 
 
 def why(journal: Journal, symbol: str, day: date | None = None, earlier: int = 5) -> Why:
+    symbol = normal_symbol(symbol)
     with journal.batch():
-        provenance, day, symbol = (
-            provenance_of(journal),
-            recorded_day(journal, day),
-            normal_symbol(symbol),
-        )
+        provenance, day = provenance_of(journal), recorded_day(journal, day)
         before = [d for d in eventful_days(journal, symbol, day, earlier + 1) if d < day]
         days = [*(before[-earlier:] if earlier else []), day]
         universe = case.evidence.instruments if (case := last_case(journal, day)) else {}
         if universe and symbol not in universe and not before and not story(journal, day, symbol):
-            close = difflib.get_close_matches(symbol, universe, n=1, cutoff=0.7)
-            fix = (
-                f"Did you mean {close[0]}?"
-                if close
-                else "Add it to the data folder or to market.universe."
-            )
+            fix = did_you_mean(symbol, universe) or "Add it to the data folder or market.universe."
             raise InputError(f"{symbol} is not in the universe, so it was never considered. {fix}")
         lots = select(col(ClosedLotRow.lot)).where(
             ClosedLotRow.symbol == symbol, ClosedLotRow.day <= day
         )
-        snapshot = journal.first(
-            select(col(CloseRow.snapshot)).where(CloseRow.day == day)
-        ) or read_pulse(journal)
         return Why(
             symbol,
             universe[symbol].name if symbol in universe else "",
             provenance.label,
             provenance.exchange,
-            next((p for p in snapshot.positions if p.symbol == symbol), None) if snapshot else None,
+            provenance.currency,
+            _position(journal, symbol, day),
             round(sum((lot.profit for lot in journal.all(lots)), Decimal(0)), 2),
             [_chapter(journal, symbol, each) for each in days],
         )
 
 
-def last_case(journal: Journal, through: date) -> Case | None:
-    query = select(col(InputRow.day)).where(InputRow.day <= through, InputRow.name == Case.__name__)
-    day = journal.first(query.order_by(col(InputRow.day).desc()))
-    return recorded_input(journal, day, Step.MORNING, Case) if day else None
+def _position(journal: Journal, symbol: str, day: date) -> PositionState | None:
+    """At that day's close, or at the last tick while it has none."""
+    close = journal.first(select(col(CloseRow.snapshot)).where(CloseRow.day == day))
+    account = close or read_pulse(journal)
+    return next((p for p in account.positions if p.symbol == symbol), None) if account else None
 
 
 def _chapter(journal: Journal, symbol: str, day: date) -> Chapter:
@@ -97,26 +90,6 @@ def _chapter(journal: Journal, symbol: str, day: date) -> Chapter:
     return Chapter(day, answer, chart, headlines[:_HEADLINES], lines)
 
 
-def what_happened(lines: list[Line]) -> str:
-    trades = dict.fromkeys(
-        f"{line.text.split()[0].capitalize()} by {_ACTORS.get(line.by, f'the {line.by}')}."
-        for line in lines
-        if line.kind is LineKind.FILL
-    )
-    refusals = dict.fromkeys(
-        f"{'Given up' if line.by == 'execution' else 'Refused'}: {line.reason.meaning}."
-        for line in lines
-        if line.kind is LineKind.REFUSAL and line.reason
-    )
-    working = any(line.kind is LineKind.GOAL for line in lines)
-    return " ".join([*trades, *refusals]) or (
-        "A trade is decided and not yet filled." if working else ""
-    )
-
-
-_ACTORS = {"stop": "its stop", "outside": "someone trading the account directly"}
-
-
 def _why_nothing_did(
     journal: Journal, symbol: str, day: date, case: Case | None, lines: list[Line]
 ) -> str:
@@ -125,7 +98,7 @@ def _why_nothing_did(
     )
     decision = journal.first(query)
     if case is None or decision is None:
-        return "Not traded: the morning plan has not run."
+        return "Not traded: the morning plan has made no decision."
     state = "Kept" if symbol in decision.books.before else "Not bought"
     if decision.failed:
         return f"{state}: the desk failed, so there was no decision."

@@ -8,11 +8,13 @@ from fastapi.security import HTTPBearer
 from steward.errors import InputError
 from steward.replay.analysis import Analysis
 from steward.replay.compare.store import DeskComparison, list_comparisons
-from steward.replay.experiment.runs import Run, list_runs
+from steward.replay.experiment.runs import list_runs, load_run
 from steward.replay.rescore.result import Rescore, rescore
 from steward.reports import symbol_chart
 from steward.reports.call import CallRecord, call_record
 from steward.reports.daylog import DayLog, day_log, recorded_day
+from steward.reports.experiment import RunSummary, summary
+from steward.reports.experiment_tables import RunOutline, outline
 from steward.reports.learning_years import LearningYear, learning_year
 from steward.reports.learnings import Learnings, learnings
 from steward.reports.performance import Report, report
@@ -30,6 +32,17 @@ from steward.web.site import CallId, DayQuery, Here, ReasonQuery, Symbol, Symbol
 @dataclass(frozen=True, slots=True)
 class Error:
     detail: str
+
+
+# A list is always a field of an object, so that others can be added beside it.
+@dataclass(frozen=True, slots=True)
+class Runs:
+    runs: list[RunOutline]
+
+
+@dataclass(frozen=True, slots=True)
+class Analyses:
+    analyses: list[Analysis]
 
 
 # This only describes the token. The guard checks it, for every route.
@@ -77,7 +90,7 @@ def prices(site: Here, symbol: Symbol, day: DayQuery = None) -> symbol_chart.Pri
 
 @router.get("/performance")
 def performance(site: Here, day: DayQuery = None, span: Span = Span.YEAR) -> Report:
-    """Return, risk and costs beside the matched benchmarks."""
+    """As `steward report --json`, without `finding` and `rescored`."""
     return report(_scorable(window(site.journal, span, day)).record)
 
 
@@ -90,7 +103,7 @@ def attribution(site: Here, day: DayQuery = None, span: Span = Span.YEAR) -> Res
 @router.get("/learnings")
 def proposals(site: Here, year: int | None = None) -> LearningYear:
     """One year's proposals in outline; by default the latest year's."""
-    return learning_year(site.journal, site.home.prompts, site.clock, year)
+    return learning_year(site.journal, site.home.prompts, year)
 
 
 @router.get("/learnings/{name}")
@@ -100,9 +113,15 @@ def proposal(site: Here, name: str) -> Learnings:
 
 
 @router.get("/replays")
-def replays(site: Here) -> list[Run]:
-    """Stored runs of `steward replay`, newest first."""
-    return list_runs(site.home.research)
+def replays(site: Here) -> Runs:
+    """As `steward replay list --json`."""
+    return Runs([outline(run) for run in list_runs(site.home.research)])
+
+
+@router.get("/replays/{name}")
+def replay(site: Here, name: str) -> RunSummary:
+    """As `steward replay show --json`."""
+    return summary(load_run(site.home.research, name))
 
 
 @router.get("/comparisons")
@@ -112,9 +131,9 @@ def comparisons(site: Here) -> list[DeskComparison]:
 
 
 @router.get("/analyses")
-def analyses(site: Here, symbol: SymbolQuery = None) -> list[Analysis]:
-    """The latest 200 results of `analyze`, newest first."""
-    return stored_analyses(site.home, symbol)
+def analyses(site: Here, symbol: SymbolQuery = None) -> Analyses:
+    """As `steward analyze --list --json`: the latest 200, newest first."""
+    return Analyses(stored_analyses(site.home, symbol))
 
 
 @router.post("/analyses")

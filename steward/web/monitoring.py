@@ -86,11 +86,7 @@ def _plain(status: Status) -> Iterator[tuple[str, str, float | Decimal | None]]:
     if step := status.last_step:
         yield "last_step_timestamp_seconds", "When a step last finished.", step.at.timestamp()
     if account := status.account:
-        yield (
-            "last_tick_timestamp_seconds",
-            "The broker's last answer.",
-            account.at.timestamp(),
-        )
+        yield "last_tick_timestamp_seconds", "The broker's last answer.", account.at.timestamp()
         yield "equity", "In the account's currency.", account.equity
         yield "cash", "In the account's currency.", account.cash
         yield "positions", "Symbols held.", len(account.positions)

@@ -19,7 +19,8 @@ from steward.reports.costs import costs
 from steward.reports.daylog import calls_on, day_log, last_day, next_day
 from steward.reports.status import read_status
 from steward.reports.threads import narrowed, threads
-from steward.reports.why import last_case, why
+from steward.reports.universe import last_case
+from steward.reports.why import why
 from steward.web import analyzing
 from steward.web.rendering import page
 from steward.web.site import CallId, DayQuery, Form, Here, ReasonQuery, Site, Symbol, SymbolQuery
@@ -87,7 +88,7 @@ def call(request: Request, site: Here, call_id: CallId) -> Response:
 def symbols(request: Request, site: Here, symbol: SymbolQuery = None) -> Response:
     if symbol:
         return RedirectResponse(f"/symbols/{quote(symbol)}", 303)
-    case, account = last_case(site.journal, date.max), read_pulse(site.journal)
+    case, account = last_case(site.journal), read_pulse(site.journal)
     return page(
         request,
         "symbols.html",

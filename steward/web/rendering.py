@@ -16,8 +16,7 @@ from markupsafe import Markup
 
 from steward import __version__
 from steward.reports import analysis, experiment, threads
-from steward.reports.performance_cells import cell, counted
-from steward.reports.story import price
+from steward.reports.wording import cell, counted, dollars, price
 from steward.web import assets
 
 # Control characters, and those that reverse the direction of the text around them.
@@ -94,6 +93,7 @@ _templates.filters.update(
     cell=cell,
     commands=_commands,
     counted=counted,
+    dollars=dollars,
     price=price,
     time=_time,
     day=lambda day: f"{day:%a} {day.day} {day:%b %Y}",

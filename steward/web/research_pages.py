@@ -46,7 +46,7 @@ def performance(
 
 @router.get("/research")
 def research(request: Request, site: Here, year: int | None = None) -> Response:
-    outline = learning_year(site.journal, site.home.prompts, site.clock, year)
+    outline = learning_year(site.journal, site.home.prompts, year)
     compared = [
         (each, comparison.scope(each), comparison.verdict(each)[0])
         for each in list_comparisons(site.home.research)

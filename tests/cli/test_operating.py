@@ -63,6 +63,22 @@ def test_flatten_and_lock_say_what_they_leave_open(live):
     assert "No daemon is running" in said and "waits for the open" in said
 
 
+def test_a_mistyped_symbol_is_taken_with_a_warning_that_names_the_nearest(live):
+    with live.lanes() as lanes:
+        lanes.go(live.clock.now())
+    held = min(live.held())
+    typo = f"{held}X"
+    assert f"not in the universe. Did you mean {held}?" in live.run("lock", typo).stdout
+    assert typo in live.status().restrictions.locks
+    assert f"held no {typo}. Did you mean {held}?" in live.run("flatten", typo).stdout
+    assert "universe" not in live.run("lock", "INVRZ").stdout
+
+
+def test_a_new_home_knows_its_spending_cap(live):
+    shown = json.loads(live.run("status", "--json").stdout)
+    assert (shown["state"], float(shown["spending"]["daily_cap"])) == ("new", 20)
+
+
 def test_resume_cannot_lift_the_breaker(live):
     live.lose(0.04)
     with live.lanes() as lanes:
@@ -94,6 +110,8 @@ def test_a_dead_feed_degrades_the_status_but_only_a_stall_fails_the_health_check
         assert codes() == (1, 0)
         live.clock.advance(600)
         assert codes() == (1, 1) and "has not ticked for 10 minutes" in live.run("status").stdout
+        live.clock.advance(3 * 3600)
+        assert "has not ticked for 3 hours" in live.run("status").stdout
     assert codes() == (1, 1) and live.status().state == "stopped"
 
 

@@ -15,6 +15,12 @@ def figures(page):
     return [json.loads(figure) for figure in page.xpath("//@data-figure")]
 
 
+def test_a_short_record_is_marked_by_its_days_and_not_by_the_hour():
+    assert charts.lines(DAYS, {"book": [1, 2]}).layout.xaxis.tickvals == tuple(map(str, DAYS))
+    year = [date(2025, month, 1) for month in range(1, 13)]
+    assert charts.lines(year, {"book": range(12)}).layout.xaxis.tickvals is None
+
+
 def test_outside_text_stays_text():
     blocks = [
         Heading(MARKUP),

@@ -10,6 +10,7 @@ from steward.cli.main import app
 from steward.errors import InputError
 from steward.reports.daylog import day_log
 from steward.reports.exports import write_csv
+from steward.reports.universe import did_you_mean
 from steward.reports.why import why
 from tests.support.days import FIRST, LAST, Scripted, run, small_market
 from tests.support.environment import steward
@@ -86,6 +87,11 @@ def test_why_says_why_a_name_was_not_bought(home):
             why(journal, "ZORW")
 
 
+def test_every_symbol_that_is_equally_near_is_suggested():
+    assert did_you_mean("APPL", ["PYPL", "AAPL", "MSFT"]) == "Did you mean AAPL or PYPL?"
+    assert did_you_mean("XOM", ["PYPL", "AAPL"]) == ""
+
+
 def test_the_exports_add_up(home):
     fills, days, positions = (exported(home, table) for table in ("fills", "days", "positions"))
     assert all(datetime.fromisoformat(fill["time"]).tzinfo for fill in fills)
@@ -104,11 +110,15 @@ def test_a_formula_is_exported_as_text():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
-    [(["log"], "There is no home"), (["log", "4/4/25"], "like 2025-04-04")],
+    ("arguments", "message"), [(["log"], "There is no home"), (["why", "a;b"], "is not a symbol")]
 )
-def test_bad_input_is_one_message_and_status_2(arguments, message):
-    result = steward(*arguments)
+def test_bad_input_names_its_cause(arguments, message):
+    with pytest.raises(InputError, match=message):
+        CliRunner().invoke(app, arguments, catch_exceptions=False)
+
+
+def test_bad_input_is_one_message_and_status_2():
+    result = steward("log", "4/4/25")
     assert (result.returncode, result.stdout) == (2, "")
-    assert message in result.stderr
+    assert "like 2025-04-04" in result.stderr
     assert len(result.stderr.splitlines()) == 1

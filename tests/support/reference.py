@@ -60,7 +60,7 @@ def every_command(group=None, prefix=()):
 
 
 def flags_of(command):
-    options = (p for p in command.params if p.param_type_name == "option")
+    options = (p for p in command.params if p.param_type_name == "option" and not p.hidden)
     return [flag for option in options for flag in option.opts if flag.startswith("--")]
 
 

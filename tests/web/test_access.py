@@ -92,11 +92,10 @@ def test_an_analysis_always_needs_the_token(hostile, empty):
             assert client.post("/analyses", data=asked, headers=headers).status_code == 403
     with serving(empty, TOKEN, hostile.data) as client:
         assert client.post(ANALYSES, json=asked, headers={"Origin": client.url}).status_code == 401
-        assert client.get(ANALYSES, headers=BEARER).json() == []
+        assert client.get(ANALYSES, headers=BEARER).json() == {"analyses": []}
         made = client.post(ANALYSES, json=asked, headers=BEARER).json()
-        assert [each["key"] for each in client.get(ANALYSES, headers=BEARER).json()] == [
-            made["key"]
-        ]
+        (stored,) = client.get(ANALYSES, headers=BEARER).json()["analyses"]
+        assert stored["key"] == made["key"]
 
 
 def test_another_site_cannot_use_the_operators_cookie(hostile, empty):
@@ -113,7 +112,7 @@ def test_another_site_cannot_use_the_operators_cookie(hostile, empty):
             {"Origin": client.url, "Sec-Fetch-Site": "same-site"},
         ):
             assert start(foreign).status_code == 403
-        assert client.get(ANALYSES).json() == []
+        assert client.get(ANALYSES).json() == {"analyses": []}
         assert start({"Origin": client.url}).status_code == 303
 
 

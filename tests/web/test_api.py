@@ -86,7 +86,7 @@ def test_metrics_and_health_tell_of_a_failed_model(client):
     assert gauges["steward_equity",] == float(status["account"]["equity"])
     assert gauges["steward_health", "degraded"] == gauges["steward_problems", "calls"] == 1
     health = client.get("/healthz").raise_for_status().json()
-    assert (health["health"], health["last_step"]["day"]) == ("degraded", str(FAILED))
+    assert (health["health"], health["last_step"]["date"]) == ("degraded", str(FAILED))
 
 
 def test_a_live_home_without_its_daemon_is_unhealthy(hostile, tmp_path):

@@ -1,5 +1,6 @@
 """The pages in real Chromium."""
 
+import json
 import os
 import re
 import shutil
@@ -7,12 +8,16 @@ from datetime import date
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from typer.testing import CliRunner
 
+from steward.cli.main import app
+from steward.home import Home
 from steward.reports import charts, document
 from steward.research import Lab
-from steward.scheduler.demo import demo_home, run_demo
+from steward.scheduler.simulation import open_data, simulate
 from steward.web.rendering import _templates
 from tests.support.console import FAILED, HELD, HOSTILE, TOKEN, TRADED, serving
+from tests.support.days import small_market
 
 FLAGS = (
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
@@ -45,12 +50,16 @@ def page(browser):
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    home = demo_home(tmp_path_factory.mktemp("demo"))
-    summary = run_demo(home, lambda done, total: None)
+    """The demo in small: a generated market with a breaker day and a quarter's end."""
+    folder, first, last = tmp_path_factory.mktemp("demo"), date(2025, 2, 3), date(2025, 4, 1)
+    home = Home(folder / "home")
+    market = small_market(folder / "data", first=first, last=last, stocks=8)
+    home.create()
+    summary = simulate(home, open_data(market.folder, home.settings.market), first, last, 1)
     with Lab(home.path) as lab:
         lab.experiment(date(2025, 2, 3), date(2025, 2, 4), desk="single").run()
     with serving(home) as client:
-        client.summary = summary
+        client.summary, client.home = summary, str(home.path)
         yield client
 
 
@@ -76,6 +85,7 @@ def test_the_demo_can_be_read_on_a_phone_from_today_to_a_learning(demo, page):
     page.goto(demo.url)
     today = sound(page)
     assert f"{demo.summary.end_equity:,}" in today
+    assert "US$0.00" in today and "$" not in today.replace("US$", "")
     assert "backtest on generated prices" in today and "rule minds" in today
     assert "What each role said" in follow(page, "Log of")
     assert "A rule answered, not a model" in follow(page, "Portfolio manager")
@@ -101,6 +111,14 @@ def test_the_breaker_comes_first_on_its_day(demo, page):
     page.goto(f"{demo.url}/log?date={demo.summary.breaker_days[0]}")
     assert page.locator("main h2").first.inner_text() == "Needs attention"
     expect(page.get_by_text("Trading is halted for the day")).to_be_in_viewport()
+
+
+def test_the_api_gives_replays_as_the_command_line_does(demo):
+    (run,) = (listed := demo.get("/api/v1/replays").json())["runs"]
+    shown = demo.get(f"/api/v1/replays/{run['id']}").json()
+    for answer, words in ((listed, ["list"]), (shown, ["show", run["id"]])):
+        printed = CliRunner().invoke(app, ["replay", *words, "--json", "--home", demo.home])
+        assert answer == json.loads(printed.stdout)
 
 
 def test_outside_text_stays_text(hostile, page):

@@ -1,0 +1,88 @@
+"""A home's status and its holdings, on a terminal."""
+
+from datetime import datetime, tzinfo
+
+from rich.table import Table
+from rich.text import Text
+
+from steward.cli.output import console, plain, table
+from steward.market.calendar import Calendar
+from steward.memory.records import PositionState, Snapshot
+from steward.reports.status import State, Status
+from steward.reports.wording import cell, dollars, price
+
+
+def print_status(status: Status, brief: bool) -> None:
+    zone = Calendar(status.exchange).zone
+    when = "simulated time " * (status.state is State.SIMULATED) + _time(status.at, zone)
+    console.print(f"{status.state.capitalize()}, {status.health}, at {when}", style="bold")
+    grid = Table.grid(padding=(0, 2))
+    for problem in status.problems:
+        label, style = ("Stalled", "red") if problem.stalls else ("Problem", "yellow")
+        grid.add_row(f"  {label}", plain(problem.message), style=style)
+    for label, text in [] if brief else _facts(status, zone):
+        grid.add_row(f"  {label}", plain(text))
+    console.print(grid)
+    if brief:
+        return
+    if status.limits:
+        limits = table("Limit", ">Used", ">Most", ">Room", "Nearest")
+        for room in status.limits:
+            figures = (f"{figure:.2%}" for figure in (room.used, room.most, room.left))
+            limits.add_row(_words(room.limit), *figures, plain(room.subject))
+        console.print("", limits)
+    if status.account and status.account.positions:
+        console.print("", holdings(status.account))
+
+
+def holdings(account: Snapshot) -> Table:
+    result = table("Symbol", ">Shares", ">Price", ">Weight", ">Gain", ">Stop")
+    for p in account.positions:
+        mark, weight = price(p.mark) if p.mark else "unknown", cell(account.weight(p), ".1%")
+        gain = cell(p.mark / p.entry_price - 1, "+.1%") if p.mark and p.entry_price else ""
+        result.add_row(plain(p.symbol), f"{p.shares:,}", mark, weight, gain, _stop(p))
+    return result
+
+
+def _stop(position: PositionState) -> Text:
+    bare = position.shares - position.stop_shares
+    if position.stop_price and bare <= 0 < position.shares:
+        return Text(price(position.stop_price))
+    return Text("SHORT" if position.shares < 0 else f"{bare:,} BARE", "bold red")
+
+
+def _facts(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
+    facts = [("Evidence", f"{status.evidence}, {status.mind} minds, {status.desk} desk")]
+    if account := status.account:
+        equity, cash = cell(account.equity, ",.2f"), cell(account.cash, ",.2f")
+        as_of = _time(account.at, zone)
+        facts.append(("Equity", f"{equity} {status.currency}, cash {cash}, as of {as_of}"))
+    if status.stop_coverage is not None:
+        facts.append(("Stops", f"cover {status.stop_coverage:.1%} of the shares held"))
+    if checked := status.breaker_checked_at:
+        verdict = "tripped, and halted for the day," if status.halted else "last checked"
+        facts.append(("Breaker", f"{verdict} {_time(checked, zone)}"))
+    if last := status.last_step:
+        done = _time(last.at, zone)
+        facts.append(("Last step", f"{_words(last.step)} of {last.date}, done {done}"))
+    if coming := status.next_step:
+        due = _time(coming.due, zone) + (f", {coming.status}" if coming.status else "")
+        facts.append(("Next step", f"{_words(coming.step)}, due {due}"))
+    if status.restrictions.paused is not None:
+        facts.append(("Paused", status.restrictions.paused))
+    facts += [("Locked", f"{s}: {why}") for s, why in sorted(status.restrictions.locks.items())]
+    if status.sources:
+        answering = sum(source.ok for source in status.sources)
+        facts.append(("Sources", f"{answering} of {len(status.sources)} answered"))
+    spent = status.spending
+    today = f"{dollars(spent.today)} today, of {dollars(spent.daily_cap)}"
+    facts.append(("Models", f"{today}; {dollars(spent.month)} this month"))
+    return facts + [("Alert", f"{a.at.astimezone(zone):%H:%M} {a.text}") for a in status.alerts]
+
+
+def _time(moment: datetime, zone: tzinfo) -> str:
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M %Z}"
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")
