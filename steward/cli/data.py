@@ -18,7 +18,7 @@ commands = typer.Typer(name="data", help="Check and fetch price files.", no_args
 def check(
     path: Annotated[Path, typer.Argument(help="A data folder, or one price file.")],
     exchange: Annotated[
-        str | None, typer.Option(help="The calendar for gaps. Unset: by the symbols, else XNYS.")
+        str | None, typer.Option(help="XNYS, XHKG or XSHG. Unset: by the symbols' endings.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -28,15 +28,14 @@ def check(
     from steward.market.files.folder import DataFolder
     from steward.market.files.survey import survey
 
-    def read(name: str) -> tuple[DataFolder, Calendar]:
-        market = MarketSettings(exchange=name.upper())
-        calendar = Calendar(market.exchange)
-        return DataFolder(path, calendar, market.conventions.lot), calendar
+    def read(name: str) -> tuple[DataFolder, MarketSettings]:
+        market = MarketSettings(exchange=name)
+        return DataFolder(path, Calendar(market.exchange), market.conventions.lot), market
 
-    folder, calendar = read(exchange or "XNYS")
+    folder, market = read(exchange or "XNYS")
     if not exchange and (own := mostly_listed_on(folder.daily)):
-        folder, calendar = read(own)
-    found = survey(folder, calendar)
+        folder, market = read(own)
+    found = survey(folder, market)
     if as_json:
         print_json(found)
         return
@@ -44,6 +43,9 @@ def check(
     _print_layouts(found)
     _print_notes(found)
     _print_evidence(found)
+    if found.cautions:
+        lines = [f"{some(caution.names)}: {caution.advice}" for caution in found.cautions]
+        _print_section("Before you trust a result", lines)
 
 
 def _print_symbols(found: "Survey") -> None:
@@ -80,11 +82,11 @@ def _print_layouts(found: "Survey") -> None:
 
 
 def _print_notes(found: "Survey") -> None:
-    lines = [
-        f"{each.symbol}: {note}" for each in found.symbols for note in _notes(each, found.exchange)
-    ]
-    if found.unread_files:
-        lines.append(f"Not read: {some(found.unread_files)}. Prices are CSV or Parquet files.")
+    symbols: dict[str, list[str]] = {}
+    for each in found.symbols:
+        for note in _notes(each, found.exchange):
+            symbols.setdefault(note, []).append(each.symbol)
+    lines = [f"{some(names)}: {note}" for note, names in symbols.items()]
     _print_section(
         "Adjustments, repairs and gaps",
         lines or [f"None: prices are used as written, and no {found.exchange} session is missing."],

@@ -30,7 +30,7 @@ _CONVENTIONS = {
 }
 _ALIASES = {"NYSE": "XNYS", "XNAS": "XNYS", "NASDAQ": "XNYS", "HKEX": "XHKG", "SSE": "XSHG"}
 # Shenzhen keeps Shanghai's hours and rules.
-_SUFFIXES = {".HK": "XHKG", ".SS": "XSHG", ".SH": "XSHG", ".SZ": "XSHG"}
+_SUFFIXES = {".HK": "XHKG", ".SS": "XSHG", ".SZ": "XSHG"}
 
 
 def listed_on(symbol: str) -> str | None:
@@ -51,7 +51,7 @@ def _exchange(name: str) -> str:
     """Any other would need its own currency, benchmark and trading rules."""
     if (code := _ALIASES.get(name.upper(), name.upper())) not in _CONVENTIONS:
         raise InputError(
-            f"Unknown exchange {name[:30]!r}. Set market.exchange to XNYS (the United States), "
+            f"Unknown exchange {name[:30]!r}. Choose XNYS (the United States), "
             "XHKG (Hong Kong) or XSHG (Shanghai and Shenzhen)."
         )
     return code

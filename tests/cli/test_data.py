@@ -34,6 +34,29 @@ def test_check_says_what_it_understood(tmp_path):
         assert expected in text
 
 
+def test_check_cautions_against_what_would_mislead(tmp_path):
+    def cautions():
+        found = json.loads(check(tmp_path, "--json"))["cautions"]
+        return {caution["kind"]: caution["names"] for caution in found}
+
+    for symbol in ("AAPL", "SPY"):
+        write(tmp_path / f"{symbol}.csv", prices(60))
+    assert cautions() == {}
+    (tmp_path / "SPY.csv").rename(tmp_path / "^GSPC.csv")
+    write(tmp_path / "MSFT.csv", prices(59))
+    write(tmp_path / "SAP.DE.csv", prices(60)[10:])
+    write(tmp_path / "watchlist.txt", "AAPL\nMSFT\n")
+    assert cautions() == {
+        "not_read": ["watchlist.txt"],
+        "ends_early": ["MSFT"],
+        "short_history": ["SAP.DE"],
+        "index": ["^GSPC"],
+        "other_market": ["SAP.DE"],
+        "unknown_sector": ["SAP.DE", "^GSPC"],
+        "no_benchmark": ["SPY"],
+    }
+
+
 def test_a_bad_file_exits_with_one_message(tmp_path):
     path = write(tmp_path / "ACME.csv", "date,open,high,low,close\n2024-01-02,1,1,1,x\n")
     result = steward("data", "check", path, "--json")

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 from steward.market.bars import Bars, Floats
-from steward.market.files.columns import PRICES
+from steward.market.files.headings import PRICES
 from steward.market.files.jumps import unlisted_splits
 from steward.market.files.rows import PriceRows
 from steward.market.files.table import heading_key

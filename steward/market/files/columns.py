@@ -11,8 +11,8 @@ from steward.core.instruments import Instrument
 from steward.errors import InputError
 from steward.market.files.arrays import Rows, as_cell, as_numpy, matches
 from steward.market.files.dates import dated_rows
+from steward.market.files.headings import PRICE_FIELDS, PRICES
 from steward.market.files.symbols import (
-    SYMBOL_HEADINGS,
     is_symbol,
     normal_symbol,
     read_symbols,
@@ -20,35 +20,13 @@ from steward.market.files.symbols import (
 )
 from steward.market.files.table import Table, find_fields, heading_key, read_table
 
-PRICES = ("open", "high", "low", "close")
 MAX_SYMBOLS = 20_000
 _UNITS = ("PRICE", "PRICES", "OHLC", "OHLCV", "USD", "EUR", "GBP", "HKD", "CNY")
-_FIELDS = {
-    "date": (
-        "datetime", "date", "timestamp", "time", "tradedate", "day", "datum", "fecha", "日期",
-        "dateutc", "timeutc", "datetimeutc", "timestamputc", "t",
-    ),
-    "time": ("time",),
-    "symbol": SYMBOL_HEADINGS,
-    "open": ("open", "openprice", "o", "eröffnung", "apertura", "开盘", "adjopen"),
-    "high": ("high", "highprice", "h", "hoch", "máximo", "最高", "adjhigh"),
-    "low": ("low", "lowprice", "l", "tief", "mínimo", "最低", "adjlow"),
-    "close": (
-        "close", "closelast", "closeprice", "closingprice", "last", "price", "c", "schluss",
-        "schlusskurs", "zuletzt", "último", "收盘",
-    ),
-    "adjusted": ("adjclose", "adjustedclose", "closeadj", "closeadjusted"),
-    "volume": ("volume", "vol", "v", "volumen", "成交量", "adjvolume"),
-    "split": (
-        "split", "splits", "splitcoefficient", "splitfactor", "splitratio", "stocksplits",
-    ),
-    "dividend": ("dividend", "dividends", "dividendamount", "divcash", "exdividend"),
-}  # fmt: skip
 
 
 def price_tables(path: Path) -> Iterator[tuple[Table, str]]:
     """The file's table, or one for each symbol that stands in a row of headings, with it."""
-    table, symbols = _without_symbol_row(read_table(path, _FIELDS))
+    table, symbols = _without_symbol_row(read_table(path, PRICE_FIELDS))
     if not symbols:
         yield _settled(table), ""
     for symbol, columns in symbols.items():
@@ -58,7 +36,7 @@ def price_tables(path: Path) -> Iterator[tuple[Table, str]]:
             table,
             headings=headings,
             columns=tuple(table.columns[column] for column in chosen),
-            fields=find_fields(headings, _FIELDS),
+            fields=find_fields(headings, PRICE_FIELDS),
         )
         yield _settled(part), symbol
 
@@ -113,12 +91,20 @@ def _settled(table: Table) -> Table:
         fields["close"] = fields["adjusted"]
     table = replace(table, fields=fields)
     table.require("date", *PRICES)
-    table = dated_rows(table, "date")
+    table = _without_event_rows(dated_rows(table, "date"))
     if not len(table):
         raise InputError(f"{table.path} has headings but no prices. Export it again, or remove it.")
     _refuse_doubles(table, keys)
     _refuse_short_rows(table)
     return _with_one_date_column(_with_names_as_symbols(table, keys))
+
+
+def _without_event_rows(table: Table) -> Table:
+    """Yahoo's web page gives each dividend and split a row. The adjusted close shows them too."""
+    if "adjusted" not in table:
+        return table
+    events = matches(table.cells("open"), r"^[\d.,:]+\s*(Dividend|Stock Splits?|Capital Gain)$")
+    return table.take(np.flatnonzero(~events)) if events.any() else table
 
 
 def _refuse_doubles(table: Table, keys: list[str]) -> None:

@@ -1,7 +1,7 @@
 """A data folder, a plain folder of price files, or one price file."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from datetime import date, datetime, time
 from functools import cached_property
@@ -14,19 +14,23 @@ from steward.errors import InputError
 from steward.market.bars import Bars, IntradayBars
 from steward.market.calendar import Calendar
 from steward.market.evidence import Ownership
-from steward.market.files.columns import MAX_SYMBOLS, PRICES, too_many_symbols
+from steward.market.files.columns import MAX_SYMBOLS, too_many_symbols
+from steward.market.files.headings import PRICES
 from steward.market.files.instruments import default_instrument, read_instruments
 from steward.market.files.intraday import in_daily_terms
 from steward.market.files.prices import Reading, joined_daily, joined_intraday, read_prices
 from steward.market.files.series import MacroFiles, read_ownership
 from steward.market.files.stories import NewsFiles, SocialFiles
-from steward.market.files.symbols import bare_name
+from steward.market.files.symbols import bare_name, named_after_a_ticker
+from steward.market.files.table import MissingColumns
 from steward.market.sources import CompanySource, Sources
 from steward.market.universe import DEFAULT_UNIVERSE
 
 MAX_FILES = 20_000
 _SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".gz")
-_NOT_PRICES = ("symbols", "ownership", "readme", "license", "notes", "generated")
+_NOT_DATA = ("readme", "license", "notes", "generated")
+_OTHER_FILES = ("symbols", "ownership")
+_OTHER_FOLDERS = ("news", "social", "macro", "filings")
 
 
 class DataFolder:
@@ -40,12 +44,7 @@ class DataFolder:
         self.generated = (path / "GENERATED").is_file()
         listing = self._file("symbols")
         listed = read_instruments(listing, lot) if listing else {}
-        known = DEFAULT_UNIVERSE | listed
-        self.readings: list[Reading] = [
-            reading
-            for file in self._price_files()
-            for reading in read_prices(file, self._get_calendar, known)
-        ]
+        self.readings = self._read_prices(DEFAULT_UNIVERSE | listed)
         self.daily: dict[str, Bars] = {}
         self.intraday: dict[str, IntradayBars] = {}
         by_symbol: dict[str, list[Reading]] = {}
@@ -88,15 +87,11 @@ class DataFolder:
         return Sources(self.instruments, self, news, social, self.macro, self._companies)
 
     def unread(self) -> list[Path]:
-        """Files among the prices that were passed over, such as workbooks."""
-        read = {reading.path for reading in self.readings}
-        folders = {self.path, *(file.parent for file in read)} if self.path.is_dir() else set()
-        return sorted(
-            file
-            for folder in folders
-            for file in _entries(folder)
-            if file.is_file() and file not in read and file.stem.lower() not in _NOT_PRICES
-        )
+        """What lies among the prices and was passed over: workbooks, other tables, folders."""
+        files = {reading.path for reading in self.readings}
+        folders = {self.path, *(file.parent for file in files)} if self.path.is_dir() else set()
+        entries = {entry for folder in folders for entry in _among_prices(_entries(folder))}
+        return sorted(entries - files - folders)
 
     @cached_property
     def news(self) -> NewsFiles | None:
@@ -151,18 +146,33 @@ class DataFolder:
         self._calendar = self._calendar or Calendar()
         return self._calendar
 
+    def _read_prices(self, known: Mapping[str, Instrument]) -> list[Reading]:
+        """A table of something else is passed over, unless it stands in for a symbol's prices."""
+        readings: list[Reading] = []
+        strays: list[InputError] = []
+        for file in self._price_files():
+            try:
+                readings += read_prices(file, self._get_calendar, known)
+            except MissingColumns as error:
+                beside_bars = file.parent == self.path and self._part("bars").is_dir()
+                expected = named_after_a_ticker(file, known) and not beside_bars
+                if expected or not error.fields >= {"open", "high", "low"}:
+                    raise
+                strays.append(error)
+        if strays and not readings:
+            raise strays[0]
+        if not readings:
+            raise InputError(
+                f"{self.path} holds no price files. Put CSV or Parquet files such as AAPL.csv in "
+                "it or in its bars folder; save workbooks as CSV, and unpack archives."
+            )
+        return readings
+
     def _price_files(self) -> list[Path]:
         if not self.path.is_dir():
             return [self.path]
-        files = _tables(self._part("bars")) or _tables(self.path)
-        files += _tables(self._part("intraday"))
-        files = [file for file in files if bare_name(file).lower() not in _NOT_PRICES]
-        if not files:
-            raise InputError(
-                f"{self.path} holds no price files. Put CSV or Parquet files such as AAPL.csv in "
-                "it or in its bars folder; save workbooks as CSV."
-            )
-        return files
+        usual = [self._part("bars"), self.path, self._part("intraday")]
+        return _prices_in(usual) or _prices_in(_among_prices(_entries(self.path)))
 
     def _part(self, name: str) -> Path:
         found = (entry for entry in _entries(self.path) if entry.name.lower() == name)
@@ -180,7 +190,20 @@ def _entries(folder: Path) -> list[Path]:
     if len(entries) > MAX_FILES:
         raise InputError(f"{folder} holds over {MAX_FILES:,} files. Keep fewer in it.")
     # Hidden files and the lock files of spreadsheets are nobody's data.
-    return sorted(entry for entry in entries if not entry.name.startswith((".", "~$")))
+    shown = (entry for entry in entries if not entry.name.startswith((".", "~$")))
+    return sorted(entry for entry in shown if entry.stem.lower() not in _NOT_DATA)
+
+
+def _prices_in(folders: list[Path]) -> list[Path]:
+    return [file for folder in folders for file in _among_prices(_tables(folder))]
+
+
+def _among_prices(entries: list[Path]) -> list[Path]:
+    return [
+        entry
+        for entry in entries
+        if bare_name(entry).lower() not in (_OTHER_FOLDERS if entry.is_dir() else _OTHER_FILES)
+    ]
 
 
 def _tables(folder: Path) -> list[Path]:

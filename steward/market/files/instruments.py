@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from steward.core.instruments import Instrument
+from steward.market.files.headings import SYMBOL_HEADINGS
 from steward.market.files.numbers import read_numbers
-from steward.market.files.symbols import SYMBOL_HEADINGS, read_symbols
+from steward.market.files.symbols import read_symbols
 from steward.market.files.table import Table, read_table
 from steward.market.universe import DEFAULT_UNIVERSE
 

@@ -9,8 +9,8 @@ from steward.errors import InputError
 from steward.market.bars import Bars, Floats, IntradayBars, Moments
 from steward.market.calendar import Calendar
 from steward.market.files.arrays import Mask
-from steward.market.files.columns import PRICES
 from steward.market.files.dates import Stamps
+from steward.market.files.headings import PRICES
 from steward.market.files.rows import PriceRows
 
 _MINUTE = np.timedelta64(60, "s")

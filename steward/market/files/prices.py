@@ -11,8 +11,9 @@ from steward.errors import InputError
 from steward.market.bars import Bars, IntradayBars, Moments
 from steward.market.calendar import Calendar
 from steward.market.files.adjustments import daily_bars
-from steward.market.files.columns import PRICES, price_tables, rows_by_symbol
+from steward.market.files.columns import price_tables, rows_by_symbol
 from steward.market.files.dates import Stamps, on_weekdays, read_dates
+from steward.market.files.headings import PRICES
 from steward.market.files.intraday import bar_times, exchange_days, regular_hours, summed_into_days
 from steward.market.files.numbers import read_numbers
 from steward.market.files.rows import PriceRows, tidied

@@ -7,7 +7,7 @@ import numpy as np
 from steward.errors import InputError
 from steward.market.bars import Floats, Moments
 from steward.market.files.arrays import Mask, Rows
-from steward.market.files.columns import PRICES
+from steward.market.files.headings import PRICES
 from steward.market.files.table import Table
 
 # Vendors' opens and closes come from auctions that their highs and lows sometimes leave out.

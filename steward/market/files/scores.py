@@ -6,8 +6,9 @@ from pathlib import Path
 
 from steward.errors import InputError
 from steward.market.files.dates import dated_rows, on_weekdays, read_dates
+from steward.market.files.headings import SYMBOL_HEADINGS
 from steward.market.files.numbers import read_numbers
-from steward.market.files.symbols import SYMBOL_HEADINGS, read_symbols
+from steward.market.files.symbols import read_symbols
 from steward.market.files.table import read_table
 
 _FIELDS = {

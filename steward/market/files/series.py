@@ -14,9 +14,10 @@ from steward.errors import InputError
 from steward.market.bars import Moments
 from steward.market.evidence import Observation, Ownership
 from steward.market.files.dates import dated_rows, read_dates
+from steward.market.files.headings import SYMBOL_HEADINGS
 from steward.market.files.numbers import read_numbers
 from steward.market.files.releases import release_times
-from steward.market.files.symbols import SYMBOL_HEADINGS, bare_name, read_symbols
+from steward.market.files.symbols import bare_name, read_symbols
 from steward.market.files.table import heading_key, read_table
 
 _OWNERSHIP_FIELDS = {

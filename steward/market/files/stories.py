@@ -11,8 +11,9 @@ from pathlib import Path
 
 from steward.market.evidence import Headline, Post
 from steward.market.files.dates import dated_rows, read_dates
+from steward.market.files.headings import SYMBOL_HEADINGS
 from steward.market.files.numbers import read_numbers
-from steward.market.files.symbols import SYMBOL_HEADINGS, is_symbol, normal_symbol
+from steward.market.files.symbols import is_symbol, normal_symbol
 from steward.market.files.table import Fields, Table, read_table
 
 MAX_TEXT_CHARS = 2000

@@ -10,6 +10,8 @@ from steward.errors import InputError
 from steward.market.bars import Moments
 from steward.market.calendar import Calendar
 from steward.market.evidence import MACRO_SERIES
+from steward.market.exchanges import MarketSettings
+from steward.market.files.cautions import Caution, cautions
 from steward.market.files.folder import DataFolder
 
 
@@ -64,13 +66,13 @@ class Survey:
     symbols: list[SymbolSurvey]
     evidence: list[EvidenceSurvey]
     missing_series: list[str]
-    unread_files: list[str]
+    cautions: list[Caution]
 
 
-def survey(folder: DataFolder, calendar: Calendar) -> Survey:
+def survey(folder: DataFolder, market: MarketSettings) -> Survey:
     first = min(bars.day(0) for bars in folder.daily.values())
     last = max(bars.day(-1) for bars in folder.daily.values())
-    sessions, closed = _open_and_closed(calendar, first, last)
+    sessions, closed = _open_and_closed(Calendar(market.exchange), first, last)
     files: dict[str, list[FileSurvey]] = {symbol: [] for symbol in folder.daily}
     for each in folder.readings:
         files[each.symbol].append(
@@ -78,12 +80,12 @@ def survey(folder: DataFolder, calendar: Calendar) -> Survey:
         )
     series = folder.macro.observations if folder.macro else {}
     return Survey(
-        calendar.exchange,
+        market.exchange,
         folder.generated,
         [_symbol(folder, symbol, sessions, closed, files[symbol]) for symbol in folder.daily],
         _evidence(folder),
         [name for name in MACRO_SERIES if not series.get(name)],
-        [str(file.relative_to(folder.path)) for file in folder.unread()],
+        cautions(folder, market),
     )
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,8 +13,9 @@ from steward.errors import InputError
 if TYPE_CHECKING:  # Settings spell symbols too, and need not import Arrow for that.
     from steward.market.files.table import Table
 
-SYMBOL_HEADINGS = ("symbol", "ticker", "instrument", "tickersymbol", "code", "tscode", "stock")
 _SYMBOL = re.compile(r"[A-Z0-9^][A-Z0-9.=&_-]{0,23}")
+_TICKER = re.compile(r"\^?([A-Z]{1,5}|\d{4,6})(-[A-Z]{1,3})?(\.[A-Z]{1,2})?")
+_US_EXCHANGE = re.compile(r"^(NASDAQ|NYSE|NYSEARCA|AMEX|BATS): ?")
 _EXTENSIONS = re.compile(r"(?i)(\.(csv|tsv|txt|parquet|pq|gz))+$")
 _COPY = re.compile(r"(?i)( ?\(\d+\)|( -)? copy( \d+)?)+$")
 _TRADINGVIEW = re.compile(r"(?:.*_)?[A-Z]+_([A-Z0-9.]+), \w+")
@@ -23,15 +25,18 @@ _INDEXES = {"s&p 500": "SPX", "nasdaq 100": "NDX", "dow jones industrial average
 _COMPANY_FORMS = re.compile(r"\b(inc|corp|corporation|co|company|ltd|plc|the)\b|[.,]")
 _NOT_A_SYMBOL = re.compile(
     r"(?i)yahoo|yfinance|stooq|nasdaq|tiingo|alphavantage|alpaca|polygon|kaggle|api|etf|stocks?"
-    r"|historical(data)?|history|data|prices?|quotes|bars|ohlcv?|daily|hourly|intraday|adjusted"
-    r"|raw|to|\d+(min|[mhdy])|(19|20)\d\d(-?\d\d-?\d\d|-\d{4})?|\d{9,}|"
+    r"|historical(data|prices|quotes)?|history|data|prices?|quotes|bars|ohlcv?|daily|hourly|raw|to"
+    r"|intraday|adjusted|download|export|table|equity|us|xnas|xnys|arcx|(book|sheet)\d|"
+    r"|\d+(min|[mhdy])|(19|20)\d\d(\d{4})?|\d\d?|\d{9,}"
 )
 
 
 def normal_symbol(text: str) -> str:
     """Upper case, a hyphen before a share class (BRK-B), a dot before a market (0700.HK)."""
     symbol = unicodedata.normalize("NFKC", text).strip().upper().rstrip(".")
-    symbol = symbol.removeprefix("$").removesuffix(".US")
+    symbol = _US_EXCHANGE.sub("", symbol).removeprefix("$").removesuffix(".US")
+    if code := re.fullmatch(r"(\d{1,6})\.(HK|SH)", symbol):
+        return f"{int(code[1]):04}.HK" if code[2] == "HK" else f"{code[1]}.SS"
     # Other single letters after a dot are markets: VOD.L, 7203.T.
     return re.sub(r"^([A-Z]+)(?:[./ ]([ABC])|/([A-Z]))$", r"\1-\2\3", symbol)
 
@@ -56,16 +61,7 @@ def bare_name(path: Path) -> str:
 
 
 def symbol_of_file(path: Path, known: Mapping[str, Instrument]) -> str:
-    name = bare_name(path)
-    if found := _TRADINGVIEW.fullmatch(name):
-        name = found[1]
-    elif found := _STOOQ.fullmatch(name):
-        name = f"{found[1]}.{found[2]}"
-    elif found := _INVESTING.fullmatch(name):
-        name = _symbol_of_company(found[1], known)
-    else:
-        name = _telling_word(name)
-    if not is_symbol(symbol := normal_symbol(name)):
+    if not is_symbol(symbol := _symbol_in(bare_name(path), known)):
         raise InputError(
             f"{path}: neither a column nor the file's name gives the symbol. "
             "Rename the file after it, like AAPL.csv."
@@ -73,20 +69,45 @@ def symbol_of_file(path: Path, known: Mapping[str, Instrument]) -> str:
     return symbol
 
 
+def named_after_a_ticker(path: Path, known: Mapping[str, Instrument]) -> bool:
+    """Stricter than `symbol_of_file`, which would make a symbol of watchlist.csv."""
+    symbol = _symbol_in(bare_name(path), known)
+    return symbol in known or _TICKER.fullmatch(symbol) is not None
+
+
+def _symbol_in(name: str, known: Mapping[str, Instrument]) -> str:
+    if found := _TRADINGVIEW.fullmatch(name):
+        return normal_symbol(found[1])
+    if found := _STOOQ.fullmatch(name):
+        return normal_symbol(f"{found[1]}.{found[2]}")
+    if found := _INVESTING.fullmatch(name):
+        written = found[1] if found[1].isupper() else ""
+        return _symbol_of_company(found[1], known) or normal_symbol(written)
+    word = _telling_word(name)
+    if word.isupper() or word.upper() in known:
+        return normal_symbol(word)
+    return _symbol_of_company(word, known) or normal_symbol(word)
+
+
 def _telling_word(name: str) -> str:
-    words = re.split("[_ ]", re.sub(r"(?<=[A-Z])_([ABC])(?=_|$)", r"-\1", name))
-    if len(words) == 1:
-        return words[0]
-    words = [word for word in words if not _NOT_A_SYMBOL.fullmatch(word)]
+    """What is left of a name without the words that say only what a file is, or when."""
+    if _TICKER.fullmatch(name) or (len(name) < 4 and name.isalpha()):
+        return name
+    words = []
+    for word in re.split("[_ ]", re.sub(r"(?<=[A-Z])_([ABC])(?=_|$)", r"-\1", name)):
+        # A hyphen may join words, or be part of a symbol such as BRK-B.
+        if parts := [part for part in word.split("-") if not _NOT_A_SYMBOL.fullmatch(part)]:
+            words.append("-".join(parts))
     capitals = [word for word in words if word.isupper()]
-    return capitals[0] if len(capitals) == 1 else words[0] if len(words) == 1 else name
+    return capitals[0] if len(capitals) == 1 else " ".join(words)
 
 
 def _symbol_of_company(name: str, known: Mapping[str, Instrument]) -> str:
-    def words(text: str) -> list[str]:
-        return _COMPANY_FORMS.sub(" ", text.lower()).split()
+    wanted = _company_words(name)
+    same = [symbol for symbol, each in known.items() if _company_words(each.name) == wanted]
+    return same[0] if wanted and len(same) == 1 else _INDEXES.get(name.lower(), "")
 
-    same = [symbol for symbol, instrument in known.items() if words(instrument.name) == words(name)]
-    if len(same) == 1:
-        return same[0]
-    return _INDEXES.get(name.lower(), name if name.isupper() else "")
+
+@cache
+def _company_words(name: str) -> list[str]:
+    return _COMPANY_FORMS.sub(" ", name.lower()).split()

@@ -3,7 +3,7 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
@@ -35,6 +35,14 @@ _TWO_LEVELS = re.compile(r"\('([^']*)', '([^']*)'\)")
 
 Fields = Mapping[str, Sequence[str]]
 """Each field's possible headings, the preferred first, as `heading_key` spells them."""
+
+
+class MissingColumns(InputError):
+    """The file may be a sound table of something else."""
+
+    def __init__(self, message: str, fields: Collection[str] = ()) -> None:
+        super().__init__(message)
+        self.fields = frozenset(fields)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -94,9 +102,10 @@ class Table:
     def require(self, *fields: str) -> None:
         if missing := [field for field in fields if field not in self]:
             found = ", ".join(repr(heading[:30]) for heading in self.headings[:12])
-            raise InputError(
+            raise MissingColumns(
                 f"{self.path} has no column for {', '.join(missing)}; its headings are {found}. "
-                f"It needs {', '.join(fields)}: name or add those columns, or leave the file out."
+                f"It needs {', '.join(fields)}: name or add those columns, or leave the file out.",
+                missing,
             )
 
 
@@ -134,14 +143,16 @@ def _read_text(path: Path, fields: Fields) -> Table:
     blocks = text_blocks(path)
     first = next(blocks, "")
     if not first.strip():
-        raise InputError(f"{path} is empty. Export it again, or remove it.")
+        raise MissingColumns(f"{path} is empty. Export it again, or remove it.", fields)
     start = first.split("\n", _HEADER_WITHIN_LINES)[:-1]
     at, delimiter = _find_header(start, fields)
     headings = _split(start[at], delimiter)
-    if fields and not find_fields(headings, fields):
-        raise InputError(
-            f"{path} has no line of headings; it begins {first.lstrip()[:50]!r}. If that is an "
-            "error page, download it again. If not, add a first line that names the columns."
+    if not find_fields(headings, fields):
+        raise MissingColumns(
+            f"{path} has no line of headings that Steward knows; it begins "
+            f"{first.lstrip()[:50]!r}. If that is an error page, download it again. If not, name "
+            "the columns in English on the first line.",
+            fields,
         )
     width = len(headings)
     _check_size(path, 0, width)

@@ -33,6 +33,46 @@ def test_bars_are_served_through_a_day_and_absent_sources_are_none(folder_with):
     assert not folder.generated and folder_with({"GENERATED": ""}).generated
 
 
+def test_other_tables_among_the_prices_are_passed_over_and_named(folder_with):
+    strays = {
+        "bars/Positions.csv": "Symbol,Quantity,Price\nAAPL,3,200\n",
+        "bars/watchlist.txt": "AAPL\n",
+        "old/GOOGL.csv": prices(level=5),
+        "todo.txt": "",
+    }
+    folder = folder_with(strays | {"news/README.txt": "Hi"})
+    assert (list(folder.daily), folder.news) == (["GOOGL"], None)
+    assert [p.name for p in folder.unread()] == [
+        "Positions.csv",
+        "watchlist.txt",
+        "old",
+        "todo.txt",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("zzzz.csv", "<html>Too many requests</html>"),
+        ("Apple Stock Price History.csv", "date,close\n2024-01-02,3\n"),
+        ("all of them.csv", "date,symbol,open,high,low\n2024-01-02,A,3,3,3\n"),
+    ],
+)
+def test_a_failed_price_file_is_never_passed_over(folder_with, name, text):
+    with pytest.raises(InputError, match=name):
+        folder_with({f"bars/{name}": text})
+
+
+def test_a_pull_into_a_plain_folder_does_not_hide_its_prices(folder_with):
+    assert list(folder_with({"MINE.csv": prices()}).daily) == ["GOOGL", "MINE"]
+
+
+def test_a_folder_with_no_prices_of_its_own_is_read_from_its_subfolders(tmp_path):
+    for name in ("stocks/AAPL.csv", "funds/SPY.csv", "macro/DFF.csv"):
+        write(tmp_path / name, prices())
+    assert list(DataFolder(tmp_path).daily) == ["AAPL", "SPY"]
+
+
 def test_the_fingerprint_ignores_what_comes_later(folder_with):
     day = date(2024, 1, 31)
     before = folder_with({}).fingerprint(day)

@@ -46,6 +46,15 @@ SPELLINGS = {
     "newest first": prices()[::-1],
     "shuffled and repeated": pd.concat([prices(), prices()[5:9]]).sample(frac=1, random_state=1),
     "other order and case": prices().iloc[:, ::-1].rename(columns=lambda name: f" {name.upper()} "),
+    "french": CLEAN.replace(HEADER, "Date,Ouverture,Plus haut,Plus bas,Clôture,Vol."),
+    "bloomberg": CLEAN.replace(HEADER, "Dates,PX_OPEN,PX_HIGH,PX_LOW,PX_LAST,PX_VOLUME"),
+    "yahoo's web page": "\n".join([
+        f"{HEADER},Adj Close Adjusted close price adjusted for splits and dividend and/or capital "
+        "gain distributions.".replace("close,", "Close Close price adjusted for splits.,"),
+        "2024-01-02,0.26 Dividend",
+        "2024-01-02,10:1 Stock Splits,,,,,",
+        *(f"{line},{line.split(',')[4]}" for line in LINES),
+    ]),
     "filler": "\n".join(
         [HEADER, ",USD,USD,USD,USD,shares", *LINES[:9], "", HEADER, *LINES[9:], ",,,,,"]
     ),
@@ -134,6 +143,14 @@ def test_stooq_bulk_files_have_a_date_and_a_time(tmp_path):
         ("daily_adjusted_IBM.csv", "IBM"),
         ("msft_2020-01-01_2024-01-01.csv", "MSFT"),
         ("NASDAQ_NVDA, 1D.csv", "NVDA"),
+        ("AAPL-2024.csv", "AAPL"),
+        ("brk-b-history.csv", "BRK-B"),
+        ("Apple.csv", "AAPL"),
+        ("api.csv", "API"),
+        ("700_hk_d.csv", "0700.HK"),
+        ("AAPL US Equity.csv", "AAPL"),
+        ("aapl_price-history-07-01-2025.csv", "AAPL"),
+        ("Download Data - STOCK_US_XNAS_AAPL.csv", "AAPL"),
         ("Apple Stock Price History.csv", "AAPL"),
     ],
 )
@@ -141,14 +158,20 @@ def test_symbols_come_from_vendors_file_names(tmp_path, name, symbol):
     assert list(DataFolder(write(tmp_path / name, CLEAN)).daily) == [symbol]
 
 
-def test_a_name_that_gives_no_symbol_is_refused(tmp_path):
+@pytest.mark.parametrize("name", ["HistoricalData_1680000000000", "prices", "Book1", "download"])
+def test_a_name_that_gives_no_symbol_is_refused(tmp_path, name):
     with pytest.raises(InputError, match="Rename the file"):
-        DataFolder(write(tmp_path / "HistoricalData_1680000000000.csv", CLEAN))
+        DataFolder(write(tmp_path / f"{name}.csv", CLEAN))
 
 
 def test_share_classes_get_a_hyphen_and_markets_keep_their_dot():
     texts = ["brk.b", "BRK/B", " $aapl ", "0700.hk", "VOD.L"]
     assert list(map(normal_symbol, texts)) == ["BRK-B", "BRK-B", "AAPL", "0700.HK", "VOD.L"]
+
+
+def test_vendors_spellings_of_one_listing_agree():
+    texts = ["NASDAQ:AAPL", "700.HK", "00700.HK", "510300.SH"]
+    assert list(map(normal_symbol, texts)) == ["AAPL", "0700.HK", "0700.HK", "510300.SS"]
 
 
 REFUSALS = {
