@@ -7,7 +7,6 @@ import json
 import re
 import threading
 from collections import deque
-from concurrent.futures import Future
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from enum import IntEnum
@@ -16,11 +15,12 @@ from typing import Any
 import requests
 
 from steward.errors import InputError
+from steward.market.background import in_background
 from steward.market.clock import Clock
 
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _LOOPBACK = rf"https?://(localhost|127(\.{_OCTET}){{3}}|\[::1\])(:\d{{1,5}})?"
-_LARGEST_REPLY_BYTES = 32 * 2**20
+_LARGEST_REPLY_BYTES = 32_000_000
 _LARGEST_NUMBER = Decimal(10) ** 15
 _WINDOW = timedelta(minutes=1)
 _REST_AFTER_429 = timedelta(seconds=3)
@@ -119,8 +119,7 @@ class AlpacaClient:
 
 
 class _BoundedSession(requests.Session):
-    """The timeout of requests restarts with every byte and leaves out the name look-up, so each
-    exchange runs on a thread that can be left behind."""
+    """A deadline on the whole exchange, a limit on its size, and no redirects."""
 
     def __init__(self, timeout: float, direct: bool) -> None:
         super().__init__()
@@ -130,16 +129,8 @@ class _BoundedSession(requests.Session):
         self.trust_env = not direct
 
     def request(self, *args: Any, **options: Any) -> requests.Response:
-        reply: Future[requests.Response] = Future()
         late = threading.Event()
-
-        def exchange() -> None:
-            try:
-                reply.set_result(self._exchange(args, options, late))
-            except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
-                reply.set_exception(error)
-
-        threading.Thread(target=exchange, name="alpaca", daemon=True).start()
+        reply = in_background("alpaca", lambda: self._exchange(args, options, late))
         try:
             return reply.result(self._timeout)
         except (TimeoutError, requests.Timeout):
@@ -158,7 +149,7 @@ class _BoundedSession(requests.Session):
             for chunk in response.iter_content(2**16):
                 body += chunk
                 if late.is_set() or len(body) > _LARGEST_REPLY_BYTES:
-                    raise AlpacaError(f"Alpaca's reply is over {_LARGEST_REPLY_BYTES >> 20} MB")
+                    raise AlpacaError(f"Alpaca's reply is over {_LARGEST_REPLY_BYTES / 1e6:g} MB")
             response._content, response.encoding = bytes(body), "utf-8"
             return response
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from steward.core.instruments import Instrument
+from steward.market.files.symbols import OTHER_CLASS, normal_symbol
 
 
 def _word_set(text: str) -> frozenset[str]:
@@ -54,7 +55,6 @@ _PRESS_NAMES = {
     "OXY": ["Occidental"], "PG": ["P&G"], "SLB": ["Schlumberger"],
     "TSM": ["TSMC", "Taiwan Semiconductor"], "VLO": ["Valero"], "XOM": ["Exxon", "ExxonMobil"],
 }  # fmt: skip
-_OTHER_CLASS = {"GOOG": "GOOGL", "GOOGL": "GOOG", "BRK-A": "BRK-B"}
 
 
 class Mentions:
@@ -76,9 +76,8 @@ class Mentions:
         return tuple(sorted({*filter(None, tickers), *self._named(text)}))
 
     def _listed(self, ticker: str) -> str | None:
-        ticker = ticker.strip().upper()
-        hyphenated = ticker.replace(".", "-")
-        spellings = ticker, hyphenated, _OTHER_CLASS.get(hyphenated)
+        ticker = normal_symbol(ticker)
+        spellings = ticker, OTHER_CLASS.get(ticker)
         return next((symbol for symbol in spellings if symbol in self._symbols), None)
 
     def _named(self, text: str) -> Iterator[str]:

@@ -18,8 +18,9 @@ from steward.core.instruments import Instrument
 from steward.errors import InputError
 from steward.market.bars import Bars
 from steward.market.edgar.client import Edgar
-from steward.market.edgar.folder import FACTS_FILE, INDEX_COLUMNS, INDEX_FILE, read_index
+from steward.market.edgar.folder import FACTS_FILE
 from steward.market.edgar.formats import INSIDER_FORM, Submission
+from steward.market.edgar.index import INDEX_COLUMNS, INDEX_FILE, read_index
 from steward.market.evidence import CASH_RATE_SERIES, MACRO_SERIES
 from steward.market.sources import BarSource, MacroSource, SourceDown
 from steward.market.storage import write_atomically

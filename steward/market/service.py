@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from datetime import datetime, timedelta
 from http import HTTPStatus
 from typing import TypeVar
@@ -13,6 +13,7 @@ import requests
 import urllib3
 
 from steward import __version__
+from steward.market.background import in_background
 from steward.market.clock import Clock
 from steward.market.sources import SourceDown
 
@@ -87,16 +88,7 @@ class Service:
             self._starts.append(time.monotonic())
 
     def _within_deadline(self, request: Callable[[], T]) -> T:
-        """A socket's timeout covers neither name lookup nor a reply that drips; a thread does."""
-        outcome: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                outcome.set_result(request())
-            except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
-                outcome.set_exception(error)
-
-        threading.Thread(target=run, name=self.name, daemon=True).start()
+        outcome = in_background(self.name, request)
         if not wait([outcome], self._timeout).done:
             raise self._too_slow()
         return outcome.result()

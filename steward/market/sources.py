@@ -5,7 +5,7 @@ that cannot answer raises `SourceDown`; one with nothing to say returns nothing.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Protocol
 
@@ -92,7 +92,7 @@ class Sources:
 
     instruments: dict[str, Instrument]
     bars: BarSource
-    news: Sequence[NewsSource] = field(default_factory=tuple)
-    social: Sequence[SocialSource] = field(default_factory=tuple)
+    news: Sequence[NewsSource] = ()
+    social: Sequence[SocialSource] = ()
     macro: MacroSource | None = None
     companies: CompanySource | None = None

@@ -20,8 +20,6 @@ from steward.market.edgar.form4 import Form4
 from steward.market.edgar.formats import (
     EASTERN,
     INSIDER_FORM,
-    MAX_DOCUMENT_BYTES,
-    MAX_FORM4_BYTES,
     MAX_JSON_BYTES,
     REPORT_FORMS,
     Submission,
@@ -57,11 +55,8 @@ class Edgar:
         self._tickers: tuple[bytes, dict[str, str]] = b"", {}
 
     def filings(self, symbol: str, since: datetime, until: datetime) -> list[Filing]:
-        return [
-            Filing(symbol, each.form, each.accession, each.known_at)
-            for each in self.submissions(symbol, since, until)
-            if each.form in REPORT_FORMS
-        ]
+        listed = self.submissions(symbol, since, until)
+        return [each.filing(symbol) for each in listed if each.form in REPORT_FORMS]
 
     def excerpts(self, filing: Filing) -> list[Excerpt]:
         listed = self.submissions(filing.symbol, filing.known_at - timedelta(1), filing.known_at)
@@ -111,11 +106,11 @@ class Edgar:
         """The main document; None for a Form 4 about another company's stock."""
         cik = self._cik(symbol) or ""
         url = get_to_download(cik, submission.accession, submission.document).primary_doc_uri
-        if submission.form != INSIDER_FORM:
-            return self._get(url, MAX_DOCUMENT_BYTES, FOREVER, bytes)
-        return self._get(
-            url, MAX_FORM4_BYTES, FOREVER, lambda body: body if Form4(body).concerns(cik) else None
-        )
+
+        def ours(body: bytes) -> bytes | None:
+            return body if submission.form != INSIDER_FORM or Form4(body).concerns(cik) else None
+
+        return self._get(url, submission.max_bytes, FOREVER, ours)
 
     def facts(self, symbol: str, max_age: timedelta = _LIST_FRESH) -> bytes | None:
         """The company facts file, where there is one."""
@@ -192,7 +187,6 @@ def _known_at(accepted: str, filed: str) -> datetime:
     """The stamp ends in Z but is sometimes Eastern time. Read as Eastern, it is never early."""
     closing = end_of_filing_day(date.fromisoformat(filed))
     with suppress(ValueError, TypeError):
-        return min(closing, datetime.fromisoformat(accepted).replace(tzinfo=EASTERN)).astimezone(
-            UTC
-        )
+        eastern = datetime.fromisoformat(accepted).replace(tzinfo=EASTERN)
+        return min(closing, eastern).astimezone(UTC)
     return closing

@@ -4,18 +4,15 @@ Each company has `<SYMBOL>/index.csv`, the documents that it lists, and `company
 What sec-edgar-downloader writes needs no index.
 """
 
-import csv
-import io
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from datetime import UTC, date, datetime
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
-from pathlib import Path, PurePath
+from pathlib import Path
+from typing import TypeVar
 
-from steward.errors import InputError
 from steward.market.edgar.downloads import (
     DOWNLOADS_FOLDER,
     SUBMISSION_FILE,
@@ -26,22 +23,22 @@ from steward.market.edgar.facts import CompanyFacts
 from steward.market.edgar.form4 import Form4
 from steward.market.edgar.formats import (
     INSIDER_FORM,
-    MAX_DOCUMENT_BYTES,
-    MAX_FORM4_BYTES,
     MAX_JSON_BYTES,
     REPORT_FORMS,
     Submission,
     Unreadable,
-    end_of_filing_day,
 )
+from steward.market.edgar.index import INDEX_FILE, read_index
 from steward.market.edgar.sections import read_excerpts
 from steward.market.evidence import Excerpt, Filing, Financials, InsiderTrade, Ownership
+from steward.market.files.symbols import normal_symbol
 from steward.market.sources import SourceDown
 
-INDEX_FILE, FACTS_FILE = "index.csv", "companyfacts.json"
-INDEX_COLUMNS = ("accession", "form", "accepted_utc", "document")
-_MAX_INDEX_BYTES = 20_000_000
+FACTS_FILE = "companyfacts.json"
+
 _KNOWN_AT = attrgetter("known_at")
+
+T = TypeVar("T")
 
 
 class FilingFolder:
@@ -64,7 +61,7 @@ class FilingFolder:
     def filings(self, symbol: str, since: datetime, until: datetime) -> list[Filing]:
         company = self._companies.get(symbol)
         reports = _between(company.reports, since, until) if company else ()
-        return [Filing(symbol, each.form, each.accession, each.known_at) for each in reports]
+        return [each.filing(symbol) for each in reports]
 
     def excerpts(self, filing: Filing) -> list[Excerpt]:
         company = self._companies.get(filing.symbol)
@@ -87,7 +84,7 @@ class FilingFolder:
 
 class _Company:
     def __init__(self, folder: Path) -> None:
-        self.symbol = folder.name.upper()
+        self.symbol = normal_symbol(folder.name)
         self._folder = folder
         self._index = read_index(folder / INDEX_FILE) or downloaded_submissions(folder)
         self.reports = [each for each in self._index if each.form in REPORT_FORMS]
@@ -97,8 +94,7 @@ class _Company:
     def excerpts(self, accession: str) -> list[Excerpt]:
         for report in self.reports:
             if report.accession == accession:
-                with self._reading(report.document) as path:
-                    return read_excerpts(_read(path, MAX_DOCUMENT_BYTES))
+                return self._parsed(report, read_excerpts)
         return []
 
     def financials(self, as_of: datetime) -> Financials | None:
@@ -111,8 +107,7 @@ class _Company:
         trades = []
         for form in _between(self._insider_forms, since, until):
             if form.accession not in self._trades:
-                with self._reading(form.document) as path:
-                    parsed = Form4(_read(path, MAX_FORM4_BYTES))
+                parsed = self._parsed(form, Form4)
                 self._trades[form.accession] = parsed.trades(self.symbol, form.known_at)
             trades += self._trades[form.accession]
         return trades
@@ -123,54 +118,11 @@ class _Company:
         accepted = {each.accession: each.known_at for each in self._index}
         return CompanyFacts(_read(path, MAX_JSON_BYTES), accepted) if path.exists() else None
 
-    @contextmanager
-    def _reading(self, document: str) -> Iterator[Path]:
+    def _parsed(self, submission: Submission, parse: Callable[[bytes], T]) -> T:
         try:
-            yield self._folder / document
+            return parse(_read(self._folder / submission.document, submission.max_bytes))
         except Unreadable as error:
-            raise SourceDown(f"{self.symbol}/{document} {error}") from None
-
-
-def read_index(path: Path) -> list[Submission]:
-    """Oldest first, each accession once. A company without an index has no filings."""
-    if not path.exists():
-        return []
-    columns = ",".join(INDEX_COLUMNS)
-    try:
-        text = _read(path, _MAX_INDEX_BYTES).decode("utf-8-sig", "replace")
-        header, *rows = list(csv.reader(io.StringIO(text, newline=""))) or [[]]
-    except (Unreadable, csv.Error) as error:
-        raise InputError(f"{path}: {error}. Save it as CSV with columns {columns}.") from None
-    header = [name.strip().lower() for name in header]
-    if not set(INDEX_COLUMNS) <= set(header):
-        raise InputError(f"{path} lacks a column. Begin it with the line {columns}.")
-    submissions = {}
-    for number, row in enumerate(rows, start=2):
-        cells = dict(zip(header, map(str.strip, row), strict=False))
-        if any(cells.values()):
-            submission = _submission(cells, f"{path}, line {number}")
-            submissions[submission.accession] = submission
-    return sorted(submissions.values())
-
-
-def _submission(cells: dict[str, str], where: str) -> Submission:
-    accession, form, accepted, document = (cells.get(name, "") for name in INDEX_COLUMNS)
-    name = PurePath(document)
-    if not accession or not name.name or name.anchor or ".." in name.parts or "\0" in document:
-        raise InputError(f"{where}: give an accession and the name of a file in this folder.")
-    try:
-        return Submission(_moment(accepted), accession, form.upper(), document)
-    except (ValueError, OverflowError):
-        raise InputError(
-            f"{where}: {accepted[:40]!r} is not a time. Write it like 2025-08-01T10:00:42Z."
-        ) from None
-
-
-def _moment(text: str) -> datetime:
-    if len(text) <= len("2025-08-01"):
-        return end_of_filing_day(date.fromisoformat(text))
-    moment = datetime.fromisoformat(text)
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+            raise SourceDown(f"{self.symbol}/{submission.document} {error}") from None
 
 
 def _between(listed: list[Submission], since: datetime, until: datetime) -> list[Submission]:

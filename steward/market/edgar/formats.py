@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from zoneinfo import ZoneInfo
 
+from steward.market.evidence import Filing
+
 REPORT_FORMS = ("10-Q", "10-K")
 INSIDER_FORM = "4"
-MAX_DOCUMENT_BYTES = 100_000_000
+MAX_REPORT_BYTES = 100_000_000
 MAX_JSON_BYTES = 50_000_000
 MAX_FORM4_BYTES = 5_000_000
 EASTERN = ZoneInfo("America/New_York")
@@ -24,6 +26,13 @@ class Submission:
     accession: str
     form: str
     document: str
+
+    @property
+    def max_bytes(self) -> int:
+        return MAX_FORM4_BYTES if self.form == INSIDER_FORM else MAX_REPORT_BYTES
+
+    def filing(self, symbol: str) -> Filing:
+        return Filing(symbol, self.form, self.accession, self.known_at)
 
 
 def end_of_filing_day(filed: date) -> datetime:

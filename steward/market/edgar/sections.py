@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ CHARS = {DISCUSSION: 7_000, OUTLOOK: 2_000, RISKS: 3_000}
 # Tags that only style text are dropped first: they are the ones that filers leave unclosed.
 _MAX_DEPTH = 500
 _INLINE_TAG = re.compile(rb"</?(?:span|font|[abiu]|em|strong|su[bp])(?:\s[^<>]*)?>", re.I)
+_BLOCK_BYTES = 1 << 18
 _LONGEST_HEADING = 160
 _LONGEST_SUBHEADING = 60
 # An item shorter than this may only point to where the text really is.
@@ -100,21 +102,32 @@ class _Text:
 
 
 def _lines(document: bytes) -> list[str]:
-    # No tree is built, so memory follows the text.
+    # No tree is built and no second copy is made, so memory follows the visible text.
     parser = etree.HTMLParser(target=_Text(), encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
-    markup = _INLINE_TAG.sub(b"", _as_utf8(document)) or b" "
-    lines: list[str] = etree.fromstring(markup, parser)  # type: ignore[assignment]
+    held = b" "
+    for block in codecs.iterdecode(_blocks(document), _encoding(document), "replace"):
+        held += block.encode()
+        # The last tag may be cut in two, so it waits for the next block.
+        whole = max(held.rfind(b"<", -_BLOCK_BYTES), 0) or len(held)
+        parser.feed(_INLINE_TAG.sub(b"", held[:whole]))
+        held = held[whole:]
+    parser.feed(_INLINE_TAG.sub(b"", held))
+    lines: list[str] = parser.close()  # type: ignore[assignment]
     return lines
 
 
-def _as_utf8(document: bytes) -> bytes:
+def _blocks(document: bytes) -> Iterator[bytes]:
+    return (document[at : at + _BLOCK_BYTES] for at in range(0, len(document), _BLOCK_BYTES))
+
+
+def _encoding(document: bytes) -> str:
     if document.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return document.decode("utf-16", "replace").encode()
+        return "utf-16"
     try:
-        document.decode()
+        deque(codecs.iterdecode(_blocks(document), "utf-8"), maxlen=0)
     except UnicodeDecodeError:
-        return document.decode("cp1252", "replace").encode()
-    return document
+        return "cp1252"
+    return "utf-8-sig"
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from steward.market.evidence import Headline, Post
 from steward.market.files.dates import dated_rows, read_dates
 from steward.market.files.headings import SYMBOL_HEADINGS
 from steward.market.files.numbers import read_numbers
-from steward.market.files.symbols import is_symbol, normal_symbol
+from steward.market.files.symbols import OTHER_CLASS, is_symbol, normal_symbol
 from steward.market.files.table import Fields, Table, read_table
 
 MAX_TEXT_CHARS = 2000
@@ -30,7 +30,6 @@ _NEWS_FIELDS = _FIELDS | {
     "url": ("url", "link"),
 }
 _POST_FIELDS = _FIELDS | {"text": ("text", "body", "post"), "age": ("accountagedays",)}
-_SHARE_CLASSES = {"GOOG": "GOOGL", "GOOGL": "GOOG", "BRK-A": "BRK-B", "BRK-B": "BRK-A"}
 _known_at = attrgetter("known_at")
 
 
@@ -102,5 +101,5 @@ def _read(
 
 
 def _class_held(symbol: str, held: Collection[str]) -> str:
-    other = _SHARE_CLASSES.get(symbol, symbol)
+    other = OTHER_CLASS.get(symbol, symbol)
     return other if symbol not in held and other in held else symbol

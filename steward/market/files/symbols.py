@@ -13,6 +13,9 @@ from steward.errors import InputError
 if TYPE_CHECKING:  # Settings spell symbols too, and need not import Arrow for that.
     from steward.market.files.table import Table
 
+OTHER_CLASS = {"GOOG": "GOOGL", "GOOGL": "GOOG", "BRK-A": "BRK-B", "BRK-B": "BRK-A"}
+"""News of one share class is news of the other."""
+
 _SYMBOL = re.compile(r"[A-Z0-9^][A-Z0-9.=&_-]{0,23}")
 _TICKER = re.compile(r"\^?([A-Z]{1,5}|\d{4,6})(-[A-Z]{1,3})?(\.[A-Z]{1,2})?")
 _US_EXCHANGE = re.compile(r"^(NASDAQ|NYSE|NYSEARCA|AMEX|BATS): ?")

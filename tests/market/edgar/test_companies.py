@@ -8,7 +8,8 @@ from hypothesis import given
 
 from steward.errors import InputError
 from steward.market.clock import SimulatedClock
-from steward.market.edgar.folder import FilingFolder, read_index
+from steward.market.edgar.folder import FilingFolder
+from steward.market.edgar.index import read_index
 from steward.market.evidence import Ownership
 from steward.market.live import edgar_source
 from steward.market.pull import pull_filings
@@ -186,13 +187,20 @@ def test_an_index_saved_by_a_spreadsheet_reads_like_a_clean_one(tmp_path):
     saved += b"10-q,1,q.html,2025-08-01 10:00:42\r\n,,,\r\n"
     clean, messy = (folder_with(tmp_path, i).filings("ABC", LONG_AGO, NOW) for i in (INDEX, saved))
     assert clean == messy != []
+    assert folder_with(tmp_path, saved.replace(b",", b";")).filings("ABC", LONG_AGO, NOW) == clean
+
+
+def test_a_company_folder_may_spell_its_share_class_with_a_dot(tmp_path):
+    folder_with(tmp_path, INDEX)
+    (tmp_path / "ABC").rename(tmp_path / "brk.b")
+    assert len(FilingFolder(tmp_path).filings("BRK-B", LONG_AGO, NOW)) == 1
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b"accepted_utc", b"when", "lacks a column"),
-        (b"2025-08-01T10:00:42Z", b"last week", "line 2: 'last week' is not a time"),
+        (b"accepted_utc", b"when", "no column for accepted_utc"),
+        (b"2025-08-01T10:00:42Z", b"last week", "line 2: accepted_utc 'last week' is not a time"),
         (b"q.html", b"../q.html", "file in this folder"),
     ],
 )

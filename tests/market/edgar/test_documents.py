@@ -61,6 +61,16 @@ def test_the_encoding_makes_no_difference(encoding):
     assert sections(document.decode().encode(encoding)) == sections(document)
 
 
+def test_a_report_of_many_blocks_loses_no_letter_and_no_tag():
+    sentence = 'Caf<span style="x">é</span> <b>sales</b> rose. '
+    document = report_html("Fine.", risks=f"<p>{sentence * 30}</p>")
+    expected = sections(document)
+    assert expected[RISKS].count("Café sales rose.") == 30
+    start = document.index(b"Caf")
+    for shift in range(len(sentence) + 1):
+        assert sections(b" " * (2**18 - start - shift) + document) == expected
+
+
 def test_blocks_nested_past_the_limit_are_refused():
     with pytest.raises(Unreadable, match="500 deep"):
         read_excerpts(b"<div>" * 501)
