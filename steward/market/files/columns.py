@@ -1,5 +1,6 @@
 """Which column of a price file is which, and which rows belong to which symbol."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,12 +22,15 @@ from steward.market.files.symbols import (
 from steward.market.files.table import Table, find_fields, heading_key, read_table
 
 MAX_SYMBOLS = 20_000
+_FIELD = r"(?P<field>Open|High|Low|Close|Adj[ _]Close|Volume|Dividends|Stock[ _]Splits)"
+_SYMBOL = r"(?P<symbol>[A-Z0-9^.-]+)"
+_FIELD_FIRST, _SYMBOL_FIRST = re.compile(f"{_FIELD}_{_SYMBOL}"), re.compile(f"{_SYMBOL}_{_FIELD}")
 _UNITS = ("PRICE", "PRICES", "OHLC", "OHLCV", "USD", "EUR", "GBP", "HKD", "CNY")
 
 
 def price_tables(path: Path) -> Iterator[tuple[Table, str]]:
     """The file's table, or one for each symbol that stands in a row of headings, with it."""
-    table, symbols = _without_symbol_row(read_table(path, PRICE_FIELDS))
+    table, symbols = _without_symbol_row(_with_symbols_above(read_table(path, PRICE_FIELDS)))
     if not symbols:
         yield _settled(table), ""
     for symbol, columns in symbols.items():
@@ -54,6 +58,19 @@ def rows_by_symbol(table: Table, symbol: str, known: Mapping[str, Instrument]) -
 
 def too_many_symbols(path: Path) -> InputError:
     return InputError(f"{path} holds over {MAX_SYMBOLS:,} symbols. Keep fewer in it.")
+
+
+def _with_symbols_above(table: Table) -> Table:
+    """yfinance's two rows of headings, where they were flattened to Close_AAPL or AAPL_Close."""
+    parts = [_FIELD_FIRST.fullmatch(h) or _SYMBOL_FIRST.fullmatch(h) for h in table.headings]
+    # Close_CHF names a currency. Only a symbol is attached to the volume too.
+    if not any(part and part["field"] == "Volume" for part in parts):
+        return table
+    headings = tuple(p["field"] if p else h for p, h in zip(parts, table.headings, strict=True))
+    above = tuple(part["symbol"] if part else "" for part in parts)
+    return replace(
+        table, headings=headings, above=above, fields=find_fields(headings, PRICE_FIELDS)
+    )
 
 
 def _without_symbol_row(table: Table) -> tuple[Table, dict[str, list[int]]]:

@@ -60,6 +60,7 @@ SPELLINGS = {
     ),
     "footer": CLEAN + "Total,1,1,1,1,1\nDownloaded on 2024-03-01 at noon\n",
     "holiday with no prices": CLEAN + "2024-03-29,null,null,null,null,null\n",
+    "numbered rows": prices().reset_index(),
     "unnamed index": prices().set_index("date").rename_axis(None).to_csv(),
     "month first": dated("%m/%d/%Y"),
     "day first, short year": dated("%d/%m/%y"),
@@ -117,6 +118,22 @@ def test_symbols_come_from_a_second_row_of_headings(tmp_path, clean, suffix, sym
     assert list(daily) == ["AAA", "BRK-B"]
     assert_same(daily["AAA"], clean)
     assert_same(daily["BRK-B"], clean[10:])
+
+
+@pytest.mark.parametrize("form", ["{field}_{symbol}", "{symbol}_{field}"])
+def test_symbols_come_from_headings_that_hold_them(tmp_path, clean, form):
+    one = prices().rename(columns=str.title).set_index("Date")
+    wide = pd.concat({"AAA": one, "BRK-B": one[10:]}, axis=1)
+    wide.columns = [form.format(symbol=symbol, field=field) for symbol, field in wide.columns]
+    daily = DataFolder(write(tmp_path / "download.csv", wide.to_csv())).daily
+    assert list(daily) == ["AAA", "BRK-B"]
+    assert_same(daily["BRK-B"], clean[10:])
+
+
+def test_a_currency_in_each_heading_is_not_taken_for_the_symbol(tmp_path):
+    header = "Date,Open_CHF,High_CHF,Low_CHF,Close_CHF,Volume"
+    with pytest.raises(InputError, match="no column for open"):
+        DataFolder(write(tmp_path / "ACME.csv", CLEAN.replace(HEADER, header)))
 
 
 def test_symbols_come_from_a_column(tmp_path, clean):
