@@ -1,11 +1,15 @@
-"""CPU time of the evidence parsers at a usual size and at ten times it. Linear is a ratio of 10.
+"""CPU time and memory of the evidence parsers, at a usual size and at ten times it.
 
 Run from the checkout: python -m benchmarks.evidence_scaling
 """
 
+import re
 import time
 import timeit
+from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime
+from multiprocessing import get_context
+from pathlib import Path
 
 from steward.market.edgar.form4 import Form4
 from steward.market.edgar.sections import read_excerpts
@@ -56,12 +60,27 @@ def cpu_seconds(parse, document):
     return min(timeit.repeat(lambda: parse(document), timer=time.process_time, number=1, repeat=3))
 
 
+def added_megabytes(name, size):
+    """How far parsing lifts resident memory above what holds the input. Linux only."""
+
+    def megabytes(field):
+        return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+    _, make, parse = CASES[name]
+    document = make(size)
+    Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
+    before = megabytes("VmRSS")
+    parse(document)
+    return megabytes("VmHWM") - before
+
+
 def main():
-    print(f"{'Input':18} {'Size':>7} {'CPU s':>7} {'Ratio to a tenth':>17}")
-    for name, (size, make, parse) in CASES.items():
-        small = cpu_seconds(parse, make(size // 10))
-        large = cpu_seconds(parse, make(size))
-        print(f"{name:18} {size:7,} {large:7.2f} {large / small:17.1f}")
+    print(f"{'Input':18} {'Size':>7} {'CPU s':>7} {'Added MB':>9}")
+    for name, (largest, make, parse) in CASES.items():
+        for size in (largest // 10, largest):
+            with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+                added = fresh.submit(added_megabytes, name, size).result()
+            print(f"{name:18} {size:7,} {cpu_seconds(parse, make(size)):7.2f} {added:9.0f}")
 
 
 if __name__ == "__main__":

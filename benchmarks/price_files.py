@@ -11,11 +11,10 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from steward.market.files.folder import DataFolder
 
-DAYS = pd.bdate_range("2015-01-01", periods=2520).strftime("%Y-%m-%d")
+DAYS = np.busday_offset("2015-01-01", np.arange(2520))
 HEADER = "date,open,high,low,close,volume"
 
 

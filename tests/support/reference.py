@@ -13,6 +13,7 @@ import typer
 from steward.cli.main import app
 from steward.core.reasons import Reason
 from steward.settings_file import every_setting
+from tests.support import limits
 from tests.support.environment import CHECKOUT
 
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -80,6 +81,7 @@ def commands():
 
 def refreshed(text):
     writers = {"reasons": reasons, "settings": settings, "commands": commands}
+    writers["limits"] = lambda: table(["Input", "Limit", "Past it"], limits.rows())
     return _BLOCK.sub(lambda block: block[1] + writers[block[2]]() + block[3], text)
 
 
