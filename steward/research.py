@@ -13,6 +13,7 @@ Bad input raises `steward.errors.InputError`. What docs/python.md names is a pro
 in the package is.
 """
 
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
@@ -23,6 +24,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+import structlog
 from pydantic_core import to_jsonable_python
 
 from steward.agents import committed
@@ -34,6 +36,7 @@ from steward.errors import InputError
 from steward.evolution.reflection import explain
 from steward.evolution.registry import operators_reason
 from steward.home import Home
+from steward.logs import configure_logs
 from steward.market.calendar import Calendar
 from steward.market.headlines import printable
 from steward.memory.journal import Journal
@@ -81,6 +84,9 @@ class Lab:
     caps and the stored runs are those of `home`: by default, the one that the commands use."""
 
     def __init__(self, home: Path | str | None = None, bundle: Path | str | None = None) -> None:
+        if not structlog.is_configured():
+            # Its default prints every event to stdout, and a traceback's locals, keys among them.
+            configure_logs(logging.ERROR)
         self._path = Path(home or os.environ.get("STEWARD_HOME") or "steward-home")
         self._bundle = Path(bundle).expanduser() if bundle else None
         self._bundled: Prompts | None = None

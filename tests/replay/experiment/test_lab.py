@@ -5,6 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+import structlog
 
 from steward import research
 from steward.agents.models.research import research_charges
@@ -226,6 +227,12 @@ def test_a_lab_records_days_in_the_home_that_the_commands_use(tmp_path, monkeypa
             lab.playback()
         assert lab.simulate(data, FIRST, FIRST)["days"] == lab.playback().days == 1
         assert lab.simulate(data, FIRST, TWO_DAYS)["days"] == lab.playback().days == 2
+
+
+def test_a_notebook_is_not_filled_with_logs(home, capsys):
+    structlog.reset_defaults()
+    assert Lab(home.path).propose()
+    assert capsys.readouterr() == ("", "")
 
 
 def test_the_manual_names_all_that_is_public():
