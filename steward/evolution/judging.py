@@ -96,7 +96,7 @@ def grounds(found: Judgement, promotion: Promotion) -> tuple[str, bool]:
         if found.harm_ruled_out and found.controls_undisturbed:
             return f"it passed probation; {found.gist}", False
         doubt = "probation ended with harm neither shown nor ruled out"
-        return f"{doubt}, and it stays in force unless you revert it; {found.gist}", True
+        return f"{doubt}, and it stays in force until it is reverted; {found.gist}", True
     if standing is Standing.WITHHELD and has_earned(found, promotion):
         return f"{found.gist}; promotion is off", False
     return found.gist, standing is Standing.READY and promotion is Promotion.MANUAL
