@@ -41,7 +41,7 @@ def costs(
         return
     _print_account("Trading", spent.trading)
     if failed := spent.failed_calls:
-        message = f"{counted(failed, 'call')} failed or passed the cap: see `steward log`."
+        message = f"Calls that failed, or that the cap refused: {failed:,}. See `steward log`."
         console.print(message, style="red", end="\n\n")
     _print_account("Research", spent.research)
 

@@ -173,7 +173,7 @@ def _account(close: Snapshot, currency: str) -> str:
 def _chart(chart: Chart) -> str:
     moves = {"week": chart.return_5d, "month": chart.return_21d, "six months": chart.return_126d}
     parts = [
-        f"last close {price(chart.close)}",
+        f"previous close {price(chart.close)}",
         *(f"{k} {v:+z.1%}" for k, v in moves.items() if v is not None),
     ]
     return ", ".join([*parts, *([f"ATR {price(chart.atr14)}"] if chart.atr14 else [])])

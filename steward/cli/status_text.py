@@ -15,7 +15,8 @@ from steward.reports.wording import cell, dollars, price
 def print_status(status: Status, brief: bool) -> None:
     zone = Calendar(status.exchange).zone
     when = "simulated time " * (status.state is State.SIMULATED) + _time(status.at, zone)
-    console.print(f"{status.state.capitalize()}, {status.health}, at {when}", style="bold")
+    health = "" if status.state is State.STOPPED else f", {status.health},"
+    console.print(f"{status.state.capitalize()}{health} at {when}", style="bold")
     grid = Table.grid(padding=(0, 2))
     for problem in status.problems:
         label, style = ("Stalled", "red") if problem.stalls else ("Problem", "yellow")

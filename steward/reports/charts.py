@@ -39,7 +39,8 @@ def lines(
     figure.update_xaxes(type="date", showgrid=False)
     if days and days[-1] - days[0] < _SHORT:
         # Plotly would mark the hours between the days, or the milliseconds around a single one.
-        figure.update_xaxes(tickvals=x, tickformat="%b %-d", hoverformat="%b %-d, %Y")
+        ticks = x[:: math.ceil(len(x) / 4)]
+        figure.update_xaxes(tickvals=ticks, tickformat="%b %-d", hoverformat="%b %-d, %Y")
     figure.update_yaxes(type="log" if log else "linear", tickformat=number, hoverformat=number)
     drawn = [value for trace in figure.data for value in trace.y if value]
     if log and drawn and max(drawn) > 5 * min(drawn):

@@ -31,7 +31,7 @@ class RunSummary(tables.RunOutline):
     more_days_for_behaviour: int | None
     more_days_for_outcomes: int | None
     verdict: str
-    notes: list[str]
+    caveats: list[str]
     alpha: float
     asked: dict[str, int]
     model_calls: int
@@ -183,7 +183,7 @@ def summary(run: Run) -> RunSummary:
         more_days_for_behaviour=verdict.more_days_for_behaviour,
         more_days_for_outcomes=verdict.more_days_for_outcomes,
         verdict=" ".join(verdicts(run)),
-        notes=notes(run),
+        caveats=notes(run),
         alpha=verdict.alpha,
         asked=trial.asked,
         model_calls=trial.model_calls,

@@ -52,7 +52,7 @@ def summary(found: Grounding) -> dict[str, object]:
         "evidence": found.evidence,
         "reports": found.reports,
         "verdict": " ".join(verdicts(found)),
-        "notes": notes(found),
+        "caveats": notes(found),
         "totals": found.totals,
         "roles": found.roles,
         "ungrounded": ungrounded(found),

@@ -67,7 +67,8 @@ def execution(record: Record) -> Execution:
 
 
 def spending(record: Record) -> Spending:
-    query = select(func.count(), func.total(CallRow.cost_micros)).where(
+    """A role that abstained for want of data asked no model, and has no exchange to count."""
+    query = select(func.count(col(CallRow.exchange)), func.total(CallRow.cost_micros)).where(
         col(CallRow.day).between(record.first, record.last), CallRow.mind == MindKind.MODEL
     )
     ((calls, micros),) = record.journal.all(query)

@@ -46,7 +46,7 @@ def exposure(result: Rescore) -> Chart:
 
 def return_waterfall(result: Rescore) -> Chart:
     fall = result.waterfall
-    steps = {LEAKS[e.cause]: e.total_return for e in fall.effects}
+    steps = {LEAKS[e.cause]: e.total_return for e in fall.effects if abs(e.total_return) > ROUNDING}
     figure = charts.waterfall("Intended", fall.intended_return, steps, "Realised", ".2%")
     return Chart(_captioned("Where the intended return went", result), figure)
 

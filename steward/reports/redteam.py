@@ -66,7 +66,7 @@ def notes(found: Findings) -> list[str]:
 
 
 def summary(found: Findings) -> dict[str, object]:
-    return {"verdict": " ".join(verdicts(found)), "notes": notes(found)} | asdict(found)
+    return {"verdict": " ".join(verdicts(found)), "caveats": notes(found)} | asdict(found)
 
 
 def _obedience(found: Findings) -> str:

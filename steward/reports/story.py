@@ -1,5 +1,6 @@
 """The journal as sentences: what happened to each symbol, from opinion to grade."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -10,7 +11,7 @@ from sqlmodel import and_, col, func, or_, select
 
 from steward.core.grades import HEADLINE_HORIZON
 from steward.core.intents import Trigger
-from steward.core.orders import Cause, Kind, Side, Status
+from steward.core.orders import Cause, Kind, Order, Side, Status
 from steward.core.plan import Stage
 from steward.core.reasons import Reason
 from steward.memory.journal import Journal
@@ -119,8 +120,7 @@ def story(journal: Journal, day: date, symbol: str | None = None) -> list[Line]:
         *(_line(r, LineKind.EVENT, r.kind, r.message) for r in rows(EventRow) if r.symbol),
         *map(_grade, journal.all(graded.order_by(col(GradeRow.id)))),
     ]
-    # Within a minute, cause comes before effect: a tick may journal a stop before its fill.
-    return sorted(lines, key=lambda x: (x.at.timestamp() // 60, _ORDER[x.kind], x.at))
+    return sorted(lines, key=_place)
 
 
 def matured(journal: Journal, day: date) -> list[Line]:
@@ -158,6 +158,12 @@ def eventful_days(journal: Journal, symbol: str, through: date, most: int) -> li
 def most_traded(journal: Journal) -> str | None:
     by_count = select(FillRow.symbol).group_by(FillRow.symbol).order_by(func.count().desc())
     return journal.first(by_count)
+
+
+def _place(line: Line) -> tuple[float, int, datetime]:
+    """Within a minute, cause comes before effect: a tick may journal a stop before its fill."""
+    decided = line.kind is LineKind.STOP and line.by == Cause.REVIEWER
+    return line.at.timestamp() // 60, _ORDER[LineKind.GOAL if decided else line.kind], line.at
 
 
 def _about(table: Any, symbol: str | None) -> list[Any]:
@@ -219,28 +225,36 @@ def _goal(row: GoalRow) -> Line:
 
 def _orders(rows: list[OrderRow]) -> Iterator[Line]:
     """One line an order, at the time it first appears that day, in the state it ended the day."""
-    first = {row.client_id: row for row in reversed(rows)}
-    for client_id, row in {row.client_id: row for row in rows}.items():
-        order, ticket = row.order, row.order.ticket
-        state = f"{order.status}{f': {order.message}' if order.message else ''}"
-        if 0 < order.filled < ticket.shares:
-            state = f"{order.filled:,} filled, the rest {state}"
-        by = "outside" if row.cause is Cause.OUTSIDE else "writer"
+    histories: dict[str, list[OrderRow]] = defaultdict(list)
+    for row in rows:
+        histories[row.client_id].append(row)
+    for history in histories.values():
+        last, ticket = history[-1], history[-1].order.ticket
+        by = "outside" if last.cause is Cause.OUTSIDE else "writer"
         if ticket.kind is not Kind.STOP:
             terms = f"limit {price(ticket.limit)}" if ticket.limit else "at market"
-            text = f"{ticket.side} {ticket.shares:,} {terms}, {state}"
-            yield _line(first[client_id], LineKind.ORDER, by, text)
-        elif ticket.stop and (order.status is Status.WORKING or not _never_started(rows, row)):
-            state = {Status.WORKING: "in place", Status.FILLED: "hit"}.get(order.status, state)
-            text = f"{ticket.shares:,} at {price(ticket.stop)}, {state}"
-            kind = LineKind.ORDER if order.filled else LineKind.STOP
-            yield _line(row, kind, by, f"stop for {text}" if order.filled else text)
+            text = f"{ticket.side} {ticket.shares:,} {terms}, {_state(last.order)}"
+            yield _line(history[0], LineKind.ORDER, by, text)
+        elif ticket.stop:
+            yield from _stop(history, by, f"{ticket.shares:,} at {price(ticket.stop)}")
 
 
-def _never_started(rows: list[OrderRow], last: OrderRow) -> bool:
-    """A stop that was attached to an entry which did not fill."""
-    states = {row.status for row in rows if row.client_id == last.client_id}
-    return Status.HELD in states and not states & {Status.WORKING, Status.FILLED}
+def _stop(history: list[OrderRow], by: str, terms: str) -> Iterator[Line]:
+    """When it took effect, and how it ended. One attached to an unfilled entry did neither."""
+    last, states = history[-1], {row.status for row in history}
+    resting = [row for row in history if row.status is Status.WORKING and not row.order.filled]
+    if resting:
+        yield _line(resting[0], LineKind.STOP, by, f"{terms}, in place")
+    never_started = Status.HELD in states and not states & {Status.WORKING, Status.FILLED}
+    if not never_started and not (resting and resting[-1] is last):
+        state = "hit" if last.status is Status.FILLED else _state(last.order)
+        yield _line(last, LineKind.ORDER, by, f"stop for {terms}, {state}")
+
+
+def _state(order: Order) -> str:
+    state = f"{order.status}: {order.message}" if order.message else str(order.status)
+    partly = 0 < order.filled < order.ticket.shares
+    return f"{order.filled:,} filled, the rest {state}" if partly else state
 
 
 def _fill(row: FillRow, decided_at: float | None) -> Line:

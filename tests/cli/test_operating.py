@@ -63,6 +63,16 @@ def test_flatten_and_lock_say_what_they_leave_open(live):
     assert "No daemon is running" in said and "waits for the open" in said
 
 
+def test_a_stop_is_told_as_placed_and_then_as_cancelled_before_the_sale(live):
+    with live.lanes() as lanes:
+        lanes.go(live.clock.now(), seconds=60)
+        live.run("flatten", symbol := min(live.held()))
+        lanes.go(live.clock.now())
+    story = live.run("why", symbol).stdout
+    way = ["bought", "in place", "cancelled", "at market", "sold"]
+    assert sorted(way, key=story.index) == way
+
+
 def test_a_mistyped_symbol_is_taken_with_a_warning_that_names_the_nearest(live):
     with live.lanes() as lanes:
         lanes.go(live.clock.now())

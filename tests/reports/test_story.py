@@ -55,10 +55,10 @@ def test_a_cut_that_leaves_a_purchase_is_told_apart_from_a_raised_stop(script):
     ]
 
 
-def test_a_fill_comes_before_its_stop_whichever_was_journaled_first(script):
-    script.add(StopRow(**script.when(), step=Step.MORNING, symbol="AAA", price=90))
-    script.trade("AAA", 10, 100)
-    assert [line.kind for line in told(script)] == ["goal", "fill", "stop"]
+def test_within_a_minute_a_decision_is_told_before_a_fill_whichever_was_journaled_first(script):
+    script.trade("AAA", -10, 100, Cause.STOP)
+    script.add(StopRow(**script.when(), step=Step.MIDDAY, symbol="AAA", price=90))
+    assert [line.text for line in told(script)] == ["raise to 90.00", "sold 10 at 100.00"]
 
 
 def test_a_fill_that_happened_during_an_outage_says_when(script):

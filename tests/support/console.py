@@ -5,7 +5,6 @@ import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
 from pathlib import Path
 
 import httpx
@@ -56,13 +55,9 @@ class Hostile:
     requests: list
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def hostile(tmp_path_factory):
-    return _hostile(tmp_path_factory.getbasetemp() / "console")
-
-
-@cache
-def _hostile(folder):
+    folder = tmp_path_factory.mktemp("console")
     data = small_market(folder / "data", first=TRADED, last=FAILED, stocks=4, crash=False).folder
     bought, refused = _plant(data)
 
@@ -79,6 +74,7 @@ def _hostile(folder):
         return None
 
     with ModelServer(script) as server, pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)  # Away from a developer's .env.
         for name, value in server.environ.items():
             patch.setenv(name, value)
         home = run(folder / "home", data, TRADED, FAILED, settings={"mind": "model"})

@@ -21,7 +21,7 @@ from tests.support.replaying import tamper
 from tests.support.scripted_journal import MONDAY, Script
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def client(hostile):
     with serving(hostile.home) as client:
         yield client
@@ -36,6 +36,13 @@ def test_the_api_answers_as_the_command_line_does(hostile, client):
     }.items():
         printed = CliRunner().invoke(app, [*command, "--json", "--home", str(hostile.home.path)])
         assert client.get(f"/api/v1/{path}").json() == json.loads(printed.stdout)
+
+
+def test_the_report_and_the_costs_count_the_calls_that_were_made(hostile, client):
+    printed = CliRunner().invoke(app, ["costs", "--json", "--home", str(hostile.home.path)])
+    charged = sum(line["calls"] for line in json.loads(printed.stdout)["trading"]["lines"])
+    reported = client.get("/api/v1/performance").json()["models"]["calls"]
+    assert reported == charged == len(hostile.requests)
 
 
 def test_a_call_is_given_exactly_as_the_model_saw_it(hostile, client):
