@@ -92,6 +92,7 @@ def _words(values: list[str] | None) -> list[str]:
 def _print(result: "DeskComparison") -> None:
     from steward.cli.lab import print_table
     from steward.reports import comparison as report
+    from steward.reports.wording import dollars
 
     console.print(f"{report.scope(result)} Evidence: {result.evidence}.", end="\n\n")
     headline, *rest = report.verdict(result)
@@ -104,4 +105,4 @@ def _print(result: "DeskComparison") -> None:
     for caveat in report.caveats(result):
         console.print(plain(caveat))
     if result.spent:
-        console.print(f"Its model calls cost ${result.spent:,.2f} of the research budget.")
+        console.print(f"Its model calls cost {dollars(result.spent)} of the research budget.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from steward.cli.options import confirm_spending
 from steward.cli.output import console, errors, plain, print_json, progress, table
 from steward.replay.experiment.estimate import Estimate
+from steward.reports.wording import dollars
 from steward.research import Lab
 from steward.scheduler.experiments import Attendant
 
@@ -30,7 +31,8 @@ class TerminalLab(Lab):
         daily = self._home.settings.models.research_daily_cap
         cap = daily if max_cost is None else min(daily, max_cost)
         whose = "the daily research cap" if cap == daily else "--max-cost"
-        errors.print(f"{_priced(estimate)} It stops at ${cap:,.2f} ({whose}), and can be resumed.")
+        stop = f"It stops at {dollars(cap)} ({whose}), and can be resumed."
+        errors.print(f"{_priced(estimate)} {stop}")
         confirm_spending(self._yes)
 
     def _pause(self, seconds: float) -> None:
@@ -73,4 +75,4 @@ def print_conclusion(verdicts: Iterable[str], notes: Iterable[str]) -> None:
 def _priced(estimate: Estimate) -> str:
     if not estimate.calls:
         return "This costs nothing: it needs no model call that is not already paid for."
-    return f"About {estimate.calls:,} model calls will cost an estimated ${estimate.cost:,.2f}."
+    return f"About {estimate.calls:,} model calls will cost an estimated {dollars(estimate.cost)}."

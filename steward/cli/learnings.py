@@ -43,10 +43,11 @@ def propose(
     place = Home(home, with_flags(Home(home).settings, mind=mind))
     if place.settings.mind == "model" and place.exists:
         from steward.agents.models.trading import check_ready
+        from steward.reports.wording import dollars
 
         check_ready(place.settings.models, place.environ)
         cap = place.settings.models.research_daily_cap
-        errors.print(f"Asking models, within the research cap of ${cap:,.2f} a day.")
+        errors.print(f"Asking models, within the research cap of {dollars(cap)} a day.")
     cycle, news, postponed = learning.propose(place)
     if as_json:
         proposals = [each for each in _read(home).proposals if each.cycle == cycle]

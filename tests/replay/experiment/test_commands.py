@@ -61,12 +61,12 @@ def test_nothing_is_spent_before_a_yes(steward, tmp_path):
     file = prompt_file(tmp_path, BOLD)
     command = "replay", "--to", "2025-01-21", "--mind", "model", "--role", MANAGER, "--prompt", file
     with ModelServer() as server:
-        assert "will cost an estimated $" in steward(*command, "--estimate").stdout
+        assert "will cost an estimated US$" in steward(*command, "--estimate").stdout
         with pytest.raises(InputError, match="Nothing was spent"):
             steward(*command, env=server.environ, input="n\n")
         assert not server.requests
         done = steward(*command, "--max-cost", 5, "--json", env=server.environ, input="y\n")
-    assert "It stops at $5.00" in done.stderr
+    assert "It stops at US$5.00" in done.stderr
     assert [BOLD in request.prompt for request in server.asked(MANAGER)].count(True) == 1
 
 
