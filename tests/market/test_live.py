@@ -18,16 +18,10 @@ from steward.market.sources import SourceDown
 from steward.market.universe import DEFAULT_UNIVERSE
 from tests.support.damage import damaged
 from tests.support.environment import real_data
-from tests.support.sources import ENVIRON, ERROR_PAGE, FRED_KEY, HANG_UP, Reply, SourceServer, rss
+from tests.support.sources import ENVIRON, ERROR_PAGE, FRED_KEY, HANG_UP, Reply, rss
 
 NOW = datetime(2025, 4, 9, 12, tzinfo=UTC)
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
-
-
-@pytest.fixture
-def server():
-    with SourceServer() as server:
-        yield server
 
 
 @pytest.fixture

@@ -7,13 +7,7 @@ from steward.market.clock import SimulatedClock
 from steward.market.service import Service
 from steward.market.sources import SourceDown
 from steward.market.storage import FOREVER, Cache
-from tests.support.sources import DRIP, HANG_UP, STALL, Reply, SourceServer
-
-
-@pytest.fixture
-def server():
-    with SourceServer() as server:
-        yield server
+from tests.support.sources import DRIP, HANG_UP, STALL, Reply
 
 
 @pytest.fixture
