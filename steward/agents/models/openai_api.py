@@ -15,6 +15,8 @@ from steward.agents.models.wire import Tokens, http_options, read_body, timeout
 from steward.memory.records import Usage
 
 _STOP_REASONS = {"stop": FINISHED, "length": "max_tokens", "content_filter": "refusal"}
+# Above any length that a prompt asks for, and any that the gate admits.
+_LONGEST_TEXT = 1_000
 
 
 class _Message(BaseModel):
@@ -68,23 +70,28 @@ def client(endpoint: Endpoint) -> openai.OpenAI:
     return sdk
 
 
-def _with_finite_lists(request: Request) -> dict[str, Any]:
-    """A small model invents symbols until it is cut off, which loses the whole report.
+def _bounded(request: Request) -> dict[str, Any]:
+    """A small model rambles or invents symbols until it is cut off, which loses the whole report.
 
     Each symbol takes a line of the input, so no honest list has more entries than that has lines.
     """
     schema: dict[str, Any] = json.loads(request.schema)
-    for field in schema["properties"].values():
-        item = field.get("items", {}).get("$ref", "").rpartition("/")[2]
-        if "symbol" in schema.get("$defs", {}).get(item, {}).get("properties", ()):
-            field.setdefault("maxItems", request.message.count("\n"))
+    definitions = schema.get("$defs", {})
+    for record in (schema, *definitions.values()):
+        for field in record.get("properties", {}).values():
+            item = field.get("items", {}).get("$ref", "").rpartition("/")[2]
+            if "symbol" in definitions.get(item, {}).get("properties", ()):
+                field.setdefault("maxItems", request.message.count("\n"))
+            elif field.get("type") == "string":
+                field.setdefault("maxLength", _LONGEST_TEXT)
     return schema
 
 
 def send(request: Request, endpoint: Endpoint, deadline: Deadline) -> Reply:
     # OpenAI's reasoning models refuse the older name, and some local servers ignore the newer.
     is_openai = endpoint.url == PUBLIC_URLS[endpoint.provider]
-    schema = {"name": request.role, "strict": True, "schema": _with_finite_lists(request)}
+    shape = json.loads(request.schema) if is_openai else _bounded(request)
+    schema = {"name": request.role, "strict": True, "schema": shape}
     parameters: dict[str, Any] = {
         "model": request.model,
         "max_completion_tokens" if is_openai else "max_tokens": request.max_tokens,

@@ -10,10 +10,12 @@ from urllib.parse import urlsplit
 import pytest
 from sqlmodel import select
 
+from steward.agents.mind import RuleMind
 from steward.home import Home
 from steward.market.generated.market import write_market
-from steward.memory.records import Outcome, Step, StepStatus
+from steward.memory.records import MindKind, Outcome, Step, StepStatus
 from steward.memory.tables import CallRow, CloseRow, StepRow
+from steward.scheduler.minds import daily_mind
 from steward.scheduler.simulation import open_data, simulate
 from steward.settings import Settings
 
@@ -21,27 +23,51 @@ URL, MODEL = os.environ.get("LOCAL_MODEL_URL", ""), os.environ.get("LOCAL_MODEL"
 DAY = date(2025, 2, 10)
 
 
-@pytest.mark.skipif(
+pytestmark = pytest.mark.skipif(
     urlsplit(URL).hostname not in ("127.0.0.1", "::1", "localhost"),
     reason="needs a model served on loopback: set LOCAL_MODEL_URL",
 )
-def test_a_morning_runs_on_a_local_model(tmp_path):
-    models = {tier: {"model": MODEL, "max_tokens": 500} for tier in ("small", "middle", "large")}
-    models |= {"provider": "openai", "base_url": URL, "concurrency": 1, "call_seconds": 600}
-    models |= {"catalogue": {MODEL: {"input": 0, "output": 0}}}
-    home = Home(tmp_path / "home", Settings(mind="model", desks={"shortlist": 2}, models=models))
-    home.create()
-    market = write_market(tmp_path / "data", seed=1, first=DAY, last=DAY, stocks=2, crash=False)
-    simulate(home, open_data(market.folder, home.settings.market), DAY, DAY, seed=0)
 
+
+def trade_a_day(folder, only=None):
+    """With `only`, rules fill the other roles. Returns the model's calls."""
+    models = {tier: {"model": MODEL, "max_tokens": 2000} for tier in ("small", "middle", "large")}
+    models |= {"provider": "openai", "base_url": URL, "concurrency": 1, "call_seconds": 1800}
+    models |= {"catalogue": {MODEL: {"input": 0, "output": 0}}, "step_seconds": 7200}
+    home = Home(folder / "home", Settings(mind="model", desks={"shortlist": 2}, models=models))
+    home.create()
+    market = write_market(folder / "data", seed=1, first=DAY, last=DAY, stocks=2, crash=False)
     with home.journal() as journal:
+        model = daily_mind(home, journal)
+        mind = (lambda *when: Mixed(model(*when), only)) if only else None
+        simulate(home, open_data(market.folder, home.settings.market), DAY, DAY, 0, mind=mind)
         calls = [call for call in journal.all(select(CallRow)) if call.exchange]
         steps, (close,) = journal.all(select(StepRow)), journal.all(select(CloseRow))
     for call in calls:
         print(call.role, call.outcome, call.exchange.usage, call.summary[:200], call.dropped)
-    morning = [call for call in calls if call.step is Step.MORNING]
-    assert {"technical", "macro", "portfolio_manager"} <= {call.role for call in morning}
     assert all(call.exchange.usage.output_tokens and not call.cost_micros for call in calls)
-    assert any(call.outcome is Outcome.REPORTED for call in morning)
     assert StepStatus.FAILED not in {step.status for step in steps}
     assert all(p.stop_shares == p.shares for p in close.snapshot.positions)
+    return calls
+
+
+class Mixed:
+    kind = MindKind.MODEL
+
+    def __init__(self, model, roles):
+        self.model, self.roles = model, roles
+
+    def answer(self, question):
+        return (self.model if question.role.name in self.roles else RuleMind()).answer(question)
+
+
+def test_a_morning_runs_on_a_local_model(tmp_path):
+    morning = [call for call in trade_a_day(tmp_path) if call.step is Step.MORNING]
+    assert {"technical", "macro", "portfolio_manager"} <= {call.role for call in morning}
+    assert any(call.outcome is Outcome.REPORTED for call in morning)
+
+
+def test_a_local_model_rules_on_a_plan_that_holds_purchases(tmp_path):
+    calls = trade_a_day(tmp_path, only={"risk_manager", "position_reviewer"})
+    assert calls[0].role == "risk_manager"
+    assert calls[0].exchange.stop_reason == "end_turn"

@@ -214,9 +214,11 @@ def test_the_sdks_own_variables_are_ignored(mind, server, provider, monkeypatch)
     assert "ambient" not in repr(server.requests[0].headers)
 
 
-def test_a_local_model_cannot_list_symbols_without_end(mind, server):
+def test_a_local_model_cannot_list_symbols_or_ramble_without_end(mind, server):
     mind(provider="openai").answer(ANALYST)
-    assert server.requests[0].schema["properties"]["assessments"]["maxItems"] == 5
+    schema = server.requests[0].schema
+    assert schema["properties"]["assessments"]["maxItems"] == 5
+    assert schema["$defs"]["Assessment"]["properties"]["reason"]["maxLength"] == 1000
 
 
 def test_a_local_server_needs_no_key(mind, server):
