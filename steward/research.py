@@ -238,9 +238,9 @@ class Lab:
 
     def learnings(self) -> "DataFrame":
         """The home's proposals by key, oldest first."""
-        columns = "key", "day", "agent", "text", "standing", "reason", "content_hash"
+        columns = "key", "date", "agent", "text", "standing", "reason", "content_hash"
         rows = [
-            (p.key, p.day, p.agent, p.text, p.standing.value, p.reason, p.content_hash)
+            (p.key, p.date, p.agent, p.text, p.standing.value, p.reason, p.content_hash)
             for p in self._learnings().proposals
         ]
         return frame([columns, *rows]).set_index("key")

@@ -21,7 +21,7 @@ def one_line(text: str) -> str:
 def print_list(report: "Learnings") -> None:
     for cycle in report.cycles:
         said = one_line(cycle.summary)[:_SHOWN]
-        console.print(f"{cycle.cycle}, on {cycle.day}: the {cycle.mind} {cycle.outcome}. {said}")
+        console.print(f"{cycle.cycle}, on {cycle.date}: the {cycle.mind} {cycle.outcome}. {said}")
     if not report.proposals:
         console.print("Nothing has been proposed. A quarter's end or `learnings propose` asks.")
         return
@@ -75,7 +75,7 @@ def print_proposal(report: "Learnings") -> None:
         console.print("The prompts have changed since, so that verdict no longer counts.")
     history = table("Day", "Standing", "Why")
     for change in proposal.history:
-        history.add_row(str(change.day), change.standing, one_line(change.reason))
+        history.add_row(str(change.date), change.standing, one_line(change.reason))
     console.print("", history)
     for name, commit in ("Commit", proposal.commit), ("Reverted by", proposal.revert):
         if commit:

@@ -78,8 +78,8 @@ def summary(study: Study) -> dict[str, object]:
     return {
         "evidence": "backtest",
         "entries": study.design.entries,
-        "from": str(study.days[0]),
-        "to": str(study.days[-1]),
+        "first": str(study.days[0]),
+        "last": str(study.days[-1]),
         "days": len(study.days),
         "symbols": study.symbols,
         "seeds": study.seeds,

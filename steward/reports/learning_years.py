@@ -26,7 +26,7 @@ class Proposed:
 @dataclass(frozen=True, slots=True)
 class Reflected:
     cycle: str
-    day: date
+    date: date
     mind: MindKind
     outcome: Outcome
     summary: str

@@ -39,7 +39,7 @@ class Check:
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    day: date
+    date: date
     at: datetime
     standing: Standing
     reason: str
@@ -53,7 +53,7 @@ class Proposal:
     """Such as 2026Q3-2. Unlike `id`, it is unique."""
     id: str
     cycle: str
-    day: date
+    date: date
     agent: str
     text: str
     standing: Standing
@@ -88,7 +88,7 @@ class Cycle:
     """One question to the Meta Reflector. A quarter has several only if calls failed."""
 
     cycle: str
-    day: date
+    date: date
     mind: MindKind
     outcome: Outcome
     summary: str
@@ -154,7 +154,7 @@ def _proposal(
         key=row.key,
         id=dossier.id,
         cycle=row.cycle,
-        day=row.day,
+        date=row.day,
         agent=row.agent,
         text=row.text,
         standing=dossier.standing,

@@ -41,6 +41,11 @@ class Runs:
 
 
 @dataclass(frozen=True, slots=True)
+class Comparisons:
+    comparisons: list[DeskComparison]
+
+
+@dataclass(frozen=True, slots=True)
 class Analyses:
     analyses: list[Analysis]
 
@@ -125,9 +130,9 @@ def replay(site: Here, name: str) -> RunSummary:
 
 
 @router.get("/comparisons")
-def comparisons(site: Here) -> list[DeskComparison]:
+def comparisons(site: Here) -> Comparisons:
     """Stored results of `steward compare`, newest first."""
-    return list_comparisons(site.home.research)
+    return Comparisons(list_comparisons(site.home.research))
 
 
 @router.get("/analyses")

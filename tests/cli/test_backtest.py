@@ -40,7 +40,7 @@ def test_json_holds_every_variant_and_needs_no_home(data, tmp_path):
 
     result = json.loads(done.stdout)
     assert (result["evidence"], result["seeds"]) == ("backtest", 3)
-    assert "2024-03-01" <= result["from"] < result["to"] <= "2024-09-30"
+    assert "2024-03-01" <= result["first"] < result["last"] <= "2024-09-30"
     assert result["variants"].keys() == VARIANTS
     for variant in result["variants"].values():
         assert {"cagr", "sharpe", "turnover", "seeds_drawdown_fell"} < variant.keys()
@@ -79,7 +79,7 @@ def test_entries_can_come_from_a_signal_file(data, tmp_path):
     result = json.loads(backtest(data, "--entries", signals, "--json"))
 
     assert result["entries"] == "signals"
-    assert "2024-06-03" < result["from"] < "2024-06-08"
+    assert "2024-06-03" < result["first"] < "2024-06-08"
     assert result["variants"]["none"]["exposure"] == pytest.approx(0.1, abs=0.01)
     assert "ZZZ" in str(result["caveats"])
     assert "scores end on 2024-06-03" in str(result["caveats"])

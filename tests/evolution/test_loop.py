@@ -65,7 +65,7 @@ def test_rules_reflect_at_the_quarters_end_once_and_say_that_they_read_no_prompt
     assert report(fresh).cycles == ()
     market.trade(fresh, APRIL_FIRST)
     (cycle,), (only,) = report(fresh).cycles, report(fresh).proposals
-    assert (cycle.day, cycle.mind, only.standing) == (QUARTER_END, "rule", "withheld")
+    assert (cycle.date, cycle.mind, only.standing) == (QUARTER_END, "rule", "withheld")
     assert only.verdicts[0].notes == (RULES_NOTE,)
     assert not fresh.research.exists()
 
@@ -74,7 +74,7 @@ def test_a_quarters_end_that_was_missed_is_caught_up(fresh, market):
     with FileLock(fresh.path / "learning.lock"):
         assert market.trade(fresh, QUARTER_END).failures == 0
     market.trade(fresh, APRIL_FIRST)
-    assert [(c.cycle, c.day) for c in report(fresh).cycles] == [("2025Q1", APRIL_FIRST)]
+    assert [(c.cycle, c.date) for c in report(fresh).cycles] == [("2025Q1", APRIL_FIRST)]
 
 
 def test_without_the_quarterly_setting_only_propose_reflects(fresh, market):

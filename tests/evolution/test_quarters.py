@@ -104,7 +104,7 @@ def test_the_next_quarter_hears_how_they_fared_but_nothing_of_its_withheld_days(
     home, proposals, server = story
     _, second = server.asked("meta_reflector")
     first_cycle, second_cycle = report(home).cycles
-    assert (first_cycle.day, second_cycle.cycle) == (QUARTER_END, "2025Q2")
+    assert (first_cycle.date, second_cycle.cycle) == (QUARTER_END, "2025Q2")
     fates = {row["text"]: row["standing"] for row in second.brief["earlier"]}
     assert (fates[INERT], fates[LONG]) == ("withheld", "refused")
     assert fates[TURNCOAT] == "probation"

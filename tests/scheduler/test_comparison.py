@@ -235,5 +235,6 @@ def test_the_console_lists_and_shows_it(stored):
         client = TestClient(create_app(site), base_url="http://127.0.0.1")
         assert f"/research/comparisons/{result.id}" in client.get("/research").text
         assert "noise-free rule" in client.get(f"/research/comparisons/{result.id}").text
-        assert [each["id"] for each in client.get("/api/v1/comparisons").json()] == [result.id]
+        listed = client.get("/api/v1/comparisons").json()["comparisons"]
+        assert [each["id"] for each in listed] == [result.id]
         assert client.get("/research/comparisons/0123456789").status_code == 404
