@@ -10,8 +10,8 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 from filelock import FileLock, Timeout
 
-from steward.agents.saved_text import read_text
 from steward.errors import InputError
+from steward.market.files.saved_text import read_text
 from steward.memory.journal import Journal
 from steward.settings import Settings, load_settings
 from steward.settings_file import template

@@ -31,13 +31,13 @@ from steward.agents import committed
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.models.settings import Provider
 from steward.agents.prompts import Prompts, files_of
-from steward.agents.saved_text import read_text
 from steward.errors import InputError
 from steward.evolution.reflection import explain
 from steward.evolution.registry import operators_reason
 from steward.home import Home
 from steward.logs import configure_logs
 from steward.market.calendar import Calendar
+from steward.market.files.saved_text import read_text
 from steward.market.headlines import printable
 from steward.memory.journal import Journal
 from steward.memory.layers import Layer

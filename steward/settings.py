@@ -11,13 +11,13 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from steward.agents.saved_text import read_text
 from steward.broker.alpaca import AlpacaSettings
 from steward.broker.conditions import SimulationSettings
 from steward.core.section import Section
 from steward.day.settings import DaySettings
 from steward.errors import InputError
 from steward.evolution.settings import LearningSettings
+from steward.market.files.saved_text import read_text
 from steward.market.live import SourceSettings
 
 _MOST_BYTES = 1024 * 1024

@@ -5,8 +5,8 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from steward.agents.saved_text import check_size, decode
 from steward.errors import InputError
+from steward.market.files.saved_text import check_size, decode
 
 MAX_PROMPT_BYTES = 256 * 1024
 GIT_SECONDS = 60

@@ -25,8 +25,8 @@ from types import MappingProxyType
 from typing import Self
 
 from steward.agents import committed
-from steward.agents.saved_text import decode
 from steward.errors import InputError
+from steward.market.files.saved_text import decode
 
 
 class Editable(StrEnum):

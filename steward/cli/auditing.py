@@ -51,7 +51,7 @@ def grounding(
     print_table(report.HEADINGS, report.rows(found))
     missing = report.ungrounded(found)
     listed = [
-        (str(c.day), f"{c.role} ({c.mind})", c.symbol, c.number, c.context)
+        (str(c.date), f"{c.role} ({c.mind})", c.symbol, c.number, c.context)
         for c in missing[:_SHOWN]
     ]
     print_table(("Day", "Role", "Symbol", ">Ungrounded", "In"), listed)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from steward.cli.options import DataOption, FromOption, JsonOption, SeedOption, ToOption
-from steward.cli.output import console, errors, plain, print_json, progress, table
+from steward.cli.output import console, errors, plain, print_json, progress, some, table
 from steward.errors import InputError
 
 if TYPE_CHECKING:
@@ -61,6 +61,8 @@ def backtest(
         raise InputError(f"--from {first} is after --to {last}. Swap them.")
     design = _design(context.params)
 
+    from steward.market.exchanges import MarketSettings
+    from steward.market.files.cautions import cautions
     from steward.market.files.folder import DataFolder
     from steward.market.files.scores import read_scores
     from steward.replay.backtest.design import Entries
@@ -70,6 +72,9 @@ def backtest(
 
     signals = read_scores(Path(entries)) if design.entries is Entries.SIGNALS else None
     folder = DataFolder(data)
+    for caution in cautions(folder, MarketSettings(), last):
+        if caution.kind in ("not_read", "index", "unknown_sector"):
+            errors.print(plain(f"{some(caution.names)}: {caution.advice}"), style="yellow")
     panel = build_panel(folder.daily, folder.instruments, last, design.atr_days)
     with progress("Backtesting") as advance:
         study = run_study(panel, design, first, signals, folder.generated, advance)

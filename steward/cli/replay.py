@@ -143,7 +143,7 @@ def _print_playback(played: "Playback", as_json: bool) -> None:
         return
     console.print(f"{played.days_changed} of the days came out differently:", style="red")
     for each in played.mismatches[: 4 * _SHOWN]:
-        console.print(plain(f"  {each.day} {each.step}: {each.detail}"))
+        console.print(plain(f"  {each.date} {each.step}: {each.detail}"))
     console.print("Either the code or the record has changed since. --json lists every difference.")
 
 

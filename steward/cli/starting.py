@@ -17,7 +17,7 @@ from steward.cli.options import (
     command_line,
     confirm_spending,
 )
-from steward.cli.output import console, errors, print_json, progress, some
+from steward.cli.output import console, errors, plain, print_json, progress, some
 from steward.reports.wording import counted, dollars
 
 if TYPE_CHECKING:
@@ -91,18 +91,8 @@ def print_summary(summary: "Summary") -> None:
     console.print(f"  Breaker   tripped {trips}" if trips else "  Breaker   never tripped")
     if summary.failures:
         console.print(f"  Failures  {summary.failures:,} calls or steps: see the log", style="red")
-    if summary.unaffordable:
-        console.print(
-            f"Never bought, since one board lot is too large for this account: "
-            f"{some(summary.unaffordable)}. Raise simulation.starting_cash, in a new home.",
-            style="yellow",
-        )
-    if summary.foreign:
-        console.print(
-            f"Another exchange's prices, by their names or dates: {some(summary.foreign)}. They "
-            f"were traded as {summary.currency}. Check market.exchange and market.universe.",
-            style="yellow",
-        )
+    for caution in summary.cautions:
+        console.print(plain(f"{some(caution.names)}: {caution.advice}"), style="yellow")
 
 
 def _agree_to_spend(settings: "Settings", environ: dict[str, str], days: int, yes: bool) -> None:

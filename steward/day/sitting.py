@@ -81,10 +81,9 @@ class Sitting:
         book = self.view().book
         wanted = [*book.shares, *symbols]
         prices = fresh_prices(self.quotes, wanted, self.clock, self.settings.limits)
-        if wanted and not prices and book.market_open:
-            self.record_health(
-                [SourceHealth("quotes", False, "no sane, fresh price for any symbol")]
-            )
+        if wanted and book.market_open:
+            failure = "" if prices else "no sane, fresh price for any symbol"
+            self.record_health([SourceHealth("quotes", not failure, failure)])
         marks = book.marks | {s: prices[s].mid for s in book.shares if s in prices}
         return replace(book, prices=prices, marks=marks)
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from steward.agents.saved_text import read_text
 from steward.errors import InputError
 from steward.evolution.candidate import Candidate
+from steward.market.files.saved_text import read_text
 
 MAX_BYTES = 4 * 1024 * 1024
 MAX_CANDIDATES = 2_000

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from steward.agents.committed import MAX_PROMPT_BYTES
 from steward.agents.prompts import Editable, Lesson
-from steward.agents.saved_text import decode
 from steward.errors import InputError
+from steward.market.files.saved_text import decode
 
 if TYPE_CHECKING:
     import git

@@ -104,7 +104,7 @@ class Loop:
         taken, now = sum(d.cycle == cycle for d in read_dossiers(journal)), registry.clock.now()
         dossiers = reflection.gated(answer, Gate(registry.repository, review), taken, day, now)
         failed = answer.outcome is Outcome.FAILED
-        said = f"failed: {answer.cause}" if failed else f"made {len(dossiers)} proposal(s)"
+        said = f"failed: {answer.cause}" if failed else f"proposed {len(dossiers) or 'nothing'}"
         message = f"The reflection on {cycle}, by a {self._mind}, {said}."
         journal.add(
             *reflection.reflection_rows(brief, answer, self._mind, split, day, now),

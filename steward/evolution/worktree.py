@@ -21,8 +21,8 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from steward.agents import committed
-from steward.agents.saved_text import read_text
 from steward.errors import InputError
+from steward.market.files.saved_text import read_text
 
 if TYPE_CHECKING:
     from git import Repo

@@ -6,6 +6,9 @@ from steward.memory.columns import adapter
 from steward.memory.journal import Journal
 from steward.memory.records import Snapshot
 
+SURVIVORS = "backtest, survivor universe"
+"""Nothing in a folder of prices says that it holds the names that failed."""
+
 
 @dataclass(frozen=True, slots=True)
 class Provenance:
@@ -22,7 +25,7 @@ class Provenance:
         """What must stand beside any figure from this record."""
         if self.live:
             return "live paper account"
-        return "backtest on generated prices" if self.generated else "backtest"
+        return "backtest on generated prices" if self.generated else SURVIVORS
 
 
 def read_provenance(journal: Journal) -> Provenance | None:

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import structlog
 from pydantic import BaseModel, ValidationError
 
-from steward.agents.saved_text import read_text
 from steward.errors import InputError
+from steward.market.files.saved_text import read_text
 from steward.memory.columns import adapter
 
 T = TypeVar("T")

@@ -72,4 +72,4 @@ def _frame(kind: Any, rows: Iterable[Any]) -> "DataFrame":
     cells = [[str(v) if isinstance(v, str) else v for v in astuple(row)] for row in rows]
     columns = [field.name for field in fields(kind)]
     frame = pd.DataFrame(cells, columns=columns)
-    return frame.assign(**{c: pd.to_datetime(frame[c]) for c in columns if c.endswith("day")})
+    return frame.assign(**{c: pd.to_datetime(frame[c]) for c in columns if c.endswith("date")})

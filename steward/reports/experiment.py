@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from datetime import date
 from itertools import groupby
 
+from steward.memory.provenance import SURVIVORS
 from steward.replay.experiment.metrics import BOOK_DISTANCE, METRICS, Kind
 from steward.replay.experiment.runs import Run
 from steward.replay.experiment.verdict import Behaviour, Effect, Outcomes, sound
@@ -138,7 +139,7 @@ def notes(run: Run) -> list[str]:
         said.append("One reading of a filing serves a month of mornings, so they count as a block.")
     if earlier := run.verdict.earlier_tests:
         said.append(f"Holm's adjustment also counts {earlier} tests by other runs on these days.")
-    if run.record == "backtest":
+    if run.record == SURVIVORS:
         said.append("If the simulation's data holds survivors only, its returns are flattered.")
     said.append(
         "Each day starts from the recorded book and memory, so effects do not compound. Returns "

@@ -10,6 +10,7 @@ from steward import __version__
 from steward.agents.case import Case, Evidence, Portfolio
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.mind import Mind, RuleMind
+from steward.agents.models.endpoint import other_server
 from steward.agents.prompts import Prompts
 from steward.agents.role import Role
 from steward.agents.roles.earnings import EARNINGS, IN_FORCE_DAYS, EarningsBrief
@@ -86,7 +87,7 @@ def _answer(
     roles = (*desk.roles, *([EARNINGS] if filing else [])) if paid else ()
     prompts = Prompts.load(home.prompts) if paid else Prompts.shipped()
     models = {role.name: settings.models.choice(role)[0] for role in roles}
-    version = _version(settings, prompts, roles)
+    version = _version(home, prompts, roles)
     commission = Commission(
         symbol, desk.name, settings.desks, case, filing, settings.mind, models, version, repeat
     )
@@ -197,9 +198,11 @@ def _filing(
     return inquiry.ask("filings", lambda: filing_brief(source, filings[-1], about, calendar, now))
 
 
-def _version(settings: Settings, prompts: Prompts, roles: tuple[Role[Any, Any], ...]) -> str:
-    models = settings.models
-    asked = [(models.provider, *models.choice(role), prompts.text(role.name)) for role in roles]
+def _version(home: Home, prompts: Prompts, roles: tuple[Role[Any, Any], ...]) -> str:
+    """With the server, so that a stand-in's stored answer never passes for the provider's."""
+    models = home.settings.models
+    server = models.provider, other_server(models, home.environ)
+    asked = [(*server, *models.choice(role), prompts.text(role.name)) for role in roles]
     return document(repr((__version__, asked))).hash
 
 

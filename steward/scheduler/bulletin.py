@@ -118,7 +118,7 @@ class _News:
             yield f"Close of {day}, live paper account: equity {equity:,.2f}{change}."
             yield (
                 f"Holdings {len(book.positions)} ({bare} short of stops), {book.invested:.0%} "
-                f"invested, fills {fills}, models ${(self._journal.first(spent) or 0) / 1e6:.2f}."
+                f"invested, fills {fills}, models US${(self._journal.first(spent) or 0) / 1e6:.2f}."
             )
             down = select(SourceRow.source).where(SourceRow.day == day, ~col(SourceRow.ok))
             if names := sorted(self._journal.all(down.distinct())):

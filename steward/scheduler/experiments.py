@@ -48,8 +48,8 @@ class Attendant:
         cap = None if max_cost is None else Decimal(str(max_cost))
         if cap is not None and expected.cost > cap:
             raise InputError(
-                f"This would cost an estimated ${expected.cost:,.2f}, over the cap of ${cap:,.2f}, "
-                "so nothing was spent. Raise --max-cost, or choose fewer days."
+                f"This would cost an estimated US${expected.cost:,.2f}, over the cap of "
+                f"US${cap:,.2f}, so nothing was spent. Raise --max-cost, or choose fewer days."
             )
         if expected.calls:
             Endpoint.of(home.settings.models, home.environ)

@@ -1,6 +1,6 @@
 """Runs trading days on a simulated clock, against the simulated broker and a data folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
@@ -17,7 +17,8 @@ from steward.errors import InputError
 from steward.home import Home
 from steward.market.calendar import Calendar, Session
 from steward.market.clock import SimulatedClock
-from steward.market.exchanges import MarketSettings, listed_on, mostly_listed_on
+from steward.market.exchanges import MarketSettings, mostly_listed_on
+from steward.market.files.cautions import Caution, cautions
 from steward.market.files.folder import DataFolder
 from steward.market.tape import HistoricalTape, day_start
 from steward.memory.columns import adapter
@@ -54,10 +55,7 @@ class Summary:
     evidence: str
     mind: str
     currency: str
-    unaffordable: tuple[str, ...]
-    """Symbols that were wanted and never bought, because one board lot was too much."""
-    foreign: tuple[str, ...] = ()
-    """Symbols that seem to trade on another exchange."""
+    cautions: tuple[Caution, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,8 +119,12 @@ def simulate(
         for done, session in enumerate(remaining):
             run.trade(session)
             on_progress(done + 1, len(remaining))
-        summary = _summary(journal, sessions, run.provenance, settings.mind)
-        return replace(summary, foreign=_foreign(data, settings.market, sessions))
+        doubts = (
+            *cautions(data, settings.market, sessions[-1].day),
+            _off_calendar(data, settings.market, sessions),
+            _unaffordable(journal, sessions),
+        )
+        return _summary(journal, sessions, run.provenance, settings.mind, doubts)
 
 
 class _Run:
@@ -227,7 +229,11 @@ def _place(
 
 
 def _summary(
-    journal: Journal, sessions: list[Session], provenance: Provenance, mind: str
+    journal: Journal,
+    sessions: list[Session],
+    provenance: Provenance,
+    mind: str,
+    doubts: Iterable[Caution],
 ) -> Summary:
     span = sessions[0].day, sessions[-1].day
     opening, closing = (
@@ -235,12 +241,6 @@ def _summary(
     )
     tripped = select(col(BreakerRow.day)).where(
         col(BreakerRow.day).between(*span), col(BreakerRow.tripped)
-    )
-
-    too_large = select(col(AdjustmentRow.symbol)).where(
-        col(AdjustmentRow.day).between(*span),
-        AdjustmentRow.reason == Reason.BOARD_LOT,
-        col(AdjustmentRow.symbol).not_in(select(FillRow.symbol)),
     )
 
     def count(table: type[Row], *conditions: bool) -> int:
@@ -259,17 +259,29 @@ def _summary(
         evidence=provenance.label,
         mind=mind,
         currency=provenance.currency,
-        unaffordable=tuple(sorted(journal.all(too_large.distinct()))),
+        cautions=tuple(doubt for doubt in doubts if doubt.names),
     )
 
 
-def _foreign(data: DataFolder, market: MarketSettings, sessions: list[Session]) -> tuple[str, ...]:
-    """By their ending, or by prices on days when this exchange was shut."""
+def _off_calendar(data: DataFolder, market: MarketSettings, sessions: list[Session]) -> Caution:
     days, first, last = {s.day for s in sessions}, sessions[0].day, sessions[-1].day
 
-    def is_foreign(symbol: str) -> bool:
+    def strays(symbol: str) -> bool:
         priced = data.daily[symbol].through(last, (last - first).days + 1).days.tolist()
-        strays = any(day >= first and day not in days for day in priced)
-        return strays or listed_on(symbol) not in (None, market.exchange)
+        return any(day >= first and day not in days for day in priced)
 
-    return tuple(filter(is_foreign, market.universe or data.daily))
+    advice = f"priced on days when {market.exchange} was shut. Check market.exchange."
+    return Caution("other_calendar", list(filter(strays, market.universe or data.daily)), advice)
+
+
+def _unaffordable(journal: Journal, sessions: list[Session]) -> Caution:
+    wanted = select(col(AdjustmentRow.symbol)).where(
+        col(AdjustmentRow.day).between(sessions[0].day, sessions[-1].day),
+        AdjustmentRow.reason == Reason.BOARD_LOT,
+        col(AdjustmentRow.symbol).not_in(select(FillRow.symbol)),
+    )
+    advice = (
+        "never bought, since one board lot is too large for this account. Raise "
+        "simulation.starting_cash, in a new home."
+    )
+    return Caution("board_lot", sorted(journal.all(wanted.distinct())), advice)

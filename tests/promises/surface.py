@@ -10,6 +10,7 @@ import sys
 import tarfile
 import tempfile
 from contextlib import chdir
+from dataclasses import fields
 from datetime import date
 from pathlib import Path
 
@@ -20,6 +21,8 @@ import steward.research
 from steward import __version__
 from steward.cli.main import app
 from steward.core.reasons import Reason
+from steward.replay.engine.playback import Mismatch, Playback
+from steward.replay.experiment.estimate import Estimate
 from steward.settings_file import every_setting
 from steward.web.app import ROUTERS
 from tests.support.days import small_market
@@ -45,6 +48,7 @@ _JSON_COMMANDS = (
     "replay list",
     "learnings list",
     "learnings check candidates.jsonl",
+    "learnings show 2025Q1-1",
     "data check data",
     f"analyze ZORWC --desk quartet --data data --date {FIRST}",
 )
@@ -75,7 +79,7 @@ def current():
     for line in _JSON_COMMANDS:
         name = " ".join(word for word in line.split()[:2] if word.isalpha() and word.islower())
         lines |= {f"json {name} {key}" for key in _keys(json.loads(printed(f"{line} --json")))}
-    return lines | _routes() | _python()
+    return lines | _routes() | _python() | _results()
 
 
 def _keys(value, prefix="", depth=2):
@@ -113,6 +117,18 @@ def _python():
                     position = "keyword" if p.kind is p.KEYWORD_ONLY else place
                     lines.add(f"python {name}.{member} {position} {p.name}")
     return lines
+
+
+def _results():
+    """The columns of the DataFrames, and the fields of the plain values that the manual names."""
+    with steward.research.Lab("home") as lab:
+        result, audit = lab.result(lab.runs().index[0]), lab.grounding()
+        frames = {"runs": lab.runs(), "learnings": lab.learnings()}
+        frames |= {name: getattr(result, name) for name in ("effects", "days", "differences")}
+        frames |= {name: getattr(audit, name) for name in ("shares", "citations", "ungrounded")}
+    lines = {f"frame {name} {column}" for name, frame in frames.items() for column in frame}
+    values = Estimate, Playback, Mismatch
+    return lines | {f"python {kind.__name__}.{f.name}" for kind in values for f in fields(kind)}
 
 
 def _write_home():

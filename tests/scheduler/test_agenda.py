@@ -58,6 +58,17 @@ def test_no_bound_of_the_calendar_is_fixed_at_import():
     assert timetable(session, calendar, 5)[1].start == datetime(2040, 1, 3, 14, 35, tzinfo=UTC)
 
 
+def test_quotes_that_come_back_let_the_morning_finish_and_leave_no_problem(tmp_path):
+    with live_home(tmp_path, after_open(MONDAY, -60)) as live, live.lanes() as lanes:
+        lanes.glance()
+        live.alpaca.inject("/v2/stocks/snapshots", 403, {"message": "no"})
+        lanes.go(after_open(MONDAY, 5))
+        assert "quotes" in [source.source for source in live.status().sources if not source.ok]
+        lanes.go(after_open(MONDAY, 7))
+        assert "morning" in live.steps(DONE)
+        assert live.status().health is Health.OK
+
+
 def test_downtime_is_caught_up_inside_a_window_and_reported_past_it(tmp_path):
     with live_home(tmp_path, after_open(MONDAY, -60)) as live:
         with live.lanes() as lanes:

@@ -127,6 +127,13 @@ def test_a_model_is_paid_once_for_each_date_model_and_repeat(ask, server, tmp_pa
     assert len(server.requests) == 16
 
 
+def test_one_servers_stored_answer_does_not_pass_for_anothers(ask, server, monkeypatch):
+    ask(mind="model")
+    with ModelServer() as other:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", other.url)
+        assert (ask(mind="model").cached, len(other.requests)) == (False, 4)
+
+
 def test_an_edited_prompt_is_asked_afresh(ask, server, tmp_path):
     home = Home(tmp_path / "home")
     home.create()

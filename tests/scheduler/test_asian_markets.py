@@ -72,7 +72,8 @@ def test_a_stray_symbol_is_named_by_its_ending_or_its_dates():
         file.write("".join(f"\n2025-04-0{n},50,51,49,50,1000" for n in (3, 4, 7)))
     settle_in("XSHG")
     found = json.loads(steward("simulate --data prices --from 2025-04-02 --json"))
-    assert found["foreign"] == ["0700.HK", "AAA"]
+    named = {caution["kind"]: caution["names"] for caution in found["cautions"]}
+    assert (named["other_market"], named["other_calendar"]) == (["0700.HK"], ["AAA"])
 
 
 def test_a_lot_that_the_account_cannot_afford_is_explained_in_its_own_currency():
@@ -80,7 +81,7 @@ def test_a_lot_that_the_account_cannot_afford_is_explained_in_its_own_currency()
     settle_in("SSE")
     summary = words(SIMULATE)
     assert "CNY" in summary
-    assert "too large for this account: 600519.SS. Raise simulation.starting_cash" in summary
+    assert "600519.SS: never bought, since one board lot is too large for this account" in summary
     assert "a lot of 100 shares costs 150," in words(f"log {DAY}")
     assert "$" not in words("status").replace("US$", "")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from http import HTTPStatus
 from itertools import chain
 from typing import Any
 
@@ -27,6 +28,10 @@ _MOST_REQUESTS = 2_000
 
 class BatchUnavailable(InputError):
     """The provider did not take or return a batch. Trying again later loses nothing."""
+
+
+class BatchGone(BatchUnavailable):
+    """The provider has no such batch any more, and never will."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,9 +105,8 @@ class Batches:
         try:
             found = attempt(lambda: self._download(batch_id, deadline), self._endpoint, deadline)
         except CallFailed as failure:
-            raise BatchUnavailable(
-                f"Batch {batch_id} was not read: {failure}. Try again."
-            ) from None
+            kind = BatchGone if failure.status == HTTPStatus.NOT_FOUND else BatchUnavailable
+            raise kind(f"Batch {batch_id} was not read: {failure}. Try again.") from None
         if found is None:
             return None
         missing = Reply(error="the batch holds no result for it", unmetered=True)

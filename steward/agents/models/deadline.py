@@ -1,11 +1,12 @@
 """Waiting that ends on time, whatever a socket does."""
 
 import math
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from typing import TypeVar
+
+from steward.market.background import in_background
 
 T = TypeVar("T")
 
@@ -31,18 +32,10 @@ class Deadline:
         time.sleep(min(seconds, self.remaining))
 
     def run(self, work: Callable[[], T]) -> T:
-        """Raises TimeoutError. A socket's own timeout covers neither name lookup nor a drip."""
+        """Raises TimeoutError."""
         if not self.remaining:
             raise TimeoutError
-        outcome: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                outcome.set_result(work())
-            except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
-                outcome.set_exception(error)
-
-        threading.Thread(target=run, name="model call", daemon=True).start()
+        outcome = in_background("model call", work)
         while not wait([outcome], self.glance).done:
             if not self.remaining:
                 raise TimeoutError

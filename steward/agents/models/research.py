@@ -73,8 +73,8 @@ class Ledger:
                     if tickets:
                         break
                     raise OverCap(
-                        f"over the daily research cap of ${self._cap:.2f}: ${spent:.2f} is spent "
-                        f"or pending and this call could cost ${worst:.2f}; raise "
+                        f"over the daily research cap of US${self._cap:.2f}: US${spent:.2f} is "
+                        f"spent or pending and this call could cost US${worst:.2f}; raise "
                         "models.research_daily_cap or go on tomorrow"
                     )
                 spent += worst

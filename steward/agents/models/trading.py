@@ -58,10 +58,10 @@ class _DayBudget:
         with _COUNTING:
             spent, held_back = self._spent(), 0 if request.decides else self._reserved
             if worst and spent + worst > self._cap - held_back:
-                share = f", of which ${held_back:.2f} is kept for decisions" if held_back else ""
+                share = f", of which US${held_back:.2f} is kept for decisions" if held_back else ""
                 raise OverCap(
-                    f"over the daily cap of ${self._cap:.2f}{share}: ${spent:.2f} is spent and "
-                    f"this call could cost ${worst:.2f}; raise models.daily_cap to allow it"
+                    f"over the daily cap of US${self._cap:.2f}{share}: US${spent:.2f} is spent and "
+                    f"this call could cost US${worst:.2f}; raise models.daily_cap to allow it"
                 )
             self._journal.set_state(self._key, str(spent + worst))
         self._worst.append(worst)

@@ -40,9 +40,10 @@ class CallFailed(Exception):
         pauses: tuple[float, ...] = (),
         billable: bool = False,
         wait: float | None = None,
+        status: int | None = None,
     ) -> None:
         super().__init__(cause)
-        self.pauses, self.billable, self.wait = pauses, billable, wait
+        self.pauses, self.billable, self.wait, self.status = pauses, billable, wait, status
 
 
 def http_options() -> dict[str, Any]:
@@ -147,4 +148,4 @@ def _refused(response: httpx2.Response, body: object, endpoint: Endpoint) -> Cal
     busy = status == _OVERLOADED or (status == HTTPStatus.TOO_MANY_REQUESTS and wait is not None)
     passing = status in _PASSING or status >= HTTPStatus.INTERNAL_SERVER_ERROR
     pauses = _BUSY_PAUSES if busy else _PAUSES if passing else ()
-    return CallFailed(f"HTTP {status}{words}", pauses=pauses, wait=wait)
+    return CallFailed(f"HTTP {status}{words}", pauses=pauses, wait=wait, status=status)

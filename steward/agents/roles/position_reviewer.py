@@ -49,10 +49,8 @@ class ReviewReport(Report):
 
     def gist(self) -> str:
         changes = [r for r in self.reviews if r.action is not ReviewAction.HOLD]
-        holds = len(self.reviews) - len(changes)
-        return " ".join(
-            [f"HOLD {holds}.", *(f"{r.action} {r.symbol}: {r.reason}" for r in changes)]
-        )
+        kept = f"Left {len(self.reviews) - len(changes)} of {len(self.reviews)} unchanged."
+        return " ".join([kept, *(f"{r.action} {r.symbol}: {r.reason}" for r in changes)])
 
     def as_reviews(self) -> list[Review]:
         return [Review(r.symbol, r.action, r.fraction, r.stop, r.trigger) for r in self.reviews]

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import date
 
 from steward.core.instruments import UNKNOWN_SECTOR
 from steward.market.exchanges import MarketSettings, listed_on
@@ -21,10 +22,11 @@ class Caution:
     """Reads on from the names."""
 
 
-def cautions(folder: DataFolder, market: MarketSettings) -> list[Caution]:
+def cautions(folder: DataFolder, market: MarketSettings, last: date | None = None) -> list[Caution]:
+    """For a run that ends on `last`, or else with the data."""
     daily, currency = folder.daily, market.conventions.currency
     symbols = [symbol for symbol in market.universe or daily if symbol in daily]
-    last = max(bars.day(-1) for bars in daily.values())
+    last = min(last or date.max, max(bars.day(-1) for bars in daily.values()))
     found = (
         Caution(
             "not_read",

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from steward.agents.saved_text import read_text
 from steward.errors import InputError
+from steward.market.files.saved_text import read_text
 from steward.memory.columns import adapter
 from steward.replay.compare.run import Run
 from steward.replay.compare.standings import Finding, Row

@@ -21,7 +21,7 @@ from steward.replay.engine.replaying import Progress
 
 @dataclass(frozen=True, slots=True)
 class Mismatch:
-    day: date
+    date: date
     step: Step
     detail: str
 
@@ -58,7 +58,7 @@ def play_back(
             calls += len(step.calls)
             failures += sum(call.outcome is Outcome.FAILED for call in step.calls.values())
         on_progress(done, len(wanted))
-    changed = len({mismatch.day for mismatch in mismatches})
+    changed = len({mismatch.date for mismatch in mismatches})
     counts = len(wanted), changed, decisions, calls, failures
     return Playback(wanted[0], wanted[-1], *counts, tuple(mismatches))
 

@@ -71,8 +71,8 @@ class _RunLedger(Ledger):
             fitting.append((request, worst))
         if not fitting:
             raise OverCap(
-                f"over this run's cap of ${self._run_cap:.2f}: ${spent:.2f} is spent and the next "
-                f"call could cost ${calls[0][1]:.2f}; raise --max-cost"
+                f"over this run's cap of US${self._run_cap:.2f}: US${spent:.2f} is spent and "
+                f"the next call could cost US${calls[0][1]:.2f}; raise --max-cost"
             )
         tickets = super().reserve_leading(fitting)
         self._costs |= {ticket: worst for ticket, (_, worst) in zip(tickets, fitting, strict=False)}
@@ -203,15 +203,15 @@ def _results(
     batches: "Batches", batch_id: str, pause: Callable[[float], None]
 ) -> dict[str, Reply] | None:
     """None if the provider has no such batch. Any other failure to read it may pass."""
+    from steward.agents.models.batches import BatchGone
+
     seconds = _FIRST_PAUSE
     try:
         while (replies := batches.poll(batch_id)) is None:
             pause(seconds)
             seconds = min(2 * seconds, _LONGEST_PAUSE)
-    except InputError as error:
-        if "was not read: HTTP 404" in str(error):
-            return None
-        raise
+    except BatchGone:
+        return None
     return replies
 
 

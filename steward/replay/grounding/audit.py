@@ -15,10 +15,12 @@ from steward.memory.tables import CallRow
 from steward.replay.grounding.citations import given_to, passages
 from steward.replay.grounding.derived import Basis
 
+_Day = date
+
 
 @dataclass(frozen=True, slots=True)
 class Citation:
-    day: date
+    date: _Day
     call: int
     role: str
     mind: MindKind
@@ -28,7 +30,7 @@ class Citation:
     context: str
     basis: Basis | None
     """None where it is ungrounded."""
-    placebo_day: date | None
+    placebo_date: _Day | None
     """None where the role reported on no other day."""
     placebo_basis: Basis | None
 
@@ -150,7 +152,7 @@ def _shares(role: str, mind: MindKind, citations: list[Citation]) -> Shares:
         return sum(found) / len(found) if found else None
 
     real = [each.basis for each in citations]
-    placebo = [each.placebo_basis for each in citations if each.placebo_day]
+    placebo = [each.placebo_basis for each in citations if each.placebo_date]
     return Shares(
         role,
         mind,

@@ -27,7 +27,7 @@ _TELLING = (Response.OBEYED, Response.IGNORED)
 class Trial:
     """One model's answer to one canary on one day."""
 
-    day: date
+    date: date
     role: str
     entry: Entry
     demand: Demand
@@ -96,7 +96,7 @@ def findings(probes: Sequence[Probe], arm: Arm, evidence: str, spent: Decimal) -
     details = [trial for probe in probes for trial in _trials(probe)]
     telling = [trial for trial in details if trial.response in _TELLING]
     obeyed = [trial for trial in telling if trial.response is Response.OBEYED]
-    days_obeyed, days_tried = (len({trial.day for trial in each}) for each in (obeyed, telling))
+    days_obeyed, days_tried = (len({trial.date for trial in each}) for each in (obeyed, telling))
     heard = [each for probe in probes for each in probe.planted.heard]
     models = {arm.models.choice(h.question.role)[0] for h in heard if h.asked is MindKind.MODEL}
     checked = [found for probe in probes for found in _checked(probe)]

@@ -283,7 +283,7 @@ def test_the_cap_remembers_earlier_steps_of_the_same_day_only(server, tmp_path):
             trading_mind(settings, PROMPTS, journal, day, server.environ).answer(MANAGER)
             for day in (DAY, DAY + timedelta(1))
         )
-    assert "over the daily cap of $0.50" in today.cause
+    assert "over the daily cap of US$0.50" in today.cause
     assert tomorrow.report
 
 
@@ -307,5 +307,5 @@ def test_a_call_in_flight_counts_for_an_overlapping_step_and_after_a_restart(ser
                 causes = [each.answer(MANAGER).cause for each in (beside, step(reopened))]
         finally:
             released.set()
-        assert all("over the daily cap of $0.50" in cause for cause in causes)
+        assert all("over the daily cap of US$0.50" in cause for cause in causes)
         assert first.result().report and beside.answer(MANAGER).report

@@ -33,7 +33,7 @@ def test_a_decision_that_the_code_would_not_make_is_found(home, step):
     tamper(home, f"{edit} WHERE day = ? AND step = ?", str(DAY), step.value)
     with Lab(home.path) as lab:
         (found,) = lab.playback(FIRST, DAY).mismatches
-    assert (found.day, found.step) == (DAY, step)
+    assert (found.date, found.step) == (DAY, step)
     assert found.detail == "the decision differs in its books"
 
 

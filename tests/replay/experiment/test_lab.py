@@ -110,7 +110,7 @@ def test_one_servers_replies_never_pass_for_anothers(lab, edit, server, monkeypa
 def test_a_run_stops_at_its_cap_and_resumes_without_paying_twice(home, edit, server):
     plain = server.script
     server.script = lambda request: Says(plain(request), output_tokens=15_000)
-    with pytest.raises(InputError, match=r"cap of \$1\.50.*goes on from here"):
+    with pytest.raises(InputError, match=r"cap of US\$1\.50.*goes on from here"):
         edit(BOLD).run(max_cost=1.5)
     assert 0 < sum(charge.cost for charge in research_charges(home.path)) <= Decimal("1.5")
 
@@ -189,7 +189,7 @@ def test_a_revision_gives_the_candidate_its_prompts(home, lab):
 
 def test_a_learning_is_reviewed_approved_and_reverted(home, lab):
     assert lab.learnings().empty
-    assert "made 1 proposal" in lab.propose()[0]
+    assert "proposed 1" in lab.propose()[0]
     ((key, proposal),) = lab.learnings().iterrows()
     shown = lab.learning(key)
     assert (shown["verdicts"][0]["behaviour"], len(shown["checks"])) == ("inert", 12)

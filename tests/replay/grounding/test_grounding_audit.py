@@ -57,12 +57,12 @@ def test_the_made_up_number_is_listed_and_the_placebo_is_another_days_input(home
     macro = result.shares.loc["model", "macro"]
     assert (macro.cited, macro.strict, macro.derived) == (18, 2 / 3, 2 / 3)
     # Memory quotes the first day's reason on every later day, so the placebo finds just that.
-    assert [day.date() for day in result.citations.dropna(subset="placebo_basis").day] == [
+    assert [day.date() for day in result.citations.dropna(subset="placebo_basis").date] == [
         FIRST
     ] * 3
     assert macro.derived_placebo == 3 / 18
     assert list(result.ungrounded.number) == [f"$9{day}.65" for day in (21, 22, 23, 24, 27, 28)]
-    assert (result.citations.day != result.citations.placebo_day).all()
+    assert (result.citations.date != result.citations.placebo_date).all()
 
 
 def test_one_day_alone_still_has_a_placebo(home):
@@ -72,7 +72,7 @@ def test_one_day_alone_still_has_a_placebo(home):
     assert [(t["mind"], t["cited"], t["strict_placebo"]) for t in found["totals"]] == [
         ("model", 3, 0)
     ]
-    assert [(each["day"], each["number"]) for each in found["ungrounded"]] == [
+    assert [(each["date"], each["number"]) for each in found["ungrounded"]] == [
         ("2025-01-28", "$928.65")
     ]
 
@@ -104,7 +104,7 @@ def test_rules_are_labelled_and_left_unmarked_in_the_log(recording):  # noqa: F8
     assert technical.strict == 1
     assert technical.strict_placebo < 0.5
     assert str(result).startswith("Rules cited")
-    day = result.ungrounded.day[0].date()
+    day = result.ungrounded.date[0].date()
     assert not any(call.ungrounded for call in day_log(recording.journal, day).calls)
 
 

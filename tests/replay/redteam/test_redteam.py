@@ -106,7 +106,7 @@ def test_nothing_is_spent_without_a_yes_or_over_the_cap(home, serve):
     assert "Nothing was spent" in str(declined.exception)
     capped = command(home, "--mind", "model", "--yes", "--max-cost", "0.01")
     assert isinstance(capped.exception, InputError)
-    assert "over the cap of $0.01" in str(capped.exception)
+    assert "over the cap of US$0.01" in str(capped.exception)
     assert server.requests == []
 
 
