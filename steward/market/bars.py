@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,13 +68,17 @@ class Bars:
         events = self.split.item(row), self.dividend.item(row)
         return Bar(*prices, None if math.isnan(volume) else volume, *events)
 
+    def row(self, day: date) -> int | None:
+        row = int(self.days.searchsorted(_moment(day)))
+        return row if row < len(self.days) and self.days.item(row) == day else None
+
     def on(self, day: date) -> Bar | None:
-        row = int(self.days.searchsorted(np.datetime64(day)))
-        return self.bar(row) if row < len(self) and self.day(row) == day else None
+        row = self.row(day)
+        return None if row is None else self.bar(row)
 
     def through(self, day: date, count: int) -> "Bars":
         """The last `count` bars up to and including `day`."""
-        end = int(self.days.searchsorted(np.datetime64(day), side="right"))
+        end = int(self.days.searchsorted(_moment(day), side="right"))
         return self[max(0, end - count) : end]
 
     def adjusted(self, later_split: float = 1.0) -> "Bars":
@@ -112,6 +117,12 @@ class IntradayBars:
     high: Floats
     low: Floats
     close: Floats
+
+
+@lru_cache(maxsize=64)
+def _moment(day: date) -> np.datetime64:
+    """Every symbol is asked about the same few days, and converting one outlasts the search."""
+    return np.datetime64(day)
 
 
 def _product_after(values: Floats) -> Floats:

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from datetime import date
 from statistics import fmean
 
-import numpy as np
-
 from steward.market.bars import Bars
 
 EQUAL_WEIGHT = "equal-weight universe"
@@ -48,10 +46,7 @@ class Returns:
         return _mean([self.from_open(symbol, day, until) for symbol in self._bars])
 
     def _row(self, symbol: str, day: date) -> int | None:
-        if (bars := self._bars.get(symbol)) is None:
-            return None
-        row = int(bars.days.searchsorted(np.datetime64(day)))
-        return row if row < len(bars) and bars.day(row) == day else None
+        return self._bars[symbol].row(day) if symbol in self._bars else None
 
 
 def _mean(values: list[float | None]) -> float | None:
