@@ -34,7 +34,8 @@ class Holdings:
         latest = select(func.max(HoldingRow.id)).group_by(col(HoldingRow.symbol))
         rows = journal.all(select(HoldingRow).where(col(HoldingRow.id).in_(latest)))
         self._held = {row.symbol: row.holding for row in rows if self._matters(row.holding)}
-        self._last_change = {row.symbol: row.at for row in rows}
+        self._last_fill = {row.symbol: row.at for row in rows}
+        self._last_sale = dict(self._last_fill)
         self._differs: dict[str, tuple[int, datetime]] = {}
 
     def __getitem__(self, symbol: str) -> Holding:
@@ -62,7 +63,9 @@ class Holdings:
         row = FillRow(**when, symbol=symbol, goal_key=fill.goal_key, fill=fill)
         self._outbox.stage(row, *(ClosedLotRow(**when, symbol=symbol, lot=lot) for lot in closed))
         self._save(symbol, replace(holding, lots=left, stop=stop))
-        self._last_change[symbol] = when["at"]
+        self._last_fill[symbol] = when["at"]
+        if fill.side is Side.SELL:
+            self._last_sale[symbol] = when["at"]
         return row
 
     def raise_stop(self, symbol: str, stop: Decimal, decided_at: datetime) -> None:
@@ -88,7 +91,7 @@ class Holdings:
             holding, position = self[symbol], positions.get(symbol)
             shares = max(0, position.shares) if position else 0
             pending = holding.pending_split
-            if shares == holding.shares or self._just_changed(symbol, now):
+            if shares == holding.shares or self._may_lag(symbol, shares, now):
                 self._differs.pop(symbol, None)
             elif pending and abs(shares - holding.shares * pending.ratio) < 1:
                 self._count_split_shares(symbol, shares)
@@ -102,9 +105,10 @@ class Holdings:
         if price and self[symbol].stop is None:
             self.raise_stop(symbol, round_down(price * (1 - _FIRST_STOP_DISTANCE)), now)
 
-    def _just_changed(self, symbol: str, now: datetime) -> bool:
-        """The broker's position may not show the last fill yet."""
-        return symbol in self._last_change and now - self._last_change[symbol] < _SETTLING
+    def _may_lag(self, symbol: str, shares: int, now: datetime) -> bool:
+        """The broker's count may not show a recent fill yet. Only a sale leaves it too high."""
+        last = (self._last_sale if shares > self[symbol].shares else self._last_fill).get(symbol)
+        return last is not None and now - last < _SETTLING
 
     def _is_settled(self, symbol: str, shares: int, in_flight: bool, now: datetime) -> bool:
         seen = self._differs.get(symbol)

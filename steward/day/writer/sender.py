@@ -52,8 +52,11 @@ class Sender:
         except BrokerUnavailable:
             return  # It still shows as working, so the next tick asks again.
 
-    def place(self, ticket: Ticket, picture: Picture, conditions: Conditions) -> None:
-        """Journal the intent, then send it. Without a journal only sales and stops go out."""
+    def place(self, ticket: Ticket, picture: Picture, conditions: Conditions) -> bool:
+        """Journal the intent, then send it. Without a journal only sales and stops go out.
+
+        Returns False if nothing was sent.
+        """
         progress = self._goals.open.get(ticket.symbol)
         if ticket.kind is Kind.STOP:
             intent = self._tracker.intent(ticket, Cause.STOP, None, self._clock.now())
@@ -61,18 +64,19 @@ class Sender:
             goal = progress.goal
             intent = self._tracker.intent(ticket, goal.cause, goal.key, self._clock.now())
         else:
-            return
+            return False
         cleared = clear(intent.order.client_id, ticket, picture.book(), conditions.limits)
         if isinstance(cleared, Refusal):
-            return
+            return False
         if not self._outbox.flush(row := self._tracker.row(intent)):
             if ticket.side is Side.BUY:
                 refusal = Refusal(Reason.JOURNAL_DOWN, self._outbox.failure or "")
                 self._goals.end(ticket.symbol, refusal)
-                return
+                return False
             self._outbox.stage(row)
         self._tracker.remember(intent)
         self._send(intent, cleared, picture, on_its_way=False)
+        return True
 
     def settle_absent(self, picture: Picture, conditions: Conditions) -> None:
         """Send again, under the same id, what never arrived. If its time has passed, close it."""

@@ -1,7 +1,7 @@
 """The order writer's tick: observe, plan, act."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from steward.broker.protocol import Broker, BrokerUnavailable
@@ -41,6 +41,16 @@ _CLOSED_TICK = timedelta(minutes=10)
 _CLOSING = timedelta(minutes=3)
 # A cancel is usually done at once, so its replacement need not wait for the next tick.
 _PASSES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class _Pass:
+    """How one look at the broker, and what was done on it, left things."""
+
+    standings: list[Standing]
+    book: Book
+    acted: bool
+    unfinished: bool
 
 
 class OrderWriter:
@@ -90,18 +100,15 @@ class OrderWriter:
             self._read_inbox()
             for _ in range(_PASSES):
                 picture = self._observe()
-                actions, standings, book = self._work(picture)
-                if not any(isinstance(action, Cancel | Liquidate) for action in actions):
+                done = self._work(picture)
+                if not done.unfinished:
                     break
         except BrokerUnavailable as error:
             self._watch.note_outage(str(error), now := self._clock.now())
             return now + TICK
         else:
-            if actions:
-                standings, book = picture.standings(), picture.book()
-            self._report(picture, standings, book)
-            acted = any(not isinstance(action, Finish) for action in actions)
-            return self._next_tick(picture, standings, acted)
+            self._report(picture, done.standings, done.book)
+            return self._next_tick(picture, done.standings, done.acted)
         finally:
             self._sender.new_fills.clear()
             self._outbox.flush()
@@ -157,8 +164,8 @@ class OrderWriter:
             self._breaker.halted(day),
         )
 
-    def _work(self, picture: Picture) -> tuple[list[Action], list[Standing], Book]:
-        """One pass: the breaker, commands, then the planner. Returns what it did, and on what."""
+    def _work(self, picture: Picture) -> _Pass:
+        """The breaker, commands, then the planner."""
         now, session = picture.now, self._calendar.session(picture.day)
         self._goals.book = book = picture.book()
         tripped = session is not None and self._breaker.check(book, session, now)
@@ -175,11 +182,14 @@ class OrderWriter:
         elif tripped or picture.prices or picture.untradable:
             book = picture.book()
         self._note_benchmark(picture)
-        actions = plan_orders(standings, book, conditions)
+        actions, unfinished = plan_orders(standings, book, conditions), False
         for symbol, action in actions:
-            self._act(symbol, action, picture, conditions)
+            unfinished |= self._act(symbol, action, picture, conditions)
             self._note_benchmark(picture)
-        return [action for _, action in actions], standings, book
+        if actions:
+            standings, book = picture.standings(), picture.book()
+        acted = any(not isinstance(action, Finish) for _, action in actions)
+        return _Pass(standings, book, acted, unfinished)
 
     def _obey(self, picture: Picture, book: Book) -> None:
         """The breaker and the operator sell through the same goals as everyone else."""
@@ -231,7 +241,8 @@ class OrderWriter:
                     row.benchmark_price = benchmark.mid
         self._sender.new_fills.clear()
 
-    def _act(self, symbol: str, action: Action, picture: Picture, conditions: Conditions) -> None:
+    def _act(self, symbol: str, action: Action, picture: Picture, conditions: Conditions) -> bool:
+        """Returns whether to look again at once, since shares may be left without their stop."""
         match action:
             case Finish(refusal) if symbol in self._goals.open:
                 self._goals.end(symbol, refusal)
@@ -241,7 +252,8 @@ class OrderWriter:
             case Cancel(order) if order.broker_id:
                 self._sender.cancel(order.broker_id)
             case Place(ticket):
-                self._sender.place(ticket, picture, conditions)
+                return not self._sender.place(ticket, picture, conditions)
+        return isinstance(action, Cancel | Liquidate)
 
     def _report(self, picture: Picture, standings: list[Standing], book: Book) -> None:
         self._watch.look(standings, book, self._holdings.unapplied_splits(), self._clock.now())

@@ -92,3 +92,15 @@ def test_a_sale_that_a_crash_left_unrecorded_is_found_and_not_made_again(account
     recorded = [(fill.client_id, fill.shares, fill.price) for fill in a.fills()]
     assert recorded == [(e.client_id, e.shares, e.price) for e in a.broker.executions]
     assert len(recorded) == 2
+
+
+def test_a_stop_taken_off_for_a_top_up_that_cannot_be_journaled_is_back_in_the_same_tick(
+    account, trouble
+):
+    a = account(oto_exempt=False).hold(AAA=60)
+    a.want("AAA", 100)
+    a.tick()
+    assert "wash trade" in a.rows(OrderRow)[-1].order.message
+    with trouble(a):
+        a.tick()
+        assert (a.held("AAA"), a.stops("AAA")) == (60, {96.1: 60})

@@ -69,6 +69,16 @@ def test_shares_bought_by_hand_are_journaled_protected_and_reported(account):
     assert (a.stops("AAA"), a.alerts()) == ({92: 30}, ["outside_trade"])
 
 
+def test_shares_bought_by_hand_just_after_our_own_purchase_are_covered_at_once(account):
+    a = account()
+    a.want("AAA", 100)
+    a.tick()
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    a.broker.trade_by_hand("mine", buy("AAA", 30))
+    a.tick()
+    assert a.stops("AAA") == {96.1: 130}
+
+
 @pytest.mark.parametrize("sold", [40, 100])
 def test_shares_sold_by_hand_are_journaled_and_the_rest_is_covered_at_once(account, sold):
     a = account().hold(AAA=100)
