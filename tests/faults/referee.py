@@ -93,8 +93,9 @@ class Referee:
             offered, held = ticket.shares + sum(n for _, n in same), self.shares()
             self.require(offered <= held.get(ticket.symbol, 0), "short", f"{key} offers {offered}")
         if ticket.kind == "stop":
-            level, market = self.stops.get(ticket.symbol, 0), self.prices(self.began)[ticket.symbol]
-            # No broker takes a stop above the market.
+            # No broker takes a stop above the market, which can fall during a tick.
+            market = min(self.prices(at)[ticket.symbol] for at in (self.began, self.clock.now()))
+            level = self.stops.get(ticket.symbol, 0)
             falls = float(ticket.stop) < level < market * 0.999
             self.require(not falls, "falling stop", f"{key} at {ticket.stop}, was {level}")
 
