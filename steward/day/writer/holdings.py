@@ -4,7 +4,7 @@ The broker is the truth. Where it differs for longer than a fill takes to show, 
 journaled as a split or as someone's direct trade, and is then protected like any other holding.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -14,7 +14,7 @@ from sqlmodel import col, func, select
 from steward.broker.protocol import Position
 from steward.core.arithmetic import EPSILON
 from steward.core.lots import Lots
-from steward.core.orders import Cause, Fill, Side
+from steward.core.orders import Cause, Fill, Side, Ticket
 from steward.core.prices import positive, round_down
 from steward.day.writer.outbox import Outbox
 from steward.memory.journal import Journal
@@ -37,12 +37,18 @@ class Holdings:
         self._last_fill = {row.symbol: row.at for row in rows}
         self._last_sale = dict(self._last_fill)
         self._differs: dict[str, tuple[int, datetime]] = {}
+        self._missing: dict[str, int] = {}
+        """Outlasts our own next sale, which could otherwise hide them in a position that lags."""
 
     def __getitem__(self, symbol: str) -> Holding:
         return self._held.get(symbol) or Holding()
 
     def symbols(self) -> set[str]:
         return {symbol for symbol, holding in self._held.items() if holding.lots}
+
+    def certain(self, symbol: str) -> int:
+        """The journal's count, less what someone seems to have sold and it does not show yet."""
+        return max(0, self[symbol].shares - self._missing.get(symbol, 0))
 
     def unapplied_splits(self) -> dict[str, PendingSplit]:
         held = ((s, h) for s, h in self._held.items() if self._matters(h))
@@ -84,21 +90,30 @@ class Holdings:
             self._restate(split.symbol, split.ratio, holding.shares, split.day, pending)
 
     def reconcile(
-        self, positions: Mapping[str, Position], in_flight: set[str], now: datetime
+        self, positions: Mapping[str, Position], orders: Collection[Ticket], now: datetime
     ) -> None:
-        """`in_flight` names symbols with an order other than a stop whose fills may be unseen."""
+        """`orders` are the unfinished ones, whose fills may be in `positions` and not yet seen."""
+        in_flight = {(ticket.symbol, ticket.side) for ticket in orders}
+        missing, self._missing = self._missing, {}
         for symbol in sorted(self.symbols() | positions.keys()):
             holding, position = self[symbol], positions.get(symbol)
             shares = max(0, position.shares) if position else 0
             pending = holding.pending_split
-            if shares == holding.shares or self._may_lag(symbol, shares, now):
+            if self._may_lag(symbol, shares, now):
+                self._differs.pop(symbol, None)
+                self._missing[symbol] = missing.get(symbol, 0)
+            elif shares == holding.shares:
                 self._differs.pop(symbol, None)
             elif pending and abs(shares - holding.shares * pending.ratio) < 1:
                 self._count_split_shares(symbol, shares)
             elif position and not pending and (ratio := _unannounced_split(holding, position)):
                 self._restate(symbol, ratio, shares, self._outbox.today(), None)
-            elif self._is_settled(symbol, shares, symbol in in_flight, now):
+            elif self._is_settled(symbol, shares, (symbol, Side.BUY) in in_flight, now):
                 self._adopt(symbol, position, shares, now)
+            elif (symbol, Side.SELL) in in_flight:
+                self._missing[symbol] = missing.get(symbol, 0)
+            else:
+                self._missing[symbol] = max(0, holding.shares - shares)
 
     def give_first_stop(self, symbol: str, position: Position | None, now: datetime) -> None:
         price = positive(position.mark or position.entry_price) if position else None

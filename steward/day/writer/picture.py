@@ -53,7 +53,7 @@ class Picture:
         counts = {
             s: self._counts(s) for s in sorted(self.holdings.symbols() | self.positions.keys())
         }
-        sellable = {symbol: min(pair) for symbol, pair in counts.items()}
+        sellable = {s: min(self.holdings.certain(s), theirs) for s, (_, theirs) in counts.items()}
         purchases, open_orders = [], self.tracker.open
         sales = defaultdict(list)
         for client_id, tracked in open_orders.items():
@@ -126,11 +126,11 @@ class Picture:
     def _standing(self, symbol: str, orders: list[Tracked]) -> Standing:
         ours, theirs = self._counts(symbol)
         position, progress = self.positions.get(symbol), self.goals.open.get(symbol)
-        key = progress.goal.key if progress else ""
+        key, certain = progress.goal.key if progress else "", self.holdings.certain(symbol)
         return Standing(
             symbol,
-            held=min(ours, theirs),
-            disputed=ours != theirs,
+            held=min(certain, theirs),
+            disputed=not certain == ours == theirs,
             unsellable=position.unsellable if position else 0,
             stop=self.holdings[symbol].stop,
             orders=tuple(tracked.order for tracked in orders),

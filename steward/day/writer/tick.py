@@ -138,8 +138,7 @@ class OrderWriter:
         positions = {position.symbol: position for position in self._broker.positions()}
         account, now = self._broker.account(), self._clock.now()
         tracked = self._tracker.open.values()
-        in_flight = {t.order.ticket.symbol for t in tracked if t.order.ticket.side is Side.BUY}
-        self._holdings.reconcile(positions, in_flight, now)
+        self._holdings.reconcile(positions, [t.order.ticket for t in tracked], now)
         for order in (t.order for t in tracked if t.cause is Cause.OUTSIDE):
             ticket = order.ticket
             if ticket.side is Side.SELL and ticket.stop and order.status is Status.WORKING:

@@ -90,6 +90,22 @@ def test_shares_sold_by_hand_are_journaled_and_the_rest_is_covered_at_once(accou
     assert (a.fills()[-1].shares, a.alerts()) == (sold, ["outside_trade"])
 
 
+@pytest.mark.parametrize("sold", [30, 50])
+def test_our_sale_just_after_one_by_hand_is_not_repeated_while_positions_lag(account, sold):
+    a = account().hold(AAA=100)
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    a.broker.trade_by_hand("mine", sell("AAA", sold))
+    a.clock.advance(11)
+    a.quirks(position_lag_seconds=10)
+    a.command("flatten")
+    a.run(120)
+    assert a.broker.positions() == a.broker.open_orders() == []
+    assert [(f.shares, f.cause) for f in a.fills()[1:]] == [
+        (100 - sold, "operator"),
+        (sold, "outside"),
+    ]
+
+
 def test_a_short_position_made_by_hand_blocks_buying(account):
     a = account()
     a.broker.trade_by_hand("mine", sell("BBB", 10))
