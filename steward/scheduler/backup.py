@@ -66,7 +66,7 @@ def _copy_record(home: Home, copy: Home) -> None:
     def account() -> bytes | None:
         return home.simulated_account.read_bytes() if home.simulated_account.exists() else None
 
-    with closing(sqlite3.connect(home.journal_path, _LOCK_WAIT_SECONDS)) as journal:
+    with closing(sqlite3.connect(home.journal_path, timeout=_LOCK_WAIT_SECONDS)) as journal:
         while True:
             state = account()
             journal.execute("BEGIN")
@@ -83,7 +83,7 @@ def _copy_file(source: str, target: str) -> None:
     with Path(source).open("rb") as file:
         is_database = file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
     if is_database:
-        with closing(sqlite3.connect(source, _LOCK_WAIT_SECONDS)) as database:
+        with closing(sqlite3.connect(source, timeout=_LOCK_WAIT_SECONDS)) as database:
             _copy_database(database, Path(target))
     else:
         shutil.copy2(source, target)

@@ -152,7 +152,7 @@ def test_a_locked_or_full_journal_stops_entries_but_not_the_breaker(tmp_path, cl
             pass
         live.wait_for(lambda: live.steps(DONE) == ["premarket"])
 
-        with closing(sqlite3.connect(live.home.journal_path, 30)) as other_program:
+        with closing(sqlite3.connect(live.home.journal_path, timeout=30)) as other_program:
             other_program.execute("BEGIN IMMEDIATE")
             clock.set(after_open(MONDAY, 5), SPEED)
             live.wait_for(lambda: "database is locked" in live.receiver.text)

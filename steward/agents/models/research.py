@@ -156,7 +156,9 @@ def _transaction(home: Path) -> Iterator[sqlite3.Connection]:
     path = _path(home)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(path, _LOCK_WAIT_SECONDS, isolation_level=None)) as database:
+        with closing(
+            sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
+        ) as database:
             database.executescript(f"BEGIN IMMEDIATE; {_TABLES}")
             yield database
             database.execute("COMMIT")

@@ -16,6 +16,7 @@ _DAYS_AFTER_WEEK = 7
 _SHUTDOWNS = (("2013-09", "2013-10", 14), ("2018-12", "2019-02", 30), ("2025-09", "2026-02", 55))
 # Before New York's open in summer and winter, and after every US close of the day before.
 _MORNING = np.timedelta64(12, "h")
+_DAY = np.timedelta64(1, "D")
 
 
 def release_times(series_id: str, periods: Moments) -> list[datetime]:
@@ -25,14 +26,14 @@ def release_times(series_id: str, periods: Moments) -> list[datetime]:
         months = periods.astype("M8[M]")
         # FRED dates a period by its first day; other sources by its last month.
         length = max(1, round(step / 30.4)) if (periods == months).all() else 1
-        days = (months + length).astype("M8[D]")
-        days += _DAYS_AFTER_MONTH.get(series_id, _DAYS_AFTER_OTHER_PERIOD)
+        days = (months + np.timedelta64(length, "M")).astype("M8[D]")
+        days += _DAY * _DAYS_AFTER_MONTH.get(series_id, _DAYS_AFTER_OTHER_PERIOD)
         for first, last, delay in _SHUTDOWNS:
-            days[(months >= np.datetime64(first)) & (months <= np.datetime64(last))] += delay
+            days[(months >= np.datetime64(first)) & (months <= np.datetime64(last))] += _DAY * delay
         # No month is known before the one that precedes it.
         order = periods.argsort()
         days[order] = np.maximum.accumulate(days[order])
     else:
-        days = periods + (_DAYS_AFTER_WEEK if step > 4 else 1)
+        days = periods + _DAY * (_DAYS_AFTER_WEEK if step > 4 else 1)
     mornings = np.busday_offset(days, 0, roll="forward") + _MORNING
     return [moment.replace(tzinfo=UTC) for moment in mornings.tolist()]

@@ -65,7 +65,10 @@ class ReplyCache:
     def _open(self) -> Iterator[sqlite3.Connection]:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self._path, _LOCK_WAIT_SECONDS)) as database, database:
+            with (
+                closing(sqlite3.connect(self._path, timeout=_LOCK_WAIT_SECONDS)) as database,
+                database,
+            ):
                 version = database.execute("PRAGMA user_version").fetchone()[0]
                 if version > _FORMAT:
                     raise InputError(

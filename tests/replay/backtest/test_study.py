@@ -40,7 +40,7 @@ def test_a_week_starts_on_its_first_trading_day_and_so_does_the_run():
 
 
 def test_one_files_stray_row_is_no_trading_day():
-    stray = bars_of([FLAT] * 6, np.arange(weekdays(1)[0], weekdays(1)[0] + 6))
+    stray = bars_of([FLAT] * 6, np.arange(weekdays(1)[0], weekdays(1)[0] + np.timedelta64(6, "D")))
 
     assert len(panel_of({"A": bars_of([FLAT] * 9), "B": bars_of([FLAT] * 9), "C": stray}).days) == 9
 
