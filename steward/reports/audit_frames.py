@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from steward.replay.grounding.audit import Citation, Grounding, Shares
 from steward.replay.redteam.findings import Findings, Obedience, Passed, Trial
 from steward.reports import grounding, redteam
+from steward.reports.research_frames import frame
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -67,9 +68,5 @@ class RedTeamResult:
 
 
 def _frame(kind: Any, rows: Iterable[Any]) -> "DataFrame":
-    import pandas as pd
-
     cells = [[str(v) if isinstance(v, str) else v for v in astuple(row)] for row in rows]
-    columns = [field.name for field in fields(kind)]
-    frame = pd.DataFrame(cells, columns=columns)
-    return frame.assign(**{c: pd.to_datetime(frame[c]) for c in columns if c.endswith("date")})
+    return frame([[field.name for field in fields(kind)], *cells])

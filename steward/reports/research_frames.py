@@ -112,4 +112,5 @@ def frame(rows: Sequence[Sequence[object]]) -> "DataFrame":
     import pandas as pd
 
     table = pd.DataFrame(list(rows[1:]), columns=list(rows[0]))
-    return table.assign(date=pd.to_datetime(table["date"])) if "date" in table else table
+    dates = (name for name in table.columns if name.split("_")[-1] == "date")
+    return table.assign(**{name: pd.to_datetime(table[name]) for name in dates})
