@@ -57,7 +57,7 @@ class Broker(Protocol):
         ...
 
     def orders_since(self, since: datetime) -> list[Order]:
-        """Those placed after that moment, in any state, which is at most a few days back."""
+        """Orders in any state that were placed after `since`, at most a few days ago."""
         ...
 
     def find(self, client_id: str) -> list[Order]:
