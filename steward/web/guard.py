@@ -10,6 +10,7 @@ from steward.web.rendering import error, page, wants_json
 from steward.web.site import Site
 
 MOST_BODY_BYTES = 4096
+_MOST_ADDRESS_BYTES = 8192
 
 log = structlog.get_logger()
 
@@ -45,6 +46,9 @@ def _refusal(request: Request, site: Site) -> Response | None:
     if not access.answers_to(headers.get("host", "")):
         message = "The console does not answer to that host name. Start it with --allow-host NAME."
         return Response(message, 400, media_type="text/plain")
+    if len(path) + len(request.scope["query_string"]) > _MOST_ADDRESS_BYTES:
+        message = f"An address may hold at most {_MOST_ADDRESS_BYTES:,} bytes."
+        return Response(message, 414, media_type="text/plain")
     scheme, _, offered = headers.get("authorization", "").partition(" ")
     bearer = scheme.lower() == "bearer" and access.accepts(offered.strip())
     session = access.honours(request.cookies.get(access.cookie, ""), site.clock.now())

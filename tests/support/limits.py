@@ -94,8 +94,9 @@ _LIMITS = (
     ("Data sent to a cluster", "{scheduler.workers._MOST_SHIPPED_BYTES}", _REFUSED),
     (
         "A request to the console",
-        "A body of {web.guard.MOST_BODY_BYTES}; {web.server._MOST_CONNECTIONS} connections",
-        "413; 503",
+        "A body of {web.guard.MOST_BODY_BYTES}; an address of {web.guard._MOST_ADDRESS_BYTES}; "
+        "{web.server._MOST_CONNECTIONS} connections",
+        "413; 414; 503",
     ),
 )
 

@@ -116,6 +116,13 @@ def test_another_site_cannot_use_the_operators_cookie(hostile, empty):
         assert start({"Origin": client.url}).status_code == 303
 
 
+def test_an_overlong_address_is_refused_unread(hostile, empty):
+    with serving(empty, TOKEN, hostile.data) as client:
+        assert client.get("/healthz", params={"pad": "x" * 8000}).status_code == 200
+        refused = client.get("/healthz", params={"pad": "x" * 9000})
+        assert (refused.status_code, "8,192 bytes" in refused.text) == (414, True)
+
+
 def test_an_analysis_names_no_file_address_or_model_and_is_small(hostile, empty):
     with serving(empty, TOKEN, hostile.data) as client:
         for changes, code in (
