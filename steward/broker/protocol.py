@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from enum import StrEnum
 from typing import Protocol
 
-from steward.core.orders import Order
+from steward.core.orders import Order, Side
 from steward.core.rules import Cleared
 
 
@@ -13,8 +14,16 @@ class BrokerUnavailable(Exception):
     """No clear answer: a timeout, a 429, a 5xx. A write may or may not have taken effect."""
 
 
+class OrderExists(BrokerUnavailable):
+    """The broker has an order with that client id, and does not show it."""
+
+
 class OrderRefused(Exception):
     """The broker certainly did not take the order. The message is the broker's own."""
+
+
+class OpposingOrder(OrderRefused):
+    """Refused because an order on the other side of the symbol is open: a wash trade."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +46,39 @@ class Position:
     mark: Decimal | None
     unsellable: int = 0
     """Shares bought today on an exchange that allows selling only from the next session."""
+    fraction: Decimal = Decimal(0)
+    """The part of a share beyond `shares`, which may be all there is. Steward trades none."""
+
+
+class ActivityKind(StrEnum):
+    FILL = "fill"
+    INCOME = "income"
+    """A dividend, interest or a fee: part of the account's return."""
+    TRANSFER = "transfer"
+    """A deposit or a withdrawal, of cash or of shares."""
+    REORGANISATION = "reorganisation"
+    """Cash or shares from a merger, split, spin-off or rename, cash for a fraction included."""
+
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    """One line of the account's statement."""
+
+    id: str
+    kind: ActivityKind
+    at: datetime
+    """The start of its day at the exchange, where the broker gives only a date."""
+    symbol: str | None = None
+    shares: int = 0
+    """Whole shares. For a fill, how many traded; otherwise signed, as they change the position."""
+    cash: Decimal = Decimal(0)
+    """Signed, as it changes the balance. For a fill, only its fee."""
+    side: Side | None = None
+    price: Decimal | None = None
+    order_id: str | None = None
+    """The broker's id of a fill's order."""
+    order_filled: int = 0
+    """How many shares of that order were filled once this one was."""
 
 
 class Broker(Protocol):
@@ -61,7 +103,14 @@ class Broker(Protocol):
         ...
 
     def find(self, client_id: str) -> list[Order]:
-        """That order in any state, then any stop attached to it. Empty if it never arrived."""
+        """That order in any state, then any stop attached to it, then whatever replaced either.
+
+        Empty if the broker says that it has no such order.
+        """
+        ...
+
+    def activities(self, since: datetime) -> list[Activity]:
+        """Oldest first. One that has only a date is included if that day ends after `since`."""
         ...
 
     def submit(self, order: Cleared) -> list[Order]:
@@ -69,6 +118,14 @@ class Broker(Protocol):
 
         Sending the same client id again places nothing and returns the order that has it.
         Raises `OrderRefused`.
+        """
+        ...
+
+    def replace(self, broker_id: str, order: Cleared) -> list[Order]:
+        """Exchange a working stop for `order`, with no moment between them, and return the new one.
+
+        It is idempotent as `submit` is. If the old stop fills first, the new one ends rejected.
+        Raises `OrderRefused`, and the old stop then stands.
         """
         ...
 

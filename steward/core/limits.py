@@ -26,6 +26,8 @@ class Limits(Section):
     """Most net exposure, long or inverse."""
     max_daily_loss: float = Field(0.03, gt=0, le=0.2)
     """The loss since the previous close that blocks purchases and trips the breaker."""
+    max_drawdown: float | None = Field(None, gt=0, lt=1)
+    """A fall from the highest equity that pauses entries until `steward resume`. Off when unset."""
     collar: float = Field(0.01, gt=0, le=0.03)
     """How far an order may chase the price beyond where it stood at the decision."""
     max_spread: float = Field(0.01, gt=0, le=0.05)

@@ -16,6 +16,7 @@ class Lot:
     shares: int
     cost: Decimal
     goal_key: str | None = None
+    estimated: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,8 @@ class ClosedLot:
     closed_by: Cause
     goal_key: str | None = None
     """The goal that bought it."""
+    estimated: bool = False
+    """The price of its purchase or of its sale is an estimate."""
 
     @property
     def profit(self) -> Decimal:
@@ -55,9 +58,8 @@ class Lots:
         """Open a lot, or close the oldest ones. Shares sold beyond those held match nothing."""
         lots = self._held.setdefault(fill.symbol, deque())
         if fill.side is Side.BUY:
-            lots.append(
-                Lot(fill.at, fill.shares, fill.shares * fill.price + fill.fee, fill.goal_key)
-            )
+            cost = fill.shares * fill.price + fill.fee
+            lots.append(Lot(fill.at, fill.shares, cost, fill.goal_key, fill.estimated))
             return []
         closed, left = [], fill.shares
         while left and lots:
@@ -77,6 +79,7 @@ class Lots:
                     proceeds,
                     fill.cause,
                     lot.goal_key,
+                    lot.estimated or fill.estimated,
                 )
             )
             left -= taken

@@ -27,6 +27,8 @@ class Cause(StrEnum):
     OPERATOR = "operator"
     OUTSIDE = "outside"
     """Someone who traded the account directly."""
+    CORPORATE_ACTION = "corporate_action"
+    """A takeover for cash, or shares that a spin-off delivered."""
 
     @property
     def is_agent(self) -> bool:
@@ -115,6 +117,10 @@ class Order:
     """For an attached stop, the client id of its entry, or of the sale that would cancel it."""
     message: str = ""
     """Why it was rejected."""
+    replaces: str | None = None
+    """The broker's id of the order that this one succeeds."""
+    replaced_by: str | None = None
+    """The broker's id of its successor. A replaced order ends as cancelled."""
 
     @property
     def remaining(self) -> int:
@@ -131,5 +137,7 @@ class Fill:
     fee: Decimal
     cause: Cause
     client_id: str | None = None
-    """None where the fill was inferred from a change in the broker's position."""
+    """None where no order is known."""
     goal_key: str | None = None
+    estimated: bool = False
+    """No order or activity gave its price. It stays out of grades and learning."""

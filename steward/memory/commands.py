@@ -13,9 +13,11 @@ class Restrictions:
     """The reason, while entries are paused."""
     locks: dict[str, str] = field(default_factory=dict)
     """The reason for each locked symbol."""
+    left_to_owner: dict[str, str] = field(default_factory=dict)
+    """The reason for each symbol that Steward neither trades nor protects."""
 
     def after(self, commands: Iterable[CommandRow]) -> "Restrictions":
-        paused, locks = self.paused, dict(self.locks)
+        paused, locks, left = self.paused, dict(self.locks), dict(self.left_to_owner)
         for row in commands:
             if row.command in (Command.PAUSE, Command.RESUME):
                 paused = row.reason if row.command is Command.PAUSE else None
@@ -23,4 +25,8 @@ class Restrictions:
                 locks[row.symbol] = row.reason
             elif row.command is Command.UNLOCK and row.symbol:
                 locks.pop(row.symbol, None)
-        return Restrictions(paused, locks)
+            elif row.command is Command.LEAVE and row.symbol:
+                left[row.symbol] = row.reason
+            elif row.command is Command.MANAGE and row.symbol:
+                left.pop(row.symbol, None)
+        return Restrictions(paused, locks, left)

@@ -1,6 +1,6 @@
 """Values that the journal stores and that belong to no folder below it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum
@@ -143,11 +143,14 @@ class PositionState:
     stop_shares: int
     sector: str
     leverage: float
+    set_apart: str | None = None
+    """Why it has no price or no agreed count. `mark` is then its last known price."""
+    left_to_owner: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """The account as the broker reported it at one tick."""
+    """The account at one tick: the broker's figures, or our own sum where those are in doubt."""
 
     at: datetime
     cash: Decimal | None
@@ -155,6 +158,10 @@ class Snapshot:
     previous_equity: float | None
     """What the day's loss is measured from."""
     positions: tuple[PositionState, ...]
+    doubt: str | None = None
+    """How the broker's cash or equity disagrees with the journal. Nothing is bought meanwhile."""
+    fractions: dict[str, Decimal] = field(default_factory=dict)
+    """Parts of a share, which are never traded and have no stop."""
 
     def weight(self, position: PositionState) -> float:
         return position.shares * (position.mark or 0) / float(self.equity) if self.equity else 0.0
@@ -174,6 +181,12 @@ class Command(StrEnum):
     FLATTEN = "flatten"
     LOCK = "lock"
     UNLOCK = "unlock"
+    WRITE_OFF = "write_off"
+    RENAME = "rename"
+    LEAVE = "leave"
+    """Leave a holding to the account's owner."""
+    MANAGE = "manage"
+    """Undo `LEAVE`."""
 
 
 class EventKind(StrEnum):
@@ -189,3 +202,13 @@ class EventKind(StrEnum):
     JOURNAL_DOWN = "journal_down"
     COMMAND = "command"
     LEARNING = "learning"
+    SET_APART = "set_apart"
+    RECONCILED = "reconciled"
+    CORPORATE_ACTION = "corporate_action"
+    CORRECTION = "correction"
+    LOST_ORDER = "lost_order"
+    OWNER_ORDER = "owner_order"
+    STOP_MOVED = "stop_moved"
+    DOUBTFUL_CHECK = "doubtful_check"
+    DRAWDOWN = "drawdown"
+    FRACTION = "fraction"

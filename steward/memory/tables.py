@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import Index
 from sqlmodel import Field, SQLModel
 
+from steward.core.corporate_actions import CorporateAction
 from steward.core.decision import Decision
 from steward.core.grades import Grade
 from steward.core.intents import Target
@@ -227,6 +228,14 @@ class SplitRow(Row, table=True):
     previous_close: float
 
 
+class CorporateActionRow(Row, table=True):
+    """An announcement about a holding, other than a split. `day` is when it takes effect."""
+
+    __tablename__ = "corporate_actions"
+    symbol: str
+    action: CorporateAction = as_json(CorporateAction)
+
+
 class BreakerRow(Row, table=True):
     """One check of the breaker. A row that tripped is the day's halt."""
 
@@ -241,6 +250,8 @@ class CommandRow(Row, table=True):
     command: Command = as_text(Command)
     symbol: str | None = None
     reason: str
+    new_symbol: str | None = None
+    """For a rename."""
 
 
 class EventRow(Row, table=True):
