@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
+from steward.broker.protocol import ActivityKind
 from steward.core.section import Section
 
 
@@ -32,6 +33,13 @@ class Splits(StrEnum):
     """Shares are restated and orders are left as they were."""
 
 
+class Replacing(StrEnum):
+    ALLOWED = "allowed"
+    NOT_ATTACHED = "not_attached"
+    """Refused for a stop that came attached to an entry."""
+    REFUSED = "refused"
+
+
 @dataclass(frozen=True, slots=True)
 class Quirks:
     """Behaviour that real brokers are reported to show, for fault tests to choose among."""
@@ -39,6 +47,9 @@ class Quirks:
     oto_exempt: bool = True
     """Whether an entry with an attached stop, and that stop, escape the wash-trade rule."""
     splits: Splits = Splits.APPLIED
+    replacing: Replacing = Replacing.ALLOWED
+    unreported: frozenset[ActivityKind] = frozenset()
+    """Activities of these kinds are left out of the statement."""
     stuck_cancel_seconds: float = 0
     """Every cancel stays pending at least this long."""
     halted: frozenset[str] = frozenset()

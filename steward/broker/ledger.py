@@ -1,5 +1,6 @@
 """The simulated account's whole state, and its stored form."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
@@ -7,6 +8,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
+from steward.broker.protocol import Activity, ActivityKind
 from steward.core.orders import Order, Side
 from steward.errors import InputError
 
@@ -47,6 +49,7 @@ class Holding:
     """Its value at the last fill, close or split, for when the tape has nothing newer."""
     marked_at: datetime
     bought_today: int = 0
+    fraction: Decimal = Decimal(0)
 
 
 @dataclass(slots=True)
@@ -61,6 +64,8 @@ class Slip:
     triggered: bool = False
     cancel_at: datetime | None = None
     finished_at: datetime | None = None
+    successor: str | None = None
+    """The client id of the order that replaced it."""
 
 
 @dataclass(slots=True)
@@ -81,9 +86,29 @@ class Ledger:
     """Days for which the tape could not yet say. Such a symbol neither trades nor is repriced."""
     dividends_due: list[tuple[date, str, int]] = field(default_factory=list)
     """Shares held into a day's open, until the tape can say what they earned."""
+    activities: list[Activity] = field(default_factory=list)
+    """Oldest first, and kept as long as finished orders are."""
+    activity_count: int = 0
+    delisted: list[str] = field(default_factory=list)
+    """These have no price and do not trade. A holding stays, and counts for nothing in equity."""
 
     def slip(self, client_id: str | None) -> Slip | None:
         return (self.open.get(client_id) or self.finished.get(client_id)) if client_id else None
+
+    def group(self, client_id: str) -> list[Slip]:
+        """That order, then its attached stop, then whatever replaced either."""
+        group = [first] if (first := self.slip(client_id)) else []
+        for slip in group:
+            group += filter(None, map(self.slip, (slip.leg, slip.successor)))
+        return group
+
+    def open_slip(self, broker_id: str) -> Slip | None:
+        return next((s for s in self.open.values() if s.order.broker_id == broker_id), None)
+
+    def attached_stop(self, entry: Slip) -> Slip | None:
+        """The one that is still open, which may be a successor of the first."""
+        stops = self.group(entry.leg) if entry.leg else []
+        return stops[-1] if stops and not stops[-1].order.status.is_final else None
 
     def shares(self, symbol: str) -> int:
         return self.holdings[symbol].shares if symbol in self.holdings else 0
@@ -93,7 +118,36 @@ class Ledger:
         ordered = (slip.order.ticket.symbol for slip in self.open.values())
         return {*self.holdings, *ordered, *(symbol for _, symbol, _ in self.dividends_due)}
 
-    def post(self, fill: Execution) -> None:
+    def equity(self, marks: Mapping[str, Decimal]) -> Decimal:
+        listed = (item for item in self.holdings.items() if item[0] not in self.delisted)
+        return self.cash + sum((h.shares + h.fraction) * marks[symbol] for symbol, h in listed)
+
+    def report(
+        self,
+        kind: ActivityKind,
+        symbol: str | None = None,
+        shares: int = 0,
+        cash: Decimal = Decimal(0),
+    ) -> None:
+        """Add a line to the statement, for a change that is no fill."""
+        self.activities.append(Activity(self._next_id(), kind, self.as_of, symbol, shares, cash))
+
+    def post(self, fill: Execution, order: Order) -> None:
+        """`order` already counts the fill."""
+        self.activities.append(
+            Activity(
+                self._next_id(),
+                ActivityKind.FILL,
+                fill.at,
+                fill.symbol,
+                fill.shares,
+                -fill.fee,
+                fill.side,
+                fill.price,
+                order.broker_id,
+                order.filled,
+            )
+        )
         change = fill.signed_shares
         self.cash -= change * fill.price + fill.fee
         holding = self.holdings.setdefault(fill.symbol, Holding(0, fill.price, fill.price, fill.at))
@@ -105,8 +159,12 @@ class Ledger:
             holding.entry_price = round(cost / after, 6)
         holding.shares = after
         holding.bought_today += max(change, 0)
-        if not after:
+        if not after and not holding.fraction:
             del self.holdings[fill.symbol]
+
+    def _next_id(self) -> str:
+        self.activity_count += 1
+        return f"{self.account_id}-{self.activity_count:09}"
 
 
 _STORED = TypeAdapter(Ledger)

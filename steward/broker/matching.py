@@ -49,6 +49,9 @@ class Matching:
     def lot(self, symbol: str) -> int:
         return self.instruments[symbol].lot if symbol in self.instruments else 1
 
+    def is_quoted(self, symbol: str) -> bool:
+        return symbol not in self.quirks.halted and symbol not in self.ledger.delisted
+
     def unsellable(self, symbol: str) -> int:
         holding = self.ledger.holdings.get(symbol)
         return holding.bought_today if holding and self.next_day_selling else 0
@@ -73,6 +76,28 @@ class Matching:
                 parent_id=client_id,
             )
             self.ledger.open[slip.leg] = Slip(leg, now)
+
+    def supersede(self, old: Slip, client_id: str, ticket: Ticket) -> None:
+        """End an order and start its successor in one step. A waiting stop stays with its entry."""
+        ledger, now = self.ledger, self.ledger.as_of
+        self._forget_old_orders()
+        order = Order(
+            client_id,
+            ticket,
+            old.order.status,
+            now,
+            self._id("order", client_id),
+            expires_at=now + GOOD_TILL_CANCELLED if ticket.stop else old.order.expires_at,
+            parent_id=old.order.parent_id if old.order.status is Status.HELD else None,
+            replaces=old.order.broker_id,
+        )
+        ledger.open[client_id] = Slip(order, now, old.leg)
+        if stop := ledger.attached_stop(old):
+            resized = replace(stop.order.ticket, shares=old.order.filled + ticket.shares)
+            stop.order = replace(stop.order, parent_id=client_id, ticket=resized)
+        old.order = replace(old.order, replaced_by=order.broker_id)
+        old.leg, old.successor = None, client_id
+        self.finish(old, Status.CANCELLED, now)
 
     def request_cancel(self, slip: Slip) -> None:
         if slip.order.status is Status.HELD and slip.order.parent_id:
@@ -103,7 +128,7 @@ class Matching:
     def finish(self, slip: Slip, status: Status, at: datetime) -> None:
         slip.order, slip.finished_at = replace(slip.order, status=status), at
         self.ledger.finished[slip.order.client_id] = self.ledger.open.pop(slip.order.client_id)
-        if leg := self.ledger.slip(slip.leg):
+        if leg := self.ledger.attached_stop(slip):
             if status is Status.FILLED:
                 leg.order, leg.live_from = replace(leg.order, status=Status.WORKING), at
             else:
@@ -121,7 +146,7 @@ class Matching:
             ending = Event(slip.cancel_at, slip, Status.CANCELLED)
             end = ending.at
         symbol, start = order.ticket.symbol, max(start, slip.live_from)
-        if start > end or symbol in self.quirks.halted or symbol in self.ledger.splits_due:
+        if start > end or not self.is_quoted(symbol) or symbol in self.ledger.splits_due:
             return ending
         trade = self.tape.crossing(symbol, start, end, *self._band(slip))
         return Event(trade.at, slip, Status.FILLED, trade.price) if trade else ending
@@ -148,9 +173,6 @@ class Matching:
         fee = (shares * price * Decimal(str(self.settings.fee_bps)) / 10_000).quantize(CENT)
         fill = Execution(at, order.client_id, ticket.symbol, ticket.side, shares, price, fee)
         self.executions.append(fill)
-        self.ledger.post(fill)
-        if holding := self.ledger.holdings.get(ticket.symbol):
-            holding.mark = on_tick(last)
         slip.order = replace(
             order,
             filled=order.filled + shares,
@@ -158,6 +180,9 @@ class Matching:
             fees=order.fees + fee,
             filled_at=at,
         )
+        self.ledger.post(fill, slip.order)
+        if holding := self.ledger.holdings.get(ticket.symbol):
+            holding.mark = on_tick(last)
         if slip.order.remaining:
             slip.live_from = at + timedelta(seconds=round(5 + 55 * self._chance(slip, "rest")))
         else:
@@ -192,6 +217,7 @@ class Matching:
         for key in old:
             if (leg := ledger.finished[key].leg) is None or leg in old:
                 del ledger.finished[key]
+        ledger.activities = [line for line in ledger.activities if line.at >= cutoff]
         ledger.written_at = ledger.as_of
 
     def _chance(self, slip: Slip, purpose: str) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from steward.broker.ledger import CENT, Slip
+from steward.broker.protocol import OpposingOrder, OrderRefused
 from steward.broker.terms import has_leg
 from steward.core.orders import Kind, Side, Status, Ticket
 from steward.core.prices import tick_size
@@ -28,6 +29,8 @@ class Application:
     lot: int
     next_day_selling: bool
     oto_exempt: bool
+    replacing: bool
+    """It succeeds an open order, which is not among `others`."""
 
 
 def _malformed(a: Application) -> str | None:
@@ -80,7 +83,7 @@ def _odd_lot(a: Application) -> str | None:
 
 
 def _wash_trade(a: Application) -> str | None:
-    for slip in a.others:
+    for slip in () if a.replacing else a.others:
         other = slip.order
         if other.ticket.side is a.ticket.side or other.status is Status.HELD:
             continue
@@ -141,5 +144,8 @@ _CHECKS: tuple[Callable[[Application], str | None], ...] = (
 )
 
 
-def refusal(application: Application) -> str | None:
-    return next(filter(None, (check(application) for check in _CHECKS)), None)
+def check(application: Application) -> None:
+    """Raises `OrderRefused` for the first rule that the order breaks."""
+    for rule in _CHECKS:
+        if message := rule(application):
+            raise (OpposingOrder if rule is _wash_trade else OrderRefused)(message)

@@ -6,26 +6,35 @@ It has no thread of its own: each call first plays what has happened since the l
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import takewhile
 
 from steward.broker import ledger
-from steward.broker.conditions import Quirks, SimulationSettings, Splits
-from steward.broker.ledger import CashEvent, Execution, Ledger, on_tick
+from steward.broker.conditions import Quirks, Replacing, SimulationSettings, Splits
+from steward.broker.ledger import CashEvent, Execution, Ledger, Slip, on_tick
 from steward.broker.matching import Matching
-from steward.broker.protocol import Account, OrderRefused, Position
-from steward.broker.refusals import Application, refusal
+from steward.broker.protocol import Account, Activity, OrderRefused, Position
+from steward.broker.refusals import Application, check
 from steward.broker.timeline import Timeline
 from steward.core.instruments import Instrument
-from steward.core.orders import Order, Side, Ticket
+from steward.core.orders import Order, Side, Status, Ticket
 from steward.core.prices import Quote
 from steward.core.rules import Cleared
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.tape import Tape
 
-__all__ = ["CashEvent", "Execution", "Quirks", "SimulatedBroker", "SimulationSettings", "Splits"]
+__all__ = [
+    "CashEvent",
+    "Execution",
+    "Quirks",
+    "Replacing",
+    "SimulatedBroker",
+    "SimulationSettings",
+    "Splits",
+]
 
 _MARGIN_MULTIPLIER = 2
 
@@ -82,15 +91,22 @@ class SimulatedBroker:
         with self._current() as book:
             marks, unsellable = self._current_marks(), self._matching.unsellable
             shown = {
-                symbol: Position(symbol, h.shares, h.entry_price, marks[symbol], unsellable(symbol))
+                symbol: Position(
+                    symbol,
+                    h.shares,
+                    h.entry_price,
+                    None if symbol in book.delisted else marks[symbol],
+                    unsellable(symbol),
+                    h.fraction,
+                )
                 for symbol, h in book.holdings.items()
             }
             for fill in self._recent(self.quirks.position_lag_seconds):
                 now = shown.get(fill.symbol) or Position(fill.symbol, 0, fill.price, fill.price)
                 shares = now.shares - fill.signed_shares
                 locked = max(0, min(now.unsellable, shares))
-                shown[fill.symbol] = Position(now.symbol, shares, now.entry_price, now.mark, locked)
-            return [position for position in shown.values() if position.shares]
+                shown[fill.symbol] = replace(now, shares=shares, unsellable=locked)
+            return [each for each in shown.values() if each.shares or each.fraction]
 
     def is_open(self) -> bool:
         return self._calendar.is_open(self._clock.now())
@@ -110,21 +126,28 @@ class SimulatedBroker:
         with self._current():
             return self._group(client_id)
 
+    def activities(self, since: datetime) -> list[Activity]:
+        with self._current() as book:
+            recent = list(takewhile(lambda line: line.at > since, reversed(book.activities)))
+            return [line for line in reversed(recent) if line.kind not in self.quirks.unreported]
+
     def submit(self, order: Cleared) -> list[Order]:
         return self.trade_by_hand(order.client_id, order.ticket)
 
+    def replace(self, broker_id: str, order: Cleared) -> list[Order]:
+        return self.replace_by_hand(broker_id, order.client_id, order.ticket)
+
     def cancel(self, broker_id: str) -> None:
         with self._current() as book:
-            slip = next((s for s in book.open.values() if s.order.broker_id == broker_id), None)
-            if slip:
+            if slip := book.open_slip(broker_id):
                 self._matching.request_cancel(slip)
                 self._after_write()
 
     def quotes(self, symbols: Sequence[str]) -> dict[str, Quote]:
         with self._current(symbols) as book:
-            quotes, halted = {}, self.quirks.halted
+            quotes, is_quoted = {}, self._matching.is_quoted
             for symbol in symbols:
-                if symbol not in halted and (trade := self._tape.last(symbol, book.as_of)):
+                if is_quoted(symbol) and (trade := self._tape.last(symbol, book.as_of)):
                     at, price = trade
                     bid, ask = self._matching.bid_and_ask(price)
                     quotes[symbol] = Quote(bid, ask, at, round(price * 10_000) / 10_000, at)
@@ -144,11 +167,27 @@ class SimulatedBroker:
         """Place an order as someone at the broker's own screen would: only its checks apply."""
         with self._current([ticket.symbol]) as book:
             if not book.slip(client_id):
-                if message := refusal(self._application(client_id, ticket)):
-                    raise OrderRefused(message)
+                check(self._application(client_id, ticket))
                 self._matching.place(client_id, ticket)
                 self._after_write()
             return self._group(client_id)
+
+    def replace_by_hand(self, broker_id: str, client_id: str, ticket: Ticket) -> list[Order]:
+        """Replace any open order with one of the same symbol, side and kind."""
+        with self._current([ticket.symbol]) as book:
+            if not book.slip(client_id):
+                old = self._replaceable(broker_id, ticket)
+                check(self._application(client_id, ticket, old))
+                self._matching.supersede(old, client_id, ticket)
+                self._after_write()
+            return self._group(client_id)
+
+    @contextmanager
+    def back_office(self) -> Iterator[Matching]:
+        """The account's records, locked, for a change that no order makes. Nothing is checked."""
+        with self._current():
+            yield self._matching
+            self._after_write()
 
     def orders(self) -> list[Order]:
         """Open orders, and the finished ones that are still remembered."""
@@ -199,8 +238,18 @@ class SimulatedBroker:
         self._unsaved, self._watched, self._marks = True, self._ledger.symbols(), None
 
     def _group(self, client_id: str) -> list[Order]:
-        slip = self._ledger.slip(client_id)
-        return [s.order for s in (slip, self._ledger.slip(slip.leg)) if s] if slip else []
+        return [slip.order for slip in self._ledger.group(client_id)]
+
+    def _replaceable(self, broker_id: str, new: Ticket) -> Slip:
+        slip, quirk = self._ledger.open_slip(broker_id), self.quirks.replacing
+        if slip is None or slip.cancel_at or slip.triggered:
+            raise OrderRefused("only open orders can be replaced")
+        if quirk is Replacing.REFUSED or (quirk is Replacing.NOT_ATTACHED and slip.order.parent_id):
+            raise OrderRefused("this order cannot be replaced")
+        old = slip.order.ticket
+        if (old.symbol, old.side, old.kind) != (new.symbol, new.side, new.kind):
+            raise OrderRefused("only the quantity and the prices of an order can be replaced")
+        return slip
 
     def _current_marks(self) -> dict[str, Decimal]:
         if self._marks is None:
@@ -208,8 +257,7 @@ class SimulatedBroker:
         return self._marks
 
     def _equity(self) -> Decimal:
-        marks, holdings = self._current_marks(), self._ledger.holdings
-        return self._ledger.cash + sum(h.shares * marks[s] for s, h in holdings.items())
+        return self._ledger.equity(self._current_marks())
 
     def _recent(self, seconds: float) -> list[Execution]:
         if not seconds:
@@ -220,7 +268,9 @@ class SimulatedBroker:
     def _is_listed(self, symbol: str) -> bool:
         known = symbol in self._matching.instruments or symbol in self._ledger.holdings
         known = known or self._tape.last(symbol, self._ledger.as_of) is not None
-        return known and symbol not in self.quirks.untradable
+        return (
+            known and symbol not in self.quirks.untradable and symbol not in self._ledger.delisted
+        )
 
     def _buying_power(self) -> Decimal:
         book, marks = self._ledger, self._current_marks()
@@ -235,18 +285,22 @@ class SimulatedBroker:
         trade = self._tape.last(symbol, self._ledger.as_of)
         return on_tick(trade.price) if trade else None
 
-    def _application(self, client_id: str, ticket: Ticket) -> Application:
+    def _application(self, client_id: str, ticket: Ticket, old: Slip | None = None) -> Application:
         symbol, matching = ticket.symbol, self._matching
+        others = (slip for slip in self._ledger.open.values() if slip is not old)
+        # A stop that waits for its entry is for shares that have yet to come.
+        waiting = old is not None and old.order.status is Status.HELD
         return Application(
             client_id,
             ticket,
             listed=self._is_listed(symbol),
             price=self._last(symbol),
-            held=self._ledger.shares(symbol),
+            held=self._ledger.shares(symbol) + (ticket.shares if waiting else 0),
             unsellable=matching.unsellable(symbol),
-            others=[s for s in self._ledger.open.values() if s.order.ticket.symbol == symbol],
+            others=[slip for slip in others if slip.order.ticket.symbol == symbol],
             buying_power=self._buying_power(),
             lot=matching.lot(symbol),
             next_day_selling=matching.next_day_selling,
             oto_exempt=self.quirks.oto_exempt,
+            replacing=old is not None,
         )

@@ -9,6 +9,7 @@ from decimal import Decimal
 from steward.broker.conditions import Splits
 from steward.broker.ledger import CENT, CashEvent, Holding, on_tick
 from steward.broker.matching import Matching
+from steward.broker.protocol import ActivityKind
 from steward.core.orders import Kind, Status
 from steward.core.prices import round_down, tick_size
 from steward.market.tape import day_start
@@ -98,7 +99,8 @@ class Timeline:
     def _open(self) -> None:
         # Paid as the price drops, weeks before a real broker would, so equity shows no false loss.
         ledger, today = self._ledger, self._calendar.day_of(self._ledger.as_of)
-        due = ledger.dividends_due + [(today, s, h.shares) for s, h in ledger.holdings.items()]
+        held = (item for item in ledger.holdings.items() if item[0] not in ledger.delisted)
+        due = ledger.dividends_due + [(today, s, h.shares) for s, h in held if h.shares]
         ledger.dividends_due = []
         for day, symbol, shares in due:
             dividend = self._tape.dividend(symbol, day)
@@ -107,13 +109,13 @@ class Timeline:
             elif dividend:
                 amount = (shares * Decimal(str(dividend))).quantize(CENT)
                 self._pay(CashEvent(ledger.as_of, symbol, "dividend", amount))
+                ledger.report(ActivityKind.INCOME, symbol, cash=amount)
 
     def _close(self) -> None:
         ledger = self._ledger
-        ledger.closing_equity = ledger.cash
         for symbol, holding in ledger.holdings.items():
             holding.mark = self.mark(symbol, holding)
-            ledger.closing_equity += holding.shares * holding.mark
+        ledger.closing_equity = ledger.equity({s: h.mark for s, h in ledger.holdings.items()})
 
     def _settle_splits(self) -> bool:
         settled, wanted = False, self._ledger.symbols()
@@ -132,13 +134,17 @@ class Timeline:
         holding = self._ledger.holdings.get(symbol)
         if holding is None:
             return
-        exact = holding.shares * ratio
+        before, exact = holding.shares, float(holding.shares + holding.fraction) * ratio
         holding.shares = _whole(exact)
         holding.entry_price = round(holding.entry_price / Decimal(ratio), 6)
         holding.mark, holding.marked_at = on_tick(float(holding.mark) / ratio), since
-        if amount := (Decimal(exact - holding.shares) * holding.mark).quantize(CENT):
+        rest, amount = Decimal(exact - holding.shares), Decimal(0)
+        if holding.fraction:
+            holding.fraction = max(Decimal(0), round(rest, 9))
+        elif amount := (rest * holding.mark).quantize(CENT):
             self._pay(CashEvent(self._ledger.as_of, symbol, "cash_in_lieu", amount))
-        if not holding.shares:
+        self._ledger.report(ActivityKind.REORGANISATION, symbol, holding.shares - before, amount)
+        if not holding.shares and not holding.fraction:
             del self._ledger.holdings[symbol]
 
     def _split_orders(self, symbol: str, ratio: float, since: datetime) -> None:

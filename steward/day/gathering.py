@@ -18,7 +18,7 @@ from steward.market.evidence import MACRO_SERIES, MOOD_SERIES, Headline, Post
 from steward.market.headlines import digest
 from steward.market.indicators import LOOKBACK, chart, clusters
 from steward.market.readings import OBSERVATIONS, Reading, reading
-from steward.market.sources import CompanySource, NewsSource, Sources
+from steward.market.sources import CompanySource, NewsSource, Sources, split_ratios
 
 _MOST_HEADLINES = 1000
 _MOST_POSTS = 1000
@@ -79,7 +79,8 @@ def _as_traded(
     """
     symbols, previous = list(dict.fromkeys(symbols)), calendar.session_before(day).day
     bars = inquiry.ask("prices", lambda: sources.bars.bars(symbols, previous, LOOKBACK)) or {}
-    splits = inquiry.ask("splits", lambda: sources.bars.splits(symbols, day)) or {}
+    actions = inquiry.ask("splits", lambda: sources.bars.corporate_actions(symbols, day)) or []
+    splits = split_ratios(actions)
     current = {
         symbol: (series, splits.get(symbol, 1.0))
         for symbol, series in sorted(bars.items())

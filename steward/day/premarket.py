@@ -10,7 +10,7 @@ from steward.day.health import Inquiry
 from steward.day.sitting import Sitting
 from steward.market.calendar import Calendar
 from steward.market.evidence import Filing
-from steward.market.sources import CompanySource
+from steward.market.sources import CompanySource, split_ratios
 from steward.memory.records import Outcome
 from steward.memory.tables import CallRow, SplitRow
 
@@ -32,7 +32,8 @@ def announce_splits(sitting: Sitting, ex_date: date, inquiry: Inquiry) -> None:
     source = sitting.sources.bars
     known = sitting.journal.all(select(SplitRow.symbol).where(SplitRow.day == ex_date))
     held = [symbol for symbol in sitting.view().book.shares if symbol not in known]
-    ratios = inquiry.ask("splits", lambda: source.splits(held, ex_date)) if held else None
+    found = inquiry.ask("splits", lambda: source.corporate_actions(held, ex_date)) if held else None
+    ratios = split_ratios(found or ())
     if not ratios:
         return
     previous = sitting.calendar.session_before(ex_date).day

@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
 
 import numpy as np
 
+from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.core.prices import Quote, positive
 from steward.errors import InputError
+from steward.market.alpaca_actions import ACTION_TYPES, read_action
 from steward.market.alpaca_client import (
     AlpacaClient,
     AlpacaError,
@@ -39,15 +40,6 @@ _MOST_PAGES = 100
 _EMBARGO = timedelta(minutes=16)
 # Alpaca files an action under the day it is processed, which for a dividend is its pay day.
 _PROCESSING = timedelta(days=75)
-_ACTION_TYPES = "forward_split,reverse_split,stock_dividend,cash_dividend"
-
-
-@dataclass(frozen=True, slots=True)
-class _Action:
-    symbol: str
-    day: date
-    split: float
-    dividend: float
 
 
 class AlpacaData:
@@ -111,28 +103,27 @@ class AlpacaData:
             for symbol, by_day in found.items()
         }
 
-    def splits(self, symbols: Sequence[str], day: date) -> dict[str, float]:
-        ratios: dict[str, float] = {}
-        for action in self._actions(symbols, day, day):
-            if action.split != 1:
-                ratios[action.symbol] = ratios.get(action.symbol, 1.0) * action.split
-        return ratios
+    def corporate_actions(self, symbols: Sequence[str], day: date) -> list[CorporateAction]:
+        return self._actions(symbols, day, day)
 
-    def _actions(self, symbols: Sequence[str], first: date, last: date) -> list[_Action]:
+    def _actions(self, symbols: Sequence[str], first: date, last: date) -> list[CorporateAction]:
         query = {
-            "types": _ACTION_TYPES,
+            "types": ACTION_TYPES,
             "start": (first - timedelta(7)).isoformat(),
             "end": (last + _PROCESSING).isoformat(),
             "limit": 1000,
         }
         listed = (
-            _action(kind, record)
+            read_action(kind, record)
             for page in self._pages("/v1/corporate-actions", symbols, query)
             for kind, records in row(page.get("corporate_actions")).items()
             for record in rows(records)
         )
         # An action listed twice, say under an old and a new CUSIP, happened once.
-        return [a for a in dict.fromkeys(listed) if a and first <= a.day <= last]
+        actions = (a for a in dict.fromkeys(listed) if a and first <= a.day <= last)
+        # A symbol also matches the actions of others in which it is the buyer or the new company.
+        asked = set(map(from_alpaca, symbols))
+        return [action for action in actions if action.symbol in asked]
 
     def _pages(
         self, path: str, symbols: Sequence[str], query: Row, priority: Priority = Priority.BULK
@@ -192,30 +183,26 @@ def _figures(bar: Row) -> list[float] | None:
     return [first, high, low, close, math.nan if volume is None or volume < 0 else float(volume)]
 
 
-def _action(kind: str, record: Row) -> _Action | None:
-    try:
-        symbol, day = from_alpaca(str(record["symbol"])), date.fromisoformat(record["ex_date"])
-    except (KeyError, TypeError, ValueError):
-        return None
-    rate, new, old = (_price(record, field) for field in ("rate", "new_rate", "old_rate"))
-    if kind in ("forward_splits", "reverse_splits") and new and old:
-        return _Action(symbol, day, new / old, 0.0)
-    # The rate counts the share already held: a 5% stock dividend is 1.05.
-    if kind == "stock_dividends" and rate and rate > 1:
-        return _Action(symbol, day, rate, 0.0)
-    return _Action(symbol, day, 1.0, rate) if kind == "cash_dividends" and rate else None
-
-
-def _series(by_day: dict[date, list[float]], actions: list[_Action]) -> Bars:
+def _series(by_day: dict[date, list[float]], actions: list[CorporateAction]) -> Bars:
     days = np.array(sorted(by_day), dtype="datetime64[D]")
     first, high, low, close, volume = np.array([by_day[day] for day in sorted(by_day)]).T.copy()
     split, dividend = np.ones(len(days)), np.zeros(len(days))
+    spun_off = np.zeros(len(days), bool)
     for action in actions:
         # An action on a day without a bar shows in the next one.
         at = int(days.searchsorted(np.datetime64(action.day)))
-        if at < len(days) and action.day >= days[0].item():
-            split[at] *= action.split
-            dividend[at] += action.dividend
+        if at == len(days) or action.day < days[0].item():
+            continue
+        if action.kind is ActionKind.SPLIT:
+            split[at] *= action.ratio
+        elif action.kind is ActionKind.DIVIDEND:
+            dividend[at] += action.cash
+        elif action.kind is ActionKind.SPIN_OFF:
+            spun_off[at] = at > 0
+    dividend /= split
+    # A spin-off counts as a dividend of whatever the price lost overnight.
+    for at in np.flatnonzero(spun_off).tolist():
+        dividend[at] = max(dividend[at], close[at - 1] / split[at] - first[at])
     # A dividend worth the whole share is a bad record, and would turn adjusted prices negative.
     dividend[1:][dividend[1:] * split[1:] >= close[:-1]] = 0
     return Bars(days, first, high, low, close, volume, split, dividend)

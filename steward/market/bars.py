@@ -1,12 +1,15 @@
 """Price history, held as it traded."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+
+from steward.core.corporate_actions import ActionKind, CorporateAction
 
 Floats = NDArray[np.float64]
 Moments = NDArray[np.datetime64]
@@ -117,6 +120,25 @@ class IntradayBars:
     high: Floats
     low: Floats
     close: Floats
+
+
+def actions_in(
+    daily: Mapping[str, Bars], symbols: Iterable[str], day: date
+) -> list[CorporateAction]:
+    """The splits and dividends that the bars show on that day."""
+    actions = []
+    for symbol in symbols:
+        if (bars := daily.get(symbol)) and (row := bars.row(day)) is not None:
+            actions += as_actions(symbol, day, bars.split.item(row), bars.dividend.item(row))
+    return actions
+
+
+def as_actions(symbol: str, day: date, split: float, dividend: float) -> list[CorporateAction]:
+    """From figures as a `Bar` holds them."""
+    actions = [CorporateAction(ActionKind.SPLIT, symbol, day, split)] if split != 1 else []
+    if dividend > 0:
+        actions.append(CorporateAction(ActionKind.DIVIDEND, symbol, day, cash=dividend * split))
+    return actions
 
 
 @lru_cache(maxsize=64)

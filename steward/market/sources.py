@@ -4,11 +4,12 @@ Every method answers as of a moment and returns nothing that was not knowable by
 that cannot answer raises `SourceDown`; one with nothing to say returns nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Protocol
 
+from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.core.instruments import Instrument
 from steward.core.prices import Quote
 from steward.market.bars import Bars
@@ -33,9 +34,18 @@ class BarSource(Protocol):
         """Up to `count` finished daily bars each, as traded. Symbols with none are left out."""
         ...
 
-    def splits(self, symbols: Sequence[str], day: date) -> dict[str, float]:
-        """New shares for each old one, for splits that take effect at that day's open."""
+    def corporate_actions(self, symbols: Sequence[str], day: date) -> list[CorporateAction]:
+        """Those of any kind that take effect at that day's open."""
         ...
+
+
+def split_ratios(actions: Iterable[CorporateAction]) -> dict[str, float]:
+    """New shares for each old one, for the symbols that split."""
+    ratios: dict[str, float] = {}
+    for action in actions:
+        if action.kind is ActionKind.SPLIT:
+            ratios[action.symbol] = ratios.get(action.symbol, 1.0) * action.ratio
+    return ratios
 
 
 class QuoteSource(Protocol):

@@ -15,7 +15,7 @@ from steward.core.prices import positive
 from steward.market.bars import Bar, Bars, IntradayBars
 from steward.market.calendar import Calendar, Session
 from steward.market.paths import HELD_MINUTES, digest, minute_path, trading_minutes
-from steward.market.sources import BarSource, QuoteSource, SourceDown
+from steward.market.sources import BarSource, QuoteSource, SourceDown, split_ratios
 
 log = structlog.get_logger()
 
@@ -289,7 +289,7 @@ class LiveTape:
 
     def _fetch_splits(self, symbols: list[str], now: datetime) -> None:
         today = self._calendar.day_of(now)
-        found = self._bars.splits(symbols, today)
+        found = split_ratios(self._bars.corporate_actions(symbols, today))
         # A split can be published late, so "none" is believed only once the market has opened.
         otherwise = None if self._before_open(now) else 1.0
         self._splits |= {symbol: (today, found.get(symbol, otherwise)) for symbol in symbols}

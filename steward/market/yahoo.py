@@ -12,8 +12,9 @@ import yfinance
 from yfinance.data import YfData
 from yfinance.exceptions import YFRateLimitError, YFTickerMissingError
 
+from steward.core.corporate_actions import CorporateAction
 from steward.core.prices import Quote, positive
-from steward.market.bars import Bars
+from steward.market.bars import Bars, as_actions
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.service import Service, Unavailable
@@ -65,18 +66,12 @@ class Yahoo:
         bars = {symbol: _as_traded(rows).through(through, count) for symbol, rows in found.items()}
         return {symbol: series for symbol, series in bars.items() if len(series)}
 
-    def splits(self, symbols: Sequence[str], day: date) -> dict[str, float]:
+    def corporate_actions(self, symbols: Sequence[str], day: date) -> list[CorporateAction]:
         finished = last_finished_day(self._calendar, self._clock)
         # A symbol that was left out would read as "no split".
         start = day - timedelta(15)
         found = self._each(symbols, lambda s: self._history(s, start, finished), spare=0)
-        number = np.datetime64(day).astype(int)
-        return {
-            symbol: float(ratio)
-            for symbol, rows in found.items()
-            for ratio in rows[rows[:, 0] == number, 6]
-            if ratio > 0 and ratio != 1
-        }
+        return [action for s, rows in found.items() for action in _actions(s, rows, day)]
 
     def quotes(self, symbols: Sequence[str]) -> dict[str, Quote]:
         """Last trades only: Yahoo's bid and ask carry no time."""
@@ -181,6 +176,14 @@ def _browser_session() -> object:
     return requests.Session(
         impersonate="chrome", curl_options={CurlOpt.MAXFILESIZE: MAX_REPLY_BYTES}
     )
+
+
+def _actions(symbol: str, rows: Any, day: date) -> list[CorporateAction]:
+    """The day's row may have no prices yet. Its dividend comes restated for later splits."""
+    number, splits = np.datetime64(day).astype(int), np.where(rows[:, 6] > 0, rows[:, 6], 1)
+    today, later = rows[:, 0] == number, splits[rows[:, 0] > number].prod()
+    dividend = round(float(np.nansum(rows[today, 7]) * later), 6)
+    return as_actions(symbol, day, float(splits[today].prod()), dividend)
 
 
 def _as_traded(rows: Any) -> Bars:

@@ -7,10 +7,10 @@ from random import Random
 
 from steward.broker.conditions import Quirks, SimulationSettings, Splits
 from steward.core.instruments import Instrument
-from steward.market.bars import Bar
+from steward.market.bars import Bar, actions_in
 from steward.market.calendar import Calendar
 from steward.market.exchanges import MarketSettings
-from steward.market.sources import SourceDown
+from steward.market.sources import SourceDown, split_ratios
 from steward.settings import Settings
 from tests.support.trading import daily_bars
 
@@ -82,12 +82,11 @@ class Scenario:
     def bars(self, symbols, through, count):
         return {s: self.daily[s].through(through, count) for s in symbols if s in self.daily}
 
-    def splits(self, symbols, day):
-        ratios = {s: self.daily[s].on(day) for s in symbols if s in self.daily}
-        ratios = {s: bar.split for s, bar in ratios.items() if bar and bar.split != 1}
-        if ratios and not self.announces:
+    def corporate_actions(self, symbols, day):
+        actions = actions_in(self.daily, symbols, day)
+        if split_ratios(actions) and not self.announces:
             raise SourceDown("no news of splits")
-        return ratios
+        return actions
 
 
 def weather(random):

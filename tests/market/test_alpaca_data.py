@@ -5,7 +5,7 @@ import pytest
 from steward.errors import InputError
 from steward.market.alpaca import AlpacaData
 from steward.market.bars import Bar
-from steward.market.sources import SourceDown
+from steward.market.sources import SourceDown, split_ratios
 from tests.support.alpaca_server import KEY, SECRET, AlpacaServer
 from tests.support.trading import MONDAY, Market, flat
 
@@ -45,8 +45,10 @@ def test_todays_bar_is_left_out_until_it_is_finished(server, minutes_after_close
 
 
 def test_splits_are_those_of_that_day(server):
-    assert server.data().splits(["A", "BRK-B"], MONDAY + timedelta(1)) == {"BRK-B": 10}
-    assert server.data().splits(["A", "BRK-B"], MONDAY) == {}
+    assert split_ratios(server.data().corporate_actions(["A", "BRK-B"], MONDAY + timedelta(1))) == {
+        "BRK-B": 10
+    }
+    assert split_ratios(server.data().corporate_actions(["A", "BRK-B"], MONDAY)) == {}
 
 
 def test_quotes_are_the_markets(server):
@@ -90,7 +92,7 @@ def test_one_hiccup_does_not_cost_a_morning_its_bars(server, status):
 def test_a_stock_dividends_rate_includes_the_share_already_held(server):
     record = {"symbol": "A", "ex_date": str(MONDAY), "rate": 1.05}
     server.inject(status=200, body={"corporate_actions": {"stock_dividends": [record]}})
-    assert server.data().splits(["A"], MONDAY) == {"A": 1.05}
+    assert split_ratios(server.data().corporate_actions(["A"], MONDAY)) == {"A": 1.05}
 
 
 def test_paging_that_never_ends_is_given_up(server):

@@ -7,7 +7,7 @@ from steward.market.bars import Bar
 from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock
 from steward.market.live import SourceSettings, yahoo_source
-from steward.market.sources import SourceDown
+from steward.market.sources import SourceDown, split_ratios
 from tests.support.sources import ERROR_PAGE, HANG_UP, STALL, Reply
 from tests.support.yahoo import YahooSession
 
@@ -66,7 +66,9 @@ def test_a_split_on_a_day_without_prices_moves_to_the_next_bar(yahoo, session, c
 
 
 def test_splits_are_reported_on_their_day(yahoo):
-    assert [yahoo.splits(["ABC"], day) for day in (WEDNESDAY, THURSDAY)] == [{"ABC": 4}, {}]
+    assert [
+        split_ratios(yahoo.corporate_actions(["ABC"], day)) for day in (WEDNESDAY, THURSDAY)
+    ] == [{"ABC": 4}, {}]
 
 
 def test_a_quote_is_the_last_trade_with_its_time(yahoo):
@@ -108,7 +110,7 @@ def test_one_broken_symbol_does_not_cost_the_others_their_prices(yahoo, session)
     session.faults = dict.fromkeys(broken, Reply(ERROR_PAGE, 500))
     assert list(yahoo.bars(["X", "ABC"], TUESDAY, 5)) == list(yahoo.quotes(["X", "ABC"])) == ["ABC"]
     with pytest.raises(SourceDown, match="for X"):
-        yahoo.splits(["X", "ABC"], WEDNESDAY)
+        split_ratios(yahoo.corporate_actions(["X", "ABC"], WEDNESDAY))
     with pytest.raises(SourceDown, match="for Z"):
         yahoo.quotes(["ABC", *broken])
 
@@ -116,7 +118,7 @@ def test_one_broken_symbol_does_not_cost_the_others_their_prices(yahoo, session)
 def test_a_mornings_splits_come_from_the_bars_just_fetched(yahoo, session):
     yahoo.bars(["ABC"], WEDNESDAY, 200)
     asked = session.charts
-    assert yahoo.splits(["ABC"], WEDNESDAY) == {"ABC": 4}
+    assert split_ratios(yahoo.corporate_actions(["ABC"], WEDNESDAY)) == {"ABC": 4}
     assert session.charts == asked
 
 
@@ -124,8 +126,8 @@ def test_a_split_that_shows_only_at_the_open_is_not_hidden_by_the_cache(session,
     clock = SimulatedClock(datetime(2025, 4, 9, 13, 25, tzinfo=UTC))
     yahoo = yahoo_source(SourceSettings(), Calendar(), clock, tmp_path, session)
     session.history["ABC"] = {day: HISTORY[day] for day in (MONDAY, TUESDAY)}
-    assert yahoo.splits(["ABC"], WEDNESDAY) == {}
+    assert split_ratios(yahoo.corporate_actions(["ABC"], WEDNESDAY)) == {}
     session.history["ABC"][WEDNESDAY] = HISTORY[WEDNESDAY]
     clock.advance(360)
     YfData.cache_get.cache_clear()  # It keeps replies about days that, to it, are long past.
-    assert yahoo.splits(["ABC"], WEDNESDAY) == {"ABC": 4}
+    assert split_ratios(yahoo.corporate_actions(["ABC"], WEDNESDAY)) == {"ABC": 4}

@@ -13,7 +13,7 @@ from steward.core.limits import Limits
 from steward.core.orders import Kind, Side, Ticket
 from steward.core.prices import Price, Quote
 from steward.core.rules import Cleared, clear
-from steward.market.bars import Bar, Bars
+from steward.market.bars import Bar, Bars, actions_in
 from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock
 from steward.market.sources import SourceDown
@@ -71,6 +71,8 @@ class Feed:
     prices: dict = field(default_factory=dict)
     down: set = field(default_factory=set)
     delay: timedelta = timedelta(0)
+    announced: list = field(default_factory=list)
+    """Corporate actions beyond the splits and dividends of the bars."""
 
     def quotes(self, symbols):
         self._answer("quotes")
@@ -81,10 +83,10 @@ class Feed:
         self._answer("bars")
         return {s: self.daily[s].through(through, count) for s in symbols if s in self.daily}
 
-    def splits(self, symbols, day):
+    def corporate_actions(self, symbols, day):
         self._answer("splits")
-        bars = {s: self.daily[s].on(day) for s in symbols if s in self.daily}
-        return {s: bar.split for s, bar in bars.items() if bar and bar.split != 1}
+        announced = [a for a in self.announced if a.symbol in symbols and a.day == day]
+        return actions_in(self.daily, symbols, day) + announced
 
     def _answer(self, what):
         if what in self.down:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from steward.core.corporate_actions import CorporateAction
 from steward.core.instruments import Instrument
 from steward.errors import InputError
-from steward.market.bars import Bars, IntradayBars
+from steward.market.bars import Bars, IntradayBars, actions_in
 from steward.market.calendar import Calendar
 from steward.market.evidence import Ownership
 from steward.market.files.columns import MAX_SYMBOLS, too_many_symbols
@@ -52,7 +53,6 @@ class DataFolder:
             by_symbol.setdefault(reading.symbol, []).append(reading)
         if len(by_symbol) > MAX_SYMBOLS:
             raise too_many_symbols(path)
-        self._splits: dict[date, dict[str, float]] = {}
         for symbol in sorted(by_symbol):
             self._add(symbol, by_symbol[symbol])
         self.instruments: dict[str, Instrument] = {
@@ -63,8 +63,8 @@ class DataFolder:
         found = ((s, self.daily[s].through(through, count)) for s in symbols if s in self.daily)
         return {symbol: bars for symbol, bars in found if len(bars)}
 
-    def splits(self, symbols: Sequence[str], day: date) -> dict[str, float]:
-        return {s: ratio for s, ratio in self._splits.get(day, {}).items() if s in symbols}
+    def corporate_actions(self, symbols: Sequence[str], day: date) -> list[CorporateAction]:
+        return actions_in(self.daily, symbols, day)
 
     def fingerprint(self, through: date) -> str:
         """Changes with any price up to that day, and with none after it."""
@@ -129,8 +129,6 @@ class DataFolder:
         within_days.sort(key=lambda pair: pair[1].minutes)
         finest = [r for r, part in within_days if part.minutes == within_days[0][1].minutes]
         bars = self.daily[symbol] = joined_daily(whole_days or finest)
-        for row in np.flatnonzero(bars.split != 1).tolist():
-            self._splits.setdefault(bars.day(row), {})[symbol] = float(bars.split[row])
         parts = []
         for reading, part in within_days:
             if reading not in finest:

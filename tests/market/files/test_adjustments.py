@@ -6,6 +6,7 @@ import pytest
 
 from steward.errors import InputError
 from steward.market.files.folder import DataFolder
+from steward.market.sources import split_ratios
 from tests.support.environment import real_data
 from tests.support.price_files import only_bars, prices, write
 
@@ -36,8 +37,12 @@ def test_raw_prices_keep_their_split_and_dividend(tmp_path):
     frame = moved(4).assign(split=on_row(4, 1), dividend=on_row(3, 0, row=10))
     assert events(tmp_path, frame) == ({ROW: 4}, {10: 3})
     folder = DataFolder(tmp_path / "ACME.csv")
-    assert folder.splits(["ACME"], DAY) == {"ACME": 4}
-    assert folder.splits(["OTHER"], DAY) == folder.splits(["ACME"], date(2024, 2, 7)) == {}
+    assert split_ratios(folder.corporate_actions(["ACME"], DAY)) == {"ACME": 4}
+    assert (
+        split_ratios(folder.corporate_actions(["OTHER"], DAY))
+        == split_ratios(folder.corporate_actions(["ACME"], date(2024, 2, 7)))
+        == {}
+    )
 
 
 def test_a_split_written_the_other_way_up_is_inverted(tmp_path):
