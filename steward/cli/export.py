@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -13,28 +14,33 @@ export = typer.Typer(
 )
 commands.add_typer(export, name="export", rich_help_panel="Operators")
 
+NotesOption = Annotated[
+    bool, typer.Option("--notes", help="Add a column that marks estimated and doubtful figures.")
+]
+
 
 @export.command()
-def fills(home: HomeOption = DEFAULT_HOME) -> None:
+def fills(notes: NotesOption = False, home: HomeOption = DEFAULT_HOME) -> None:
     """Every fill."""
-    _print("fills", home)
+    _print("fills", home, notes)
 
 
 @export.command()
-def days(home: HomeOption = DEFAULT_HOME) -> None:
+def days(notes: NotesOption = False, home: HomeOption = DEFAULT_HOME) -> None:
     """Cash and equity at each close, and when the breaker tripped."""
-    _print("days", home)
+    _print("days", home, notes)
 
 
 @export.command()
-def positions(home: HomeOption = DEFAULT_HOME) -> None:
+def positions(notes: NotesOption = False, home: HomeOption = DEFAULT_HOME) -> None:
     """Each holding and its stop at each close."""
-    _print("positions", home)
+    _print("positions", home, notes)
 
 
-def _print(table: str, home: Path) -> None:
+def _print(table: str, home: Path, notes: bool) -> None:
     from steward.home import Home
     from steward.reports import exports
 
     with Home(home).journal() as journal:
-        exports.write_csv(getattr(exports, table)(journal), sys.stdout)
+        rows = getattr(exports, table)(journal)
+        exports.write_csv(rows if notes else exports.without_notes(rows), sys.stdout)

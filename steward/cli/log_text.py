@@ -42,6 +42,8 @@ def print_log(log: DayLog, full: bool) -> None:
     console.print(f"{log.date:%A %Y-%m-%d}  ({log.evidence}{desk}; times in {zone})", style="bold")
     if log.close:
         console.print(_account(log.close, log.currency))
+        for caveat in log.close.caveats:
+            console.print(plain(caveat), style="yellow")
     if log.notices:
         grid = _section("Attention")
         for notice in log.notices:
@@ -83,7 +85,9 @@ def print_why(why: Why) -> None:
     held = "Not held"
     if p := why.position:
         stop = f"a stop at {price(p.stop_price)}" if p.stop_price else "NO STOP"
-        held = f"Holding {counted(p.shares, 'share')} with {stop}"
+        held = f"Holding {counted(p.shares, 'share')}"
+        held += ", left to the owner" if p.left_to_owner else f" with {stop}"
+        held += plain(f" (set apart: {p.set_apart.removesuffix('.')})") if p.set_apart else ""
     console.print(f"\n{held}. Realised so far: {why.realised_profit:+z,} {why.currency}.")
 
 

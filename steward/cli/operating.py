@@ -1,23 +1,34 @@
-"""`pause`, `resume`, `flatten`, `lock`, `unlock` and `backup`."""
+"""`pause`, `resume`, `flatten`, `lock`, `unlock`, `holding` and `backup`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, HomeOption, SymbolArgument, command_line, parse_symbol
-from steward.cli.output import console, plain
+from steward.cli.options import (
+    DEFAULT_HOME,
+    HomeOption,
+    JsonOption,
+    SymbolArgument,
+    command_line,
+    parse_symbol,
+)
+from steward.cli.output import console, plain, print_json
 from steward.errors import InputError
+from steward.reports.wording import counted, fractions, price
 
 if TYPE_CHECKING:
     from steward.reports.status import Status
 
 commands = typer.Typer()
+holding = typer.Typer()
+commands.add_typer(holding, name="holding", rich_help_panel="Operators")
 
 ReasonOption = Annotated[str, typer.Option("--reason", help="Why, for the journal.")]
 _REASON = "by the operator"
 _LONGEST_REASON = 500
+_ABOUT_A_HOLDING = "write_off", "rename", "leave", "manage"
 
 
 @commands.command(rich_help_panel="Operators")
@@ -61,6 +72,7 @@ def flatten(
         _say("At the last tick the account held nothing.")
     elif not Calendar(before.exchange).is_open(before.at):
         _say("The market is closed, so the sale waits for the open. Stops stay until then.")
+    _say(*_left_by_flatten(before, symbol, home))
     if before.restrictions.paused is None and symbol not in before.restrictions.locks:
         guard = command_line(f"lock {symbol}" if symbol else "pause", home)
         _say(f"The next morning plan may buy again. To prevent that: {guard}")
@@ -95,6 +107,85 @@ def unlock(
         _say(f"{symbol} was not locked. Locked: {', '.join(sorted(locks)) or 'nothing'}.")
 
 
+@holding.callback(invoke_without_command=True)
+def list_holdings(
+    context: typer.Context, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False
+) -> None:
+    """List the holdings that are set apart or left to the owner, and what can be done."""
+    if name := context.invoked_subcommand:
+        sources = (context.get_parameter_source(option) for option in context.params)
+        if any(source and source.name == "COMMANDLINE" for source in sources):
+            raise InputError(f"Options go after the command: steward holding {name} --help.")
+        return
+    from steward.home import Home
+    from steward.market.clock import WallClock
+    from steward.reports.holdings import flagged_holdings
+    from steward.reports.status import read_status
+
+    place = Home(home)
+    with place.journal() as journal:
+        found = flagged_holdings(read_status(place, journal, WallClock()))
+    if as_json:
+        print_json({"holdings": found})
+        return
+    for each in found:
+        value = f" at {price(each.price)}" if each.price else ""
+        state = "set apart" if each.state == "set_apart" else "left to the owner"
+        _say(f"{each.symbol}, {counted(each.shares, 'share')}{value}, is {state}: {each.reason}")
+        for arguments, effect in each.options.items():
+            _say(f"  {effect}:", f"    {command_line(f'{arguments} --reason WHY', home)}")
+    if not found:
+        _say("No holding is set apart or left to the owner.")
+
+
+@holding.command()
+def write_off(
+    symbol: SymbolArgument, reason: ReasonOption, home: HomeOption = DEFAULT_HOME
+) -> None:
+    """Count a holding that is set apart as sold for nothing. It cannot be undone."""
+    symbol = parse_symbol(symbol)
+    before = _leave(home, "write_off", symbol, reason)
+    _say(
+        f"{symbol} is to be written off. Equity falls by its last value, which the breaker does "
+        "not count as a loss of the day.",
+        _who_acts(before, home),
+    )
+
+
+@holding.command()
+def rename(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The symbol that is set apart.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The one that the broker shows now.")],
+    reason: ReasonOption,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Move a holding that is set apart, with its cost and stop, to its new symbol."""
+    old, new = parse_symbol(old), parse_symbol(new)
+    before = _leave(home, "rename", old, reason, new)
+    _say(f"{old} is to be held as {new}, with its cost and stop.", _who_acts(before, home))
+
+
+@holding.command()
+def leave(symbol: SymbolArgument, reason: ReasonOption, home: HomeOption = DEFAULT_HOME) -> None:
+    """Leave a holding to the account's owner: no stop, and no trade, even by the breaker."""
+    symbol = parse_symbol(symbol)
+    before = _leave(home, "leave", symbol, reason)
+    _say(
+        f"{symbol} is left to the owner. Steward cancels its own stop, and neither the breaker nor "
+        "flatten sells it. It still counts in equity and the caps.",
+        _who_acts(before, home),
+        f"To undo that: {command_line(f'holding manage {symbol} --reason WHY', home)}",
+    )
+
+
+@holding.command()
+def manage(symbol: SymbolArgument, reason: ReasonOption, home: HomeOption = DEFAULT_HOME) -> None:
+    """Undo `holding leave`: the holding gets a stop, and can be traded."""
+    symbol = parse_symbol(symbol)
+    before = _leave(home, "manage", symbol, reason)
+    _say(f"Steward is to protect and trade {symbol} again.", _who_acts(before, home))
+
+
 @commands.command(rich_help_panel="Operators")
 def backup(
     folder: Annotated[
@@ -117,7 +208,9 @@ def backup(
     )
 
 
-def _leave(path: Path, command: str, symbol: str | None, reason: str) -> "Status":
+def _leave(
+    path: Path, command: str, symbol: str | None, reason: str, new_symbol: str | None = None
+) -> "Status":
     """Journal a command, and return how things stood just before."""
     from steward.home import Home
     from steward.market.calendar import Calendar
@@ -125,19 +218,31 @@ def _leave(path: Path, command: str, symbol: str | None, reason: str) -> "Status
     from steward.memory.journal import JournalUnavailable
     from steward.memory.records import Command
     from steward.memory.tables import CommandRow
+    from steward.reports.holdings import check_holding_command
     from steward.reports.problems import REMEDY
     from steward.reports.status import read_status
     from steward.scheduler.instructions import leave_command
 
     if len(reason) > _LONGEST_REASON:
         raise InputError(f"The reason is over {_LONGEST_REASON} characters. Shorten it.")
-    reason = " ".join(plain(reason).encode(errors="replace").decode().split()) or _REASON
+    reason = " ".join(plain(reason).encode(errors="replace").decode().split())
+    if not reason and command in _ABOUT_A_HOLDING:
+        raise InputError("The reason is empty. Say why with --reason, for the journal.")
     home = Home(path)
     try:
         with home.journal() as journal:
             before = read_status(home, journal, WallClock())
+            if symbol and command in _ABOUT_A_HOLDING:
+                check_holding_command(before, Command(command), symbol, new_symbol)
             day, at = Calendar(before.exchange).day_of(before.at), before.at
-            row = CommandRow(day=day, at=at, command=Command(command), symbol=symbol, reason=reason)
+            row = CommandRow(
+                day=day,
+                at=at,
+                command=Command(command),
+                symbol=symbol,
+                reason=reason or _REASON,
+                new_symbol=new_symbol,
+            )
             leave_command(journal, row)
     except JournalUnavailable as error:
         raise InputError(
@@ -159,6 +264,18 @@ def _universe(path: Path) -> set[str]:
 
 def _held(status: "Status") -> list[str]:
     return [position.symbol for position in status.account.positions] if status.account else []
+
+
+def _left_by_flatten(status: "Status", symbol: str | None, home: Path) -> Iterator[str]:
+    if status.account is None:
+        return
+    for p in (p for p in status.account.positions if symbol in (None, p.symbol)):
+        if p.symbol in status.restrictions.left_to_owner:
+            yield f"{p.symbol} stays: it is left to the owner. See {command_line('holding', home)}"
+        elif p.set_apart:
+            yield f"{p.symbol} may stay: it is set apart. See {command_line('holding', home)}"
+    if parts := {s: n for s, n in status.account.fractions.items() if symbol in (None, s)}:
+        yield f"Fractions of a share stay: {fractions(parts)}. Sell them at the broker."
 
 
 def _who_acts(status: "Status", home: Path) -> str:

@@ -87,6 +87,8 @@ def print_summary(summary: "Summary") -> None:
     console.print(f"  Evidence  {summary.evidence}, {summary.mind} minds")
     equity = f"{summary.start_equity:,} -> {summary.end_equity:,} {summary.currency}"
     console.print(f"  Equity    {equity} ({change:+z.2%})")
+    for caveat in summary.caveats:
+        console.print(plain(f"            {caveat}"), style="yellow")
     console.print(f"  Fills     {summary.fills:,}")
     console.print(f"  Breaker   tripped {trips}" if trips else "  Breaker   never tripped")
     if summary.failures:

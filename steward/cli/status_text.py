@@ -9,7 +9,7 @@ from steward.cli.output import console, plain, table
 from steward.market.calendar import Calendar
 from steward.memory.records import PositionState, Snapshot
 from steward.reports.status import State, Status
-from steward.reports.wording import cell, dollars, price
+from steward.reports.wording import cell, dollars, fractions, price
 
 
 def print_status(status: Status, brief: bool) -> None:
@@ -40,13 +40,16 @@ def holdings(account: Snapshot) -> Table:
     result = table("Symbol", ">Shares", ">Price", ">Weight", ">Gain", ">Stop")
     for p in account.positions:
         mark, weight = price(p.mark) if p.mark else "unknown", cell(account.weight(p), ".1%")
+        mark += " (set apart)" if p.set_apart else ""
         gain = cell(p.mark / p.entry_price - 1, "+.1%") if p.mark and p.entry_price else ""
         result.add_row(plain(p.symbol), f"{p.shares:,}", mark, weight, gain, _stop(p))
     return result
 
 
 def _stop(position: PositionState) -> Text:
-    bare = position.shares - position.stop_shares
+    bare = position.unprotected_shares
+    if position.left_to_owner:
+        return Text("left to the owner", "dim")
     if position.stop_price and bare <= 0 < position.shares:
         return Text(price(position.stop_price))
     return Text("SHORT" if position.shares < 0 else f"{bare:,} BARE", "bold red")
@@ -58,6 +61,9 @@ def _facts(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
         equity, cash = cell(account.equity, ",.2f"), cell(account.cash, ",.2f")
         as_of = _time(account.at, zone)
         facts.append(("Equity", f"{equity} {status.currency}, cash {cash}, as of {as_of}"))
+        facts += [("", caveat) for caveat in account.caveats]
+        if parts := fractions(account.fractions):
+            facts.append(("Fractions", f"{parts}: never traded, and with no stop"))
     if status.stop_coverage is not None:
         facts.append(("Stops", f"cover {status.stop_coverage:.1%} of the shares held"))
     if checked := status.breaker_checked_at:
@@ -72,6 +78,8 @@ def _facts(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
     if status.restrictions.paused is not None:
         facts.append(("Paused", status.restrictions.paused))
     facts += [("Locked", f"{s}: {why}") for s, why in sorted(status.restrictions.locks.items())]
+    left = sorted(status.restrictions.left_to_owner.items())
+    facts += [("Left to the owner", f"{symbol}: {why}") for symbol, why in left]
     if status.sources:
         answering = sum(source.ok for source in status.sources)
         facts.append(("Sources", f"{answering} of {len(status.sources)} answered"))

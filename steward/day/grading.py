@@ -45,9 +45,11 @@ class Result:
 
 
 def results(journal: Journal, returns: Returns, days: list[date], until: date) -> list[Result]:
+    """A fill at an estimated price, or one that nobody decided, has no result."""
     groups: dict[tuple[date, str, Side, Cause], list[FillRow]] = defaultdict(list)
     for row in journal.all(_FILLS, {"days": days}):
-        groups[row.day, row.symbol, row.fill.side, row.fill.cause].append(row)
+        if not row.fill.estimated and row.fill.cause is not Cause.CORPORATE_ACTION:
+            groups[row.day, row.symbol, row.fill.side, row.fill.cause].append(row)
     found = []
     for (day, symbol, side, cause), rows in groups.items():
         notional = float(sum(row.fill.shares * row.fill.price for row in rows))

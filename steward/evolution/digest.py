@@ -20,6 +20,7 @@ from steward.evolution.dossier import Dossier
 from steward.market.calendar import Calendar
 from steward.memory.journal import Journal
 from steward.memory.learnings import Split
+from steward.memory.recall import graded_on_real_prices
 from steward.memory.records import MARKET, Opinion, Stance
 from steward.memory.tables import ClosedLotRow, CloseRow, GradeRow, OpinionRow, ScoreRow, TargetRow
 from steward.replay.prices import recorded_returns
@@ -100,6 +101,7 @@ def _trades(tally: _Tally, journal: Journal, split: Split, ratings: Views) -> No
         GradeRow.horizon == HEADLINE_HORIZON,
         col(GradeRow.traded_on).between(*span),
         GradeRow.day <= split.known_until,
+        graded_on_real_prices(),
     )
     for row in journal.all(query.order_by(col(GradeRow.id))):
         result = row.grade is Grade.CORRECT, row.symbol_return - row.benchmark_return
@@ -137,6 +139,8 @@ def _lots(tally: _Tally, journal: Journal, split: Split) -> list[Figure]:
     )
     shares: dict[tuple[str, str], list[float]] = defaultdict(list)
     for lot in journal.all(query.order_by(col(ClosedLotRow.id))):
+        if lot.estimated:
+            continue
         quick, value = lot.closed_at - lot.opened_at <= _QUICK, lot.realised_return
         age = ("lots.quick", "within") if quick else ("lots.slow", "after")
         for id, about in ("lots", "Closed lots"), (age[0], f"Lots closed {age[1]} a week"):

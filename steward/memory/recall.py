@@ -11,9 +11,10 @@ from datetime import date, timedelta
 from itertools import groupby
 
 from sqlalchemy import ColumnElement
-from sqlmodel import bindparam, col, func, select, tuple_
+from sqlmodel import bindparam, col, func, or_, select, tuple_
 
 from steward.core.grades import HEADLINE_HORIZON, Grade
+from steward.core.orders import Cause
 from steward.memory.journal import Journal
 from steward.memory.layers import (
     Calibration,
@@ -29,6 +30,7 @@ from steward.memory.tables import (
     ClosedLotRow,
     CloseRow,
     DecisionRow,
+    FillRow,
     GradeRow,
     OpinionRow,
     Row,
@@ -53,6 +55,18 @@ def _in_window(table: type[Row]) -> ColumnElement[bool]:
     return col(table.day).between(bindparam("since"), bindparam("until"))
 
 
+def graded_on_real_prices() -> ColumnElement[bool]:
+    """Leaves out the grades that 1.0.0 gave to fills which it had inferred."""
+    inferred = select(FillRow.id).where(
+        FillRow.symbol == GradeRow.symbol,
+        FillRow.day == GradeRow.traded_on,
+        func.json_extract(FillRow.fill, "$.side") == GradeRow.side,
+        func.json_extract(FillRow.fill, "$.client_id").is_(None),
+        func.json_extract(FillRow.fill, "$.estimated").is_(None),
+    )
+    return or_(GradeRow.cause != Cause.OUTSIDE, ~inferred.exists())
+
+
 # Built once: they run every morning, and building one takes longer than running it.
 _ENTRY_TARGETS = select(TargetRow.symbol, col(TargetRow.target)).where(_at_entry(TargetRow))
 _ENTRY_RATINGS = select(OpinionRow.symbol, col(OpinionRow.opinion)).where(
@@ -60,7 +74,7 @@ _ENTRY_RATINGS = select(OpinionRow.symbol, col(OpinionRow.opinion)).where(
 )
 _EXCESS = col(GradeRow.symbol_return) - col(GradeRow.benchmark_return)
 _GRADES = select(GradeRow.side, GradeRow.cause, GradeRow.grade, _EXCESS).where(
-    _in_window(GradeRow), GradeRow.horizon == HEADLINE_HORIZON
+    _in_window(GradeRow), GradeRow.horizon == HEADLINE_HORIZON, graded_on_real_prices()
 )
 _LOTS = select(col(ClosedLotRow.lot)).where(_in_window(ClosedLotRow))
 _SUMS = ScoreRow.samples, ScoreRow.hits, col(ScoreRow.excess_return) * col(ScoreRow.samples)
@@ -163,7 +177,7 @@ def calibration(journal: Journal, day: date) -> tuple[Calibration, ...]:
     for side, cause, grade, value in journal.all(_GRADES, window):
         subject = f"{side}s by {cause}, excess return of the symbol 5 days on"
         samples[subject].append((1, grade is Grade.CORRECT, value))
-    for lot in journal.all(_LOTS, window):
+    for lot in (lot for lot in journal.all(_LOTS, window) if not lot.estimated):
         samples["closed lots, realised return"].append((1, lot.profit > 0, lot.realised_return))
     table = [_row(subject, *map(sum, zip(*rows, strict=True))) for subject, rows in samples.items()]
     return tuple(sorted([*table, *forecast_record(journal, day)], key=lambda row: row.subject))

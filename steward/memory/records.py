@@ -5,7 +5,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum
 
-from steward.core.lots import Lot
+from steward.memory.estimates import StoredLot
 
 
 class Step(StrEnum):
@@ -118,7 +118,7 @@ class PendingSplit:
 class Holding:
     """The order writer's own account of one symbol."""
 
-    lots: tuple[Lot, ...] = ()
+    lots: tuple[StoredLot, ...] = ()
     stop: Decimal | None = None
     priced_since: datetime | None = None
     """When it was opened or last split. A stop decided before then is about other prices."""
@@ -147,6 +147,11 @@ class PositionState:
     """Why it has no price or no agreed count. `mark` is then its last known price."""
     left_to_owner: bool = False
 
+    @property
+    def unprotected_shares(self) -> int:
+        """Those that should have a stop and have none."""
+        return 0 if self.left_to_owner else max(0, self.shares - self.stop_shares)
+
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
@@ -165,6 +170,16 @@ class Snapshot:
 
     def weight(self, position: PositionState) -> float:
         return position.shares * (position.mark or 0) / float(self.equity) if self.equity else 0.0
+
+    @property
+    def caveats(self) -> list[str]:
+        """Sentences that belong beside its equity."""
+        found = [f"The broker's figures are in doubt: {self.doubt}"] if self.doubt else []
+        for p in self.positions:
+            if p.set_apart:
+                value = f"at its last price, {p.mark:,.2f}" if p.mark else "with no known price"
+                found.append(f"{p.symbol} is set apart {value}: {p.set_apart}")
+        return [f"{sentence.removesuffix('.')}." for sentence in found]
 
     @property
     def invested(self) -> float:

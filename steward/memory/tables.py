@@ -20,6 +20,7 @@ from steward.core.orders import Cause, Fill, Goal, Order, Side, Status
 from steward.core.plan import Stage
 from steward.core.reasons import Reason
 from steward.memory.columns import as_json, as_text
+from steward.memory.estimates import StoredClosedLot, StoredFill
 from steward.memory.learnings import Judgement, Split, Standing
 from steward.memory.records import (
     Command,
@@ -202,7 +203,7 @@ class FillRow(Row, table=True):
     __table_args__ = (Index("ix_fills_symbol_day", "symbol", "day"),)
     symbol: str
     goal_key: str | None = Field(default=None, index=True)
-    fill: Fill = as_json(Fill)
+    fill: Fill = as_json(StoredFill)
     benchmark_price: float | None = None
     """The benchmark at the time, where the fill was seen as it happened."""
 
@@ -216,7 +217,7 @@ class HoldingRow(Row, table=True):
 class ClosedLotRow(Row, table=True):
     __tablename__ = "closed_lots"
     symbol: str = Field(index=True)
-    lot: ClosedLot = as_json(ClosedLot)
+    lot: ClosedLot = as_json(StoredClosedLot)
 
 
 class SplitRow(Row, table=True):

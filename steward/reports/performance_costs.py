@@ -40,6 +40,7 @@ class Spending:
 
 def execution(record: Record) -> Execution:
     fills = [row.fill for day in record.days for row in day.fills]
+    fills = [f for f in fills if not f.estimated and f.cause is not Cause.CORPORATE_ACTION]
     goals = {key: goal for key, goal in record.goals.items() if goal.cause.is_agent}
     filled: Counter[str | None] = Counter()
     for fill in fills:

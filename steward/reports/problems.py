@@ -26,6 +26,7 @@ class Trouble(StrEnum):
     STEP = "step"
     ACCOUNT = "account"
     BARE_HOLDING = "bare_holding"
+    SET_APART = "set_apart"
     SOURCE = "source"
     CALLS = "calls"
 
@@ -84,10 +85,17 @@ def step_problems(
 def account_problems(pulse: Snapshot) -> Iterator[Problem]:
     if None in (pulse.cash, pulse.equity, pulse.previous_equity):
         yield Problem(Trouble.ACCOUNT, "Cash or equity is unknown, so buying is blocked.")
+    if pulse.doubt:
+        doubt = pulse.doubt.removesuffix(".")
+        yield Problem(Trouble.ACCOUNT, f"Buying is blocked while the account is in doubt: {doubt}.")
     for p in pulse.positions:
-        if p.shares < 0 or p.mark is None:
+        if p.set_apart and not p.left_to_owner:
+            why = p.set_apart.removesuffix(".")
+            message = f"{p.symbol} is set apart: {why}. See `steward holding`."
+            yield Problem(Trouble.SET_APART, message)
+        if p.shares < 0 or (p.mark is None and not p.set_apart):
             what = "is held short" if p.shares < 0 else "has no price"
             yield Problem(Trouble.ACCOUNT, f"{p.symbol} {what}, so buying is blocked.")
-        if p.stop_shares < p.shares:
-            message = f"{p.symbol}: {p.shares - p.stop_shares} of {p.shares} shares have no stop."
+        if p.unprotected_shares:
+            message = f"{p.symbol}: {p.unprotected_shares} of {p.shares} shares have no stop."
             yield Problem(Trouble.BARE_HOLDING, message)

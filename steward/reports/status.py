@@ -114,7 +114,7 @@ class Status:
     account: Snapshot | None = None
     """At the order writer's last tick."""
     stop_coverage: float | None = None
-    """The fraction of shares held that a working stop covers. None with no holdings."""
+    """The fraction of the shares that Steward manages which a stop covers. None with none."""
     limits: tuple[Room, ...] = ()
     sources: tuple[SourceState, ...] = ()
     alerts: tuple[Notice, ...] = ()
@@ -192,7 +192,7 @@ def _health(problems: Sequence[Problem]) -> Health:
 
 
 def _coverage(pulse: Snapshot) -> float | None:
-    held = [p for p in pulse.positions if p.shares > 0]
+    held = [p for p in pulse.positions if p.shares > 0 and not p.left_to_owner]
     covered = sum(min(p.stop_shares, p.shares) for p in held)
     return covered / sum(p.shares for p in held) if held else None
 

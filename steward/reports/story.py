@@ -82,6 +82,8 @@ class Line:
     reason: Reason | None = None
     score: float | None = None
     """For an opinion, from -1 to 1."""
+    estimated: bool = False
+    """For a fill or a result, that a price in it is an estimate."""
 
     @property
     def is_routine(self) -> bool:
@@ -259,12 +261,17 @@ def _state(order: Order) -> str:
 
 def _fill(row: FillRow, decided_at: float | None) -> Line:
     fill = row.fill
-    text = f"{'bought' if fill.side is Side.BUY else 'sold'} {fill.shares:,} at {price(fill.price)}"
-    if decided_at:
+    verb = "sold"
+    if fill.side is Side.BUY:
+        verb = "delivered" if fill.cause is Cause.CORPORATE_ACTION else "bought"
+    text = f"{verb} {fill.shares:,} at {'an estimated ' * fill.estimated}{price(fill.price)}"
+    if fill.estimated and fill.cause is Cause.OPERATOR and not fill.price:
+        text = f"written off, {counted(fill.shares, 'share')} at an estimated 0"
+    elif decided_at and not fill.estimated:
         text += f", {(float(fill.price) / decided_at - 1) * 10_000:+z.0f} bp from the decision"
     if (delay := row.at - fill.at) > _NOTICED_LATE:
         text += f", {duration(delay)} earlier"
-    return _line(row, LineKind.FILL, fill.cause, text)
+    return _line(row, LineKind.FILL, fill.cause, text, estimated=fill.estimated)
 
 
 def _results(rows: list[ClosedLotRow]) -> Iterator[Line]:
@@ -275,8 +282,10 @@ def _results(rows: list[ClosedLotRow]) -> Iterator[Line]:
         days = (last.lot.closed_at.date() - lots[0].opened_at.date()).days
         shares = counted(sum(lot.shares for lot in lots), "share")
         held = f"held {counted(days, 'day')}" if days else "bought that day"
-        text = f"{profit:+z,.2f} ({profit / cost:+z.1%}) on {shares} {held}"
-        yield _line(last, LineKind.RESULT, cause, text)
+        change = f" ({profit / cost:+z.1%})" if cost else ""
+        estimated = any(lot.estimated for lot in lots)
+        text = f"{'an estimated ' * estimated}{profit:+z,.2f}{change} on {shares} {held}"
+        yield _line(last, LineKind.RESULT, cause, text, estimated=estimated)
 
 
 def _grade(row: GradeRow, when: str = "") -> Line:

@@ -33,6 +33,7 @@ class Trade:
     cause: Cause
     shares: int
     price: float
+    estimated: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,14 +71,14 @@ def prices(journal: Journal, symbol: str, last: date) -> Prices:
         Close(day, restated(bar.close, day), restated(stops[day], day) if day in stops else None)
         for day, bar in days.items()
     ]
-    totals: dict[tuple[date, Side, Cause], tuple[int, float]] = {}
+    totals: dict[tuple[date, Side, Cause, bool], tuple[int, float]] = {}
     for row in fills:
-        fill, key = row.fill, (row.day, row.fill.side, row.fill.cause)
+        fill, key = row.fill, (row.day, row.fill.side, row.fill.cause, row.fill.estimated)
         shares, value = totals.get(key, (0, 0.0))
         totals[key] = shares + fill.shares, value + fill.shares * float(fill.price)
     trades = [
-        Trade(day, side, cause, shares, restated(value / shares, day))
-        for (day, side, cause), (shares, value) in sorted(totals.items())
+        Trade(day, side, cause, shares, restated(value / shares, day), estimated)
+        for (day, side, cause, estimated), (shares, value) in sorted(totals.items())
     ]
     return Prices(symbol, provenance.label, provenance.currency, closes, trades)
 
@@ -90,7 +91,8 @@ def chart(found: Prices) -> Chart:
     figure.data[1].update(
         mode="lines+markers", line_shape="hv", marker={"symbol": "line-ew-open", "size": 5}
     )
-    sales = [trade for trade in found.trades if trade.side is Side.SELL]
+    # A write-off, at 0, would flatten the rest of the chart.
+    sales = [trade for trade in found.trades if trade.side is Side.SELL and trade.price]
     marks = (
         ("Bought", "triangle-up", "#2a9d78", [t for t in found.trades if t.side is Side.BUY]),
         ("Sold", "triangle-down", "#a569c9", [t for t in sales if t.cause is not Cause.STOP]),
@@ -100,7 +102,7 @@ def chart(found: Prices) -> Chart:
         figure.add_scatter(
             x=[str(trade.date) for trade in trades],
             y=[trade.price for trade in trades],
-            customdata=[f"{trade.shares:,} by {trade.cause}" for trade in trades],
+            customdata=[f"{t.shares:,} by {t.cause}{', estimated' * t.estimated}" for t in trades],
             hovertemplate="%{customdata} at %{y}",
             name=name,
             mode="markers",

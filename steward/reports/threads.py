@@ -1,5 +1,6 @@
 """A day's log by symbol, and narrowed to one symbol or reason."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,11 @@ from steward.reports.daylog import Call, DayLog, Verdict
 from steward.reports.story import Line, LineKind
 
 _MOST_TELLING_FIRST = Verdict.BLOCKED, Verdict.TRADED, Verdict.HELD, None
-_ACTORS = {"stop": "its stop", "outside": "someone trading the account directly"}
+_ACTORS = {
+    "stop": "its stop",
+    "outside": "someone trading the account directly",
+    "corporate_action": "a corporate action",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +66,7 @@ def verdict_of(lines: Sequence[Line]) -> Verdict | None:
 
 def what_happened(lines: Sequence[Line]) -> str:
     """One symbol's trades and refusals, a sentence for each kind. Empty on a quiet day."""
-    trades = [
-        f"{line.text.split()[0].capitalize()} by {_ACTORS.get(line.by, f'the {line.by}')}."
-        for line in lines
-        if line.kind is LineKind.FILL
-    ]
+    trades = [_trade(line) for line in lines if line.kind is LineKind.FILL]
     refusals = [
         f"{'Given up' if line.by == Stage.EXECUTION else 'Refused'}: {line.refusal}."
         for line in lines
@@ -84,6 +85,11 @@ def call_behind(line: Line, calls: Sequence[Call]) -> Call | None:
     own = [call for call in calls if (call.role, call.at) == (line.by, line.at)]
     about = [call for call in own if line.symbol in call.subject.split()]
     return next(reversed(about or own), None)
+
+
+def _trade(fill: Line) -> str:
+    verb, actor = re.split(r",? \d", fill.text)[0], _ACTORS.get(fill.by, f"the {fill.by}")
+    return f"{verb.capitalize()} by {actor}{', at an estimated price' * fill.estimated}."
 
 
 def _thread(symbol: str, lines: list[Line]) -> Thread:

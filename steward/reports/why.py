@@ -57,7 +57,10 @@ def why(journal: Journal, symbol: str, day: date | None = None, earlier: int = 5
         before = [d for d in eventful_days(journal, symbol, day, earlier + 1) if d < day]
         days = [*(before[-earlier:] if earlier else []), day]
         universe = case.evidence.instruments if (case := last_case(journal, day)) else {}
-        if universe and symbol not in universe and not before and not story(journal, day, symbol):
+        position = _position(journal, symbol, day)
+        if universe and not (
+            symbol in universe or before or position or story(journal, day, symbol)
+        ):
             fix = did_you_mean(symbol, universe) or "Add it to the data folder or market.universe."
             raise InputError(f"{symbol} is not in the universe, so it was never considered. {fix}")
         lots = select(col(ClosedLotRow.lot)).where(
@@ -69,7 +72,7 @@ def why(journal: Journal, symbol: str, day: date | None = None, earlier: int = 5
             provenance.label,
             provenance.exchange,
             provenance.currency,
-            _position(journal, symbol, day),
+            position,
             round(sum((lot.profit for lot in journal.all(lots)), Decimal(0)), 2),
             [_chapter(journal, symbol, each) for each in days],
         )

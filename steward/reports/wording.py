@@ -1,5 +1,6 @@
 """How figures are written, in the terminal and on pages alike. It is quick to import."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -28,6 +29,10 @@ def dollars(amount: float | Decimal, places: int = 2) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def fractions(parts: Mapping[str, Decimal]) -> str:
+    return ", ".join(f"{part.normalize():f} of {symbol}" for symbol, part in sorted(parts.items()))
 
 
 def duration(span: timedelta) -> str:

@@ -41,7 +41,7 @@ _TABLES: tuple[type[Row], ...] = (
     FillRow,
     AdjustmentRow,
 )
-_ALL_CLEAR = EventKind.FLAT, EventKind.BROKER_UP
+_ALL_CLEAR = EventKind.FLAT, EventKind.BROKER_UP, EventKind.RECONCILED
 # Chat services find mentions, links and styles even in what is sent as plain text.
 _LOOKALIKES = str.maketrans("<>@[]`*~|", "\u2039\u203a\uff20()'\u2217\u223c\u00a6")
 _EMPHASIS = re.compile(r"(?<![^\W_])_+|_+(?![^\W_])")
@@ -114,8 +114,9 @@ class _News:
             spent = select(func.sum(CallRow.cost_micros)).where(CallRow.day == day)
             equity, previous = float(book.equity or 0), book.previous_equity
             change = f" ({equity / previous - 1:+.2%})" if previous else ""
-            bare = sum(p.stop_shares < p.shares for p in book.positions)
+            bare = sum(p.unprotected_shares > 0 for p in book.positions)
             yield f"Close of {day}, live paper account: equity {equity:,.2f}{change}."
+            yield from book.caveats
             yield (
                 f"Holdings {len(book.positions)} ({bare} short of stops), {book.invested:.0%} "
                 f"invested, fills {fills}, models US${(self._journal.first(spent) or 0) / 1e6:.2f}."
@@ -129,7 +130,8 @@ class _News:
             fill = row.fill
             yield (
                 f"{fill.at:%Y-%m-%d %H:%M:%S} UTC: {fill.side} {fill.shares:,} {fill.symbol} at "
-                f"{fill.price:,.2f} ({fill.cause})."
+                f"{'an estimated ' * fill.estimated}{fill.price:,.2f} "
+                f"({fill.cause.replace('_', ' ')})."
             )
 
     def refusals(self) -> Iterator[str]:

@@ -11,22 +11,27 @@ from functools import partial
 
 from steward.agents.prompts import Prompts
 from steward.broker.protocol import BrokerUnavailable
+from steward.core.arithmetic import shares_for_risk, shares_for_weight
 from steward.core.instruments import UNKNOWN_SECTOR
 from steward.errors import InputError
 from steward.evolution.repository import Repository
 from steward.home import Home
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
+from steward.market.indicators import chart
 from steward.market.sources import CompanySource, MacroSource, SourceDown
 from steward.memory.journal import JournalUnavailable
-from steward.memory.provenance import Provenance, read_provenance
-from steward.memory.records import MindKind
+from steward.memory.provenance import Provenance, read_provenance, read_pulse
+from steward.memory.records import MindKind, Snapshot
 from steward.scheduler.bulletin import Bulletin
 from steward.scheduler.notifier import NOTIFY_URLS, destinations, ping_url
 from steward.scheduler.venue import Venue, alpaca_keys, check_account, check_home, open_venue
 
 _LEAST_FREE_BYTES = 500_000_000
 _CALENDAR_NOTICE = timedelta(days=45)
+_ATR_BARS = 40
+_MANY_NAMES = 0.1
+"""Of the universe."""
 _NETWORK = "Check this machine's connection, and try again."
 _PROBE_SCHEMA = {
     "title": "Ready",
@@ -76,8 +81,11 @@ def examine(
     except InputError as error:
         checks.append(_refused("account", error))
     else:
-        bound = _binding(home) if checks[2].verdict is Verdict.OK else None
-        trials.append(("account", lambda: _account(home, venue, bound), _NETWORK))
+        bound, pulse = _recorded(home) if checks[2].verdict is Verdict.OK else (None, None)
+        checks.append(_check("account", lambda: _account(home, venue, bound), _NETWORK))
+        if checks[-1].verdict is Verdict.OK:
+            trials.append(("holdings", lambda: _holdings(home, venue, pulse), _NETWORK))
+            trials.append(("account size", lambda: _size(home, venue, pulse, clock), _NETWORK))
         trials += _source_trials(home, venue, clock)
     trials.append(("models", lambda: _models(home, clock), ""))
     trials.append(("notifications", lambda: _notifications(home, notify), ""))
@@ -131,9 +139,9 @@ def _journal(home: Home) -> Finding:
     return f"writable, {home.journal_path.stat().st_size / 1e6:,.1f} MB"
 
 
-def _binding(home: Home) -> Provenance | None:
+def _recorded(home: Home) -> tuple[Provenance | None, Snapshot | None]:
     with home.journal() as journal:
-        return read_provenance(journal)
+        return read_provenance(journal), read_pulse(journal)
 
 
 def _git(home: Home, clock: Clock) -> Finding:
@@ -154,6 +162,57 @@ def _account(home: Home, venue: Venue, bound: Provenance | None) -> Finding:
     if account.cash is None or not account.equity:
         return Verdict.FAILED, "it shows no cash or no equity", "Look at Alpaca's paper dashboard."
     return f"{venue.name}, equity {account.equity:,.2f}"
+
+
+def _holdings(home: Home, venue: Venue, pulse: Snapshot | None) -> Finding:
+    """What the last tick set apart, and what Alpaca shows now with no price or as untradable."""
+    known = pulse.positions if pulse else ()
+    held = {p.symbol for p in known}
+    troubles = {p.symbol: f"is set apart ({p.set_apart.rstrip('.')})" for p in known if p.set_apart}
+    if alpaca_keys(home):
+        positions = venue.broker.positions()
+        held = {p.symbol for p in positions}
+        for p in positions:
+            faults = {
+                "has no price": not p.mark,
+                "cannot be traded": not venue.broker.is_tradable(p.symbol),
+            }
+            if any(faults.values()):
+                troubles[p.symbol] = " and ".join(text for text, so in faults.items() if so)
+    if troubles:
+        detail = "; ".join(f"{symbol} {what}" for symbol, what in sorted(troubles.items()))
+        fix = "Such a holding is set apart, and the rest trades on. See `steward holding`."
+        return Verdict.WARNING, detail, fix
+    return f"{len(held)} held, none set apart" if held else "nothing is held"
+
+
+def _size(home: Home, venue: Venue, pulse: Snapshot | None, clock: Clock) -> Finding:
+    """Warns if one share, or one board lot, of many names is more than a position may be."""
+    settings, instruments = home.settings, venue.sources.instruments
+    account = venue.broker.account() if alpaca_keys(home) else pulse
+    equity = float((account.equity or 0) if account else settings.simulation.starting_cash)
+    limits, calendar = settings.limits, Calendar(settings.market.exchange)
+    previous = calendar.session_before(calendar.day_of(clock.now())).day
+    bars = venue.sources.bars.bars(sorted(instruments), previous, _ATR_BARS)
+    charts = [chart(symbol, series.adjusted()) for symbol, series in bars.items() if len(series)]
+    too_large = []
+    for each in sorted(charts, key=lambda each: -each.close):
+        most = shares_for_weight(limits.max_name_weight, equity, each.close)
+        if each.atr14:
+            distance = limits.stop_atr * each.atr14
+            most = min(most, shares_for_risk(limits.risk_per_position, equity, distance))
+        if most < instruments[each.symbol].lot:
+            too_large.append(each.symbol)
+    if not too_large or len(too_large) < _MANY_NAMES * len(charts):
+        return f"{equity:,.0f} can buy {len(charts) - len(too_large)} of {len(charts)} symbols"
+    unit = "board lot" if settings.market.conventions.lot > 1 else "share"
+    detail = (
+        f"{equity:,.0f} is too small for {len(too_large)} of {len(charts)} symbols, such as "
+        f"{', '.join(too_large[:5])}: one {unit} risks more than the "
+        f"{limits.risk_per_position * equity:,.2f} that a position may, or passes the cap on a name"
+    )
+    fix = "They will not be bought. Use a larger account, or take them out of market.universe."
+    return Verdict.WARNING, detail, fix
 
 
 def _source_trials(home: Home, venue: Venue, clock: Clock) -> Iterator[_Trial]:

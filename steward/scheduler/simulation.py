@@ -56,6 +56,8 @@ class Summary:
     mind: str
     currency: str
     cautions: tuple[Caution, ...]
+    caveats: tuple[str, ...] = ()
+    """What belongs beside `end_equity`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -260,6 +262,7 @@ def _summary(
         mind=mind,
         currency=provenance.currency,
         cautions=tuple(doubt for doubt in doubts if doubt.names),
+        caveats=tuple(closing.caveats),
     )
 
 

@@ -90,3 +90,6 @@ def _plain(status: Status) -> Iterator[tuple[str, str, float | Decimal | None]]:
         yield "equity", "In the account's currency.", account.equity
         yield "cash", "In the account's currency.", account.cash
         yield "positions", "Symbols held.", len(account.positions)
+        apart = sum(bool(p.set_apart) for p in account.positions)
+        yield "positions_set_apart", "Holdings that equity counts at their last price.", apart
+        yield "account_in_doubt", "1 while the broker's figures are doubted.", bool(account.doubt)

@@ -16,7 +16,7 @@ from markupsafe import Markup
 
 from steward import __version__
 from steward.reports import analysis, experiment, threads
-from steward.reports.wording import cell, counted, dollars, price
+from steward.reports.wording import cell, counted, dollars, fractions, price
 from steward.web import assets
 
 # Control characters, and those that reverse the direction of the text around them.
@@ -94,6 +94,7 @@ _templates.filters.update(
     commands=_commands,
     counted=counted,
     dollars=dollars,
+    fractions=fractions,
     price=price,
     time=_time,
     day=lambda day: f"{day:%a} {day.day} {day:%b %Y}",

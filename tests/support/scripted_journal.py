@@ -63,7 +63,7 @@ class Script:
         decision = Decision(Plan(), books, failed=failed)
         self.add(DecisionRow(**when, desk="standard", decision=decision))
 
-    def trade(self, symbol, shares, price, cause=Cause.MANAGER, *, fee=0, **terms):
+    def trade(self, symbol, shares, price, cause=Cause.MANAGER, *, fee=0, estimated=False, **terms):
         """Negative `shares` sell. `terms` are the goal's, and `wanted` is its size."""
         when, held, key = self.when(), self.shares.get(symbol, 0), None
         if cause.is_agent:
@@ -75,7 +75,7 @@ class Script:
             self.stops[symbol] = goal.stop or self.stops.get(symbol)
         side = Side.BUY if shares > 0 else Side.SELL
         money = Decimal(str(price)), Decimal(str(fee))
-        fill = Fill(when["at"], symbol, side, abs(shares), *money, cause, None, key)
+        fill = Fill(when["at"], symbol, side, abs(shares), *money, cause, None, key, estimated)
         self.add(FillRow(**when, symbol=symbol, goal_key=key, fill=fill))
         self.cash -= shares * price + fee
         self.shares = {s: n for s, n in (self.shares | {symbol: held + shares}).items() if n}

@@ -66,6 +66,9 @@ def scope_of(record: Record) -> Scope:
     minds = select(col(CallRow.mind)).where(col(CallRow.day).between(record.first, record.last))
     missed, (seen, about_models) = record.sessions - len(record.days), _cutoffs(record)
     survivors = not source.live and not source.generated
+    apart = {p.symbol for day in record.days for p in day.closing.positions if p.set_apart}
+    doubtful = [day.day for day in record.days if day.closing.caveats]
+    estimates = sum(row.fill.estimated for day in record.days for row in day.fills)
     notes = {
         "Generated prices: these figures show that the machinery works, and nothing about any "
         "market.": source.generated,
@@ -77,6 +80,11 @@ def scope_of(record: Record) -> Scope:
         "day, in every book and benchmark.": missed > 0,
         f"Mornings that failed or never ran: {undecided}. On those the manager's books hold what "
         "the account held.": undecided > 0,
+        f"Closes whose equity is uncertain: {len(doubtful)}, the last on "
+        f"{max(doubtful, default='')}. The broker's figures were in doubt, or a holding was set "
+        f"apart at its last price ({', '.join(sorted(apart)) or 'none was'}).": bool(doubtful),
+        f"Fills at an estimated price: {estimates}. They are left out of grades, trading costs "
+        "and the profit on sales.": estimates > 0,
     }
     return Scope(
         record.days[0].day,

@@ -138,7 +138,9 @@ class _Account:
         fill, held = row.fill, self._real_shares.get(row.symbol, 0.0)
         sign = 1 if fill.side is Side.BUY else -1
         paid = sign * float(fill.shares * fill.price) + float(fill.fee)
-        if self._grid.price(fill.symbol, session):
+        if fill.side is Side.BUY and (fill.estimated or fill.cause is Cause.CORPORATE_ACTION):
+            paid = 0.0  # Shares that were found or delivered arrive in every book alike.
+        elif self._grid.price(fill.symbol, session):
             if fill.side is Side.BUY:
                 self._buy(fill, paid / fill.shares)
             else:

@@ -14,6 +14,7 @@ from steward.core.orders import Cause, Side
 from steward.core.plan import Stage
 from steward.core.reasons import Reason
 from steward.market.bars import Floats
+from steward.memory.recall import graded_on_real_prices
 from steward.memory.records import Outcome
 from steward.memory.tables import AdjustmentRow, CallRow, ClosedLotRow, GradeRow
 from steward.replay.rescore.record import Record
@@ -105,16 +106,22 @@ def refused(record: Record) -> tuple[Refused, ...]:
 
 def read_grades(record: Record) -> list[GradeRow]:
     """Of trades that were made and that matured inside the window."""
-    return [row for row in record.rows(GradeRow) if row.traded_on >= record.first]
+    grades = record.rows(GradeRow, graded_on_real_prices())
+    return [row for row in grades if row.traded_on >= record.first]
 
 
 def left_behind(record: Record, grades: list[GradeRow]) -> tuple[LeftBehind, ...]:
-    lots, found = record.rows(ClosedLotRow), []
+    lots = [
+        row
+        for row in record.rows(ClosedLotRow)
+        if not row.lot.estimated and row.lot.closed_by is not Cause.CORPORATE_ACTION
+    ]
+    found = []
     for closer in Closer:
         closed = [row for row in lots if Closer.of(row.lot.closed_by) is closer]
-        if not closed and closer is Closer.OPERATOR:
-            continue
         sales = [g for g in grades if g.side is Side.SELL and Closer.of(g.cause) is closer]
+        if not (closed or sales) and closer is Closer.OPERATOR:
+            continue
         at = {horizon: [g for g in sales if g.horizon == horizon] for horizon in HORIZONS}
         found.append(
             LeftBehind(

@@ -33,6 +33,7 @@ class Leak(StrEnum):
     STOPS = "stops"
     BREAKER = "breaker"
     OPERATOR = "operator"
+    CORPORATE_ACTIONS = "corporate_actions"
     TIMING = "timing"
     ASSUMED_COSTS = "assumed_costs"
     """The shadow books' costs, given back so that the real ones can be taken."""
@@ -45,6 +46,7 @@ _LATER_TRADES = {
     Leak.STOPS: (Cause.STOP,),
     Leak.BREAKER: (Cause.BREAKER,),
     Leak.OPERATOR: (Cause.OPERATOR, Cause.OUTSIDE),
+    Leak.CORPORATE_ACTIONS: (Cause.CORPORATE_ACTION,),
 }
 _LEAK_OF = {cause: leak for leak, causes in _LATER_TRADES.items() for cause in causes}
 
@@ -95,7 +97,7 @@ def build_chain(record: Record, cost: float) -> Chain:
     for leak in _LATER_TRADES:
         gained = gained + gains[leak]
         after[leak] = replace(after[leak], returns=after[leak].returns + gained)
-    last = after[Leak.OPERATOR]
+    last = after[Leak.CORPORATE_ACTIONS]
     timed = after[Leak.TIMING] = replace(last, returns=last.returns + gains[Leak.TIMING])
     gross = after[Leak.ASSUMED_COSTS] = Track(timed.returns + timed.costs, timed.exposures)
     after[Leak.COSTS] = Track(gross.returns + gains[Leak.COSTS], gross.exposures)
@@ -128,7 +130,7 @@ def _total(track: Track) -> float:
 
 
 def _shares(record: Record, day: Day, decision: Decision | None, seen: InputRow | None) -> Floats:
-    """The shares of the intended book, then of the book after each cause up to the operator."""
+    """The shares of the intended book, then of the book after each cause that trades."""
     grid = record.grid
     traded: dict[Leak, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for row in day.fills:
@@ -173,8 +175,8 @@ def _gains_over_the_close(record: Record) -> dict[Leak, Floats]:
         for row in day.fills:
             fill, then = row.fill, record.row_of(row.day)
             gains[Leak.COSTS][at] -= float(fill.fee) / day.opening_equity
-            # The price of an outside trade is only an estimate.
-            if fill.cause is Cause.OUTSIDE or not (close := grid.price(fill.symbol, then)):
+            # What an estimate gained is unknown. A write-off, at 0, took just that from equity.
+            if (fill.estimated and fill.price) or not (close := grid.price(fill.symbol, then)):
                 continue
             worth = close * grid.growth(then, day.row)[grid.columns[fill.symbol]]
             goal, price = record.goals.get(fill.goal_key or ""), float(fill.price)

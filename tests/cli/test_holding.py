@@ -1,0 +1,141 @@
+"""`steward holding`, and how a holding that is set apart or left to the owner is shown."""
+
+import json
+from dataclasses import replace
+from decimal import Decimal
+from functools import partial
+
+import pytest
+
+from steward.errors import InputError
+from steward.market.bars import Bar
+from steward.memory.journal import document
+from steward.memory.provenance import read_provenance, read_pulse, write_provenance, write_pulse
+from steward.memory.records import PositionState
+from steward.memory.tables import BarsRow, CloseRow, CommandRow
+from steward.scheduler.bulletin import bulletin, newest
+from steward.settings import Topic
+from tests.support.console import serving
+from tests.support.live_home import MONDAY, after_open, invoke, live_home
+
+SET_APART = "GONE is set apart at its last price, 65.00: the broker gives no price."
+DOUBT = "cash is 5,000.00 short"
+
+
+@pytest.fixture
+def new(tmp_path):
+    with live_home(tmp_path, after_open(MONDAY, -30)) as live:
+        live.run = partial(invoke, home=live.home, clock=live.clock)
+        yield live
+
+
+@pytest.fixture
+def live(new):
+    """At the last tick, GONE was set apart, MINE left to the owner and FINE as it should be."""
+    new.run("holding", "leave", "MINE", "--reason", "a gift")
+    with new.lanes() as lanes:
+        lanes.glance()
+    fine = PositionState("FINE", 100, 65.0, 60.0, None, Decimal(55), 100, "energy", 1)
+    gone = replace(fine, symbol="GONE", set_apart="the broker gives no price")
+    mine = replace(fine, symbol="MINE", stop_price=None, stop_shares=0, left_to_owner=True)
+    extras = {"doubt": DOUBT, "fractions": {"FINE": Decimal("0.250")}}
+    write_pulse(
+        new.journal, replace(read_pulse(new.journal), positions=(fine, gone, mine), **extras)
+    )
+    return new
+
+
+def test_the_list_says_why_and_every_command_that_it_offers_is_taken(live):
+    gone, mine = json.loads(live.run("holding", "--json").stdout)["holdings"]
+    assert (gone["state"], gone["shares"], gone["price"]) == ("set_apart", 100, 65)
+    assert (mine["state"], mine["reason"]) == ("left_to_owner", "a gift")
+    said = live.run("holding").stdout
+    assert "GONE, 100 shares at 65.00, is set apart: the broker gives no price" in said
+    for offered in (*gone["options"], *mine["options"]):
+        assert f"steward {offered} --reason" in said
+        assert "No daemon is running" in live.run(*offered.split(), "--reason", "news").stdout
+    assert [(r.command, r.symbol, r.new_symbol, r.reason) for r in live.rows(CommandRow)[1:]] == [
+        ("write_off", "GONE", None, "news"),
+        ("rename", "GONE", "NEW", "news"),
+        ("leave", "GONE", None, "news"),
+        ("manage", "MINE", None, "news"),
+    ]
+
+
+def test_a_command_that_does_not_fit_names_the_cause_and_leaves_nothing(live):
+    causes = {
+        "write-off GONEE": "held no GONEE. Did you mean GONE?",
+        "leave AAPL": "held no AAPL",
+        "write-off FINE": "not set apart, so it cannot be written off",
+        "rename FINE NEW": "not set apart, so it cannot be renamed",
+        "rename GONE gone": "The new symbol is GONE too",
+        "rename GONE a;b": "is not a symbol",
+        "manage FINE": "was not left to the owner. Left to the owner: MINE",
+        "--json write-off GONE": "Options go after the command",
+    }
+    for words, cause in causes.items():
+        with pytest.raises(InputError, match=cause):
+            live.run("holding", *words.split(), "--reason", "why")
+    assert live.run("holding", "write-off", "GONE").exit_code == 2
+    with pytest.raises(InputError, match="reason is empty"):
+        live.run("holding", "write-off", "GONE", "--reason", " ")
+    write_provenance(live.journal, replace(read_provenance(live.journal), live=False))
+    with pytest.raises(InputError, match="is a simulation"):
+        live.run("holding", "write-off", "GONE", "--reason", "why")
+    assert len(live.rows(CommandRow)) == 1
+
+
+def test_status_flags_equity_and_calls_no_holding_of_the_owners_unprotected(live):
+    status, said = live.status(), live.run("status").stdout
+    assert [p.kind for p in status.problems] == ["not_running", "account", "set_apart"]
+    assert status.stop_coverage == 1 and "BARE" not in said
+    assert all(words in said for words in (SET_APART, DOUBT, "0.25 of FINE", "MINE: a gift"))
+
+
+def test_flatten_says_what_will_stay(live):
+    said = live.run("flatten").stdout
+    assert all(words in said for words in ("GONE may stay", "MINE stays", "0.25 of FINE"))
+    said = live.run("flatten", "FINE").stdout
+    assert "0.25 of FINE" in said and "GONE" not in said
+
+
+def test_uncertain_equity_is_flagged_wherever_it_is_shown(live):
+    before, when = newest(live.journal), {"day": MONDAY, "at": live.clock.now()}
+    bars = document({"FINE": Bar(65, 65, 65, 65)}, dict[str, Bar])
+    marked = BarsRow(**when, document_hash=bars.hash, benchmark="FINE", benchmark_return=0)
+    live.journal.add(CloseRow(**when, snapshot=read_pulse(live.journal)), bars, marked)
+    digest = bulletin(live.journal, before, newest(live.journal), [Topic.DIGEST]).body
+    with serving(live.home, clock=live.clock) as client:
+        today, log, metrics = (client.get(path).text for path in ("/", "/log", "/metrics"))
+        assert "Set apart: the broker gives no price" in client.get("/symbols/GONE").text
+    printed = live.run("log").stdout, live.run("export", "days", "--notes").stdout
+    assert all(SET_APART in text and DOUBT in text for text in (digest, today, log, *printed))
+    assert "(0 short of stops)" in digest and " bare" not in today and "0.25 of FINE" in today
+    assert "positions_set_apart 1.0" in metrics and "account_in_doubt 1.0" in metrics
+    assert "Closes whose equity is uncertain: 1" in live.run("report").stdout
+    assert "left to the owner" in live.run("export", "positions", "--notes").stdout
+    assert "NO STOP" not in live.run("why", "MINE").stdout
+
+
+def checks(live):
+    return {
+        check["name"]: check for check in json.loads(live.run("doctor", "--json").stdout)["checks"]
+    }
+
+
+def test_doctor_warns_of_a_holding_with_no_price_that_cannot_be_traded(new):
+    assert checks(new)["holdings"]["verdict"] == "ok"
+    position = {"symbol": "GONE", "qty": "10", "avg_entry_price": "60", "current_price": None}
+    new.alpaca.inject("GET /v2/positions", 200, [position], times=9)
+    found = checks(new)["holdings"]
+    assert found["verdict"] == "warning"
+    assert found["detail"] == "GONE has no price and cannot be traded"
+
+
+def test_doctor_warns_of_an_account_too_small_for_one_share_of_many_names(new):
+    assert checks(new)["account size"]["verdict"] == "ok"
+    account = {"id": "small", "cash": "1000", "equity": "1000", "last_equity": "1000"}
+    new.alpaca.inject("GET /v2/account", 200, account, times=9)
+    found = checks(new)["account size"]
+    assert found["verdict"] == "warning"
+    assert "1,000 is too small for" in found["detail"] and "more than the 5.00" in found["detail"]
