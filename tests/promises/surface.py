@@ -40,6 +40,7 @@ _JSON_COMMANDS = (
     f"log {FIRST}",
     "why ZORWC",
     "status",
+    "holding",
     "costs",
     "report",
     "rescore",
