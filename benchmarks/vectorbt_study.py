@@ -33,12 +33,10 @@ def choose(c, old, new, opens, atr, sector, leverage, target, stop, limits):
         if name < 0:
             continue
         price, held, reach = opens[c.i, name], c.last_position[name], stop_atr * atr[c.i, name]
-        shares = np.floor(weight * equity / price + EPSILON)
-        if reach > 0:
-            shares = min(shares, np.floor(risk * equity / reach + EPSILON))
-        else:
-            shares = min(shares, held)
-        if abs(shares - held) * price < (least - EPSILON) * equity:
+        exact = min(weight * equity / price, risk * equity / reach if reach > 0 else held)
+        shares = np.floor(exact + EPSILON)
+        change = held - exact if shares < held else shares - held
+        if change < 0.5 - EPSILON or change * price < (least - EPSILON) * equity:
             shares = held
         exposure = shares * price * leverage[name]
         share = exposure / equity - EPSILON

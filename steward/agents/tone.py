@@ -1,6 +1,7 @@
 """A word count that lets rules tell good news from bad. It knows nothing of meaning."""
 
 import re
+from collections.abc import Sequence
 
 _GOOD = re.compile(
     r"\b(beats?|tops?|surges?|soars?|jumps?|rall(?:y|ies)|upgrade[sd]?|raise[sd]|raising|lifts?"
@@ -20,3 +21,8 @@ def tone(text: str) -> int:
     """1 where good words outnumber bad ones, -1 the other way round, else 0."""
     balance = len(_GOOD.findall(text)) - len(_BAD.findall(text))
     return (balance > 0) - (balance < 0)
+
+
+def news_score(tones: Sequence[int]) -> float:
+    """The mean tone of one symbol's headlines, shrunk toward zero when they are few."""
+    return round(sum(tones) / (len(tones) + 1), 2)

@@ -7,7 +7,7 @@ from steward.core import arithmetic
 from steward.core.book import Book
 from steward.core.intents import Amendment, Ruling, Verdict
 from steward.core.limits import Limits
-from steward.core.plan import History, Plan, Stage, Trade, note
+from steward.core.plan import Adjustment, History, Plan, Stage, Trade, note
 from steward.core.prices import positive
 from steward.core.reasons import Reason
 from steward.core.stops import highest_stop
@@ -33,7 +33,7 @@ def amend(
                     atr = history[trade.symbol].atr
                     amended = _amend(step.trades[0], amendment, book, atr, limits)
                     step = replace(step, trades=()) + amended
-            result += step
+            result += step if step.trades else _without_stop_raises(step)
     return result
 
 
@@ -76,6 +76,16 @@ def _cut(trade: Trade, shares: int, reason: Reason, book: Book, limits: Limits) 
     return kept + note(
         book, trade.symbol, Stage.RISK_MANAGER, reason, trade.shares, trade.held + added
     )
+
+
+def _without_stop_raises(cancelled: Plan) -> Plan:
+    """A raised stop goes to the broker with its purchase, so with none it is not raised."""
+    kept = (a for a in cancelled.adjustments if not is_stop_raise(a))
+    return replace(cancelled, adjustments=tuple(kept))
+
+
+def is_stop_raise(adjustment: Adjustment) -> bool:
+    return adjustment.reason is Reason.RISK_AMENDED and adjustment.detail.startswith("stop ")
 
 
 def _ignored(trade: Trade, book: Book, what: str) -> Plan:

@@ -32,6 +32,14 @@ def worth_trading(change: int, price: float, equity: float, min_weight: float) -
     return change != 0 and abs(change) * price >= (min_weight - EPSILON) * equity
 
 
+def worth_selling(excess: float, lot: int, price: float, equity: float, min_weight: float) -> bool:
+    """Whether a holding that is `excess` shares too large, before any rounding, is trimmed.
+
+    Judged after rounding down, the least excess would sell a whole share or board lot.
+    """
+    return excess >= lot / 2 - EPSILON and excess * price >= (min_weight - EPSILON) * equity
+
+
 def within_cap(exposure: float, equity: float, cap: float) -> bool:
     """Whether an exposure, in money, is at most `cap` of equity on either side of zero."""
     return equity > 0 and abs(exposure) <= (cap + EPSILON) * equity

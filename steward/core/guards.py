@@ -1,4 +1,4 @@
-"""Optional rules on purchases, judged once, when the plan is made."""
+"""Rules on purchases that are judged once, when the plan is made. All but one are optional."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ class Circumstances:
     vix: float | None = None
     trades_today: int = 0
     hours_since_analysis: dict[str, float] = field(default_factory=dict)
+    sessions_since_stop_out: dict[str, int] = field(default_factory=dict)
+    """By symbol, as far back as the cooldown reaches. 0 is today."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,14 @@ class Candidate:
     trade: Trade
     history: History | None
     circumstances: Circumstances
+
+
+def cooled_down(c: Candidate, guards: Guards) -> Refusal | None:
+    since = c.circumstances.sessions_since_stop_out.get(c.trade.symbol)
+    if since is None or since > (guards.cooldown_days or 0):
+        return None
+    detail = f"session {since} of {guards.cooldown_days}" if since else "today"
+    return Refusal(Reason.COOLDOWN, detail)
 
 
 def no_adding(c: Candidate, guards: Guards) -> Refusal | None:
@@ -70,6 +80,7 @@ def sane_size(c: Candidate, guards: Guards) -> Refusal | None:
 
 
 GUARDS: tuple[Callable[[Candidate, Guards], Refusal | None], ...] = (
+    cooled_down,
     no_adding,
     enough_confidence,
     no_contradiction,

@@ -49,6 +49,8 @@ class Guards(Section):
 
     desk_defaults: bool = True
     """Let the panel desk turn on each guard that is not set here."""
+    cooldown_days: int | None = Field(None, ge=0, le=250)
+    """Refuse a stopped-out symbol for this many more sessions. That same day it always is."""
     no_adding: bool | None = None
     """Refuse to add to a holding."""
     min_confidence: float | None = Field(None, ge=0, le=1)

@@ -17,6 +17,7 @@ class Reason(StrEnum):
     RISK_BUDGET = "risk_budget", "cut to the size that risks one budget to its stop"
     SMALL_CHANGE = "small_change", "the change is too small to trade"
     BOARD_LOT = "board_lot", "one board lot is more than the target or the risk budget allows"
+    ONE_SHARE = "one_share", "one share is more than the target or the risk budget allows"
     NO_VOLATILITY = "no_volatility", "too little history for an ATR, so no stop can be set"
     BAD_TARGET = "bad_target", "the target is repeated or is not a weight"
     STOP_FLOOR = "stop_floor", "the stop was moved back to its least distance from the price"
@@ -38,7 +39,8 @@ class Reason(StrEnum):
     NET_EXPOSURE = "net_exposure", "net exposure would pass its cap"
     SHORT_SALE = "short_sale", "more shares would be sold than are held"
 
-    # The optional guards
+    # The guards
+    COOLDOWN = "cooldown", "the symbol was stopped out today, or within the cooldown"
     ALREADY_HELD = "already_held", "adding to a holding is switched off"
     LOW_CONFIDENCE = "low_confidence", "confidence is under the minimum"
     CONTRADICTION = "contradiction", "a major contradiction is unresolved"

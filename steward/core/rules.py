@@ -129,6 +129,8 @@ def net_exposure(p: Purchase) -> Refusal | None:
     # A pending hedge may never fill, so it makes no room for a purchase on the other side.
     same_side = (v for _, v in p.book.pending_exposures() if v * p.instrument.leverage > 0)
     exposure = sum(v for _, v in p.book.exposures()) + sum(same_side)
+    if exposure * p.instrument.leverage < 0:
+        return None  # It brings net exposure toward zero, even if not yet under the cap.
     return _over(exposure, p.limits.max_net_exposure, p.book, Reason.NET_EXPOSURE, "net")
 
 

@@ -17,6 +17,8 @@ from steward.core.stops import highest_stop
 # A price this many times above or below the last close is likelier a split that nobody announced
 # than a price, and the ATR says nothing about it.
 _MAX_JUMP = 1.8
+# Desks are shown weights to four places.
+_SHOWN_PRECISION = 0.0001
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,8 @@ class _Budget:
     distance: float
     too_tight: float | None
     """The stop that was asked for, where it had to be moved back."""
+    outgrown: bool
+    """The holding is far enough over the budget to be trimmed."""
 
 
 def size(
@@ -34,21 +38,32 @@ def size(
     history: Mapping[str, History],
     triggers: Triggers,
     limits: Limits,
+    shown: Mapping[str, float] | None = None,
 ) -> Plan:
-    """Each position is the smaller of its target weight and its risk budget."""
+    """Each position is the smaller of its target weight and its risk budget.
+
+    `shown` has the holdings' weights as the desk saw them, which may be minutes older than `book`.
+    """
     mentions = Counter(target.symbol for target in targets)
     plan = Plan()
     for target in targets:
-        if mentions[target.symbol] > 1 or not 0 <= target.weight <= 1:
-            held = book.shares.get(target.symbol, 0)
-            plan += note(book, target.symbol, Stage.SIZER, Reason.BAD_TARGET, held, held)
+        symbol = target.symbol
+        if mentions[symbol] > 1 or not 0 <= target.weight <= 1:
+            held = book.shares.get(symbol, 0)
+            plan += note(book, symbol, Stage.SIZER, Reason.BAD_TARGET, held, held)
         else:
-            plan += _size_one(target, book, history.get(target.symbol), triggers, limits)
+            seen = shown.get(symbol) if shown else None
+            plan += _size_one(target, seen, book, history.get(symbol), triggers, limits)
     return plan
 
 
 def _size_one(
-    target: Target, book: Book, history: History | None, triggers: Triggers, limits: Limits
+    target: Target,
+    shown: float | None,
+    book: Book,
+    history: History | None,
+    triggers: Triggers,
+    limits: Limits,
 ) -> Plan:
     symbol, held = target.symbol, book.shares.get(target.symbol, 0)
     confirmed = target.trigger in triggers.get(symbol, ())
@@ -61,10 +76,18 @@ def _size_one(
     wanted = _shares_wanted(target, book, equity, price, limits)
     atr = positive(history.atr) if history else None
     budget = _budget(target, book, equity, price, atr, limits) if atr else None
-    if wanted < held and (budget is None or wanted <= budget.shares):
-        if not arithmetic.worth_trading(wanted - held, price, equity, limits.min_trade_weight):
-            return note(book, symbol, Stage.SIZER, Reason.SMALL_CHANGE, wanted, held)
+    asked = _is_asked_for(wanted, target, shown, book, equity, price, limits)
+    # Under the exit policy, naming a holding that has outgrown its budget is no way to sell it.
+    may_trim = confirmed or not limits.exits_need_trigger
+    if asked and wanted < held and (budget is None or wanted <= budget.shares or not may_trim):
         return discretionary_sale(symbol, wanted, confirmed, book, history, limits, Stage.SIZER)
+    if budget and budget.outgrown and may_trim:
+        return _trim(target, wanted if wanted > budget.shares else held, budget, book, price)
+    tradable = arithmetic.worth_trading(wanted - held, price, equity, limits.min_trade_weight)
+    if tradable and not asked:
+        return _unsized(target, book, Reason.SMALL_CHANGE)
+    if wanted < held and (budget is None or wanted <= budget.shares):
+        return note(book, symbol, Stage.SIZER, Reason.SMALL_CHANGE, wanted, held)
     if budget is None:
         return _unsized(target, book, Reason.NO_VOLATILITY) if wanted > held else Plan()
     return _within_budget(target, wanted, budget, book, equity, price, limits)
@@ -80,9 +103,31 @@ def _shares_wanted(target: Target, book: Book, equity: float, price: float, limi
     return max(held, at_most // lot * lot)
 
 
+def _is_asked_for(
+    wanted: int,
+    target: Target,
+    shown: float | None,
+    book: Book,
+    equity: float,
+    price: float,
+    limits: Limits,
+) -> bool:
+    """Whether the desk meant the move to `wanted`, or rounding or a later price made it."""
+    held, lot = book.shares.get(target.symbol, 0), book.instrument(target.symbol).lot
+    if shown:
+        change = target.weight - shown if wanted > held else shown - target.weight
+        if change < max(limits.min_trade_weight, _SHOWN_PRECISION) - arithmetic.EPSILON:
+            return False
+    excess = held - target.weight * equity / price
+    return wanted > held or arithmetic.worth_selling(
+        excess, lot, price, equity, limits.min_trade_weight
+    )
+
+
 def _budget(
     target: Target, book: Book, equity: float, price: float, atr: float, limits: Limits
 ) -> _Budget:
+    held, lot = book.shares.get(target.symbol, 0), book.instrument(target.symbol).lot
     asked = positive(target.stop) or price - limits.stop_atr * atr
     allowed = min(asked, highest_stop(price, atr, limits))
     stop = max(allowed, book.stops.get(target.symbol, allowed))
@@ -90,8 +135,17 @@ def _budget(
     shares = arithmetic.shares_for_risk(limits.risk_per_position, equity, distance)
     # Stops only rise, so naming a wide one can rule out a top-up but is no way to force a sale.
     usual = arithmetic.shares_for_risk(limits.risk_per_position, equity, limits.stop_atr * atr)
-    shares = max(shares, min(usual, book.shares.get(target.symbol, 0)))
-    return _Budget(shares, stop, distance, asked if allowed < asked else None)
+    shares = max(shares, min(usual, held))
+    excess = held - limits.risk_per_position * equity / (limits.stop_atr * atr)
+    outgrown = arithmetic.worth_selling(excess, lot, price, equity, limits.min_trade_weight)
+    return _Budget(shares, stop, distance, asked if allowed < asked else None, outgrown)
+
+
+def _trim(target: Target, wanted: int, budget: _Budget, book: Book, price: float) -> Plan:
+    symbol, lot = target.symbol, book.instrument(target.symbol).lot
+    shares = budget.shares // lot * lot
+    sale = Trade(symbol, book.shares[symbol], shares, price, target=target)
+    return _cut_to_budget(symbol, wanted, shares, budget, book) + Plan((sale,))
 
 
 def _within_budget(
@@ -103,29 +157,35 @@ def _within_budget(
     price: float,
     limits: Limits,
 ) -> Plan:
+    """A purchase, or why there is none. It never sells."""
     symbol, held = target.symbol, book.shares.get(target.symbol, 0)
     lot, stop, distance = book.instrument(symbol).lot, budget.stop, budget.distance
     shares = wanted if wanted <= budget.shares else budget.shares // lot * lot
-    if lot > 1 and not held and not shares:
-        cost = lot * price
-        detail = f"a lot of {lot:,} shares costs {cost:,.0f}, {cost / equity:.1%} of equity"
+    if not held and not shares:
+        unit, cost = f"a lot of {lot:,} shares" if lot > 1 else "a share", lot * price
+        detail = f"{unit} costs {cost:,.0f}, {cost / equity:.1%} of equity"
         detail += f", and risks {lot * distance / equity:.2%}"
-        return _unsized(target, book, Reason.BOARD_LOT, detail)
+        return _unsized(target, book, Reason.BOARD_LOT if lot > 1 else Reason.ONE_SHARE, detail)
 
-    plan = Plan()
-    if shares < wanted:
-        detail = f"{wanted} -> {shares} shares at {distance:.2f} of risk each"
-        plan += note(book, symbol, Stage.SIZER, Reason.RISK_BUDGET, wanted, shares, detail)
     if not arithmetic.worth_trading(shares - held, price, equity, limits.min_trade_weight):
+        plan = _cut_to_budget(symbol, wanted, shares, budget, book)
         if shares != held:
-            return plan + note(book, symbol, Stage.SIZER, Reason.SMALL_CHANGE, shares, held)
-        return plan if held or wanted else _unsized(target, book, Reason.SMALL_CHANGE)
+            plan += note(book, symbol, Stage.SIZER, Reason.SMALL_CHANGE, shares, held)
+        return plan
     if shares < held:
-        return plan + Plan((Trade(symbol, held, shares, price, target=target),))
+        return _cut_to_budget(symbol, wanted, held, budget, book)
+    plan = _cut_to_budget(symbol, wanted, shares, budget, book)
     if budget.too_tight:
         detail = f"{budget.too_tight:.2f} -> {stop:.2f}"
         plan += note(book, symbol, Stage.SIZER, Reason.STOP_FLOOR, shares, shares, detail)
     return plan + Plan((Trade(symbol, held, shares, price, stop, distance, target=target),))
+
+
+def _cut_to_budget(symbol: str, wanted: int, shares: int, budget: _Budget, book: Book) -> Plan:
+    if shares >= wanted:
+        return Plan()
+    detail = f"{wanted} -> {shares} shares at {budget.distance:.2f} of risk each"
+    return note(book, symbol, Stage.SIZER, Reason.RISK_BUDGET, wanted, shares, detail)
 
 
 def _sane_price(symbol: str, book: Book, history: History | None) -> float | None:

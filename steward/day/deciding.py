@@ -35,7 +35,8 @@ def decide_morning(
     def screened(plan: Plan) -> Plan:
         return screen(plan, book, history, now.circumstances, limits, settings.active_guards)
 
-    sized = size(targets, book, history, _triggers(case, council, book), limits)
+    shown = {position.symbol: position.weight for position in case.portfolio.positions}
+    sized = size(targets, book, history, _triggers(case, council, book), limits, shown)
     cleared = screened(sized)
     report = council.ask(RISK_MANAGER, _risk_brief(case, cleared, book))
     ruling = report.as_ruling() if report else None

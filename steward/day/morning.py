@@ -8,7 +8,13 @@ from steward.day.deciding import decide_morning
 from steward.day.earlier_looks import hours_since_analysis
 from steward.day.gathering import gather
 from steward.day.health import Inquiry
-from steward.day.portfolio import agents_goals, histories, opening_days, portfolio
+from steward.day.portfolio import (
+    agents_goals,
+    histories,
+    opening_days,
+    portfolio,
+    sessions_since_stop_out,
+)
 from steward.day.sitting import NotReady, Sitting
 from steward.memory.layers import Layer
 from steward.memory.recall import earlier_ratings, in_force, last_summaries, recall
@@ -69,6 +75,9 @@ def _situation(sitting: Sitting, case: Case) -> Situation:
         book,
         histories(evidence.charts),
         circumstances=Circumstances(
-            vix.value if vix else None, len(agents_goals(sitting)), hours_since_analysis(sitting)
+            vix.value if vix else None,
+            len(agents_goals(sitting)),
+            hours_since_analysis(sitting),
+            sessions_since_stop_out(sitting),
         ),
     )

@@ -1,21 +1,22 @@
 """The account and its history, in the forms that agents and the core read."""
 
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 
 from sqlmodel import bindparam, col, select
 
 from steward.agents.case import Mandate, Portfolio, Position
 from steward.core.book import Book
 from steward.core.limits import Limits
-from steward.core.orders import Goal
+from steward.core.orders import Cause, Fill, Goal, Side
 from steward.core.plan import History
 from steward.day.sitting import Sitting
 from steward.market.indicators import Chart
 from steward.memory.records import Snapshot
-from steward.memory.tables import GoalRow
+from steward.memory.tables import FillRow, GoalRow
 
 _GOALS = select(col(GoalRow.goal)).where(GoalRow.day == bindparam("day"))
+_FILLS = select(col(FillRow.fill)).where(FillRow.day >= bindparam("day"))
 
 
 def mandate(limits: Limits) -> Mandate:
@@ -62,3 +63,26 @@ def agents_goals(sitting: Sitting) -> list[Goal]:
     """The trades that agents have decided so far today."""
     goals = sitting.journal.all(_GOALS, {"day": sitting.day})
     return [goal for goal in goals if goal.cause.is_agent]
+
+
+def trimmed_today(sitting: Sitting) -> tuple[str, ...]:
+    """The symbols of which an agent's sale has filled today, wholly or in part."""
+    sales = (fill for fill in _fills_since(sitting, sitting.day) if fill.side is Side.SELL)
+    return tuple(sorted({fill.symbol for fill in sales if fill.cause.is_agent}))
+
+
+def sessions_since_stop_out(sitting: Sitting) -> dict[str, int]:
+    """For each symbol that a stop sold today (0) or within the cooldown, the sessions since."""
+    calendar, today = sitting.calendar, sitting.day
+    first = today
+    for _ in range(sitting.settings.active_guards.cooldown_days or 0):
+        first = calendar.session_before(first).day
+    stopped = (fill for fill in _fills_since(sitting, first) if fill.cause is Cause.STOP)
+    last = {f.symbol: calendar.day_of(f.at) for f in sorted(stopped, key=lambda f: f.at)}
+    return {s: len(calendar.sessions(day + timedelta(1), today)) for s, day in last.items()}
+
+
+def _fills_since(sitting: Sitting, first: date) -> list[Fill]:
+    """By the day of the trade: one that was made while the daemon was down is journaled later."""
+    fills = sitting.journal.all(_FILLS, {"day": first})
+    return [fill for fill in fills if sitting.calendar.day_of(fill.at) >= first]

@@ -5,13 +5,13 @@ from sqlmodel import bindparam, col, or_, select
 from steward.agents.case import Position
 from steward.agents.roles.news import stories
 from steward.agents.roles.position_reviewer import HoldingUnderReview, ReviewBrief
-from steward.agents.tone import tone
+from steward.agents.tone import news_score, tone
 from steward.core.decision import Situation
-from steward.core.orders import Cause, Side
+from steward.core.orders import Cause
 from steward.day.deciding import decide_review
 from steward.day.gathering import adjusted_bars, read_news
 from steward.day.health import Inquiry
-from steward.day.portfolio import agents_goals, histories, opening_days, portfolio
+from steward.day.portfolio import histories, opening_days, portfolio, trimmed_today
 from steward.day.sitting import Sitting
 from steward.day.triggers import confirmed_triggers
 from steward.market.evidence import Headline
@@ -34,7 +34,7 @@ def review(sitting: Sitting) -> None:
         adjusted_bars(sitting.sources, sitting.calendar, sitting.day, held, inquiry) if held else {}
     )
     charts = {symbol: chart(symbol, series) for symbol, series in bars.items()}
-    trimmed = tuple(g.symbol for g in agents_goals(sitting) if g.side is Side.SELL)
+    trimmed = trimmed_today(sitting)
     brief = sitting.once(ReviewBrief, lambda: _brief(sitting, charts, trimmed, inquiry))
     sitting.record_health(inquiry.health)
 
@@ -109,6 +109,6 @@ def _opinions(
     latest = {(row.role, row.symbol): row for row in sorted(about, key=lambda row: row.id)}
     said = [(row.role, row.opinion) for row in latest.values()]
     for symbol in held:
-        mood = sum(tone(headline.text) for headline in headlines if symbol in headline.symbols)
-        said.append(("news", Opinion(symbol, max(-1, min(1, mood)), "headlines")))
+        tones = [tone(headline.text) for headline in headlines if symbol in headline.symbols]
+        said.append(("news", Opinion(symbol, news_score(tones), "headlines")))
     return said

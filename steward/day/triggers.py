@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 
+from steward.agents.desks.catalogue import ROLES
+from steward.agents.votes import side_of
 from steward.core.intents import Trigger
 from steward.market.indicators import Chart
-from steward.memory.records import MARKET, Opinion
+from steward.memory.records import MARKET, Opinion, Stance
 
 _BY_ROLE = {"news": Trigger.BAD_NEWS, "earnings": Trigger.BAD_EARNINGS}
+_DECIDING = frozenset(name for name, role in ROLES.items() if role.decides)
 
 
 def confirmed_triggers(
@@ -16,12 +19,17 @@ def confirmed_triggers(
     price_target: float | None,
     opinions: Iterable[tuple[str, Opinion]],
 ) -> tuple[Trigger, ...]:
-    """`opinions` are today's and those still in force, each with the role that gave it."""
+    """`opinions` are today's and those still in force, each with the role that gave it.
+
+    A score too weak to take a side confirms nothing, nor does a role that decides on the sale.
+    """
     found = set()
     for role, opinion in opinions:
-        if opinion.score < 0 and opinion.symbol == symbol:
+        if role in _DECIDING or side_of(opinion.score) is not Stance.BEARISH:
+            continue
+        if opinion.symbol == symbol:
             found.add(_BY_ROLE.get(role, Trigger.DOWNGRADE))
-        elif opinion.score < 0 and opinion.symbol == MARKET and role == "macro":
+        elif opinion.symbol == MARKET and role == "macro":
             found.add(Trigger.RISK_OFF)
     if (
         price

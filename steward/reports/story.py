@@ -61,6 +61,7 @@ _REFUSALS = frozenset(
         Reason.NO_TRIGGER,
         Reason.NO_VOLATILITY,
         Reason.NOT_IN_UNIVERSE,
+        Reason.ONE_SHARE,
         Reason.RISK_REJECTED,
         Reason.RISK_UNAVAILABLE,
     }

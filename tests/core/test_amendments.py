@@ -44,3 +44,12 @@ def test_a_ruling_can_only_shrink_a_purchase_and_never_touches_a_sale(ruling, sh
 def test_an_amended_stop_only_rises_and_keeps_its_floor(asked, stop):
     trade = ruled(amended(stop=asked)).trades[0]
     assert (trade.stop, trade.shares) == (stop, 120)
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_a_cancelled_top_up_reports_no_raised_stop(apart):
+    both = [Amendment("AAA", 0.02, 97)]
+    changes = [Amendment("AAA", stop=97), Amendment("AAA", 0.02)] if apart else both
+    plan = ruled(Ruling(Verdict.AMEND, amendments=tuple(changes)))
+    assert (resulting(plan), plan.stops) == ({"BBB": 0}, ())
+    assert [(a.weight_after, a.detail) for a in plan.adjustments] == [(0.02, "")]

@@ -65,9 +65,34 @@ def order_tickets(plan, account):
     return [action.ticket for _, action in actions if isinstance(action, Place)]
 
 
-@settings(max_examples=300)
-@given(targets, rulings, holdings, atrs, st.sampled_from([99.0, 100.0, 100.9]))
-def test_no_targets_and_no_ruling_get_an_order_past_a_limit(wanted, ruling, held, atr, later):
+def test_no_targets_and_no_ruling_get_an_order_past_a_limit():
+    seen = Counter()
+
+    @settings(max_examples=300, derandomize=True)
+    @given(targets, rulings, holdings, atrs, st.sampled_from([99.0, 100.0, 100.9]))
+    def check(wanted, ruling, held, atr, later):
+        seen.update(orders_within_limits(wanted, ruling, held, atr, later))
+
+    check()
+    # Limits that nothing came near would hold whatever the rules did.
+    assert seen["order"] >= 100
+    assert seen.keys() >= {"top-up", "hedge", "near name", "near sector", "near net", "near risk"}
+
+
+@given(
+    st.sampled_from(["AAA", "UUU", "OIL", "INV"]),
+    st.floats(0.01, 0.19),
+    atrs.filter(lambda atr: atr < 50),
+)
+def test_a_target_within_every_limit_becomes_an_order(symbol, weight, atr):
+    assert "order" in orders_within_limits(
+        [Target(symbol, weight)], Ruling(Verdict.APPROVE), {}, atr, 100.0
+    )
+
+
+def orders_within_limits(wanted, ruling, held, atr, later):
+    """Checks every order that the plan leads to, and says what kinds there were."""
+    seen = []
     account = book(held)
     plan = screened(size(wanted, account, history(atr), {}, LIMITS), account, atr)
     plan = screened(amend(plan, ruling, account, history(atr), LIMITS), account, atr)
@@ -88,6 +113,17 @@ def test_no_targets_and_no_ruling_get_an_order_past_a_limit(wanted, ruling, held
         assert about.leverage < 0 or sum(exposure.values()) <= 90_000.01
         assert shares * max(float(ticket.limit - ticket.stop), 2 * atr) <= 500.01
         assert ticket.stop >= (90 if ticket.symbol in held else 0.0001)
+        kinds = {
+            "order": True,
+            "top-up": ticket.symbol in held,
+            "hedge": about.leverage < 0,
+            "near name": abs(exposure[ticket.symbol]) > 18_000,
+            "near sector": sum(sector) > 36_000,
+            "near net": sum(exposure.values()) > 81_000,
+            "near risk": shares * 2 * atr > 450,
+        }
+        seen += [kind for kind, present in kinds.items() if present]
+    return seen
 
 
 @given(targets, st.none() | rulings, holdings, atrs)

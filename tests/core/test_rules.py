@@ -55,6 +55,16 @@ def test_a_purchase_may_reach_a_limit_and_not_pass_it(reason, account, symbol, m
     assert buying(account, symbol, most + 1) == reason
 
 
+def test_past_the_cap_on_net_exposure_only_a_purchase_that_lowers_it_passes():
+    long = book(NEARLY_FULL | {"OIL": 150})
+    assert (buying(long, "INV"), buying(long, "OIL")) == (None, "net_exposure")
+    short = book({"BEAR": 320})
+    assert buying(short, "OIL") is None
+    tight = Limits(max_net_exposure=0.05)
+    overshoot = clear("id", buy("BEAR", 60, 100, 96), book({"AAA": 100}), tight)
+    assert overshoot.reason == "net_exposure"
+
+
 @pytest.mark.parametrize(
     ("reason", "changes"),
     [

@@ -71,3 +71,19 @@ def test_a_guard_is_off_until_set_and_never_blocks_a_sale(guard, reason, passing
 
     assert outcome(guard, **passing) == outcome({}, **failing) == (["OIL", "AAA"], [])
     assert outcome(guard, **failing) == (["OIL"], [reason])
+
+
+@pytest.mark.parametrize(
+    ("cooldown", "since", "refused"),
+    [(None, 0, True), (0, 0, True), (None, 1, False), (2, 2, True), (2, 3, False)],
+)
+def test_a_stopped_out_symbol_waits_out_the_day_and_the_cooldown(cooldown, since, refused):
+    plan = screened(
+        SALE,
+        purchase(),
+        purchase("BBB"),
+        guards={"cooldown_days": cooldown},
+        sessions_since_stop_out={"AAA": since, "OIL": since},
+    )
+    assert list(resulting(plan)) == (["OIL", "BBB"] if refused else ["OIL", "AAA", "BBB"])
+    assert reasons(plan) == ["cooldown"] * refused

@@ -1,10 +1,12 @@
 import math
+from itertools import product
 
 import pytest
 
+from steward.core.instruments import Instrument
 from steward.core.intents import Target, Trigger
 from steward.core.limits import Limits
-from steward.core.plan import StopMove
+from steward.core.plan import History, StopMove
 from steward.core.prices import Price
 from steward.core.sizer import size
 from tests.support.books import LIMITS, book, history, reasons, resulting
@@ -116,3 +118,67 @@ def test_under_the_exit_policy_a_confirmed_sale_goes():
 def test_the_exit_policy_is_off_by_default_but_the_sale_is_marked():
     (trade,) = sized(Target("AAA", 0), book({"AAA": 100})).trades
     assert not trade.confirmed
+
+
+def at_price(price, held, weight, lot=1, atr_fraction=0.005, limits=LIMITS, shown=None):
+    account = book(
+        {"X": held} if held else {},
+        instruments={"X": Instrument("X", lot=lot)},
+        prices={"X": Price(price, price)},
+        stops={},
+    )
+    bars = {"X": History(price, price * atr_fraction)}
+    return size([Target("X", weight)], account, bars, {}, limits, {"X": shown})
+
+
+@pytest.mark.parametrize(
+    ("price", "held", "lot"), [(955.36, 6, 1), (7_013.7, 1, 1), (61.27, 100, 100), (540.9, 10, 1)]
+)
+@pytest.mark.parametrize("places", [2, 3, 4])
+def test_asking_for_the_weight_held_sells_nothing_however_it_is_rounded(price, held, lot, places):
+    weight = math.floor(held * price / 100_000 * 10**places) / 10**places
+    if places == 2:
+        weight = round(held * price / 100_000, 2)
+    assert not at_price(price, held, weight, lot).trades
+
+
+@pytest.mark.parametrize(("price", "held", "lot"), [(1.37, 9_000, 1), (955, 12, 1), (20, 700, 100)])
+def test_asking_for_the_weight_shown_trades_nothing_after_the_price_moves(price, held, lot):
+    shown = round(held * price / 100_000, 4)
+    policies = LIMITS, Limits(min_trade_weight=0), POLICY
+    for move, limits in product([0.8, 0.999, 1, 1.001, 1.25], policies):
+        plan = at_price(price * move, held, shown, lot, limits=limits, shown=shown)
+        assert (plan.trades, plan.stops) == ((), ())
+
+
+def test_a_price_move_never_turns_more_into_a_sale_or_less_into_a_purchase():
+    assert not at_price(125, 100, 0.11, shown=0.1).trades
+    assert not at_price(75, 100, 0.09, shown=0.1).trades
+    assert resulting(at_price(100, 100, 0.09, shown=0.1)) == {"X": 90}
+    assert resulting(at_price(100, 100, 0.11, shown=0.1)) == {"X": 108}
+
+
+def test_a_dear_share_or_a_lot_is_still_sold_when_the_desk_asks():
+    assert resulting(at_price(1_000, 6, 0.05, shown=0.06)) == {"X": 5}
+    assert resulting(at_price(50, 200, 0.05, lot=100, shown=0.1)) == {"X": 100}
+
+
+def test_a_holding_just_over_its_budget_loses_no_whole_lot():
+    assert not at_price(50, 200, 0.15, lot=100, atr_fraction=0.0251).trades
+    assert resulting(at_price(50, 200, 0.15, lot=100, atr_fraction=0.04)) == {"X": 100}
+
+
+@pytest.mark.parametrize(
+    ("weight", "reason"), [(0.2, "risk_budget"), (0.08, "no_trigger"), (0.03, "no_trigger")]
+)
+def test_under_the_exit_policy_the_risk_budget_sells_nothing_without_a_trigger(weight, reason):
+    plan = sized(Target("AAA", weight), book({"AAA": 120}), atr=4, limits=POLICY)
+    assert (plan.trades, reasons(plan)) == ((), [reason])
+    assert bool(plan.stops) == (reason == "no_trigger")
+
+
+@pytest.mark.parametrize(("weight", "atr_fraction"), [(0.065, 0.005), (0.2, 0.04)])
+def test_a_share_dearer_than_the_target_or_the_budget_is_called_that(weight, atr_fraction):
+    (said,) = at_price(9_000, 0, weight, atr_fraction=atr_fraction).adjustments
+    assert said.reason == "one_share"
+    assert said.detail.startswith("a share costs 9,000, 9.0% of equity")

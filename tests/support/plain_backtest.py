@@ -89,8 +89,12 @@ class PlainBacktest:
             return held
         if "sizer" not in self.on:
             return shares
+        exact = self.weight * equity / price
         if atr is not None:
-            shares = min(shares, int(0.005 * equity / (2 * atr)))
+            exact = min(exact, 0.005 * equity / (2 * atr))
+        shares = int(exact)
+        if shares < held and held - exact < max(0.5, 0.005 * equity / price):
+            return held
         return shares if abs(shares - held) * price >= 0.005 * equity else held
 
     def breaks_a_cap(self, symbol, targets, price, equity):

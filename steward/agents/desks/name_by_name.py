@@ -7,8 +7,9 @@ from steward.agents.case import Case, Position
 from steward.agents.council import Council
 from steward.agents.desks.finding import Conclusion, Finding
 from steward.agents.desks.settings import DeskSettings
-from steward.agents.votes import signals
+from steward.agents.votes import side_of, signals
 from steward.core.intents import Target, Trigger
+from steward.memory.records import Stance
 
 Examine = Callable[[Case, Council, DeskSettings, str], Finding]
 
@@ -72,7 +73,7 @@ def _target(finding: Finding, case: Case) -> Target | None:
 
 def _trigger(finding: Finding, case: Case) -> Trigger:
     """What the core can confirm: the most bearish vote, else a broken trend."""
-    against = {r: s for r, s in signals(finding.votes).items() if s < 0}
+    against = {r: s for r, s in signals(finding.votes).items() if side_of(s) is Stance.BEARISH}
     if against:
         return _TRIGGERS.get(min(against, key=against.__getitem__), Trigger.DOWNGRADE)
     below = (case.evidence.charts[finding.symbol].vs_sma50 or 0) < 0

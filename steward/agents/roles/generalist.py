@@ -18,6 +18,7 @@ from steward.agents.roles.portfolio_manager import (
     outside_mandate,
 )
 from steward.agents.roles.technical import TECHNICAL, TechnicalBrief, technical_brief
+from steward.core.intents import Trigger
 from steward.memory.layers import Memory
 from steward.memory.records import Opinion
 
@@ -82,7 +83,15 @@ def decide_alone(
         brief.earnings,
         brief.memory,
     )
-    return GeneralistReport(**dict(PORTFOLIO_MANAGER.rule(advised)))
+    report = PORTFOLIO_MANAGER.rule(advised)
+    if not brief.portfolio.mandate.exits_need_trigger:
+        return GeneralistReport(**dict(report))
+    # No analyst can confirm a downgrade here, but code can confirm the chart that it rests on.
+    trend = {"trigger": Trigger.BELOW_TREND}
+    targets = [
+        t.model_copy(update=trend) if t.trigger is Trigger.DOWNGRADE else t for t in report.targets
+    ]
+    return GeneralistReport(summary=report.summary, targets=targets)
 
 
 def _objection(brief: GeneralistBrief, item: object) -> str | None:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from steward.agents.case import Case
 from steward.agents.role import Item, Report, Role, Tier, unrequested
-from steward.agents.tone import tone
+from steward.agents.tone import news_score, tone
 from steward.market.evidence import Headline
 from steward.memory.layers import NewsChange
 from steward.memory.records import Opinion
@@ -108,7 +108,7 @@ def _count_words(brief: NewsBrief) -> NewsReport:
             by_symbol[symbol].append((mood, story.text))
     items = []
     for symbol, heard in sorted(by_symbol.items()):
-        score = round(sum(mood for mood, _ in heard) / (len(heard) + 1), 2)
+        score = news_score([mood for mood, _ in heard])
         example = max(heard, key=lambda entry: entry[0] * score)[1]
         items.append(NewsItem(symbol=symbol, score=score, summary=example))
     return NewsReport(

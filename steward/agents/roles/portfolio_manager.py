@@ -134,7 +134,7 @@ def _equal_weights(brief: ManagerBrief) -> ManagerReport:
 
     A holding stays until its votes sum below zero. Free places go to the highest sums from 0.4 up,
     within the sector cap. Leveraged and inverse funds are not bought. With no macro report,
-    holdings keep their weights.
+    a holding that stays gets no target, unless it has grown past the cap for a name.
     """
     mandate, votes = brief.portfolio.mandate, _evidence_by_symbol(brief)
     exposure = brief.macro.suggested_exposure if brief.macro else _EXPOSURE_WITHOUT_MACRO
@@ -153,9 +153,10 @@ def _equal_weights(brief: ManagerBrief) -> ManagerReport:
         if fits and new and sectors.total() < _NAMES and score.get(c.symbol, 0) >= _ENTRY_SCORE:
             bought.append(c.symbol)
             sectors[c.sector] += 1
-    weights = dict.fromkeys(sold, 0.0) | dict.fromkeys(kept + bought, round(part, 4))
+    resized, cap = dict.fromkeys(kept, round(part, 4)), mandate.max_name_weight
     if brief.macro is None:
-        weights |= {s: min(brief.portfolio.weight(s), mandate.max_name_weight) for s in kept}
+        resized = {symbol: cap for symbol in kept if brief.portfolio.weight(symbol) > cap}
+    weights = dict.fromkeys(sold, 0.0) | resized | dict.fromkeys(bought, round(part, 4))
     return ManagerReport(
         summary=f"Keep {len(kept)}, buy {len(bought)}, sell {len(sold)}, at {part:.1%} a name.",
         targets=[_allocation(symbol, weight, votes[symbol]) for symbol, weight in weights.items()],

@@ -20,6 +20,7 @@ shares_for_weight = compiled(arithmetic.shares_for_weight)
 risk_per_share = compiled(arithmetic.risk_per_share)
 shares_for_risk = compiled(arithmetic.shares_for_risk)
 worth_trading = compiled(arithmetic.worth_trading)
+worth_selling = compiled(arithmetic.worth_selling)
 within_cap = compiled(arithmetic.within_cap)
 breaker_trips = compiled(arithmetic.breaker_trips)
 
@@ -69,12 +70,18 @@ def sized(held: int, equity: float, price: float, atr: float, rules: Rules) -> i
     shares = shares_for_weight(rules.weight, equity, price)
     if shares >= held and (rules.sizer or rules.stops) and not atr > 0:
         return held
-    if rules.sizer and atr > 0:
+    if not rules.sizer:
+        return shares
+    unrounded = rules.weight * equity / price
+    if atr > 0:
         distance = risk_per_share(price, price - rules.stop_atr * atr, atr, rules.stop_atr)
         shares = min(shares, shares_for_risk(rules.risk_per_position, equity, distance))
-    if rules.sizer and not worth_trading(shares - held, price, equity, rules.min_trade_weight):
-        return held
-    return shares
+        unrounded = min(unrounded, rules.risk_per_position * equity / distance)
+    if shares < held:
+        worth = worth_selling(held - unrounded, 1, price, equity, rules.min_trade_weight)
+    else:
+        worth = worth_trading(shares - held, price, equity, rules.min_trade_weight)
+    return shares if worth else held
 
 
 @compiled

@@ -89,9 +89,9 @@ def test_the_earnings_rule_reads_growth_and_guidance(growth, text, stance):
     assert EARNINGS.rule(brief).stance == stance
 
 
-def managed(charts, held=(), sector=lambda symbol: symbol):
+def managed(charts, held=(), sector=lambda symbol: symbol, weight=0.05):
     candidates = tuple(Candidate(c.symbol, "", sector(c.symbol), 1, 100, 0.02, 2) for c in charts)
-    positions = tuple(Position(symbol, sector(symbol), 0.05, 100, 0, 90) for symbol in held)
+    positions = tuple(Position(symbol, sector(symbol), weight, 100, 0, 90) for symbol in held)
     technical = TechnicalReport(assessments=[assess(chart) for chart in charts])
     book = replace(EMPTY, positions=positions)
     brief = ManagerBrief(DAY, book, candidates, technical, None, None, (), Memory())
@@ -104,7 +104,8 @@ def test_the_manager_rule_sells_a_broken_trend_and_leaves_an_unrated_holding_alo
 
 
 def test_without_a_macro_report_the_manager_rule_resizes_nothing():
-    assert managed([trending("UP", 0.2)], held=["UP"]) == {"UP": 0.05}
+    assert managed([trending("UP", 0.2)], held=["UP"]) == {}
+    assert managed([trending("UP", 0.2)], held=["UP"], weight=0.25) == {"UP": 0.2}
 
 
 def test_the_manager_rule_takes_the_ten_best_within_the_sector_cap():
