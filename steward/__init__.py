@@ -4,4 +4,4 @@ The public Python API is `steward.research` and `steward.errors.InputError`. Eve
 internal, and may change in any release.
 """
 
-__version__ = "1.0.0"
+__version__ = "1.1.0.dev0"

@@ -30,7 +30,7 @@ class JournalMinutes:
 
     def recall(self, question: Question[Any, R]) -> R | None:
         row = self._earlier.get((question.role.name, question.subject))
-        if row is None or row.brief_hash != document(question.brief).hash:
+        if row is None or not self._journal.holds(row.brief_hash, question.brief):
             return None
         return question.role.report_type.model_validate(row.report)
 

@@ -144,7 +144,11 @@ def _print_playback(played: "Playback", as_json: bool) -> None:
     console.print(f"{played.days_changed} of the days came out differently:", style="red")
     for each in played.mismatches[: 4 * _SHOWN]:
         console.print(plain(f"  {each.date} {each.step}: {each.detail}"))
-    console.print("Either the code or the record has changed since. --json lists every difference.")
+    if unexplained := len({each.date for each in played.mismatches if not each.corrections}):
+        console.print(f"On {unexplained} of them, either the code or the record has changed since.")
+    if corrected := played.days_changed - unexplained:
+        console.print(f"On {corrected} of them, corrected rules account for every difference.")
+    console.print("--json lists every difference.")
 
 
 def _print_run(run: "Run", home: Path, as_json: bool, every_day: bool = False) -> None:

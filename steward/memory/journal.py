@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast, overload
 
+from pydantic import ValidationError
 from sqlalchemy import URL, event
 from sqlalchemy.exc import DatabaseError
 from sqlmodel import Session, SQLModel, create_engine, select
@@ -108,6 +109,16 @@ class Journal:
             raise InputError(f"{self.path} lacks document {document_hash}. Restore a backup.")
         value: T = adapter(kind).validate_json(zlib.decompress(body))  # type: ignore[arg-type]
         return value
+
+    def holds(self, document_hash: str, value: Any) -> bool:
+        """Whether that document reads as `value`, with defaults for the fields added since."""
+        wanted = document(value).hash
+        if wanted == document_hash:
+            return True
+        try:
+            return document(self.load(document_hash, type(value))).hash == wanted
+        except ValidationError:
+            return False
 
     def state(self, key: str) -> str | None:
         return self.first(select(StateRow.value).where(StateRow.key == key))

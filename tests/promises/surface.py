@@ -156,13 +156,12 @@ def _anonymous(entry):
 
 
 if __name__ == "__main__":
-    archive = HERE / f"home-{__version__}.tar.xz"
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         if "--home" in sys.argv:
             _write_home()
-            with tarfile.open(archive, "w:xz") as files:
+            with tarfile.open(HERE / f"home-{__version__}.tar.xz", "w:xz") as files:
                 files.add(".", filter=_anonymous)
         else:
-            unpack(archive, scratch)
+            unpack(max(HERE.glob("home-*.tar.xz")), scratch)
         old = set(PINNED.read_text().splitlines()) if PINNED.exists() else set()
         PINNED.write_text("\n".join(sorted(old | current())) + "\n")

@@ -15,7 +15,6 @@ from steward.agents.roles.position_reviewer import ReviewBrief
 from steward.core.decision import Decision, Situation
 from steward.day.deciding import decide_morning, decide_review
 from steward.day.settings import DaySettings
-from steward.memory.journal import document
 from steward.memory.records import MindKind
 from steward.memory.tables import CallRow
 from steward.replay.engine.recording import Given, RecordedStep
@@ -105,4 +104,4 @@ def conduct(
 def same_call(step: RecordedStep, question: Question[Any, Any]) -> CallRow | None:
     """The recorded call that put this very question."""
     call = step.calls.get((question.role.name, question.subject))
-    return call if call and call.brief_hash == document(question.brief).hash else None
+    return call if call and step.journal.holds(call.brief_hash, question.brief) else None

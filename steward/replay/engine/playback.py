@@ -6,14 +6,22 @@ from dataclasses import dataclass, fields
 from datetime import date
 from typing import Any
 
+from pydantic import ValidationError
+
+from steward import __version__
 from steward.agents.mind import Answer, Question, RuleMind
 from steward.agents.models.reading import read_reply
 from steward.agents.models.reply import Reply
 from steward.agents.models.request import build_request
 from steward.agents.prompts import Prompts
+from steward.agents.role import Report
+from steward.agents.roles.portfolio_manager import ManagerReport
+from steward.agents.roles.risk_manager import RISK_MANAGER
 from steward.core.decision import Decision
 from steward.memory.columns import adapter
 from steward.memory.records import MindKind, Outcome, Step
+from steward.memory.tables import CallRow
+from steward.replay.engine.corrections import Correction, corrections_behind
 from steward.replay.engine.hearing import Heard, Hearing, conduct, same_call
 from steward.replay.engine.recording import RecordedStep, Recording
 from steward.replay.engine.replaying import Progress
@@ -24,6 +32,10 @@ class Mismatch:
     date: date
     step: Step
     detail: str
+    version: str = ""
+    """The version that recorded the step."""
+    corrections: tuple[str, ...] = ()
+    """The rules corrected since then that account for it. Empty where it is unexplained."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +65,7 @@ def play_back(
         for step in recording.steps(day):
             if roles and not any(role in roles for role, _ in step.calls):
                 continue
-            mismatches += [Mismatch(day, step.step, detail) for detail in _differences(step)]
+            mismatches += _mismatches(step)
             decisions += step.decision is not None
             calls += len(step.calls)
             failures += sum(call.outcome is Outcome.FAILED for call in step.calls.values())
@@ -63,16 +75,47 @@ def play_back(
     return Playback(wanted[0], wanted[-1], *counts, tuple(mismatches))
 
 
-def _differences(step: RecordedStep) -> Iterator[str]:
+def _mismatches(step: RecordedStep) -> Iterator[Mismatch]:
     hearing = Hearing(lambda question: (_again(step, question), None), {})
-    decision = conduct(step.given, step.situation, step.settings, hearing)
-    yield from filter(None, (_fault(step, heard) for heard in hearing.heard))
-    if decision and step.decision:
-        now, then = (
-            adapter(Decision).dump_python(d, mode="json") for d in (decision, step.decision)
-        )
-        if parts := [part.name for part in fields(Decision) if now[part.name] != then[part.name]]:
-            yield f"the decision differs in its {', '.join(parts)}"
+    now, then = conduct(step.given, step.situation, step.settings, hearing), step.decision
+    parts = _differing_parts(then, now) if then and now else []
+    corrections: tuple[Correction, ...] = ()
+    if parts and then and now and step.situation:
+        corrections = corrections_behind(then, now, step.situation.book, step.version)
+    for heard in hearing.heard:
+        if fault := _fault(step, heard):
+            yield _mismatch(step, fault, corrections if _follows(step, heard) else ())
+    if parts:
+        yield _mismatch(step, f"the decision differs in its {', '.join(parts)}", corrections)
+
+
+def _differing_parts(*decisions: Decision) -> list[str]:
+    then, now = (adapter(Decision).dump_python(each, mode="json") for each in decisions)
+    return [part.name for part in fields(Decision) if now[part.name] != then[part.name]]
+
+
+def _follows(step: RecordedStep, heard: Heard) -> bool:
+    """Whether a correction of the decision reaches this call too.
+
+    The Risk Manager is shown the plan. The manager's rule is code, and may be what was corrected.
+    """
+    call = same_call(step, heard.question)
+    if call is None:
+        return heard.role == RISK_MANAGER.name
+    recorded = _recorded_report(call, heard)
+    if call.mind is not MindKind.RULE or not isinstance(recorded, ManagerReport):
+        return False
+    return step.decision is not None and tuple(recorded.as_targets()) == step.decision.targets
+
+
+def _mismatch(step: RecordedStep, detail: str, corrections: tuple[Correction, ...]) -> Mismatch:
+    rules = tuple(f"since {each.fixed_in}, {each.rule}" for each in corrections)
+    if rules:
+        detail += f". Recorded by {step.version}, and a corrected rule now decides otherwise: "
+        detail += "; ".join(rules)
+    elif step.version != __version__:
+        detail += f". Recorded by {step.version}; no rule corrected by {__version__} explains it"
+    return Mismatch(step.day, step.step, detail, step.version, rules)
 
 
 def _again(step: RecordedStep, question: Question[Any, Any]) -> Answer[Any]:
@@ -95,6 +138,15 @@ def _fault(step: RecordedStep, heard: Heard) -> str | None:
     if heard.answer.outcome is not call.outcome:
         return f"{who} {heard.answer.outcome}, where the record has {call.outcome}"
     report = heard.answer.report
-    if report and report.model_dump(mode="json") != call.report:
+    if report and report != _recorded_report(call, heard):
         return f"the report of {who} differs"
     return None
+
+
+def _recorded_report(call: CallRow, heard: Heard) -> Report | None:
+    """In today's form, with defaults for the fields added since. None if it has no such form."""
+    kind: type[Report] = heard.question.role.report_type
+    try:
+        return kind.model_validate(call.report)
+    except ValidationError:
+        return None

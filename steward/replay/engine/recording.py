@@ -44,6 +44,9 @@ class RecordedStep:
     given: Given
     calls: dict[tuple[str, str], CallRow]
     """By role and subject. Of a question that was put again after a failure, the last call."""
+    version: str
+    """Of the program that ran the step."""
+    journal: Journal
     situation: Situation | None = None
     decision: Decision | None = None
 
@@ -88,22 +91,25 @@ class Recording:
         if last is None:
             return None
         # A step that was resumed after its work was done may have had other settings by then.
-        starts = select(StepRow.settings_hash).where(
+        starts = select(StepRow).where(
             StepRow.day == day,
             StepRow.step == step,
             StepRow.status == StepStatus.STARTED,
             StepRow.at <= last.at,
         )
-        settings = journal.first(starts.order_by(col(StepRow.id).desc()))
+        start = journal.first(starts.order_by(col(StepRow.id).desc()))
         given = self._given(day, step, calls.values())
         situation = recorded_input(journal, day, step, Situation) if decided else None
-        if settings is None or given is None or (decided and situation is None):
+        if start is None or given is None or (decided and situation is None):
             raise InputError(
                 f"The record lacks the inputs of the {step} step of {day}. Restore a backup, or "
                 "choose other dates."
             )
         decision = decided.decision if decided else None
-        return RecordedStep(day, step, self._settings(settings), given, calls, situation, decision)
+        settings = self._settings(start.settings_hash)
+        return RecordedStep(
+            day, step, settings, given, calls, start.version, journal, situation, decision
+        )
 
     def _given(self, day: date, step: Step, calls: Iterable[CallRow]) -> Given | None:
         if step is Step.PREMARKET:
