@@ -101,3 +101,28 @@ def test_a_trim_that_never_filled_does_not_use_up_the_days_one(tmp_path, sellabl
     home = days(tmp_path, 1, market(tmp_path / "data", 5), mind=mind, settings=settings)
     assert ((0, Side.SELL, Cause.REVIEWER) in fills(home)) == sellable
     assert refused(home, Reason.ALREADY_TRIMMED) == refusals
+
+
+def test_under_the_exit_policy_the_single_desks_rule_still_sells_a_broken_trend(tmp_path):
+    settings = {"desk": "single", "limits": {"exits_need_trigger": True}}
+    mind = Scripted(
+        generalist=lambda q, report: (
+            report if q.brief.portfolio.positions else asking(lambda _: 0.05)(q, report)
+        )
+    )
+    home = days(tmp_path, 2, market(tmp_path / "data", drift=-0.001), mind=mind, settings=settings)
+    assert fills(home) == [(0, Side.BUY, Cause.MANAGER), (1, Side.SELL, Cause.MANAGER)]
+
+
+@pytest.mark.parametrize(("routine", "confirmed"), [(0, True), (6, False)])
+def test_one_bad_headline_among_many_is_not_bad_news_in_a_review(tmp_path, routine, confirmed):
+    data, mind = tmp_path / "data", Scripted()
+    (data / "news").mkdir(parents=True)
+    market(data / "bars")
+    texts = ["AAA delays a launch", *(f"AAA opens shop number {n}" for n in range(routine))]
+    rows = [f"2025-01-15T11:0{n}:00-05:00,AAA,{text}" for n, text in enumerate(texts)]
+    (data / "news" / "wire.csv").write_text("\n".join(["time,symbol,headline", *rows]))
+    days(tmp_path, 1, data, mind=mind)
+    brief = mind.briefs("position_reviewer")[0]
+    assert len(brief.headlines) == len(texts)
+    assert (Trigger.BAD_NEWS in brief.holdings[0].confirmed_triggers) == confirmed
