@@ -13,6 +13,7 @@ from steward.scheduler.simulation import open_data, simulate
 from tests.support.checker import check_home
 
 FIRST, LAST = date(2024, 1, 2), date(2024, 1, 9)
+DIVIDEND = 0.05
 A_PURCHASE = "id = (select min(id) from fills)"
 
 
@@ -48,6 +49,10 @@ def finished(tmp_path_factory):
     write_market(
         folder / "data", seed=1, first=FIRST, last=LAST, stocks=4, crash=False, documents=False
     )
+    for path in (folder / "data" / "bars").iterdir():
+        header, *rows, last = path.read_text().splitlines()
+        lines = [f"{header},dividend", *(f"{row},0" for row in rows), f"{last},{DIVIDEND}"]
+        path.write_text("\n".join(lines))
     home = Home(folder / "home")
     home.create()
     simulate(home, open_data(folder / "data", home.settings.market), FIRST, LAST, 1)
@@ -58,15 +63,34 @@ def test_a_true_record_passes(finished):
     checked = check_home(finished / "home", finished / "data")
     assert checked["closes"] == 6
     assert checked["purchases"] > 0
+    assert checked["dividends"] > 0
+
+
+def doctor(finished, home, statement):
+    shutil.copy(finished / "home" / "journal.db", home)
+    with closing(sqlite3.connect(home / "journal.db")) as journal, journal:
+        triggers = journal.execute("select name from sqlite_master where type = 'trigger'")
+        for (name,) in triggers.fetchall():
+            journal.execute(f"drop trigger {name}")
+        journal.execute(statement)
 
 
 @pytest.mark.parametrize("finding", DOCTORED)
 def test_a_doctored_record_fails(finished, tmp_path, finding):
-    shutil.copy(finished / "home" / "journal.db", tmp_path)
-    with closing(sqlite3.connect(tmp_path / "journal.db")) as journal, journal:
-        triggers = journal.execute("select name from sqlite_master where type = 'trigger'")
-        for (name,) in triggers.fetchall():
-            journal.execute(f"drop trigger {name}")
-        journal.execute(DOCTORED[finding])
+    doctor(finished, tmp_path, DOCTORED[finding])
     with pytest.raises(AssertionError, match=finding):
+        check_home(tmp_path, finished / "data")
+
+
+def test_a_stop_may_fall_by_a_dividend_and_not_a_cent_more(finished, tmp_path):
+    def lower_by(amount):
+        before = """(select snapshot ->> '$.positions[0].stop_price' from closes
+            order by id desc limit 1 offset 1)"""
+        lowered = f"printf('%.2f', {before} - {amount})"
+        doctor(finished, tmp_path, last_close("positions[0].stop_price", lowered))
+
+    lower_by(DIVIDEND)
+    check_home(tmp_path, finished / "data")
+    lower_by(DIVIDEND + 0.01)
+    with pytest.raises(AssertionError, match="stop fell"):
         check_home(tmp_path, finished / "data")

@@ -10,7 +10,7 @@ import zlib
 from collections import Counter, defaultdict
 from contextlib import closing
 from datetime import UTC, date, datetime
-from decimal import Decimal
+from decimal import ROUND_FLOOR, Decimal
 from fractions import Fraction
 from pathlib import Path
 
@@ -129,6 +129,9 @@ class _Audit:
                 self.checked["splits"] += 1
             if bar.dividend:
                 self.cash += (held * Decimal(str(bar.dividend))).quantize(CENT)
+                # The stop may follow the price down, by the dividend rounded up to a whole cent.
+                lowered = Decimal(str(self.stops.get(symbol, 0))) - Decimal(str(bar.dividend))
+                self.stops[symbol] = float(lowered.quantize(CENT, ROUND_FLOOR))
                 self.checked["dividends"] += 1
         self.shares = {symbol: held for symbol, held in self.shares.items() if held}
 
