@@ -39,6 +39,10 @@ class Book:
     market_open: bool = True
     halted: bool = False
     paused: bool = False
+    doubt: str | None = None
+    """How the broker's replies disagree with the journal or with one another."""
+    set_apart: frozenset[str] = frozenset()
+    """Holdings with no price or no agreed count. They count at their last known price."""
 
     def instrument(self, symbol: str) -> Instrument:
         """A holding from outside the universe counts too, in the shared unknown sector."""

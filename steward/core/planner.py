@@ -15,14 +15,14 @@ from steward.core.orders import Goal, Kind, Order, Side, Status, Ticket
 from steward.core.prices import Price, round_down, round_up
 from steward.core.reasons import Reason
 from steward.core.rules import Refusal, judge_purchase
-from steward.core.standing import Standing
+from steward.core.standing import Rejection, Standing
 
 # Brokers cancel a standing order after 90 days.
 _RENEW_WITHIN = timedelta(days=7)
 # Purchases wait this long for the sales before them; after that the cash rule alone decides.
 _SALES_FIRST = timedelta(seconds=60)
-# Overnight, a stop refused this often will be refused again, and is tried only now and then.
-_HOPELESS, _CLOSED_RETRY = 5, timedelta(minutes=10)
+# Overnight or in a holding that is set apart, an order refused this often will be refused again.
+_HOPELESS, _HOPELESS_RETRY = 5, timedelta(minutes=10)
 # Where the price is already under a stop and nothing can be sold, the stop goes this far below it.
 _UNDER_THE_MARKET = 0.995
 # Refusals that waiting for the deadline would not cure.
@@ -41,11 +41,15 @@ _FINAL = frozenset(
 @dataclass(frozen=True, slots=True)
 class Place:
     ticket: Ticket
+    replaces: Order | None = None
+    """A stop that the broker exchanges for this one, with no moment between them."""
 
 
 @dataclass(frozen=True, slots=True)
 class Cancel:
     order: Order
+    why: str
+    """The owner is told this, if the order is theirs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +92,8 @@ def plan_orders(
 
 
 def _next(s: Standing, book: Book, c: Conditions, sales_pending: bool) -> list[Action]:
+    if s.left_to_owner or s.untradable:
+        return _withdraw(s)
     price = book.prices.get(s.symbol)
     if book.market_open and _is_through_its_stop(s, price) and not s.is_liquidating:
         return [Liquidate()]
@@ -102,17 +108,41 @@ def _next(s: Standing, book: Book, c: Conditions, sales_pending: bool) -> list[A
     return _sell(s, s.goal, book, c)
 
 
+def _withdraw(s: Standing) -> list[Action]:
+    """Send nothing more. A holding that cannot be traded keeps whatever stop it has."""
+    reason = Reason.LOCKED if s.left_to_owner else Reason.NOT_TRADABLE
+    ours = [o for o in (s.orders if s.left_to_owner else s.working) if o.client_id not in s.foreign]
+    return [*([Finish(Refusal(reason))] if s.goal else []), *_cancel(ours, reason.meaning)]
+
+
+def owners_orders_in_the_way(s: Standing) -> list[Order]:
+    """Someone else's order is left alone unless it keeps shares from having a stop."""
+    if s.disputed or s.covered >= s.held:
+        return []
+    reserving = s.free < s.held - s.covered
+    opposing = s.stop_refused is not None and s.stop_refused.opposed
+    resting = (
+        o for o in s.working if o.client_id in s.foreign and o.ticket.kind is not Kind.MARKET
+    )
+    return [o for o in resting if (opposing if o.ticket.side is Side.BUY else reserving)]
+
+
 def _tend_working_orders(s: Standing, book: Book, c: Conditions) -> list[Action]:
-    """Cancel what is stale, and cover whatever a working sale leaves over."""
-    stale = [o for o in s.working if o.status is Status.WORKING and _is_stale(o, s, book, c)]
-    blocked = s.has_unknown_order or any(order.ticket.side is Side.BUY for order in s.working)
-    return [*map(Cancel, stale), *([] if blocked else _protect(s, book, c))]
+    """Cancel what is stale or in the way, and cover whatever a working sale leaves over."""
+    ours = [order for order in s.working if order.client_id not in s.foreign]
+    theirs = [order for order in s.working if order.client_id in s.foreign]
+    actions = _cancel([o for o in ours if _is_stale(o, s, book, c)], "it has not filled")
+    if s.goal and not ours and _is_overdue(s.goal, c):
+        actions.append(Finish(_obstacle(s, book, c) or Refusal(Reason.DEADLINE)))
+    elif s.goal and not _obstacle(s, book, c) and not (s.is_buying and book.doubt):
+        actions += _cancel(theirs, f"Steward has to {s.goal.side} that symbol")
+    else:
+        actions += _cancel(owners_orders_in_the_way(s), "it keeps shares from having a stop")
+    blocked = s.has_unknown_order or any(order.ticket.side is Side.BUY for order in ours)
+    return [*actions, *([] if blocked else _protect(s, book, c))]
 
 
 def _is_stale(order: Order, s: Standing, book: Book, c: Conditions) -> bool:
-    if order.client_id in s.foreign:
-        # Someone else's order is left alone unless it stands in the way of a goal or a stop.
-        return s.goal is not None or s.covered < s.held
     if order.client_id not in s.goal_orders or s.goal is None or not book.market_open:
         return True
     old = (c.now - order.submitted_at).total_seconds() >= c.execution.reprice_seconds
@@ -139,7 +169,7 @@ def _buy(s: Standing, goal: Goal, book: Book, c: Conditions, sales_pending: bool
         # The broker calls a purchase beside a stop a wash trade, so the stops come off first.
         if any(stop.status is Status.CANCELLING for stop in s.stops):
             return _cover(s, s.free, book, c)  # One cancel is slow, and may take all day.
-        return _cancel(s.stops) if s.stops else [Place(ticket)]
+        return _cancel(s.stops, "it blocks a purchase") if s.stops else [Place(ticket)]
     return _protect(s, book, c) or ([Place(ticket)] if s.covered >= s.held else [])
 
 
@@ -177,7 +207,8 @@ def _sell(s: Standing, goal: Goal, book: Book, c: Conditions) -> list[Action]:
         return _protect(s, book, c)
     if s.free < shares:
         # Shares that are already free do not wait for a cancel, which can take all day.
-        return _cancel(s.stops) or ([Place(replace(ticket, shares=s.free))] if s.free else [])
+        free: list[Action] = [Place(replace(ticket, shares=s.free))] if s.free else []
+        return _cancel(s.stops, "its shares are being sold") or free
     return [Place(ticket), *_cover(s, s.free - shares, book, c)]
 
 
@@ -203,24 +234,49 @@ def _obstacle(s: Standing, book: Book, c: Conditions) -> Refusal | None:
     last_chance = s.is_liquidating and _is_through_its_stop(s, book.prices.get(s.symbol))
     if not book.market_open or (c.closing and not last_chance):
         return Refusal(Reason.MARKET_CLOSED)
-    if s.refused and (c.now - s.refused.at).total_seconds() < c.execution.retry_seconds:
+    if (s.set_apart or s.has_lost_order) and not s.is_liquidating:
+        return Refusal(Reason.SET_APART)
+    if s.refused and _is_resting(s.refused, s.set_apart, c):
         return Refusal(Reason.BROKER_REFUSED, s.refused.message)
     return None
 
 
+def _is_resting(refused: Rejection, unpromising: bool, c: Conditions) -> bool:
+    hopeless = unpromising and refused.times >= _HOPELESS
+    pause = _HOPELESS_RETRY if hopeless else timedelta(seconds=c.execution.retry_seconds)
+    return c.now - refused.at < pause
+
+
 def _protect(s: Standing, book: Book, c: Conditions) -> list[Action]:
-    """Leave every share under one current stop."""
-    if s.reserved > s.held and not s.disputed:
-        return _cancel(s.stops)
-    wrong = [order for order in s.stops if _is_outdated(order, s, book, c)]
-    return [*_cancel([*wrong, *s.orphans]), *_cover(s, s.free, book, c)]
+    """Leave every share under one current stop. While the count is in doubt, stops stay."""
+    if s.disputed:
+        return _cover(s, s.free, book, c)
+    if s.reserved > s.held:
+        return _cancel(s.stops, "it is for more shares than are held")
+    moves = [_move(order, s, book, c) for order in s.stops if _is_outdated(order, s, book, c)]
+    return [*moves, *_cancel(s.orphans, "its entry has ended"), *_cover(s, s.free, book, c)]
+
+
+def _move(order: Order, s: Standing, book: Book, c: Conditions) -> Action:
+    """By replacing it where the broker allows, so that no crash leaves the shares without it."""
+    stop = _placeable_stop(s, book)
+    # A successor that kept its predecessor's expiry is renewed the other way.
+    not_renewed = not s.is_misplaced(order) and c.now - order.submitted_at < _RENEW_WITHIN
+    if order.broker_id in s.irreplaceable or not_renewed:
+        return Cancel(order, f"the stop belongs at {stop}")
+    stop = stop if s.is_misplaced(order) else order.ticket.stop
+    return Place(Ticket(s.symbol, Side.SELL, Kind.STOP, order.remaining, stop=stop), order)
 
 
 def _cover(s: Standing, shares: int, book: Book, c: Conditions) -> list[Action]:
-    hopeless = not book.market_open and s.stop_refused and s.stop_refused.times >= _HOPELESS
-    pause = _CLOSED_RETRY if hopeless else timedelta(seconds=c.execution.retry_seconds)
-    stop = _placeable_stop(s, book)
-    if shares <= 0 or stop is None or (s.stop_refused and c.now - s.stop_refused.at < pause):
+    stop, refused = _placeable_stop(s, book), s.stop_refused
+    cured = refused and refused.opposed and refused.times == 1 and not s.working
+    unpromising = s.set_apart or not book.market_open
+    if (
+        shares <= 0
+        or stop is None
+        or (refused and not cured and _is_resting(refused, unpromising, c))
+    ):
         return []
     return [Place(Ticket(s.symbol, Side.SELL, Kind.STOP, shares, stop=stop))]
 
@@ -234,12 +290,14 @@ def _placeable_stop(s: Standing, book: Book) -> Decimal | None:
 
 
 def _is_outdated(order: Order, s: Standing, book: Book, c: Conditions) -> bool:
-    if s.stop is None or order.ticket.stop is None or order.filled:
+    stop = order.ticket.stop
+    if s.stop is None or stop is None or order.filled or order.status is not Status.WORKING:
         return False
+    if stop > s.stop and s.is_misplaced(order):
+        return True  # It is in the prices of before a split or a dividend, and cannot wait.
     expiring = order.expires_at is not None and order.expires_at - c.now < _RENEW_WITHIN
-    too_low = order.ticket.stop < s.stop == _placeable_stop(s, book)
-    # A stop above the desired one is in the terms of before a split. It cannot wait.
-    return order.ticket.stop > s.stop or ((too_low or expiring) and not c.closing)
+    too_low = stop < s.stop == _placeable_stop(s, book) and not s.set_apart
+    return (too_low or expiring) and not c.closing
 
 
 def _is_through_its_stop(s: Standing, price: Price | None) -> bool:
@@ -253,8 +311,8 @@ def _is_overdue(goal: Goal, c: Conditions) -> bool:
     return goal.deadline is not None and c.now >= goal.deadline
 
 
-def _cancel(orders: Sequence[Order]) -> list[Action]:
-    return [Cancel(order) for order in orders if order.status in (Status.WORKING, Status.HELD)]
+def _cancel(orders: Sequence[Order], why: str) -> list[Action]:
+    return [Cancel(o, why) for o in orders if o.status in (Status.WORKING, Status.HELD)]
 
 
 def _pending(ticket: Ticket) -> Pending:

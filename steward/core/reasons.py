@@ -23,11 +23,12 @@ class Reason(StrEnum):
     STOP_FLOOR = "stop_floor", "the stop was moved back to its least distance from the price"
 
     # The blocking rules
-    BAD_ACCOUNT = "bad_account", "cash, equity or the value of a holding is unknown"
+    BAD_ACCOUNT = "bad_account", "cash, equity or the value of a holding is unknown or in doubt"
     HALTED = "halted", "the breaker has halted trading for the day"
     DAILY_LOSS = "daily_loss", "the day's loss is at or past the limit"
     PAUSED = "paused", "entries are paused"
     LOCKED = "locked", "the symbol is locked"
+    SET_APART = "set_apart", "the symbol has no price, or its shares or an order are in doubt"
     MARKET_CLOSED = "market_closed", "the market is closed"
     NOT_IN_UNIVERSE = "not_in_universe", "the symbol is not in the universe"
     NOT_TRADABLE = "not_tradable", "the broker does not trade the symbol"

@@ -55,6 +55,8 @@ class Purchase:
 
 def known_account(p: Purchase) -> Refusal | None:
     book = p.book
+    if book.doubt:
+        return Refusal(Reason.BAD_ACCOUNT, book.doubt)
     figures = [math.nan if book.cash is None else book.cash, *(v for _, v in book.exposures())]
     if positive(book.equity) and positive(book.previous_equity) and math.isfinite(sum(figures)):
         return None
@@ -78,6 +80,10 @@ def not_paused(p: Purchase) -> Refusal | None:
 
 def not_locked(p: Purchase) -> Refusal | None:
     return Refusal(Reason.LOCKED) if p.instrument.symbol in p.book.locked else None
+
+
+def not_set_apart(p: Purchase) -> Refusal | None:
+    return Refusal(Reason.SET_APART) if p.instrument.symbol in p.book.set_apart else None
 
 
 def market_open(p: Purchase) -> Refusal | None:
@@ -140,6 +146,7 @@ RULES: tuple[Callable[[Purchase], Refusal | None], ...] = (
     no_daily_loss,
     not_paused,
     not_locked,
+    not_set_apart,
     market_open,
     in_universe,
     tradable,

@@ -1,7 +1,7 @@
 """One symbol as the order planner sees it: what is wanted, what is held and what is open."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
@@ -16,15 +16,20 @@ class Rejection:
     message: str
     times: int = 1
     """How many in a row."""
+    opposed: bool = False
+    """An order on the other side of the symbol was in the way."""
+
+    def after(self, earlier: "Rejection | None") -> "Rejection":
+        return replace(self, times=earlier.times + 1) if earlier else self
 
 
 @dataclass(frozen=True)
 class Standing:
     symbol: str
     held: int = 0
-    """The smaller of the journal's count and the broker's, so that no sale can go short."""
+    """The shares that are certainly there, so that no sale can go short."""
     disputed: bool = False
-    """The two counts differ, as they can for some seconds after a fill."""
+    """The broker does not confirm the journal's count, as for some seconds after a fill."""
     unsellable: int = 0
     stop: Decimal | None = None
     """The desired stop."""
@@ -39,6 +44,16 @@ class Standing:
     refused: Rejection | None = None
     stop_refused: Rejection | None = None
     stops_block_buying: bool = False
+    restated_at: datetime | None = None
+    """When a split, spin-off or dividend last changed what its prices mean."""
+    irreplaceable: Collection[str] = ()
+    """The broker's ids of stops that it would not replace."""
+    has_lost_order: bool = False
+    """One that the broker has not shown for a while. It is not among `orders`."""
+    set_apart: bool = False
+    """It has no price, or a count that no recent fill explains."""
+    untradable: bool = False
+    left_to_owner: bool = False
 
     @property
     def is_buying(self) -> bool:
@@ -62,8 +77,28 @@ class Standing:
     @cached_property
     def is_settled(self) -> bool:
         """Nothing is wanted, and every share is under the desired stop."""
-        current = all(order.ticket.stop == self.stop for order in self.stops)
+        if self.left_to_owner or self.untradable:
+            ours = (o for o in self.orders if o.client_id not in self.foreign)
+            return self.goal is None and not (self.left_to_owner and any(ours))
+        current = not any(self.is_misplaced(order) for order in self.stops)
         return self.goal is None and current and self.covered == self.held and not self.is_moving
+
+    def is_misplaced(self, order: Order) -> bool:
+        """A stop under the desired one, or above it and in the prices of before a restatement."""
+        if self.stop is None or order.ticket.stop is None or order.ticket.stop == self.stop:
+            return False
+        return order.ticket.stop < self.stop or self._predates_restatement(order)
+
+    def _predates_restatement(self, order: Order) -> bool:
+        return self.restated_at is not None and order.submitted_at < self.restated_at
+
+    @property
+    def whole_stop(self) -> Decimal | None:
+        """The lowest stop at the broker, if those that stand there cover exactly the holding."""
+        working = [order for order in self.stops if order.status is Status.WORKING]
+        if self.covered != self.held or any(map(self._predates_restatement, working)):
+            return None
+        return min((order.ticket.stop for order in working if order.ticket.stop), default=None)
 
     @cached_property
     def working(self) -> list[Order]:
@@ -73,7 +108,9 @@ class Standing:
     @cached_property
     def stops(self) -> list[Order]:
         """Stops that reserve shares, including those being cancelled."""
-        return [o for o in self.orders if _is_stop(o) and o.status is not Status.HELD]
+        stops = [o for o in self.orders if _is_stop(o) and o.status is not Status.HELD]
+        replaced = {o.replaces for o in stops if o.replaces and o.status is not Status.UNKNOWN}
+        return [order for order in stops if order.broker_id not in replaced]
 
     @property
     def orphans(self) -> list[Order]:
@@ -98,6 +135,8 @@ class Standing:
 def reserved_shares(orders: Sequence[Order], foreign: Collection[str]) -> int:
     """Shares that one symbol's open sales have a claim on. A bracket's two exits share theirs."""
     sales = [o for o in orders if o.ticket.side is Side.SELL and o.status is not Status.HELD]
+    replaced = {order.replaces for order in sales if order.replaces}
+    sales = [order for order in sales if order.broker_id not in replaced]
     theirs = [order for order in sales if order.client_id in foreign]
     shared = {
         target.client_id: min(target.remaining, stop.remaining)

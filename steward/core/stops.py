@@ -1,10 +1,19 @@
 """Stops only rise, and keep their distance from the price."""
 
+from decimal import Decimal
+
 from steward.core.book import Book
 from steward.core.limits import Limits
 from steward.core.plan import History, Plan, Stage, StopMove, note
 from steward.core.prices import positive, round_down
 from steward.core.reasons import Reason
+
+# Shares that arrive without a stop get one this far under the price, until a review raises it.
+_FIRST_STOP_DISTANCE = 0.08
+
+
+def first_stop(price: float) -> Decimal:
+    return round_down(price * (1 - _FIRST_STOP_DISTANCE))
 
 
 def highest_stop(price: float, atr: float, limits: Limits) -> float:

@@ -8,7 +8,7 @@ from steward.agents.roles.evening import EVENING, EveningBrief, Mover, TradeResu
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS
 from steward.day.grading import Result, grade_trades, results, score_opinions
 from steward.day.health import Inquiry
-from steward.day.premarket import announce_splits
+from steward.day.premarket import announce_actions
 from steward.day.sitting import NotReady, Sitting
 from steward.market.bars import Bar, Bars
 from steward.market.evidence import CASH_RATE_SERIES
@@ -34,7 +34,7 @@ def close(sitting: Sitting) -> None:
 
 def evening(sitting: Sitting) -> None:
     journal, day, inquiry = sitting.journal, sitting.day, Inquiry(sitting.clock)
-    announce_splits(sitting, sitting.calendar.session_after(day).day, inquiry)
+    announce_actions(sitting, sitting.calendar.session_after(day).day, inquiry)
     last_marked = journal.first(select(func.max(BarsRow.day))) or day - timedelta(1)
     missed = sitting.calendar.sessions(last_marked + timedelta(1), day)[-_MOST_MISSED:]
     days = [day]  # Newest first, so days[n] is n sessions back.

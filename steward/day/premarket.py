@@ -1,10 +1,11 @@
-"""Before the open: splits that take effect today, and filings that nobody has read yet."""
+"""Before the open: today's corporate actions, and filings that nobody has read yet."""
 
 from datetime import date, datetime, timedelta
 
-from sqlmodel import select
+from sqlmodel import col, select
 
 from steward.agents.roles.earnings import EARNINGS, EarningsBrief
+from steward.core.corporate_actions import ActionKind
 from steward.core.instruments import Instrument
 from steward.day.health import Inquiry
 from steward.day.sitting import Sitting
@@ -12,7 +13,7 @@ from steward.market.calendar import Calendar
 from steward.market.evidence import Filing
 from steward.market.sources import CompanySource, split_ratios
 from steward.memory.records import Outcome
-from steward.memory.tables import CallRow, SplitRow
+from steward.memory.tables import CallRow, CorporateActionRow, SplitRow
 
 # A filing whose analysis failed is tried again each morning until it is this old.
 _FILING_LIFE = timedelta(days=10)
@@ -21,29 +22,35 @@ _PATIENCE = timedelta(minutes=15)
 
 def premarket(sitting: Sitting) -> None:
     inquiry = Inquiry(sitting.clock)
-    announce_splits(sitting, sitting.day, inquiry)
+    announce_actions(sitting, sitting.day, inquiry)
     if companies := sitting.sources.companies:
         _read_filings(sitting, companies, inquiry)
     sitting.record_health(inquiry.health)
 
 
-def announce_splits(sitting: Sitting, ex_date: date, inquiry: Inquiry) -> None:
-    """Tell the order writer, which never waits for a source, of splits among the holdings."""
-    source = sitting.sources.bars
-    known = sitting.journal.all(select(SplitRow.symbol).where(SplitRow.day == ex_date))
-    held = [symbol for symbol in sitting.view().book.shares if symbol not in known]
+def announce_actions(sitting: Sitting, ex_date: date, inquiry: Inquiry) -> None:
+    """Tell the order writer, which never waits for a source, of the holdings' corporate actions."""
+    source, journal, held = sitting.sources.bars, sitting.journal, list(sitting.view().book.shares)
     found = inquiry.ask("splits", lambda: source.corporate_actions(held, ex_date)) if held else None
-    ratios = split_ratios(found or ())
-    if not ratios:
+    if not found:
         return
+    split = journal.all(select(SplitRow.symbol).where(SplitRow.day == ex_date))
+    told = journal.all(
+        select(col(CorporateActionRow.action)).where(CorporateActionRow.day == ex_date)
+    )
+    ratios = {s: ratio for s, ratio in split_ratios(found).items() if s not in split}
+    others = [a for a in found if a.kind is not ActionKind.SPLIT and a not in told]
+    repriced = sorted({*ratios, *(a.symbol for a in others if a.kind is ActionKind.SPIN_OFF)})
     previous = sitting.calendar.session_before(ex_date).day
-    bars = inquiry.ask("prices", lambda: source.bars(list(ratios), previous, 1)) or {}
-    now = sitting.clock.now()
-    sitting.journal.add(
+    bars = inquiry.ask("prices", lambda: source.bars(repriced, previous, 1)) if repriced else None
+    closes = sitting.view().book.marks | {s: b.bar(-1).close for s, b in (bars or {}).items()}
+    when = {"day": ex_date, "at": sitting.clock.now()}
+    journal.add(
+        *(SplitRow(**when, symbol=s, ratio=r, previous_close=closes[s]) for s, r in ratios.items()),
         *(
-            SplitRow(day=ex_date, at=now, symbol=s, ratio=ratios[s], previous_close=b.bar(-1).close)
-            for s, b in bars.items()
-        )
+            CorporateActionRow(**when, symbol=a.symbol, action=a, previous_close=closes[a.symbol])
+            for a in others
+        ),
     )
 
 

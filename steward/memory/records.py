@@ -108,10 +108,10 @@ class PendingSplit:
 
     day: date
     ratio: float
-    false_loss: float
-    """The equity that seems to vanish on that day as a result."""
     shares: int = 0
     """Those held when it took effect."""
+    price: float | None = None
+    """What a new share was worth then."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +124,10 @@ class Holding:
     """When it was opened or last split. A stop decided before then is about other prices."""
     split_on: date | None = None
     pending_split: PendingSplit | None = None
+    restated_at: datetime | None = None
+    """When a split, a spin-off or a dividend last changed its stop."""
+    short: int = 0
+    """Shares that the owner has sold short."""
 
     @property
     def shares(self) -> int:
@@ -155,7 +159,7 @@ class PositionState:
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """The account at one tick: the broker's figures, or our own sum where those are in doubt."""
+    """The account at one tick, by our own sum. It equals the broker's unless there is doubt."""
 
     at: datetime
     cash: Decimal | None

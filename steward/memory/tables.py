@@ -235,6 +235,7 @@ class CorporateActionRow(Row, table=True):
     __tablename__ = "corporate_actions"
     symbol: str
     action: CorporateAction = as_json(CorporateAction)
+    previous_close: float | None = None
 
 
 class BreakerRow(Row, table=True):

@@ -1,11 +1,10 @@
 """The desired book's open goals, and how far each has got."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 from sqlmodel import col, select
 
-from steward.core.book import Book
 from steward.core.orders import Cause, Fill, Goal, Side
 from steward.core.plan import Stage
 from steward.core.reasons import Reason
@@ -31,9 +30,12 @@ class Goals:
         self._outbox = outbox
         self.open: dict[str, Progress] = {}
         self._own: set[str] = set()
-        self.book: Book | None = None
+        self.equity: float | None = None
         """The latest, to say in weights what giving up a goal cost."""
+        self._stopped_out: dict[str, date] = {}
         with journal.batch():
+            for filled in journal.all(select(FillRow).where(FillRow.day == outbox.today())):
+                self.note_fill(filled.fill)
             newest = select(GoalRow).order_by(col(GoalRow.id).desc())
             last = journal.first(newest)
             self.last_read = (last.id or 0) if last else 0
@@ -72,6 +74,8 @@ class Goals:
 
     def note_fill(self, fill: Fill) -> None:
         progress = self.open.get(fill.symbol)
+        if fill.cause is Cause.STOP:
+            self._stopped_out[fill.symbol] = self._outbox.day_of(fill.at)
         if progress and fill.goal_key == progress.goal.key:
             progress.filled += fill.shares
         elif progress and fill.cause is Cause.STOP and progress.goal.side is Side.BUY:
@@ -81,16 +85,23 @@ class Goals:
         progress = self.open.get(symbol)
         if progress is None or progress.goal.key != goal_key:
             return
-        if "wash trade" in rejection.message.lower() and not progress.stops_block_buying:
+        if rejection.opposed and not progress.stops_block_buying:
             progress.stops_block_buying = True
         else:
-            progress.refused = rejection
+            progress.refused = rejection.after(progress.refused)
+
+    def refused(self) -> list[str]:
+        return [symbol for symbol, progress in self.open.items() if progress.refused]
 
     def end(self, symbol: str, refusal: Refusal | None) -> None:
         self._record_end(self.open.pop(symbol), refusal)
 
     def _take(self, progress: Progress) -> None:
         symbol = progress.goal.symbol
+        if progress.goal.side is Side.BUY and self._stopped_out.get(symbol) == self._outbox.today():
+            # The step that decided on it had not yet seen the stop fill.
+            self._record_end(progress, Refusal(Reason.STOPPED_OUT))
+            return
         if current := self.open.get(symbol):
             if current.goal.deadline is None:
                 self._record_end(progress, Refusal(Reason.SUPERSEDED, "it is being liquidated"))
@@ -107,8 +118,7 @@ class Goals:
         if refusal is None:
             return
         reached = goal.held + (progress.filled if goal.side is Side.BUY else -progress.filled)
-        equity = self.book.equity if self.book else None
-        per_share = goal.price / equity if goal.price and equity else 0.0
+        per_share = goal.price / self.equity if goal.price and self.equity else 0.0
         self._outbox.stage(
             AdjustmentRow(
                 **when,

@@ -8,13 +8,21 @@ from sqlmodel import col, select
 
 from steward.memory.journal import Journal
 from steward.memory.records import EventKind
-from steward.memory.tables import CommandRow, EventRow, GoalRow, Row, SplitRow, StopRow
+from steward.memory.tables import (
+    CommandRow,
+    CorporateActionRow,
+    EventRow,
+    GoalRow,
+    Row,
+    SplitRow,
+    StopRow,
+)
 
 T = TypeVar("T", bound=Row)
 
-# Stops and splits are safe to apply twice, so after a restart the recent ones are read again.
+# Stops and announcements are safe to apply twice, so a restart reads the recent ones again.
 _LOOK_BACK = timedelta(days=30)
-_TABLES: tuple[type[Row], ...] = (GoalRow, StopRow, SplitRow, CommandRow)
+_TABLES: tuple[type[Row], ...] = (GoalRow, StopRow, SplitRow, CorporateActionRow, CommandRow)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +30,7 @@ class Mail:
     goals: list[GoalRow] = field(default_factory=list)
     stops: list[StopRow] = field(default_factory=list)
     splits: list[SplitRow] = field(default_factory=list)
+    corporate_actions: list[CorporateActionRow] = field(default_factory=list)
     commands: list[CommandRow] = field(default_factory=list)
 
 
@@ -47,6 +56,7 @@ class Inbox:
                 self._new(GoalRow, newest[GoalRow], date.min),
                 self._new(StopRow, newest[StopRow], self._since),
                 self._new(SplitRow, newest[SplitRow], self._since),
+                self._new(CorporateActionRow, newest[CorporateActionRow], self._since),
                 self._new(CommandRow, newest[CommandRow], date.min),
             )
         self._read.update(newest.items())

@@ -1,6 +1,7 @@
 """The order writer's way into the journal, which never keeps a stop from going out."""
 
-from datetime import date
+from collections.abc import Callable
+from datetime import date, datetime
 from typing import Any
 
 import structlog
@@ -27,10 +28,15 @@ class Outbox:
         today = self.today()
         said = journal.all(select(EventRow.key).where(EventRow.day == today))
         self._said = {(today, key) for key in said}
+        self._state: Callable[[], SQLModel] | None = None
+        self._state_changed = False
         self.failure: str | None = None
 
     def today(self) -> date:
         return self._calendar.day_of(self._clock.now())
+
+    def day_of(self, moment: datetime) -> date:
+        return self._calendar.day_of(moment)
 
     def when(self) -> dict[str, Any]:
         """The `day` and `at` of a row made now."""
@@ -39,6 +45,14 @@ class Outbox:
 
     def stage(self, *rows: SQLModel) -> None:
         self._rows.extend(rows)
+
+    def add_to_each_write(self, state: Callable[[], SQLModel]) -> None:
+        """For state that must never be stored apart from the rows that changed it."""
+        self._state = state
+
+    def write_soon(self) -> None:
+        """That state has changed, perhaps with no row."""
+        self._state_changed = True
 
     def event(
         self,
@@ -66,13 +80,13 @@ class Outbox:
 
         After a failure nothing is tried until `retry`, so a locked file costs one wait a tick.
         """
-        if self.failure is None and (self._rows or also):
+        if self.failure is None and (self._rows or also or self._state_changed):
             try:
-                self._journal.add(*self._rows, *also)
+                self._journal.add(*self._rows, *also, *([self._state()] if self._state else []))
             except JournalUnavailable as error:
                 self.fail(error)
             else:
-                self._rows = []
+                self._rows, self._state_changed = [], False
         return self.failure is None
 
     def fail(self, error: JournalUnavailable) -> None:

@@ -1,19 +1,22 @@
-"""Joins the broker's report with the writer's own records, into what the core reads."""
+"""Joins the broker's replies with the writer's own records, into what the core reads."""
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from decimal import Decimal
 
-from steward.broker.protocol import Account, Position
 from steward.core.book import Book, Pending
 from steward.core.instruments import Instrument
-from steward.core.orders import Cause, Side, Status
+from steward.core.orders import Cause, Order, Side, Status
 from steward.core.prices import Price, positive
-from steward.core.standing import Rejection, Standing, reserved_shares
+from steward.core.standing import Standing, reserved_shares
+from steward.day.writer.balance import Balance
+from steward.day.writer.bookkeeper import Bookkeeper
 from steward.day.writer.goals import Goals
 from steward.day.writer.holdings import Holdings
+from steward.day.writer.reconciler import Findings
+from steward.day.writer.replies import Replies
 from steward.day.writer.tracker import Tracked, Tracker
 from steward.memory.commands import Restrictions
 from steward.memory.records import PositionState, Snapshot
@@ -26,138 +29,158 @@ class Picture:
     now: datetime
     day: date
     market_open: bool
-    account: Account
-    positions: Mapping[str, Position]
+    replies: Replies
+    findings: Findings
     instruments: dict[str, Instrument]
     holdings: Holdings
+    balance: Balance
     tracker: Tracker
+    bookkeeper: Bookkeeper
     goals: Goals
     restrictions: Restrictions
-    refused_stops: Mapping[str, Rejection]
     halted: bool
     prices: dict[str, Price] = field(default_factory=dict)
     untradable: frozenset[str] = frozenset()
-    spent: float = 0.0
-    """On purchases that filled since `account` was read."""
 
     def standings(self) -> list[Standing]:
         """Symbols with a goal come first, in the order decided."""
         orders: dict[str, list[Tracked]] = defaultdict(list)
         for tracked in self.tracker.open.values():
             orders[tracked.order.ticket.symbol].append(tracked)
-        others = sorted(self.holdings.symbols() | self.positions.keys() | orders.keys())
+        others = sorted({*self.holdings.counts(), *self.findings.certain, *orders})
         return [self._standing(s, orders[s]) for s in dict.fromkeys([*self.goals.open, *others])]
 
-    def book(self, without_order: str | None = None) -> Book:
-        """Where the counts differ, caps use the larger and sales the smaller."""
-        counts = {
-            s: self._counts(s) for s in sorted(self.holdings.symbols() | self.positions.keys())
-        }
-        sellable = {s: min(self.holdings.certain(s), theirs) for s, (_, theirs) in counts.items()}
-        purchases, open_orders = [], self.tracker.open
-        sales = defaultdict(list)
-        for client_id, tracked in open_orders.items():
-            order, symbol = tracked.order, tracked.order.ticket.symbol
-            if client_id == without_order or (order.status is Status.HELD and order.parent_id):
-                continue
-            if order.ticket.side is Side.SELL:
-                sales[symbol].append(order)
-            else:
-                price = positive(order.ticket.limit) or self._mark(symbol) or math.nan
-                purchases.append(Pending(symbol, order.remaining, price))
-        foreign = {key for key, tracked in open_orders.items() if tracked.cause is Cause.OUTSIDE}
+    def book(self, without: Order | None = None) -> Book:
+        """Where the counts differ, caps use the larger and sales only what is certain.
+
+        `without` is an order about to be judged. The stop that it replaces is left out too.
+        """
+        counts, known = self.holdings.counts(), self.balance.record.prices
+        positions = self.replies.positions or {}
+        shares = {symbol: count for symbol, count in sorted(counts.items()) if count > 0}
+        sellable = {symbol: self._held(symbol) for symbol in shares}
+        for symbol in self.findings.certain:
+            if symbol in positions and positions[symbol].shares > shares.get(symbol, 0):
+                shares[symbol] = positions[symbol].shares
+        purchases, sales = self._open_orders(without)
+        foreign = {key for key, t in self.tracker.open.items() if t.cause is Cause.OUTSIDE}
         for symbol, orders in sales.items():
             sellable[symbol] = sellable.get(symbol, 0) - reserved_shares(orders, foreign)
-        splits = self.holdings.unapplied_splits()
-        cash = math.nan if self.account.cash is None else float(self.account.cash) - self.spent
         # The proceeds of someone's short sale are not cash to spend.
-        short = any(position.shares < 0 for position in self.positions.values())
+        short = any(n < 0 for n in (*counts.values(), *(p.shares for p in positions.values())))
+        cash = (
+            self.balance.record.cash if self.balance.spendable is None else self.balance.spendable
+        )
+        locked = (self.restrictions.locks, self.restrictions.left_to_owner)
         return Book(
-            cash=cash if math.isfinite(cash) and not short else None,
-            equity=positive(self.account.equity),
-            previous_equity=self._previous_equity(),
+            cash=None if cash is None or short else float(cash),
+            equity=positive(self.balance.equity()),
+            previous_equity=positive(self.balance.previous_equity),
             instruments=self.instruments,
             prices=self.prices,
-            shares={symbol: max(pair) for symbol, pair in counts.items() if max(pair)},
-            marks={symbol: mark for symbol in counts if (mark := self._mark(symbol))},
-            stops={s: float(stop) for s in counts if (stop := self.holdings[s].stop)},
+            shares=shares,
+            marks={symbol: known.get(symbol, 0.0) for symbol in shares},
+            stops={s: float(stop) for s in shares if (stop := self.holdings[s].stop)},
             purchases=tuple(purchases),
             sellable=sellable,
-            untradable=self.untradable,
-            locked=frozenset(self.restrictions.locks.keys() | splits.keys()),
+            untradable=self.untradable | self.findings.untradable,
+            locked=frozenset().union(*locked, self.holdings.unapplied_splits()),
             market_open=self.market_open,
             halted=self.halted,
             paused=self.restrictions.paused is not None,
+            doubt=self.findings.doubt,
+            set_apart=frozenset(self.findings.set_apart),
         )
 
     def snapshot(self, standings: list[Standing]) -> Snapshot:
-        states = []
-        for s in sorted(standings, key=lambda s: s.symbol):
-            if (position := self.positions.get(s.symbol)) is None:
-                continue
-            lots, about = (
-                self.holdings[s.symbol].lots,
-                self.instruments.get(s.symbol) or Instrument(s.symbol),
-            )
-            cost = (
-                float(sum(lot.cost for lot in lots) / sum(lot.shares for lot in lots))
-                if lots
-                else None
-            )
-            stops = [o.ticket.stop for o in s.stops if o.status is Status.WORKING and o.ticket.stop]
-            states.append(
-                PositionState(
-                    s.symbol,
-                    position.shares,
-                    positive(position.mark),
-                    cost,
-                    lots[0].opened_at if lots else None,
-                    min(stops, default=None),
-                    s.covered,
-                    about.sector,
-                    about.leverage,
-                )
-            )
-        account = self.account
+        counts, equity = self.holdings.counts(), self.balance.equity()
+        held = sorted((s for s in standings if s.symbol in counts), key=lambda s: s.symbol)
+        positions = (self.replies.positions or {}).values()
         return Snapshot(
-            self.now, account.cash, account.equity, self._previous_equity(), tuple(states)
+            self.now,
+            self.balance.record.cash,
+            None if equity is None else Decimal(f"{equity:.4f}"),
+            positive(self.balance.previous_equity),
+            tuple(self._position(s, counts[s.symbol]) for s in held),
+            self.findings.doubt,
+            {position.symbol: position.fraction for position in positions if position.fraction},
         )
 
-    def _standing(self, symbol: str, orders: list[Tracked]) -> Standing:
-        ours, theirs = self._counts(symbol)
-        position, progress = self.positions.get(symbol), self.goals.open.get(symbol)
-        key, certain = progress.goal.key if progress else "", self.holdings.certain(symbol)
+    def _open_orders(self, without: Order | None) -> tuple[list[Pending], dict[str, list[Order]]]:
+        purchases, sales = [], defaultdict(list)
+        for tracked in self.tracker.open.values():
+            order, symbol = tracked.order, tracked.order.ticket.symbol
+            judged = without is not None and (
+                order.client_id == without.client_id
+                or (without.replaces is not None and order.broker_id == without.replaces)
+            )
+            if judged or (order.status is Status.HELD and order.parent_id):
+                continue
+            if order.ticket.side is Side.BUY:
+                price = positive(order.ticket.limit) or self._price(symbol)
+                purchases.append(Pending(symbol, order.remaining, price))
+            elif not self.tracker.is_lost(order, self.now):
+                sales[symbol].append(order)
+        return purchases, sales
+
+    def _price(self, symbol: str) -> float:
+        price = self.prices.get(symbol)
+        return price.mid if price else self.balance.record.prices.get(symbol, math.nan)
+
+    def _held(self, symbol: str) -> int:
+        ours = self.holdings[symbol].shares
+        return min(ours, self.findings.certain.get(symbol, ours))
+
+    def _standing(self, symbol: str, tracked: list[Tracked]) -> Standing:
+        holding, progress = self.holdings[symbol], self.goals.open.get(symbol)
+        position = (self.replies.positions or {}).get(symbol)
+        key = progress.goal.key if progress else ""
+        orders = [t for t in tracked if not self.tracker.is_lost(t.order, self.now)]
         return Standing(
             symbol,
-            held=min(certain, theirs),
-            disputed=not certain == ours == theirs,
+            held=self._held(symbol),
+            disputed=self._is_disputed(symbol),
             unsellable=position.unsellable if position else 0,
-            stop=self.holdings[symbol].stop,
-            orders=tuple(tracked.order for tracked in orders),
+            stop=holding.stop,
+            orders=tuple(t.order for t in orders),
             foreign=frozenset(t.order.client_id for t in orders if t.cause is Cause.OUTSIDE),
             goal=progress.goal if progress else None,
             goal_orders=frozenset(t.order.client_id for t in orders if t.goal_key == key),
             filled=progress.filled if progress else 0,
             refused=progress.refused if progress else None,
-            stop_refused=self.refused_stops.get(symbol),
+            stop_refused=self.bookkeeper.refused_stops.get(symbol),
             stops_block_buying=progress is not None and progress.stops_block_buying,
+            restated_at=holding.restated_at,
+            irreplaceable=self.bookkeeper.irreplaceable,
+            has_lost_order=len(orders) < len(tracked),
+            set_apart=symbol in self.findings.set_apart,
+            untradable=symbol in self.findings.untradable,
+            left_to_owner=symbol in self.restrictions.left_to_owner,
         )
 
-    def _counts(self, symbol: str) -> tuple[int, int]:
-        position = self.positions.get(symbol)
-        return self.holdings[symbol].shares, max(0, position.shares) if position else 0
+    def _is_disputed(self, symbol: str) -> bool:
+        """Also when a fill has come since the positions were read."""
+        if symbol in self.findings.certain or self.replies.positions is None:
+            return True
+        position = self.replies.positions.get(symbol)
+        listed = position.shares if position else 0
+        written_off = symbol in self.balance.record.written_off
+        return not written_off and listed != self.holdings.counts().get(symbol, 0)
 
-    def _mark(self, symbol: str) -> float | None:
-        if price := self.prices.get(symbol):
-            return price.mid
-        if position := self.positions.get(symbol):
-            return positive(position.mark)
-        # Just bought, and not yet among the broker's positions.
-        lots = self.holdings[symbol].lots
-        return float(lots[-1].cost / lots[-1].shares) if lots else None
-
-    def _previous_equity(self) -> float | None:
-        """Less what a split that the broker ignored seems to have lost today."""
-        previous, splits = positive(self.account.previous_equity), self.holdings.unapplied_splits()
-        false_loss = sum(split.false_loss for split in splits.values() if split.day == self.day)
-        return positive(previous - false_loss) if previous else None
+    def _position(self, s: Standing, shares: int) -> PositionState:
+        lots, about = self.holdings[s.symbol].lots, self.instruments.get(s.symbol)
+        about = about or Instrument(s.symbol)
+        stops = [o.ticket.stop for o in s.stops if o.status is Status.WORKING and o.ticket.stop]
+        return PositionState(
+            s.symbol,
+            shares,
+            self.balance.record.prices.get(s.symbol),
+            float(sum(lot.cost for lot in lots) / shares) if lots else None,
+            lots[0].opened_at if lots else None,
+            min(stops, default=None),
+            s.covered,
+            about.sector,
+            about.leverage,
+            self.findings.set_apart.get(s.symbol),
+            s.left_to_owner,
+        )

@@ -1,44 +1,54 @@
-"""The order writer's tick: observe, plan, act."""
+"""The order writer's tick: observe, reconcile, plan, act."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from steward.broker.protocol import Broker, BrokerUnavailable
+from steward.broker.protocol import Broker
+from steward.core.arithmetic import breaker_trips
 from steward.core.book import Book
 from steward.core.instruments import Instrument
 from steward.core.limits import Execution, Limits
-from steward.core.orders import Cause, Side, Status
+from steward.core.orders import Cause
 from steward.core.planner import Action, Cancel, Conditions, Finish, Liquidate, Place, plan_orders
-from steward.core.prices import round_down
-from steward.core.reasons import Reason
-from steward.core.rules import Refusal
+from steward.core.prices import positive, round_down
 from steward.core.standing import Standing
+from steward.core.stops import first_stop
 from steward.day.view import View, fresh_prices
+from steward.day.writer.balance import Balance
+from steward.day.writer.bookkeeper import Bookkeeper
 from steward.day.writer.breaker import Breaker
+from steward.day.writer.cash_check import CashCheck
+from steward.day.writer.commands import Commands
+from steward.day.writer.corporate_actions import CorporateActions
 from steward.day.writer.goals import Goals
 from steward.day.writer.holdings import Holdings
 from steward.day.writer.inbox import Inbox
 from steward.day.writer.outbox import Outbox
 from steward.day.writer.picture import Picture
+from steward.day.writer.reconciler import Reconciler
+from steward.day.writer.replies import BrokerReader
 from steward.day.writer.sender import Sender
+from steward.day.writer.share_check import ShareCheck
 from steward.day.writer.tracker import Tracker
 from steward.day.writer.watch import Watch
-from steward.market.calendar import Calendar
+from steward.market.calendar import Calendar, Session
 from steward.market.clock import Clock
 from steward.market.sources import QuoteSource
-from steward.market.tape import day_start
-from steward.memory.commands import Restrictions
 from steward.memory.journal import Journal, JournalUnavailable
-from steward.memory.records import Command, EventKind
-from steward.memory.tables import CommandRow, SplitRow
+from steward.memory.records import EventKind
 
 TICK = timedelta(seconds=5)
 """The pace while anything is unsettled."""
+_DOUBT_TICK = timedelta(seconds=15)
 _WAITING_TICK = timedelta(seconds=30)
 _CLOSED_TICK = timedelta(minutes=10)
 # Working orders come off this long before the market shuts, to leave time for their stops.
 _CLOSING = timedelta(minutes=3)
+# Later than this after the bell, prices are after-hours ones, and no close to measure from.
+_AT_THE_CLOSE = timedelta(minutes=10)
+# Without quotes, the broker's mark is taken for a price of this session after this long.
+_OPENING = timedelta(minutes=1)
 # A cancel is usually done at once, so its replacement need not wait for the next tick.
 _PASSES = 3
 
@@ -68,20 +78,29 @@ class OrderWriter:
         limits: Limits,
         execution: Execution,
     ) -> None:
-        self._broker, self._quotes, self._clock, self._calendar = broker, quotes, clock, calendar
+        self._quotes, self._clock, self._calendar = quotes, clock, calendar
         self._instruments, self._benchmark = instruments, benchmark
         self._limits, self._execution = limits, execution
         self._outbox = outbox = Outbox(journal, clock, calendar)
-        self._tracker = Tracker(journal, outbox)
-        self._holdings = Holdings(journal, outbox)
-        self._goals = Goals(journal, outbox)
-        self._inbox = Inbox(journal, self._goals.last_read, outbox.today())
+        self._holdings = holdings = Holdings(journal, outbox)
+        self._balance = balance = Balance(journal, outbox, calendar, holdings)
+        self._tracker = tracker = Tracker(journal, outbox, balance.record)
+        self._goals = goals = Goals(journal, outbox)
+        self._actions = actions = CorporateActions(outbox, calendar, holdings, balance)
+        self._bookkeeper = books = Bookkeeper(outbox, calendar, holdings, balance, actions, goals)
+        self._reader = reader = BrokerReader(broker, clock, tracker, books, goals, balance.record)
+        shares = ShareCheck(
+            outbox, calendar, tracker, holdings, balance, actions, books, reader.is_tradable
+        )
+        cash = CashCheck(outbox, calendar, holdings, balance)
+        self._reconciler = Reconciler(
+            reader, outbox, tracker, holdings, balance, actions, shares, cash
+        )
+        self._sender = Sender(broker, clock, outbox, tracker, books, goals)
+        self._inbox = Inbox(journal, goals.last_read, outbox.today())
+        self._commands = Commands(outbox, actions, limits)
         self._breaker = Breaker(journal, outbox, limits)
-        self._sender = Sender(broker, clock, outbox, self._tracker, self._holdings, self._goals)
         self._watch = Watch(outbox)
-        self._restrictions = Restrictions()
-        self._commands: list[CommandRow] = []
-        self._splits: list[SplitRow] = []
         self.view: View | None = None
         """The account after the last tick that reached the broker. Any thread may read it."""
 
@@ -97,20 +116,17 @@ class OrderWriter:
         """Bring the broker closer to the desired book. Returns the latest time to tick again."""
         self._outbox.retry()
         try:
+            self._balance.begin_day(self._outbox.today())
             self._read_inbox()
             for _ in range(_PASSES):
                 picture = self._observe()
                 done = self._work(picture)
                 if not done.unfinished:
                     break
-        except BrokerUnavailable as error:
-            self._watch.note_outage(str(error), now := self._clock.now())
-            return now + TICK
-        else:
             self._report(picture, done.standings, done.book)
             return self._next_tick(picture, done.standings, done.acted)
         finally:
-            self._sender.new_fills.clear()
+            self._bookkeeper.new_fills.clear()
             self._outbox.flush()
 
     def _read_inbox(self) -> None:
@@ -118,70 +134,63 @@ class OrderWriter:
             mail = self._inbox.collect()
         except JournalUnavailable as error:
             self._outbox.fail(error)
+            self._actions.receive((), ())
             return
-        today = self._outbox.today()
-        self._splits += mail.splits
-        for split in self._splits:
-            if split.day <= today:
-                self._holdings.split(split, day_start(self._calendar, split.day))
-        self._splits = [split for split in self._splits if split.day > today]
+        self._actions.receive(mail.splits, mail.corporate_actions)
         for goal in mail.goals:
             self._goals.receive(goal)
         for stop in mail.stops:
             self._holdings.raise_stop(stop.symbol, round_down(stop.price), stop.at)
-        self._restrictions = self._restrictions.after(mail.commands)
-        self._commands += [row for row in mail.commands if row.id not in self._inbox.obeyed]
+        self._commands.receive(mail.commands, self._inbox.obeyed)
 
     def _observe(self) -> Picture:
-        """Orders come before cash, so a purchase filled between them counts twice, not never."""
-        self._sender.poll()
-        positions = {position.symbol: position for position in self._broker.positions()}
-        account, now = self._broker.account(), self._clock.now()
-        tracked = self._tracker.open.values()
-        self._holdings.reconcile(positions, [t.order.ticket for t in tracked], now)
-        for order in (t.order for t in tracked if t.cause is Cause.OUTSIDE):
-            ticket = order.ticket
-            if ticket.side is Side.SELL and ticket.stop and order.status is Status.WORKING:
-                self._holdings.raise_stop(ticket.symbol, ticket.stop, order.submitted_at)
-        for symbol in sorted(self._holdings.symbols()):
-            self._holdings.give_first_stop(symbol, positions.get(symbol), now)
+        replies = self._reader.read()
+        now = self._clock.now()
         day = self._calendar.day_of(now)
-        if account.previous_equity == 0:
-            account = replace(account, previous_equity=self._breaker.opening_equity(account, day))
+        self._balance.begin_day(day)
+        market_open = self._calendar.is_open(now) and (replies.is_silent or self._reader.is_open())
+        refused = {*self._bookkeeper.refused_stops, *self._goals.refused()}
+        findings = self._reconciler.reconcile(replies, refused, market_open, now)
+        if self._bookkeeper.breaker_sold_on == day:
+            self._breaker.restore(self._balance.equity() or 0, self._balance.previous_equity or 0)
         return Picture(
             now,
             day,
-            self._calendar.is_open(now) and self._broker.is_open(),
-            account,
-            positions,
+            market_open,
+            replies,
+            findings,
             self._instruments,
             self._holdings,
+            self._balance,
             self._tracker,
+            self._bookkeeper,
             self._goals,
-            self._restrictions,
-            self._sender.refused_stops,
+            self._commands.restrictions,
             self._breaker.halted(day),
         )
 
     def _work(self, picture: Picture) -> _Pass:
-        """The breaker, commands, then the planner."""
+        """Prices, the breaker, commands, then the planner."""
         now, session = picture.now, self._calendar.session(picture.day)
-        self._goals.book = book = picture.book()
-        tripped = session is not None and self._breaker.check(book, session, now)
-        picture.halted |= tripped
-        self._obey(picture, book)
+        due = self._breaker.due_at(session) if session and picture.market_open else None
+        checking = due is not None and now >= due
         standings = picture.standings()
-        if not tripped:
-            self._price(picture, standings)
+        self._price(picture, standings, session, checking)
+        if checking:
+            self._check_breaker(picture)
+        self._note_close(picture, session)
+        self._goals.equity = self._balance.equity()
+        revised = self._commands.obey(picture)
+        self._set_stops(picture, standings)
         closing = picture.market_open and not self._calendar.is_open(now + _CLOSING)
         conditions = Conditions(now, closing, self._limits, self._execution)
-        if self._tracker.absent:
-            self._sender.settle_absent(picture, conditions)
-            standings, book = picture.standings(), picture.book()
-        elif tripped or picture.prices or picture.untradable:
-            book = picture.book()
+        can_act = self._reconciler.is_ready(picture.replies, now) and not revised
+        if can_act:
+            self._sender.settle_unseen(picture, conditions)
         self._note_benchmark(picture)
-        actions, unfinished = plan_orders(standings, book, conditions), False
+        standings, book = picture.standings(), picture.book()
+        actions = plan_orders(standings, book, conditions) if can_act else []
+        unfinished = revised
         for symbol, action in actions:
             unfinished |= self._act(symbol, action, picture, conditions)
             self._note_benchmark(picture)
@@ -190,55 +199,78 @@ class OrderWriter:
         acted = any(not isinstance(action, Finish) for _, action in actions)
         return _Pass(standings, book, acted, unfinished)
 
-    def _obey(self, picture: Picture, book: Book) -> None:
-        """The breaker and the operator sell through the same goals as everyone else."""
-
-        def liquidate(only: str | None, cause: Cause, reason: Reason) -> None:
-            for s in picture.standings():
-                exposed = s.symbol in book.shares or any(
-                    o.ticket.side is Side.BUY for o in s.working
-                )
-                if only not in (None, s.symbol):
-                    continue
-                if exposed:
-                    held, mark = book.shares.get(s.symbol, 0), book.marks.get(s.symbol)
-                    self._goals.liquidate(s.symbol, held, cause, mark, picture.now)
-                elif s.is_buying:
-                    self._goals.end(s.symbol, Refusal(reason))
-
-        if picture.halted:
-            liquidate(None, Cause.BREAKER, Reason.HALTED)
-        for row in self._commands:
-            if row.command is Command.FLATTEN:
-                liquidate(row.symbol, Cause.OPERATOR, Reason.SUPERSEDED)
-            message = f"{row.command.capitalize()} {row.symbol or ''}".strip() + f": {row.reason}"
-            self._outbox.event(EventKind.COMMAND, message, row.symbol, key=str(row.id), alert=False)
-        self._commands = []
-
-    def _price(self, picture: Picture, standings: Sequence[Standing]) -> None:
-        """Quotes are fetched only when an order may follow, so a quiet account needs no feed."""
-        needed = not picture.halted and not all(s.is_settled for s in standings)
-        if not picture.market_open or not (needed or self._sender.new_fills):
+    def _price(
+        self, picture: Picture, standings: Sequence[Standing], session: Session | None, due: bool
+    ) -> None:
+        """Quotes are fetched for the breaker, in doubt, and when an order may follow."""
+        waiting = self._actions.awaiting_price()
+        trading = not picture.halted and not all(s.is_settled for s in standings)
+        needed = picture.market_open and (trading or self._bookkeeper.new_fills or due)
+        in_doubt = picture.findings.doubt or picture.findings.set_apart
+        if not (needed or waiting or (in_doubt and self._is_at_the_close(picture, session))):
             return
         symbols = [*(s.symbol for s in standings), self._benchmark]
-        picture.prices = fresh_prices(self._quotes, symbols, self._clock, self._limits)
-        buying = (s.symbol for s in standings if s.is_buying)
-        picture.untradable = frozenset(s for s in buying if not self._is_tradable(s))
+        prices = fresh_prices(self._quotes, symbols, self._clock, self._limits)
+        opened = (
+            picture.market_open and session is not None and picture.now >= session.open + _OPENING
+        )
+        positions = picture.replies.positions or {}
+        for symbol in waiting:
+            mark = positive(positions[symbol].mark) if opened and symbol in positions else None
+            if price := prices[symbol].mid if symbol in prices else mark:
+                self._actions.take_first_price(symbol, price)
+        self._reconciler.take_quotes(prices, picture.replies)
+        if picture.market_open:
+            picture.prices = prices
+            buying = (s.symbol for s in standings if s.is_buying)
+            picture.untradable = frozenset(s for s in buying if not self._reader.is_tradable(s))
 
-    def _is_tradable(self, symbol: str) -> bool:
-        try:
-            return self._broker.is_tradable(symbol)
-        except BrokerUnavailable:
-            # Stops must not wait on this. The broker itself refuses what it does not trade.
-            return True
+    def _check_breaker(self, picture: Picture) -> None:
+        equity, previous = self._balance.equity(), positive(self._balance.previous_equity)
+        doubt, account = picture.findings.doubt, picture.replies.account
+        if equity is not None and previous and account and account.equity is not None:
+            reported = float(account.equity) + self._balance.value(picture.findings.set_apart)
+            if breaker_trips(reported, previous, self._limits.max_daily_loss):
+                doubt = doubt or f"the broker shows equity of {account.equity:,.2f}"
+        if equity is not None:
+            equity += picture.findings.unbooked
+        picture.halted |= self._breaker.check(equity, previous, doubt, picture.now)
+        if equity is not None and not doubt:
+            self._commands.check_drawdown(picture, equity)
+
+    def _is_at_the_close(self, picture: Picture, session: Session | None) -> bool:
+        if session is None or self._balance.record.closed_on == session.day:
+            return False
+        return session.close <= picture.now < session.close + _AT_THE_CLOSE
+
+    def _note_close(self, picture: Picture, session: Session | None) -> None:
+        """Our own sum at the close is what tomorrow's loss is measured from."""
+        if self._is_at_the_close(picture, session):
+            self._balance.close_day(picture.day)
+
+    def _set_stops(self, picture: Picture, standings: Sequence[Standing]) -> None:
+        """Keep a tighter stop of the owner's, and give one to shares that came without."""
+        for s in standings:
+            holding, price = self._holdings[s.symbol], self._balance.record.prices.get(s.symbol)
+            if not holding.lots or not price:
+                continue
+            theirs = None if s.disputed or s.stop != holding.stop else s.whole_stop
+            if holding.stop is None:
+                self._holdings.raise_stop(s.symbol, theirs or first_stop(price), picture.now)
+            elif theirs and holding.stop < theirs < price:
+                self._holdings.raise_stop(s.symbol, theirs, picture.now)
+                message = f"The stop of {s.symbol} was raised to {theirs} at the broker. It stays."
+                self._outbox.event(
+                    EventKind.STOP_MOVED, message, s.symbol, key="raised", alert=False
+                )
 
     def _note_benchmark(self, picture: Picture) -> None:
         """For fills that were just seen, and are not yet written."""
         if benchmark := picture.prices.get(self._benchmark):
-            for row in self._sender.new_fills:
+            for row in self._bookkeeper.new_fills:
                 if picture.now - row.fill.at <= _CLOSING:
                     row.benchmark_price = benchmark.mid
-        self._sender.new_fills.clear()
+        self._bookkeeper.new_fills.clear()
 
     def _act(self, symbol: str, action: Action, picture: Picture, conditions: Conditions) -> bool:
         """Returns whether to look again at once, since shares may be left without their stop."""
@@ -248,31 +280,41 @@ class OrderWriter:
             case Liquidate():
                 held, price = self._holdings[symbol].shares, picture.prices[symbol].mid
                 self._goals.liquidate(symbol, held, Cause.STOP, price, picture.now)
-            case Cancel(order) if order.broker_id:
-                self._sender.cancel(order.broker_id)
-            case Place(ticket):
-                return not self._sender.place(ticket, picture, conditions)
+            case Cancel(order, why) if order.broker_id:
+                self._sender.cancel(order, why)
+            case Place(ticket, replaces):
+                sent = self._sender.place(ticket, replaces, picture, conditions)
+                return not sent or replaces is not None
         return isinstance(action, Cancel | Liquidate)
 
     def _report(self, picture: Picture, standings: list[Standing], book: Book) -> None:
-        self._watch.look(standings, book, self._holdings.unapplied_splits(), self._clock.now())
+        self._watch.look(picture, standings, book, self._clock.now())
         self._outbox.flush()
-        self.view = View(book, picture.snapshot(standings))
+        if picture.replies.positions is not None or picture.replies.account is not None:
+            # A step decides on our own figures. Its purchases wait here while the doubt lasts.
+            self.view = View(replace(book, doubt=None), picture.snapshot(standings))
 
     def _next_tick(self, picture: Picture, standings: list[Standing], acted: bool) -> datetime:
-        now = self._clock.now()
+        now, findings = self._clock.now(), picture.findings
         moving = (s for s in standings if s.is_moving and not self._watch.is_overdue(s.symbol, now))
-        if acted or any(moving):
+        doubt = findings.doubt or self._actions.awaiting_price()
+        if acted or any(moving) or picture.replies.failure or self._watch.has_new_trouble(now):
             pause = TICK
-        elif not all(s.is_settled for s in standings) or self._outbox.failure:
+        elif doubt or not all(s.is_settled for s in standings) or self._outbox.failure:
             pause = _WAITING_TICK if picture.market_open else _CLOSED_TICK
+        elif findings.set_apart or self._balance.record.unexplained_since or self._tracker.unseen:
+            pause = _CLOSED_TICK / 5 if picture.market_open else _CLOSED_TICK * 6
         else:
             pause = timedelta(days=1)
         session = self._calendar.session(picture.day)
         if session and session.lunch and now < session.lunch[1]:
             pause = min(pause, session.lunch[1] - now)
+        if session and now < session.close:
+            pause = min(pause, session.close - now)
         check = self._breaker.due_at(session) if session and now < session.close else None
         if check is None:
             check = self._calendar.session_after(picture.day).open
-        # A check that is still due could not be made: the market is shut or equity is unknown.
-        return min(now + pause, check if check > now else now + _WAITING_TICK)
+        if check > now:
+            return min(now + pause, check)
+        # A check that is still due could not be made: the market is shut or a figure is in doubt.
+        return now + min(pause, _DOUBT_TICK if picture.market_open else _WAITING_TICK)

@@ -1,19 +1,35 @@
-"""Follows every unfinished order to its end, whoever placed it."""
+"""Follows every unfinished order to its end, whoever placed it.
 
+Every fill is the growth of one order's filled shares, whichever reply tells of it first: the open
+list, a look-up, the history or the activities. So none is booked twice.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from decimal import Decimal
 
 from sqlmodel import col, func, select
 
-from steward.broker.protocol import Broker
-from steward.core.orders import Cause, Fill, Order, Side, Status, Ticket
+from steward.broker.protocol import Activity, Broker, BrokerUnavailable
+from steward.core.orders import Cause, Fill, Kind, Order, Side, Status, Ticket
+from steward.day.writer.balance import BalanceRecord
 from steward.day.writer.outbox import Outbox
 from steward.memory.journal import Journal
 from steward.memory.tables import OrderRow
 
+IN_TRANSIT = timedelta(seconds=30)
+"""An order that the broker does not show may still be on its way for this long."""
+NOT_AT_BROKER = "The broker does not have it."
+
 _OURS = "steward-"
-_LOOK_BACK = timedelta(days=1)
-_CLOCK_SKEW = timedelta(minutes=1)
+_BREAKER = "-breaker-"
+_REMEMBERED = timedelta(days=2)
+# A sale that may be working or filled keeps its claim on the shares for longer.
+_SALE_IN_DOUBT = timedelta(minutes=2)
+# A look-up that fails can take a whole timeout, and the breaker waits behind it.
+_MOST_FAILURES = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +38,12 @@ class Tracked:
     cause: Cause
     goal_key: str | None = None
 
+    @property
+    def is_owners(self) -> bool:
+        """Someone else placed it, or put it in the place of one of ours."""
+        replaced = self.order.replaces is not None and not self.order.client_id.startswith(_OURS)
+        return replaced or self.cause is Cause.OUTSIDE
+
 
 @dataclass(frozen=True, slots=True)
 class Change:
@@ -29,67 +51,111 @@ class Change:
 
     tracked: Tracked
     fill: Fill | None
+    stop_before: Decimal | None = None
+    """Where this stop stood before someone else moved it."""
+
+
+@dataclass(slots=True)
+class Unseen:
+    """An unfinished order that the broker neither lists nor finds."""
+
+    since: datetime
+    asked_at: datetime
+    denied: bool
+    """The broker said that it has no such order. Otherwise the look-up failed."""
+    exists: bool = False
+    """The broker has shown it before, or has refused its id as used."""
 
 
 class Tracker:
-    def __init__(self, journal: Journal, outbox: Outbox) -> None:
-        self._outbox = outbox
-        latest = select(func.max(OrderRow.id)).group_by(col(OrderRow.client_id))
-        unfinished = [status for status in Status if not status.is_final]
-        query = select(OrderRow).where(
-            col(OrderRow.id).in_(latest), col(OrderRow.status).in_(unfinished)
-        )
-        rows = journal.all(query.order_by(col(OrderRow.id)))
-        self.open = {row.client_id: Tracked(row.order, row.cause, row.goal_key) for row in rows}
-        self.absent: list[str] = []
-        """Unfinished orders that the broker, when last asked, had never heard of."""
+    def __init__(self, journal: Journal, outbox: Outbox, balance: BalanceRecord) -> None:
+        self._outbox, self._balance = outbox, balance
+        self._started_at: datetime = outbox.when()["at"]
+        self.open: dict[str, Tracked] = {}
+        self.unseen: dict[str, Unseen] = {}
+        self.sent_at: dict[str, datetime] = {}
+        """For orders whose sending got no clear answer."""
+        self._recent: dict[str, tuple[datetime, Tracked]] = {}
+        self._client_ids: dict[str, str] = {}
         self._day = outbox.today()
-        recent = select(OrderRow).where(OrderRow.day >= self._day - 2 * _LOOK_BACK)
-        rows = journal.all(recent.order_by(col(OrderRow.id)))
-        self._recent = {row.client_id: Tracked(row.order, row.cause, row.goal_key) for row in rows}
-        newest = select(col(OrderRow.at)).order_by(col(OrderRow.id).desc())
-        self._recorded_until = journal.first(newest)
-        """Where the last run's record ends. None once the broker has been asked what followed."""
+        latest = select(func.max(OrderRow.id)).group_by(col(OrderRow.client_id))
+        unfinished = col(OrderRow.status).in_([s for s in Status if not s.is_final])
+        recent = col(OrderRow.at) >= self._forget_before()
+        query = select(OrderRow).where(col(OrderRow.id).in_(latest), unfinished | recent)
+        for row in journal.all(query.order_by(col(OrderRow.id))):
+            self.remember(Tracked(row.order, row.cause, row.goal_key))
 
-    def poll(self, broker: Broker, now: datetime) -> list[Change]:
-        """Nothing changes here unless the broker answered every question."""
-        unrecorded = self._unrecorded_sales(broker, now)
-        reported = {order.client_id: order for order in broker.open_orders()}
-        absent = []
+    def poll(
+        self, broker: Broker, listed: list[Order] | None, urgent: Collection[str], now: datetime
+    ) -> list[Change]:
+        """Look up what has left the open list. Without that list, only `urgent` symbols' orders."""
+        reported, failures = {order.client_id: order for order in listed or ()}, 0
         for client_id, tracked in self.open.items():
-            if client_id not in reported or tracked.order.status is Status.UNKNOWN:
-                found = broker.find(client_id)
-                reported.update((order.client_id, order) for order in found)
-                if not found:
-                    absent.append(client_id)
-        self.absent, self._recorded_until = absent, None
-        if (today := self._outbox.today()) != self._day:
-            self._day, self._recent = today, {}
-        for sale in sorted(unrecorded, key=lambda order: order.submitted_at):
-            reported.setdefault(sale.client_id, sale)
-            unfilled = Order(sale.client_id, sale.ticket, Status.UNKNOWN, sale.submitted_at)
-            self.remember(Tracked(unfilled, Cause.OUTSIDE))
-        return self.absorb(list(reported.values()), now)
+            order, unseen = tracked.order, self.unseen.get(client_id)
+            unknown = order.status is Status.UNKNOWN
+            left = order.ticket.symbol in urgent if listed is None else client_id not in reported
+            resting = unseen and self.is_lost(order, now) and now - unseen.asked_at < IN_TRANSIT
+            if not (unknown or left) or resting:
+                continue
+            found = _look_up(broker, client_id) if failures < _MOST_FAILURES else None
+            failures += found is None
+            reported.update((order.client_id, order) for order in found or ())
+            if client_id not in reported and (listed is not None or found is not None):
+                unseen = unseen or Unseen(now, now, False, order.broker_id is not None)
+                self.unseen[client_id] = replace(unseen, asked_at=now, denied=found is not None)
+        for client_id in reported.keys() & self.unseen.keys():
+            del self.unseen[client_id]
+        self._forget_old_orders()
+        return self.absorb(reported.values(), now)
 
-    def absorb(self, orders: list[Order], now: datetime) -> list[Change]:
-        """Take in what the broker says. Entries go first, since their stops depend on them."""
+    def absorb(self, orders: Iterable[Order], now: datetime) -> list[Change]:
+        """Take in what the broker says. Entries go before their stops, and successors last."""
         changes = []
-        for order in sorted(orders, key=lambda order: order.parent_id is not None):
-            known = self._known(order.client_id)
+        for order in sorted(orders, key=_place_in_line):
+            # An order that was first seen in the activities goes by the broker's id.
+            known = self._known(order.client_id) or self._known(order.broker_id)
             if known and known.order == order and order.status is not Status.HELD:
                 continue
             before = known or self._first_sight(order)
             after = replace(before, order=self._normalised(order, before))
             if known and (after == known or _lags(after.order, known.order)):
                 continue
+            earlier = known or (self._by_broker_id(order.replaces) if after.is_owners else None)
             self._outbox.stage(self.row(after))
             self.remember(after)
-            changes.append(Change(after, _fill(before, after.order, now)))
+            self.unseen.pop(order.client_id, None)
+            self.sent_at.pop(order.client_id, None)
+            changes.append(Change(after, _fill(before, after.order, now), _moved(earlier, order)))
         return changes
+
+    def absorb_activities(self, fills: Iterable[Activity], now: datetime) -> list[Change]:
+        """Fills that the orders do not show yet."""
+        by_order = defaultdict(list)
+        for fill in fills:
+            by_order[fill.order_id].append(fill)
+        changes = []
+        for each in by_order.values():
+            if order := self._order_of(each[0], now):
+                changes += self.absorb([_with_fills(order, each)], now)
+        return changes
+
+    def last_sent(self, order: Order) -> datetime:
+        # An earlier run may have sent it again at any time until it died.
+        return self.sent_at.get(order.client_id) or max(order.submitted_at, self._started_at)
+
+    def is_lost(self, order: Order, now: datetime) -> bool:
+        """Unseen for so long that stops and protective sales no longer wait for it."""
+        if (unseen := self.unseen.get(order.client_id)) is None:
+            return False
+        since = unseen.since if unseen.exists else max(unseen.since, self.last_sent(order))
+        sale = order.ticket.side is Side.SELL and order.ticket.kind is not Kind.STOP
+        return now - since >= (_SALE_IN_DOUBT if sale else IN_TRANSIT)
 
     def intent(self, ticket: Ticket, cause: Cause, goal_key: str | None, now: datetime) -> Tracked:
         """A new order of ours. Its id follows from the time and from the orders before it."""
-        stem = f"{_OURS}{now:%Y%m%d-%H%M%S}-{ticket.symbol}-{ticket.side}-{ticket.kind}"
+        # The breaker's sales say so, since the broker's list may be all that is left of a trip.
+        label = _BREAKER if cause is Cause.BREAKER else "-"
+        stem = f"{_OURS}{now:%Y%m%d-%H%M%S}{label}{ticket.symbol}-{ticket.side}-{ticket.kind}"
         number = 1
         while self._known(f"{stem}-{number}"):
             number += 1
@@ -109,39 +175,49 @@ class Tracker:
 
     def remember(self, tracked: Tracked) -> None:
         client_id = tracked.order.client_id
-        self._recent[client_id] = tracked
+        self._recent[client_id] = self._outbox.when()["at"], tracked
+        if tracked.order.broker_id:
+            self._client_ids[tracked.order.broker_id] = client_id
         if tracked.order.status.is_final:
             self.open.pop(client_id, None)
         else:
             self.open[client_id] = tracked
 
-    def _unrecorded_sales(self, broker: Broker, now: datetime) -> list[Order]:
-        """What the last run sold while it could not write the journal, before it died.
+    def _forget_before(self) -> datetime:
+        """An order is remembered for as long as the history that is read could name it."""
+        return (self._balance.read_until or self._started_at) - _REMEMBERED
 
-        The broker's positions can lag such a sale, and the shares would then be sold again.
-        """
-        if self._recorded_until is None:
-            return []
-        placed = broker.orders_since(max(self._recorded_until - _CLOCK_SKEW, now - _LOOK_BACK))
-        lost = [o for o in placed if o.client_id.startswith(_OURS) and not self._known(o.client_id)]
-        # No purchase goes out unrecorded. One means a restored backup, which positions settle.
-        bought = {order.ticket.symbol for order in lost if order.ticket.side is Side.BUY}
-        return [order for order in lost if order.filled and order.ticket.symbol not in bought]
+    def _forget_old_orders(self) -> None:
+        if (today := self._outbox.today()) != self._day:
+            self._day, cutoff = today, self._forget_before()
+            self._recent = {key: kept for key, kept in self._recent.items() if kept[0] >= cutoff}
+            self._client_ids = {b: c for b, c in self._client_ids.items() if self._known(c)}
 
     def _known(self, client_id: str | None) -> Tracked | None:
-        return self.open.get(client_id or "") or self._recent.get(client_id or "")
+        recent = self._recent.get(client_id or "")
+        return recent[1] if recent else self.open.get(client_id or "")
+
+    def _by_broker_id(self, broker_id: str | None) -> Tracked | None:
+        return self._known(self._client_ids.get(broker_id or ""))
 
     def _first_sight(self, order: Order) -> Tracked:
+        opened_at = self._balance.opened_at
+        if opened_at and (order.filled_at or order.submitted_at) > opened_at:
+            # Otherwise its fills are in the positions that were adopted at the first start.
+            order = replace(order, filled=0, filled_value=Decimal(0), fees=Decimal(0))
+        if earlier := self._by_broker_id(order.replaces):
+            return Tracked(order, earlier.cause, earlier.goal_key)
         parent = self._known(order.parent_id)
         if parent and parent.cause is not Cause.OUTSIDE:
-            unfilled = Order(order.client_id, order.ticket, Status.HELD, order.submitted_at)
-            return Tracked(unfilled, Cause.STOP)
-        # What it filled before it was seen is found by comparing positions.
-        return Tracked(order, Cause.OUTSIDE)
+            return Tracked(replace(order, status=Status.HELD), Cause.STOP)
+        if order.client_id.startswith(_OURS) and order.ticket.kind is Kind.STOP:
+            return Tracked(order, Cause.STOP)
+        tripped = order.client_id.startswith(_OURS) and _BREAKER in order.client_id
+        return Tracked(order, Cause.BREAKER if tripped else Cause.OUTSIDE)
 
     def _normalised(self, order: Order, before: Tracked) -> Order:
         """A broker may go on calling a stop "held" after its entry filled. It is then working."""
-        order = replace(order, parent_id=order.parent_id or before.order.parent_id)
+        order = replace(order, parent_id=before.order.parent_id or order.parent_id)
         if order.status is not Status.HELD:
             return order
         if parent := self._known(order.parent_id):
@@ -150,11 +226,64 @@ class Tracker:
             started = before.order.status is Status.WORKING or before.cause is Cause.OUTSIDE
         return replace(order, status=Status.WORKING) if started else order
 
+    def _order_of(self, fill: Activity, now: datetime) -> Order | None:
+        """The order that an activity belongs to. None while that may yet become clear."""
+        if known := self._by_broker_id(fill.order_id):
+            return known.order
+        if not (fill.order_id and fill.symbol and fill.side):
+            return None
+        terms = fill.symbol, fill.side
+        alike = [
+            t.order
+            for t in self.open.values()
+            if (t.order.ticket.symbol, t.order.ticket.side) == terms
+            and t.order.status is not Status.HELD
+        ]
+        for order in alike:
+            if order.broker_id is None and fill.order_filled <= order.ticket.shares:
+                return replace(order, broker_id=fill.order_id, status=Status.WORKING)
+        if alike and now - fill.at < _SALE_IN_DOUBT:
+            return None  # It may be the successor of one of these.
+        ticket = Ticket(*terms, Kind.MARKET, 0)
+        return Order(fill.order_id, ticket, Status.FILLED, fill.at, fill.order_id)
+
+
+def _look_up(broker: Broker, client_id: str) -> list[Order] | None:
+    try:
+        return broker.find(client_id)
+    except BrokerUnavailable:
+        return None
+
+
+def _place_in_line(order: Order) -> tuple[int, datetime]:
+    return 2 if order.replaces else int(order.parent_id is not None), order.submitted_at
+
 
 def _lags(reported: Order, known: Order) -> bool:
     """A list can be behind what a look-up already showed. Going back would count a fill twice."""
-    finished = known.status.is_final and known.broker_id is not None
-    return reported.filled < known.filled or (finished and reported.filled == known.filled)
+    finished = known.status.is_final and known.broker_id and known.message != NOT_AT_BROKER
+    return reported.filled < known.filled or bool(finished and reported.filled == known.filled)
+
+
+def _moved(earlier: Tracked | None, order: Order) -> Decimal | None:
+    before = earlier.order.ticket.stop if earlier and order.ticket.kind is Kind.STOP else None
+    return before if before != order.ticket.stop else None
+
+
+def _with_fills(order: Order, fills: list[Activity]) -> Order:
+    for fill in fills:
+        if fill.price and (shares := fill.order_filled - order.filled) > 0:
+            complete = fill.order_filled >= order.ticket.shares
+            order = replace(
+                order,
+                ticket=replace(order.ticket, shares=max(order.ticket.shares, fill.order_filled)),
+                status=Status.FILLED if complete else order.status,
+                filled=fill.order_filled,
+                filled_value=order.filled_value + shares * fill.price,
+                fees=order.fees - fill.cash,
+                filled_at=fill.at,
+            )
+    return order
 
 
 def _fill(before: Tracked, order: Order, now: datetime) -> Fill | None:

@@ -1,87 +1,115 @@
 """Tells the operator, once, about what the order writer cannot put right by itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from steward.core.book import Book
 from steward.core.orders import Status
 from steward.core.standing import Standing
+from steward.day.writer.first_start import describe_order
 from steward.day.writer.outbox import Outbox
-from steward.memory.records import EventKind, PendingSplit
+from steward.day.writer.picture import Picture
+from steward.day.writer.reconciler import PATIENCE
+from steward.memory.records import EventKind
 
-# Longer than any ordinary cancel or exchange of one stop for another.
-_PATIENCE = timedelta(minutes=2)
 _OUTAGE = timedelta(minutes=1)
+
+_Troubles = dict[tuple[EventKind, str | None], str]
 
 
 class Watch:
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
-        self._since: dict[tuple[EventKind, str], datetime] = {}
+        self._since: dict[tuple[EventKind, str | None], datetime] = {}
         self._down_since: datetime | None = None
         self._outage_key: str | None = None
 
-    def note_outage(self, cause: str, now: datetime) -> None:
-        self._down_since = self._down_since or now
-        if now - self._down_since >= _OUTAGE:
-            self._outage_key = key = f"{self._down_since:%H%M}"
-            self._outbox.event(
-                EventKind.BROKER_DOWN, f"The broker does not answer: {cause}", key=key
-            )
-
     def look(
-        self,
-        standings: Sequence[Standing],
-        book: Book,
-        splits: Mapping[str, PendingSplit],
-        now: datetime,
+        self, picture: Picture, standings: Sequence[Standing], book: Book, now: datetime
     ) -> None:
-        """After a tick that reached the broker."""
-        if self._outage_key:
-            message = "The broker answers again."
-            self._outbox.event(EventKind.BROKER_UP, message, key=self._outage_key, alert=False)
-        self._down_since = self._outage_key = None
-        unvalued = book.shares.keys() - book.marks.keys()
-        if unvalued or None in (book.cash, book.equity, book.previous_equity):
-            message = (
-                "Buying is blocked: cash, equity or a value is unknown, or a position is short."
-            )
+        self._note_outage(picture.replies.failure, now)
+        if picture.replies.is_silent:
+            return
+        if None in (book.cash, book.equity, book.previous_equity) and not book.doubt:
+            message = "Buying is blocked: the previous close is unknown, or a position is short."
             self._outbox.event(EventKind.BAD_ACCOUNT, message)
-        if book.halted and not any(s.held or s.disputed or s.working for s in standings):
-            self._outbox.event(EventKind.FLAT, "The broker shows no positions.", alert=False)
-        self._note_lasting(
-            {key: text for s in standings for key, text in _troubles(s)} | _unapplied(splits, book),
-            now,
-        )
+        if book.halted:
+            self._note_flat(picture, standings)
+        troubles = _account_troubles(picture)
+        for s in standings:
+            troubles |= _symbol_troubles(s)
+        self._since = {key: self._since.get(key, now) for key in troubles}
+        for (kind, symbol), since in self._since.items():
+            # The reconciler gives that alert, so that it is not repeated on later days.
+            if now - since >= PATIENCE and kind is not EventKind.SET_APART:
+                self._outbox.event(kind, troubles[kind, symbol], symbol, key="lasting")
 
     def is_overdue(self, symbol: str, now: datetime) -> bool:
         """Whether a symbol has been in trouble so long that polling it quickly is pointless."""
-        return any(
-            s == symbol and now - since >= _PATIENCE for (_, s), since in self._since.items()
+        return any(s == symbol and now - since >= PATIENCE for (_, s), since in self._since.items())
+
+    def has_new_trouble(self, now: datetime) -> bool:
+        """Doubt that will probably be over in a few seconds."""
+        kinds = EventKind.BAD_ACCOUNT, EventKind.SET_APART, EventKind.LOST_ORDER
+        return any(k in kinds and now - since < PATIENCE for (k, _), since in self._since.items())
+
+    def _note_outage(self, cause: str | None, now: datetime) -> None:
+        if cause is None:
+            if self._outage_key:
+                message = "The broker answers again."
+                self._outbox.event(EventKind.BROKER_UP, message, key=self._outage_key, alert=False)
+            self._down_since = self._outage_key = None
+            return
+        self._down_since = self._down_since or now
+        if now - self._down_since >= _OUTAGE:
+            self._outage_key = key = f"{self._down_since:%H%M}"
+            message = f"The broker does not answer: {cause}"
+            self._outbox.event(EventKind.BROKER_DOWN, message, key=key)
+
+    def _note_flat(self, picture: Picture, standings: Sequence[Standing]) -> None:
+        ours = (s for s in standings if not (s.left_to_owner or s.untradable))
+        positions = picture.replies.positions
+        if positions is None or any(s.held or s.disputed or s.working for s in ours):
+            return
+        left = [f"{p.shares + p.fraction} {symbol}" for symbol, p in sorted(positions.items())]
+        message = (
+            f"All that Steward can sell is sold. The broker still shows {', '.join(left)}."
+            if left
+            else "The broker shows no positions."
         )
-
-    def _note_lasting(self, troubles: dict[tuple[EventKind, str], str], now: datetime) -> None:
-        self._since = {key: self._since.get(key, now) for key in troubles}
-        for (kind, symbol), since in self._since.items():
-            if now - since >= _PATIENCE:
-                self._outbox.event(kind, troubles[kind, symbol], symbol, key="lasting")
+        self._outbox.event(EventKind.FLAT, message, alert=False)
 
 
-def _troubles(s: Standing) -> list[tuple[tuple[EventKind, str], str]]:
+def _account_troubles(picture: Picture) -> _Troubles:
+    troubles: _Troubles = {}
+    if picture.findings.doubt and not picture.replies.failure:
+        troubles[EventKind.BAD_ACCOUNT, None] = (
+            f"Buying is blocked: {picture.findings.doubt}. Stops stay, and nothing is sold on it."
+        )
+    for symbol, reason in picture.findings.set_apart.items():
+        troubles[EventKind.SET_APART, symbol] = reason
+    for symbol in picture.holdings.unapplied_splits() if picture.market_open else ():
+        troubles[EventKind.SPLIT, symbol] = (
+            f"The broker has not applied the split of {symbol}. It is locked against purchases "
+            "until it does."
+        )
+    for client_id in picture.tracker.unseen:
+        if tracked := picture.tracker.open.get(client_id):
+            troubles[EventKind.LOST_ORDER, tracked.order.ticket.symbol] = (
+                f"The broker does not show the {describe_order(tracked.order)} ({client_id}). "
+                "That symbol is not bought meanwhile. Stops, the breaker and flatten go on."
+            )
+    return troubles
+
+
+def _symbol_troubles(s: Standing) -> _Troubles:
     bare = f"{s.held - s.covered} of {s.held} shares have no stop at the broker."
     if any(order.status is Status.CANCELLING for order in s.orders):
-        text = f"A cancel for {s.symbol} is still pending." + (
-            f" {bare}" if s.covered < s.held else ""
-        )
-        return [((EventKind.STUCK_CANCEL, s.symbol), text)]
-    if s.covered < s.held:
+        text = f"A cancel for {s.symbol} is still pending."
+        return {
+            (EventKind.STUCK_CANCEL, s.symbol): f"{text} {bare}" if s.covered < s.held else text
+        }
+    if s.covered < s.held and not (s.left_to_owner or s.untradable):
         why = f" The broker said: {s.stop_refused.message}" if s.stop_refused else ""
-        return [((EventKind.BARE_HOLDING, s.symbol), f"{s.symbol}: {bare}{why}")]
-    return []
-
-
-def _unapplied(splits: Mapping[str, PendingSplit], book: Book) -> dict[tuple[EventKind, str], str]:
-    text = (
-        "The broker has not applied the split of {}. It is locked against purchases until it does."
-    )
-    return {(EventKind.SPLIT, s): text.format(s) for s in splits if book.market_open}
+        return {(EventKind.BARE_HOLDING, s.symbol): f"{s.symbol}: {bare}{why}"}
+    return {}

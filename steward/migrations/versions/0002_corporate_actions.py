@@ -16,6 +16,7 @@ def upgrade() -> None:
         sa.Column("at", sa.DateTime, nullable=False),
         sa.Column("symbol", sa.String, nullable=False),
         sa.Column("action", sa.Text, nullable=False),
+        sa.Column("previous_close", sa.Float, nullable=True),
     )
     op.create_index("ix_corporate_actions_day", "corporate_actions", ["day"])
     for change in ("update", "delete"):

@@ -315,8 +315,9 @@ def test_an_absurd_quote_drives_no_order(account, bid, ask, last, outcome):
 
 @pytest.mark.parametrize(("lag", "outcome"), [(90, "reached"), (3600, "cash")])
 def test_purchases_wait_for_the_proceeds_of_sales(account, lag, outcome):
-    a = account(proceeds_lag_seconds=lag).hold(AAA=100)
+    a = account(proceeds_lag_seconds=lag)
     a.line.always["account"] = lambda real: replace(real(), cash=real().cash - 89_000)
+    a.hold(AAA=100)
     a.want("AAA", 0)
     a.want("BBB", 100)
     a.run(80)

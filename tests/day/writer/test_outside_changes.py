@@ -101,8 +101,8 @@ def test_our_sale_just_after_one_by_hand_is_not_repeated_while_positions_lag(acc
     a.run(120)
     assert a.broker.positions() == a.broker.open_orders() == []
     assert [(f.shares, f.cause) for f in a.fills()[1:]] == [
-        (100 - sold, "operator"),
         (sold, "outside"),
+        (100 - sold, "operator"),
     ]
 
 
@@ -111,7 +111,7 @@ def test_a_short_position_made_by_hand_blocks_buying(account):
     a.broker.trade_by_hand("mine", sell("BBB", 10))
     a.want("AAA", 10)
     a.run(60)
-    assert (a.held("AAA"), a.held("BBB"), a.alerts()) == (0, -10, ["bad_account"])
+    assert (a.held("AAA"), a.held("BBB"), a.alerts()) == (0, -10, ["outside_trade", "bad_account"])
 
 
 def with_bracket(a, parent):

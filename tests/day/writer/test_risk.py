@@ -117,7 +117,7 @@ def test_an_unknown_figure_blocks_buying_alerts_and_sells_nothing(account, figur
     a.run(31 * MINUTE)
     assert (a.outcome(), a.alerts(), a.stops("AAA")) == (
         "bad_account",
-        ["bad_account"],
+        ["bad_account", "doubtful_check"],
         {96.1: 100},
     )
 

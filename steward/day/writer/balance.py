@@ -1,0 +1,187 @@
+"""Our own sum of the account: agreed cash, confirmed fills, and shares at their last prices."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+
+from steward.core.orders import Fill, Side
+from steward.day.writer.holdings import Holdings
+from steward.day.writer.outbox import Outbox
+from steward.market.calendar import Calendar
+from steward.memory.columns import adapter
+from steward.memory.journal import Journal
+from steward.memory.provenance import read_pulse
+from steward.memory.tables import StateRow
+
+_KEY = "balance"
+
+
+@dataclass(slots=True)
+class SetApart:
+    reason: str
+    since: datetime
+    announced: bool = False
+
+
+@dataclass(slots=True)
+class SpinOff:
+    """A spin-off that awaits its parent's first price, or the delivery of its shares."""
+
+    parent: str
+    shares: float
+    """Those due in the new symbol."""
+    price_before: float | None
+    """The parent's last close. None once its first price since is known."""
+    parent_shares: int
+    split_ratio: float
+    cost: Decimal = Decimal(0)
+    """The part of the parent's cost that goes with the new shares."""
+
+
+@dataclass(slots=True)
+class BalanceRecord:
+    """What reconciliation must remember. It is stored with the fills that change it."""
+
+    opened_at: datetime | None = None
+    """Trades before this are part of the positions that were adopted then."""
+    read_until: datetime | None = None
+    """Orders and activities before this have been read, or there was no need."""
+    cash: Decimal | None = None
+    other: float | None = None
+    """Equity that is neither cash nor whole shares: fractions, options, crypto."""
+    prices: dict[str, float] = field(default_factory=dict)
+    day: date | None = None
+    previous_equity: float | None = None
+    """What the loss of `day` is measured from. None while it follows the broker's figure."""
+    moved_today: float = 0.0
+    """What has come into the account on `day` that is no gain, less what has left."""
+    closed_on: date | None = None
+    closing_equity: float = 0.0
+    high_water: float = 0.0
+    unexplained_since: datetime | None = None
+    unexplained: float = 0.0
+    """The difference in cash or equity that has stood since then."""
+    used: dict[str, date] = field(default_factory=dict)
+    """Activities and corporate actions that are booked, and must not be booked again."""
+    estimates: list[Fill] = field(default_factory=list)
+    """Estimated fills whose real order may still turn up."""
+    set_apart: dict[str, SetApart] = field(default_factory=dict)
+    spin_offs: dict[str, SpinOff] = field(default_factory=dict)
+    """By the new symbol."""
+    written_off: list[str] = field(default_factory=list)
+
+
+class Balance:
+    def __init__(
+        self, journal: Journal, outbox: Outbox, calendar: Calendar, holdings: Holdings
+    ) -> None:
+        self._outbox, self._calendar, self._holdings = outbox, calendar, holdings
+        stored = journal.state(_KEY)
+        self.record: BalanceRecord = (
+            adapter(BalanceRecord).validate_json(stored) if stored else self._from_pulse(journal)
+        )
+        self.todays_fills: list[Decimal] = []
+        """What each did to cash, oldest first."""
+        self.spendable: Decimal | None = None
+        """The lower of our cash and the broker's, less purchases since they were compared."""
+        self._brokers_previous: float | None = None
+        outbox.add_to_each_write(self._row)
+
+    @property
+    def previous_equity(self) -> float | None:
+        """Our own sum at the previous close or, if we did not see that close, the broker's."""
+        if self.record.previous_equity is not None or self._brokers_previous is None:
+            return self.record.previous_equity
+        return round(self._brokers_previous + self.record.moved_today, 4)
+
+    def equity(self) -> float | None:
+        cash, prices = self.record.cash, self.record.prices
+        if cash is None:
+            return None
+        held = sum(n * prices.get(symbol, 0) for symbol, n in self._holdings.counts().items())
+        return round(float(cash) + held + (self.record.other or 0), 4)
+
+    def value(self, symbols: Iterable[str]) -> float:
+        return sum(self._holdings[s].shares * self.record.prices.get(s, 0) for s in symbols)
+
+    def begin_day(self, day: date) -> None:
+        record = self.record
+        if record.day == day:
+            return
+        saw_close = record.closed_on == self._calendar.session_before(day).day
+        record.previous_equity = record.closing_equity if saw_close else None
+        record.day, record.moved_today, self._brokers_previous = day, 0.0, None
+        record.used = {key: on for key, on in record.used.items() if (day - on).days < 40}
+        record.estimates = [e for e in record.estimates if (day - e.at.date()).days < 5]
+        held = self._holdings.counts()
+        record.prices = {s: price for s, price in record.prices.items() if s in held}
+        self.todays_fills = []
+
+    def take_previous_equity(self, reported: float, final: bool) -> None:
+        """A broker changes its figure at some time in the night, so it is `final` only by day."""
+        self._brokers_previous = reported
+        if final and self.record.previous_equity is None:
+            self.record.previous_equity = self.previous_equity
+            self.changed()
+
+    def close_day(self, day: date) -> None:
+        if self.record.closed_on != day and (equity := self.equity()) is not None:
+            self.record.closed_on, self.record.closing_equity = day, equity
+            self.record.high_water = max(self.record.high_water, equity)
+            self.changed()
+
+    def post_fill(self, fill: Fill) -> None:
+        value = fill.shares * fill.price
+        change = (value if fill.side is Side.SELL else -value) - fill.fee
+        self.record.prices[fill.symbol] = float(fill.price)
+        self.todays_fills.append(change)
+        self.post_cash(change)
+        if self.spendable is not None:
+            self.spendable += min(change, 0)
+
+    def post_cash(self, amount: Decimal) -> None:
+        if self.record.cash is not None:
+            self.record.cash += amount
+            self.changed()
+
+    def exclude_from_return(self, amount: float, known_today: bool = False) -> None:
+        """Our sum has changed by something that is no gain or loss, such as a deposit.
+
+        Unless it is known to be today's, the broker's previous close may already include it.
+        """
+        record = self.record
+        record.closing_equity += amount
+        record.high_water += amount
+        if record.previous_equity is not None:
+            record.previous_equity = round(record.previous_equity + amount, 4)
+        elif known_today:
+            record.moved_today += amount
+        self.changed()
+
+    def use(self, key: str) -> bool:
+        """Mark an activity or a corporate action as booked. False if it already was."""
+        if key in self.record.used:
+            return False
+        self.record.used[key] = self._outbox.today()
+        self.changed()
+        return True
+
+    def changed(self) -> None:
+        self._outbox.write_soon()
+
+    def _row(self) -> StateRow:
+        return StateRow(key=_KEY, value=adapter(BalanceRecord).dump_json(self.record).decode())
+
+    def _from_pulse(self, journal: Journal) -> BalanceRecord:
+        """A home of 1.0.0 has no such record, but it has the account at its last tick."""
+        if (pulse := read_pulse(journal)) is None:
+            return BalanceRecord()
+        return BalanceRecord(
+            opened_at=pulse.at,
+            read_until=pulse.at,
+            cash=pulse.cash,
+            prices={p.symbol: p.mark for p in pulse.positions if p.mark},
+            day=self._calendar.day_of(pulse.at),
+            previous_equity=pulse.previous_equity,
+        )

@@ -1,0 +1,127 @@
+"""Carries out the operator's commands, and the breaker's order to sell everything."""
+
+from collections.abc import Collection
+from decimal import Decimal
+
+from steward.core.limits import Limits
+from steward.core.orders import Cause, Fill, Side
+from steward.core.reasons import Reason
+from steward.core.rules import Refusal
+from steward.day.writer.corporate_actions import CorporateActions
+from steward.day.writer.outbox import Outbox
+from steward.day.writer.picture import Picture
+from steward.memory.commands import Restrictions
+from steward.memory.records import Command, EventKind
+from steward.memory.tables import CommandRow
+
+
+class Commands:
+    def __init__(self, outbox: Outbox, actions: CorporateActions, limits: Limits) -> None:
+        self._outbox, self._actions, self._limits = outbox, actions, limits
+        self._waiting: list[CommandRow] = []
+        self.restrictions = Restrictions()
+
+    def receive(self, rows: list[CommandRow], obeyed: Collection[int]) -> None:
+        if rows:
+            self.restrictions = self.restrictions.after(rows)
+            self._waiting += [row for row in rows if row.id not in obeyed]
+
+    def obey(self, picture: Picture) -> bool:
+        """The breaker and the operator sell through the same goals as everyone else.
+
+        Returns whether a holding was changed, so that it must be reconciled again.
+        """
+        if picture.halted:
+            self._liquidate(picture, None, Cause.BREAKER, Reason.HALTED)
+        changed = False
+        for row in self._waiting:
+            outcome = self._carry_out(row, picture)
+            changed |= row.command in (Command.WRITE_OFF, Command.RENAME, Command.MANAGE)
+            what = [row.command.capitalize().replace("_", " "), row.symbol, row.new_symbol]
+            message = f"{' '.join(filter(None, what))}: {row.reason}"
+            message += f". {outcome}" if outcome else ""
+            key = str(row.id)
+            self._outbox.event(EventKind.COMMAND, message, row.symbol, key=key, alert=bool(outcome))
+        self._waiting = []
+        return changed
+
+    def check_drawdown(self, picture: Picture, equity: float) -> None:
+        """Leave the same pause that an operator would, for `resume` to lift."""
+        record, limit = picture.balance.record, self._limits.max_drawdown
+        record.high_water = max(record.high_water, equity)
+        if limit and self.restrictions.paused is None and self._is_past_drawdown(picture):
+            reason = (
+                f"equity is {1 - equity / record.high_water:.1%} under its high of "
+                f"{record.high_water:,.2f}, and limits.max_drawdown is {limit:.1%}"
+            )
+            row = CommandRow(**self._outbox.when(), command=Command.PAUSE, reason=reason)
+            self._outbox.stage(row)
+            picture.restrictions = self.restrictions = self.restrictions.after([row])
+            message = f"Entries are paused until `steward resume`: {reason}."
+            self._outbox.event(EventKind.DRAWDOWN, message, key=f"{record.high_water:.0f}")
+
+    def _is_past_drawdown(self, picture: Picture) -> bool:
+        limit, equity = self._limits.max_drawdown, picture.balance.equity()
+        return bool(limit and equity and equity <= picture.balance.record.high_water * (1 - limit))
+
+    def _carry_out(self, row: CommandRow, picture: Picture) -> str | None:
+        """Says what could not be done."""
+        symbol = row.symbol or ""
+        held = picture.holdings[symbol].shares
+        if row.command is Command.FLATTEN:
+            self._liquidate(picture, row.symbol, Cause.OPERATOR, Reason.SUPERSEDED)
+            return self._left_by_flatten(picture, row.symbol)
+        if row.command is Command.RESUME and self._is_past_drawdown(picture):
+            picture.balance.record.high_water = picture.balance.equity() or 0
+        elif row.command is Command.MANAGE and held:
+            # The old stop may be far from the price by now.
+            picture.holdings.restate_stop(symbol, None)
+        elif row.command is Command.WRITE_OFF:
+            if symbol not in picture.findings.set_apart:
+                return f"Nothing was done, since {symbol} is not set apart."
+            _write_off(symbol, picture)
+        elif row.command is Command.RENAME and row.new_symbol:
+            if not held:
+                return f"Nothing was done, since {symbol} is not held."
+            listed = (picture.replies.positions or {}).get(row.new_symbol)
+            extra = listed.shares - picture.holdings[row.new_symbol].shares if listed else 0
+            self._actions.exchange(symbol, row.new_symbol, extra if extra > 0 else held)
+            # The broker may go on listing the old symbol, with no price.
+            picture.balance.record.written_off.append(symbol)
+        return None
+
+    def _liquidate(self, picture: Picture, only: str | None, cause: Cause, why: Reason) -> None:
+        for s in picture.standings():
+            if only not in (None, s.symbol) or s.left_to_owner or s.untradable:
+                continue
+            held = picture.holdings[s.symbol].shares
+            if held or any(order.ticket.side is Side.BUY for order in s.working):
+                price = picture.balance.record.prices.get(s.symbol)
+                picture.goals.liquidate(s.symbol, held, cause, price, picture.now)
+            elif s.is_buying:
+                picture.goals.end(s.symbol, Refusal(why))
+
+    def _left_by_flatten(self, picture: Picture, only: str | None) -> str | None:
+        for position in (picture.replies.positions or {}).values():
+            if position.fraction and only in (None, position.symbol):
+                message = (
+                    f"{position.fraction} of a share of {position.symbol} stays in the account. "
+                    "Steward trades whole shares only: sell it at the broker."
+                )
+                self._outbox.event(EventKind.FRACTION, message, position.symbol)
+        kept = [
+            f"{s.symbol} ({'left to the owner' if s.left_to_owner else 'not tradable'})"
+            for s in picture.standings()
+            if only in (None, s.symbol) and (s.left_to_owner or s.untradable)
+        ]
+        return f"Not sold: {', '.join(kept)}." if kept else None
+
+
+def _write_off(symbol: str, picture: Picture) -> None:
+    """The loss is the lot's, and not today's."""
+    balance, nothing = picture.balance, Decimal(0)
+    balance.exclude_from_return(-balance.value([symbol]), known_today=True)
+    balance.record.written_off.append(symbol)
+    if shares := picture.holdings[symbol].shares:
+        terms = symbol, Side.SELL, shares, nothing, nothing, Cause.OPERATOR
+        picture.holdings.fill(Fill(picture.now, *terms, estimated=True))
