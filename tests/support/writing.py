@@ -59,12 +59,13 @@ class Account(Market):
         self.tape = MovableTape(self)
         self.broker = self.open_account(self.tape, next_day_selling=shanghai)
         self.quirks(**quirks)
+        self.limits = Limits()
         self.line, self.journal, self.goals = Line(self.broker), Journal(path, durable=False), []
         self.restart()
 
     def restart(self):
         parts = self.line, self.line, self.journal, self.clock, self.calendar, self.instruments
-        self.writer = OrderWriter(*parts, "SPY", Limits(), Execution())
+        self.writer = OrderWriter(*parts, "SPY", self.limits, Execution())
 
     def quirks(self, **changes):
         self.broker.quirks = replace(self.broker.quirks, **changes)

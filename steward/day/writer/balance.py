@@ -33,6 +33,8 @@ class SpinOff:
     """Those due in the new symbol."""
     price_before: float | None
     """The parent's last close. None once its first price since is known."""
+    stop: Decimal | None
+    """The parent's, at that close."""
     parent_shares: int
     split_ratio: float
     cost: Decimal = Decimal(0)

@@ -49,7 +49,7 @@ class Bookkeeper:
             if change.fill:
                 self._book_order_fill(change.fill, tracked)
             if change.stop_before and order.ticket.stop and order.status is Status.WORKING:
-                self._note_moved_stop(tracked, change.stop_before, order.ticket.stop)
+                self._note_moved_stop(change, change.stop_before, order.ticket.stop)
             if tracked.cause is Cause.BREAKER and not tracked.goal_key:
                 self.breaker_sold_on = self._calendar.day_of(order.submitted_at)
             if tracked.is_owners:
@@ -105,10 +105,10 @@ class Bookkeeper:
         record.estimates = kept
         return matched
 
-    def _note_moved_stop(self, tracked: Tracked, before: Decimal, stop: Decimal) -> None:
-        order, now = tracked.order, self._outbox.when()["at"]
+    def _note_moved_stop(self, change: Change, before: Decimal, stop: Decimal) -> None:
+        order, now = change.tracked.order, self._outbox.when()["at"]
         # A successor placed while the market is open is the owner's doing, not a dividend's.
-        by_hand = order.replaces is not None and self._calendar.is_open(order.submitted_at)
+        by_hand = change.is_new and self._calendar.is_open(order.submitted_at)
         if stop < before and not by_hand:
             self._actions.follow_lowered_stop(order.ticket.symbol, before, stop, now)
 

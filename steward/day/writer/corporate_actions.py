@@ -65,6 +65,7 @@ class CorporateActions:
         for s in waiting:
             part = max(0.0, 1 - s.split_ratio * factor) / len(waiting)
             s.price_before, s.cost = None, round(each * s.parent_shares * Decimal(part), 2)
+        self._holdings.restate_stop(symbol, waiting[0].stop)
         self._holdings.restate_price(symbol, factor)
         self._balance.exclude_from_return(holding.shares * (price - before), known_today=True)
         self._balance.record.prices[symbol] = price
@@ -156,16 +157,27 @@ class CorporateActions:
         elif action.kind is ActionKind.DIVIDEND:
             self._lower_stop(action, key)
         elif action.new_symbol and self._balance.use(key):
-            held, record = self._holdings[symbol].shares, self._balance.record
-            split = next((s for s in self._splits if (s.symbol, s.day) == (symbol, row.day)), None)
-            # On a later day the fall is already in the close that the day is measured from.
-            before = row.previous_close if row.day == self._outbox.today() else None
-            due = SpinOff(symbol, held * action.ratio, before, held, split.ratio if split else 1)
-            record.spin_offs[action.new_symbol] = due
-            if before:
-                record.prices[symbol] = before
-            message = f"{symbol} spins off {action.ratio:g} {action.new_symbol} for each share."
-            self._note(symbol, message, action.new_symbol, alert=True)
+            self._spin_off(row, action.new_symbol)
+
+    def _spin_off(self, row: CorporateActionRow, new_symbol: str) -> None:
+        symbol, ratio, record = row.symbol, row.action.ratio, self._balance.record
+        holding, now = self._holdings[symbol], self._outbox.when()["at"]
+        split = next((s for s in self._splits if (s.symbol, s.day) == (symbol, row.day)), None)
+        # On a later day the fall is already in the close that the day is measured from.
+        before = row.previous_close if row.day == self._outbox.today() else None
+        earlier = (
+            s.stop for s in record.spin_offs.values() if s.parent == symbol and s.price_before
+        )
+        stop, held = next(earlier, holding.stop), holding.shares
+        due = SpinOff(symbol, held * ratio, before, stop, held, split.ratio if split else 1)
+        record.spin_offs[new_symbol] = due
+        message = f"{symbol} spins off {ratio:g} {new_symbol} for each share."
+        if before:
+            record.prices[symbol] = before
+            if stop and not split and not self._calendar.is_open(now):
+                self._holdings.restate_stop(symbol, lowered := round_down(float(stop) / 2))
+                message += f" Until its first price is known its stop waits at {lowered}."
+        self._note(symbol, message, new_symbol, alert=True)
 
     def _lower_stop(self, dividend: CorporateAction, key: str) -> None:
         """The price will open lower by the dividend, which is no reason to sell."""
@@ -190,6 +202,8 @@ class CorporateActions:
             # With a spin-off the ratio says nothing about the price.
             pending = PendingSplit(split.day, split.ratio, holding.shares, split.previous_close)
             self._holdings.expect_split(symbol, split.day, pending)
+            # A broker that scales its stop by the ratio is to be corrected.
+            self._holdings.restate_stop(symbol, holding.stop)
             return
         price = split.previous_close / split.ratio
         pending = PendingSplit(split.day, split.ratio, holding.shares, price)

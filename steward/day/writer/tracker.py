@@ -53,6 +53,7 @@ class Change:
     fill: Fill | None
     stop_before: Decimal | None = None
     """Where this stop stood before someone else moved it."""
+    is_new: bool = False
 
 
 @dataclass(slots=True)
@@ -125,7 +126,8 @@ class Tracker:
             self.remember(after)
             self.unseen.pop(order.client_id, None)
             self.sent_at.pop(order.client_id, None)
-            changes.append(Change(after, _fill(before, after.order, now), _moved(earlier, order)))
+            fill = _fill(before, after.order, now)
+            changes.append(Change(after, fill, _moved(earlier, order), known is None))
         return changes
 
     def absorb_activities(self, fills: Iterable[Activity], now: datetime) -> list[Change]:

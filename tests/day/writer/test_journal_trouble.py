@@ -104,3 +104,22 @@ def test_a_stop_taken_off_for_a_top_up_that_cannot_be_journaled_is_back_in_the_s
     with trouble(a):
         a.tick()
         assert (a.held("AAA"), a.stops("AAA")) == (60, {96.1: 60})
+
+
+@pytest.mark.parametrize("evidence", ["the trip file", "the ids of its sales"])
+def test_a_trip_survives_a_dead_journal_and_then_a_crash(account, trouble, evidence):
+    a = account().hold(stop=50, AAA=190, BBB=190)
+    a.go(0, 30)
+    a.price(AAA=80)
+    if evidence == "the trip file":
+        a.quirks(stuck_cancel_seconds=20)
+    else:
+        a.journal.path.with_suffix(".trip").unlink()
+        a.quirks(halted=frozenset({"AAA"}))
+    with trouble(a):
+        a.tick()
+    a.price(AAA=100)
+    a.quirks(halted=frozenset(), stuck_cancel_seconds=0)
+    a.restart()
+    a.run(60)
+    assert (a.rows(BreakerRow)[-1].tripped, a.broker.positions()) == (True, [])
