@@ -1,17 +1,18 @@
 """An Alpaca paper account. No setting reaches a live one."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import UTC, datetime, time, timedelta
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import structlog
 from pydantic import Field
 
 from steward.broker import alpaca_wire as wire
-from steward.broker.protocol import Account, BrokerUnavailable, OrderRefused, Position
+from steward.broker.alpaca_activities import read_activity
+from steward.broker.protocol import Account, Activity, BrokerUnavailable, OrderExists, Position
 from steward.broker.terms import GOOD_TILL_CANCELLED
 from steward.core.orders import Kind, Order, Side, Status
 from steward.core.rules import Cleared
@@ -32,11 +33,14 @@ from steward.market.alpaca_client import (
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock, WallClock
 
+T = TypeVar("T")
+
 log = structlog.get_logger()
 
 PAPER_URL = "https://paper-api.alpaca.markets"
 
 _PAGE = 500
+_ACTIVITY_PAGE = 100
 _MOST_PAGES = 20
 _ASSET_KEPT = timedelta(hours=1)
 _CLOCK_KEPT = timedelta(minutes=1)
@@ -83,9 +87,9 @@ class AlpacaBroker:
     def positions(self) -> list[Position]:
         with _unavailable_on_error():
             listed = _listed(self._client.request("GET", "/positions"))
-        positions = [wire.read_position(reply) for reply in listed if wire.is_stock(reply)]
+        positions = _readable(wire.read_position, filter(wire.is_stock, listed))
         self._held = {position.symbol for position in positions if position.shares > 0}
-        return [position for position in positions if position.shares]
+        return [position for position in positions if position.shares or position.fraction]
 
     def is_open(self) -> bool:
         now, known = self._clock.now(), self._market
@@ -108,10 +112,15 @@ class AlpacaBroker:
         if known and now < known[0]:
             return known[1]
         path = "/assets/" + quote(to_alpaca(symbol), safe="")
-        asset: Row = {}
-        with _unavailable_on_error(unless=(404, 422)):
+        try:
             asset = row(self._client.request("GET", path, priority=Priority.BULK))
-        tradable = asset.get("tradable") is True and asset.get("status") != "inactive"
+        except AlpacaError as error:
+            if error.status != 422 and not wire.is_not_found(error, "asset"):
+                raise BrokerUnavailable(str(error)) from None
+            asset = {"tradable": False}
+        if not isinstance(asset.get("tradable"), bool):
+            raise BrokerUnavailable(f"Alpaca does not say whether {symbol} can be traded")
+        tradable = asset["tradable"] is True and asset.get("status") != "inactive"
         self._assets[symbol] = now + _ASSET_KEPT, tradable
         return tradable
 
@@ -119,24 +128,32 @@ class AlpacaBroker:
         """Neither of Alpaca's open lists is whole: the flat one omits held legs, and the nested
         one omits the legs of a filled entry. So the flat one is completed from the history."""
         if self._held is None:
-            self.positions()
+            with suppress(BrokerUnavailable):
+                self.positions()
         with _unavailable_on_error():
             flat = self._list({"status": "open"})
-            orders = self._read(flat)
-            legs = self._legs.copy()
-            gone = {key: o for key, o in self._working.items() if key not in orders}
-            symbols = self._may_hide_legs(flat, orders, legs)
-            if symbols := symbols | {order.ticket.symbol for order in gone.values()}:
-                since = self._clock.now() - GOOD_TILL_CANCELLED - timedelta(1)
+        orders, legs = self._read(flat), self._legs.copy()
+        gone = {key: o for key, o in self._working.items() if key not in orders}
+        unexplained: dict[str, Order] = {}
+        symbols = self._may_hide_legs(flat, orders, legs)
+        if symbols := symbols | {order.ticket.symbol for order in gone.values()}:
+            since = self._clock.now() - GOOD_TILL_CANCELLED - timedelta(1)
+            try:
                 orders |= self._read(self._history(symbols, since))
+            except (AlpacaError, BrokerUnavailable) as error:
+                log.warning("alpaca_history_unavailable", cause=str(error))
+                # A held stop lives as long as its entry. The rest are asked after next time.
+                held = (o for o in legs.values() if o.status is Status.HELD)
+                orders = {o.client_id: o for o in held if o.parent_id in orders} | orders
+                unexplained = gone
         for key, order in orders.items():
             if key in legs and not order.parent_id:
                 orders[key] = replace(order, parent_id=legs[key].parent_id)
         unfinished = [order for order in orders.values() if not order.status.is_final]
-        self._legs = {o.client_id: o for o in unfinished if o.parent_id}
-        self._working = {order.client_id: order for order in unfinished}
+        self._working = unexplained | {order.client_id: order for order in unfinished}
+        self._legs = {key: order for key, order in self._working.items() if order.parent_id}
         self._note_ended(gone, orders)
-        return sorted(unfinished, key=lambda order: order.submitted_at)
+        return sorted(unfinished, key=lambda order: (order.submitted_at, bool(order.parent_id)))
 
     def orders_since(self, since: datetime) -> list[Order]:
         with _unavailable_on_error():
@@ -144,57 +161,105 @@ class AlpacaBroker:
 
     def find(self, client_id: str) -> list[Order]:
         known = self._ended.pop(client_id, None)
-        if known and self._clock.now() < known[0]:
-            return known[1]
         with _unavailable_on_error():
+            if known and self._clock.now() < known[0]:
+                return self._with_successors(known[1], Priority.READ)
             return self._find(client_id, Priority.READ)
+
+    def activities(self, since: datetime) -> list[Activity]:
+        # Alpaca may file a bare date under midnight UTC, and `after` is exclusive.
+        after = datetime.combine(self._calendar.day_of(since), time(), UTC) - timedelta(seconds=1)
+        query: Row = {"after": after.isoformat(), "direction": "asc", "page_size": _ACTIVITY_PAGE}
+        found: dict[str, Row] = {}
+        for _ in range(_MOST_PAGES):
+            with _unavailable_on_error():
+                page = _listed(self._client.request("GET", "/account/activities", query))
+            found |= {str(reply.get("id")): reply for reply in page}
+            if len(page) < _ACTIVITY_PAGE:
+                read = _readable(lambda r: read_activity(r, since, self._calendar), found.values())
+                return sorted(filter(None, read), key=lambda activity: activity.at)
+            if query.get("page_token") == page[-1].get("id"):
+                break
+            query["page_token"] = page[-1].get("id")
+        raise BrokerUnavailable("Alpaca's list of activities does not end")
 
     def submit(self, order: Cleared) -> list[Order]:
         request = wire.order_request(order.client_id, order.ticket)
+        return self._send("POST", "/orders", request, order.client_id)
+
+    def replace(self, broker_id: str, order: Cleared) -> list[Order]:
+        old = next((o for o in self._working.values() if o.broker_id == broker_id), None)
+        request = wire.replace_request(order.client_id, order.ticket, old)
+        return self._send("PATCH", _order_path(broker_id), request, order.client_id)
+
+    def cancel(self, broker_id: str) -> None:
+        self._ended = {}
+        try:
+            self._client.request("DELETE", _order_path(broker_id), priority=Priority.WRITE)
+        except AlpacaError as error:
+            if error.status != 422 and not wire.is_not_found(error, "order"):
+                raise BrokerUnavailable(str(error)) from None
+
+    def _send(self, method: str, path: str, request: Row, client_id: str) -> list[Order]:
         self._ended = {}
         with _unavailable_on_error():
             try:
-                reply = self._client.request("POST", "/orders", request, Priority.WRITE)
+                reply = self._client.request(method, path, request, Priority.WRITE)
             except AlpacaError as error:
                 if error.status is None:
                     raise
-                # A second sending can be refused for the shares that the first one reserved, so
-                # no refusal shows that the id is new.
-                if existing := self._find(order.client_id, Priority.WRITE):
-                    return existing
-                if "must be unique" in str(error):
-                    raise
-                raise OrderRefused(str(error)) from None
-            return self._with_legs(row(reply), Priority.WRITE)
+                return self._sent_before(client_id, error)
+            return self._remember(self._with_legs(row(reply), Priority.WRITE))
 
-    def cancel(self, broker_id: str) -> None:
-        path = "/orders/" + quote(broker_id, safe="")
-        self._ended = {}
-        with _unavailable_on_error(unless=(404, 422)):
-            self._client.request("DELETE", path, priority=Priority.WRITE)
+    def _sent_before(self, client_id: str, refusal: AlpacaError) -> list[Order]:
+        """A second sending can be refused for the shares that the first one reserved, so no
+        refusal shows that the id is new."""
+        if wire.is_duplicate(refusal):
+            with suppress(AlpacaError, BrokerUnavailable):
+                if existing := self._find(client_id, Priority.WRITE):
+                    return existing
+            raise OrderExists(f"Alpaca has an order {client_id}, and does not show it") from None
+        if existing := self._find(client_id, Priority.WRITE):
+            return existing
+        raise wire.refusal(str(refusal)) from None
 
     def _find(self, client_id: str, priority: Priority) -> list[Order]:
         path, query = "/orders:by_client_order_id", {"client_order_id": client_id}
         try:
             reply = self._client.request("GET", path, query, priority)
         except AlpacaError as error:
-            if error.status == 404 and "order not found" in str(error).lower():
+            if wire.is_not_found(error, "order"):
                 return []
             raise
-        return self._with_legs(row(reply), priority)
+        return self._with_successors(self._with_legs(row(reply), priority), priority)
+
+    def _fetch(self, broker_id: str, priority: Priority) -> list[Order]:
+        nested = self._client.request("GET", _order_path(broker_id), {"nested": "true"}, priority)
+        return wire.read_group(row(nested), self._calendar)
+
+    def _with_successors(self, group: list[Order], priority: Priority) -> list[Order]:
+        for order in group:
+            seen = {each.broker_id for each in group}
+            if order.replaced_by and order.replaced_by not in seen:
+                fetched = self._fetch(order.replaced_by, priority)
+                if fetched[0].broker_id != order.replaced_by:
+                    raise BrokerUnavailable("Alpaca sent another order than the one asked for")
+                group += (each for each in fetched if each.broker_id not in seen)
+        return self._remember(group)
 
     def _with_legs(self, reply: Row, priority: Priority) -> list[Order]:
         """Alpaca's record of a leg does not name its entry, nor always an entry's its legs."""
         group = wire.read_group(reply, self._calendar)
         order = group[0]
         if len(group) == 1 and wire.is_grouped(reply) and order.ticket.side is Side.BUY:
-            path = "/orders/" + quote(str(order.broker_id), safe="")
-            nested = self._client.request("GET", path, {"nested": "true"}, priority)
-            group = wire.read_group(row(nested), self._calendar)
+            group = self._fetch(str(order.broker_id), priority)
         elif len(group) == 1 and wire.is_grouped(reply):
             since = order.submitted_at - GOOD_TILL_CANCELLED
             history = self._read(self._history({order.ticket.symbol}, since))
             group = [history.get(order.client_id, order)]
+        return group
+
+    def _remember(self, group: list[Order]) -> list[Order]:
         self._legs = self._legs | {o.client_id: o for o in group if o.parent_id}
         self._working = self._working | {o.client_id: o for o in group if not o.status.is_final}
         return group
@@ -204,7 +269,7 @@ class AlpacaBroker:
         of them would use up the rate limit, so they are answered from the history just read."""
         until = self._clock.now() + _ENDED_KEPT
         self._ended = {
-            key: (until, [orders[key], *(o for o in orders.values() if o.parent_id == key)])
+            key: (until, _group_among(orders[key], orders.values()))
             for key in gone
             if key in orders and orders[key].status.is_final
         }
@@ -246,22 +311,40 @@ class AlpacaBroker:
 
     def _read(self, replies: list[Row]) -> dict[str, Order]:
         """By client id. One that cannot be read is left out, and fails only its own `find`."""
-        orders: dict[str, Order] = {}
-        for reply in replies:
-            try:
-                orders |= {o.client_id: o for o in wire.read_group(reply, self._calendar)}
-            except BrokerUnavailable as error:
-                log.warning("alpaca_order_skipped", id=reply.get("id"), cause=str(error))
-        return orders
+        groups = _readable(lambda reply: wire.read_group(reply, self._calendar), replies)
+        return {order.client_id: order for group in groups for order in group}
+
+
+def _readable(read: Callable[[Row], T], replies: Iterable[Row]) -> list[T]:
+    """One record that cannot be read does not cost the others their answers."""
+    records = []
+    for reply in replies:
+        try:
+            records.append(read(reply))
+        except BrokerUnavailable as error:
+            log.warning("alpaca_record_skipped", symbol=reply.get("symbol"), cause=str(error))
+    return records
+
+
+def _group_among(first: Order, orders: Iterable[Order]) -> list[Order]:
+    """That order, then those attached to it, then whatever replaced any of them."""
+    group, orders = [first], sorted(orders, key=wire.succession)
+    for order in group:
+        group += [o for o in orders if o.parent_id == order.client_id and o not in group]
+        group += [o for o in orders if o.broker_id == order.replaced_by and o not in group]
+    return group
+
+
+def _order_path(broker_id: str) -> str:
+    return "/orders/" + quote(broker_id, safe="")
 
 
 @contextmanager
-def _unavailable_on_error(unless: tuple[int, ...] = ()) -> Iterator[None]:
+def _unavailable_on_error() -> Iterator[None]:
     try:
         yield
     except AlpacaError as error:
-        if error.status not in unless:
-            raise BrokerUnavailable(str(error)) from None
+        raise BrokerUnavailable(str(error)) from None
 
 
 def _listed(reply: Any) -> list[Row]:

@@ -1,18 +1,34 @@
 """Orders, positions and accounts as Alpaca writes them. Unknown statuses are no error."""
 
+import re
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 
-from steward.broker.protocol import Account, BrokerUnavailable, Position
+from steward.broker.protocol import (
+    Account,
+    BrokerUnavailable,
+    OpposingOrder,
+    OrderRefused,
+    Position,
+)
 from steward.broker.terms import GOOD_TILL_CANCELLED, day_order_expiry, has_leg
 from steward.core.orders import Kind, Order, Side, Status, Ticket
-from steward.market.alpaca_client import Row, from_alpaca, moment, number, rows, to_alpaca
+from steward.market.alpaca_client import (
+    AlpacaError,
+    Row,
+    from_alpaca,
+    moment,
+    number,
+    rows,
+    to_alpaca,
+)
 from steward.market.calendar import Calendar
 
 # Any other status is taken as working: an order wrongly thought finished could still fill.
 _STATUSES = {
     "held": Status.HELD,
+    "pending_replace": Status.WORKING,
     "pending_cancel": Status.CANCELLING,
     "filled": Status.FILLED,
     "canceled": Status.CANCELLED,
@@ -21,6 +37,9 @@ _STATUSES = {
     "rejected": Status.REJECTED,
 }
 _STOP_TYPES = ("stop", "stop_limit", "trailing_stop")
+_OPPOSING = re.compile(r"wash.trade|opposite side", re.IGNORECASE)
+_NOT_FOUND = re.compile(r"(not|n't|no)\b.*\b(found|find|exists?)|no such|unknown")
+_NO_ROUTE = re.compile(r"endpoint|route|path|url|page|/v2/")
 
 
 def order_request(client_id: str, ticket: Ticket) -> Row:
@@ -44,6 +63,29 @@ def order_request(client_id: str, ticket: Ticket) -> Row:
     return request
 
 
+def replace_request(client_id: str, ticket: Ticket, old: Order | None) -> Row:
+    request = {"client_order_id": client_id, "stop_price": f"{ticket.stop:f}"}
+    # Only what changes is sent, since an attached stop may take a new price and no new size.
+    same_size = old is not None and old.ticket.shares == ticket.shares
+    return request if same_size else request | {"qty": str(ticket.shares)}
+
+
+def refusal(message: str) -> OrderRefused:
+    return (OpposingOrder if _OPPOSING.search(message) else OrderRefused)(message)
+
+
+def is_duplicate(error: AlpacaError) -> bool:
+    return "must be unique" in str(error).lower()
+
+
+def is_not_found(error: AlpacaError, what: str) -> bool:
+    """Whether Alpaca says that there is no such order or asset, which a gateway's 404 does not."""
+    message = str(error).lower()
+    if error.status != 404 or _NO_ROUTE.search(message):
+        return False
+    return what in message and _NOT_FOUND.search(message) is not None
+
+
 def read_account(reply: Row) -> Account:
     if not reply.get("id"):
         raise BrokerUnavailable("Alpaca's account has no id")
@@ -54,13 +96,15 @@ def read_account(reply: Row) -> Account:
 def read_position(reply: Row) -> Position:
     shares = number(reply.get("qty"))
     if shares is None or not reply.get("symbol"):
-        # Leaving it out would say that it had been sold.
         raise BrokerUnavailable("Alpaca listed a position without a symbol or a quantity")
+    if reply.get("side") == "short":
+        shares = -abs(shares)
     return Position(
         from_alpaca(str(reply["symbol"])),
-        -abs(int(shares)) if reply.get("side") == "short" else int(shares),
+        int(shares),
         _price(reply, "avg_entry_price"),
         _price(reply, "current_price"),
+        fraction=shares - int(shares),
     )
 
 
@@ -76,6 +120,7 @@ def read_group(reply: Row, calendar: Calendar) -> list[Order]:
     """An order, then its legs."""
     first = _read_order(reply, calendar)
     legs = [_read_order(leg, calendar) for leg in rows(reply.get("legs"))]
+    legs.sort(key=succession)
     if reply.get("order_class") == "oco":
         # Two exits for shares already held: neither waits for the other.
         return [first, *(replace(_armed(leg), parent_id=first.client_id) for leg in legs)]
@@ -85,6 +130,11 @@ def read_group(reply: Row, calendar: Calendar) -> list[Order]:
     if stops and first.ticket.side is Side.BUY and first.ticket.kind is not Kind.STOP:
         first = replace(first, ticket=replace(first.ticket, stop=stops[0]))
     return [first, *(replace(leg, parent_id=first.client_id) for leg in legs)]
+
+
+def succession(order: Order) -> tuple[bool, datetime]:
+    """A key that sorts an order before its successors."""
+    return order.replaces is not None, order.submitted_at
 
 
 def _armed(leg: Order) -> Order:
@@ -113,6 +163,9 @@ def _read_order(reply: Row, calendar: Calendar) -> Order:
         filled_at=_filled_at(reply, status) if filled else None,
         expires_at=_expiry(reply, submitted_at, calendar),
         message="rejected by Alpaca, which gives no reason" if status is Status.REJECTED else "",
+        replaces=_id(reply, "replaces"),
+        # Until then the old order can still fill, and the new one be rejected.
+        replaced_by=_id(reply, "replaced_by") if status is Status.CANCELLED else None,
     )
 
 
@@ -134,6 +187,10 @@ def _expiry(reply: Row, submitted_at: datetime, calendar: Calendar) -> datetime:
     if reply.get("time_in_force") == "gtc":
         return moment(reply.get("expires_at")) or submitted_at + GOOD_TILL_CANCELLED
     return day_order_expiry(calendar, submitted_at)
+
+
+def _id(reply: Row, field: str) -> str | None:
+    return str(reply[field]) if reply.get(field) else None
 
 
 def _price(reply: Row, field: str) -> Decimal | None:

@@ -212,16 +212,15 @@ def test_foreign_and_odd_orders_map_to_the_nearest_ticket(server):
     assert (fraction.ticket.shares, fraction.filled, fraction.filled_value) == (1, 1, 100)
 
 
-def test_garbled_figures_are_none_but_a_garbled_quantity_is_no_answer(server):
+def test_garbled_figures_are_none_and_a_garbled_quantity_costs_only_its_own_position(server):
     broker = server.client()
     server.inject(status=200, body={"id": "x", "cash": "NaN", "equity": "1e999999"})
     account = broker.account()
     assert (account.cash, account.equity, account.previous_equity) == (None, None, None)
     server.inject(status=200, body=[{"symbol": "BF.B", "qty": "2.9", "current_price": "0"}])
-    assert broker.positions() == [Position("BF-B", 2, None, None)]
-    server.inject(status=200, body=[{"symbol": "A", "qty": "NaN"}])
-    with pytest.raises(BrokerUnavailable):
-        broker.positions()
+    assert broker.positions() == [Position("BF-B", 2, None, None, fraction=Decimal("0.9"))]
+    server.inject(status=200, body=[{"symbol": "A", "qty": "NaN"}, {"symbol": "B", "qty": "-3"}])
+    assert broker.positions() == [Position("B", -3, None, None)]
 
 
 def replay(server, name, status=200, on=""):

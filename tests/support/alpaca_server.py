@@ -2,23 +2,26 @@
 
 It keeps the awkward habits that users report: held legs are missing from the flat open list, the
 legs of a filled entry are missing from the nested one, and one bad symbol fails a whole batch.
+Activities other than fills carry only a date, and a fill's fee is an activity of its own.
 """
 
 import json
 import re
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from steward.broker.alpaca import AlpacaBroker, AlpacaSettings
-from steward.broker.protocol import OrderRefused
+from steward.broker.protocol import ActivityKind, OrderRefused
+from steward.core.corporate_actions import ActionKind
 from steward.core.orders import Kind, Side, Status, Ticket
 from steward.market.alpaca import AlpacaData
+from steward.market.bars import as_actions
 from steward.market.tape import day_start
 
 KEY, SECRET = "PKMADEUPKEY", "made-up-secret"
@@ -65,7 +68,8 @@ class AlpacaServer:
     """Use as a context manager. `daily` maps symbols to the bars that it serves.
 
     `requests` lists what arrived. `on_request` is called with each one after it took effect and
-    before the reply leaves, which is the moment to kill a daemon mid-order.
+    before the reply leaves, which is the moment to kill a daemon mid-order. `announced` takes
+    corporate actions beyond the splits and dividends of the bars.
     """
 
     def __init__(self, broker, clock, calendar, daily=None, page_size=10_000):
@@ -73,6 +77,7 @@ class AlpacaServer:
         self.daily, self.page_size = daily or {}, page_size
         self.account_id = ACCOUNT_ID
         self.invalid_symbols = set()
+        self.announced = []
         self.requests: list[Request] = []
         self.on_request: Callable[[Request], None] | None = None
         self._faults: list[Fault] = []
@@ -142,11 +147,11 @@ class AlpacaServer:
                 "symbol": _dotted(position.symbol),
                 "exchange": "NYSE",
                 "asset_class": "us_equity",
-                "qty": str(position.shares),
-                "side": "long" if position.shares > 0 else "short",
+                "qty": str(position.shares + position.fraction),
+                "side": "short" if position.shares < 0 else "long",
                 "avg_entry_price": str(position.entry_price),
                 "cost_basis": str(position.shares * position.entry_price),
-                "current_price": str(position.mark),
+                "current_price": position.mark and str(position.mark),
             }
             for position in self.broker.positions()
         ]
@@ -164,7 +169,8 @@ class AlpacaServer:
 
     def _asset(self, _, symbol):
         tradable = self.broker.is_tradable(_hyphened(symbol))
-        if "-" in symbol or not (tradable or _hyphened(symbol) in self.broker.quirks.untradable):
+        known = self.broker.quirks.untradable | {p.symbol for p in self.broker.positions()}
+        if "-" in symbol or not (tradable or _hyphened(symbol) in known):
             raise Refused(404, f"asset not found for {symbol}")
         return {"class": "us_equity", "symbol": symbol, "status": "active", "tradable": tradable}
 
@@ -185,12 +191,33 @@ class AlpacaServer:
             limit and Decimal(str(limit)),
             stop and Decimal(str(stop)),
         )
-        try:
+        with _in_alpacas_terms():
             order, *legs = self.broker.trade_by_hand(body["client_order_id"], ticket)
-        except OrderRefused as refusal:
-            status = 403 if any(words in str(refusal) for words in _FORBIDDEN) else 422
-            raise Refused(status, str(refusal)) from None
         return order_json(order, legs)
+
+    def _replace(self, body, broker_id):
+        old = self._group(broker_id)[0].ticket
+        if self.broker.find(body["client_order_id"]):
+            raise Refused(422, "client_order_id must be unique", 40010001)
+        shares, stop = int(body.get("qty", old.shares)), Decimal(body["stop_price"])
+        ticket = replace(old, shares=shares, stop=stop)
+        with _in_alpacas_terms():
+            new = self.broker.replace_by_hand(broker_id, body["client_order_id"], ticket)[0]
+        return order_json(new)
+
+    def _activities(self, query):
+        after = datetime.fromisoformat(query["after"])
+        lines = [
+            line
+            for activity in self.broker.activities(after - timedelta(1))
+            for at, line in _activity_json(activity, self.calendar.day_of(activity.at))
+            if at > after
+        ]
+        if query.get("direction") != "asc":
+            lines.reverse()
+        if token := query.get("page_token"):
+            lines = lines[[line["id"] for line in lines].index(token) + 1 :]
+        return lines[: min(int(query.get("page_size", 100)), 100)]
 
     def _orders(self, query):
         everything, nested = self.broker.orders(), query.get("nested", "").lower() == "true"
@@ -204,7 +231,9 @@ class AlpacaServer:
         if "until" in query:
             orders = [o for o in orders if o.submitted_at < datetime.fromisoformat(query["until"])]
         orders.sort(key=lambda o: o.submitted_at, reverse=query.get("direction") != "asc")
-        legs = {o.parent_id: [o] for o in everything if nested and o.parent_id}
+        legs = {}
+        for leg in (o for o in everything if nested and o.parent_id):
+            legs.setdefault(leg.parent_id, []).append(leg)
         page = orders[: min(int(query.get("limit", 50)), 500)]
         return [order_json(o, legs.get(o.client_id)) for o in page]
 
@@ -214,7 +243,8 @@ class AlpacaServer:
         return order_json(found[0])
 
     def _order(self, query, broker_id):
-        order, *legs = self._group(broker_id)
+        order, *rest = self._group(broker_id)
+        legs = [leg for leg in rest if leg.parent_id == order.client_id]
         return order_json(order, legs if query.get("nested", "").lower() == "true" else None)
 
     def _cancel(self, _, broker_id):
@@ -256,16 +286,15 @@ class AlpacaServer:
 
     def _corporate_actions(self, query):
         start, end = (date.fromisoformat(query[name]) for name in ("start", "end"))
-        records = []
+        actions = [a for a in self.announced if a.symbol in self._symbols(query)]
         for symbol, day, bar in self._history(query):
-            paid = day + timedelta(21)
-            record = {"symbol": symbol, "ex_date": str(day), "process_date": str(day)}
-            if bar.split != 1 and start <= day <= end:
-                kind = "forward_splits" if bar.split > 1 else "reverse_splits"
-                records.append((kind, record | {"new_rate": bar.split, "old_rate": 1}))
-            if bar.dividend and start <= paid <= end:
-                record |= {"rate": bar.dividend, "process_date": str(paid)}
-                records.append(("cash_dividends", record))
+            actions += as_actions(symbol, day, bar.split, bar.dividend)
+        records = [
+            (group, record)
+            for group, record in map(_action_json, actions)
+            if start <= date.fromisoformat(record["process_date"]) <= end
+            and group.removesuffix("s") in query["types"].split(",")
+        ]
         return self._page("corporate_actions", records, query)
 
     def _history(self, query):
@@ -291,6 +320,7 @@ class AlpacaServer:
 
 _ROUTES = {
     "GET /v2/account": AlpacaServer._account,
+    "GET /v2/account/activities": AlpacaServer._activities,
     "GET /v2/positions": AlpacaServer._positions,
     "GET /v2/clock": AlpacaServer._clock,
     "GET /v2/assets/(.+)": AlpacaServer._asset,
@@ -298,6 +328,7 @@ _ROUTES = {
     "GET /v2/orders": AlpacaServer._orders,
     "GET /v2/orders:by_client_order_id": AlpacaServer._order_by_client_id,
     "GET /v2/orders/(.+)": AlpacaServer._order,
+    "PATCH /v2/orders/(.+)": AlpacaServer._replace,
     "DELETE /v2/orders/(.+)": AlpacaServer._cancel,
     "GET /v2/stocks/snapshots": AlpacaServer._snapshots,
     "GET /v2/stocks/bars": AlpacaServer._bars,
@@ -331,7 +362,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_POST = do_DELETE = serve
+    do_GET = do_POST = do_PATCH = do_DELETE = serve
 
     def handle(self):
         # A client that gave up or was killed is one of the things under test.
@@ -345,6 +376,7 @@ class _Handler(BaseHTTPRequestHandler):
 def order_json(order, legs=None):
     ticket = order.ticket
     working = "partially_filled" if order.filled else "new"
+    status = {Status.WORKING: working, **_STATUSES}.get(order.status, order.status.value)
     grouped = order.parent_id or (ticket.stop and ticket.kind is not Kind.STOP)
     return {
         "id": order.broker_id,
@@ -365,10 +397,79 @@ def order_json(order, legs=None):
         "time_in_force": "gtc" if ticket.stop else "day",
         "limit_price": ticket.limit and str(ticket.limit),
         "stop_price": str(ticket.stop) if ticket.kind is Kind.STOP else None,
-        "status": {Status.WORKING: working, **_STATUSES}.get(order.status, order.status.value),
+        "status": "replaced" if order.replaced_by else status,
+        "replaces": order.replaces,
+        "replaced_by": order.replaced_by,
         "extended_hours": False,
         "legs": [order_json(leg) for leg in legs] if legs else None,
     }
+
+
+def _activity_json(activity, day):
+    """Its lines, each with the time that Alpaca files it under."""
+    symbol, midnight = (
+        activity.symbol and _dotted(activity.symbol),
+        datetime.combine(day, time(), UTC),
+    )
+    dated = {
+        "id": activity.id,
+        "date": str(day),
+        "net_amount": str(activity.cash),
+        "symbol": symbol,
+    }
+    if activity.kind is ActivityKind.FILL:
+        fill = {
+            "id": activity.id,
+            "activity_type": "FILL",
+            "transaction_time": _time(activity.at.astimezone(UTC)),
+            "symbol": symbol,
+            "side": activity.side.value,
+            "qty": str(activity.shares),
+            "cum_qty": str(activity.order_filled),
+            "price": str(activity.price),
+            "order_id": activity.order_id,
+        }
+        fee = dated | {"id": f"{activity.id}-fee", "activity_type": "FEE", "symbol": None}
+        return [(activity.at, fill), *([(midnight, fee)] if activity.cash else [])]
+    transfer = "JNLS" if symbol else "CSD" if activity.cash > 0 else "CSW"
+    codes = {ActivityKind.INCOME: "DIV", ActivityKind.REORGANISATION: "REORG"}
+    code = codes.get(activity.kind, transfer)
+    return [(midnight, dated | {"activity_type": code, "qty": str(activity.shares)})]
+
+
+def _action_json(action):
+    """The key that it is listed under, and its record."""
+    symbol, new = _dotted(action.symbol), action.new_symbol and _dotted(action.new_symbol)
+    processed = {"process_date": str(action.day)}
+    ex = processed | {"ex_date": str(action.day)}
+    merger = processed | {"effective_date": str(action.day), "acquiree_symbol": symbol}
+    match action.kind:
+        case ActionKind.SPLIT:
+            group = "forward_splits" if action.ratio > 1 else "reverse_splits"
+            return group, ex | {"symbol": symbol, "new_rate": action.ratio, "old_rate": 1}
+        case ActionKind.DIVIDEND:
+            paid = {"process_date": str(action.day + timedelta(21))}
+            return "cash_dividends", ex | paid | {"symbol": symbol, "rate": action.cash}
+        case ActionKind.SPIN_OFF:
+            terms = {"source_rate": 1, "new_symbol": new, "new_rate": action.ratio}
+            return "spin_offs", ex | terms | {"source_symbol": symbol}
+        case ActionKind.RENAME:
+            return "name_changes", processed | {"old_symbol": symbol, "new_symbol": new}
+        case ActionKind.CASH_MERGER:
+            return "cash_mergers", merger | {"rate": action.cash}
+    merger |= {"acquiree_rate": 1, "acquirer_symbol": new, "acquirer_rate": action.ratio}
+    if action.cash:
+        return "stock_and_cash_mergers", merger | {"cash_rate": action.cash}
+    return "stock_mergers", merger
+
+
+@contextmanager
+def _in_alpacas_terms():
+    try:
+        yield
+    except OrderRefused as refusal:
+        status = 403 if any(words in str(refusal) for words in _FORBIDDEN) else 422
+        raise Refused(status, str(refusal)) from None
 
 
 def _time(at):
