@@ -1,6 +1,6 @@
 """What counts as wrong with a home."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -82,14 +82,15 @@ def step_problems(
             yield Problem(Trouble.STEP, f"{name} is {duration(now - each.due)} late.", stalls=True)
 
 
-def account_problems(pulse: Snapshot) -> Iterator[Problem]:
+def account_problems(pulse: Snapshot, lasting: Collection[str | None]) -> Iterator[Problem]:
+    """`lasting` has the symbols, and None for the account, whose doubt is no passing lag."""
     if None in (pulse.cash, pulse.equity, pulse.previous_equity):
         yield Problem(Trouble.ACCOUNT, "Cash or equity is unknown, so buying is blocked.")
-    if pulse.doubt:
+    if pulse.doubt and None in lasting:
         doubt = pulse.doubt.removesuffix(".")
         yield Problem(Trouble.ACCOUNT, f"Buying is blocked while the account is in doubt: {doubt}.")
     for p in pulse.positions:
-        if p.set_apart and not p.left_to_owner:
+        if p.set_apart and p.symbol in lasting and not p.left_to_owner:
             why = p.set_apart.removesuffix(".")
             message = f"{p.symbol} is set apart: {why}. See `steward holding`."
             yield Problem(Trouble.SET_APART, message)

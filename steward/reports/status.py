@@ -17,8 +17,8 @@ from steward.market.clock import Clock
 from steward.memory.commands import Restrictions
 from steward.memory.journal import Journal
 from steward.memory.provenance import read_provenance, read_pulse
-from steward.memory.records import MindKind, Outcome, Snapshot, Step, StepStatus
-from steward.memory.tables import BreakerRow, CallRow, SourceRow, StepRow
+from steward.memory.records import EventKind, MindKind, Outcome, Snapshot, Step, StepStatus
+from steward.memory.tables import BreakerRow, CallRow, EventRow, SourceRow, StepRow
 from steward.reports.notices import SOURCE_UNAVAILABLE, Notice, notices
 from steward.reports.problems import (
     Problem,
@@ -147,7 +147,7 @@ def read_status(home: Home, journal: Journal, clock: Clock) -> Status:
     problems = (
         *(daemon_problems(beat, pulse, now) if live else ()),
         *step_problems(steps, beat.started_at if beat else None, now),
-        *(account_problems(pulse) if pulse else ()),
+        *(account_problems(pulse, _lasting(journal, pulse, calendar)) if pulse else ()),
         *(Problem(Trouble.SOURCE, f"{s.source}: {s.detail}") for s in sources if not s.ok),
         *_failed_calls(journal, since),
     )
@@ -189,6 +189,22 @@ def _health(problems: Sequence[Problem]) -> Health:
     if any(problem.stalls for problem in problems):
         return Health.STALLED
     return Health.DEGRADED if problems else Health.OK
+
+
+def _lasting(journal: Journal, pulse: Snapshot, calendar: Calendar) -> set[str | None]:
+    """What is in doubt now and has had its alert, which the order writer gives once it lasts."""
+    found: set[str | None] = set()
+    if not pulse.caveats:
+        return found
+    kind, newest = col(EventRow.kind), select(EventRow).order_by(col(EventRow.id).desc())
+    alerts = kind.in_([EventKind.BAD_ACCOUNT, EventKind.BROKER_DOWN, EventKind.SET_APART])
+    today = journal.all(newest.where(EventRow.day == calendar.day_of(pulse.at), alerts))
+    found.update(row.symbol for row in today)
+    changes = newest.where(kind.in_([EventKind.SET_APART, EventKind.RECONCILED]))
+    for symbol in {p.symbol for p in pulse.positions if p.set_apart} - found:
+        if (last := journal.first(changes.where(EventRow.symbol == symbol))) and last.alert:
+            found.add(symbol)
+    return found
 
 
 def _coverage(pulse: Snapshot) -> float | None:

@@ -41,7 +41,7 @@ _TABLES: tuple[type[Row], ...] = (
     FillRow,
     AdjustmentRow,
 )
-_ALL_CLEAR = EventKind.FLAT, EventKind.BROKER_UP, EventKind.RECONCILED
+_ALL_CLEAR = EventKind.FLAT, EventKind.BROKER_UP
 # Chat services find mentions, links and styles even in what is sent as plain text.
 _LOOKALIKES = str.maketrans("<>@[]`*~|", "\u2039\u203a\uff20()'\u2217\u223c\u00a6")
 _EMPHASIS = re.compile(r"(?<![^\W_])_+|_+(?![^\W_])")
@@ -104,7 +104,8 @@ class _News:
         # That the journal is down was said at the time, when it could not be written.
         events = self._new(EventRow, EventRow.kind != EventKind.JOURNAL_DOWN)
         for row in sorted(events, key=lambda row: row.kind in (EventKind.BREAKER, EventKind.FLAT)):
-            if row.alert or row.kind in _ALL_CLEAR:
+            no_longer_set_apart = row.kind is EventKind.RECONCILED and row.symbol
+            if row.alert or row.kind in _ALL_CLEAR or no_longer_set_apart:
                 yield f"{row.day}: {row.message}"
 
     def digest(self) -> Iterator[str]:

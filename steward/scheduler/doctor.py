@@ -13,6 +13,7 @@ from steward.agents.prompts import Prompts
 from steward.broker.protocol import BrokerUnavailable
 from steward.core.arithmetic import shares_for_risk, shares_for_weight
 from steward.core.instruments import UNKNOWN_SECTOR
+from steward.day.writer.first_start import describe
 from steward.errors import InputError
 from steward.evolution.repository import Repository
 from steward.home import Home
@@ -24,6 +25,7 @@ from steward.memory.journal import JournalUnavailable
 from steward.memory.provenance import Provenance, read_provenance, read_pulse
 from steward.memory.records import MindKind, Snapshot
 from steward.scheduler.bulletin import Bulletin
+from steward.scheduler.instructions import read_restrictions
 from steward.scheduler.notifier import NOTIFY_URLS, destinations, ping_url
 from steward.scheduler.venue import Venue, alpaca_keys, check_account, check_home, open_venue
 
@@ -81,9 +83,13 @@ def examine(
     except InputError as error:
         checks.append(_refused("account", error))
     else:
-        bound, pulse = _recorded(home) if checks[2].verdict is Verdict.OK else (None, None)
+        bound, pulse, left = (
+            _recorded(home) if checks[2].verdict is Verdict.OK else (None, None, set())
+        )
         checks.append(_check("account", lambda: _account(home, venue, bound), _NETWORK))
         if checks[-1].verdict is Verdict.OK:
+            if pulse is None and alpaca_keys(home):
+                trials.append(("first start", lambda: _first_start(venue, left), _NETWORK))
             trials.append(("holdings", lambda: _holdings(home, venue, pulse), _NETWORK))
             trials.append(("account size", lambda: _size(home, venue, pulse, clock), _NETWORK))
         trials += _source_trials(home, venue, clock)
@@ -139,9 +145,11 @@ def _journal(home: Home) -> Finding:
     return f"writable, {home.journal_path.stat().st_size / 1e6:,.1f} MB"
 
 
-def _recorded(home: Home) -> tuple[Provenance | None, Snapshot | None]:
+def _recorded(home: Home) -> tuple[Provenance | None, Snapshot | None, set[str]]:
+    """The account that the home is bound to, its last tick, and what is left to the owner."""
     with home.journal() as journal:
-        return read_provenance(journal), read_pulse(journal)
+        left = set(read_restrictions(journal).left_to_owner)
+        return read_provenance(journal), read_pulse(journal), left
 
 
 def _git(home: Home, clock: Clock) -> Finding:
@@ -162,6 +170,18 @@ def _account(home: Home, venue: Venue, bound: Provenance | None) -> Finding:
     if account.cash is None or not account.equity:
         return Verdict.FAILED, "it shows no cash or no equity", "Look at Alpaca's paper dashboard."
     return f"{venue.name}, equity {account.equity:,.2f}"
+
+
+def _first_start(venue: Venue, left: set[str]) -> Finding:
+    lines = describe(
+        [position for position in venue.broker.positions() if position.symbol not in left],
+        [order for order in venue.broker.open_orders() if order.ticket.symbol not in left],
+    )
+    if lines:
+        fix = "To keep a symbol out of this: `steward holding leave SYMBOL --reason WHY`."
+        return Verdict.WARNING, " ".join(lines), fix
+    kept = f"; left to the owner: {', '.join(sorted(left))}" if left else ""
+    return f"nothing to adopt or cancel{kept}"
 
 
 def _holdings(home: Home, venue: Venue, pulse: Snapshot | None) -> Finding:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from datetime import timedelta
 from decimal import Decimal
 from functools import partial
 
@@ -11,12 +12,13 @@ from steward.errors import InputError
 from steward.market.bars import Bar
 from steward.memory.journal import document
 from steward.memory.provenance import read_provenance, read_pulse, write_provenance, write_pulse
-from steward.memory.records import PositionState
-from steward.memory.tables import BarsRow, CloseRow, CommandRow
+from steward.memory.records import EventKind, PositionState
+from steward.memory.tables import BarsRow, CloseRow, CommandRow, EventRow
 from steward.scheduler.bulletin import bulletin, newest
 from steward.settings import Topic
 from tests.support.console import serving
-from tests.support.live_home import MONDAY, after_open, invoke, live_home
+from tests.support.live_home import MONDAY, after_open, invoke, live_home, small_market
+from tests.support.trading import buy, sell
 
 SET_APART = "GONE is set apart at its last price, 65.00: the broker gives no price."
 DOUBT = "cash is 5,000.00 short"
@@ -85,9 +87,24 @@ def test_a_command_that_does_not_fit_names_the_cause_and_leaves_nothing(live):
     assert len(live.rows(CommandRow)) == 1
 
 
+def test_doubt_is_a_problem_once_it_has_lasted_long_enough_for_its_alert(live):
+    def problems_after(days_ago, kind, symbol, alert=True):
+        when = {"day": MONDAY - timedelta(days_ago), "at": live.clock.now() - timedelta(days_ago)}
+        live.journal.add(
+            EventRow(**when, kind=kind, key="", symbol=symbol, alert=alert, message="")
+        )
+        return [problem.kind for problem in live.status().problems[1:]]
+
+    assert problems_after(9, EventKind.BAD_ACCOUNT, None) == []
+    assert problems_after(8, EventKind.SET_APART, "GONE") == ["set_apart"]
+    assert problems_after(7, EventKind.RECONCILED, "GONE", alert=False) == []
+    assert problems_after(0, EventKind.SET_APART, "GONE") == ["set_apart"]
+    assert problems_after(0, EventKind.BAD_ACCOUNT, None) == ["account", "set_apart"]
+
+
 def test_status_flags_equity_and_calls_no_holding_of_the_owners_unprotected(live):
     status, said = live.status(), live.run("status").stdout
-    assert [p.kind for p in status.problems] == ["not_running", "account", "set_apart"]
+    assert [p.kind for p in status.problems] == ["not_running"]
     assert status.stop_coverage == 1 and "BARE" not in said
     assert all(words in said for words in (SET_APART, DOUBT, "0.25 of FINE", "MINE: a gift"))
 
@@ -121,6 +138,25 @@ def checks(live):
     return {
         check["name"]: check for check in json.loads(live.run("doctor", "--json").stdout)["checks"]
     }
+
+
+def test_doctor_says_what_a_first_start_will_adopt_and_cancel(new):
+    new.clock.advance_to(after_open(MONDAY, 1))
+    symbol = min(small_market().instruments)
+    assert checks(new)["first start"]["verdict"] == "ok"
+    new.broker.trade_by_hand("bought", buy(symbol, 10))
+    new.clock.advance(60)
+    new.broker.trade_by_hand("take-profit", sell(symbol, 10, limit=9000))
+    found = checks(new)["first start"]
+    assert found["verdict"] == "warning" and f"10 shares of {symbol} are adopted" in found["detail"]
+    assert "at 9000 will be cancelled" in found["detail"]
+
+    new.run("holding", "leave", symbol, "--reason", "a gift")
+    assert checks(new)["first start"]["detail"].startswith("nothing to adopt or cancel")
+    with new.lanes() as lanes:
+        lanes.go(new.clock.now())
+    assert [order.client_id for order in new.broker.open_orders()] == ["take-profit"]
+    assert "first start" not in checks(new)
 
 
 def test_doctor_warns_of_a_holding_with_no_price_that_cannot_be_traded(new):
