@@ -44,7 +44,7 @@ def announce_actions(sitting: Sitting, ex_date: date, inquiry: Inquiry) -> None:
     previous = sitting.calendar.session_before(ex_date).day
     bars = inquiry.ask("prices", lambda: source.bars(repriced, previous, 1)) if repriced else None
     closes = sitting.view().book.marks | {s: b.bar(-1).close for s, b in (bars or {}).items()}
-    when = {"day": ex_date, "at": sitting.clock.now()}
+    when = sitting.when() | {"day": ex_date}
     journal.add(
         *(SplitRow(**when, symbol=s, ratio=r, previous_close=closes[s]) for s, r in ratios.items()),
         *(

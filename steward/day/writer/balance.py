@@ -140,7 +140,7 @@ class Balance:
         self.todays_fills.append(change)
         self.post_cash(change)
         if self.spendable is not None:
-            self.spendable += min(change, 0)
+            self.spendable += min(change, Decimal(0))
 
     def post_cash(self, amount: Decimal) -> None:
         if self.record.cash is not None:

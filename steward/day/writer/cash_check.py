@@ -139,7 +139,8 @@ class CashCheck:
         theirs = reported - brokers_sum(replies)
         if record.other is None:
             counted = self._balance.value(self._unpriced(self._holdings.counts(), replies))
-            record.other = round(min(theirs, theirs - counted, key=abs), 4)
+            # The broker may or may not count holdings that it gives no price.
+            record.other = round(theirs - counted if theirs > counted / 2 else theirs, 4)
             self._balance.changed()
         difference = min(theirs - record.other, reported - (self._balance.equity() or 0), key=abs)
         return difference if abs(difference) > ROUNDING else 0.0
