@@ -1,7 +1,7 @@
 """Trade many days under seeded faults, and report what happened and any violation.
 
-python -m tests.faults --days 10000 --jobs 2
-python -m tests.faults --seed 17                    # one run again, with all its violations
+python -m tests.faults --days 5000 --jobs 2
+python -m tests.faults --seed 17                    # one run again
 python -m tests.faults --seed 30 --days 1 --sweep   # a crash at every point of that day
 """
 
@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 
 from steward.logs import configure_logs
-from tests.faults.world import DAYS, run
+from tests.faults.fault_run import DAYS, run
 
 
 @cache
@@ -28,10 +28,10 @@ def folder(parent):
 def play(job):
     parent, seed, options = job
     try:
-        world = run(seed, folder(parent), **options)
+        faults = run(seed, folder(parent), **options)
     except Exception:  # noqa: BLE001 (one seed's failure must not hide the others')
         return Counter(), [f"exception: {traceback.format_exc()}"]
-    return world.seen, world.referee.violations
+    return faults.seen, faults.checker.violations
 
 
 def main():
@@ -42,13 +42,15 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--sweep", action="store_true", help="one run for each crash point")
+    parser.add_argument("--alpaca", action="store_true", help="every run through the adapter")
     args = parser.parse_args()
     seen, failed = Counter(), 0
     with tempfile.TemporaryDirectory() as parent, ProcessPoolExecutor(args.jobs) as pool:
-        jobs = [(parent, args.seed + n, {}) for n in range(-(-args.days // DAYS))]
+        options = {"alpaca": True} if args.alpaca else {}
+        jobs = [(parent, args.seed + n, options) for n in range(-(-args.days // DAYS))]
         if args.sweep:
             configure_logs(logging.ERROR)
-            calm = {"days": args.days, "calm": True}
+            calm = {"days": args.days, "calm": True, **options}
             points = range(1, run(args.seed, Path(parent), **calm).points + 1)
             jobs = [(parent, args.seed, calm | {"crash_at": point}) for point in points]
         for (_, seed, options), (counts, found) in zip(jobs, pool.map(play, jobs), strict=True):
