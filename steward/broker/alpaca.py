@@ -142,9 +142,7 @@ class AlpacaBroker:
                 orders |= self._read(self._history(symbols, since))
             except (AlpacaError, BrokerUnavailable) as error:
                 log.warning("alpaca_history_unavailable", cause=str(error))
-                # A held stop lives as long as its entry. The rest are asked after next time.
-                held = (o for o in legs.values() if o.status is Status.HELD)
-                orders = {o.client_id: o for o in held if o.parent_id in orders} | orders
+                orders |= _with_held_stops(orders, legs.values())
                 unexplained = gone
         for key, order in orders.items():
             if key in legs and not order.parent_id:
@@ -333,6 +331,16 @@ def _group_among(first: Order, orders: Iterable[Order]) -> list[Order]:
         group += [o for o in orders if o.parent_id == order.client_id and o not in group]
         group += [o for o in orders if o.broker_id == order.replaced_by and o not in group]
     return group
+
+
+def _with_held_stops(orders: dict[str, Order], legs: Iterable[Order]) -> dict[str, Order]:
+    """The open entries that had a held stop, and those stops, which live as long as they do."""
+    known = {}
+    for leg in legs:
+        if leg.status is Status.HELD and (entry := orders.get(leg.parent_id or "")):
+            ticket = replace(entry.ticket, stop=leg.ticket.stop or entry.ticket.stop)
+            known |= {entry.client_id: replace(entry, ticket=ticket), leg.client_id: leg}
+    return known
 
 
 def _order_path(broker_id: str) -> str:

@@ -80,7 +80,8 @@ def is_duplicate(error: AlpacaError) -> bool:
 
 def is_not_found(error: AlpacaError, what: str) -> bool:
     """Whether Alpaca says that there is no such order or asset, which a gateway's 404 does not."""
-    message = str(error).lower()
+    # What follows "for" is the id or the symbol that was asked about, and may spell anything.
+    message = str(error).lower().partition(" for ")[0]
     if error.status != 404 or _NO_ROUTE.search(message):
         return False
     return what in message and _NOT_FOUND.search(message) is not None

@@ -5,10 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 
 from steward.agents.case import Company, EarningsNote, Evidence
 from steward.agents.roles.flow import INSIDER_DAYS
 from steward.agents.screen import shortlist
+from steward.core.corporate_actions import ActionKind
+from steward.core.prices import positive
 from steward.day.factor_file import factor_scores
 from steward.day.health import Inquiry
 from steward.day.settings import DaySettings
@@ -18,10 +21,22 @@ from steward.market.evidence import MACRO_SERIES, MOOD_SERIES, Headline, Post
 from steward.market.headlines import digest
 from steward.market.indicators import LOOKBACK, chart, clusters
 from steward.market.readings import OBSERVATIONS, Reading, reading
-from steward.market.sources import CompanySource, NewsSource, Sources, split_ratios
+from steward.market.sources import CompanySource, NewsSource, QuoteSource, Sources, split_ratios
 
 _MOST_HEADLINES = 1000
 _MOST_POSTS = 1000
+
+
+class _History(NamedTuple):
+    """Bars as traded, and what happens to the shares at the next open."""
+
+    bars: Bars
+    split: float
+    spun_off: float = 0.0
+    """The part of the price that a spin-off took."""
+
+    def adjusted(self) -> Bars:
+        return self.bars.adjusted(self.split, self.spun_off)
 
 
 def gather(
@@ -32,12 +47,13 @@ def gather(
     earnings: Sequence[EarningsNote],
     settings: DaySettings,
     inquiry: Inquiry,
+    quotes: QuoteSource | None = None,
 ) -> Evidence:
     """`held` are looked at whatever the screen thinks of them."""
     day, benchmark = calendar.day_of(as_of), settings.market.benchmark_symbol
     since = calendar.session_before(day).open + timedelta(minutes=settings.morning_minutes)
-    traded = _as_traded(sources, calendar, day, [*sources.instruments, benchmark], inquiry)
-    bars = {symbol: series.adjusted(split) for symbol, (series, split) in traded.items()}
+    traded = _as_traded(sources, calendar, day, [*sources.instruments, benchmark], inquiry, quotes)
+    bars = {symbol: history.adjusted() for symbol, history in traded.items()}
     charts = {symbol: chart(symbol, series) for symbol, series in bars.items()}
     headlines = read_news(sources, since, as_of, inquiry)
     in_universe = {symbol: c for symbol, c in charts.items() if symbol in sources.instruments}
@@ -54,7 +70,7 @@ def gather(
         macro=_macro(sources, day, as_of, inquiry),
         earnings=tuple(earnings),
         companies={
-            symbol: _with_splits(company, *traded[symbol], calendar)
+            symbol: _with_splits(company, traded[symbol].bars, traded[symbol].split, calendar)
             for symbol, company in _companies(sources, as_of, chosen, inquiry).items()
         },
         clusters=clusters(bars),
@@ -63,17 +79,27 @@ def gather(
 
 
 def adjusted_bars(
-    sources: Sources, calendar: Calendar, day: date, symbols: Sequence[str], inquiry: Inquiry
+    sources: Sources,
+    calendar: Calendar,
+    day: date,
+    symbols: Sequence[str],
+    inquiry: Inquiry,
+    quotes: QuoteSource,
 ) -> dict[str, Bars]:
     """History through the close before `day`, in the terms of that day's prices."""
-    traded = _as_traded(sources, calendar, day, symbols, inquiry)
-    return {symbol: series.adjusted(split) for symbol, (series, split) in traded.items()}
+    traded = _as_traded(sources, calendar, day, symbols, inquiry, quotes)
+    return {symbol: history.adjusted() for symbol, history in traded.items()}
 
 
 def _as_traded(
-    sources: Sources, calendar: Calendar, day: date, symbols: Sequence[str], inquiry: Inquiry
-) -> dict[str, tuple[Bars, float]]:
-    """Bars through the close before `day`, and the split that takes effect at its open.
+    sources: Sources,
+    calendar: Calendar,
+    day: date,
+    symbols: Sequence[str],
+    inquiry: Inquiry,
+    quotes: QuoteSource | None,
+) -> dict[str, _History]:
+    """Through the close before `day`.
 
     A symbol whose bars end earlier is left out: an old chart must not pass for a current one.
     """
@@ -82,13 +108,43 @@ def _as_traded(
     actions = inquiry.ask("splits", lambda: sources.bars.corporate_actions(symbols, day)) or []
     splits = split_ratios(actions)
     current = {
-        symbol: (series, splits.get(symbol, 1.0))
+        symbol: _History(series, splits.get(symbol, 1.0))
         for symbol, series in sorted(bars.items())
         if len(series) and series.day(-1) == previous
     }
     if not current:
         inquiry.note("prices", f"no symbol has a bar for {previous}")
-    return current
+    spun = {a.symbol for a in actions if a.kind is ActionKind.SPIN_OFF and a.symbol in current}
+    parents = {symbol: current.pop(symbol) for symbol in sorted(spun)}
+    if parents:
+        current |= _after_spin_off(parents, quotes, calendar, day, inquiry)
+    return dict(sorted(current.items()))
+
+
+def _after_spin_off(
+    parents: dict[str, _History],
+    quotes: QuoteSource | None,
+    calendar: Calendar,
+    day: date,
+    inquiry: Inquiry,
+) -> dict[str, _History]:
+    """Only a trade on the ex-date tells what was spun off, so a symbol with none is left out.
+
+    With no source of quotes, the history stays in the terms of its last close.
+    """
+    if quotes is None:
+        return {symbol: _History(history.bars, 1.0) for symbol, history in parents.items()}
+    quoted = inquiry.ask("spin-offs", lambda: quotes.quotes(list(parents))) or {}
+    session, restated = calendar.session(day), {}
+    for symbol, (bars, split, _) in parents.items():
+        quote = quoted.get(symbol)
+        price, at = (positive(quote.last), quote.traded_at) if quote else (None, None)
+        if price and at and session and at >= session.open:
+            drop = 1 - price * split / bars.close.item(-1)
+            restated[symbol] = _History(bars, split, max(0.0, drop))
+        else:
+            inquiry.note("spin-offs", f"{symbol} has not traded since its spin-off")
+    return restated
 
 
 def read_news(

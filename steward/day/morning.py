@@ -43,6 +43,7 @@ def _case(sitting: Sitting) -> Case:
         _earnings(sitting),
         settings,
         inquiry,
+        sitting.quotes,
     )
     sitting.record_health(inquiry.health)
     if not evidence.charts:

@@ -31,7 +31,9 @@ def review(sitting: Sitting) -> None:
         return
     inquiry, held = Inquiry(sitting.clock), list(sitting.view().book.shares)
     bars = (
-        adjusted_bars(sitting.sources, sitting.calendar, sitting.day, held, inquiry) if held else {}
+        adjusted_bars(sitting.sources, sitting.calendar, sitting.day, held, inquiry, sitting.quotes)
+        if held
+        else {}
     )
     charts = {symbol: chart(symbol, series) for symbol, series in bars.items()}
     trimmed = trimmed_today(sitting)

@@ -25,7 +25,7 @@ class Bar:
     split: float = 1.0
     """New shares for each old one, from this day's open."""
     dividend: float = 0.0
-    """Cash for each share (after any split) held before this day's open."""
+    """Cash for each share (after any split) held before this day's open, or a spin-off's value."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -84,18 +84,19 @@ class Bars:
         end = int(self.days.searchsorted(_moment(day), side="right"))
         return self[max(0, end - count) : end]
 
-    def adjusted(self, later_split: float = 1.0) -> "Bars":
+    def adjusted(self, later_split: float = 1.0, later_drop: float = 0.0) -> "Bars":
         """Earlier prices restated in the terms of the last bar, for splits and dividends.
 
         Only events inside these bars count, so nothing later leaks in. `later_split` is one that
-        takes effect at the next open.
+        takes effect at the next open, and `later_drop` the part of the price spun off then.
         """
-        if later_split == 1 and not np.count_nonzero(self.dividend + (self.split != 1)):
+        later = later_split != 1 or later_drop
+        if not later and not np.count_nonzero(self.dividend + (self.split != 1)):
             return self
         paid = np.ones(len(self))
         paid[1:] = 1 - self.dividend[1:] * self.split[1:] / self.close[:-1]
         shares = _product_after(self.split) * later_split
-        factor = _product_after(paid) / shares
+        factor = _product_after(paid) * (1 - later_drop) / shares
         return replace(
             self,
             open=self.open * factor,

@@ -5,11 +5,18 @@ from decimal import Decimal
 import pytest
 
 from steward.broker.alpaca import PAPER_URL, AlpacaBroker, AlpacaSettings
-from steward.broker.protocol import BrokerUnavailable, OrderRefused, Position
+from steward.broker.protocol import (
+    ActivityKind,
+    BrokerUnavailable,
+    OrderExists,
+    OrderRefused,
+    Position,
+)
 from steward.core.orders import Kind, Status
 from steward.errors import InputError
 from steward.market.alpaca_client import permitted_url
 from tests.support.alpaca_server import KEY, SECRET, AlpacaServer
+from tests.support.corporate_events import owner_replaces
 from tests.support.environment import real_data
 from tests.support.trading import Market, buy, cleared, flat, sell
 
@@ -276,3 +283,103 @@ def test_recorded_lists_and_errors_are_understood(server):
     replay(server, "generic_errors", 401)
     with pytest.raises(BrokerUnavailable, match="keys"):
         broker.account()
+
+
+def test_recorded_activities_parse(server):
+    broker, since = server.client(), datetime(2019, 8, 1, 20, tzinfo=UTC)
+    reply = replay(server, "account_activities__*of_tradeactivity")
+    assert [(a.order_id, a.shares, a.price, a.side) for a in broker.activities(since)] == [
+        (line["order_id"], int(line["qty"]), Decimal(line["price"]), line["side"].split("_")[0])
+        for line in reversed(reply)
+    ]
+    [line] = replay(server, "account_activities__*nontradeactivity")
+    [paid] = broker.activities(since)
+    assert (paid.kind, paid.shares) == (ActivityKind.INCOME, 0)
+    assert paid.cash == Decimal(line["net_amount"])
+
+
+def test_odd_activities_keep_their_cash_and_invent_no_shares(server):
+    fill = {"activity_type": "FILL", "transaction_time": "2024-03-04T15:00:00Z", "side": "buy"}
+    fill |= {"price": "2", "qty": "1"}
+    other = {"date": "2024-03-04", "symbol": "A", "qty": "7", "net_amount": "5"}
+    lines = [
+        other | {"activity_type": "BRAND_NEW"},
+        other | {"activity_type": "DIV", "status": "canceled"},
+        other | {"activity_type": "DIV", "date": "2024-03-03"},
+        other | {"activity_type": "FEE", "date": "2024-03-03", "created_at": "2024-03-04T16:00Z"},
+        fill | {"symbol": "A240315C00100000"},
+        fill | {"symbol": "A", "qty": "0.5"},
+        fill | {"symbol": "A", "price": None},
+    ]
+    server.inject(status=200, body=[line | {"id": f"id-{n}"} for n, line in enumerate(lines)])
+    assert [(a.kind, a.shares, a.cash) for a in server.client().activities(server.clock.now())] == [
+        (ActivityKind.INCOME, 0, 5),
+        *((ActivityKind.TRANSFER, 0, cash) for cash in (5, -200, -1)),
+    ]
+
+
+@pytest.mark.parametrize(
+    "words", ["order not found", "Order does not exist", "no such order", "Couldn't find order x"]
+)
+def test_not_found_is_understood_in_other_words(server, words):
+    server.inject(status=404, body={"code": 40410000, "message": words})
+    assert server.client().find("order-path-1") == []
+
+
+def test_not_found_is_understood_whatever_the_client_id_spells(server):
+    assert server.client().find("endpoint/URL") == []
+
+
+@pytest.mark.parametrize("words", ["Not Found", "endpoint not found", "no route found: /v2/orders"])
+def test_another_404_is_no_word_on_an_order_or_an_asset(server, words):
+    broker = server.client()
+    server.inject(status=404, body={"message": words}, times=3)
+    for call in (broker.find, broker.cancel, broker.is_tradable):
+        with pytest.raises(BrokerUnavailable):
+            call("A")
+    assert broker.is_tradable("A")
+
+
+@pytest.mark.parametrize("words", ["order not found", "Not Found"])
+def test_an_id_that_is_taken_and_cannot_be_looked_up_exists(server, words):
+    broker = server.client()
+    server.inject("POST", 504, {"message": "insufficient buying power"}, processed=True)
+    server.inject("by_client_order_id", 404, {"message": words})
+    with pytest.raises(BrokerUnavailable):
+        broker.submit(ENTRY)
+    with pytest.raises(OrderExists):
+        broker.submit(ENTRY)
+
+
+def test_a_replacement_whose_reply_was_lost_is_made_once(server):
+    broker, raised = server.client(), cleared("raised", sell("A", 10, stop=97))
+    _, leg = broker.submit(ENTRY)
+    server.inject("PATCH", 504, b"<html>", processed=True)
+    with pytest.raises(BrokerUnavailable):
+        broker.replace(leg.broker_id, raised)
+    assert server.requests[-1].body == {"client_order_id": "raised", "stop_price": "97"}
+    assert broker.replace(leg.broker_id, raised) == server.broker.open_orders()
+
+
+def test_an_order_being_replaced_is_still_working(server):
+    server.inject(status=200, body=wire_order("old", status="pending_replace", replaced_by="new"))
+    [order] = server.client().find("old")
+    assert (order.status, order.replaced_by) == (Status.WORKING, None)
+
+
+def test_a_successor_that_cannot_be_fetched_is_no_answer(server):
+    broker = server.client()
+    [sale] = broker.submit(cleared("sale", sell("A", 10, limit=120)))
+    successor = owner_replaces(server.broker, sale, limit=99)
+    server.inject(successor.broker_id, 404, {"message": "order not found"})
+    with pytest.raises(BrokerUnavailable):
+        broker.find("sale")
+
+
+def test_the_open_list_outlasts_failures_of_the_history_and_the_positions(server):
+    broker = server.client()
+    waiting = broker.submit(cleared("waiting", buy("A", 10, 99, 95)))
+    server.inject("positions", 500)
+    server.on_request = lambda r: r.query.get("status") == "open" and server.inject("orders", 500)
+    assert broker.open_orders() == waiting
+    assert server.requests[-1].query["status"] == "all"

@@ -289,3 +289,30 @@ def test_threads_that_send_the_same_orders_place_each_once():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(send, range(4)))
     assert market.broker.positions()[0].shares == len(market.broker.open_orders()) == 50
+
+
+def test_activities_and_successors_survive_a_restart_and_are_forgotten_with_old_orders():
+    market = Market({"A": [flat(100)] * 12})
+    _, leg = market.broker.trade_by_hand("entry", buy("A", 10, 101, 95))
+    market.broker.replace_by_hand(leg.broker_id, "raised", sell("A", 10, stop=96))
+    since = market.session(0).open
+    before = market.broker.activities(since), market.broker.find("entry")
+    restart(market, market.session(10).open)
+    assert (market.broker.activities(since), market.broker.find("entry")) == before
+    assert [len(part) for part in before] == [1, 3]
+    for name in ("one", "two"):
+        market.broker.trade_by_hand(name, buy("A", 1, 50, 40))
+    assert market.broker.activities(since) == []
+
+
+def test_a_state_stored_before_there_were_activities_loads():
+    market = Market({"A": [flat(100)]})
+    market.broker.trade_by_hand("entry", buy("A", 10, 101, 95))
+    state = json.loads(market.broker.snapshot())
+    del state["activities"], state["activity_count"], state["delisted"]
+    del state["holdings"]["A"]["fraction"]
+    resumed = market.open_account(state=json.dumps(state))
+    assert (resumed.account(), resumed.orders()) == (
+        market.broker.account(),
+        market.broker.orders(),
+    )

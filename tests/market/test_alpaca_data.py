@@ -1,12 +1,19 @@
-from datetime import timedelta
+import json
+from datetime import date, timedelta
 
 import pytest
 
+from steward.core.corporate_actions import ActionKind, CorporateAction
+from steward.day.gathering import adjusted_bars
+from steward.day.health import Inquiry
 from steward.errors import InputError
 from steward.market.alpaca import AlpacaData
 from steward.market.bars import Bar
-from steward.market.sources import SourceDown, split_ratios
+from steward.market.files.folder import DataFolder
+from steward.market.returns import Returns
+from steward.market.sources import SourceDown, Sources, split_ratios
 from tests.support.alpaca_server import KEY, SECRET, AlpacaServer
+from tests.support.environment import real_data
 from tests.support.trading import MONDAY, Market, flat
 
 HISTORY = [
@@ -89,8 +96,9 @@ def test_one_hiccup_does_not_cost_a_morning_its_bars(server, status):
     assert listed(server.data().bars(["BRK-B"], THURSDAY, 5)["BRK-B"]) == HISTORY[:3]
 
 
-def test_a_stock_dividends_rate_includes_the_share_already_held(server):
-    record = {"symbol": "A", "ex_date": str(MONDAY), "rate": 1.05}
+@pytest.mark.parametrize("rate", [1.05, 0.05])
+def test_a_stock_dividends_rate_may_or_may_not_include_the_share_already_held(server, rate):
+    record = {"symbol": "A", "ex_date": str(MONDAY), "rate": rate}
     server.inject(status=200, body={"corporate_actions": {"stock_dividends": [record]}})
     assert split_ratios(server.data().corporate_actions(["A"], MONDAY)) == {"A": 1.05}
 
@@ -104,3 +112,55 @@ def test_paging_that_never_ends_is_given_up(server):
 def test_keys_go_to_no_other_data_host(server):
     with pytest.raises(InputError, match="data_url"):
         AlpacaData(KEY, SECRET, server.clock, server.calendar, "https://data.example.invalid")
+
+
+def test_every_kind_of_action_is_asked_for_and_read(server):
+    server.announced = [
+        CorporateAction(ActionKind.SPIN_OFF, "A", THURSDAY, 0.5, new_symbol="NEW"),
+        CorporateAction(ActionKind.RENAME, "B", THURSDAY, new_symbol="BF-B"),
+        CorporateAction(ActionKind.CASH_MERGER, "C", THURSDAY, 0, 31.5),
+        CorporateAction(ActionKind.STOCK_MERGER, "D", THURSDAY, 0.25, new_symbol="A"),
+        CorporateAction(ActionKind.STOCK_MERGER, "E", THURSDAY, 2, 10, "A"),
+        CorporateAction(ActionKind.DIVIDEND, "F", THURSDAY, cash=0.4),
+    ]
+    assert set(server.data().corporate_actions(list("ABCDEF"), THURSDAY)) == set(server.announced)
+    assert server.data().corporate_actions(list("ABCDEF"), MONDAY) == []
+
+
+def test_a_recorded_reverse_split_with_a_spin_off_is_read(server):
+    [file] = real_data("samples", "alpaca").glob("corporate_actions__*HON*.json")
+    server.inject(status=200, body=json.loads(file.read_bytes()))
+    day = date(2026, 6, 29)
+    assert server.data().corporate_actions(["HON"], day) == [
+        CorporateAction(ActionKind.SPLIT, "HON", day, 0.5),
+        CorporateAction(ActionKind.SPIN_OFF, "HON", day, 0.5, new_symbol="HONA"),
+    ]
+
+
+@pytest.mark.parametrize(("split", "price"), [(0.5, 98), (1, 60)])
+def test_a_spin_off_is_no_loss_in_the_chart_or_in_returns(split, price, tmp_path):
+    market = Market({"A": [flat(100), flat(price, split=split), flat(price * 1.1)]})
+    tuesday, wednesday = MONDAY + timedelta(1), MONDAY + timedelta(2)
+    with AlpacaServer(market.broker, market.clock, market.calendar, market.daily) as server:
+        server.announced = [CorporateAction(ActionKind.SPIN_OFF, "A", tuesday, 1, new_symbol="B")]
+        data, inquiry = server.data(), Inquiry(market.clock)
+
+        def closes(day):
+            found = adjusted_bars(Sources({}, data), market.calendar, day, ["A"], inquiry, data)
+            return found["A"].close.tolist() if found else None
+
+        market.go(1, -30)
+        assert closes(tuesday) is None
+        market.go(1, 5)
+        assert closes(tuesday) == pytest.approx([price])
+        market.go(2, 5)
+        assert closes(wednesday) == pytest.approx([price, price])
+        market.go(3)
+        bars = data.bars(["A"], wednesday, 3)["A"]
+    lines = ["date,open,high,low,close,dividend,split"]
+    for row, b in enumerate(listed(bars)):
+        lines.append(f"{bars.day(row)},{b.open},{b.high},{b.low},{b.close},{b.dividend},{b.split}")
+    (tmp_path / "A.csv").write_text("\n".join(lines))
+    saved = DataFolder(tmp_path).daily["A"]
+    assert (saved.split.tolist(), saved.dividend[1]) == ([1, split, 1], 100 / split - price)
+    assert Returns({"A": bars}, "A").from_open("A", MONDAY, wednesday) == pytest.approx(0.1)

@@ -72,7 +72,11 @@ def _listed_splits(rows: PriceRows, steps: Floats | None) -> tuple[Floats, bool]
     listed[0] = 1  # There is no earlier price for it to apply to.
     listed[listed == 0] = 1
     size = np.log(listed)
-    seen = np.log(np.append(1, rows.values["close"][:-1] / rows.values["open"][1:]))
+    # A spin-off, listed as a dividend, can take back all that a reverse split adds to the price.
+    paid = np.nan_to_num(rows.values.get("dividend", np.zeros(len(rows))) * listed)[1:]
+    before = rows.values["close"][:-1]
+    before = np.where((listed[1:] < 1) & (paid < before), before - paid, before)
+    seen = np.log(np.append(1, before / rows.values["open"][1:]))
     evident = np.abs(size) >= _EVIDENT
     shown = np.abs(np.abs(seen) - np.abs(size)) < np.abs(size) / 2
     if steps is not None and (steps != 1).any():
