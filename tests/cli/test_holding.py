@@ -9,7 +9,10 @@ from functools import partial
 import pytest
 
 from steward.errors import InputError
+from steward.home import Home
 from steward.market.bars import Bar
+from steward.market.clock import SimulatedClock
+from steward.market.generated.market import write_market
 from steward.memory.journal import document
 from steward.memory.provenance import read_provenance, read_pulse, write_provenance, write_pulse
 from steward.memory.records import EventKind, PositionState
@@ -132,6 +135,20 @@ def test_uncertain_equity_is_flagged_wherever_it_is_shown(live):
     assert "Closes whose equity is uncertain: 1" in live.run("report").stdout
     assert "left to the owner" in live.run("export", "positions", "--notes").stdout
     assert "NO STOP" not in live.run("why", "MINE").stdout
+
+
+def test_a_simulations_summary_flags_its_last_equity(tmp_path):
+    data, tuesday = tmp_path / "data", MONDAY + timedelta(1)
+    write_market(data, seed=1, first=MONDAY, last=tuesday, stocks=3, crash=False, documents=False)
+    home, clock = Home(tmp_path / "home"), SimulatedClock(after_open(tuesday, 500))
+    run = partial(invoke, "simulate", "--data", data, "--from", MONDAY, home=home, clock=clock)
+    assert "set apart" not in run("--to", MONDAY).stdout
+    with home.journal() as journal:
+        symbol = read_pulse(journal).positions[0].symbol
+        place = json.loads(journal.state("simulation"))
+        place["broker"] = json.dumps(json.loads(place["broker"]) | {"delisted": [symbol]})
+        journal.set_state("simulation", json.dumps(place))
+    assert f"{symbol} is set apart at its last price" in run("--to", tuesday).stdout
 
 
 def checks(live):

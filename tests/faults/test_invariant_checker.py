@@ -6,15 +6,15 @@ from datetime import timedelta
 from itertools import count
 
 import pytest
-from steward.day.writer.cash_check import CashCheck
-from steward.day.writer.corporate_actions import CorporateActions
-from steward.day.writer.replies import BrokerReader
 
 from steward.core.orders import Kind, Side, Ticket
 from steward.core.planner import Cancel, Liquidate, Place, plan_orders
 from steward.core.prices import round_down
 from steward.day.writer import breaker, tick
+from steward.day.writer.cash_check import CashCheck
+from steward.day.writer.corporate_actions import CorporateActions
 from steward.day.writer.holdings import Holdings
+from steward.day.writer.replies import BrokerReader
 from steward.day.writer.sender import Sender
 from steward.memory.records import Command
 from steward.memory.tables import FillRow
