@@ -21,7 +21,8 @@ from steward.core.standing import Rejection, Standing
 _RENEW_WITHIN = timedelta(days=7)
 # Purchases wait this long for the sales before them; after that the cash rule alone decides.
 _SALES_FIRST = timedelta(seconds=60)
-# Overnight or in a holding that is set apart, an order refused this often will be refused again.
+# An order refused this often will be refused again. The wait then doubles each time up to the
+# longest, which overnight or in a holding that is set apart applies at once.
 _HOPELESS, _HOPELESS_RETRY = 5, timedelta(minutes=10)
 # Where the price is already under a stop and nothing can be sold, the stop goes this far below it.
 _UNDER_THE_MARKET = 0.995
@@ -139,7 +140,18 @@ def _tend_working_orders(s: Standing, book: Book, c: Conditions) -> list[Action]
     else:
         actions += _cancel(owners_orders_in_the_way(s), "it keeps shares from having a stop")
     blocked = s.has_unknown_order or any(order.ticket.side is Side.BUY for order in ours)
-    return [*actions, *([] if blocked else _protect(s, book, c))]
+    if blocked:
+        return actions
+    if s.is_liquidating and not _obstacle(s, book, c) and (rest := _not_on_offer(s)) > 0:
+        return [*actions, *_offer(s, Ticket(s.symbol, Side.SELL, Kind.MARKET, rest), book, c)]
+    return [*actions, *_protect(s, book, c)]
+
+
+def _not_on_offer(s: Standing) -> int:
+    """Shares that can be sold beside the working orders. A purchase would make it a wash trade."""
+    if any(order.ticket.side is Side.BUY for order in s.working):
+        return 0
+    return s.held - s.unsellable - sum(order.remaining for order in s.working)
 
 
 def _is_stale(order: Order, s: Standing, book: Book, c: Conditions) -> bool:
@@ -205,11 +217,15 @@ def _sell(s: Standing, goal: Goal, book: Book, c: Conditions) -> list[Action]:
         return [Finish(refusal), *_protect(s, book, c)]
     if isinstance(ticket, Refusal):
         return _protect(s, book, c)
-    if s.free < shares:
+    return _offer(s, ticket, book, c)
+
+
+def _offer(s: Standing, ticket: Ticket, book: Book, c: Conditions) -> list[Action]:
+    if s.free < ticket.shares:
         # Shares that are already free do not wait for a cancel, which can take all day.
         free: list[Action] = [Place(replace(ticket, shares=s.free))] if s.free else []
         return _cancel(s.stops, "its shares are being sold") or free
-    return [Place(ticket), *_cover(s, s.free - shares, book, c)]
+    return [Place(ticket), *_cover(s, s.free - ticket.shares, book, c)]
 
 
 def _sale_ticket(
@@ -242,8 +258,10 @@ def _obstacle(s: Standing, book: Book, c: Conditions) -> Refusal | None:
 
 
 def _is_resting(refused: Rejection, unpromising: bool, c: Conditions) -> bool:
-    hopeless = unpromising and refused.times >= _HOPELESS
-    pause = _HOPELESS_RETRY if hopeless else timedelta(seconds=c.execution.retry_seconds)
+    pause = timedelta(seconds=c.execution.retry_seconds)
+    if refused.times >= _HOPELESS:
+        doubled = pause * 2 ** min(refused.times - _HOPELESS + 1, 10)
+        pause = _HOPELESS_RETRY if unpromising else min(doubled, _HOPELESS_RETRY)
     return c.now - refused.at < pause
 
 
@@ -270,14 +288,12 @@ def _move(order: Order, s: Standing, book: Book, c: Conditions) -> Action:
 
 def _cover(s: Standing, shares: int, book: Book, c: Conditions) -> list[Action]:
     stop, refused = _placeable_stop(s, book), s.stop_refused
-    cured = refused and refused.opposed and refused.times == 1 and not s.working
-    unpromising = s.set_apart or not book.market_open
-    if (
-        shares <= 0
-        or stop is None
-        or (refused and not cured and _is_resting(refused, unpromising, c))
-    ):
+    if shares <= 0 or stop is None:
         return []
+    if refused:
+        opposed = refused.opposed and any(o.ticket.side is Side.BUY for o in s.working)
+        if opposed or _is_resting(refused, s.set_apart or not book.market_open, c):
+            return []
     return [Place(Ticket(s.symbol, Side.SELL, Kind.STOP, shares, stop=stop))]
 
 

@@ -88,8 +88,11 @@ def _spin_off(run, session, event, shares):
     part = action.ratio * run.account.price(action.new_symbol)
     # The first price that the writer sees decides, and it can be any of that day's.
     lowest, highest = (price * parent.split / close for price in (parent.low, parent.high))
+    checker.stops.due_back[action.symbol] = checker.stops.floor.get(action.symbol, 0) * lowest
+    # Until then the stop waits at half its level, or the opening print would sell the holding.
+    waiting = min(lowest, parent.split / 2)
     checker.stops.restate(
-        action.symbol, lambda stop: stop * lowest - TICK_SIZE, lambda s: s * highest, session.close
+        action.symbol, lambda stop: stop * waiting - TICK_SIZE, lambda s: s * highest, session.close
     )
     checker.hinder_at_the_open(action.symbol)
     moves = (abs(price * parent.split + part - close) for price in (parent.low, parent.high))

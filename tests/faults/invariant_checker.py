@@ -27,6 +27,7 @@ class InvariantChecker:
         self.session, self.began = None, self.clock.now()
         self.held, self.fills_seen = {}, 0
         self.hindered, self.unanswered, self.failed_at = {}, {}, _NEVER
+        self.lost_and_open = set()
         self.unquoted = set()
         """Symbols that the writer asked about in this tick, and got no sane quote of."""
         self.unseen_fills = []
@@ -107,6 +108,11 @@ class InvariantChecker:
                     self.hinder(symbol, PATIENCE)
         for key in replies.unlisted():
             self.hinder(replies.lost[key].symbol, PATIENCE)
+        # An order that cannot be looked up is lost again when it leaves the open list.
+        listed = {key for key in replies.lost if key in self.account.ledger().open}
+        for key in self.lost_and_open - listed:
+            self.hinder(replies.lost[key].symbol, LOST_SALE)
+        self.lost_and_open = listed
         for fill in replies.lagging_fills():
             self.hinder(fill.symbol, PATIENCE)
 
@@ -164,7 +170,7 @@ class InvariantChecker:
         for fill in fills[self.fills_seen :]:
             self.held[fill.symbol] = self.held.get(fill.symbol, 0) + fill.signed_shares
             self.stops.filled(fill)
-            if hidden or fill.client_id in replies.unlisted():
+            if hidden or fill.client_id in replies.lost:
                 self.unseen_fills.append(fill)
                 self.journal.hidden.add(fill.client_id)
             if fill.client_id in self.run.owner.orders:
@@ -180,7 +186,7 @@ class InvariantChecker:
             check.tick_ended(wake)
 
     def day_ended(self, session):
-        for check in (self.orders, self.buying, self.journal):
+        for check in (self.orders, self.stops, self.buying, self.journal):
             check.day_ended()
         if session is self.scenario.sessions[-1]:
             self.journal.count_outcomes()

@@ -65,6 +65,10 @@ def cancelling_in_doubt(s, book):
     return [Cancel(stop, "") for stop in s.stops if s.set_apart]
 
 
+def covering_the_delisted(s, book):
+    return [Place(Ticket(s.symbol, Side.SELL, Kind.STOP, s.held, stop=s.stop))] * s.untradable
+
+
 def booking_twice(fill=Holdings.fill):
     def broken(holdings, true, stop=None):
         invented = replace(true, client_id=None, goal_key=None, estimated=True)
@@ -96,9 +100,8 @@ def take_profit(faults):
     faults.owner.place(ticket, "resting take-profit")
 
 
-def delist_and_flatten(faults):
+def delisting(faults):
     delist(faults.broker, min(faults.account.shares()), keep_orders=False)
-    flatten(faults)
 
 
 @dataclass
@@ -137,8 +140,8 @@ CASES = {
     ),
     "keeps sending what is refused": Case(
         "refusals",
-        (BrokerReader, "is_tradable", lambda *_: True),
-        after_an_hour(delist_and_flatten),
+        adding(covering_the_delisted),
+        after_an_hour(delisting),
     ),
 }
 

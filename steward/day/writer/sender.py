@@ -91,6 +91,8 @@ class Sender:
                 continue
             order = tracked.order
             on_its_way = picture.now - self._tracker.last_sent(order) < IN_TRANSIT
+            if on_its_way and unseen.refused:
+                continue
             if not unseen.exists and self._is_still_wanted(tracked, picture, conditions):
                 cleared = clear(client_id, order.ticket, picture.book(order), conditions.limits)
                 if isinstance(cleared, Cleared):
@@ -127,7 +129,9 @@ class Sender:
             return
         except OrderRefused as refusal:
             if on_its_way:
-                return  # The earlier copy could still arrive and be taken.
+                # The earlier copy could still arrive and be taken.
+                self._tracker.unseen[cleared.client_id].refused = True
+                return
             orders = [replace(intent.order, status=Status.REJECTED, message=str(refusal))]
             opposed = isinstance(refusal, OpposingOrder)
         self._bookkeeper.book(self._tracker.absorb(orders, self._clock.now()), opposed)

@@ -66,6 +66,8 @@ class Unseen:
     """The broker said that it has no such order. Otherwise the look-up failed."""
     exists: bool = False
     """The broker has shown it before, or has refused its id as used."""
+    refused: bool = False
+    """A second copy was refused, so a third would be."""
 
 
 class Tracker:

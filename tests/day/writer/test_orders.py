@@ -373,3 +373,43 @@ def test_each_outage_and_its_end_are_reported_and_a_hiccup_is_not(account):
         a.run(MINUTE)
     assert a.alerts() == ["broker_down"] * 2
     assert len(a.events(EventKind.BROKER_UP)) == 2
+
+
+def test_a_market_sale_that_is_slow_to_fill_does_not_hold_back_the_other_shares(account):
+    a = account().hold(AAA=60).hold(AAA=100)
+
+    def slow(real, broker_id):
+        a.quirks(stuck_cancel_seconds=10, halted=frozenset({"AAA"}))
+        real(broker_id)
+        a.quirks(stuck_cancel_seconds=0)
+
+    a.line.instead["cancel"].append(slow)
+    a.command("flatten")
+    a.run(20)
+    offered = [(o.ticket.kind, o.remaining) for o in a.broker.open_orders()]
+    assert offered == [(Kind.MARKET, 40), (Kind.MARKET, 60)]
+
+
+def refusing(times):
+    def refuse(real, order):
+        times.append(order.client_id)
+        raise OrderRefused("insufficient qty available for order")
+
+    return refuse
+
+
+def test_a_stop_that_is_always_refused_is_sent_ever_more_rarely(account):
+    a, sent = account().hold(AAA=100), []
+    a.line.always["submit"] = refusing(sent)
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    a.run(30 * MINUTE)
+    assert 5 < len(sent) < 12
+
+
+def test_a_refused_second_copy_is_not_sent_a_third_time(account):
+    a, sent = account().hold(AAA=100), []
+    a.line.instead["submit"].append(time_out)
+    a.line.always["submit"] = refusing(sent)
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    a.run(25)
+    assert len(sent) == 1

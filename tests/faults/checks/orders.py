@@ -1,14 +1,15 @@
 """No duplicate, no short, no limit passed, no stream of refusals, no silent cancellation."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from datetime import timedelta
 
 from steward.core.instruments import Instrument
 from tests.support.checker import COSTS, limits_passed, wilder_atr
 
 LIMITS = {"max_name_weight": 0.2, "max_sector_weight": 0.4, "max_net_exposure": 0.9}
 RISK_BUDGET, STOP_ATR = 0.005, 2
-MOST_REFUSALS = 15
-"""Of one symbol in a day. An order tried again every 20 seconds passes it in five minutes."""
+MOST_REFUSALS, REFUSALS_WITHIN = 15, timedelta(minutes=30)
+"""Of one symbol and kind of order. A retry every two minutes is already too many."""
 
 
 class OrderCheck:
@@ -18,7 +19,7 @@ class OrderCheck:
         self.tickets, self.replacements = {}, set()
 
     def day_began(self):
-        self.best_equity, self.refusals, self.owners_cancelled = 0, Counter(), set()
+        self.best_equity, self.refusals, self.owners_cancelled = 0, defaultdict(list), set()
 
     def is_new(self, key, ticket):
         self.seen["orders sent again"] += key in self.tickets
@@ -34,9 +35,11 @@ class OrderCheck:
             self.cancelled(replaced)
         # The broker itself keeps the shares of an order that it does not list from a second sale.
         apart = {key, replaced and replaced.client_id, *self.run.replies.unlisted()}
+        apart |= {k for k in self.replacements if not self.account.order(k)}
         others = {k: o for k, o in self.account.unfilled(ticket.side).items() if k not in apart}
         same = {k: (t, n) for k, (t, n) in others.items() if t.symbol == ticket.symbol}
-        if ticket.kind != "stop":
+        # Market sales may share a holding between them, so long as they offer no share twice.
+        if ticket.kind == "limit":
             ours = (t for k, (t, _) in same.items() if k not in self.run.owner.orders)
             self.require(all(t.kind == "stop" for t in ours), "duplicate", key)
         if ticket.side == "buy":
@@ -60,8 +63,10 @@ class OrderCheck:
             prices, resulting, left = self.account.prices(moment), shares.copy(), cash
             for t, n in pending:
                 if about[t.symbol].leverage * about[symbol].leverage > 0:
-                    resulting[t.symbol] += n
-                    left -= n * prices[t.symbol]
+                    # A limit far under the market fills only where the shares are worth that.
+                    value = n * min(prices[t.symbol], float(t.limit or "inf"))
+                    resulting[t.symbol] += value / prices[t.symbol]
+                    left -= value
             return limits_passed(symbol, resulting, prices, left, about, LIMITS)
 
         # The minute's price can change between the writer's look and its order.
@@ -79,8 +84,9 @@ class OrderCheck:
             self.seen["fault: replace refused"] += 1
         else:
             self.seen["wash-trade refusals" if "wash" in message else "other real refusals"] += 1
-        self.refusals[symbol] += 1
-        self.require(self.refusals[symbol] != MOST_REFUSALS + 1, "refusals", f"{symbol}: {message}")
+        times, now = self.refusals[symbol, order.ticket.kind], self.checker.clock.now()
+        times[:] = [*(at for at in times if now - at < REFUSALS_WITHIN), now]
+        self.require(len(times) <= MOST_REFUSALS, "refusals", f"{symbol}: {message}")
 
     def cancelled(self, order):
         if order.client_id in self.run.owner.orders:

@@ -26,6 +26,16 @@ class StopCheck:
     def day_began(self):
         self.to_lower, self.restated_today, self.stuck_today = {}, set(), set()
 
+        self.due_back = {}
+        """The least that the stop of a spin-off's parent must be again by the evening."""
+
+    def day_ended(self):
+        for order in self.account.open_orders():
+            symbol, stop = order.ticket.symbol, float(order.ticket.stop or inf)
+            level = self.due_back.get(symbol, 0) - 3 * TICK_SIZE
+            held_up = symbol in self.stuck_today or level >= self.account.price(symbol)
+            self.require(stop >= level or held_up, "falling stop", f"{symbol} stays at {stop}")
+
     def restate(self, symbol, lowest, highest, settled_at):
         """A corporate event moves the stop to between these two functions of what it was."""
         self.floor[symbol] = lowest(self.floor.get(symbol, 0))
@@ -98,6 +108,7 @@ class StopCheck:
             self.require(not (untouched and crossed and able), "sale", f"{fill.symbol} ex-dividend")
         if checker.held[fill.symbol] <= 0:
             self.floor.pop(fill.symbol, None)
+            self.due_back.pop(fill.symbol, None)
         elif checker.held[fill.symbol] == fill.signed_shares:
             self.opened(fill, order)
 
