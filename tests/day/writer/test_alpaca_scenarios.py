@@ -12,7 +12,7 @@ from steward.broker.conditions import Splits
 from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.core.orders import Cause, Side, Status
 from steward.memory.records import Command, EventKind, Step
-from steward.memory.tables import BreakerRow, ClosedLotRow, EventRow, StopRow
+from steward.memory.tables import BreakerRow, ClosedLotRow, CommandRow, EventRow, StopRow
 from tests.support import corporate_events as events
 from tests.support.alpaca_account import HELD, AlpacaAccount
 from tests.support.alpaca_server import Fault
@@ -362,6 +362,27 @@ def test_a_write_off_ends_a_delisted_holding_without_tripping_the_breaker(alpaca
     assert float(account.writer.view.snapshot.equity) == pytest.approx(93_500, abs=20)
 
 
+def test_the_operator_renames_a_holding_that_the_broker_lists_under_both_symbols(alpaca_account):
+    def list_both():
+        events.delist(account.broker, "AAA", keep_orders=False)
+        events.spin_off(account.broker, "ZZZ", 65, told=False)
+
+    account = alpaca_account({"AAA": [flat(100)], "ZZZ": [None, flat(110)]}).hold(93, AAA=65)
+    account.night(list_both)
+    account.run(180)
+    rename = {"command": Command.RENAME, "symbol": "AAA", "new_symbol": "ZZZ", "reason": "test"}
+    account.journal.add(CommandRow(**account.when(), **rename))
+    account.run(60)
+    account.approach_a_check()
+    account.run(60)
+
+    snapshot = account.writer.view.snapshot
+    assert [(p.symbol, p.shares) for p in snapshot.positions] == [("ZZZ", 65)]
+    assert shown(account, "ZZZ").entry_price == pytest.approx(100, abs=0.1)
+    assert sum(account.stops("ZZZ").values()) == 65
+    assert not snapshot.caveats and not account.tripped()
+
+
 def test_a_spin_offs_drop_does_not_fire_the_parents_stop(alpaca_account):
     rows = {"AAA": [flat(100), flat(80)], "KID": [None, flat(20)]}
     account = alpaca_account(rows).hold(93, AAA=65)
@@ -371,4 +392,4 @@ def test_a_spin_offs_drop_does_not_fire_the_parents_stop(alpaca_account):
     account.run(180)
 
     assert account.book() == {"AAA": 65, "KID": 65} and not account.tripped()
-    assert account.stops("AAA") == {74.4: 65}
+    assert account.stops("AAA") == {74.4: 65} and "set_apart" not in account.alerts()
