@@ -107,6 +107,9 @@ class Balance:
     def value(self, symbols: Iterable[str]) -> float:
         return sum(self._holdings[s].shares * self.record.prices.get(s, 0) for s in symbols)
 
+    def is_before_today(self, moment: datetime) -> bool:
+        return self._calendar.day_of(moment) < self._outbox.today()
+
     def begin_day(self, day: date) -> None:
         record = self.record
         if record.day == day:

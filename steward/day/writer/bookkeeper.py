@@ -52,7 +52,7 @@ class Bookkeeper:
                 self._note_moved_stop(change, change.stop_before, order.ticket.stop)
             if tracked.cause is Cause.BREAKER and not tracked.goal_key:
                 self.breaker_sold_on = self._calendar.day_of(order.submitted_at)
-            if order.status.is_final and order.broker_id and order.status is not Status.REJECTED:
+            if order.status.is_final and order.broker_id and not order.message:
                 self.refused_stops.pop(order.ticket.symbol, None)  # It may have been in the way.
             if tracked.is_owners:
                 continue

@@ -84,6 +84,8 @@ class Commands:
             if not held:
                 return f"Nothing was done, since {symbol} is not held."
             listed = (picture.replies.positions or {}).get(row.new_symbol)
+            if listed and listed.shares <= picture.holdings[row.new_symbol].shares:
+                _drop_adopted(row.new_symbol, picture)
             extra = listed.shares - picture.holdings[row.new_symbol].shares if listed else 0
             self._actions.exchange(symbol, row.new_symbol, extra if extra > 0 else held)
             # The broker may go on listing the old symbol, with no price.
@@ -125,3 +127,12 @@ def _write_off(symbol: str, picture: Picture) -> None:
     if shares := picture.holdings[symbol].shares:
         terms = symbol, Side.SELL, shares, nothing, nothing, Cause.OPERATOR
         picture.holdings.fill(Fill(picture.now, *terms, estimated=True))
+
+
+def _drop_adopted(symbol: str, picture: Picture) -> None:
+    """Shares that were adopted as having come from nowhere are the renamed ones."""
+    balance = picture.balance
+    adopted = picture.holdings.drop_adopted(symbol)
+    # Those of an earlier day are in the close that today's loss is measured from.
+    earlier = sum(lot.shares for lot in adopted if balance.is_before_today(lot.opened_at))
+    balance.exclude_from_return(-earlier * balance.record.prices.get(symbol, 0))

@@ -104,6 +104,14 @@ class Holdings:
         self._save(symbol, _NOTHING)
         self.receive(new_symbol, lots.held().get(symbol, ()), _scaled(holding.stop, factor))
 
+    def drop_adopted(self, symbol: str) -> list[Lot]:
+        """Forget the lots that no order accounts for, and return them."""
+        holding = self[symbol]
+        adopted = [lot for lot in holding.lots if lot.estimated and not lot.goal_key]
+        kept = tuple(lot for lot in holding.lots if lot not in adopted)
+        self._save(symbol, replace(holding, lots=kept))
+        return adopted
+
     def adopt_short(self, symbol: str, shares: int) -> None:
         self._save(symbol, Holding(short=shares))
 

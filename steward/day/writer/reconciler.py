@@ -61,11 +61,16 @@ class Reconciler:
         self._differs_since = self._history_at = self._started_at
 
     def reconcile(
-        self, replies: Replies, refused: Collection[str], market_open: bool, now: datetime
+        self,
+        replies: Replies,
+        refused: Collection[str],
+        left_to_owner: Collection[str],
+        market_open: bool,
+        now: datetime,
     ) -> Findings:
         """`refused` are the symbols whose last order the broker turned down."""
         record = self._balance.record
-        self._shares.adopt_at_first_start(replies, now)
+        self._shares.adopt_at_first_start(replies, left_to_owner, now)
         self._cash.open(replies)
         self._shares.explain(replies, now)
         self._read_history(replies, now)
@@ -153,7 +158,7 @@ class Reconciler:
                 apart.reason = reason
                 if not apart.announced and now - apart.since >= PATIENCE:
                     apart.announced = True
-                    self._announce(symbol, reason)
+                    self._announce(symbol, apart)
             elif apart and set_apart.pop(symbol).announced:
                 message = f"{symbol} is no longer set apart."
                 key = f"{apart.since:%H%M}"
@@ -170,12 +175,13 @@ class Reconciler:
             return NOT_TRADED
         return reason or (NO_PRICE if unpriced else None)
 
-    def _announce(self, symbol: str, reason: str) -> None:
+    def _announce(self, symbol: str, apart: SetApart) -> None:
         price = self._balance.record.prices.get(symbol)
         valued = f" It counts at its last price, {price:.2f}." if price else ""
         message = (
-            f"{symbol} is set apart: {reason}.{valued} The rest of the account trades on. "
-            "`steward holding` can write it off, rename it or leave it to you."
+            f"{symbol} is set apart: {apart.reason}.{valued} The rest of the account trades on."
         )
-        self._outbox.event(EventKind.SET_APART, message, symbol)
+        if self._holdings[symbol].lots:
+            message += " `steward holding` can write it off, rename it or leave it to you."
+        self._outbox.event(EventKind.SET_APART, message, symbol, key=f"{apart.since:%H%M}")
         self._balance.changed()

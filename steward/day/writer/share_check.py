@@ -1,6 +1,6 @@
 """Compares the broker's positions with the journal's count, and adopts what evidence bears out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -71,14 +71,18 @@ class ShareCheck:
         symbols = sorted((ours.keys() | theirs.keys()).difference(ignored))
         return {s: d for s in symbols if (d := theirs.get(s, 0) - ours.get(s, 0))}
 
-    def adopt_at_first_start(self, replies: Replies, now: datetime) -> None:
+    def adopt_at_first_start(
+        self, replies: Replies, left_to_owner: Collection[str], now: datetime
+    ) -> None:
         record = self._balance.record
         if record.opened_at or replies.positions is None or not replies.orders_listed:
             return
         record.opened_at = record.read_until = now
         self._balance.changed()
         orders = [tracked.order for tracked in self._tracker.open.values()]
-        if lines := describe(list(replies.positions.values()), orders):
+        orders = [order for order in orders if order.ticket.symbol not in left_to_owner]
+        managed = [p for p in replies.positions.values() if p.symbol not in left_to_owner]
+        if lines := describe(managed, orders):
             self._outbox.event(EventKind.OUTSIDE_TRADE, " ".join(lines), key="first start")
         for symbol, shares in self.differences(replies).items():
             position = replies.positions.get(symbol)
@@ -112,7 +116,7 @@ class ShareCheck:
         for symbol in differences.keys() | before.keys():
             shares, dispute = differences.get(symbol, 0), before.get(symbol)
             ours = self._holdings.counts().get(symbol, 0)
-            if not shares or self._may_lag(symbol, shares, now):
+            if not shares or self._may_lag(symbol, shares, now) or self._is_due(symbol, shares):
                 if dispute and dispute.doubted and ours and self._sold_by_us_lately(symbol, now):
                     self.disputes[symbol] = dispute
                 continue
@@ -190,6 +194,11 @@ class ShareCheck:
         sides = (Side.SELL,) if difference > 0 else Side
         times = (self._holdings.last_traded.get((symbol, side)) for side in sides)
         return any(at is not None and now - at < _SETTLING for at in times)
+
+    def _is_due(self, symbol: str, difference: int) -> bool:
+        """A spin-off's shares, which are booked once their parent has a price."""
+        spin_off = self._balance.record.spin_offs.get(symbol)
+        return bool(spin_off and spin_off.price_before and abs(difference - spin_off.shares) < 1)
 
     def _sold_by_us_lately(self, symbol: str, now: datetime) -> bool:
         at = self._bookkeeper.own_sales.get(symbol)

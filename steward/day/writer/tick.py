@@ -150,7 +150,8 @@ class OrderWriter:
         self._balance.begin_day(day)
         market_open = self._calendar.is_open(now) and (replies.is_silent or self._reader.is_open())
         refused = {*self._bookkeeper.refused_stops, *self._goals.refused()}
-        findings = self._reconciler.reconcile(replies, refused, market_open, now)
+        left = self._commands.restrictions.left_to_owner
+        findings = self._reconciler.reconcile(replies, refused, left, market_open, now)
         if self._bookkeeper.breaker_sold_on == day:
             self._breaker.restore(self._balance.equity() or 0, self._balance.previous_equity or 0)
         return Picture(

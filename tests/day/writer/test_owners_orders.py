@@ -69,3 +69,13 @@ def test_the_first_start_says_what_it_adopts_and_announces_each_cancellation(acc
     assert [a.stops(s) for s in ("AAA", "BBB", "CCC")] == [{92: 30}, {85: 30}, {92: 30}]
     cancelled = {o.ticket.symbol for o in a.broker.orders() if o.status is Status.CANCELLED}
     assert cancelled == {e.symbol for e in a.events(EventKind.OWNER_ORDER)} == {"AAA", "CCC"}
+
+
+def test_the_first_start_promises_no_stop_to_a_holding_that_is_left_to_the_owner(account):
+    a = account()
+    a.broker.trade_by_hand("kept", buy("AAA", 10))
+    a.broker.trade_by_hand("managed", buy("BBB", 10))
+    a.command("leave", "AAA")
+    a.run(MINUTE)
+    (notice,) = a.events(EventKind.OUTSIDE_TRADE)
+    assert "BBB" in notice.message and "AAA" not in notice.message

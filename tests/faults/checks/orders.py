@@ -94,6 +94,7 @@ class OrderCheck:
             self.owners_cancelled.add(order.ticket.symbol)
 
     def crashed(self):
+        self.refusals.clear()  # A new process counts them afresh.
         if self.run.has_unwritten_rows:
             self.owners_cancelled.clear()  # The alert died with the process, unwritten.
 
