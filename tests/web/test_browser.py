@@ -15,6 +15,7 @@ from steward.home import Home
 from steward.reports import charts, document
 from steward.research import Lab
 from steward.scheduler.simulation import open_data, simulate
+from steward.settings import Settings
 from steward.web.rendering import _templates
 from tests.support.console import FAILED, HELD, HOSTILE, TOKEN, TRADED, serving
 from tests.support.days import small_market
@@ -52,7 +53,8 @@ def page(browser):
 def demo(tmp_path_factory):
     """The demo in small: a generated market with a breaker day and a quarter's end."""
     folder, first, last = tmp_path_factory.mktemp("demo"), date(2025, 2, 3), date(2025, 4, 1)
-    home = Home(folder / "home")
+    # So few names leave much in cash, and the crash then costs less than the usual limit.
+    home = Home(folder / "home", Settings(limits={"max_daily_loss": 0.02}))
     market = small_market(folder / "data", first=first, last=last, stocks=8)
     home.create()
     summary = simulate(home, open_data(market.folder, home.settings.market), first, last, 1)
