@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 from steward.core.orders import Fill, Side
@@ -14,6 +14,8 @@ from steward.memory.journal import Journal
 from steward.memory.provenance import read_pulse
 from steward.memory.tables import StateRow
 
+CONFIRMED_AFTER = timedelta(seconds=30)
+"""A figure that the broker still gives after this long is taken as agreed."""
 _KEY = "balance"
 
 
@@ -50,6 +52,8 @@ class BalanceRecord:
     read_until: datetime | None = None
     """Orders and activities before this have been read, or there was no need."""
     cash: Decimal | None = None
+    cash_confirmed: bool = False
+    """The first figure had nothing to be checked against. A later reply has borne it out."""
     other: float | None = None
     """Equity that is neither cash nor whole shares: fractions, options, crypto."""
     prices: dict[str, float] = field(default_factory=dict)
@@ -88,6 +92,7 @@ class Balance:
         self.spendable: Decimal | None = None
         """The lower of our cash and the broker's, less purchases since they were compared."""
         self._brokers_previous: float | None = None
+        self._brokers_previous_since: datetime = outbox.when()["at"]
         outbox.add_to_each_write(self._row)
 
     @property
@@ -123,10 +128,16 @@ class Balance:
         record.prices = {s: price for s, price in record.prices.items() if s in held}
         self.todays_fills = []
 
-    def take_previous_equity(self, reported: float, final: bool) -> None:
-        """A broker changes its figure at some time in the night, so it is `final` only by day."""
-        self._brokers_previous = reported
-        if final and self.record.previous_equity is None:
+    @property
+    def is_provisional(self) -> bool:
+        """Our sum or the previous close still rests on one reply of the broker's."""
+        return not self.record.cash_confirmed or self.record.previous_equity is None
+
+    def take_previous_equity(self, reported: float, by_day: bool, now: datetime) -> None:
+        """A broker changes its figure at some time in the night, so it is final only by day."""
+        if reported != self._brokers_previous:
+            self._brokers_previous, self._brokers_previous_since = reported, now
+        elif by_day and now - self._brokers_previous_since >= CONFIRMED_AFTER:
             self.record.previous_equity = self.previous_equity
             self.changed()
 
@@ -182,11 +193,14 @@ class Balance:
         """A home of 1.0.0 has no such record, but it has the account at its last tick."""
         if (pulse := read_pulse(journal)) is None:
             return BalanceRecord()
+        day, splits = self._calendar.day_of(pulse.at), self._holdings.unapplied_splits().values()
+        current = {p.symbol: p.shares for p in pulse.positions} == self._holdings.counts()
         return BalanceRecord(
             opened_at=pulse.at,
             read_until=pulse.at,
-            cash=pulse.cash,
+            cash=pulse.cash if current else None,
             prices={p.symbol: p.mark for p in pulse.positions if p.mark},
-            day=self._calendar.day_of(pulse.at),
-            previous_equity=pulse.previous_equity,
+            day=day,
+            # Only that figure leaves out the false loss of a split that the broker ignored.
+            previous_equity=pulse.previous_equity if any(s.day == day for s in splits) else None,
         )

@@ -8,7 +8,7 @@ from decimal import Decimal
 from steward.core.orders import Cause, Fill, Kind, Side, Status
 from steward.core.standing import Rejection
 from steward.day.writer.balance import Balance
-from steward.day.writer.corporate_actions import CorporateActions
+from steward.day.writer.corporate_actions import LARGEST_DIVIDEND, CorporateActions
 from steward.day.writer.goals import Goals
 from steward.day.writer.holdings import Holdings
 from steward.day.writer.outbox import Outbox
@@ -71,6 +71,8 @@ class Bookkeeper:
         return self._holdings.fill(fill, attached_stop)
 
     def _book_order_fill(self, fill: Fill, tracked: Tracked) -> None:
+        if self._balance.record.opened_at is None:
+            return  # It is in the positions that the first start has yet to adopt.
         self._goals.note_fill(fill)
         ours = tracked.cause is not Cause.OUTSIDE
         stop = tracked.order.ticket.stop if ours and fill.side is Side.BUY else None
@@ -109,10 +111,15 @@ class Bookkeeper:
 
     def _note_moved_stop(self, change: Change, before: Decimal, stop: Decimal) -> None:
         order, now = change.tracked.order, self._outbox.when()["at"]
-        # A successor placed while the market is open is the owner's doing, not a dividend's.
-        by_hand = change.is_new and self._calendar.is_open(order.submitted_at)
-        if stop < before and not by_hand:
-            self._actions.follow_lowered_stop(order.ticket.symbol, before, stop, now)
+        symbol, session = order.ticket.symbol, self._calendar.session(self._outbox.today())
+        # A broker allows for a dividend at night. By day it is the owner, or a wrong reply.
+        last_look = order.submitted_at if change.is_new else self._balance.record.read_until or now
+        at_night = session is None or not session.open <= last_look < session.close
+        whole = order.remaining == self._holdings[symbol].shares
+        if stop < before and at_night:
+            self._actions.follow_lowered_stop(symbol, before, stop, now)
+        elif whole and stop * (1 - LARGEST_DIVIDEND) <= before < stop and not change.is_new:
+            self._holdings.raise_stop(symbol, stop, now)  # The lowering was a wrong reply.
 
     def _note_rejection(self, tracked: Tracked, opposed: bool) -> None:
         order, symbol = tracked.order, tracked.order.ticket.symbol

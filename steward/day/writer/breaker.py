@@ -17,6 +17,7 @@ from steward.memory.journal import Journal
 from steward.memory.records import EventKind
 from steward.memory.tables import BreakerRow
 
+_CONFIRM = timedelta(seconds=10)
 _ALERT_AFTER = timedelta(minutes=5)
 
 
@@ -25,6 +26,7 @@ class Breaker:
         self._outbox, self._limits = outbox, limits
         self._last = journal.first(select(BreakerRow).order_by(col(BreakerRow.id).desc()))
         self._file = _TripFile(journal.path.with_suffix(".trip"))
+        self.unproven_since: datetime | None = None
         self.doubtful_since: datetime | None = None
         """When the check that is still due was first made on figures that disagree."""
         if (trip := self._file.read()) and trip[0] == outbox.today():
@@ -43,13 +45,25 @@ class Breaker:
         return None if self.halted(session.day) or due >= session.close else due
 
     def check(
-        self, equity: float | None, previous: float | None, doubt: str | None, now: datetime
+        self,
+        equity: float | None,
+        previous: float | None,
+        doubt: str | None,
+        proven: bool,
+        now: datetime,
     ) -> bool:
-        """Judge our own sum, and say whether it tripped. In doubt, the check stays due."""
+        """Judge our own sum, and say whether it tripped. In doubt, the check stays due.
+
+        A loss that is not `proven` rests on one reply, and must show for a few ticks.
+        """
+        lost_since, self.unproven_since = self.unproven_since, None
         if equity is None or previous is None:
             self._stay_due("equity or the previous close is unknown", now)
             return False
         tripped = breaker_trips(equity, previous, self._limits.max_daily_loss)
+        if tripped and not proven and now - (lost_since or now) < _CONFIRM:
+            self.unproven_since = lost_since or now
+            return False
         if doubt and not tripped:
             self._stay_due(f"{doubt}. Our own sum shows {equity / previous - 1:+.2%} today", now)
             return False

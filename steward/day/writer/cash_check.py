@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from steward.broker.protocol import Activity, ActivityKind
 from steward.core.prices import positive
-from steward.day.writer.balance import Balance
+from steward.day.writer.balance import CONFIRMED_AFTER, Balance
 from steward.day.writer.holdings import Holdings
 from steward.day.writer.outbox import Outbox
 from steward.day.writer.replies import Replies
@@ -72,6 +72,8 @@ class CashCheck:
         if cash and abs(cash) <= ROUNDING:
             self._balance.post_cash(cash)
             cash = Decimal(0)
+        if not (cash or record.cash_confirmed):
+            record.cash_confirmed = now - (record.opened_at or now) >= CONFIRMED_AFTER
         equity = 0.0 if cash or replies.positions is None else self._equity_difference(replies)
         doubt = self._settle(cash, equity, disputed, now)
         self._balance.spendable = min(record.cash, account.cash)
@@ -84,27 +86,34 @@ class CashCheck:
             return f"the broker shows equity of {account.equity:,.2f} and our own sum {ours:,.2f}"
         return None
 
-    def take_previous_equity(self, replies: Replies, final: bool, now: datetime) -> None:
+    def take_previous_equity(self, replies: Replies, by_day: bool, now: datetime) -> None:
         """Only for a day whose previous close we did not see."""
         account, record = replies.account, self._balance.record
         if account is None or record.previous_equity is not None:
             return
         if account.previous_equity == 0 and account.cash == account.equity:
             # A new account has no close to measure from, only its cash before it trades.
-            reported = positive(account.cash)
-            final = True
-        else:
-            reported = positive(account.previous_equity)
-        if reported:
-            midnight = day_start(self._calendar, self._outbox.today())
-            earlier = (s for s, apart in record.set_apart.items() if apart.since < midnight)
-            left_out = self._balance.value(self._unpriced(earlier, replies))
-            self._balance.take_previous_equity(reported + left_out, final)
+            record.previous_equity = positive(account.cash)
+        elif reported := positive(account.previous_equity):
+            left_out = self._left_out(float(account.equity or 0) - reported, replies)
+            self._balance.take_previous_equity(reported + left_out, by_day, now)
+
+    def _left_out(self, brokers_change: float, replies: Replies) -> float:
+        """The value of holdings that already had no price at the broker's previous close."""
+        set_apart, listed = self._balance.record.set_apart, replies.positions or {}
+        midnight = day_start(self._calendar, self._outbox.today())
+        unpriced = self._unpriced(set_apart, replies)
+        known = [symbol for symbol in unpriced if set_apart[symbol].since < midnight]
+        unseen = self._balance.value(s for s in unpriced if s not in known and s in listed)
+        # Had those lost their price only today, the broker's equity would show the fall.
+        return self._balance.value(known) + (unseen if abs(brokers_change) < unseen / 4 else 0.0)
 
     def possible_deposit(self, replies: Replies, doubt: str | None) -> float:
-        """The broker's previous close may include a deposit that our cash still lacks."""
-        unsure = doubt and self._balance.record.previous_equity is None
-        return max(0.0, float(self.difference(replies))) if unsure else 0.0
+        """The broker's previous close may include cash that our own figure still lacks."""
+        more = float(self.difference(replies)) if doubt and self._balance.is_provisional else 0.0
+        if more > 0 and not self._balance.record.cash_confirmed:
+            more -= min(0.0, self._balance.record.other or 0)  # That came from the same reply.
+        return max(0.0, more)
 
     def _unpriced(self, symbols: Iterable[str], replies: Replies) -> list[str]:
         positions = replies.positions or {}
@@ -161,12 +170,15 @@ class CashCheck:
             record.unexplained_since = None
             return False
         moved = abs(difference - record.unexplained) > max(abs(difference) / 10, float(ROUNDING))
-        if record.unexplained_since is None or moved:
+        # The owner's other assets move with their own prices.
+        drift = not (cash or disputed) and abs(equity) < abs(record.other or 0) / 2
+        small |= drift
+        if record.unexplained_since is None or (moved and not drift):
             record.unexplained_since, record.unexplained = now, difference
             self._balance.changed()
         since = record.unexplained_since
         overnight = self._calendar.day_of(since) < self._outbox.today()
-        if small and not disputed:
+        if (small or not record.cash_confirmed) and not disputed:
             stood = now - since >= _SMALL_STANDS
         else:
             stood = overnight and now - since >= _LARGE_STANDS
@@ -179,6 +191,9 @@ class CashCheck:
         record, difference = self._balance.record, float(cash) + equity
         self._balance.post_cash(cash)
         record.other, record.unexplained_since = (record.other or 0) + equity, None
+        if not record.cash_confirmed:
+            record.other = None  # The first reply was the wrong one.
+            return
         self._balance.exclude_from_return(difference)
         if cash or not small:
             message = (

@@ -19,7 +19,7 @@ from steward.memory.tables import CorporateActionRow, SplitRow
 
 _USUAL_SPLITS = [ratio for halves in range(3, 201) for ratio in (halves / 2, 2 / halves)]
 # A broker that lowers a stop by more than this is not allowing for a dividend.
-_LARGEST_DIVIDEND = Decimal("0.1")
+LARGEST_DIVIDEND = Decimal("0.1")
 _ENDINGS = ActionKind.RENAME, ActionKind.CASH_MERGER, ActionKind.STOCK_MERGER
 
 
@@ -77,7 +77,7 @@ class CorporateActions:
     ) -> None:
         """A broker lowers stops by a dividend on the night before the ex-date."""
         ours = self._holdings[symbol].stop
-        if ours and stop < ours <= before and stop >= before * (1 - _LARGEST_DIVIDEND):
+        if ours and stop < ours <= before and stop >= before * (1 - LARGEST_DIVIDEND):
             day = self._calendar.day_of(at)
             session = self._calendar.session(day)
             if session is None or at >= session.close:

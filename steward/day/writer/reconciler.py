@@ -70,6 +70,8 @@ class Reconciler:
     ) -> Findings:
         """`refused` are the symbols whose last order the broker turned down."""
         record = self._balance.record
+        if record.opened_at is None and not replies.is_silent:
+            self._reader.read_history(replies)
         self._shares.adopt_at_first_start(replies, left_to_owner, now)
         self._cash.open(replies)
         self._shares.explain(replies, now)
@@ -86,7 +88,7 @@ class Reconciler:
             self._shares.certain(replies, now),
             {symbol: apart.reason for symbol, apart in record.set_apart.items()},
             frozenset(s for s, apart in record.set_apart.items() if apart.reason == NOT_TRADED),
-            self._shares.unpaid_value(replies) + self._cash.possible_deposit(replies, cash_doubt),
+            self._shares.unbooked_value(replies) + self._cash.possible_deposit(replies, cash_doubt),
         )
 
     def is_ready(self, replies: Replies, now: datetime) -> bool:
@@ -176,12 +178,11 @@ class Reconciler:
         return reason or (NO_PRICE if unpriced else None)
 
     def _announce(self, symbol: str, apart: SetApart) -> None:
-        price = self._balance.record.prices.get(symbol)
-        valued = f" It counts at its last price, {price:.2f}." if price else ""
-        message = (
-            f"{symbol} is set apart: {apart.reason}.{valued} The rest of the account trades on."
-        )
+        message = f"{symbol} is set apart: {apart.reason}. The rest of the account trades on."
         if self._holdings[symbol].lots:
-            message += " `steward holding` can write it off, rename it or leave it to you."
+            message += (
+                f" It counts at its last price, {self._balance.record.prices.get(symbol, 0):.2f}. "
+                "`steward holding` can write it off, rename it or leave it to you."
+            )
         self._outbox.event(EventKind.SET_APART, message, symbol, key=f"{apart.since:%H%M}")
         self._balance.changed()

@@ -93,7 +93,11 @@ class Sender:
             on_its_way = picture.now - self._tracker.last_sent(order) < IN_TRANSIT
             if on_its_way and unseen.refused:
                 continue
-            if not unseen.exists and self._is_still_wanted(tracked, picture, conditions):
+            if order.replaces and order.status is Status.UNKNOWN:
+                # The old stop still stands, and a late copy could do no more than replace it.
+                self._bookkeeper.irreplaceable.add(order.replaces)
+                on_its_way = False
+            elif not unseen.exists and self._is_still_wanted(tracked, picture, conditions):
                 cleared = clear(client_id, order.ticket, picture.book(order), conditions.limits)
                 if isinstance(cleared, Cleared):
                     self._send(tracked, cleared, on_its_way)

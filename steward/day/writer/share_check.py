@@ -30,6 +30,7 @@ _PROCEEDS = timedelta(seconds=90)
 _CONFINED_AFTER = timedelta(minutes=2)
 # Orders and activities get this long to give the real price before one is estimated.
 _ESTIMATE_AFTER = timedelta(minutes=5)
+_STALE = timedelta(days=4)
 
 
 @dataclass(slots=True)
@@ -59,6 +60,7 @@ class ShareCheck:
         self._bookkeeper, self._is_tradable = bookkeeper, is_tradable
         self.disputes: dict[str, Dispute] = {}
         self.cash_is_up = False
+        self._unbooked_gain = 0.0
 
     def differences(self, replies: Replies) -> dict[str, int]:
         """The broker's count less ours, where they differ."""
@@ -131,6 +133,7 @@ class ShareCheck:
     def adopt(self, replies: Replies, cash_difference: Decimal, now: datetime) -> Decimal:
         """Estimate the trades that only cash shows. Returns the cash that waits for their fills."""
         differences = {s: n for s, n in self.differences(replies).items() if s in self.disputes}
+        self._unbooked_gain = 0.0
         if not differences or replies.cash is None:
             return Decimal(0)
         prices = self._prices_paid(differences, float(cash_difference))
@@ -138,6 +141,8 @@ class ShareCheck:
             for symbol, price in prices.items():
                 self._book_estimate(symbol, differences[symbol], price, now)
         elif prices:
+            gain = sum(differences[s] * (self._price(s) - price) for s, price in prices.items())
+            self._unbooked_gain = max(0.0, gain)
             return cash_difference
         for symbol, position in self._unpaid(replies).items():
             if self._has_waited(symbol, 1, now) and self._age(symbol, now) >= _CONFINED_AFTER:
@@ -173,11 +178,12 @@ class ShareCheck:
                 return f"for {symbol}, {self.describe(symbol)}"
         return None
 
-    def unpaid_value(self, replies: Replies) -> float:
-        """Shares that came for no cash, as from a spin-off that nobody announced."""
+    def unbooked_value(self, replies: Replies) -> float:
+        """Shares that came for no cash, and what shares that cash shows sold have lost since."""
         unpaid = self._unpaid(replies).items()
         value = sum((p.shares - self._holdings[s].shares) * float(p.mark or 0) for s, p in unpaid)
-        return value if unpaid and not self._is_in_other(value, replies) else 0.0
+        counted = not unpaid or self._is_in_other(value, replies)
+        return self._unbooked_gain + (0.0 if counted else value)
 
     def _undoubted(self, symbol: str) -> int:
         dispute = self.disputes.get(symbol)
@@ -214,22 +220,31 @@ class ShareCheck:
         """Nobody can sell shares that a standing stop reserves, or without an order, or unpaid."""
         reserved = self._open_shares(symbol, Side.SELL) >= self._holdings[symbol].shares
         unpaid = replies.cash is not None and self._age(symbol, now) >= _PROCEEDS
-        return (reserved and replies.orders_listed) or replies.history_read or unpaid
+        if reserved and replies.orders_listed:
+            return True
+        # Equity that lacks them too is a second witness, as after a transfer.
+        equity, ours = replies.account and replies.account.equity, self._balance.equity()
+        lacking = equity and ours and ours - float(equity) > self._balance.value([symbol]) / 2
+        return (replies.history_read or unpaid) and not lacking
 
     def _has_waited(self, symbol: str, difference: int, now: datetime) -> bool:
         """Whether the orders have had their time to explain it."""
         side, opposite = (Side.BUY, Side.SELL) if difference > 0 else (Side.SELL, Side.BUY)
         today, traded = self._outbox.today(), self._holdings.last_traded.get((symbol, opposite))
-        if traded and self._calendar.day_of(traded) == today:
-            return False  # Stale positions and stale cash would look like the undoing of our trade.
+        overnight = self._calendar.day_of(self.disputes[symbol].since) < today
+        # Stale positions and stale cash would look like the undoing of a recent trade.
+        lately = _STALE if side is Side.BUY else timedelta(0)
+        if traded and today - self._calendar.day_of(traded) <= lately:
+            return overnight
         if not self._open_shares(symbol, side):
-            return side is Side.BUY or self._age(symbol, now) >= _ESTIMATE_AFTER
+            # Extra shares have no stop meanwhile.
+            return self._age(symbol, now) >= (_SETTLING if side is Side.BUY else _ESTIMATE_AFTER)
         unseen = (self._tracker.open.get(key) for key in self._tracker.unseen)
         if any(t and t.order.ticket.symbol == symbol for t in unseen) or not self._is_tradable(
             symbol
         ):
             return self._age(symbol, now) >= _ESTIMATE_AFTER
-        return self._calendar.day_of(self.disputes[symbol].since) < today
+        return overnight
 
     def _prices_paid(self, differences: dict[str, int], cash: float) -> dict[str, float]:
         """The prices at which all of these differences, or else one, would account for the cash."""
@@ -346,7 +361,7 @@ class ShareCheck:
         equity = positive(replies.account.equity) if replies.account else None
         other = self._balance.record.other or 0
         fell = other - ((equity or 0) - brokers_sum(replies))
-        return equity is not None and fell > max(value / 2, equity * SMALL)
+        return equity is not None and other > value / 2 and fell > max(value / 2, equity * SMALL)
 
     def _receive(
         self, symbol: str, shares: int, position: Position, replies: Replies, now: datetime

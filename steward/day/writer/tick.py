@@ -18,7 +18,7 @@ from steward.day.view import View, fresh_prices
 from steward.day.writer.balance import Balance
 from steward.day.writer.bookkeeper import Bookkeeper
 from steward.day.writer.breaker import Breaker
-from steward.day.writer.cash_check import CashCheck
+from steward.day.writer.cash_check import SMALL, CashCheck
 from steward.day.writer.commands import Commands
 from steward.day.writer.corporate_actions import CorporateActions
 from steward.day.writer.goals import Goals
@@ -176,10 +176,12 @@ class OrderWriter:
         due = self._breaker.due_at(session) if session and picture.market_open else None
         checking = due is not None and now >= due
         standings = picture.standings()
+        at_marks = self._balance.equity()
         self._price(picture, standings, session, checking)
         if checking:
-            self._check_breaker(picture)
-        self._note_close(picture, session)
+            self._check_breaker(picture, at_marks)
+        if self._is_at_the_close(picture, session):
+            self._note_close(picture)
         self._goals.equity = self._balance.equity()
         revised = self._commands.obey(picture)
         self._set_stops(picture, standings)
@@ -203,12 +205,11 @@ class OrderWriter:
     def _price(
         self, picture: Picture, standings: Sequence[Standing], session: Session | None, due: bool
     ) -> None:
-        """Quotes are fetched for the breaker, in doubt, and when an order may follow."""
+        """Quotes are fetched for the breaker, and when an order may follow."""
         waiting = self._actions.awaiting_price()
         trading = not picture.halted and not all(s.is_settled for s in standings)
         needed = picture.market_open and (trading or self._bookkeeper.new_fills or due)
-        in_doubt = picture.findings.doubt or picture.findings.set_apart
-        if not (needed or waiting or (in_doubt and self._is_at_the_close(picture, session))):
+        if not (needed or waiting):
             return
         symbols = [*(s.symbol for s in standings), self._benchmark]
         prices = fresh_prices(self._quotes, symbols, self._clock, self._limits)
@@ -226,7 +227,7 @@ class OrderWriter:
             buying = (s.symbol for s in standings if s.is_buying)
             picture.untradable = frozenset(s for s in buying if not self._reader.is_tradable(s))
 
-    def _check_breaker(self, picture: Picture) -> None:
+    def _check_breaker(self, picture: Picture, at_marks: float | None) -> None:
         equity, previous = self._balance.equity(), positive(self._balance.previous_equity)
         doubt, account = picture.findings.doubt, picture.replies.account
         if equity is not None and previous and account and account.equity is not None:
@@ -235,7 +236,10 @@ class OrderWriter:
                 doubt = doubt or f"the broker shows equity of {account.equity:,.2f}"
         if equity is not None:
             equity += picture.findings.unbooked
-        picture.halted |= self._breaker.check(equity, previous, doubt, picture.now)
+        limit = self._limits.max_daily_loss
+        marks_agree = bool(at_marks and previous and breaker_trips(at_marks, previous, limit))
+        proven = marks_agree and not self._balance.is_provisional
+        picture.halted |= self._breaker.check(equity, previous, doubt, proven, picture.now)
         if equity is not None and not doubt:
             self._commands.check_drawdown(picture, equity)
 
@@ -244,9 +248,14 @@ class OrderWriter:
             return False
         return session.close <= picture.now < session.close + _AT_THE_CLOSE
 
-    def _note_close(self, picture: Picture, session: Session | None) -> None:
-        """Our own sum at the close is what tomorrow's loss is measured from."""
-        if self._is_at_the_close(picture, session):
+    def _note_close(self, picture: Picture) -> None:
+        """Our own sum at the close is what tomorrow's loss is measured from, if quotes agree."""
+        counts, marks = self._holdings.counts(), self._balance.record.prices
+        prices = fresh_prices(self._quotes, [*counts], self._clock, self._limits) if counts else {}
+        if picture.findings.doubt or picture.findings.set_apart:
+            self._reconciler.take_quotes(prices, picture.replies)
+        apart = sum(counts[s] * (prices[s].mid - marks.get(s, 0)) for s in counts.keys() & prices)
+        if abs(apart) <= SMALL * (self._balance.equity() or 0):
             self._balance.close_day(picture.day)
 
     def _set_stops(self, picture: Picture, standings: Sequence[Standing]) -> None:
@@ -298,8 +307,10 @@ class OrderWriter:
     def _next_tick(self, picture: Picture, standings: list[Standing], acted: bool) -> datetime:
         now, findings = self._clock.now(), picture.findings
         moving = (s for s in standings if s.is_moving and not self._watch.is_overdue(s.symbol, now))
-        doubt = findings.doubt or self._actions.awaiting_price()
-        if acted or any(moving) or picture.replies.failure or self._watch.has_new_trouble(now):
+        provisional = picture.market_open and self._balance.is_provisional
+        doubt = findings.doubt or self._actions.awaiting_price() or provisional
+        urgent = picture.replies.failure or self._breaker.unproven_since
+        if acted or any(moving) or urgent or self._watch.has_new_trouble(now):
             pause = TICK
         elif doubt or not all(s.is_settled for s in standings) or self._outbox.failure:
             pause = _WAITING_TICK if picture.market_open else _CLOSED_TICK

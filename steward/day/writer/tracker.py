@@ -206,7 +206,7 @@ class Tracker:
 
     def _first_sight(self, order: Order) -> Tracked:
         opened_at = self._balance.opened_at
-        if opened_at and (order.filled_at or order.submitted_at) > opened_at:
+        if opened_at and (order.filled_at or order.submitted_at) >= opened_at:
             # Otherwise its fills are in the positions that were adopted at the first start.
             order = replace(order, filled=0, filled_value=Decimal(0), fees=Decimal(0))
         if earlier := self._by_broker_id(order.replaces):

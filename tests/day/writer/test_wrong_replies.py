@@ -165,7 +165,7 @@ def test_a_trade_that_only_cash_shows_is_estimated_and_corrected_when_its_order_
     a = no_history(account().hold(AAA=100))
     a.go(1, 5)
     a.broker.trade_by_hand("mine", buy("BBB", 30))
-    a.run(10)
+    a.run(35)
     estimate = a.fills()[-1]
     assert (estimate.symbol, estimate.estimated, a.stops("BBB")) == ("BBB", True, {92: 30})
     assert estimate.price == pytest.approx(a.broker.executions[-1].price, abs=Decimal("0.02"))
