@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
 from itertools import permutations
 
 from steward.core.orders import Goal, Kind, Order, Side, Status
+
+# Yesterday's refusals say nothing about today's order.
+_IN_A_ROW = timedelta(hours=2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +23,8 @@ class Rejection:
     """An order on the other side of the symbol was in the way."""
 
     def after(self, earlier: "Rejection | None") -> "Rejection":
-        return replace(self, times=earlier.times + 1) if earlier else self
+        in_a_row = earlier is not None and self.at - earlier.at < _IN_A_ROW
+        return replace(self, times=earlier.times + 1) if earlier and in_a_row else self
 
 
 @dataclass(frozen=True)

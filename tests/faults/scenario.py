@@ -119,6 +119,14 @@ class Scenario:
             raise SourceDown("no news of splits")
         return actions
 
+    def left_by_a_spin_off(self, symbol, day):
+        """The part of yesterday's price, and so of its ATR, that is left at that day's low."""
+        action = self.event and self.event.action
+        if not action or (action.kind, action.symbol, action.day) != ("spin_off", symbol, day):
+            return 1
+        bars = self.daily[symbol].through(day, 2)
+        return min(1, bars.low[1] * bars.split[1] / bars.close[0])
+
     def is_announced(self, day):
         """The source is down only on days when splits are all that it has to tell of."""
         kinds = {action.kind for action in actions_in(self.daily, self.daily, day)}

@@ -17,6 +17,10 @@ from steward.memory.tables import StateRow
 CONFIRMED_AFTER = timedelta(seconds=30)
 """A figure that the broker still gives after this long is taken as agreed."""
 _KEY = "balance"
+# The broker's previous close is believed at once if it is this near our own sum of that night.
+_NEAR = 0.001
+# Otherwise prices have moved after hours or the reply is wrong, and a wrong reply does not last.
+_PREVIOUS_STANDS = timedelta(minutes=20)
 
 
 @dataclass(slots=True)
@@ -60,6 +64,8 @@ class BalanceRecord:
     day: date | None = None
     previous_equity: float | None = None
     """What the loss of `day` is measured from. None while it follows the broker's figure."""
+    overnight_equity: float | None = None
+    """Our first sum before the open of `day`, if we did not see the close before it."""
     moved_today: float = 0.0
     """What has come into the account on `day` that is no gain, less what has left."""
     closed_on: date | None = None
@@ -92,14 +98,17 @@ class Balance:
         self.spendable: Decimal | None = None
         """The lower of our cash and the broker's, less purchases since they were compared."""
         self._brokers_previous: float | None = None
-        self._brokers_previous_since: datetime = outbox.when()["at"]
+        self._reported: tuple[float, datetime] | None = None
+        """The broker's latest figure for the previous close, and since when it has given it."""
         outbox.add_to_each_write(self._row)
 
     @property
     def previous_equity(self) -> float | None:
         """Our own sum at the previous close or, if we did not see that close, the broker's."""
-        if self.record.previous_equity is not None or self._brokers_previous is None:
+        if self.record.previous_equity is not None:
             return self.record.previous_equity
+        if self._brokers_previous is None:
+            return self.record.overnight_equity
         return round(self._brokers_previous + self.record.moved_today, 4)
 
     def equity(self) -> float | None:
@@ -122,6 +131,7 @@ class Balance:
         saw_close = record.closed_on == self._calendar.session_before(day).day
         record.previous_equity = record.closing_equity if saw_close else None
         record.day, record.moved_today, self._brokers_previous = day, 0.0, None
+        record.overnight_equity = None
         record.used = {key: on for key, on in record.used.items() if (day - on).days < 40}
         record.estimates = [e for e in record.estimates if (day - e.at.date()).days < 5]
         held = self._holdings.counts()
@@ -133,13 +143,29 @@ class Balance:
         """Our sum or the previous close still rests on one reply of the broker's."""
         return not self.record.cash_confirmed or self.record.previous_equity is None
 
-    def take_previous_equity(self, reported: float, by_day: bool, now: datetime) -> None:
-        """A broker changes its figure at some time in the night, so it is final only by day."""
-        if reported != self._brokers_previous:
-            self._brokers_previous, self._brokers_previous_since = reported, now
-        elif by_day and now - self._brokers_previous_since >= CONFIRMED_AFTER:
+    def note_overnight_equity(self, now: datetime) -> None:
+        record, session = self.record, self._calendar.session(self._outbox.today())
+        unknown = record.previous_equity is None and record.overnight_equity is None
+        if unknown and session and now < session.open:
+            record.overnight_equity = self.equity()
+            self.changed()
+
+    def take_previous_equity(self, reported: float, by_day: bool, now: datetime) -> bool:
+        """A broker changes its figure at some time in the night, so it is final only by day.
+
+        Returns whether it is believed.
+        """
+        if self._reported is None or self._reported[0] != reported:
+            self._reported = reported, now
+        ours = self.record.overnight_equity
+        near = not ours or abs(reported + self.record.moved_today - ours) <= _NEAR * ours
+        if not near and now - self._reported[1] < _PREVIOUS_STANDS:
+            return False
+        self._brokers_previous = reported
+        if by_day and now - self._reported[1] >= CONFIRMED_AFTER:
             self.record.previous_equity = self.previous_equity
             self.changed()
+        return True
 
     def close_day(self, day: date) -> None:
         if self.record.closed_on != day and (equity := self.equity()) is not None:
@@ -169,6 +195,8 @@ class Balance:
         record = self.record
         record.closing_equity += amount
         record.high_water += amount
+        if record.overnight_equity is not None:
+            record.overnight_equity += amount
         if record.previous_equity is not None:
             record.previous_equity = round(record.previous_equity + amount, 4)
         elif known_today:

@@ -86,17 +86,22 @@ class CashCheck:
             return f"the broker shows equity of {account.equity:,.2f} and our own sum {ours:,.2f}"
         return None
 
-    def take_previous_equity(self, replies: Replies, by_day: bool, now: datetime) -> None:
-        """Only for a day whose previous close we did not see."""
+    def take_previous_equity(self, replies: Replies, by_day: bool, now: datetime) -> str | None:
+        """Only for a day whose previous close we did not see. Says what is in doubt."""
         account, record = replies.account, self._balance.record
         if account is None or record.previous_equity is not None:
-            return
+            return None
         if account.previous_equity == 0 and account.cash == account.equity:
             # A new account has no close to measure from, only its cash before it trades.
             record.previous_equity = positive(account.cash)
         elif reported := positive(account.previous_equity):
             left_out = self._left_out(float(account.equity or 0) - reported, replies)
-            self._balance.take_previous_equity(reported + left_out, by_day, now)
+            if not self._balance.take_previous_equity(reported + left_out, by_day, now):
+                return (
+                    f"the broker shows a previous close of {reported:,.2f} and our own sum "
+                    f"overnight was {record.overnight_equity:,.2f}"
+                )
+        return None
 
     def _left_out(self, brokers_change: float, replies: Replies) -> float:
         """The value of holdings that already had no price at the broker's previous close."""

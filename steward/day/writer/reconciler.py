@@ -82,7 +82,9 @@ class Reconciler:
         cash_doubt = self._cash.compare(replies, for_shares, bool(self._shares.disputes), now)
         doubt = replies.failure or cash_doubt or self._shares.new_dispute(now)
         self._set_apart(replies, refused, now)
-        self._cash.take_previous_equity(replies, market_open and not doubt, now)
+        if not doubt:
+            self._balance.note_overnight_equity(now)
+        doubt = self._cash.take_previous_equity(replies, market_open and not doubt, now) or doubt
         return Findings(
             doubt,
             self._shares.certain(replies, now),

@@ -413,3 +413,19 @@ def test_a_refused_second_copy_is_not_sent_a_third_time(account):
     a.broker.cancel(a.broker.open_orders()[0].broker_id)
     a.run(25)
     assert len(sent) == 1
+
+
+def test_yesterdays_refusals_do_not_delay_todays_second_try(account):
+    a = account().hold(AAA=100)
+
+    def refuse_sales(real, order):
+        return real(order) if order.ticket.kind is Kind.STOP else refusing([])(real, order)
+
+    a.line.always["submit"] = refuse_sales
+    a.command("flatten")
+    a.run(60 * MINUTE)
+    a.go(1, 1)
+    a.run(5)
+    del a.line.always["submit"]
+    a.run(MINUTE)
+    assert a.held("AAA") == 0

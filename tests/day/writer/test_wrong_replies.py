@@ -263,3 +263,27 @@ def test_flatten_says_what_fraction_it_leaves(account):
     assert "0.4 of a share of AAA" in a.events(EventKind.FRACTION)[0].message
     assert a.writer.view.snapshot.fractions == {"AAA": Decimal("0.4")}
     assert not [o for o in a.broker.open_orders() if o.ticket.kind is Kind.STOP]
+
+
+def after_a_missed_close(account):
+    a = exposed(account)
+    a.go(1, -10)
+    a.restart()
+    return a
+
+
+def test_a_wrong_previous_close_sells_nothing_after_a_close_that_was_not_seen(account):
+    a = after_a_missed_close(account)
+    a.line.always["account"] = off_by(5000, "previous_equity")
+    a.run(15 * MINUTE)
+    assert a.writer.view.snapshot.doubt
+    del a.line.always["account"]
+    a.run(30 * MINUTE)
+    assert (a.held("AAA"), a.writer.view.book.halted) == (190, False)
+
+
+def test_a_previous_close_that_stands_proves_a_loss_made_after_hours(account):
+    a = after_a_missed_close(account)
+    a.line.always["account"] = off_by(5000, "previous_equity")
+    a.run(21 * MINUTE)
+    assert (a.held("AAA"), a.writer.view.book.halted) == (0, True)

@@ -19,6 +19,7 @@ class BreakerCheck:
     def day_began(self):
         self.previous_equity, self.halted = self.account.equity(), False
         self.due, self.reached_today = self.checker.session.open, False
+        self.provable_since = None
         self.past_the_limit = False
         """Whether it was when a process died, so that the next may read back a fair trip."""
         self.not_a_return = 0
@@ -66,7 +67,7 @@ class BreakerCheck:
             self.judge_check()
         if session.lunch and session.lunch[0] <= self.due < session.lunch[1]:
             self.due = session.lunch[1]
-        if self.clock.now() < self.due < session.close:
+        if self.provable_since or self.clock.now() < self.due < session.close:
             latest = max(self.due, self.clock.now() + timedelta(seconds=DOUBT))
             self.require(wake <= latest, "no trip", "sleeps past the check")
 
@@ -76,9 +77,12 @@ class BreakerCheck:
         if loss > DAILY_LOSS + MARGIN:
             unpriced = self.run.replies.showing(*POSITIONS) and checker.unquoted & set(checker.held)
             shut = not checker.scenario.calendar.is_open(self.clock.now())
-            if checker.failed_at >= checker.began or unpriced or shut:
-                return
-            self.require(False, "no trip", f"down {loss:.2%}")
+            blind = checker.failed_at >= checker.began or unpriced or shut
+            self.provable_since = None if blind else self.provable_since or checker.began
+            late = not blind and checker.began >= self.provable_since + timedelta(seconds=DOUBT)
+            self.require(not late, "no trip", f"down {loss:.2%}")
+            return
+        self.provable_since = None
         self.due = session.open + ((checker.began - session.open) // INTERVAL + 1) * INTERVAL
 
     def note_trip(self):
@@ -86,7 +90,8 @@ class BreakerCheck:
         self.require(self.loss_reached_the_limit(), "false trip", f"down {loss:.2%}")
         self.halted = True
         self.checker.seen["breaker days"] += 1
-        self.checker.sales.sell_out("a true loss", self.checker.scenario.daily)
+        self.checker.sales.sell_out("a true loss", self.checker.scenario.daily, self.provable_since)
 
     def crashed(self):
+        self.provable_since = None
         self.past_the_limit |= self.losses()[1] > DAILY_LOSS - MARGIN

@@ -74,6 +74,7 @@ class OrderCheck:
         self.require(not past, "limit", f"{key} passes {past}")
         self.require(ticket.stop is not None, "no stop", key)
         default = STOP_ATR * wilder_atr(checker.scenario.published[symbol], checker.session.day)
+        default *= checker.scenario.left_by_a_spin_off(symbol, checker.session.day)
         distance = max(float(ticket.limit - (ticket.stop or 0)), default)
         risk = (shares[symbol] + ticket.shares) * distance / self.best_equity
         self.require(risk <= RISK_BUDGET * COSTS, "limit", f"{key} risks {risk:.3%}")

@@ -20,12 +20,12 @@ class SaleCheck:
     def flatten(self, symbol):
         self.sell_out("flatten", [symbol] if symbol else self.checker.scenario.daily)
 
-    def sell_out(self, why, symbols):
+    def sell_out(self, why, symbols, since=None):
         self.checker.note_fills()
         for symbol in symbols:
             self.ordered[symbol] = why
             if symbol in self.checker.held:
-                self.due_since.setdefault(symbol, self.clock.now())
+                self.due_since.setdefault(symbol, since or self.clock.now())
 
     def move(self, symbol, new_symbol):
         if why := self.why(symbol):

@@ -93,7 +93,7 @@ class StopCheck:
             or float(order.ticket.stop) < self.highest_wanted(symbol) - 0.0001
             or sum(n for t, n in sales if t.symbol == symbol) > checker.held.get(symbol, 0)
         )
-        self.require(reasons, "stop cancelled", f"{order.client_id} for no reason")
+        self.require(reasons, "stop cancelled", f"{symbol} {order.client_id} for no reason")
 
     def filled(self, fill):
         order, checker = self.account.order(fill.client_id), self.checker

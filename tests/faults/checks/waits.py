@@ -4,7 +4,7 @@ TICK = 5
 REPRICE = 15
 """For a limit order to fill."""
 DOUBT = 15
-"""To repeat a check of the breaker that was in doubt."""
+"""To repeat a check of the breaker that was in doubt, or whose loss only one reply showed."""
 PATIENCE = 30
 """For an order that may be on its way, a refusal to pass or a dispute to be looked at again."""
 SETTLING = 60
