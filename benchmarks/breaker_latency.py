@@ -45,7 +45,7 @@ def main():
         clock.set(after_open(MONDAY, 5), 1)
         with LiveHome(Path(scratch) / "home", market, clock, SETTINGS, **models.environ) as live:
             for symbol in sorted(market.instruments)[:10]:
-                live.broker.trade_by_hand(f"by-hand-{symbol}", buy(symbol, 10))
+                live.broker.trade_by_hand(f"by-hand-{symbol}", buy(symbol, 30))
             daemon = live.spawn("run")
             live.wait_for(lambda: models.requests, patience=300)
             delays = [delay_at(live, after_open(MONDAY, m), draws) for m in range(30, 360, 30)]

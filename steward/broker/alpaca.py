@@ -335,7 +335,7 @@ def _group_among(first: Order, orders: Iterable[Order]) -> list[Order]:
 
 def _with_held_stops(orders: dict[str, Order], legs: Iterable[Order]) -> dict[str, Order]:
     """The open entries that had a held stop, and those stops, which live as long as they do."""
-    known = {}
+    known: dict[str, Order] = {}
     for leg in legs:
         if leg.status is Status.HELD and (entry := orders.get(leg.parent_id or "")):
             ticket = replace(entry.ticket, stop=leg.ticket.stop or entry.ticket.stop)

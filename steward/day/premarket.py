@@ -1,6 +1,7 @@
 """Before the open: today's corporate actions, and filings that nobody has read yet."""
 
 from datetime import date, datetime, timedelta
+from typing import Any
 
 from sqlmodel import col, select
 
@@ -44,7 +45,7 @@ def announce_actions(sitting: Sitting, ex_date: date, inquiry: Inquiry) -> None:
     previous = sitting.calendar.session_before(ex_date).day
     bars = inquiry.ask("prices", lambda: source.bars(repriced, previous, 1)) if repriced else None
     closes = sitting.view().book.marks | {s: b.bar(-1).close for s, b in (bars or {}).items()}
-    when = sitting.when() | {"day": ex_date}
+    when: dict[str, Any] = sitting.when() | {"day": ex_date}
     journal.add(
         *(SplitRow(**when, symbol=s, ratio=r, previous_close=closes[s]) for s, r in ratios.items()),
         *(

@@ -22,6 +22,7 @@ from tests.support.environment import steward
 from tests.support.live_home import MONDAY, after_open, invoke, live_home, open_journal
 from tests.support.model_server import ModelServer, Status
 from tests.support.sources import ENVIRON, Reply, SourceServer
+from tests.support.trading import buy
 
 
 @pytest.fixture
@@ -90,12 +91,14 @@ def test_a_new_home_knows_its_spending_cap(live):
 
 
 def test_resume_cannot_lift_the_breaker(live):
+    live.broker.trade_by_hand("by-hand", buy("SPY", 100))
     live.lose(0.04)
     with live.lanes() as lanes:
-        lanes.glance()
+        lanes.go(live.clock.now(), 20)
         assert "cannot lift" in live.run("resume").stdout
         lanes.go(live.clock.now())
-        assert live.status().state == "halted" and not live.broker.orders()
+        assert live.status().state == "halted" and not live.held()
+        assert [o.client_id for o in live.broker.orders() if o.ticket.side == "buy"] == ["by-hand"]
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,8 @@ def test_no_bound_of_the_calendar_is_fixed_at_import():
 def test_quotes_that_come_back_let_the_morning_finish_and_leave_no_problem(tmp_path):
     with live_home(tmp_path, after_open(MONDAY, -60)) as live, live.lanes() as lanes:
         lanes.glance()
-        live.alpaca.inject("/v2/stocks/snapshots", 403, {"message": "no"})
+        # The breaker's check asks first.
+        live.alpaca.inject("/v2/stocks/snapshots", 403, {"message": "no"}, times=2)
         lanes.go(after_open(MONDAY, 5))
         assert "quotes" in [source.source for source in live.status().sources if not source.ok]
         lanes.go(after_open(MONDAY, 7))
@@ -158,6 +159,7 @@ def test_a_stalled_broker_uses_up_no_tries_and_shows_in_the_health(tmp_path):
             lanes.glance()
             live.alpaca.inject("GET /v2/orders", stall=True)
             live.alpaca.inject("GET /v2/orders", 503, times=2)
+            live.alpaca.inject("GET /v2/(positions|account)", 503, times=6)
             lanes.go(after_open(MONDAY, 5), 10)
             assert live.steps(STARTED) == ["premarket"]
             assert "broker has not answered" in live.status().problems[0].message

@@ -49,8 +49,8 @@ def test_an_unexpected_exception_is_reported_once_and_loses_neither_command_nor_
 
 def test_a_damaged_journal_stops_entries_but_not_the_breaker(tmp_path):
     with live_home(tmp_path, after_open(MONDAY, 335)) as live, live.lanes() as lanes:
-        live.broker.trade_by_hand("by-hand", buy("SPY", 10))
-        lanes.glance()
+        live.broker.trade_by_hand("by-hand", buy("SPY", 100))
+        lanes.go(live.clock.now(), 60)
         live.journal.close()
         with live.home.journal_path.open("r+b") as file:
             file.write(b"overwritten" * 10)

@@ -40,7 +40,7 @@ from steward.scheduler.notifier import Notifier
 from steward.scheduler.ticker import Ticker
 from steward.scheduler.trader import Trader
 from steward.scheduler.venue import open_venue
-from tests.support.alpaca_server import ACCOUNT_ID, KEY, SECRET, AlpacaServer
+from tests.support.alpaca_server import KEY, SECRET, AlpacaServer
 from tests.support.environment import CHECKOUT, clean_environment
 from tests.support.trading import SMOOTH
 
@@ -109,13 +109,28 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+class _FallingTape(HistoricalTape):
+    """Every price times `factor`. Stops go by the bars, so that a fall is left to the breaker."""
+
+    factor = 1.0
+
+    def last(self, *terms):
+        return self._scaled(super().last(*terms))
+
+    def crossing(self, *terms):
+        return self._scaled(super().crossing(*terms))
+
+    def _scaled(self, trade):
+        return trade and trade._replace(price=trade.price * self.factor)
+
+
 class LiveHome(ExitStack):
     """An Alpaca stand-in on `data`, a receiver of notifications, and a home that knows both."""
 
     def __init__(self, path, data, clock, settings="", **environ):
         super().__init__()
         self.clock = clock
-        tape = HistoricalTape(data.daily, {}, CALENDAR, 1)
+        self._tape = tape = _FallingTape(data.daily, {}, CALENDAR, 1)
         smooth = SimulationSettings(**SMOOTH)
         self.broker = SimulatedBroker(tape, clock, CALENDAR, data.instruments, smooth, 1)
         self.alpaca = self.enter_context(AlpacaServer(self.broker, clock, CALENDAR, data.daily))
@@ -158,13 +173,12 @@ class LiveHome(ExitStack):
         return shares
 
     def lose(self, fraction):
-        """From now on the broker reports that loss since the previous close."""
-        figures = {
-            "cash": "50000",
-            "equity": str(100_000 * (1 - fraction)),
-            "last_equity": "100000",
-        }
-        self.alpaca.inject("GET /v2/account", 200, {"id": ACCOUNT_ID, **figures}, times=10**9)
+        """Prices fall until the account is down that much since the previous close."""
+        account = self.broker.account()
+        left = float(account.previous_equity) * (1 - fraction) - float(account.cash)
+        assert left > 0, "too little is held to lose that much"
+        self._tape.factor *= left / float(account.equity - account.cash)
+        self.broker.quirks = self.broker.quirks  # It marks its holdings again.
 
     def lanes(self, **options):
         return Lanes(self.home, self.journal, self.clock, **options)
