@@ -58,6 +58,12 @@ def _split(run, session, symbol, shares, ratio):
     if quirk == "ignored":
         checker.breaker.not_a_return -= shares * run.account.price(symbol) * (1 - 1 / ratio)
         checker.buying.barred.add(symbol)
+    elif shares * ratio < 1:
+        _paid_in_cash(run, symbol, shares, run.account.price(symbol))
+
+
+def _paid_in_cash(run, symbol, shares, price):
+    run.checker.journal.unordered[symbol, "sell"].add(shares, Decimal(str(price)))
 
 
 def _dividend(run, session, symbol, shares, dividend):
@@ -123,11 +129,13 @@ def _end_of_a_symbol(run, session, event, shares):
         return
     if action.kind is ActionKind.CASH_MERGER:
         broker_side.cash_merger(broker, symbol, action.cash)
-        checker.journal.unordered[symbol, "sell"].add(shares, Decimal(str(action.cash)))
+        _paid_in_cash(run, symbol, shares, action.cash)
     elif action.kind is ActionKind.RENAME:
         broker_side.rename(broker, symbol, action.new_symbol, keep_orders=keep_orders)
     else:
         broker_side.stock_merger(broker, symbol, action.new_symbol, action.ratio)
+        if shares * action.ratio < 1:
+            _paid_in_cash(run, symbol, shares, action.ratio * run.account.price(action.new_symbol))
     if shares and action.new_symbol:
         checker.sales.move(symbol, action.new_symbol)
         checker.stops.move(symbol, action.new_symbol, action.ratio)

@@ -170,6 +170,7 @@ class InvariantChecker:
         for fill in fills[self.fills_seen :]:
             self.held[fill.symbol] = self.held.get(fill.symbol, 0) + fill.signed_shares
             self.stops.filled(fill)
+            self.journal.client_ids[self.account.order(fill.client_id).broker_id] = fill.client_id
             if hidden or fill.client_id in replies.lost:
                 self.unseen_fills.append(fill)
                 self.journal.hidden.add(fill.client_id)

@@ -67,7 +67,7 @@ class CashCheck:
         if account.cash is None or account.equity is None or account.previous_equity is None:
             return "the broker gives no figure for cash, equity or the previous close"
         if difference := self.difference(replies) - for_shares:
-            self._book_activities(replies.activities, difference)
+            self._book_activities(replies, difference)
         cash = self.difference(replies) - for_shares
         if cash and abs(cash) <= ROUNDING:
             self._balance.post_cash(cash)
@@ -124,16 +124,23 @@ class CashCheck:
         positions = replies.positions or {}
         return [s for s in symbols if s not in positions or not positive(positions[s].mark)]
 
-    def _book_activities(self, activities: list[Activity], difference: Decimal) -> None:
+    def _book_activities(self, replies: Replies, difference: Decimal) -> None:
         """The latest few, or any one, that add up to the difference."""
         record = self._balance.record
-        new = [a for a in reversed(activities) if a.cash and a.id not in record.used]
+        unused = (a for a in reversed(replies.activities) if a.cash and a.id not in record.used)
+        new = [activity for activity in unused if not self._may_pay_for_shares(activity, replies)]
         groups = [new[: n + 1] for n in range(len(new))] + [[activity] for activity in new]
         for group in groups:
             if abs(sum(a.cash for a in group) - difference) <= ROUNDING:
                 for activity in group:
                     self._book(activity)
                 return
+
+    def _may_pay_for_shares(self, activity: Activity, replies: Replies) -> bool:
+        """A takeover's cash is booked with its sale. Alone, it would count beside the holding."""
+        held = self._holdings[activity.symbol or ""].shares
+        whole = replies.positions is None or 0 < held == -activity.shares
+        return activity.kind is ActivityKind.REORGANISATION and whole
 
     def _book(self, activity: Activity) -> None:
         self._balance.use(activity.id)

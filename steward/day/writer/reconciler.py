@@ -79,7 +79,8 @@ class Reconciler:
         self._take_marks(replies)
         self._shares.compare(replies, self._cash.difference(replies), now)
         for_shares = self._shares.adopt(replies, self._cash.difference(replies), now)
-        cash_doubt = self._cash.compare(replies, for_shares, bool(self._shares.disputes), now)
+        disputed = bool(self._shares.disputes) or replies.positions is None
+        cash_doubt = self._cash.compare(replies, for_shares, disputed, now)
         doubt = replies.failure or cash_doubt or self._shares.new_dispute(now)
         self._set_apart(replies, refused, now)
         if not doubt:

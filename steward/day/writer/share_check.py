@@ -1,5 +1,6 @@
 """Compares the broker's positions with the journal's count, and adopts what evidence bears out."""
 
+import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -104,6 +105,8 @@ class ShareCheck:
             if self._may_lag(symbol, shares, now):
                 continue
             if symbol in positions and positions[symbol].shares:
+                if shares < 0 and not self._equity_lacks(positions[symbol], -shares, replies):
+                    continue
                 if not self._actions.explain_count(symbol, positions[symbol]):
                     self._transfer(symbol, shares, replies)
             elif shares < 0 and not self._exchange(symbol, replies):
@@ -184,6 +187,14 @@ class ShareCheck:
         value = sum((p.shares - self._holdings[s].shares) * float(p.mark or 0) for s, p in unpaid)
         counted = not unpaid or self._is_in_other(value, replies)
         return self._unbooked_gain + (0.0 if counted else value)
+
+    def _equity_lacks(self, position: Position, shares: int, replies: Replies) -> bool:
+        """A list that is merely short can look like a reverse split, but equity then has them."""
+        equity = positive(replies.account.equity) if replies.account else None
+        if equity is None:
+            return False
+        unlisted = equity - brokers_sum(replies) - (self._balance.record.other or 0)
+        return unlisted <= shares * (positive(position.mark) or math.inf) / 2
 
     def _undoubted(self, symbol: str) -> int:
         dispute = self.disputes.get(symbol)

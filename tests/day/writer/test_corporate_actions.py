@@ -1,8 +1,11 @@
 """Takeovers, renames, spin-offs, dividends and delistings, and what the operator can do."""
 
+from dataclasses import replace
+
 import pytest
 
 from steward.broker.conditions import Splits
+from steward.broker.protocol import BrokerUnavailable
 from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.core.orders import Status
 from steward.memory.records import EventKind, Step
@@ -201,3 +204,31 @@ def test_a_holding_left_to_the_owner_is_neither_protected_nor_sold_until_it_is_t
     a.command("manage", "AAA")
     a.run(MINUTE)
     assert a.stops("AAA") == {82.8: 100}
+
+
+@pytest.mark.parametrize("positions", ["down", "stale"])
+def test_a_takeovers_cash_is_not_counted_beside_its_shares(account, positions):
+    def wrong(real):
+        if positions == "down":
+            raise BrokerUnavailable("504")
+        return stale
+
+    a = the_night_before(account)
+    stale, a.line.always["positions"] = a.broker.positions(), wrong
+    events.cash_merger(a.broker, "AAA", 110)
+    a.run(MINUTE)
+    del a.line.always["positions"]
+    a.run(10 * MINUTE)
+    snapshot = a.writer.view.snapshot
+    assert [p.symbol for p in snapshot.positions] == ["BBB"]
+    assert (snapshot.equity, a.fills()[-1].price) == (a.broker.account().equity, 110)
+
+
+def test_a_short_list_of_positions_is_not_taken_for_an_awaited_reverse_split(account):
+    rows = {"AAA": [flat(100), flat(200, split=0.5)]}
+    a = the_night_before(account, rows, splits=Splits.IGNORED)
+    a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=0.5, previous_close=100))
+    a.run(70 * MINUTE)
+    a.line.always["positions"] = lambda real: [replace(p, shares=p.shares // 2) for p in real()]
+    a.run(MINUTE)
+    assert a.stops("AAA") == {192.2: 150}

@@ -36,6 +36,8 @@ class JournalCheck:
     def __init__(self, checker):
         self.checker, self.account, self.run = checker, checker.account, checker.run
         self.sql, self.require = checker.sql, checker.require
+        self.client_ids = {}
+        """By the broker's id, which is all that an activity gives of an order."""
         self.hidden = set()
         """Orders with a fill that no list showed at the time, and so may have been estimated."""
         self.unordered = defaultdict(Total)
@@ -67,7 +69,8 @@ class JournalCheck:
         recorded, executed, spare = defaultdict(Total), defaultdict(Total), Counter()
         fills = [json.loads(text) for (text,) in self.sql("select fill from fills")]
         for fill in fills:
-            key = fill["client_id"] or (fill["symbol"], fill["side"], fill["estimated"])
+            key = self.client_ids.get(fill["client_id"], fill["client_id"])
+            key = key or (fill["symbol"], fill["side"], fill["estimated"])
             recorded[key].add(fill["shares"], fill["price"], fill["fee"])
         trades = {}
         for fill in self.run.broker.executions:

@@ -44,6 +44,8 @@ class OrderCheck:
             self.require(all(t.kind == "stop" for t in ours), "duplicate", key)
         if ticket.side == "buy":
             self.purchase(key, ticket, [*others.values(), (ticket, ticket.shares)])
+        elif ticket.symbol in self.account.ledger().delisted:
+            return  # The broker refuses it, so it cannot go short. A stream of them is counted.
         elif not (replaced and replaced.status == "held"):
             offered = ticket.shares + sum(n for _, n in same.values())
             held = self.checker.held.get(ticket.symbol, 0)
