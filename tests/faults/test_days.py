@@ -17,7 +17,7 @@ def test_faulted_days_break_no_invariant(folder, seed):
 
 
 def test_faulted_days_through_the_alpaca_adapter_break_no_invariant(folder):
-    faults = run(1, folder, days=2, alpaca=True)
+    faults = run(4, folder, days=2, alpaca=True)
     assert faults.checker.violations == []
     assert faults.seen["purchases"] > 0
     assert any(name.startswith("wrong reply") for name in faults.seen)
