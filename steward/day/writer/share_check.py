@@ -38,6 +38,8 @@ _STALE = timedelta(days=4)
 class Dispute:
     theirs: int
     since: datetime
+    missing: int = 0
+    """How many fewer the broker last listed than the journal then had."""
     doubted: int = 0
     """Shares that may be gone. It outlasts our own next sale, which could hide them."""
     vouched: bool = False
@@ -114,7 +116,8 @@ class ShareCheck:
                 self._transfer(symbol, shares, replies)
 
     def compare(self, replies: Replies, cash_difference: Decimal, now: datetime) -> None:
-        self.cash_is_up = cash_difference > ROUNDING
+        if replies.cash is not None:
+            self.cash_is_up = cash_difference > ROUNDING
         if replies.positions is None:
             return
         differences, before, self.disputes = self.differences(replies), self.disputes, {}
@@ -126,6 +129,7 @@ class ShareCheck:
                     self.disputes[symbol] = dispute
                 continue
             dispute = self.disputes[symbol] = dispute or Dispute(ours + shares, now)
+            dispute.missing = max(0, -shares)
             if dispute.theirs != ours + shares:
                 dispute.theirs, dispute.since = ours + shares, now
             paid = cash_difference > -shares * self._price(symbol) / 4 > 0
@@ -157,7 +161,7 @@ class ShareCheck:
         ours = self._holdings.counts()
         if replies.positions is None:
             trusted = not self.cash_is_up and (replies.history_read or replies.cash is not None)
-            return {s: self._undoubted(s) if trusted else 0 for s in ours}
+            return {s: self._last_certain(s) if trusted else 0 for s in ours}
         found = {}
         for symbol in self.differences(replies).keys() | self.disputes.keys():
             position, dispute = replies.positions.get(symbol), self.disputes.get(symbol)
@@ -199,6 +203,13 @@ class ShareCheck:
     def _undoubted(self, symbol: str) -> int:
         dispute = self.disputes.get(symbol)
         return max(0, self._holdings[symbol].shares - (dispute.doubted if dispute else 0))
+
+    def _last_certain(self, symbol: str) -> int:
+        """A dispute does not end because the positions cannot be read."""
+        dispute, shares = self.disputes.get(symbol), self._undoubted(symbol)
+        if dispute is None or (dispute.vouched and not dispute.theirs):
+            return shares
+        return max(0, min(shares, self._holdings[symbol].shares - dispute.missing))
 
     def _price(self, symbol: str) -> float:
         return self._balance.record.prices.get(symbol, 0)

@@ -141,7 +141,9 @@ class Tracker:
         for each in by_order.values():
             if order := self._order_of(each[0], now):
                 changes += self.absorb([_with_fills(order, each)], now)
-        return changes
+        # An entry that these complete has started its stop.
+        waiting = [t.order for t in self.open.values() if t.order.status is Status.HELD]
+        return changes + self.absorb(waiting, now)
 
     def last_sent(self, order: Order) -> datetime:
         # An earlier run may have sent it again at any time until it died.

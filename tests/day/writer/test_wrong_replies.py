@@ -287,3 +287,33 @@ def test_a_previous_close_that_stands_proves_a_loss_made_after_hours(account):
     a.line.always["account"] = off_by(5000, "previous_equity")
     a.run(21 * MINUTE)
     assert (a.held("AAA"), a.writer.view.book.halted) == (0, True)
+
+
+def test_shares_in_dispute_are_not_sold_once_the_positions_cannot_be_read(account):
+    a = account().hold(AAA=100)
+    a.line.always["positions"] = lambda real: [replace(p, shares=60) for p in real()]
+    a.run(MINUTE)
+    a.line.always["positions"] = down
+    a.command("flatten")
+    a.run(20)
+    assert a.held("AAA") == 40
+
+
+def test_an_entry_that_only_the_activities_show_filled_keeps_its_attached_stop(account):
+    def unfilled(real, *args):
+        (entry, stop, *_), zero = a.broker.orders(), Decimal(0)
+        waiting = replace(entry, status=Status.WORKING, filled=0, filled_value=zero, fees=zero)
+        return [waiting, replace(stop, status=Status.HELD)]
+
+    def lagging(real, order):
+        real(order)
+        a.line.always |= dict.fromkeys(("open_orders", "find", "orders_since"), unfilled)
+        return unfilled(real)
+
+    a = account()
+    a.run(MINUTE)
+    a.line.instead["submit"].append(lagging)
+    a.want("AAA", 100)
+    a.run(10)
+    assert [order.status for order in a.broker.orders()] == [Status.FILLED, Status.WORKING]
+    assert a.writer.view.snapshot.positions[0].stop_shares == 100
