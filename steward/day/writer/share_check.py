@@ -304,6 +304,9 @@ class ShareCheck:
     def _exchange(self, symbol: str, replies: Replies) -> bool:
         positions, differences = replies.positions or {}, self.differences(replies)
         extra = {s: positions[s] for s, n in differences.items() if n > 0 and s in positions}
+        # A stale list also lacks one holding and shows another, but there the first still trades.
+        if not extra or (symbol not in self._actions.endings and self._is_tradable(symbol)):
+            return False
         new = self._actions.successor(symbol, extra)
         if new is None and len(extra) == 1 and not self._is_tradable(symbol):
             ((only, position),) = extra.items()

@@ -317,3 +317,14 @@ def test_an_entry_that_only_the_activities_show_filled_keeps_its_attached_stop(a
     a.run(10)
     assert [order.status for order in a.broker.orders()] == [Status.FILLED, Status.WORKING]
     assert a.writer.view.snapshot.positions[0].stop_shares == 100
+
+
+def test_a_stale_list_of_positions_is_not_taken_for_a_rename(account):
+    a = account().hold(AAA=100)
+    stale = a.broker.positions()
+    a.want("AAA", 0)
+    a.hold(BBB=100)
+    a.line.always["positions"] = lambda real: stale
+    a.run(10 * MINUTE)
+    assert [p.symbol for p in a.writer.view.snapshot.positions] == ["BBB"]
+    assert (a.stops("AAA"), a.stops("BBB")) == ({}, {96.1: 100})
