@@ -97,7 +97,9 @@ class Commands:
             if only not in (None, s.symbol) or s.left_to_owner or s.untradable:
                 continue
             held = picture.holdings[s.symbol].shares
-            if held or any(order.ticket.side is Side.BUY for order in s.working):
+            # Shares that the broker lists and the journal has yet to book go once they are agreed.
+            unbooked = s.symbol in picture.findings.certain
+            if held or unbooked or any(order.ticket.side is Side.BUY for order in s.working):
                 price = picture.balance.record.prices.get(s.symbol)
                 picture.goals.liquidate(s.symbol, held, cause, price, picture.now)
             elif s.is_buying:

@@ -232,3 +232,12 @@ def test_a_short_list_of_positions_is_not_taken_for_an_awaited_reverse_split(acc
     a.line.always["positions"] = lambda real: [replace(p, shares=p.shares // 2) for p in real()]
     a.run(MINUTE)
     assert a.stops("AAA") == {192.2: 150}
+
+
+def test_flatten_also_sells_a_spin_offs_shares_that_are_not_booked_yet(account):
+    a = the_night_before(account, {"AAA": [flat(100), flat(98)], "NEW": [None, flat(4)]})
+    announce(a, ActionKind.SPIN_OFF, ratio=0.5, new_symbol="NEW")
+    events.spin_off(a.broker, "NEW", 75)
+    a.command("flatten")
+    a.run(70 * MINUTE)
+    assert a.broker.positions() == []
