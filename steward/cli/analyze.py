@@ -95,7 +95,7 @@ def _print_table(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> None
 def _save(analysis: "Analysis", path: Path) -> None:
     from pydantic_core import to_json
 
-    from steward.market.storage import write_atomically
+    from steward.atomic import write_atomically
     from steward.reports.analysis import markdown
 
     as_markdown = path.suffix.lower() == ".md"

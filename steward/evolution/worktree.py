@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from steward.agents import committed
+from steward.atomic import write_atomically
 from steward.errors import InputError
 from steward.market.files.saved_text import read_text
 
@@ -175,13 +176,7 @@ class Worktree:
         return committed.files_at(self.path, revision, paths.__contains__) if revision else {}
 
     def _write(self, file: Path, text: str) -> None:
-        draft = self.git_dir / "steward-draft"
-        with draft.open("wb") as stream:
-            stream.write(text.encode())
-            stream.flush()
-            os.fsync(stream.fileno())
-        file.parent.mkdir(parents=True, exist_ok=True)
-        draft.replace(file)
+        write_atomically(file, text.encode(), durable=True, draft_folder=self.git_dir)
 
 
 def _holds(file: Path, text: str | None) -> bool:

@@ -14,6 +14,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import partial
 from pathlib import Path
 
+from steward.atomic import write_atomically
 from steward.core.instruments import Instrument
 from steward.errors import InputError
 from steward.market.bars import Bars
@@ -23,7 +24,6 @@ from steward.market.edgar.formats import INSIDER_FORM, Submission
 from steward.market.edgar.index import INDEX_COLUMNS, INDEX_FILE, read_index
 from steward.market.evidence import CASH_RATE_SERIES, MACRO_SERIES
 from steward.market.sources import BarSource, MacroSource, SourceDown
-from steward.market.storage import write_atomically
 
 PULLED_SERIES = (*MACRO_SERIES, CASH_RATE_SERIES)
 DEFAULT_HISTORY = timedelta(days=3653)

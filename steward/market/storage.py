@@ -1,8 +1,7 @@
-"""Files that are replaced whole or not at all, and a cache of them that stays bounded."""
+"""A disk cache of downloads, bounded in size."""
 
 import hashlib
 import os
-import secrets
 import threading
 from contextlib import suppress
 from datetime import timedelta
@@ -10,21 +9,12 @@ from pathlib import Path
 
 import structlog
 
+from steward.atomic import write_atomically
 from steward.market.clock import Clock
 
 FOREVER = timedelta.max
 
 log = structlog.get_logger()
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class Cache:

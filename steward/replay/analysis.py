@@ -20,8 +20,8 @@ from steward.agents.roles.earnings import EARNINGS, EarningsBrief
 from steward.agents.roles.panel_trader import Contradiction
 from steward.agents.roles.quartet import Thesis
 from steward.agents.votes import Agreement, Silence, Vote
+from steward.atomic import write_atomically
 from steward.errors import InputError
-from steward.market.storage import write_atomically
 from steward.memory.analysis_files import AnalysisFile, analysis_files
 from steward.memory.columns import adapter
 from steward.memory.journal import document

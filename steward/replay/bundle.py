@@ -6,7 +6,6 @@ are checked one by one and written to a new, temporary journal.
 
 import gzip
 import hashlib
-import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +22,7 @@ from sqlmodel import SQLModel, col, select
 
 from steward import __version__
 from steward.agents.prompts import Prompts
+from steward.atomic import atomic_path
 from steward.day.settings import DaySettings
 from steward.errors import InputError
 from steward.memory.journal import Journal, document
@@ -83,20 +83,19 @@ def write_bundle(
     )
     if path.exists():
         raise InputError(f"{path} exists and is left as it is. Name a new file.")
-    draft = path.with_name(f"{path.name}.{os.getpid()}.part")
     try:
-        with draft.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as file:
+        with (
+            atomic_path(path) as draft,
+            draft.open("wb") as raw,
+            gzip.GzipFile("", "wb", 6, raw, mtime=0) as file,
+        ):
             file.write(to_json(header) + b"\n")
             for line in _lines(journal, days[0], days[-1]):
                 file.write(to_json(line) + b"\n")
-        draft.replace(path)
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Name a file in a folder you can write to."
         ) from None
-    finally:
-        if draft.exists():
-            draft.unlink()
     return Packed(path, days[0], days[-1], len(days), path.stat().st_size)
 
 

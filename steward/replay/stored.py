@@ -1,6 +1,5 @@
 """Results kept as JSON files, each with a format number."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, TypeVar
 import structlog
 from pydantic import BaseModel, ValidationError
 
+from steward.atomic import write_atomically
 from steward.errors import InputError
 from steward.market.files.saved_text import read_text
 from steward.memory.columns import adapter
@@ -26,11 +26,8 @@ class _Header(BaseModel):
 def store(path: Path, result: object) -> None:
     """A reader sees the whole of it or none."""
     kind: Any = type(result)
-    draft = path.with_suffix(f".{os.getpid()}.part")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(adapter(kind).dump_json(result))
-        draft.replace(path)
+        write_atomically(path, adapter(kind).dump_json(result))
     except OSError as error:
         raise InputError(
             f"Cannot store the result in {path.parent}: {error.strerror}. Check the disk and the "

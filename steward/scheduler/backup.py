@@ -3,10 +3,10 @@
 import os
 import shutil
 import sqlite3
-import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
+from steward.atomic import atomic_path
 from steward.errors import InputError
 from steward.evolution.worktree import Worktree
 from steward.home import Home
@@ -25,11 +25,9 @@ def back_up(home: Home, target: Path) -> None:
         raise InputError(f"{target} is inside what is backed up. Name a folder elsewhere.")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as scratch:
-            draft = Home(Path(scratch) / "home")
-            draft.path.mkdir()
-            _copy(home, draft)
-            draft.path.replace(target)
+        with atomic_path(target) as draft:
+            draft.mkdir()
+            _copy(home, Home(draft))
     except (OSError, sqlite3.Error) as error:
         raise InputError(
             f"The backup to {target} failed: {getattr(error, 'strerror', None) or error}. "

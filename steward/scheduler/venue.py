@@ -1,12 +1,12 @@
 """Where a live home trades: Alpaca's paper account with keys, the simulated one without."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import structlog
 
+from steward.atomic import write_atomically
 from steward.broker.alpaca import AlpacaBroker
 from steward.broker.protocol import Broker
 from steward.broker.simulated import SimulatedBroker
@@ -173,13 +173,8 @@ class _AccountFile:
 
     def write(self, state: str) -> None:
         """On a full disk the account lives on in memory, so that stops still work."""
-        draft = self._path.with_suffix(".tmp")
         try:
-            with draft.open("w", encoding="utf-8") as file:
-                file.write(state)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._path)
+            write_atomically(self._path, state.encode(), durable=True)
         except OSError as error:
             if self.is_current:
                 log.error("account_not_saved", cause=error.strerror)
