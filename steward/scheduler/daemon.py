@@ -107,7 +107,10 @@ class Daemon:
                 self._glance, "interval", [name], seconds=_GLANCE_SECONDS, executor=name
             )
         self._scheduler.start()
-        self._stopping.wait()
+        # Python runs signal handlers in the main thread alone, and a signal that lands on another
+        # thread does not wake this one.
+        while not self._stopping.wait(_GLANCE_SECONDS):
+            pass
         self._scheduler.pause()
         idle = self._drain()
         self._scheduler.shutdown(wait=False)

@@ -1,6 +1,7 @@
 """A real `steward run`, on a fast clock, against loopback Alpaca and Anthropic servers."""
 
 import json
+import os
 import resource
 import signal
 import sqlite3
@@ -10,6 +11,7 @@ import zlib
 from collections import Counter
 from contextlib import closing
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from sqlmodel import select
@@ -120,6 +122,17 @@ def test_a_whole_day_survives_sigkill_in_mid_order_and_a_hung_model(tmp_path, cl
         kept = everything_written(live)
         assert b"Scripted summary" in kept and b'"max_daily_loss"' in kept
         assert [secret for secret in SECRETS if secret.encode() in kept] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="signals one thread of another process")
+def test_sigterm_stops_the_daemon_when_a_worker_thread_receives_it(tmp_path, clock):
+    with LiveHome(tmp_path / "home", small_market(), clock) as live:
+        daemon = start(live)
+        live.wait_for(lambda: live.steps(DONE) == ["premarket"])
+        threads = {int(task.name) for task in Path(f"/proc/{daemon.pid}/task").iterdir()}
+        # Linux offers a signal first to the thread whose id was given. The oldest outlive the test.
+        os.kill(min(threads - {daemon.pid}), signal.SIGTERM)
+        assert daemon.wait(30) == 0
 
 
 def everything_written(live):
