@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from steward.agents.mind import Answer, Mind, Question, RuleMind
-from steward.agents.models.deadline import Deadline
 from steward.agents.prompts import Prompts
 from steward.agents.role import R
 from steward.day.settings import DaySettings
+from steward.deadline import Deadline
 from steward.errors import InputError
 from steward.evolution.schedule import Look
 from steward.market.clock import WallClock

@@ -14,8 +14,8 @@ from typing import Any
 
 import requests
 
+from steward.deadline import in_background
 from steward.errors import InputError
-from steward.market.background import in_background
 from steward.market.clock import Clock
 
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"

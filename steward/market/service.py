@@ -13,7 +13,7 @@ import requests
 import urllib3
 
 from steward import __version__
-from steward.market.background import in_background
+from steward.deadline import in_background
 from steward.market.clock import Clock
 from steward.market.sources import SourceDown
 

@@ -13,8 +13,8 @@ import structlog
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from steward.agents.models.deadline import Deadline
 from steward.broker.protocol import BrokerUnavailable
+from steward.deadline import Deadline
 from steward.errors import InputError
 from steward.home import Home
 from steward.market.clock import Clock

@@ -12,7 +12,7 @@ from http import HTTPStatus
 
 import structlog
 
-from steward.agents.models.deadline import Deadline
+from steward.deadline import Deadline
 from steward.errors import InputError
 from steward.market.clock import Clock
 from steward.market.service import Refused, Service

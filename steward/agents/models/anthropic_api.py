@@ -7,11 +7,11 @@ from typing import Any
 import anthropic
 from pydantic import BaseModel
 
-from steward.agents.models.deadline import Deadline
 from steward.agents.models.endpoint import Endpoint
 from steward.agents.models.reply import Reply
 from steward.agents.models.request import Request
 from steward.agents.models.wire import Tokens, http_options, read_body, timeout
+from steward.deadline import Deadline
 from steward.memory.records import Usage
 
 

@@ -12,7 +12,6 @@ import httpx2
 from pydantic import BaseModel, Field, ValidationError
 
 from steward.agents.models import anthropic_api
-from steward.agents.models.deadline import Deadline
 from steward.agents.models.endpoint import Endpoint
 from steward.agents.models.pricing import metered_cost, worst_cost
 from steward.agents.models.reply import Reply
@@ -20,6 +19,7 @@ from steward.agents.models.request import Request
 from steward.agents.models.research import Ledger
 from steward.agents.models.settings import ModelSettings, Provider
 from steward.agents.models.wire import REPLY_BYTES, CallFailed, attempt, quoted, scrubbed, timeout
+from steward.deadline import Deadline
 from steward.errors import InputError
 
 # At up to 100 kB each, this many stay under the API's 256 MB.

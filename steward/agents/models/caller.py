@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Protocol
 
-from steward.agents.models.deadline import Deadline
 from steward.agents.models.endpoint import Endpoint
 from steward.agents.models.pricing import cost_of, worst_cost
 from steward.agents.models.reply import Reply
 from steward.agents.models.request import Request
 from steward.agents.models.settings import ModelSettings, Provider
 from steward.agents.models.wire import with_retries
+from steward.deadline import Deadline
 from steward.errors import InputError
 
 
@@ -79,7 +79,7 @@ class Caller:
                     else:
                         self._in_flight += 1
                         return ticket
-                self._turn.wait(self._deadline.glance)
+                self._turn.wait(self._deadline.poll_seconds)
         raise TimeoutError("the step's time ran out before this call")
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import openai
 from pydantic import BaseModel, Field
 
-from steward.agents.models.deadline import Deadline
 from steward.agents.models.endpoint import PUBLIC_URLS, Endpoint
 from steward.agents.models.reply import FINISHED, Reply
 from steward.agents.models.request import Request
 from steward.agents.models.wire import Tokens, http_options, read_body, timeout
+from steward.deadline import Deadline
 from steward.memory.records import Usage
 
 _STOP_REASONS = {"stop": FINISHED, "length": "max_tokens", "content_filter": "refusal"}
