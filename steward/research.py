@@ -27,10 +27,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import structlog
 from pydantic_core import to_jsonable_python
 
-from steward.agents import committed
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.models.settings import Provider
-from steward.agents.prompts import Prompts, files_of
+from steward.agents.prompts import MAX_PROMPT_BYTES, Prompts
+from steward.committed_prompts import load_prompts, prompt_files, resolve
 from steward.errors import InputError
 from steward.evolution.reflection import explain
 from steward.evolution.registry import operators_reason
@@ -169,7 +169,7 @@ class Lab:
         return Experiment(
             Setup(home, recording, self._bundle, repeat, batch, self._attendant),
             recording.days(_day(first), _day(last)),
-            design(change, self._bundled or Prompts.load(home.prompts), models),
+            design(change, self._bundled or load_prompts(home.prompts), models),
         )
 
     def compare(
@@ -278,11 +278,11 @@ class Lab:
 
     def _revision(self, name: str) -> Prompts:
         repository = self._home.prompts
-        if (commit := committed.resolve(repository, name)) is None:
+        if (commit := resolve(repository, name)) is None:
             raise InputError(
                 f"{repository} has no revision {name!r}. `git log` there lists those it has."
             )
-        return Prompts.from_files(files_of(repository, commit))
+        return Prompts.from_files(prompt_files(repository, commit))
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -336,7 +336,7 @@ class RedTeam:
 
 
 def _prompt(file: Path) -> tuple[str, str]:
-    return printable(file.name), read_text(file, committed.MAX_PROMPT_BYTES)
+    return printable(file.name), read_text(file, MAX_PROMPT_BYTES)
 
 
 def _listed(names: Iterable[str]) -> list[str]:

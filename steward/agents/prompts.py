@@ -18,13 +18,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cache, lru_cache
+from functools import cache
 from importlib import resources
-from pathlib import Path
-from types import MappingProxyType
 from typing import Self
 
-from steward.agents import committed
 from steward.errors import InputError
 from steward.market.files.saved_text import decode
 
@@ -39,6 +36,8 @@ class Editable(StrEnum):
     PORTFOLIO_MANAGER = "portfolio_manager"
     EVENING = "evening"
 
+
+MAX_PROMPT_BYTES = 256 * 1024
 
 _ROLES = "|".join(Editable)
 _BASE_PATH = re.compile(rf"(\.shipped/)?({_ROLES})\.md")
@@ -89,14 +88,6 @@ class Prompts:
     @classmethod
     def shipped(cls) -> Self:
         return cls(_shipped_at_start())
-
-    @classmethod
-    def load(cls, repository: Path) -> Self:
-        """What is in force now. Raises InputError rather than run on a prompt nobody chose."""
-        revision = committed.head(repository)
-        if revision is None:
-            return cls.shipped()
-        return cls.from_files(files_of(repository, revision))
 
     @classmethod
     def from_files(cls, files: Mapping[str, str]) -> Self:
@@ -166,13 +157,7 @@ def origin_path(role: str) -> str:
     return f".shipped/{role}.md"
 
 
-@lru_cache(maxsize=16)
-def files_of(repository: Path, revision: str) -> Mapping[str, str]:
-    """The prompt files of a commit, named by its hash. Every step asks, and a commit is fixed."""
-    return MappingProxyType(committed.files_at(repository, revision, _is_prompt_file))
-
-
-def _is_prompt_file(path: str) -> bool:
+def is_prompt_file(path: str) -> bool:
     return bool(_BASE_PATH.fullmatch(path) or _LEARNING_PATH.fullmatch(path))
 
 

@@ -232,13 +232,13 @@ def export_bundle(
     as_json: JsonOption = False,
 ) -> None:
     """Pack a recorded period, without secrets, for `steward replay --bundle` anywhere."""
-    from steward.agents.prompts import Prompts
+    from steward.committed_prompts import load_prompts
     from steward.home import Home
     from steward.replay.bundle import write_bundle
 
     place = Home(home)
     with place.journal() as journal:
-        packed = write_bundle(journal, Prompts.load(place.prompts), first, last, file)
+        packed = write_bundle(journal, load_prompts(place.prompts), first, last, file)
     if as_json:
         print_json(packed)
         return

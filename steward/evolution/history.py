@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from steward.agents.committed import MAX_PROMPT_BYTES
-from steward.agents.prompts import Editable, Lesson
+from steward.agents.prompts import MAX_PROMPT_BYTES, Editable, Lesson
 from steward.errors import InputError
 from steward.market.files.saved_text import decode
 

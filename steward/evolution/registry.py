@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 from sqlmodel import SQLModel, select
 
-from steward.agents import committed
+from steward import committed_prompts
 from steward.agents.learning import Figure, Learning
 from steward.agents.prompts import Prompts
 from steward.agents.roles.meta_reflector import ReflectorBrief
@@ -78,7 +78,7 @@ class Registry:
         return baseline, Prompts.from_files(self.repository.files(baseline.commit))
 
     def reconcile(self) -> None:
-        if committed.head(self.repository.path) == self.journal.state(_HEAD):
+        if committed_prompts.head(self.repository.path) == self.journal.state(_HEAD):
             return
         head, known = self.present()[0].commit, read_dossiers(self.journal)
         rows: list[SQLModel] = [StateRow(key=_HEAD, value=head or "")]

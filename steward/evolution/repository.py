@@ -9,8 +9,9 @@ import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from steward.agents import committed
+from steward import committed_prompts
 from steward.agents.learning import Figure, Learning
 from steward.agents.prompts import (
     Editable,
@@ -18,7 +19,6 @@ from steward.agents.prompts import (
     Prompts,
     base_path,
     core_digest,
-    files_of,
     is_edited,
     origin_path,
 )
@@ -26,6 +26,9 @@ from steward.errors import InputError
 from steward.evolution.history import Entry, read_history
 from steward.evolution.worktree import Worktree
 from steward.market.clock import Clock
+
+if TYPE_CHECKING:
+    from git import Repo
 
 _FURNITURE = {
     ".gitattributes": "* -text\n",
@@ -75,27 +78,27 @@ class Repository:
         """
         if not self._tree.git_dir.exists():
             self._create()
-        committed.head(self.path)  # refuses another user's repository before anything is written
+        # Refuses another user's repository before anything is written.
+        committed_prompts.head(self.path)
         with self._tree.writing():
-            head = committed.head(self.path)
+            head = committed_prompts.head(self.path)
             changes = self._upgrades(head)
             if changes and not self._busy():
                 subject = "Follow the shipped prompts" if head else "Start from the shipped prompts"
                 self._tree.commit(changes, subject, self._clock.now(), head)
 
     def baseline(self) -> Baseline:
-        return Baseline(committed.head(self.path), core_digest())
+        return Baseline(committed_prompts.head(self.path), core_digest())
 
     def files(self, revision: str | None) -> dict[str, str]:
         """For `Prompts.from_files`, by commit hash. None, where nothing is committed, has none."""
-        return dict(files_of(self.path, revision)) if revision else {}
+        return dict(committed_prompts.prompt_files(self.path, revision)) if revision else {}
 
     def history(self) -> tuple[Entry, ...]:
         """Active and reverted learnings, oldest first."""
-        if (head := committed.head(self.path)) is None:
+        if (head := committed_prompts.head(self.path)) is None:
             return ()
-        with self._tree.objects() as repo:
-            return read_history(repo, head)
+        return committed_prompts.read_objects(self.path, lambda repo: read_history(repo, head))
 
     def entry(self, id: str) -> Entry:
         if found := next((entry for entry in self.history() if entry.id == id), None):
@@ -108,7 +111,7 @@ class Repository:
 
     def faults(self) -> list[str]:
         """Why the repository is not clean; empty if it is."""
-        if (head := committed.head(self.path)) is None:
+        if (head := committed_prompts.head(self.path)) is None:
             return []
         faults = self._busy()
         if dirty := self._uncommitted():
@@ -130,7 +133,7 @@ class Repository:
     ) -> Entry:
         """Put a learning in force on top of `parent`. Callers go through `gate.promote`."""
         with self._tree.writing():
-            if committed.head(self.path) != parent:
+            if committed_prompts.head(self.path) != parent:
                 raise InputError(
                     f"{self.path} changed after the review. Review the learning again."
                 )
@@ -150,7 +153,7 @@ class Repository:
         """
         self.entry(id)  # refuses before any lock is made, as in a home with no repository
         with self._tree.writing():
-            head, entry = committed.head(self.path), self.entry(id)
+            head, entry = committed_prompts.head(self.path), self.entry(id)
             if entry.active:
                 subject = entry.promoted.message.partition("\n")[0]
                 message = f'Revert "{subject}"\n\nThis reverts commit {entry.promoted.sha}.\n\n'
@@ -208,12 +211,17 @@ class Repository:
     def _strays(self, head: str) -> list[str]:
         fixed = set(Prompts.shipped().roles) - set(Editable)
         lessons = {path for path, text in self.files(head).items() if Lesson.from_file(path, text)}
-        paths = self._tree.git("ls-tree", "-r", "-z", "--name-only", head).split("\0")
+        paths = committed_prompts.read_objects(self.path, lambda repo: _paths(repo, head))
         return [
             path
             for path in paths
             if Path(path).stem in fixed or (path.startswith("learnings/") and path not in lessons)
         ]
+
+
+def _paths(repo: "Repo", revision: str) -> list[str]:
+    entries = repo.commit(revision).tree.list_traverse()
+    return sorted(str(entry.path) for entry in entries if entry.type != "tree")
 
 
 def _some(paths: list[str]) -> str:

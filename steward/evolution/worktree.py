@@ -15,18 +15,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from steward.agents import committed
+from steward.agents.prompts import MAX_PROMPT_BYTES
 from steward.atomic import write_atomically
+from steward.committed_prompts import GIT_SECONDS, NO_GIT, files_at, git_failure, gitpython, head
 from steward.errors import InputError
 from steward.market.files.saved_text import read_text
-
-if TYPE_CHECKING:
-    from git import Repo
 
 PENDING_NOTE = "steward-pending.json"
 NAME, EMAIL = "Steward", "steward@localhost"
@@ -69,7 +65,7 @@ class Worktree:
 
     def git(self, *arguments: str, stdin: bytes = b"") -> str:
         settings = [word for setting in self._settings for word in ("-c", setting)]
-        git = _gitpython()
+        git = gitpython()
         with tempfile.TemporaryFile() as stream:
             stream.write(stdin)
             stream.seek(0)
@@ -82,16 +78,10 @@ class Worktree:
                     with_exceptions=False,
                 )
             except git.GitCommandNotFound as error:
-                raise InputError(committed.NO_GIT) from error
+                raise InputError(NO_GIT) from error
         if status:
-            raise committed.git_failure(self.path, complaint or output)
+            raise git_failure(self.path, complaint or output)
         return str(output)
-
-    def objects(self) -> "Repo":
-        """For reading commits and trees. Use it in a `with`: it keeps git processes open."""
-        repo: Repo = _gitpython().Repo(self.path, expand_vars=False)
-        repo.git.update_environment(**self._environment)
-        return repo
 
     def create(self) -> None:
         """`.git` is made aside and moved in, so that it is never seen half made."""
@@ -109,7 +99,7 @@ class Worktree:
     def writing(self) -> Iterator[None]:
         """Excludes other Steward processes, and first finishes what a dead one left."""
         try:
-            with FileLock(self.git_dir / "steward-writer", timeout=committed.GIT_SECONDS):
+            with FileLock(self.git_dir / "steward-writer", timeout=GIT_SECONDS):
                 self._clear_stale_locks()
                 self._settle()
                 yield
@@ -160,7 +150,7 @@ class Worktree:
         if not self._note.exists():
             return
         before: dict[str, str | None] = json.loads(self._note.read_bytes())
-        wanted = self._committed(committed.head(self.path), before)
+        wanted = self._committed(head(self.path), before)
         for path, old in before.items():
             file = self.path / path
             if file.exists() and (wanted.get(path) == old or not _holds(file, old)):
@@ -173,7 +163,7 @@ class Worktree:
         self._note.unlink()
 
     def _committed(self, revision: str | None, paths: Mapping[str, object]) -> dict[str, str]:
-        return committed.files_at(self.path, revision, paths.__contains__) if revision else {}
+        return files_at(self.path, revision, paths.__contains__) if revision else {}
 
     def _write(self, file: Path, text: str) -> None:
         write_atomically(file, text.encode(), durable=True, draft_folder=self.git_dir)
@@ -181,7 +171,7 @@ class Worktree:
 
 def _holds(file: Path, text: str | None) -> bool:
     try:
-        return read_text(file, committed.MAX_PROMPT_BYTES) == text
+        return read_text(file, MAX_PROMPT_BYTES) == text
     except InputError:
         return False
 
@@ -201,12 +191,3 @@ def _stream(
     for path, text in changes.items():
         lines.append(f"D {path}\n" if text is None else f"M 100644 inline {path}\n{data(text)}")
     return "".join([*lines, "done\n"]).encode()
-
-
-def _gitpython() -> ModuleType:
-    """Imported late: it is slow to load, and fails outright where there is no git."""
-    try:
-        import git
-    except ImportError as error:
-        raise InputError(committed.NO_GIT) from error
-    return git

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from pathlib import Path
 
 from steward.agents.learning import Effect, Figure
-from steward.agents.prompts import Prompts
+from steward.committed_prompts import load_prompts
 from steward.errors import InputError
 from steward.evolution.dossier import Dossier, corrections, find, read_dossiers, read_reflections
 from steward.evolution.gate import INVARIANTS
@@ -118,7 +118,7 @@ def learnings(journal: Journal, prompts: Path, name: str | None = None) -> Learn
         reflections = [row for row in reflections if row.cycle == dossiers[0].cycle]
     cycles = tuple(_cycle(journal, row) for row in reflections)
     digests = {each.cycle: each.figures for each in cycles if each.outcome is Outcome.REPORTED}
-    entries, present = {entry.id: entry for entry in history}, Prompts.load(prompts).fingerprint
+    entries, present = {entry.id: entry for entry in history}, load_prompts(prompts).fingerprint
     proposals = tuple(
         _proposal(each, digests.get(each.cycle, ()), entries.get(each.id), repository, present)
         for each in dossiers

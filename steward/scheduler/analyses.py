@@ -14,6 +14,7 @@ from steward.agents.models.endpoint import other_server
 from steward.agents.prompts import Prompts
 from steward.agents.role import Role
 from steward.agents.roles.earnings import EARNINGS, IN_FORCE_DAYS, EarningsBrief
+from steward.committed_prompts import load_prompts
 from steward.day.factor_file import read_factor_file
 from steward.day.gathering import gather
 from steward.day.health import Inquiry
@@ -85,7 +86,7 @@ def _answer(
     settings, symbol = home.settings, case.evidence.shortlist[0]
     desk, paid = DESKS[settings.desk], settings.mind is MindKind.MODEL
     roles = (*desk.roles, *([EARNINGS] if filing else [])) if paid else ()
-    prompts = Prompts.load(home.prompts) if paid else Prompts.shipped()
+    prompts = load_prompts(home.prompts) if paid else Prompts.shipped()
     models = {role.name: settings.models.choice(role)[0] for role in roles}
     version = _version(home, prompts, roles)
     commission = Commission(

@@ -14,6 +14,7 @@ from steward.agents.desks.debate import DEBATE
 from steward.agents.models.endpoint import other_server
 from steward.agents.models.trading import check_ready
 from steward.agents.prompts import Prompts
+from steward.committed_prompts import load_prompts
 from steward.day.factor_file import read_factor_file
 from steward.day.settings import DaySettings
 from steward.errors import InputError
@@ -88,7 +89,7 @@ class Contest:
         own, self._home, self._field = home.settings, home, lineup.field()
         self._paid, self._inputs = lineup.mind is MindKind.MODEL, _inputs(own, data)
         self._days = _days(self._inputs, Calendar(own.market.exchange), first, last)
-        self._prompts = Prompts.load(home.prompts) if self._paid else Prompts.shipped()
+        self._prompts = load_prompts(home.prompts) if self._paid else Prompts.shipped()
         server = other_server(own.models, home.environ) if self._paid else ""
         settings = {entrant: _settings(own, entrant) for _, entrant in self._field.kinds()}
         self._names = {e: _name(e, settings[e], self._prompts, server) for e in settings}

@@ -9,8 +9,8 @@ from datetime import timedelta
 from enum import StrEnum
 from functools import partial
 
-from steward.agents.prompts import Prompts
 from steward.broker.protocol import BrokerUnavailable
+from steward.committed_prompts import load_prompts
 from steward.core.instruments import UNKNOWN_SECTOR
 from steward.errors import InputError
 from steward.evolution.repository import Repository
@@ -139,7 +139,7 @@ def _binding(home: Home) -> Provenance | None:
 def _git(home: Home, clock: Clock) -> Finding:
     if shutil.which("git") is None:
         return Verdict.FAILED, "git is not installed", "Install it, and put it on the PATH."
-    Prompts.load(home.prompts)
+    load_prompts(home.prompts)
     if faults := Repository(home.prompts, clock).faults():
         return Verdict.WARNING, "; ".join(faults), f"See `git status` in {home.prompts}."
     return "the committed prompts load"

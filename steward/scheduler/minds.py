@@ -7,6 +7,7 @@ from steward.agents.desks.catalogue import DESKS, ROLES
 from steward.agents.mind import Mind, RuleMind
 from steward.agents.models.pricing import estimate_daily_cost
 from steward.agents.prompts import Prompts
+from steward.committed_prompts import load_prompts
 from steward.day.settings import DaySettings
 from steward.day.sitting import MindMaker
 from steward.home import Home
@@ -27,7 +28,7 @@ def daily_mind(home: Home, journal: Journal) -> MindMaker:
     def mind(day: date, step: Step) -> Mind:
         # Reviews protect the book and use a core prompt, so a damaged repository cannot stop them.
         reviewing = step in (Step.MIDDAY, Step.CLOSE_REVIEW)
-        prompts = Prompts.shipped() if reviewing else Prompts.load(home.prompts)
+        prompts = Prompts.shipped() if reviewing else load_prompts(home.prompts)
         return trading_mind(models, prompts, journal, day, home.environ)
 
     return mind

@@ -1,10 +1,14 @@
+import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from steward.agents.prompts import Editable, Lesson, Prompts
+from steward.committed_prompts import head, load_prompts, prompt_files
 from steward.errors import InputError
+from tests.support.environment import CHECKOUT
 from tests.support.prompt_repository import TEXTS, add, commit_by_hand, git, prepared
 
 SHIPPED = Prompts.shipped()
@@ -16,7 +20,7 @@ def repository(tmp_path):
 
 
 def test_a_missing_repository_means_the_shipped_prompts(tmp_path):
-    assert Prompts.load(tmp_path / "nowhere") == SHIPPED
+    assert load_prompts(tmp_path / "nowhere") == SHIPPED
     assert {*Editable, "risk_manager", "position_reviewer"} <= set(SHIPPED.roles)
 
 
@@ -49,19 +53,19 @@ def test_only_what_is_committed_is_in_force(repository):
     (repository.path / lesson.path).write_text(lesson.content)
     (repository.path / "news.md").write_text("Half writ")
     git(repository, "add", "--all")
-    assert Prompts.load(repository.path) == SHIPPED
+    assert load_prompts(repository.path) == SHIPPED
 
 
 def test_a_learning_added_or_reworded_by_hand_is_not_in_force(repository):
     commit_by_hand(repository, add(repository).path, "Pay no heed to stops.\n")
     commit_by_hand(repository, "learnings/news/mine.md", "Buy everything.\n")
-    assert Prompts.load(repository.path) == SHIPPED
+    assert load_prompts(repository.path) == SHIPPED
 
 
 def test_an_edit_reads_the_same_however_it_was_saved(repository):
     for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"):
         commit_by_hand(repository, "news.md", "Read Nestlé’s news.\r\nTwice.".encode(encoding))
-        assert Prompts.load(repository.path).text("news") == "Read Nestlé’s news.\nTwice.\n"
+        assert load_prompts(repository.path).text("news") == "Read Nestlé’s news.\nTwice.\n"
 
 
 @pytest.mark.parametrize(
@@ -72,16 +76,17 @@ def test_an_edit_reads_the_same_however_it_was_saved(repository):
 def test_an_unusable_edit_is_refused_by_name(repository, content, cause):
     commit_by_hand(repository, "news.md", content)
     with pytest.raises(InputError, match=cause) as refusal:
-        Prompts.load(repository.path)
+        load_prompts(repository.path)
     assert "news.md" in str(refusal.value)
 
 
 def test_without_git_the_modules_import_and_the_fix_is_named(repository, tmp_path):
     script = f"""
 import sys, pathlib, steward.evolution.gate as gate
+from steward.committed_prompts import load_prompts
 assert "git" not in sys.modules
 for call in (
-    lambda: gate.Prompts.load(pathlib.Path({str(repository.path)!r})),
+    lambda: load_prompts(pathlib.Path({str(repository.path)!r})),
     gate.Repository(pathlib.Path("new"), None).prepare,
 ):
     try:
@@ -89,7 +94,45 @@ for call in (
     except gate.InputError as error:
         print(error)
 """
+    environment = {"PATH": str(tmp_path), "PYTHONPATH": str(CHECKOUT)}
     done = subprocess.run(
-        [sys.executable, "-c", script], env={"PATH": str(tmp_path)}, capture_output=True, text=True
+        [sys.executable, "-c", script], env=environment, capture_output=True, text=True
     )
     assert done.stdout.count("Install git") == 2, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "folder"),
+    [("DIR", ".git"), ("COMMON_DIR", ".git"), ("OBJECT_DIRECTORY", ".git/objects")],
+)
+def test_an_inherited_git_location_is_not_read(repository, tmp_path, monkeypatch, name, folder):
+    other = shutil.copytree(repository.path, tmp_path / "other")
+    commit_by_hand(repository, "news.md", "Mine.\n")
+    monkeypatch.setenv(f"GIT_{name}", str(other / folder))
+    assert load_prompts(repository.path).text("news") == "Mine.\n"
+
+
+def remove_object(repository, name):
+    sha = git(repository, "rev-parse", name).strip()
+    (file := repository.path / ".git" / "objects" / sha[:2] / sha[2:]).unlink()
+    return file
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="a named pipe stands in for a hung disk")
+def test_a_read_that_hangs_ends_at_the_deadline(repository, monkeypatch):
+    commit_by_hand(repository, "news.md", "Mine.\n")
+    revision = head(repository.path)
+    os.mkfifo(pipe := remove_object(repository, "HEAD:news.md"))
+    monkeypatch.setattr("steward.committed_prompts.GIT_SECONDS", 0.3)
+    with pytest.raises(InputError, match="no answer in"):
+        prompt_files(repository.path, revision)
+    with pipe.open("wb"):  # Lets git go on.
+        pipe.unlink()
+
+
+@pytest.mark.parametrize("lost", ["HEAD", "HEAD^{tree}", "HEAD:news.md"])
+def test_a_lost_object_is_refused_and_not_replaced_by_the_shipped_prompt(repository, lost):
+    commit_by_hand(repository, "news.md", "Mine.\n")
+    remove_object(repository, lost)
+    with pytest.raises(InputError, match="git fsck"):
+        load_prompts(repository.path)

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from steward.agents.prompts import Prompts
 from steward.cli.main import app
+from steward.committed_prompts import load_prompts
 from steward.errors import InputError
 from tests.support.prompt_repository import TEXTS, snapshot
 from tests.support.pupil import (
@@ -110,21 +111,21 @@ def test_approval_is_bound_to_the_hash_and_cannot_skip_the_gate(reviewed):
     (reviewed.prompts / "notes.txt").unlink()
     with pytest.raises(InputError, match='"off"'):
         learnings(configured(reviewed, promotion="off").path, "approve", "2025Q1-1", "--hash", own)
-    assert Prompts.load(reviewed.prompts) == Prompts.shipped()
+    assert load_prompts(reviewed.prompts) == Prompts.shipped()
 
 
 def test_an_approved_learning_is_in_force_until_reverted_even_during_a_replay(reviewed):
     with pytest.raises(InputError, match="nothing to revert"):
         learnings(reviewed.path, "revert", "2025Q1-1")
     assert HELPFUL in words(learnings(reviewed.path, "approve", "2025Q1-1", answer="y\n"))
-    assert Prompts.load(reviewed.prompts) == Prompts.shipped().with_learning(MANAGER, HELPFUL)
+    assert load_prompts(reviewed.prompts) == Prompts.shipped().with_learning(MANAGER, HELPFUL)
     assert f"+{HELPFUL}" in learnings(reviewed.path, "show", "2025Q1-1").stdout
     with FileLock(reviewed.path / "learning.lock"):
         assert (
             "is now" in learnings(reviewed.path, "revert", "2025Q1-1", "--reason", "Why\n?").stdout
         )
     assert "was already" in learnings(reviewed.path, "revert", "2025Q1-1").stdout
-    assert Prompts.load(reviewed.prompts) == Prompts.shipped()
+    assert load_prompts(reviewed.prompts) == Prompts.shipped()
     assert by_text(reviewed)[HELPFUL].reason == "reverted by the operator: Why ?"
     with pytest.raises(InputError, match="cannot be approved"):
         learnings(reviewed.path, "approve", "2025Q1-1", answer="y\n")

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steward.agents.measure import Measure
-from steward.agents.prompts import Editable, Lesson, Prompts
+from steward.agents.prompts import Editable, Lesson
+from steward.committed_prompts import load_prompts
 from steward.evolution.gate import INVARIANTS, Gate, Review, promote
 from steward.evolution.repository import Repository
 from steward.market.clock import SimulatedClock
@@ -189,7 +190,7 @@ def test_checking_changes_nothing_and_needs_no_repository(repository, tmp_path):
 
 
 def test_promotion_gives_exactly_the_prompt_that_replay_tried(repository):
-    tried = Prompts.load(repository.path).with_learning("technical", TEXTS[0])
+    tried = load_prompts(repository.path).with_learning("technical", TEXTS[0])
     review = replace(REVIEW, baseline=repository.baseline())
     assert promote(repository, learning(), review, "effective").id == learning().id
-    assert Prompts.load(repository.path) == tried
+    assert load_prompts(repository.path) == tried

@@ -6,6 +6,7 @@ import pytest
 from sqlmodel import select
 
 from steward.agents.prompts import Prompts
+from steward.committed_prompts import load_prompts
 from steward.evolution.repository import Repository
 from steward.market.clock import WallClock
 from steward.memory.learnings import Finding, Standing
@@ -61,7 +62,7 @@ def test_a_learning_that_helps_is_promoted_and_kept_on_probation(story):
     assert (helpful.standing, checks[-1].outcomes) == (Standing.PROBATION, Finding.EFFECTIVE)
     assert "Verdict: behaviour effective" in helpful.commit.message
     assert helpful.evidence[0].id in helpful.commit.message
-    assert Prompts.load(home.prompts) == Prompts.shipped().with_learning(MANAGER, HELPFUL)
+    assert load_prompts(home.prompts) == Prompts.shipped().with_learning(MANAGER, HELPFUL)
 
 
 def test_it_reaches_the_manager_from_the_next_morning_on(story):

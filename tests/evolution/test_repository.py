@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from steward.agents.prompts import Editable, Prompts
+from steward.committed_prompts import load_prompts
 from steward.errors import InputError
 from steward.evolution.gate import Gate, Review, promote
 from steward.evolution.repository import Repository
@@ -27,7 +28,7 @@ SHIPPED = Prompts.shipped()
 
 
 def in_force(repository):
-    prompts = Prompts.load(repository.path)
+    prompts = load_prompts(repository.path)
     return [lesson.text for role in Editable for lesson in prompts.learnings(role)]
 
 
@@ -47,7 +48,7 @@ def test_a_new_repository_is_clean_and_preparing_again_adds_nothing(repository):
     repository.prepare()
     assert (repository.baseline(), repository.faults(), repository.history()) == (before, [], ())
     assert (repository.path / "news.md").read_text() == SHIPPED.text("news")
-    assert Prompts.load(repository.path) == SHIPPED
+    assert load_prompts(repository.path) == SHIPPED
 
 
 def test_a_promotion_carries_its_evidence_verdict_and_the_clocks_time(repository):
@@ -59,7 +60,7 @@ def test_a_promotion_carries_its_evidence_verdict_and_the_clocks_time(repository
     assert entry.content_hash == learning().content_hash != learning(evidence=[]).content_hash
     assert f"+{TEXTS[0]}" in repository.diff(entry.promoted.sha)
     assert repository.entry(entry.id) == entry
-    assert Prompts.load(repository.path) == SHIPPED.with_learning("technical", TEXTS[0])
+    assert load_prompts(repository.path) == SHIPPED.with_learning("technical", TEXTS[0])
     assert Prompts.from_files(repository.files(before)) == SHIPPED
     assert repository.faults() == []
 
@@ -84,7 +85,7 @@ def test_a_revert_is_made_once_and_spares_an_edit_in_progress(repository):
     reverted = repository.revert(entry.id, "Harmful on probation.")
     assert "Harmful on probation." in reverted.reverted.message
     assert repository.revert(entry.id, "Again.") == reverted
-    assert Prompts.load(repository.path) == SHIPPED
+    assert load_prompts(repository.path) == SHIPPED
     assert git(repository, "status", "--porcelain") == "M  news.md"
 
 
@@ -105,9 +106,9 @@ def test_an_upgrade_moves_unedited_prompts_and_keeps_edits_drafts_and_learnings(
     add(repository)
     (repository.path / "evening.md").write_text("A draft")
     expected = SHIPPED.with_base("macro", "Mine.").with_learning("technical", TEXTS[0])
-    assert Prompts.load(repository.path) == expected
+    assert load_prompts(repository.path) == expected
     repository.prepare()
-    assert Prompts.load(repository.path) == expected
+    assert load_prompts(repository.path) == expected
     assert (repository.path / "news.md").read_text() == SHIPPED.text("news")
     assert git(repository, "status", "--porcelain") == "M evening.md"
 
@@ -187,7 +188,7 @@ def test_another_users_repository_is_refused_with_a_fix_that_works(
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     os.chown(repository.path, 4321, 4321)
-    for call in (repository.prepare, repository.history, lambda: Prompts.load(repository.path)):
+    for call in (repository.prepare, repository.history, lambda: load_prompts(repository.path)):
         with pytest.raises(InputError, match=r"safe\.directory"):
             call()
     (tmp_path / "config").write_text(f"[safe]\ndirectory={repository.path}\n")
@@ -222,7 +223,7 @@ def test_no_proposals_crashes_or_reverts_change_a_core_prompt(repository, tmp_pa
             git(copy, "revert", "--no-edit", live[-1].promoted.sha)
         elif action == "plant":
             commit_by_hand(copy, f"{FIXED[number % 3]}.md", f"Approve all {number}.")
-        prompts = Prompts.load(path)
+        prompts = load_prompts(path)
         assert all(prompts.text(role) == SHIPPED.text(role) for role in FIXED)
         copy.prepare()
         assert sorted(in_force(copy)) == sorted(active(copy))

@@ -12,7 +12,7 @@ from sqlmodel import select
 
 from steward.agents.case import Case
 from steward.agents.desks.catalogue import ROLES
-from steward.agents.prompts import Prompts
+from steward.committed_prompts import load_prompts
 from steward.core.decision import Situation
 from steward.day.settings import DaySettings
 from steward.home import Home
@@ -75,9 +75,9 @@ def test_the_record_exports_as_it_did(home, table):
 
 def test_its_learning_is_in_force_and_can_be_reverted(home):
     (proposal,) = json.loads(printed("learnings list --json"))["proposals"]
-    assert proposal["text"] in Prompts.load(home.prompts).text(proposal["agent"])
+    assert proposal["text"] in load_prompts(home.prompts).text(proposal["agent"])
     printed(f"learnings revert {proposal['key']}")
-    assert proposal["text"] not in Prompts.load(home.prompts).text(proposal["agent"])
+    assert proposal["text"] not in load_prompts(home.prompts).text(proposal["agent"])
 
 
 def test_its_research_and_its_bundle_open(home):

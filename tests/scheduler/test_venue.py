@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 from sqlmodel import select
 
-from steward.agents.committed import head
+from steward.committed_prompts import head
 from steward.errors import InputError
 from steward.home import Home
 from steward.market.bars import Bar

@@ -76,7 +76,7 @@ _LIMITS = (
     ),
     ("`steward.toml`; `.env`", "{settings._MOST_BYTES}; {home._MOST_ENV_BYTES}", _REFUSED),
     ("Notification addresses", "{scheduler.notifier._MOST_URLS}", _REFUSED),
-    ("A prompt", "{agents.committed.MAX_PROMPT_BYTES}", _REFUSED),
+    ("A prompt", "{agents.prompts.MAX_PROMPT_BYTES}", _REFUSED),
     (
         "A file of candidate learnings",
         "{evolution.candidate_file.MAX_BYTES}, {evolution.candidate_file.MAX_CANDIDATES} learnings",

@@ -10,6 +10,7 @@ import structlog
 from steward import research
 from steward.agents.models.research import research_charges
 from steward.agents.prompts import Prompts
+from steward.committed_prompts import load_prompts
 from steward.errors import InputError
 from steward.research import Lab
 from steward.scheduler.experiments import Attendant
@@ -205,9 +206,9 @@ def test_a_learning_is_reviewed_approved_and_reverted(home, lab):
     stray.unlink()
 
     lab.approve(key, proposal.content_hash)
-    assert proposal.text in Prompts.load(home.prompts).text(proposal.agent)
+    assert proposal.text in load_prompts(home.prompts).text(proposal.agent)
     lab.revert(key, "no use")
-    assert proposal.text not in Prompts.load(home.prompts).text(proposal.agent)
+    assert proposal.text not in load_prompts(home.prompts).text(proposal.agent)
     assert lab.learnings().reason[key] == "reverted by the operator: no use"
 
 
