@@ -1,4 +1,4 @@
-"""The errors that are the user's to fix."""
+"""The errors that are no bug: bad input, failed storage and a source that is down."""
 
 
 class InputError(Exception):
@@ -7,3 +7,7 @@ class InputError(Exception):
 
 class StorageError(Exception):
     """A full disk, a lock or damage. The command line reports it as it does bad input."""
+
+
+class SourceDown(Exception):
+    """A source could not answer. The message says why, and holds no secret."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import TypeVar
 
+from steward.errors import SourceDown
 from steward.market.clock import Clock
-from steward.market.sources import SourceDown
 
 K = TypeVar("K")
 T = TypeVar("T")

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from steward.core.book import Book
 from steward.core.limits import Limits
 from steward.core.prices import Price, usable_price
+from steward.errors import SourceDown
 from steward.market.clock import Clock
-from steward.market.sources import QuoteSource, SourceDown
+from steward.market.sources import QuoteSource
 from steward.memory.records import Snapshot
 
 

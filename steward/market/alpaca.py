@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from steward.core.prices import Quote, positive
-from steward.errors import InputError
+from steward.errors import InputError, SourceDown
 from steward.market.alpaca_client import (
     AlpacaClient,
     AlpacaError,
@@ -27,7 +27,6 @@ from steward.market.alpaca_client import (
 from steward.market.bars import Bars
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
-from steward.market.sources import SourceDown
 from steward.market.tape import day_start
 
 DATA_URL = "https://data.alpaca.markets"

@@ -14,12 +14,12 @@ import feedparser
 from pydantic import TypeAdapter, ValidationError
 
 from steward.core.instruments import Instrument
+from steward.errors import SourceDown
+from steward.http import USER_AGENT, HttpClient
 from steward.market.clock import Clock
 from steward.market.evidence import Headline, Post
 from steward.market.headlines import MAX_HEADLINE_CHARS, clean
 from steward.market.mentions import mentions_of
-from steward.market.service import USER_AGENT, Service
-from steward.market.sources import SourceDown
 from steward.market.storage import FOREVER, Cache
 
 MAX_FEED_BYTES = 20_000_000
@@ -69,14 +69,14 @@ class Feed:
     def __init__(
         self,
         url: str,
-        service: Service,
+        http: HttpClient,
         cache: Cache,
         clock: Clock,
         instruments: Mapping[str, Instrument],
         user_agent: str = USER_AGENT,
     ) -> None:
         self._url = url
-        self._service = service
+        self._http = http
         self._cache = cache
         self._clock = clock
         self._instruments = instruments
@@ -85,7 +85,7 @@ class Feed:
 
     @property
     def name(self) -> str:
-        return self._service.name
+        return self._http.name
 
     def headlines(self, since: datetime, until: datetime) -> list[Headline]:
         return [
@@ -121,7 +121,7 @@ class Feed:
             return _Seen()
 
     def _poll(self) -> dict[str, _Item]:
-        body = self._service.get(self._url, MAX_FEED_BYTES, {"User-Agent": self._user_agent})
+        body = self._http.get(self._url, MAX_FEED_BYTES, {"User-Agent": self._user_agent})
         # A private feed may repeat its token in each link, and links are cached and journaled.
         address = urlsplit(self._url)
         tokens = _TOKEN.findall(f"{address.path} {address.query}")

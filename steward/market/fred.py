@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 
 import fredapi
 
+from steward.errors import SourceDown
+from steward.http import HttpClient, RequestFailed
 from steward.market.evidence import MOOD_SERIES, Observation
-from steward.market.service import Refused, Service
-from steward.market.sources import SourceDown
 from steward.market.storage import Cache
 
 MAX_REPLY_BYTES = 20_000_000
@@ -25,8 +25,8 @@ _ST_LOUIS = ZoneInfo("America/Chicago")
 class Fred:
     """A `MacroSource`. A vintage has no time of day, so the previous day's is the one used."""
 
-    def __init__(self, key: str, url: str, service: Service, cache: Cache) -> None:
-        self._client = _Client(key, url, service, cache)
+    def __init__(self, key: str, url: str, http: HttpClient, cache: Cache) -> None:
+        self._client = _Client(key, url, http, cache)
 
     def series(self, series_id: str, as_of: datetime, count: int) -> list[Observation]:
         if count < 1 or series_id in MOOD_SERIES:  # those come only from files
@@ -56,21 +56,21 @@ class Fred:
 class _Client(fredapi.Fred):  # type: ignore[misc]
     """fredapi, with its one network call replaced by one that has limits and hides the key."""
 
-    def __init__(self, key: str, url: str, service: Service, cache: Cache) -> None:
+    def __init__(self, key: str, url: str, http: HttpClient, cache: Cache) -> None:
         # The parent's constructor would install a proxy for every user of urllib in the process.
         self.api_key = key
         self.root_url = url.rstrip("/")
-        self._service = service
+        self._http = http
         self._cache = cache
 
     def _Fred__fetch_data(self, url: str) -> ElementTree.Element:
         if cached := self._cache.get(url, _FRESH):
             return _observations(cached)
         try:
-            body = self._service.get(f"{url}&api_key={quote(self.api_key)}", MAX_REPLY_BYTES)
-        except Refused as refusal:
-            hint = ": check FRED_API_KEY and the series' name" if refusal.status == 400 else ""
-            raise SourceDown(f"{refusal}{hint}") from None
+            body = self._http.get(f"{url}&api_key={quote(self.api_key)}", MAX_REPLY_BYTES)
+        except RequestFailed as error:
+            hint = ": check FRED_API_KEY and the series' name" if error.status == 400 else ""
+            raise SourceDown(f"{error}{hint}") from None
         root = _observations(body)
         self._cache.put(url, body)
         return root

@@ -93,11 +93,13 @@ def fred_source(
 ) -> "Fred | None":
     if not (key := environ.get("FRED_API_KEY", "").strip()):
         return None
+    from steward.http import HttpClient
     from steward.market.fred import REQUESTS_PER_MINUTE, Fred
-    from steward.market.service import Service
 
-    service = Service("FRED", clock, settings.timeout_seconds, REQUESTS_PER_MINUTE, per_seconds=60)
-    return Fred(key, settings.fred_url, service, _cache(cache, "fred", clock))
+    http = HttpClient(
+        "FRED", clock.now, settings.timeout_seconds, REQUESTS_PER_MINUTE, per_seconds=60
+    )
+    return Fred(key, settings.fred_url, http, _cache(cache, "fred", clock))
 
 
 def edgar_source(
@@ -105,11 +107,11 @@ def edgar_source(
 ) -> "Edgar | None":
     if not (identity := _identity(environ)):
         return None
+    from steward.http import HttpClient
     from steward.market.edgar.client import REQUESTS_PER_SECOND, Edgar
-    from steward.market.service import Service
 
-    service = Service("EDGAR", clock, settings.edgar_timeout_seconds, REQUESTS_PER_SECOND)
-    return Edgar(identity, settings.edgar_url, service, _cache(cache, "edgar", clock))
+    http = HttpClient("EDGAR", clock.now, settings.edgar_timeout_seconds, REQUESTS_PER_SECOND)
+    return Edgar(identity, settings.edgar_url, http, _cache(cache, "edgar", clock))
 
 
 def yahoo_source(
@@ -133,8 +135,8 @@ def _feeds(
     cache: Path,
     identity: str | None,
 ) -> "dict[str, Feed]":
+    from steward.http import USER_AGENT, HttpClient
     from steward.market.feeds import REQUESTS_PER_SECOND, Feed
-    from steward.market.service import USER_AGENT, Service
 
     feeds, store, hosts = {}, _cache(cache, "feeds", clock), Counter[str]()
     for url in dict.fromkeys(urls):
@@ -147,8 +149,8 @@ def _feeds(
             continue
         hosts[host] += 1
         name = host if hosts[host] == 1 else f"{host} #{hosts[host]}"
-        service = Service(name, clock, settings.timeout_seconds, REQUESTS_PER_SECOND)
-        feeds[url] = Feed(url, service, store, clock, instruments, agent)
+        http = HttpClient(name, clock.now, settings.timeout_seconds, REQUESTS_PER_SECOND)
+        feeds[url] = Feed(url, http, store, clock, instruments, agent)
     return feeds
 
 

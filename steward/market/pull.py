@@ -16,14 +16,14 @@ from pathlib import Path
 
 from steward.atomic import write_atomically
 from steward.core.instruments import Instrument
-from steward.errors import InputError
+from steward.errors import InputError, SourceDown
 from steward.market.bars import Bars
 from steward.market.edgar.client import Edgar
 from steward.market.edgar.folder import FACTS_FILE
 from steward.market.edgar.formats import INSIDER_FORM, Submission
 from steward.market.edgar.index import INDEX_COLUMNS, INDEX_FILE, read_index
 from steward.market.evidence import CASH_RATE_SERIES, MACRO_SERIES
-from steward.market.sources import BarSource, MacroSource, SourceDown
+from steward.market.sources import BarSource, MacroSource
 
 PULLED_SERIES = (*MACRO_SERIES, CASH_RATE_SERIES)
 DEFAULT_HISTORY = timedelta(days=3653)

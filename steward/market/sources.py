@@ -24,10 +24,6 @@ from steward.market.evidence import (
 )
 
 
-class SourceDown(Exception):
-    """A source could not answer. The message says why, and holds no secret."""
-
-
 class BarSource(Protocol):
     def bars(self, symbols: Sequence[str], through: date, count: int) -> dict[str, Bars]:
         """Up to `count` finished daily bars each, as traded. Symbols with none are left out."""

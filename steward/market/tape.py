@@ -12,10 +12,11 @@ import numpy as np
 import structlog
 
 from steward.core.prices import positive
+from steward.errors import SourceDown
 from steward.market.bars import Bar, Bars, IntradayBars
 from steward.market.calendar import Calendar, Session
 from steward.market.paths import HELD_MINUTES, digest, minute_path, trading_minutes
-from steward.market.sources import BarSource, QuoteSource, SourceDown
+from steward.market.sources import BarSource, QuoteSource
 
 log = structlog.get_logger()
 

@@ -13,11 +13,11 @@ from yfinance.data import YfData
 from yfinance.exceptions import YFRateLimitError, YFTickerMissingError
 
 from steward.core.prices import Quote, positive
+from steward.errors import SourceDown
+from steward.http import HttpClient, RequestFailed, ServiceUnavailable
 from steward.market.bars import Bars
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
-from steward.market.service import Service, Unavailable
-from steward.market.sources import SourceDown
 from steward.market.storage import Cache
 
 MAX_REPLY_BYTES = 20_000_000
@@ -52,7 +52,7 @@ class Yahoo:
         self._cache = cache
         self._timeout = timeout_seconds
         self._session = session or _browser_session()
-        self._service = Service("Yahoo", clock, timeout_seconds, REQUESTS_PER_SECOND)
+        self._http = HttpClient("Yahoo", clock.now, timeout_seconds, REQUESTS_PER_SECOND)
         # Hidden, an outage would look like a symbol that has no bars.
         yfinance.config.debug.hide_exceptions = False
         yfinance.set_tz_cache_location(str(cache.folder / "yfinance"))
@@ -96,7 +96,7 @@ class Yahoo:
                     found[symbol] = value
             except SourceDown as error:
                 failures.append(error)
-                if isinstance(error, Unavailable) or len(failures) > spare:
+                if isinstance(error, ServiceUnavailable) or len(failures) > spare:
                     raise
                 log.warning("yahoo_symbol_skipped", cause=str(error))
         if failures and not found:
@@ -146,23 +146,19 @@ class Yahoo:
             except YFTickerMissingError:
                 return None
             except YFRateLimitError:
-                raise Unavailable("Yahoo answered 429 Too Many Requests") from None
+                raise ServiceUnavailable("Yahoo answered 429 Too Many Requests") from None
             except Exception as error:  # noqa: BLE001 - it passes on whatever a bad reply causes
                 if getattr(getattr(error, "response", None), "status_code", None) == 404:
                     return None
                 cause = type(error).__name__
                 if isinstance(error, OSError) and not isinstance(error, ValueError):
-                    raise Unavailable(f"The connection to Yahoo failed ({cause})") from None
+                    raise ServiceUnavailable(f"The connection to Yahoo failed ({cause})") from None
                 # yfinance keeps some replies for the life of the process, error pages included.
                 YfData.cache_get.cache_clear()
-                raise SourceDown(f"Yahoo gave no usable reply for {symbol} ({cause})") from None
+                message = f"Yahoo gave no usable reply for {symbol} ({cause})"
+                raise RequestFailed(message, retry=True) from None
 
-        try:
-            return self._service.call(request)
-        except Unavailable:
-            raise
-        except SourceDown:
-            return self._service.call(request)
+        return self._http.call(request)
 
 
 def last_finished_day(calendar: Calendar, clock: Clock) -> date:

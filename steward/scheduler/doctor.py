@@ -12,12 +12,12 @@ from functools import partial
 from steward.broker.protocol import BrokerUnavailable
 from steward.committed_prompts import load_prompts
 from steward.core.instruments import UNKNOWN_SECTOR
-from steward.errors import InputError
+from steward.errors import InputError, SourceDown
 from steward.evolution.repository import Repository
 from steward.home import Home
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
-from steward.market.sources import CompanySource, MacroSource, SourceDown
+from steward.market.sources import CompanySource, MacroSource
 from steward.memory.journal import JournalUnavailable
 from steward.memory.provenance import Provenance, read_provenance
 from steward.memory.records import MindKind

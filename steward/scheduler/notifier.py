@@ -13,10 +13,9 @@ from http import HTTPStatus
 import structlog
 
 from steward.deadline import Deadline
-from steward.errors import InputError
+from steward.errors import InputError, SourceDown
+from steward.http import HttpClient, RequestFailed
 from steward.market.clock import Clock
-from steward.market.service import Refused, Service
-from steward.market.sources import SourceDown
 from steward.memory.journal import Journal, JournalUnavailable
 from steward.scheduler.bulletin import Bulletin, Cursor, as_text, bulletin, newest
 from steward.settings import NotificationSettings, Topic
@@ -154,7 +153,7 @@ class DeadMan:
         self, url: str, clock: Clock, timeout_seconds: float, is_well: Callable[[], bool]
     ) -> None:
         self._url, self._clock, self._is_well = url, clock, is_well
-        self._service = Service("The dead-man switch", clock, timeout_seconds, rate=2)
+        self._http = HttpClient("The dead-man switch", clock.now, timeout_seconds, rate=2)
         # Not at once, or a daemon that dies soon after every start would seem alive.
         self._due = clock.now() + _PING_EVERY
 
@@ -166,8 +165,8 @@ class DeadMan:
         try:
             if self._is_well():
                 self._due = now + _PING_EVERY
-                self._service.get(self._url, _LARGEST_PING_REPLY)
+                self._http.get(self._url, _LARGEST_PING_REPLY)
         except (SourceDown, JournalUnavailable) as error:
-            accepted = isinstance(error, Refused) and error.status < HTTPStatus.MULTIPLE_CHOICES
-            if not accepted:
+            status = error.status if isinstance(error, RequestFailed) else None
+            if status is None or status >= HTTPStatus.MULTIPLE_CHOICES:
                 log.warning("ping_failed", cause=str(error))

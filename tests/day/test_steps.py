@@ -9,8 +9,8 @@ from steward.agents.roles.portfolio_manager import Allocation
 from steward.core.grades import Grade
 from steward.core.orders import Cause, Side
 from steward.core.reasons import Reason
+from steward.errors import SourceDown
 from steward.market.files.folder import DataFolder
-from steward.market.sources import SourceDown
 from steward.memory.layers import Layer, Memory
 from steward.memory.recall import recall
 from steward.memory.records import Outcome

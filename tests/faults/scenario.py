@@ -7,10 +7,10 @@ from random import Random
 
 from steward.broker.conditions import Quirks, SimulationSettings, Splits
 from steward.core.instruments import Instrument
+from steward.errors import SourceDown
 from steward.market.bars import Bar
 from steward.market.calendar import Calendar
 from steward.market.exchanges import MarketSettings
-from steward.market.sources import SourceDown
 from steward.settings import Settings
 from tests.support.trading import daily_bars
 

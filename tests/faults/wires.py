@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from steward.broker.protocol import BrokerUnavailable, OrderRefused
 from steward.core.prices import Quote
-from steward.market.sources import SourceDown
+from steward.errors import SourceDown
 from steward.memory.journal import Journal, JournalUnavailable
 
 

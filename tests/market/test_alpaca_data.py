@@ -2,10 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from steward.errors import InputError
+from steward.errors import InputError, SourceDown
 from steward.market.alpaca import AlpacaData
 from steward.market.bars import Bar
-from steward.market.sources import SourceDown
 from tests.support.alpaca_server import KEY, SECRET, AlpacaServer
 from tests.support.trading import MONDAY, Market, flat
 

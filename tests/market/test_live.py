@@ -9,12 +9,11 @@ import pytest
 from hypothesis import given
 from pydantic import ValidationError
 
-from steward.errors import InputError
+from steward.errors import InputError, SourceDown
 from steward.market.clock import SimulatedClock
 from steward.market.feeds import MAX_FEED_BYTES, MAX_ITEMS, read_feed
 from steward.market.headlines import digest
 from steward.market.live import SourceSettings, live_sources
-from steward.market.sources import SourceDown
 from steward.market.universe import DEFAULT_UNIVERSE
 from tests.support.damage import damaged
 from tests.support.environment import real_data

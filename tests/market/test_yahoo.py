@@ -3,11 +3,11 @@ from datetime import UTC, date, datetime
 import pytest
 from yfinance.data import YfData
 
+from steward.errors import SourceDown
 from steward.market.bars import Bar
 from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock
 from steward.market.live import SourceSettings, yahoo_source
-from steward.market.sources import SourceDown
 from tests.support.sources import ERROR_PAGE, HANG_UP, STALL, Reply
 from tests.support.yahoo import YahooSession
 

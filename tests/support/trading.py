@@ -13,10 +13,10 @@ from steward.core.limits import Limits
 from steward.core.orders import Kind, Side, Ticket
 from steward.core.prices import Price, Quote
 from steward.core.rules import Cleared, clear
+from steward.errors import SourceDown
 from steward.market.bars import Bar, Bars
 from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock
-from steward.market.sources import SourceDown
 from steward.market.tape import HistoricalTape
 
 MONDAY = date(2024, 3, 4)

@@ -15,6 +15,8 @@ from urllib.parse import urlsplit
 from sec_edgar_downloader import _constants as sec
 from sec_edgar_downloader._orchestrator import get_to_download
 
+from steward.errors import SourceDown
+from steward.http import HttpClient, RequestFailed
 from steward.market.edgar.facts import CompanyFacts
 from steward.market.edgar.form4 import Form4
 from steward.market.edgar.formats import (
@@ -28,8 +30,6 @@ from steward.market.edgar.formats import (
 )
 from steward.market.edgar.sections import read_excerpts
 from steward.market.evidence import Excerpt, Filing, Financials, InsiderTrade, Ownership
-from steward.market.service import Refused, Service
-from steward.market.sources import SourceDown
 from steward.market.storage import FOREVER, Cache
 
 REQUESTS_PER_SECOND = sec.SEC_REQUESTS_PER_SEC_MAX - 2
@@ -47,10 +47,10 @@ T = TypeVar("T")
 class Edgar:
     """A `CompanySource`. `url`, if given, stands in for both of the SEC's hosts."""
 
-    def __init__(self, user_agent: str, url: str | None, service: Service, cache: Cache) -> None:
+    def __init__(self, user_agent: str, url: str | None, http: HttpClient, cache: Cache) -> None:
         self._headers = {"User-Agent": user_agent}
         self._url = url
-        self._service = service
+        self._http = http
         self._cache = cache
         self._tickers: tuple[bytes, dict[str, str]] = b"", {}
 
@@ -117,8 +117,8 @@ class Edgar:
         if cik := self._cik(symbol):
             try:
                 return self._get(_FACTS_URL.format(cik=cik), MAX_JSON_BYTES, max_age, _facts_file)
-            except Refused as refusal:
-                if refusal.status != 404:
+            except RequestFailed as error:
+                if error.status != 404:
                     raise
         return None
 
@@ -149,7 +149,7 @@ class Edgar:
         path = urlsplit(url).path
         url = self._url.rstrip("/") + path if self._url else url
         cached = self._cache.get(url, max_age)
-        body = cached or self._service.get(url, max_bytes, self._headers)
+        body = cached or self._http.get(url, max_bytes, self._headers)
         try:
             result = read(body)
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):

@@ -13,6 +13,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
+from steward.errors import SourceDown
 from steward.market.edgar.downloads import (
     DOWNLOADS_FOLDER,
     SUBMISSION_FILE,
@@ -32,7 +33,6 @@ from steward.market.edgar.index import INDEX_FILE, read_index
 from steward.market.edgar.sections import read_excerpts
 from steward.market.evidence import Excerpt, Filing, Financials, InsiderTrade, Ownership
 from steward.market.files.symbols import normal_symbol
-from steward.market.sources import SourceDown
 
 FACTS_FILE = "companyfacts.json"
 

@@ -6,14 +6,13 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 from hypothesis import given
 
-from steward.errors import InputError
+from steward.errors import InputError, SourceDown
 from steward.market.clock import SimulatedClock
 from steward.market.edgar.folder import FilingFolder
 from steward.market.edgar.index import read_index
 from steward.market.evidence import Ownership
 from steward.market.live import edgar_source
 from steward.market.pull import pull_filings
-from steward.market.sources import SourceDown
 from tests.support.damage import damaged
 from tests.support.environment import real_data
 from tests.support.sources import (

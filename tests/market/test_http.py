@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from steward.errors import SourceDown
+from steward.http import HttpClient
 from steward.market.clock import SimulatedClock
-from steward.market.service import Service
-from steward.market.sources import SourceDown
 from steward.market.storage import FOREVER, Cache
 from tests.support.sources import DRIP, HANG_UP, STALL, Reply
 
@@ -18,54 +18,54 @@ def clock():
 @pytest.mark.parametrize("fault", [STALL, DRIP])
 def test_a_slow_reply_ends_at_the_deadline_and_is_not_waited_for_twice(server, clock, fault):
     server.outage = fault
-    service = Service("Slow", clock, 0.2, 100)
+    http = HttpClient("Slow", clock.now, 0.2, 100)
     for _ in range(3):
         with pytest.raises(SourceDown, match=r"Slow did not finish answering in 0\.2 s"):
-            service.get(server.url, 10_000)
+            http.get(server.url, 10_000)
     assert len(server.requests) <= 1
 
 
 def test_a_request_to_slow_down_is_obeyed_for_as_long_as_it_says(server, clock):
     server.pages["/"] = [Reply(status=429, headers={"Retry-After": "300"}), b"fine"]
-    service = Service("Busy", clock, 10, 100)
+    http = HttpClient("Busy", clock.now, 10, 100)
     for _ in range(2):
         with pytest.raises(SourceDown, match="429 Too Many Requests"):
-            service.get(server.url, 100)
+            http.get(server.url, 100)
         clock.advance(200)
-    assert service.get(server.url, 100) == b"fine"
+    assert http.get(server.url, 100) == b"fine"
     assert len(server.requests) == 2
 
 
-def test_a_missing_page_does_not_rest_the_service_and_a_server_error_is_retried(server, clock):
+def test_a_missing_page_causes_no_back_off_and_a_server_error_is_retried(server, clock):
     server.pages["/flaky"] = [Reply(status=503), Reply(b"moved", 302, {"Location": "/new"})]
     server.pages["/new"] = b"fine"
-    service = Service("Site", clock, 10, 100)
+    http = HttpClient("Site", clock.now, 10, 100)
     with pytest.raises(SourceDown, match="404 Not Found"):
-        service.get(server.url + "/gone", 100)
-    assert service.get(server.url + "/flaky", 100) == b"fine"
+        http.get(server.url + "/gone", 100)
+    assert http.get(server.url + "/flaky", 100) == b"fine"
 
 
 def test_the_size_limit_counts_bytes_after_decompression(server, clock):
     server.pages["/"] = Reply(gzip.compress(b"x" * 2_000_000), headers={"Content-Encoding": "gzip"})
-    service = Service("Large", clock, 10, 100)
-    assert len(service.get(server.url, 2_000_000)) == 2_000_000
+    http = HttpClient("Large", clock.now, 10, 100)
+    assert len(http.get(server.url, 2_000_000)) == 2_000_000
     with pytest.raises(SourceDown, match="over 1 MB"):
-        service.get(server.url, 1_000_000)
+        http.get(server.url, 1_000_000)
 
 
 @pytest.mark.parametrize("fault", [HANG_UP, Reply(b"half", headers={"Content-Length": "99"})])
 def test_a_broken_connection_is_never_taken_for_a_reply(server, clock, fault):
     server.outage = fault
     with pytest.raises(SourceDown, match="connection to Site failed"):
-        Service("Site", clock, 10, 100).get(server.url, 100)
+        HttpClient("Site", clock.now, 10, 100).get(server.url, 100)
 
 
 def test_a_request_past_the_rate_waits_for_its_turn(clock, monkeypatch):
     waits = []
     monkeypatch.setattr("time.monotonic", lambda: 100.0)
     monkeypatch.setattr("time.sleep", waits.append)
-    service = Service("Paced", clock, 10, 2, per_seconds=60)
-    assert [service.call(lambda: len(waits)) for _ in range(3)] == [0, 0, 1]
+    http = HttpClient("Paced", clock.now, 10, 2, per_seconds=60)
+    assert [http.call(lambda: len(waits)) for _ in range(3)] == [0, 0, 1]
     assert waits == [60]
 
 
