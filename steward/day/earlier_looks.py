@@ -5,9 +5,9 @@ from datetime import timedelta
 from sqlmodel import col, func, select
 
 from steward.day.sitting import Sitting
-from steward.memory.analysis_files import analysis_files
 from steward.memory.records import MARKET, Step
 from steward.memory.tables import OpinionRow
+from steward.store import analysis_names
 
 # Recorded even while the guard is off, so that a replay can turn it on.
 _LEAST_WINDOW_HOURS = 12
@@ -24,6 +24,7 @@ def hours_since_analysis(sitting: Sitting) -> dict[str, float]:
         OpinionRow.symbol != MARKET,
     )
     looks = [(at, symbol) for symbol, at in sitting.journal.all(mornings.group_by("symbol"))]
-    looks += [(file.made_at, file.symbol) for file in analysis_files(sitting.journal.path.parent)]
+    analyses = analysis_names(sitting.journal.path.parent / "research")
+    looks += [(name.made_at, name.symbol) for name in analyses]
     # In order of time, so that the latest look at a symbol is the one that stays.
     return {s: (now - at) / timedelta(hours=1) for at, s in sorted(looks) if since <= at <= now}

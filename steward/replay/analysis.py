@@ -6,9 +6,6 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import structlog
-from pydantic import ValidationError
-
 from steward.agents.case import Case, EarningsNote
 from steward.agents.council import Council
 from steward.agents.desks.desk import Desk
@@ -20,16 +17,9 @@ from steward.agents.roles.earnings import EARNINGS, EarningsBrief
 from steward.agents.roles.panel_trader import Contradiction
 from steward.agents.roles.quartet import Thesis
 from steward.agents.votes import Agreement, Silence, Vote
-from steward.atomic import write_atomically
-from steward.errors import InputError
-from steward.memory.analysis_files import AnalysisFile, analysis_files
-from steward.memory.columns import adapter
 from steward.memory.journal import document
 from steward.memory.records import MindKind, Outcome, Stance
-
-_MOST_FILE_BYTES = 50_000_000
-
-log = structlog.get_logger()
+from steward.store import ANALYSES, AnalysisName, ResultStore, analysis_names
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,29 +121,21 @@ def conduct(
 
 
 def store(analysis: Analysis, home: Path) -> None:
-    path = AnalysisFile(analysis.made_at, analysis.key, analysis.symbol).path(home)
-    try:
-        write_atomically(path, adapter(Analysis).dump_json(analysis, indent=1))
-    except OSError as error:
-        raise InputError(f"It could not be stored in {path.parent}: {error.strerror}.") from None
+    name = AnalysisName(analysis.made_at, analysis.key, analysis.symbol)
+    _store(home).save(str(name), analysis)
 
 
 def stored(
     home: Path, symbol: str | None = None, key: str | None = None, most: int = 200
 ) -> list[Analysis]:
-    """The newest first. One that is damaged is passed over, and made again when asked for."""
-    files = (f for f in analysis_files(home) if symbol in (None, f.symbol) and key in (None, f.key))
-    return list(filter(None, (_load(file.path(home)) for file in list(files)[:most])))
+    """The newest first. One that is damaged is left out, and made again when asked for."""
+    names = analysis_names(home / "research")
+    matching = [str(n) for n in names if symbol in (None, n.symbol) and key in (None, n.key)]
+    return _store(home).load_readable(matching[:most])
 
 
-def _load(path: Path) -> Analysis | None:
-    try:
-        with path.open("rb") as file:
-            analysis: Analysis = adapter(Analysis).validate_json(file.read(_MOST_FILE_BYTES))
-    except (OSError, ValidationError):
-        log.warning("stored analysis unreadable", file=path.name)
-        return None
-    return analysis
+def _store(home: Path) -> ResultStore[Analysis]:
+    return ResultStore(home / "research" / ANALYSES, Analysis)
 
 
 @dataclass(frozen=True, slots=True)

@@ -89,8 +89,8 @@ _LIMITS = (
         "{replay.bundle._MOST_LINE_BYTES} a line",
         _REFUSED,
     ),
-    ("A stored experiment or comparison", "{replay.stored.MOST_BYTES}", _REFUSED),
-    ("A stored analysis", "{replay.analysis._MOST_FILE_BYTES}", "Passed over"),
+    ("A stored experiment or comparison", "{store.MOST_BYTES}", _REFUSED),
+    ("A stored analysis", "{store.MOST_BYTES}", "Passed over"),
     ("Data sent to a cluster", "{scheduler.workers._MOST_SHIPPED_BYTES}", _REFUSED),
     (
         "A request to the console",

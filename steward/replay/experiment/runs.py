@@ -1,7 +1,6 @@
 """Finished experiments, one JSON file each in `<home>/research/runs/`."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -14,12 +13,9 @@ from steward.replay.engine.arm import Arm
 from steward.replay.experiment.design import Design
 from steward.replay.experiment.trial import Trial
 from steward.replay.experiment.verdict import Verdict
-from steward.replay.stored import read_folder, read_stored, store
+from steward.store import ResultStore
 
 FORMAT = 1
-"""Fields added later need defaults. Anything else needs a new number, and a reader for the old."""
-
-_ID = re.compile(r"[0-9a-f]{1,10}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,21 +59,25 @@ def run_id(
 
 
 def save_run(research: Path, run: Run) -> None:
-    store(research / "runs" / f"{run.id}.json", run)
+    _store(research).save(run.id, run)
 
 
 def list_runs(research: Path) -> list[Run]:
     """Newest first."""
-    runs = read_folder(research / "runs", Run, FORMAT)
+    runs = _store(research).load_readable()
     return sorted(runs, key=lambda run: (run.finished_at, run.id), reverse=True)
 
 
 def load_run(research: Path, name: str) -> Run:
     """By its id, or the start of it."""
-    found = list((research / "runs").glob(f"{name}*.json")) if _ID.fullmatch(name) else []
+    found = [each for each in _store(research).names() if name and each.startswith(name)]
     if len(found) != 1:
         raise InputError(
             f"{'More than one' if found else 'No'} run is called {name[:40]!r}. "
             "`steward replay list` shows their ids."
         )
-    return read_stored(found[0], Run, FORMAT)
+    return _store(research).load(found[0])
+
+
+def _store(research: Path) -> ResultStore[Run]:
+    return ResultStore(research / "runs", Run, FORMAT)
