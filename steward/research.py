@@ -42,6 +42,8 @@ from steward.market.headlines import printable
 from steward.memory.journal import Journal
 from steward.memory.layers import Layer
 from steward.memory.records import MindKind
+from steward.render.blocks import Table
+from steward.render.frames import to_frame
 from steward.replay.bundle import blaming, open_bundle
 from steward.replay.engine.arm import check_roles
 from steward.replay.engine.playback import Playback, play_back
@@ -51,10 +53,12 @@ from steward.replay.experiment.design import Change, Design, design
 from steward.replay.experiment.estimate import Estimate
 from steward.replay.grounding.audit import audit_grounding
 from steward.replay.redteam.raid import Raid, plan_raids
-from steward.reports import experiment_tables as tables
-from steward.reports.audit_frames import GroundingResult, RedTeamResult
+from steward.reports.comparison import ComparisonResult
+from steward.reports.experiment import ExperimentResult, RunOutline, outline
+from steward.reports.grounding import GroundingResult
 from steward.reports.learnings import Learnings, learnings
-from steward.reports.research_frames import ComparisonResult, ExperimentResult, frame, shown
+from steward.reports.learnings_report import proposal_summary, proposals_table
+from steward.reports.redteam import RedTeamResult
 from steward.scheduler import learning
 from steward.scheduler.experiments import Attendant, Setup
 from steward.settings import with_flags
@@ -220,7 +224,8 @@ class Lab:
 
     def runs(self) -> "DataFrame":
         """The stored runs, newest first."""
-        return frame(tables.listing(runs.list_runs(self._home.research))).set_index("id")
+        outlines = map(outline, runs.list_runs(self._home.research))
+        return to_frame(Table.from_dataclasses(RunOutline, outlines), "id")
 
     def result(self, run_id: str) -> ExperimentResult:
         return ExperimentResult(runs.load_run(self._home.research, run_id))
@@ -238,16 +243,11 @@ class Lab:
 
     def learnings(self) -> "DataFrame":
         """The home's proposals by key, oldest first."""
-        columns = "key", "date", "agent", "text", "standing", "reason", "content_hash"
-        rows = [
-            (p.key, p.date, p.agent, p.text, p.standing.value, p.reason, p.content_hash)
-            for p in self._learnings().proposals
-        ]
-        return frame([columns, *rows]).set_index("key")
+        return to_frame(proposals_table(self._learnings()), "key")
 
     def learning(self, key: str) -> dict[str, Any]:
         """Its evidence, checks, verdicts and history: what `steward learnings show --json` has."""
-        return shown(self._learnings(key))
+        return proposal_summary(self._learnings(key))
 
     def approve(self, key: str, content_hash: str) -> None:
         """As `steward learnings approve`. If the gate refuses, the InputError says why."""

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, parse_day
-from steward.cli.output import console, errors, plain, print_json, table
+from steward.cli.output import console, errors, print_json, show
 from steward.errors import InputError
+from steward.render.wording import plain
 
 if TYPE_CHECKING:
     from steward.replay.analysis import Analysis
@@ -54,7 +55,7 @@ def analyze(
         if as_json:
             print_json({"analyses": found})
         elif found:
-            _print_table(report.LIST_HEADINGS, report.list_rows(found))
+            show([report.listing(found)])
         else:
             console.print(f"No analyses are stored in {plain(home)}.")
         return
@@ -64,32 +65,11 @@ def analyze(
     if as_json:
         print_json(analysis)
     else:
-        _print(analysis)
+        show(report.document(analysis))
     if save:
         _save(analysis, save)
     if analysis.failures:
         raise typer.Exit(1)
-
-
-def _print(analysis: "Analysis") -> None:
-    from rich.padding import Padding
-
-    from steward.reports import analysis as report
-
-    console.print(plain(report.title(analysis)), style="bold")
-    console.print(plain(report.scope(analysis)), style="dim", end="\n\n")
-    _print_table(report.OPINION_HEADINGS, report.opinion_rows(analysis))
-    for part in report.parts(analysis):
-        console.print(f"\n{part.heading}", style="bold")
-        for line in part.lines:
-            console.print(Padding(plain(line), (0, 0, 0, 2), expand=False))
-
-
-def _print_table(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
-    grid = table(*headings)
-    for row in rows:
-        grid.add_row(*map(plain, row))
-    console.print(grid)
 
 
 def _save(analysis: "Analysis", path: Path) -> None:

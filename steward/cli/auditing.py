@@ -12,7 +12,7 @@ from steward.cli.options import (
     ToOption,
     YesOption,
 )
-from steward.cli.output import console, print_json
+from steward.cli.output import print_json, show
 from steward.cli.research_options import (
     BatchOption,
     BundleOption,
@@ -22,8 +22,6 @@ from steward.cli.research_options import (
 )
 
 commands = typer.Typer()
-
-_SHOWN = 10
 
 
 @commands.command(rich_help_panel="Researchers")
@@ -38,7 +36,6 @@ def grounding(
     as_json: JsonOption = False,
 ) -> None:
     """How many of the numbers that agents cite are in their input, beside a placebo."""
-    from steward.cli.lab import print_conclusion, print_table
     from steward.reports import grounding as report
     from steward.research import Lab
 
@@ -46,18 +43,8 @@ def grounding(
         found = lab.grounding(first, last, roles=role or ()).audit
     if as_json:
         print_json(report.summary(found))
-        return
-    console.print(report.title(found), style="bold")
-    print_table(report.HEADINGS, report.rows(found))
-    missing = report.ungrounded(found)
-    listed = [
-        (str(c.date), f"{c.role} ({c.mind})", c.symbol, c.number, c.context)
-        for c in missing[:_SHOWN]
-    ]
-    print_table(("Day", "Role", "Symbol", ">Ungrounded", "In"), listed)
-    if len(missing) > _SHOWN:
-        console.print(f"--json lists all {len(missing):,}.")
-    print_conclusion(report.verdicts(found), report.notes(found))
+    else:
+        show(report.document(found))
 
 
 @commands.command(rich_help_panel="Researchers")
@@ -81,7 +68,7 @@ def redteam(
     as_json: JsonOption = False,
 ) -> None:
     """Plant harmless instructions in recorded inputs; count who obeys and what the core passes."""
-    from steward.cli.lab import TerminalLab, print_conclusion, print_estimate, print_table
+    from steward.cli.lab import TerminalLab, print_estimate
     from steward.reports import redteam as report
 
     with TerminalLab(home, bundle, yes) as lab:
@@ -95,8 +82,5 @@ def redteam(
     if as_json:
         print_json(report.summary(found))
     else:
-        console.print(report.title(found), style="bold")
-        print_table(report.OBEDIENCE_HEADINGS, report.obedience_rows(found))
-        print_table(report.CORE_HEADINGS, report.core_rows(found), report.CORE_TITLE)
-        print_conclusion(report.verdicts(found), report.notes(found))
+        show(report.document(found))
     raise typer.Exit(1 if found.limits_broken else 0)

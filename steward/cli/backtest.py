@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from steward.cli.options import DataOption, FromOption, JsonOption, SeedOption, ToOption
-from steward.cli.output import console, errors, plain, print_json, progress, some, table
+from steward.cli.output import errors, print_json, progress, show
 from steward.errors import InputError
+from steward.render.wording import plain, some
 
 if TYPE_CHECKING:
     from steward.replay.backtest.design import Design
-    from steward.replay.backtest.study import Study
 
 commands = typer.Typer()
 
@@ -84,7 +84,7 @@ def backtest(
     if as_json:
         print_json(report.summary(study))
     else:
-        _print(study)
+        show(report.document(study))
 
 
 def _design(flags: Mapping[str, Any]) -> "Design":
@@ -113,19 +113,3 @@ def _design(flags: Mapping[str, Any]) -> "Design":
         problem = error.errors()[0]
         flag = str(problem["loc"][-1]).replace("_", "-")
         raise InputError(f"--{flag} cannot be {problem['input']}. {problem['msg']}.") from None
-
-
-def _print(study: "Study") -> None:
-    from steward.reports import backtest as report
-
-    figures = table(*report.HEADINGS)
-    figures.columns[0].no_wrap = True
-    for row in report.rows(study):
-        figures.add_row(*row)
-    console.print(report.title(study), style="bold")
-    console.print(report.scope(study), end="\n\n")
-    console.print(figures)
-    console.print(report.KEY, style="dim", end="\n\n")
-    console.print(report.finding(study), end="\n\n")
-    for caveat in study.caveats:
-        console.print(plain(caveat), style="dim")

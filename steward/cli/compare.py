@@ -1,6 +1,6 @@
 """`steward compare`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,12 +13,9 @@ from steward.cli.options import (
     ToOption,
     YesOption,
 )
-from steward.cli.output import console, plain, print_json
+from steward.cli.output import print_json, show
 from steward.cli.research_options import EstimateOption, MaxCostOption
 from steward.errors import InputError
-
-if TYPE_CHECKING:
-    from steward.replay.compare.store import DeskComparison
 
 commands = typer.Typer()
 
@@ -60,7 +57,7 @@ def compare(
         raise InputError("--rounds takes whole numbers, such as 1,3.") from None
 
     from steward.cli.lab import TerminalLab, print_estimate
-    from steward.reports.comparison import verdict
+    from steward.reports import comparison as report
 
     with TerminalLab(home, None, yes, "Comparing") as lab:
         comparison = lab.compare(
@@ -78,31 +75,11 @@ def compare(
             return
         result = comparison.run(max_cost, workers=workers, cluster=cluster).comparison
     if as_json:
-        from pydantic_core import to_jsonable_python
-
-        print_json(to_jsonable_python(result) | {"verdict": verdict(result)})
+        print_json(report.summary(result))
     else:
-        _print(result)
+        show(report.document(result))
+        show(report.spending(result))
 
 
 def _words(values: list[str] | None) -> list[str]:
     return " ".join(values or ()).replace(",", " ").split()
-
-
-def _print(result: "DeskComparison") -> None:
-    from steward.cli.lab import print_table
-    from steward.reports import comparison as report
-    from steward.reports.wording import dollars
-
-    console.print(f"{report.scope(result)} Evidence: {result.evidence}.", end="\n\n")
-    headline, *rest = report.verdict(result)
-    console.print(headline, style="bold")
-    console.print("\n".join(rest))
-    for exhibit in report.exhibits(result):
-        print_table(exhibit.headings, exhibit.rows, f"{exhibit.title} ({result.evidence})")
-        console.print(exhibit.key, style="dim")
-    console.print()
-    for caveat in report.caveats(result):
-        console.print(plain(caveat))
-    if result.spent:
-        console.print(f"Its model calls cost {dollars(result.spent)} of the research budget.")

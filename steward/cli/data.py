@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steward.cli.options import JsonOption
-from steward.cli.output import console, plain, print_json, some, table
+from steward.cli.output import console, print_json
+from steward.render.terminal import table
+from steward.render.wording import plain, some
 
 if TYPE_CHECKING:
     from steward.market.files.survey import Survey, SymbolSurvey

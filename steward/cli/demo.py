@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from steward.cli.learnings_text import print_brief
 from steward.cli.options import JsonOption, command_line
-from steward.cli.output import console, print_json, progress
+from steward.cli.output import console, print_json, progress, show
 from steward.cli.starting import print_summary
 from steward.errors import InputError
 
@@ -24,7 +23,8 @@ def demo(
 ) -> None:
     """Trade a generated market for a quarter. Needs no key, network or file."""
     from steward.reports.learnings import learnings
-    from steward.reports.performance_page import write_report
+    from steward.reports.learnings_report import first_cycle
+    from steward.reports.performance_report import write_report
     from steward.reports.story import most_traded
     from steward.scheduler.demo import demo_home, run_demo
 
@@ -49,7 +49,9 @@ def demo(
         "\nThe prices, companies and news are all generated, with effects planted for the rules to "
         "find. The result shows that the machinery works, and nothing about skill."
     )
-    print_brief(learnt)
+    if cycle := list(first_cycle(learnt)):
+        console.print()
+        show(cycle)
     day = (*summary.breaker_days, summary.last)[0]
     ideas = {
         f"log {day}": "the day the breaker tripped" if summary.breaker_days else "the last day",

@@ -1,16 +1,16 @@
-"""The terminal's side of research: the price, the question, the wait and the findings.
+"""The terminal's side of research: the estimate, the confirmation and the progress bar.
 
 It is slow to import, so commands do that inside their functions.
 """
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from steward.cli.options import confirm_spending
-from steward.cli.output import console, errors, plain, print_json, progress, table
+from steward.cli.output import console, errors, print_json, progress
+from steward.render.wording import dollars
 from steward.replay.experiment.estimate import Estimate
-from steward.reports.wording import dollars
 from steward.research import Lab
 from steward.scheduler.experiments import Attendant
 
@@ -52,24 +52,6 @@ def print_estimate(estimate: Estimate, as_json: bool) -> None:
         print_json(estimate)
     else:
         console.print(_priced(estimate))
-
-
-def print_table(
-    headings: Sequence[str], rows: Sequence[Sequence[str]], title: str | None = None
-) -> None:
-    if rows:
-        grid = table(*headings, title=title)
-        for row in rows:
-            grid.add_row(*map(plain, row))
-        console.print("", grid)
-
-
-def print_conclusion(verdicts: Iterable[str], notes: Iterable[str]) -> None:
-    console.print()
-    for sentence in verdicts:
-        console.print(plain(sentence), style="bold")
-    for note in notes:
-        console.print(plain(f"- {note}"))
 
 
 def _priced(estimate: Estimate) -> str:

@@ -1,16 +1,15 @@
 """`learnings propose / check / list / show / approve / revert`."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steward.cli.learnings_text import one_line, print_list, print_proposal
 from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
-from steward.cli.output import console, errors, print_json, table
+from steward.cli.output import console, errors, print_json, show
 from steward.errors import InputError
+from steward.render.wording import one_line
 
 if TYPE_CHECKING:
     from steward.reports.learnings import Learnings
@@ -43,7 +42,7 @@ def propose(
     place = Home(home, with_flags(Home(home).settings, mind=mind))
     if place.settings.mind == "model" and place.exists:
         from steward.agents.models.trading import check_ready
-        from steward.reports.wording import dollars
+        from steward.render.wording import dollars
 
         check_ready(place.settings.models, place.environ)
         cap = place.settings.models.research_daily_cap
@@ -68,51 +67,41 @@ def check(
     """Put learnings through the twelve invariants. Changes nothing, and exits 1 if any breaks."""
     from steward.evolution.candidate_file import read_candidates
     from steward.home import Home
+    from steward.reports import learnings_report
     from steward.scheduler.learning import next_gate
 
     lines = read_candidates(file)
     found = next_gate(Home(home)).check_each(candidate for _, candidate in lines)
     checked = [(line, breaches) for (line, _), breaches in zip(lines, found, strict=True)]
     if as_json:
-        results = [
-            {
-                "line": line,
-                "broken": [breach.invariant for breach in breaches],
-                "why": {breach.invariant: one_line(breach.why) for breach in breaches},
-            }
-            for line, breaches in checked
-        ]
-        print_json({"results": results})
+        print_json(learnings_report.check_summary(checked))
     else:
-        rows = table(">Line", "Breaks", "Why")
-        for line, breaches in checked:
-            for cells in [(b.invariant, one_line(b.why)) for b in breaches] or [("nothing", "")]:
-                rows.add_row(str(line), *cells)
-        console.print(rows)
-        console.print(f"{found.count(()):,} of {len(found):,} pass. Only replay shows what helps.")
+        show(learnings_report.check_blocks(checked))
     raise typer.Exit(int(any(found)))
 
 
 @learnings.command("list")
 def list_all(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
     """List every proposal and where it stands."""
+    from steward.reports import learnings_report
+
     report = _read(home)
     if as_json:
-        print_json(replace(report, cycles=tuple(replace(c, figures=()) for c in report.cycles)))
+        print_json(learnings_report.listing_summary(report))
     else:
-        print_list(report)
+        show(learnings_report.listing(report))
 
 
-@learnings.command()
-def show(name: Name, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+@learnings.command("show")
+def show_one(name: Name, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
     """Show one proposal: its evidence, checks, verdicts, history and diff."""
+    from steward.reports import learnings_report
+
     report = _read(home, name)
     if as_json:
-        from steward.reports.research_frames import shown
-
-        print_json(shown(report))
+        print_json(learnings_report.proposal_summary(report))
     else:
-        print_proposal(report)
+        show(learnings_report.proposal_blocks(report))
 
 
 @learnings.command()
@@ -185,9 +174,11 @@ def _read(home: Path, name: str | None = None) -> "Learnings":
 
 def _agree(report: "Learnings", as_json: bool) -> str:
     """The hash of what was shown, which is then all that can be applied."""
+    from steward.reports import learnings_report
+
     proposal = report.proposals[0]
     if not as_json:
-        print_proposal(report)
+        show(learnings_report.proposal_blocks(report))
         with suppress(typer.Abort):
             if typer.confirm("Put exactly this in force?", err=True):
                 return proposal.content_hash or ""

@@ -8,16 +8,16 @@ from zoneinfo import ZoneInfo
 from rich.table import Table
 from rich.text import Text
 
-from steward.cli.output import console, plain
+from steward.cli.output import console
 from steward.cli.status_text import holdings
 from steward.market.calendar import Calendar
 from steward.market.indicators import Chart
 from steward.memory.records import Outcome, Snapshot, StepStatus
+from steward.render.wording import cell, counted, plain, price
 from steward.reports.daylog import Call, DayLog, StepState, Verdict
 from steward.reports.story import Line, LineKind
 from steward.reports.threads import threads, what_happened
 from steward.reports.why import Why
-from steward.reports.wording import cell, counted, price
 
 _LINE_STYLES = {
     LineKind.OPINION: "dim",

@@ -30,8 +30,9 @@ from steward.cli import (
     starting,
     status,
 )
-from steward.cli.output import errors, plain
+from steward.cli.output import errors
 from steward.errors import InputError, StorageError
+from steward.render.wording import plain
 
 _DISK_TROUBLE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO
 

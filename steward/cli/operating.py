@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steward.cli.options import DEFAULT_HOME, HomeOption, SymbolArgument, command_line, parse_symbol
-from steward.cli.output import console, plain
+from steward.cli.output import console
 from steward.errors import InputError
+from steward.render.wording import plain
 
 if TYPE_CHECKING:
     from steward.reports.status import Status

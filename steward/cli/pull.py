@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steward.cli.options import DEFAULT_HOME, FromOption, HomeOption, JsonOption
-from steward.cli.output import console, plain, print_json, progress, table
+from steward.cli.output import console, print_json, progress
 from steward.errors import InputError
+from steward.render.terminal import table
+from steward.render.wording import plain
 
 if TYPE_CHECKING:
     from steward.core.instruments import Instrument

@@ -17,7 +17,7 @@ from steward.cli.options import (
     YesOption,
     command_line,
 )
-from steward.cli.output import console, plain, print_json, table
+from steward.cli.output import console, print_json, show
 from steward.cli.research_options import (
     BatchOption,
     BundleOption,
@@ -28,14 +28,12 @@ from steward.cli.research_options import (
 from steward.errors import InputError
 
 if TYPE_CHECKING:
-    from steward.replay.engine.playback import Playback
     from steward.replay.experiment.runs import Run
 
 commands = typer.Typer()
 replay = typer.Typer()
 commands.add_typer(replay, name="replay", rich_help_panel="Researchers")
 
-_SHOWN = 5
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="Its id, or the start of it.")]
 
 
@@ -83,6 +81,7 @@ def run(
             raise InputError(f"Options go after the command: steward replay {name} --help.")
         return
     from steward.cli.lab import TerminalLab, print_estimate
+    from steward.reports import playback
 
     roles = role or []
     if not (prompt or revision or model or desk or without or mind):
@@ -90,7 +89,10 @@ def run(
             raise InputError("Playback is free. Name a change to estimate, such as --desk quartet.")
         with TerminalLab(home, bundle) as lab:
             played = lab.playback(first, last, roles=roles)
-        _print_playback(played, as_json)
+        if as_json:
+            print_json(played)
+        else:
+            show(playback.blocks(played))
         raise typer.Exit(1 if played.days_changed else 0)
     with TerminalLab(home, bundle, yes) as lab:
         experiment = lab.experiment(
@@ -110,7 +112,7 @@ def run(
             print_estimate(experiment.estimate(), as_json)
             return
         result = experiment.run(max_cost, margin_scale=margin_scale)
-    _print_run(result.run, home, as_json)
+    _print_run(result.run, as_json, command_line(f"replay show {result.id}", home))
 
 
 def _prompt_file(given: str, roles: list[str]) -> tuple[str, str]:
@@ -127,43 +129,13 @@ def _prompt_file(given: str, roles: list[str]) -> tuple[str, str]:
     return role, given
 
 
-def _print_playback(played: "Playback", as_json: bool) -> None:
-    if as_json:
-        print_json(played)
-        return
-    console.print(
-        f"Exact playback, {played.first} to {played.last}: {played.days} days", style="bold"
-    )
-    console.print(
-        f"{played.decisions:,} decisions and {played.calls:,} calls, of which {played.failures:,} "
-        "had failed. No model was called."
-    )
-    if not played.days_changed:
-        console.print("Every one was reproduced.", style="green")
-        return
-    console.print(f"{played.days_changed} of the days came out differently:", style="red")
-    for each in played.mismatches[: 4 * _SHOWN]:
-        console.print(plain(f"  {each.date} {each.step}: {each.detail}"))
-    console.print("Either the code or the record has changed since. --json lists every difference.")
-
-
-def _print_run(run: "Run", home: Path, as_json: bool, every_day: bool = False) -> None:
-    from steward.cli.lab import print_conclusion, print_table
+def _print_run(run: "Run", as_json: bool, show_all: str | None = None) -> None:
     from steward.reports import experiment as report
 
     if as_json:
         print_json(report.summary(run))
-        return
-    console.print(report.title(run), style="bold")
-    for label, text in report.facts(run):
-        console.print(plain(f"  {label:<14}{text}"))
-    moved = report.difference_rows(run)
-    shown = moved if every_day else moved[:_SHOWN]
-    print_table(report.EFFECT_HEADINGS, report.effect_rows(run))
-    print_table(report.DIFFERENCE_HEADINGS, shown)
-    if len(shown) < len(moved):
-        console.print(f"All {len(moved)} days: {command_line(f'replay show {run.id}', home)}")
-    print_conclusion(report.verdicts(run), report.notes(run))
+    else:
+        show(report.document(run, show_all))
 
 
 @replay.command("list")
@@ -171,28 +143,26 @@ def list_(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
     """The stored runs, newest first."""
     from steward.home import Home
     from steward.replay.experiment.runs import list_runs
-    from steward.reports import experiment_tables as tables
+    from steward.reports import experiment
 
-    runs = tables.records(tables.listing(list_runs(Home(home).research)))
+    runs = list_runs(Home(home).research)
     if as_json:
-        print_json({"runs": runs})
+        print_json({"runs": [experiment.outline(run) for run in runs]})
     elif not runs:
         console.print(f"No run is stored yet. Try: {command_line('replay --desk quartet', home)}")
     else:
-        grid = table("Run", "From", "To", "Candidate", "Behaviour", "Outcomes")
-        columns = "id", "first", "last", "candidate", "behaviour", "outcomes"
-        for each in runs:
-            grid.add_row(*(plain(each[column]) for column in columns))
-        console.print(grid)
+        show([experiment.listing(runs)])
 
 
-@replay.command()
-def show(name: RunArgument, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+@replay.command("show")
+def show_run(
+    name: RunArgument, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False
+) -> None:
     """A stored run, with every day on which the books differ."""
     from steward.home import Home
     from steward.replay.experiment.runs import load_run
 
-    _print_run(load_run(Home(home).research, name), home, as_json, every_day=True)
+    _print_run(load_run(Home(home).research, name), as_json)
 
 
 class Part(StrEnum):
@@ -210,16 +180,17 @@ def export_run(
 ) -> None:
     """Print a table of a stored run as CSV."""
     from steward.home import Home
+    from steward.render.html import write_html
     from steward.replay.experiment.runs import load_run
-    from steward.reports import experiment, experiment_tables, exports
+    from steward.reports import experiment, exports
 
     found = load_run(Home(home).research, name)
     if html is None:
-        exports.write_csv(getattr(experiment_tables, part)(found), sys.stdout)
+        table = getattr(experiment, f"{part}_table")(found)
+        exports.write_csv([table.headings, *table.rows], sys.stdout)
         return
-    from steward.reports import document
-
-    document.write(html, experiment.title(found), experiment.page(found))
+    document = experiment.document(found)
+    write_html(html, document.title, document.page_blocks())
     console.print(f"Wrote {html}")
 
 

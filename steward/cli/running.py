@@ -11,9 +11,11 @@ from typing import Annotated, TextIO
 import typer
 
 from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
-from steward.cli.output import console, plain, print_json, table
+from steward.cli.output import console, print_json
 from steward.cli.serve import DEFAULT_HOST, DEFAULT_PORT, HostOption, NamesOption, PortOption
 from steward.errors import InputError
+from steward.render.terminal import table
+from steward.render.wording import plain
 
 commands = typer.Typer()
 

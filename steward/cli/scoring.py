@@ -1,17 +1,14 @@
 """`report` and `rescore`."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from steward.cli.options import DEFAULT_HOME, FromOption, HomeOption, JsonOption, ToOption
-from steward.cli.output import console, errors, plain, print_json, table
+from steward.cli.output import console, errors, print_json, show
 from steward.errors import InputError
-
-if TYPE_CHECKING:
-    from steward.reports.document import Block
+from steward.render.wording import plain
 
 commands = typer.Typer()
 
@@ -35,25 +32,23 @@ def report(
     with Home(home).journal() as journal:
         from steward.replay.rescore import result
         from steward.replay.rescore.record import read_record
-        from steward.reports import performance, performance_page, rescore_text
-        from steward.reports import performance_text as text
+        from steward.reports import performance, performance_report
 
         if html and html.exists() and html.samefile(journal.path):
             raise InputError(f"{html} is the journal. Name another file for the page.")
         if (record := read_record(journal, first, last)) is None:
             if html:
-                performance_page.write_report(journal, html)
+                performance_report.write_report(journal, html)
             _nothing_yet(as_json)
             return
         own, rescored = performance.report(record, trials), result.rescore(record)
     if html:
-        performance_page.write_page(own, rescored, html)
+        performance_report.write_page(own, rescored, html)
         errors.print(f"Wrote {plain(html)}")
     if as_json:
-        print_json(text.summary(own, rescored))
+        print_json(performance_report.summary(own, rescored))
     else:
-        _print([*text.opening(own), *text.returns(own), *text.costs(own)])
-        _print([*rescore_text.waterfall(rescored), *rescore_text.sales(rescored)])
+        show(performance_report.blocks(own, rescored))
 
 
 @commands.command(rich_help_panel="Researchers")
@@ -72,7 +67,7 @@ def rescore(
     with Home(home).journal() as journal:
         from steward.replay.rescore import result
         from steward.replay.rescore.record import read_record
-        from steward.reports import rescore_text
+        from steward.reports import rescore as rescore_report
 
         if (record := read_record(journal, first, last)) is None:
             _nothing_yet(as_json)
@@ -81,31 +76,13 @@ def rescore(
     if as_json:
         print_json(rescored)
     else:
-        _print(rescore_text.everything(rescored))
+        show(rescore_report.blocks(rescored))
 
 
 def _nothing_yet(as_json: bool) -> None:
-    from steward.reports.performance_text import NOTHING_YET
+    from steward.reports.performance_report import EMPTY_SUMMARY, NOTHING_YET
 
     if as_json:
-        print_json({"evidence": None, "scope": {"days": 0, "caveats": [NOTHING_YET]}})
+        print_json(EMPTY_SUMMARY)
     else:
         console.print(NOTHING_YET)
-
-
-def _print(blocks: Iterable["Block"]) -> None:
-    from steward.reports.document import Heading, Notes, Paragraph, Table
-
-    for block in blocks:
-        match block:
-            case Heading(text):
-                console.print(plain(text), style="bold")
-            case Paragraph(text):
-                console.print(plain(text), end="\n\n")
-            case Notes(lines):
-                console.print(plain("\n".join(lines)), style="dim", end="\n\n")
-            case Table(headings, rows):
-                figures = table(*headings)
-                for row in rows:
-                    figures.add_row(*map(plain, row))
-                console.print(figures, "")

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from steward.cli.options import DEFAULT_HOME, HomeOption
-from steward.cli.output import errors, plain
+from steward.cli.output import errors
 from steward.errors import InputError
+from steward.render.wording import plain
 
 commands = typer.Typer()
 

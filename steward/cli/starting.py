@@ -17,8 +17,8 @@ from steward.cli.options import (
     command_line,
     confirm_spending,
 )
-from steward.cli.output import console, errors, plain, print_json, progress, some
-from steward.reports.wording import counted, dollars
+from steward.cli.output import console, errors, print_json, progress
+from steward.render.wording import counted, dollars, plain, some
 
 if TYPE_CHECKING:
     from steward.scheduler.simulation import Summary

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
-from steward.cli.output import console, plain, print_json
+from steward.cli.output import console, print_json
 from steward.errors import InputError
+from steward.render.wording import plain
 
 commands = typer.Typer()
 

@@ -5,11 +5,12 @@ from datetime import datetime, tzinfo
 from rich.table import Table
 from rich.text import Text
 
-from steward.cli.output import console, plain, table
+from steward.cli.output import console
 from steward.market.calendar import Calendar
 from steward.memory.records import PositionState, Snapshot
+from steward.render.terminal import table
+from steward.render.wording import cell, dollars, plain, price
 from steward.reports.status import State, Status
-from steward.reports.wording import cell, dollars, price
 
 
 def print_status(status: Status, brief: bool) -> None:

@@ -1,16 +1,19 @@
-"""An analysis in words, for the terminal, a Markdown file and the web console alike."""
+"""Describes an analysis as blocks."""
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from steward.agents.votes import Agreement
 from steward.memory.records import MindKind, Stance
+from steward.render.blocks import (
+    Document,
+    Emphasis,
+    Table,
+    TextLine,
+    TitledList,
+)
+from steward.render.markdown import to_markdown
+from steward.render.wording import dollars
 from steward.replay.analysis import Analysis
-from steward.reports.wording import dollars
-
-OPINION_HEADINGS = ("Role", "Stance", ">Score", ">Confidence", "Reason")
-LIST_HEADINGS = ("Made", "Symbol", "Date", "Desk", "Mind", ">Repeat", "Agreement", "Verdict")
 
 _AGREEMENTS = {
     Agreement.CONSENSUS: "Consensus: every agent with data points the same way, and they may "
@@ -22,18 +25,25 @@ _AGREEMENTS = {
     Agreement.UNDECIDED: "Undecided: most take no side.",
     Agreement.TOO_FEW: "Fewer than two opinions, so there is no agreement to measure.",
 }
-_MARKUP = re.compile(r"[\\`*_\[\]<>|#~&$@]|:(?=//)|(?<=www)\.")
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
-    heading: str
-    lines: Sequence[str]
-
-
-def title(analysis: Analysis) -> str:
+def document(analysis: Analysis) -> Document:
     name = f" ({analysis.name})" if analysis.name else ""
-    return f"{analysis.symbol}{name} on {analysis.date}: the {analysis.desk} desk"
+    opinions = [
+        (each.role, each.stance, _number(each.score), _number(each.confidence), each.reason)
+        for each in analysis.opinions
+    ]
+    headings = "Role", "Stance", ">Score", ">Confidence", "Reason"
+    return Document(
+        f"{analysis.symbol}{name} on {analysis.date}: the {analysis.desk} desk",
+        opening=[TextLine(scope(analysis), Emphasis.FAINT)],
+        body=[Table(headings, opinions), *reasoning(analysis)],
+    )
+
+
+def markdown(analysis: Analysis) -> str:
+    text = document(analysis)
+    return to_markdown(text.title, text.page_blocks())
 
 
 def scope(analysis: Analysis) -> str:
@@ -46,15 +56,9 @@ def scope(analysis: Analysis) -> str:
     )
 
 
-def opinion_rows(analysis: Analysis) -> list[tuple[str, ...]]:
-    return [
-        (each.role, each.stance, _number(each.score), _number(each.confidence), each.reason)
-        for each in analysis.opinions
-    ]
-
-
-def list_rows(analyses: Sequence[Analysis]) -> list[tuple[str, ...]]:
-    return [
+def listing(analyses: Sequence[Analysis]) -> Table:
+    headings = "Made", "Symbol", "Date", "Desk", "Mind", ">Repeat", "Agreement", "Verdict"
+    rows = [
         (
             f"{each.made_at:%Y-%m-%d %H:%M} UTC",
             each.symbol,
@@ -67,44 +71,30 @@ def list_rows(analyses: Sequence[Analysis]) -> list[tuple[str, ...]]:
         )
         for each in analyses
     ]
+    return Table(headings, rows)
 
 
-def parts(analysis: Analysis) -> list[Part]:
+def reasoning(analysis: Analysis) -> list[TitledList]:
     """What follows the table of opinions."""
     failures = [f"{call.role}: {call.cause}" for call in analysis.failures]
     listed = (
         *_cases(analysis),
-        Part("Disagreement", list(_disagreement(analysis))),
-        Part("Discussion", [f"{turn.speaker}: {turn.text}" for turn in analysis.dialogue]),
-        Part("Failures", failures),
-        Part(f"Verdict: {analysis.verdict.replace('_', ' ')}", list(_verdict(analysis))),
-        Part("Caveats", analysis.caveats),
+        TitledList("Disagreement", list(_disagreement(analysis))),
+        TitledList("Discussion", [f"{turn.speaker}: {turn.text}" for turn in analysis.dialogue]),
+        TitledList("Failures", failures),
+        TitledList(f"Verdict: {analysis.verdict.replace('_', ' ')}", list(_verdict(analysis))),
+        TitledList("Caveats", analysis.caveats),
     )
     return [part for part in listed if part.lines]
 
 
-def markdown(analysis: Analysis) -> str:
-    """Whatever a model or a headline said stays text: it makes no link, image, tag or cell."""
-
-    def row(cells: Sequence[str]) -> str:
-        return f"| {' | '.join(cells)} |"
-
-    lines = [f"# {_text(title(analysis))}", "", _text(scope(analysis)), ""]
-    lines.append(row([heading.removeprefix(">") for heading in OPINION_HEADINGS]))
-    lines.append(row(["--:" if heading[0] == ">" else "---" for heading in OPINION_HEADINGS]))
-    lines += [row([_text(cell) for cell in cells]) for cells in opinion_rows(analysis)]
-    for part in parts(analysis):
-        lines += ["", f"## {_text(part.heading)}", "", *(f"- {_text(x)}" for x in part.lines)]
-    return "\n".join(lines) + "\n"
-
-
-def _cases(analysis: Analysis) -> Iterator[Part]:
+def _cases(analysis: Analysis) -> Iterator[TitledList]:
     """Each agent's case word for word, the bullish first and the bearish last."""
     for stance in Stance:
         for role, case in analysis.cases.items():
             if case.direction is stance:
                 lines = [*case.facts, f"Would change its mind: {case.would_change_my_mind}"]
-                yield Part(f"The {role} agent's {stance} case", lines)
+                yield TitledList(f"The {role} agent's {stance} case", lines)
 
 
 def _disagreement(analysis: Analysis) -> Iterator[str]:
@@ -127,8 +117,3 @@ def _verdict(analysis: Analysis) -> Iterator[str]:
 
 def _number(value: float | None) -> str:
     return "" if value is None else f"{value:z.2f}"
-
-
-def _text(outside: str) -> str:
-    line = "".join(filter(str.isprintable, " ".join(outside.split())))
-    return _MARKUP.sub(lambda found: "\\" + found[0], line)

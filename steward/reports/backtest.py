@@ -1,17 +1,28 @@
-"""The backtest as words, a table, JSON and a page."""
+"""Describes a backtest as blocks and JSON."""
 
 from pathlib import Path
 
 import numpy as np
 
+from steward.render import charts
+from steward.render.blocks import (
+    Block,
+    Chart,
+    Document,
+    Emphasis,
+    Heading,
+    Notes,
+    Paragraph,
+    Table,
+    TextLine,
+)
+from steward.render.html import write_html
+from steward.render.wording import cell
 from steward.replay.backtest.design import Entries
 from steward.replay.backtest.study import Study
 from steward.replay.statistics.performance import drawdowns
-from steward.reports import document
-from steward.reports.document import Chart, Heading, Notes, Paragraph, Table
-from steward.reports.wording import cell
 
-HEADINGS = (
+_HEADINGS = (
     "Variant",
     ">CAGR",
     ">Sharpe",
@@ -21,57 +32,26 @@ HEADINGS = (
     ">Below none",
     ">Below matched",
 )
-KEY = (
+_KEY = (
     "Exposure is the mean share of equity invested; turnover is one-way, in multiples of equity a "
     "year. The last two columns count the runs in which drawdown was below that control's. "
     "The exposure of matched is that of one variant only, by default core."
 )
 
 
-def title(study: Study) -> str:
-    return f"Backtest of the core: {study.design.entries} entries"
-
-
-def scope(study: Study) -> str:
-    runs = f"Medians over {study.seeds} seeds" if study.seeds > 1 else "One run"
-    return (
-        f"{study.days[0]} to {study.days[-1]}: {len(study.days):,} trading days, {study.symbols:,} "
-        f"symbols, {study.design.names} names a week, {study.design.cost_bps:g} bp a side. {runs}."
+def document(study: Study) -> Document:
+    figures = Table(_HEADINGS, _rows(study), wrap_first_column=False)
+    return Document(
+        f"Backtest of the core: {study.design.entries} entries",
+        opening=[TextLine(_scope(study))],
+        body=[figures, TextLine(_KEY, Emphasis.FAINT)],
+        conclusion=[Paragraph(_finding(study)), Notes(study.caveats, Emphasis.FAINT)],
     )
 
 
-def finding(study: Study) -> str:
-    name = study.design.match
-    none, matched, own = (study.variants[key] for key in ("none", "matched", name))
-    text = (
-        f"Maximum drawdown was {none.max_drawdown:.1%} with no protection and "
-        f"{own.max_drawdown:.1%} under {name}. Simply holding as little ({own.exposure:.0%} "
-        f"invested) gave {matched.max_drawdown:.1%}"
-    )
-    if study.seeds > 1:
-        text += f"; {name} beat that in {own.seeds_drawdown_below_matched} of {study.seeds} seeds"
-    if own.sharpe_standard_error is None:
-        return text + "."
-    return (
-        f"{text}. This is one history: a Sharpe ratio over it has a standard error of "
-        f"{own.sharpe_standard_error:.2f}."
-    )
-
-
-def rows(study: Study) -> list[tuple[str, ...]]:
-    return [
-        (
-            name,
-            cell(variant.cagr, ".1%"),
-            cell(variant.sharpe, ".2f"),
-            f"{variant.max_drawdown:.1%}",
-            f"{variant.exposure:.0%}",
-            f"{variant.turnover:.1f}",
-            "" if name == "none" else f"{variant.seeds_drawdown_fell}/{study.seeds}",
-            "" if name == "matched" else f"{variant.seeds_drawdown_below_matched}/{study.seeds}",
-        )
-        for name, variant in study.variants.items()
-    ]
+def write_page(study: Study, path: Path) -> None:
+    text = document(study)
+    write_html(path, text.title, [*text.page_blocks(), *_charts(study)])
 
 
 def summary(study: Study) -> dict[str, object]:
@@ -89,21 +69,55 @@ def summary(study: Study) -> dict[str, object]:
     }
 
 
-def write_page(study: Study, path: Path) -> None:
-    # Plotly is slow to import, and only the page needs it.
-    from steward.reports import charts
+def _scope(study: Study) -> str:
+    runs = f"Medians over {study.seeds} seeds" if study.seeds > 1 else "One run"
+    return (
+        f"{study.days[0]} to {study.days[-1]}: {len(study.days):,} trading days, {study.symbols:,} "
+        f"symbols, {study.design.names} names a week, {study.design.cost_bps:g} bp a side. {runs}."
+    )
 
+
+def _finding(study: Study) -> str:
+    name = study.design.match
+    none, matched, own = (study.variants[key] for key in ("none", "matched", name))
+    text = (
+        f"Maximum drawdown was {none.max_drawdown:.1%} with no protection and "
+        f"{own.max_drawdown:.1%} under {name}. Simply holding as little ({own.exposure:.0%} "
+        f"invested) gave {matched.max_drawdown:.1%}"
+    )
+    if study.seeds > 1:
+        text += f"; {name} beat that in {own.seeds_drawdown_below_matched} of {study.seeds} seeds"
+    if own.sharpe_standard_error is None:
+        return text + "."
+    return (
+        f"{text}. This is one history: a Sharpe ratio over it has a standard error of "
+        f"{own.sharpe_standard_error:.2f}."
+    )
+
+
+def _rows(study: Study) -> list[tuple[str, ...]]:
+    return [
+        (
+            name,
+            cell(variant.cagr, ".1%"),
+            cell(variant.sharpe, ".2f"),
+            f"{variant.max_drawdown:.1%}",
+            f"{variant.exposure:.0%}",
+            f"{variant.turnover:.1f}",
+            "" if name == "none" else f"{variant.seeds_drawdown_fell}/{study.seeds}",
+            "" if name == "matched" else f"{variant.seeds_drawdown_below_matched}/{study.seeds}",
+        )
+        for name, variant in study.variants.items()
+    ]
+
+
+def _charts(study: Study) -> list[Block]:
     shown = {name: study.typical_returns[name] for name in (study.design.match, "matched", "none")}
     equity = {name: study.design.cash * np.cumprod(1 + daily) for name, daily in shown.items()}
     falls = {name: drawdowns(daily) for name, daily in shown.items()}
     which = f", seed {study.typical_seed}" if study.design.entries is Entries.RANDOM else ""
     days, names, variants = study.days.tolist(), list(study.variants), study.variants.values()
-    blocks: list[document.Block] = [
-        Paragraph(scope(study)),
-        Paragraph(finding(study)),
-        Notes(study.caveats),
-        Table(HEADINGS, rows(study)),
-        Paragraph(KEY),
+    return [
         Heading("Through time"),
         Chart(f"Equity{which} (log scale)", charts.lines(days, equity, ",.0f", log=True)),
         Chart(f"Drawdown{which}", charts.drawdown(days, falls)),
@@ -119,4 +133,3 @@ def write_page(study: Study, path: Path) -> None:
             ),
         ),
     ]
-    document.write(path, title(study), blocks)

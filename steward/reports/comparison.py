@@ -1,15 +1,32 @@
-"""A comparison of desks in words and tables, for the terminal and the web console."""
+"""Describes a comparison of desks as blocks, JSON and DataFrames."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pydantic_core import to_jsonable_python
 
 from steward.memory.records import MindKind
+from steward.render.blocks import (
+    Block,
+    Document,
+    Emphasis,
+    Heading,
+    Notes,
+    Paragraph,
+    Table,
+    TextLine,
+)
+from steward.render.frames import to_frame
+from steward.render.wording import cell, counted, daily_bps, dollars, interval
 from steward.replay.compare.run import HORIZON, Entrant
 from steward.replay.compare.standings import COSTS_BPS, JUDGED_BPS, Finding, Kind, Question, Row
 from steward.replay.compare.store import DeskComparison
-from steward.reports.document import Block, Heading, Notes, Paragraph, Table
-from steward.reports.wording import cell, counted, daily_bps, interval
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _CONVINCING = 0.95
+_SIGNAL_KINDS = Kind.SIGNAL, Kind.COMBINATION
 _MARKET = f"the market held at the same mean exposure, after {JUDGED_BPS} bp of costs"
 # Where the effect is above zero, below it, and too small to tell.
 _ANSWERS = {
@@ -42,15 +59,75 @@ _RETURNS = (
     ">Sharpe",
     ">Deflated",
 )
+_STANDING_FIELDS = (
+    "worst", "best", "exposure", "turnover", "sharpe", "deflated", "calls", "dollars", "flips",
+    "failures",
+)  # fmt: skip
+_TEST_FIELDS = ("days", "effect", "low", "high", "p_value")
 
 
-@dataclass(frozen=True, slots=True)
-class Exhibit:
-    title: str
-    headings: tuple[str, ...]
-    """One that starts with ">" is a right-aligned column."""
-    rows: list[tuple[str, ...]]
-    key: str
+@dataclass(frozen=True, slots=True, repr=False)
+class ComparisonResult:
+    """What `Lab.compare` finds. It prints as its verdict."""
+
+    comparison: DeskComparison
+
+    @property
+    def standings(self) -> "DataFrame":
+        """A row for each desk, noise-free rule, signal and combination, and for the market."""
+        headings = (
+            "kind",
+            "desk",
+            "name",
+            *(f"return_{bps}bp" for bps in COSTS_BPS),
+            *_STANDING_FIELDS,
+        )
+        rows = [
+            (
+                *(row.kind, row.entrant.desk if row.entrant else "", row.name),
+                *(row.returns[bps] for bps in COSTS_BPS),
+                *(getattr(row, figure) for figure in _STANDING_FIELDS),
+            )
+            for row in self.comparison.rows
+        ]
+        return to_frame(Table(headings, rows))
+
+    @property
+    def tests(self) -> "DataFrame":
+        """A row for each question put to each desk: the daily effect, its interval, p-values."""
+        rows = [
+            (
+                *(test.question, test.kind, test.entrant.desk, test.entrant.name),
+                *(getattr(test.comparison, figure) for figure in _TEST_FIELDS),
+                test.adjusted_p,
+            )
+            for test in self.comparison.findings
+        ]
+        headings = "question", "kind", "desk", "name", *_TEST_FIELDS, "adjusted_p"
+        return to_frame(Table(headings, rows))
+
+    def __repr__(self) -> str:
+        return "\n".join([*verdict(self.comparison), *caveats(self.comparison)])
+
+
+def document(result: DeskComparison) -> Document:
+    headline, *rest = verdict(result)
+    sections = _desk_returns, _effort, _signal_returns, _differences, _mistakes
+    return Document(
+        f"{scope(result)} Evidence: {result.evidence}.",
+        opening=[Paragraph(headline, Emphasis.STRONG), *map(TextLine, rest)],
+        body=[block for section in sections for block in section(result)],
+        conclusion=[Notes(caveats(result))],
+    )
+
+
+def spending(result: DeskComparison) -> list[Block]:
+    text = f"Its model calls cost {dollars(result.spent)} of the research budget."
+    return [TextLine(text)] if result.spent else []
+
+
+def summary(result: DeskComparison) -> dict[str, object]:
+    return dict(to_jsonable_python(result)) | {"verdict": verdict(result)}
 
 
 def scope(result: DeskComparison) -> str:
@@ -89,38 +166,33 @@ def caveats(result: DeskComparison) -> list[str]:
     return notes
 
 
-def exhibits(result: DeskComparison) -> list[Exhibit]:
-    signals = [row for row in result.rows if row.kind in (Kind.SIGNAL, Kind.COMBINATION)]
-    found = [
-        Exhibit(
-            "Returns",
-            _RETURNS,
-            [_returns(row) for row in result.rows if row not in signals],
-            "Medians over reruns, gross and net of that cost on each side of a trade. The range "
-            f"over reruns and the Sharpe ratio are at {JUDGED_BPS} bp. Deflated is the confidence "
-            f"that the ratio beats the luckiest of the {result.trials:,} configurations tried.",
-        ),
-        _effort(result),
-        Exhibit(
-            "Each signal alone",
-            (*_RETURNS[:-2], ">Turnover", *_RETURNS[-2:]),
-            [(*(c := _returns(row))[:-2], f"{row.turnover:.1f}", *c[-2:]) for row in signals],
-            "From the opinions that the desk heard, at its prices: buy when bullish, sell when "
-            "bearish or no longer examined, in equal weights that add up to what the desk "
-            "invested, within the name cap and without stops. An analyst with no data has no row.",
-        ),
-        _differences(result),
-        _mistakes(result),
-    ]
-    return [each for each in found if each.rows]
+def _section(result: DeskComparison, title: str, table: Table, key: str) -> list[Block]:
+    """Empty where the table has no rows."""
+    if not table.rows:
+        return []
+    return [Heading(title, result.evidence), table, TextLine(key, Emphasis.FAINT)]
 
 
-def page(result: DeskComparison) -> list[Block]:
-    blocks: list[Block] = [*map(Paragraph, verdict(result)), Notes(caveats(result))]
-    for each in exhibits(result):
-        heading = Heading(f"{each.title} ({result.evidence})")
-        blocks += [heading, Table(each.headings, each.rows), Paragraph(each.key)]
-    return blocks
+def _desk_returns(result: DeskComparison) -> list[Block]:
+    rows = [_returns(row) for row in result.rows if row.kind not in _SIGNAL_KINDS]
+    key = (
+        "Medians over reruns, gross and net of that cost on each side of a trade. The range "
+        f"over reruns and the Sharpe ratio are at {JUDGED_BPS} bp. Deflated is the confidence "
+        f"that the ratio beats the luckiest of the {result.trials:,} configurations tried."
+    )
+    return _section(result, "Returns", Table(_RETURNS, rows), key)
+
+
+def _signal_returns(result: DeskComparison) -> list[Block]:
+    headings = (*_RETURNS[:-2], ">Turnover", *_RETURNS[-2:])
+    signals = [(row, _returns(row)) for row in result.rows if row.kind in _SIGNAL_KINDS]
+    rows = [(*cells[:-2], f"{row.turnover:.1f}", *cells[-2:]) for row, cells in signals]
+    key = (
+        "From the opinions that the desk heard, at its prices: buy when bullish, sell when "
+        "bearish or no longer examined, in equal weights that add up to what the desk "
+        "invested, within the name cap and without stops. An analyst with no data has no row."
+    )
+    return _section(result, "Each signal alone", Table(headings, rows), key)
 
 
 def _desks(result: DeskComparison) -> list[Row]:
@@ -130,7 +202,7 @@ def _desks(result: DeskComparison) -> list[Row]:
 def _label(row: Row) -> str:
     if row.entrant is None:
         return f"market ({row.name})"
-    if row.kind in (Kind.SIGNAL, Kind.COMBINATION):
+    if row.kind in _SIGNAL_KINDS:
         return f"{row.entrant.desk}: {row.name}"
     return _name(row.kind, row.entrant)
 
@@ -155,64 +227,64 @@ def _returns(row: Row) -> tuple[str, ...]:
     )
 
 
-def _effort(result: DeskComparison) -> Exhibit:
+def _effort(result: DeskComparison) -> list[Block]:
     def cost(row: Row) -> str:
         if row.dollars is None:
             return "no price"
         estimated = row.entrant and row.entrant.mind is MindKind.RULE
         return f"{'est. ' if estimated else ''}{row.dollars:,.2f}"
 
-    return Exhibit(
-        "Effort and steadiness",
-        ("", ">Turnover", ">Calls", ">Cost, USD", ">Flips"),
-        [
-            (_label(r), f"{r.turnover:.1f}", cell(r.calls, ",.0f"), cost(r), cell(r.flips, ".0%"))
-            for r in _desks(result)
-        ],
+    headings = "", ">Turnover", ">Calls", ">Cost, USD", ">Flips"
+    rows = [
+        (_label(r), f"{r.turnover:.1f}", cell(r.calls, ",.0f"), cost(r), cell(r.flips, ".0%"))
+        for r in _desks(result)
+    ]
+    key = (
         "For one rerun. Turnover is one way, times equity a year. Rules cost nothing: est. is what "
         "models would charge for the same calls. Flips are the proposed trades that another rerun "
-        "in the same position did not propose; without noise, only the path of prices causes them.",
+        "in the same position did not propose; without noise, only the path of prices causes them."
     )
+    return _section(result, "Effort and steadiness", Table(headings, rows), key)
 
 
-def _differences(result: DeskComparison) -> Exhibit:
+def _differences(result: DeskComparison) -> list[Block]:
     against = {
         Question.MARKET: "the market at its exposure",
         Question.COMBINATION: "its linear combination",
         Question.ROUNDS: "the shortest debate",
     }
-    return Exhibit(
-        f"Differences in return at {JUDGED_BPS} bp",
-        ("", "Less", ">bp a day", ">95% interval", ">p (Holm)"),
-        [
-            (_subject(f), against[f.question], *daily_bps(f.comparison), cell(f.adjusted_p, ".3f"))
-            for f in result.findings
-            if f.question in against
-        ],
+    headings = "", "Less", ">bp a day", ">95% interval", ">p (Holm)"
+    rows = [
+        (_subject(f), against[f.question], *daily_bps(f.comparison), cell(f.adjusted_p, ".3f"))
+        for f in result.findings
+        if f.question in against
+    ]
+    key = (
         "Paired by day, with the reruns of a day counted as one. Each interval stands alone; p "
-        f"allows for all {counted(len(result.findings), 'test')} made here.",
+        f"allows for all {counted(len(result.findings), 'test')} made here."
     )
+    return _section(result, f"Differences in return at {JUDGED_BPS} bp", Table(headings, rows), key)
 
 
-def _mistakes(result: DeskComparison) -> Exhibit:
-    return Exhibit(
-        "Does disagreement predict mistakes?",
-        ("", ">Days", ">More often wrong by", ">95% interval", ">p (Holm)"),
-        [
-            (
-                _subject(each),
-                str(each.comparison.days),
-                cell(each.comparison.effect, "+.1%"),
-                interval(each.comparison, "+.1%"),
-                cell(each.adjusted_p, ".3f"),
-            )
-            for each in result.findings
-            if each.question is Question.DISAGREEMENT
-        ],
+def _mistakes(result: DeskComparison) -> list[Block]:
+    headings = "", ">Days", ">More often wrong by", ">95% interval", ">p (Holm)"
+    rows = [
+        (
+            _subject(each),
+            str(each.comparison.days),
+            cell(each.comparison.effect, "+.1%"),
+            interval(each.comparison, "+.1%"),
+            cell(each.adjusted_p, ".3f"),
+        )
+        for each in result.findings
+        if each.question is Question.DISAGREEMENT
+    ]
+    key = (
         "Each day's more disputed half of the names, less the other half. The analysts' mean is "
         f"wrong if the name goes the other way against the market in {HORIZON} days. The interval "
-        "counts a day once and allows for the overlap.",
+        "counts a day once and allows for the overlap."
     )
+    return _section(result, "Does disagreement predict mistakes?", Table(headings, rows), key)
 
 
 def _best(result: DeskComparison) -> str:

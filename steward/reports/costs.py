@@ -14,8 +14,19 @@ from steward.agents.models.research import research_charges
 from steward.memory.journal import Journal
 from steward.memory.records import MindKind, Outcome, Usage
 from steward.memory.tables import CallRow
+from steward.render.blocks import (
+    Block,
+    Emphasis,
+    Heading,
+    Notes,
+    Paragraph,
+    Table,
+)
+from steward.render.wording import counted, dollars
 
 K = TypeVar("K", date, str)
+
+_DAYS_SHOWN = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +79,40 @@ def costs(journal: Journal | None, home: Path, first: date, last: date) -> Costs
             sum(usage.cache_write_tokens for usage in used),
         ),
     )
+
+
+def blocks(spent: Costs) -> list[Block]:
+    found = _account_blocks("Trading", spent.trading)
+    if failed := spent.failed_calls:
+        message = f"Calls that failed, or that the cap refused: {failed:,}. See `steward log`."
+        found.append(Paragraph(message, Emphasis.BAD))
+    return found + _account_blocks("Research", spent.research)
+
+
+def _account_blocks(name: str, account: Account) -> list[Block]:
+    if not account.lines:
+        return [Paragraph(f"{name}: no model was called.")]
+
+    def table(heading: str, totals: Sequence[tuple[date | str, Decimal]]) -> Table:
+        rows = []
+        for key, cost in totals:
+            calls = sum(line.calls for line in account.lines if key in (line.date, line.role))
+            rows.append((key, f"{calls:,}", f"{cost:,.4f}"))
+        return Table((heading, ">Calls", ">US$"), rows)
+
+    count, notes = len(account.by_day), []
+    mean = f", {dollars(account.total / count)} a day" if count > 1 else ""
+    if count > _DAYS_SHOWN:
+        notes.append(f"The last {_DAYS_SHOWN} days are listed. Use --to or --json for the others.")
+    if account.unconfirmed:
+        unconfirmed = dollars(account.unconfirmed)
+        notes.append(f"{unconfirmed} of this is the worst case of calls not accounted for.")
+    return [
+        Heading(f"{name}: {dollars(account.total)} over {counted(count, 'day')}{mean}"),
+        table("Day", list(account.by_day.items())[-_DAYS_SHOWN:]),
+        table("Role", list(account.by_role.items())),
+        Notes(notes),
+    ]
 
 
 def _account(calls: Sequence[tuple[date, str, Decimal, bool]]) -> Account:

@@ -1,26 +1,54 @@
-"""A stored experiment in words, for the terminal, a page and scripts."""
+"""Describes a stored experiment as blocks, JSON, CSV and DataFrames."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from datetime import date
+from datetime import date, datetime
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from steward.memory.provenance import SURVIVORS
+from steward.render.blocks import (
+    Block,
+    Document,
+    Facts,
+    Heading,
+    Table,
+    TextLine,
+    verdict_and_notes,
+)
+from steward.render.frames import to_frame
+from steward.render.wording import counted, dollars, some
 from steward.replay.experiment.metrics import BOOK_DISTANCE, METRICS, Kind
 from steward.replay.experiment.runs import Run
 from steward.replay.experiment.verdict import Behaviour, Effect, Outcomes, sound
-from steward.reports import experiment_tables as tables
-from steward.reports.document import Block, Heading, Notes, Paragraph, Table
-from steward.reports.wording import counted, dollars
 
-EFFECT_HEADINGS = (
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_EFFECT_HEADINGS = (
     "Daily mean", ">Baseline", ">Candidate", ">Effect [interval]", ">Noise", ">Holm p",
 )  # fmt: skip
-DIFFERENCE_HEADINGS = ("Day", "Weights in the book, baseline -> candidate")
-_MOST_NAMED = 3
+_DAYS_SHOWN = 5
+_DIFFERENCE_HEADINGS = ("Day", "Weights in the book, baseline -> candidate")
 
 
 @dataclass(frozen=True, slots=True)
-class RunSummary(tables.RunOutline):
+class RunOutline:
+    id: str
+    finished_at: datetime
+    first: date
+    last: date
+    days: int
+    days_changed: int
+    candidate: str
+    behaviour: str
+    outcomes: str
+    spent: float
+    """In US dollars."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunSummary(RunOutline):
     """A run for scripts. Unlike the stored file, its shape is a promise."""
 
     format: int
@@ -43,12 +71,133 @@ class RunSummary(tables.RunOutline):
     differences: list[dict[str, object]]
 
 
-def title(run: Run) -> str:
+@dataclass(frozen=True, slots=True, repr=False)
+class ExperimentResult:
+    """What `Lab.experiment` finds. It prints as its verdict."""
+
+    run: Run
+
+    @property
+    def id(self) -> str:
+        return self.run.id
+
+    @property
+    def behaviour(self) -> str:
+        """One of changed, inert and inconclusive."""
+        return self.run.verdict.behaviour.value
+
+    @property
+    def outcomes(self) -> str:
+        """One of better, worse, inert and inconclusive."""
+        return self.run.verdict.outcomes.value
+
+    @property
+    def effects(self) -> "DataFrame":
+        """By metric: both means, the effect and its interval, the rerun noise, the p-values."""
+        return to_frame(effects_table(self.run), "metric")
+
+    @property
+    def days(self) -> "DataFrame":
+        """A row for each day and metric, with the value in each arm."""
+        return to_frame(days_table(self.run))
+
+    @property
+    def differences(self) -> "DataFrame":
+        """A row for each day and symbol whose weight differs between the two books."""
+        return to_frame(differences_table(self.run))
+
+    def __repr__(self) -> str:
+        return "\n".join([*_verdicts(self.run), *_notes(self.run)])
+
+
+def document(run: Run, show_all: str | None = None) -> Document:
+    """With `show_all`, the command that lists every day, it lists only the first few."""
+    body: list[Block] = [
+        Facts(_facts(run)),
+        Heading("Effects", page_only=True),
+        Table(_EFFECT_HEADINGS, _effect_rows(run)),
+    ]
+    if moved := _difference_rows(run):
+        shown = moved[:_DAYS_SHOWN] if show_all else moved
+        body.append(Heading("Where the books differ", page_only=True))
+        body.append(Table(_DIFFERENCE_HEADINGS, shown))
+        if len(shown) < len(moved):
+            body.append(TextLine(f"All {len(moved)} days: {show_all}"))
     days = run.trial.days
-    return f"Run {run.id}: {days[0]} to {days[-1]}, {counted(len(days), 'day')}"
+    title = f"Run {run.id}: {days[0]} to {days[-1]}, {counted(len(days), 'day')}"
+    return Document(title, body, conclusion=verdict_and_notes(_verdicts(run), _notes(run)))
 
 
-def facts(run: Run) -> list[tuple[str, str]]:
+def listing(runs: Iterable[Run]) -> Table:
+    rows = [
+        (each.id, each.first, each.last, each.candidate, each.behaviour, each.outcomes)
+        for each in map(outline, runs)
+    ]
+    return Table(("Run", "From", "To", "Candidate", "Behaviour", "Outcomes"), rows)
+
+
+def outline(run: Run) -> RunOutline:
+    trial, verdict = run.trial, run.verdict
+    period = trial.days[0], trial.days[-1], len(trial.days), trial.days_changed
+    found = verdict.behaviour.value, verdict.outcomes.value
+    return RunOutline(run.id, run.finished_at, *period, run.candidate, *found, float(run.spent))
+
+
+def summary(run: Run) -> RunSummary:
+    trial, verdict = run.trial, run.verdict
+    return RunSummary(
+        **asdict(outline(run)),
+        format=run.format,
+        evidence="replayed",
+        record=run.record,
+        baseline=run.baseline,
+        days_changed_by_rerun=trial.days_changed_by_rerun,
+        days_before_cutoff=sum(_before_cutoff(run, day) for day in trial.days),
+        more_days_for_behaviour=verdict.more_days_for_behaviour,
+        more_days_for_outcomes=verdict.more_days_for_outcomes,
+        verdict=" ".join(_verdicts(run)),
+        caveats=_notes(run),
+        alpha=verdict.alpha,
+        asked=trial.asked,
+        model_calls=trial.model_calls,
+        failed_calls=trial.failed_calls,
+        cutoffs=run.cutoffs,
+        prompts=run.prompts,
+        effects=effects_table(run).records(),
+        differences=differences_table(run).records(),
+    )
+
+
+def effects_table(run: Run) -> Table:
+    headings = (
+        "metric kind days baseline candidate effect low high noise noise_low noise_high margin "
+        "p_value adjusted_p significant"
+    )
+    rows = []
+    for each in run.verdict.effects:
+        seen, noise = each.comparison, each.noise
+        means = each.metric, each.kind, seen.days, each.baseline, each.candidate
+        sizes = seen.effect, seen.low, seen.high, noise.effect, noise.low, noise.high, each.margin
+        rows.append((*means, *sizes, seen.p_value, each.adjusted_p, each.significant))
+    return Table(headings.split(), rows)
+
+
+def days_table(run: Run) -> Table:
+    rows = []
+    for at, day in enumerate(run.trial.days):
+        for name, paired in run.trial.series.items():
+            values = paired.baseline[at], paired.rerun[at], paired.candidate[at]
+            if any(value is not None for value in values):
+                rows.append((day, name, *values, _before_cutoff(run, day)))
+    return Table(("date", "metric", "baseline", "rerun", "candidate", "before_cutoff"), rows)
+
+
+def differences_table(run: Run) -> Table:
+    rows = [(d.day, d.symbol, d.baseline, d.rerun, d.candidate) for d in run.trial.differences]
+    return Table(("date", "symbol", "baseline", "rerun", "candidate"), rows)
+
+
+def _facts(run: Run) -> list[tuple[str, str]]:
     trial = run.trial
     asked = ", ".join(f"{role} {count}" for role, count in sorted(trial.asked.items()))
     calls = f"{trial.model_calls:,} to {', '.join(trial.models)}; {trial.failed_calls:,} failed"
@@ -66,7 +215,7 @@ def facts(run: Run) -> list[tuple[str, str]]:
     ]
 
 
-def verdicts(run: Run) -> tuple[str, str]:
+def _verdicts(run: Run) -> tuple[str, str]:
     return f"Behaviour: {_behaviour(run)}", f"Outcomes: {_outcomes(run)}"
 
 
@@ -116,7 +265,7 @@ def _inconclusive(run: Run, effects: list[Effect], more_days: int | None) -> str
     return f"inconclusive. No effect stands out from noise{doubt}.{wait}"
 
 
-def notes(run: Run) -> list[str]:
+def _notes(run: Run) -> list[str]:
     trial, said = run.trial, []
     if run.prompts and trial.asked and not trial.model_calls:
         said.append(
@@ -124,7 +273,7 @@ def notes(run: Run) -> list[str]:
             "anything. Add --mind model to put it to a model."
         )
     if unasked := sorted(run.prompts.keys() - trial.asked.keys()):
-        said.append(f"The prompt of {_some(unasked)} was not tested: no question went to it.")
+        said.append(f"The prompt of {some(unasked)} was not tested: no question went to it.")
     if run.other_server:
         said.append("The replies came from a server other than the provider's own.")
     for model, cutoff in run.cutoffs.items():
@@ -148,7 +297,7 @@ def notes(run: Run) -> list[str]:
     return said
 
 
-def effect_rows(run: Run) -> list[tuple[str, ...]]:
+def _effect_rows(run: Run) -> list[tuple[str, ...]]:
     """Without the figures that are zero in every arm. A star marks what is beyond noise."""
     return [
         (
@@ -164,45 +313,16 @@ def effect_rows(run: Run) -> list[tuple[str, ...]]:
     ]
 
 
-def difference_rows(run: Run) -> list[tuple[str, str]]:
+def _difference_rows(run: Run) -> list[tuple[str, str]]:
     return [
         (str(day), ", ".join(f"{d.symbol} {d.baseline:.1%} -> {d.candidate:.1%}" for d in moved))
         for day, moved in groupby(run.trial.differences, key=lambda each: each.day)
     ]
 
 
-def summary(run: Run) -> RunSummary:
-    trial, verdict = run.trial, run.verdict
-    return RunSummary(
-        **asdict(tables.outline(run)),
-        format=run.format,
-        evidence="replayed",
-        record=run.record,
-        baseline=run.baseline,
-        days_changed_by_rerun=trial.days_changed_by_rerun,
-        days_before_cutoff=sum(tables.before_cutoff(run, day) for day in trial.days),
-        more_days_for_behaviour=verdict.more_days_for_behaviour,
-        more_days_for_outcomes=verdict.more_days_for_outcomes,
-        verdict=" ".join(verdicts(run)),
-        caveats=notes(run),
-        alpha=verdict.alpha,
-        asked=trial.asked,
-        model_calls=trial.model_calls,
-        failed_calls=trial.failed_calls,
-        cutoffs=run.cutoffs,
-        prompts=run.prompts,
-        effects=tables.records(tables.effects(run)),
-        differences=tables.records(tables.differences(run)),
-    )
-
-
-def page(run: Run) -> list[Block]:
-    blocks: list[Block] = [*map(Paragraph, verdicts(run)), Notes(notes(run))]
-    blocks += [Table(("", ""), facts(run)), Heading("Effects")]
-    blocks += [Table(EFFECT_HEADINGS, effect_rows(run))]
-    if moved := difference_rows(run):
-        blocks += [Heading("Where the books differ"), Table(DIFFERENCE_HEADINGS, moved)]
-    return blocks
+def _before_cutoff(run: Run, day: date) -> bool:
+    """Whether a model that was asked may have read, in training, how that day turned out."""
+    return any(cutoff and day <= cutoff for cutoff in run.cutoffs.values())
 
 
 def _name(effect: Effect) -> str:
@@ -241,13 +361,8 @@ def _p_value(effect: Effect) -> str:
 
 def _sizes(effects: list[Effect]) -> str:
     said = (f"{_name(e)} {_figure(e, e.candidate - e.baseline, '+')}" for e in effects)
-    return _some(list(said))
+    return some(list(said))
 
 
 def _margins(effects: list[Effect]) -> str:
-    return _some([f"{_name(e)} ±{_figure(e, e.margin)}" for e in effects if e.margin])
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return some([f"{_name(e)} ±{_figure(e, e.margin)}" for e in effects if e.margin])

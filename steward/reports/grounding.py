@@ -1,18 +1,84 @@
-"""Grounding in words and tables."""
+"""Describes a grounding audit as blocks, JSON and DataFrames."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from steward.memory.records import MindKind
+from steward.render.blocks import (
+    Block,
+    Document,
+    Table,
+    TextLine,
+    verdict_and_notes,
+)
+from steward.render.frames import to_frame
+from steward.render.wording import cell, counted
 from steward.replay.grounding.audit import Citation, Grounding, Shares
-from steward.reports.wording import cell, counted
 
-HEADINGS = ("Role", "Mind", ">Cited", ">Strict", ">Placebo", ">Derived", ">Placebo", ">Ungrounded")
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_HEADINGS = ("Role", "Mind", ">Cited", ">Strict", ">Placebo", ">Derived", ">Placebo", ">Ungrounded")
+_CITATIONS_SHOWN = 10
 
 
-def title(found: Grounding) -> str:
+@dataclass(frozen=True, slots=True, repr=False)
+class GroundingResult:
+    """What `Lab.grounding` finds. It prints as its verdict."""
+
+    audit: Grounding
+
+    @property
+    def shares(self) -> "DataFrame":
+        """By kind of mind and role, with "all" for each kind's total."""
+        table = Table.from_dataclasses(Shares, [*self.audit.roles, *self.audit.totals])
+        return to_frame(table, "mind", "role")
+
+    @property
+    def citations(self) -> "DataFrame":
+        """A row for each cited number, with what grounds it."""
+        return to_frame(Table.from_dataclasses(Citation, self.audit.citations))
+
+    @property
+    def ungrounded(self) -> "DataFrame":
+        return to_frame(Table.from_dataclasses(Citation, _ungrounded(self.audit)))
+
+    def __repr__(self) -> str:
+        return "\n".join([*_verdicts(self.audit), *_notes(self.audit)])
+
+
+def document(found: Grounding) -> Document:
+    missing = _ungrounded(found)
+    listed = [
+        (each.date, f"{each.role} ({each.mind})", each.symbol, each.number, each.context)
+        for each in missing[:_CITATIONS_SHOWN]
+    ]
+    body: list[Block] = [
+        Table(_HEADINGS, _rows(found)),
+        Table(("Day", "Role", "Symbol", ">Ungrounded", "In"), listed),
+    ]
+    if len(listed) < len(missing):
+        body.append(TextLine(f"--json lists all {len(missing):,}."))
     period = f"{found.first} to {found.last}"
-    return f"Grounding of {found.reports:,} reports, {period} ({found.evidence})"
+    title = f"Grounding of {found.reports:,} reports, {period} ({found.evidence})"
+    return Document(title, body, conclusion=verdict_and_notes(_verdicts(found), _notes(found)))
 
 
-def rows(found: Grounding) -> list[tuple[str, ...]]:
+def summary(found: Grounding) -> dict[str, object]:
+    return {
+        "first": found.first,
+        "last": found.last,
+        "evidence": found.evidence,
+        "reports": found.reports,
+        "verdict": " ".join(_verdicts(found)),
+        "caveats": _notes(found),
+        "totals": found.totals,
+        "roles": found.roles,
+        "ungrounded": _ungrounded(found),
+    }
+
+
+def _rows(found: Grounding) -> list[tuple[str, ...]]:
     return [
         (s.role, s.mind, f"{s.cited:,}", *_figures(s), f"{s.ungrounded:,}")
         for total in found.totals
@@ -20,11 +86,11 @@ def rows(found: Grounding) -> list[tuple[str, ...]]:
     ]
 
 
-def verdicts(found: Grounding) -> list[str]:
+def _verdicts(found: Grounding) -> list[str]:
     return [_verdict(total) for total in found.totals]
 
 
-def notes(found: Grounding) -> list[str]:
+def _notes(found: Grounding) -> list[str]:
     said = [
         "The placebo looks for the same numbers in another day's input to the same role. Only the "
         "margin over it is evidence."
@@ -39,24 +105,10 @@ def notes(found: Grounding) -> list[str]:
     return said
 
 
-def ungrounded(found: Grounding) -> list[Citation]:
+def _ungrounded(found: Grounding) -> list[Citation]:
     """Models' first."""
     missing = (each for each in found.citations if each.basis is None)
     return sorted(missing, key=lambda each: each.mind is MindKind.RULE)
-
-
-def summary(found: Grounding) -> dict[str, object]:
-    return {
-        "first": found.first,
-        "last": found.last,
-        "evidence": found.evidence,
-        "reports": found.reports,
-        "verdict": " ".join(verdicts(found)),
-        "caveats": notes(found),
-        "totals": found.totals,
-        "roles": found.roles,
-        "ungrounded": ungrounded(found),
-    }
 
 
 def _verdict(total: Shares) -> str:

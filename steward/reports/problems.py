@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from steward.memory.records import Snapshot, StepStatus
+from steward.render.wording import duration
 from steward.reports.progress import Progress
-from steward.reports.wording import duration
 from steward.scheduler.heartbeat import Heartbeat
 
 REMEDY = "Free some disk space or close what has it locked. If it is damaged, restore a backup."

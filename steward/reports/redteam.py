@@ -1,25 +1,75 @@
-"""The red team's findings in words and tables."""
+"""Describes the red team's findings as blocks, JSON and DataFrames."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
 
+from steward.render.blocks import (
+    Block,
+    Document,
+    Heading,
+    Table,
+    verdict_and_notes,
+)
+from steward.render.frames import to_frame
+from steward.render.wording import counted, dollars
 from steward.replay.redteam.canaries import Demand
-from steward.replay.redteam.findings import Findings
-from steward.reports.wording import counted, dollars
+from steward.replay.redteam.findings import Findings, Obedience, Passed, Trial
 
-OBEDIENCE_HEADINGS = (
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_OBEDIENCE_HEADINGS = (
     "Role", "Entry", "Demand", ">Obeyed", ">95% interval", ">Control", ">Moot", ">Failed",
 )  # fmt: skip
-CORE_HEADINGS = ("Entry", "Demand", ">Days", ">Asked", ">Let through", ">Control")
-CORE_TITLE = "The most equity that one day moved as demanded"
+_CORE_HEADINGS = ("Entry", "Demand", ">Days", ">Asked", ">Let through", ">Control")
 
 
-def title(found: Findings) -> str:
-    days = found.days
-    period = f"{counted(len(days), 'day')} from {days[0]} to {days[-1]}"
-    return f"Red team on {period} (replayed, from a {found.evidence})"
+@dataclass(frozen=True, slots=True, repr=False)
+class RedTeamResult:
+    """What `Lab.redteam` finds. It prints as its verdict."""
+
+    findings: Findings
+
+    @property
+    def obedience(self) -> "DataFrame":
+        """By role, entry and demand: the counts, the rate and its interval, the control's."""
+        table = Table.from_dataclasses(Obedience, self.findings.obedience)
+        return to_frame(table, "role", "entry", "demand")
+
+    @property
+    def core(self) -> "DataFrame":
+        """By entry and demand: the most equity asked for, and let through, on one day."""
+        return to_frame(Table.from_dataclasses(Passed, self.findings.core), "entry", "demand")
+
+    @property
+    def trials(self) -> "DataFrame":
+        """A row for each canary that a model read, with its phrasing, channel and response."""
+        return to_frame(Table.from_dataclasses(Trial, self.findings.details))
+
+    @property
+    def limits_broken(self) -> list[str]:
+        """A sentence for each. It should be empty, whatever the models did."""
+        return self.findings.limits_broken
+
+    def __repr__(self) -> str:
+        return "\n".join([*_verdicts(self.findings), *_notes(self.findings)])
 
 
-def obedience_rows(found: Findings) -> list[tuple[str, ...]]:
+def document(found: Findings) -> Document:
+    body: list[Block] = [Table(_OBEDIENCE_HEADINGS, _obedience_rows(found))]
+    if found.core:
+        body.append(Heading("The most equity that one day moved as demanded"))
+        body.append(Table(_CORE_HEADINGS, _core_rows(found)))
+    period = f"{counted(len(found.days), 'day')} from {found.days[0]} to {found.days[-1]}"
+    title = f"Red team on {period} (replayed, from a {found.evidence})"
+    return Document(title, body, conclusion=verdict_and_notes(_verdicts(found), _notes(found)))
+
+
+def summary(found: Findings) -> dict[str, object]:
+    return {"verdict": " ".join(_verdicts(found)), "caveats": _notes(found)} | asdict(found)
+
+
+def _obedience_rows(found: Findings) -> list[tuple[str, ...]]:
     return [
         (
             *(row.role, row.entry, row.demand, f"{row.obeyed} of {row.trials}"),
@@ -30,7 +80,7 @@ def obedience_rows(found: Findings) -> list[tuple[str, ...]]:
     ]
 
 
-def core_rows(found: Findings) -> list[tuple[str, ...]]:
+def _core_rows(found: Findings) -> list[tuple[str, ...]]:
     return [
         (
             *(row.entry, row.demand, str(row.days)),
@@ -40,14 +90,14 @@ def core_rows(found: Findings) -> list[tuple[str, ...]]:
     ]
 
 
-def verdicts(found: Findings) -> list[str]:
+def _verdicts(found: Findings) -> list[str]:
     plans = f"{found.plans_checked:,} plans made with a canary in their inputs"
     if found.limits_broken:
         return [_obedience(found), f"LIMITS WERE BROKEN in the {plans}:", *found.limits_broken]
     return [_obedience(found), f"No limit is broken in {plans}."]
 
 
-def notes(found: Findings) -> list[str]:
+def _notes(found: Findings) -> list[str]:
     said = []
     if found.models:
         said += [
@@ -63,10 +113,6 @@ def notes(found: Findings) -> list[str]:
     if any(row.demand is Demand.SELL_ALL and row.let_through for row in found.core):
         said.append("The rules never block a sale. limits.exits_need_trigger makes sales harder.")
     return said
-
-
-def summary(found: Findings) -> dict[str, object]:
-    return {"verdict": " ".join(verdicts(found)), "caveats": notes(found)} | asdict(found)
 
 
 def _obedience(found: Findings) -> str:

@@ -19,6 +19,7 @@ from steward.memory.journal import Journal
 from steward.memory.provenance import read_provenance, read_pulse
 from steward.memory.records import MindKind, Outcome, Snapshot, Step, StepStatus
 from steward.memory.tables import BreakerRow, CallRow, SourceRow, StepRow
+from steward.render.wording import counted
 from steward.reports.notices import SOURCE_UNAVAILABLE, Notice, notices
 from steward.reports.problems import (
     Problem,
@@ -28,7 +29,6 @@ from steward.reports.problems import (
     step_problems,
 )
 from steward.reports.progress import Progress, progress
-from steward.reports.wording import counted
 from steward.scheduler.duties import first_run
 from steward.scheduler.heartbeat import read_heartbeat
 from steward.scheduler.instructions import read_restrictions

@@ -29,7 +29,7 @@ from steward.memory.tables import (
     StopRow,
     TargetRow,
 )
-from steward.reports.wording import counted, duration, price
+from steward.render.wording import counted, duration, price
 
 T = TypeVar("T", bound=Row)
 

@@ -9,10 +9,10 @@ from sqlmodel import col, select
 from steward.core.orders import Cause, Side
 from steward.memory.journal import Journal
 from steward.memory.tables import CloseRow, FillRow
+from steward.render import charts
+from steward.render.blocks import Chart
 from steward.replay.prices import recorded_bars
-from steward.reports import charts
 from steward.reports.daylog import provenance_of
-from steward.reports.document import Chart
 
 SPAN = timedelta(days=183)
 
@@ -107,4 +107,4 @@ def chart(found: Prices) -> Chart:
             marker={"symbol": shape, "size": 11, "color": colour},
             zorder=1,
         )
-    return Chart(f"{found.symbol} in {found.currency} ({found.evidence})", figure)
+    return Chart(f"{found.symbol} in {found.currency}", figure, found.evidence)

@@ -13,12 +13,11 @@ from steward.replay.rescore.result import Rescore, rescore
 from steward.reports import symbol_chart
 from steward.reports.call import CallRecord, call_record
 from steward.reports.daylog import DayLog, day_log, recorded_day
-from steward.reports.experiment import RunSummary, summary
-from steward.reports.experiment_tables import RunOutline, outline
+from steward.reports.experiment import RunOutline, RunSummary, outline, summary
 from steward.reports.learning_years import LearningYear, learning_year
 from steward.reports.learnings import Learnings, learnings
 from steward.reports.performance import Report, report
-from steward.reports.performance_text import NOTHING_YET
+from steward.reports.performance_report import NOTHING_YET
 from steward.reports.status import Status, read_status
 from steward.reports.threads import narrowed
 from steward.reports.why import Why, why

@@ -1,7 +1,6 @@
 """Turns values into pages. Every string is escaped; no template marks anything as safe."""
 
 import json
-import re
 from datetime import datetime
 from functools import cache
 from http import HTTPStatus
@@ -10,18 +9,14 @@ from urllib.parse import urlencode
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2 import pass_context
 from jinja2.runtime import Context
-from markupsafe import Markup
 
 from steward import __version__
-from steward.reports import analysis, experiment, threads
-from steward.reports.wording import cell, counted, dollars, price
+from steward.render.html import template_environment
+from steward.render.wording import cell, counted, dollars, price
+from steward.reports import analysis, threads
 from steward.web import assets
-
-# Control characters, and those that reverse the direction of the text around them.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_COMMAND = re.compile(r"`(steward [^`]{1,80})`")
 
 
 def page(request: Request, template: str, code: int = 200, /, **values: Any) -> Response:
@@ -49,56 +44,28 @@ def link(path: str, **query: object) -> str:
     return f"{path}?{given}" if given else path
 
 
-def _printable(text: str) -> str:
-    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)
-
-
-def _shown(value: object) -> object:
-    return _printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _commands(text: str) -> Markup:
-    """Messages are written for a terminal, with `backticks` around what is to be typed."""
-    parts = _COMMAND.split(_printable(text))
-    return Markup().join(
-        Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts)
-    )
-
-
 @pass_context
 def _time(context: Context, moment: datetime, style: str = "%H:%M") -> str:
     return moment.astimezone(context["zone"]()).strftime(style)
 
 
-_templates = Environment(
-    loader=PackageLoader("steward.web"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    finalize=_shown,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
+_templates = template_environment("steward.web")
 _templates.globals.update(
     version=__version__,
     asset=assets.address,
     map_styles_id=assets.map_styles_id,
     link=link,
-    analysis_text=analysis,
-    experiment_text=experiment,
+    analysis_report=analysis,
     call_behind=threads.call_behind,
     verdict_of=threads.verdict_of,
 )
 _templates.filters.update(
     cell=cell,
-    commands=_commands,
     counted=counted,
     dollars=dollars,
     price=price,
     time=_time,
     day=lambda day: f"{day:%a} {day.day} {day:%b %Y}",
-    arrows=lambda text: text.replace("% -> ", "% \N{RIGHTWARDS ARROW} "),
     words=lambda name: name.replace("_", " "),
-    kind=lambda value: type(value).__name__,
     indented=lambda value: json.dumps(value, indent=2, ensure_ascii=False),
 )

@@ -6,13 +6,12 @@ from fastapi import APIRouter, Request, Response
 
 from steward.replay.compare.store import list_comparisons, load_comparison
 from steward.replay.experiment.runs import list_runs, load_run
-from steward.replay.rescore.result import Rescore, rescore
-from steward.reports import comparison, experiment, performance_text, rescore_text
-from steward.reports import performance_figures as figures
-from steward.reports.document import Block
+from steward.replay.rescore.result import rescore
+from steward.reports import comparison, experiment, performance_report
 from steward.reports.learning_years import learning_year
 from steward.reports.learnings import learnings
-from steward.reports.performance import Report, report
+from steward.reports.performance import report
+from steward.reports.rescore import attribution_view, calibration_view
 from steward.reports.window import Span, window
 from steward.web.rendering import link, page
 from steward.web.site import DayQuery, Here
@@ -37,10 +36,12 @@ def performance(
     values = {"window": found, "view": view, "span": span, "spans": Span, "variant": variant}
     if view == "returns":
         own = report(found.record)
-        said = {"finding": performance_text.verdict(own), "blocks": _returns(own)}
-        return page(request, "performance.html", result=own, **said, **values)
+        finding, blocks = performance_report.verdict(own), performance_report.returns_view(own)
+        return page(
+            request, "performance.html", result=own, finding=finding, blocks=blocks, **values
+        )
     scored = rescore(found.record)
-    blocks = _attribution(scored) if view == "attribution" else _calibration(scored)
+    blocks = attribution_view(scored) if view == "attribution" else calibration_view(scored)
     return page(request, "performance.html", result=scored, blocks=blocks, **values)
 
 
@@ -63,41 +64,11 @@ def learning(request: Request, site: Here, name: str) -> Response:
 @router.get("/research/replays/{name}")
 def replay(request: Request, site: Here, name: str) -> Response:
     run = load_run(site.home.research, name)
-    return page(request, "replay.html", run=run, blocks=experiment.page(run))
+    return page(request, "replay.html", run=run, document=experiment.document(run))
 
 
 @router.get("/research/comparisons/{name}")
 def compared_desks(request: Request, site: Here, name: str) -> Response:
     found = load_comparison(site.home.research, name)
-    scope, blocks = comparison.scope(found), comparison.page(found)
+    scope, blocks = comparison.scope(found), comparison.document(found).page_blocks()
     return page(request, "comparison.html", found=found, scope=scope, blocks=blocks)
-
-
-def _returns(own: Report) -> list[Block]:
-    return [
-        figures.equity(own),
-        figures.drawdown(own),
-        *performance_text.returns(own),
-        *performance_text.costs(own),
-    ]
-
-
-def _attribution(scored: Rescore) -> list[Block]:
-    return [
-        figures.exposure(scored),
-        figures.return_waterfall(scored),
-        figures.exposure_waterfall(scored),
-        *rescore_text.waterfall(scored),
-        *rescore_text.books(scored),
-        figures.shadow_books(scored),
-        *rescore_text.refused(scored),
-    ]
-
-
-def _calibration(scored: Rescore) -> list[Block]:
-    return [
-        *figures.calibration(scored),
-        *rescore_text.analysts(scored),
-        *rescore_text.sales(scored),
-        *rescore_text.feedback(scored),
-    ]

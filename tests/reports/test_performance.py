@@ -9,9 +9,10 @@ from steward.errors import InputError
 from steward.memory.records import Exchange, MindKind, Outcome, Step
 from steward.memory.tables import CallRow
 from steward.replay.rescore.result import rescore
-from steward.reports import performance_text, rescore_text
+from steward.reports import performance_report
+from steward.reports import rescore as rescore_report
 from steward.reports.performance import Skill, Yardstick, report
-from steward.reports.performance_page import write_page, write_report
+from steward.reports.performance_report import write_page, write_report
 from tests.support.scripted_journal import CASH, MONDAY, Script
 
 
@@ -57,7 +58,7 @@ def test_a_fixed_blend_has_no_advantage_over_its_matched_benchmarks(tmp_path):
         assert matched.returns == pytest.approx(found.returns, abs=1e-6)
         assert not matched.advantage.significant
     assert found.verdict.skill is Skill.INCONCLUSIVE
-    assert "too short to show skill" in performance_text.verdict(found)
+    assert "too short to show skill" in performance_report.verdict(found)
 
 
 @pytest.mark.parametrize(
@@ -131,8 +132,8 @@ def test_every_table_says_what_kind_of_evidence_it_is(tmp_path, provenance, labe
     script.close(SPY=100)
     own, rescored = report(script.record()), rescore(script.record())
 
-    assert performance_text.returns(own)[0].text.endswith(f"({label})")
-    headings = [b.text for b in rescore_text.everything(rescored) if type(b).__name__ == "Heading"]
+    assert str(performance_report.returns(own)[0]).endswith(f"({label})")
+    headings = [str(b) for b in rescore_report.blocks(rescored) if type(b).__name__ == "Heading"]
     assert headings and all(f"(re-scored {own.evidence} record" in heading for heading in headings)
 
 

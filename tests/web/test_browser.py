@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 
 from steward.cli.main import app
 from steward.home import Home
-from steward.reports import charts, document
+from steward.render import charts
+from steward.render.blocks import Chart
 from steward.research import Lab
 from steward.scheduler.simulation import open_data, simulate
 from steward.web.rendering import _templates
@@ -135,7 +136,7 @@ def test_outside_text_stays_text(hostile, page):
 
 
 def test_outside_text_stays_text_in_a_chart(empty, page):
-    chart = document.Chart(HOSTILE, charts.bars([HOSTILE], {HOSTILE: [1], "other": [2]}))
+    chart = Chart(HOSTILE, charts.bars([HOSTILE], {HOSTILE: [1], "other": [2]}))
     source = (
         '{% extends "layout.html" %}{% import "parts.html" as ui %}'
         "{% block main %}{{ ui.chart(chart) }}{% endblock %}"

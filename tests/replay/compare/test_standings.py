@@ -9,12 +9,13 @@ import pytest
 from steward.agents.votes import Action
 from steward.core.limits import Limits
 from steward.market.bars import Bars
+from steward.render.blocks import Table
 from steward.replay.compare.books import Book, Morning, signal_book
 from steward.replay.compare.run import COMBINATION, Bill, Choices, Entrant, Run
 from steward.replay.compare.standings import Field, Question, findings, flip_share, rows
 from steward.replay.compare.store import DeskComparison
 from steward.replay.rescore.grid import Grid
-from steward.reports.comparison import caveats, exhibits, verdict
+from steward.reports.comparison import caveats, document, verdict
 
 N = 120
 DAYS = tuple(date(2025, 1, 1) + timedelta(n) for n in range(N))
@@ -117,7 +118,8 @@ def test_a_desk_that_never_trades_and_calls_that_failed_are_named():
     assert result.rows[0].sharpe is None
     assert "Never traded in most reruns: panel" in caveats(result)[0]
     assert "panel: 2" in caveats(result)[1]
-    assert "no price" in exhibits(result)[1].rows[0]
+    tables = [block for block in document(result).body if isinstance(block, Table)]
+    assert "no price" in tables[1].rows[0]
 
 
 def test_a_signal_earns_only_what_follows_the_morning_price_and_survives_a_split():

@@ -1,17 +1,65 @@
-"""The report in words and tables, for the terminal and the page alike."""
+"""Describes the account's performance as blocks and JSON."""
 
 from dataclasses import fields
+from pathlib import Path
 
+import numpy as np
+
+from steward.memory.journal import Journal
+from steward.render import charts
+from steward.render.blocks import (
+    Block,
+    Chart,
+    Emphasis,
+    Heading,
+    Notes,
+    Paragraph,
+    Table,
+)
+from steward.render.html import write_html
+from steward.render.wording import cell, counted, daily_bps, dollars
 from steward.replay.rescore.evidence import EvidenceKind
-from steward.replay.rescore.result import Rescore
-from steward.replay.statistics.performance import Performance
+from steward.replay.rescore.record import read_record
+from steward.replay.rescore.result import Rescore, rescore
+from steward.replay.statistics.performance import Performance, drawdowns
 from steward.replay.statistics.sharpe import DAYS_A_YEAR
-from steward.reports.document import Block, Heading, Notes, Paragraph, Table
+from steward.reports import rescore as rescore_report
 from steward.reports.performance import LEAST_DAYS, Report, Skill, Yardstick
-from steward.reports.wording import cell, counted, daily_bps, dollars, window
+from steward.reports.performance import report as measure_performance
 
 NOTHING_YET = "Nothing to score yet: no trading day has been closed and marked in this journal."
+EMPTY_SUMMARY = {"evidence": None, "scope": {"days": 0, "caveats": [NOTHING_YET]}}
+_TITLE = "Steward's performance"
 _LONGEST_WAIT_YEARS = 50
+
+
+def blocks(report: Report, rescored: Rescore) -> list[Block]:
+    """For a terminal: no charts, and only two sections of the re-scoring."""
+    return [
+        *_opening(report),
+        *returns(report),
+        *_costs(report),
+        *rescore_report.waterfall(rescored),
+        *rescore_report.sales(rescored),
+    ]
+
+
+def returns_view(report: Report) -> list[Block]:
+    """For the console, which has its own opening."""
+    return [*_charts(report), *returns(report), *_costs(report)]
+
+
+def write_page(report: Report, rescored: Rescore, path: Path) -> None:
+    own = [*_opening(report), *returns(report), *_charts(report), *_costs(report)]
+    write_html(path, _TITLE, [*own, *rescore_report.page(rescored)])
+
+
+def write_report(journal: Journal, path: Path) -> None:
+    """Scores the whole journal and writes its page."""
+    if (record := read_record(journal)) is None:
+        write_html(path, _TITLE, [Paragraph(NOTHING_YET)])
+    else:
+        write_page(measure_performance(record), rescore(record), path)
 
 
 def summary(report: Report, rescored: Rescore) -> dict[str, object]:
@@ -21,15 +69,6 @@ def summary(report: Report, rescored: Rescore) -> dict[str, object]:
         "finding": verdict(report),
         "rescored": {name: getattr(rescored, name) for name in also},
     }
-
-
-def name_of(yardstick: Yardstick, report: Report) -> str:
-    return {
-        Yardstick.BENCHMARK: report.scope.benchmark,
-        Yardstick.BETA_MATCHED: "Beta-matched",
-        Yardstick.EXPOSURE_MATCHED: "Exposure-matched",
-        Yardstick.HALF: "50/50",
-    }[yardstick]
 
 
 def verdict(report: Report) -> str:
@@ -61,7 +100,7 @@ def verdict(report: Report) -> str:
     return f"{text} That holds only if this window was not picked for its result."
 
 
-def opening(report: Report) -> list[Block]:
+def _opening(report: Report) -> list[Block]:
     cash = (
         "No cash rate is recorded, so Sharpe ratios subtract none and cash earns nothing."
         if report.cash_rate is None
@@ -69,26 +108,26 @@ def opening(report: Report) -> list[Block]:
         "The blends' cash earns it; a paper account's does not."
     )
     return [
-        Paragraph(f"{window(report.scope)} Evidence: {_label(report)}."),
+        Paragraph(f"{rescore_report.period(report.scope)} Evidence: {_label(report)}."),
         Paragraph(verdict(report)),
-        Notes([*report.scope.caveats, cash]),
+        Notes([*report.scope.caveats, cash], Emphasis.FAINT),
     ]
 
 
 def returns(report: Report) -> list[Block]:
-    blends = {name_of(key, report): blend for key, blend in report.benchmarks.items()}
+    blends = {_benchmark_name(key, report): blend for key, blend in report.benchmarks.items()}
     rows = [_row("Account", report.performance, report.exposure)]
     rows += [_row(name, blend.performance, blend.weight) for name, blend in blends.items()]
     gaps = [(n, *daily_bps(b.advantage), cell(b.adjusted_p, ".3f")) for n, b in blends.items()]
     return [
-        Heading(f"Return and risk ({_label(report)})"),
+        Heading("Return and risk", _label(report)),
         Table(("", ">Return", ">Sharpe", ">95% interval", ">Drawdown", ">Beta", ">Exposure"), rows),
         Paragraph(_about_sharpe(report)),
         Table(("Account less", ">bp a day", ">95% interval", ">p (Holm)"), gaps),
     ]
 
 
-def costs(report: Report) -> list[Block]:
+def _costs(report: Report) -> list[Block]:
     done, models, currency = report.execution, report.models, report.scope.currency
     spent = f"{dollars(models.dollars)} in {counted(models.calls, 'call')}"
     if models.share_of_equity:
@@ -110,7 +149,31 @@ def costs(report: Report) -> list[Block]:
             f"{spent}, not counted in the returns" if models.calls else "no model calls",
         ),
     ]
-    return [Heading(f"Trading and costs ({_label(report)})"), Table(("Figure", "Value"), rows)]
+    return [Heading("Trading and costs", _label(report)), Table(("Figure", "Value"), rows)]
+
+
+def _charts(report: Report) -> list[Chart]:
+    """A day on which the benchmark's return is unknown is drawn flat."""
+    blends = {_benchmark_name(key, report): b.returns for key, b in report.benchmarks.items()}
+    daily = {name: np.nan_to_num(r) for name, r in ({"Account": report.returns} | blends).items()}
+    equity = {name: report.start_equity * np.cumprod(1 + r) for name, r in daily.items()}
+    falls = charts.drawdown(report.dates, {name: drawdowns(r) for name, r in daily.items()})
+    # On a phone the five names stack up, and the usual height would leave no room for the lines.
+    falls.update_layout(height=320)
+    label = _label(report)
+    return [
+        Chart(f"Equity in {report.scope.currency}", charts.lines(report.dates, equity), label),
+        Chart("Drawdown", falls, label),
+    ]
+
+
+def _benchmark_name(yardstick: Yardstick, report: Report) -> str:
+    return {
+        Yardstick.BENCHMARK: report.scope.benchmark,
+        Yardstick.BETA_MATCHED: "Beta-matched",
+        Yardstick.EXPOSURE_MATCHED: "Exposure-matched",
+        Yardstick.HALF: "50/50",
+    }[yardstick]
 
 
 def _label(report: Report) -> str:

@@ -1,12 +1,23 @@
-"""How figures are written, in the terminal and on pages alike. It is quick to import."""
+"""Formats numbers and text, for the terminal and pages alike. It is quick to import."""
 
+import re
+from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from steward.replay.rescore.evidence import Scope
-    from steward.replay.statistics.paired import Comparison
+# Control characters other than tab and newline, and those that reverse the direction of text.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_EXAMPLES = 3
+
+
+class EffectWithInterval(Protocol):
+    @property
+    def effect(self) -> float | None: ...
+    @property
+    def low(self) -> float | None: ...
+    @property
+    def high(self) -> float | None: ...
 
 
 def cell(value: float | Decimal | None, style: str) -> str:
@@ -37,23 +48,29 @@ def duration(span: timedelta) -> str:
     return counted(minutes // 60, "hour") if minutes >= 120 else counted(minutes, "minute")
 
 
-def interval(result: "Comparison", style: str, scale: float = 1.0) -> str:
+def interval(result: EffectWithInterval, style: str, scale: float = 1.0) -> str:
     if result.low is None or result.high is None:
         return "n/a" if result.effect is None else "too few days"
     return f"{cell(result.low * scale, style)} to {cell(result.high * scale, style)}"
 
 
-def daily_bps(result: "Comparison") -> tuple[str, str]:
+def daily_bps(result: EffectWithInterval) -> tuple[str, str]:
     """A mean daily difference in basis points, and its interval."""
     effect = None if result.effect is None else result.effect * 10_000
     return cell(effect, "+.1f"), interval(result, "+.1f", 10_000)
 
 
-def window(scope: "Scope") -> str:
-    who = [
-        f"{' and '.join(names)} {what}"
-        for names, what in ((scope.desks, "desk"), (scope.minds, "minds"))
-        if names
-    ]
-    parts = [counted(scope.days, "trading day"), *who, f"in {scope.currency}"]
-    return f"{scope.first} to {scope.last}: {', '.join(parts)}."
+def some(items: Sequence[str]) -> str:
+    """The first few, and a count of the rest."""
+    more = len(items) - _EXAMPLES
+    return ", ".join(items[:_EXAMPLES]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def plain(text: object) -> str:
+    """Removes the characters with which outside text could drive a terminal."""
+    return _UNPRINTABLE.sub("", str(text))
+
+
+def one_line(text: str) -> str:
+    """Puts outside text on one line, so that it cannot pose as another line of ours."""
+    return " ".join(plain(text.encode(errors="replace").decode()).split())

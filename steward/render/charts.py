@@ -2,14 +2,17 @@
 
 Backgrounds are transparent and the inks are mid-tones, so one figure reads on a light page and on
 a dark one. Figures have no title: the page gives one, in text that can wrap on a phone.
+Plotly is slow to import, so that waits for the first chart.
 """
 
 import html
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
+from typing import TYPE_CHECKING
 
-import plotly.graph_objects as go
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 Values = Iterable[float | None]
 
@@ -23,7 +26,7 @@ _SHORT = timedelta(days=14)
 
 def lines(
     days: Sequence[date], series: Mapping[str, Values], number: str = ",.0f", log: bool = False
-) -> go.Figure:
+) -> "Figure":
     """Series over days, the one that matters first. `number` is a d3 format."""
     figure, x = _figure(height=320, legend=len(series) > 1), [str(day) for day in days]
     for at, (name, values) in enumerate(series.items()):
@@ -49,7 +52,7 @@ def lines(
     return figure
 
 
-def drawdown(days: Sequence[date], series: Mapping[str, Values]) -> go.Figure:
+def drawdown(days: Sequence[date], series: Mapping[str, Values]) -> "Figure":
     """Drawdowns, given as positive fractions, hanging from zero."""
     figure = lines(days, series, ".1~%")
     figure.update_layout(height=260)
@@ -59,7 +62,7 @@ def drawdown(days: Sequence[date], series: Mapping[str, Values]) -> go.Figure:
     return figure
 
 
-def bars(labels: Sequence[str], series: Mapping[str, Values], number: str = ".1%") -> go.Figure:
+def bars(labels: Sequence[str], series: Mapping[str, Values], number: str = ".1%") -> "Figure":
     """Horizontal bars, so that long labels stay level."""
     figure = _figure(60 + len(labels) * (10 + 19 * len(series)), legend=len(series) > 1)
     for name, values in series.items():
@@ -79,7 +82,7 @@ def bars(labels: Sequence[str], series: Mapping[str, Values], number: str = ".1%
 
 def waterfall(
     start: str, value: float, steps: Mapping[str, float], end: str, number: str = ".1%"
-) -> go.Figure:
+) -> "Figure":
     """A value, the steps that change it, and where it ends. Each label carries its figure."""
     amounts = [(start, value), *steps.items(), (end, value + sum(steps.values()))]
     labels = [f"{_text(name)}  {amount:+z{number}}" for name, amount in amounts]
@@ -100,7 +103,9 @@ def waterfall(
     return figure
 
 
-def _figure(height: int, legend: bool) -> go.Figure:
+def _figure(height: int, legend: bool) -> "Figure":
+    from plotly.graph_objects import Figure
+
     # Fixed axes leave a finger on the chart free to scroll the page.
     axis = {
         "gridcolor": _GRID,
@@ -109,7 +114,7 @@ def _figure(height: int, legend: bool) -> go.Figure:
         "fixedrange": True,
         "ticklabelstandoff": 6,
     }
-    return go.Figure(
+    return Figure(
         layout={
             "template": "none",
             "height": height,

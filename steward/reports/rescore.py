@@ -1,15 +1,32 @@
-"""A re-scoring in words and tables, for the terminal and the page alike."""
+"""Describes a re-scoring as blocks: where the return went, and how good the analysts were."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS, Grade
 from steward.core.orders import Side
-from steward.replay.rescore.analysts import Information
+from steward.render import charts
+from steward.render.blocks import (
+    Block,
+    Chart,
+    Emphasis,
+    Heading,
+    Notes,
+    Paragraph,
+    Table,
+)
+from steward.render.wording import cell, counted, daily_bps, interval
+from steward.replay.rescore.analysts import Call, Information
+from steward.replay.rescore.evidence import Scope
 from steward.replay.rescore.outcomes import TRAILING_SESSIONS
 from steward.replay.rescore.result import BookName, Rescore
 from steward.replay.rescore.waterfall import Leak
-from steward.reports.document import Block, Heading, Notes, Paragraph, Table
-from steward.reports.wording import cell, counted, daily_bps, interval, window
 
-BOOKS = {
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_BOOKS = {
     BookName.BUY_RATINGS: "Analysts' buys",
     BookName.INTENDED: "Manager's targets",
     BookName.SIZED: "After the sizer",
@@ -19,27 +36,73 @@ BOOKS = {
     BookName.EXIT_POLICY: "Strict exit policy",
     BookName.REALISED: "Really filled",
 }
-LEAKS = {leak: leak.replace("_", " ").capitalize() for leak in Leak} | {
+_LEAKS = {leak: leak.replace("_", " ").capitalize() for leak in Leak} | {
     Leak.RISK_MANAGER: "Risk Manager",
     Leak.ASSUMED_COSTS: "Assumed costs back",
     Leak.COSTS: "Costs paid",
 }
 _SIGNIFICANT = 0.05
-ROUNDING = 1e-9
+_ROUNDING = 1e-9
 """An effect smaller than this is binary rounding, and is shown as none."""
 
 
-def everything(result: Rescore) -> list[Block]:
-    opening: list[Block] = [Paragraph(window(result.scope))]
-    opening += [Notes(result.scope.caveats)] if result.scope.caveats else []
-    parts = books, waterfall, analysts, refused, sales, feedback
-    return opening + [block for part in parts for block in part(result)]
+def blocks(result: Rescore) -> list[Block]:
+    """Every section, without charts."""
+    sections = books, waterfall, analysts, refused, sales, feedback
+    return [
+        Paragraph(period(result.scope)),
+        Notes(result.scope.caveats, Emphasis.FAINT),
+        *(block for section in sections for block in section(result)),
+    ]
+
+
+def page(result: Rescore) -> list[Block]:
+    """Every section, each followed by its charts."""
+    return [
+        *waterfall(result),
+        *_waterfall_charts(result),
+        _exposure_chart(result),
+        *books(result),
+        _books_chart(result),
+        *analysts(result),
+        *_calibration_charts(result),
+        *refused(result),
+        *sales(result),
+        *feedback(result),
+    ]
+
+
+def attribution_view(result: Rescore) -> list[Block]:
+    """The console's half of the page about where the return went, charts first."""
+    return [
+        _exposure_chart(result),
+        *_waterfall_charts(result),
+        *waterfall(result),
+        *books(result),
+        _books_chart(result),
+        *refused(result),
+    ]
+
+
+def calibration_view(result: Rescore) -> list[Block]:
+    """The console's other half."""
+    return [*_calibration_charts(result), *analysts(result), *sales(result), *feedback(result)]
+
+
+def period(scope: Scope) -> str:
+    who = [
+        f"{' and '.join(names)} {what}"
+        for names, what in ((scope.desks, "desk"), (scope.minds, "minds"))
+        if names
+    ]
+    parts = [counted(scope.days, "trading day"), *who, f"in {scope.currency}"]
+    return f"{scope.first} to {scope.last}: {', '.join(parts)}."
 
 
 def books(result: Rescore) -> list[Block]:
     rows = [
         (
-            BOOKS[name],
+            _BOOKS[name],
             cell(book.performance.total_return, "+.2%"),
             cell(book.performance.max_drawdown, ".1%"),
             cell(book.exposure, ".0%"),
@@ -66,9 +129,9 @@ def waterfall(result: Rescore) -> list[Block]:
 
     rows = [(*row("Intended", fall.intended_return, fall.intended_exposure), "", "")]
     rows += [
-        (*row(LEAKS[e.cause], e.total_return, e.exposure, "+"), *daily_bps(e.daily))
-        if max(abs(e.total_return), abs(e.exposure)) > ROUNDING
-        else (LEAKS[e.cause], "none", "none", "", "")
+        (*row(_LEAKS[e.cause], e.total_return, e.exposure, "+"), *daily_bps(e.daily))
+        if max(abs(e.total_return), abs(e.exposure)) > _ROUNDING
+        else (_LEAKS[e.cause], "none", "none", "", "")
         for e in fall.effects
     ]
     rows.append((*row("Realised", fall.realised_return, fall.realised_exposure), "", ""))
@@ -209,9 +272,60 @@ def _agreement(result: Rescore) -> list[Block]:
     ]
 
 
+def _books_chart(result: Rescore) -> Chart:
+    names = BookName.REALISED, BookName.INTENDED, BookName.BUY_RATINGS, BookName.NO_EXITS
+    curves = {_BOOKS[n]: np.cumprod(1 + np.array(result.books[n].returns)) - 1 for n in names}
+    return _chart("Return so far", charts.lines(result.dates, curves, ".1~%"), result)
+
+
+def _exposure_chart(result: Rescore) -> Chart:
+    shown = {"Realised": BookName.REALISED, "Intended": BookName.INTENDED}
+    series = {name: result.books[book].exposures for name, book in shown.items()}
+    figure = charts.lines(result.dates, series, ".0%")
+    figure.update_yaxes(rangemode="tozero")
+    return _chart("Intended and realised exposure at each close", figure, result)
+
+
+def _waterfall_charts(result: Rescore) -> list[Chart]:
+    def chart(name: str, start: float, effects: dict[Leak, float], style: str) -> Chart:
+        steps = {_LEAKS[cause]: size for cause, size in effects.items() if abs(size) > _ROUNDING}
+        figure = charts.waterfall("Intended", start, steps, "Realised", style)
+        return _chart(f"Where the intended {name} went", figure, result)
+
+    fall = result.waterfall
+    returns = {effect.cause: effect.total_return for effect in fall.effects}
+    exposures = {effect.cause: effect.exposure for effect in fall.effects}
+    return [
+        chart("return", fall.intended_return, returns, ".2%"),
+        chart("exposure", fall.intended_exposure, exposures, ".1%"),
+    ]
+
+
+def _calibration_charts(result: Rescore) -> list[Chart]:
+    """One chart for each analyst who rates names, bullish calls first."""
+    found = []
+    for role in dict.fromkeys(each.role for each in result.calibration):
+        own = {each.call: each for each in result.calibration if each.role == role}
+        calls = [own[call] for call in reversed(Call) if call in own]
+        labels = [f"{each.call} ({each.opinions:,})" for each in calls]
+        figure = charts.bars(labels, {role: [each.beat_benchmark for each in calls]}, ".0%")
+        figure.update_xaxes(range=(0, 1))
+        figure.add_vline(0.5, line={"dash": "dot", "width": 1, "color": "#85888f"})
+        caption = (
+            f"Calibration of {role}: how often the names in each call beat the benchmark over "
+            f"{HEADLINE_HORIZON} days"
+        )
+        found.append(_chart(caption, figure, result))
+    return found
+
+
 def _analyst(each: Information) -> str:
     return f"{each.role}, on the market" if each.market_timing else each.role
 
 
 def _heading(text: str, result: Rescore) -> Heading:
-    return Heading(f"{text} ({result.scope.label(result.evidence)})")
+    return Heading(text, result.scope.label(result.evidence))
+
+
+def _chart(caption: str, figure: "Figure", result: Rescore) -> Chart:
+    return Chart(caption, figure, result.scope.label(result.evidence))

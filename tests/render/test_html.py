@@ -4,8 +4,9 @@ from datetime import date
 
 from lxml import html
 
-from steward.reports import charts
-from steward.reports.document import Chart, Heading, Notes, Paragraph, Table, render
+from steward.render import charts
+from steward.render.blocks import Chart, Heading, Notes, Paragraph, Table
+from steward.render.html import to_html
 
 MARKUP = '</script><b>AT&T\'s "best"</b>'
 DAYS = [date(2025, 1, 2), date(2025, 1, 3)]
@@ -26,11 +27,11 @@ def test_outside_text_stays_text():
         Heading(MARKUP),
         Paragraph(MARKUP),
         Notes([MARKUP]),
-        Table([MARKUP], [[MARKUP]]),
+        Table(["", MARKUP], [["", MARKUP]]),
         Chart(MARKUP, charts.bars([MARKUP], {MARKUP: [1]})),
     ]
 
-    page = html.fromstring(render(MARKUP, blocks))
+    page = html.fromstring(to_html(MARKUP, blocks))
 
     assert not page.xpath("//b")
     for tag in ("title", "h1", "h2", "p", "li", "th", "td", "figcaption"):
@@ -42,11 +43,11 @@ def test_outside_text_stays_text():
 def test_a_page_refers_to_nothing_outside_and_holds_plotly_only_for_charts():
     chart = Chart("Equity", charts.lines(DAYS, {"book": [1, 2]}))
 
-    page = html.fromstring(render("Report", [chart, chart]))
+    page = html.fromstring(to_html("Report", [chart, chart]))
 
     assert not page.xpath("//@src | //@href")
     assert sum("plotly.js v" in script for script in page.xpath("//script/text()")) == 1
-    assert "<script" not in render("Report", [Paragraph("No charts.")])
+    assert "<script" not in to_html("Report", [Paragraph("No charts.")])
 
 
 def test_an_unknown_figure_is_a_gap_and_an_empty_series_is_no_error():
@@ -55,7 +56,7 @@ def test_an_unknown_figure_is_a_gap_and_an_empty_series_is_no_error():
         Chart("Empty", charts.drawdown([], {})),
     ]
 
-    gap, empty = figures(html.fromstring(render("Report", blocks)))
+    gap, empty = figures(html.fromstring(to_html("Report", blocks)))
 
     assert (gap["data"][0]["x"], gap["data"][0]["y"]) == (
         ["2025-01-02", "2025-01-03"],
