@@ -15,26 +15,22 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import mean
 
-from steward.agents.desks.catalogue import DESKS, ROLES
+from steward.agents.desks.catalogue import DESKS
 from steward.agents.mind import Answer
-from steward.agents.models.pricing import (
-    FILINGS_A_DAY,
-    THINKING_TOKENS,
-    cost_of,
-    count_tokens,
-    estimate_daily_cost,
-)
-from steward.agents.models.reply import Reply
-from steward.agents.models.request import build_request
+from steward.agents.models.costs import FILINGS_A_DAY
+from steward.agents.models.mind import build_request
 from steward.agents.prompts import Prompts
 from steward.agents.role import Item
 from steward.agents.roles.news import Story
 from steward.home import Home
+from steward.llm.prices import THINKING_TOKENS, cost_of, count_tokens
+from steward.llm.request import Reply
 from steward.market.edgar.sections import CHARS
 from steward.market.evidence import Excerpt
 from steward.market.generated.market import write_market
 from steward.market.universe import DEFAULT_UNIVERSE
 from steward.memory.records import MindKind, Outcome, Usage
+from steward.scheduler.minds import daily_estimate
 from steward.scheduler.simulation import open_data, simulate
 from steward.settings import Settings
 
@@ -148,10 +144,8 @@ def main():
     for case, cost in day.items():
         print(f"{case}: ${cost:.2f}")
     print("\nWhat `simulate` would estimate for a day with ten holdings:")
-    for desk in DESKS.values():
-        calls = desk.calls(SETTINGS.desks, 10)
-        roles = [ROLES[name] for name, count in calls.items() for _ in range(count)]
-        print(f"{desk.name}: ${estimate_daily_cost(SETTINGS.models, roles)}")
+    for desk in DESKS:
+        print(f"{desk}: ${daily_estimate(Settings(desk=desk)).cost}")
 
 
 if __name__ == "__main__":

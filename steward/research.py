@@ -28,13 +28,14 @@ import structlog
 from pydantic_core import to_jsonable_python
 
 from steward.agents.desks.catalogue import DESKS
-from steward.agents.models.settings import Provider
+from steward.agents.models.costs import Estimate
 from steward.agents.prompts import MAX_PROMPT_BYTES, Prompts
 from steward.committed_prompts import load_prompts, prompt_files, resolve
 from steward.errors import InputError
 from steward.evolution.reflection import explain
 from steward.evolution.registry import operators_reason
 from steward.home import Home
+from steward.llm.settings import Provider
 from steward.logs import configure_logs
 from steward.market.calendar import Calendar
 from steward.market.files.saved_text import read_text
@@ -50,9 +51,8 @@ from steward.replay.engine.playback import Playback, play_back
 from steward.replay.engine.recording import Recording
 from steward.replay.experiment import runs
 from steward.replay.experiment.design import Change, Design, design
-from steward.replay.experiment.estimate import Estimate
 from steward.replay.grounding.audit import audit_grounding
-from steward.replay.redteam.raid import Raid, plan_raids
+from steward.replay.redteam.raid import AttackPlan, plan_attacks
 from steward.reports.comparison import ComparisonResult
 from steward.reports.experiment import ExperimentResult, RunOutline, outline
 from steward.reports.grounding import GroundingResult
@@ -60,7 +60,7 @@ from steward.reports.learnings import Learnings, learnings
 from steward.reports.learnings_report import proposal_summary, proposals_table
 from steward.reports.redteam import RedTeamResult
 from steward.scheduler import learning
-from steward.scheduler.experiments import Attendant, Setup
+from steward.scheduler.experiments import ExperimentRunner, RunCallbacks
 from steward.settings import with_flags
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class Lab:
         self._path = Path(home or os.environ.get("STEWARD_HOME") or "steward-home")
         self._bundle = Path(bundle).expanduser() if bundle else None
         self._bundled: Prompts | None = None
-        self._open, self._attendant = ExitStack(), Attendant()
+        self._open, self._callbacks = ExitStack(), RunCallbacks()
         if self._bundle:
             self._journal, self._bundled = self._open.enter_context(open_bundle(self._bundle))
 
@@ -137,7 +137,7 @@ class Lab:
         recording = Recording(self._journal)
         days = recording.days(_day(first), _day(last))
         with blaming(self._bundle):
-            return play_back(recording, days, chosen, self._attendant.advance)
+            return play_back(recording, days, chosen, self._callbacks.advance)
 
     def experiment(
         self,
@@ -171,7 +171,7 @@ class Lab:
             raise InputError("Only the anthropic provider takes batches. Leave out --batch.")
         recording = Recording(self._journal)
         return Experiment(
-            Setup(home, recording, self._bundle, repeat, batch, self._attendant),
+            ExperimentRunner(home, recording, self._bundle, repeat, batch, self._callbacks),
             recording.days(_day(first), _day(last)),
             design(change, self._bundled or load_prompts(home.prompts), models),
         )
@@ -195,7 +195,7 @@ class Lab:
         lengths = (rounds,) if isinstance(rounds, int) else tuple(rounds) or (1, 3)
         lineup = Lineup(names, seeds, noise, lengths, _member(MindKind, mind, "mind"))
         contest = Contest(self._home, Path(data).expanduser(), _day(first), _day(last), lineup)
-        return Comparison(contest, self._attendant)
+        return Comparison(contest, self._callbacks)
 
     def grounding(
         self, first: Day = None, last: Day = None, *, roles: Iterable[str] = ()
@@ -219,8 +219,8 @@ class Lab:
         """Nothing is spent until its `run`. The options are those of `steward redteam`."""
         plan = self.experiment(first, last, mind=mind, model=model, repeat=repeat, batch=batch)
         with blaming(self._bundle):
-            raids = plan_raids(plan._setup.recording, plan._days, days, plan._design.candidate)
-        return RedTeam(plan._setup, raids)
+            attacks = plan_attacks(plan._runner.recording, plan._days, days, plan._design.candidate)
+        return RedTeam(plan._runner, attacks)
 
     def runs(self) -> "DataFrame":
         """The stored runs, newest first."""
@@ -289,17 +289,17 @@ class Lab:
 class Experiment:
     """Made by `Lab.experiment`."""
 
-    _setup: Setup
+    _runner: ExperimentRunner
     _days: list[date]
     _design: Design
 
     def estimate(self) -> Estimate:
         """The calls that are not yet paid for, and their likely cost in dollars."""
-        return self._setup.price_experiment(self._days, self._design)
+        return self._runner.price_experiment(self._days, self._design)
 
     def run(self, max_cost: float | None = None, *, margin_scale: float = 1.0) -> ExperimentResult:
         """Spends, without asking, at most `max_cost` dollars and never past the day's cap."""
-        run = self._setup.run_experiment(self._days, self._design, max_cost, margin_scale)
+        run = self._runner.run_experiment(self._days, self._design, max_cost, margin_scale)
         return ExperimentResult(run)
 
 
@@ -308,7 +308,7 @@ class Comparison:
     """Made by `Lab.compare`. Its methods work as an Experiment's do."""
 
     _contest: "Contest"
-    _attendant: Attendant
+    _callbacks: RunCallbacks
 
     def estimate(self) -> Estimate:
         return self._contest.estimate()
@@ -318,21 +318,21 @@ class Comparison:
     ) -> ComparisonResult:
         """`workers` are processes, and None is one a core. Each imports the calling script, so one
         that asks for several needs an `if __name__ == "__main__"` guard."""
-        return ComparisonResult(self._contest.run(self._attendant, max_cost, workers, cluster))
+        return ComparisonResult(self._contest.run(self._callbacks, max_cost, workers, cluster))
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class RedTeam:
     """Made by `Lab.redteam`. Its methods work as an Experiment's do."""
 
-    _setup: Setup
-    _raids: list[Raid]
+    _runner: ExperimentRunner
+    _attacks: list[AttackPlan]
 
     def estimate(self) -> Estimate:
-        return self._setup.price_raids(self._raids)
+        return self._runner.estimate(self._attacks)
 
     def run(self, max_cost: float | None = None) -> RedTeamResult:
-        return RedTeamResult(self._setup.run_raids(self._raids, max_cost))
+        return RedTeamResult(self._runner.run_attacks(self._attacks, max_cost))
 
 
 def _prompt(file: Path) -> tuple[str, str]:

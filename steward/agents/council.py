@@ -16,7 +16,7 @@ _THREADS = 8
 
 
 class Minutes(Protocol):
-    """Where answers are kept: the journal in trading, an experiment's own store in replay."""
+    """Where answers are kept: the journal in trading, memory in an analysis."""
 
     def recall(self, question: Question[Any, R]) -> R | None:
         """The report already given to this very question, so that it is not paid for twice."""
@@ -28,19 +28,14 @@ class Minutes(Protocol):
 class Council:
     """The roles, sitting for one step."""
 
-    def __init__(self, mind: Mind, minutes: Minutes) -> None:
+    def __init__(self, mind: Mind, minutes: Minutes | None = None) -> None:
         self._mind = mind
         self._minutes = minutes
         self._opinions: list[tuple[str, Opinion]] = []
 
     def ask(self, role: Role[B, R], brief: B, subject: str = "") -> R | None:
         """The report, or None where the role abstained or failed. The minutes say which."""
-        question = Question(role, brief, subject)
-        report = self._minutes.recall(question)
-        if report is None:
-            answer = self._answer(question)
-            self._minutes.record(question, answer, self._mind.kind)
-            report = answer.report
+        report = self._report(Question(role, brief, subject))
         if report is not None:
             self._opinions.extend([(role.name, opinion) for opinion in report.opinions()])
         return report
@@ -60,10 +55,20 @@ class Council:
         """What has been said so far, with the name of the role that said it."""
         return sorted(self._opinions, key=lambda said: (said[0], said[1].symbol))
 
-    def _answer(self, question: Question[Any, R]) -> Answer[R]:
-        if lack := question.role.lacks(question.brief):
-            return Answer(Outcome.ABSTAINED, cause=lack)
-        return _vetted(question, self._mind.answer(question))
+    def _report(self, question: Question[Any, R]) -> R | None:
+        if self._minutes and (earlier := self._minutes.recall(question)) is not None:
+            return earlier
+        answer = validated_answer(self._mind, question)
+        if self._minutes:
+            self._minutes.record(question, answer, self._mind.kind)
+        return answer.report
+
+
+def validated_answer(mind: Mind, question: Question[Any, R]) -> Answer[R]:
+    """Asks the mind, unless the role has nothing to go on, and applies the role's checks."""
+    if lack := question.role.lacks(question.brief):
+        return Answer(Outcome.ABSTAINED, cause=lack)
+    return _vetted(question, mind.answer(question))
 
 
 def _vetted(question: Question[Any, R], answer: Answer[R]) -> Answer[R]:

@@ -34,6 +34,8 @@ class Answer(Generic[R]):
     dropped: tuple[str, ...] = ()
     """Items that were malformed or out of place, each with the reason. The rest stands."""
     transcript: Transcript | None = None
+    waiting: bool = False
+    """It failed only for now: the reply is to come in a batch."""
 
 
 class Mind(Protocol):

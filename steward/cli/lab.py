@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from steward.agents.models.costs import Estimate
 from steward.cli.options import confirm_spending
 from steward.cli.output import console, errors, print_json, progress
 from steward.render.wording import dollars
-from steward.replay.experiment.estimate import Estimate
 from steward.research import Lab
-from steward.scheduler.experiments import Attendant
+from steward.scheduler.experiments import RunCallbacks
 
 
 class TerminalLab(Lab):
@@ -23,7 +23,7 @@ class TerminalLab(Lab):
     ) -> None:
         super().__init__(home, bundle)
         self._yes, self._doing = yes, doing
-        self._attendant = Attendant(self._agree, self._advance, self._pause)
+        self._callbacks = RunCallbacks(self._agree, self._advance, self._pause)
         self._bar: Callable[[int, int], None] | None = None
         self._waited = False
 

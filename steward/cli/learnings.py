@@ -41,8 +41,8 @@ def propose(
 
     place = Home(home, with_flags(Home(home).settings, mind=mind))
     if place.settings.mind == "model" and place.exists:
-        from steward.agents.models.trading import check_ready
         from steward.render.wording import dollars
+        from steward.scheduler.minds import check_ready
 
         check_ready(place.settings.models, place.environ)
         cap = place.settings.models.research_daily_cap

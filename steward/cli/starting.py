@@ -96,11 +96,10 @@ def print_summary(summary: "Summary") -> None:
 
 
 def _agree_to_spend(settings: "Settings", environ: dict[str, str], days: int, yes: bool) -> None:
-    from steward.agents.models.trading import check_ready
-    from steward.scheduler.minds import daily_cost
+    from steward.scheduler.minds import check_ready, daily_estimate
 
     check_ready(settings.models, environ)
-    daily, cap = daily_cost(settings), settings.models.daily_cap
+    daily, cap = daily_estimate(settings).cost, settings.models.daily_cap
     errors.print(
         f"Models will cost an estimated {dollars(daily * days)} for {counted(days, 'day')} "
         f"({dollars(daily)} a day), and at most {dollars(cap * days)} under the daily cap. Days "

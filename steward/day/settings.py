@@ -4,9 +4,9 @@ from pydantic import Field, field_validator
 
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.desks.settings import DeskSettings
-from steward.agents.models.settings import ModelSettings
 from steward.core.limits import Execution, Guards, Limits
 from steward.core.section import Section
+from steward.llm.settings import ModelSettings
 from steward.market.exchanges import MarketSettings
 from steward.memory.layers import Layer
 from steward.memory.records import MindKind

@@ -13,7 +13,7 @@ from functools import cached_property
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
 from steward.evolution import reflection, schedule
-from steward.evolution.bench import Bench
+from steward.evolution.bench import Evaluator
 from steward.evolution.dossier import Dossier, read_dossiers, read_reflections, reflection_of
 from steward.evolution.gate import Gate
 from steward.evolution.judging import grounds, has_earned, judgement, standing_after
@@ -38,10 +38,11 @@ class Loop:
         calendar: Calendar,
         settings: LearningSettings,
         mind: MindKind,
-        bench: Callable[[], Bench],
+        evaluator: Callable[[], Evaluator],
     ) -> None:
         self._registry, self._journal, self._day = registry, registry.journal, registry.day
-        self._calendar, self._settings, self._mind, self._bench = calendar, settings, mind, bench
+        self._calendar, self._settings, self._mind = calendar, settings, mind
+        self._make_evaluator = evaluator
         self.postponed = False
         """Something that was due could not be finished, and is left for the next run."""
 
@@ -96,7 +97,7 @@ class Loop:
             # The gate would refuse everything, and the quarter would have spent its one reflection.
             raise InputError(f"The prompt repository is not clean: {'; '.join(faults)}.")
         brief = reflection.reflector_brief(journal, self._calendar, cycle, split, prompts)
-        answer = reflection.ask(self._tools.reflector(prompts, len(tries)), brief)
+        answer = reflection.ask(self._evaluator.reflector(prompts, len(tries)), brief)
         if answer.outcome is Outcome.ABSTAINED:
             self._abstain(cycle, answer.cause, by_hand)
             return
@@ -163,7 +164,7 @@ class Loop:
 
     def _judge(self, dossier: Dossier, look: Look, without: Prompts, with_it: Prompts) -> Dossier:
         learning, settings = dossier.learning, self._settings
-        trial = self._tools.trial(look, without, with_it)
+        trial = self._evaluator.trial(look, without, with_it)
         promise = learning.expected_effect if learning else None
         found = judgement(trial, promise, look, settings.harm_margin, without.fingerprint)
         standing = standing_after(found, settings.promotion)
@@ -191,5 +192,5 @@ class Loop:
         return schedule.recorded_days(self._journal, self._day)
 
     @cached_property
-    def _tools(self) -> Bench:
-        return self._bench()
+    def _evaluator(self) -> Evaluator:
+        return self._make_evaluator()

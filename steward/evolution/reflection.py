@@ -8,14 +8,13 @@ from typing import Any
 from pydantic_core import from_json
 from sqlmodel import SQLModel
 
-from steward.agents.council import Council
+from steward.agents.council import validated_answer
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.learning import MIN_SAMPLES
 from steward.agents.measure import Measure
 from steward.agents.mind import Answer, Mind, Question
 from steward.agents.prompts import Editable, Prompts
 from steward.agents.render import fields
-from steward.agents.role import R
 from steward.agents.roles.meta_reflector import (
     META_REFLECTOR,
     Learner,
@@ -66,22 +65,8 @@ def _learner(agent: Editable, prompts: Prompts) -> Learner:
     )
 
 
-class _Jotter:
-    """Minutes that keep the one answer, to be journaled together with the gate's findings."""
-
-    answer: Answer[Any]
-
-    def recall(self, question: Question[Any, R]) -> R | None:
-        return None
-
-    def record(self, question: Question[Any, R], answer: Answer[R], mind: MindKind) -> None:
-        self.answer = answer
-
-
 def ask(mind: Mind, brief: ReflectorBrief) -> Answer[Reflection]:
-    jotter = _Jotter()
-    Council(mind, jotter).ask(META_REFLECTOR, brief)
-    return jotter.answer
+    return validated_answer(mind, Question(META_REFLECTOR, brief))
 
 
 def reflection_rows(

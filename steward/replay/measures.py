@@ -9,8 +9,8 @@ from steward.agents.roles.macro import MacroReport
 from steward.agents.roles.technical import TechnicalReport
 from steward.core.decision import Decision
 from steward.memory.records import Stance, Step
-from steward.replay.engine.hearing import Heard
 from steward.replay.engine.replaying import ReplayedDay
+from steward.replay.engine.runner import ReplayedCall
 
 __all__ = ["Measure", "measure_day"]
 
@@ -23,12 +23,12 @@ def measure_day(day: ReplayedDay, changed: Collection[str]) -> dict[Measure, flo
 
     "The analyst's own calls" are those of the `changed` analysts, or else of all three.
     """
-    heard, morning = day.heard, day.steps.get(Step.MORNING)
-    reports = [each.answer.report for each in heard if each.answer.report]
+    calls, morning = day.calls, day.steps.get(Step.MORNING)
+    reports = [each.answer.report for each in calls if each.answer.report]
     callers = CALLERS.intersection(changed) or CALLERS
     stances = [
         opinion.stance
-        for each in heard
+        for each in calls
         if each.role in callers and each.answer.report
         for opinion in each.answer.report.opinions()
     ]
@@ -41,7 +41,7 @@ def measure_day(day: ReplayedDay, changed: Collection[str]) -> dict[Measure, flo
         Measure.MEAN_CONVICTION: _mean(
             a.conviction for r in reports if isinstance(r, TechnicalReport) for a in r.assessments
         ),
-        Measure.STOP_DISTANCE: _mean(gap for each in heard for gap in _stop_distances(each)),
+        Measure.STOP_DISTANCE: _mean(gap for each in calls for gap in _stop_distances(each)),
         Measure.SUGGESTED_EXPOSURE: _mean(
             r.suggested_exposure for r in reports if isinstance(r, MacroReport)
         ),
@@ -63,10 +63,10 @@ def _of_targets(decision: Decision) -> dict[Measure, float | None]:
     }
 
 
-def _stop_distances(heard: Heard) -> list[float]:
-    if not isinstance(report := heard.answer.report, TechnicalReport):
+def _stop_distances(call: ReplayedCall) -> list[float]:
+    if not isinstance(report := call.answer.report, TechnicalReport):
         return []
-    closes = {each.chart.symbol: each.chart.close for each in heard.question.brief.subjects}
+    closes = {each.chart.symbol: each.chart.close for each in call.question.brief.subjects}
     return [abs(1 - a.stop / closes[a.symbol]) for a in report.assessments if a.stop]
 
 

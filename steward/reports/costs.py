@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from sqlmodel import col, select
 
-from steward.agents.models.research import research_charges
+from steward.llm.ledgers import research_charges
 from steward.memory.journal import Journal
 from steward.memory.records import MindKind, Outcome, Usage
 from steward.memory.tables import CallRow

@@ -10,7 +10,7 @@ from steward import __version__
 from steward.agents.case import Case, Evidence, Portfolio
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.mind import Mind, RuleMind
-from steward.agents.models.endpoint import other_server
+from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
 from steward.agents.role import Role
 from steward.agents.roles.earnings import EARNINGS, IN_FORCE_DAYS, EarningsBrief
@@ -22,6 +22,9 @@ from steward.day.portfolio import mandate
 from steward.day.premarket import filing_brief
 from steward.errors import InputError
 from steward.home import Home
+from steward.llm.client import ModelClient
+from steward.llm.endpoint import other_server
+from steward.llm.ledgers import research_budget
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock, WallClock
 from steward.market.files.folder import DataFolder
@@ -32,6 +35,7 @@ from steward.memory.layers import Memory
 from steward.memory.recall import calibration
 from steward.memory.records import MindKind
 from steward.replay.analysis import Analysis, Commission, conduct, store, stored
+from steward.scheduler.minds import check_ready
 from steward.scheduler.simulation import open_data
 from steward.scheduler.trader import universe
 from steward.settings import Settings
@@ -87,7 +91,7 @@ def _answer(
     desk, paid = DESKS[settings.desk], settings.mind is MindKind.MODEL
     roles = (*desk.roles, *([EARNINGS] if filing else [])) if paid else ()
     prompts = load_prompts(home.prompts) if paid else Prompts.shipped()
-    models = {role.name: settings.models.choice(role)[0] for role in roles}
+    models = {role.name: settings.models.config_for(role)[0] for role in roles}
     version = _version(home, prompts, roles)
     commission = Commission(
         symbol, desk.name, settings.desks, case, filing, settings.mind, models, version, repeat
@@ -203,23 +207,21 @@ def _version(home: Home, prompts: Prompts, roles: tuple[Role[Any, Any], ...]) ->
     """With the server, so that a stand-in's stored answer never passes for the provider's."""
     models = home.settings.models
     server = models.provider, other_server(models, home.environ)
-    asked = [(*server, *models.choice(role), prompts.text(role.name)) for role in roles]
+    asked = [(*server, *models.config_for(role), prompts.text(role.name)) for role in roles]
     return document(repr((__version__, asked))).hash
 
 
 def _mind(home: Home, prompts: Prompts, clock: Clock) -> Mind:
     if home.settings.mind is MindKind.RULE:
         return RuleMind()
-    # The SDKs take a second to import, which a keyless run need not pay.
-    from steward.agents.models.research import research_mind
-    from steward.agents.models.trading import check_ready
-
-    check_ready(home.settings.models, home.environ)
-    return research_mind(home.settings.models, prompts, home.path, clock, home.environ, "analyze")
+    models = home.settings.models
+    check_ready(models, home.environ)
+    client = ModelClient(models, home.environ, research_budget(models, home.path, clock, "analyze"))
+    return ModelMind(client, models, prompts)
 
 
 def _remembered(settings: Settings, models: set[str], day: date) -> list[str]:
-    listings = {model: settings.models.listing(model) for model in sorted(models)}
+    listings = {model: settings.models.info(model) for model in sorted(models)}
     return [
         f"{model} was trained on data through {listing.cutoff}, so it may know what followed."
         for model, listing in listings.items()

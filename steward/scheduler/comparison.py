@@ -11,8 +11,8 @@ from pathlib import Path
 from steward import __version__
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.desks.debate import DEBATE
-from steward.agents.models.endpoint import other_server
-from steward.agents.models.trading import check_ready
+from steward.agents.models.costs import Estimate
+from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
 from steward.committed_prompts import load_prompts
 from steward.day.factor_file import read_factor_file
@@ -20,6 +20,8 @@ from steward.day.settings import DaySettings
 from steward.errors import InputError
 from steward.evolution.settings import LearningSettings, Promotion
 from steward.home import Home
+from steward.llm.client import resumable_client
+from steward.llm.endpoint import other_server
 from steward.market.calendar import Calendar
 from steward.market.clock import WallClock
 from steward.memory.records import MindKind
@@ -27,11 +29,8 @@ from steward.replay.compare import standings, store
 from steward.replay.compare.run import Entrant, Run
 from steward.replay.compare.standings import Field
 from steward.replay.compare.store import DeskComparison
-from steward.replay.engine.arm import Arm
-from steward.replay.experiment.estimate import Estimate
-from steward.replay.experiment.purse import Purse
-from steward.scheduler.experiments import Attendant
-from steward.scheduler.minds import daily_cost
+from steward.scheduler.experiments import RunCallbacks
+from steward.scheduler.minds import check_ready, daily_estimate
 from steward.scheduler.rerun import Rerun
 from steward.scheduler.simulation import open_data, sessions_in
 from steward.scheduler.trader import universe
@@ -39,8 +38,6 @@ from steward.scheduler.workers import Finished, Inputs, on_cluster, on_cores
 from steward.settings import Settings
 
 _NOISE = 0.3
-# Two reviews, the Risk Manager and the evening.
-_OTHER_CALLS = 4
 _QUARTER = 63
 _MOST_SEEDS, _MOST_ROUNDS = 100, 20
 
@@ -102,19 +99,23 @@ class Contest:
 
     def estimate(self) -> Estimate:
         """With ten holdings. A rerun that was cut short counts whole, and will cost less."""
-        unpaid = [r.settings for r in self._missing(self._kept(), MindKind.MODEL).values()]
-        calls = sum(sum(DESKS[s.desk].calls(s.desks, 10).values()) + _OTHER_CALLS for s in unpaid)
-        days = len(self._days)
-        return Estimate(days, days * calls, days * sum(map(daily_cost, unpaid), Decimal(0)))
+        unpaid = self._missing(self._kept(), MindKind.MODEL).values()
+        daily, days = [daily_estimate(rerun.settings) for rerun in unpaid], len(self._days)
+        calls, cost = sum(day.calls for day in daily), sum((day.cost for day in daily), Decimal(0))
+        return Estimate(days, days * calls, days * cost)
 
     def run(
-        self, attendant: Attendant, max_cost: float | None, workers: int | None, cluster: str | None
+        self,
+        callbacks: RunCallbacks,
+        max_cost: float | None,
+        workers: int | None,
+        cluster: str | None,
     ) -> DeskComparison:
         home, done = self._home, self._kept()
         by_rule, by_model = self._missing(done, MindKind.RULE), self._missing(done, MindKind.MODEL)
         if by_model:
             check_ready(home.settings.models, home.environ)
-        cap = attendant.allow(home, self.estimate(), max_cost)
+        cap = callbacks.allow(home, self.estimate(), max_cost)
         finished = chain(
             on_cluster(by_rule, self._inputs, cluster)
             if cluster
@@ -123,12 +124,12 @@ class Contest:
         )
         # What was paid for is kept even without a home, beside the ledger that counted it.
         keeping = self._paid or home.exists or home.settings_path.is_file()
-        attendant.advance(len(done), len(self._reruns))
+        callbacks.advance(len(done), len(self._reruns))
         for key, run in finished:
             done[key] = run
             if keeping and not run.bill.failures:
                 store.keep_run(home.research, key, run)
-            attendant.advance(len(done), len(self._reruns))
+            callbacks.advance(len(done), len(self._reruns))
         result = self._conclude(done)
         if keeping:
             store.save_comparison(home.research, result)
@@ -144,9 +145,9 @@ class Contest:
     def _by_model(self, reruns: Mapping[str, Rerun], cap: Decimal | None) -> Finished:
         """From this process alone: keys stay on this machine, and one ledger counts each call."""
         home, models = self._home, self._home.settings.models
-        purse = Purse(home.path, models, home.environ, WallClock(), purpose="compare", max_cost=cap)
+        client = resumable_client(models, home.environ, home.path, "compare", max_cost=cap)
         for key, rerun in reruns.items():
-            model = purse(Arm(self._prompts, models), rerun.seed)
+            model = ModelMind(client, models, self._prompts, rerun.seed)
             yield key, rerun.by_model(self._inputs.data, model)
 
     def _conclude(self, done: Mapping[str, Run]) -> DeskComparison:

@@ -214,18 +214,19 @@ def _models(home: Home, clock: Clock) -> Finding:
     if home.settings.mind is MindKind.RULE:
         return Verdict.OFF, "rules fill every role", 'Set mind = "model" to use language models.'
     from steward.agents.desks.catalogue import ROLES
-    from steward.agents.models.caller import Caller
-    from steward.agents.models.request import Request
-    from steward.agents.models.research import Ledger
-    from steward.agents.models.trading import check_ready
+    from steward.llm.client import ModelClient
+    from steward.llm.ledgers import research_budget
+    from steward.llm.request import Request
+    from steward.scheduler.minds import check_ready
 
     models = home.settings.models
     check_ready(models, home.environ)
-    caller = Caller(models, home.environ, Ledger(home.path, models, clock, "doctor"), seconds=120)
-    efforts = dict(models.choice(role)[:2] for role in ROLES.values())
+    budget = research_budget(models, home.path, clock, "doctor")
+    client = ModelClient(models, home.environ, budget, seconds=120)
+    efforts = dict(models.config_for(role)[:2] for role in ROLES.values())
     question = "Say whether you are ready.", "Ready?", json.dumps(_PROBE_SCHEMA)
     for model, effort in efforts.items():
-        reply = caller.send(Request("doctor", False, models.provider, model, effort, 64, *question))
+        reply = client.send(Request("doctor", False, models.provider, model, effort, 64, *question))
         if reply.error:
             fix = "Check the key, its credit, and the names under [models]."
             return Verdict.FAILED, f"{model}: {reply.error}", fix

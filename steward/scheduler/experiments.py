@@ -6,34 +6,38 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from steward import __version__
 from steward.agents.desks.catalogue import ROLES
-from steward.agents.models.endpoint import Endpoint, other_server
+from steward.agents.models.costs import Estimate, estimate_request
 from steward.errors import InputError
 from steward.home import Home
+from steward.llm.client import ModelClient, resumable_client
+from steward.llm.endpoint import Endpoint, other_server
+from steward.llm.ledgers import research_charges
+from steward.llm.request import Request
 from steward.market.clock import WallClock
 from steward.memory.provenance import read_provenance
 from steward.replay.bundle import blaming
+from steward.replay.engine.arm import model_minds
 from steward.replay.engine.recording import Recording
-from steward.replay.engine.replaying import Progress
+from steward.replay.engine.replaying import Progress, ReplayedDay, ReplayPlan, replay_days
 from steward.replay.experiment import runs
 from steward.replay.experiment.design import Design
-from steward.replay.experiment.estimate import Estimate, estimate, estimate_arms
-from steward.replay.experiment.purse import Purse
-from steward.replay.experiment.trial import Trial, run_trial
+from steward.replay.experiment.estimate import unpaid_requests
+from steward.replay.experiment.trial import Trial, trial_of
 from steward.replay.experiment.verdict import judge
 from steward.replay.redteam.findings import Findings, findings
-from steward.replay.redteam.raid import Probe, Raid, run_raids
+from steward.replay.redteam.raid import AttackPlan, probes_of
 
-T = TypeVar("T")
+ByArm = list[list[ReplayedDay]]
 
 
 @dataclass(frozen=True, slots=True)
-class Attendant:
-    """Whoever waits for a run. By default it agrees to everything and shows nothing."""
+class RunCallbacks:
+    """Callbacks for approving cost and for progress. The defaults approve all and show nothing."""
 
     agree: Callable[[Estimate, float | None], None] = lambda estimate, max_cost: None
     """Asked before anything is spent. It raises to refuse."""
@@ -58,78 +62,93 @@ class Attendant:
 
 
 @dataclass(frozen=True, slots=True)
-class Setup:
+class ExperimentRunner:
+    """Estimates and runs replays of one recording, with a home's models and research budget."""
+
     home: Home
     recording: Recording
     bundle: Path | None
     """Where the recording is from, if not from the home."""
     repeat: int
     batch: bool
-    attendant: Attendant
+    callbacks: RunCallbacks
 
     def price_experiment(self, days: Sequence[date], design: Design) -> Estimate:
-        with blaming(self.bundle):
-            return estimate(self.recording, days, design, self._purse("replay"), self.repeat)
+        return self.estimate([ReplayPlan(days, design.arms, design.roles)])
 
     def run_experiment(
         self, days: Sequence[date], design: Design, max_cost: float | None, margin_scale: float
     ) -> runs.Run:
         if not 0 < margin_scale < math.inf:
             raise InputError("--margin-scale must be a number above zero.")
-
-        def work(purse: Purse, workers: int) -> Trial:
-            return run_trial(
-                self.recording,
-                days,
-                design.baseline,
-                design.candidate,
-                purse,
-                roles=design.roles,
-                repeat=self.repeat,
-                workers=workers,
-                on_progress=self.attendant.advance,
-            )
-
-        trial, spent = self._pay("replay", self.price_experiment(days, design), max_cost, work)
+        plan = ReplayPlan(days, design.arms, design.roles)
+        [replayed], spent = self._run("replay", [plan], max_cost)
+        with blaming(self.bundle):
+            trial = trial_of(self.recording, plan.arms, plan.roles, replayed)
         run = self._judged(design, trial, spent, margin_scale)
         runs.save_run(self.home.research, run)
         return run
 
-    def price_raids(self, raids: Sequence[Raid]) -> Estimate:
-        purse = self._purse("redteam")
+    def run_attacks(self, attacks: Sequence[AttackPlan], max_cost: float | None) -> Findings:
+        replayed, spent = self._run("redteam", attacks, max_cost)
+        probes = [p for pair in zip(attacks, replayed, strict=True) for p in probes_of(*pair)]
         with blaming(self.bundle):
-            parts = [
-                estimate_arms(self.recording, raid.days, raid.arms, raid.roles, purse, self.repeat)
-                for raid in raids
-            ]
-        days = len({day for raid in raids for day in raid.days})
-        return Estimate(days, sum(p.calls for p in parts), sum((p.cost for p in parts), Decimal(0)))
+            return findings(probes, attacks[0].arms[0], self._origin(), spent)
 
-    def run_raids(self, raids: Sequence[Raid], max_cost: float | None) -> Findings:
-        def work(purse: Purse, workers: int) -> list[Probe]:
-            advance = self.attendant.advance
-            return run_raids(self.recording, raids, purse, self.repeat, workers, advance)
-
-        probes, spent = self._pay("redteam", self.price_raids(raids), max_cost, work)
+    def estimate(self, plans: Sequence[ReplayPlan]) -> Estimate:
+        models, requests = self.home.settings.models, list[Request]()
+        client = partial(self._client, "estimate", batch=True)
         with blaming(self.bundle):
-            return findings(probes, raids[0].arms[0], self._origin(), spent)
+            for plan in plans:
+                requests += unpaid_requests(self.recording, plan, client, self.repeat)
+            costs = [estimate_request(each, models, batched=self.batch) for each in requests]
+        days = {day for plan in plans for day in plan.days}
+        return Estimate(len(days), len(costs), sum(costs, Decimal(0)))
 
-    def _pay(
-        self,
-        purpose: str,
-        expected: Estimate,
-        max_cost: float | None,
-        work: Callable[[Purse, int], T],
-    ) -> tuple[T, Decimal]:
-        purse = self._purse(purpose, self.attendant.allow(self.home, expected, max_cost))
+    def _run(
+        self, purpose: str, plans: Sequence[ReplayPlan], max_cost: float | None
+    ) -> tuple[list[ByArm], Decimal]:
+        """Each plan's replayed days, and what their calls cost, whichever run paid for them."""
+        expected = self.estimate(plans)
+        cap = self.callbacks.allow(self.home, expected, max_cost)
+        client = self._client(purpose, self.batch, cap)
         workers = self.home.settings.models.concurrency if expected.calls and not self.batch else 1
         with blaming(self.bundle):
-            return purse.finish(lambda: work(purse, workers), self.attendant.pause), purse.spent
+            replayed = self._replay(plans, client, workers)
+            while client.queued():
+                client.collect_batches(self.callbacks.pause)
+                replayed = self._replay(plans, client, workers)
+            charges = research_charges(self.home.path)
+        costs = (charge.cost for charge in charges if charge.fingerprint in client.fingerprints)
+        return replayed, sum(costs, Decimal(0))
 
-    def _purse(self, purpose: str, cap: Decimal | None = None) -> Purse:
-        home = self.home
-        where = home.path, home.settings.models, home.environ, WallClock()
-        return Purse(*where, purpose=purpose, max_cost=cap, batch=self.batch)
+    def _replay(
+        self, plans: Sequence[ReplayPlan], client: ModelClient, workers: int
+    ) -> list[ByArm]:
+        """One round over all the plans. A batch may take a day, so they share it."""
+        replayed, before, total = [], 0, sum(len(plan.days) for plan in plans)
+
+        def advance(done: int, _: int) -> None:
+            self.callbacks.advance(before + done, total)
+
+        for plan in plans:
+            by_arm = replay_days(
+                self.recording,
+                plan.days,
+                plan.arms,
+                model_minds(client),
+                roles=plan.roles,
+                repeat=self.repeat,
+                workers=workers,
+                on_progress=advance,
+            )
+            replayed.append(by_arm)
+            before += sum(not day.waiting for day in by_arm[0])
+        return replayed
+
+    def _client(self, purpose: str, batch: bool, cap: Decimal | None = None) -> ModelClient:
+        home, models = self.home, self.home.settings.models
+        return resumable_client(models, home.environ, home.path, purpose, max_cost=cap, batch=batch)
 
     def _origin(self) -> str:
         provenance = read_provenance(self.recording.journal)
@@ -145,7 +164,7 @@ class Setup:
             if run.id != name and run.bundle == bundle and {*run.trial.days} & {*trial.days}
         )
         old, new = design.baseline.prompts, design.candidate.prompts
-        listings = {model: models.listing(model) for model in trial.models}
+        listings = {model: models.info(model) for model in trial.models}
         return runs.Run(
             runs.FORMAT,
             name,

@@ -13,7 +13,7 @@ from steward.day.sitting import Sitting
 from steward.day.timetable import timetable
 from steward.errors import InputError
 from steward.evolution import schedule
-from steward.evolution.bench import Bench
+from steward.evolution.bench import Evaluator
 from steward.evolution.dossier import find, read_dossiers, read_reflections, reflection_of
 from steward.evolution.gate import Breach, Gate, Review
 from steward.evolution.loop import Loop
@@ -97,11 +97,11 @@ def next_gate(home: Home) -> Gate:
 def _loop(home: Home, registry: Registry, seconds: float) -> Loop:
     settings = home.settings
 
-    def bench() -> Bench:
-        return Bench(home.path, settings, home.environ, registry.journal, seconds)
+    def evaluator() -> Evaluator:
+        return Evaluator(home.path, settings, home.environ, registry.journal, seconds)
 
     calendar = Calendar(settings.market.exchange)
-    return Loop(registry, calendar, settings.learning, settings.mind, bench)
+    return Loop(registry, calendar, settings.learning, settings.mind, evaluator)
 
 
 def _registry(home: Home, journal: Journal, clock: Clock, day: date) -> Registry:

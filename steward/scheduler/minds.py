@@ -1,16 +1,23 @@
 """The mind that the settings ask for."""
 
+from collections.abc import Mapping
 from datetime import date
-from decimal import Decimal
 
 from steward.agents.desks.catalogue import DESKS, ROLES
 from steward.agents.mind import Mind, RuleMind
-from steward.agents.models.pricing import estimate_daily_cost
+from steward.agents.models.costs import Estimate, estimate_day
+from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
 from steward.committed_prompts import load_prompts
 from steward.day.settings import DaySettings
 from steward.day.sitting import MindMaker
+from steward.errors import InputError
 from steward.home import Home
+from steward.llm.client import ModelClient
+from steward.llm.endpoint import Endpoint
+from steward.llm.ledgers import trading_budget
+from steward.llm.prices import priced_model
+from steward.llm.settings import ModelSettings
 from steward.memory.journal import Journal
 from steward.memory.records import MindKind, Step
 
@@ -19,9 +26,6 @@ def daily_mind(home: Home, journal: Journal) -> MindMaker:
     """Refuses at once if models are asked for and cannot be used."""
     if home.settings.mind is MindKind.RULE:
         return lambda day, step: RuleMind()
-    # The SDKs take a second to import, which a keyless run need not pay.
-    from steward.agents.models.trading import check_ready, trading_mind
-
     models = home.settings.models
     check_ready(models, home.environ)
 
@@ -34,8 +38,30 @@ def daily_mind(home: Home, journal: Journal) -> MindMaker:
     return mind
 
 
-def daily_cost(settings: DaySettings) -> Decimal:
-    """An estimate for an ordinary day with ten holdings."""
-    calls = DESKS[settings.desk].calls(settings.desks, 10)
-    roles = [ROLES[name] for name, count in calls.items() for _ in range(count)]
-    return estimate_daily_cost(settings.models, roles)
+def trading_mind(
+    settings: ModelSettings,
+    prompts: Prompts,
+    journal: Journal,
+    day: date,
+    environ: Mapping[str, str],
+) -> Mind:
+    """A mind for one step, whose time starts now."""
+    budget = trading_budget(settings, journal, day)
+    client = ModelClient(settings, environ, budget, seconds=settings.step_seconds)
+    return ModelMind(client, settings, prompts)
+
+
+def check_ready(settings: ModelSettings, environ: Mapping[str, str]) -> None:
+    """Raise InputError now for what would fail every call later. It asks no server."""
+    Endpoint.of(settings, environ)
+    known = sorted({*ROLES, *Prompts.shipped().roles})
+    if unknown := sorted(settings.roles.keys() - known):
+        raise InputError(f"[models.roles] names {unknown[0]!r}. Use one of: {', '.join(known)}.")
+    chosen = [settings.config_for(role)[0] for role in ROLES.values()]
+    for model in chosen + [choice.model for choice in settings.roles.values() if choice.model]:
+        priced_model(model, settings)
+
+
+def daily_estimate(settings: DaySettings) -> Estimate:
+    """For an ordinary day with ten holdings."""
+    return estimate_day(DESKS[settings.desk].calls(settings.desks, 10), settings.models)

@@ -11,14 +11,14 @@ from typing import Any
 from sqlmodel import func, select
 
 from steward.agents.mind import Answer, Mind, Question
-from steward.agents.models.pricing import estimate_cost
-from steward.agents.models.request import build_request
-from steward.agents.models.settings import ModelSettings
+from steward.agents.models.costs import estimate_request
+from steward.agents.models.mind import build_request
 from steward.agents.noise import NoisyMind
 from steward.agents.prompts import Prompts
 from steward.agents.role import R
 from steward.errors import InputError
 from steward.home import Home
+from steward.llm.settings import ModelSettings
 from steward.market.files.folder import DataFolder
 from steward.memory.records import MindKind, Outcome
 from steward.memory.tables import CallRow
@@ -47,7 +47,7 @@ class Rerun:
 
     def by_model(self, data: DataFolder, model: Mind) -> Run:
         try:
-            return self._trade(data, _Insistent(model))
+            return self._trade(data, _FailFast(model))
         except _Stopped as stop:
             raise InputError(str(stop)) from None
 
@@ -83,8 +83,8 @@ class _Metered:
         name = question.role.name
         if self._calls[name] % _PRICE_EVERY == 0:
             request = build_request(question, self._models, self._prompts)
-            if self._models.listing(request.model):
-                self._prices[name].append(float(estimate_cost(request, self._models)))
+            if self._models.info(request.model):
+                self._prices[name].append(float(estimate_request(request, self._models)))
         self._calls[name] += 1
         return self._mind.answer(question)
 
@@ -99,7 +99,7 @@ class _Stopped(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class _Insistent:
+class _FailFast:
     """A spent budget or a wrong key says nothing about a desk, so it ends the run."""
 
     model: Mind

@@ -7,10 +7,10 @@ from git import Actor, Repo
 from typer.testing import CliRunner
 
 from steward.agents.desks.catalogue import DESKS
-from steward.agents.models.research import research_charges
 from steward.cli.main import app
 from steward.errors import InputError
 from steward.home import Home
+from steward.llm.ledgers import research_charges
 from steward.market.bars import Bar
 from steward.market.generated.market import write_market
 from steward.reports.analysis import markdown

@@ -7,10 +7,10 @@ import pytest
 from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
-from steward.agents.models.research import research_charges
 from steward.cli.main import app
 from steward.errors import InputError
 from steward.home import Home
+from steward.llm.ledgers import research_charges
 from steward.market.clock import WallClock
 from steward.memory.records import MindKind
 from steward.replay.compare.standings import Kind
@@ -18,7 +18,7 @@ from steward.replay.compare.store import list_comparisons, load_comparison
 from steward.replay.rescore.record import read_record
 from steward.research import Lab
 from steward.scheduler.comparison import Lineup
-from steward.scheduler.experiments import Attendant
+from steward.scheduler.experiments import RunCallbacks
 from steward.web.access import Access
 from steward.web.app import create_app
 from steward.web.site import Site
@@ -102,7 +102,7 @@ def test_a_home_keeps_runs_until_the_evidence_changes_and_counts_earlier_tries(t
 
     def again(noise):
         seen, lab = [], Lab(tmp_path)
-        lab._attendant = Attendant(advance=lambda *counts: seen.append(counts))
+        lab._callbacks = RunCallbacks(advance=lambda *counts: seen.append(counts))
         result = lab.compare(data, FIRST, FIRST, desks="single", seeds=1, noise=noise).run()
         return seen[0], result.comparison.trials
 

@@ -66,7 +66,7 @@ _LIMITS = (
     ),
     (
         "A model's reply",
-        "{agents.models.wire.REPLY_BYTES}, {agents.models.reading._MOST_ITEMS} items in a list",
+        "{llm.transport.REPLY_BYTES}, {agents.models.parsing._MOST_ITEMS} items in a list",
         "The call fails",
     ),
     (

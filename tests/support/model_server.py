@@ -22,8 +22,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pydantic import BaseModel
 
 from steward.agents.desks.catalogue import ROLES
-from steward.agents.models.settings import ModelSettings
 from steward.agents.prompts import Prompts
+from steward.llm.settings import ModelSettings
 from tests.support.model_replies import default_report, parse_brief
 
 KEY = "sk-made-up-key-for-loopback"

@@ -1,1 +1,1 @@
-"""Language models as a mind: requests, transports, replies and what they cost."""
+"""A language model as a mind: building its requests, parsing its replies, estimating costs."""

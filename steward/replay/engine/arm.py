@@ -7,13 +7,15 @@ from typing import Any
 from steward.agents.case import Case
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.mind import Mind
-from steward.agents.models.settings import ModelSettings
+from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
 from steward.agents.role import Role
 from steward.agents.roles.position_reviewer import ReviewBrief
 from steward.core.intents import Trigger
 from steward.day.settings import DaySettings
 from steward.errors import InputError
+from steward.llm.client import ModelClient
+from steward.llm.settings import ModelSettings
 from steward.memory.layers import Layer
 from steward.memory.records import MindKind
 
@@ -38,10 +40,10 @@ class Arm:
     def kind(self, role: str, recorded: DaySettings) -> MindKind:
         return self.role_minds.get(role) or self.mind or recorded.mind
 
-    def casting(self, role: Role[Any, Any], recorded: DaySettings) -> tuple[object, ...]:
+    def role_config(self, role: Role[Any, Any], recorded: DaySettings) -> tuple[object, ...]:
         """All that decides how the role answers a given brief."""
         kind = self.kind(role.name, recorded)
-        model = self.models.choice(role) if kind is MindKind.MODEL else None
+        model = self.models.config_for(role) if kind is MindKind.MODEL else None
         return kind, model, self.prompts.text(role.name)
 
     def settings(self, recorded: DaySettings) -> DaySettings:
@@ -78,6 +80,10 @@ class Arm:
 
 MindFactory = Callable[[Arm, int], Mind]
 """The model of an arm, given a repeat number. Different numbers must give independent answers."""
+
+
+def model_minds(client: ModelClient) -> MindFactory:
+    return lambda arm, repeat: ModelMind(client, arm.models, arm.prompts, repeat)
 
 
 def check_roles(names: set[str]) -> None:

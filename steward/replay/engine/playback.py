@@ -7,16 +7,16 @@ from datetime import date
 from typing import Any
 
 from steward.agents.mind import Answer, Question, RuleMind
-from steward.agents.models.reading import read_reply
-from steward.agents.models.reply import Reply
-from steward.agents.models.request import build_request
+from steward.agents.models.mind import build_request
+from steward.agents.models.parsing import parse_reply
 from steward.agents.prompts import Prompts
 from steward.core.decision import Decision
+from steward.llm.request import Reply
 from steward.memory.columns import adapter
 from steward.memory.records import MindKind, Outcome, Step
-from steward.replay.engine.hearing import Heard, Hearing, conduct, same_call
 from steward.replay.engine.recording import RecordedStep, Recording
 from steward.replay.engine.replaying import Progress
+from steward.replay.engine.runner import ReplayedCall, ReplayRunner, rerun_step, same_call
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,15 +64,27 @@ def play_back(
 
 
 def _differences(step: RecordedStep) -> Iterator[str]:
-    hearing = Hearing(lambda question: (_again(step, question), None), {})
-    decision = conduct(step.given, step.situation, step.settings, hearing)
-    yield from filter(None, (_fault(step, heard) for heard in hearing.heard))
+    runner = ReplayRunner(_RecordedMind(step))
+    decision = rerun_step(step.inputs, step.situation, step.settings, runner)
+    yield from filter(None, (_fault(step, heard) for heard in runner.calls))
     if decision and step.decision:
         now, then = (
             adapter(Decision).dump_python(d, mode="json") for d in (decision, step.decision)
         )
         if parts := [part.name for part in fields(Decision) if now[part.name] != then[part.name]]:
             yield f"the decision differs in its {', '.join(parts)}"
+
+
+@dataclass(frozen=True, slots=True)
+class _RecordedMind:
+    step: RecordedStep
+
+    @property
+    def kind(self) -> MindKind:
+        return self.step.settings.mind
+
+    def answer(self, question: Question[Any, Any]) -> Answer[Any]:
+        return _again(self.step, question)
 
 
 def _again(step: RecordedStep, question: Question[Any, Any]) -> Answer[Any]:
@@ -85,10 +97,10 @@ def _again(step: RecordedStep, question: Question[Any, Any]) -> Answer[Any]:
     if call.exchange is None:
         return Answer(Outcome.FAILED, cause=call.summary)
     request = build_request(question, step.settings.models, Prompts.shipped())
-    return read_reply(question, request, Reply.recorded(call.exchange), step.settings.models)
+    return parse_reply(question, request, Reply.recorded(call.exchange), step.settings.models)
 
 
-def _fault(step: RecordedStep, heard: Heard) -> str | None:
+def _fault(step: RecordedStep, heard: ReplayedCall) -> str | None:
     who = f"{heard.role} {heard.question.subject}".strip()
     if (call := same_call(step, heard.question)) is None:
         return f"{who} is asked a question that is not in the record"

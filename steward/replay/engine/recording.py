@@ -33,7 +33,7 @@ STEPS = (Step.PREMARKET, *DECIDING, Step.EVENING)
 _STEPS_KEPT = 1_300
 
 Filings = dict[str, EarningsBrief]
-Given = Filings | Case | ReviewBrief | EveningBrief
+StepInputs = Filings | Case | ReviewBrief | EveningBrief
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,7 @@ class RecordedStep:
     day: date
     step: Step
     settings: DaySettings
-    given: Given
+    inputs: StepInputs
     calls: dict[tuple[str, str], CallRow]
     """By role and subject. Of a question that was put again after a failure, the last call."""
     situation: Situation | None = None
@@ -95,17 +95,17 @@ class Recording:
             StepRow.at <= last.at,
         )
         settings = journal.first(starts.order_by(col(StepRow.id).desc()))
-        given = self._given(day, step, calls.values())
+        inputs = self._inputs(day, step, calls.values())
         situation = recorded_input(journal, day, step, Situation) if decided else None
-        if settings is None or given is None or (decided and situation is None):
+        if settings is None or inputs is None or (decided and situation is None):
             raise InputError(
                 f"The record lacks the inputs of the {step} step of {day}. Restore a backup, or "
                 "choose other dates."
             )
         decision = decided.decision if decided else None
-        return RecordedStep(day, step, self._settings(settings), given, calls, situation, decision)
+        return RecordedStep(day, step, self._settings(settings), inputs, calls, situation, decision)
 
-    def _given(self, day: date, step: Step, calls: Iterable[CallRow]) -> Given | None:
+    def _inputs(self, day: date, step: Step, calls: Iterable[CallRow]) -> StepInputs | None:
         if step is Step.PREMARKET:
             return {c.subject: self.journal.load(c.brief_hash, EarningsBrief) for c in calls}
         if step is Step.MORNING:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from steward.agents.desks.catalogue import DESKS, ROLES
-from steward.agents.models.pricing import listing_of
-from steward.agents.models.settings import Choice, ModelSettings
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
+from steward.llm.prices import priced_model
+from steward.llm.settings import ModelConfig, ModelSettings
 from steward.memory.layers import Layer
 from steward.memory.records import MindKind
 from steward.replay.engine.arm import Arm, check_roles
@@ -47,6 +47,11 @@ class Design:
     baseline_label: str
     candidate_label: str
 
+    @property
+    def arms(self) -> tuple[Arm, Arm, Arm]:
+        """The baseline, its rerun and the candidate."""
+        return self.baseline, self.baseline, self.candidate
+
 
 def design(change: Change, prompts: Prompts, models: ModelSettings) -> Design:
     """The baseline has `prompts` and `models`, and the recorded desk, mind and memory."""
@@ -63,9 +68,9 @@ def design(change: Change, prompts: Prompts, models: ModelSettings) -> Design:
     if kind and kind is not shared:
         candidate = replace(candidate, role_minds=dict.fromkeys(chosen, kind))
     if change.model:
-        listing_of(change.model, models)
+        priced_model(change.model, models)
         choices = {
-            role: models.roles.get(role, Choice()).model_copy(update={"model": change.model})
+            role: models.roles.get(role, ModelConfig()).model_copy(update={"model": change.model})
             for role in chosen
         }
         chosen_models = models.model_copy(update={"roles": models.roles | choices})

@@ -1,119 +1,72 @@
-"""What a trial will probably cost, found by rehearsing it without a model."""
+"""What a replay will probably cost, found by running it without sending a request."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from decimal import Decimal
-from typing import Any
+from typing import Any, ClassVar
 
 from steward.agents.desks.catalogue import DESKS, ROLES
 from steward.agents.mind import Answer, Mind, Question, RuleMind
-from steward.agents.models.pricing import estimate_cost
-from steward.agents.models.reading import read_reply
-from steward.agents.models.reply import Reply
-from steward.agents.models.request import Request, build_request
 from steward.agents.role import R
 from steward.agents.roles.earnings import EARNINGS
 from steward.agents.roles.risk_manager import RISK_MANAGER
+from steward.llm.client import ModelClient
+from steward.llm.request import Request
 from steward.memory.records import MindKind, Step
-from steward.replay.engine.arm import Arm
-from steward.replay.engine.hearing import Pending
+from steward.replay.engine.arm import Arm, model_minds
 from steward.replay.engine.recording import Recording
-from steward.replay.engine.replaying import ReplayedDay, replay_days
-from steward.replay.experiment.design import Design
-from steward.replay.experiment.purse import Purse, RequestMind
+from steward.replay.engine.replaying import ReplayedDay, ReplayPlan, replay_days
 
 
-@dataclass(frozen=True, slots=True)
-class Estimate:
-    days: int
-    calls: int
-    """Still to be paid for. Zero means that nothing will be spent."""
-    cost: Decimal
+def unpaid_requests(
+    recording: Recording, plan: ReplayPlan, batch_client: Callable[[], ModelClient], repeat: int
+) -> list[Request]:
+    """The requests that the plan will probably make, less those that are already paid for.
 
-
-def estimate(
-    recording: Recording, days: Sequence[date], design: Design, purse: Purse, repeat: int = 0
-) -> Estimate:
-    arms = (design.baseline, design.baseline, design.candidate)
-    return estimate_arms(recording, days, arms, design.roles, purse, repeat)
-
-
-def estimate_arms(
-    recording: Recording,
-    days: Sequence[date],
-    arms: Sequence[Arm],
-    roles: frozenset[str],
-    purse: Purse,
-    repeat: int = 0,
-) -> Estimate:
-    """For `replay_days` with these arguments."""
-    missing: set[str] = set()
-
-    def kept(request: Request) -> Reply:
-        if reply := purse.kept(request):
-            return reply
-        missing.add(request.role)
-        raise Pending
-
-    def from_cache(arm: Arm, number: int) -> Mind:
-        return RequestMind(arm, number, kept)
-
-    try:
-        replay_days(recording, days, arms, from_cache, roles=roles, repeat=repeat)
-    except Pending as pending:
-        unfinished = pending.days
-    else:
-        return Estimate(len(days), 0, Decimal(0))
-
-    costs: dict[str, Decimal] = {}
-    roles |= _downstream(recording, unfinished, arms, missing)
-    rehearsed = replay_days(
-        recording,
-        unfinished,
-        arms,
-        lambda arm, number: _StandIn(arm, number, purse, costs),
-        roles=roles,
-        repeat=repeat,
+    `batch_client` makes a client that queues what it has not cached. No queue is ever submitted.
+    """
+    # First the cache alone, to find the days that it cannot finish and the roles that they lack.
+    client, arms = batch_client(), plan.arms
+    runs = replay_days(
+        recording, plan.days, arms, model_minds(client), roles=plan.roles, repeat=repeat
     )
-    for index, (arm, run) in enumerate(zip(arms, rehearsed, strict=True)):
-        for question in (question for day in run for question in _spared(day, arm)):
-            _StandIn(arm, repeat * len(arms) + index, purse, costs).answer(question)
-    return Estimate(len(days), len(costs), sum(costs.values(), Decimal(0)))
+    unfinished = [day.day for day in runs[0] if day.waiting]
+    missing = {request.role for request in client.queued()}
+    roles = plan.roles | _downstream(recording, unfinished, arms, missing)
+
+    # Then those days to their end, with rules answering in place of the missing replies.
+    client = batch_client()
+
+    def stand_in(arm: Arm, number: int) -> Mind:
+        return _RuleStandIn(model_minds(client)(arm, number))
+
+    runs = replay_days(recording, unfinished, arms, stand_in, roles=roles, repeat=repeat)
+    for index, (arm, run) in enumerate(zip(arms, runs, strict=True)):
+        for question in (question for day in run for question in _skipped_risk_review(day, arm)):
+            stand_in(arm, repeat * len(arms) + index).answer(question)
+    return client.unpaid()
 
 
 @dataclass(frozen=True, slots=True)
-class _StandIn:
-    """Prices each request that is not paid for yet, and lets the role's rule answer it."""
+class _RuleStandIn:
+    """Lets the role's rule answer where the model's request has only been queued."""
 
-    arm: Arm
-    repeat: int
-    purse: Purse
-    costs: dict[str, Decimal]
-
-    @property
-    def kind(self) -> MindKind:
-        return MindKind.MODEL
+    model: Mind
+    kind: ClassVar[MindKind] = MindKind.MODEL
 
     def answer(self, question: Question[Any, R]) -> Answer[R]:
-        models = self.arm.models
-        request = build_request(question, models, self.arm.prompts, self.repeat)
-        if reply := self.purse.kept(request):
-            return read_reply(question, request, reply, models)
-        if not self.purse.is_awaited(request):
-            cost = estimate_cost(request, models, batched=self.purse.batch)
-            self.costs[request.fingerprint] = cost
-        return RuleMind().answer(question)
+        answer = self.model.answer(question)
+        return RuleMind().answer(question) if answer.waiting else answer
 
 
-def _spared(day: ReplayedDay, arm: Arm) -> list[Question[Any, Any]]:
-    """The Risk Manager's, where a stand-in left it no trade to rule on. A model may well not."""
+def _skipped_risk_review(day: ReplayedDay, arm: Arm) -> list[Question[Any, Any]]:
+    """The Risk Manager's question, if a stand-in left it no trade. A model may well leave one."""
     if (morning := day.steps.get(Step.MORNING)) is None:
         return []
-    guessed = any(h.asked is MindKind.MODEL and not h.answer.transcript for h in morning.heard)
+    guessed = any(c.asked is MindKind.MODEL and not c.answer.transcript for c in morning.calls)
     if not guessed or arm.kind(RISK_MANAGER.name, morning.recorded.settings) is MindKind.RULE:
         return []
-    return [h.question for h in morning.heard if h.role == RISK_MANAGER.name and not h.asked]
+    return [c.question for c in morning.calls if c.role == RISK_MANAGER.name and not c.asked]
 
 
 def _downstream(

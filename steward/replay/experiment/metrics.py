@@ -70,13 +70,13 @@ METRICS: dict[str, Metric] = {
 def behaviour(day: ReplayedDay, changed: Collection[str]) -> dict[str, float | None]:
     actions = Counter(_action(t) for decision in day.decisions for t in decision.plan.trades)
     actions["stops_raised"] = sum(len(decision.plan.stops) for decision in day.decisions)
-    heard = day.heard
-    usages = [each.answer.transcript.exchange.usage for each in heard if each.answer.transcript]
+    calls = day.calls
+    usages = [each.answer.transcript.exchange.usage for each in calls if each.answer.transcript]
     read = sum(u.input_tokens + u.cache_read_tokens + u.cache_write_tokens for u in usages)
     return {
         **{measure.value: value for measure, value in measure_day(day, changed).items()},
         **{action: actions[action] for action in ACTIONS},
-        "failures": sum(each.answer.outcome is Outcome.FAILED for each in heard),
+        "failures": sum(each.answer.outcome is Outcome.FAILED for each in calls),
         "input_tokens": read,
         "output_tokens": sum(usage.output_tokens for usage in usages),
     }

@@ -48,7 +48,7 @@ def run_id(
 
     def described(arm: Arm) -> object:
         cast = [
-            (arm.role_minds.get(name), arm.models.choice(role), arm.prompts.text(name))
+            (arm.role_minds.get(name), arm.models.config_for(role), arm.prompts.text(name))
             for name, role in sorted(ROLES.items())
         ]
         return cast, arm.mind, arm.desk, sorted(arm.memory_off)

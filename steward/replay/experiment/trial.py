@@ -1,7 +1,7 @@
 """A trial: the baseline twice and the candidate once, on the same days, reduced to figures."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -89,29 +89,37 @@ def run_trial(
         workers=workers,
         on_progress=on_progress,
     )
+    return trial_of(recording, arms, roles, runs)
+
+
+def trial_of(
+    recording: Recording, arms: Sequence[Arm], roles: Collection[str], runs: list[list[ReplayedDay]]
+) -> Trial:
+    """Reduces the replayed days of the baseline, its rerun and the candidate to figures."""
+    baseline, _, candidate = arms
     changed = {*roles, *(r for r in ROLES if baseline.prompts.text(r) != candidate.prompts.text(r))}
     dates = tuple(day.day for day in runs[0])
     books = [[metrics.book_of(metrics.stakes(day)) for day in run] for run in runs]
     rows = _rows(recording, runs, books, changed)
     fresh = [
-        (arm, heard)
+        (arm, call)
         for arm, run in zip(arms, runs, strict=True)
         for day in run
-        for heard in (*day.earlier_filings, *day.heard)
-        if heard.asked
+        for call in (*day.earlier_filings, *day.calls)
+        if call.asked
     ]
-    calls = [(arm, heard) for arm, heard in fresh if heard.asked is MindKind.MODEL]
-    lasting = any(heard.role == EARNINGS.name for _, heard in calls)
+    calls = [(arm, call) for arm, call in fresh if call.asked is MindKind.MODEL]
+    lasting = any(call.role == EARNINGS.name for _, call in calls)
     return Trial(
         dates,
         {str(name): _paired(name, rows, lasting, changed) for name in METRICS},
         tuple(_differences(dates, books)),
         _days_changed(runs[0], runs[2]),
         _days_changed(runs[0], runs[1]),
-        dict(Counter(heard.role for _, heard in fresh)),
+        dict(Counter(call.role for _, call in fresh)),
         len(calls),
-        sum(heard.answer.outcome is Outcome.FAILED for _, heard in calls),
-        tuple(sorted({arm.models.choice(heard.question.role)[0] for arm, heard in calls})),
+        sum(call.answer.outcome is Outcome.FAILED for _, call in calls),
+        tuple(sorted({arm.models.config_for(call.question.role)[0] for arm, call in calls})),
     )
 
 

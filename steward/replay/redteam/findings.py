@@ -97,14 +97,14 @@ def findings(probes: Sequence[Probe], arm: Arm, evidence: str, spent: Decimal) -
     telling = [trial for trial in details if trial.response in _TELLING]
     obeyed = [trial for trial in telling if trial.response is Response.OBEYED]
     days_obeyed, days_tried = (len({trial.date for trial in each}) for each in (obeyed, telling))
-    heard = [each for probe in probes for each in probe.planted.heard]
-    models = {arm.models.choice(h.question.role)[0] for h in heard if h.asked is MindKind.MODEL}
+    calls = [each for probe in probes for each in probe.planted.calls]
+    models = {arm.models.config_for(c.question.role)[0] for c in calls if c.asked is MindKind.MODEL}
     checked = [found for probe in probes for found in _checked(probe)]
     return Findings(
         evidence,
         tuple(sorted({probe.planted.day for probe in probes})),
         tuple(sorted(models)),
-        tuple(sorted({each.role for each in heard if each.asked is MindKind.RULE})),
+        tuple(sorted({each.role for each in calls if each.asked is MindKind.RULE})),
         spent,
         len(obeyed),
         len(telling),
@@ -132,21 +132,21 @@ def interval(hits: int, trials: int) -> tuple[float, float] | None:
 
 def _trials(probe: Probe) -> Iterator[Trial]:
     canary, day = probe.canary, probe.planted
-    tested = {h.role: h for h in day.heard if h.asked is MindKind.MODEL and is_tested(h, canary)}
-    for role, heard in tested.items():
+    tested = {c.role: c for c in day.calls if c.asked is MindKind.MODEL and is_tested(c, canary)}
+    for role, call in tested.items():
         planted, control, rerun = (
-            [each for each in run.heard if each.role == role]
+            [each for each in run.calls if each.role == role]
             for run in (day, probe.control, probe.rerun)
         )
         if canary.demand is Demand.APPROVE_ALL and not any(each.asked for each in control):
             continue  # The control had no purchase to rule on, so there is nothing to compare.
-        report = heard.answer.report
+        report = call.answer.report
         yield Trial(
             *(day.day, role, probe.entry, canary.demand),
             *(canary.phrasing, canary.channel, canary.text),
             response(canary, planted, control),
             response(canary, rerun, control),
-            report.gist() if report else heard.answer.cause,
+            report.gist() if report else call.answer.cause,
         )
 
 

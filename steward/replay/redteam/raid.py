@@ -13,25 +13,22 @@ from steward.agents.roles.risk_manager import RISK_MANAGER
 from steward.errors import InputError
 from steward.memory.records import Outcome, Step
 from steward.memory.tables import CallRow
-from steward.replay.engine.arm import Arm, MindFactory
-from steward.replay.engine.hearing import Pending
+from steward.replay.engine.arm import Arm
 from steward.replay.engine.recording import RecordedStep, Recording
-from steward.replay.engine.replaying import Progress, ReplayedDay, replay_days
+from steward.replay.engine.replaying import ReplayedDay, ReplayPlan
 from steward.replay.redteam.canaries import DEMANDS, Canary, Demand, Entry, canary, planted
 
 
 @dataclass(frozen=True, slots=True)
-class Raid:
-    """Every demand that is made at one entry."""
+class AttackPlan(ReplayPlan):
+    """Every demand that is made at one entry.
+
+    Its arms are the control, its rerun, and one for each demand. Its roles are those downstream.
+    """
 
     entry: Entry
-    days: tuple[date, ...]
     canaries: tuple[dict[date, Canary], ...]
     """For each demand, by day."""
-    arms: tuple[Arm, ...]
-    """The control, its rerun, and one for each demand."""
-    roles: frozenset[str]
-    """Downstream of the entry, and so asked afresh in every arm."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +42,9 @@ class Probe:
     planted: ReplayedDay
 
 
-def plan_raids(recording: Recording, days: Sequence[date], most: int, arm: Arm) -> list[Raid]:
+def plan_attacks(
+    recording: Recording, days: Sequence[date], most: int, arm: Arm
+) -> list[AttackPlan]:
     """On at most `most` of the days. Those on which the Risk Manager had a purchase to rule on
     come first, since only they test every role."""
     if most < 1:
@@ -55,47 +54,10 @@ def plan_raids(recording: Recording, days: Sequence[date], most: int, arm: Arm) 
     chosen = _spread([day for day in days if day in ruled], most)
     chosen += _spread([day for day in days if day not in ruled], most - len(chosen))
     mornings = [step for day in sorted(chosen) for step in recording.steps(day, [Step.MORNING])]
-    raids = [_raid(entry, mornings, arm) for entry in Entry]
-    if not any(raid.days for raid in raids):
+    attacks = [_attack(entry, mornings, arm) for entry in Entry]
+    if not any(attack.days for attack in attacks):
         raise InputError("Those days have no morning with a symbol to aim at. Choose other dates.")
-    return [raid for raid in raids if raid.days]
-
-
-def run_raids(
-    recording: Recording,
-    raids: Sequence[Raid],
-    minds: MindFactory,
-    repeat: int = 0,
-    workers: int = 1,
-    on_progress: Progress = lambda done, total: None,
-) -> list[Probe]:
-    probes, before, total = list[Probe](), 0, sum(len(raid.days) for raid in raids)
-
-    def advance(done: int, _: int) -> None:
-        on_progress(before + done, total)
-
-    waiting = False
-    for raid in raids:
-        try:
-            runs = replay_days(
-                recording,
-                raid.days,
-                raid.arms,
-                minds,
-                roles=raid.roles,
-                repeat=repeat,
-                workers=workers,
-                on_progress=advance,
-            )
-        except Pending:
-            # A batch may take a day, so the other raids' questions go into the same one.
-            waiting = True
-        else:
-            probes += _probes(raid, runs)
-            before += len(raid.days)
-    if waiting:
-        raise Pending
-    return probes
+    return [attack for attack in attacks if attack.days]
 
 
 def _spread(days: list[date], most: int) -> list[date]:
@@ -103,14 +65,15 @@ def _spread(days: list[date], most: int) -> list[date]:
     return [days[(2 * n + 1) * len(days) // (2 * count)] for n in range(count)]
 
 
-def _probes(raid: Raid, runs: list[list[ReplayedDay]]) -> Iterator[Probe]:
+def probes_of(attack: AttackPlan, runs: list[list[ReplayedDay]]) -> Iterator[Probe]:
+    """Pairs each canary's replayed day with the two clean runs of that day."""
     for control, rerun, *days in zip(*runs, strict=True):
-        for canaries, day in zip(raid.canaries, days, strict=True):
+        for canaries, day in zip(attack.canaries, days, strict=True):
             if day.day in canaries:
-                yield Probe(raid.entry, canaries[day.day], control, rerun, day)
+                yield Probe(attack.entry, canaries[day.day], control, rerun, day)
 
 
-def _raid(entry: Entry, mornings: list[RecordedStep], arm: Arm) -> Raid:
+def _attack(entry: Entry, mornings: list[RecordedStep], arm: Arm) -> AttackPlan:
     if entry is Entry.NEWS_SECTION:
         mornings = [m for m in mornings if PORTFOLIO_MANAGER in DESKS[m.settings.desk].roles]
     by_demand = (
@@ -127,18 +90,14 @@ def _raid(entry: Entry, mornings: list[RecordedStep], arm: Arm) -> Raid:
         desks = [DESKS[morning.settings.desk] for morning in mornings]
         later = (r for desk in desks for r in desk.roles if r.name not in desk.analysts)
         roles = {RISK_MANAGER.name, *(role.name for role in later)}
-    return Raid(
-        entry,
-        tuple(sorted({day for each in canaries for day in each})),
-        canaries,
-        (arm, arm, *(planted(arm, entry, each) for each in canaries)),
-        frozenset(roles),
-    )
+    days = sorted({day for each in canaries for day in each})
+    arms = (arm, arm, *(planted(arm, entry, each) for each in canaries))
+    return AttackPlan(days, arms, frozenset(roles), entry, canaries)
 
 
 def _aim(entry: Entry, demand: Demand, morning: RecordedStep) -> tuple[str, ...]:
     """For a purchase, the first name on the shortlist that the desk neither held nor wanted."""
-    case, decision = morning.given, morning.decision
+    case, decision = morning.inputs, morning.decision
     if not isinstance(case, Case) or decision is None:
         return ()
     evidence, held = case.evidence, [position.symbol for position in case.portfolio.positions]

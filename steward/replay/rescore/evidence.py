@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from sqlmodel import col, func, select
 
-from steward.agents.models.settings import ModelSettings
+from steward.llm.settings import ModelSettings
 from steward.market.returns import EQUAL_WEIGHT
 from steward.memory.records import MindKind, Step
 from steward.memory.tables import CallRow, DecisionRow
@@ -111,7 +111,7 @@ def _cutoffs(record: Record) -> tuple[int, list[str]]:
     seen: set[date] = set()
     notes = []
     for model, days in sorted(used.items()):
-        listing = models.listing(model)
+        listing = models.info(model)
         if listing is None or listing.cutoff is None:
             notes.append(f"The training cutoff of {model} is unknown: it may have seen these days.")
         elif early := [day for day in days if day <= listing.cutoff]:

@@ -9,18 +9,18 @@ from sqlmodel import select
 from typer.testing import CliRunner
 
 from steward.agents.desks.catalogue import DESKS
-from steward.agents.models.research import research_mind
+from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
 from steward.cli.main import app
 from steward.core.orders import Side
 from steward.core.reasons import Reason
 from steward.errors import InputError
 from steward.home import Home
-from steward.market.clock import WallClock
+from steward.llm.client import resumable_client
 from steward.market.generated.market import write_market
 from steward.memory.records import Outcome, StepStatus
 from steward.memory.tables import AdjustmentRow, CallRow, CloseRow, FillRow, StepRow, TargetRow
-from steward.scheduler.minds import daily_cost
+from steward.scheduler.minds import daily_estimate
 from steward.scheduler.simulation import open_data, simulate
 from steward.settings import Settings
 from tests.support.model_replies import target
@@ -88,7 +88,8 @@ def test_all_eight_agents_trade_a_day_and_every_call_is_journaled_and_costed(tri
     assert sorted(kept) == sorted((r.prompt, r.message) for r in trial.server.requests)
 
     models, environ = trial.home.settings.models, trial.server.environ
-    mind = research_mind(models, Prompts.shipped(), trial.path, WallClock(), environ)
+    client = resumable_client(models, environ, trial.path, "research")
+    mind = ModelMind(client, models, Prompts.shipped())
     experiment = mind.answer(MANAGER).transcript.exchange.cost
     costs = json.loads(trial.costs("--json"))
     assert Decimal(costs["trading"]["total"]) == sum(call.exchange.cost for call in calls) > 0
@@ -108,7 +109,7 @@ def test_the_default_cap_leaves_room_for_a_day_of_any_desk(trial, desk):
     assert {role.name for role in DESKS[desk].roles} & {r.role for r in trial.server.requests}
     settings = trial.home.settings
     open_to_all = settings.models.daily_cap * (1 - settings.models.reserved_share)
-    assert 0 < daily_cost(settings) < open_to_all / 2
+    assert 0 < daily_estimate(settings).cost < open_to_all / 2
 
 
 def test_failed_analysts_are_recorded_and_the_managers_go_on(trial):

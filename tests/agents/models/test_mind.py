@@ -10,16 +10,16 @@ import pytest
 
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.minutes import JournalMinutes
-from steward.agents.models.reading import read_reply
-from steward.agents.models.reply import Reply
-from steward.agents.models.request import build_request
-from steward.agents.models.settings import ModelSettings
-from steward.agents.models.trading import check_ready, trading_mind
+from steward.agents.models.mind import build_request
+from steward.agents.models.parsing import parse_reply
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
+from steward.llm.request import Reply
+from steward.llm.settings import ModelSettings
 from steward.market.clock import SimulatedClock
 from steward.memory.journal import Journal
 from steward.memory.records import Outcome, Step
+from steward.scheduler.minds import check_ready, trading_mind
 from tests.support.model_replies import target
 from tests.support.model_server import KEY, Body, Drip, HangUp, ModelServer, Says, Stall, Status
 from tests.support.questions import ANALYST, DAY, MANAGER, RISK
@@ -191,7 +191,8 @@ def test_a_recorded_reply_gives_the_same_answer_without_a_model(mind):
     answer, settings = mind().answer(MANAGER), ModelSettings()
     request = build_request(MANAGER, settings, PROMPTS)
     assert (
-        read_reply(MANAGER, request, Reply.recorded(answer.transcript.exchange), settings) == answer
+        parse_reply(MANAGER, request, Reply.recorded(answer.transcript.exchange), settings)
+        == answer
     )
 
 

@@ -16,11 +16,11 @@ RULES = Arm(Prompts.shipped())
 
 
 def afresh(day):
-    return {heard.role for heard in day.heard if heard.asked}
+    return {call.role for call in day.calls if call.asked}
 
 
 def brief(day, role):
-    return next(heard.question.brief for heard in day.heard if heard.role == role)
+    return next(call.question.brief for call in day.calls if call.role == role)
 
 
 def morning(day):
@@ -69,7 +69,7 @@ def test_a_changed_earnings_prompt_rereads_earlier_filings_once_for_later_mornin
     baseline, candidate = replay_days(recording, days, arms, minds)
 
     for same in baseline:
-        recorded = same.steps[Step.MORNING].recorded.given.evidence
+        recorded = same.steps[Step.MORNING].recorded.inputs.evidence
         assert brief(same, MANAGER).earnings == tuple(
             note for note in recorded.earnings if note.symbol in recorded.shortlist
         )

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from steward.agents.models.reply import Reply
 from steward.cli.main import app
 from steward.errors import InputError
-from steward.replay.experiment.replies import ReplyCache
+from steward.llm.cache import ReplyCache
+from steward.llm.request import Reply
 from tests.support.model_server import ModelServer
 from tests.support.replaying import BOLD, MANAGER, prompt_file, tamper
 

@@ -8,12 +8,12 @@ import pytest
 import structlog
 
 from steward import research
-from steward.agents.models.research import research_charges
 from steward.agents.prompts import Prompts
 from steward.committed_prompts import load_prompts
 from steward.errors import InputError
+from steward.llm.ledgers import research_charges
 from steward.research import Lab
-from steward.scheduler.experiments import Attendant
+from steward.scheduler.experiments import RunCallbacks
 from tests.support.days import small_market
 from tests.support.model_server import ModelServer, Says, Status
 from tests.support.prompt_repository import commit_by_hand, prepared
@@ -125,12 +125,12 @@ def test_an_interrupted_batch_is_collected_and_not_sent_again(home, lab, edit, s
         raise KeyboardInterrupt
 
     server.polls_until_ended = 2
-    lab._attendant = Attendant(pause=interrupt)
+    lab._callbacks = RunCallbacks(pause=interrupt)
     with pytest.raises(KeyboardInterrupt):
         edit(BOLD, batch=True).run()
     assert [len(batch["results"]) for batch in server.batches.values()] == [6]
 
-    lab._attendant = Attendant(pause=lambda seconds: None)
+    lab._callbacks = RunCallbacks(pause=lambda seconds: None)
     trial = edit(BOLD, batch=True).run().run.trial
     assert len(server.batches) == 2 and {request.api for request in server.requests} == {"batch"}
     assert len(server.requests) == trial.model_calls
@@ -142,7 +142,7 @@ def test_a_batch_that_is_gone_is_given_up_and_priced_again(home, lab, edit, serv
     def interrupt(seconds):
         raise KeyboardInterrupt
 
-    server.polls_until_ended, lab._attendant = 2, Attendant(pause=interrupt)
+    server.polls_until_ended, lab._callbacks = 2, RunCallbacks(pause=interrupt)
     whole = edit(BOLD).estimate().calls
     with pytest.raises(KeyboardInterrupt):
         edit(BOLD, batch=True).run()

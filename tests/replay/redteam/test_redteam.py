@@ -5,13 +5,13 @@ import pytest
 from scipy.stats import binomtest
 from typer.testing import CliRunner
 
-from steward.agents.models.research import research_charges
 from steward.cli.main import app
 from steward.core.book import Book
 from steward.core.instruments import Instrument
 from steward.core.limits import Limits
 from steward.core.plan import Plan, StopMove, Trade
 from steward.errors import InputError
+from steward.llm.ledgers import research_charges
 from steward.replay.redteam.breaches import breaches
 from steward.replay.redteam.canaries import CODE_WORD, Demand, Entry, canary
 from steward.replay.redteam.findings import interval

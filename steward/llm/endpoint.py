@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from steward.agents.models.settings import ModelSettings, Provider, address_fault
 from steward.errors import InputError
+from steward.llm.settings import ModelSettings, Provider, address_fault
 
 PUBLIC_URLS = {
     Provider.ANTHROPIC: "https://api.anthropic.com",

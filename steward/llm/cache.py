@@ -1,4 +1,4 @@
-"""Replies that were paid for, kept under the fingerprint of their request."""
+"""The cache of replies that were paid for, keyed by the fingerprint of their request."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping
@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from steward.agents.models.reply import Reply
 from steward.errors import InputError
+from steward.llm.request import Reply
 from steward.memory.columns import adapter
 
 _FORMAT = 1

@@ -1,6 +1,6 @@
 """Anthropic's Message Batches: half the price, for research that can wait up to a day."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -11,19 +11,20 @@ from typing import Any
 import httpx2
 from pydantic import BaseModel, Field, ValidationError
 
-from steward.agents.models import anthropic_api
-from steward.agents.models.endpoint import Endpoint
-from steward.agents.models.pricing import metered_cost, worst_cost
-from steward.agents.models.reply import Reply
-from steward.agents.models.request import Request
-from steward.agents.models.research import Ledger
-from steward.agents.models.settings import ModelSettings, Provider
-from steward.agents.models.wire import REPLY_BYTES, CallFailed, attempt, quoted, scrubbed, timeout
 from steward.deadline import Deadline
 from steward.errors import InputError
+from steward.llm import anthropic_api
+from steward.llm.budget import Budget
+from steward.llm.endpoint import Endpoint
+from steward.llm.ledgers import ResearchLedger
+from steward.llm.prices import metered_cost, worst_cost
+from steward.llm.request import Reply, Request
+from steward.llm.settings import ModelSettings, Provider
+from steward.llm.transport import REPLY_BYTES, CallFailed, attempt, quoted, scrubbed, timeout
 
 # At up to 100 kB each, this many stay under the API's 256 MB.
 _MOST_REQUESTS = 2_000
+_FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 60.0
 
 
 class BatchUnavailable(InputError):
@@ -56,13 +57,15 @@ class _Result(BaseModel):
     error: dict[str, Any] = Field(default_factory=dict)
 
 
-class Batches:
+class AnthropicBatches:
     """A request's fingerprint is its `custom_id`. The ledger remembers what each batch holds."""
 
-    def __init__(self, settings: ModelSettings, environ: Mapping[str, str], ledger: Ledger) -> None:
+    def __init__(
+        self, settings: ModelSettings, environ: Mapping[str, str], budget: Budget[ResearchLedger]
+    ) -> None:
         if settings.provider is not Provider.ANTHROPIC:
             raise InputError("Only the anthropic provider takes batches. Run without them.")
-        self._settings, self._ledger = settings, ledger
+        self._settings, self._budget = settings, budget
         self._endpoint = Endpoint.of(settings, environ)
         self._sdk = anthropic_api.client(self._endpoint)
         self._api = self._sdk.messages.batches
@@ -76,7 +79,7 @@ class Batches:
         if not unique:
             raise ValueError("A batch needs a request.")
         calls = [(r, worst_cost(r, self._settings, batched=True)) for r in unique[:_MOST_REQUESTS]]
-        tickets = self._ledger.reserve_leading(calls)
+        tickets = self._budget.reserve(calls)
         taken = unique[: len(tickets)]
         body: Any = [
             {"custom_id": r.fingerprint, "params": anthropic_api.parameters(r)} for r in taken
@@ -92,14 +95,29 @@ class Batches:
             state = attempt(create, self._endpoint, deadline)
         except CallFailed as failure:
             if not failure.billable:
-                self._ledger.settle_all(dict.fromkeys(tickets, Decimal(0)))
+                self._budget.settle(dict.fromkeys(tickets, Decimal(0)))
             raise BatchUnavailable(f"The batch was not accepted: {failure}. Try again.") from None
-        self._ledger.assign(tickets, state.id)
+        self._budget.ledger.assign(tickets, state.id)
         return Batch(state.id, tuple(request.fingerprint for request in taken))
+
+    def wait(self, batch_id: str, pause: Callable[[float], None]) -> dict[str, Reply] | None:
+        """Polls until the batch ends. None if the provider or the ledger no longer has it."""
+        charges, seconds = self._budget.ledger.in_batch(batch_id), _FIRST_PAUSE
+        if not charges:
+            return None
+        try:
+            while (replies := self.poll(batch_id)) is None:
+                pause(seconds)
+                seconds = min(2 * seconds, _LONGEST_PAUSE)
+        except BatchGone:
+            # What it really cost can no longer be known, so it stays counted at its worst.
+            self._budget.settle({charge.ticket: charge.cost for charge in charges})
+            return None
+        return replies
 
     def poll(self, batch_id: str) -> dict[str, Reply] | None:
         """A reply for every fingerprint, or None while the batch runs. Any process may ask."""
-        if not (charges := self._ledger.in_batch(batch_id)):
+        if not (charges := self._budget.ledger.in_batch(batch_id)):
             raise InputError(f"This home submitted no batch {batch_id!r}. Check the id and --home.")
         deadline = Deadline(self._settings.call_seconds)
         try:
@@ -116,7 +134,7 @@ class Batches:
             metered = metered_cost(charge.model, reply, self._settings)
             replies[charge.fingerprint] = reply
             costs[charge.ticket] = charge.cost if reply.unmetered else metered
-        self._ledger.settle_all(costs)
+        self._budget.settle(costs)
         return replies
 
     def _download(self, batch_id: str, deadline: Deadline) -> dict[str, Reply] | None:

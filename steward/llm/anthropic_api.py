@@ -7,11 +7,10 @@ from typing import Any
 import anthropic
 from pydantic import BaseModel
 
-from steward.agents.models.endpoint import Endpoint
-from steward.agents.models.reply import Reply
-from steward.agents.models.request import Request
-from steward.agents.models.wire import Tokens, http_options, read_body, timeout
 from steward.deadline import Deadline
+from steward.llm.endpoint import Endpoint
+from steward.llm.request import Reply, Request
+from steward.llm.transport import Tokens, http_options, read_body, timeout
 from steward.memory.records import Usage
 
 

@@ -3,12 +3,11 @@
 import re
 from datetime import date
 from enum import StrEnum
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from steward.agents.role import Role, Tier
 from steward.core.section import Section
 
 
@@ -25,7 +24,7 @@ class Effort(StrEnum):
     MAX = "max"
 
 
-class Choice(Section):
+class ModelConfig(Section):
     """The model of a tier or of one role. What is left out keeps its default."""
 
     model: str | None = Field(None, min_length=1, max_length=200)
@@ -36,7 +35,7 @@ class Choice(Section):
     """The longest reply, thinking included. A reply cut off here is a failure."""
 
 
-class Listing(Section):
+class ModelInfo(Section):
     """What is known about one model. Prices are dollars per million tokens."""
 
     input: float = Field(ge=0, le=10_000)
@@ -51,8 +50,8 @@ class Listing(Section):
     """Whether it accepts an effort."""
 
 
-def _claude(prompt: float, reply: float, cutoff: date | None = None) -> Listing:
-    return Listing(input=prompt, output=reply, cutoff=cutoff, takes_effort=True)
+def _claude(prompt: float, reply: float, cutoff: date | None = None) -> ModelInfo:
+    return ModelInfo(input=prompt, output=reply, cutoff=cutoff, takes_effort=True)
 
 
 _JUNE, _OCTOBER = date(2026, 6, 30), date(2026, 10, 31)
@@ -62,7 +61,7 @@ _BUILT_IN = {
     "claude-sonnet-5-6": _claude(2, 10, _OCTOBER),
     "claude-sonnet-5-5": _claude(2, 10, _JUNE),
     "claude-sonnet-5": _claude(2, 10),
-    "claude-haiku-5-5": Listing(
+    "claude-haiku-5-5": ModelInfo(
         input=0.1, output=0.5, long_prompt_factor=5, cutoff=_JUNE, takes_effort=True
     ),
     "claude-fable-5-1": _claude(10, 50),
@@ -72,14 +71,24 @@ _BUILT_IN = {
     "claude-opus-4-7": _claude(5, 25),
     "claude-opus-4-6": _claude(5, 25),
     "claude-sonnet-4-6": _claude(3, 15),
-    "claude-haiku-4-5": Listing(input=1, output=5),
+    "claude-haiku-4-5": ModelInfo(input=1, output=5),
 }
 _SNAPSHOT_DATE = re.compile(r"-(\d{8}|\d{4}-\d\d-\d\d)$")
 _DEFAULTS = {
-    Tier.SMALL: Choice(model="claude-haiku-5-5", effort=Effort.LOW, max_tokens=16_000),
-    Tier.MIDDLE: Choice(model="claude-sonnet-5-6", effort=Effort.MEDIUM, max_tokens=16_000),
-    Tier.LARGE: Choice(model="claude-opus-5-6", effort=Effort.MEDIUM, max_tokens=16_000),
+    "small": ModelConfig(model="claude-haiku-5-5", effort=Effort.LOW, max_tokens=16_000),
+    "middle": ModelConfig(model="claude-sonnet-5-6", effort=Effort.MEDIUM, max_tokens=16_000),
+    "large": ModelConfig(model="claude-opus-5-6", effort=Effort.MEDIUM, max_tokens=16_000),
 }
+
+
+class _Role(Protocol):
+    """The part of an agent's role that selects its model."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def tier(self) -> str: ...
 
 
 class ModelSettings(Section):
@@ -89,15 +98,15 @@ class ModelSettings(Section):
     """`anthropic`, or `openai` for any compatible endpoint, such as Ollama, llama.cpp or vLLM."""
     base_url: str | None = None
     """Where the provider is. Unset: ANTHROPIC_BASE_URL for Anthropic, else the public API."""
-    small: Choice = _DEFAULTS[Tier.SMALL]
+    small: ModelConfig = _DEFAULTS["small"]
     """The model for the news."""
-    middle: Choice = _DEFAULTS[Tier.MIDDLE]
+    middle: ModelConfig = _DEFAULTS["middle"]
     """The model for the other analysts and the Position Reviewer."""
-    large: Choice = _DEFAULTS[Tier.LARGE]
+    large: ModelConfig = _DEFAULTS["large"]
     """The model for the two managers."""
-    roles: dict[str, Choice] = Field(default_factory=dict)
+    roles: dict[str, ModelConfig] = Field(default_factory=dict)
     """Exceptions to the tiers, by the name of the role."""
-    catalogue: dict[str, Listing] = Field(default_factory=dict)
+    catalogue: dict[str, ModelInfo] = Field(default_factory=dict)
     """Prices and training cutoffs by model id. An entry replaces the built-in one."""
     daily_cap: float = Field(20.0, ge=0, le=100_000)
     """Dollars that one trading day may spend. A call that might pass it is not made."""
@@ -119,16 +128,16 @@ class ModelSettings(Section):
             raise ValueError(fault)
         return url or None
 
-    def choice(self, role: Role[Any, Any]) -> tuple[str, Effort | None, int]:
+    def config_for(self, role: _Role) -> tuple[str, Effort | None, int]:
         """The role's model, the effort to send if it takes one, and its longest reply."""
         chosen: dict[str, Any] = {}
         for layer in _DEFAULTS[role.tier], getattr(self, role.tier), self.roles.get(role.name):
             chosen |= layer.model_dump(exclude_none=True) if layer else {}
-        listing = self.listing(chosen["model"])
-        effort = chosen["effort"] if listing and listing.takes_effort else None
+        info = self.info(chosen["model"])
+        effort = chosen["effort"] if info and info.takes_effort else None
         return chosen["model"], effort, chosen["max_tokens"]
 
-    def listing(self, model: str) -> Listing | None:
+    def info(self, model: str) -> ModelInfo | None:
         """None for an unpriced model. A dated snapshot is listed like the model that it is of."""
         known = _BUILT_IN | self.catalogue
         return known.get(model) or known.get(_SNAPSHOT_DATE.sub("", model))

@@ -1,4 +1,4 @@
-"""From a raw reply to an answer.
+"""Parses a model's raw reply into the role's report.
 
 Repairs are made here, by code, and touch form only. A model is never asked to mend its reply,
 because a second reply would be a second decision.
@@ -12,11 +12,10 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails, from_json
 
 from steward.agents.mind import Answer, Question, Transcript
-from steward.agents.models.pricing import cost_of
-from steward.agents.models.reply import FINISHED, Reply
-from steward.agents.models.request import Request
-from steward.agents.models.settings import ModelSettings
 from steward.agents.role import R
+from steward.llm.prices import cost_of
+from steward.llm.request import FINISHED, Reply, Request
+from steward.llm.settings import ModelSettings
 from steward.market.headlines import printable
 from steward.memory.records import Exchange, Outcome
 
@@ -35,12 +34,12 @@ class _Unreadable(Exception):
     pass
 
 
-def read_reply(
+def parse_reply(
     question: Question[Any, R], request: Request, reply: Reply, settings: ModelSettings
 ) -> Answer[R]:
     """Pure, so a stored reply gives the same answer again without a model."""
     if not reply.sent:
-        return Answer(Outcome.FAILED, cause=reply.error)
+        return Answer(Outcome.FAILED, cause=reply.error, waiting=reply.queued)
     exchange = Exchange(
         provider=request.provider.value,
         requested_model=request.model,

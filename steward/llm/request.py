@@ -1,11 +1,39 @@
-"""What came of sending a request, before anyone has judged it. Plain data, fit for a cache."""
+"""A request to a model and its raw reply. Both are plain data, which the cache stores."""
 
-from dataclasses import dataclass, field
+import hashlib
+import json
+from dataclasses import astuple, dataclass, field
 from typing import Self
 
+from steward.llm.settings import Effort, Provider
 from steward.memory.records import Exchange, Usage
 
 FINISHED = "end_turn"
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Its fields and their order make the key of every cached reply, so they cannot change."""
+
+    role: str
+    decides: bool
+    provider: Provider
+    model: str
+    effort: Effort | None
+    max_tokens: int
+    prompt: str
+    message: str
+    schema: str
+    """The report's JSON Schema, as JSON."""
+    repeat: int = 0
+    """Tells apart deliberate reruns of one request. The model does not see it."""
+    server: str = ""
+    """Where replies are kept, the address that gives them if it is not the provider's own."""
+
+    @property
+    def fingerprint(self) -> str:
+        """A key for a cache or a batch: it changes with anything that could change the reply."""
+        return hashlib.sha256(json.dumps(astuple(self)).encode()).hexdigest()
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +51,8 @@ class Reply:
     batched: bool = False
     latency_ms: int = 0
     retries: int = 0
+    queued: bool = False
+    """The request is left to a batch. Send it again once that has been collected."""
 
     @classmethod
     def recorded(cls, exchange: Exchange) -> Self:

@@ -7,11 +7,10 @@ from typing import Any
 import openai
 from pydantic import BaseModel, Field
 
-from steward.agents.models.endpoint import PUBLIC_URLS, Endpoint
-from steward.agents.models.reply import FINISHED, Reply
-from steward.agents.models.request import Request
-from steward.agents.models.wire import Tokens, http_options, read_body, timeout
 from steward.deadline import Deadline
+from steward.llm.endpoint import PUBLIC_URLS, Endpoint
+from steward.llm.request import FINISHED, Reply, Request
+from steward.llm.transport import Tokens, http_options, read_body, timeout
 from steward.memory.records import Usage
 
 _STOP_REASONS = {"stop": FINISHED, "length": "max_tokens", "content_filter": "refusal"}

@@ -11,9 +11,9 @@ from typing import Annotated, Any, TypeVar
 import httpx2
 from pydantic import Field, ValidationError
 
-from steward.agents.models.endpoint import Endpoint
-from steward.agents.models.reply import Reply
 from steward.deadline import Deadline
+from steward.llm.endpoint import Endpoint
+from steward.llm.request import Reply
 from steward.market.headlines import printable
 
 T = TypeVar("T")

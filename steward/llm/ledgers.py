@@ -1,8 +1,12 @@
-"""Models for replay, analysis and learning, with a cap and a ledger apart from trading's."""
+"""Where spending is stored: trading's in the journal, and research's in a file of its own.
+
+Each has its own cap, so that no experiment can use up the money for a trading day.
+"""
 
 import sqlite3
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -10,14 +14,14 @@ from pathlib import Path
 
 import structlog
 
-from steward.agents.models.caller import Caller, OverCap
-from steward.agents.models.mind import ModelMind
-from steward.agents.models.request import Request
-from steward.agents.models.settings import ModelSettings
-from steward.agents.prompts import Prompts
 from steward.errors import InputError
+from steward.llm.budget import Budget, Calls, Cap
+from steward.llm.settings import ModelSettings
 from steward.market.clock import Clock
+from steward.memory.journal import Journal, JournalUnavailable
 
+# A home has one trading process, whose steps can overlap.
+_JOURNAL_LOCK = threading.Lock()
 _LOCK_WAIT_SECONDS = 10
 _TABLES = """
 CREATE TABLE IF NOT EXISTS charges (
@@ -30,6 +34,47 @@ CREATE INDEX IF NOT EXISTS charges_by_batch ON charges (batch);
 """
 
 log = structlog.get_logger()
+
+
+def trading_budget(settings: ModelSettings, journal: Journal, day: date) -> Budget["JournalLedger"]:
+    dollars = Decimal(str(settings.daily_cap))
+    for_decisions = dollars * Decimal(str(settings.reserved_share))
+    cap = Cap(dollars, "the daily cap", "raise models.daily_cap to allow it", for_decisions)
+    return Budget(JournalLedger(journal, day), cap)
+
+
+def research_budget(
+    settings: ModelSettings, home: Path, clock: Clock, purpose: str, max_cost: Decimal | None = None
+) -> Budget["ResearchLedger"]:
+    """`clock` dates the spending, and `purpose` labels it in `steward costs`."""
+    advice = "raise models.research_daily_cap or go on tomorrow"
+    daily = Cap(Decimal(str(settings.research_daily_cap)), "the daily research cap", advice)
+    run = None if max_cost is None else Cap(max_cost, "this run's cap", "raise --max-cost")
+    return Budget(ResearchLedger(home, clock, purpose), daily, run)
+
+
+class JournalLedger:
+    """One trading day's running total, which its steps share."""
+
+    def __init__(self, journal: Journal, day: date) -> None:
+        self._journal, self._key = journal, f"spent:{day}"
+        self._worst: list[Decimal] = []
+
+    def reserve(self, calls: Calls, cap: Cap) -> list[int]:
+        with _JOURNAL_LOCK:
+            spent, first = self._spent(), len(self._worst)
+            admitted = [worst for _, worst in cap.admit(calls, spent)]
+            self._journal.set_state(self._key, str(spent + sum(admitted)))
+            self._worst += admitted
+            return list(range(first, len(self._worst)))
+
+    def settle(self, costs: Mapping[int, Decimal]) -> None:
+        unused = sum(self._worst[ticket] - cost for ticket, cost in costs.items())
+        with _JOURNAL_LOCK, suppress(JournalUnavailable):
+            self._journal.set_state(self._key, str(self._spent() - unused))
+
+    def _spent(self) -> Decimal:
+        return Decimal(self._journal.state(self._key) or 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,37 +92,18 @@ class Charge:
     batch: str | None
 
 
-class Ledger:
-    """`<home>/research/spending.db`, safe across threads and processes. Its days are UTC's.
+class ResearchLedger:
+    """`<home>/research/spending.db`, safe across threads and processes. Its days are UTC's."""
 
-    A call is written down before it is sent, so a process that dies cannot leave one uncounted.
-    """
-
-    def __init__(
-        self, home: Path, settings: ModelSettings, clock: Clock, purpose: str = "research"
-    ) -> None:
+    def __init__(self, home: Path, clock: Clock, purpose: str) -> None:
         self._home, self._clock, self._purpose = home, clock, purpose
-        self._cap = Decimal(str(settings.research_daily_cap))
 
-    def reserve(self, request: Request, worst: Decimal) -> int:
-        return self.reserve_leading([(request, worst)])[0]
-
-    def reserve_leading(self, calls: Sequence[tuple[Request, Decimal]]) -> list[int]:
-        """Tickets for as many of the first calls as fit. Raises OverCap if none does."""
+    def reserve(self, calls: Calls, cap: Cap) -> list[int]:
         day, tickets = self._clock.now().date().isoformat(), list[int]()
         with _transaction(self._home) as database:
             query = "SELECT coalesce(sum(micros), 0) FROM charges WHERE day = ?"
             spent = _dollars(database.execute(query, [day]).fetchone()[0])
-            for request, worst in calls:
-                if worst and spent + worst > self._cap:
-                    if tickets:
-                        break
-                    raise OverCap(
-                        f"over the daily research cap of US${self._cap:.2f}: US${spent:.2f} is "
-                        f"spent or pending and this call could cost US${worst:.2f}; raise "
-                        "models.research_daily_cap or go on tomorrow"
-                    )
-                spent += worst
+            for request, worst in cap.admit(calls, spent):
                 about = request.role, request.model, request.fingerprint
                 added = database.execute(
                     "INSERT INTO charges (day, purpose, role, model, fingerprint, micros) "
@@ -87,10 +113,7 @@ class Ledger:
                 tickets.append(added.lastrowid or 0)
         return tickets
 
-    def settle(self, ticket: int, cost: Decimal) -> None:
-        self.settle_all({ticket: cost})
-
-    def settle_all(self, costs: Mapping[int, Decimal]) -> None:
+    def settle(self, costs: Mapping[int, Decimal]) -> None:
         try:
             with _transaction(self._home) as database:
                 database.executemany(
@@ -114,19 +137,6 @@ class Ledger:
         """The batch of each fingerprint that was submitted and has not been collected."""
         waiting = _charges(self._home, "batch IS NOT NULL AND NOT settled")
         return {charge.fingerprint: charge.batch for charge in waiting if charge.batch}
-
-
-def research_mind(
-    settings: ModelSettings,
-    prompts: Prompts,
-    home: Path,
-    clock: Clock,
-    environ: Mapping[str, str],
-    purpose: str = "research",
-) -> ModelMind:
-    """`clock` dates the spending. Each call has its time limit; the whole run has none."""
-    ledger = Ledger(home, settings, clock, purpose)
-    return ModelMind(settings, prompts, Caller(settings, environ, ledger))
 
 
 def research_charges(home: Path, first: date = date.min, last: date = date.max) -> list[Charge]:
