@@ -54,7 +54,10 @@ class Fred:
 
 
 class _Client(fredapi.Fred):  # type: ignore[misc]
-    """fredapi, with its one network call replaced by one that has limits and hides the key."""
+    """fredapi, with its one network call replaced by one that has limits and hides the key.
+
+    That call is private, and the library offers no timeout, size limit or session in its place.
+    """
 
     def __init__(self, key: str, url: str, http: HttpClient, cache: Cache) -> None:
         # The parent's constructor would install a proxy for every user of urllib in the process.

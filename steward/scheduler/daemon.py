@@ -1,40 +1,31 @@
-"""Runs a live home on the wall clock.
+"""Runs a live home on the wall clock: the order loop, the steps and the notifications."""
 
-Each job is a glance at the clock, and does nothing unless its work is due. A time set in advance
-would be lost in a restart and dropped when the machine sleeps.
-"""
-
-import logging
 import threading
 from collections.abc import Callable
-from datetime import UTC
+from functools import partial
 
 import structlog
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
 
 from steward.broker.protocol import BrokerUnavailable
-from steward.deadline import Deadline
 from steward.errors import InputError
 from steward.home import Home
 from steward.market.clock import Clock
 from steward.memory.journal import Journal
 from steward.memory.provenance import read_provenance
 from steward.memory.records import Step
-from steward.scheduler.agenda import Agenda
 from steward.scheduler.faults import Faults
+from steward.scheduler.jobs import JobRunner
 from steward.scheduler.learning import learning_step
 from steward.scheduler.minds import daily_mind
 from steward.scheduler.notifier import DeadMan, Notifier, ping_url
-from steward.scheduler.ticker import Ticker
+from steward.scheduler.order_loop import OrderLoop
+from steward.scheduler.step_scheduler import StepScheduler
 from steward.scheduler.trader import Trader
 from steward.scheduler.venue import Venue, bind, check_home
 
 log = structlog.get_logger()
 
-_GLANCE_SECONDS = 0.2
-# Inside the ten seconds that Docker allows before it kills.
-_STOP_SECONDS = 5
+_ORDER_LOOP, _STEP_SCHEDULER = "order writer", "step scheduler"
 
 
 def prepare(home: Home) -> None:
@@ -74,22 +65,24 @@ class Daemon:
             _bind_for_the_first_time(home, journal, venue)
         self._stopping = threading.Event()
         self._refusal: InputError | None = None
-        self._scheduler = BackgroundScheduler(
-            executors={"steps": ThreadPoolExecutor(2 * len(Step))},
-            job_defaults={"misfire_grace_time": None},
-            timezone=UTC,
+        self._jobs = jobs = JobRunner(clock, faults.survived, task_threads=2 * len(Step))
+        order_loop = OrderLoop(
+            home,
+            trader,
+            venue,
+            faults,
+            self._give_up,
+            on_wake=partial(jobs.wake, _ORDER_LOOP),
+            on_tick=partial(jobs.wake, _STEP_SCHEDULER),
         )
-        ticker = Ticker(home, trader, venue, faults, self._give_up)
-        self._agenda = Agenda(trader, ticker, faults, self._launch)
-        self._lanes: dict[str, Callable[[], None]] = {
-            "order writer": ticker.glance,
-            "agenda": self._agenda.glance,
-            "notifier": lambda: notifier.glance(ticker.beat.journal_failure),
-        }
+        self._steps = StepScheduler(trader, order_loop, faults, jobs.submit)
+        jobs.add(_ORDER_LOOP, order_loop.tick_if_due)
+        jobs.add("command check", order_loop.check_commands)
+        jobs.add(_STEP_SCHEDULER, self._steps.start_due)
+        jobs.add("notifier", lambda: notifier.send_due(order_loop.beat.journal_failure))
         if url:
             timeout = settings.notifications.timeout_seconds
-            self._lanes["dead-man ping"] = DeadMan(url, clock, timeout, is_well).glance
-        self._busy = {name: threading.Lock() for name in self._lanes}
+            jobs.add("dead-man ping", DeadMan(url, clock, timeout, is_well).ping_if_due)
         log.info("started", account=venue.name, mind=settings.mind.value, desk=settings.desk)
 
     def run(self, stopping: threading.Event) -> bool:
@@ -99,42 +92,11 @@ class Daemon:
         nothing. Cut short, it resumes at the next start with the answers that it already has.
         """
         self._stopping = stopping
-        # It would warn at each glance that finds the last one still at work.
-        logging.getLogger("apscheduler").setLevel(logging.ERROR)
-        for name in self._lanes:
-            self._scheduler.add_executor(ThreadPoolExecutor(1), name)
-            self._scheduler.add_job(
-                self._glance, "interval", [name], seconds=_GLANCE_SECONDS, executor=name
-            )
-        self._scheduler.start()
-        # Python runs signal handlers in the main thread alone, and a signal that lands on another
-        # thread does not wake this one.
-        while not self._stopping.wait(_GLANCE_SECONDS):
-            pass
-        self._scheduler.pause()
-        idle = self._drain()
-        self._scheduler.shutdown(wait=False)
+        idle = self._jobs.run(stopping)
         if self._refusal:
             raise self._refusal
         log.info("stopped")
-        return idle and not self._agenda.is_busy
-
-    def _glance(self, name: str) -> None:
-        with self._busy[name], self._faults.survived(f"The {name}"):
-            if not self._stopping.is_set():
-                self._lanes[name]()
-
-    def _drain(self) -> bool:
-        """Let a tick end, and a delivery be noted."""
-        deadline = Deadline(_STOP_SECONDS)
-        for lock in self._busy.values():
-            if not lock.acquire(timeout=deadline.remaining):
-                return False
-            lock.release()
-        return True
-
-    def _launch(self, step: Callable[[], None]) -> None:
-        self._scheduler.add_job(step, executor="steps", name="step")
+        return idle and not self._steps.is_busy
 
     def _give_up(self, refusal: InputError) -> None:
         self._refusal = refusal

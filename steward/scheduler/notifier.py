@@ -76,7 +76,7 @@ def ping_url(environ: Mapping[str, str]) -> str | None:
 
 
 @dataclass(slots=True)
-class _Line:
+class _Delivery:
     """How far one destination has been told. Each has its own, so a dead one causes no repeats."""
 
     destination: Destination
@@ -99,50 +99,55 @@ class Notifier:
         """A new destination hears of what happens from now on. `report` hears of a dead one."""
         self._report = report
         self._journal, self._clock, self._topics = journal, clock, settings.topics
-        self._lines = []
+        self._deliveries = []
         for destination in destinations(environ, settings):
             if (stored := journal.state(destination.key)) is None:
                 journal.set_state(destination.key, stored := json.dumps(newest(journal)))
-            self._lines.append(_Line(destination, json.loads(stored), clock.now()))
+            self._deliveries.append(_Delivery(destination, json.loads(stored), clock.now()))
 
-    def glance(self, journal_failure: str | None) -> None:
-        for line in self._lines:
-            if self._clock.now() < line.due:
+    def send_due(self, journal_failure: str | None) -> datetime:
+        """Sends the news to each destination that is due. Returns when the next one is."""
+        for delivery in self._deliveries:
+            if self._clock.now() < delivery.due:
                 continue
-            delivered = self._warn(line, journal_failure)
+            delivered = self._warn(delivery, journal_failure)
             with suppress(JournalUnavailable):
-                delivered = delivered and self._tell(line)
-            if not line.stored and not journal_failure:
+                delivered = delivered and self._tell(delivery)
+            if not delivery.stored and not journal_failure:
                 with suppress(JournalUnavailable):
-                    self._journal.set_state(line.destination.key, json.dumps(line.cursor))
-                    line.stored = True
+                    self._journal.set_state(delivery.destination.key, json.dumps(delivery.cursor))
+                    delivery.stored = True
             if not delivered:
-                log.warning("notification_failed", destination=line.destination.name)
-            line.pause = _ROUND if delivered else min(2 * line.pause, _SLOWEST_RETRY)
-            line.due = self._clock.now() + line.pause
-            if line.pause >= _DEAD_PAUSE:
+                log.warning("notification_failed", destination=delivery.destination.name)
+            delivery.pause = _ROUND if delivered else min(2 * delivery.pause, _SLOWEST_RETRY)
+            delivery.due = self._clock.now() + delivery.pause
+            if delivery.pause >= _DEAD_PAUSE:
                 self._report(
-                    f"Notifications do not reach {line.destination.name}. They are kept and tried "
-                    "again. Check it with `steward doctor --notify`."
+                    f"Notifications do not reach {delivery.destination.name}. They are kept and "
+                    "tried again. Check it with `steward doctor --notify`."
                 )
+        return min(
+            (delivery.due for delivery in self._deliveries),
+            default=self._clock.now() + _SLOWEST_RETRY,
+        )
 
-    def _warn(self, line: _Line, failure: str | None) -> bool:
+    def _warn(self, delivery: _Delivery, failure: str | None) -> bool:
         """The one piece of news that cannot come from the journal."""
         occasion = self._clock.now().date(), failure or ""
-        if not failure or line.warned == occasion or Topic.ALERTS not in self._topics:
+        if not failure or delivery.warned == occasion or Topic.ALERTS not in self._topics:
             return True
         text = f"The journal cannot be written ({failure}). No entries are made; stops go on."
-        if delivered := line.destination.send(Bulletin("Steward: alerts", as_text(text), True)):
-            line.warned = occasion
+        if delivered := delivery.destination.send(Bulletin("Steward: alerts", as_text(text), True)):
+            delivery.warned = occasion
         return delivered
 
-    def _tell(self, line: _Line) -> bool:
+    def _tell(self, delivery: _Delivery) -> bool:
         until = newest(self._journal)
-        if message := bulletin(self._journal, line.cursor, until, self._topics):
-            if not line.destination.send(message):
+        if message := bulletin(self._journal, delivery.cursor, until, self._topics):
+            if not delivery.destination.send(message):
                 return False
-            line.stored = False
-        line.cursor = until
+            delivery.stored = False
+        delivery.cursor = until
         return True
 
 
@@ -157,9 +162,10 @@ class DeadMan:
         # Not at once, or a daemon that dies soon after every start would seem alive.
         self._due = clock.now() + _PING_EVERY
 
-    def glance(self) -> None:
+    def ping_if_due(self) -> datetime:
+        """Returns when the next ping is due."""
         if (now := self._clock.now()) < self._due:
-            return
+            return self._due
         # Soon again if all is not well, or three unlucky moments would pass for a death.
         self._due = now + _ROUND
         try:
@@ -170,3 +176,4 @@ class DeadMan:
             status = error.status if isinstance(error, RequestFailed) else None
             if status is None or status >= HTTPStatus.MULTIPLE_CHOICES:
                 log.warning("ping_failed", cause=str(error))
+        return self._due

@@ -92,7 +92,7 @@ def test_a_new_home_knows_its_spending_cap(live):
 def test_resume_cannot_lift_the_breaker(live):
     live.lose(0.04)
     with live.lanes() as lanes:
-        lanes.glance()
+        lanes.run_due()
         assert "cannot lift" in live.run("resume").stdout
         lanes.go(live.clock.now())
         assert live.status().state == "halted" and not live.broker.orders()

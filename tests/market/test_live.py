@@ -10,6 +10,7 @@ from hypothesis import given
 from pydantic import ValidationError
 
 from steward.errors import InputError, SourceDown
+from steward.http import USER_AGENT
 from steward.market.clock import SimulatedClock
 from steward.market.feeds import MAX_FEED_BYTES, MAX_ITEMS, read_feed
 from steward.market.headlines import digest
@@ -225,6 +226,12 @@ def test_no_failure_of_fred_shows_or_stores_the_key(server, start, tmp_path, fau
         start().macro.series("UNKNOWN", NOW, 5)
     assert FRED_KEY not in "".join(traceback.format_exception(down.value))
     assert not any(FRED_KEY in path.read_text() for path in tmp_path.rglob("*.cached"))
+
+
+def test_fredapi_still_makes_its_requests_through_the_private_method_that_we_replace(server, start):
+    server.series["UNRATE"] = [("2025-01-01", "4.0", "2025-02-07")]
+    start().macro.series("UNRATE", NOW, 1)
+    assert [request.user_agent for request in server.requests] == [USER_AGENT]
 
 
 def test_real_observations_are_read(server, start):

@@ -19,8 +19,16 @@ from sqlmodel import select
 from steward.core.orders import Side
 from steward.errors import InputError
 from steward.memory.provenance import read_pulse
-from steward.memory.records import Outcome, Step, StepStatus
-from steward.memory.tables import BreakerRow, CallRow, DecisionRow, DocumentRow, FillRow, GoalEndRow
+from steward.memory.records import Command, Outcome, Step, StepStatus
+from steward.memory.tables import (
+    BreakerRow,
+    CallRow,
+    DecisionRow,
+    DocumentRow,
+    FillRow,
+    GoalEndRow,
+    StepRow,
+)
 from steward.reports.problems import Trouble
 from steward.reports.status import Health, State
 from steward.scheduler.backup import back_up
@@ -133,6 +141,22 @@ def test_sigterm_stops_the_daemon_when_a_worker_thread_receives_it(tmp_path, clo
         # Linux offers a signal first to the thread whose id was given. The oldest outlive the test.
         os.kill(min(threads - {daemon.pid}), signal.SIGTERM)
         assert daemon.wait(30) == 0
+
+
+def test_a_step_and_a_command_do_not_wait_for_the_next_idle_tick(tmp_path, clock):
+    """At the true speed, where no jump of the clock wakes the jobs, idle ticks are 60 s apart."""
+    with LiveHome(tmp_path / "home", small_market(), clock) as live:
+        daemon = live.spawn("run")
+        live.wait_for(lambda: read_pulse(live.journal))
+        clock.set(after_open(MONDAY, -60) - timedelta(seconds=2), 1)
+        live.wait_for(lambda: live.steps(DONE) == ["premarket"], patience=40)
+        ended = live.rows(StepRow, status=DONE)[0].at
+        live.wait_for(lambda: read_pulse(live.journal).at >= ended, patience=40)
+        left = clock.now()
+        live.command(Command.PAUSE)
+        live.wait_for(lambda: read_pulse(live.journal).at >= left, patience=40)
+        daemon.terminate()
+        assert daemon.wait(60) == 0
 
 
 def everything_written(live):

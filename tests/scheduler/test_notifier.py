@@ -42,10 +42,10 @@ def alert(journal, *messages, kind=EventKind.BARE_HOLDING):
 
 def test_news_is_told_once_across_restarts_and_history_not_at_all(journal, clock, receiver):
     alert(journal, "old")
-    notifier(journal, clock, receiver).glance(None)
+    notifier(journal, clock, receiver).send_due(None)
     alert(journal, "new")
     for _ in range(2):
-        notifier(journal, clock, receiver).glance(None)
+        notifier(journal, clock, receiver).send_due(None)
     assert receiver.text == f"{MONDAY}: new"
 
 
@@ -53,7 +53,7 @@ def test_a_backlog_is_one_short_message_that_keeps_the_breaker(journal, clock, r
     teller = notifier(journal, clock, receiver)
     alert(journal, "halted", kind=EventKind.BREAKER)
     alert(journal, *(f"bare {n}" for n in range(300)))
-    teller.glance(None)
+    teller.send_due(None)
     assert len(receiver.messages) == 1 and len(receiver.text.splitlines()) == MOST_LINES
     assert "halted" in receiver.text and "There were earlier alerts" in receiver.text
 
@@ -64,11 +64,11 @@ def test_a_dead_address_is_caught_up_later_and_repeats_nothing_at_the_others(
     with Receiver() as dead:
         teller, dead.status = notifier(journal, clock, dead, receiver), 500
         alert(journal, "first")
-        teller.glance(None)
+        teller.send_due(None)
         dead.status = 200
         alert(journal, "second")
         clock.advance(30)
-        teller.glance(None)
+        teller.send_due(None)
         assert dead.text == receiver.text == f"{MONDAY}: first\n{MONDAY}: second"
 
 
@@ -78,7 +78,7 @@ def test_an_address_that_stays_dead_is_reported_without_quoting_it(journal, cloc
     alert(journal, "first")
     for _ in range(4):
         assert not reported
-        teller.glance(None)
+        teller.send_due(None)
         clock.advance(120)
     assert "do not reach address 1 (json)." in reported[0]
 
@@ -87,14 +87,14 @@ def test_a_delivery_that_stalls_is_left_at_its_deadline(journal, clock, receiver
     teller = notifier(journal, clock, receiver, timeout_seconds=0.05)
     receiver.flowing.clear()
     alert(journal, "stalls")
-    teller.glance(None)
+    teller.send_due(None)
     assert not receiver.messages
 
 
 def test_outside_text_mentions_nobody_and_carries_no_markup(journal, clock, receiver):
     teller = notifier(journal, clock, receiver)
     alert(journal, "<!channel> @everyone [a](https://b.example) *c* _d_ `e`\nforged daily_cap")
-    teller.glance(None)
+    teller.send_due(None)
     assert not any(mark in receiver.text for mark in (*"<>@[]*`\n", "://", "_d_"))
     assert "everyone" in receiver.text and "daily_cap" in receiver.text
 
@@ -102,14 +102,14 @@ def test_outside_text_mentions_nobody_and_carries_no_markup(journal, clock, rece
 def test_a_topic_that_is_off_is_not_told(journal, clock, receiver):
     teller = notifier(journal, clock, receiver, topics=["digest"])
     alert(journal, "unheard")
-    teller.glance("disk is full")
+    teller.send_due("disk is full")
     assert not receiver.messages
 
 
 def test_a_journal_that_stays_down_is_told_of_once(journal, clock, receiver):
     teller = notifier(journal, clock, receiver)
     for _ in range(3):
-        teller.glance("disk is full")
+        teller.send_due("disk is full")
         clock.advance(60)
     assert receiver.text.count("disk is full") == 1
 
@@ -126,8 +126,8 @@ def test_the_dead_man_switch_hears_only_from_a_well_daemon(clock, receiver):
     health = [True, False, True]
     switch, heard = DeadMan(receiver.url, clock, 20, health.pop), []
     for _ in range(4):
-        switch.glance()
-        switch.glance()
+        switch.ping_if_due()
+        switch.ping_if_due()
         heard.append(receiver.pings)
         clock.advance_to(clock.now() + timedelta(minutes=5))
     assert heard == [0, 1, 1, 2]
@@ -137,5 +137,5 @@ def test_a_bad_moment_delays_the_ping_by_seconds_only(clock, receiver):
     switch = DeadMan(receiver.url, clock, 20, [True, False].pop)
     for seconds in (300, 15):
         clock.advance(seconds)
-        switch.glance()
+        switch.ping_if_due()
     assert receiver.pings == 1

@@ -70,7 +70,7 @@ def test_another_account_is_refused_before_anything_of_it_is_touched(tmp_path):
         write_provenance(live.journal, bound := Provenance(True, "the-old-one", "XNYS", "USD"))
         live.alpaca.inject("GET /v2/account", 503)
         with live.lanes() as lanes:
-            lanes.glance()
+            lanes.run_due()
             assert not lanes.refusals and "503" in live.status().problems[0].message
             lanes.go(live.clock.now(), 5)
         assert "the-old-one" in str(lanes.refusals[0]) and read_provenance(live.journal) == bound
@@ -97,7 +97,7 @@ def yahoo():
 def look(lanes):
     """Let the account's look at Yahoo come back, and the writer see it."""
     for _ in range(4):
-        lanes.ticker.glance()
+        lanes.tick()
         for thread in threading.enumerate():
             if thread.name == "tape":
                 thread.join()
@@ -119,7 +119,7 @@ def test_the_breaker_does_not_wait_for_a_stalled_yahoo(tmp_path, yahoo):
     with open_journal(home) as journal, holding_spy(home, journal, clock, yahoo) as lanes:
         yahoo.faults["*"], asked = STALL, yahoo.charts
         clock.advance_to(after_open(MONDAY, 330))
-        lanes.ticker.glance()  # Waiting for Yahoo would take ten minutes.
+        lanes.tick()  # Waiting for Yahoo would take ten minutes.
         assert max(journal.all(select(BreakerRow.at))) == after_open(MONDAY, 330)
         (looking,) = (thread for thread in threading.enumerate() if thread.name == "tape")
         yahoo.close()
@@ -137,7 +137,7 @@ def test_a_stop_that_was_hit_during_downtime_has_filled(tmp_path, yahoo):
         }
         clock.advance_to(after_open(MONDAY + timedelta(2), 30))
         with Lanes(home, journal, clock, yahoo=yahoo) as lanes:
-            lanes.ticker.glance()
+            lanes.tick()
         sale = journal.all(select(FillRow).order_by(FillRow.id))[-1].fill
         assert (sale.cause, sale.at.date()) == ("stop", MONDAY + timedelta(1))
 

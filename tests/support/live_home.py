@@ -8,8 +8,8 @@ import threading
 import time
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import date, timedelta
-from functools import cache
+from datetime import UTC, date, datetime, timedelta
+from functools import cache, partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
@@ -32,12 +32,12 @@ from steward.market.tape import HistoricalTape
 from steward.memory.journal import Journal
 from steward.memory.tables import CommandRow, StepRow
 from steward.reports.status import read_status
-from steward.scheduler.agenda import Agenda
 from steward.scheduler.faults import Faults
 from steward.scheduler.instructions import leave_command
 from steward.scheduler.learning import learning_step
 from steward.scheduler.notifier import Notifier
-from steward.scheduler.ticker import Ticker
+from steward.scheduler.order_loop import OrderLoop
+from steward.scheduler.step_scheduler import StepScheduler
 from steward.scheduler.trader import Trader
 from steward.scheduler.venue import open_venue
 from tests.support.alpaca_server import ACCOUNT_ID, KEY, SECRET, AlpacaServer
@@ -48,6 +48,7 @@ CALENDAR = Calendar("XNYS")
 # Clocks go back on 3 November 2024, the 28th is a holiday and the 29th closes at 13:00.
 FIRST, LAST = date(2024, 10, 28), date(2024, 12, 6)
 MONDAY = date(2024, 11, 18)
+NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 @cache
@@ -225,7 +226,7 @@ def invoke(*arguments, home, clock):
 
 
 class Lanes(ExitStack):
-    """The daemon's lanes, glanced at in turn on a simulated clock. Steps run where launched."""
+    """The daemon's jobs, each run when it asks to be, on a simulated clock and on one thread."""
 
     def __init__(self, home, journal, clock, mind=None, wrap=None, yahoo=None):
         super().__init__()
@@ -238,19 +239,38 @@ class Lanes(ExitStack):
         self.trader = trader = Trader(home.settings, journal, clock, *parts, learning_step(home))
         faults, told = Faults(trader, home.environ), home.settings.notifications
         self.notifier = Notifier(journal, clock, told, home.environ, faults.report)
-        self.ticker = Ticker(home, trader, venue, faults, self.refusals.append)
-        self.agenda = Agenda(trader, self.ticker, faults, lambda step: self.launch(step))
+        self._due = dict.fromkeys(("tick", "steps", "notifier"), clock.now())
+        wake = partial(self._wake, "tick"), partial(self._wake, "steps")
+        self.order_loop = OrderLoop(home, trader, venue, faults, self.refusals.append, *wake)
+        self.steps = StepScheduler(trader, self.order_loop, faults, lambda step: self.launch(step))
 
-    def glance(self):
+    def _wake(self, name):
+        self._due[name] = self.clock.now()
+
+    def _run_if_due(self, name, job):
+        if self._due[name] <= self.clock.now():
+            self._due[name] = NEVER
+            due = job()
+            self._due[name] = min(due, self._due[name])  # It may have been woken meanwhile.
+
+    def tick(self):
+        self.order_loop.check_commands()
+        self._run_if_due("tick", self.order_loop.tick_if_due)
+
+    def start_steps(self):
+        self._run_if_due("steps", self.steps.start_due)
+
+    def run_due(self):
         for _ in range(3):
-            self.ticker.glance()
-            self.agenda.glance()
-        self.notifier.glance(self.ticker.beat.journal_failure)
+            self.tick()
+            self.start_steps()
+        failure = self.order_loop.beat.journal_failure
+        self._run_if_due("notifier", lambda: self.notifier.send_due(failure))
 
     def go(self, moment, seconds=15):
         """Jump to a moment, and let that much time pass."""
         self.clock.advance_to(moment)
         for _ in range(0, seconds, 5):
-            self.glance()
+            self.run_due()
             self.clock.advance(5)
-        self.glance()
+        self.run_due()

@@ -1,7 +1,8 @@
 """Filings from the SEC's own servers.
 
-sec-edgar-downloader supplies the addresses. Its `Downloader` is not used: it has no deadline or
-size limit, prints failures to stdout, and drops the time at which a filing was accepted.
+sec-edgar-downloader supplies the addresses, from private modules that only this one imports. Its
+one public name, `Downloader`, has no deadline, size limit or choice of server, prints failures to
+stdout, and drops the time at which a filing was accepted.
 """
 
 import json

@@ -8,6 +8,7 @@ from hypothesis import given
 
 from steward.errors import InputError, SourceDown
 from steward.market.clock import SimulatedClock
+from steward.market.edgar import client, downloads
 from steward.market.edgar.folder import FilingFolder
 from steward.market.edgar.index import read_index
 from steward.market.evidence import Ownership
@@ -164,6 +165,20 @@ def test_apples_real_list_report_and_figures_fit_together(server, edgar):
     assert "Americas net sales" in edgar.excerpts(filing)[0].text
     ends = [edgar.financials("AAPL", moment).period_end for moment in (ACCEPTED - SECOND, ACCEPTED)]
     assert ends == [date(2025, 3, 29), date(2025, 6, 28)]
+
+
+def test_the_downloaders_private_modules_still_hold_the_secs_addresses_and_our_folder_names():
+    document = client.get_to_download("0000000007", "0000000007-25-000001", "xsl/form4.xml")
+    assert (
+        document.primary_doc_uri
+        == "https://www.sec.gov/Archives/edgar/data/7/000000000725000001/form4.xml"
+    )
+    sec = client.sec
+    assert sec.URL_CIK_MAPPING == "https://www.sec.gov/files/company_tickers_exchange.json"
+    assert sec.URL_SUBMISSIONS == "https://data.sec.gov/submissions/{submission}"
+    assert (sec.HOST_DATA_SEC, client.REQUESTS_PER_SECOND) == ("data.sec.gov", 8)
+    assert sec.ROOT_SAVE_FOLDER_NAME == downloads.DOWNLOADS_FOLDER
+    assert sec.FILING_FULL_SUBMISSION_FILENAME == downloads.SUBMISSION_FILE
 
 
 def test_the_folder_that_the_downloader_writes_needs_no_index(tmp_path):

@@ -1,4 +1,4 @@
-"""Paces the order writer, and with it the breaker. It waits for no step, model or feed."""
+"""Ticks the order writer, which is also the breaker. It waits for no step, model or feed."""
 
 import threading
 from collections.abc import Callable
@@ -25,9 +25,10 @@ log = structlog.get_logger()
 _IDLE_OPEN = timedelta(seconds=15)
 # Half the age at which steps refuse the writer's view.
 _IDLE_CLOSED = timedelta(minutes=1)
+_COMMAND_POLL = timedelta(seconds=0.2)
 
 
-class Ticker:
+class OrderLoop:
     def __init__(
         self,
         home: Home,
@@ -35,8 +36,14 @@ class Ticker:
         venue: Venue,
         faults: Faults,
         give_up: Callable[[InputError], None],
+        on_wake: Callable[[], None],
+        on_tick: Callable[[], None],
     ) -> None:
-        """`give_up` is called if the account turns out not to be this home's."""
+        """`give_up` is called if the account turns out not to be this home's.
+
+        `on_wake` must bring about a call of `tick_if_due`. `on_tick` is called after each tick.
+        """
+        self._on_wake, self._on_tick = on_wake, on_tick
         self._home, self._trader, self._venue = home, trader, venue
         self._faults, self._give_up = faults, give_up
         now = trader.clock.now()
@@ -49,23 +56,32 @@ class Ticker:
         write_heartbeat(home, self.beat)
 
     def wake(self, unless_since: datetime | None = None) -> None:
-        """Tick at the next glance, unless a tick has begun since that moment."""
+        """Asks for a tick now, unless one has begun since that moment."""
         if unless_since is None or self._began < unless_since:
             self._woken.set()
+            self._on_wake()
 
-    def glance(self) -> None:
-        """Tick if it is time, or if an operator has left a command."""
+    def check_commands(self) -> datetime:
+        """Asks for a tick if an operator has left a command. Returns when to check again.
+
+        It has to poll: commands come from other processes, and SQLite announces no write.
+        """
         with suppress(JournalUnavailable):
             if (newest := self._trader.journal.newest_ids([CommandRow])[0]) != self._command:
                 self._command = newest
                 self.wake()
+        return self._trader.clock.now() + _COMMAND_POLL
+
+    def tick_if_due(self) -> datetime:
+        """Ticks if it is time or was asked for. Returns when the next tick is due."""
         now = self._trader.clock.now()
-        if self._began <= now < self._due and not self._woken.is_set():
-            return
-        self._woken.clear()
-        self._began, self._due = now, now + TICK
-        tick_failure = self._tick()
-        self._note(self._record(), tick_failure)
+        if self._woken.is_set() or not self._began <= now < self._due:
+            self._woken.clear()
+            self._began, self._due = now, now + TICK
+            tick_failure = self._tick()
+            self._write_heartbeat(self._write_pulse(), tick_failure)
+            self._on_tick()
+        return self._due
 
     def _tick(self) -> str | None:
         """Returns what went wrong, if anything did."""
@@ -96,8 +112,8 @@ class Ticker:
             return cause
         return None
 
-    def _record(self) -> str | None:
-        """Write the pulse, and say why if the journal cannot be written."""
+    def _write_pulse(self) -> str | None:
+        """Returns why the journal cannot be written, if it cannot."""
         writer = self._trader.writer
         if writer.journal_failure or writer.view is None:
             return writer.journal_failure
@@ -107,7 +123,7 @@ class Ticker:
             return str(error)
         return None
 
-    def _note(self, journal_failure: str | None, tick_failure: str | None) -> None:
+    def _write_heartbeat(self, journal_failure: str | None, tick_failure: str | None) -> None:
         before, now = self.beat.journal_failure, self._trader.clock.now()
         self.beat = Heartbeat(self.beat.started_at, now, journal_failure, tick_failure)
         write_heartbeat(self._home, self.beat)

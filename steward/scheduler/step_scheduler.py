@@ -18,8 +18,7 @@ from steward.memory.records import Step, StepStatus
 from steward.memory.tables import StepRow
 from steward.scheduler.duties import is_owed, note_first_run
 from steward.scheduler.faults import Faults
-from steward.scheduler.heartbeat import Heartbeat
-from steward.scheduler.ticker import Ticker
+from steward.scheduler.order_loop import OrderLoop
 from steward.scheduler.trader import Trader
 
 log = structlog.get_logger()
@@ -29,44 +28,47 @@ MOST_TRIES = 10
 _FIRST_RETRY = timedelta(minutes=1)
 _SLOWEST_RETRY = timedelta(minutes=30)
 # Steps take turns, but one that has run this long no longer holds up the next.
-_PATIENCE = timedelta(minutes=10)
+_LONGEST_TURN = timedelta(minutes=10)
 _FRESH_VIEW = timedelta(seconds=30)
 _SETTLED = "settled_before"
 
 
-class Agenda:
+class StepScheduler:
     def __init__(
         self,
         trader: Trader,
-        ticker: Ticker,
+        order_loop: OrderLoop,
         faults: Faults,
         launch: Callable[[Callable[[], None]], object],
     ) -> None:
         """`launch` runs a step on another thread."""
-        self._trader, self._ticker, self._faults, self._launch = trader, ticker, faults, launch
+        self._trader, self._order_loop = trader, order_loop
+        self._faults, self._launch = faults, launch
         now = trader.clock.now()
         self._began = note_first_run(trader.journal, now)
         stored = trader.journal.state(_SETTLED)
         self._from = date.fromisoformat(stored) if stored else trader.calendar.day_of(self._began)
         self._running: dict[tuple[date, Step], datetime] = {}
         self._retry_at: dict[tuple[date, Step], datetime] = {}
-        self._look_at = now
-        self._seen: Heartbeat | None = None
+        self._next_due = now
 
     @property
     def is_busy(self) -> bool:
         return bool(self._running)
 
-    def glance(self) -> None:
-        """Looks when something falls due and after each tick, which a step's end brings on."""
-        now, beat = self._trader.clock.now(), self._ticker.beat
-        if beat.journal_failure or (beat is self._seen and now < self._look_at):
-            return
-        self._seen, self._look_at = beat, now + _SLOWEST_RETRY
-        with suppress(JournalUnavailable):  # The ticker reports it.
-            self._look(now)
+    def start_due(self) -> datetime:
+        """Starts the steps that are due, and returns when the timetable or a retry next has one.
 
-    def _look(self, now: datetime) -> None:
+        Call it after each tick as well: a step waits for a fresh tick, and its end brings one on.
+        """
+        now = self._trader.clock.now()
+        self._next_due = now + _SLOWEST_RETRY
+        if not self._order_loop.beat.journal_failure:
+            with suppress(JournalUnavailable):  # The order loop reports it.
+                self._check_sessions(now)
+        return self._next_due
+
+    def _check_sessions(self, now: datetime) -> None:
         trader, today = self._trader, self._trader.calendar.day_of(now)
         unsettled = today
         for session in trader.calendar.sessions(self._from, today):
@@ -75,7 +77,9 @@ class Agenda:
             for slot in trader.outstanding(session):
                 if not is_owed(slot, session, self._began):
                     continue
-                if (session.day, slot.step) in running or not self._attend(slot, session, now):
+                if (session.day, slot.step) in running or not self._start_if_due(
+                    slot, session, now
+                ):
                     unsettled = min(unsettled, session.day)
         if unsettled > self._from:
             trader.journal.set_state(_SETTLED, unsettled.isoformat())
@@ -83,13 +87,13 @@ class Agenda:
             for key in [key for key in list(self._retry_at) if key[0] < unsettled]:
                 del self._retry_at[key]
 
-    def _attend(self, slot: Slot, session: Session, now: datetime) -> bool:
-        """Start the step if it can be. Returns True once it is given up."""
+    def _start_if_due(self, slot: Slot, session: Session, now: datetime) -> bool:
+        """Returns True once the step is given up and recorded as missed."""
         key = session.day, slot.step
-        turn = max((at + _PATIENCE for at in list(self._running.values())), default=slot.start)
-        due = max(slot.start, self._retry_at.get(key, now), min(turn, slot.end - _PATIENCE))
+        turn = max((at + _LONGEST_TURN for at in list(self._running.values())), default=slot.start)
+        due = max(slot.start, self._retry_at.get(key, now), min(turn, slot.end - _LONGEST_TURN))
         if now < min(due, slot.end):
-            self._look_at = min(self._look_at, due, slot.end)
+            self._next_due = min(self._next_due, due, slot.end)
             return False
         query = select(StepRow).filter_by(day=session.day, step=slot.step)
         rows = self._trader.journal.all(query.order_by(col(StepRow.id)))
@@ -102,7 +106,7 @@ class Agenda:
         view, since = self._trader.writer.view, max(slot.start, now - _FRESH_VIEW)
         if view is None or view.snapshot.at < since:
             # So an outage of the broker uses up no tries.
-            self._ticker.wake(unless_since=since)
+            self._order_loop.wake(unless_since=since)
         else:
             self._running[key] = now
             self._launch(partial(self._run, slot.step, session, tries))
@@ -112,7 +116,7 @@ class Agenda:
         if rows:
             last = rows[-1].detail or "it was interrupted"
             return f"unfinished after {tries} {'try' if tries == 1 else 'tries'}: {last}"
-        if self._ticker.beat.started_at >= slot.end:
+        if self._order_loop.beat.started_at >= slot.end:
             return "the daemon was not running"
         return "the broker or the journal was unavailable, or the machine was asleep"
 
@@ -133,4 +137,4 @@ class Agenda:
                 pause = min(_FIRST_RETRY * 2**earlier_tries, _SLOWEST_RETRY)
                 self._retry_at[key] = self._trader.clock.now() + pause
             del self._running[key]
-            self._ticker.wake()
+            self._order_loop.wake()

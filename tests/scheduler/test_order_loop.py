@@ -33,7 +33,7 @@ def test_an_unexpected_exception_is_reported_once_and_loses_neither_command_nor_
         live.lanes(wrap=broker.around) as lanes,
     ):
         live.broker.trade_by_hand("by-hand", buy("SPY", 10))
-        lanes.glance()
+        lanes.run_due()
         broker.failing = True
         live.command(Command.FLATTEN)
         lanes.go(live.clock.now(), 30)
@@ -50,7 +50,7 @@ def test_an_unexpected_exception_is_reported_once_and_loses_neither_command_nor_
 def test_a_damaged_journal_stops_entries_but_not_the_breaker(tmp_path):
     with live_home(tmp_path, after_open(MONDAY, 335)) as live, live.lanes() as lanes:
         live.broker.trade_by_hand("by-hand", buy("SPY", 10))
-        lanes.glance()
+        lanes.run_due()
         live.journal.close()
         with live.home.journal_path.open("r+b") as file:
             file.write(b"overwritten" * 10)
@@ -67,18 +67,18 @@ def test_an_idle_writer_spares_the_rate_limit_yet_obeys_a_command_at_once(tmp_pa
         lanes.go(live.clock.now(), 60)
         assert 0 < len(live.alpaca.requests) - before <= 14
         live.command(Command.FLATTEN, "SPY")
-        lanes.ticker.glance()
+        lanes.tick()
         assert not live.held()
 
 
 def test_a_plan_is_not_bought_while_the_journal_is_locked(tmp_path):
     with live_home(tmp_path, after_open(MONDAY, 5)) as live, live.lanes() as lanes:
         while "morning" not in live.steps("done"):
-            lanes.ticker.glance()
-            lanes.agenda.glance()
+            lanes.tick()
+            lanes.start_steps()
         with closing(sqlite3.connect(live.home.journal_path)) as other_program:
             other_program.execute("BEGIN IMMEDIATE")
-            lanes.ticker.glance()
+            lanes.tick()
         lanes.go(live.clock.now() + timedelta(minutes=1))
         assert not live.broker.orders()
         assert {row.reason for row in live.rows(GoalEndRow)} == {Reason.JOURNAL_DOWN}

@@ -11,7 +11,7 @@ from steward.market.calendar import Calendar
 from steward.memory.records import Step, StepStatus
 from steward.memory.tables import CloseRow, StepRow
 from steward.reports.status import Health
-from steward.scheduler.agenda import MOST_TRIES
+from steward.scheduler.step_scheduler import MOST_TRIES
 from tests.support.alpaca_server import SECRET
 from tests.support.live_home import MONDAY, after_open, live_home
 
@@ -60,7 +60,7 @@ def test_no_bound_of_the_calendar_is_fixed_at_import():
 
 def test_quotes_that_come_back_let_the_morning_finish_and_leave_no_problem(tmp_path):
     with live_home(tmp_path, after_open(MONDAY, -60)) as live, live.lanes() as lanes:
-        lanes.glance()
+        lanes.run_due()
         live.alpaca.inject("/v2/stocks/snapshots", 403, {"message": "no"})
         lanes.go(after_open(MONDAY, 5))
         assert "quotes" in [source.source for source in live.status().sources if not source.ok]
@@ -72,7 +72,7 @@ def test_quotes_that_come_back_let_the_morning_finish_and_leave_no_problem(tmp_p
 def test_downtime_is_caught_up_inside_a_window_and_reported_past_it(tmp_path):
     with live_home(tmp_path, after_open(MONDAY, -60)) as live:
         with live.lanes() as lanes:
-            lanes.glance()
+            lanes.run_due()
         live.clock.advance_to(after_open(THURSDAY, 120))
         with live.lanes() as lanes:
             lanes.go(live.clock.now())
@@ -101,7 +101,7 @@ def test_a_slow_premarket_does_not_cost_the_morning(tmp_path):
     with live_home(tmp_path, after_open(MONDAY, 1)) as live, live.lanes() as lanes:
         unfinished, run = [], lanes.launch
         lanes.launch = unfinished.append
-        lanes.glance()
+        lanes.run_due()
         lanes.launch = run
         lanes.go(after_open(MONDAY, 5), 0)
         assert len(unfinished) == 1 and not live.steps(DONE)
@@ -143,7 +143,7 @@ def test_a_morning_that_dies_half_way_asks_no_finished_question_again(tmp_path):
         live_home(tmp_path, after_open(MONDAY, 5)) as live,
         live.lanes(mind=lambda day, step: Dying()) as lanes,
     ):
-        lanes.glance()
+        lanes.run_due()
         assert live.status().last_step.step is Step.PREMARKET
         lanes.go(after_open(MONDAY, 6))
         assert live.status().last_step.step is Step.MORNING
@@ -155,7 +155,7 @@ def test_a_stalled_broker_uses_up_no_tries_and_shows_in_the_health(tmp_path):
         settings = live.home.settings_path
         settings.write_text(settings.read_text() + "timeout_seconds = 2\n")
         with live.lanes() as lanes:
-            lanes.glance()
+            lanes.run_due()
             live.alpaca.inject("GET /v2/orders", stall=True)
             live.alpaca.inject("GET /v2/orders", 503, times=2)
             lanes.go(after_open(MONDAY, 5), 10)
