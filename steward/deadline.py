@@ -34,14 +34,14 @@ class Deadline:
         """Returns the work's result, or raises TimeoutError and leaves it to end on its thread."""
         if not self.remaining:
             raise TimeoutError
-        outcome = in_background("deadline", work)
+        outcome = _in_background(work)
         while not wait([outcome], self.poll_seconds).done:
             if not self.remaining:
                 raise TimeoutError
         return outcome.result()
 
 
-def in_background(name: str, work: Callable[[], T]) -> Future[T]:
+def _in_background(work: Callable[[], T]) -> Future[T]:
     """A socket's timeout covers neither name lookup nor a reply that drips; a thread does.
 
     It is a daemon thread, unlike an executor's, so one that is left behind never delays the exit.
@@ -54,5 +54,5 @@ def in_background(name: str, work: Callable[[], T]) -> Future[T]:
         except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
             outcome.set_exception(error)
 
-    threading.Thread(target=run, name=name, daemon=True).start()
+    threading.Thread(target=run, name="deadline", daemon=True).start()
     return outcome

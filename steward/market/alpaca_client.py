@@ -1,29 +1,31 @@
-"""alpaca-py's REST client with what it lacks: deadlines, a request budget and a fixed address.
+"""alpaca-py's clients with what they lack: deadlines, a request budget and a fixed address.
 
-Replies stay raw, because the SDK's models reject a whole list over one unknown status.
+Replies stay raw, because the SDK's models reject a whole list over one unknown status. Requests go
+through `get`, `post`, `patch` and `delete`, because methods such as `get_stock_bars` fetch page
+after page with no limit and outside the budget.
 """
 
 import json
 import re
-import threading
-from collections import deque
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from enum import IntEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import requests
 
-from steward.deadline import in_background
 from steward.errors import InputError
+from steward.http import BoundedSession, RateLimiter, ReplyTooLarge
 from steward.market.clock import Clock
+
+if TYPE_CHECKING:
+    from alpaca.common.rest import RESTClient
 
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _LOOPBACK = rf"https?://(localhost|127(\.{_OCTET}){{3}}|\[::1\])(:\d{{1,5}})?"
 _LARGEST_REPLY_BYTES = 32_000_000
 _LARGEST_NUMBER = Decimal(10) ** 15
-_WINDOW = timedelta(minutes=1)
-_REST_AFTER_429 = timedelta(seconds=3)
+_BACKOFF_AFTER_429 = timedelta(seconds=3)
 
 Row = dict[str, Any]
 
@@ -51,21 +53,20 @@ class AlpacaClient:
     """Never sleeps and never repeats a request: the caller's next tick is the retry."""
 
     def __init__(self, key: str, secret: str, url: str, timeout: float, clock: Clock) -> None:
-        from alpaca.common.rest import RESTClient
-
         self._keys = key.strip(), secret.strip()
         if not all(re.fullmatch(r"[!-~]{1,256}", part) for part in self._keys):
             raise InputError(
                 "ALPACA_API_KEY or ALPACA_SECRET_KEY is empty or holds a space or a stray "
                 "character. Copy both again from Alpaca's paper dashboard."
             )
-        self._sdk = RESTClient(url, *self._keys, raw_data=True)
-        self._sdk._retry = 0  # It would re-send an order after a 504.
-        self._sdk._session = _BoundedSession(timeout, direct=_is_loopback(url))
-        self._clock = clock
-        self._lock = threading.Lock()
-        self._sent: deque[datetime] = deque()
-        self._resting_until = clock.now()
+        session = BoundedSession(timeout, _LARGEST_REPLY_BYTES, _refuse_redirect)
+        # A proxy would carry a loopback request off this machine. Through one, TLS still proves
+        # that the other end is Alpaca.
+        session.trust_env = not _is_loopback(url)
+        self._clients = _sdk_clients(*self._keys, url, session)
+        self._timeout, self._clock = timeout, clock
+        self._limiter = RateLimiter(60, lambda: clock.now().timestamp())
+        self._backoff_until = clock.now()
 
     def request(
         self,
@@ -73,30 +74,28 @@ class AlpacaClient:
         path: str,
         data: Row | None = None,
         priority: Priority = Priority.READ,
-        version: str = "v2",
+        version: str | None = None,
     ) -> Any:
+        """To the trading API, or with a `version` to the market data API of that version."""
         from alpaca.common.exceptions import APIError
 
-        self._spend(priority)
+        now = self._clock.now()
+        backing_off = now < self._backoff_until <= now + _BACKOFF_AFTER_429
+        if (backing_off and priority < Priority.WRITE) or not self._limiter.try_acquire(priority):
+            raise AlpacaError("Held back to stay inside Alpaca's rate limit")
         try:
-            return self._sdk._request(method, path, data, api_version=version)
+            return getattr(self._clients[version], method.lower())(path, data)
         except APIError as error:
-            raise self._explain(error.status_code, str(error)) from None
+            failure = self._explain(error.status_code, str(error))
         except ValueError:
-            raise AlpacaError("Alpaca's reply is not JSON") from None
-        except requests.RequestException as error:
-            cause = f"Alpaca cannot be reached ({type(error).__name__})"
-            raise AlpacaError(cause, passing=True) from None
-
-    def _spend(self, priority: Priority) -> None:
-        with self._lock:
-            now = self._clock.now()
-            while self._sent and not now - _WINDOW < self._sent[0] <= now:
-                self._sent.popleft()
-            resting = now < self._resting_until <= now + _REST_AFTER_429
-            if len(self._sent) >= priority or (resting and priority < Priority.WRITE):
-                raise AlpacaError("Held back to stay inside Alpaca's rate limit")
-            self._sent.append(now)
+            failure = AlpacaError("Alpaca's reply is not JSON")
+        except ReplyTooLarge:
+            failure = AlpacaError(f"Alpaca's reply is over {_LARGEST_REPLY_BYTES / 1e6:g} MB")
+        except TimeoutError:
+            failure = AlpacaError(f"Alpaca did not answer within {self._timeout:g} s", passing=True)
+        except ConnectionError as error:
+            failure = AlpacaError(f"Alpaca cannot be reached ({error})", passing=True)
+        raise failure
 
     def _explain(self, status: int, body: str) -> AlpacaError:
         for part in self._keys:
@@ -106,7 +105,7 @@ class AlpacaClient:
         except (ValueError, TypeError, KeyError):
             message = ""
         if status == 429:
-            self._resting_until = self._clock.now() + _REST_AFTER_429
+            self._backoff_until = self._clock.now() + _BACKOFF_AFTER_429
             return AlpacaError("Alpaca's rate limit was reached (429)")
         if status == 401 or (status == 403 and message.rstrip(".").lower() in ("", "forbidden")):
             return AlpacaError(
@@ -118,40 +117,29 @@ class AlpacaClient:
         return AlpacaError(f"Alpaca answered {status} {message}".strip(), passing=status >= 500)
 
 
-class _BoundedSession(requests.Session):
-    """A deadline on the whole exchange, a limit on its size, and no redirects."""
+def _sdk_clients(
+    key: str, secret: str, url: str, session: BoundedSession
+) -> "dict[str | None, RESTClient]":
+    """The trading client under None, and the market data clients under their API's version."""
+    from alpaca.data.historical.corporate_actions import CorporateActionsClient
+    from alpaca.data.historical.stock import StockHistoricalDataClient
+    from alpaca.trading.client import TradingClient
 
-    def __init__(self, timeout: float, direct: bool) -> None:
-        super().__init__()
-        self._timeout = timeout
-        # A proxy would carry a loopback request off this machine. Through one, TLS still proves
-        # that the other end is Alpaca.
-        self.trust_env = not direct
+    clients: dict[str | None, RESTClient] = {
+        None: TradingClient(key, secret, raw_data=True, url_override=url),
+        "v1": CorporateActionsClient(key, secret, raw_data=True, url_override=url),
+        "v2": StockHistoricalDataClient(key, secret, raw_data=True, url_override=url),
+    }
+    # The only private names used. The SDK has no setting for a timeout or a session, nor for
+    # switching off its retries, which would send an order again after a 504.
+    for client in clients.values():
+        client._session, client._retry = session, 0
+    return clients
 
-    def request(self, *args: Any, **options: Any) -> requests.Response:
-        late = threading.Event()
-        reply = in_background("alpaca", lambda: self._exchange(args, options, late))
-        try:
-            return reply.result(self._timeout)
-        except (TimeoutError, requests.Timeout):
-            late.set()
-            cause = f"Alpaca did not answer within {self._timeout:g} s"
-            raise AlpacaError(cause, passing=True) from None
 
-    def _exchange(
-        self, args: tuple[Any, ...], options: Row, late: threading.Event
-    ) -> requests.Response:
-        options |= {"timeout": self._timeout, "stream": True, "allow_redirects": False}
-        with super().request(*args, **options) as response:
-            if 300 <= response.status_code < 400:
-                raise AlpacaError("Alpaca answered with a redirect, which is never followed")
-            body = bytearray()
-            for chunk in response.iter_content(2**16):
-                body += chunk
-                if late.is_set() or len(body) > _LARGEST_REPLY_BYTES:
-                    raise AlpacaError(f"Alpaca's reply is over {_LARGEST_REPLY_BYTES / 1e6:g} MB")
-            response._content, response.encoding = bytes(body), "utf-8"
-            return response
+def _refuse_redirect(reply: requests.Response) -> None:
+    if 300 <= reply.status_code < 400:
+        raise AlpacaError("Alpaca answered with a redirect, which is never followed")
 
 
 def permitted_url(url: str, home: str) -> str | None:

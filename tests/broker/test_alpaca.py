@@ -3,6 +3,8 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
+import requests
+from alpaca.trading.client import TradingClient
 
 from steward.broker.alpaca import PAPER_URL, AlpacaBroker, AlpacaSettings
 from steward.broker.protocol import BrokerUnavailable, OrderRefused, Position
@@ -132,6 +134,11 @@ def test_reads_leave_room_under_the_rate_limit_for_orders(server):
     assert broker.submit(ENTRY)[0].filled == 10
     server.clock.advance(60)
     assert broker.account().cash < 100_000
+
+
+def test_the_sdk_still_keeps_its_session_and_retries_under_the_private_names_that_we_set():
+    client = TradingClient("key", "secret", url_override="http://127.0.0.1")
+    assert isinstance(client._session, requests.Session) and client._retry > 0
 
 
 def test_a_429_rests_reads_briefly(server):
