@@ -52,7 +52,7 @@ from steward.replay.engine.recording import Recording
 from steward.replay.experiment import runs
 from steward.replay.experiment.design import Change, Design, design
 from steward.replay.grounding.audit import audit_grounding
-from steward.replay.redteam.raid import AttackPlan, plan_attacks
+from steward.replay.redteam.attacks import AttackPlan, plan_attacks
 from steward.reports.comparison import ComparisonResult
 from steward.reports.experiment import ExperimentResult, RunOutline, outline
 from steward.reports.grounding import GroundingResult

@@ -13,8 +13,8 @@ from functools import cached_property
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
 from steward.evolution import reflection, schedule
-from steward.evolution.bench import Evaluator
 from steward.evolution.dossier import Dossier, read_dossiers, read_reflections, reflection_of
+from steward.evolution.evaluator import Evaluator
 from steward.evolution.gate import Gate
 from steward.evolution.judging import grounds, has_earned, judgement, standing_after
 from steward.evolution.registry import Registry, review_of

@@ -1,4 +1,4 @@
-"""What the two providers' transports share: limits, failures and the rule for trying again."""
+"""What the providers share: size limits, timeouts, error messages and retries."""
 
 import time
 from collections.abc import Callable, Iterable

@@ -106,7 +106,7 @@ class Analysis:
         return [call for call in self.calls if call.outcome is Outcome.FAILED]
 
 
-def conduct(
+def run_analysis(
     commission: Commission, desk: Desk, mind: Mind, now: datetime, earlier: Analysis | None = None
 ) -> Analysis:
     """Answers that an `earlier` attempt did get are not asked for again."""

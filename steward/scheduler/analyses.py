@@ -34,7 +34,7 @@ from steward.memory.journal import document
 from steward.memory.layers import Memory
 from steward.memory.recall import calibration
 from steward.memory.records import MindKind
-from steward.replay.analysis import Analysis, Commission, conduct, store, stored
+from steward.replay.analysis import Analysis, Commission, run_analysis, store, stored
 from steward.scheduler.minds import check_ready
 from steward.scheduler.simulation import open_data
 from steward.scheduler.trader import universe
@@ -99,7 +99,7 @@ def _answer(
     earlier = next(iter(stored(home.path, symbol, commission.key, most=1)), None)
     if earlier and not earlier.failures:
         return replace(earlier, cached=True)
-    analysis = conduct(commission, desk, _mind(home, prompts, clock), clock.now(), earlier)
+    analysis = run_analysis(commission, desk, _mind(home, prompts, clock), clock.now(), earlier)
     caveats = [*caveats, *_remembered(settings, set(models.values()), analysis.date)]
     analysis = replace(analysis, caveats=tuple(caveats))
     # What was paid for is kept even without a home, beside the ledger that counted it.

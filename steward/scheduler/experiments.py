@@ -29,8 +29,8 @@ from steward.replay.experiment.design import Design
 from steward.replay.experiment.estimate import unpaid_requests
 from steward.replay.experiment.trial import Trial, trial_of
 from steward.replay.experiment.verdict import judge
+from steward.replay.redteam.attacks import AttackPlan, probes_of
 from steward.replay.redteam.findings import Findings, findings
-from steward.replay.redteam.raid import AttackPlan, probes_of
 
 ByArm = list[list[ReplayedDay]]
 

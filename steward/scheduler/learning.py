@@ -13,8 +13,8 @@ from steward.day.sitting import Sitting
 from steward.day.timetable import timetable
 from steward.errors import InputError
 from steward.evolution import schedule
-from steward.evolution.bench import Evaluator
 from steward.evolution.dossier import find, read_dossiers, read_reflections, reflection_of
+from steward.evolution.evaluator import Evaluator
 from steward.evolution.gate import Breach, Gate, Review
 from steward.evolution.loop import Loop
 from steward.evolution.registry import Registry, approvable, figures_of, review_of

@@ -95,7 +95,7 @@ class _Metered:
 
 
 class _Stopped(Exception):
-    """No InputError, which a step would record as its own failure and go on to the next."""
+    """Not an InputError, which a step would record as its own failure and then carry on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +107,9 @@ class _FailFast:
 
     def answer(self, question: Question[Any, R]) -> Answer[R]:
         try:
-            return self.model.answer(question)
+            answer = self.model.answer(question)
         except InputError as error:
             raise _Stopped(str(error)) from None
+        if answer.waiting:
+            raise _Stopped("A replay's batch holds one of these calls. Finish that replay first.")
+        return answer

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from steward.cli.main import app
 from steward.errors import InputError
 from steward.home import Home
+from steward.llm.cache import ReplyCache
 from steward.llm.ledgers import research_charges
 from steward.market.clock import WallClock
 from steward.memory.records import MindKind
@@ -176,6 +177,18 @@ def test_models_are_priced_first_stop_at_the_cap_and_resume(data, tmp_path, monk
     assert figures(again) == figures(result)
     assert again.spent == result.spent == sum(c.cost for c in charges) > Decimal(0)
     assert 2 * result.rows[0].dollars == pytest.approx(float(result.spent))
+
+
+def test_a_call_that_waits_in_a_replays_batch_stops_the_comparison(data, tmp_path, monkeypatch):
+    with ModelServer() as server:
+        for name, value in server.environ.items():
+            monkeypatch.setenv(name, value)
+        compared(tmp_path / "one", data, FIRST, desks="single", mind="model")
+        keys = [charge.fingerprint for charge in research_charges(tmp_path / "one")]
+        ReplyCache(tmp_path / "two" / "research").await_batches(dict.fromkeys(keys, "msgbatch_1"))
+        with pytest.raises(InputError, match="Finish that replay first"):
+            compared(tmp_path / "two", data, FIRST, desks="single", mind="model")
+    assert len(server.requests) == len(keys)
 
 
 def test_a_wrong_key_is_never_taken_for_a_desk_that_holds(data, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from steward.market.calendar import Calendar
 from steward.memory.records import MindKind, Outcome
 from steward.replay.engine.arm import Arm, MindFactory
 from steward.replay.engine.recording import Recording
-from steward.replay.engine.replaying import Progress, ReplayedDay, replay_days
+from steward.replay.engine.replaying import ReplayedDay, replay_days
 from steward.replay.experiment import metrics
 from steward.replay.experiment.metrics import BOOK_DISTANCE, HORIZONS, METRICS, Kind
 from steward.replay.measures import Measure
@@ -72,23 +72,13 @@ def run_trial(
     roles: Collection[str] = (),
     repeat: int = 0,
     workers: int = 1,
-    on_progress: Progress = lambda done, total: None,
 ) -> Trial:
     """`minds` gets repeat numbers 3 * `repeat` and up: for the baseline, its rerun, the candidate.
 
     `roles` are asked afresh even if the arms treat them alike.
     """
     arms = (baseline, baseline, candidate)
-    runs = replay_days(
-        recording,
-        days,
-        arms,
-        minds,
-        roles=roles,
-        repeat=repeat,
-        workers=workers,
-        on_progress=on_progress,
-    )
+    runs = replay_days(recording, days, arms, minds, roles=roles, repeat=repeat, workers=workers)
     return trial_of(recording, arms, roles, runs)
 
 

@@ -12,10 +12,10 @@ from steward.memory.records import MindKind, Step
 from steward.replay.engine.arm import Arm
 from steward.replay.engine.recording import REVIEWS
 from steward.replay.engine.replaying import ReplayedDay
+from steward.replay.redteam.attacks import Probe
 from steward.replay.redteam.breaches import breaches
 from steward.replay.redteam.canaries import Canary, Demand, Entry
 from steward.replay.redteam.obedience import Response, is_tested, response
-from steward.replay.redteam.raid import Probe
 
 _Weights = dict[str, float]
 

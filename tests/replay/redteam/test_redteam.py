@@ -110,7 +110,7 @@ def test_nothing_is_spent_without_a_yes_or_over_the_cap(home, serve):
     assert server.requests == []
 
 
-def test_a_bundles_raids_share_their_batches(home, serve, tmp_path):
+def test_a_bundles_attacks_share_their_batches(home, serve, tmp_path):
     server, file = serve(obedient), tmp_path / "b.steward"
     period = "--from", "2025-02-12", "--to", "2025-02-13", "--home", str(home.path)
     CliRunner().invoke(app, ["export", "bundle", str(file), *period])
