@@ -4,13 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from steward.agents.votes import Agreement
 from steward.memory.records import MindKind, Stance
-from steward.render.blocks import (
-    Document,
-    Emphasis,
-    Table,
-    TextLine,
-    TitledList,
-)
+from steward.render.blocks import Document, Emphasis, Table, TextLine, TitledList
 from steward.render.markdown import to_markdown
 from steward.render.wording import dollars
 from steward.replay.analysis import Analysis

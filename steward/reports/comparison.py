@@ -75,13 +75,8 @@ class ComparisonResult:
     @property
     def standings(self) -> "DataFrame":
         """A row for each desk, noise-free rule, signal and combination, and for the market."""
-        headings = (
-            "kind",
-            "desk",
-            "name",
-            *(f"return_{bps}bp" for bps in COSTS_BPS),
-            *_STANDING_FIELDS,
-        )
+        returns = (f"return_{bps}bp" for bps in COSTS_BPS)
+        headings = "kind", "desk", "name", *returns, *_STANDING_FIELDS
         rows = [
             (
                 *(row.kind, row.entrant.desk if row.entrant else "", row.name),

@@ -14,14 +14,7 @@ from steward.llm.ledgers import research_charges
 from steward.memory.journal import Journal
 from steward.memory.records import MindKind, Outcome, Usage
 from steward.memory.tables import CallRow
-from steward.render.blocks import (
-    Block,
-    Emphasis,
-    Heading,
-    Notes,
-    Paragraph,
-    Table,
-)
+from steward.render.blocks import Block, Emphasis, Heading, Notes, Paragraph, Table
 from steward.render.wording import counted, dollars
 
 K = TypeVar("K", date, str)

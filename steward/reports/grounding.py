@@ -4,13 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from steward.memory.records import MindKind
-from steward.render.blocks import (
-    Block,
-    Document,
-    Table,
-    TextLine,
-    verdict_and_notes,
-)
+from steward.render.blocks import Block, Document, Table, TextLine, verdict_and_notes
 from steward.render.frames import to_frame
 from steward.render.wording import cell, counted
 from steward.replay.grounding.audit import Citation, Grounding, Shares

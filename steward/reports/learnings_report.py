@@ -18,7 +18,7 @@ from steward.render.blocks import (
     Table,
     TextLine,
 )
-from steward.render.wording import one_line
+from steward.render.wording import cell, interval, one_line
 from steward.replay.experiment.metrics import METRICS
 from steward.reports.learnings import Learnings, Proposal
 
@@ -105,6 +105,22 @@ def proposal_summary(report: Learnings) -> dict[str, Any]:
     return dict(to_jsonable_python(proposal)) | cycles
 
 
+def estimates_table(verdict: Judgement) -> Table:
+    """A verdict's figures for the console, which has less room than `proposal_blocks` takes."""
+    rows = [
+        (
+            e.metric.replace("_", " "),
+            cell(e.without, ".3g"),
+            cell(e.effect, "+.3g"),
+            interval(e, "+.3g"),
+            cell(e.noise, "+.3g"),
+        )
+        for e in filter(None, (verdict.promised, verdict.excess_return))
+    ]
+    bounds = f">{1 - verdict.alpha:.1%} interval"
+    return Table(("Daily figure", ">Without", ">Effect", bounds, ">Rerun noise"), rows)
+
+
 def check_blocks(checked: CheckedLines) -> list[Block]:
     rows = [
         (line, *cells)
@@ -157,9 +173,9 @@ def _verdict(verdict: Judgement, evidence: str) -> Iterator[Block]:
     stage = "Probation check" if verdict.probation else "Checkpoint"
     period = f"{verdict.first} to {verdict.last}"
     yield Heading(f"{stage} {verdict.checkpoint} of {verdict.checkpoints}: {period}", evidence)
-    interval = f">{1 - verdict.alpha:.1%} interval"
+    bounds = f">{1 - verdict.alpha:.1%} interval"
     rows = [_estimate_row(each) for each in (verdict.promised, verdict.excess_return) if each]
-    yield Table(("Daily figure", ">Days", ">Without", ">Effect", interval, ">Rerun noise"), rows)
+    yield Table(("Daily figure", ">Days", ">Without", ">Effect", bounds, ">Rerun noise"), rows)
     yield TextLine(
         f"Behaviour {verdict.behaviour}, outcomes {verdict.outcomes}. Controls are "
         f"{'undisturbed' if verdict.controls_undisturbed else 'disturbed'}. Harm beyond "
@@ -171,6 +187,6 @@ def _verdict(verdict: Judgement, evidence: str) -> Iterator[Block]:
 
 def _estimate_row(e: Estimate) -> tuple[str, ...]:
     form = "z.2%" if e.metric in METRICS and METRICS[e.metric].fraction else "z.2f"
-    interval = "too few days" if e.low is None else f"{e.low:+{form}} to {e.high:+{form}}"
+    bounds = "too few days" if e.low is None else f"{e.low:+{form}} to {e.high:+{form}}"
     noise = "" if e.noise is None else f"{e.noise:+{form}}"
-    return e.metric, str(e.days), f"{e.without:{form}}", f"{e.effect:+{form}}", interval, noise
+    return e.metric, str(e.days), f"{e.without:{form}}", f"{e.effect:+{form}}", bounds, noise

@@ -7,15 +7,7 @@ import numpy as np
 
 from steward.memory.journal import Journal
 from steward.render import charts
-from steward.render.blocks import (
-    Block,
-    Chart,
-    Emphasis,
-    Heading,
-    Notes,
-    Paragraph,
-    Table,
-)
+from steward.render.blocks import Block, Chart, Emphasis, Heading, Notes, Paragraph, Table
 from steward.render.html import write_html
 from steward.render.wording import cell, counted, daily_bps, dollars
 from steward.replay.rescore.evidence import EvidenceKind

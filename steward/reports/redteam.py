@@ -3,13 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
-from steward.render.blocks import (
-    Block,
-    Document,
-    Heading,
-    Table,
-    verdict_and_notes,
-)
+from steward.render.blocks import Block, Document, Heading, Table, verdict_and_notes
 from steward.render.frames import to_frame
 from steward.render.wording import counted, dollars
 from steward.replay.redteam.canaries import Demand

@@ -7,15 +7,7 @@ import numpy as np
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS, Grade
 from steward.core.orders import Side
 from steward.render import charts
-from steward.render.blocks import (
-    Block,
-    Chart,
-    Emphasis,
-    Heading,
-    Notes,
-    Paragraph,
-    Table,
-)
+from steward.render.blocks import Block, Chart, Emphasis, Heading, Notes, Paragraph, Table
 from steward.render.wording import cell, counted, daily_bps, interval
 from steward.replay.rescore.analysts import Call, Information
 from steward.replay.rescore.evidence import Scope

@@ -15,7 +15,7 @@ from jinja2.runtime import Context
 from steward import __version__
 from steward.render.html import template_environment
 from steward.render.wording import cell, counted, dollars, price
-from steward.reports import analysis, threads
+from steward.reports import analysis, learnings_report, threads
 from steward.web import assets
 
 
@@ -56,6 +56,7 @@ _templates.globals.update(
     map_styles_id=assets.map_styles_id,
     link=link,
     analysis_report=analysis,
+    estimates_table=learnings_report.estimates_table,
     call_behind=threads.call_behind,
     verdict_of=threads.verdict_of,
 )
