@@ -7,7 +7,6 @@ import typer
 
 from steward.cli.options import JsonOption
 from steward.cli.output import console, print_json
-from steward.render.terminal import table
 from steward.render.wording import plain, some
 
 if TYPE_CHECKING:
@@ -51,6 +50,8 @@ def check(
 
 
 def _print_symbols(found: "Survey") -> None:
+    from steward.render.terminal import table
+
     title = "Generated prices" if found.generated else "Prices"
     listing = table("symbol", ">rows", "first", "last", ">last close", ">missing", title=title)
     listing.add_column("sector", header_style="dim")
@@ -115,6 +116,8 @@ def _notes(each: "SymbolSurvey", exchange: str) -> list[str]:
 
 
 def _print_evidence(found: "Survey") -> None:
+    from steward.render.terminal import table
+
     if not found.evidence:
         _print_section("Other evidence", ["None: analysts that need news or filings abstain."])
         return

@@ -3,18 +3,22 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from steward.render.blocks import Block, Document
-from steward.render.terminal import print_blocks
+if TYPE_CHECKING:
+    from steward.render.blocks import Block, Document
 
 # Markup is off, so a headline that holds "[red]" prints as it is. Style with rich.text.Text.
 console = Console(markup=False, emoji=False, highlight=False)
 errors = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
 
 
-def show(blocks: Document | Iterable[Block]) -> None:
+def show(blocks: "Document | Iterable[Block]") -> None:
+    from steward.render.blocks import Document
+    from steward.render.terminal import print_blocks
+
     print_blocks(console, blocks.terminal_blocks() if isinstance(blocks, Document) else blocks)
 
 

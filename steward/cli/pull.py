@@ -11,7 +11,6 @@ import typer
 from steward.cli.options import DEFAULT_HOME, FromOption, HomeOption, JsonOption
 from steward.cli.output import console, print_json, progress
 from steward.errors import InputError
-from steward.render.terminal import table
 from steward.render.wording import plain
 
 if TYPE_CHECKING:
@@ -150,6 +149,8 @@ def _instruments(
 
 
 def _print(results: "Sequence[Pulled]", provider: str, skipped: Mapping[Part, str]) -> None:
+    from steward.render.terminal import table
+
     sources = {Part.BARS: provider, Part.MACRO: "FRED", Part.FILINGS: "EDGAR"}
     summary = table("Part", "From", ">Fetched", ">Failed", ">New rows")
     for part, source in sources.items():

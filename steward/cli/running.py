@@ -14,7 +14,6 @@ from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_li
 from steward.cli.output import console, print_json
 from steward.cli.serve import DEFAULT_HOST, DEFAULT_PORT, HostOption, NamesOption, PortOption
 from steward.errors import InputError
-from steward.render.terminal import table
 from steward.render.wording import plain
 
 commands = typer.Typer()
@@ -33,6 +32,7 @@ def doctor(
 
     from steward.home import Home
     from steward.market.clock import WallClock
+    from steward.render.terminal import table
     from steward.scheduler.doctor import Verdict, examine
 
     checks = examine(Home(home), WallClock(), notify)

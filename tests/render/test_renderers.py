@@ -112,7 +112,7 @@ def test_a_dataframe_has_timestamps_and_plain_strings():
     assert type(frame.loc["a", "mind"]) is str
 
 
-def test_the_command_line_starts_without_the_renderers_heavy_libraries():
+def test_the_command_line_starts_without_the_renderers_or_their_libraries():
     code = "import sys, steward.cli.main, steward.render.charts; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
-    assert not {b"jinja2", b"pandas", b"plotly"} & set(loaded.split())
+    assert not {b"jinja2", b"pandas", b"plotly", b"steward.render.blocks"} & set(loaded.split())
