@@ -55,6 +55,8 @@ class Purchase:
 
 def known_account(p: Purchase) -> Refusal | None:
     book = p.book
+    if book.doubt:
+        return Refusal(Reason.BAD_ACCOUNT, book.doubt)
     figures = [math.nan if book.cash is None else book.cash, *(v for _, v in book.exposures())]
     if positive(book.equity) and positive(book.previous_equity) and math.isfinite(sum(figures)):
         return None
@@ -78,6 +80,10 @@ def not_paused(p: Purchase) -> Refusal | None:
 
 def not_locked(p: Purchase) -> Refusal | None:
     return Refusal(Reason.LOCKED) if p.instrument.symbol in p.book.locked else None
+
+
+def not_set_apart(p: Purchase) -> Refusal | None:
+    return Refusal(Reason.SET_APART) if p.instrument.symbol in p.book.set_apart else None
 
 
 def market_open(p: Purchase) -> Refusal | None:
@@ -129,6 +135,8 @@ def net_exposure(p: Purchase) -> Refusal | None:
     # A pending hedge may never fill, so it makes no room for a purchase on the other side.
     same_side = (v for _, v in p.book.pending_exposures() if v * p.instrument.leverage > 0)
     exposure = sum(v for _, v in p.book.exposures()) + sum(same_side)
+    if exposure * p.instrument.leverage < 0:
+        return None  # It brings net exposure toward zero, even if not yet under the cap.
     return _over(exposure, p.limits.max_net_exposure, p.book, Reason.NET_EXPOSURE, "net")
 
 
@@ -138,6 +146,7 @@ RULES: tuple[Callable[[Purchase], Refusal | None], ...] = (
     no_daily_loss,
     not_paused,
     not_locked,
+    not_set_apart,
     market_open,
     in_universe,
     tradable,

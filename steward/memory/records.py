@@ -1,11 +1,11 @@
 """Values that the journal stores and that belong to no folder below it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum
 
-from steward.core.lots import Lot
+from steward.memory.estimates import StoredLot
 
 
 class Step(StrEnum):
@@ -108,22 +108,26 @@ class PendingSplit:
 
     day: date
     ratio: float
-    false_loss: float
-    """The equity that seems to vanish on that day as a result."""
     shares: int = 0
     """Those held when it took effect."""
+    price: float | None = None
+    """What a new share was worth then."""
 
 
 @dataclass(frozen=True, slots=True)
 class Holding:
     """The order writer's own account of one symbol."""
 
-    lots: tuple[Lot, ...] = ()
+    lots: tuple[StoredLot, ...] = ()
     stop: Decimal | None = None
     priced_since: datetime | None = None
     """When it was opened or last split. A stop decided before then is about other prices."""
     split_on: date | None = None
     pending_split: PendingSplit | None = None
+    restated_at: datetime | None = None
+    """When a split, a spin-off or a dividend last changed its stop."""
+    short: int = 0
+    """Shares that the owner has sold short."""
 
     @property
     def shares(self) -> int:
@@ -143,11 +147,19 @@ class PositionState:
     stop_shares: int
     sector: str
     leverage: float
+    set_apart: str | None = None
+    """Why it has no price or no agreed count. `mark` is then its last known price."""
+    left_to_owner: bool = False
+
+    @property
+    def unprotected_shares(self) -> int:
+        """Those that should have a stop and have none."""
+        return 0 if self.left_to_owner else max(0, self.shares - self.stop_shares)
 
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """The account as the broker reported it at one tick."""
+    """The account at one tick, by our own sum. It equals the broker's unless there is doubt."""
 
     at: datetime
     cash: Decimal | None
@@ -155,9 +167,23 @@ class Snapshot:
     previous_equity: float | None
     """What the day's loss is measured from."""
     positions: tuple[PositionState, ...]
+    doubt: str | None = None
+    """How the broker's cash or equity disagrees with the journal. Nothing is bought meanwhile."""
+    fractions: dict[str, Decimal] = field(default_factory=dict)
+    """Parts of a share, which are never traded and have no stop."""
 
     def weight(self, position: PositionState) -> float:
         return position.shares * (position.mark or 0) / float(self.equity) if self.equity else 0.0
+
+    @property
+    def caveats(self) -> list[str]:
+        """Sentences that belong beside its equity."""
+        found = [f"The broker's figures are in doubt: {self.doubt}"] if self.doubt else []
+        for p in self.positions:
+            if p.set_apart:
+                value = f"at its last price, {p.mark:,.2f}" if p.mark else "with no known price"
+                found.append(f"{p.symbol} is set apart {value}: {p.set_apart}")
+        return [f"{sentence.removesuffix('.')}." for sentence in found]
 
     @property
     def invested(self) -> float:
@@ -174,6 +200,12 @@ class Command(StrEnum):
     FLATTEN = "flatten"
     LOCK = "lock"
     UNLOCK = "unlock"
+    WRITE_OFF = "write_off"
+    RENAME = "rename"
+    LEAVE = "leave"
+    """Leave a holding to the account's owner."""
+    MANAGE = "manage"
+    """Undo `LEAVE`."""
 
 
 class EventKind(StrEnum):
@@ -189,3 +221,13 @@ class EventKind(StrEnum):
     JOURNAL_DOWN = "journal_down"
     COMMAND = "command"
     LEARNING = "learning"
+    SET_APART = "set_apart"
+    RECONCILED = "reconciled"
+    CORPORATE_ACTION = "corporate_action"
+    CORRECTION = "correction"
+    LOST_ORDER = "lost_order"
+    OWNER_ORDER = "owner_order"
+    STOP_MOVED = "stop_moved"
+    DOUBTFUL_CHECK = "doubtful_check"
+    DRAWDOWN = "drawdown"
+    FRACTION = "fraction"

@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import Index
 from sqlmodel import Field, SQLModel
 
+from steward.core.corporate_actions import CorporateAction
 from steward.core.decision import Decision
 from steward.core.grades import Grade
 from steward.core.intents import Target
@@ -19,6 +20,7 @@ from steward.core.orders import Cause, Fill, Goal, Order, Side, Status
 from steward.core.plan import Stage
 from steward.core.reasons import Reason
 from steward.memory.columns import as_json, as_text
+from steward.memory.estimates import StoredClosedLot, StoredFill
 from steward.memory.learnings import Judgement, Split, Standing
 from steward.memory.records import (
     Command,
@@ -201,7 +203,7 @@ class FillRow(Row, table=True):
     __table_args__ = (Index("ix_fills_symbol_day", "symbol", "day"),)
     symbol: str
     goal_key: str | None = Field(default=None, index=True)
-    fill: Fill = as_json(Fill)
+    fill: Fill = as_json(StoredFill)
     benchmark_price: float | None = None
     """The benchmark at the time, where the fill was seen as it happened."""
 
@@ -215,7 +217,7 @@ class HoldingRow(Row, table=True):
 class ClosedLotRow(Row, table=True):
     __tablename__ = "closed_lots"
     symbol: str = Field(index=True)
-    lot: ClosedLot = as_json(ClosedLot)
+    lot: ClosedLot = as_json(StoredClosedLot)
 
 
 class SplitRow(Row, table=True):
@@ -225,6 +227,15 @@ class SplitRow(Row, table=True):
     symbol: str
     ratio: float
     previous_close: float
+
+
+class CorporateActionRow(Row, table=True):
+    """An announcement about a holding, other than a split. `day` is when it takes effect."""
+
+    __tablename__ = "corporate_actions"
+    symbol: str
+    action: CorporateAction = as_json(CorporateAction)
+    previous_close: float | None = None
 
 
 class BreakerRow(Row, table=True):
@@ -241,6 +252,8 @@ class CommandRow(Row, table=True):
     command: Command = as_text(Command)
     symbol: str | None = None
     reason: str
+    new_symbol: str | None = None
+    """For a rename."""
 
 
 class EventRow(Row, table=True):

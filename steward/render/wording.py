@@ -1,7 +1,7 @@
 """Formats numbers and text, for the terminal and pages alike. It is quick to import."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
 from typing import Protocol
@@ -39,6 +39,10 @@ def dollars(amount: float | Decimal, places: int = 2) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def fractions(parts: Mapping[str, Decimal]) -> str:
+    return ", ".join(f"{part.normalize():f} of {symbol}" for symbol, part in sorted(parts.items()))
 
 
 def duration(span: timedelta) -> str:

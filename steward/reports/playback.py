@@ -20,6 +20,10 @@ def blocks(played: Playback) -> Iterator[Block]:
     yield TextLine(f"{played.days_changed} of the days came out differently:", Emphasis.BAD)
     for each in played.mismatches[:_MISMATCHES_SHOWN]:
         yield TextLine(f"  {each.date} {each.step}: {each.detail}")
-    yield TextLine(
-        "Either the code or the record has changed since. --json lists every difference."
-    )
+    if unexplained := len({each.date for each in played.mismatches if not each.corrections}):
+        yield TextLine(
+            f"On {unexplained} of them, either the code or the record has changed since."
+        )
+    if corrected := played.days_changed - unexplained:
+        yield TextLine(f"On {corrected} of them, corrected rules account for every difference.")
+    yield TextLine("--json lists every difference.")

@@ -14,7 +14,7 @@ from jinja2.runtime import Context
 
 from steward import __version__
 from steward.render.html import template_environment
-from steward.render.wording import cell, counted, dollars, price
+from steward.render.wording import cell, counted, dollars, fractions, price
 from steward.reports import analysis, learnings_report, threads
 from steward.web import assets
 
@@ -64,6 +64,7 @@ _templates.filters.update(
     cell=cell,
     counted=counted,
     dollars=dollars,
+    fractions=fractions,
     price=price,
     time=_time,
     day=lambda day: f"{day:%a} {day.day} {day:%b %Y}",
