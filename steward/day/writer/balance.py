@@ -33,6 +33,8 @@ class SpinOff:
     """Those due in the new symbol."""
     price_before: float | None
     """The parent's last close. None once its first price since is known."""
+    stop: Decimal | None
+    """The parent's, at that close."""
     parent_shares: int
     split_ratio: float
     cost: Decimal = Decimal(0)
@@ -138,7 +140,7 @@ class Balance:
         self.todays_fills.append(change)
         self.post_cash(change)
         if self.spendable is not None:
-            self.spendable += min(change, 0)
+            self.spendable += min(change, Decimal(0))
 
     def post_cash(self, amount: Decimal) -> None:
         if self.record.cash is not None:
