@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 from steward import __version__
-from steward.agents.desks.catalogue import ROLES
 from steward.agents.models.costs import Estimate, estimate_request
 from steward.errors import InputError
 from steward.home import Home
@@ -82,15 +81,16 @@ class ExperimentRunner:
         if not 0 < margin_scale < math.inf:
             raise InputError("--margin-scale must be a number above zero.")
         plan = ReplayPlan(days, design.arms, design.roles)
-        [replayed], spent = self._run("replay", [plan], max_cost)
+        expected = self.estimate([plan])
+        [replayed], spent = self._run("replay", [plan], expected, max_cost)
         with blaming(self.bundle):
             trial = trial_of(self.recording, plan.arms, plan.roles, replayed)
-        run = self._judged(design, trial, spent, margin_scale)
+        run = self._judged(design, trial, spent, margin_scale, cached=not expected.calls)
         runs.save_run(self.home.research, run)
         return run
 
     def run_attacks(self, attacks: Sequence[AttackPlan], max_cost: float | None) -> Findings:
-        replayed, spent = self._run("redteam", attacks, max_cost)
+        replayed, spent = self._run("redteam", attacks, self.estimate(attacks), max_cost)
         probes = [p for pair in zip(attacks, replayed, strict=True) for p in probes_of(*pair)]
         with blaming(self.bundle):
             return findings(probes, attacks[0].arms[0], self._origin(), spent)
@@ -106,10 +106,9 @@ class ExperimentRunner:
         return Estimate(len(days), len(costs), sum(costs, Decimal(0)))
 
     def _run(
-        self, purpose: str, plans: Sequence[ReplayPlan], max_cost: float | None
+        self, purpose: str, plans: Sequence[ReplayPlan], expected: Estimate, max_cost: float | None
     ) -> tuple[list[ByArm], Decimal]:
         """Each plan's replayed days, and what their calls cost, whichever run paid for them."""
-        expected = self.estimate(plans)
         cap = self.callbacks.allow(self.home, expected, max_cost)
         client = self._client(purpose, self.batch, cap)
         workers = self.home.settings.models.concurrency if expected.calls and not self.batch else 1
@@ -154,16 +153,20 @@ class ExperimentRunner:
         provenance = read_provenance(self.recording.journal)
         return provenance.label if provenance else "record of unknown origin"
 
-    def _judged(self, design: Design, trial: Trial, spent: Decimal, scale: float) -> runs.Run:
+    def _judged(
+        self, design: Design, trial: Trial, spent: Decimal, scale: float, cached: bool
+    ) -> runs.Run:
         models, bundle = self.home.settings.models, self.bundle.name if self.bundle else None
         server = other_server(models, self.home.environ) if trial.model_calls else ""
         name = runs.run_id(design, trial.days, bundle, self.repeat, server)
+        stored = [run for run in runs.list_runs(self.home.research) if run.bundle == bundle]
+        if cached and trial.model_calls and all(run.id != name for run in stored):
+            name = runs.id_of_same_replies(stored, design, trial, spent) or name
         earlier = sum(
             run.verdict.tests
-            for run in runs.list_runs(self.home.research)
-            if run.id != name and run.bundle == bundle and {*run.trial.days} & {*trial.days}
+            for run in stored
+            if run.id != name and {*run.trial.days} & {*trial.days}
         )
-        old, new = design.baseline.prompts, design.candidate.prompts
         listings = {model: models.info(model) for model in trial.models}
         return runs.Run(
             runs.FORMAT,
@@ -174,7 +177,7 @@ class ExperimentRunner:
             bundle,
             design.baseline_label,
             design.candidate_label,
-            {role: new.text(role) for role in ROLES if new.text(role) != old.text(role)},
+            design.changed_prompts,
             {model: listing.cutoff if listing else None for model, listing in listings.items()},
             spent,
             trial,

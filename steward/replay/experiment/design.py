@@ -52,6 +52,12 @@ class Design:
         """The baseline, its rerun and the candidate."""
         return self.baseline, self.baseline, self.candidate
 
+    @property
+    def changed_prompts(self) -> dict[str, str]:
+        """The candidate's, where they are not the baseline's."""
+        old, new = self.baseline.prompts, self.candidate.prompts
+        return {role: new.text(role) for role in ROLES if new.text(role) != old.text(role)}
+
 
 def design(change: Change, prompts: Prompts, models: ModelSettings) -> Design:
     """The baseline has `prompts` and `models`, and the recorded desk, mind and memory."""

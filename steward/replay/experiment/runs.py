@@ -58,6 +58,20 @@ def run_id(
     return hashlib.sha256(whole.encode()).hexdigest()[:10]
 
 
+def id_of_same_replies(
+    stored: Sequence[Run], design: Design, trial: Trial, spent: Decimal
+) -> str | None:
+    """The stored run that an experiment answered wholly from the cache repeats, if there is one.
+
+    `run_id` covers every role's prompt, so an upgrade that rewords one which the experiment never
+    used would file the same replies again, as a second try.
+    """
+    # A label names a prompt's file, which may have been renamed.
+    wanted = design.changed_prompts or design.candidate_label, trial, spent
+    same = (run for run in stored if (run.prompts or run.candidate, run.trial, run.spent) == wanted)
+    return next((run.id for run in same), None)
+
+
 def save_run(research: Path, run: Run) -> None:
     _store(research).save(run.id, run)
 
