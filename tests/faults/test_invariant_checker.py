@@ -14,7 +14,6 @@ from steward.day.writer import breaker, tick
 from steward.day.writer.cash_check import CashCheck
 from steward.day.writer.corporate_actions import CorporateActions
 from steward.day.writer.holdings import Holdings
-from steward.day.writer.replies import BrokerReader
 from steward.day.writer.sender import Sender
 from steward.memory.records import Command
 from steward.memory.tables import FillRow
