@@ -17,11 +17,12 @@ from sqlmodel.sql.expression import Select, SelectOfScalar
 
 from steward.errors import InputError, StorageError
 from steward.memory.columns import adapter
-from steward.memory.insertion import insertion
+from steward.memory.insertion import column_list, column_reader, insertion, read_row, selection
 from steward.memory.schema import upgrade
-from steward.memory.tables import DocumentRow, StateRow
+from steward.memory.tables import DocumentRow, Row, StateRow
 
 T = TypeVar("T")
+R = TypeVar("R", bound=Row)
 Params = dict[str, Any] | None
 
 # Long enough for any other writer of ours to finish, short enough not to hold up the breaker.
@@ -85,6 +86,39 @@ class Journal:
             driver = _driver(session)
             for statement in statements:
                 driver.execute(*statement)
+
+    def rows(self, table: type[R], **conditions: Any) -> list[R]:
+        """In the order written. A condition is a value, a collection of them or a `Between`."""
+        found = self._select(table, column_list(table), conditions, "ORDER BY id")
+        return [read_row(table, stored) for stored in found]
+
+    def values(self, column: T, **conditions: Any) -> list[T]:
+        """One column of those rows, such as `FillRow.symbol`."""
+        table, name = cast(Any, column).class_, cast(Any, column).key
+        found = self._select(table, f'"{name}"', conditions, "ORDER BY id")
+        read = column_reader(table, name)
+        return [read(stored) for (stored,) in found]
+
+    def earliest(self, table: type[R], **conditions: Any) -> R | None:
+        """The first that was written for the first day."""
+        found = self._select(table, column_list(table), conditions, "ORDER BY day, id LIMIT 1")
+        return read_row(table, found[0]) if found else None
+
+    def latest(self, table: type[R], **conditions: Any) -> R | None:
+        """The last that was written for the last day."""
+        order = "ORDER BY day DESC, id DESC LIMIT 1"
+        found = self._select(table, column_list(table), conditions, order)
+        return read_row(table, found[0]) if found else None
+
+    def count(self, table: type[Row], **conditions: Any) -> int:
+        return int(self._select(table, "COUNT(*)", conditions)[0][0])
+
+    def _select(
+        self, table: type[Row], what: str, conditions: dict[str, Any], order: str = ""
+    ) -> list[Any]:
+        statement, values = selection(table, what, conditions)
+        with self.batch() as session:
+            return _driver(session).execute(f"{statement} {order}", values).fetchall()
 
     @overload
     def all(self, query: SelectOfScalar[T], params: Params = None) -> list[T]: ...

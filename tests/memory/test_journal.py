@@ -12,8 +12,10 @@ from sqlmodel import SQLModel, select
 from steward.core.orders import Cause, Fill, Side
 from steward.errors import InputError
 from steward.memory import tables
+from steward.memory.insertion import Between
 from steward.memory.journal import Journal, JournalUnavailable, document
-from steward.memory.tables import DocumentRow, FillRow, GoalEndRow
+from steward.memory.records import Command
+from steward.memory.tables import CommandRow, DocumentRow, FillRow, GoalEndRow
 
 NOW = datetime(2025, 4, 4, 14, tzinfo=UTC)
 PRICE = Decimal("450000.123456789012")
@@ -113,3 +115,25 @@ def test_a_file_that_is_no_journal_is_refused_untouched(tmp_path):
         with pytest.raises(InputError, match=cause):
             Journal(path)
         assert path.read_bytes() == before
+
+
+def test_rows_are_selected_by_value_collection_and_range_and_read_as_the_orm_reads_them(tmp_path):
+    at = datetime(2025, 1, 2, 15, tzinfo=UTC)
+    written = [(3, "lock", "AAA"), (2, "pause", None), (3, "unlock", "AAA"), (4, "lock", "BBB")]
+    with Journal(tmp_path / "journal.db") as journal:
+        for day, command, symbol in written:
+            when = {"day": date(2025, 1, day), "at": at}
+            journal.add(CommandRow(**when, command=Command(command), symbol=symbol, reason="why"))
+        rows = journal.rows(CommandRow)
+        assert [r.model_dump() for r in rows] == [
+            r.model_dump() for r in journal.all(select(CommandRow))
+        ]
+        assert journal.values(CommandRow.id, symbol=None) == [2]
+        assert journal.values(CommandRow.symbol, command={Command.LOCK}) == ["AAA", "BBB"]
+        through = Between(last=date(2025, 1, 3))
+        assert journal.count(CommandRow, day=through, at=Between(at)) == 3
+        assert (journal.earliest(CommandRow).id, journal.latest(CommandRow, day=through).id) == (
+            2,
+            3,
+        )
+        assert journal.latest(CommandRow, symbol=[]) is None
