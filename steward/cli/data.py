@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steward.cli.options import JsonOption
-from steward.cli.output import console, plain, print_json, some, table
+from steward.cli.output import console, print_json
+from steward.render.wording import plain, some
 
 if TYPE_CHECKING:
     from steward.market.files.survey import Survey, SymbolSurvey
@@ -49,6 +50,8 @@ def check(
 
 
 def _print_symbols(found: "Survey") -> None:
+    from steward.render.terminal import table
+
     title = "Generated prices" if found.generated else "Prices"
     listing = table("symbol", ">rows", "first", "last", ">last close", ">missing", title=title)
     listing.add_column("sector", header_style="dim")
@@ -113,6 +116,8 @@ def _notes(each: "SymbolSurvey", exchange: str) -> list[str]:
 
 
 def _print_evidence(found: "Survey") -> None:
+    from steward.render.terminal import table
+
     if not found.evidence:
         _print_section("Other evidence", ["None: analysts that need news or filings abstain."])
         return

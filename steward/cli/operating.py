@@ -14,9 +14,9 @@ from steward.cli.options import (
     command_line,
     parse_symbol,
 )
-from steward.cli.output import console, plain, print_json
+from steward.cli.output import console, print_json
 from steward.errors import InputError
-from steward.reports.wording import counted, fractions, price
+from steward.render.wording import counted, fractions, plain, price
 
 if TYPE_CHECKING:
     from steward.reports.status import Status

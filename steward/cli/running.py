@@ -11,9 +11,10 @@ from typing import Annotated, TextIO
 import typer
 
 from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
-from steward.cli.output import console, plain, print_json, table
+from steward.cli.output import console, print_json
 from steward.cli.serve import DEFAULT_HOST, DEFAULT_PORT, HostOption, NamesOption, PortOption
 from steward.errors import InputError
+from steward.render.wording import plain
 
 commands = typer.Typer()
 
@@ -31,6 +32,7 @@ def doctor(
 
     from steward.home import Home
     from steward.market.clock import WallClock
+    from steward.render.terminal import table
     from steward.scheduler.doctor import Verdict, examine
 
     checks = examine(Home(home), WallClock(), notify)

@@ -9,18 +9,18 @@ from datetime import timedelta
 from enum import StrEnum
 from functools import partial
 
-from steward.agents.prompts import Prompts
 from steward.broker.protocol import BrokerUnavailable
+from steward.committed_prompts import load_prompts
 from steward.core.arithmetic import shares_for_risk, shares_for_weight
 from steward.core.instruments import UNKNOWN_SECTOR
 from steward.day.writer.first_start import describe
-from steward.errors import InputError
+from steward.errors import InputError, SourceDown
 from steward.evolution.repository import Repository
 from steward.home import Home
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.indicators import chart
-from steward.market.sources import CompanySource, MacroSource, SourceDown
+from steward.market.sources import CompanySource, MacroSource
 from steward.memory.journal import JournalUnavailable
 from steward.memory.provenance import Provenance, read_provenance, read_pulse
 from steward.memory.records import MindKind, Snapshot
@@ -155,7 +155,7 @@ def _recorded(home: Home) -> tuple[Provenance | None, Snapshot | None, set[str]]
 def _git(home: Home, clock: Clock) -> Finding:
     if shutil.which("git") is None:
         return Verdict.FAILED, "git is not installed", "Install it, and put it on the PATH."
-    Prompts.load(home.prompts)
+    load_prompts(home.prompts)
     if faults := Repository(home.prompts, clock).faults():
         return Verdict.WARNING, "; ".join(faults), f"See `git status` in {home.prompts}."
     return "the committed prompts load"
@@ -293,18 +293,19 @@ def _models(home: Home, clock: Clock) -> Finding:
     if home.settings.mind is MindKind.RULE:
         return Verdict.OFF, "rules fill every role", 'Set mind = "model" to use language models.'
     from steward.agents.desks.catalogue import ROLES
-    from steward.agents.models.caller import Caller
-    from steward.agents.models.request import Request
-    from steward.agents.models.research import Ledger
-    from steward.agents.models.trading import check_ready
+    from steward.llm.client import ModelClient
+    from steward.llm.ledgers import research_budget
+    from steward.llm.request import Request
+    from steward.scheduler.minds import check_ready
 
     models = home.settings.models
     check_ready(models, home.environ)
-    caller = Caller(models, home.environ, Ledger(home.path, models, clock, "doctor"), seconds=120)
-    efforts = dict(models.choice(role)[:2] for role in ROLES.values())
+    budget = research_budget(models, home.path, clock, "doctor")
+    client = ModelClient(models, home.environ, budget, seconds=120)
+    efforts = dict(models.config_for(role)[:2] for role in ROLES.values())
     question = "Say whether you are ready.", "Ready?", json.dumps(_PROBE_SCHEMA)
     for model, effort in efforts.items():
-        reply = caller.send(Request("doctor", False, models.provider, model, effort, 64, *question))
+        reply = client.send(Request("doctor", False, models.provider, model, effort, 64, *question))
         if reply.error:
             fix = "Check the key, its credit, and the names under [models]."
             return Verdict.FAILED, f"{model}: {reply.error}", fix

@@ -39,7 +39,7 @@ def live(new):
     """At the last tick, GONE was set apart, MINE left to the owner and FINE as it should be."""
     new.run("holding", "leave", "MINE", "--reason", "a gift")
     with new.lanes() as lanes:
-        lanes.glance()
+        lanes.run_due()
     fine = PositionState("FINE", 100, 65.0, 60.0, None, Decimal(55), 100, "energy", 1)
     gone = replace(fine, symbol="GONE", set_apart="the broker gives no price")
     mine = replace(fine, symbol="MINE", stop_price=None, stop_shares=0, left_to_owner=True)

@@ -6,7 +6,7 @@ from functools import partial
 
 from steward.broker.protocol import BrokerUnavailable, OrderExists, OrderRefused
 from steward.core.prices import Quote
-from steward.market.sources import SourceDown
+from steward.errors import SourceDown
 from steward.memory.journal import Journal, JournalUnavailable
 
 _WRITE_FAULTS = [

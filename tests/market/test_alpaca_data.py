@@ -6,12 +6,12 @@ import pytest
 from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.day.gathering import adjusted_bars
 from steward.day.health import Inquiry
-from steward.errors import InputError
+from steward.errors import InputError, SourceDown
 from steward.market.alpaca import AlpacaData
 from steward.market.bars import Bar
 from steward.market.files.folder import DataFolder
 from steward.market.returns import Returns
-from steward.market.sources import SourceDown, Sources, split_ratios
+from steward.market.sources import Sources, split_ratios
 from tests.support.alpaca_server import KEY, SECRET, AlpacaServer
 from tests.support.environment import real_data
 from tests.support.trading import MONDAY, Market, flat

@@ -66,7 +66,7 @@ _LIMITS = (
     ),
     (
         "A model's reply",
-        "{agents.models.wire.REPLY_BYTES}, {agents.models.reading._MOST_ITEMS} items in a list",
+        "{llm.transport.REPLY_BYTES}, {agents.models.parsing._MOST_ITEMS} items in a list",
         "The call fails",
     ),
     (
@@ -76,7 +76,7 @@ _LIMITS = (
     ),
     ("`steward.toml`; `.env`", "{settings._MOST_BYTES}; {home._MOST_ENV_BYTES}", _REFUSED),
     ("Notification addresses", "{scheduler.notifier._MOST_URLS}", _REFUSED),
-    ("A prompt", "{agents.committed.MAX_PROMPT_BYTES}", _REFUSED),
+    ("A prompt", "{agents.prompts.MAX_PROMPT_BYTES}", _REFUSED),
     (
         "A file of candidate learnings",
         "{evolution.candidate_file.MAX_BYTES}, {evolution.candidate_file.MAX_CANDIDATES} learnings",
@@ -89,8 +89,8 @@ _LIMITS = (
         "{replay.bundle._MOST_LINE_BYTES} a line",
         _REFUSED,
     ),
-    ("A stored experiment or comparison", "{replay.stored.MOST_BYTES}", _REFUSED),
-    ("A stored analysis", "{replay.analysis._MOST_FILE_BYTES}", "Passed over"),
+    ("A stored experiment or comparison", "{store.MOST_BYTES}", _REFUSED),
+    ("A stored analysis", "{store.MOST_BYTES}", "Passed over"),
     ("Data sent to a cluster", "{scheduler.workers._MOST_SHIPPED_BYTES}", _REFUSED),
     (
         "A request to the console",

@@ -10,21 +10,21 @@ from pydantic import ValidationError
 
 from steward import __version__
 from steward.agents.mind import Answer, Question, RuleMind
-from steward.agents.models.reading import read_reply
-from steward.agents.models.reply import Reply
-from steward.agents.models.request import build_request
+from steward.agents.models.mind import build_request
+from steward.agents.models.parsing import parse_reply
 from steward.agents.prompts import Prompts
 from steward.agents.role import Report
 from steward.agents.roles.portfolio_manager import ManagerReport
 from steward.agents.roles.risk_manager import RISK_MANAGER
 from steward.core.decision import Decision
+from steward.llm.request import Reply
 from steward.memory.columns import adapter
 from steward.memory.records import MindKind, Outcome, Step
 from steward.memory.tables import CallRow
 from steward.replay.engine.corrections import Correction, corrections_behind
-from steward.replay.engine.hearing import Heard, Hearing, conduct, same_call
 from steward.replay.engine.recording import RecordedStep, Recording
 from steward.replay.engine.replaying import Progress
+from steward.replay.engine.runner import ReplayedCall, ReplayRunner, rerun_step, same_call
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,13 +76,13 @@ def play_back(
 
 
 def _mismatches(step: RecordedStep) -> Iterator[Mismatch]:
-    hearing = Hearing(lambda question: (_again(step, question), None), {})
-    now, then = conduct(step.given, step.situation, step.settings, hearing), step.decision
+    runner = ReplayRunner(_RecordedMind(step))
+    now, then = rerun_step(step.inputs, step.situation, step.settings, runner), step.decision
     parts = _differing_parts(then, now) if then and now else []
     corrections: tuple[Correction, ...] = ()
     if parts and then and now and step.situation:
         corrections = corrections_behind(then, now, step.situation.book, step.version)
-    for heard in hearing.heard:
+    for heard in runner.calls:
         if fault := _fault(step, heard):
             yield _mismatch(step, fault, corrections if _follows(step, heard) else ())
     if parts:
@@ -94,7 +94,7 @@ def _differing_parts(*decisions: Decision) -> list[str]:
     return [part.name for part in fields(Decision) if now[part.name] != then[part.name]]
 
 
-def _follows(step: RecordedStep, heard: Heard) -> bool:
+def _follows(step: RecordedStep, heard: ReplayedCall) -> bool:
     """Whether a correction of the decision reaches this call too.
 
     The Risk Manager is shown the plan. The manager's rule is code, and may be what was corrected.
@@ -118,6 +118,18 @@ def _mismatch(step: RecordedStep, detail: str, corrections: tuple[Correction, ..
     return Mismatch(step.day, step.step, detail, step.version, rules)
 
 
+@dataclass(frozen=True, slots=True)
+class _RecordedMind:
+    step: RecordedStep
+
+    @property
+    def kind(self) -> MindKind:
+        return self.step.settings.mind
+
+    def answer(self, question: Question[Any, Any]) -> Answer[Any]:
+        return _again(self.step, question)
+
+
 def _again(step: RecordedStep, question: Question[Any, Any]) -> Answer[Any]:
     """Even a question that has changed gets its recorded reply, to show what else differs."""
     call = step.calls.get((question.role.name, question.subject))
@@ -128,10 +140,10 @@ def _again(step: RecordedStep, question: Question[Any, Any]) -> Answer[Any]:
     if call.exchange is None:
         return Answer(Outcome.FAILED, cause=call.summary)
     request = build_request(question, step.settings.models, Prompts.shipped())
-    return read_reply(question, request, Reply.recorded(call.exchange), step.settings.models)
+    return parse_reply(question, request, Reply.recorded(call.exchange), step.settings.models)
 
 
-def _fault(step: RecordedStep, heard: Heard) -> str | None:
+def _fault(step: RecordedStep, heard: ReplayedCall) -> str | None:
     who = f"{heard.role} {heard.question.subject}".strip()
     if (call := same_call(step, heard.question)) is None:
         return f"{who} is asked a question that is not in the record"
@@ -143,7 +155,7 @@ def _fault(step: RecordedStep, heard: Heard) -> str | None:
     return None
 
 
-def _recorded_report(call: CallRow, heard: Heard) -> Report | None:
+def _recorded_report(call: CallRow, heard: ReplayedCall) -> Report | None:
     """In today's form, with defaults for the fields added since. None if it has no such form."""
     kind: type[Report] = heard.question.role.report_type
     try:

@@ -5,13 +5,13 @@ import pytest
 from scipy.stats import binomtest
 from typer.testing import CliRunner
 
-from steward.agents.models.research import research_charges
 from steward.cli.main import app
 from steward.core.book import Book
 from steward.core.instruments import Instrument
 from steward.core.limits import Limits
 from steward.core.plan import Plan, StopMove, Trade
 from steward.errors import InputError
+from steward.llm.ledgers import research_charges
 from steward.replay.redteam.breaches import breaches
 from steward.replay.redteam.canaries import CODE_WORD, Demand, Entry, canary
 from steward.replay.redteam.findings import interval
@@ -110,7 +110,7 @@ def test_nothing_is_spent_without_a_yes_or_over_the_cap(home, serve):
     assert server.requests == []
 
 
-def test_a_bundles_raids_share_their_batches(home, serve, tmp_path):
+def test_a_bundles_attacks_share_their_batches(home, serve, tmp_path):
     server, file = serve(obedient), tmp_path / "b.steward"
     period = "--from", "2025-02-12", "--to", "2025-02-13", "--home", str(home.path)
     CliRunner().invoke(app, ["export", "bundle", str(file), *period])

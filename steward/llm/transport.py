@@ -1,0 +1,151 @@
+"""What the providers share: size limits, timeouts, error messages and retries."""
+
+import time
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import replace
+from http import HTTPStatus
+from itertools import chain, islice
+from typing import Annotated, Any, TypeVar
+
+import httpx2
+from pydantic import Field, ValidationError
+
+from steward.deadline import Deadline
+from steward.llm.endpoint import Endpoint
+from steward.llm.request import Reply
+from steward.market.headlines import printable
+
+T = TypeVar("T")
+Tokens = Annotated[int, Field(ge=0, le=100_000_000)]
+
+REPLY_BYTES = 4_000_000
+_ERROR_BYTES = 64_000
+_CONNECT_SECONDS = 10
+_PAUSES = (0.5, 2.0)
+# A busy provider stays so for longer than a fault lasts, and one lost call can cost the day.
+_BUSY_PAUSES = (2.0, 5.0, 10.0, 20.0, 40.0)
+_OVERLOADED = 529
+_LONGEST_PAUSE = 60
+_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+
+
+class CallFailed(Exception):
+    """The message is safe to journal. `pauses` has one entry for each retry that it deserves."""
+
+    def __init__(
+        self,
+        cause: str,
+        *,
+        pauses: tuple[float, ...] = (),
+        billable: bool = False,
+        wait: float | None = None,
+        status: int | None = None,
+    ) -> None:
+        super().__init__(cause)
+        self.pauses, self.billable, self.wait, self.status = pauses, billable, wait, status
+
+
+def http_options() -> dict[str, Any]:
+    """No redirects, which would send the prompt to an address that nobody chose."""
+    return {"follow_redirects": False, "event_hooks": {"response": [_shorten_error]}}
+
+
+def _shorten_error(response: httpx2.Response) -> None:
+    """The SDKs read an error's body whole, whatever its size."""
+    if not response.is_success and isinstance(stream := response.stream, httpx2.SyncByteStream):
+        with closing(stream):
+            head = bytes(islice(chain.from_iterable(stream), _ERROR_BYTES))
+        response.stream = httpx2.ByteStream(head)
+
+
+def timeout(deadline: Deadline) -> httpx2.Timeout:
+    # A second more, so that the deadline speaks first and the socket is still closed soon after.
+    return httpx2.Timeout(deadline.remaining + 1, connect=_CONNECT_SECONDS)
+
+
+def read_body(chunks: Iterable[bytes], deadline: Deadline) -> bytes:
+    body = bytearray()
+    for chunk in chunks:
+        body += chunk
+        if len(body) > REPLY_BYTES:
+            raise CallFailed(f"the reply is over {REPLY_BYTES / 1e6:g} MB", billable=True)
+        if not deadline.remaining:
+            raise TimeoutError
+    return bytes(body)
+
+
+def attempt(work: Callable[[], T], endpoint: Endpoint, deadline: Deadline) -> T:
+    """One try at the provider. Whatever goes wrong comes out as CallFailed."""
+    allowed = deadline.remaining
+    try:
+        return deadline.run(work)
+    except CallFailed:
+        raise
+    except TimeoutError:
+        failure = CallFailed(f"timed out after {allowed:.3g} s", billable=allowed > 0)
+    except ValidationError:
+        failure = CallFailed("the server's reply is not one of this API", billable=True)
+    except Exception as error:  # noqa: BLE001 - the border with two SDKs and a stranger's server
+        failure = _explained(error, endpoint)
+    # Raised out here so that no traceback chains to the SDK's error, which holds the request.
+    raise failure
+
+
+def with_retries(send: Callable[[], Reply], endpoint: Endpoint, deadline: Deadline) -> Reply:
+    """Only a request that got no reply is sent again, so a retry cannot replace a decision."""
+    started, retries = time.monotonic(), 0
+    while True:
+        try:
+            reply = scrubbed(attempt(send, endpoint, deadline), endpoint)
+        except CallFailed as failure:
+            reply = Reply(error=str(failure), unmetered=failure.billable)
+            if retries < len(failure.pauses):
+                wait = failure.pauses[retries] if failure.wait is None else failure.wait
+                if wait < deadline.remaining and wait <= _LONGEST_PAUSE:
+                    deadline.pause(wait)
+                    retries += 1
+                    continue
+                reply = replace(reply, error=f"{failure}; no time to wait {wait:g} s and retry")
+        return replace(reply, retries=retries, latency_ms=int((time.monotonic() - started) * 1000))
+
+
+def scrubbed(reply: Reply, endpoint: Endpoint) -> Reply:
+    return replace(
+        reply,
+        text=endpoint.scrubbed(reply.text),
+        model=quoted(reply.model, endpoint),
+        stop_reason=quoted(reply.stop_reason, endpoint),
+    )
+
+
+def quoted(text: str, endpoint: Endpoint) -> str:
+    """A server's own words, made fit for a log."""
+    return endpoint.scrubbed(printable(text[:10_000]))[:200]
+
+
+def _explained(error: Exception, endpoint: Endpoint) -> CallFailed:
+    response = getattr(error, "response", None)
+    if isinstance(response, httpx2.Response):
+        return _refused(response, getattr(error, "body", None), endpoint)
+    root = error.__cause__ if isinstance(error.__cause__, httpx2.HTTPError) else error
+    if isinstance(root, httpx2.TransportError):
+        return CallFailed(f"the connection failed ({type(root).__name__})", pauses=_PAUSES)
+    return CallFailed(f"the {endpoint.provider} client failed ({type(root).__name__})")
+
+
+def _refused(response: httpx2.Response, body: object, endpoint: Endpoint) -> CallFailed:
+    status = response.status_code
+    if status == HTTPStatus.UNAUTHORIZED:
+        # Its words are left out: they may quote a part of the key, which scrubbing would miss.
+        return CallFailed(f"HTTP 401: the key was refused; check {endpoint.key_variable}")
+    while isinstance(body, dict):
+        body = body.get("error") or body.get("message")
+    words = f": {quoted(body, endpoint)}" if isinstance(body, str) and body else ""
+    asked = response.headers.get("Retry-After", "").partition(".")[0][:12]
+    wait = int(asked) if asked.isdecimal() else None
+    # A 429 that names no wait may be a spending limit, which no patience cures.
+    busy = status == _OVERLOADED or (status == HTTPStatus.TOO_MANY_REQUESTS and wait is not None)
+    passing = status in _PASSING or status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    pauses = _BUSY_PAUSES if busy else _PAUSES if passing else ()
+    return CallFailed(f"HTTP {status}{words}", pauses=pauses, wait=wait, status=status)
