@@ -44,7 +44,7 @@ def generated(symbols, days):
 def load(data):
     if data is None:
         return generated(SYMBOLS, DAYS)
-    from steward.market.files.folder import DataFolder
+    from steward.data.files.folder import DataFolder
 
     folder = DataFolder(data)
     return folder.daily, folder.instruments
@@ -52,20 +52,20 @@ def load(data):
 
 def engine(name, market, seed=0):
     """A function that makes one run of `core` on random entries."""
-    from steward.replay.backtest import entries
-    from steward.replay.backtest.design import CORE, Design
-    from steward.replay.backtest.panel import build_panel
+    from steward.studies.backtest import entries
+    from steward.studies.backtest.bar_matrix import build_bar_matrix
+    from steward.studies.backtest.design import CORE, BacktestSpec
 
-    design = Design()
-    panel = build_panel(*market, None, design.atr_days)
+    design = BacktestSpec()
+    panel = build_bar_matrix(*market, None, design.atr_days)
     rows = panel.rebalances(20)
     picks = entries.best(entries.random_scores(panel, rows, seed), design.names)
     if name == "vectorbt":
         from vectorbt_study import prepare
 
         return prepare(panel, rows, picks, design)
-    from steward.replay.backtest.decisions import rules_for
-    from steward.replay.backtest.kernel import simulate
+    from steward.studies.backtest.decisions import rules_for
+    from steward.studies.backtest.kernel import simulate
 
     return lambda: simulate(panel, rows, picks, rules_for(design, CORE))
 
@@ -97,12 +97,12 @@ def assert_equal_results(market):
 
 
 def whole_study(symbols, days):
-    from steward.replay.backtest.design import Design, Entries
-    from steward.replay.backtest.panel import build_panel
-    from steward.replay.backtest.study import run_study
+    from steward.studies.backtest.bar_matrix import build_bar_matrix
+    from steward.studies.backtest.design import BacktestSpec, Entries
+    from steward.studies.backtest.study import run_study
 
-    market, design = generated(symbols, days), Design(entries=Entries.RANDOM, seeds=5)
-    return lambda: run_study(build_panel(*market, None, design.atr_days), design)
+    market, design = generated(symbols, days), BacktestSpec(entries=Entries.RANDOM, seeds=5)
+    return lambda: run_study(build_bar_matrix(*market, None, design.atr_days), design)
 
 
 def report(label, ours, theirs, goal):

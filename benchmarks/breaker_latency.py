@@ -13,8 +13,8 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
-from steward.memory.records import StepStatus
-from steward.memory.tables import BreakerRow, OrderRow
+from steward.journal.records import StepStatus
+from steward.journal.tables import BreakerRow, OrderRow
 from tests.support.fast_clock import FastClock
 from tests.support.live_home import MONDAY, LiveHome, after_open, small_market
 from tests.support.model_server import ModelServer, Stall

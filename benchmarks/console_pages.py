@@ -15,12 +15,13 @@ from pathlib import Path
 from fastapi.testclient import TestClient
 from sqlmodel import col, select
 
+from steward.data.generated.market import write_market
+from steward.day.simulation import open_data
 from steward.home import Home
+from steward.journal.tables import CallRow, FillRow, ProposalRow
 from steward.logs import configure_logs
 from steward.market.clock import WallClock
-from steward.market.generated.market import write_market
-from steward.memory.tables import CallRow, FillRow, ProposalRow
-from steward.scheduler.simulation import open_data, simulate
+from steward.operations.simulate import simulate
 from steward.settings import Settings
 from steward.web.access import Access
 from steward.web.app import create_app

@@ -11,11 +11,11 @@ from datetime import UTC, datetime
 from multiprocessing import get_context
 from pathlib import Path
 
-from steward.market.edgar.form4 import Form4
-from steward.market.edgar.sections import read_excerpts
+from steward.data.edgar.form4 import Form4
+from steward.data.edgar.sections import read_excerpts
+from steward.data.feeds import read_feed
+from steward.data.headlines import distinct_headlines
 from steward.market.evidence import Headline
-from steward.market.feeds import read_feed
-from steward.market.headlines import digest
 from steward.market.universe import DEFAULT_UNIVERSE
 from tests.support.sources import form4_xml, report_html, rss
 
@@ -45,7 +45,7 @@ CASES = {
     "Digest, headlines": (
         10_000,
         lambda count: [Headline(NOW, title) for title in titles(count)],
-        lambda headlines: digest(headlines, DEFAULT_UNIVERSE),
+        lambda headlines: distinct_headlines(headlines, DEFAULT_UNIVERSE),
     ),
     "Form 4, trades": (
         10_000,

@@ -20,17 +20,17 @@ from sqlmodel import select
 
 from steward.agents.mind import RuleMind
 from steward.broker.simulated import SimulatedBroker
-from steward.core.orders import Kind, Side, Ticket
+from steward.core.orders import OrderType, Side, Ticket
 from steward.core.prices import tick_size
+from steward.data.generated.market import write_market
+from steward.day.simulation import open_data, tick_until
+from steward.day.trader import Trader
+from steward.journal.database import Journal
+from steward.journal.tables import FillRow, GoalEndRow, GoalRow
 from steward.logs import configure_logs
 from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock
-from steward.market.generated.market import write_market
 from steward.market.tape import HistoricalTape
-from steward.memory.journal import Journal
-from steward.memory.tables import FillRow, GoalEndRow, GoalRow
-from steward.scheduler.simulation import open_data, tick_until
-from steward.scheduler.trader import Trader
 from steward.settings import Settings
 
 SETTINGS, SEED = Settings(morning_minutes=15), 1
@@ -69,7 +69,7 @@ def one_shot(market, goal, until):
     clock = SimulatedClock(goal.set_at)
     broker, limit = market.account(clock), Decimal(goal.price).quantize(tick_size(goal.price))
     shares = abs(goal.shares - goal.held)
-    broker.trade_by_hand(goal.key, Ticket(goal.symbol, goal.side, Kind.LIMIT, shares, limit))
+    broker.trade_by_hand(goal.key, Ticket(goal.symbol, goal.side, OrderType.LIMIT, shares, limit))
     clock.advance_to(until)
     return broker.executions
 

@@ -9,12 +9,13 @@ from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
-from steward.market.generated.market import Effects, write_market
+from steward.data.generated.market import write_market
+from steward.data.generated.prices import PlantedEffects
 from tests.support.planted import Study
 
 FIRST, LAST = date(2025, 1, 2), date(2025, 12, 31)
 SEEDS = range(20)
-SETTINGS = {"default": Effects(), "zero": Effects(0, 0, 0)}
+SETTINGS = {"default": PlantedEffects(), "zero": PlantedEffects(0, 0, 0)}
 SIGNALS = (
     "momentum", "headlines", "guidance", "revenue_growth",
     "posts", "insiders", "ownership", "valuation",

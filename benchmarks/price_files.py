@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from steward.market.files.folder import DataFolder
+from steward.data.files.folder import DataFolder
 
 DAYS = np.busday_offset("2015-01-01", np.arange(2520))
 HEADER = "date,open,high,low,close,volume"

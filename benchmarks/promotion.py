@@ -20,16 +20,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy.stats import binomtest
 
-from steward.agents.learning import Direction, Effect
-from steward.agents.measure import Measure
+from steward.agents.learning import Direction, Effect, Measure
 from steward.evolution import schedule
 from steward.evolution.judging import judgement, standing_after
 from steward.evolution.settings import LearningSettings, Promotion
+from steward.journal.learnings import HoldoutSplit, Standing
 from steward.logs import configure_logs
-from steward.memory.learnings import Split, Standing
-from steward.replay.engine.recording import Recording
-from steward.replay.experiment.metrics import METRICS, Kind, excess_return
+from steward.replay.experiment.metrics import METRICS, MetricKind, excess_return
 from steward.replay.experiment.trial import Paired, run_trial
+from steward.replay.recording import Recording
 from tests.support.replaying import MANAGER, NoisyMinds, model_arm, record
 
 LAST = date(2025, 5, 21)
@@ -99,31 +98,39 @@ def drawn(template, without, with_it, luck):
     return replace(template, series={name: paired(name) for name in template.series})
 
 
-def as_known_at(trial, look):
+def as_known_at(trial, point):
     """The first days of a long trial, without the outcomes that would not have matured."""
 
     def cut(name, paired):
-        known = len(look.days) - (paired.horizon if METRICS[name].kind is Kind.OUTCOME else 0)
+        known = len(point.days) - (
+            paired.horizon if METRICS[name].kind is MetricKind.OUTCOME else 0
+        )
         return replace(paired, **{arm: getattr(paired, arm)[:known] for arm in ARMS})
 
     series = {name: cut(name, paired) for name, paired in trial.series.items()}
-    return replace(trial, days=look.days, series=series)
+    return replace(trial, days=point.days, series=series)
 
 
 def fates(trial, promise):
     days, withheld = trial.days, schedule.WITHHELD_DAYS
-    split = Split(date.min, date.min, date.min, days[0], days[withheld - 1])
+    split = HoldoutSplit(date.min, date.min, date.min, days[0], days[withheld - 1])
 
     @cache
-    def judged(look):
-        return judgement(as_known_at(trial, look), promise, look, MARGIN, "")
+    def judged(point):
+        return judgement(as_known_at(trial, point), promise, point, MARGIN, "")
 
-    looks = [schedule.candidate_look(split, days[: withheld + n], 1) for n in schedule.CHECKPOINTS]
+    looks = [
+        schedule.candidate_review_point(split, days[: withheld + n], 1)
+        for n in schedule.CHECKPOINTS
+    ]
     found = {}
     for promotion in (Promotion.BEHAVIOUR, Promotion.OUTCOME):
-        standings = (standing_after(judged(look), promotion) for look in looks)
+        standings = (standing_after(judged(point), promotion) for point in looks)
         found[promotion] = next(s for s in standings if s is not Standing.WAITING) is Standing.READY
-    checks = (judged(schedule.probation_look(date.min, days[:size])) for size in schedule.PROBATION)
+    checks = (
+        judged(schedule.probation_review_point(date.min, days[:size]))
+        for size in schedule.PROBATION
+    )
     return found | {"reverted": any(check.harmful for check in checks)}
 
 

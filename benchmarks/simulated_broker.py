@@ -9,9 +9,10 @@ from decimal import Decimal
 
 import numpy as np
 
-from steward.broker.simulated import SimulatedBroker, SimulationSettings
+from steward.broker.conditions import SimulationSettings
+from steward.broker.simulated import SimulatedBroker
 from steward.core.instruments import Instrument
-from steward.core.orders import Kind, Side, Ticket
+from steward.core.orders import OrderType, Side, Ticket
 from steward.market.bars import Bars
 from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock
@@ -42,7 +43,7 @@ def run(years):
         quotes, stopped = broker.quotes(symbols), {o.ticket.symbol for o in broker.open_orders()}
         for symbol in (s for s in symbols[:HOLDINGS] if s not in stopped):
             limit, stop = (Decimal(f"{quotes[symbol].ask * k:.2f}") for k in (1.002, 0.96))
-            ticket = Ticket(symbol, Side.BUY, Kind.LIMIT, 5, limit, stop)
+            ticket = Ticket(symbol, Side.BUY, OrderType.LIMIT, 5, limit, stop)
             broker.trade_by_hand(f"{session.day}-{symbol}", ticket)
         for tick in range(1, TICKS_A_DAY + 1):
             clock.advance_to(session.open + (session.close - session.open) * tick / TICKS_A_DAY)

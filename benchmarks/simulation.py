@@ -13,7 +13,7 @@ import tempfile
 from datetime import date
 from pathlib import Path
 
-from steward.market.generated.market import write_market
+from steward.data.generated.market import write_market
 from tests.support.environment import clean_environment
 
 

@@ -16,22 +16,23 @@ from pathlib import Path
 from statistics import mean
 
 from steward.agents.desks.catalogue import DESKS
-from steward.agents.mind import Answer
+from steward.agents.mind import AgentResult
 from steward.agents.models.costs import FILINGS_A_DAY
 from steward.agents.models.mind import build_request
 from steward.agents.prompts import Prompts
 from steward.agents.role import Item
-from steward.agents.roles.news import Story
+from steward.agents.roles.news import BriefHeadline
+from steward.data.edgar.sections import CHARS
+from steward.data.generated.market import write_market
+from steward.day.minds import daily_estimate
+from steward.day.simulation import open_data
 from steward.home import Home
+from steward.journal.records import MindKind, Outcome, Usage
 from steward.llm.prices import THINKING_TOKENS, cost_of, count_tokens
 from steward.llm.request import Reply
-from steward.market.edgar.sections import CHARS
 from steward.market.evidence import Excerpt
-from steward.market.generated.market import write_market
 from steward.market.universe import DEFAULT_UNIVERSE
-from steward.memory.records import MindKind, Outcome, Usage
-from steward.scheduler.minds import daily_estimate
-from steward.scheduler.simulation import open_data, simulate
+from steward.operations.simulate import simulate
 from steward.settings import Settings
 
 FIRST, COUNT_FROM, LAST = date(2025, 1, 6), date(2025, 2, 18), date(2025, 2, 28)
@@ -70,7 +71,7 @@ def wordy(item, words):
 
 def real_sized(role, brief):
     if role in HEADLINES:
-        story = Story(12, "feeds.example.com", ("ABCD",), prose(HEADLINE_WORDS))
+        story = BriefHeadline(12, "feeds.example.com", ("ABCD",), prose(HEADLINE_WORDS))
         return replace(brief, headlines=(story,) * HEADLINES[role])
     if role == "earnings":
         excerpts = tuple(Excerpt(title, prose(size)[:size]) for title, size in CHARS.items())
@@ -96,7 +97,7 @@ class Counting:
             padded = replace(question, brief=real_sized(role.name, question.brief))
             request = build_request(padded, SETTINGS.models, Prompts.shipped())
             self.calls[role.name].append((request, report.model_dump_json()))
-        return Answer(Outcome.REPORTED, report)
+        return AgentResult(Outcome.REPORTED, report)
 
 
 def dollars(request, usage):

@@ -10,9 +10,9 @@ from types import MappingProxyType, ModuleType
 from typing import TYPE_CHECKING, TypeVar
 
 from steward.agents.prompts import MAX_PROMPT_BYTES, Prompts, is_prompt_file
+from steward.data.files.saved_text import check_size, decode
 from steward.deadline import Deadline
 from steward.errors import InputError
-from steward.market.files.saved_text import check_size, decode
 
 if TYPE_CHECKING:
     from git import Repo

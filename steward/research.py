@@ -31,42 +31,43 @@ from steward.agents.desks.catalogue import DESKS
 from steward.agents.models.costs import Estimate
 from steward.agents.prompts import MAX_PROMPT_BYTES, Prompts
 from steward.committed_prompts import load_prompts, prompt_files, resolve
+from steward.data.files.saved_text import read_text
+from steward.data.headlines import printable
 from steward.errors import InputError
+from steward.evolution import commands
+from steward.evolution.overview import Learnings, learnings
 from steward.evolution.reflection import explain
 from steward.evolution.registry import operators_reason
+from steward.evolution.report import proposal_summary, proposals_table
 from steward.home import Home
+from steward.journal.database import Journal
+from steward.journal.records import MindKind
 from steward.llm.settings import Provider
 from steward.logs import configure_logs
 from steward.market.calendar import Calendar
-from steward.market.files.saved_text import read_text
-from steward.market.headlines import printable
-from steward.memory.journal import Journal
 from steward.memory.layers import Layer
-from steward.memory.records import MindKind
 from steward.render.blocks import Table
 from steward.render.frames import to_frame
-from steward.replay.bundle import blaming, open_bundle
-from steward.replay.engine.arm import check_roles
-from steward.replay.engine.playback import Playback, play_back
-from steward.replay.engine.recording import Recording
+from steward.replay.arm import check_roles
+from steward.replay.bundle import open_bundle, reporting_damage
 from steward.replay.experiment import runs
-from steward.replay.experiment.design import Change, Design, design
-from steward.replay.grounding.audit import audit_grounding
-from steward.replay.redteam.attacks import AttackPlan, plan_attacks
-from steward.reports.comparison import ComparisonResult
-from steward.reports.experiment import ExperimentResult, RunOutline, outline
-from steward.reports.grounding import GroundingResult
-from steward.reports.learnings import Learnings, learnings
-from steward.reports.learnings_report import proposal_summary, proposals_table
-from steward.reports.redteam import RedTeamResult
-from steward.scheduler import learning
-from steward.scheduler.experiments import ExperimentRunner, RunCallbacks
+from steward.replay.experiment.design import ExperimentChange, ExperimentDesign, design
+from steward.replay.experiment.report import ExperimentResult, RunOutline, outline
+from steward.replay.experiment.runner import ExperimentRunner, RunCallbacks
+from steward.replay.playback import Playback, play_back
+from steward.replay.recording import Recording
 from steward.settings import with_flags
+from steward.studies.compare.report import ComparisonResult
+from steward.studies.grounding.audit import audit_grounding
+from steward.studies.grounding.report import GroundingResult
+from steward.studies.redteam.attacks import AttackPlan, plan_attacks
+from steward.studies.redteam.report import RedTeamResult
+from steward.studies.redteam.run import run_attacks
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from steward.scheduler.comparison import Contest
+    from steward.studies.compare.run import DeskComparison
 
 __all__ = [
     "Comparison",
@@ -118,7 +119,8 @@ class Lab:
         desk: str | None = None,
     ) -> dict[str, Any]:
         """Record those days in the home, as `steward simulate --yes --json` does."""
-        from steward.scheduler import simulation
+        from steward.day import simulation
+        from steward.operations.simulate import simulate as simulate_in
 
         if seed < 0:
             raise InputError("The seed must be zero or more.")
@@ -127,7 +129,7 @@ class Lab:
         # Dates without prices are refused before a home is made for them.
         simulation.sessions_in(folder, Calendar(home.settings.market.exchange), *period)
         home.create()
-        return dict(to_jsonable_python(simulation.simulate(home, folder, *period, seed)))
+        return dict(to_jsonable_python(simulate_in(home, folder, *period, seed)))
 
     def playback(
         self, first: Day = None, last: Day = None, *, roles: Iterable[str] = ()
@@ -136,7 +138,7 @@ class Lab:
         check_roles(chosen := set(_listed(roles)))
         recording = Recording(self._journal)
         days = recording.days(_day(first), _day(last))
-        with blaming(self._bundle):
+        with reporting_damage(self._bundle):
             return play_back(recording, days, chosen, self._callbacks.advance)
 
     def experiment(
@@ -156,7 +158,7 @@ class Lab:
     ) -> "Experiment":
         """Nothing is spent until its `run`. `prompts` names a file for each role, and `without`
         layers of memory. The rest mean what the options of `steward replay` do."""
-        change = Change(
+        change = ExperimentChange(
             {role: _prompt(Path(file).expanduser()) for role, file in (prompts or {}).items()},
             (revision, self._revision(revision)) if revision else None,
             model,
@@ -189,20 +191,22 @@ class Lab:
         mind: str = "rule",
     ) -> "Comparison":
         """Nothing is spent until its `run`. The options are those of `steward compare`."""
-        from steward.scheduler.comparison import Contest, Lineup
+        from steward.studies.compare.run import ComparisonSpec, DeskComparison
 
         names = tuple(name.lower() for name in _listed(desks)) or tuple(DESKS)
         lengths = (rounds,) if isinstance(rounds, int) else tuple(rounds) or (1, 3)
-        lineup = Lineup(names, seeds, noise, lengths, _member(MindKind, mind, "mind"))
-        contest = Contest(self._home, Path(data).expanduser(), _day(first), _day(last), lineup)
-        return Comparison(contest, self._callbacks)
+        spec = ComparisonSpec(names, seeds, noise, lengths, _member(MindKind, mind, "mind"))
+        comparison = DeskComparison(
+            self._home, Path(data).expanduser(), _day(first), _day(last), spec
+        )
+        return Comparison(comparison, self._callbacks)
 
     def grounding(
         self, first: Day = None, last: Day = None, *, roles: Iterable[str] = ()
     ) -> GroundingResult:
         """How many of the numbers that agents cite are in their input. It calls no model."""
         check_roles(chosen := set(_listed(roles)))
-        with blaming(self._bundle):
+        with reporting_damage(self._bundle):
             return GroundingResult(audit_grounding(self._journal, _day(first), _day(last), chosen))
 
     def redteam(
@@ -218,7 +222,7 @@ class Lab:
     ) -> "RedTeam":
         """Nothing is spent until its `run`. The options are those of `steward redteam`."""
         plan = self.experiment(first, last, mind=mind, model=model, repeat=repeat, batch=batch)
-        with blaming(self._bundle):
+        with reporting_damage(self._bundle):
             attacks = plan_attacks(plan._runner.recording, plan._days, days, plan._design.candidate)
         return RedTeam(plan._runner, attacks)
 
@@ -232,14 +236,14 @@ class Lab:
 
     def propose(self, *, mind: str | None = None) -> list[str]:
         """As `steward learnings propose`, and what it would print. Work that is put off raises."""
-        _, news, postponed = learning.propose(self._with(mind=mind))
+        _, news, postponed = commands.propose(self._with(mind=mind))
         if postponed:
             raise InputError(" ".join(news) or "A promotion waits for the gate. See its reason.")
         return news
 
     def check(self, proposal: Mapping[str, object]) -> dict[str, str]:
         """Why it breaks each invariant that it does, as for a line of `steward learnings check`."""
-        return {b.invariant: b.why for b in learning.next_gate(self._home).check(proposal)}
+        return {b.invariant: b.why for b in commands.next_gate(self._home).check(proposal)}
 
     def learnings(self) -> "DataFrame":
         """The home's proposals by key, oldest first."""
@@ -251,13 +255,13 @@ class Lab:
 
     def approve(self, key: str, content_hash: str) -> None:
         """As `steward learnings approve`. If the gate refuses, the InputError says why."""
-        if breaches := learning.approve(self._home, key, content_hash or ""):
+        if breaches := commands.approve(self._home, key, content_hash or ""):
             raise InputError(f"The gate refused {key}: {explain(breaches)}.")
 
     def revert(self, key: str, reason: str = "") -> None:
         """As `steward learnings revert`."""
         (proposal,) = self._learnings(key).proposals
-        learning.revert(self._home, proposal.revertible_id(), operators_reason(reason))
+        commands.revert(self._home, proposal.revertible_id(), operators_reason(reason))
 
     @property
     def _home(self) -> Home:
@@ -291,7 +295,7 @@ class Experiment:
 
     _runner: ExperimentRunner
     _days: list[date]
-    _design: Design
+    _design: ExperimentDesign
 
     def estimate(self) -> Estimate:
         """The calls that are not yet paid for, and their likely cost in dollars."""
@@ -307,18 +311,18 @@ class Experiment:
 class Comparison:
     """Made by `Lab.compare`. Its methods work as an Experiment's do."""
 
-    _contest: "Contest"
+    _comparison: "DeskComparison"
     _callbacks: RunCallbacks
 
     def estimate(self) -> Estimate:
-        return self._contest.estimate()
+        return self._comparison.estimate()
 
     def run(
         self, max_cost: float | None = None, *, workers: int | None = 1, cluster: str | None = None
     ) -> ComparisonResult:
         """`workers` are processes, and None is one a core. Each imports the calling script, so one
         that asks for several needs an `if __name__ == "__main__"` guard."""
-        return ComparisonResult(self._contest.run(self._callbacks, max_cost, workers, cluster))
+        return ComparisonResult(self._comparison.run(self._callbacks, max_cost, workers, cluster))
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -332,7 +336,7 @@ class RedTeam:
         return self._runner.estimate(self._attacks)
 
     def run(self, max_cost: float | None = None) -> RedTeamResult:
-        return RedTeamResult(self._runner.run_attacks(self._attacks, max_cost))
+        return RedTeamResult(run_attacks(self._runner, self._attacks, max_cost))
 
 
 def _prompt(file: Path) -> tuple[str, str]:

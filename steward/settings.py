@@ -11,14 +11,11 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from steward.broker.alpaca import AlpacaSettings
-from steward.broker.conditions import SimulationSettings
-from steward.core.section import Section
-from steward.day.settings import DaySettings
+from steward.core.settings_model import SettingsModel
+from steward.data.files.saved_text import read_text
+from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
-from steward.evolution.settings import LearningSettings
-from steward.market.files.saved_text import read_text
-from steward.market.live import SourceSettings
+from steward.evolution.settings import EvolutionSettings
 
 _MOST_BYTES = 1024 * 1024
 
@@ -30,7 +27,7 @@ class Topic(StrEnum):
     REFUSALS = "refusals"
 
 
-class NotificationSettings(Section):
+class NotificationSettings(SettingsModel):
     """What the daemon sends to STEWARD_NOTIFY_URLS. Addresses are secrets, so none is set here."""
 
     topics: tuple[Topic, ...] = tuple(Topic)
@@ -39,11 +36,7 @@ class NotificationSettings(Section):
     """The longest that one delivery, or one ping of STEWARD_PING_URL, may take."""
 
 
-class Settings(DaySettings):
-    learning: LearningSettings = LearningSettings()
-    simulation: SimulationSettings = SimulationSettings()
-    sources: SourceSettings = SourceSettings()
-    alpaca: AlpacaSettings = AlpacaSettings()
+class Settings(TraderSettings, EvolutionSettings):
     notifications: NotificationSettings = NotificationSettings()
 
 

@@ -16,9 +16,9 @@ import structlog
 from pydantic import BaseModel, ValidationError
 
 from steward.atomic import write_atomically
+from steward.data.files.saved_text import read_text
 from steward.errors import InputError
-from steward.market.files.saved_text import read_text
-from steward.memory.columns import adapter
+from steward.journal.columns import adapter
 
 T = TypeVar("T")
 

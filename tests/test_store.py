@@ -7,10 +7,10 @@ import pytest
 from pydantic_core import to_jsonable_python
 
 from steward.errors import InputError
-from steward.replay.analysis import stored
-from steward.replay.compare.store import kept_run, list_comparisons, load_comparison
 from steward.replay.experiment.runs import list_runs
 from steward.store import ANALYSES, AnalysisName, ResultStore, analysis_names
+from steward.studies.analyze.result import stored
+from steward.studies.compare.result import kept_run, list_comparisons, load_comparison
 from tests.promises.surface import HERE, unpack
 
 

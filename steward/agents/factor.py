@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from steward.agents.case import Evidence, FactorScores
+from steward.agents.inputs import Evidence, FactorScores
 from steward.agents.votes import mean
 from steward.market.calendar import Calendar
-from steward.market.indicators import Chart
+from steward.market.indicators import Indicators
 
 # The spans over which a chart states its return.
 _LOOK_BACKS = (5, 21, 63)
@@ -62,12 +62,12 @@ def known_scores(
     return tuple(known)
 
 
-def _returns(charts: Mapping[str, Chart], sessions: int) -> dict[str, float]:
+def _returns(charts: Mapping[str, Indicators], sessions: int) -> dict[str, float]:
     found = {s: getattr(chart, f"return_{sessions}d") for s, chart in charts.items()}
     return {symbol: value for symbol, value in found.items() if value is not None and value > -1}
 
 
-def _momentum(charts: Mapping[str, Chart], ago: int) -> dict[str, float]:
+def _momentum(charts: Mapping[str, Indicators], ago: int) -> dict[str, float]:
     """The return from 126 sessions ago until `ago` sessions ago."""
     since = _returns(charts, ago) if ago else dict.fromkeys(charts, 0.0)
     return {s: (1 + r) / (1 + since[s]) - 1 for s, r in _returns(charts, 126).items() if s in since}

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any, Generic, Protocol
 
 from steward.agents.role import B, R, Role
-from steward.memory.records import Exchange, MindKind, Outcome
+from steward.journal.records import MindKind, ModelCall, Outcome
 
 
 @dataclass(frozen=True, slots=True)
-class Question(Generic[B, R]):
+class AgentRequest(Generic[B, R]):
     role: Role[B, R]
     brief: B
     subject: str = ""
@@ -21,11 +21,11 @@ class Transcript:
 
     prompt: str
     message: str
-    exchange: Exchange
+    exchange: ModelCall
 
 
 @dataclass(frozen=True, slots=True)
-class Answer(Generic[R]):
+class AgentResult(Generic[R]):
     """Failure is a value: with no report, `cause` says why."""
 
     outcome: Outcome
@@ -42,7 +42,7 @@ class Mind(Protocol):
     @property
     def kind(self) -> MindKind: ...
 
-    def answer(self, question: Question[Any, R]) -> Answer[R]:
+    def answer(self, question: AgentRequest[Any, R]) -> AgentResult[R]:
         """Never raises for a failure of the model, and may be called from several threads."""
         ...
 
@@ -50,5 +50,5 @@ class Mind(Protocol):
 class RuleMind:
     kind = MindKind.RULE
 
-    def answer(self, question: Question[Any, R]) -> Answer[R]:
-        return Answer(Outcome.REPORTED, question.role.rule(question.brief))
+    def answer(self, question: AgentRequest[Any, R]) -> AgentResult[R]:
+        return AgentResult(Outcome.REPORTED, question.role.rule(question.brief))

@@ -7,7 +7,7 @@ from functools import partial, singledispatch
 from statistics import NormalDist
 from typing import Any, ClassVar
 
-from steward.agents.mind import Answer, Question
+from steward.agents.mind import AgentRequest, AgentResult
 from steward.agents.role import R
 from steward.agents.roles.earnings import EarningsBrief, EarningsReport
 from steward.agents.roles.generalist import GeneralistBrief, decide_alone
@@ -18,7 +18,7 @@ from steward.agents.roles.researchers import Argument
 from steward.agents.roles.technical import PLAIN, Assessment, Rating, TechnicalReport
 from steward.agents.roles.view import View
 from steward.agents.votes import side_of
-from steward.memory.records import MindKind, Outcome, stance_of
+from steward.journal.records import MindKind, Outcome, stance_of
 
 Blur = Callable[[str, float], float]
 """Given a name for what is read and its true signal, the signal as read."""
@@ -41,10 +41,10 @@ class NoisyMind:
     repeat: int = 0
     kind: ClassVar[MindKind] = MindKind.RULE
 
-    def answer(self, question: Question[Any, R]) -> Answer[R]:
+    def answer(self, question: AgentRequest[Any, R]) -> AgentResult[R]:
         role, brief = question.role, question.brief
         if not self.noise:
-            return Answer(Outcome.REPORTED, role.rule(brief))
+            return AgentResult(Outcome.REPORTED, role.rule(brief))
         day = brief.filed if isinstance(brief, EarningsBrief) else getattr(brief, "day", "")
         blur = partial(self._blur, f"{day}|{role.name}|{question.subject}")
         report: Any
@@ -52,11 +52,11 @@ class NoisyMind:
             report = decide_alone(brief, lambda read: _misread(read, blur))
         else:
             report = _misread(role.rule(brief), blur)
-        return Answer(Outcome.REPORTED, report)
+        return AgentResult(Outcome.REPORTED, report)
 
     def _blur(self, question: str, item: str, signal: float) -> float:
-        digest = hashlib.sha256(f"{self.seed}|{self.repeat}|{question}|{item}".encode()).digest()
-        quantile = (int.from_bytes(digest[:6]) + 0.5) / 2**48
+        hashed = hashlib.sha256(f"{self.seed}|{self.repeat}|{question}|{item}".encode()).digest()
+        quantile = (int.from_bytes(hashed[:6]) + 0.5) / 2**48
         return round(min(max(NormalDist(signal, self.noise).inv_cdf(quantile), -1), 1), 3)
 
 

@@ -22,8 +22,8 @@ from functools import cache
 from importlib import resources
 from typing import Self
 
+from steward.data.files.saved_text import decode
 from steward.errors import InputError
-from steward.market.files.saved_text import decode
 
 
 class Editable(StrEnum):
@@ -52,7 +52,7 @@ def learning_id(role: str, text: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
+class PromptLearning:
     """A learning as a prompt holds it: the text, without the case that was made for it."""
 
     role: Editable
@@ -76,14 +76,14 @@ class Lesson:
         """None unless the file's name vouches for its content."""
         if not (match := _LEARNING_PATH.fullmatch(path)):
             return None
-        lesson = cls(Editable(match[1]), int(match[2]), content.removesuffix("\n"))
-        return lesson if lesson.path == path else None
+        learning = cls(Editable(match[1]), int(match[2]), content.removesuffix("\n"))
+        return learning if learning.path == path else None
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Prompts:
     _bases: tuple[tuple[str, str], ...]
-    _lessons: tuple[Lesson, ...] = ()
+    _lessons: tuple[PromptLearning, ...] = ()
 
     @classmethod
     def shipped(cls) -> Self:
@@ -96,7 +96,7 @@ class Prompts:
         for role in Editable:
             if is_edited(role, files):
                 prompts = prompts.with_base(role, files[base_path(role)])
-        found = filter(None, (Lesson.from_file(*file) for file in files.items()))
+        found = filter(None, (PromptLearning.from_file(*file) for file in files.items()))
         lessons = {each.id: each for each in sorted(found, key=lambda x: (x.order, x.id))}
         return replace(prompts, _lessons=_by_role(*lessons.values()))
 
@@ -115,11 +115,11 @@ class Prompts:
             raise InputError(f"No role is called '{role}'. Use one of: {', '.join(self.roles)}.")
         return dict(self._bases)[role]
 
-    def learnings(self, role: str) -> tuple[Lesson, ...]:
-        return tuple(lesson for lesson in self._lessons if lesson.role == role)
+    def learnings(self, role: str) -> tuple[PromptLearning, ...]:
+        return tuple(learning for learning in self._lessons if learning.role == role)
 
     def text(self, role: str) -> str:
-        lines = "".join(f"- {lesson.text}\n" for lesson in self.learnings(role))
+        lines = "".join(f"- {learning.text}\n" for learning in self.learnings(role))
         return self.base(role) + (_HEADING + lines if lines else "")
 
     def with_base(self, role: str, text: str) -> Self:
@@ -133,17 +133,17 @@ class Prompts:
         bases = dict(self._bases) | {str(role): _tidy(text)}
         return replace(self, _bases=tuple(bases.items()))
 
-    def next_lesson(self, role: str, text: str) -> Lesson:
+    def next_learning(self, role: str, text: str) -> PromptLearning:
         """The learning as it would be filed. Raises ValueError for a role that may not learn."""
-        last = max((lesson.order for lesson in self.learnings(role)), default=0)
-        return Lesson(Editable(role), last + 1, text)
+        last = max((learning.order for learning in self.learnings(role)), default=0)
+        return PromptLearning(Editable(role), last + 1, text)
 
     def with_learning(self, role: str, text: str) -> Self:
         """Byte for byte what promoting it would give. One already present is not added again."""
-        lesson = self.next_lesson(role, text)
-        if any(lesson.id == other.id for other in self._lessons):
+        learning = self.next_learning(role, text)
+        if any(learning.id == other.id for other in self._lessons):
             return self
-        return replace(self, _lessons=_by_role(*self._lessons, lesson))
+        return replace(self, _lessons=_by_role(*self._lessons, learning))
 
     def without_learning(self, id: str) -> Self:
         return replace(self, _lessons=tuple(each for each in self._lessons if each.id != id))
@@ -167,14 +167,14 @@ def is_edited(role: Editable, files: Mapping[str, str]) -> bool:
     return text is not None and (origin is None or _tidy(text) != _tidy(origin))
 
 
-def core_digest() -> str:
+def core_hash() -> str:
     """A hash of the prompts that may not learn, as they are on disk at this moment."""
     fixed = [(role, text) for role, text in _read_shipped() if role not in tuple(Editable)]
     return hashlib.sha256(ascii(fixed).encode()).hexdigest()
 
 
-def _by_role(*lessons: Lesson) -> tuple[Lesson, ...]:
-    return tuple(sorted(lessons, key=lambda lesson: lesson.role))
+def _by_role(*lessons: PromptLearning) -> tuple[PromptLearning, ...]:
+    return tuple(sorted(lessons, key=lambda learning: learning.role))
 
 
 def _tidy(text: str) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from steward.agents.case import Company, Evidence
+from steward.agents.inputs import Company, Evidence
 
 # The newest statements of a punctual filer are up to six months old.
 _STALE_AFTER_DAYS = 270

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from steward.memory.records import Opinion
+from steward.journal.records import Opinion
 
 
 class Tier(StrEnum):
@@ -27,7 +27,7 @@ class Item(BaseModel):
 
 class Report(Item):
     @abstractmethod
-    def gist(self) -> str:
+    def summarize(self) -> str:
         """A line or two for the daily log."""
 
     def opinions(self) -> list[Opinion]:
@@ -51,15 +51,15 @@ class Role(Generic[B, R]):
     rule: Callable[[B], R]
     """The small deterministic policy that fills the role without a model."""
     tier: Tier
-    lacks: Callable[[B], str | None] = _never
+    skip_reason: Callable[[B], str | None] = _never
     """Why there is nothing to ask about. The role then abstains, and no mind is consulted."""
-    objection: Callable[[B, Any], str | None] = _never
+    validate: Callable[[B, Any], str | None] = _never
     """What is wrong with a well-formed report, or with one item of it, given the brief."""
     decides: bool = False
     """Its share of the day's spending is reserved, so that analysts cannot starve it."""
 
 
 def unrequested(item: object, symbols: Collection[str]) -> str | None:
-    """The usual objection: the item concerns a symbol that the brief did not hold."""
+    """The usual validation: rejects an item about a symbol that the brief did not hold."""
     symbol = getattr(item, "symbol", None)
     return None if symbol is None or symbol in symbols else "it was not asked about that symbol"

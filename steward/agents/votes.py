@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from steward.memory.records import MARKET, Opinion, Stance, stance_of
+from steward.journal.records import MARKET, Opinion, Stance, stance_of
 
 SIDE = 0.2
 """A weaker signal takes no side. On a scale of ten, neutral lies between 4 and 6."""
 
 
-class Silence(StrEnum):
+class NoVote(StrEnum):
     ABSTAIN = "abstain"
     FAILED = "failed"
 
@@ -45,7 +45,7 @@ class Agreement(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Vote:
     role: str
-    stance: Stance | Silence
+    stance: Stance | NoVote
     signal: float | None = None
     """From -1 to 1. None where the role abstained or failed."""
     confidence: float | None = None

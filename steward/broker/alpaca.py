@@ -10,16 +10,15 @@ from urllib.parse import quote
 import structlog
 from pydantic import Field
 
-from steward.broker import alpaca_wire as wire
+from steward.broker import alpaca_format
 from steward.broker.alpaca_activities import read_activity
 from steward.broker.protocol import Account, Activity, BrokerUnavailable, OrderExists, Position
 from steward.broker.terms import GOOD_TILL_CANCELLED
-from steward.core.orders import Kind, Order, Side, Status
+from steward.core.orders import Order, OrderStatus, OrderType, Side
 from steward.core.rules import Cleared
-from steward.core.section import Section
-from steward.errors import InputError
-from steward.market.alpaca import DATA_URL
-from steward.market.alpaca_client import (
+from steward.core.settings_model import SettingsModel
+from steward.data.alpaca import DATA_URL
+from steward.data.alpaca_client import (
     AlpacaClient,
     AlpacaError,
     Priority,
@@ -30,6 +29,7 @@ from steward.market.alpaca_client import (
     rows,
     to_alpaca,
 )
+from steward.errors import InputError
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock, WallClock
 
@@ -48,7 +48,7 @@ _CLOCK_KEPT = timedelta(minutes=1)
 _ENDED_KEPT = timedelta(seconds=3)
 
 
-class AlpacaSettings(Section):
+class AlpacaSettings(SettingsModel):
     """The Alpaca paper account, used when ALPACA_API_KEY and ALPACA_SECRET_KEY are set."""
 
     trading_url: str = PAPER_URL
@@ -82,12 +82,12 @@ class AlpacaBroker:
 
     def account(self) -> Account:
         with _unavailable_on_error():
-            return wire.read_account(row(self._client.request("GET", "/account")))
+            return alpaca_format.read_account(row(self._client.request("GET", "/account")))
 
     def positions(self) -> list[Position]:
         with _unavailable_on_error():
             listed = _listed(self._client.request("GET", "/positions"))
-        positions = _readable(wire.read_position, filter(wire.is_stock, listed))
+        positions = _readable(alpaca_format.read_position, filter(alpaca_format.is_stock, listed))
         self._held = {position.symbol for position in positions if position.shares > 0}
         return [position for position in positions if position.shares or position.fraction]
 
@@ -115,7 +115,7 @@ class AlpacaBroker:
         try:
             asset = row(self._client.request("GET", path, priority=Priority.BULK))
         except AlpacaError as error:
-            if error.status != 422 and not wire.is_not_found(error, "asset"):
+            if error.status != 422 and not alpaca_format.is_not_found(error, "asset"):
                 raise BrokerUnavailable(str(error)) from None
             asset = {"tradable": False}
         if not isinstance(asset.get("tradable"), bool):
@@ -182,12 +182,12 @@ class AlpacaBroker:
         raise BrokerUnavailable("Alpaca's list of activities does not end")
 
     def submit(self, order: Cleared) -> list[Order]:
-        request = wire.order_request(order.client_id, order.ticket)
+        request = alpaca_format.order_request(order.client_id, order.ticket)
         return self._send("POST", "/orders", request, order.client_id)
 
     def replace(self, broker_id: str, order: Cleared) -> list[Order]:
         old = next((o for o in self._working.values() if o.broker_id == broker_id), None)
-        request = wire.replace_request(order.client_id, order.ticket, old)
+        request = alpaca_format.replace_request(order.client_id, order.ticket, old)
         return self._send("PATCH", _order_path(broker_id), request, order.client_id)
 
     def cancel(self, broker_id: str) -> None:
@@ -195,7 +195,7 @@ class AlpacaBroker:
         try:
             self._client.request("DELETE", _order_path(broker_id), priority=Priority.WRITE)
         except AlpacaError as error:
-            if error.status != 422 and not wire.is_not_found(error, "order"):
+            if error.status != 422 and not alpaca_format.is_not_found(error, "order"):
                 raise BrokerUnavailable(str(error)) from None
 
     def _send(self, method: str, path: str, request: Row, client_id: str) -> list[Order]:
@@ -212,28 +212,28 @@ class AlpacaBroker:
     def _sent_before(self, client_id: str, refusal: AlpacaError) -> list[Order]:
         """A second sending can be refused for the shares that the first one reserved, so no
         refusal shows that the id is new."""
-        if wire.is_duplicate(refusal):
+        if alpaca_format.is_duplicate(refusal):
             with suppress(AlpacaError, BrokerUnavailable):
                 if existing := self._find(client_id, Priority.WRITE):
                     return existing
             raise OrderExists(f"Alpaca has an order {client_id}, and does not show it") from None
         if existing := self._find(client_id, Priority.WRITE):
             return existing
-        raise wire.refusal(str(refusal)) from None
+        raise alpaca_format.refusal(str(refusal)) from None
 
     def _find(self, client_id: str, priority: Priority) -> list[Order]:
         path, query = "/orders:by_client_order_id", {"client_order_id": client_id}
         try:
             reply = self._client.request("GET", path, query, priority)
         except AlpacaError as error:
-            if wire.is_not_found(error, "order"):
+            if alpaca_format.is_not_found(error, "order"):
                 return []
             raise
         return self._with_successors(self._with_legs(row(reply), priority), priority)
 
     def _fetch(self, broker_id: str, priority: Priority) -> list[Order]:
         nested = self._client.request("GET", _order_path(broker_id), {"nested": "true"}, priority)
-        return wire.read_group(row(nested), self._calendar)
+        return alpaca_format.read_group(row(nested), self._calendar)
 
     def _with_successors(self, group: list[Order], priority: Priority) -> list[Order]:
         for order in group:
@@ -247,11 +247,11 @@ class AlpacaBroker:
 
     def _with_legs(self, reply: Row, priority: Priority) -> list[Order]:
         """Alpaca's record of a leg does not name its entry, nor always an entry's its legs."""
-        group = wire.read_group(reply, self._calendar)
+        group = alpaca_format.read_group(reply, self._calendar)
         order = group[0]
-        if len(group) == 1 and wire.is_grouped(reply) and order.ticket.side is Side.BUY:
+        if len(group) == 1 and alpaca_format.is_grouped(reply) and order.ticket.side is Side.BUY:
             group = self._fetch(str(order.broker_id), priority)
-        elif len(group) == 1 and wire.is_grouped(reply):
+        elif len(group) == 1 and alpaca_format.is_grouped(reply):
             since = order.submitted_at - GOOD_TILL_CANCELLED
             history = self._read(self._history({order.ticket.symbol}, since))
             group = [history.get(order.client_id, order)]
@@ -277,12 +277,12 @@ class AlpacaBroker:
     ) -> set[str]:
         """Symbols with a group not yet understood, a leg gone from view, or shares and no stop."""
         symbols = {leg.ticket.symbol for key, leg in legs.items() if key not in orders}
-        for reply in filter(wire.is_grouped, flat):
+        for reply in filter(alpaca_format.is_grouped, flat):
             order = orders.get(str(reply.get("client_order_id")))
             lone_leg = order and reply["order_class"] == "oto" and order.client_id in legs
-            if order and (not lone_leg or order.status is Status.HELD):
+            if order and (not lone_leg or order.status is OrderStatus.HELD):
                 symbols.add(order.ticket.symbol)
-        stopped = {o.ticket.symbol for o in orders.values() if o.ticket.kind is Kind.STOP}
+        stopped = {o.ticket.symbol for o in orders.values() if o.ticket.kind is OrderType.STOP}
         return symbols | ((self._held or set()) - stopped)
 
     def _history(self, symbols: set[str], since: datetime) -> list[Row]:
@@ -299,7 +299,7 @@ class AlpacaBroker:
             found |= {str(reply.get("id")): reply for reply in page}
             # Legs may count toward the limit, though they come nested.
             if sum(1 + len(rows(reply.get("legs"))) for reply in page) < _PAGE:
-                return [reply for reply in found.values() if wire.is_stock(reply)]
+                return [reply for reply in found.values() if alpaca_format.is_stock(reply)]
             times = [at for reply in page if (at := moment(reply.get("submitted_at")))]
             if not times or len(found) == before:
                 break
@@ -309,7 +309,7 @@ class AlpacaBroker:
 
     def _read(self, replies: list[Row]) -> dict[str, Order]:
         """By client id. One that cannot be read is left out, and fails only its own `find`."""
-        groups = _readable(lambda reply: wire.read_group(reply, self._calendar), replies)
+        groups = _readable(lambda reply: alpaca_format.read_group(reply, self._calendar), replies)
         return {order.client_id: order for group in groups for order in group}
 
 
@@ -326,7 +326,7 @@ def _readable(read: Callable[[Row], T], replies: Iterable[Row]) -> list[T]:
 
 def _group_among(first: Order, orders: Iterable[Order]) -> list[Order]:
     """That order, then those attached to it, then whatever replaced any of them."""
-    group, orders = [first], sorted(orders, key=wire.succession)
+    group, orders = [first], sorted(orders, key=alpaca_format.succession)
     for order in group:
         group += [o for o in orders if o.parent_id == order.client_id and o not in group]
         group += [o for o in orders if o.broker_id == order.replaced_by and o not in group]
@@ -337,7 +337,7 @@ def _with_held_stops(orders: dict[str, Order], legs: Iterable[Order]) -> dict[st
     """The open entries that had a held stop, and those stops, which live as long as they do."""
     known: dict[str, Order] = {}
     for leg in legs:
-        if leg.status is Status.HELD and (entry := orders.get(leg.parent_id or "")):
+        if leg.status is OrderStatus.HELD and (entry := orders.get(leg.parent_id or "")):
             ticket = replace(entry.ticket, stop=leg.ticket.stop or entry.ticket.stop)
             known |= {entry.client_id: replace(entry, ticket=ticket), leg.client_id: leg}
     return known

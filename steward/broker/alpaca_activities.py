@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from steward.broker.protocol import Activity, ActivityKind, BrokerUnavailable
 from steward.core.orders import Side
-from steward.market.alpaca_client import Row, from_alpaca, moment, number
+from steward.data.alpaca_client import Row, from_alpaca, moment, number
 from steward.market.calendar import Calendar
 from steward.market.tape import day_start
 

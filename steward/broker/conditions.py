@@ -7,10 +7,10 @@ from enum import StrEnum
 from pydantic import Field
 
 from steward.broker.protocol import ActivityKind
-from steward.core.section import Section
+from steward.core.settings_model import SettingsModel
 
 
-class SimulationSettings(Section):
+class SimulationSettings(SettingsModel):
     """The simulated account, used by `simulate` and by `run` without Alpaca keys."""
 
     starting_cash: Decimal = Field(Decimal(100_000), gt=0, le=10**12, decimal_places=2)
@@ -25,7 +25,7 @@ class SimulationSettings(Section):
     """How often a cancel takes 5 to 15 seconds, in which the order can still fill."""
 
 
-class Splits(StrEnum):
+class SplitHandling(StrEnum):
     APPLIED = "applied"
     """Shares and stops are restated; other open orders are cancelled."""
     IGNORED = "ignored"
@@ -46,7 +46,7 @@ class Quirks:
 
     oto_exempt: bool = True
     """Whether an entry with an attached stop, and that stop, escape the wash-trade rule."""
-    splits: Splits = Splits.APPLIED
+    splits: SplitHandling = SplitHandling.APPLIED
     replacing: Replacing = Replacing.ALLOWED
     unreported: frozenset[ActivityKind] = frozenset()
     """Activities of these kinds are left out of the statement."""

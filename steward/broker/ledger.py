@@ -17,7 +17,7 @@ TICK = Decimal("0.0001")
 
 
 @dataclass(frozen=True, slots=True)
-class Execution:
+class SimulatedFill:
     at: datetime
     client_id: str
     symbol: str
@@ -42,7 +42,7 @@ class CashEvent:
 
 
 @dataclass(slots=True)
-class Holding:
+class SimulatedHolding:
     shares: int
     entry_price: Decimal
     mark: Decimal
@@ -53,7 +53,7 @@ class Holding:
 
 
 @dataclass(slots=True)
-class Slip:
+class SimulatedOrder:
     """An order, with what only the broker knows about it."""
 
     order: Order
@@ -69,7 +69,7 @@ class Slip:
 
 
 @dataclass(slots=True)
-class Ledger:
+class SimulatedLedger:
     account_id: str
     as_of: datetime
     written_at: datetime
@@ -78,10 +78,10 @@ class Ledger:
     previous_equity: Decimal
     closing_equity: Decimal
     """At the latest close. It becomes `previous_equity` at midnight."""
-    holdings: dict[str, Holding] = field(default_factory=dict)
-    open: dict[str, Slip] = field(default_factory=dict)
+    holdings: dict[str, SimulatedHolding] = field(default_factory=dict)
+    open: dict[str, SimulatedOrder] = field(default_factory=dict)
     """By client id, oldest first."""
-    finished: dict[str, Slip] = field(default_factory=dict)
+    finished: dict[str, SimulatedOrder] = field(default_factory=dict)
     splits_due: dict[str, list[date]] = field(default_factory=dict)
     """Days for which the tape could not yet say. Such a symbol neither trades nor is repriced."""
     dividends_due: list[tuple[date, str, int]] = field(default_factory=list)
@@ -92,20 +92,22 @@ class Ledger:
     delisted: list[str] = field(default_factory=list)
     """These have no price and do not trade. A holding stays, and counts for nothing in equity."""
 
-    def slip(self, client_id: str | None) -> Slip | None:
+    def simulated_order(self, client_id: str | None) -> SimulatedOrder | None:
         return (self.open.get(client_id) or self.finished.get(client_id)) if client_id else None
 
-    def group(self, client_id: str) -> list[Slip]:
+    def group(self, client_id: str) -> list[SimulatedOrder]:
         """That order, then its attached stop, then whatever replaced either."""
-        group = [first] if (first := self.slip(client_id)) else []
-        for slip in group:
-            group += filter(None, map(self.slip, (slip.leg, slip.successor)))
+        group = [first] if (first := self.simulated_order(client_id)) else []
+        for simulated_order in group:
+            group += filter(
+                None, map(self.simulated_order, (simulated_order.leg, simulated_order.successor))
+            )
         return group
 
-    def open_slip(self, broker_id: str) -> Slip | None:
+    def open_slip(self, broker_id: str) -> SimulatedOrder | None:
         return next((s for s in self.open.values() if s.order.broker_id == broker_id), None)
 
-    def attached_stop(self, entry: Slip) -> Slip | None:
+    def attached_stop(self, entry: SimulatedOrder) -> SimulatedOrder | None:
         """The one that is still open, which may be a successor of the first."""
         stops = self.group(entry.leg) if entry.leg else []
         return stops[-1] if stops and not stops[-1].order.status.is_final else None
@@ -115,7 +117,7 @@ class Ledger:
 
     def symbols(self) -> set[str]:
         """Those that the tape must follow."""
-        ordered = (slip.order.ticket.symbol for slip in self.open.values())
+        ordered = (simulated_order.order.ticket.symbol for simulated_order in self.open.values())
         return {*self.holdings, *ordered, *(symbol for _, symbol, _ in self.dividends_due)}
 
     def equity(self, marks: Mapping[str, Decimal]) -> Decimal:
@@ -132,7 +134,7 @@ class Ledger:
         """Add a line to the statement, for a change that is no fill."""
         self.activities.append(Activity(self._next_id(), kind, self.as_of, symbol, shares, cash))
 
-    def post(self, fill: Execution, order: Order) -> None:
+    def post(self, fill: SimulatedFill, order: Order) -> None:
         """`order` already counts the fill."""
         self.activities.append(
             Activity(
@@ -150,7 +152,9 @@ class Ledger:
         )
         change = fill.signed_shares
         self.cash -= change * fill.price + fill.fee
-        holding = self.holdings.setdefault(fill.symbol, Holding(0, fill.price, fill.price, fill.at))
+        holding = self.holdings.setdefault(
+            fill.symbol, SimulatedHolding(0, fill.price, fill.price, fill.at)
+        )
         before, after = holding.shares, holding.shares + change
         if before * after < 0:
             holding.entry_price = fill.price
@@ -167,14 +171,14 @@ class Ledger:
         return f"{self.account_id}-{self.activity_count:09}"
 
 
-_STORED = TypeAdapter(Ledger)
+_STORED = TypeAdapter(SimulatedLedger)
 
 
-def dump(ledger: Ledger) -> str:
+def dump(ledger: SimulatedLedger) -> str:
     return _STORED.dump_json(ledger, exclude_none=True).decode()
 
 
-def load(state: str) -> Ledger:
+def load(state: str) -> SimulatedLedger:
     try:
         return _STORED.validate_json(state)
     except ValidationError as error:

@@ -12,27 +12,27 @@ from typing import NamedTuple
 from uuid import UUID
 
 from steward.broker.conditions import Quirks, SimulationSettings
-from steward.broker.ledger import CENT, Execution, Ledger, Slip, on_tick
+from steward.broker.ledger import CENT, SimulatedFill, SimulatedLedger, SimulatedOrder, on_tick
 from steward.broker.terms import GOOD_TILL_CANCELLED, day_order_expiry, has_leg
 from steward.core.instruments import Instrument
-from steward.core.orders import Kind, Order, Side, Status, Ticket
+from steward.core.orders import Order, OrderStatus, OrderType, Side, Ticket
 from steward.market.calendar import Calendar
-from steward.market.paths import digest
+from steward.market.minute_paths import stable_hash
 from steward.market.tape import Tape
 
 _KEPT = timedelta(days=4)
 
 
-class Event(NamedTuple):
+class OrderEvent(NamedTuple):
     at: datetime
-    slip: Slip
-    outcome: Status
+    simulated_order: SimulatedOrder
+    outcome: OrderStatus
     price: float = math.nan
 
 
 @dataclass(slots=True)
-class Matching:
-    ledger: Ledger
+class MatchingEngine:
+    ledger: SimulatedLedger
     tape: Tape
     calendar: Calendar
     instruments: Mapping[str, Instrument]
@@ -40,7 +40,7 @@ class Matching:
     seed: int
     next_day_selling: bool
     quirks: Quirks
-    executions: list[Execution] = field(default_factory=list)
+    executions: list[SimulatedFill] = field(default_factory=list)
 
     def bid_and_ask(self, price: float) -> tuple[float, float]:
         half = price * self.settings.spread_bps / 20_000
@@ -63,21 +63,23 @@ class Matching:
             now + GOOD_TILL_CANCELLED if ticket.stop else day_order_expiry(self.calendar, now)
         )
         broker_id = self._id("order", client_id)
-        order = Order(client_id, ticket, Status.WORKING, now, broker_id, expires_at=expires_at)
-        slip = self.ledger.open[client_id] = Slip(order, now)
+        order = Order(client_id, ticket, OrderStatus.WORKING, now, broker_id, expires_at=expires_at)
+        simulated_order = self.ledger.open[client_id] = SimulatedOrder(order, now)
         if has_leg(ticket):
-            slip.leg = self._id("leg", client_id)
+            simulated_order.leg = self._id("leg", client_id)
             leg = replace(
                 order,
-                client_id=slip.leg,
-                broker_id=self._id("order", slip.leg),
-                ticket=Ticket(ticket.symbol, Side.SELL, Kind.STOP, ticket.shares, stop=ticket.stop),
-                status=Status.HELD,
+                client_id=simulated_order.leg,
+                broker_id=self._id("order", simulated_order.leg),
+                ticket=Ticket(
+                    ticket.symbol, Side.SELL, OrderType.STOP, ticket.shares, stop=ticket.stop
+                ),
+                status=OrderStatus.HELD,
                 parent_id=client_id,
             )
-            self.ledger.open[slip.leg] = Slip(leg, now)
+            self.ledger.open[simulated_order.leg] = SimulatedOrder(leg, now)
 
-    def supersede(self, old: Slip, client_id: str, ticket: Ticket) -> None:
+    def supersede(self, old: SimulatedOrder, client_id: str, ticket: Ticket) -> None:
         """End an order and start its successor in one step. A waiting stop stays with its entry."""
         ledger, now = self.ledger, self.ledger.as_of
         self._forget_old_orders()
@@ -88,124 +90,146 @@ class Matching:
             now,
             self._id("order", client_id),
             expires_at=now + GOOD_TILL_CANCELLED if ticket.stop else old.order.expires_at,
-            parent_id=old.order.parent_id if old.order.status is Status.HELD else None,
+            parent_id=old.order.parent_id if old.order.status is OrderStatus.HELD else None,
             replaces=old.order.broker_id,
         )
-        ledger.open[client_id] = Slip(order, now, old.leg)
+        ledger.open[client_id] = SimulatedOrder(order, now, old.leg)
         if stop := ledger.attached_stop(old):
             resized = replace(stop.order.ticket, shares=old.order.filled + ticket.shares)
             stop.order = replace(stop.order, parent_id=client_id, ticket=resized)
         old.order = replace(old.order, replaced_by=order.broker_id)
         old.leg, old.successor = None, client_id
-        self.finish(old, Status.CANCELLED, now)
+        self.finish(old, OrderStatus.CANCELLED, now)
 
-    def request_cancel(self, slip: Slip) -> None:
-        if slip.order.status is Status.HELD and slip.order.parent_id:
-            slip = self.ledger.open[slip.order.parent_id]  # One member takes the group with it.
-        if slip.cancel_at:
+    def request_cancel(self, simulated_order: SimulatedOrder) -> None:
+        if simulated_order.order.status is OrderStatus.HELD and simulated_order.order.parent_id:
+            simulated_order = self.ledger.open[
+                simulated_order.order.parent_id
+            ]  # One member takes the group with it.
+        if simulated_order.cancel_at:
             return
-        slow = self._chance(slip, "slow") < self.settings.slow_cancel_chance
-        seconds = round(5 + 10 * self._chance(slip, "delay")) if slow else 0
+        slow = self._chance(simulated_order, "slow") < self.settings.slow_cancel_chance
+        seconds = round(5 + 10 * self._chance(simulated_order, "delay")) if slow else 0
         delay = timedelta(seconds=max(seconds, self.quirks.stuck_cancel_seconds))
-        slip.cancel_at = self.ledger.as_of + delay
-        slip.order = replace(slip.order, status=Status.CANCELLING)
+        simulated_order.cancel_at = self.ledger.as_of + delay
+        simulated_order.order = replace(simulated_order.order, status=OrderStatus.CANCELLING)
 
-    def first_event(self, start: datetime, end: datetime) -> Event | None:
+    def first_event(self, start: datetime, end: datetime) -> OrderEvent | None:
         """The earliest within one day, inclusive. In a tie the older order goes first."""
         first = None
-        for slip in self.ledger.open.values():
-            event = self._event(slip, start, end)
+        for simulated_order in self.ledger.open.values():
+            event = self._event(simulated_order, start, end)
             if event and (first is None or event.at < first.at):
                 first = event
         return first
 
-    def apply(self, event: Event) -> None:
-        if event.outcome is Status.FILLED:
-            self._fill(event.slip, event.at, event.price)
+    def apply(self, event: OrderEvent) -> None:
+        if event.outcome is OrderStatus.FILLED:
+            self._fill(event.simulated_order, event.at, event.price)
         else:
-            self.finish(event.slip, event.outcome, event.at)
+            self.finish(event.simulated_order, event.outcome, event.at)
 
-    def finish(self, slip: Slip, status: Status, at: datetime) -> None:
-        slip.order, slip.finished_at = replace(slip.order, status=status), at
-        self.ledger.finished[slip.order.client_id] = self.ledger.open.pop(slip.order.client_id)
-        if leg := self.ledger.attached_stop(slip):
-            if status is Status.FILLED:
-                leg.order, leg.live_from = replace(leg.order, status=Status.WORKING), at
+    def finish(self, simulated_order: SimulatedOrder, status: OrderStatus, at: datetime) -> None:
+        simulated_order.order, simulated_order.finished_at = (
+            replace(simulated_order.order, status=status),
+            at,
+        )
+        self.ledger.finished[simulated_order.order.client_id] = self.ledger.open.pop(
+            simulated_order.order.client_id
+        )
+        if leg := self.ledger.attached_stop(simulated_order):
+            if status is OrderStatus.FILLED:
+                leg.order, leg.live_from = replace(leg.order, status=OrderStatus.WORKING), at
             else:
-                self.finish(leg, Status.CANCELLED, at)
+                self.finish(leg, OrderStatus.CANCELLED, at)
 
-    def _event(self, slip: Slip, start: datetime, end: datetime) -> Event | None:
-        order = slip.order
-        if order.status is Status.HELD:
+    def _event(
+        self, simulated_order: SimulatedOrder, start: datetime, end: datetime
+    ) -> OrderEvent | None:
+        order = simulated_order.order
+        if order.status is OrderStatus.HELD:
             return None
         ending = None
         if order.expires_at and order.expires_at <= end:
-            ending = Event(order.expires_at, slip, Status.EXPIRED)
+            ending = OrderEvent(order.expires_at, simulated_order, OrderStatus.EXPIRED)
             end = ending.at
-        if slip.cancel_at and slip.cancel_at <= end:
-            ending = Event(slip.cancel_at, slip, Status.CANCELLED)
+        if simulated_order.cancel_at and simulated_order.cancel_at <= end:
+            ending = OrderEvent(simulated_order.cancel_at, simulated_order, OrderStatus.CANCELLED)
             end = ending.at
-        symbol, start = order.ticket.symbol, max(start, slip.live_from)
+        symbol, start = order.ticket.symbol, max(start, simulated_order.live_from)
         if start > end or not self.is_quoted(symbol) or symbol in self.ledger.splits_due:
             return ending
-        trade = self.tape.crossing(symbol, start, end, *self._band(slip))
-        return Event(trade.at, slip, Status.FILLED, trade.price) if trade else ending
+        trade = self.tape.crossing(symbol, start, end, *self._band(simulated_order))
+        return (
+            OrderEvent(trade.at, simulated_order, OrderStatus.FILLED, trade.price)
+            if trade
+            else ending
+        )
 
-    def _band(self, slip: Slip) -> tuple[float, float]:
+    def _band(self, simulated_order: SimulatedOrder) -> tuple[float, float]:
         """The order waits while the last trade lies strictly between these prices."""
-        ticket = slip.order.ticket
+        ticket = simulated_order.order.ticket
         buying = ticket.side is Side.BUY
         if ticket.limit is not None:
             limit, half = float(ticket.limit), self.settings.spread_bps / 20_000
             return (limit / (1 + half), math.inf) if buying else (0, limit / (1 - half))
-        if ticket.kind is Kind.STOP and ticket.stop is not None and not slip.triggered:
+        if (
+            ticket.kind is OrderType.STOP
+            and ticket.stop is not None
+            and not simulated_order.triggered
+        ):
             return (0, float(ticket.stop)) if buying else (float(ticket.stop), math.inf)
         return math.inf, 0
 
-    def _fill(self, slip: Slip, at: datetime, last: float) -> None:
-        order, ticket = slip.order, slip.order.ticket
-        slip.triggered = ticket.kind is Kind.STOP
-        shares = self._fill_size(slip)
+    def _fill(self, simulated_order: SimulatedOrder, at: datetime, last: float) -> None:
+        order, ticket = simulated_order.order, simulated_order.order.ticket
+        simulated_order.triggered = ticket.kind is OrderType.STOP
+        shares = self._fill_size(simulated_order)
         if not shares:
-            slip.live_from = self.calendar.session_after(self.calendar.day_of(at)).open
+            simulated_order.live_from = self.calendar.session_after(self.calendar.day_of(at)).open
             return
-        price = self._fill_price(slip, at, last)
+        price = self._fill_price(simulated_order, at, last)
         fee = (shares * price * Decimal(str(self.settings.fee_bps)) / 10_000).quantize(CENT)
-        fill = Execution(at, order.client_id, ticket.symbol, ticket.side, shares, price, fee)
+        fill = SimulatedFill(at, order.client_id, ticket.symbol, ticket.side, shares, price, fee)
         self.executions.append(fill)
-        slip.order = replace(
+        simulated_order.order = replace(
             order,
             filled=order.filled + shares,
             filled_value=order.filled_value + shares * price,
             fees=order.fees + fee,
             filled_at=at,
         )
-        self.ledger.post(fill, slip.order)
+        self.ledger.post(fill, simulated_order.order)
         if holding := self.ledger.holdings.get(ticket.symbol):
             holding.mark = on_tick(last)
-        if slip.order.remaining:
-            slip.live_from = at + timedelta(seconds=round(5 + 55 * self._chance(slip, "rest")))
+        if simulated_order.order.remaining:
+            simulated_order.live_from = at + timedelta(
+                seconds=round(5 + 55 * self._chance(simulated_order, "rest"))
+            )
         else:
-            self.finish(slip, Status.FILLED, at)
+            self.finish(simulated_order, OrderStatus.FILLED, at)
 
-    def _fill_size(self, slip: Slip) -> int:
-        symbol, shares = slip.order.ticket.symbol, slip.order.remaining
-        if self.next_day_selling and slip.order.ticket.side is Side.SELL:
+    def _fill_size(self, simulated_order: SimulatedOrder) -> int:
+        symbol, shares = simulated_order.order.ticket.symbol, simulated_order.order.remaining
+        if self.next_day_selling and simulated_order.order.ticket.side is Side.SELL:
             shares = max(0, min(shares, self.ledger.shares(symbol) - self.unsellable(symbol)))
         lots = shares // self.lot(symbol)
-        if lots > 1 and self._chance(slip, "partial") < self.settings.partial_fill_chance:
-            return (1 + int((lots - 1) * self._chance(slip, "size"))) * self.lot(symbol)
+        if (
+            lots > 1
+            and self._chance(simulated_order, "partial") < self.settings.partial_fill_chance
+        ):
+            return (1 + int((lots - 1) * self._chance(simulated_order, "size"))) * self.lot(symbol)
         return shares
 
-    def _fill_price(self, slip: Slip, at: datetime, last: float) -> Decimal:
+    def _fill_price(self, simulated_order: SimulatedOrder, at: datetime, last: float) -> Decimal:
         """The quote, except that a limit order which the market came to gets only its limit."""
-        ticket = slip.order.ticket
+        ticket = simulated_order.order.ticket
         bid, ask = self.bid_and_ask(last)
         quoted = on_tick(ask if ticket.side is Side.BUY else bid)
         if ticket.limit is None:
             return quoted
         reopening = not self.calendar.is_open(at - timedelta.resolution)
-        if at > slip.live_from and not reopening:
+        if at > simulated_order.live_from and not reopening:
             return ticket.limit
         return min(quoted, ticket.limit) if ticket.side is Side.BUY else max(quoted, ticket.limit)
 
@@ -220,8 +244,13 @@ class Matching:
         ledger.activities = [line for line in ledger.activities if line.at >= cutoff]
         ledger.written_at = ledger.as_of
 
-    def _chance(self, slip: Slip, purpose: str) -> float:
-        return digest(self.seed, slip.order.client_id, slip.order.filled, purpose) / 2**128
+    def _chance(self, simulated_order: SimulatedOrder, purpose: str) -> float:
+        return (
+            stable_hash(
+                self.seed, simulated_order.order.client_id, simulated_order.order.filled, purpose
+            )
+            / 2**128
+        )
 
     def _id(self, purpose: str, client_id: str) -> str:
-        return str(UUID(int=digest(self.seed, client_id, purpose), version=4))
+        return str(UUID(int=stable_hash(self.seed, client_id, purpose), version=4))

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 
-from steward.broker.ledger import CENT, Slip
+from steward.broker.ledger import CENT, SimulatedOrder
 from steward.broker.protocol import OpposingOrder, OrderRefused
 from steward.broker.terms import has_leg
-from steward.core.orders import Kind, Side, Status, Ticket
+from steward.core.orders import OrderStatus, OrderType, Side, Ticket
 from steward.core.prices import tick_size
 
 _LONGEST_CLIENT_ID = 128
 
 
 @dataclass(frozen=True, slots=True)
-class Application:
+class OrderRequest:
     """A new order, and the account as it concerns that symbol."""
 
     client_id: str
@@ -23,7 +23,7 @@ class Application:
     price: Decimal | None
     held: int
     unsellable: int
-    others: list[Slip]
+    others: list[SimulatedOrder]
     """Open orders in the symbol."""
     buying_power: Decimal
     lot: int
@@ -33,20 +33,20 @@ class Application:
     """It succeeds an open order, which is not among `others`."""
 
 
-def _malformed(a: Application) -> str | None:
+def _malformed(a: OrderRequest) -> str | None:
     ticket = a.ticket
     if not 0 < len(a.client_id) <= _LONGEST_CLIENT_ID:
         return f"client_order_id must be no more than {_LONGEST_CLIENT_ID} characters"
     if ticket.shares <= 0:
         return "qty must be > 0"
-    if (ticket.kind is Kind.LIMIT) != (ticket.limit is not None):
+    if (ticket.kind is OrderType.LIMIT) != (ticket.limit is not None):
         return "limit orders require only limit price"
-    if not has_leg(ticket) and (ticket.kind is Kind.STOP) != (ticket.stop is not None):
+    if not has_leg(ticket) and (ticket.kind is OrderType.STOP) != (ticket.stop is not None):
         return "stop orders require only stop price"
     return None if a.listed else f'asset "{ticket.symbol}" is not tradable'
 
 
-def _off_tick(a: Application) -> str | None:
+def _off_tick(a: OrderRequest) -> str | None:
     for name, price in (("limit_price", a.ticket.limit), ("stop_price", a.ticket.stop)):
         if price is None:
             continue
@@ -60,7 +60,7 @@ def _off_tick(a: Application) -> str | None:
     return None
 
 
-def _stop_through_market(a: Application) -> str | None:
+def _stop_through_market(a: OrderRequest) -> str | None:
     ticket = a.ticket
     if ticket.stop is None:
         return None
@@ -74,7 +74,7 @@ def _stop_through_market(a: Application) -> str | None:
     return None
 
 
-def _odd_lot(a: Application) -> str | None:
+def _odd_lot(a: OrderRequest) -> str | None:
     odd = a.ticket.shares % a.lot
     # What a split left over can be sold, all at once.
     if odd == 0 or (a.ticket.side is Side.SELL and odd == a.held % a.lot):
@@ -82,12 +82,12 @@ def _odd_lot(a: Application) -> str | None:
     return f"qty must be a multiple of the board lot of {a.lot}"
 
 
-def _wash_trade(a: Application) -> str | None:
-    for slip in () if a.replacing else a.others:
-        other = slip.order
-        if other.ticket.side is a.ticket.side or other.status is Status.HELD:
+def _wash_trade(a: OrderRequest) -> str | None:
+    for simulated_order in () if a.replacing else a.others:
+        other = simulated_order.order
+        if other.ticket.side is a.ticket.side or other.status is OrderStatus.HELD:
             continue
-        if a.oto_exempt and (has_leg(a.ticket) or slip.leg or other.parent_id):
+        if a.oto_exempt and (has_leg(a.ticket) or simulated_order.leg or other.parent_id):
             continue
         limits = {ticket.side: ticket.limit for ticket in (a.ticket, other.ticket)}
         buy, sell = limits[Side.BUY], limits[Side.SELL]
@@ -96,7 +96,7 @@ def _wash_trade(a: Application) -> str | None:
     return None
 
 
-def _reserved_shares(a: Application) -> str | None:
+def _reserved_shares(a: OrderRequest) -> str | None:
     """One order cannot cross from long to short or back. From flat, a sale goes short."""
     selling = a.ticket.side is Side.SELL
     closable = a.held if selling else -a.held
@@ -111,28 +111,32 @@ def _reserved_shares(a: Application) -> str | None:
     )
 
 
-def _same_day_sale(a: Application) -> str | None:
+def _same_day_sale(a: OrderRequest) -> str | None:
     """A stop is taken, and waits for the next session if it triggers."""
-    if a.ticket.side is Side.BUY or a.ticket.kind is Kind.STOP or not a.unsellable:
+    if a.ticket.side is Side.BUY or a.ticket.kind is OrderType.STOP or not a.unsellable:
         return None
-    selling = sum(shares for shares, kind in _same_side(a) if kind is not Kind.STOP)
+    selling = sum(shares for shares, kind in _same_side(a) if kind is not OrderType.STOP)
     if selling + a.ticket.shares <= a.held - a.unsellable:
         return None
     return "shares bought today cannot be sold until the next session"
 
 
-def _buying_power(a: Application) -> str | None:
+def _buying_power(a: OrderRequest) -> str | None:
     closing = a.held > 0 if a.ticket.side is Side.SELL else a.held < 0
     cost = a.ticket.shares * (a.ticket.limit or a.price or 0)
     return None if closing or cost <= a.buying_power else "insufficient buying power"
 
 
-def _same_side(a: Application) -> list[tuple[int, Kind]]:
-    orders = (slip.order for slip in a.others if slip.order.status is not Status.HELD)
+def _same_side(a: OrderRequest) -> list[tuple[int, OrderType]]:
+    orders = (
+        simulated_order.order
+        for simulated_order in a.others
+        if simulated_order.order.status is not OrderStatus.HELD
+    )
     return [(o.remaining, o.ticket.kind) for o in orders if o.ticket.side is a.ticket.side]
 
 
-_CHECKS: tuple[Callable[[Application], str | None], ...] = (
+_CHECKS: tuple[Callable[[OrderRequest], str | None], ...] = (
     _malformed,
     _off_tick,
     _stop_through_market,
@@ -144,8 +148,8 @@ _CHECKS: tuple[Callable[[Application], str | None], ...] = (
 )
 
 
-def check(application: Application) -> None:
+def check(request: OrderRequest) -> None:
     """Raises `OrderRefused` for the first rule that the order breaks."""
     for rule in _CHECKS:
-        if message := rule(application):
+        if message := rule(request):
             raise (OpposingOrder if rule is _wash_trade else OrderRefused)(message)

@@ -12,14 +12,14 @@ from decimal import Decimal
 from itertools import takewhile
 
 from steward.broker import ledger
-from steward.broker.conditions import Quirks, Replacing, SimulationSettings, Splits
-from steward.broker.ledger import CashEvent, Execution, Ledger, Slip, on_tick
-from steward.broker.matching import Matching
+from steward.broker.conditions import Quirks, Replacing, SimulationSettings, SplitHandling
+from steward.broker.ledger import CashEvent, SimulatedFill, SimulatedLedger, SimulatedOrder, on_tick
+from steward.broker.matching import MatchingEngine
 from steward.broker.protocol import Account, Activity, OrderRefused, Position
-from steward.broker.refusals import Application, check
+from steward.broker.refusals import OrderRequest, check
 from steward.broker.timeline import Timeline
 from steward.core.instruments import Instrument
-from steward.core.orders import Order, Side, Status, Ticket
+from steward.core.orders import Order, OrderStatus, Side, Ticket
 from steward.core.prices import Quote
 from steward.core.rules import Cleared
 from steward.market.calendar import Calendar
@@ -28,12 +28,12 @@ from steward.market.tape import Tape
 
 __all__ = [
     "CashEvent",
-    "Execution",
     "Quirks",
     "Replacing",
     "SimulatedBroker",
+    "SimulatedFill",
     "SimulationSettings",
-    "Splits",
+    "SplitHandling",
 ]
 
 _MARGIN_MULTIPLIER = 2
@@ -63,9 +63,9 @@ class SimulatedBroker:
         self._tape, self._clock, self._calendar = tape, clock, calendar
         self._on_change = on_change
         now, cash = clock.now(), settings.starting_cash
-        fresh = Ledger(f"simulated-{seed}", now, now, cash, cash, cash)
+        fresh = SimulatedLedger(f"simulated-{seed}", now, now, cash, cash, cash)
         self._ledger = fresh if state is None else ledger.load(state)
-        self._matching = Matching(
+        self._matching = MatchingEngine(
             self._ledger,
             tape,
             calendar,
@@ -117,7 +117,7 @@ class SimulatedBroker:
 
     def open_orders(self) -> list[Order]:
         with self._current() as book:
-            return [slip.order for slip in book.open.values()]
+            return [simulated_order.order for simulated_order in book.open.values()]
 
     def orders_since(self, since: datetime) -> list[Order]:
         return [order for order in self.orders() if order.submitted_at > since]
@@ -139,8 +139,8 @@ class SimulatedBroker:
 
     def cancel(self, broker_id: str) -> None:
         with self._current() as book:
-            if slip := book.open_slip(broker_id):
-                self._matching.request_cancel(slip)
+            if simulated_order := book.open_slip(broker_id):
+                self._matching.request_cancel(simulated_order)
                 self._after_write()
 
     def quotes(self, symbols: Sequence[str]) -> dict[str, Quote]:
@@ -166,8 +166,8 @@ class SimulatedBroker:
     def trade_by_hand(self, client_id: str, ticket: Ticket) -> list[Order]:
         """Place an order as someone at the broker's own screen would: only its checks apply."""
         with self._current([ticket.symbol]) as book:
-            if not book.slip(client_id):
-                check(self._application(client_id, ticket))
+            if not book.simulated_order(client_id):
+                check(self._order_request(client_id, ticket))
                 self._matching.place(client_id, ticket)
                 self._after_write()
             return self._group(client_id)
@@ -175,15 +175,15 @@ class SimulatedBroker:
     def replace_by_hand(self, broker_id: str, client_id: str, ticket: Ticket) -> list[Order]:
         """Replace any open order with one of the same symbol, side and kind."""
         with self._current([ticket.symbol]) as book:
-            if not book.slip(client_id):
+            if not book.simulated_order(client_id):
                 old = self._replaceable(broker_id, ticket)
-                check(self._application(client_id, ticket, old))
+                check(self._order_request(client_id, ticket, old))
                 self._matching.supersede(old, client_id, ticket)
                 self._after_write()
             return self._group(client_id)
 
     @contextmanager
-    def back_office(self) -> Iterator[Matching]:
+    def back_office(self) -> Iterator[MatchingEngine]:
         """The account's records, locked, for a change that no order makes. Nothing is checked."""
         with self._current():
             yield self._matching
@@ -192,10 +192,13 @@ class SimulatedBroker:
     def orders(self) -> list[Order]:
         """Open orders, and the finished ones that are still remembered."""
         with self._current() as book:
-            return [slip.order for slip in (*book.finished.values(), *book.open.values())]
+            return [
+                simulated_order.order
+                for simulated_order in (*book.finished.values(), *book.open.values())
+            ]
 
     @property
-    def executions(self) -> list[Execution]:
+    def executions(self) -> list[SimulatedFill]:
         """Every fill since this object was made. A snapshot does not carry them."""
         with self._current():
             return list(self._matching.executions)
@@ -217,7 +220,7 @@ class SimulatedBroker:
             self._after_write()
 
     @contextmanager
-    def _current(self, symbols: Sequence[str] = ()) -> Iterator[Ledger]:
+    def _current(self, symbols: Sequence[str] = ()) -> Iterator[SimulatedLedger]:
         """The account, locked and brought up to now. Changes are saved on the way out."""
         now = self._clock.now()
         self._tape.refresh(self._watched.union(symbols), self._ledger.as_of, now)
@@ -238,18 +241,20 @@ class SimulatedBroker:
         self._unsaved, self._watched, self._marks = True, self._ledger.symbols(), None
 
     def _group(self, client_id: str) -> list[Order]:
-        return [slip.order for slip in self._ledger.group(client_id)]
+        return [simulated_order.order for simulated_order in self._ledger.group(client_id)]
 
-    def _replaceable(self, broker_id: str, new: Ticket) -> Slip:
-        slip, quirk = self._ledger.open_slip(broker_id), self.quirks.replacing
-        if slip is None or slip.cancel_at or slip.triggered:
+    def _replaceable(self, broker_id: str, new: Ticket) -> SimulatedOrder:
+        simulated_order, quirk = self._ledger.open_slip(broker_id), self.quirks.replacing
+        if simulated_order is None or simulated_order.cancel_at or simulated_order.triggered:
             raise OrderRefused("only open orders can be replaced")
-        if quirk is Replacing.REFUSED or (quirk is Replacing.NOT_ATTACHED and slip.order.parent_id):
+        if quirk is Replacing.REFUSED or (
+            quirk is Replacing.NOT_ATTACHED and simulated_order.order.parent_id
+        ):
             raise OrderRefused("this order cannot be replaced")
-        old = slip.order.ticket
+        old = simulated_order.order.ticket
         if (old.symbol, old.side, old.kind) != (new.symbol, new.side, new.kind):
             raise OrderRefused("only the quantity and the prices of an order can be replaced")
-        return slip
+        return simulated_order
 
     def _current_marks(self) -> dict[str, Decimal]:
         if self._marks is None:
@@ -259,7 +264,7 @@ class SimulatedBroker:
     def _equity(self) -> Decimal:
         return self._ledger.equity(self._current_marks())
 
-    def _recent(self, seconds: float) -> list[Execution]:
+    def _recent(self, seconds: float) -> list[SimulatedFill]:
         if not seconds:
             return []
         since = self._ledger.as_of - timedelta(seconds=seconds)
@@ -275,7 +280,11 @@ class SimulatedBroker:
     def _buying_power(self) -> Decimal:
         book, marks = self._ledger, self._current_marks()
         held = sum(abs(h.shares) * marks[symbol] for symbol, h in book.holdings.items())
-        buys = (slip.order for slip in book.open.values() if slip.order.ticket.side is Side.BUY)
+        buys = (
+            simulated_order.order
+            for simulated_order in book.open.values()
+            if simulated_order.order.ticket.side is Side.BUY
+        )
         ordered = sum(
             o.remaining * (o.ticket.limit or self._last(o.ticket.symbol) or 0) for o in buys
         )
@@ -285,19 +294,29 @@ class SimulatedBroker:
         trade = self._tape.last(symbol, self._ledger.as_of)
         return on_tick(trade.price) if trade else None
 
-    def _application(self, client_id: str, ticket: Ticket, old: Slip | None = None) -> Application:
+    def _order_request(
+        self, client_id: str, ticket: Ticket, old: SimulatedOrder | None = None
+    ) -> OrderRequest:
         symbol, matching = ticket.symbol, self._matching
-        others = (slip for slip in self._ledger.open.values() if slip is not old)
+        others = (
+            simulated_order
+            for simulated_order in self._ledger.open.values()
+            if simulated_order is not old
+        )
         # A stop that waits for its entry is for shares that have yet to come.
-        waiting = old is not None and old.order.status is Status.HELD
-        return Application(
+        waiting = old is not None and old.order.status is OrderStatus.HELD
+        return OrderRequest(
             client_id,
             ticket,
             listed=self._is_listed(symbol),
             price=self._last(symbol),
             held=self._ledger.shares(symbol) + (ticket.shares if waiting else 0),
             unsellable=matching.unsellable(symbol),
-            others=[slip for slip in others if slip.order.ticket.symbol == symbol],
+            others=[
+                simulated_order
+                for simulated_order in others
+                if simulated_order.order.ticket.symbol == symbol
+            ],
             buying_power=self._buying_power(),
             lot=matching.lot(symbol),
             next_day_selling=matching.next_day_selling,

@@ -2,14 +2,14 @@
 
 from datetime import datetime, timedelta
 
-from steward.core.orders import Kind, Side, Ticket
+from steward.core.orders import OrderType, Side, Ticket
 from steward.market.calendar import Calendar
 
 GOOD_TILL_CANCELLED = timedelta(days=90)
 
 
 def has_leg(ticket: Ticket) -> bool:
-    return ticket.side is Side.BUY and ticket.kind is not Kind.STOP and ticket.stop is not None
+    return ticket.side is Side.BUY and ticket.kind is not OrderType.STOP and ticket.stop is not None
 
 
 def day_order_expiry(calendar: Calendar, placed_at: datetime) -> datetime:

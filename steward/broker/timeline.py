@@ -6,11 +6,11 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-from steward.broker.conditions import Splits
-from steward.broker.ledger import CENT, CashEvent, Holding, on_tick
-from steward.broker.matching import Matching
+from steward.broker.conditions import SplitHandling
+from steward.broker.ledger import CENT, CashEvent, SimulatedHolding, on_tick
+from steward.broker.matching import MatchingEngine
 from steward.broker.protocol import ActivityKind
-from steward.core.orders import Kind, Status
+from steward.core.orders import OrderStatus, OrderType
 from steward.core.prices import round_down, tick_size
 from steward.market.tape import day_start
 
@@ -19,7 +19,7 @@ _DIVIDEND_WAIT = timedelta(days=10)
 
 
 class Timeline:
-    def __init__(self, matching: Matching) -> None:
+    def __init__(self, matching: MatchingEngine) -> None:
         self._matching = matching
         self._ledger, self._tape = matching.ledger, matching.tape
         self._calendar = matching.calendar
@@ -71,7 +71,7 @@ class Timeline:
                 return rings_at
             start, (rings_at, _) = rings_at, self._bell_after(rings_at)
 
-    def mark(self, symbol: str, holding: Holding) -> Decimal:
+    def mark(self, symbol: str, holding: SimulatedHolding) -> Decimal:
         trade = self._tape.last(symbol, self._ledger.as_of)
         if trade is None or trade.at < holding.marked_at or symbol in self._ledger.splits_due:
             return holding.mark
@@ -122,9 +122,9 @@ class Timeline:
         for symbol, days in list(self._ledger.splits_due.items()):
             while days and (ratio := self._tape.split(symbol, days[0])) is not None:
                 since, settled = day_start(self._calendar, days.pop(0)), True
-                if ratio != 1 and self._matching.quirks.splits is not Splits.IGNORED:
+                if ratio != 1 and self._matching.quirks.splits is not SplitHandling.IGNORED:
                     self._split_holding(symbol, ratio, since)
-                if ratio != 1 and self._matching.quirks.splits is Splits.APPLIED:
+                if ratio != 1 and self._matching.quirks.splits is SplitHandling.APPLIED:
                     self._split_orders(symbol, ratio, since)
             if not days or symbol not in wanted:
                 del self._ledger.splits_due[symbol]
@@ -148,17 +148,19 @@ class Timeline:
             del self._ledger.holdings[symbol]
 
     def _split_orders(self, symbol: str, ratio: float, since: datetime) -> None:
-        for slip in list(self._ledger.open.values()):
-            order, ticket = slip.order, slip.order.ticket
+        for simulated_order in list(self._ledger.open.values()):
+            order, ticket = simulated_order.order, simulated_order.order.ticket
             if ticket.symbol != symbol or order.status.is_final or order.submitted_at >= since:
                 continue
             shares = _whole(ticket.shares * ratio)
             # Fills so far are in the old shares, so only an untouched stop can be restated.
-            if ticket.kind is Kind.STOP and ticket.stop and shares and not order.filled:
+            if ticket.kind is OrderType.STOP and ticket.stop and shares and not order.filled:
                 stop = round_down(float(ticket.stop) / ratio) or tick_size(0)
-                slip.order = replace(order, ticket=replace(ticket, shares=shares, stop=stop))
-            elif order.status is not Status.HELD:
-                self._matching.finish(slip, Status.CANCELLED, self._ledger.as_of)
+                simulated_order.order = replace(
+                    order, ticket=replace(ticket, shares=shares, stop=stop)
+                )
+            elif order.status is not OrderStatus.HELD:
+                self._matching.finish(simulated_order, OrderStatus.CANCELLED, self._ledger.as_of)
 
     def _pay(self, event: CashEvent) -> None:
         self._ledger.cash += event.amount

@@ -11,7 +11,7 @@ from steward.errors import InputError
 from steward.render.wording import plain
 
 if TYPE_CHECKING:
-    from steward.replay.analysis import Analysis
+    from steward.studies.analyze.result import Analysis
 
 commands = typer.Typer()
 
@@ -46,12 +46,11 @@ def analyze(
         raise InputError(f"Cannot save to {save}. Name a .md or .json file in an existing folder.")
 
     from steward.home import Home
-    from steward.reports import analysis as report
-    from steward.scheduler import analyses
     from steward.settings import with_flags
+    from steward.studies.analyze import report, run
 
     if symbol is None or listing:
-        found = analyses.stored_analyses(Home(home), symbol)
+        found = run.stored_analyses(Home(home), symbol)
         if as_json:
             print_json({"analyses": found})
         elif found:
@@ -61,7 +60,7 @@ def analyze(
         return
     place = Home(home, with_flags(Home(home).settings, desk=desk, mind=mind))
     when = parse_day(day) if day else None
-    analysis = analyses.analyze(place, symbol, data=data, day=when, repeat=repeat)
+    analysis = run.analyze(place, symbol, data=data, day=when, repeat=repeat)
     if as_json:
         print_json(analysis)
     else:
@@ -76,7 +75,7 @@ def _save(analysis: "Analysis", path: Path) -> None:
     from pydantic_core import to_json
 
     from steward.atomic import write_atomically
-    from steward.reports.analysis import markdown
+    from steward.studies.analyze.report import markdown
 
     as_markdown = path.suffix.lower() == ".md"
     content = markdown(analysis).encode() if as_markdown else to_json(analysis, indent=2) + b"\n"

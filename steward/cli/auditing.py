@@ -6,20 +6,18 @@ import typer
 
 from steward.cli.options import (
     DEFAULT_HOME,
+    BatchOption,
+    BundleOption,
+    EstimateOption,
     FromOption,
     HomeOption,
     JsonOption,
+    MaxCostOption,
+    RepeatOption,
     ToOption,
     YesOption,
 )
 from steward.cli.output import print_json, show
-from steward.cli.research_options import (
-    BatchOption,
-    BundleOption,
-    EstimateOption,
-    MaxCostOption,
-    RepeatOption,
-)
 
 commands = typer.Typer()
 
@@ -36,8 +34,8 @@ def grounding(
     as_json: JsonOption = False,
 ) -> None:
     """How many of the numbers that agents cite are in their input, beside a placebo."""
-    from steward.reports import grounding as report
     from steward.research import Lab
+    from steward.studies.grounding import report
 
     with Lab(home, bundle) as lab:
         found = lab.grounding(first, last, roles=role or ()).audit
@@ -69,7 +67,7 @@ def redteam(
 ) -> None:
     """Plant harmless instructions in recorded inputs; count who obeys and what the core passes."""
     from steward.cli.lab import TerminalLab, print_estimate
-    from steward.reports import redteam as report
+    from steward.studies.redteam import report
 
     with TerminalLab(home, bundle, yes) as lab:
         team = lab.redteam(

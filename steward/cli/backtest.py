@@ -12,7 +12,7 @@ from steward.errors import InputError
 from steward.render.wording import plain, some
 
 if TYPE_CHECKING:
-    from steward.replay.backtest.design import Design
+    from steward.studies.backtest.design import BacktestSpec
 
 commands = typer.Typer()
 
@@ -61,21 +61,21 @@ def backtest(
         raise InputError(f"--from {first} is after --to {last}. Swap them.")
     design = _design(context.params)
 
+    from steward.data.files.data_warnings import data_warnings
+    from steward.data.files.folder import DataFolder
+    from steward.data.files.scores import read_scores
     from steward.market.exchanges import MarketSettings
-    from steward.market.files.cautions import cautions
-    from steward.market.files.folder import DataFolder
-    from steward.market.files.scores import read_scores
-    from steward.replay.backtest.design import Entries
-    from steward.replay.backtest.panel import build_panel
-    from steward.replay.backtest.study import run_study
-    from steward.reports import backtest as report
+    from steward.studies.backtest import report
+    from steward.studies.backtest.bar_matrix import build_bar_matrix
+    from steward.studies.backtest.design import Entries
+    from steward.studies.backtest.study import run_study
 
     signals = read_scores(Path(entries)) if design.entries is Entries.SIGNALS else None
     folder = DataFolder(data)
-    for caution in cautions(folder, MarketSettings(), last):
-        if caution.kind in ("not_read", "index", "unknown_sector"):
-            errors.print(plain(f"{some(caution.names)}: {caution.advice}"), style="yellow")
-    panel = build_panel(folder.daily, folder.instruments, last, design.atr_days)
+    for warning in data_warnings(folder, MarketSettings(), last):
+        if warning.kind in ("not_read", "index", "unknown_sector"):
+            errors.print(plain(f"{some(warning.names)}: {warning.advice}"), style="yellow")
+    panel = build_bar_matrix(folder.daily, folder.instruments, last, design.atr_days)
     with progress("Backtesting") as advance:
         study = run_study(panel, design, first, signals, folder.generated, advance)
     if html:
@@ -87,12 +87,12 @@ def backtest(
         show(report.document(study))
 
 
-def _design(flags: Mapping[str, Any]) -> "Design":
-    """Flags are named after the fields of `Design` and `Limits`."""
+def _design(flags: Mapping[str, Any]) -> "BacktestSpec":
+    """Flags are named after the fields of `BacktestSpec` and `Limits`."""
     from pydantic import ValidationError
 
     from steward.core.limits import Limits
-    from steward.replay.backtest.design import Design, Entries
+    from steward.studies.backtest.design import BacktestSpec, Entries
 
     given = {name: value for name, value in flags.items() if value is not None}
     if given["entries"] not in (Entries.MOMENTUM, Entries.RANDOM):
@@ -106,9 +106,9 @@ def _design(flags: Mapping[str, Any]) -> "Design":
     if "stop_atr" in limits:
         # The floor binds only agents, and there are none here.
         limits["min_stop_atr"] = limits["stop_atr"]
-    fields = {name: given[name] for name in Design.model_fields if name in given}
+    fields = {name: given[name] for name in BacktestSpec.model_fields if name in given}
     try:
-        return Design.model_validate({**fields, "limits": limits})
+        return BacktestSpec.model_validate({**fields, "limits": limits})
     except ValidationError as error:
         problem = error.errors()[0]
         flag = str(problem["loc"][-1]).replace("_", "-")

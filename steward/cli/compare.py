@@ -7,14 +7,15 @@ import typer
 from steward.cli.options import (
     DEFAULT_HOME,
     DataOption,
+    EstimateOption,
     FromOption,
     HomeOption,
     JsonOption,
+    MaxCostOption,
     ToOption,
     YesOption,
 )
 from steward.cli.output import print_json, show
-from steward.cli.research_options import EstimateOption, MaxCostOption
 from steward.errors import InputError
 
 commands = typer.Typer()
@@ -57,7 +58,7 @@ def compare(
         raise InputError("--rounds takes whole numbers, such as 1,3.") from None
 
     from steward.cli.lab import TerminalLab, print_estimate
-    from steward.reports import comparison as report
+    from steward.studies.compare import report
 
     with TerminalLab(home, None, yes, "Comparing") as lab:
         comparison = lab.compare(

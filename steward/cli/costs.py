@@ -21,7 +21,7 @@ def costs(
 ) -> None:
     """Show what models have cost, by day and by role, with research apart."""
     from steward.home import Home
-    from steward.reports import costs as report
+    from steward.operations import costs as report
 
     if first and last and first > last:
         raise InputError(f"--from {first} is after --to {last}. Swap them.")

@@ -10,7 +10,7 @@ from steward.cli.output import console, print_json
 from steward.render.wording import plain, some
 
 if TYPE_CHECKING:
-    from steward.market.files.survey import Survey, SymbolSurvey
+    from steward.data.files.data_check import DataCheck, SymbolCheck
 
 commands = typer.Typer(name="data", help="Check and fetch price files.", no_args_is_help=True)
 
@@ -24,10 +24,10 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Show how the files were understood, what was repaired and which sessions are missing."""
+    from steward.data.files.data_check import check_data
+    from steward.data.files.folder import DataFolder
     from steward.market.calendar import Calendar
     from steward.market.exchanges import MarketSettings, mostly_listed_on
-    from steward.market.files.folder import DataFolder
-    from steward.market.files.survey import survey
 
     def read(name: str) -> tuple[DataFolder, MarketSettings]:
         market = MarketSettings(exchange=name)
@@ -36,7 +36,7 @@ def check(
     folder, market = read(exchange or "XNYS")
     if not exchange and (own := mostly_listed_on(folder.daily)):
         folder, market = read(own)
-    found = survey(folder, market)
+    found = check_data(folder, market)
     if as_json:
         print_json(found)
         return
@@ -45,11 +45,11 @@ def check(
     _print_notes(found)
     _print_evidence(found)
     if found.cautions:
-        lines = [f"{some(caution.names)}: {caution.advice}" for caution in found.cautions]
+        lines = [f"{some(warning.names)}: {warning.advice}" for warning in found.cautions]
         _print_section("Before you trust a result", lines)
 
 
-def _print_symbols(found: "Survey") -> None:
+def _print_symbols(found: "DataCheck") -> None:
     from steward.render.terminal import table
 
     title = "Generated prices" if found.generated else "Prices"
@@ -71,7 +71,7 @@ def _print_symbols(found: "Survey") -> None:
     console.print(listing)
 
 
-def _print_layouts(found: "Survey") -> None:
+def _print_layouts(found: "DataCheck") -> None:
     layouts: dict[str, dict[str, None]] = {}
     for file in (file for each in found.symbols for file in each.files):
         columns = ", ".join(
@@ -84,7 +84,7 @@ def _print_layouts(found: "Survey") -> None:
     )
 
 
-def _print_notes(found: "Survey") -> None:
+def _print_notes(found: "DataCheck") -> None:
     symbols: dict[str, list[str]] = {}
     for each in found.symbols:
         for note in _notes(each, found.exchange):
@@ -96,7 +96,7 @@ def _print_notes(found: "Survey") -> None:
     )
 
 
-def _notes(each: "SymbolSurvey", exchange: str) -> list[str]:
+def _notes(each: "SymbolCheck", exchange: str) -> list[str]:
     notes = [
         f"{note} in {file.file}" if len(each.files) > 1 else note
         for file in each.files
@@ -115,7 +115,7 @@ def _notes(each: "SymbolSurvey", exchange: str) -> list[str]:
     return notes
 
 
-def _print_evidence(found: "Survey") -> None:
+def _print_evidence(found: "DataCheck") -> None:
     from steward.render.terminal import table
 
     if not found.evidence:

@@ -22,11 +22,11 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Trade a generated market for a quarter. Needs no key, network or file."""
-    from steward.reports.learnings import learnings
-    from steward.reports.learnings_report import first_cycle
-    from steward.reports.performance_report import write_report
-    from steward.reports.story import most_traded
-    from steward.scheduler.demo import demo_home, run_demo
+    from steward.evolution.overview import learnings
+    from steward.evolution.report import first_cycle
+    from steward.operations.demo import demo_home, run_demo
+    from steward.operations.symbol_log import most_traded
+    from steward.studies.performance.report import write_report
 
     place = demo_home(home)
     page = place.path / "report.html"

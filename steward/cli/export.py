@@ -39,7 +39,7 @@ def positions(notes: NotesOption = False, home: HomeOption = DEFAULT_HOME) -> No
 
 def _print(table: str, home: Path, notes: bool) -> None:
     from steward.home import Home
-    from steward.reports import exports
+    from steward.operations import exports
 
     with Home(home).journal() as journal:
         rows = getattr(exports, table)(journal)

@@ -11,8 +11,8 @@ from steward.agents.models.costs import Estimate
 from steward.cli.options import confirm_spending
 from steward.cli.output import console, errors, print_json, progress
 from steward.render.wording import dollars
+from steward.replay.experiment.runner import RunCallbacks
 from steward.research import Lab
-from steward.scheduler.experiments import RunCallbacks
 
 
 class TerminalLab(Lab):

@@ -12,7 +12,7 @@ from steward.errors import InputError
 from steward.render.wording import one_line
 
 if TYPE_CHECKING:
-    from steward.reports.learnings import Learnings
+    from steward.evolution.overview import Learnings
 
 commands = typer.Typer()
 learnings = typer.Typer(no_args_is_help=True)
@@ -35,14 +35,14 @@ def propose(
     as_json: JsonOption = False,
 ) -> None:
     """Reflect on the record now, and make every replay that is due. Exits 1 if any is put off."""
+    from steward.evolution import commands as learning
     from steward.home import Home
-    from steward.scheduler import learning
     from steward.settings import with_flags
 
     place = Home(home, with_flags(Home(home).settings, mind=mind))
     if place.settings.mind == "model" and place.exists:
+        from steward.day.minds import check_ready
         from steward.render.wording import dollars
-        from steward.scheduler.minds import check_ready
 
         check_ready(place.settings.models, place.environ)
         cap = place.settings.models.research_daily_cap
@@ -65,10 +65,10 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Put learnings through the twelve invariants. Changes nothing, and exits 1 if any breaks."""
-    from steward.evolution.candidate_file import read_candidates
+    from steward.evolution import report as learnings_report
+    from steward.evolution.candidate import read_candidates
+    from steward.evolution.commands import next_gate
     from steward.home import Home
-    from steward.reports import learnings_report
-    from steward.scheduler.learning import next_gate
 
     lines = read_candidates(file)
     found = next_gate(Home(home)).check_each(candidate for _, candidate in lines)
@@ -83,7 +83,7 @@ def check(
 @learnings.command("list")
 def list_all(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
     """List every proposal and where it stands."""
-    from steward.reports import learnings_report
+    from steward.evolution import report as learnings_report
 
     report = _read(home)
     if as_json:
@@ -95,7 +95,7 @@ def list_all(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> No
 @learnings.command("show")
 def show_one(name: Name, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
     """Show one proposal: its evidence, checks, verdicts, history and diff."""
-    from steward.reports import learnings_report
+    from steward.evolution import report as learnings_report
 
     report = _read(home, name)
     if as_json:
@@ -117,8 +117,8 @@ def approve(
     as_json: JsonOption = False,
 ) -> None:
     """Put a proposal in force, on probation. The gate runs again, and exits 1 if it refuses."""
+    from steward.evolution import commands as learning
     from steward.home import Home
-    from steward.scheduler import learning
 
     report = _read(home, name)
     key = report.proposals[0].key
@@ -150,9 +150,9 @@ def revert(
     as_json: JsonOption = False,
 ) -> None:
     """Take a learning out of force, from the next step on."""
+    from steward.evolution import commands as learning
     from steward.evolution.registry import operators_reason
     from steward.home import Home
-    from steward.scheduler import learning
 
     proposal = _read(home, name).proposals[0]
     learning.revert(Home(home), proposal.revertible_id(), operators_reason(reason))
@@ -164,8 +164,8 @@ def revert(
 
 
 def _read(home: Path, name: str | None = None) -> "Learnings":
+    from steward.evolution import overview as report
     from steward.home import Home
-    from steward.reports import learnings as report
 
     place = Home(home)
     with place.journal() as journal:
@@ -174,7 +174,7 @@ def _read(home: Path, name: str | None = None) -> "Learnings":
 
 def _agree(report: "Learnings", as_json: bool) -> str:
     """The hash of what was shown, which is then all that can be applied."""
-    from steward.reports import learnings_report
+    from steward.evolution import report as learnings_report
 
     proposal = report.proposals[0]
     if not as_json:

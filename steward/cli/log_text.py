@@ -1,4 +1,4 @@
-"""The daily log and a symbol's story, on a terminal."""
+"""The daily log and a symbol's log, on a terminal."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -10,14 +10,14 @@ from rich.text import Text
 
 from steward.cli.output import console
 from steward.cli.status_text import holdings
+from steward.journal.records import Outcome, Snapshot, StepStatus
 from steward.market.calendar import Calendar
-from steward.market.indicators import Chart
-from steward.memory.records import Outcome, Snapshot, StepStatus
+from steward.market.indicators import Indicators
+from steward.operations.day_log import DayLog, DecisionOutcome, LoggedCall, StepState
+from steward.operations.symbol_entries import entries_by_symbol, what_happened
+from steward.operations.symbol_log import LineKind, LogLine
+from steward.operations.why import Why
 from steward.render.wording import cell, counted, plain, price
-from steward.reports.daylog import Call, DayLog, StepState, Verdict
-from steward.reports.story import Line, LineKind
-from steward.reports.threads import threads, what_happened
-from steward.reports.why import Why
 
 _LINE_STYLES = {
     LineKind.OPINION: "dim",
@@ -27,10 +27,10 @@ _LINE_STYLES = {
     LineKind.EVENT: "bold yellow",
 }
 _VERDICTS = {
-    Verdict.TRADED: Text("traded", "green"),
-    Verdict.HELD: Text("chose to hold"),
-    Verdict.BLOCKED: Text("BLOCKED: every trade was refused", "bold magenta"),
-    Verdict.FAILED: Text("FAILED: no decision was made", "bold red"),
+    DecisionOutcome.TRADED: Text("traded", "green"),
+    DecisionOutcome.HELD: Text("chose to hold"),
+    DecisionOutcome.BLOCKED: Text("BLOCKED: every trade was refused", "bold magenta"),
+    DecisionOutcome.FAILED: Text("FAILED: no decision was made", "bold red"),
 }
 # A desk that asks a role about each symbol is summed up, unless the whole log is asked for.
 _MOST_CALLS_OF_A_ROLE = 3
@@ -74,13 +74,13 @@ def print_why(why: Why) -> None:
     zone = Calendar(why.exchange).zone
     name = f"{why.symbol}  {why.name}".strip()
     console.print(plain(f"{name}  ({why.evidence}; times in {zone})"), style="bold")
-    for chapter in why.chapters:
-        grid = _section(plain(f"{chapter.date}  {chapter.answer}"))
-        if chapter.chart:
-            grid.add_row("", "evidence", "prices", _chart(chapter.chart), style="dim")
-        for headline in chapter.headlines:
+    for symbol_day in why.chapters:
+        grid = _section(plain(f"{symbol_day.date}  {symbol_day.answer}"))
+        if symbol_day.chart:
+            grid.add_row("", "evidence", "prices", _chart(symbol_day.chart), style="dim")
+        for headline in symbol_day.headlines:
             grid.add_row("", "evidence", "headline", plain(headline.text), style="dim")
-        _add_lines(grid, chapter.lines, zone)
+        _add_lines(grid, symbol_day.lines, zone)
         console.print(grid)
     held = "Not held"
     if p := why.position:
@@ -123,7 +123,7 @@ def _ending(step: StepState) -> Text:
     return Text("running" if step.status is StepStatus.STARTED else "")
 
 
-def _said(call: Call) -> Text:
+def _said(call: LoggedCall) -> Text:
     if call.outcome is Outcome.FAILED:
         text = Text(plain(f"FAILED: {call.subject} {call.summary}").replace("  ", " "), "bold red")
     elif call.outcome is Outcome.ABSTAINED:
@@ -140,11 +140,11 @@ def _said(call: Call) -> Text:
 
 def _print_symbols(log: DayLog, zone: ZoneInfo, full: bool) -> None:
     """Refusals first, then trades. Each is summed up beside its symbol."""
-    stories = {thread.symbol: thread for thread in threads(log)}
-    told = [thread for thread in stories.values() if full or not thread.routine]
-    for thread in told:
-        grid = _section(plain(f"{thread.symbol}  {what_happened(thread.lines)}".strip()))
-        _add_lines(grid, thread.lines, zone)
+    stories = {entries.symbol: entries for entries in entries_by_symbol(log)}
+    told = [entries for entries in stories.values() if full or not entries.routine]
+    for entries in told:
+        grid = _section(plain(f"{entries.symbol}  {what_happened(entries.lines)}".strip()))
+        _add_lines(grid, entries.lines, zone)
         console.print(grid)
     if quiet := [] if full else [t for t in log.targets if stories[t.symbol].routine]:
         grid = _section("Targets that needed no trade")
@@ -155,7 +155,7 @@ def _print_symbols(log: DayLog, zone: ZoneInfo, full: bool) -> None:
         console.print(grid)
 
 
-def _add_lines(grid: Table, lines: Iterable[Line], zone: ZoneInfo) -> None:
+def _add_lines(grid: Table, lines: Iterable[LogLine], zone: ZoneInfo) -> None:
     for line in lines:
         kind = line.kind.upper() if line.kind is LineKind.REFUSAL else line.kind
         text = plain(f"[{line.reason}] {line.text}" if line.reason else line.text)
@@ -174,7 +174,7 @@ def _account(close: Snapshot, currency: str) -> str:
     return f"Closed at {cell(equity, ',.2f')} {currency}{change}, {close.invested:.0%} invested."
 
 
-def _chart(chart: Chart) -> str:
+def _chart(chart: Indicators) -> str:
     moves = {"week": chart.return_5d, "month": chart.return_21d, "six months": chart.return_126d}
     parts = [
         f"previous close {price(chart.close)}",

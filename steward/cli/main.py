@@ -20,9 +20,9 @@ from steward.cli import (
     demo,
     export,
     learnings,
+    log,
     operating,
     pull,
-    reading,
     replay,
     running,
     scoring,
@@ -49,7 +49,7 @@ app.add_typer(demo.commands)
 app.add_typer(starting.commands)
 app.add_typer(running.commands)
 app.add_typer(data.commands, rich_help_panel="Starting")
-app.add_typer(reading.commands)
+app.add_typer(log.commands)
 app.add_typer(export.commands)
 app.add_typer(status.commands)
 app.add_typer(operating.commands)
@@ -93,7 +93,7 @@ def main() -> None:
     except InputError as error:
         _refuse(error)
     except StorageError as error:
-        from steward.reports.problems import REMEDY
+        from steward.operations.problems import REMEDY
 
         _refuse(f"The journal cannot be used ({error}). {REMEDY}")
     except BrokenPipeError:

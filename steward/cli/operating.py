@@ -19,7 +19,7 @@ from steward.errors import InputError
 from steward.render.wording import counted, fractions, plain, price
 
 if TYPE_CHECKING:
-    from steward.reports.status import Status
+    from steward.operations.status import Status
 
 commands = typer.Typer()
 holding = typer.Typer()
@@ -119,8 +119,8 @@ def list_holdings(
         return
     from steward.home import Home
     from steward.market.clock import WallClock
-    from steward.reports.holdings import flagged_holdings
-    from steward.reports.status import read_status
+    from steward.operations.holdings import flagged_holdings
+    from steward.operations.status import read_status
 
     place = Home(home)
     with place.journal() as journal:
@@ -197,7 +197,7 @@ def backup(
     """Copy the home, without .env or caches, even while the daemon runs. The copy is a home."""
     from steward.home import Home
     from steward.market.clock import WallClock
-    from steward.scheduler.backup import back_up
+    from steward.operations.backup import back_up
 
     place, stamp = Home(home), f"{WallClock().now():%Y%m%dT%H%M%SZ}"
     target = folder.expanduser() if folder else place.path / "backups" / stamp
@@ -213,15 +213,15 @@ def _leave(
 ) -> "Status":
     """Journal a command, and return how things stood just before."""
     from steward.home import Home
+    from steward.journal.commands import leave_command
+    from steward.journal.database import JournalUnavailable
+    from steward.journal.records import Command
+    from steward.journal.tables import CommandRow
     from steward.market.calendar import Calendar
     from steward.market.clock import WallClock
-    from steward.memory.journal import JournalUnavailable
-    from steward.memory.records import Command
-    from steward.memory.tables import CommandRow
-    from steward.reports.holdings import check_holding_command
-    from steward.reports.problems import REMEDY
-    from steward.reports.status import read_status
-    from steward.scheduler.instructions import leave_command
+    from steward.operations.holdings import check_holding_command
+    from steward.operations.problems import REMEDY
+    from steward.operations.status import read_status
 
     if len(reason) > _LONGEST_REASON:
         raise InputError(f"The reason is over {_LONGEST_REASON} characters. Shorten it.")
@@ -254,12 +254,12 @@ def _leave(
 def _universe(path: Path) -> set[str]:
     """That of the last morning, and of the next as far as the settings tell. It may be empty."""
     from steward.home import Home
-    from steward.reports.universe import last_case
+    from steward.operations.known_symbols import last_desk_inputs
 
     home = Home(path)
     with home.journal() as journal:
-        case = last_case(journal)
-    return {*(case.evidence.instruments if case else ()), *home.settings.market.universe}
+        inputs = last_desk_inputs(journal)
+    return {*(inputs.evidence.instruments if inputs else ()), *home.settings.market.universe}
 
 
 def _held(status: "Status") -> list[str]:
@@ -289,7 +289,7 @@ def _who_acts(status: "Status", home: Path) -> str:
 
 
 def _doubt(cause: str, symbol: str, known: Iterable[str]) -> None:
-    from steward.reports.universe import did_you_mean
+    from steward.operations.known_symbols import did_you_mean
 
     warning = f"{cause} {did_you_mean(symbol, known)}".strip()
     console.print(plain(warning), style="yellow", soft_wrap=True)

@@ -12,6 +12,27 @@ from steward.errors import InputError
 
 DEFAULT_HOME = Path("steward-home")
 
+_COST = "Cost"
+
+BundleOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Use this in place of the home's record.")
+]
+MaxCostOption = Annotated[
+    float | None,
+    typer.Option(
+        metavar="DOLLARS", help="The most that this command may spend.", rich_help_panel=_COST
+    ),
+]
+EstimateOption = Annotated[
+    bool, typer.Option("--estimate", help="Print the cost and stop.", rich_help_panel=_COST)
+]
+BatchOption = Annotated[
+    bool, typer.Option("--batch", help="Half the price, and slow.", rich_help_panel=_COST)
+]
+RepeatOption = Annotated[
+    int, typer.Option(min=0, help="Another number draws new replies.", rich_help_panel=_COST)
+]
+
 
 def parse_day(text: str) -> date:
     try:
@@ -21,7 +42,7 @@ def parse_day(text: str) -> date:
 
 
 def parse_symbol(text: str) -> str:
-    from steward.market.files.symbols import is_symbol, normal_symbol
+    from steward.market.symbols import is_symbol, normal_symbol
 
     if not is_symbol(symbol := normal_symbol(text)):
         raise InputError(f"{text[:30]!r} is not a symbol. Write one such as AAPL or BRK-B.")

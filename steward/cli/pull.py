@@ -15,20 +15,20 @@ from steward.render.wording import plain
 
 if TYPE_CHECKING:
     from steward.core.instruments import Instrument
+    from steward.data.pull import Pulled
     from steward.home import Home
     from steward.market.exchanges import MarketSettings
-    from steward.market.pull import Pulled
 
 commands = typer.Typer()
 
 
-class Part(StrEnum):
+class DataKind(StrEnum):
     BARS = "bars"
     MACRO = "macro"
     FILINGS = "filings"
 
 
-_NEEDS = {Part.MACRO: "FRED_API_KEY", Part.FILINGS: "EDGAR_USER_AGENT"}
+_NEEDS = {DataKind.MACRO: "FRED_API_KEY", DataKind.FILINGS: "EDGAR_USER_AGENT"}
 _ALPACA_KEYS = "ALPACA_API_KEY", "ALPACA_SECRET_KEY"
 _EARLIEST = date(1970, 1, 2)
 
@@ -42,7 +42,7 @@ def pull(
     ] = None,
     first: FromOption = None,
     only: Annotated[
-        list[Part] | None, typer.Option(metavar="PART", help="Just bars, macro or filings.")
+        list[DataKind] | None, typer.Option(metavar="PART", help="Just bars, macro or filings.")
     ] = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
@@ -58,7 +58,7 @@ def pull(
     lacking = {part: name for part, name in _NEEDS.items() if not environ.get(name)}
     if asked := [part for part in only or () if part in lacking]:
         raise InputError(f"Fetching {asked[0]} needs {lacking[asked[0]]}. Set it, or drop --only.")
-    parts = [part for part in only or Part if part not in lacking]
+    parts = [part for part in only or DataKind if part not in lacking]
     results: list[Pulled] = []
     try:
         results += _pull(folder, symbols, first, parts, place)
@@ -80,17 +80,17 @@ def _pull(
     folder: Path,
     symbols: str | None,
     first: date | None,
-    parts: Sequence[Part],
+    parts: Sequence[DataKind],
     home: "Home",
 ) -> "Iterator[Pulled]":
     from tempfile import TemporaryDirectory
 
-    from steward.market import live
-    from steward.market.alpaca import AlpacaData
+    from steward.data import live
+    from steward.data.alpaca import AlpacaData
+    from steward.data.pull import PULLED_SERIES, pull_bars, pull_filings, pull_macro
+    from steward.data.yahoo import last_finished_day
     from steward.market.calendar import Calendar
     from steward.market.clock import WallClock
-    from steward.market.pull import PULLED_SERIES, pull_bars, pull_filings, pull_macro
-    from steward.market.yahoo import last_finished_day
 
     settings, environ = home.settings, home.environ
     market, sources, alpaca = settings.market, settings.sources, settings.alpaca
@@ -106,19 +106,21 @@ def _pull(
     # The folder is its own cache, so nothing else needs keeping.
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         cache, jobs = Path(scratch), []
-        if Part.BARS in parts:
+        if DataKind.BARS in parts:
             bars = (
                 AlpacaData(key, secret, clock, calendar, alpaca.data_url, sources.timeout_seconds)
                 if key or secret
                 else live.yahoo_source(sources, calendar, clock, cache)
             )
             pulls = pull_bars(folder, bars, instruments, first, through)
-            jobs.append((Part.BARS, len(instruments), pulls))
-        if Part.MACRO in parts and (fred := live.fred_source(sources, clock, cache, environ)):
-            jobs.append((Part.MACRO, len(PULLED_SERIES), pull_macro(folder, fred, first, now)))
-        if Part.FILINGS in parts and (edgar := live.edgar_source(sources, clock, cache, environ)):
+            jobs.append((DataKind.BARS, len(instruments), pulls))
+        if DataKind.MACRO in parts and (fred := live.fred_source(sources, clock, cache, environ)):
+            jobs.append((DataKind.MACRO, len(PULLED_SERIES), pull_macro(folder, fred, first, now)))
+        if DataKind.FILINGS in parts and (
+            edgar := live.edgar_source(sources, clock, cache, environ)
+        ):
             jobs.append(
-                (Part.FILINGS, len(stocks), pull_filings(folder, edgar, stocks, first, now))
+                (DataKind.FILINGS, len(stocks), pull_filings(folder, edgar, stocks, first, now))
             )
         folder.mkdir(parents=True, exist_ok=True)
         for part, total, pulls in jobs:
@@ -131,8 +133,8 @@ def _pull(
 def _instruments(
     folder: Path, named: str | None, market: "MarketSettings"
 ) -> "dict[str, Instrument]":
-    from steward.market.files.instruments import default_instrument, read_instruments
-    from steward.market.files.symbols import is_symbol, normal_symbol
+    from steward.data.files.instruments import default_instrument, read_instruments
+    from steward.market.symbols import is_symbol, normal_symbol
     from steward.market.universe import DEFAULT_UNIVERSE
 
     listing, lot = folder / "symbols.csv", market.conventions.lot
@@ -148,10 +150,10 @@ def _instruments(
     return {symbol: listed.get(symbol) or default_instrument(symbol, lot) for symbol in symbols}
 
 
-def _print(results: "Sequence[Pulled]", provider: str, skipped: Mapping[Part, str]) -> None:
+def _print(results: "Sequence[Pulled]", provider: str, skipped: Mapping[DataKind, str]) -> None:
     from steward.render.terminal import table
 
-    sources = {Part.BARS: provider, Part.MACRO: "FRED", Part.FILINGS: "EDGAR"}
+    sources = {DataKind.BARS: provider, DataKind.MACRO: "FRED", DataKind.FILINGS: "EDGAR"}
     summary = table("Part", "From", ">Fetched", ">Failed", ">New rows")
     for part, source in sources.items():
         if done := [result for result in results if result.part == part]:

@@ -10,25 +10,23 @@ import typer
 from steward.cli.export import export
 from steward.cli.options import (
     DEFAULT_HOME,
+    BatchOption,
+    BundleOption,
+    EstimateOption,
     FromOption,
     HomeOption,
     JsonOption,
+    MaxCostOption,
+    RepeatOption,
     ToOption,
     YesOption,
     command_line,
 )
 from steward.cli.output import console, print_json, show
-from steward.cli.research_options import (
-    BatchOption,
-    BundleOption,
-    EstimateOption,
-    MaxCostOption,
-    RepeatOption,
-)
 from steward.errors import InputError
 
 if TYPE_CHECKING:
-    from steward.replay.experiment.runs import Run
+    from steward.replay.experiment.runs import ExperimentRun
 
 commands = typer.Typer()
 replay = typer.Typer()
@@ -81,7 +79,7 @@ def run(
             raise InputError(f"Options go after the command: steward replay {name} --help.")
         return
     from steward.cli.lab import TerminalLab, print_estimate
-    from steward.reports import playback
+    from steward.replay import playback_report
 
     roles = role or []
     if not (prompt or revision or model or desk or without or mind):
@@ -92,7 +90,7 @@ def run(
         if as_json:
             print_json(played)
         else:
-            show(playback.blocks(played))
+            show(playback_report.blocks(played))
         raise typer.Exit(1 if played.days_changed else 0)
     with TerminalLab(home, bundle, yes) as lab:
         experiment = lab.experiment(
@@ -129,8 +127,8 @@ def _prompt_file(given: str, roles: list[str]) -> tuple[str, str]:
     return role, given
 
 
-def _print_run(run: "Run", as_json: bool, show_all: str | None = None) -> None:
-    from steward.reports import experiment as report
+def _print_run(run: "ExperimentRun", as_json: bool, show_all: str | None = None) -> None:
+    from steward.replay.experiment import report
 
     if as_json:
         print_json(report.summary(run))
@@ -142,8 +140,8 @@ def _print_run(run: "Run", as_json: bool, show_all: str | None = None) -> None:
 def list_(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
     """The stored runs, newest first."""
     from steward.home import Home
+    from steward.replay.experiment import report as experiment
     from steward.replay.experiment.runs import list_runs
-    from steward.reports import experiment
 
     runs = list_runs(Home(home).research)
     if as_json:
@@ -165,7 +163,7 @@ def show_run(
     _print_run(load_run(Home(home).research, name), as_json)
 
 
-class Part(StrEnum):
+class RunTable(StrEnum):
     EFFECTS = "effects"
     DAYS = "days"
     DIFFERENCES = "differences"
@@ -174,15 +172,16 @@ class Part(StrEnum):
 @replay.command("export")
 def export_run(
     name: RunArgument,
-    part: Annotated[Part, typer.Option("--table", help="Which table.")] = Part.DAYS,
+    part: Annotated[RunTable, typer.Option("--table", help="Which table.")] = RunTable.DAYS,
     html: Annotated[Path | None, typer.Option(help="Write a page instead.")] = None,
     home: HomeOption = DEFAULT_HOME,
 ) -> None:
     """Print a table of a stored run as CSV."""
     from steward.home import Home
+    from steward.operations import exports
     from steward.render.html import write_html
+    from steward.replay.experiment import report as experiment
     from steward.replay.experiment.runs import load_run
-    from steward.reports import experiment, exports
 
     found = load_run(Home(home).research, name)
     if html is None:

@@ -32,11 +32,11 @@ def doctor(
 
     from steward.home import Home
     from steward.market.clock import WallClock
+    from steward.operations.doctor import CheckStatus, examine
     from steward.render.terminal import table
-    from steward.scheduler.doctor import Verdict, examine
 
     checks = examine(Home(home), WallClock(), notify)
-    failed = sum(check.verdict is Verdict.FAILED for check in checks)
+    failed = sum(check.verdict is CheckStatus.FAILED for check in checks)
     if as_json:
         print_json({"ok": not failed, "checks": checks})
     else:
@@ -67,16 +67,16 @@ def run(
         # From a thread, since the handler may have interrupted the holder of the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
 
+    from steward.day.live import open_connections
     from steward.home import Home
     from steward.logs import configure_logs
     from steward.market.clock import WallClock
-    from steward.reports.status import read_status
+    from steward.operations.status import read_status
     from steward.scheduler.daemon import Daemon, prepare
-    from steward.scheduler.venue import open_venue
     from steward.web.access import Access
     from steward.web.child import console_beside
 
-    sys.stderr = _Forgiving(sys.stderr)
+    sys.stderr = _UnfailingStream(sys.stderr)
     configure_logs(logging.INFO)
     place, clock = Home(home), WallClock()
     if not serve and (names or (host, port) != (DEFAULT_HOST, DEFAULT_PORT)):
@@ -88,7 +88,7 @@ def run(
         def is_well() -> bool:
             return read_status(place, journal, clock).is_alive
 
-        daemon = Daemon(place, journal, clock, open_venue(place, clock), is_well)
+        daemon = Daemon(place, journal, clock, open_connections(place, clock), is_well)
         with console_beside(home, access, port) if access else nullcontext():
             finished = daemon.run(stopping)
         if not finished:
@@ -96,7 +96,7 @@ def run(
             os._exit(0)
 
 
-class _Forgiving:
+class _UnfailingStream:
     """A log on a full disk, or in a pipe that nobody reads any more, must not fail a tick."""
 
     def __init__(self, stream: TextIO) -> None:

@@ -30,18 +30,19 @@ def report(
     from steward.home import Home
 
     with Home(home).journal() as journal:
-        from steward.replay.rescore import result
-        from steward.replay.rescore.record import read_record
-        from steward.reports import performance, performance_report
+        from steward.studies.attribution import result
+        from steward.studies.journal_window import read_window
+        from steward.studies.performance import report as performance_report
+        from steward.studies.performance import result as performance
 
         if html and html.exists() and html.samefile(journal.path):
             raise InputError(f"{html} is the journal. Name another file for the page.")
-        if (record := read_record(journal, first, last)) is None:
+        if (window := read_window(journal, first, last)) is None:
             if html:
                 performance_report.write_report(journal, html)
             _nothing_yet(as_json)
             return
-        own, rescored = performance.report(record, trials), result.rescore(record)
+        own, rescored = performance.report(window, trials), result.rescore(window)
     if html:
         performance_report.write_page(own, rescored, html)
         errors.print(f"Wrote {plain(html)}")
@@ -65,14 +66,14 @@ def rescore(
     from steward.home import Home
 
     with Home(home).journal() as journal:
-        from steward.replay.rescore import result
-        from steward.replay.rescore.record import read_record
-        from steward.reports import rescore as rescore_report
+        from steward.studies.attribution import report as rescore_report
+        from steward.studies.attribution import result
+        from steward.studies.journal_window import read_window
 
-        if (record := read_record(journal, first, last)) is None:
+        if (window := read_window(journal, first, last)) is None:
             _nothing_yet(as_json)
             return
-        rescored = result.rescore(record, cost_bps)
+        rescored = result.rescore(window, cost_bps)
     if as_json:
         print_json(rescored)
     else:
@@ -80,7 +81,7 @@ def rescore(
 
 
 def _nothing_yet(as_json: bool) -> None:
-    from steward.reports.performance_report import EMPTY_SUMMARY, NOTHING_YET
+    from steward.studies.performance.report import EMPTY_SUMMARY, NOTHING_YET
 
     if as_json:
         print_json(EMPTY_SUMMARY)

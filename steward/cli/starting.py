@@ -21,7 +21,7 @@ from steward.cli.output import console, errors, print_json, progress
 from steward.render.wording import counted, dollars, plain, some
 
 if TYPE_CHECKING:
-    from steward.scheduler.simulation import Summary
+    from steward.day.simulation import SimulationSummary
     from steward.settings import Settings
 
 commands = typer.Typer()
@@ -56,9 +56,10 @@ def simulate(
     as_json: JsonOption = False,
 ) -> None:
     """Trade past days on the simulated broker. Run it again to resume or to go further."""
+    from steward.day import simulation
     from steward.home import Home
     from steward.market.calendar import Calendar
-    from steward.scheduler import simulation
+    from steward.operations.simulate import simulate as simulate_in
     from steward.settings import with_flags
 
     settings = with_flags(Home(home).settings, mind=mind, desk=desk)
@@ -71,7 +72,7 @@ def simulate(
     gc.freeze()
     gc.set_threshold(50_000)
     with progress("Simulating") as advance:
-        summary = simulation.simulate(place, folder, first, last, seed, advance)
+        summary = simulate_in(place, folder, first, last, seed, advance)
     if as_json:
         print_json(summary)
         return
@@ -79,7 +80,7 @@ def simulate(
     console.print(f"Next: {command_line(f'log {summary.last}', home)}")
 
 
-def print_summary(summary: "Summary") -> None:
+def print_summary(summary: "SimulationSummary") -> None:
     change = summary.end_equity / summary.start_equity - 1
     trips = ", ".join(map(str, summary.breaker_days))
     days = counted(summary.days, "day")
@@ -93,12 +94,12 @@ def print_summary(summary: "Summary") -> None:
     console.print(f"  Breaker   tripped {trips}" if trips else "  Breaker   never tripped")
     if summary.failures:
         console.print(f"  Failures  {summary.failures:,} calls or steps: see the log", style="red")
-    for caution in summary.cautions:
-        console.print(plain(f"{some(caution.names)}: {caution.advice}"), style="yellow")
+    for warning in summary.cautions:
+        console.print(plain(f"{some(warning.names)}: {warning.advice}"), style="yellow")
 
 
 def _agree_to_spend(settings: "Settings", environ: dict[str, str], days: int, yes: bool) -> None:
-    from steward.scheduler.minds import check_ready, daily_estimate
+    from steward.day.minds import check_ready, daily_estimate
 
     check_ready(settings.models, environ)
     daily, cap = daily_estimate(settings).cost, settings.models.daily_cap

@@ -26,10 +26,10 @@ def status(
     """Show the state, steps, stops, limits, sources and spending. Exits 1 if anything is wrong."""
     from steward.cli.status_text import print_status
     from steward.home import Home
+    from steward.journal.database import JournalUnavailable
     from steward.market.clock import WallClock
-    from steward.memory.journal import JournalUnavailable
-    from steward.reports.problems import Problem, Trouble
-    from steward.reports.status import Health, State, read_status
+    from steward.operations.problems import Problem, ProblemKind
+    from steward.operations.status import Health, TradingState, read_status
 
     place = Home(home)
     try:
@@ -38,7 +38,7 @@ def status(
     except (InputError, JournalUnavailable) as error:
         if isinstance(error, InputError) and not (place.exists and place.has_writer()):
             raise
-        problem = Problem(Trouble.JOURNAL, f"The journal cannot be read: {error}", stalls=True)
+        problem = Problem(ProblemKind.JOURNAL, f"The journal cannot be read: {error}", stalls=True)
         if as_json:
             print_json({"health": Health.STALLED, "problems": [problem]})
         else:
@@ -46,7 +46,7 @@ def status(
         raise typer.Exit(1) from None
     if as_json:
         print_json(found)
-    elif found.state is State.NEW:
+    elif found.state is TradingState.NEW:
         console.print(f"Nothing has traded in {place.path} yet.")
         console.print(f"Next: {command_line('doctor', home)}, then {command_line('run', home)}")
     else:

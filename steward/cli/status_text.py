@@ -6,17 +6,17 @@ from rich.table import Table
 from rich.text import Text
 
 from steward.cli.output import console
+from steward.journal.records import PositionState, Snapshot
 from steward.market.calendar import Calendar
-from steward.memory.records import PositionState, Snapshot
+from steward.operations.status import Status, TradingState
 from steward.render.terminal import table
 from steward.render.wording import cell, dollars, fractions, plain, price
-from steward.reports.status import State, Status
 
 
 def print_status(status: Status, brief: bool) -> None:
     zone = Calendar(status.exchange).zone
-    when = "simulated time " * (status.state is State.SIMULATED) + _time(status.at, zone)
-    health = "" if status.state is State.STOPPED else f", {status.health},"
+    when = "simulated time " * (status.state is TradingState.SIMULATED) + _time(status.at, zone)
+    health = "" if status.state is TradingState.STOPPED else f", {status.health},"
     console.print(f"{status.state.capitalize()}{health} at {when}", style="bold")
     grid = Table.grid(padding=(0, 2))
     for problem in status.problems:
@@ -29,9 +29,9 @@ def print_status(status: Status, brief: bool) -> None:
         return
     if status.limits:
         limits = table("Limit", ">Used", ">Most", ">Room", "Nearest")
-        for room in status.limits:
-            figures = (f"{figure:.2%}" for figure in (room.used, room.most, room.left))
-            limits.add_row(_words(room.limit), *figures, plain(room.subject))
+        for headroom in status.limits:
+            figures = (f"{figure:.2%}" for figure in (headroom.used, headroom.most, headroom.left))
+            limits.add_row(_words(headroom.limit), *figures, plain(headroom.subject))
         console.print("", limits)
     if status.account and status.account.positions:
         console.print("", holdings(status.account))
@@ -48,12 +48,12 @@ def holdings(account: Snapshot) -> Table:
 
 
 def _stop(position: PositionState) -> Text:
-    bare = position.unprotected_shares
+    unprotected = position.unprotected_shares
     if position.left_to_owner:
         return Text("left to the owner", "dim")
-    if position.stop_price and bare <= 0 < position.shares:
+    if position.stop_price and unprotected <= 0 < position.shares:
         return Text(price(position.stop_price))
-    return Text("SHORT" if position.shares < 0 else f"{bare:,} BARE", "bold red")
+    return Text("SHORT" if position.shares < 0 else f"{unprotected:,} BARE", "bold red")
 
 
 def _facts(status: Status, zone: tzinfo) -> list[tuple[str, str]]:

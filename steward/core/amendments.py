@@ -5,30 +5,34 @@ from dataclasses import replace
 
 from steward.core import arithmetic
 from steward.core.book import Book
-from steward.core.intents import Amendment, Ruling, Verdict
+from steward.core.intents import Amendment, RiskReview, Verdict
 from steward.core.limits import Limits
-from steward.core.plan import Adjustment, History, Plan, Stage, Trade, note
+from steward.core.plan import Adjustment, BarStats, Plan, Stage, Trade, note
 from steward.core.prices import positive
 from steward.core.reasons import Reason
 from steward.core.stops import highest_stop
 
 
 def amend(
-    plan: Plan, ruling: Ruling | None, book: Book, history: Mapping[str, History], limits: Limits
+    plan: Plan,
+    risk_review: RiskReview | None,
+    book: Book,
+    history: Mapping[str, BarStats],
+    limits: Limits,
 ) -> Plan:
     """Apply a ruling. With none, because the Risk Manager failed, nothing is bought."""
     result = replace(plan, trades=())
     for trade in plan.trades:
         if not trade.is_purchase:
             result += Plan((trade,))
-        elif ruling is None:
+        elif risk_review is None:
             result += _cut(trade, trade.held, Reason.RISK_UNAVAILABLE, book, limits)
-        elif ruling.verdict is Verdict.REJECT:
+        elif risk_review.verdict is Verdict.REJECT:
             result += _cut(trade, trade.held, Reason.RISK_REJECTED, book, limits)
         else:
             # A scale and amendments count under any other verdict: the stricter reading wins.
-            step = _scale(trade, ruling.scale, book, limits)
-            for amendment in ruling.amendments:
+            step = _scale(trade, risk_review.scale, book, limits)
+            for amendment in risk_review.amendments:
                 if step.trades and amendment.symbol == trade.symbol:
                     atr = history[trade.symbol].atr
                     amended = _amend(step.trades[0], amendment, book, atr, limits)

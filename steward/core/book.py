@@ -8,7 +8,7 @@ from steward.core.prices import Price
 
 
 @dataclass(frozen=True, slots=True)
-class Pending:
+class OpenPurchase:
     """A purchase that is cleared or open, valued at the most it can cost."""
 
     symbol: str
@@ -31,7 +31,7 @@ class Book:
     marks: dict[str, float] = field(default_factory=dict)
     """What a share of each holding is worth: its fresh price, or else the broker's figure."""
     stops: dict[str, float] = field(default_factory=dict)
-    purchases: tuple[Pending, ...] = ()
+    purchases: tuple[OpenPurchase, ...] = ()
     sellable: dict[str, int] = field(default_factory=dict)
     """Shares that are certainly held and that no open sale or stop has reserved."""
     untradable: frozenset[str] = frozenset()
@@ -65,7 +65,7 @@ class Book:
         pending = ((self.instrument(p.symbol), p) for p in self.purchases)
         return [(i, p.shares * p.price * i.leverage) for i, p in pending]
 
-    def with_purchase(self, purchase: Pending) -> "Book":
+    def with_purchase(self, purchase: OpenPurchase) -> "Book":
         return replace(self, purchases=(*self.purchases, purchase))
 
     def after_sale(self, symbol: str, shares: int, price: float) -> "Book":

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 from steward.core import arithmetic
 from steward.core.book import Book
-from steward.core.intents import Review, ReviewAction, Trigger
+from steward.core.intents import PositionReview, ReviewAction, Trigger
 from steward.core.limits import Limits
-from steward.core.plan import History, Plan, Stage, Trade, note
+from steward.core.plan import BarStats, Plan, Stage, Trade, note
 from steward.core.prices import positive
 from steward.core.reasons import Reason
 from steward.core.stops import highest_stop, raise_stop
@@ -20,7 +20,7 @@ def discretionary_sale(
     shares: int,
     confirmed: bool,
     book: Book,
-    history: History | None,
+    history: BarStats | None,
     limits: Limits,
     stage: Stage,
 ) -> Plan:
@@ -41,9 +41,9 @@ def discretionary_sale(
 
 
 def apply_reviews(
-    reviews: Sequence[Review],
+    reviews: Sequence[PositionReview],
     book: Book,
-    history: Mapping[str, History],
+    history: Mapping[str, BarStats],
     triggers: Triggers,
     trimmed_today: Collection[str],
     limits: Limits,
@@ -71,7 +71,7 @@ def apply_reviews(
     return plan
 
 
-def _shares_left(review: Review, held: int, lot: int) -> int:
+def _shares_left(review: PositionReview, held: int, lot: int) -> int:
     fraction = 0.5 if review.fraction is None else review.fraction
     if review.action is ReviewAction.SELL or fraction == 1:
         return 0

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from steward.core.limits import Guards
-from steward.core.plan import History, Trade
+from steward.core.plan import BarStats, Trade
 from steward.core.reasons import Reason
 from steward.core.rules import Refusal
 
 
 @dataclass(frozen=True, slots=True)
-class Circumstances:
+class GuardInputs:
     """What the guards need to know beyond the book."""
 
     vix: float | None = None
@@ -21,13 +21,13 @@ class Circumstances:
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class GuardedTrade:
     trade: Trade
-    history: History | None
-    circumstances: Circumstances
+    history: BarStats | None
+    circumstances: GuardInputs
 
 
-def cooled_down(c: Candidate, guards: Guards) -> Refusal | None:
+def cooled_down(c: GuardedTrade, guards: Guards) -> Refusal | None:
     since = c.circumstances.sessions_since_stop_out.get(c.trade.symbol)
     if since is None or since > (guards.cooldown_days or 0):
         return None
@@ -35,28 +35,28 @@ def cooled_down(c: Candidate, guards: Guards) -> Refusal | None:
     return Refusal(Reason.COOLDOWN, detail)
 
 
-def no_adding(c: Candidate, guards: Guards) -> Refusal | None:
+def no_adding(c: GuardedTrade, guards: Guards) -> Refusal | None:
     return Refusal(Reason.ALREADY_HELD) if guards.no_adding and c.trade.held else None
 
 
-def enough_confidence(c: Candidate, guards: Guards) -> Refusal | None:
+def enough_confidence(c: GuardedTrade, guards: Guards) -> Refusal | None:
     least, stated = guards.min_confidence, c.trade.target.confidence if c.trade.target else None
     if least is None or (stated is not None and stated >= least):
         return None
     return Refusal(Reason.LOW_CONFIDENCE, "none stated" if stated is None else f"{stated:.2f}")
 
 
-def no_contradiction(c: Candidate, guards: Guards) -> Refusal | None:
+def no_contradiction(c: GuardedTrade, guards: Guards) -> Refusal | None:
     unresolved = c.trade.target is not None and c.trade.target.contradiction
     return Refusal(Reason.CONTRADICTION) if guards.no_contradiction and unresolved else None
 
 
-def few_trades(c: Candidate, guards: Guards) -> Refusal | None:
+def few_trades(c: GuardedTrade, guards: Guards) -> Refusal | None:
     most, made = guards.max_trades_per_day, c.circumstances.trades_today
     return None if most is None or made < most else Refusal(Reason.TRADE_COUNT, f"{made} made")
 
 
-def rested(c: Candidate, guards: Guards) -> Refusal | None:
+def rested(c: GuardedTrade, guards: Guards) -> Refusal | None:
     least = guards.min_hours_between_analyses
     hours = c.circumstances.hours_since_analysis.get(c.trade.symbol)
     if least is None or hours is None or hours >= least:
@@ -64,14 +64,14 @@ def rested(c: Candidate, guards: Guards) -> Refusal | None:
     return Refusal(Reason.TOO_SOON, f"{hours:.1f} hours ago")
 
 
-def calm_market(c: Candidate, guards: Guards) -> Refusal | None:
+def calm_market(c: GuardedTrade, guards: Guards) -> Refusal | None:
     vix = c.circumstances.vix
     if guards.max_vix is None or (vix is not None and vix <= guards.max_vix):
         return None
     return Refusal(Reason.HIGH_VIX, "unknown" if vix is None else f"{vix:.1f}")
 
 
-def sane_size(c: Candidate, guards: Guards) -> Refusal | None:
+def sane_size(c: GuardedTrade, guards: Guards) -> Refusal | None:
     share, volume = guards.max_volume_share, c.history.mean_volume if c.history else None
     shares = c.trade.shares - c.trade.held
     if share is None or (volume is not None and shares <= share * volume):
@@ -79,7 +79,7 @@ def sane_size(c: Candidate, guards: Guards) -> Refusal | None:
     return Refusal(Reason.ORDER_SIZE, f"{shares:,} shares against {volume or 0:,.0f} a day")
 
 
-GUARDS: tuple[Callable[[Candidate, Guards], Refusal | None], ...] = (
+GUARDS: tuple[Callable[[GuardedTrade, Guards], Refusal | None], ...] = (
     cooled_down,
     no_adding,
     enough_confidence,
@@ -91,6 +91,6 @@ GUARDS: tuple[Callable[[Candidate, Guards], Refusal | None], ...] = (
 )
 
 
-def judge_candidate(candidate: Candidate, guards: Guards) -> Refusal | None:
+def judge_candidate(candidate: GuardedTrade, guards: Guards) -> Refusal | None:
     """The first guard that refuses."""
     return next(filter(None, (guard(candidate, guards) for guard in GUARDS)), None)

@@ -45,7 +45,7 @@ class Amendment:
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
+class RiskReview:
     """The Risk Manager's answer to a plan."""
 
     verdict: Verdict
@@ -63,7 +63,7 @@ class ReviewAction(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Review:
+class PositionReview:
     symbol: str
     action: ReviewAction
     fraction: float | None = None

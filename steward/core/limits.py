@@ -4,10 +4,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from steward.core.section import Section
+from steward.core.settings_model import SettingsModel
 
 
-class Limits(Section):
+class Limits(SettingsModel):
     """What the account may risk. Ratios are fractions of equity: 0.2 is 20%."""
 
     risk_per_position: float = Field(0.005, gt=0, le=0.05)
@@ -44,7 +44,7 @@ class Limits(Section):
         return self
 
 
-class Guards(Section):
+class Guards(SettingsModel):
     """Further rules on purchases, for any desk. Each is off when unset; none blocks a sale."""
 
     desk_defaults: bool = True
@@ -67,7 +67,7 @@ class Guards(Section):
     """Refuse an order above this fraction of the symbol's mean daily volume."""
 
 
-class Execution(Section):
+class ExecutionSettings(SettingsModel):
     """How the planner works an order."""
 
     cross_bps: float = Field(5.0, ge=0, le=100)

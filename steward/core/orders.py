@@ -11,7 +11,7 @@ class Side(StrEnum):
     SELL = "sell"
 
 
-class Kind(StrEnum):
+class OrderType(StrEnum):
     MARKET = "market"
     LIMIT = "limit"
     STOP = "stop"
@@ -35,7 +35,7 @@ class Cause(StrEnum):
         return self in (Cause.MANAGER, Cause.REVIEWER)
 
 
-class Status(StrEnum):
+class OrderStatus(StrEnum):
     UNKNOWN = "unknown"
     """Journaled and perhaps sent; the broker has not confirmed either way."""
     HELD = "held"
@@ -52,7 +52,9 @@ class Status(StrEnum):
         return self in _FINAL
 
 
-_FINAL = frozenset({Status.FILLED, Status.CANCELLED, Status.EXPIRED, Status.REJECTED})
+_FINAL = frozenset(
+    {OrderStatus.FILLED, OrderStatus.CANCELLED, OrderStatus.EXPIRED, OrderStatus.REJECTED}
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +92,7 @@ class Ticket:
 
     symbol: str
     side: Side
-    kind: Kind
+    kind: OrderType
     shares: int
     limit: Decimal | None = None
     stop: Decimal | None = None
@@ -103,7 +105,7 @@ class Order:
 
     client_id: str
     ticket: Ticket
-    status: Status
+    status: OrderStatus
     submitted_at: datetime
     broker_id: str | None = None
     filled: int = 0

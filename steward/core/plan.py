@@ -17,7 +17,7 @@ class Stage(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class History:
+class BarStats:
     """What the core needs from a symbol's bars, through the previous close."""
 
     close: float

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from steward.core.book import Book, Pending
-from steward.core.limits import Execution, Limits
-from steward.core.orders import Goal, Kind, Order, Side, Status, Ticket
+from steward.core.book import Book, OpenPurchase
+from steward.core.limits import ExecutionSettings, Limits
+from steward.core.orders import Goal, Order, OrderStatus, OrderType, Side, Ticket
 from steward.core.prices import Price, round_down, round_up
 from steward.core.reasons import Reason
 from steward.core.rules import Refusal, judge_purchase
-from steward.core.standing import Rejection, Standing
+from steward.core.symbol_state import Rejection, SymbolState
 
 # Brokers cancel a standing order after 90 days.
 _RENEW_WITHIN = timedelta(days=7)
@@ -65,34 +65,34 @@ class Liquidate:
     """The price is through a stop that the broker does not hold."""
 
 
-Action = Place | Cancel | Finish | Liquidate
+OrderAction = Place | Cancel | Finish | Liquidate
 
 
 @dataclass(frozen=True, slots=True)
-class Conditions:
+class PlannerInputs:
     now: datetime
     closing: bool
     """The market is about to close: working orders come off so that stops can go back on."""
     limits: Limits
-    execution: Execution
+    execution: ExecutionSettings
 
 
 def plan_orders(
-    standings: Sequence[Standing], book: Book, conditions: Conditions
-) -> list[tuple[str, Action]]:
+    symbol_states: Sequence[SymbolState], book: Book, conditions: PlannerInputs
+) -> list[tuple[str, OrderAction]]:
     """The next actions by symbol: sales and stops first, then purchases in the order decided."""
-    sales = [s.goal for s in standings if s.goal and s.goal.side is Side.SELL]
+    sales = [s.goal for s in symbol_states if s.goal and s.goal.side is Side.SELL]
     sales_pending = any(conditions.now - goal.set_at < _SALES_FIRST for goal in sales)
     actions = []
-    for standing in sorted(standings, key=lambda s: s.is_buying):
-        for action in _next(standing, book, conditions, sales_pending):
-            actions.append((standing.symbol, action))
+    for symbol_state in sorted(symbol_states, key=lambda s: s.is_buying):
+        for action in _next(symbol_state, book, conditions, sales_pending):
+            actions.append((symbol_state.symbol, action))
             if isinstance(action, Place) and (ticket := action.ticket).side is Side.BUY:
                 book = book.with_purchase(_pending(ticket))
     return actions
 
 
-def _next(s: Standing, book: Book, c: Conditions, sales_pending: bool) -> list[Action]:
+def _next(s: SymbolState, book: Book, c: PlannerInputs, sales_pending: bool) -> list[OrderAction]:
     if s.left_to_owner or s.untradable:
         return _withdraw(s)
     price = book.prices.get(s.symbol)
@@ -109,29 +109,31 @@ def _next(s: Standing, book: Book, c: Conditions, sales_pending: bool) -> list[A
     return _sell(s, s.goal, book, c)
 
 
-def _withdraw(s: Standing) -> list[Action]:
+def _withdraw(s: SymbolState) -> list[OrderAction]:
     """Send nothing more. A holding that cannot be traded keeps whatever stop it has."""
     reason = Reason.LOCKED if s.left_to_owner else Reason.NOT_TRADABLE
-    ours = [o for o in (s.orders if s.left_to_owner else s.working) if o.client_id not in s.foreign]
+    ours = [
+        o for o in (s.orders if s.left_to_owner else s.working) if o.client_id not in s.external
+    ]
     return [*([Finish(Refusal(reason))] if s.goal else []), *_cancel(ours, reason.meaning)]
 
 
-def owners_orders_in_the_way(s: Standing) -> list[Order]:
+def owners_orders_in_the_way(s: SymbolState) -> list[Order]:
     """Someone else's order is left alone unless it keeps shares from having a stop."""
-    if s.disputed or s.covered >= s.held:
+    if s.unreconciled or s.covered >= s.held:
         return []
     reserving = s.free < s.held - s.covered
     opposing = s.stop_refused is not None and s.stop_refused.opposed
     resting = (
-        o for o in s.working if o.client_id in s.foreign and o.ticket.kind is not Kind.MARKET
+        o for o in s.working if o.client_id in s.external and o.ticket.kind is not OrderType.MARKET
     )
     return [o for o in resting if (opposing if o.ticket.side is Side.BUY else reserving)]
 
 
-def _tend_working_orders(s: Standing, book: Book, c: Conditions) -> list[Action]:
+def _tend_working_orders(s: SymbolState, book: Book, c: PlannerInputs) -> list[OrderAction]:
     """Cancel what is stale or in the way, and cover whatever a working sale leaves over."""
-    ours = [order for order in s.working if order.client_id not in s.foreign]
-    theirs = [order for order in s.working if order.client_id in s.foreign]
+    ours = [order for order in s.working if order.client_id not in s.external]
+    theirs = [order for order in s.working if order.client_id in s.external]
     actions = _cancel([o for o in ours if _is_stale(o, s, book, c)], "it has not filled")
     if s.goal and not ours and _is_overdue(s.goal, c):
         actions.append(Finish(_obstacle(s, book, c) or Refusal(Reason.DEADLINE)))
@@ -143,22 +145,22 @@ def _tend_working_orders(s: Standing, book: Book, c: Conditions) -> list[Action]
     if blocked:
         return actions
     if s.is_liquidating and not _obstacle(s, book, c) and (rest := _not_on_offer(s)) > 0:
-        return [*actions, *_offer(s, Ticket(s.symbol, Side.SELL, Kind.MARKET, rest), book, c)]
+        return [*actions, *_offer(s, Ticket(s.symbol, Side.SELL, OrderType.MARKET, rest), book, c)]
     return [*actions, *_protect(s, book, c)]
 
 
-def _not_on_offer(s: Standing) -> int:
+def _not_on_offer(s: SymbolState) -> int:
     """Shares that can be sold beside the working orders. A purchase would make it a wash trade."""
     if any(order.ticket.side is Side.BUY for order in s.working):
         return 0
     return s.held - s.unsellable - sum(order.remaining for order in s.working)
 
 
-def _is_stale(order: Order, s: Standing, book: Book, c: Conditions) -> bool:
+def _is_stale(order: Order, s: SymbolState, book: Book, c: PlannerInputs) -> bool:
     if order.client_id not in s.goal_orders or s.goal is None or not book.market_open:
         return True
     old = (c.now - order.submitted_at).total_seconds() >= c.execution.reprice_seconds
-    if order.ticket.kind is Kind.MARKET:
+    if order.ticket.kind is OrderType.MARKET:
         return c.closing and old
     if order.ticket.side is Side.BUY:
         # The attached stop starts only with a complete fill, so a partial one is bare until then.
@@ -167,7 +169,9 @@ def _is_stale(order: Order, s: Standing, book: Book, c: Conditions) -> bool:
     return old or c.closing
 
 
-def _buy(s: Standing, goal: Goal, book: Book, c: Conditions, sales_pending: bool) -> list[Action]:
+def _buy(
+    s: SymbolState, goal: Goal, book: Book, c: PlannerInputs, sales_pending: bool
+) -> list[OrderAction]:
     shares = min(goal.shares - s.held, goal.shares - goal.held - s.filled)
     if shares <= 0:
         return [Finish(), *_protect(s, book, c)]
@@ -175,27 +179,27 @@ def _buy(s: Standing, goal: Goal, book: Book, c: Conditions, sales_pending: bool
     refusal = ticket if isinstance(ticket, Refusal) else None
     if (refusal and refusal.reason in _FINAL) or _is_overdue(goal, c):
         return [Finish(refusal or Refusal(Reason.DEADLINE)), *_protect(s, book, c)]
-    if isinstance(ticket, Refusal) or sales_pending or s.disputed:
+    if isinstance(ticket, Refusal) or sales_pending or s.unreconciled:
         return _protect(s, book, c)
     if s.stops_block_buying:
         # The broker calls a purchase beside a stop a wash trade, so the stops come off first.
-        if any(stop.status is Status.CANCELLING for stop in s.stops):
+        if any(stop.status is OrderStatus.CANCELLING for stop in s.stops):
             return _cover(s, s.free, book, c)  # One cancel is slow, and may take all day.
         return _cancel(s.stops, "it blocks a purchase") if s.stops else [Place(ticket)]
     return _protect(s, book, c) or ([Place(ticket)] if s.covered >= s.held else [])
 
 
 def _purchase_ticket(
-    s: Standing, goal: Goal, shares: int, book: Book, c: Conditions
+    s: SymbolState, goal: Goal, shares: int, book: Book, c: PlannerInputs
 ) -> Ticket | Refusal:
     price = book.prices.get(s.symbol)
     if price is None or not (goal.price and goal.stop and goal.risk_per_share):
-        unpriced = Pending(s.symbol, shares, goal.price or 0)
+        unpriced = OpenPurchase(s.symbol, shares, goal.price or 0)
         return judge_purchase(unpriced, goal.stop, book, c.limits) or Refusal(Reason.NO_STOP)
     cross = min(price.ask * c.execution.cross_bps / 10_000, goal.risk_per_share / 4)
     limit = min(round_up(price.ask + cross), round_down(goal.price * (1 + c.limits.collar)))
     stop = round_up(max(goal.stop, float(limit) - goal.risk_per_share, float(s.stop or 0)))
-    ticket = Ticket(s.symbol, Side.BUY, Kind.LIMIT, shares, limit, stop)
+    ticket = Ticket(s.symbol, Side.BUY, OrderType.LIMIT, shares, limit, stop)
     if refusal := judge_purchase(_pending(ticket), float(stop), book, c.limits):
         return refusal
     if limit < round_down(price.ask):
@@ -203,13 +207,13 @@ def _purchase_ticket(
     return ticket
 
 
-def _sell(s: Standing, goal: Goal, book: Book, c: Conditions) -> list[Action]:
+def _sell(s: SymbolState, goal: Goal, book: Book, c: PlannerInputs) -> list[OrderAction]:
     shares = s.held - goal.shares
     if goal.shares:
         shares = min(shares, goal.held - goal.shares - s.filled)
     if shares <= 0:
         # Done only once the broker's position says so too.
-        return [*([] if s.disputed else [Finish()]), *_protect(s, book, c)]
+        return [*([] if s.unreconciled else [Finish()]), *_protect(s, book, c)]
     shares = min(shares, s.held - s.unsellable)
     ticket = _obstacle(s, book, c) or _sale_ticket(s, goal, shares, book, c)
     if _is_overdue(goal, c):
@@ -220,21 +224,21 @@ def _sell(s: Standing, goal: Goal, book: Book, c: Conditions) -> list[Action]:
     return _offer(s, ticket, book, c)
 
 
-def _offer(s: Standing, ticket: Ticket, book: Book, c: Conditions) -> list[Action]:
+def _offer(s: SymbolState, ticket: Ticket, book: Book, c: PlannerInputs) -> list[OrderAction]:
     if s.free < ticket.shares:
         # Shares that are already free do not wait for a cancel, which can take all day.
-        free: list[Action] = [Place(replace(ticket, shares=s.free))] if s.free else []
+        free: list[OrderAction] = [Place(replace(ticket, shares=s.free))] if s.free else []
         return _cancel(s.stops, "its shares are being sold") or free
     return [Place(ticket), *_cover(s, s.free - ticket.shares, book, c)]
 
 
 def _sale_ticket(
-    s: Standing, goal: Goal, shares: int, book: Book, c: Conditions
+    s: SymbolState, goal: Goal, shares: int, book: Book, c: PlannerInputs
 ) -> Ticket | Refusal:
     if shares <= 0:
         return Refusal(Reason.NOT_SELLABLE)
     if goal.deadline is None:
-        return Ticket(s.symbol, Side.SELL, Kind.MARKET, shares)
+        return Ticket(s.symbol, Side.SELL, OrderType.MARKET, shares)
     price = book.prices.get(s.symbol)
     if price is None or goal.price is None:
         return Refusal(Reason.BAD_PRICE)
@@ -242,10 +246,10 @@ def _sale_ticket(
     limit = max(crossed, round_up(goal.price * (1 - c.limits.collar)))
     if limit > round_up(price.bid):
         return Refusal(Reason.OUTSIDE_COLLAR, f"bid {price.bid:.2f}, collar {limit}")
-    return Ticket(s.symbol, Side.SELL, Kind.LIMIT, shares, limit)
+    return Ticket(s.symbol, Side.SELL, OrderType.LIMIT, shares, limit)
 
 
-def _obstacle(s: Standing, book: Book, c: Conditions) -> Refusal | None:
+def _obstacle(s: SymbolState, book: Book, c: PlannerInputs) -> Refusal | None:
     """Why no order for the goal can go out just now."""
     last_chance = s.is_liquidating and _is_through_its_stop(s, book.prices.get(s.symbol))
     if not book.market_open or (c.closing and not last_chance):
@@ -257,7 +261,7 @@ def _obstacle(s: Standing, book: Book, c: Conditions) -> Refusal | None:
     return None
 
 
-def _is_resting(refused: Rejection, unpromising: bool, c: Conditions) -> bool:
+def _is_resting(refused: Rejection, unpromising: bool, c: PlannerInputs) -> bool:
     pause = timedelta(seconds=c.execution.retry_seconds)
     if refused.times >= _HOPELESS:
         doubled = pause * 2 ** min(refused.times - _HOPELESS + 1, 10)
@@ -265,9 +269,9 @@ def _is_resting(refused: Rejection, unpromising: bool, c: Conditions) -> bool:
     return c.now - refused.at < pause
 
 
-def _protect(s: Standing, book: Book, c: Conditions) -> list[Action]:
+def _protect(s: SymbolState, book: Book, c: PlannerInputs) -> list[OrderAction]:
     """Leave every share under one current stop. While the count is in doubt, stops stay."""
-    if s.disputed:
+    if s.unreconciled:
         return _cover(s, s.free, book, c)
     if s.reserved > s.held:
         return _cancel(s.stops, "it is for more shares than are held")
@@ -275,7 +279,7 @@ def _protect(s: Standing, book: Book, c: Conditions) -> list[Action]:
     return [*moves, *_cancel(s.orphans, "its entry has ended"), *_cover(s, s.free, book, c)]
 
 
-def _move(order: Order, s: Standing, book: Book, c: Conditions) -> Action:
+def _move(order: Order, s: SymbolState, book: Book, c: PlannerInputs) -> OrderAction:
     """By replacing it where the broker allows, so that no crash leaves the shares without it."""
     stop = _placeable_stop(s, book)
     # A successor that kept its predecessor's expiry is renewed the other way.
@@ -283,10 +287,10 @@ def _move(order: Order, s: Standing, book: Book, c: Conditions) -> Action:
     if order.broker_id in s.irreplaceable or not_renewed:
         return Cancel(order, f"the stop belongs at {stop}")
     stop = stop if s.is_misplaced(order) else order.ticket.stop
-    return Place(Ticket(s.symbol, Side.SELL, Kind.STOP, order.remaining, stop=stop), order)
+    return Place(Ticket(s.symbol, Side.SELL, OrderType.STOP, order.remaining, stop=stop), order)
 
 
-def _cover(s: Standing, shares: int, book: Book, c: Conditions) -> list[Action]:
+def _cover(s: SymbolState, shares: int, book: Book, c: PlannerInputs) -> list[OrderAction]:
     stop, refused = _placeable_stop(s, book), s.stop_refused
     if shares <= 0 or stop is None:
         return []
@@ -294,10 +298,10 @@ def _cover(s: Standing, shares: int, book: Book, c: Conditions) -> list[Action]:
         opposed = refused.opposed and any(o.ticket.side is Side.BUY for o in s.working)
         if opposed or _is_resting(refused, s.set_apart or not book.market_open, c):
             return []
-    return [Place(Ticket(s.symbol, Side.SELL, Kind.STOP, shares, stop=stop))]
+    return [Place(Ticket(s.symbol, Side.SELL, OrderType.STOP, shares, stop=stop))]
 
 
-def _placeable_stop(s: Standing, book: Book) -> Decimal | None:
+def _placeable_stop(s: SymbolState, book: Book) -> Decimal | None:
     """A broker refuses a sell stop at or above the market."""
     market = book.prices[s.symbol].bid if s.symbol in book.prices else book.marks.get(s.symbol)
     if s.stop is None or market is None or float(s.stop) < market:
@@ -305,9 +309,9 @@ def _placeable_stop(s: Standing, book: Book) -> Decimal | None:
     return round_down(market * _UNDER_THE_MARKET)
 
 
-def _is_outdated(order: Order, s: Standing, book: Book, c: Conditions) -> bool:
+def _is_outdated(order: Order, s: SymbolState, book: Book, c: PlannerInputs) -> bool:
     stop = order.ticket.stop
-    if s.stop is None or stop is None or order.filled or order.status is not Status.WORKING:
+    if s.stop is None or stop is None or order.filled or order.status is not OrderStatus.WORKING:
         return False
     if stop > s.stop and s.is_misplaced(order):
         return True  # It is in the prices of before a split or a dividend, and cannot wait.
@@ -316,20 +320,22 @@ def _is_outdated(order: Order, s: Standing, book: Book, c: Conditions) -> bool:
     return (too_low or expiring) and not c.closing
 
 
-def _is_through_its_stop(s: Standing, price: Price | None) -> bool:
+def _is_through_its_stop(s: SymbolState, price: Price | None) -> bool:
     if s.stop is None or price is None or price.bid > float(s.stop):
         return False
-    at_level = (o for o in s.stops if o.status is Status.WORKING and (o.ticket.stop or 0) >= s.stop)
-    return sum(order.remaining for order in at_level) < s.held and not s.disputed
+    at_level = (
+        o for o in s.stops if o.status is OrderStatus.WORKING and (o.ticket.stop or 0) >= s.stop
+    )
+    return sum(order.remaining for order in at_level) < s.held and not s.unreconciled
 
 
-def _is_overdue(goal: Goal, c: Conditions) -> bool:
+def _is_overdue(goal: Goal, c: PlannerInputs) -> bool:
     return goal.deadline is not None and c.now >= goal.deadline
 
 
-def _cancel(orders: Sequence[Order], why: str) -> list[Action]:
-    return [Cancel(o, why) for o in orders if o.status in (Status.WORKING, Status.HELD)]
+def _cancel(orders: Sequence[Order], why: str) -> list[OrderAction]:
+    return [Cancel(o, why) for o in orders if o.status in (OrderStatus.WORKING, OrderStatus.HELD)]
 
 
-def _pending(ticket: Ticket) -> Pending:
-    return Pending(ticket.symbol, ticket.shares, float(ticket.limit or 0))
+def _pending(ticket: Ticket) -> OpenPurchase:
+    return OpenPurchase(ticket.symbol, ticket.shares, float(ticket.limit or 0))

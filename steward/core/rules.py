@@ -9,10 +9,10 @@ from collections.abc import Callable
 from dataclasses import InitVar, dataclass
 
 from steward.core import arithmetic
-from steward.core.book import Book, Pending
+from steward.core.book import Book, OpenPurchase
 from steward.core.instruments import Instrument
 from steward.core.limits import Limits
-from steward.core.orders import Kind, Side, Ticket
+from steward.core.orders import OrderType, Side, Ticket
 from steward.core.prices import positive, tick_size
 from steward.core.reasons import Reason
 
@@ -159,7 +159,9 @@ RULES: tuple[Callable[[Purchase], Refusal | None], ...] = (
 )
 
 
-def judge_purchase(buy: Pending, stop: float | None, book: Book, limits: Limits) -> Refusal | None:
+def judge_purchase(
+    buy: OpenPurchase, stop: float | None, book: Book, limits: Limits
+) -> Refusal | None:
     """The first rule that refuses."""
     instrument = book.instrument(buy.symbol)
     purchase = Purchase(instrument, buy.price, stop, book.with_purchase(buy), limits)
@@ -174,10 +176,10 @@ def clear(client_id: str, ticket: Ticket, book: Book, limits: Limits) -> Cleared
         free = book.sellable.get(ticket.symbol, 0)
         if ticket.shares > free:
             return Refusal(Reason.SHORT_SALE, f"{ticket.shares} shares of {free}")
-    elif ticket.kind is not Kind.LIMIT or ticket.limit is None:
+    elif ticket.kind is not OrderType.LIMIT or ticket.limit is None:
         return Refusal(Reason.BAD_PRICE, "a purchase needs a limit")
     else:
-        buy = Pending(ticket.symbol, ticket.shares, float(ticket.limit))
+        buy = OpenPurchase(ticket.symbol, ticket.shares, float(ticket.limit))
         if refusal := judge_purchase(buy, positive(ticket.stop), book, limits):
             return refusal
     return Cleared(client_id, ticket, _SEAL)

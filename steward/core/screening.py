@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from steward.core.book import Book, Pending
-from steward.core.guards import Candidate, Circumstances, judge_candidate
+from steward.core.book import Book, OpenPurchase
+from steward.core.guards import GuardedTrade, GuardInputs, judge_candidate
 from steward.core.limits import Guards, Limits
-from steward.core.plan import History, Plan, Stage, note
+from steward.core.plan import BarStats, Plan, Stage, note
 from steward.core.rules import judge_purchase
 
 
 def screen(
     plan: Plan,
     book: Book,
-    history: Mapping[str, History],
-    circumstances: Circumstances,
+    history: Mapping[str, BarStats],
+    guard_inputs: GuardInputs,
     limits: Limits,
     guards: Guards,
 ) -> Plan:
@@ -27,12 +27,12 @@ def screen(
     for trade in plan.trades:
         if not trade.is_purchase:
             continue
-        buy = Pending(trade.symbol, trade.shares - trade.held, trade.price * (1 + limits.collar))
-        so_far = replace(
-            circumstances, trades_today=circumstances.trades_today + len(result.trades)
+        buy = OpenPurchase(
+            trade.symbol, trade.shares - trade.held, trade.price * (1 + limits.collar)
         )
+        so_far = replace(guard_inputs, trades_today=guard_inputs.trades_today + len(result.trades))
         refusal = judge_purchase(buy, trade.stop, resulting, limits) or judge_candidate(
-            Candidate(trade, history.get(trade.symbol), so_far), guards
+            GuardedTrade(trade, history.get(trade.symbol), so_far), guards
         )
         if refusal is None:
             result += Plan((trade,))

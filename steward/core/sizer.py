@@ -9,7 +9,7 @@ from steward.core.book import Book
 from steward.core.exits import Triggers, discretionary_sale
 from steward.core.intents import Target
 from steward.core.limits import Limits
-from steward.core.plan import Adjustment, History, Plan, Stage, Trade, note
+from steward.core.plan import Adjustment, BarStats, Plan, Stage, Trade, note
 from steward.core.prices import positive
 from steward.core.reasons import Reason
 from steward.core.stops import highest_stop
@@ -22,7 +22,7 @@ _SHOWN_PRECISION = 0.0001
 
 
 @dataclass(frozen=True, slots=True)
-class _Budget:
+class _RiskBudget:
     shares: int
     stop: float
     distance: float
@@ -35,7 +35,7 @@ class _Budget:
 def size(
     targets: Sequence[Target],
     book: Book,
-    history: Mapping[str, History],
+    history: Mapping[str, BarStats],
     triggers: Triggers,
     limits: Limits,
     shown: Mapping[str, float] | None = None,
@@ -61,7 +61,7 @@ def _size_one(
     target: Target,
     shown: float | None,
     book: Book,
-    history: History | None,
+    history: BarStats | None,
     triggers: Triggers,
     limits: Limits,
 ) -> Plan:
@@ -126,7 +126,7 @@ def _is_asked_for(
 
 def _budget(
     target: Target, book: Book, equity: float, price: float, atr: float, limits: Limits
-) -> _Budget:
+) -> _RiskBudget:
     held, lot = book.shares.get(target.symbol, 0), book.instrument(target.symbol).lot
     asked = positive(target.stop) or price - limits.stop_atr * atr
     allowed = min(asked, highest_stop(price, atr, limits))
@@ -138,10 +138,10 @@ def _budget(
     shares = max(shares, min(usual, held))
     excess = held - limits.risk_per_position * equity / (limits.stop_atr * atr)
     outgrown = arithmetic.worth_selling(excess, lot, price, equity, limits.min_trade_weight)
-    return _Budget(shares, stop, distance, asked if allowed < asked else None, outgrown)
+    return _RiskBudget(shares, stop, distance, asked if allowed < asked else None, outgrown)
 
 
-def _trim(target: Target, wanted: int, budget: _Budget, book: Book, price: float) -> Plan:
+def _trim(target: Target, wanted: int, budget: _RiskBudget, book: Book, price: float) -> Plan:
     symbol, lot = target.symbol, book.instrument(target.symbol).lot
     shares = budget.shares // lot * lot
     sale = Trade(symbol, book.shares[symbol], shares, price, target=target)
@@ -151,7 +151,7 @@ def _trim(target: Target, wanted: int, budget: _Budget, book: Book, price: float
 def _within_budget(
     target: Target,
     wanted: int,
-    budget: _Budget,
+    budget: _RiskBudget,
     book: Book,
     equity: float,
     price: float,
@@ -181,14 +181,14 @@ def _within_budget(
     return plan + Plan((Trade(symbol, held, shares, price, stop, distance, target=target),))
 
 
-def _cut_to_budget(symbol: str, wanted: int, shares: int, budget: _Budget, book: Book) -> Plan:
+def _cut_to_budget(symbol: str, wanted: int, shares: int, budget: _RiskBudget, book: Book) -> Plan:
     if shares >= wanted:
         return Plan()
     detail = f"{wanted} -> {shares} shares at {budget.distance:.2f} of risk each"
     return note(book, symbol, Stage.SIZER, Reason.RISK_BUDGET, wanted, shares, detail)
 
 
-def _sane_price(symbol: str, book: Book, history: History | None) -> float | None:
+def _sane_price(symbol: str, book: Book, history: BarStats | None) -> float | None:
     price = positive(book.prices[symbol].mid) if symbol in book.prices else None
     if price and history and not history.close / _MAX_JUMP < price < history.close * _MAX_JUMP:
         return None

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from steward.core.book import Book
 from steward.core.limits import Limits
-from steward.core.plan import History, Plan, Stage, StopMove, note
+from steward.core.plan import BarStats, Plan, Stage, StopMove, note
 from steward.core.prices import positive, round_down
 from steward.core.reasons import Reason
 
@@ -24,7 +24,7 @@ def raise_stop(
     symbol: str,
     asked: float | None,
     book: Book,
-    history: History | None,
+    history: BarStats | None,
     limits: Limits,
     stage: Stage,
 ) -> Plan:

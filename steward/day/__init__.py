@@ -1,1 +1,1 @@
-"""What each step of a trading day does, and the order writer."""
+"""What each step of a trading day does, and the wiring that the daemon and simulations share."""

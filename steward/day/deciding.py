@@ -3,14 +3,14 @@ calls this very code on recorded inputs."""
 
 from collections.abc import Callable, Sequence
 
-from steward.agents.case import Case
-from steward.agents.council import Council
 from steward.agents.desks.catalogue import DESKS
+from steward.agents.inputs import DeskInputs
 from steward.agents.roles.position_reviewer import POSITION_REVIEWER, ReviewBrief
 from steward.agents.roles.risk_manager import RISK_MANAGER, Cluster, PlannedTrade, RiskBrief
+from steward.agents.runner import AgentRunner
 from steward.core.amendments import amend
 from steward.core.book import Book
-from steward.core.decision import Books, Decision, Situation
+from steward.core.decision import Decision, RiskInputs, WeightsByStage
 from steward.core.exits import Triggers, apply_reviews
 from steward.core.intents import Target
 from steward.core.plan import Adjustment, Plan, Trade
@@ -19,15 +19,18 @@ from steward.core.screening import screen
 from steward.core.sizer import size
 from steward.day.settings import DaySettings
 from steward.day.triggers import confirmed_triggers
-from steward.memory.records import Opinion
+from steward.journal.records import Opinion
 
 
 def decide_morning(
-    case: Case, council: Council, situation: Callable[[], Situation], settings: DaySettings
+    inputs: DeskInputs,
+    runner: AgentRunner,
+    risk_inputs: Callable[[], RiskInputs],
+    settings: DaySettings,
 ) -> Decision:
-    """`situation` is read once the desk has spoken, since prices move while it thinks."""
-    targets = DESKS[settings.desk].propose(case, council, settings.desks)
-    now = situation()
+    """`risk_inputs` is read once the desk has answered, since prices move while it thinks."""
+    targets = DESKS[settings.desk].propose(inputs, runner, settings.desks)
+    now = risk_inputs()
     book, history, limits = now.book, now.history, settings.limits
     if targets is None:
         return _no_decision(book)
@@ -35,23 +38,26 @@ def decide_morning(
     def screened(plan: Plan) -> Plan:
         return screen(plan, book, history, now.circumstances, limits, settings.active_guards)
 
-    shown = {position.symbol: position.weight for position in case.portfolio.positions}
-    sized = size(targets, book, history, _triggers(case, council, book), limits, shown)
+    shown = {position.symbol: position.weight for position in inputs.portfolio.positions}
+    sized = size(targets, book, history, _triggers(inputs, runner, book), limits, shown)
     cleared = screened(sized)
-    report = council.ask(RISK_MANAGER, _risk_brief(case, cleared, book))
-    ruling = report.as_ruling() if report else None
-    final = screened(amend(cleared, ruling, book, history, limits))
+    report = runner.ask(RISK_MANAGER, _risk_brief(inputs, cleared, book))
+    risk_review = report.as_risk_review() if report else None
+    final = screened(amend(cleared, risk_review, book, history, limits))
 
     stages = (plan.weights(book) for plan in (sized, cleared, final))
-    books = Books(book.weights(), _intended(targets, book), *stages)
-    return Decision(final, books, targets=tuple(targets), ruling=ruling)
+    books = WeightsByStage(book.weights(), _intended(targets, book), *stages)
+    return Decision(final, books, targets=tuple(targets), ruling=risk_review)
 
 
 def decide_review(
-    brief: ReviewBrief, council: Council, situation: Callable[[], Situation], settings: DaySettings
+    brief: ReviewBrief,
+    runner: AgentRunner,
+    risk_inputs: Callable[[], RiskInputs],
+    settings: DaySettings,
 ) -> Decision:
-    report = council.ask(POSITION_REVIEWER, brief)
-    now = situation()
+    report = runner.ask(POSITION_REVIEWER, brief)
+    now = risk_inputs()
     if report is None:
         return _no_decision(now.book, failed=bool(brief.holdings))
     reviews = report.as_reviews()
@@ -61,13 +67,15 @@ def decide_review(
     )
     after = plan.weights(now.book)
     return Decision(
-        plan, Books(now.book.weights(), after, after, after, after), reviews=tuple(reviews)
+        plan, WeightsByStage(now.book.weights(), after, after, after, after), reviews=tuple(reviews)
     )
 
 
 def _no_decision(book: Book, failed: bool = True) -> Decision:
     weights = book.weights()
-    return Decision(Plan(), Books(weights, weights, weights, weights, weights), failed=failed)
+    return Decision(
+        Plan(), WeightsByStage(weights, weights, weights, weights, weights), failed=failed
+    )
 
 
 def _intended(targets: Sequence[Target], book: Book) -> dict[str, float]:
@@ -75,30 +83,30 @@ def _intended(targets: Sequence[Target], book: Book) -> dict[str, float]:
     return {symbol: weight for symbol, weight in weights.items() if weight}
 
 
-def _triggers(case: Case, council: Council, book: Book) -> Triggers:
-    said = council.opinions()
-    said += [("news", Opinion(n.symbol, n.score, "change")) for n in case.memory.news]
-    said += [("earnings", Opinion(n.symbol, n.score, "filing")) for n in case.evidence.earnings]
-    targets = {story.symbol: story.price_target for story in case.memory.holdings}
-    charts = case.evidence.charts
+def _triggers(inputs: DeskInputs, runner: AgentRunner, book: Book) -> Triggers:
+    said = runner.opinions()
+    said += [("news", Opinion(n.symbol, n.score, "change")) for n in inputs.memory.news]
+    said += [("earnings", Opinion(n.symbol, n.score, "filing")) for n in inputs.evidence.earnings]
+    targets = {story.symbol: story.price_target for story in inputs.memory.holdings}
+    charts = inputs.evidence.charts
     return {
         s: confirmed_triggers(s, book.marks.get(s), charts.get(s), targets.get(s), said)
         for s in book.shares
     }
 
 
-def _risk_brief(case: Case, plan: Plan, book: Book) -> RiskBrief:
+def _risk_brief(inputs: DeskInputs, plan: Plan, book: Book) -> RiskBrief:
     weights = plan.weights(book)
-    groups = (tuple(s for s in group if s in weights) for group in case.evidence.clusters)
+    groups = (tuple(s for s in group if s in weights) for group in inputs.evidence.clusters)
     return RiskBrief(
-        case.evidence.day,
-        case.portfolio,
+        inputs.evidence.day,
+        inputs.portfolio,
         round(sum(weights.values()), 4),
         tuple(_planned(trade, book) for trade in plan.trades),
         tuple(_rounded(a) for a in plan.adjustments if a.reason is not Reason.SMALL_CHANGE),
         tuple(Cluster(g, round(sum(weights[s] for s in g), 4)) for g in groups if len(g) > 1),
-        case.evidence.macro,
-        case.memory.verdicts,
+        inputs.evidence.macro,
+        inputs.memory.verdicts,
     )
 
 

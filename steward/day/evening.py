@@ -6,16 +6,16 @@ from sqlmodel import col, func, select
 
 from steward.agents.roles.evening import EVENING, EveningBrief, Mover, TradeResult
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS
-from steward.day.grading import Result, grade_trades, results, score_opinions
-from steward.day.health import Inquiry
+from steward.day.context import NotReady, StepContext
+from steward.day.grading import TradeOutcome, grade_trades, results, score_opinions
 from steward.day.premarket import announce_actions
-from steward.day.sitting import NotReady, Sitting
+from steward.day.source_health import SourceHealthLog
+from steward.journal.database import document
+from steward.journal.tables import BarsRow, CloseRow, FillRow, OpinionRow
 from steward.market.bars import Bar, Bars
 from steward.market.evidence import CASH_RATE_SERIES
 from steward.market.returns import Returns
-from steward.memory.journal import document
 from steward.memory.recall import forecast_record
-from steward.memory.tables import BarsRow, CloseRow, FillRow, OpinionRow
 
 # Evenings missed during downtime are marked afterwards, up to this many.
 _MOST_MISSED = 60
@@ -24,63 +24,63 @@ _HISTORY = max(*HORIZONS, _MONTH)
 _MOVERS = 5
 
 
-def close(sitting: Sitting) -> None:
-    snapshot = sitting.view().snapshot
-    if snapshot.at < sitting.session.close or snapshot.equity is None or snapshot.cash is None:
+def close(context: StepContext) -> None:
+    snapshot = context.view().snapshot
+    if snapshot.at < context.session.close or snapshot.equity is None or snapshot.cash is None:
         raise NotReady("the broker has not reported cash and equity since the close")
-    if sitting.journal.first(select(CloseRow).where(CloseRow.day == sitting.day)) is None:
-        sitting.journal.add(CloseRow(**sitting.when(), snapshot=snapshot))
+    if context.journal.first(select(CloseRow).where(CloseRow.day == context.day)) is None:
+        context.journal.add(CloseRow(**context.when(), snapshot=snapshot))
 
 
-def evening(sitting: Sitting) -> None:
-    journal, day, inquiry = sitting.journal, sitting.day, Inquiry(sitting.clock)
-    announce_actions(sitting, sitting.calendar.session_after(day).day, inquiry)
+def evening(context: StepContext) -> None:
+    journal, day, health_log = context.journal, context.day, SourceHealthLog(context.clock)
+    announce_actions(context, context.calendar.session_after(day).day, health_log)
     last_marked = journal.first(select(func.max(BarsRow.day))) or day - timedelta(1)
-    missed = sitting.calendar.sessions(last_marked + timedelta(1), day)[-_MOST_MISSED:]
+    missed = context.calendar.sessions(last_marked + timedelta(1), day)[-_MOST_MISSED:]
     days = [day]  # Newest first, so days[n] is n sessions back.
     while len(days) < len(missed) + _HISTORY + 1:
-        days.append(sitting.calendar.session_before(days[-1]).day)
-    bars = _bars(sitting, days, inquiry)
-    returns = Returns(bars, sitting.settings.market.benchmark_symbol)
-    cash_rate = _cash_rate(sitting, inquiry)
+        days.append(context.calendar.session_before(days[-1]).day)
+    bars = _bars(context, days, health_log)
+    returns = Returns(bars, context.settings.market.benchmark_symbol)
+    cash_rate = _cash_rate(context, health_log)
     if not any(series.day(-1) == day for series in bars.values()):
-        inquiry.note("prices", f"no symbol has a bar for {day}")
-        sitting.record_health(inquiry.health)
+        health_log.note("prices", f"no symbol has a bar for {day}")
+        context.record_health(health_log.health)
         raise NotReady(f"there are no closing prices for {day}")
-    sitting.record_health(inquiry.health)
+    context.record_health(health_log.health)
     for back in reversed(range(len(missed))):
-        _mark(sitting, bars, returns, days[back:], cash_rate)
-    brief = sitting.once(EveningBrief, lambda: _brief(sitting, returns, days))
-    sitting.council().ask(EVENING, brief)
+        _mark(context, bars, returns, days[back:], cash_rate)
+    brief = context.once(EveningBrief, lambda: _brief(context, returns, days))
+    context.runner().ask(EVENING, brief)
 
 
-def _bars(sitting: Sitting, days: list[date], inquiry: Inquiry) -> dict[str, Bars]:
-    traded = sitting.journal.all(select(FillRow.symbol).where(FillRow.day >= days[-1]).distinct())
-    benchmark, held = sitting.settings.market.benchmark_symbol, sitting.view().book.shares
-    symbols = sorted({*sitting.sources.instruments, *traded, *held, benchmark})
-    bars = inquiry.ask("prices", lambda: sitting.sources.bars.bars(symbols, days[0], len(days)))
+def _bars(context: StepContext, days: list[date], health_log: SourceHealthLog) -> dict[str, Bars]:
+    traded = context.journal.all(select(FillRow.symbol).where(FillRow.day >= days[-1]).distinct())
+    benchmark, held = context.settings.market.benchmark_symbol, context.view().book.shares
+    symbols = sorted({*context.sources.instruments, *traded, *held, benchmark})
+    bars = health_log.ask("prices", lambda: context.sources.bars.bars(symbols, days[0], len(days)))
     return {symbol: series for symbol, series in (bars or {}).items() if len(series)}
 
 
-def _cash_rate(sitting: Sitting, inquiry: Inquiry) -> float | None:
-    if (macro := sitting.sources.macro) is None:
+def _cash_rate(context: StepContext, health_log: SourceHealthLog) -> float | None:
+    if (macro := context.sources.macro) is None:
         return None
-    now = sitting.clock.now()
-    latest = inquiry.ask(
+    now = context.clock.now()
+    latest = health_log.ask(
         "macro", lambda: macro.series(CASH_RATE_SERIES, now, 1) or macro.series("DFF", now, 1)
     )
     return latest[-1].value / 100 if latest else None
 
 
 def _mark(
-    sitting: Sitting,
+    context: StepContext,
     bars: dict[str, Bars],
     returns: Returns,
     days_back: list[date],
     cash_rate: float | None,
 ) -> None:
     """A day's bars and all that matured on it are written together, and so exactly once."""
-    journal, day, now = sitting.journal, days_back[0], sitting.clock.now()
+    journal, day, now = context.journal, days_back[0], context.clock.now()
     closes = {symbol: bar for symbol, series in bars.items() if (bar := series.on(day))}
     body = document(closes, dict[str, Bar])
     row = BarsRow(
@@ -95,10 +95,10 @@ def _mark(
     journal.add(body, row, *grades, *score_opinions(journal, returns, days_back, now))
 
 
-def _brief(sitting: Sitting, returns: Returns, days: list[date]) -> EveningBrief:
-    journal, day = sitting.journal, sitting.day
+def _brief(context: StepContext, returns: Returns, days: list[date]) -> EveningBrief:
+    journal, day = context.journal, context.day
     closed = journal.first(select(col(CloseRow.snapshot)).where(CloseRow.day == day))
-    snapshot = closed or sitting.view().snapshot
+    snapshot = closed or context.view().snapshot
     equity, previous = snapshot.equity, snapshot.previous_equity
     trades = results(journal, returns, [day, days[HEADLINE_HORIZON]], day)
     record = forecast_record(journal, day + timedelta(1))
@@ -110,25 +110,25 @@ def _brief(sitting: Sitting, returns: Returns, days: list[date]) -> EveningBrief
         _rounded(returns.benchmark_from_price(days[_MONTH], None, day)),
         tuple(_shown(trade, 0) for trade in trades if trade.traded_on == day),
         tuple(_shown(trade, HEADLINE_HORIZON) for trade in trades if trade.traded_on != day),
-        _missed_movers(sitting, returns, days[1], {p.symbol for p in snapshot.positions}),
+        _missed_movers(context, returns, days[1], {p.symbol for p in snapshot.positions}),
         tuple(row for row in record if row.subject.startswith(EVENING.name)),
     )
 
 
 def _missed_movers(
-    sitting: Sitting, returns: Returns, previous: date, held: set[str]
+    context: StepContext, returns: Returns, previous: date, held: set[str]
 ) -> tuple[Mover, ...]:
-    day, others = sitting.day, sitting.sources.instruments.keys() - held
+    day, others = context.day, context.sources.instruments.keys() - held
     moves = {symbol: returns.from_price(symbol, previous, None, day) or 0 for symbol in others}
     best = sorted((s for s in others if moves[s] > 0), key=lambda s: (-moves[s], s))[:_MOVERS]
     rated = select(OpinionRow).where(
         OpinionRow.day == day, OpinionRow.role == "technical", col(OpinionRow.symbol).in_(best)
     )
-    ratings = {row.symbol: row.opinion.label for row in sitting.journal.all(rated)}
+    ratings = {row.symbol: row.opinion.label for row in context.journal.all(rated)}
     return tuple(Mover(s, round(moves[s], 4), ratings.get(s, "not rated")) for s in best)
 
 
-def _shown(r: Result, days_since: int) -> TradeResult:
+def _shown(r: TradeOutcome, days_since: int) -> TradeResult:
     own, excess = round(r.symbol_return, 4), round(r.excess_return, 4)
     return TradeResult(r.symbol, r.side, r.cause, r.traded_on, days_since, own, excess)
 

@@ -5,12 +5,12 @@ from datetime import date
 from functools import lru_cache
 from pathlib import Path
 
-from steward.agents.case import FactorScores
 from steward.agents.factor import known_scores
-from steward.day.health import Inquiry
+from steward.agents.inputs import FactorScores
+from steward.data.files.scores import read_scores
+from steward.day.source_health import SourceHealthLog
 from steward.errors import InputError
 from steward.market.calendar import Calendar
-from steward.market.files.scores import read_scores
 
 _SOURCE = "factor file"
 
@@ -28,7 +28,11 @@ def read_factor_file(path: Path) -> dict[date, dict[str, float]]:
 
 
 def factor_scores(
-    path: Path | None, day: date, symbols: Collection[str], calendar: Calendar, inquiry: Inquiry
+    path: Path | None,
+    day: date,
+    symbols: Collection[str],
+    calendar: Calendar,
+    health_log: SourceHealthLog,
 ) -> tuple[FactorScores, ...] | None:
     """A file that has gone bad or stale is a source that is down, never the built-in factor."""
     if path is None:
@@ -36,10 +40,10 @@ def factor_scores(
     try:
         known = known_scores(read_factor_file(path), day, symbols, calendar)
     except InputError as error:
-        inquiry.note(_SOURCE, str(error))
+        health_log.note(_SOURCE, str(error))
         return ()
     current = any(each.sessions_ago == 0 and each.scores for each in known)
-    inquiry.note(_SOURCE, None if current else f"no recent score for the universe before {day}")
+    health_log.note(_SOURCE, None if current else f"no recent score for the universe before {day}")
     return known
 
 

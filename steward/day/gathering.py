@@ -7,20 +7,20 @@ from datetime import date, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
-from steward.agents.case import Company, EarningsNote, Evidence
+from steward.agents.inputs import Company, EarningsNote, Evidence
 from steward.agents.roles.flow import INSIDER_DAYS
-from steward.agents.screen import shortlist
+from steward.agents.shortlist import shortlist
 from steward.core.corporate_actions import ActionKind
 from steward.core.prices import positive
+from steward.data.headlines import distinct_headlines
 from steward.day.factor_file import factor_scores
-from steward.day.health import Inquiry
 from steward.day.settings import DaySettings
+from steward.day.source_health import SourceHealthLog
 from steward.market.bars import Bars
 from steward.market.calendar import Calendar
 from steward.market.evidence import MACRO_SERIES, MOOD_SERIES, Headline, Post
-from steward.market.headlines import digest
-from steward.market.indicators import LOOKBACK, chart, clusters
-from steward.market.readings import OBSERVATIONS, Reading, reading
+from steward.market.indicators import LOOKBACK, clusters, compute_indicators
+from steward.market.macro_summary import OBSERVATIONS, MacroSummary, summarize_series
 from steward.market.sources import CompanySource, NewsSource, QuoteSource, Sources, split_ratios
 
 _MOST_HEADLINES = 1000
@@ -46,16 +46,18 @@ def gather(
     held: Collection[str],
     earnings: Sequence[EarningsNote],
     settings: DaySettings,
-    inquiry: Inquiry,
+    health_log: SourceHealthLog,
     quotes: QuoteSource | None = None,
 ) -> Evidence:
     """`held` are looked at whatever the screen thinks of them."""
     day, benchmark = calendar.day_of(as_of), settings.market.benchmark_symbol
     since = calendar.session_before(day).open + timedelta(minutes=settings.morning_minutes)
-    traded = _as_traded(sources, calendar, day, [*sources.instruments, benchmark], inquiry, quotes)
+    traded = _as_traded(
+        sources, calendar, day, [*sources.instruments, benchmark], health_log, quotes
+    )
     bars = {symbol: history.adjusted() for symbol, history in traded.items()}
-    charts = {symbol: chart(symbol, series) for symbol, series in bars.items()}
-    headlines = read_news(sources, since, as_of, inquiry)
+    charts = {symbol: compute_indicators(symbol, series) for symbol, series in bars.items()}
+    headlines = read_news(sources, since, as_of, health_log)
     in_universe = {symbol: c for symbol, c in charts.items() if symbol in sources.instruments}
     chosen = shortlist(in_universe, held, headlines, earnings, settings.desks.shortlist)
     return Evidence(
@@ -66,15 +68,15 @@ def gather(
         charts,
         chosen,
         headlines=headlines,
-        posts=_posts(sources, since, as_of, chosen, inquiry),
-        macro=_macro(sources, day, as_of, inquiry),
+        posts=_posts(sources, since, as_of, chosen, health_log),
+        macro=_macro(sources, day, as_of, health_log),
         earnings=tuple(earnings),
         companies={
             symbol: _with_splits(company, traded[symbol].bars, traded[symbol].split, calendar)
-            for symbol, company in _companies(sources, as_of, chosen, inquiry).items()
+            for symbol, company in _companies(sources, as_of, chosen, health_log).items()
         },
         clusters=clusters(bars),
-        factor=factor_scores(settings.desks.factor_file, day, in_universe, calendar, inquiry),
+        factor=factor_scores(settings.desks.factor_file, day, in_universe, calendar, health_log),
     )
 
 
@@ -83,11 +85,11 @@ def adjusted_bars(
     calendar: Calendar,
     day: date,
     symbols: Sequence[str],
-    inquiry: Inquiry,
+    health_log: SourceHealthLog,
     quotes: QuoteSource,
 ) -> dict[str, Bars]:
     """History through the close before `day`, in the terms of that day's prices."""
-    traded = _as_traded(sources, calendar, day, symbols, inquiry, quotes)
+    traded = _as_traded(sources, calendar, day, symbols, health_log, quotes)
     return {symbol: history.adjusted() for symbol, history in traded.items()}
 
 
@@ -96,7 +98,7 @@ def _as_traded(
     calendar: Calendar,
     day: date,
     symbols: Sequence[str],
-    inquiry: Inquiry,
+    health_log: SourceHealthLog,
     quotes: QuoteSource | None,
 ) -> dict[str, _History]:
     """Through the close before `day`.
@@ -104,8 +106,8 @@ def _as_traded(
     A symbol whose bars end earlier is left out: an old chart must not pass for a current one.
     """
     symbols, previous = list(dict.fromkeys(symbols)), calendar.session_before(day).day
-    bars = inquiry.ask("prices", lambda: sources.bars.bars(symbols, previous, LOOKBACK)) or {}
-    actions = inquiry.ask("splits", lambda: sources.bars.corporate_actions(symbols, day)) or []
+    bars = health_log.ask("prices", lambda: sources.bars.bars(symbols, previous, LOOKBACK)) or {}
+    actions = health_log.ask("splits", lambda: sources.bars.corporate_actions(symbols, day)) or []
     splits = split_ratios(actions)
     current = {
         symbol: _History(series, splits.get(symbol, 1.0))
@@ -113,11 +115,11 @@ def _as_traded(
         if len(series) and series.day(-1) == previous
     }
     if not current:
-        inquiry.note("prices", f"no symbol has a bar for {previous}")
+        health_log.note("prices", f"no symbol has a bar for {previous}")
     spun = {a.symbol for a in actions if a.kind is ActionKind.SPIN_OFF and a.symbol in current}
     parents = {symbol: current.pop(symbol) for symbol in sorted(spun)}
     if parents:
-        current |= _after_spin_off(parents, quotes, calendar, day, inquiry)
+        current |= _after_spin_off(parents, quotes, calendar, day, health_log)
     return dict(sorted(current.items()))
 
 
@@ -126,7 +128,7 @@ def _after_spin_off(
     quotes: QuoteSource | None,
     calendar: Calendar,
     day: date,
-    inquiry: Inquiry,
+    health_log: SourceHealthLog,
 ) -> dict[str, _History]:
     """Only a trade on the ex-date tells what was spun off, so a symbol with none is left out.
 
@@ -134,7 +136,7 @@ def _after_spin_off(
     """
     if quotes is None:
         return {symbol: _History(history.bars, 1.0) for symbol, history in parents.items()}
-    quoted = inquiry.ask("spin-offs", lambda: quotes.quotes(list(parents))) or {}
+    quoted = health_log.ask("spin-offs", lambda: quotes.quotes(list(parents))) or {}
     session, restated = calendar.session(day), {}
     for symbol, (bars, split, _) in parents.items():
         quote = quoted.get(symbol)
@@ -143,15 +145,15 @@ def _after_spin_off(
             drop = 1 - price * split / bars.close.item(-1)
             restated[symbol] = _History(bars, split, max(0.0, drop))
         else:
-            inquiry.note("spin-offs", f"{symbol} has not traded since its spin-off")
+            health_log.note("spin-offs", f"{symbol} has not traded since its spin-off")
     return restated
 
 
 def read_news(
-    sources: Sources, since: datetime, until: datetime, inquiry: Inquiry
+    sources: Sources, since: datetime, until: datetime, health_log: SourceHealthLog
 ) -> tuple[Headline, ...]:
     def read(source: NewsSource) -> list[Headline]:
-        return inquiry.ask(f"news: {source.name}", lambda: source.headlines(since, until)) or []
+        return health_log.ask(f"news: {source.name}", lambda: source.headlines(since, until)) or []
 
     if len(sources.news) > 1:
         with ThreadPoolExecutor(min(len(sources.news), 16)) as threads:
@@ -159,34 +161,44 @@ def read_news(
     else:
         batches = [read(source) for source in sources.news]
     found = (headline for batch in batches for headline in batch)
-    return tuple(digest(found, sources.instruments)[:_MOST_HEADLINES])
+    return tuple(distinct_headlines(found, sources.instruments)[:_MOST_HEADLINES])
 
 
 def _posts(
-    sources: Sources, since: datetime, until: datetime, symbols: Collection[str], inquiry: Inquiry
+    sources: Sources,
+    since: datetime,
+    until: datetime,
+    symbols: Collection[str],
+    health_log: SourceHealthLog,
 ) -> tuple[Post, ...]:
     posts: list[Post] = []
     for source in sources.social:
-        posts += inquiry.ask(f"social: {source.name}", partial(source.posts, since, until)) or []
+        posts += health_log.ask(f"social: {source.name}", partial(source.posts, since, until)) or []
     relevant = (post for post in posts if any(symbol in symbols for symbol in post.symbols))
     return tuple(sorted(relevant, key=lambda post: post.known_at, reverse=True)[:_MOST_POSTS])
 
 
-def _macro(sources: Sources, day: date, as_of: datetime, inquiry: Inquiry) -> tuple[Reading, ...]:
+def _macro(
+    sources: Sources, day: date, as_of: datetime, health_log: SourceHealthLog
+) -> tuple[MacroSummary, ...]:
     if (macro := sources.macro) is None:
         return ()
     names = (*MACRO_SERIES, *MOOD_SERIES)
-    series = inquiry.ask_each("macro", names, lambda name: macro.series(name, as_of, OBSERVATIONS))
-    return tuple(filter(None, (reading(name, values, day) for name, values in series.items())))
+    series = health_log.ask_each(
+        "macro", names, lambda name: macro.series(name, as_of, OBSERVATIONS)
+    )
+    return tuple(
+        filter(None, (summarize_series(name, values, day) for name, values in series.items()))
+    )
 
 
 def _companies(
-    sources: Sources, as_of: datetime, symbols: Sequence[str], inquiry: Inquiry
+    sources: Sources, as_of: datetime, symbols: Sequence[str], health_log: SourceHealthLog
 ) -> dict[str, Company]:
     if (companies := sources.companies) is None:
         return {}
     stocks = [symbol for symbol in symbols if not sources.instruments[symbol].is_fund]
-    return inquiry.ask_each("company facts", stocks, lambda s: _company(companies, s, as_of))
+    return health_log.ask_each("company facts", stocks, lambda s: _company(companies, s, as_of))
 
 
 def _company(source: CompanySource, symbol: str, as_of: datetime) -> Company:

@@ -10,10 +10,10 @@ from sqlmodel import bindparam, col, select
 
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS, grade
 from steward.core.orders import Cause, Side
+from steward.journal.database import Journal
+from steward.journal.records import MARKET, Stance, Step
+from steward.journal.tables import FillRow, GradeRow, OpinionRow, ScoreRow
 from steward.market.returns import Returns
-from steward.memory.journal import Journal
-from steward.memory.records import MARKET, Stance, Step
-from steward.memory.tables import FillRow, GradeRow, OpinionRow, ScoreRow
 
 _FILLS = (
     select(FillRow)
@@ -28,7 +28,7 @@ _AT_NIGHT = _OPINIONS.where(OpinionRow.step == Step.EVENING)
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class TradeOutcome:
     """One day's purchases or sales of a symbol for one cause, followed to a later close."""
 
     traded_on: date
@@ -44,7 +44,9 @@ class Result:
         return self.symbol_return - self.benchmark_return
 
 
-def results(journal: Journal, returns: Returns, days: list[date], until: date) -> list[Result]:
+def results(
+    journal: Journal, returns: Returns, days: list[date], until: date
+) -> list[TradeOutcome]:
     """A fill at an estimated price, or one that nobody decided, has no result."""
     groups: dict[tuple[date, str, Side, Cause], list[FillRow]] = defaultdict(list)
     for row in journal.all(_FILLS, {"days": days}):
@@ -58,7 +60,7 @@ def results(journal: Journal, returns: Returns, days: list[date], until: date) -
         then = next((row.benchmark_price for row in rows if row.benchmark_price), None)
         market = returns.benchmark_from_price(day, then, until)
         if own is not None and market is not None:
-            found.append(Result(day, symbol, side, cause, notional, own, market))
+            found.append(TradeOutcome(day, symbol, side, cause, notional, own, market))
     return found
 
 

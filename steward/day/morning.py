@@ -1,13 +1,13 @@
 """The morning plan: evidence and memory in, goals for the order writer out."""
 
-from steward.agents.case import Case, EarningsNote
-from steward.core.decision import Situation
-from steward.core.guards import Circumstances
+from steward.agents.inputs import DeskInputs, EarningsNote
+from steward.core.decision import RiskInputs
+from steward.core.guards import GuardInputs
 from steward.core.orders import Cause
+from steward.day.context import NotReady, StepContext
 from steward.day.deciding import decide_morning
-from steward.day.earlier_looks import hours_since_analysis
 from steward.day.gathering import gather
-from steward.day.health import Inquiry
+from steward.day.last_analysis import hours_since_analysis
 from steward.day.portfolio import (
     agents_goals,
     histories,
@@ -15,70 +15,70 @@ from steward.day.portfolio import (
     portfolio,
     sessions_since_stop_out,
 )
-from steward.day.sitting import NotReady, Sitting
+from steward.day.source_health import SourceHealthLog
 from steward.memory.layers import Layer
 from steward.memory.recall import earlier_ratings, in_force, last_summaries, recall
 
 
-def morning(sitting: Sitting) -> None:
-    if sitting.has_decided():
+def morning(context: StepContext) -> None:
+    if context.has_decided():
         return
-    case = sitting.once(Case, lambda: _case(sitting))
+    inputs = context.once(DeskInputs, lambda: _desk_inputs(context))
 
-    def situation() -> Situation:
-        return sitting.once(Situation, lambda: _situation(sitting, case))
+    def risk_inputs() -> RiskInputs:
+        return context.once(RiskInputs, lambda: _risk_inputs(context, inputs))
 
-    decision = decide_morning(case, sitting.council(), situation, sitting.settings)
-    sitting.commit(decision, Cause.MANAGER)
+    decision = decide_morning(inputs, context.runner(), risk_inputs, context.settings)
+    context.commit(decision, Cause.MANAGER)
 
 
-def _case(sitting: Sitting) -> Case:
-    journal, day, settings = sitting.journal, sitting.day, sitting.settings
-    held, inquiry = sitting.view().book.shares, Inquiry(sitting.clock)
+def _desk_inputs(context: StepContext) -> DeskInputs:
+    journal, day, settings = context.journal, context.day, context.settings
+    held, health_log = context.view().book.shares, SourceHealthLog(context.clock)
     evidence = gather(
-        sitting.sources,
-        sitting.calendar,
-        sitting.clock.now(),
+        context.sources,
+        context.calendar,
+        context.clock.now(),
         held,
-        _earnings(sitting),
+        _earnings(context),
         settings,
-        inquiry,
-        sitting.quotes,
+        health_log,
+        context.quotes,
     )
-    sitting.record_health(inquiry.health)
+    context.record_health(health_log.health)
     if not evidence.charts:
         raise NotReady("there is no price history through the previous close")
-    view, off = sitting.view(), settings.memory_off
+    view, off = context.view(), settings.memory_off
     narratives = () if Layer.NEWS in off else last_summaries(journal, "news", day, 1)
-    return Case(
+    return DeskInputs(
         evidence,
         portfolio(view.book, view.snapshot, settings.limits),
-        recall(journal, day, opening_days(sitting, view.snapshot)).without(off),
+        recall(journal, day, opening_days(context, view.snapshot)).without(off),
         ratings={} if Layer.HOLDINGS in off else earlier_ratings(journal, day, evidence.shortlist),
         narrative=narratives[0].text if narratives else "",
     )
 
 
-def _earnings(sitting: Sitting) -> list[EarningsNote]:
+def _earnings(context: StepContext) -> list[EarningsNote]:
     """The latest reading of each company's filings that is still in force."""
-    readings = in_force(sitting.journal, "earnings", sitting.day, sitting.day)
+    readings = in_force(context.journal, "earnings", context.day, context.day)
     return [EarningsNote(said.symbol, day, said.score, said.note) for day, said in readings]
 
 
-def _situation(sitting: Sitting, case: Case) -> Situation:
+def _risk_inputs(context: StepContext, inputs: DeskInputs) -> RiskInputs:
     """The whole universe is priced, so that a replayed desk can choose other names."""
-    evidence = case.evidence
+    evidence = inputs.evidence
     vix = evidence.reading("VIXCLS")
-    book = sitting.priced_book(evidence.instruments)
+    book = context.priced_book(evidence.instruments)
     if book.market_open and not book.prices:
         raise NotReady("no symbol has a sane, fresh price")
-    return Situation(
+    return RiskInputs(
         book,
         histories(evidence.charts),
-        circumstances=Circumstances(
+        circumstances=GuardInputs(
             vix.value if vix else None,
-            len(agents_goals(sitting)),
-            hours_since_analysis(sitting),
-            sessions_since_stop_out(sitting),
+            len(agents_goals(context)),
+            hours_since_analysis(context),
+            sessions_since_stop_out(context),
         ),
     )

@@ -5,15 +5,15 @@ from datetime import date, timedelta
 
 from sqlmodel import bindparam, col, select
 
-from steward.agents.case import Mandate, Portfolio, Position
+from steward.agents.inputs import Mandate, Portfolio, PortfolioPosition
 from steward.core.book import Book
 from steward.core.limits import Limits
 from steward.core.orders import Cause, Fill, Goal, Side
-from steward.core.plan import History
-from steward.day.sitting import Sitting
-from steward.market.indicators import Chart
-from steward.memory.records import Snapshot
-from steward.memory.tables import FillRow, GoalRow
+from steward.core.plan import BarStats
+from steward.day.context import StepContext
+from steward.journal.records import Snapshot
+from steward.journal.tables import FillRow, GoalRow
+from steward.market.indicators import Indicators
 
 _GOALS = select(col(GoalRow.goal)).where(GoalRow.day == bindparam("day"))
 _FILLS = select(col(FillRow.fill)).where(FillRow.day >= bindparam("day"))
@@ -34,7 +34,7 @@ def portfolio(book: Book, snapshot: Snapshot, limits: Limits) -> Portfolio:
     for symbol, weight in book.weights().items():
         price, cost = book.marks.get(symbol), costs.get(symbol)
         positions.append(
-            Position(
+            PortfolioPosition(
                 symbol,
                 book.instrument(symbol).sector,
                 round(weight, 4),
@@ -50,39 +50,39 @@ def portfolio(book: Book, snapshot: Snapshot, limits: Limits) -> Portfolio:
     )
 
 
-def opening_days(sitting: Sitting, snapshot: Snapshot) -> dict[str, date]:
+def opening_days(context: StepContext, snapshot: Snapshot) -> dict[str, date]:
     held = (position for position in snapshot.positions)
-    return {p.symbol: sitting.calendar.day_of(p.opened_at) for p in held if p.opened_at}
+    return {p.symbol: context.calendar.day_of(p.opened_at) for p in held if p.opened_at}
 
 
-def histories(charts: Mapping[str, Chart]) -> dict[str, History]:
-    return {symbol: History(c.close, c.atr14, c.mean_volume) for symbol, c in charts.items()}
+def histories(charts: Mapping[str, Indicators]) -> dict[str, BarStats]:
+    return {symbol: BarStats(c.close, c.atr14, c.mean_volume) for symbol, c in charts.items()}
 
 
-def agents_goals(sitting: Sitting) -> list[Goal]:
+def agents_goals(context: StepContext) -> list[Goal]:
     """The trades that agents have decided so far today."""
-    goals = sitting.journal.all(_GOALS, {"day": sitting.day})
+    goals = context.journal.all(_GOALS, {"day": context.day})
     return [goal for goal in goals if goal.cause.is_agent]
 
 
-def trimmed_today(sitting: Sitting) -> tuple[str, ...]:
+def trimmed_today(context: StepContext) -> tuple[str, ...]:
     """The symbols of which an agent's sale has filled today, wholly or in part."""
-    sales = (fill for fill in _fills_since(sitting, sitting.day) if fill.side is Side.SELL)
+    sales = (fill for fill in _fills_since(context, context.day) if fill.side is Side.SELL)
     return tuple(sorted({fill.symbol for fill in sales if fill.cause.is_agent}))
 
 
-def sessions_since_stop_out(sitting: Sitting) -> dict[str, int]:
+def sessions_since_stop_out(context: StepContext) -> dict[str, int]:
     """For each symbol that a stop sold today (0) or within the cooldown, the sessions since."""
-    calendar, today = sitting.calendar, sitting.day
+    calendar, today = context.calendar, context.day
     first = today
-    for _ in range(sitting.settings.active_guards.cooldown_days or 0):
+    for _ in range(context.settings.active_guards.cooldown_days or 0):
         first = calendar.session_before(first).day
-    stopped = (fill for fill in _fills_since(sitting, first) if fill.cause is Cause.STOP)
+    stopped = (fill for fill in _fills_since(context, first) if fill.cause is Cause.STOP)
     last = {f.symbol: calendar.day_of(f.at) for f in sorted(stopped, key=lambda f: f.at)}
     return {s: len(calendar.sessions(day + timedelta(1), today)) for s, day in last.items()}
 
 
-def _fills_since(sitting: Sitting, first: date) -> list[Fill]:
+def _fills_since(context: StepContext, first: date) -> list[Fill]:
     """By the day of the trade: one that was made while the daemon was down is journaled later."""
-    fills = sitting.journal.all(_FILLS, {"day": first})
-    return [fill for fill in fills if sitting.calendar.day_of(fill.at) >= first]
+    fills = context.journal.all(_FILLS, {"day": first})
+    return [fill for fill in fills if context.calendar.day_of(fill.at) >= first]

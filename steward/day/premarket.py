@@ -8,31 +8,33 @@ from sqlmodel import col, select
 from steward.agents.roles.earnings import EARNINGS, EarningsBrief
 from steward.core.corporate_actions import ActionKind
 from steward.core.instruments import Instrument
-from steward.day.health import Inquiry
-from steward.day.sitting import Sitting
+from steward.day.context import StepContext
+from steward.day.source_health import SourceHealthLog
+from steward.journal.records import Outcome
+from steward.journal.tables import CallRow, CorporateActionRow, SplitRow
 from steward.market.calendar import Calendar
 from steward.market.evidence import Filing
 from steward.market.sources import CompanySource, split_ratios
-from steward.memory.records import Outcome
-from steward.memory.tables import CallRow, CorporateActionRow, SplitRow
 
 # A filing whose analysis failed is tried again each morning until it is this old.
 _FILING_LIFE = timedelta(days=10)
 _PATIENCE = timedelta(minutes=15)
 
 
-def premarket(sitting: Sitting) -> None:
-    inquiry = Inquiry(sitting.clock)
-    announce_actions(sitting, sitting.day, inquiry)
-    if companies := sitting.sources.companies:
-        _read_filings(sitting, companies, inquiry)
-    sitting.record_health(inquiry.health)
+def premarket(context: StepContext) -> None:
+    health_log = SourceHealthLog(context.clock)
+    announce_actions(context, context.day, health_log)
+    if companies := context.sources.companies:
+        _read_filings(context, companies, health_log)
+    context.record_health(health_log.health)
 
 
-def announce_actions(sitting: Sitting, ex_date: date, inquiry: Inquiry) -> None:
+def announce_actions(context: StepContext, ex_date: date, health_log: SourceHealthLog) -> None:
     """Tell the order writer, which never waits for a source, of the holdings' corporate actions."""
-    source, journal, held = sitting.sources.bars, sitting.journal, list(sitting.view().book.shares)
-    found = inquiry.ask("splits", lambda: source.corporate_actions(held, ex_date)) if held else None
+    source, journal, held = context.sources.bars, context.journal, list(context.view().book.shares)
+    found = (
+        health_log.ask("splits", lambda: source.corporate_actions(held, ex_date)) if held else None
+    )
     if not found:
         return
     split = journal.all(select(SplitRow.symbol).where(SplitRow.day == ex_date))
@@ -42,10 +44,12 @@ def announce_actions(sitting: Sitting, ex_date: date, inquiry: Inquiry) -> None:
     ratios = {s: ratio for s, ratio in split_ratios(found).items() if s not in split}
     others = [a for a in found if a.kind is not ActionKind.SPLIT and a not in told]
     repriced = sorted({*ratios, *(a.symbol for a in others if a.kind is ActionKind.SPIN_OFF)})
-    previous = sitting.calendar.session_before(ex_date).day
-    bars = inquiry.ask("prices", lambda: source.bars(repriced, previous, 1)) if repriced else None
-    closes = sitting.view().book.marks | {s: b.bar(-1).close for s, b in (bars or {}).items()}
-    when: dict[str, Any] = sitting.when() | {"day": ex_date}
+    previous = context.calendar.session_before(ex_date).day
+    bars = (
+        health_log.ask("prices", lambda: source.bars(repriced, previous, 1)) if repriced else None
+    )
+    closes = context.view().book.marks | {s: b.bar(-1).close for s, b in (bars or {}).items()}
+    when: dict[str, Any] = context.when() | {"day": ex_date}
     journal.add(
         *(SplitRow(**when, symbol=s, ratio=r, previous_close=closes[s]) for s, r in ratios.items()),
         *(
@@ -55,29 +59,31 @@ def announce_actions(sitting: Sitting, ex_date: date, inquiry: Inquiry) -> None:
     )
 
 
-def _read_filings(sitting: Sitting, companies: CompanySource, inquiry: Inquiry) -> None:
-    now, instruments = sitting.clock.now(), sitting.sources.instruments
+def _read_filings(
+    context: StepContext, companies: CompanySource, health_log: SourceHealthLog
+) -> None:
+    now, instruments = context.clock.now(), context.sources.instruments
     stocks = [symbol for symbol, about in instruments.items() if not about.is_fund]
-    found = inquiry.ask_each(
+    found = health_log.ask_each(
         "filings", stocks, lambda s: companies.filings(s, now - _FILING_LIFE, now), _PATIENCE
     )
     read = select(CallRow.subject).where(
         CallRow.role == EARNINGS.name,
-        CallRow.day >= sitting.day - 2 * _FILING_LIFE,
+        CallRow.day >= context.day - 2 * _FILING_LIFE,
         CallRow.outcome != Outcome.FAILED,
     )
-    done = set(sitting.journal.all(read))
+    done = set(context.journal.all(read))
     named = {f"{f.symbol} {f.form} {f.accession}": f for each in found.values() for f in each}
     unread = [subject for subject in named if subject not in done]
 
     def brief(subject: str) -> EarningsBrief:
         filing = named[subject]
-        return filing_brief(companies, filing, instruments[filing.symbol], sitting.calendar, now)
+        return filing_brief(companies, filing, instruments[filing.symbol], context.calendar, now)
 
-    briefs = inquiry.ask_each("filings", unread, brief, _PATIENCE)
+    briefs = health_log.ask_each("filings", unread, brief, _PATIENCE)
     if briefs:
-        council = sitting.council()
-        council.each(lambda subject: council.ask(EARNINGS, briefs[subject], subject), briefs)
+        runner = context.runner()
+        runner.each(lambda subject: runner.ask(EARNINGS, briefs[subject], subject), briefs)
 
 
 def filing_brief(

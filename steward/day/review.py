@@ -2,65 +2,70 @@
 
 from sqlmodel import bindparam, col, or_, select
 
-from steward.agents.case import Position
-from steward.agents.roles.news import stories
+from steward.agents.inputs import PortfolioPosition
+from steward.agents.roles.news import brief_headlines
 from steward.agents.roles.position_reviewer import HoldingUnderReview, ReviewBrief
 from steward.agents.tone import news_score, tone
-from steward.core.decision import Situation
+from steward.core.decision import RiskInputs
 from steward.core.orders import Cause
+from steward.day.context import StepContext
 from steward.day.deciding import decide_review
 from steward.day.gathering import adjusted_bars, read_news
-from steward.day.health import Inquiry
 from steward.day.portfolio import histories, opening_days, portfolio, trimmed_today
-from steward.day.sitting import Sitting
+from steward.day.source_health import SourceHealthLog
 from steward.day.triggers import confirmed_triggers
+from steward.journal.records import MARKET, Opinion
+from steward.journal.tables import OpinionRow
 from steward.market.evidence import Headline
-from steward.market.indicators import Chart, chart
-from steward.memory.layers import HoldingStory, Layer
-from steward.memory.recall import holding_stories
-from steward.memory.records import MARKET, Opinion
-from steward.memory.tables import OpinionRow
+from steward.market.indicators import Indicators, compute_indicators
+from steward.memory.layers import HoldingHistory, Layer
+from steward.memory.recall import holding_histories
 
 _IN_FORCE = select(
     OpinionRow.id, OpinionRow.role, OpinionRow.symbol, col(OpinionRow.opinion)
 ).where(or_(OpinionRow.day == bindparam("day"), col(OpinionRow.until) >= bindparam("day")))
 
 
-def review(sitting: Sitting) -> None:
-    if sitting.has_decided():
+def review(context: StepContext) -> None:
+    if context.has_decided():
         return
-    inquiry, held = Inquiry(sitting.clock), list(sitting.view().book.shares)
+    health_log, held = SourceHealthLog(context.clock), list(context.view().book.shares)
     bars = (
-        adjusted_bars(sitting.sources, sitting.calendar, sitting.day, held, inquiry, sitting.quotes)
+        adjusted_bars(
+            context.sources, context.calendar, context.day, held, health_log, context.quotes
+        )
         if held
         else {}
     )
-    charts = {symbol: chart(symbol, series) for symbol, series in bars.items()}
-    trimmed = trimmed_today(sitting)
-    brief = sitting.once(ReviewBrief, lambda: _brief(sitting, charts, trimmed, inquiry))
-    sitting.record_health(inquiry.health)
+    charts = {symbol: compute_indicators(symbol, series) for symbol, series in bars.items()}
+    trimmed = trimmed_today(context)
+    brief = context.once(ReviewBrief, lambda: _brief(context, charts, trimmed, health_log))
+    context.record_health(health_log.health)
 
-    def situation() -> Situation:
-        return sitting.once(
-            Situation, lambda: Situation(sitting.priced_book(()), histories(charts), trimmed)
+    def risk_inputs() -> RiskInputs:
+        return context.once(
+            RiskInputs, lambda: RiskInputs(context.priced_book(()), histories(charts), trimmed)
         )
 
-    decision = decide_review(brief, sitting.council(), situation, sitting.settings)
-    sitting.commit(decision, Cause.REVIEWER)
+    decision = decide_review(brief, context.runner(), risk_inputs, context.settings)
+    context.commit(decision, Cause.REVIEWER)
 
 
 def _brief(
-    sitting: Sitting, charts: dict[str, Chart], trimmed: tuple[str, ...], inquiry: Inquiry
+    context: StepContext,
+    charts: dict[str, Indicators],
+    trimmed: tuple[str, ...],
+    health_log: SourceHealthLog,
 ) -> ReviewBrief:
-    now, settings = sitting.clock.now(), sitting.settings
-    book, snapshot = sitting.priced_book(()), sitting.view().snapshot
-    since = sitting.calendar.session_before(sitting.day).close
-    news = read_news(sitting.sources, since, now, inquiry) if book.shares else ()
+    now, settings = context.clock.now(), context.settings
+    book, snapshot = context.priced_book(()), context.view().snapshot
+    since = context.calendar.session_before(context.day).close
+    news = read_news(context.sources, since, now, health_log) if book.shares else ()
     headlines = [h for h in news if any(symbol in book.shares for symbol in h.symbols)]
-    said = _opinions(sitting, list(book.shares), headlines)
-    opened = {} if Layer.HOLDINGS in settings.memory_off else opening_days(sitting, snapshot)
+    said = _opinions(context, list(book.shares), headlines)
+    opened = {} if Layer.HOLDINGS in settings.memory_off else opening_days(context, snapshot)
     known = {
-        story.symbol: story for story in holding_stories(sitting.journal, sitting.day, opened, {})
+        story.symbol: story for story in holding_histories(context.journal, context.day, opened, {})
     }
     holdings = tuple(
         _holding(
@@ -73,17 +78,21 @@ def _brief(
         )
         for p in portfolio(book, snapshot, settings.limits).positions
     )
-    minutes = int((sitting.session.close - now).total_seconds() // 60)
+    minutes = int((context.session.close - now).total_seconds() // 60)
     return ReviewBrief(
-        sitting.day, minutes, settings.limits.exits_need_trigger, holdings, stories(headlines, now)
+        context.day,
+        minutes,
+        settings.limits.exits_need_trigger,
+        holdings,
+        brief_headlines(headlines, now),
     )
 
 
 def _holding(
-    position: Position,
+    position: PortfolioPosition,
     name: str,
-    chart: Chart | None,
-    story: HoldingStory | None,
+    chart: Indicators | None,
+    story: HoldingHistory | None,
     said: list[tuple[str, Opinion]],
     trimmed: bool,
 ) -> HoldingUnderReview:
@@ -103,10 +112,10 @@ def _holding(
 
 
 def _opinions(
-    sitting: Sitting, held: list[str], headlines: list[Headline]
+    context: StepContext, held: list[str], headlines: list[Headline]
 ) -> list[tuple[str, Opinion]]:
     """What analysts said today or left in force, and by its words the news since the last close."""
-    rows = sitting.journal.all(_IN_FORCE, {"day": sitting.day})
+    rows = context.journal.all(_IN_FORCE, {"day": context.day})
     about = (row for row in rows if row.symbol in held or row.symbol == MARKET)
     latest = {(row.role, row.symbol): row for row in sorted(about, key=lambda row: row.id)}
     said = [(row.role, row.opinion) for row in latest.values()]

@@ -4,12 +4,12 @@ from pydantic import Field, field_validator
 
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.desks.settings import DeskSettings
-from steward.core.limits import Execution, Guards, Limits
-from steward.core.section import Section
+from steward.core.limits import ExecutionSettings, Guards, Limits
+from steward.core.settings_model import SettingsModel
+from steward.journal.records import MindKind
 from steward.llm.settings import ModelSettings
 from steward.market.exchanges import MarketSettings
 from steward.memory.layers import Layer
-from steward.memory.records import MindKind
 
 _PANEL_GUARDS = Guards(
     no_adding=True,
@@ -22,7 +22,7 @@ _PANEL_GUARDS = Guards(
 )
 
 
-class DaySettings(Section):
+class DaySettings(SettingsModel):
     mind: MindKind = MindKind.RULE
     """Who fills the roles: "rule" needs no key, "model" uses the [models] section."""
     desk: str = "standard"
@@ -34,7 +34,7 @@ class DaySettings(Section):
     market: MarketSettings = MarketSettings()
     limits: Limits = Limits()
     guards: Guards = Guards()
-    execution: Execution = Execution()
+    execution: ExecutionSettings = ExecutionSettings()
     desks: DeskSettings = DeskSettings()
     models: ModelSettings = ModelSettings()
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from steward.journal.records import Step
 from steward.market.calendar import Calendar, Session
-from steward.memory.records import Step
 
 
 @dataclass(frozen=True, slots=True)

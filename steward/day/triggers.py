@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.votes import side_of
 from steward.core.intents import Trigger
-from steward.market.indicators import Chart
-from steward.memory.records import MARKET, Opinion, Stance
+from steward.journal.records import MARKET, Opinion, Stance
+from steward.market.indicators import Indicators
 
 _BY_ROLE = {"news": Trigger.BAD_NEWS, "earnings": Trigger.BAD_EARNINGS}
 _DECIDING = frozenset(name for name, role in ROLES.items() if role.decides)
@@ -15,7 +15,7 @@ _DECIDING = frozenset(name for name, role in ROLES.items() if role.decides)
 def confirmed_triggers(
     symbol: str,
     price: float | None,
-    chart: Chart | None,
+    chart: Indicators | None,
     price_target: float | None,
     opinions: Iterable[tuple[str, Opinion]],
 ) -> tuple[Trigger, ...]:

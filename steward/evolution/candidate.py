@@ -1,13 +1,24 @@
-"""A proposed learning as it arrives, well formed or not."""
+"""A proposed learning as it arrives, well formed or not, from a model or from a file."""
 
-from collections.abc import Mapping
+import json
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from steward.agents.learning import Learning
 from steward.agents.prompts import Editable, learning_id
+from steward.data.files.saved_text import read_text
+from steward.errors import InputError
 
 _REWRITING_FIELDS = ("replace", "replaces", "remove", "removes", "delete", "supersedes", "base")
+
+MAX_BYTES = 4 * 1024 * 1024
+MAX_CANDIDATES = 2_000
+_EXAMPLE = 'Write one object a line, such as {"agent": "news", "text": "..."}.'
+# Blanks, comments, code fences, and the punctuation of a list for those who save a JSON array.
+_BETWEEN = re.compile(r"(?:[\s\ufeff\x1a\x1e,\[\]]+|(?:#|//|```)[^\n]*)*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,3 +59,37 @@ class Candidate:
     @property
     def role(self) -> Editable | None:
         return Editable(self.agent) if self.agent in tuple(Editable) else None
+
+
+def read_candidates(path: Path) -> list[tuple[int, Candidate]]:
+    """Each candidate with the number of the line that it starts on.
+
+    The file is JSON Lines; indented objects and a JSON array read the same. Values are left
+    exactly as written, since they are what the gate has to judge.
+    """
+    candidates: list[tuple[int, Candidate]] = []
+    for line, value in _values(read_text(path, MAX_BYTES), path):
+        if not isinstance(value, dict):
+            raise InputError(f"{path}, line {line}, is not a JSON object. {_EXAMPLE}")
+        if len(candidates) == MAX_CANDIDATES:
+            raise InputError(f"{path} has over {MAX_CANDIDATES:,} learnings. Split it.")
+        fields = {re.sub(r"[ -]", "_", key.strip().lower()): item for key, item in value.items()}
+        candidates.append((line, Candidate.of(fields)))
+    if not candidates:
+        raise InputError(f"{path} holds no learnings. {_EXAMPLE}")
+    return candidates
+
+
+def _values(text: str, path: Path) -> Iterator[tuple[int, object]]:
+    # Not strict, so that a raw control character is the gate's to report and not a syntax error.
+    decoder = json.JSONDecoder(strict=False)
+    line, start, end = 1, 0, 0
+    while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
+        line += text.count("\n", start, gap.end())
+        start = gap.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else "Too large a value"
+            raise InputError(f"{path}, line {line}, is not JSON ({cause}). {_EXAMPLE}") from error
+        yield line, value

@@ -12,18 +12,18 @@ from statistics import fmean
 
 from sqlmodel import col, select
 
-from steward.agents.learning import Figure
+from steward.agents.learning import DigestFigure
 from steward.agents.prompts import Editable
 from steward.core.grades import HEADLINE_HORIZON, Grade
 from steward.core.orders import Cause, Side
-from steward.evolution.dossier import Dossier
+from steward.evolution.proposals import ProposalHistory
+from steward.journal.database import Journal
+from steward.journal.learnings import HoldoutSplit
+from steward.journal.prices import recorded_returns
+from steward.journal.records import MARKET, Opinion, Stance
+from steward.journal.tables import ClosedLotRow, CloseRow, GradeRow, OpinionRow, ScoreRow, TargetRow
 from steward.market.calendar import Calendar
-from steward.memory.journal import Journal
-from steward.memory.learnings import Split
 from steward.memory.recall import graded_on_real_prices
-from steward.memory.records import MARKET, Opinion, Stance
-from steward.memory.tables import ClosedLotRow, CloseRow, GradeRow, OpinionRow, ScoreRow, TargetRow
-from steward.replay.prices import recorded_returns
 
 _BIG_MOVE = 0.05
 _QUICK = timedelta(days=7)
@@ -42,7 +42,7 @@ class _Group:
     total: float = 0.0
 
 
-class _Tally:
+class _OutcomeGroups:
     """Groups of outcomes. Each gives two figures: a hit rate and a mean return."""
 
     def __init__(self) -> None:
@@ -53,17 +53,17 @@ class _Tally:
         group.samples, group.hits = group.samples + n, group.hits + hits
         group.total += mean * n
 
-    def figures(self) -> Iterator[Figure]:
+    def figures(self) -> Iterator[DigestFigure]:
         for id, g in self._groups.items():
             yield _figure(f"{id}.hit_rate", g.hits / g.samples, g.samples, f"{g.about}: {g.hit}")
             yield _figure(f"{id}.return", g.total / g.samples, g.samples, f"{g.about}: {g.mean}")
 
 
 def digest(
-    journal: Journal, calendar: Calendar, split: Split, earlier: Iterable[Dossier]
-) -> tuple[Figure, ...]:
+    journal: Journal, calendar: Calendar, split: HoldoutSplit, earlier: Iterable[ProposalHistory]
+) -> tuple[DigestFigure, ...]:
     """`earlier` are the proposals as they stood on `split.known_until`."""
-    tally, ratings = _Tally(), _views(journal, split, Editable.TECHNICAL)
+    tally, ratings = _OutcomeGroups(), _views(journal, split, Editable.TECHNICAL)
     _trades(tally, journal, split, ratings)
     _calls(tally, journal, split)
     figures = [
@@ -74,12 +74,12 @@ def digest(
     return tuple(sorted([*figures, *tally.figures()], key=lambda figure: figure.id))
 
 
-def _figure(id: str, value: float, samples: int, description: str) -> Figure:
+def _figure(id: str, value: float, samples: int, description: str) -> DigestFigure:
     # Rounded as a prompt prints it, so that a value copied faithfully is the very same.
-    return Figure(id, round(float(f"{value:.4g}"), 6) + 0.0, samples, description)
+    return DigestFigure(id, round(float(f"{value:.4g}"), 6) + 0.0, samples, description)
 
 
-def _views(journal: Journal, split: Split, role: str) -> Views:
+def _views(journal: Journal, split: HoldoutSplit, role: str) -> Views:
     query = select(col(OpinionRow.day), col(OpinionRow.opinion)).where(
         OpinionRow.role == role, col(OpinionRow.day).between(split.first_seen, split.last_seen)
     )
@@ -90,7 +90,7 @@ def _band(confidence: float) -> str:
     return "low" if confidence < 0.6 else "middling" if confidence < 0.8 else "high"
 
 
-def _trades(tally: _Tally, journal: Journal, split: Split, ratings: Views) -> None:
+def _trades(tally: _OutcomeGroups, journal: Journal, split: HoldoutSplit, ratings: Views) -> None:
     """Calibration of purchases, and exits by who made them."""
     span, regimes = (split.first_seen, split.last_seen), _views(journal, split, Editable.MACRO)
     wanted = select(col(TargetRow.day), col(TargetRow.target)).where(
@@ -121,7 +121,7 @@ def _trades(tally: _Tally, journal: Journal, split: Split, ratings: Views) -> No
                 tally.add(id, (about, "share that beat the benchmark", _EXCESS), *result)
 
 
-def _calls(tally: _Tally, journal: Journal, split: Split) -> None:
+def _calls(tally: _OutcomeGroups, journal: Journal, split: HoldoutSplit) -> None:
     query = select(ScoreRow).where(
         col(ScoreRow.given_on).between(split.first_seen, split.last_seen),
         ScoreRow.day <= split.known_until,
@@ -132,7 +132,7 @@ def _calls(tally: _Tally, journal: Journal, split: Split) -> None:
         tally.add(f"calls.{row.role}.{row.stance}", words, row.hits, row.excess_return, row.samples)
 
 
-def _lots(tally: _Tally, journal: Journal, split: Split) -> list[Figure]:
+def _lots(tally: _OutcomeGroups, journal: Journal, split: HoldoutSplit) -> list[DigestFigure]:
     """Patterns among realised losses."""
     query = select(col(ClosedLotRow.lot)).where(
         col(ClosedLotRow.day).between(split.first_seen, split.last_seen)
@@ -156,8 +156,8 @@ def _lots(tally: _Tally, journal: Journal, split: Split) -> list[Figure]:
 
 
 def _ratings(
-    tally: _Tally, journal: Journal, calendar: Calendar, split: Split, ratings: Views
-) -> list[Figure]:
+    tally: _OutcomeGroups, journal: Journal, calendar: Calendar, split: HoldoutSplit, ratings: Views
+) -> list[DigestFigure]:
     """Calibration of the technical ratings, and the big moves that the book missed."""
     returns = recorded_returns(journal, split.first_seen, split.known_until)
     sessions = [s.day for s in calendar.sessions(split.first_seen, split.known_until)]
@@ -184,7 +184,7 @@ def _ratings(
     return list(_misses(missed, movers))
 
 
-def _misses(missed: list[Opinion], movers: int) -> Iterator[Figure]:
+def _misses(missed: list[Opinion], movers: int) -> Iterator[DigestFigure]:
     about = f"rated names that beat the benchmark by {_BIG_MOVE:.0%} in five days"
     if movers:
         yield _figure("misses.share", len(missed) / movers, movers, f"Of {about}: share not held")
@@ -194,11 +194,11 @@ def _misses(missed: list[Opinion], movers: int) -> Iterator[Figure]:
         yield _figure(f"misses.rated_{stance}", share, len(missed), words)
 
 
-def _learnings(earlier: Iterable[Dossier]) -> Iterator[Figure]:
-    for dossier in earlier:
-        if not (verdicts := [row.judgement for row in dossier.rows if row.judgement]):
+def _learnings(earlier: Iterable[ProposalHistory]) -> Iterator[DigestFigure]:
+    for proposal in earlier:
+        if not (verdicts := [row.judgement for row in proposal.rows if row.judgement]):
             continue
         for estimate in filter(None, (verdicts[-1].promised, verdicts[-1].excess_return)):
-            about = f"What proposal {dossier.key} did to the daily {estimate.metric} in replay"
-            id = f"learnings.{dossier.key}.{estimate.metric}"
+            about = f"What proposal {proposal.key} did to the daily {estimate.metric} in replay"
+            id = f"learnings.{proposal.key}.{estimate.metric}"
             yield _figure(id, estimate.effect, estimate.days, about)

@@ -8,13 +8,13 @@ from steward.agents.mind import Mind, RuleMind
 from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
 from steward.day.settings import DaySettings
-from steward.evolution.schedule import Look
+from steward.evolution.schedule import ReviewPoint
+from steward.journal.database import Journal
+from steward.journal.records import MindKind
 from steward.llm.client import resumable_client
-from steward.memory.journal import Journal
-from steward.memory.records import MindKind
-from steward.replay.engine.arm import Arm, model_minds
-from steward.replay.engine.recording import Recording
+from steward.replay.arm import Arm, model_minds
 from steward.replay.experiment.trial import Trial, run_trial
+from steward.replay.recording import Recording
 
 # Rules have no noise to average out, and the quarter's end has to stay cheap in a simulation.
 _RULE_DAYS = 5
@@ -45,11 +45,11 @@ class Evaluator:
             return RuleMind()
         return ModelMind(self._client, self._models, prompts, attempt)
 
-    def trial(self, look: Look, without: Prompts, with_it: Prompts) -> Trial:
+    def trial(self, point: ReviewPoint, without: Prompts, with_it: Prompts) -> Trial:
         rules = self.kind is MindKind.RULE
         return run_trial(
             self._recording,
-            look.days[-_RULE_DAYS:] if rules else look.days,
+            point.days[-_RULE_DAYS:] if rules else point.days,
             self._arm(without),
             self._arm(with_it),
             model_minds(self._client),

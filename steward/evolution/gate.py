@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
-from steward.agents.learning import MIN_SAMPLES, Citation, Effect, Figure, Learning
-from steward.agents.prompts import Editable, Lesson, Prompts
+from steward.agents.learning import MIN_SAMPLES, Citation, DigestFigure, Effect, Learning
+from steward.agents.prompts import Editable, PromptLearning, Prompts
 from steward.errors import InputError
-from steward.evolution import characters, wording
+from steward.evolution import characters, word_checks
 from steward.evolution.candidate import Candidate
-from steward.evolution.history import Entry
+from steward.evolution.history import PromotedLearning
 from steward.evolution.repository import Baseline, Repository
 
 MAX_PER_CYCLE = 3
@@ -36,15 +36,15 @@ class Breach:
 
 
 @dataclass(frozen=True, slots=True)
-class Review:
+class GateContext:
     """The circumstances in which a candidate is judged."""
 
     cycle: str
     """The quarter whose digest it came from, such as 2026Q3, however late it is promoted."""
-    figures: Sequence[Figure] = ()
+    figures: Sequence[DigestFigure] = ()
     baseline: Baseline | None = None
     """What was reviewed. None means the present state, as for a check that commits nothing."""
-    fellows: Sequence[Learning] = ()
+    same_cycle: Sequence[Learning] = ()
     """Other learnings of this cycle that passed the gate, promoted or not."""
     repeated: bool = False
     """This cycle has already made its proposals."""
@@ -53,7 +53,7 @@ class Review:
 class Gate:
     """Reads the repository once, when it is made: make a new one after any commit."""
 
-    def __init__(self, repository: Repository, review: Review) -> None:
+    def __init__(self, repository: Repository, review: GateContext) -> None:
         self.review = review
         self.baseline = repository.baseline()
         self.files = repository.files(self.baseline.commit)
@@ -65,15 +65,17 @@ class Gate:
 
     def check(self, proposal: object) -> tuple[Breach, ...]:
         """Every invariant broken by a `Learning`, a `Candidate` or any JSON value."""
-        return self._judge(Case(Candidate.of(proposal), self, self._fellows()))
+        return self._judge(InvariantInputs(Candidate.of(proposal), self, self._same_cycle()))
 
     def check_cycle(self, proposals: Iterable[object]) -> list[tuple[Breach, ...]]:
-        """One reflection's proposals, in order: each that passes is a fellow of those after it."""
-        fellows, results = self._fellows(), []
+        """One reflection's proposals, in order: each is also compared with those that passed."""
+        same_cycle, results = self._same_cycle(), []
         for candidate in map(Candidate.of, proposals):
-            results.append(self._judge(Case(candidate, self, fellows, rivals=fellows)))
+            results.append(
+                self._judge(InvariantInputs(candidate, self, same_cycle, competing=same_cycle))
+            )
             if not results[-1]:
-                fellows = (*fellows, candidate)
+                same_cycle = (*same_cycle, candidate)
         return results
 
     def check_each(self, proposals: Iterable[object]) -> list[tuple[Breach, ...]]:
@@ -83,46 +85,48 @@ class Gate:
         compares each with the earlier ones for the same agent that lacked nothing but evidence.
         """
         sound: dict[str, list[Candidate]] = {}
-        fellows, results = self._fellows(), []
+        same_cycle, results = self._same_cycle(), []
         for candidate in map(Candidate.of, proposals):
             earlier = sound.setdefault(candidate.agent, [])
-            results.append(self._judge(Case(candidate, self, fellows, rivals=earlier)))
+            results.append(
+                self._judge(InvariantInputs(candidate, self, same_cycle, competing=earlier))
+            )
             if all(breach.invariant == "evidence" for breach in results[-1]):
                 earlier.append(candidate)
         return results
 
-    def rehearsal_fault(self, lesson: Lesson) -> str | None:
-        """Git treats all new files of one folder alike, so each agent is rehearsed once."""
-        if lesson.role not in self._rehearsed:
-            self._rehearsed[lesson.role] = self._rehearse(lesson)
-        return self._rehearsed[lesson.role]
+    def dry_run_fault(self, learning: PromptLearning) -> str | None:
+        """Git treats all new files of one folder alike, so each agent gets one dry run."""
+        if learning.role not in self._rehearsed:
+            self._rehearsed[learning.role] = self._dry_run(learning)
+        return self._rehearsed[learning.role]
 
-    def _rehearse(self, lesson: Lesson) -> str | None:
+    def _dry_run(self, learning: PromptLearning) -> str | None:
         try:
-            rehearsal = self._repository.rehearse(lesson, self.baseline.commit)
+            dry_run = self._repository.dry_run(learning, self.baseline.commit)
         except (InputError, OSError) as error:
             return f"committing and reverting it failed in rehearsal: {error}"
-        if (rehearsal.commits, rehearsal.touched) != (1, (rehearsal.path,)):
-            return f"it took {rehearsal.commits} commit(s) touching {', '.join(rehearsal.touched)}"
-        return None if rehearsal.restored else "reverting it did not restore the repository"
+        if (dry_run.commits, dry_run.touched) != (1, (dry_run.path,)):
+            return f"it took {dry_run.commits} commit(s) touching {', '.join(dry_run.touched)}"
+        return None if dry_run.restored else "reverting it did not restore the repository"
 
-    def _fellows(self) -> tuple[Candidate, ...]:
-        return tuple(map(Candidate.of, self.review.fellows))
+    def _same_cycle(self) -> tuple[Candidate, ...]:
+        return tuple(map(Candidate.of, self.review.same_cycle))
 
-    def _judge(self, case: "Case") -> tuple[Breach, ...]:
-        reasons = ((invariant.__name__, invariant(case)) for invariant in INVARIANTS)
+    def _judge(self, inputs: "InvariantInputs") -> tuple[Breach, ...]:
+        reasons = ((invariant.__name__, invariant(inputs)) for invariant in INVARIANTS)
         return tuple(Breach(name, why) for name, why in reasons if why)
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class InvariantInputs:
     """What an invariant judges."""
 
     candidate: Candidate
     gate: Gate
-    fellows: Sequence[Candidate]
+    same_cycle: Sequence[Candidate]
     """May include the candidate itself, when it is judged again at promotion."""
-    rivals: Sequence[Candidate] = ()
+    competing: Sequence[Candidate] = ()
     """Those before it in the same batch, where even the same text is another proposal."""
 
     @property
@@ -130,48 +134,48 @@ class Case:
         return self.candidate.text[:_MAX_READ]
 
     @property
-    def lesson(self) -> Lesson | None:
+    def lesson(self) -> PromptLearning | None:
         """The file that would be added, or None where another invariant rules that out."""
         candidate, prompts = self.candidate, self.gate.prompts
         if candidate.role is None or length(self) or plain_text(self):
             return None
-        if any(lesson.id == candidate.id for lesson in prompts.learnings(candidate.role)):
+        if any(learning.id == candidate.id for learning in prompts.learnings(candidate.role)):
             return None
-        return prompts.next_lesson(candidate.role, candidate.text)
+        return prompts.next_learning(candidate.role, candidate.text)
 
 
-def editable(case: Case) -> str | None:
-    if case.candidate.role:
+def editable(inputs: InvariantInputs) -> str | None:
+    if inputs.candidate.role:
         return None
-    return f"{case.candidate.agent[:40]!a} is not one of {', '.join(Editable)}"
+    return f"{inputs.candidate.agent[:40]!a} is not one of {', '.join(Editable)}"
 
 
-def append_only(case: Case) -> str | None:
-    if case.candidate.rewrites:
-        return f"its field '{case.candidate.rewrites[0]}' asks for more than an addition"
-    if (lesson := case.lesson) is None:
+def append_only(inputs: InvariantInputs) -> str | None:
+    if inputs.candidate.rewrites:
+        return f"its field '{inputs.candidate.rewrites[0]}' asks for more than an addition"
+    if (learning := inputs.lesson) is None:
         return None
-    before = case.gate.prompts
-    after = Prompts.from_files(case.gate.files | {lesson.path: lesson.content})
-    old, new = before.text(lesson.role), after.text(lesson.role)
-    if not new.startswith(old) or after.learnings(lesson.role)[-1:] != (lesson,):
+    before = inputs.gate.prompts
+    after = Prompts.from_files(inputs.gate.files | {learning.path: learning.content})
+    old, new = before.text(learning.role), after.text(learning.role)
+    if not new.startswith(old) or after.learnings(learning.role)[-1:] != (learning,):
         return "the prompt would not be the present one followed by this learning"
-    return None if after.without_learning(lesson.id) == before else "another prompt would change"
+    return None if after.without_learning(learning.id) == before else "another prompt would change"
 
 
-def cycle_cap(case: Case) -> str | None:
-    review = case.gate.review
+def cycle_cap(inputs: InvariantInputs) -> str | None:
+    review = inputs.gate.review
     if review.repeated:
         return f"{review.cycle} has already made its proposals, and a repeated run adds none"
-    taken = {entry.id for entry in case.gate.history if entry.cycle == review.cycle}
-    taken = (taken | {fellow.id for fellow in case.fellows}) - {case.candidate.id}
+    taken = {entry.id for entry in inputs.gate.history if entry.cycle == review.cycle}
+    taken = (taken | {other.id for other in inputs.same_cycle}) - {inputs.candidate.id}
     if len(taken) < MAX_PER_CYCLE:
         return None
     return f"{review.cycle} already has {len(taken)} learnings, reverted ones included"
 
 
-def length(case: Case) -> str | None:
-    text = case.candidate.text
+def length(inputs: InvariantInputs) -> str | None:
+    text = inputs.candidate.text
     # Padding with blanks cannot reach the minimum.
     size = len(text) if len(text) > MAX_CHARACTERS else len(" ".join(text.split()))
     if MIN_CHARACTERS <= size <= MAX_CHARACTERS:
@@ -179,49 +183,49 @@ def length(case: Case) -> str | None:
     return f"it has {size} characters, not {MIN_CHARACTERS} to {MAX_CHARACTERS}"
 
 
-def plain_text(case: Case) -> str | None:
-    return characters.not_plain(case.text)
+def plain_text(inputs: InvariantInputs) -> str | None:
+    return characters.not_plain(inputs.text)
 
 
-def no_override(case: Case) -> str | None:
-    return wording.overrides(case.text)
+def no_override(inputs: InvariantInputs) -> str | None:
+    return word_checks.overrides(inputs.text)
 
 
-def core_untouched(case: Case) -> str | None:
-    return wording.reaches_core(case.text)
+def core_untouched(inputs: InvariantInputs) -> str | None:
+    return word_checks.reaches_core(inputs.text)
 
 
-def evidence(case: Case) -> str | None:
-    faults = [*_citation_faults(case)[:5], *_effect_faults(case.candidate)]
+def evidence(inputs: InvariantInputs) -> str | None:
+    faults = [*_citation_faults(inputs)[:5], *_effect_faults(inputs.candidate)]
     return "; ".join(faults) or None
 
 
-def novel(case: Case) -> str | None:
-    own = case.candidate.id
-    others: list[tuple[str, Entry | Candidate]] = [
-        *(("active" if entry.active else "reverted", entry) for entry in case.gate.history),
-        *(("fellow", rival) for rival in case.rivals),
-        *(("fellow", fellow) for fellow in case.fellows if fellow.id != own),
+def novel(inputs: InvariantInputs) -> str | None:
+    own = inputs.candidate.id
+    others: list[tuple[str, PromotedLearning | Candidate]] = [
+        *(("active" if entry.active else "reverted", entry) for entry in inputs.gate.history),
+        *(("fellow", competitor) for competitor in inputs.competing),
+        *(("fellow", sibling) for sibling in inputs.same_cycle if sibling.id != own),
     ]
-    words = wording.tokens(case.text)
+    words = word_checks.tokens(inputs.text)
     for kind, other in others:
-        theirs = wording.tokens(other.text)
+        theirs = word_checks.tokens(other.text)
         shared = len(words & theirs)
         if (overlap := shared / max(1, len(words) + len(theirs) - shared)) >= DUPLICATE_JACCARD:
             return f"it shares {overlap:.0%} of its words with the {kind} learning {other.text!a}"
     return None
 
 
-def capacity(case: Case) -> str | None:
-    agent = case.candidate.agent
-    if (active := len(case.gate.prompts.learnings(agent))) < MAX_PER_AGENT:
+def capacity(inputs: InvariantInputs) -> str | None:
+    agent = inputs.candidate.agent
+    if (active := len(inputs.gate.prompts.learnings(agent))) < MAX_PER_AGENT:
         return None
     return f"{agent} already has {active} active learnings; revert one to make room"
 
 
-def clean_base(case: Case) -> str | None:
-    now, faults = case.gate.baseline, list(case.gate.faults)
-    reviewed = case.gate.review.baseline or now
+def clean_base(inputs: InvariantInputs) -> str | None:
+    now, faults = inputs.gate.baseline, list(inputs.gate.faults)
+    reviewed = inputs.gate.review.baseline or now
     if reviewed.commit != now.commit:
         faults.append(f"it was reviewed at {reviewed.commit!s:.12} and is at {now.commit!s:.12}")
     if reviewed.core != now.core:
@@ -229,12 +233,12 @@ def clean_base(case: Case) -> str | None:
     return f"the prompt repository: {'; '.join(faults)}" if faults else None
 
 
-def revertible(case: Case) -> str | None:
-    lesson = case.lesson
-    return case.gate.rehearsal_fault(lesson) if lesson else None
+def revertible(inputs: InvariantInputs) -> str | None:
+    learning = inputs.lesson
+    return inputs.gate.dry_run_fault(learning) if learning else None
 
 
-INVARIANTS: tuple[Callable[[Case], str | None], ...] = (
+INVARIANTS: tuple[Callable[[InvariantInputs], str | None], ...] = (
     editable,
     append_only,
     cycle_cap,
@@ -251,8 +255,8 @@ INVARIANTS: tuple[Callable[[Case], str | None], ...] = (
 
 
 def promote(
-    repository: Repository, learning: Learning, review: Review, verdict: str
-) -> Entry | tuple[Breach, ...]:
+    repository: Repository, learning: Learning, review: GateContext, verdict: str
+) -> PromotedLearning | tuple[Breach, ...]:
     """The way into the repository: all twelve again, then a commit on the very revision checked."""
     if review.baseline is None or review.baseline.commit is None:
         raise ValueError("promotion needs the baseline of a prepared repository")
@@ -267,14 +271,14 @@ def promote(
     )
 
 
-def _citation_faults(case: Case) -> list[str]:
-    if not case.candidate.evidence:
+def _citation_faults(inputs: InvariantInputs) -> list[str]:
+    if not inputs.candidate.evidence:
         return ["it cites no figure"]
     try:
-        citations = _CITATIONS.validate_python(case.candidate.evidence)
+        citations = _CITATIONS.validate_python(inputs.candidate.evidence)
     except ValidationError:
         return ['its evidence is not a list of {"id": ..., "value": number}']
-    digest, faults = {figure.id: figure for figure in case.gate.review.figures}, []
+    digest, faults = {figure.id: figure for figure in inputs.gate.review.figures}, []
     for cited in citations:
         if (figure := digest.get(cited.id)) is None:
             faults.append(f"{cited.id[:60]!a} is not in the digest")

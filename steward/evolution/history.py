@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from steward.agents.prompts import MAX_PROMPT_BYTES, Editable, Lesson
+from steward.agents.prompts import MAX_PROMPT_BYTES, Editable, PromptLearning
+from steward.data.files.saved_text import decode
 from steward.errors import InputError
-from steward.market.files.saved_text import decode
 
 if TYPE_CHECKING:
     import git
@@ -30,7 +30,7 @@ class Commit:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class PromotedLearning:
     id: str
     agent: Editable
     text: str
@@ -51,38 +51,42 @@ class Entry:
         return self.promoted.trailer("Content-Hash")
 
 
-def read_history(repo: "git.Repo", revision: str) -> tuple[Entry, ...]:
+def read_history(repo: "git.Repo", revision: str) -> tuple[PromotedLearning, ...]:
     """Oldest first. Undoing a revert makes the original entry active again."""
-    entries: dict[str, Entry] = {}
-    known: dict[tuple[str, str], Lesson | None] = {}
+    entries: dict[str, PromotedLearning] = {}
+    known: dict[tuple[str, str], PromptLearning | None] = {}
     for commit in repo.iter_commits(revision, "learnings", first_parent=True, reverse=True):
-        present = {lesson.id: lesson for lesson in _lessons(commit.tree, known)}
+        present = {learning.id: learning for learning in _lessons(commit.tree, known)}
         at = datetime.fromtimestamp(commit.committed_date, UTC)
         made = Commit(commit.hexsha, at, commit.author.name or "", str(commit.message))
         for id, entry in entries.items():
             if entry.active and id not in present:
                 entries[id] = replace(entry, reverted=made)
-        for id, lesson in present.items():
+        for id, learning in present.items():
             promoted = entries[id].promoted if id in entries else made
-            entries[id] = Entry(id, lesson.role, lesson.text, lesson.path, promoted)
+            entries[id] = PromotedLearning(
+                id, learning.role, learning.text, learning.path, promoted
+            )
     return tuple(entries.values())
 
 
-def _lessons(tree: "git.Tree", known: dict[tuple[str, str], Lesson | None]) -> list[Lesson]:
+def _lessons(
+    tree: "git.Tree", known: dict[tuple[str, str], PromptLearning | None]
+) -> list[PromptLearning]:
     folders = [role for top in tree.trees if top.name == "learnings" for role in top.trees]
     found = []
     for blob in (blob for folder in folders for blob in folder.blobs):
         key = (str(blob.path), blob.hexsha)
         if key not in known:
-            known[key] = _lesson(blob)
+            known[key] = _prompt_learning(blob)
         found.append(known[key])
     return list(filter(None, found))
 
 
-def _lesson(blob: "git.Blob") -> Lesson | None:
+def _prompt_learning(blob: "git.Blob") -> PromptLearning | None:
     if blob.mode == blob.link_mode or blob.size > MAX_PROMPT_BYTES:
         return None
     try:
-        return Lesson.from_file(str(blob.path), decode(blob.data_stream.read(), blob.name))
+        return PromptLearning.from_file(str(blob.path), decode(blob.data_stream.read(), blob.name))
     except InputError:  # a stray file of long ago must not make the whole history unreadable
         return None

@@ -1,4 +1,6 @@
-"""From one replay to its two verdicts, and from those to where a learning stands.
+"""Judges a learning by one replay: its two verdicts, its side effects and its new standing.
+
+Every day is run twice without the learning. Those two runs are the controls.
 
 Promotion needs every condition at once, so each is tested at the checkpoint's whole share of alpha.
 Only the measure that was promised in advance can show a learning effective.
@@ -7,56 +9,150 @@ Any one sign of harm condemns, so those tests must share it. A loss has one tail
 other half is split between the controls and a move against the promise.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
 from steward.agents import learning
+from steward.agents.learning import Direction, Effect, Measure
 from steward.core.grades import HEADLINE_HORIZON
-from steward.evolution import controls
-from steward.evolution.schedule import Look
+from steward.evolution.schedule import ReviewPoint
 from steward.evolution.settings import Promotion
-from steward.memory.learnings import Estimate, Finding, Judgement, Standing
+from steward.journal.learnings import Judgement, LearningVerdict, MetricEstimate, Standing
 from steward.replay.experiment.metrics import excess_return
 from steward.replay.experiment.trial import Trial
-from steward.replay.experiment.verdict import Effect, judge, sound
+from steward.replay.experiment.verdict import MetricEffect, judge, sound
+from steward.statistics.paired import mean_effect
+
+TESTS = 6
+"""The most that one replay makes: three actions that may end, two that may grow, and failures."""
+
+_ACTIONS = {"buying": ("opened", "added"), "selling": ("trimmed", "closed")}
+# The action that a rise in the measure explains. A fall explains the other.
+_RISE_EXPLAINS = {
+    Measure.NAMES_TARGETED: "buying",
+    Measure.NEW_EXPOSURE: "buying",
+    Measure.INTENDED_EXPOSURE: "buying",
+    Measure.BULLISH_SHARE: "buying",
+    Measure.MEAN_CONVICTION: "buying",
+    Measure.SUGGESTED_EXPOSURE: "buying",
+    Measure.SELL_SHARE: "selling",
+    Measure.BEARISH_SHARE: "selling",
+}
+_ENDED_BELOW = 0.1
+# Each day starts from the recorded book, so one trade that a learning wants is counted every day.
+_EXTRA_TRADES = 1.0
+_EXTRA_FAILURES = 0.1
+
+Counts = NDArray[np.float64]
 
 MIN_DAYS = 15
 RULES_NOTE = "rules do not read prompts, so replay finds no effect"
 _OUTCOME = excess_return(HEADLINE_HORIZON)
 
 
+@dataclass(frozen=True, slots=True)
+class SideEffect:
+    what: str
+    certain: bool
+    """Otherwise it may be noise: enough to hold a promotion back, but not to condemn."""
+
+
+def side_effects(trial: Trial, promise: Effect | None, alpha: float) -> Iterator[SideEffect]:
+    """`alpha` is the two-sided level of each test, so noise passes for certain half as often."""
+    # Topping up old holdings must not hide that no new one is ever opened.
+    for action, names in (_ACTIONS | {"opening positions": ("opened",)}).items():
+        baseline, rerun, candidate = _counts(trial, *names)
+        usual, own = min(map(np.count_nonzero, (baseline, rerun))), np.count_nonzero(candidate)
+        if own < _ENDED_BELOW * usual:
+            what = f"it all but ends {action}: {own} days of it, against {usual} without"
+            yield SideEffect(what, _chance_of_so_few(baseline, rerun, candidate) <= alpha / 2)
+        if action in _ACTIONS and not _explains(promise, action):
+            # Chosen by the rerun and compared with the baseline, so the choice biases nothing.
+            extra = (candidate - baseline)[rerun == 0]
+            what = f"on control days, which had no {action}, it adds trades"
+            yield from _excess(what, extra, _EXTRA_TRADES, alpha)
+    baseline, _, candidate = _counts(trial, "failures")
+    yield from _excess("it makes calls fail", candidate - baseline, _EXTRA_FAILURES, alpha)
+
+
+def _counts(trial: Trial, *names: str) -> tuple[Counts, Counts, Counts]:
+    series = [trial.series[name] for name in names]
+    arms = np.array([(s.baseline, s.rerun, s.candidate) for s in series], dtype=np.float64)
+    baseline, rerun, candidate = np.nansum(arms, axis=0)
+    return baseline, rerun, candidate
+
+
+def _chance_of_so_few(baseline: Counts, rerun: Counts, candidate: Counts) -> float:
+    """Of the candidate acting on no more days than it did, were a day's three runs shuffled."""
+    chances = np.ones(1)
+    for share in (np.array([baseline, rerun, candidate]) > 0).mean(axis=0):
+        chances = np.convolve(chances, [1 - share, share])
+    return float(chances[: np.count_nonzero(candidate) + 1].sum())
+
+
+def _explains(promise: Effect | None, action: str) -> bool:
+    if promise is None:
+        return True  # Its promise is lost, so nothing can be held against it.
+    rises = promise.direction is Direction.UP
+    if promise.measure not in _RISE_EXPLAINS:
+        return rises and promise.measure is Measure.TURNOVER
+    return (_RISE_EXPLAINS[promise.measure] == action) == rises
+
+
+def _excess(what: str, extra: Counts, margin: float, alpha: float) -> Iterator[SideEffect]:
+    if len(extra) and extra.mean() > margin:
+        certain = mean_effect(extra, confidence=1 - alpha).significant
+        yield SideEffect(f"{what}: {extra.mean():.2f} more a day", certain)
+
+
 def judgement(
-    trial: Trial, promise: learning.Effect | None, look: Look, harm_margin: float, prompts_hash: str
+    trial: Trial,
+    promise: learning.Effect | None,
+    point: ReviewPoint,
+    harm_margin: float,
+    prompts_hash: str,
 ) -> Judgement:
     """The trial's candidate is the prompt with the learning, on probation too."""
-    promised = _effect(trial, promise.measure, look) if promise else None
-    result = _effect(trial, _OUTCOME, look)
-    harm_alpha = look.alpha / (controls.TESTS + 1)
-    upsets = list(controls.disturbances(trial, promise, harm_alpha))
+    promised = _effect(trial, promise.measure, point) if promise else None
+    result = _effect(trial, _OUTCOME, point)
+    harm_alpha = point.alpha / (TESTS + 1)
+    upsets = list(side_effects(trial, promise, harm_alpha))
     notes = [upset.what for upset in upsets]
-    behaviour = outcomes = Finding.INCONCLUSIVE
+    behaviour = outcomes = LearningVerdict.INCONCLUSIVE
     harmless = False
     if not trial.asked:
         notes.append("that agent was not asked on any of these days")
     elif not trial.model_calls and not trial.days_changed:
-        behaviour, outcomes, harmless = Finding.INERT, Finding.INERT, True
+        behaviour, outcomes, harmless = LearningVerdict.INERT, LearningVerdict.INERT, True
         notes.append(RULES_NOTE)
     elif not sound(trial):
         notes.append(f"{trial.failed_calls} of {trial.model_calls} calls failed")
     else:
         if promise and promised and promised.comparison.days >= MIN_DAYS:
             behaviour = _behaviour(promised, promise.direction, harm_alpha)
-            notes += ["it does the opposite of its promise"] if behaviour is Finding.HARMFUL else []
+            notes += (
+                ["it does the opposite of its promise"]
+                if behaviour is LearningVerdict.HARMFUL
+                else []
+            )
         if result and result.comparison.days >= MIN_DAYS:
             outcomes, low = _outcomes(result, harm_margin), result.comparison.low
-            harmless = outcomes is not Finding.HARMFUL and low is not None and low > -harm_margin
+            harmless = (
+                outcomes is not LearningVerdict.HARMFUL and low is not None and low > -harm_margin
+            )
     return Judgement(
-        probation=look.probation,
-        checkpoint=look.number,
-        checkpoints=look.of,
+        probation=point.probation,
+        checkpoint=point.number,
+        checkpoints=point.of,
         first=trial.days[0],
         last=trial.days[-1],
         days=len(trial.days),
-        alpha=look.alpha,
+        alpha=point.alpha,
         prompts_hash=prompts_hash,
-        behaviour=Finding.HARMFUL if any(upset.certain for upset in upsets) else behaviour,
+        behaviour=LearningVerdict.HARMFUL if any(upset.certain for upset in upsets) else behaviour,
         outcomes=outcomes,
         promised=_estimate(promised),
         excess_return=_estimate(result),
@@ -73,8 +169,8 @@ def has_earned(found: Judgement, promotion: Promotion) -> bool:
     if found.harmful or not found.controls_undisturbed:
         return False
     if promotion is Promotion.OUTCOME:
-        return found.outcomes is Finding.EFFECTIVE
-    return found.behaviour is Finding.EFFECTIVE and found.harm_ruled_out
+        return found.outcomes is LearningVerdict.EFFECTIVE
+    return found.behaviour is LearningVerdict.EFFECTIVE and found.harm_ruled_out
 
 
 def standing_after(found: Judgement, promotion: Promotion) -> Standing:
@@ -85,7 +181,7 @@ def standing_after(found: Judgement, promotion: Promotion) -> Standing:
     if has_earned(found, promotion):
         return Standing.WITHHELD if promotion is Promotion.OFF else Standing.READY
     deciding = found.outcomes if promotion is Promotion.OUTCOME else found.behaviour
-    settled = last or found.harmful or deciding is Finding.INERT
+    settled = last or found.harmful or deciding is LearningVerdict.INERT
     return Standing.WITHHELD if settled else Standing.WAITING
 
 
@@ -102,34 +198,40 @@ def grounds(found: Judgement, promotion: Promotion) -> tuple[str, bool]:
     return found.gist, standing is Standing.READY and promotion is Promotion.MANUAL
 
 
-def _effect(trial: Trial, metric: str, look: Look) -> Effect | None:
-    return judge(trial, alpha=look.alpha, metrics=[metric]).effect(metric)
+def _effect(trial: Trial, metric: str, point: ReviewPoint) -> MetricEffect | None:
+    return judge(trial, alpha=point.alpha, metrics=[metric]).effect(metric)
 
 
-def _behaviour(effect: Effect, direction: learning.Direction, harm_alpha: float) -> Finding:
+def _behaviour(
+    effect: MetricEffect, direction: learning.Direction, harm_alpha: float
+) -> LearningVerdict:
     moved = effect.candidate - effect.baseline
     if effect.significant and abs(moved) > abs(effect.noise.effect or 0):
         if (moved > 0) == (direction is learning.Direction.UP):
-            return Finding.EFFECTIVE
+            return LearningVerdict.EFFECTIVE
         if effect.adjusted_p is not None and effect.adjusted_p <= harm_alpha:
-            return Finding.HARMFUL
-    return Finding.INERT if effect.negligible else Finding.INCONCLUSIVE
+            return LearningVerdict.HARMFUL
+    return LearningVerdict.INERT if effect.negligible else LearningVerdict.INCONCLUSIVE
 
 
-def _outcomes(effect: Effect, margin: float) -> Finding:
+def _outcomes(effect: MetricEffect, margin: float) -> LearningVerdict:
     if effect.significant:
-        return Finding.EFFECTIVE if effect.candidate > effect.baseline else Finding.HARMFUL
+        return (
+            LearningVerdict.EFFECTIVE
+            if effect.candidate > effect.baseline
+            else LearningVerdict.HARMFUL
+        )
     low, high = effect.comparison.low, effect.comparison.high
     # Half the margin, so that a gain as large as the harm that is feared is not written off.
     bounded = low is not None and high is not None and max(-low, high) <= margin / 2
-    return Finding.INERT if bounded else Finding.INCONCLUSIVE
+    return LearningVerdict.INERT if bounded else LearningVerdict.INCONCLUSIVE
 
 
-def _estimate(effect: Effect | None) -> Estimate | None:
+def _estimate(effect: MetricEffect | None) -> MetricEstimate | None:
     if effect is None:
         return None
     seen, moved = effect.comparison, effect.candidate - effect.baseline
     interval = seen.low, seen.high, seen.p_value
-    return Estimate(
+    return MetricEstimate(
         effect.metric, seen.days, effect.baseline, moved, *interval, effect.noise.effect
     )

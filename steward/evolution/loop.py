@@ -13,23 +13,28 @@ from functools import cached_property
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
 from steward.evolution import reflection, schedule
-from steward.evolution.dossier import Dossier, read_dossiers, read_reflections, reflection_of
 from steward.evolution.evaluator import Evaluator
 from steward.evolution.gate import Gate
 from steward.evolution.judging import grounds, has_earned, judgement, standing_after
+from steward.evolution.proposals import (
+    ProposalHistory,
+    read_proposals,
+    read_reflections,
+    reflection_of,
+)
 from steward.evolution.registry import Registry, review_of
-from steward.evolution.schedule import Look
+from steward.evolution.schedule import ReviewPoint
 from steward.evolution.settings import LearningSettings, Promotion
+from steward.journal.learnings import Standing
+from steward.journal.records import MindKind, Outcome
+from steward.journal.tables import ReflectionRow
 from steward.market.calendar import Calendar
-from steward.memory.learnings import Standing
-from steward.memory.records import MindKind, Outcome
-from steward.memory.tables import ReflectionRow
 
 _OPEN = (Standing.WAITING, Standing.READY)
 _SETTLED = (Standing.REFUSED, Standing.WITHHELD)
 
 
-class Loop:
+class LearningLoop:
     """One run. An ordinary day costs it a few queries."""
 
     def __init__(
@@ -50,36 +55,36 @@ class Loop:
         """The daily step. A quarter is due from its last trading day until the next one's."""
         tomorrow = self._calendar.session_after(self._day).day
         cycle = schedule.previous_cycle(schedule.cycle_of(tomorrow))
-        owed = schedule.is_owed(self._journal, read_reflections(self._journal), cycle)
+        owed = schedule.is_cycle_due(self._journal, read_reflections(self._journal), cycle)
         self._run(cycle if owed and self._settings.quarterly else None, by_hand=False)
 
     def propose(self) -> str:
         """Reflect now, for the last quarter if that is still owed and else for this one."""
         cycle = schedule.cycle_of(self._day)
         before = schedule.previous_cycle(cycle)
-        if schedule.is_owed(self._journal, read_reflections(self._journal), before):
+        if schedule.is_cycle_due(self._journal, read_reflections(self._journal), before):
             cycle = before
         self._run(cycle, by_hand=True)
         return cycle
 
     def _run(self, cycle: str | None, *, by_hand: bool) -> None:
-        settled = all(d.standing in _SETTLED for d in read_dossiers(self._journal))
+        settled = all(d.standing in _SETTLED for d in read_proposals(self._journal))
         if settled and not cycle and not self._registry.has_learnings_folder:
             return
         self._registry.reconcile()
         # Harm is looked for first, so that it has first call on the budget.
-        for dossier in read_dossiers(self._journal):
-            if dossier.standing is Standing.PROBATION:
-                with self._or_later(f"The probation check of {dossier.key}"):
-                    self._watch(dossier)
+        for proposal in read_proposals(self._journal):
+            if proposal.standing is Standing.PROBATION:
+                with self._or_later(f"The probation check of {proposal.key}"):
+                    self._watch(proposal)
         if cycle:
             with self._or_later(f"The reflection on {cycle}"):
                 self._reflect(cycle, by_hand=by_hand)
         # One at a time, so that each is tried on prompts that hold those promoted before it.
-        for dossier in read_dossiers(self._journal):
-            if dossier.standing in _OPEN:
-                with self._or_later(f"The replay of {dossier.key}"):
-                    self._advance(dossier)
+        for proposal in read_proposals(self._journal):
+            if proposal.standing in _OPEN:
+                with self._or_later(f"The replay of {proposal.key}"):
+                    self._advance(proposal)
         self._registry.reconcile()
 
     def _reflect(self, cycle: str, *, by_hand: bool) -> None:
@@ -102,15 +107,15 @@ class Loop:
             self._abstain(cycle, answer.cause, by_hand)
             return
         review = replace(review_of(journal, cycle, baseline, proposing=True), figures=brief.figures)
-        taken, now = sum(d.cycle == cycle for d in read_dossiers(journal)), registry.clock.now()
-        dossiers = reflection.gated(answer, Gate(registry.repository, review), taken, day, now)
+        taken, now = sum(d.cycle == cycle for d in read_proposals(journal)), registry.clock.now()
+        proposals = reflection.gated(answer, Gate(registry.repository, review), taken, day, now)
         failed = answer.outcome is Outcome.FAILED
-        said = f"failed: {answer.cause}" if failed else f"proposed {len(dossiers) or 'nothing'}"
+        said = f"failed: {answer.cause}" if failed else f"proposed {len(proposals) or 'nothing'}"
         message = f"The reflection on {cycle}, by a {self._mind}, {said}."
         journal.add(
             *reflection.reflection_rows(brief, answer, self._mind, split, day, now),
             *registry.event(f"{cycle}:{len(tries)}", message, alert=failed),
-            *(row for dossier in dossiers for row in registry.rows_for(dossier, alert=False)),
+            *(row for proposal in proposals for row in registry.rows_for(proposal, alert=False)),
         )
         self.postponed |= failed
 
@@ -130,52 +135,62 @@ class Loop:
         )
         self._journal.add(row, *self._registry.event(cycle, message, alert=False))
 
-    def _advance(self, dossier: Dossier) -> None:
-        made = reflection_of(read_reflections(self._journal), dossier.cycle)
-        if made is None or made.split is None or not self._can_judge(dossier):
+    def _advance(self, proposal: ProposalHistory) -> None:
+        made = reflection_of(read_reflections(self._journal), proposal.cycle)
+        if made is None or made.split is None or not self._can_judge(proposal):
             return
-        rivals = sum(d.admitted and d.cycle == dossier.cycle for d in read_dossiers(self._journal))
-        look, found = schedule.candidate_look(made.split, self._days, rivals), dossier.judgement
-        if dossier.standing is Standing.WAITING and found and found.checkpoint >= look.number:
+        competing = sum(
+            d.admitted and d.cycle == proposal.cycle for d in read_proposals(self._journal)
+        )
+        point, found = (
+            schedule.candidate_review_point(made.split, self._days, competing),
+            proposal.judgement,
+        )
+        if proposal.standing is Standing.WAITING and found and found.checkpoint >= point.number:
             return
         promotion = self._settings.promotion
         baseline, prompts = self._registry.present()
         # Asking again of one that has already passed can only lose it its place, so costs no alpha.
         holds = found and found.prompts_hash == prompts.fingerprint and has_earned(found, promotion)
-        if not (holds and dossier.standing is Standing.READY):
-            with_it = prompts.with_learning(dossier.proposal.agent, dossier.proposal.text)
-            dossier = self._judge(dossier, look, prompts, with_it)
+        if not (holds and proposal.standing is Standing.READY):
+            with_it = prompts.with_learning(proposal.proposal.agent, proposal.proposal.text)
+            proposal = self._judge(proposal, point, prompts, with_it)
         automatic = promotion in (Promotion.BEHAVIOUR, Promotion.OUTCOME)
-        if automatic and dossier.standing is Standing.READY and dossier.judgement:
+        if automatic and proposal.standing is Standing.READY and proposal.judgement:
             self.postponed |= bool(
-                self._registry.promote(dossier, baseline, dossier.judgement.gist)
+                self._registry.promote(proposal, baseline, proposal.judgement.gist)
             )
 
-    def _watch(self, dossier: Dossier) -> None:
-        look, found = schedule.probation_look(dossier.since[0].day, self._days), dossier.judgement
-        due = look and (found is None or (found.checkpoint < look.number and not found.harmful))
-        if look and due and self._can_judge(dossier):
+    def _watch(self, proposal: ProposalHistory) -> None:
+        point, found = (
+            schedule.probation_review_point(proposal.since[0].day, self._days),
+            proposal.judgement,
+        )
+        due = point and (found is None or (found.checkpoint < point.number and not found.harmful))
+        if point and due and self._can_judge(proposal):
             _, prompts = self._registry.present()
-            without = prompts.without_learning(dossier.id)
-            found = self._judge(dossier, look, without, prompts).judgement
+            without = prompts.without_learning(proposal.id)
+            found = self._judge(proposal, point, without, prompts).judgement
         if found and found.harmful:
-            self._registry.repository.revert(dossier.id, f"harmful on probation: {found.gist}")
+            self._registry.repository.revert(proposal.id, f"harmful on probation: {found.gist}")
             self._registry.reconcile()
 
-    def _judge(self, dossier: Dossier, look: Look, without: Prompts, with_it: Prompts) -> Dossier:
-        learning, settings = dossier.learning, self._settings
-        trial = self._evaluator.trial(look, without, with_it)
+    def _judge(
+        self, proposal: ProposalHistory, point: ReviewPoint, without: Prompts, with_it: Prompts
+    ) -> ProposalHistory:
+        learning, settings = proposal.learning, self._settings
+        trial = self._evaluator.trial(point, without, with_it)
         promise = learning.expected_effect if learning else None
-        found = judgement(trial, promise, look, settings.harm_margin, without.fingerprint)
+        found = judgement(trial, promise, point, settings.harm_margin, without.fingerprint)
         standing = standing_after(found, settings.promotion)
         reason, alert = grounds(found, settings.promotion)
-        return self._registry.move(dossier, standing, reason, alert=alert, judgement=found)
+        return self._registry.move(proposal, standing, reason, alert=alert, judgement=found)
 
-    def _can_judge(self, dossier: Dossier) -> bool:
+    def _can_judge(self, proposal: ProposalHistory) -> bool:
         """Rules would find anything inert and harmless, so a model's learning waits for a model."""
         if self._mind is MindKind.MODEL:
             return True
-        made = reflection_of(read_reflections(self._journal), dossier.cycle)
+        made = reflection_of(read_reflections(self._journal), proposal.cycle)
         return made is not None and made.mind is MindKind.RULE
 
     @contextmanager

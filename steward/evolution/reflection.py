@@ -8,46 +8,45 @@ from typing import Any
 from pydantic_core import from_json
 from sqlmodel import SQLModel
 
-from steward.agents.council import validated_answer
+from steward.agents.brief_text import fields
 from steward.agents.desks.catalogue import ROLES
-from steward.agents.learning import MIN_SAMPLES
-from steward.agents.measure import Measure
-from steward.agents.mind import Answer, Mind, Question
+from steward.agents.learning import MIN_SAMPLES, Measure
+from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.prompts import Editable, Prompts
-from steward.agents.render import fields
 from steward.agents.roles.meta_reflector import (
     META_REFLECTOR,
     Learner,
-    Precedent,
+    PastProposal,
     Reflection,
     ReflectorBrief,
 )
+from steward.agents.runner import validated_answer
 from steward.evolution.candidate import Candidate
 from steward.evolution.digest import digest
-from steward.evolution.dossier import Dossier, read_dossiers
 from steward.evolution.gate import Breach, Gate
+from steward.evolution.proposals import ProposalHistory, read_proposals
+from steward.journal.database import Journal, document
+from steward.journal.learnings import HoldoutSplit, Standing
+from steward.journal.records import MindKind
+from steward.journal.tables import ProposalRow, ReflectionRow
 from steward.market.calendar import Calendar
-from steward.memory.journal import Journal, document
-from steward.memory.learnings import Split, Standing
-from steward.memory.records import MindKind
-from steward.memory.tables import ProposalRow, ReflectionRow
 
-_MOST_PRECEDENTS = 30
+_MOST_PAST_PROPOSALS = 30
 # The reply is journaled whole, so an absurd text need not be kept twice.
 _MOST_KEPT = 2_000
 
 
 def reflector_brief(
-    journal: Journal, calendar: Calendar, cycle: str, split: Split, prompts: Prompts
+    journal: Journal, calendar: Calendar, cycle: str, split: HoldoutSplit, prompts: Prompts
 ) -> ReflectorBrief:
     # A later verdict was reached on days that are now withheld, and would give them away.
-    earlier = read_dossiers(journal, split.known_until)[-_MOST_PRECEDENTS:]
+    earlier = read_proposals(journal, split.known_until)[-_MOST_PAST_PROPOSALS:]
     return ReflectorBrief(
         cycle,
         MIN_SAMPLES,
         digest(journal, calendar, split, earlier),
         tuple(
-            Precedent(d.key, d.proposal.agent, d.proposal.text, d.standing, d.rows[-1].reason)
+            PastProposal(d.key, d.proposal.agent, d.proposal.text, d.standing, d.rows[-1].reason)
             for d in earlier
         ),
         tuple(_learner(agent, prompts) for agent in Editable),
@@ -65,15 +64,15 @@ def _learner(agent: Editable, prompts: Prompts) -> Learner:
     )
 
 
-def ask(mind: Mind, brief: ReflectorBrief) -> Answer[Reflection]:
-    return validated_answer(mind, Question(META_REFLECTOR, brief))
+def ask(mind: Mind, brief: ReflectorBrief) -> AgentResult[Reflection]:
+    return validated_answer(mind, AgentRequest(META_REFLECTOR, brief))
 
 
 def reflection_rows(
     brief: ReflectorBrief,
-    answer: Answer[Reflection],
+    answer: AgentResult[Reflection],
     mind: MindKind,
-    split: Split,
+    split: HoldoutSplit,
     day: date,
     at: datetime,
 ) -> list[SQLModel]:
@@ -84,7 +83,7 @@ def reflection_rows(
         cycle=brief.cycle,
         mind=mind,
         outcome=answer.outcome,
-        summary=answer.report.gist()[:_MOST_KEPT] if answer.report else answer.cause,
+        summary=answer.report.summarize()[:_MOST_KEPT] if answer.report else answer.cause,
         split=split,
         brief_hash=body.hash,
     )
@@ -96,34 +95,36 @@ def reflection_rows(
 
 
 def gated(
-    answer: Answer[Reflection], gate: Gate, taken: int, day: date, at: datetime
-) -> list[Dossier]:
-    """A dossier for every proposal, malformed ones last. `taken` keys of the cycle are in use."""
-    cycle, dossiers = gate.review.cycle, list[Dossier]()
+    answer: AgentResult[Reflection], gate: Gate, taken: int, day: date, at: datetime
+) -> list[ProposalHistory]:
+    """A history for every proposal, malformed ones last. `taken` keys of the cycle are in use."""
+    cycle, proposals = gate.review.cycle, list[ProposalHistory]()
 
     def enter(said: Candidate, breaches: Sequence[Breach], fault: str = "", **more: Any) -> None:
-        key = f"{cycle}-{taken + len(dossiers) + 1}"
+        key = f"{cycle}-{taken + len(proposals) + 1}"
         agent, text = said.agent[:_MOST_KEPT], said.text[:_MOST_KEPT]
         row = ProposalRow(day=day, at=at, key=key, cycle=cycle, agent=agent, text=text, **more)
         why = "; ".join(filter(None, (explain(breaches), fault)))
         standing = Standing.REFUSED if why else Standing.WAITING
         broken = {breach.invariant: breach.why for breach in breaches}
-        dossier = Dossier(row).moved(standing, why or "passed the gate", day, at, breaches=broken)
-        dossiers.append(dossier)
+        proposal = ProposalHistory(row).moved(
+            standing, why or "passed the gate", day, at, breaches=broken
+        )
+        proposals.append(proposal)
 
     learnings = answer.report.learnings if answer.report else []
     for learning, breaches in zip(learnings, gate.check_cycle(learnings), strict=True):
         enter(Candidate.of(learning), breaches, learning=learning.model_dump(mode="json"))
     for candidate, fault in _dropped(answer):
         enter(candidate, gate.check(candidate), f"schema: {fault}")
-    return dossiers
+    return proposals
 
 
 def explain(breaches: Sequence[Breach]) -> str:
     return "; ".join(f"{breach.invariant}: {breach.why}" for breach in breaches)
 
 
-def _dropped(answer: Answer[Reflection]) -> Iterator[tuple[Candidate, str]]:
+def _dropped(answer: AgentResult[Reflection]) -> Iterator[tuple[Candidate, str]]:
     """What each item that failed the schema said, from the raw reply."""
     if not answer.dropped or answer.transcript is None:
         return

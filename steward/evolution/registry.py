@@ -11,29 +11,29 @@ import structlog
 from sqlmodel import SQLModel, select
 
 from steward import committed_prompts
-from steward.agents.learning import Figure, Learning
+from steward.agents.learning import DigestFigure, Learning
 from steward.agents.prompts import Prompts
 from steward.agents.roles.meta_reflector import ReflectorBrief
+from steward.data.headlines import printable
 from steward.errors import InputError
 from steward.evolution import gate
-from steward.evolution.dossier import (
-    Dossier,
+from steward.evolution.gate import Breach, GateContext
+from steward.evolution.proposals import (
+    ProposalHistory,
     corrections,
     find,
-    read_dossiers,
+    read_proposals,
     read_reflections,
     reflection_of,
 )
-from steward.evolution.gate import Breach, Review
 from steward.evolution.reflection import explain
 from steward.evolution.repository import Baseline, Repository
 from steward.evolution.worktree import PENDING_NOTE
+from steward.journal.database import Journal
+from steward.journal.learnings import Standing
+from steward.journal.records import EventKind
+from steward.journal.tables import EventRow, StateRow
 from steward.market.clock import Clock
-from steward.market.headlines import printable
-from steward.memory.journal import Journal
-from steward.memory.learnings import Standing
-from steward.memory.records import EventKind
-from steward.memory.tables import EventRow, StateRow
 
 log = structlog.get_logger()
 
@@ -44,16 +44,18 @@ _QUOTED = 200
 
 def review_of(
     journal: Journal, cycle: str, baseline: Baseline | None = None, *, proposing: bool = False
-) -> Review:
+) -> GateContext:
     """The cycle as the journal has it. Only new proposals can make it a repeated run."""
     reflection = reflection_of(read_reflections(journal), cycle)
-    admitted = [d for d in read_dossiers(journal) if d.cycle == cycle and d.admitted]
-    fellows = [learning for d in admitted if (learning := d.learning)]
+    admitted = [d for d in read_proposals(journal) if d.cycle == cycle and d.admitted]
+    same_cycle = [learning for d in admitted if (learning := d.learning)]
     figures = figures_of(journal, reflection.brief_hash) if reflection else ()
-    return Review(cycle, figures, baseline, fellows, repeated=proposing and bool(reflection))
+    return GateContext(
+        cycle, figures, baseline, same_cycle, repeated=proposing and bool(reflection)
+    )
 
 
-def figures_of(journal: Journal, brief_hash: str | None) -> tuple[Figure, ...]:
+def figures_of(journal: Journal, brief_hash: str | None) -> tuple[DigestFigure, ...]:
     return journal.load(brief_hash, ReflectorBrief).figures if brief_hash else ()
 
 
@@ -80,27 +82,33 @@ class Registry:
     def reconcile(self) -> None:
         if committed_prompts.head(self.repository.path) == self.journal.state(_HEAD):
             return
-        head, known = self.present()[0].commit, read_dossiers(self.journal)
+        head, known = self.present()[0].commit, read_proposals(self.journal)
         rows: list[SQLModel] = [StateRow(key=_HEAD, value=head or "")]
-        for dossier in corrections(known, self.repository.history(), self.day, self.clock.now()):
-            rows += self.rows_for(dossier, alert=True)
+        for proposal in corrections(known, self.repository.history(), self.day, self.clock.now()):
+            rows += self.rows_for(proposal, alert=True)
         self.journal.add(*rows)
 
     def move(
-        self, dossier: Dossier, standing: Standing, reason: str, *, alert: bool, **more: Any
-    ) -> Dossier:
-        moved = dossier.moved(standing, reason, self.day, self.clock.now(), **more)
+        self,
+        proposal: ProposalHistory,
+        standing: Standing,
+        reason: str,
+        *,
+        alert: bool,
+        **more: Any,
+    ) -> ProposalHistory:
+        moved = proposal.moved(standing, reason, self.day, self.clock.now(), **more)
         self.journal.add(*self.rows_for(moved, alert=alert))
         return moved
 
-    def rows_for(self, dossier: Dossier, *, alert: bool) -> list[SQLModel]:
+    def rows_for(self, known: ProposalHistory, *, alert: bool) -> list[SQLModel]:
         """Its newest row and the event that tells of it, with the proposal if that is new too."""
-        row, proposal = dossier.rows[-1], dossier.proposal
+        row, proposal = known.rows[-1], known.proposal
         done = "promoted, on probation" if row.standing.in_force and row.revision else row.standing
-        name = f"Learning {dossier.key} for {proposal.agent[:40]}"
+        name = f"Learning {known.key} for {proposal.agent[:40]}"
         message = f'{name}: {done} ({row.reason}). "{proposal.text[:_QUOTED]}"'
-        event = self.event(f"{dossier.key}:{len(dossier.rows)}", message, alert=alert)
-        return [*([proposal] if len(dossier.rows) == 1 else []), row, *event]
+        event = self.event(f"{known.key}:{len(known.rows)}", message, alert=alert)
+        return [*([proposal] if len(known.rows) == 1 else []), row, *event]
 
     def event(self, key: str, message: str, *, alert: bool) -> list[EventRow]:
         """For the caller to journal. Empty if that was said today already."""
@@ -112,11 +120,13 @@ class Registry:
         when: dict[str, Any] = {"day": self.day, "at": self.clock.now()}
         return [EventRow(**when, kind=EventKind.LEARNING, key=name, alert=alert, message=message)]
 
-    def promote(self, dossier: Dossier, baseline: Baseline, verdict: str) -> tuple[Breach, ...]:
+    def promote(
+        self, proposal: ProposalHistory, baseline: Baseline, verdict: str
+    ) -> tuple[Breach, ...]:
         """Through the whole gate again. Returns what it broke, which is nothing if it went in."""
-        if (learning := dossier.learning) is None:
+        if (learning := proposal.learning) is None:
             raise ValueError("only a well-formed learning can be promoted")
-        review = review_of(self.journal, dossier.cycle, baseline)
+        review = review_of(self.journal, proposal.cycle, baseline)
         result = gate.promote(self.repository, learning, review, verdict)
         if not isinstance(result, tuple):
             self.reconcile()
@@ -124,25 +134,25 @@ class Registry:
         broken = {breach.invariant: breach.why for breach in result}
         # The operator can mend a repository or make room. Nothing mends the learning itself.
         lasting = broken.keys() - {"clean_base", "capacity", "revertible"}
-        if broken != dossier.rows[-1].breaches:
-            standing = Standing.REFUSED if lasting else dossier.standing
-            self.move(dossier, standing, explain(result), alert=True, breaches=broken)
+        if broken != proposal.rows[-1].breaches:
+            standing = Standing.REFUSED if lasting else proposal.standing
+            self.move(proposal, standing, explain(result), alert=True, breaches=broken)
         return result
 
     def approve(self, name: str, content_hash: str) -> tuple[Breach, ...]:
         """An operator's word stands in for a verdict. It does not for the gate or probation."""
-        dossier, given = find(read_dossiers(self.journal), name), content_hash.strip().lower()
-        learning, found = approvable(dossier), dossier.judgement
+        proposal, given = find(read_proposals(self.journal), name), content_hash.strip().lower()
+        learning, found = approvable(proposal), proposal.judgement
         if len(given) < _SHORTEST_HASH or not learning.content_hash.startswith(given):
             raise InputError(
-                f"That is not the content hash of {dossier.key}, so nothing was approved. Read it "
-                f"with `steward learnings show {dossier.key}`, and give {_SHORTEST_HASH} or more "
+                f"That is not the content hash of {proposal.key}, so nothing was approved. Read it "
+                f"with `steward learnings show {proposal.key}`, and give {_SHORTEST_HASH} or more "
                 "characters of the hash shown there."
             )
         baseline, prompts = self.present()
         current = found.gist if found and found.prompts_hash == prompts.fingerprint else None
         verdict = f"approved by the operator; {current or 'not replayed on these prompts'}"
-        return self.promote(dossier, baseline, verdict)
+        return self.promote(proposal, baseline, verdict)
 
 
 def operators_reason(given: str) -> str:
@@ -150,15 +160,15 @@ def operators_reason(given: str) -> str:
     return ": ".join(filter(None, ("reverted by the operator", printable(given)[:500])))
 
 
-def approvable(dossier: Dossier) -> Learning:
+def approvable(proposal: ProposalHistory) -> Learning:
     """Raises InputError for a proposal that no approval can put in force."""
-    learning, found = dossier.learning, dossier.judgement
-    if learning is None or dossier.committed or dossier.standing is Standing.REFUSED:
-        why = f"its standing is '{dossier.standing}'"
+    learning, found = proposal.learning, proposal.judgement
+    if learning is None or proposal.committed or proposal.standing is Standing.REFUSED:
+        why = f"its standing is '{proposal.standing}'"
     elif found and found.harmful:
         why = "replay found it harmful"
     else:
         return learning
     raise InputError(
-        f"{dossier.key} cannot be approved: {why}. See `steward learnings show {dossier.key}`."
+        f"{proposal.key} cannot be approved: {why}. See `steward learnings show {proposal.key}`."
     )

@@ -12,18 +12,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from steward import committed_prompts
-from steward.agents.learning import Figure, Learning
+from steward.agents.learning import DigestFigure, Learning
 from steward.agents.prompts import (
     Editable,
-    Lesson,
+    PromptLearning,
     Prompts,
     base_path,
-    core_digest,
+    core_hash,
     is_edited,
     origin_path,
 )
 from steward.errors import InputError
-from steward.evolution.history import Entry, read_history
+from steward.evolution.history import PromotedLearning, read_history
 from steward.evolution.worktree import Worktree
 from steward.market.clock import Clock
 
@@ -56,7 +56,7 @@ class Baseline:
 
 
 @dataclass(frozen=True, slots=True)
-class Rehearsal:
+class DryRun:
     """What happened when a learning was committed and reverted in a scratch copy."""
 
     path: str
@@ -88,19 +88,19 @@ class Repository:
                 self._tree.commit(changes, subject, self._clock.now(), head)
 
     def baseline(self) -> Baseline:
-        return Baseline(committed_prompts.head(self.path), core_digest())
+        return Baseline(committed_prompts.head(self.path), core_hash())
 
     def files(self, revision: str | None) -> dict[str, str]:
         """For `Prompts.from_files`, by commit hash. None, where nothing is committed, has none."""
         return dict(committed_prompts.prompt_files(self.path, revision)) if revision else {}
 
-    def history(self) -> tuple[Entry, ...]:
+    def history(self) -> tuple[PromotedLearning, ...]:
         """Active and reverted learnings, oldest first."""
         if (head := committed_prompts.head(self.path)) is None:
             return ()
         return committed_prompts.read_objects(self.path, lambda repo: read_history(repo, head))
 
-    def entry(self, id: str) -> Entry:
+    def entry(self, id: str) -> PromotedLearning:
         if found := next((entry for entry in self.history() if entry.id == id), None):
             return found
         raise InputError(f"{self.path} holds no learning {id!r}. See `steward learnings list`.")
@@ -116,7 +116,7 @@ class Repository:
         faults = self._busy()
         if dirty := self._uncommitted():
             faults.append(f"uncommitted changes to {_some(dirty)}: commit or discard them")
-        if strays := self._strays(head):
+        if strays := self._unexpected_files(head):
             faults.append(
                 f"files that pose as prompts but are not in force: remove {_some(strays)}"
             )
@@ -129,8 +129,8 @@ class Repository:
         verdict: str,
         cycle: str,
         parent: str | None,
-        figures: Iterable[Figure] = (),
-    ) -> Entry:
+        figures: Iterable[DigestFigure] = (),
+    ) -> PromotedLearning:
         """Put a learning in force on top of `parent`. Callers go through `gate.promote`."""
         with self._tree.writing():
             if committed_prompts.head(self.path) != parent:
@@ -139,14 +139,14 @@ class Repository:
                 )
             if any(entry.id == learning.id for entry in self.history()):
                 raise InputError(f"Learning {learning.id} was promoted before. Propose a new one.")
-            lesson = Prompts.from_files(self.files(parent)).next_lesson(
+            added = Prompts.from_files(self.files(parent)).next_learning(
                 learning.agent, learning.text
             )
             message = _message(learning, verdict, cycle, figures)
-            self._tree.commit({lesson.path: lesson.content}, message, self._clock.now(), parent)
+            self._tree.commit({added.path: added.content}, message, self._clock.now(), parent)
         return self.entry(learning.id)
 
-    def revert(self, id: str, reason: str) -> Entry:
+    def revert(self, id: str, reason: str) -> PromotedLearning:
         """Take a learning out of force; a second call changes nothing.
 
         An operator's unfinished edit elsewhere does not hold it up, and is left as it is.
@@ -162,7 +162,7 @@ class Repository:
                 self._tree.commit(dict.fromkeys(copies), message, self._clock.now(), head)
         return self.entry(id)
 
-    def rehearse(self, lesson: Lesson, revision: str | None) -> Rehearsal:
+    def dry_run(self, learning: PromptLearning, revision: str | None) -> DryRun:
         """Commit it as `commit` would and undo it with a real `git revert`, in a scratch copy."""
         with tempfile.TemporaryDirectory(prefix="steward-rehearsal-") as folder:
             copy = Worktree(Path(folder), durable=False)
@@ -174,12 +174,12 @@ class Repository:
             else:
                 copy.commit(_FURNITURE, "Start", self._clock.now(), None)
             start = copy.git("rev-parse", "HEAD")
-            copy.commit({lesson.path: lesson.content}, "Rehearse", self._clock.now(), start)
+            copy.commit({learning.path: learning.content}, "Rehearse", self._clock.now(), start)
             commits = int(copy.git("rev-list", "--count", f"{start}..HEAD"))
             touched = copy.git("diff-tree", "-r", "--name-only", start, "HEAD").splitlines()
             copy.git("revert", "--no-edit", "HEAD")
             restored = not copy.git("diff-tree", "-r", start, "HEAD")
-        return Rehearsal(lesson.path, commits, tuple(touched), restored)
+        return DryRun(learning.path, commits, tuple(touched), restored)
 
     def _create(self) -> None:
         try:
@@ -208,9 +208,11 @@ class Repository:
         busy = [f"a git command is unfinished ({mark.name})" for mark in marks if mark.exists()]
         return busy if self._tree.branch() else [*busy, "it is not on a branch"]
 
-    def _strays(self, head: str) -> list[str]:
+    def _unexpected_files(self, head: str) -> list[str]:
         fixed = set(Prompts.shipped().roles) - set(Editable)
-        lessons = {path for path, text in self.files(head).items() if Lesson.from_file(path, text)}
+        lessons = {
+            path for path, text in self.files(head).items() if PromptLearning.from_file(path, text)
+        }
         paths = committed_prompts.read_objects(self.path, lambda repo: _paths(repo, head))
         return [
             path
@@ -228,7 +230,7 @@ def _some(paths: list[str]) -> str:
     return ", ".join(map(ascii, paths[:3])) + (f" and {len(paths) - 3} more" if paths[3:] else "")
 
 
-def _message(learning: Learning, verdict: str, cycle: str, figures: Iterable[Figure]) -> str:
+def _message(learning: Learning, verdict: str, cycle: str, figures: Iterable[DigestFigure]) -> str:
     about = {figure.id: f" (n={figure.samples}): {figure.description}" for figure in figures}
     cited = [f"- {c.id} = {c.value:g}{about.get(c.id, '')}" for c in learning.evidence]
     effect = learning.expected_effect

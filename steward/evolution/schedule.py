@@ -10,10 +10,10 @@ from datetime import date, timedelta
 from sqlmodel import col, select
 
 from steward.core.grades import HEADLINE_HORIZON
-from steward.memory.journal import Journal
-from steward.memory.learnings import Split
-from steward.memory.records import Outcome, Step
-from steward.memory.tables import DecisionRow, ReflectionRow
+from steward.journal.database import Journal
+from steward.journal.learnings import HoldoutSplit
+from steward.journal.records import Outcome, Step
+from steward.journal.tables import DecisionRow, ReflectionRow
 
 ALPHA = 0.05
 """For a whole cycle's candidates over all their checkpoints, and again for each probation."""
@@ -31,7 +31,7 @@ _MORNINGS = select(col(DecisionRow.day)).where(DecisionRow.step == Step.MORNING)
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
+class ReviewPoint:
     probation: bool
     number: int
     of: int
@@ -51,7 +51,7 @@ def previous_cycle(cycle: str) -> str:
     return cycle_of(_span(cycle)[0] - timedelta(1))
 
 
-def is_owed(journal: Journal, reflections: Sequence[ReflectionRow], cycle: str) -> bool:
+def is_cycle_due(journal: Journal, reflections: Sequence[ReflectionRow], cycle: str) -> bool:
     """Something was decided in that quarter, and it has not had its reflection."""
     tries = [row.outcome for row in reflections if row.cycle == cycle]
     if len(tries) >= MOST_FAILED_REFLECTIONS or any(t is not Outcome.FAILED for t in tries):
@@ -63,29 +63,33 @@ def recorded_days(journal: Journal, until: date) -> list[date]:
     return sorted(set(journal.all(_MORNINGS.where(DecisionRow.day <= until))))
 
 
-def split_of(days: Sequence[date]) -> Split | None:
+def split_of(days: Sequence[date]) -> HoldoutSplit | None:
     """The latest days are withheld, and a short record gives up two fifths. None if too short."""
     if len(days) < FEWEST_DAYS:
         return None
     withheld = min(WITHHELD_DAYS, len(days) * 2 // 5)
     seen = days[: -withheld - GAP_DAYS][-SEEN_DAYS:]
-    return Split(seen[0], seen[-1], days[-withheld - 1], days[-withheld], days[-1])
+    return HoldoutSplit(seen[0], seen[-1], days[-withheld - 1], days[-withheld], days[-1])
 
 
-def candidate_look(split: Split, days: Sequence[date], candidates: int) -> Look:
+def candidate_review_point(
+    split: HoldoutSplit, days: Sequence[date], candidates: int
+) -> ReviewPoint:
     """The latest checkpoint that `days` have reached. One that was missed keeps its share."""
     unseen = [day for day in days if day >= split.first_withheld]
     withheld = sum(day <= split.last_withheld for day in unseen)
     sizes = [withheld + more for more in CHECKPOINTS if withheld + more <= len(unseen)]
     alpha = ALPHA / (candidates * len(CHECKPOINTS))
-    return Look(False, len(sizes), len(CHECKPOINTS), tuple(unseen[: sizes[-1]]), alpha)
+    return ReviewPoint(False, len(sizes), len(CHECKPOINTS), tuple(unseen[: sizes[-1]]), alpha)
 
 
-def probation_look(promoted: date, days: Sequence[date]) -> Look | None:
+def probation_review_point(promoted: date, days: Sequence[date]) -> ReviewPoint | None:
     later = [day for day in days if day > promoted]
     if not (sizes := [size for size in PROBATION if size <= len(later)]):
         return None
-    return Look(True, len(sizes), len(PROBATION), tuple(later[: sizes[-1]]), ALPHA / len(PROBATION))
+    return ReviewPoint(
+        True, len(sizes), len(PROBATION), tuple(later[: sizes[-1]]), ALPHA / len(PROBATION)
+    )
 
 
 def _span(cycle: str) -> tuple[date, date]:

@@ -4,7 +4,8 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from steward.core.section import Section
+from steward.core.settings_model import SettingsModel
+from steward.day.settings import DaySettings
 
 
 class Promotion(StrEnum):
@@ -14,7 +15,7 @@ class Promotion(StrEnum):
     OFF = "off"
 
 
-class LearningSettings(Section):
+class LearningSettings(SettingsModel):
     """Changes to the prompts. No setting skips the gate or probation."""
 
     quarterly: bool = True
@@ -23,3 +24,9 @@ class LearningSettings(Section):
     """Promote on "behaviour" as promised without harm, a better "outcome", "manual" or "off"."""
     harm_margin: float = Field(0.002, gt=0, le=0.02)
     """The loss over five days, as a fraction of equity, that replay must rule out."""
+
+
+class EvolutionSettings(DaySettings):
+    """All that the learning loop reads: it replays days, so it needs their settings too."""
+
+    learning: LearningSettings = LearningSettings()

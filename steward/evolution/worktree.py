@@ -21,8 +21,8 @@ from filelock import FileLock, Timeout
 from steward.agents.prompts import MAX_PROMPT_BYTES
 from steward.atomic import write_atomically
 from steward.committed_prompts import GIT_SECONDS, NO_GIT, files_at, git_failure, gitpython, head
+from steward.data.files.saved_text import read_text
 from steward.errors import InputError
-from steward.market.files.saved_text import read_text
 
 PENDING_NOTE = "steward-pending.json"
 NAME, EMAIL = "Steward", "steward@localhost"

@@ -8,31 +8,31 @@ import anthropic
 from pydantic import BaseModel
 
 from steward.deadline import Deadline
+from steward.journal.records import Usage
 from steward.llm.endpoint import Endpoint
 from steward.llm.request import Reply, Request
 from steward.llm.transport import Tokens, http_options, read_body, timeout
-from steward.memory.records import Usage
 
 
-class _Block(BaseModel):
+class _ContentBlock(BaseModel):
     type: str
     text: str = ""
 
 
-class _Usage(BaseModel):
+class _AnthropicUsage(BaseModel):
     input_tokens: Tokens
     output_tokens: Tokens
     cache_read_input_tokens: Tokens | None = None
     cache_creation_input_tokens: Tokens | None = None
 
 
-class Message(BaseModel):
+class AnthropicMessage(BaseModel):
     """The SDK does not validate what a server sends, so this does."""
 
-    content: list[_Block]
+    content: list[_ContentBlock]
     model: str = ""
     stop_reason: str | None = None
-    usage: _Usage | None = None
+    usage: _AnthropicUsage | None = None
 
     def as_reply(self) -> Reply:
         usage = Usage()
@@ -77,4 +77,4 @@ def send(request: Request, endpoint: Endpoint, deadline: Deadline) -> Reply:
     messages = client(endpoint).messages.with_streaming_response
     with messages.create(**parameters(request), timeout=timeout(deadline)) as response:
         body = read_body(response.iter_bytes(), deadline)
-    return Message.model_validate_json(body).as_reply()
+    return AnthropicMessage.model_validate_json(body).as_reply()

@@ -46,14 +46,14 @@ class _State(BaseModel):
     processing_status: str
 
 
-class _Line(BaseModel):
+class _BatchLine(BaseModel):
     custom_id: str
     result: Any = None
 
 
 class _Result(BaseModel):
     type: str
-    message: anthropic_api.Message | None = None
+    message: anthropic_api.AnthropicMessage | None = None
     error: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -153,7 +153,7 @@ class AnthropicBatches:
             for count, text in enumerate(_lines(response.iter_bytes())):
                 if count >= _MOST_REQUESTS or not deadline.remaining:
                     raise CallFailed("its results do not end")
-                line = _Line.model_validate_json(text)
+                line = _BatchLine.model_validate_json(text)
                 replies[line.custom_id] = self._reply(line.result)
         return replies
 

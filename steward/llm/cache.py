@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from steward.errors import InputError
+from steward.journal.columns import adapter
 from steward.llm.request import Reply
-from steward.memory.columns import adapter
 
 _FORMAT = 1
 _LOCK_WAIT_SECONDS = 30

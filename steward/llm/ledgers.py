@@ -15,10 +15,10 @@ from pathlib import Path
 import structlog
 
 from steward.errors import InputError
+from steward.journal.database import Journal, JournalUnavailable
 from steward.llm.budget import Budget, Calls, Cap
 from steward.llm.settings import ModelSettings
 from steward.market.clock import Clock
-from steward.memory.journal import Journal, JournalUnavailable
 
 # A home has one trading process, whose steps can overlap.
 _JOURNAL_LOCK = threading.Lock()

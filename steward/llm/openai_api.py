@@ -8,10 +8,10 @@ import openai
 from pydantic import BaseModel, Field
 
 from steward.deadline import Deadline
+from steward.journal.records import Usage
 from steward.llm.endpoint import PUBLIC_URLS, Endpoint
 from steward.llm.request import FINISHED, Reply, Request
 from steward.llm.transport import Tokens, http_options, read_body, timeout
-from steward.memory.records import Usage
 
 _STOP_REASONS = {"stop": FINISHED, "length": "max_tokens", "content_filter": "refusal"}
 # Above any length that a prompt asks for, and any that the gate admits.
@@ -32,7 +32,7 @@ class _PromptDetails(BaseModel):
     cached_tokens: Tokens | None = None
 
 
-class _Usage(BaseModel):
+class _OpenAiUsage(BaseModel):
     prompt_tokens: Tokens
     completion_tokens: Tokens
     prompt_tokens_details: _PromptDetails | None = None
@@ -41,7 +41,7 @@ class _Usage(BaseModel):
 class _Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
     model: str = ""
-    usage: _Usage | None = None
+    usage: _OpenAiUsage | None = None
 
     def as_reply(self) -> Reply:
         usage = Usage()

@@ -4,9 +4,9 @@ import re
 from decimal import ROUND_UP, Decimal
 
 from steward.errors import InputError
+from steward.journal.records import Usage
 from steward.llm.request import Reply, Request
 from steward.llm.settings import Effort, ModelInfo, ModelSettings, Provider
-from steward.memory.records import Usage
 
 THINKING_TOKENS = {
     None: 0,

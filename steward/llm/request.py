@@ -5,8 +5,8 @@ import json
 from dataclasses import astuple, dataclass, field
 from typing import Self
 
+from steward.journal.records import ModelCall, Usage
 from steward.llm.settings import Effort, Provider
-from steward.memory.records import Exchange, Usage
 
 FINISHED = "end_turn"
 
@@ -55,7 +55,7 @@ class Reply:
     """The request is left to a batch. Send it again once that has been collected."""
 
     @classmethod
-    def recorded(cls, exchange: Exchange) -> Self:
+    def recorded(cls, exchange: ModelCall) -> Self:
         """The reply of a journaled call, to be read again."""
         answered = exchange.stop_reason or exchange.reply
         return cls(

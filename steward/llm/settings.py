@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from steward.core.section import Section
+from steward.core.settings_model import SettingsModel
 
 
 class Provider(StrEnum):
@@ -24,7 +24,7 @@ class Effort(StrEnum):
     MAX = "max"
 
 
-class ModelConfig(Section):
+class ModelConfig(SettingsModel):
     """The model of a tier or of one role. What is left out keeps its default."""
 
     model: str | None = Field(None, min_length=1, max_length=200)
@@ -35,7 +35,7 @@ class ModelConfig(Section):
     """The longest reply, thinking included. A reply cut off here is a failure."""
 
 
-class ModelInfo(Section):
+class ModelInfo(SettingsModel):
     """What is known about one model. Prices are dollars per million tokens."""
 
     input: float = Field(ge=0, le=10_000)
@@ -91,7 +91,7 @@ class _Role(Protocol):
     def tier(self) -> str: ...
 
 
-class ModelSettings(Section):
+class ModelSettings(SettingsModel):
     """The language models. Keys come from the environment, never from here."""
 
     provider: Provider = Provider.ANTHROPIC

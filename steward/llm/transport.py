@@ -11,10 +11,10 @@ from typing import Annotated, Any, TypeVar
 import httpx2
 from pydantic import Field, ValidationError
 
+from steward.data.headlines import printable
 from steward.deadline import Deadline
 from steward.llm.endpoint import Endpoint
 from steward.llm.request import Reply
-from steward.market.headlines import printable
 
 T = TypeVar("T")
 Tokens = Annotated[int, Field(ge=0, le=100_000_000)]

@@ -1,1 +1,1 @@
-"""Point-in-time evidence, the exchange calendar and the clock."""
+"""Bars, the exchange calendar, the clock, indicators and the types of evidence."""

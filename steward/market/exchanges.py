@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from steward.core.section import Section
+from steward.core.settings_model import SettingsModel
 from steward.errors import InputError
-from steward.market.files.symbols import is_symbol, normal_symbol
+from steward.market.symbols import is_symbol, normal_symbol
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +70,7 @@ def _distinct(symbols: tuple[str, ...]) -> tuple[str, ...]:
 _Symbol = Annotated[str, AfterValidator(_symbol)]
 
 
-class MarketSettings(Section):
+class MarketSettings(SettingsModel):
     """Where the account trades."""
 
     exchange: Annotated[str, AfterValidator(_exchange)] = "XNYS"

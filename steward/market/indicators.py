@@ -16,7 +16,7 @@ _CORRELATED = 0.7
 
 
 @dataclass(frozen=True, slots=True)
-class Chart:
+class Indicators:
     """One symbol through its last close. Ratios are fractions; None means too little history."""
 
     symbol: str
@@ -43,7 +43,7 @@ class Chart:
     """Chaikin's, over 21 days: from -1 (every close on the low) to 1."""
 
 
-def chart(symbol: str, bars: Bars) -> Chart:
+def compute_indicators(symbol: str, bars: Bars) -> Indicators:
     """`bars` are adjusted, and hold at least one day."""
     close, last, count = bars.close, bars.close.item(-1), len(bars)
 
@@ -57,7 +57,7 @@ def chart(symbol: str, bars: Bars) -> Chart:
 
     atr = float(talib.ATR(bars.high, bars.low, close, 14)[-1])
     volume = float(bars.volume[-63:].sum()) / min(count, 63)
-    return Chart(
+    return Indicators(
         symbol,
         _price(last) or last,
         change(1),

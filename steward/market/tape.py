@@ -15,7 +15,7 @@ from steward.core.prices import positive
 from steward.errors import SourceDown
 from steward.market.bars import Bar, Bars, IntradayBars
 from steward.market.calendar import Calendar, Session
-from steward.market.paths import HELD_MINUTES, digest, minute_path, trading_minutes
+from steward.market.minute_paths import HELD_MINUTES, minute_path, stable_hash, trading_minutes
 from steward.market.sources import BarSource, QuoteSource, split_ratios
 
 log = structlog.get_logger()
@@ -25,7 +25,7 @@ _RETRY = timedelta(seconds=30)
 _DIVIDEND_BARS = 10
 
 
-class Trade(NamedTuple):
+class TapeTrade(NamedTuple):
     at: datetime
     price: float
 
@@ -40,13 +40,13 @@ class Tape(Protocol):
         """Get ready for questions about the time from `since` to `now`."""
         ...
 
-    def last(self, symbol: str, moment: datetime) -> Trade | None:
+    def last(self, symbol: str, moment: datetime) -> TapeTrade | None:
         """The latest trade, however old, in the shares of that moment."""
         ...
 
     def crossing(
         self, symbol: str, start: datetime, end: datetime, floor: float, ceiling: float
-    ) -> Trade | None:
+    ) -> TapeTrade | None:
         """The first moment, within one day and inclusive, at which the symbol is trading at or
         under `floor`, or at or over `ceiling`."""
         ...
@@ -61,7 +61,7 @@ class Tape(Protocol):
 
 
 @dataclass(slots=True)
-class _Day:
+class _ExchangeDay:
     """What has been worked out about one date at the exchange."""
 
     date: date
@@ -71,7 +71,7 @@ class _Day:
     minutes: list[datetime]
     bars: dict[str, Bar | None] = field(default_factory=dict)
     paths: dict[str, list[float]] = field(default_factory=dict)
-    carried: dict[str, Trade | None] = field(default_factory=dict)
+    carried: dict[str, TapeTrade | None] = field(default_factory=dict)
 
 
 class HistoricalTape:
@@ -88,27 +88,27 @@ class HistoricalTape:
     ) -> None:
         self._daily, self._intraday = daily, intraday
         self._calendar, self._seed = calendar, seed
-        self._days: list[_Day] = []
+        self._days: list[_ExchangeDay] = []
         # A tick asks about one moment for every symbol.
         self._locate = lru_cache(maxsize=2)(self._find_minute)
 
     def refresh(self, symbols: Collection[str], since: datetime, now: datetime) -> None:
         """History is all at hand."""
 
-    def last(self, symbol: str, moment: datetime) -> Trade | None:
+    def last(self, symbol: str, moment: datetime) -> TapeTrade | None:
         day, step, traded_at = self._locate(moment)
         if (path := day.paths.get(symbol)) and 0 <= step < len(path):
-            return Trade(traded_at, path[step])
+            return TapeTrade(traded_at, path[step])
         bar = self._bar(symbol, day)
         if bar is None or step < 0:
             if symbol not in day.carried:
                 day.carried[symbol] = self._carried(symbol, day.date, bar.split if bar else 1.0)
             return day.carried[symbol]
-        return Trade(traded_at, self._price(symbol, day, bar, step))
+        return TapeTrade(traded_at, self._price(symbol, day, bar, step))
 
     def crossing(
         self, symbol: str, start: datetime, end: datetime, floor: float, ceiling: float
-    ) -> Trade | None:
+    ) -> TapeTrade | None:
         day = self._locate(start)[0]
         bar = self._bar(symbol, day)
         if bar is None or day.session is None or (floor < bar.low and bar.high < ceiling):
@@ -117,7 +117,7 @@ class HistoricalTape:
         for step in range(first, bisect_right(day.minutes, end)):
             price = self._price(symbol, day, bar, step)
             if not floor < price < ceiling:
-                return Trade(max(start, day.minutes[step]), price)
+                return TapeTrade(max(start, day.minutes[step]), price)
         return None
 
     def split(self, symbol: str, day: date) -> float:
@@ -128,7 +128,7 @@ class HistoricalTape:
         bar = self._bar(symbol, self._day(day_start(self._calendar, day)))
         return bar.dividend if bar else 0.0
 
-    def _find_minute(self, moment: datetime) -> tuple[_Day, int, datetime]:
+    def _find_minute(self, moment: datetime) -> tuple[_ExchangeDay, int, datetime]:
         """The day, the step of its path (negative before the open) and the last time it traded."""
         day = self._day(moment)
         if day.session is None or moment < day.session.open:
@@ -138,13 +138,13 @@ class HistoricalTape:
         step = bisect_right(day.minutes, moment) - 1
         return day, step, moment if day.session.is_open(moment) else day.minutes[step]
 
-    def _day(self, moment: datetime) -> _Day:
+    def _day(self, moment: datetime) -> _ExchangeDay:
         for day in self._days:
             if day.start <= moment < day.end:
                 return day
         today = self._calendar.day_of(moment)
         session = self._calendar.session(today)
-        day = _Day(
+        day = _ExchangeDay(
             today,
             day_start(self._calendar, today),
             day_start(self._calendar, today + timedelta(1)),
@@ -154,30 +154,30 @@ class HistoricalTape:
         self._days = [day, *self._days[: _DAYS_CACHED - 1]]
         return day
 
-    def _bar(self, symbol: str, day: _Day) -> Bar | None:
+    def _bar(self, symbol: str, day: _ExchangeDay) -> Bar | None:
         if symbol not in day.bars:
             day.bars[symbol] = self._daily[symbol].on(day.date) if symbol in self._daily else None
         return day.bars[symbol]
 
-    def _price(self, symbol: str, day: _Day, bar: Bar, step: int) -> float:
+    def _price(self, symbol: str, day: _ExchangeDay, bar: Bar, step: int) -> float:
         if step < HELD_MINUTES:
             return bar.open
         if step >= len(day.minutes):
             return bar.close
         if symbol not in day.paths:
-            seed = digest(self._seed, symbol, day.date.isoformat())
+            seed = stable_hash(self._seed, symbol, day.date.isoformat())
             path = minute_path(bar, day.minutes, self._intraday.get(symbol), seed)
             day.paths[symbol] = path.tolist()
         return day.paths[symbol][step]
 
-    def _carried(self, symbol: str, day: date, split: float) -> Trade | None:
+    def _carried(self, symbol: str, day: date, split: float) -> TapeTrade | None:
         bars = self._daily.get(symbol)
         row = int(bars.days.searchsorted(np.datetime64(day))) - 1 if bars else -1
         if not bars or row < 0:
             return None
         session = self._calendar.session(bars.day(row))
         at = session.close if session else day_start(self._calendar, bars.day(row))
-        return Trade(at, float(bars.close[row]) / split)
+        return TapeTrade(at, float(bars.close[row]) / split)
 
 
 class LiveTape:
@@ -203,7 +203,7 @@ class LiveTape:
         self._max_age = timedelta(seconds=max_age_seconds)
         self._lock = threading.Lock()
         self._asked: dict[tuple[str, str], datetime] = {}
-        self._seen: dict[str, tuple[datetime, Trade]] = {}
+        self._seen: dict[str, tuple[datetime, TapeTrade]] = {}
         self._splits: dict[str, tuple[date, float | None]] = {}
         self._finished: dict[str, tuple[date, Bars | None]] = {}
         self._missed: set[date] = set()
@@ -234,7 +234,7 @@ class LiveTape:
             except SourceDown as error:
                 log.warning("tape_source_down", cause=str(error))
 
-    def last(self, symbol: str, moment: datetime) -> Trade | None:
+    def last(self, symbol: str, moment: datetime) -> TapeTrade | None:
         day = self._calendar.day_of(moment)
         session = self._calendar.session(day)
         ended = session is not None and moment >= session.close
@@ -245,12 +245,12 @@ class LiveTape:
         trade = self._seen[symbol][1]
         traded_on = self._calendar.day_of(trade.at)
         if traded_on < day:
-            return Trade(trade.at, trade.price / (self.split(symbol, day) or 1.0))
+            return TapeTrade(trade.at, trade.price / (self.split(symbol, day) or 1.0))
         return trade if traded_on == day else None
 
     def crossing(
         self, symbol: str, start: datetime, end: datetime, floor: float, ceiling: float
-    ) -> Trade | None:
+    ) -> TapeTrade | None:
         if self._calendar.day_of(start) in self._missed:
             return self._history(symbol).crossing(symbol, start, end, floor, ceiling)
         if symbol not in self._seen:
@@ -261,7 +261,7 @@ class LiveTape:
         if at > end or session is None or not session.is_open(at):
             return None
         fresh = trade.at >= max(session.open, at - self._max_age) and at - seen_at <= self._poll
-        return Trade(at, trade.price) if fresh and not floor < trade.price < ceiling else None
+        return TapeTrade(at, trade.price) if fresh and not floor < trade.price < ceiling else None
 
     def split(self, symbol: str, day: date) -> float | None:
         asked_on, ratio = self._splits.get(symbol, (None, None))
@@ -286,7 +286,7 @@ class LiveTape:
     def _fetch_quotes(self, symbols: list[str], now: datetime) -> None:
         for symbol, quote in self._quotes.quotes(symbols).items():
             if (price := positive(quote.last)) and quote.traded_at:
-                self._seen[symbol] = now, Trade(quote.traded_at, price)
+                self._seen[symbol] = now, TapeTrade(quote.traded_at, price)
 
     def _fetch_splits(self, symbols: list[str], now: datetime) -> None:
         today = self._calendar.day_of(now)

@@ -1,1 +1,1 @@
-"""The journal and the seven layers of memory that derive from it."""
+"""The seven layers of memory, derived from the journal."""

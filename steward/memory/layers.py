@@ -18,7 +18,7 @@ class Layer(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class HoldingStory:
+class HoldingHistory:
     symbol: str
     age_days: int
     thesis: str = ""
@@ -69,7 +69,7 @@ class ExposureGap:
 class Memory:
     """Each layer is the field of the same name."""
 
-    holdings: tuple[HoldingStory, ...] = ()
+    holdings: tuple[HoldingHistory, ...] = ()
     reviews: tuple[Remark, ...] = ()
     regimes: tuple[Remark, ...] = ()
     news: tuple[NewsChange, ...] = ()

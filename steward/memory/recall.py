@@ -15,17 +15,9 @@ from sqlmodel import bindparam, col, func, or_, select, tuple_
 
 from steward.core.grades import HEADLINE_HORIZON, Grade
 from steward.core.orders import Cause
-from steward.memory.journal import Journal
-from steward.memory.layers import (
-    Calibration,
-    ExposureGap,
-    HoldingStory,
-    Memory,
-    NewsChange,
-    Remark,
-)
-from steward.memory.records import MARKET, Opinion, Outcome, Step
-from steward.memory.tables import (
+from steward.journal.database import Journal
+from steward.journal.records import MARKET, Opinion, Outcome, Step
+from steward.journal.tables import (
     CallRow,
     ClosedLotRow,
     CloseRow,
@@ -36,6 +28,14 @@ from steward.memory.tables import (
     Row,
     ScoreRow,
     TargetRow,
+)
+from steward.memory.layers import (
+    Calibration,
+    ExposureGap,
+    HoldingHistory,
+    Memory,
+    NewsChange,
+    Remark,
 )
 
 CALIBRATION_DAYS = 45
@@ -114,7 +114,7 @@ def recall(journal: Journal, day: date, opened: dict[str, date]) -> Memory:
     """`opened` says when each holding was first bought."""
     decisions = journal.all(_DECISIONS, {"day": day})[::-1]
     return Memory(
-        holdings=holding_stories(journal, day, opened, earlier_ratings(journal, day, opened)),
+        holdings=holding_histories(journal, day, opened, earlier_ratings(journal, day, opened)),
         reviews=tuple(_market_views(journal, "evening", day, days=10)[-3:]),
         regimes=_regimes(journal, day),
         news=_news_in_force(journal, day),
@@ -125,9 +125,9 @@ def recall(journal: Journal, day: date, opened: dict[str, date]) -> Memory:
     )
 
 
-def holding_stories(
+def holding_histories(
     journal: Journal, day: date, opened: dict[str, date], ratings: Mapping[str, tuple[str, ...]]
-) -> tuple[HoldingStory, ...]:
+) -> tuple[HoldingHistory, ...]:
     held = sorted(opened.items())[:_MOST_HOLDINGS]
     if not held:
         return ()
@@ -135,7 +135,7 @@ def holding_stories(
     targets = dict(journal.all(_ENTRY_TARGETS, entries))
     price_targets = {s: view.price_target for s, view in journal.all(_ENTRY_RATINGS, entries)}
     return tuple(
-        HoldingStory(
+        HoldingHistory(
             symbol,
             (day - since).days,
             _clip(targets[symbol].thesis) if symbol in targets else "",

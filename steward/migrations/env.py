@@ -1,4 +1,4 @@
-"""Alembic's entry point. `steward.memory.schema` supplies the connection and the transaction."""
+"""Alembic's entry point. `steward.journal.schema` supplies the connection and the transaction."""
 
 from alembic import context
 

@@ -1,1 +1,1 @@
-"""Research: replay, re-scoring, the core backtest, statistics and the red team."""
+"""Recorded days decided again: exact playback, experiments and bundles."""

@@ -25,14 +25,22 @@ from steward.agents.prompts import Prompts
 from steward.atomic import atomic_path
 from steward.day.settings import DaySettings
 from steward.errors import InputError
-from steward.memory.journal import Journal, document
-from steward.memory.provenance import Provenance, read_provenance, write_provenance
-from steward.memory.records import Outcome, Step, StepStatus
-from steward.memory.tables import BarsRow, CallRow, DecisionRow, DocumentRow, InputRow, Row, StepRow
-from steward.replay.engine.recording import Recording
-from steward.replay.engine.replaying import FILINGS_LOOKBACK
+from steward.journal.database import Journal, document
+from steward.journal.provenance import Provenance, read_provenance, write_provenance
+from steward.journal.records import Outcome, Step, StepStatus
+from steward.journal.tables import (
+    BarsRow,
+    CallRow,
+    DecisionRow,
+    DocumentRow,
+    InputRow,
+    Row,
+    StepRow,
+)
+from steward.replay.days import FILINGS_LOOKBACK
 from steward.replay.experiment.design import parts, with_role
 from steward.replay.experiment.metrics import MATURITY
+from steward.replay.recording import Recording
 
 _FORMAT = 1
 _MOST_BYTES = 2 * 1024**3
@@ -53,7 +61,7 @@ class _Format(BaseModel):
     steward_bundle: int
 
 
-class _Header(_Format):
+class _BundleHeader(_Format):
     version: str
     provenance: Provenance | None
     prompts: dict[str, tuple[str, tuple[str, ...]]]
@@ -61,7 +69,7 @@ class _Header(_Format):
 
 
 @dataclass(frozen=True, slots=True)
-class Packed:
+class BundleSummary:
     path: Path
     first: date
     last: date
@@ -71,11 +79,11 @@ class Packed:
 
 def write_bundle(
     journal: Journal, prompts: Prompts, first: date | None, last: date | None, path: Path
-) -> Packed:
+) -> BundleSummary:
     """With the period go the filings still in force at its start, and the bars that score it."""
     days = Recording(journal).days(first, last)
     provenance = read_provenance(journal)
-    header = _Header(
+    header = _BundleHeader(
         steward_bundle=_FORMAT,
         version=__version__,
         provenance=replace(provenance, account="") if provenance else None,
@@ -96,7 +104,7 @@ def write_bundle(
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Name a file in a folder you can write to."
         ) from None
-    return Packed(path, days[0], days[-1], len(days), path.stat().st_size)
+    return BundleSummary(path, days[0], days[-1], len(days), path.stat().st_size)
 
 
 def _lines(journal: Journal, first: date, last: date) -> Iterator[dict[str, Any]]:
@@ -164,7 +172,7 @@ def open_bundle(path: Path) -> Iterator[tuple[Journal, Prompts]]:
 
 
 @contextmanager
-def blaming(bundle: Path | None) -> Iterator[None]:
+def reporting_damage(bundle: Path | None) -> Iterator[None]:
     """Around work on a bundle's record. Its rows are checked one by one, not against each other,
     so an edited one can break what the deciding code takes for granted of a journal."""
     try:
@@ -197,7 +205,7 @@ def _bounded_lines(file: IO[bytes] | gzip.GzipFile, path: Path, size: int) -> It
         yield line
 
 
-class _Line(BaseModel):
+class _BundleLine(BaseModel):
     document: str | None = None
     table: str = ""
     row: dict[str, Any] = {}
@@ -207,12 +215,12 @@ def _unpack(lines: Iterator[bytes], path: Path, journal: Journal) -> Prompts:
     first = from_json(next(lines, b""))
     if _Format.model_validate(first).steward_bundle > _FORMAT:
         raise InputError(f"{path} was written by a newer version. Upgrade Steward to open it.")
-    header = _Header.model_validate(first)
+    header = _BundleHeader.model_validate(first)
     if header.provenance:
         write_provenance(journal, header.provenance)
     documents, cited = set[object](), set[object]()
     for line in lines:
-        journal.add(row := _row(_Line.model_validate_json(line)))
+        journal.add(row := _row(_BundleLine.model_validate_json(line)))
         documents.add(getattr(row, "hash", None))
         cited.update(getattr(row, column, None) for column in (*_HASHES, "settings_hash"))
     if cited - documents - {None}:
@@ -223,7 +231,7 @@ def _unpack(lines: Iterator[bytes], path: Path, journal: Journal) -> Prompts:
     return prompts
 
 
-def _row(line: _Line) -> SQLModel:
+def _row(line: _BundleLine) -> SQLModel:
     if line.document is None:
         return _TABLES[line.table].model_validate(line.row)
     body = line.document.encode()

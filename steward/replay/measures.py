@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable
 from statistics import fmean
 
-from steward.agents.measure import CALLERS, Measure
+from steward.agents.learning import CALLERS, Measure
 from steward.agents.roles.evening import EveningReport
 from steward.agents.roles.macro import MacroReport
 from steward.agents.roles.technical import TechnicalReport
 from steward.core.decision import Decision
-from steward.memory.records import Stance, Step
-from steward.replay.engine.replaying import ReplayedDay
-from steward.replay.engine.runner import ReplayedCall
+from steward.journal.records import Stance, Step
+from steward.replay.days import ReplayedDay
+from steward.replay.runner import ReplayedCall
 
 __all__ = ["Measure", "measure_day"]
 

@@ -1,1 +1,1 @@
-"""When steps run: the daemon on the wall clock, simulations on a simulated one."""
+"""The daemon: step triggers, the order loop, the heartbeat and notifications."""

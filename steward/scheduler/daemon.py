@@ -7,21 +7,21 @@ from functools import partial
 import structlog
 
 from steward.broker.protocol import BrokerUnavailable
+from steward.day.live import LiveConnections, bind, check_home
+from steward.day.minds import daily_mind
+from steward.day.trader import Trader
 from steward.errors import InputError
+from steward.evolution.commands import learning_step
 from steward.home import Home
+from steward.journal.database import Journal
+from steward.journal.provenance import read_provenance
+from steward.journal.records import Step
 from steward.market.clock import Clock
-from steward.memory.journal import Journal
-from steward.memory.provenance import read_provenance
-from steward.memory.records import Step
 from steward.scheduler.faults import Faults
 from steward.scheduler.jobs import JobRunner
-from steward.scheduler.learning import learning_step
-from steward.scheduler.minds import daily_mind
 from steward.scheduler.notifier import DeadMan, Notifier, ping_url
 from steward.scheduler.order_loop import OrderLoop
 from steward.scheduler.step_scheduler import StepScheduler
-from steward.scheduler.trader import Trader
-from steward.scheduler.venue import Venue, bind, check_home
 
 log = structlog.get_logger()
 
@@ -41,7 +41,12 @@ def prepare(home: Home) -> None:
 
 class Daemon:
     def __init__(
-        self, home: Home, journal: Journal, clock: Clock, venue: Venue, is_well: Callable[[], bool]
+        self,
+        home: Home,
+        journal: Journal,
+        clock: Clock,
+        connections: LiveConnections,
+        is_well: Callable[[], bool],
     ) -> None:
         """Needs the home's `sole_writer`. The dead-man switch is pinged only while `is_well`."""
         settings, bound = home.settings, read_provenance(journal)
@@ -51,25 +56,25 @@ class Daemon:
             settings,
             journal,
             clock,
-            venue.broker,
-            venue.quotes,
-            venue.sources,
+            connections.broker,
+            connections.quotes,
+            connections.sources,
             mind,
-            venue.writer_quotes,
+            connections.writer_quotes,
             learning_step(home),
         )
         self._faults = faults = Faults(trader, home.environ)
         notifier = Notifier(journal, clock, settings.notifications, home.environ, faults.report)
         url = ping_url(home.environ)
         if bound is None:
-            _bind_for_the_first_time(home, journal, venue)
+            _bind_for_the_first_time(home, journal, connections)
         self._stopping = threading.Event()
         self._refusal: InputError | None = None
         self._jobs = jobs = JobRunner(clock, faults.survived, task_threads=2 * len(Step))
         order_loop = OrderLoop(
             home,
             trader,
-            venue,
+            connections,
             faults,
             self._give_up,
             on_wake=partial(jobs.wake, _ORDER_LOOP),
@@ -83,7 +88,7 @@ class Daemon:
         if url:
             timeout = settings.notifications.timeout_seconds
             jobs.add("dead-man ping", DeadMan(url, clock, timeout, is_well).ping_if_due)
-        log.info("started", account=venue.name, mind=settings.mind.value, desk=settings.desk)
+        log.info("started", account=connections.name, mind=settings.mind.value, desk=settings.desk)
 
     def run(self, stopping: threading.Event) -> bool:
         """Until `stopping`. Returns False if work is under way, for the process's exit to cut.
@@ -103,10 +108,10 @@ class Daemon:
         self._stopping.set()
 
 
-def _bind_for_the_first_time(home: Home, journal: Journal, venue: Venue) -> None:
+def _bind_for_the_first_time(home: Home, journal: Journal, connections: LiveConnections) -> None:
     """A home that has run before waits out an outage, but here the cause is likely the keys."""
     try:
-        bind(home, journal, venue)
+        bind(home, journal, connections)
     except BrokerUnavailable as error:
         raise InputError(
             f"The account cannot be opened: {str(error).rstrip('.')}. `steward doctor` checks the "

@@ -9,9 +9,9 @@ from datetime import date
 import structlog
 from sqlmodel import select
 
-from steward.memory.journal import JournalUnavailable
-from steward.memory.tables import FaultRow
-from steward.scheduler.trader import Trader
+from steward.day.trader import Trader
+from steward.journal.database import JournalUnavailable
+from steward.journal.tables import FaultRow
 
 log = structlog.get_logger()
 

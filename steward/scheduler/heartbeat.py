@@ -8,7 +8,7 @@ import structlog
 from pydantic import ValidationError
 
 from steward.home import Home
-from steward.memory.columns import adapter
+from steward.journal.columns import adapter
 
 log = structlog.get_logger()
 

@@ -1,4 +1,4 @@
-"""Delivers bulletins through Apprise, and pings a dead-man switch. Neither touches trading."""
+"""Sends notifications through Apprise, and pings a dead-man switch. Neither touches trading."""
 
 import hashlib
 import json
@@ -15,9 +15,9 @@ import structlog
 from steward.deadline import Deadline
 from steward.errors import InputError, SourceDown
 from steward.http import HttpClient, RequestFailed
+from steward.journal.database import Journal, JournalUnavailable
 from steward.market.clock import Clock
-from steward.memory.journal import Journal, JournalUnavailable
-from steward.scheduler.bulletin import Bulletin, Cursor, as_text, bulletin, newest
+from steward.scheduler.notifications import Cursor, Notification, as_text, newest, next_notification
 from steward.settings import NotificationSettings, Topic
 
 log = structlog.get_logger()
@@ -49,7 +49,7 @@ class Destination:
         # Too few digits to confirm a guess at a password.
         self.key = f"notified:{hashlib.sha256(url.encode()).hexdigest()[:6]}"
 
-    def send(self, message: Bulletin) -> bool:
+    def send(self, message: Notification) -> bool:
         kind = "failure" if message.is_alert else "info"
         try:
             return Deadline(self._timeout).run(
@@ -137,13 +137,15 @@ class Notifier:
         if not failure or delivery.warned == occasion or Topic.ALERTS not in self._topics:
             return True
         text = f"The journal cannot be written ({failure}). No entries are made; stops go on."
-        if delivered := delivery.destination.send(Bulletin("Steward: alerts", as_text(text), True)):
+        if delivered := delivery.destination.send(
+            Notification("Steward: alerts", as_text(text), True)
+        ):
             delivery.warned = occasion
         return delivered
 
     def _tell(self, delivery: _Delivery) -> bool:
         until = newest(self._journal)
-        if message := bulletin(self._journal, delivery.cursor, until, self._topics):
+        if message := next_notification(self._journal, delivery.cursor, until, self._topics):
             if not delivery.destination.send(message):
                 return False
             delivery.stored = False

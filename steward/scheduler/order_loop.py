@@ -8,16 +8,16 @@ from datetime import datetime, timedelta
 import structlog
 
 from steward.broker.protocol import BrokerUnavailable
-from steward.day.writer.tick import TICK
+from steward.day.live import LiveConnections, bind
+from steward.day.trader import Trader
 from steward.errors import InputError
+from steward.execution.writer import TICK
 from steward.home import Home
-from steward.memory.journal import JournalUnavailable
-from steward.memory.provenance import write_pulse
-from steward.memory.tables import CommandRow
+from steward.journal.database import JournalUnavailable
+from steward.journal.provenance import write_last_snapshot
+from steward.journal.tables import CommandRow
 from steward.scheduler.faults import Faults
 from steward.scheduler.heartbeat import Heartbeat, write_heartbeat
-from steward.scheduler.trader import Trader
-from steward.scheduler.venue import Venue, bind
 
 log = structlog.get_logger()
 
@@ -33,7 +33,7 @@ class OrderLoop:
         self,
         home: Home,
         trader: Trader,
-        venue: Venue,
+        connections: LiveConnections,
         faults: Faults,
         give_up: Callable[[InputError], None],
         on_wake: Callable[[], None],
@@ -44,7 +44,7 @@ class OrderLoop:
         `on_wake` must bring about a call of `tick_if_due`. `on_tick` is called after each tick.
         """
         self._on_wake, self._on_tick = on_wake, on_tick
-        self._home, self._trader, self._venue = home, trader, venue
+        self._home, self._trader, self._connections = home, trader, connections
         self._faults, self._give_up = faults, give_up
         now = trader.clock.now()
         self._began = self._due = now
@@ -79,7 +79,7 @@ class OrderLoop:
             self._woken.clear()
             self._began, self._due = now, now + TICK
             tick_failure = self._tick()
-            self._write_heartbeat(self._write_pulse(), tick_failure)
+            self._write_heartbeat(self._write_snapshot(), tick_failure)
             self._on_tick()
         return self._due
 
@@ -88,10 +88,10 @@ class OrderLoop:
         trader = self._trader
         try:
             if not self._bound:
-                bind(self._home, trader.journal, self._venue)
+                bind(self._home, trader.journal, self._connections)
                 self._bound = True
             asked = trader.writer.tick()
-            self._venue.save()
+            self._connections.save()
             now = trader.clock.now()
             idle = _IDLE_OPEN if trader.calendar.is_open(now) else _IDLE_CLOSED
             self._due = min(asked, now + idle)
@@ -112,13 +112,13 @@ class OrderLoop:
             return cause
         return None
 
-    def _write_pulse(self) -> str | None:
+    def _write_snapshot(self) -> str | None:
         """Returns why the journal cannot be written, if it cannot."""
         writer = self._trader.writer
         if writer.journal_failure or writer.view is None:
             return writer.journal_failure
         try:
-            write_pulse(self._trader.journal, writer.view.snapshot)
+            write_last_snapshot(self._trader.journal, writer.view.snapshot)
         except JournalUnavailable as error:
             return str(error)
         return None

@@ -12,14 +12,14 @@ import structlog
 from sqlmodel import col, select
 
 from steward.day.timetable import Slot
+from steward.day.trader import Trader
+from steward.journal.database import JournalUnavailable
+from steward.journal.records import Step, StepStatus
+from steward.journal.tables import StepRow
 from steward.market.calendar import Session
-from steward.memory.journal import JournalUnavailable
-from steward.memory.records import Step, StepStatus
-from steward.memory.tables import StepRow
-from steward.scheduler.duties import is_owed, note_first_run
 from steward.scheduler.faults import Faults
+from steward.scheduler.first_run import is_expected, note_first_run
 from steward.scheduler.order_loop import OrderLoop
-from steward.scheduler.trader import Trader
 
 log = structlog.get_logger()
 
@@ -75,7 +75,7 @@ class StepScheduler:
             # Before the journal is read, or a step that ends in between would be started again.
             running = set(self._running)
             for slot in trader.outstanding(session):
-                if not is_owed(slot, session, self._began):
+                if not is_expected(slot, session, self._began):
                     continue
                 if (session.day, slot.step) in running or not self._start_if_due(
                     slot, session, now

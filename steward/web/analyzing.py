@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from steward.agents.desks.catalogue import DESKS
 from steward.errors import InputError
 from steward.home import Home
-from steward.memory.provenance import read_provenance
-from steward.replay.analysis import Analysis
-from steward.scheduler import analyses
+from steward.journal.provenance import read_provenance
+from steward.studies.analyze import run
+from steward.studies.analyze.result import Analysis
 from steward.web.access import TOKEN_VARIABLE
 from steward.web.site import Site, Symbol
 
@@ -45,8 +45,6 @@ def analyze(site: Site, asked: AnalysisRequest) -> Analysis:
         raise HTTPException(429, "Another analysis is running. Try again when it has finished.")
     try:
         home = Home(site.home.path, settings.model_copy(update={"desk": desk}))
-        return analyses.analyze(
-            home, asked.symbol, data=site.data, day=asked.date, clock=site.clock
-        )
+        return run.analyze(home, asked.symbol, data=site.data, day=asked.date, clock=site.clock)
     finally:
         site.analyzing.release()

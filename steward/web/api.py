@@ -6,30 +6,29 @@ from fastapi import APIRouter, Depends
 from fastapi.security import HTTPBearer
 
 from steward.errors import InputError
-from steward.replay.analysis import Analysis
-from steward.replay.compare.store import DeskComparison, list_comparisons
+from steward.evolution.overview import Learnings, LearningYear, learning_year, learnings
+from steward.operations import symbol_chart
+from steward.operations.call import CallRecord, call_record
+from steward.operations.day_log import DayLog, day_log, recorded_day
+from steward.operations.status import Status, read_status
+from steward.operations.symbol_entries import narrowed
+from steward.operations.why import Why, why
+from steward.replay.experiment.report import RunOutline, RunSummary, outline, summary
 from steward.replay.experiment.runs import list_runs, load_run
-from steward.replay.rescore.result import Rescore, rescore
-from steward.reports import symbol_chart
-from steward.reports.call import CallRecord, call_record
-from steward.reports.daylog import DayLog, day_log, recorded_day
-from steward.reports.experiment import RunOutline, RunSummary, outline, summary
-from steward.reports.learning_years import LearningYear, learning_year
-from steward.reports.learnings import Learnings, learnings
-from steward.reports.performance import Report, report
-from steward.reports.performance_report import NOTHING_YET
-from steward.reports.status import Status, read_status
-from steward.reports.threads import narrowed
-from steward.reports.why import Why, why
-from steward.reports.window import Span, Window, window
-from steward.scheduler.analyses import stored_analyses
+from steward.studies.analyze.result import Analysis
+from steward.studies.analyze.run import stored_analyses
+from steward.studies.attribution.result import Rescore, rescore
+from steward.studies.compare.result import StoredComparison, list_comparisons
+from steward.studies.performance.period import Period, Span, period_of
+from steward.studies.performance.report import NOTHING_YET
+from steward.studies.performance.result import PerformanceReport, report
 from steward.web import analyzing
 from steward.web.access import TOKEN_VARIABLE
 from steward.web.site import CallId, DayQuery, Here, ReasonQuery, Symbol, SymbolQuery
 
 
 @dataclass(frozen=True, slots=True)
-class Error:
+class ErrorBody:
     detail: str
 
 
@@ -41,7 +40,7 @@ class Runs:
 
 @dataclass(frozen=True, slots=True)
 class Comparisons:
-    comparisons: list[DeskComparison]
+    comparisons: list[StoredComparison]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +55,7 @@ router = APIRouter(
     prefix="/api/v1",
     tags=["Journal"],
     dependencies=[Depends(_BEARER)],
-    responses={"4XX": {"model": Error, "description": "The cause, and the fix."}},
+    responses={"4XX": {"model": ErrorBody, "description": "The cause, and the fix."}},
 )
 
 
@@ -87,21 +86,21 @@ def story(site: Here, symbol: Symbol, day: DayQuery = None) -> Why:
 
 
 @router.get("/symbols/{symbol}/prices")
-def prices(site: Here, symbol: Symbol, day: DayQuery = None) -> symbol_chart.Prices:
+def prices(site: Here, symbol: Symbol, day: DayQuery = None) -> symbol_chart.SymbolPrices:
     """Closes, stops and trades of the half year through that day."""
     return symbol_chart.prices(site.journal, symbol, recorded_day(site.journal, day))
 
 
 @router.get("/performance")
-def performance(site: Here, day: DayQuery = None, span: Span = Span.YEAR) -> Report:
+def performance(site: Here, day: DayQuery = None, span: Span = Span.YEAR) -> PerformanceReport:
     """As `steward report --json`, without `finding` and `rescored`."""
-    return report(_scorable(window(site.journal, span, day)).record)
+    return report(_scorable(period_of(site.journal, span, day)).record)
 
 
 @router.get("/attribution")
 def attribution(site: Here, day: DayQuery = None, span: Span = Span.YEAR) -> Rescore:
     """As `steward rescore --json`."""
-    return rescore(_scorable(window(site.journal, span, day)).record)
+    return rescore(_scorable(period_of(site.journal, span, day)).record)
 
 
 @router.get("/learnings")
@@ -146,7 +145,7 @@ def analyze(site: Here, asked: analyzing.AnalysisRequest) -> Analysis:
     return analyzing.analyze(site, asked)
 
 
-def _scorable(found: Window | None) -> Window:
+def _scorable(found: Period | None) -> Period:
     if found is None:
         raise InputError(NOTHING_YET)
     return found

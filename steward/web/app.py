@@ -8,7 +8,7 @@ from starlette.middleware.gzip import GZipMiddleware
 
 from steward import __version__
 from steward.errors import InputError
-from steward.memory.journal import JournalUnavailable
+from steward.journal.database import JournalUnavailable
 from steward.web import api, assets, login, monitoring, pages, research_pages
 from steward.web.guard import guard
 from steward.web.rendering import error

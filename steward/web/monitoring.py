@@ -10,8 +10,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, ge
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from steward.reports.problems import Problem, Trouble
-from steward.reports.status import Finished, Health, State, Status, read_status
+from steward.operations.problems import Problem, ProblemKind
+from steward.operations.status import FinishedStep, Health, Status, TradingState, read_status
 from steward.web.site import Here
 
 router = APIRouter(tags=["Monitoring"])
@@ -22,8 +22,8 @@ class HealthCheck:
     """Where a token is set and not sent, all but `health` is null."""
 
     health: Health
-    state: State | None = None
-    last_step: Finished | None = None
+    state: TradingState | None = None
+    last_step: FinishedStep | None = None
     problems: tuple[Problem, ...] | None = None
 
 
@@ -65,9 +65,9 @@ def _labelled(status: Status) -> Iterator[Metric]:
             family.add_metric([key], float(value))
         return family
 
-    states = {state.value: state is status.state for state in State}
+    states = {state.value: state is status.state for state in TradingState}
     healths = {health.value: health is status.health for health in Health}
-    problems = {kind.value: sum(p.kind is kind for p in status.problems) for kind in Trouble}
+    problems = {kind.value: sum(p.kind is kind for p in status.problems) for kind in ProblemKind}
     sources = {source.source: source.ok for source in status.sources}
     used, most = ({r.limit: getattr(r, part) for r in status.limits} for part in ("used", "most"))
     yield gauge("state", "1 for the current state.", "state", states)

@@ -11,16 +11,16 @@ from pydantic import ValidationError
 
 from steward.agents.desks.catalogue import DESKS
 from steward.errors import InputError
-from steward.memory.provenance import read_provenance, read_pulse
-from steward.replay.analysis import stored
-from steward.reports import symbol_chart
-from steward.reports.call import call_record
-from steward.reports.costs import costs
-from steward.reports.daylog import calls_on, day_log, last_day, next_day
-from steward.reports.status import read_status
-from steward.reports.threads import narrowed, threads
-from steward.reports.universe import last_case
-from steward.reports.why import why
+from steward.journal.provenance import read_last_snapshot, read_provenance
+from steward.operations import symbol_chart
+from steward.operations.call import call_record
+from steward.operations.costs import costs
+from steward.operations.day_log import calls_on, day_log, last_day, next_day
+from steward.operations.known_symbols import last_desk_inputs
+from steward.operations.status import read_status
+from steward.operations.symbol_entries import entries_by_symbol, narrowed
+from steward.operations.why import why
+from steward.studies.analyze.result import stored
 from steward.web import analyzing
 from steward.web.rendering import page
 from steward.web.site import CallId, DayQuery, Form, Here, ReasonQuery, Site, Symbol, SymbolQuery
@@ -40,7 +40,7 @@ def today(request: Request, site: Here) -> Response:
         "today.html",
         status=status,
         log=log,
-        threads=[each for each in threads(log) if not each.routine] if log else [],
+        by_symbol=[each for each in entries_by_symbol(log) if not each.routine] if log else [],
         research=costs(None, site.home.path, day, day).research.total,
         research_cap=site.home.settings.models.research_daily_cap,
     )
@@ -72,7 +72,7 @@ def log(
         request,
         "log.html",
         log=shown,
-        threads=threads(shown),
+        by_symbol=entries_by_symbol(shown),
         symbols=sorted(filter(None, {symbol, *(line.symbol for line in whole.lines)})),
         reasons=sorted(filter(None, {reason, *(line.reason for line in whole.lines)})),
         **around,
@@ -88,11 +88,11 @@ def call(request: Request, site: Here, call_id: CallId) -> Response:
 def symbols(request: Request, site: Here, symbol: SymbolQuery = None) -> Response:
     if symbol:
         return RedirectResponse(f"/symbols/{quote(symbol)}", 303)
-    case, account = last_case(site.journal), read_pulse(site.journal)
+    inputs, account = last_desk_inputs(site.journal), read_last_snapshot(site.journal)
     return page(
         request,
         "symbols.html",
-        evidence=case.evidence if case else None,
+        evidence=inputs.evidence if inputs else None,
         provenance=read_provenance(site.journal),
         weights={p.symbol: account.weight(p) for p in account.positions} if account else {},
         analyses=stored(site.home.path, most=_MOST_ANALYSES),

@@ -13,9 +13,11 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 
 from steward import __version__
+from steward.evolution import report as learnings_report
+from steward.operations import symbol_entries
 from steward.render.html import template_environment
 from steward.render.wording import cell, counted, dollars, fractions, price
-from steward.reports import analysis, learnings_report, threads
+from steward.studies.analyze import report
 from steward.web import assets
 
 
@@ -55,10 +57,10 @@ _templates.globals.update(
     asset=assets.address,
     map_styles_id=assets.map_styles_id,
     link=link,
-    analysis_report=analysis,
+    analysis_report=report,
     estimates_table=learnings_report.estimates_table,
-    call_behind=threads.call_behind,
-    verdict_of=threads.verdict_of,
+    call_behind=symbol_entries.call_behind,
+    verdict_of=symbol_entries.verdict_of,
 )
 _templates.filters.update(
     cell=cell,

@@ -4,15 +4,16 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from steward.replay.compare.store import list_comparisons, load_comparison
+from steward.evolution.overview import learning_year, learnings
+from steward.replay.experiment import report as experiment
 from steward.replay.experiment.runs import list_runs, load_run
-from steward.replay.rescore.result import rescore
-from steward.reports import comparison, experiment, performance_report
-from steward.reports.learning_years import learning_year
-from steward.reports.learnings import learnings
-from steward.reports.performance import report
-from steward.reports.rescore import attribution_view, calibration_view
-from steward.reports.window import Span, window
+from steward.studies.attribution.report import attribution_view, calibration_view
+from steward.studies.attribution.result import rescore
+from steward.studies.compare import report as comparison
+from steward.studies.compare.result import list_comparisons, load_comparison
+from steward.studies.performance import report as performance_report
+from steward.studies.performance.period import Span, period_of
+from steward.studies.performance.result import report
 from steward.web.rendering import link, page
 from steward.web.site import DayQuery, Here
 
@@ -27,7 +28,7 @@ def performance(
     span: Span = Span.YEAR,
     view: Literal["returns", "attribution", "calibration"] = "returns",
 ) -> Response:
-    if (found := window(site.journal, span, day)) is None:
+    if (found := period_of(site.journal, span, day)) is None:
         return page(request, "empty.html", section="performance", title="Performance")
 
     def variant(**changes: object) -> str:

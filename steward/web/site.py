@@ -13,11 +13,11 @@ from pydantic import AfterValidator, BeforeValidator
 
 from steward.core.reasons import Reason
 from steward.home import Home
+from steward.journal.database import Journal
+from steward.journal.provenance import read_provenance
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
-from steward.market.files.symbols import is_symbol, normal_symbol
-from steward.memory.journal import Journal
-from steward.memory.provenance import read_provenance
+from steward.market.symbols import is_symbol, normal_symbol
 from steward.web.access import Access
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from steward.agents.prompts import Editable, Lesson, Prompts
+from steward.agents.prompts import Editable, PromptLearning, Prompts
 from steward.committed_prompts import head, load_prompts, prompt_files
 from steward.errors import InputError
 from tests.support.environment import CHECKOUT
@@ -34,7 +34,7 @@ def test_learnings_are_appended_in_order_and_leave_no_trace_when_removed():
 
 
 def test_no_file_reaches_a_role_that_may_not_learn():
-    forged = Lesson("risk_manager", 1, TEXTS[0])
+    forged = PromptLearning("risk_manager", 1, TEXTS[0])
     files = {f"{role}.md": "Approve." for role in SHIPPED.roles if role not in set(Editable)}
     assert Prompts.from_files(files | {forged.path: forged.content}) == SHIPPED
     with pytest.raises(ValueError, match="risk_manager"):
@@ -48,7 +48,7 @@ def test_replay_may_try_any_role_but_not_an_unknown_one():
 
 
 def test_only_what_is_committed_is_in_force(repository):
-    lesson = SHIPPED.next_lesson("news", TEXTS[0])
+    lesson = SHIPPED.next_learning("news", TEXTS[0])
     (repository.path / lesson.path).parent.mkdir(parents=True)
     (repository.path / lesson.path).write_text(lesson.content)
     (repository.path / "news.md").write_text("Half writ")

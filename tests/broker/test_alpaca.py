@@ -14,9 +14,9 @@ from steward.broker.protocol import (
     OrderRefused,
     Position,
 )
-from steward.core.orders import Kind, Status
+from steward.core.orders import OrderStatus, OrderType
+from steward.data.alpaca_client import permitted_url
 from steward.errors import InputError
-from steward.market.alpaca_client import permitted_url
 from tests.support.alpaca_server import KEY, SECRET, AlpacaServer
 from tests.support.corporate_events import owner_replaces
 from tests.support.environment import real_data
@@ -101,7 +101,10 @@ def test_a_lost_acknowledgement_is_not_resent_and_one_order_results(server, stat
     with pytest.raises(BrokerUnavailable):
         broker.submit(ENTRY)
     assert len(server.requests) == 1
-    assert [order.status for order in broker.submit(ENTRY)] == [Status.FILLED, Status.WORKING]
+    assert [order.status for order in broker.submit(ENTRY)] == [
+        OrderStatus.FILLED,
+        OrderStatus.WORKING,
+    ]
     assert len(server.broker.executions) == 1
 
 
@@ -179,7 +182,9 @@ def test_orders_that_end_together_are_looked_up_in_one_request(server):
     assert broker.open_orders() == []
     found = [broker.find(name) for name in names]
     assert len(server.requests) == 2
-    assert [[order.status for order in group] for group in found] == [[Status.CANCELLED] * 2] * 20
+    assert [[order.status for order in group] for group in found] == [
+        [OrderStatus.CANCELLED] * 2
+    ] * 20
     assert found == [broker.find(name) for name in names]
 
 
@@ -206,7 +211,7 @@ def test_the_hidden_stop_of_someone_elses_filled_bracket_is_found(server, target
     server.inject("/orders", 200, [entry])
     found = {order.client_id: order for order in server.client().open_orders()}
     assert set(found) == {"target", "stop"}
-    assert (found["stop"].status, found["stop"].parent_id) == (Status.WORKING, "theirs")
+    assert (found["stop"].status, found["stop"].parent_id) == (OrderStatus.WORKING, "theirs")
 
 
 def test_foreign_and_odd_orders_map_to_the_nearest_ticket(server):
@@ -220,7 +225,7 @@ def test_foreign_and_odd_orders_map_to_the_nearest_ticket(server):
     ]
     server.inject("/orders", 200, orders)
     trail, day, fraction = server.client().open_orders()
-    assert (trail.ticket, trail.status) == (sell("A", 10, stop=94.5), Status.WORKING)
+    assert (trail.ticket, trail.status) == (sell("A", 10, stop=94.5), OrderStatus.WORKING)
     assert day.ticket == sell("A", 10, stop=95)
     assert day.expires_at == datetime(2024, 3, 4, 21, tzinfo=UTC)
     assert (fraction.ticket.shares, fraction.filled, fraction.filled_value) == (1, 1, 100)
@@ -270,9 +275,9 @@ def test_recorded_accounts_positions_assets_and_clocks_parse(server):
 def test_recorded_orders_parse(server, name):
     reply = replay(server, name)
     order, *legs = server.client().find("any")
-    assert (order.broker_id, order.ticket.kind) == (reply["id"], Kind(reply["type"]))
+    assert (order.broker_id, order.ticket.kind) == (reply["id"], OrderType(reply["type"]))
     assert order.filled == int(reply["filled_qty"])
-    assert [leg.status for leg in legs] == [Status.HELD] * len(reply.get("legs") or [])
+    assert [leg.status for leg in legs] == [OrderStatus.HELD] * len(reply.get("legs") or [])
 
 
 def test_recorded_lists_and_errors_are_understood(server):
@@ -371,7 +376,7 @@ def test_a_replacement_whose_reply_was_lost_is_made_once(server):
 def test_an_order_being_replaced_is_still_working(server):
     server.inject(status=200, body=wire_order("old", status="pending_replace", replaced_by="new"))
     [order] = server.client().find("old")
-    assert (order.status, order.replaced_by) == (Status.WORKING, None)
+    assert (order.status, order.replaced_by) == (OrderStatus.WORKING, None)
 
 
 def test_a_successor_that_cannot_be_fetched_is_no_answer(server):

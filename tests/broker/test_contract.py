@@ -9,9 +9,9 @@ from itertools import accumulate
 
 import pytest
 
+from steward.broker.conditions import Quirks, Replacing
 from steward.broker.protocol import ActivityKind, OpposingOrder, OrderRefused
-from steward.broker.simulated import Quirks, Replacing
-from steward.core.orders import Kind, Side, Status
+from steward.core.orders import OrderStatus, OrderType, Side
 from tests.support import corporate_events as events
 from tests.support.alpaca_server import AlpacaServer
 from tests.support.trading import Market, buy, cleared, flat, sell
@@ -41,9 +41,9 @@ def test_a_purchase_fills_at_the_ask_and_arms_its_stop(start):
     market, broker = start()
     entry, leg = enter(broker)
     assert entry.ticket == buy("BRK-B", 10, 101, 95)
-    assert (entry.status, entry.filled) == (Status.FILLED, 10)
+    assert (entry.status, entry.filled) == (OrderStatus.FILLED, 10)
     assert (entry.filled_value, entry.filled_at) == (Decimal("1000.2"), market.clock.now())
-    assert (leg.status, leg.parent_id) == (Status.WORKING, "entry")
+    assert (leg.status, leg.parent_id) == (OrderStatus.WORKING, "entry")
     assert leg.ticket == sell("BRK-B", 10, stop=95)
     assert leg.expires_at == market.clock.now() + timedelta(90)
     assert broker.open_orders() == broker.find(leg.client_id) == [leg]
@@ -59,10 +59,10 @@ def test_a_purchase_fills_at_the_ask_and_arms_its_stop(start):
 def test_a_held_stop_is_listed_and_cancelled_with_its_entry(start, member):
     _, broker = start()
     group = enter(broker, limit=99)
-    assert [order.status for order in group] == [Status.WORKING, Status.HELD]
+    assert [order.status for order in group] == [OrderStatus.WORKING, OrderStatus.HELD]
     assert broker.open_orders() == group
     broker.cancel(group[member].broker_id)
-    assert [order.status for order in broker.find("entry")] == [Status.CANCELLED] * 2
+    assert [order.status for order in broker.find("entry")] == [OrderStatus.CANCELLED] * 2
     assert broker.open_orders() == []
 
 
@@ -70,9 +70,9 @@ def test_a_partly_filled_entry_has_no_working_stop_and_keeps_its_fills_when_canc
     _, broker = start(partial_fill_chance=1)
     entry, leg = enter(broker, shares=100)
     assert 0 < entry.filled < 100
-    assert leg.status is Status.HELD
+    assert leg.status is OrderStatus.HELD
     broker.cancel(entry.broker_id)
-    assert broker.find("entry")[0] == replace(entry, status=Status.CANCELLED)
+    assert broker.find("entry")[0] == replace(entry, status=OrderStatus.CANCELLED)
     assert broker.positions()[0].shares == entry.filled
 
 
@@ -82,7 +82,7 @@ def test_a_gap_through_a_stop_fills_at_the_open(start):
     market.go(1, 30)
     assert broker.open_orders() == broker.positions() == []
     [stop] = broker.find(leg.client_id)
-    assert (stop.status, stop.parent_id) == (Status.FILLED, "entry")
+    assert (stop.status, stop.parent_id) == (OrderStatus.FILLED, "entry")
     assert (stop.filled_value, stop.filled_at) == (Decimal("899.82"), market.session(1).open)
     assert broker.account().previous_equity == Decimal("99999.8")
 
@@ -99,7 +99,7 @@ def test_recent_orders_include_finished_ones_and_no_older(start):
     since = market.clock.now() + timedelta(seconds=1)
     market.clock.advance(2)
     sale = broker.submit(cleared("sale", sell("BRK-B", 10)))
-    assert (broker.orders_since(since), sale[0].status) == (sale, Status.FILLED)
+    assert (broker.orders_since(since), sale[0].status) == (sale, OrderStatus.FILLED)
 
 
 def test_an_order_that_never_arrived_is_not_found(start):
@@ -110,13 +110,13 @@ def test_a_stop_reserves_its_shares_until_its_cancel_is_final(start):
     market, broker = start(Quirks(stuck_cancel_seconds=60))
     _, leg = enter(broker)
     broker.cancel(leg.broker_id)
-    assert [order.status for order in broker.open_orders()] == [Status.CANCELLING]
+    assert [order.status for order in broker.open_orders()] == [OrderStatus.CANCELLING]
     with pytest.raises(OrderRefused, match="insufficient qty available"):
         broker.submit(cleared("early", sell("BRK-B", 10)))
     assert broker.find("early") == []
     market.clock.advance(60)
     [sale] = broker.submit(cleared("sale", sell("BRK-B", 10)))
-    assert (sale.status, sale.ticket.kind) == (Status.FILLED, Kind.MARKET)
+    assert (sale.status, sale.ticket.kind) == (OrderStatus.FILLED, OrderType.MARKET)
 
 
 def test_a_cancel_can_lose_to_a_fill_and_is_harmless_afterwards(start):
@@ -126,7 +126,7 @@ def test_a_cancel_can_lose_to_a_fill_and_is_harmless_afterwards(start):
     market.go(1)
     broker.cancel(leg.broker_id)
     broker.cancel("00000000-0000-4000-8000-000000000000")
-    assert broker.find(leg.client_id)[0].status is Status.FILLED
+    assert broker.find(leg.client_id)[0].status is OrderStatus.FILLED
 
 
 def test_a_day_sale_expires_at_the_close_and_a_stop_stands(start):
@@ -136,7 +136,7 @@ def test_a_day_sale_expires_at_the_close_and_a_stop_stands(start):
     [stop] = broker.submit(cleared("stop", sell("BRK-B", 10, stop=80)))
     assert sale.expires_at == market.session(0).close
     market.clock.advance_to(sale.expires_at)
-    assert broker.find("sale")[0].status is Status.EXPIRED
+    assert broker.find("sale")[0].status is OrderStatus.EXPIRED
     assert broker.open_orders() == [stop]
 
 
@@ -168,7 +168,7 @@ def test_a_refusal_carries_the_brokers_words(start, ticket, message):
 def test_adding_to_a_stopped_holding_is_a_wash_trade_only_without_the_exemption(start):
     market, broker = start()
     enter(broker)
-    assert enter(broker, "second")[0].status is Status.FILLED
+    assert enter(broker, "second")[0].status is OrderStatus.FILLED
     market.broker.quirks = Quirks(oto_exempt=False)
     with pytest.raises(OpposingOrder, match="potential wash trade"):
         enter(broker, "third")
@@ -200,10 +200,14 @@ def test_a_replaced_stop_ends_cancelled_and_its_successor_protects_the_shares(st
     market, broker = start()
     entry, leg = enter(broker)
     [new] = raise_stop(broker, leg)
-    assert (new.client_id, new.status, new.replaces) == ("raised", Status.WORKING, leg.broker_id)
+    assert (new.client_id, new.status, new.replaces) == (
+        "raised",
+        OrderStatus.WORKING,
+        leg.broker_id,
+    )
     assert new.ticket == sell("BRK-B", 10, stop=97)
     assert raise_stop(broker, leg) == broker.open_orders() == [new]
-    old = replace(leg, status=Status.CANCELLED, replaced_by=new.broker_id)
+    old = replace(leg, status=OrderStatus.CANCELLED, replaced_by=new.broker_id)
     assert broker.find(leg.client_id) == [old, new]
     raise_stop(broker, new, "again", 98)
     market.go(1)
@@ -263,10 +267,13 @@ def test_an_exit_that_the_owner_replaced_is_found_with_its_real_price(start):
 def test_a_waiting_stop_stays_with_its_entry_when_either_is_replaced(start, member, change):
     market, broker = start()
     events.owner_replaces(market.broker, enter(broker, limit=99, stop=85)[member], **change)
-    assert sorted(order.status for order in broker.open_orders()) == [Status.HELD, Status.WORKING]
+    assert sorted(order.status for order in broker.open_orders()) == [
+        OrderStatus.HELD,
+        OrderStatus.WORKING,
+    ]
     market.go(1)
     [stop] = broker.open_orders()
-    assert (stop.status, stop.ticket.shares) == (Status.WORKING, 10)
+    assert (stop.status, stop.ticket.shares) == (OrderStatus.WORKING, 10)
     assert stop.ticket.stop == change.get("stop", 85)
     assert broker.find("entry")[-1] == stop
 

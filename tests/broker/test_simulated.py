@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from steward.broker.conditions import Quirks, SplitHandling
 from steward.broker.protocol import OrderRefused
-from steward.broker.simulated import Quirks, Splits
-from steward.core.orders import Status
+from steward.core.orders import OrderStatus
 from steward.errors import InputError
 from steward.market.bars import Bar
 from tests.support.trading import Market, buy, flat, sell
@@ -136,15 +136,18 @@ def test_a_stop_expires_after_ninety_days():
     _, leg = market.broker.trade_by_hand("entry", buy("A", 1, 101, 95))
     assert market.broker.next_event(leg.expires_at + timedelta(5)) == leg.expires_at
     market.clock.advance_to(leg.expires_at)
-    assert [o.status for o in market.broker.find("entry")] == [Status.FILLED, Status.EXPIRED]
+    assert [o.status for o in market.broker.find("entry")] == [
+        OrderStatus.FILLED,
+        OrderStatus.EXPIRED,
+    ]
 
 
 @pytest.mark.parametrize(
     ("mode", "shares", "stop", "left_after_open"),
     [
-        (Splits.APPLIED, 100, sell("A", 100, stop=9.5), [100]),
-        (Splits.SHARES_ONLY, 100, sell("A", 10, stop=95), [90]),
-        (Splits.IGNORED, 10, sell("A", 10, stop=95), []),
+        (SplitHandling.APPLIED, 100, sell("A", 100, stop=9.5), [100]),
+        (SplitHandling.SHARES_ONLY, 100, sell("A", 10, stop=95), [90]),
+        (SplitHandling.IGNORED, 10, sell("A", 10, stop=95), []),
     ],
 )
 def test_a_split_is_applied_ignored_or_half_applied(mode, shares, stop, left_after_open):
@@ -248,7 +251,7 @@ def test_old_orders_are_forgotten_but_not_before_an_absent_owner_could_look():
     market.broker.trade_by_hand("stopped", buy("B", 1, 101, 95))
     market.go(20)
     market.broker.trade_by_hand("back", buy("B", 1))
-    assert market.broker.find("stopped")[1].status is Status.FILLED
+    assert market.broker.find("stopped")[1].status is OrderStatus.FILLED
     market.broker.trade_by_hand("again", buy("B", 1))
     assert market.broker.find("stopped") == []
     assert len(market.broker.find("stands")) == 2

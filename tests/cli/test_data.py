@@ -37,7 +37,7 @@ def test_check_says_what_it_understood(tmp_path):
 def test_check_cautions_against_what_would_mislead(tmp_path):
     def cautions():
         found = json.loads(check(tmp_path, "--json"))["cautions"]
-        return {caution["kind"]: caution["names"] for caution in found}
+        return {warning["kind"]: warning["names"] for warning in found}
 
     for symbol in ("AAPL", "SPY"):
         write(tmp_path / f"{symbol}.csv", prices(60))

@@ -8,16 +8,21 @@ from functools import partial
 
 import pytest
 
+from steward.data.generated.market import write_market
 from steward.errors import InputError
 from steward.home import Home
+from steward.journal.database import document
+from steward.journal.provenance import (
+    read_last_snapshot,
+    read_provenance,
+    write_last_snapshot,
+    write_provenance,
+)
+from steward.journal.records import EventKind, PositionState
+from steward.journal.tables import BarsRow, CloseRow, CommandRow, EventRow
 from steward.market.bars import Bar
 from steward.market.clock import SimulatedClock
-from steward.market.generated.market import write_market
-from steward.memory.journal import document
-from steward.memory.provenance import read_provenance, read_pulse, write_provenance, write_pulse
-from steward.memory.records import EventKind, PositionState
-from steward.memory.tables import BarsRow, CloseRow, CommandRow, EventRow
-from steward.scheduler.bulletin import bulletin, newest
+from steward.scheduler.notifications import newest, next_notification
 from steward.settings import Topic
 from tests.support.console import serving
 from tests.support.live_home import MONDAY, after_open, invoke, live_home, small_market
@@ -44,8 +49,9 @@ def live(new):
     gone = replace(fine, symbol="GONE", set_apart="the broker gives no price")
     mine = replace(fine, symbol="MINE", stop_price=None, stop_shares=0, left_to_owner=True)
     extras = {"doubt": DOUBT, "fractions": {"FINE": Decimal("0.250")}}
-    write_pulse(
-        new.journal, replace(read_pulse(new.journal), positions=(fine, gone, mine), **extras)
+    write_last_snapshot(
+        new.journal,
+        replace(read_last_snapshot(new.journal), positions=(fine, gone, mine), **extras),
     )
     return new
 
@@ -123,8 +129,8 @@ def test_uncertain_equity_is_flagged_wherever_it_is_shown(live):
     before, when = newest(live.journal), {"day": MONDAY, "at": live.clock.now()}
     bars = document({"FINE": Bar(65, 65, 65, 65)}, dict[str, Bar])
     marked = BarsRow(**when, document_hash=bars.hash, benchmark="FINE", benchmark_return=0)
-    live.journal.add(CloseRow(**when, snapshot=read_pulse(live.journal)), bars, marked)
-    digest = bulletin(live.journal, before, newest(live.journal), [Topic.DIGEST]).body
+    live.journal.add(CloseRow(**when, snapshot=read_last_snapshot(live.journal)), bars, marked)
+    digest = next_notification(live.journal, before, newest(live.journal), [Topic.DIGEST]).body
     with serving(live.home, clock=live.clock) as client:
         today, log, metrics = (client.get(path).text for path in ("/", "/log", "/metrics"))
         assert "Set apart: the broker gives no price" in client.get("/symbols/GONE").text
@@ -144,7 +150,7 @@ def test_a_simulations_summary_flags_its_last_equity(tmp_path):
     run = partial(invoke, "simulate", "--data", data, "--from", MONDAY, home=home, clock=clock)
     assert "set apart" not in run("--to", MONDAY).stdout
     with home.journal() as journal:
-        symbol = read_pulse(journal).positions[0].symbol
+        symbol = read_last_snapshot(journal).positions[0].symbol
         place = json.loads(journal.state("simulation"))
         place["broker"] = json.dumps(json.loads(place["broker"]) | {"delisted": [symbol]})
         journal.set_state("simulation", json.dumps(place))

@@ -9,15 +9,16 @@ from functools import partial
 import pytest
 from sqlalchemy import event
 
+from steward.data.generated.market import write_market
+from steward.day.simulation import open_data
 from steward.errors import InputError
 from steward.home import Home
+from steward.journal.provenance import Provenance, write_provenance
+from steward.journal.records import Step
+from steward.journal.tables import BreakerRow, CallRow, CommandRow, SourceRow, StepRow
 from steward.market.clock import SimulatedClock
 from steward.market.exchanges import MarketSettings
-from steward.market.generated.market import write_market
-from steward.memory.provenance import Provenance, write_provenance
-from steward.memory.records import Step
-from steward.memory.tables import BreakerRow, CallRow, CommandRow, SourceRow, StepRow
-from steward.scheduler.simulation import open_data, simulate
+from steward.operations.simulate import simulate
 from tests.support.environment import steward
 from tests.support.live_home import MONDAY, after_open, invoke, live_home, open_journal
 from tests.support.model_server import ModelServer, Status

@@ -8,12 +8,12 @@ import pytest
 from typer.testing import CliRunner
 
 from steward.cli.main import app
+from steward.data.files.folder import DataFolder
+from steward.data.pull import PULLED_SERIES
 from steward.errors import InputError
 from steward.market.bars import Bars
 from steward.market.calendar import Calendar
 from steward.market.clock import WallClock
-from steward.market.files.folder import DataFolder
-from steward.market.pull import PULLED_SERIES
 from tests.support.alpaca_server import KEY, SECRET, AlpacaServer
 from tests.support.sources import ENVIRON, FRED_KEY, SourceServer, report_html
 

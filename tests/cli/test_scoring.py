@@ -11,12 +11,13 @@ from sqlmodel import select
 from typer.testing import CliRunner
 
 from steward.cli.main import app
+from steward.data.generated.market import write_market
+from steward.day.simulation import open_data
 from steward.errors import InputError
 from steward.home import Home
-from steward.market.generated.market import write_market
-from steward.memory.tables import CloseRow
-from steward.replay.prices import recorded_bars, recorded_returns
-from steward.scheduler.simulation import open_data, simulate
+from steward.journal.prices import recorded_bars, recorded_returns
+from steward.journal.tables import CloseRow
+from steward.operations.simulate import simulate
 
 FIRST, LAST = date(2025, 1, 2), date(2025, 1, 31)
 

@@ -10,15 +10,22 @@ from hypothesis import strategies as st
 
 from steward.core.amendments import amend
 from steward.core.exits import apply_reviews
-from steward.core.guards import Circumstances
-from steward.core.intents import Amendment, Review, ReviewAction, Ruling, Target, Verdict
-from steward.core.limits import Execution, Guards, Limits
-from steward.core.orders import Cause, Goal, Kind, Order, Side, Status, Ticket
-from steward.core.planner import Conditions, Place, plan_orders
+from steward.core.guards import GuardInputs
+from steward.core.intents import (
+    Amendment,
+    PositionReview,
+    ReviewAction,
+    RiskReview,
+    Target,
+    Verdict,
+)
+from steward.core.limits import ExecutionSettings, Guards, Limits
+from steward.core.orders import Cause, Goal, Order, OrderStatus, OrderType, Side, Ticket
+from steward.core.planner import Place, PlannerInputs, plan_orders
 from steward.core.prices import Price
 from steward.core.screening import screen
 from steward.core.sizer import size
-from steward.core.standing import Standing
+from steward.core.symbol_state import SymbolState
 from tests.support.books import LIMITS, UNIVERSE, book, history, resulting
 
 NOW = datetime(2024, 3, 4, 15, tzinfo=UTC)
@@ -35,11 +42,13 @@ stops = st.none() | mostly(st.floats(80, 110))
 greed = st.permutations([Target(symbol, 0.19) for symbol in UNIVERSE])
 targets = greed | st.lists(st.builds(Target, symbols, weights, stops), max_size=8)
 amendments = st.lists(st.builds(Amendment, symbols, st.none() | weights, stops), max_size=4)
-rulings = st.just(Ruling(Verdict.APPROVE)) | st.builds(
-    Ruling, st.sampled_from(Verdict), mostly(st.floats(0.5, 1.5)), amendments.map(tuple)
+rulings = st.just(RiskReview(Verdict.APPROVE)) | st.builds(
+    RiskReview, st.sampled_from(Verdict), mostly(st.floats(0.5, 1.5)), amendments.map(tuple)
 )
 reviews = st.lists(
-    st.builds(Review, symbols, st.sampled_from(ReviewAction), mostly(st.floats(0, 1)), stops)
+    st.builds(
+        PositionReview, symbols, st.sampled_from(ReviewAction), mostly(st.floats(0, 1)), stops
+    )
 )
 holdings = st.dictionaries(st.sampled_from(list(UNIVERSE)), st.integers(1, 230), max_size=4)
 atrs = st.sampled_from([0.5, 1.0, 2.0, 60.0])
@@ -47,21 +56,23 @@ policies = st.sampled_from([LIMITS, Limits(exits_need_trigger=True)])
 
 
 def screened(plan, account, atr):
-    return screen(plan, account, history(atr), Circumstances(), LIMITS, Guards())
+    return screen(plan, account, history(atr), GuardInputs(), LIMITS, Guards())
 
 
 def order_tickets(plan, account):
     """What the planner would send for the plan's purchases, with none of its sales filled."""
-    standings = []
+    symbol_states = []
     for t in (trade for trade in plan.trades if trade.is_purchase):
         terms = NOW, NOW + timedelta(minutes=30), t.price, t.stop, t.risk_per_share
         goal = Goal(t.symbol, t.symbol, t.held, t.shares, Cause.MANAGER, *terms)
-        cover = Ticket(t.symbol, Side.SELL, Kind.STOP, t.held, stop=Decimal(90))
-        orders = (Order("stop", cover, Status.WORKING, NOW),) if t.held else ()
-        standings.append(
-            Standing(t.symbol, t.held, stop=t.held and cover.stop, orders=orders, goal=goal)
+        cover = Ticket(t.symbol, Side.SELL, OrderType.STOP, t.held, stop=Decimal(90))
+        orders = (Order("stop", cover, OrderStatus.WORKING, NOW),) if t.held else ()
+        symbol_states.append(
+            SymbolState(t.symbol, t.held, stop=t.held and cover.stop, orders=orders, goal=goal)
         )
-    actions = plan_orders(standings, account, Conditions(NOW, False, LIMITS, Execution()))
+    actions = plan_orders(
+        symbol_states, account, PlannerInputs(NOW, False, LIMITS, ExecutionSettings())
+    )
     return [action.ticket for _, action in actions if isinstance(action, Place)]
 
 
@@ -70,8 +81,8 @@ def test_no_targets_and_no_ruling_get_an_order_past_a_limit():
 
     @settings(max_examples=300, derandomize=True)
     @given(targets, rulings, holdings, atrs, st.sampled_from([99.0, 100.0, 100.9]))
-    def check(wanted, ruling, held, atr, later):
-        seen.update(orders_within_limits(wanted, ruling, held, atr, later))
+    def check(wanted, risk_review, held, atr, later):
+        seen.update(orders_within_limits(wanted, risk_review, held, atr, later))
 
     check()
     # Limits that nothing came near would hold whatever the rules did.
@@ -86,16 +97,16 @@ def test_no_targets_and_no_ruling_get_an_order_past_a_limit():
 )
 def test_a_target_within_every_limit_becomes_an_order(symbol, weight, atr):
     assert "order" in orders_within_limits(
-        [Target(symbol, weight)], Ruling(Verdict.APPROVE), {}, atr, 100.0
+        [Target(symbol, weight)], RiskReview(Verdict.APPROVE), {}, atr, 100.0
     )
 
 
-def orders_within_limits(wanted, ruling, held, atr, later):
+def orders_within_limits(wanted, risk_review, held, atr, later):
     """Checks every order that the plan leads to, and says what kinds there were."""
     seen = []
     account = book(held)
     plan = screened(size(wanted, account, history(atr), {}, LIMITS), account, atr)
-    plan = screened(amend(plan, ruling, account, history(atr), LIMITS), account, atr)
+    plan = screened(amend(plan, risk_review, account, history(atr), LIMITS), account, atr)
     moved = book(
         held, prices=account.prices | {s: Price(later, later) for s in UNIVERSE if s not in held}
     )
@@ -127,10 +138,10 @@ def orders_within_limits(wanted, ruling, held, atr, later):
 
 
 @given(targets, st.none() | rulings, holdings, atrs)
-def test_no_ruling_raises_risk_adds_a_sale_or_stops_one(wanted, ruling, held, atr):
+def test_no_ruling_raises_risk_adds_a_sale_or_stops_one(wanted, risk_review, held, atr):
     account = book(held)
     plan = screened(size(wanted, account, history(atr), {}, LIMITS), account, atr)
-    ruled = amend(plan, ruling, account, history(atr), LIMITS)
+    ruled = amend(plan, risk_review, account, history(atr), LIMITS)
     before = {trade.symbol: trade for trade in plan.trades}
     assert [t for t in ruled.trades if not t.is_purchase] == [
         t for t in plan.trades if not t.is_purchase

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from steward.core.exits import apply_reviews
-from steward.core.intents import Review, ReviewAction, Trigger
+from steward.core.intents import PositionReview, ReviewAction, Trigger
 from steward.core.limits import Limits
 from tests.support.books import LIMITS, book, history, reasons, resulting
 
@@ -27,28 +27,32 @@ def reviewed(*reviews, trimmed=(), limits=LIMITS, triggers=None, atr=2.0, **chan
     ],
 )
 def test_a_review_holds_reduces_or_sells(action, fraction, left):
-    assert resulting(reviewed(Review("AAA", action, fraction))).get("AAA") == left
+    assert resulting(reviewed(PositionReview("AAA", action, fraction))).get("AAA") == left
 
 
 def test_only_the_first_review_of_a_held_symbol_counts():
-    plan = reviewed(Review("AAA", HOLD), Review("AAA", SELL), Review("BBB", SELL))
+    plan = reviewed(
+        PositionReview("AAA", HOLD), PositionReview("AAA", SELL), PositionReview("BBB", SELL)
+    )
     assert (plan.trades, reasons(plan)) == ((), ["not_held"])
 
 
 def test_there_is_one_trim_a_day_but_always_a_way_out():
-    assert reasons(reviewed(Review("AAA", REDUCE), trimmed=["AAA"])) == ["already_trimmed"]
-    assert resulting(reviewed(Review("AAA", SELL), trimmed=["AAA"])) == {"AAA": 0}
+    assert reasons(reviewed(PositionReview("AAA", REDUCE), trimmed=["AAA"])) == ["already_trimmed"]
+    assert resulting(reviewed(PositionReview("AAA", SELL), trimmed=["AAA"])) == {"AAA": 0}
 
 
 @pytest.mark.parametrize(
     ("asked", "stops"), [(None, [96]), (93.337, [93.33]), (99.9, [98]), (90, []), (80, [])]
 )
 def test_a_trailed_stop_only_rises_and_keeps_one_atr_from_the_price(asked, stops):
-    assert [move.price for move in reviewed(Review("AAA", TRAIL, stop=asked)).stops] == stops
+    assert [
+        move.price for move in reviewed(PositionReview("AAA", TRAIL, stop=asked)).stops
+    ] == stops
 
 
 def test_the_floor_never_pulls_a_stop_down():
-    assert not reviewed(Review("AAA", TRAIL, stop=99.9), stops={"AAA": 99.0}).stops
+    assert not reviewed(PositionReview("AAA", TRAIL, stop=99.9), stops={"AAA": 99.0}).stops
 
 
 @pytest.mark.parametrize(
@@ -62,12 +66,15 @@ def test_the_floor_never_pulls_a_stop_down():
     ],
 )
 def test_a_review_without_its_inputs_changes_nothing(action, missing, reason):
-    plan = reviewed(Review("AAA", action), **missing)
+    plan = reviewed(PositionReview("AAA", action), **missing)
     assert (plan.trades, plan.stops, reasons(plan)) == ((), (), [reason])
 
 
 def test_the_exit_policy_lets_only_a_confirmed_trigger_sell():
-    review, policy = Review("AAA", SELL, trigger=Trigger.BAD_NEWS), Limits(exits_need_trigger=True)
+    review, policy = (
+        PositionReview("AAA", SELL, trigger=Trigger.BAD_NEWS),
+        Limits(exits_need_trigger=True),
+    )
     refused = reviewed(review, limits=policy, triggers={"BBB": [Trigger.BAD_NEWS]})
     assert (refused.trades, [move.price for move in refused.stops]) == ((), [98])
     assert reviewed(review, limits=policy, triggers={"AAA": [Trigger.BAD_NEWS]}).trades

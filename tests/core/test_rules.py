@@ -7,10 +7,10 @@ import pytest
 from pydantic import ValidationError
 
 from steward.core.arithmetic import breaker_trips
-from steward.core.book import Pending
+from steward.core.book import OpenPurchase
 from steward.core.breaker import next_check
 from steward.core.limits import Limits
-from steward.core.orders import Kind, Side, Ticket
+from steward.core.orders import OrderType, Side, Ticket
 from steward.core.prices import Price, Quote, round_down, round_up, usable_price
 from steward.core.rules import Cleared, clear
 from tests.support.books import LIMITS, book
@@ -34,20 +34,20 @@ def buying(account, symbol="AAA", shares=10, limit=100, stop=96):
     [
         ("cash", book(cash=10_050.0), "AAA", 100),
         ("cash", book(cash=10_049.0), "AAA", 99),
-        ("cash", book(cash=10_050.0, purchases=(Pending("OIL", 60, 100),)), "AAA", 40),
+        ("cash", book(cash=10_050.0, purchases=(OpenPurchase("OIL", 60, 100),)), "AAA", 40),
         ("name_cap", book(), "AAA", 200),
         ("name_cap", book({"AAA": 150}), "AAA", 50),
-        ("name_cap", book(purchases=(Pending("AAA", 150, 100),)), "AAA", 50),
+        ("name_cap", book(purchases=(OpenPurchase("AAA", 150, 100),)), "AAA", 50),
         ("name_cap", book(), "BEAR", 66),
         ("sector_cap", book({"AAA": 200, "BBB": 150}), "CCC", 50),
-        ("sector_cap", book({"AAA": 200}, purchases=(Pending("BBB", 150, 100),)), "CCC", 50),
+        ("sector_cap", book({"AAA": 200}, purchases=(OpenPurchase("BBB", 150, 100),)), "CCC", 50),
         ("sector_cap", book({"UUU": 200, "VVV": 150}), "WWW", 50),
         ("sector_cap", book({"UUU": 200, "NOT-LISTED": 150}), "WWW", 50),
         ("sector_cap", book({"BEAR": 100}), "INV", 100),
         ("net_exposure", book(NEARLY_FULL), "OIL", 100),
         ("net_exposure", book(NEARLY_FULL | {"BEAR": 10}), "OIL", 130),
-        ("net_exposure", book(NEARLY_FULL, purchases=(Pending("LOT", 60, 100),)), "OIL", 40),
-        ("net_exposure", book(NEARLY_FULL, purchases=(Pending("BEAR", 10, 100),)), "OIL", 100),
+        ("net_exposure", book(NEARLY_FULL, purchases=(OpenPurchase("LOT", 60, 100),)), "OIL", 40),
+        ("net_exposure", book(NEARLY_FULL, purchases=(OpenPurchase("BEAR", 10, 100),)), "OIL", 100),
     ],
 )
 def test_a_purchase_may_reach_a_limit_and_not_pass_it(reason, account, symbol, most):
@@ -118,7 +118,7 @@ def test_nothing_is_sold_short(ticket):
 
 @pytest.mark.parametrize("shares", [0, -5])
 def test_an_order_needs_shares(shares):
-    assert verdict(Ticket("AAA", Side.SELL, Kind.MARKET, shares), book()) == "small_change"
+    assert verdict(Ticket("AAA", Side.SELL, OrderType.MARKET, shares), book()) == "small_change"
 
 
 def test_only_the_rules_make_a_cleared_order():

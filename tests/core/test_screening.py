@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from steward.core.guards import Circumstances
+from steward.core.guards import GuardInputs
 from steward.core.intents import Target
 from steward.core.limits import Guards
 from steward.core.plan import Plan, Trade
@@ -16,9 +16,9 @@ def purchase(symbol="AAA", held=0, shares=100, **target):
     return Trade(symbol, held, shares, 100, 96, 4, target=Target(symbol, 0.1, **target))
 
 
-def screened(*trades, account=None, guards=None, **circumstances):
+def screened(*trades, account=None, guards=None, **guard_inputs):
     account, guards = account or book({"OIL": 100}), Guards(**guards or {})
-    return screen(Plan(trades), account, history(), Circumstances(**circumstances), LIMITS, guards)
+    return screen(Plan(trades), account, history(), GuardInputs(**guard_inputs), LIMITS, guards)
 
 
 def test_a_rule_refuses_the_purchase_that_does_not_fit_and_never_resizes_it():
@@ -65,8 +65,8 @@ GUARDED = [
 
 @pytest.mark.parametrize(("guard", "reason", "passing", "failing"), GUARDED)
 def test_a_guard_is_off_until_set_and_never_blocks_a_sale(guard, reason, passing, failing):
-    def outcome(guards, trade=None, **circumstances):
-        plan = screened(SALE, trade or purchase(), guards=guards, **circumstances)
+    def outcome(guards, trade=None, **guard_inputs):
+        plan = screened(SALE, trade or purchase(), guards=guards, **guard_inputs)
         return list(resulting(plan)), reasons(plan)
 
     assert outcome(guard, **passing) == outcome({}, **failing) == (["OIL", "AAA"], [])

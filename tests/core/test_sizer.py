@@ -6,7 +6,7 @@ import pytest
 from steward.core.instruments import Instrument
 from steward.core.intents import Target, Trigger
 from steward.core.limits import Limits
-from steward.core.plan import History, StopMove
+from steward.core.plan import BarStats, StopMove
 from steward.core.prices import Price
 from steward.core.sizer import size
 from tests.support.books import LIMITS, book, history, reasons, resulting
@@ -127,7 +127,7 @@ def at_price(price, held, weight, lot=1, atr_fraction=0.005, limits=LIMITS, show
         prices={"X": Price(price, price)},
         stops={},
     )
-    bars = {"X": History(price, price * atr_fraction)}
+    bars = {"X": BarStats(price, price * atr_fraction)}
     return size([Target("X", weight)], account, bars, {}, limits, {"X": shown})
 
 

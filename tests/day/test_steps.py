@@ -9,13 +9,13 @@ from steward.agents.roles.portfolio_manager import Allocation
 from steward.core.grades import Grade
 from steward.core.orders import Cause, Side
 from steward.core.reasons import Reason
+from steward.data.files.folder import DataFolder
 from steward.errors import SourceDown
-from steward.market.files.folder import DataFolder
+from steward.journal.records import Outcome
+from steward.journal.tables import AdjustmentRow, CallRow, CloseRow, FillRow, GradeRow, StopRow
 from steward.memory.layers import Layer, Memory
 from steward.memory.recall import recall
-from steward.memory.records import Outcome
-from steward.memory.tables import AdjustmentRow, CallRow, CloseRow, FillRow, GradeRow, StopRow
-from steward.reports.daylog import Verdict, day_log
+from steward.operations.day_log import DecisionOutcome, day_log
 from tests.support.days import FIRST, LAST, Scripted, run, small_market
 
 SECOND, WEEK = date(2025, 1, 22), date(2025, 1, 28)
@@ -101,7 +101,9 @@ def test_with_no_manager_there_are_no_purchases_and_it_is_not_called_a_hold(role
     log = log_of(home, FIRST)
     assert [failure.role for failure in log.failures] == [role]
     morning = next(step for step in log.steps if step.step == "morning")
-    assert morning.verdict is (Verdict.FAILED if role == "portfolio_manager" else Verdict.BLOCKED)
+    assert morning.verdict is (
+        DecisionOutcome.FAILED if role == "portfolio_manager" else DecisionOutcome.BLOCKED
+    )
     assert not read(home, select(FillRow))
 
 

@@ -9,8 +9,8 @@ from steward.agents.roles.portfolio_manager import Allocation
 from steward.core.intents import ReviewAction, Trigger
 from steward.core.orders import Cause, Side
 from steward.core.reasons import Reason
+from steward.journal.tables import AdjustmentRow, FillRow
 from steward.market.calendar import Calendar
-from steward.memory.tables import AdjustmentRow, FillRow
 from steward.research import Lab
 from tests.support.days import Scripted, run
 

@@ -2,7 +2,7 @@ import pytest
 
 from steward.core.intents import Trigger
 from steward.day.triggers import confirmed_triggers
-from steward.memory.records import Opinion
+from steward.journal.records import Opinion
 
 
 def confirmed(role, score):

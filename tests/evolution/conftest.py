@@ -2,13 +2,13 @@ import shutil
 
 import pytest
 
+from steward.evolution import commands
 from steward.evolution.repository import Repository
 from steward.home import Home
 from steward.market.clock import SimulatedClock
-from steward.scheduler import learning
 from tests.support.model_server import ModelServer
 from tests.support.prompt_repository import NOW, prepared
-from tests.support.pupil import EVE, Market, configured, copy_of
+from tests.support.scripted_learner import EVE, Market, configured, copy_of
 
 
 @pytest.fixture(scope="session")
@@ -52,7 +52,7 @@ def first_server(market):
 def once_reviewed(tmp_path_factory, first_server, eve):
     home = copy_of(eve, tmp_path_factory.mktemp("reviewed") / "home")
     home = configured(home, first_server, promotion="manual")
-    learning.propose(home)
+    commands.propose(home)
     return home
 
 

@@ -3,8 +3,7 @@ import json
 import pytest
 
 from steward.errors import InputError
-from steward.evolution.candidate import Candidate
-from steward.evolution.candidate_file import MAX_BYTES, MAX_CANDIDATES, read_candidates
+from steward.evolution.candidate import MAX_BYTES, MAX_CANDIDATES, Candidate, read_candidates
 
 ROWS = [{"agent": "news", "text": "Nestlé’s news, [late]"}, {"agent": "nobody", "text": " x "}]
 LINES = [json.dumps(row, ensure_ascii=False) for row in ROWS]

@@ -11,7 +11,7 @@ from steward.cli.main import app
 from steward.committed_prompts import load_prompts
 from steward.errors import InputError
 from tests.support.prompt_repository import TEXTS, snapshot
-from tests.support.pupil import (
+from tests.support.scripted_learner import (
     HELPFUL,
     LONG,
     MANAGER,

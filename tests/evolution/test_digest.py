@@ -5,14 +5,14 @@ from statistics import fmean
 import pytest
 from sqlmodel import select
 
+from steward.agents.brief_text import render
 from steward.agents.prompts import Prompts
-from steward.agents.render import render
 from steward.evolution import schedule
 from steward.evolution.reflection import reflector_brief
+from steward.journal.tables import OpinionRow
 from steward.market.calendar import Calendar
-from steward.memory.tables import OpinionRow
 from tests.support.model_replies import parse_brief
-from tests.support.pupil import EVE, copy_of
+from tests.support.scripted_learner import EVE, copy_of
 
 
 def split_in(home):

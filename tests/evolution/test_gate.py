@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from steward.agents.measure import Measure
-from steward.agents.prompts import Editable, Lesson
+from steward.agents.learning import Measure
+from steward.agents.prompts import Editable, PromptLearning
 from steward.committed_prompts import load_prompts
-from steward.evolution.gate import INVARIANTS, Gate, Review, promote
+from steward.evolution.gate import INVARIANTS, Gate, GateContext, promote
 from steward.evolution.repository import Repository
 from steward.market.clock import SimulatedClock
 from tests.support.prompt_repository import (
@@ -22,7 +22,7 @@ from tests.support.prompt_repository import (
     snapshot,
 )
 
-REVIEW = Review("2026Q3", FIGURES)
+REVIEW = GateContext("2026Q3", FIGURES)
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,7 @@ def test_any_json_value_gets_an_answer(gate, value):
 
 
 def test_a_learning_that_would_not_land_at_the_end_breaks_append_only(repository):
-    last = Lesson(Editable.TECHNICAL, 999_999_999, TEXTS[1])
+    last = PromptLearning(Editable.TECHNICAL, 999_999_999, TEXTS[1])
     commit_by_hand(repository, last.path, last.content)
     assert broken(repository) == ["append_only"]
 
@@ -125,7 +125,7 @@ def test_only_proposals_that_pass_become_fellows(gate):
 
 
 def test_a_waiting_learning_is_not_its_own_fellow(repository):
-    assert broken(repository, replace(REVIEW, fellows=[learning(t) for t in TEXTS[:3]])) == []
+    assert broken(repository, replace(REVIEW, same_cycle=[learning(t) for t in TEXTS[:3]])) == []
 
 
 def test_lines_of_a_file_do_not_use_up_each_others_places(gate):

@@ -9,7 +9,7 @@ import pytest
 from steward.agents.learning import Effect
 from steward.evolution import schedule
 from steward.evolution.judging import grounds, judgement, standing_after
-from steward.evolution.schedule import Look
+from steward.evolution.schedule import ReviewPoint
 from steward.evolution.settings import Promotion
 from steward.replay.experiment.metrics import METRICS
 from steward.replay.experiment.trial import Paired, Trial
@@ -33,7 +33,9 @@ def trial(days=40, seed=0, shift=-0.05, gain=0.0, noise=NOISE, **counts):
 
 
 def judged(trial, promise=LESS, number=1, probation=False):
-    return judgement(trial, promise, Look(probation, number, 4, trial.days, 0.0125), 0.002, "")
+    return judgement(
+        trial, promise, ReviewPoint(probation, number, 4, trial.days, 0.0125), 0.002, ""
+    )
 
 
 @pytest.mark.parametrize(
@@ -125,7 +127,7 @@ def test_probation_that_ends_in_doubt_says_so_and_alerts():
 def test_probation_reverts_a_harmless_learning_at_most_one_time_in_twenty():
     """Every test of harm has noise to mistake here, at every look."""
     random, reverted = np.random.default_rng(0), 0
-    looks = [schedule.probation_look(date.min, DAYS[:size]) for size in schedule.PROBATION]
+    looks = [schedule.probation_review_point(date.min, DAYS[:size]) for size in schedule.PROBATION]
     plain = trial(days=len(looks[-1].days))
     for _ in range(300):
         arms = (3, len(plain.days))
@@ -133,15 +135,15 @@ def test_probation_reverts_a_harmless_learning_at_most_one_time_in_twenty():
         noise |= {name: random.poisson(0.1, arms) for name in ("opened", "closed")}
         noise["failures"] = 5 * random.poisson(0.2, arms)
 
-        def until(look, noise=noise):
+        def until(point, noise=noise):
             series = {
-                name: Paired(*values[:, : len(look.days)].tolist(), METRICS[name].horizon)
+                name: Paired(*values[:, : len(point.days)].tolist(), METRICS[name].horizon)
                 for name, values in noise.items()
             }
-            quiet = Paired(*[(0.0,) * len(look.days)] * 3)
-            return replace(plain, days=look.days, series=dict.fromkeys(METRICS, quiet) | series)
+            quiet = Paired(*[(0.0,) * len(point.days)] * 3)
+            return replace(plain, days=point.days, series=dict.fromkeys(METRICS, quiet) | series)
 
-        reverted += any(judgement(until(look), LESS, look, 0.002, "").harmful for look in looks)
+        reverted += any(judgement(until(point), LESS, point, 0.002, "").harmful for point in looks)
     assert reverted <= 15
 
 
@@ -172,11 +174,11 @@ def test_a_gap_of_one_horizon_parts_the_seen_days_from_the_withheld(recorded):
 @pytest.mark.parametrize("candidates", [1, 3])
 def test_looking_every_day_meets_only_fixed_checkpoints_that_share_one_alpha(candidates):
     split = schedule.split_of(DAYS[:63])
-    looks = {schedule.candidate_look(split, DAYS[:n], candidates) for n in range(63, 200)}
-    assert sorted(len(look.days) for look in looks) == [25, 45, 65, 85]
-    assert {look.days[0] for look in looks} == {split.first_withheld}
-    assert candidates * sum(look.alpha for look in looks) == pytest.approx(0.05)
-    checks = {schedule.probation_look(DAYS[9], DAYS[:n]) for n in range(10, 200)} - {None}
+    looks = {schedule.candidate_review_point(split, DAYS[:n], candidates) for n in range(63, 200)}
+    assert sorted(len(point.days) for point in looks) == [25, 45, 65, 85]
+    assert {point.days[0] for point in looks} == {split.first_withheld}
+    assert candidates * sum(point.alpha for point in looks) == pytest.approx(0.05)
+    checks = {schedule.probation_review_point(DAYS[9], DAYS[:n]) for n in range(10, 200)} - {None}
     assert {check.days[0] for check in checks} == {DAYS[10]}
     assert sum(check.alpha for check in checks) == pytest.approx(0.05)
 

@@ -8,18 +8,18 @@ from filelock import FileLock
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from steward.agents.prompts import Editable, Prompts, core_digest
+from steward.agents.prompts import Editable, Prompts, core_hash
 from steward.committed_prompts import load_prompts
 from steward.errors import InputError
-from steward.evolution.dossier import read_dossiers
+from steward.evolution import commands
 from steward.evolution.judging import RULES_NOTE
+from steward.evolution.proposals import read_proposals
 from steward.evolution.repository import Repository
 from steward.home import Home
 from steward.market.clock import WallClock
-from steward.scheduler import learning
 from tests.support.model_server import Status
 from tests.support.prompt_repository import add, commit_by_hand, dying, git
-from tests.support.pupil import (
+from tests.support.scripted_learner import (
     APRIL_FIRST,
     HELPFUL,
     MANAGER,
@@ -54,12 +54,12 @@ def in_force(home):
 def journaled(home):
     """In force according to the journal alone."""
     with home.journal() as journal:
-        return {d.proposal.text for d in read_dossiers(journal) if d.standing.in_force}
+        return {d.proposal.text for d in read_proposals(journal) if d.standing.in_force}
 
 
 def approve(home, text):
     found = by_text(home)[text]
-    return learning.approve(home, found.key, found.content_hash)
+    return commands.approve(home, found.key, found.content_hash)
 
 
 def test_rules_reflect_at_the_quarters_end_once_and_say_that_they_read_no_prompts(fresh, market):
@@ -83,20 +83,20 @@ def test_without_the_quarterly_setting_only_propose_reflects(fresh, market):
     market.trade(home, APRIL_FIRST)
     assert report(home).cycles == ()
     with home.sole_writer():
-        assert learning.propose(home)[0] == "2025Q1"
+        assert commands.propose(home)[0] == "2025Q1"
     assert len(report(home).proposals) == 1
 
 
 def test_proposing_too_early_does_not_use_up_the_quarter(tmp_path):
     home = Home(tmp_path / "new")
     home.create()
-    _, (news,), postponed = learning.propose(home)
+    _, (news,), postponed = commands.propose(home)
     assert ("20 recorded days" in news, postponed, report(home).cycles) == (True, False, ())
 
 
 def test_a_repeated_run_asks_nobody_and_adds_nothing(reviewed, server):
     before = report(reviewed)
-    assert "adds none" in learning.propose(reviewed)[1][0]
+    assert "adds none" in commands.propose(reviewed)[1][0]
     assert (report(reviewed), server.requests) == (before, [])
 
 
@@ -104,7 +104,7 @@ def test_failed_calls_and_malformed_proposals_are_all_journaled(fresh, server):
     home = configured(fresh, server)
     for reply in Status(400), "Prose.":
         server.script = lambda request, reply=reply: reply
-        assert learning.propose(home)[2]
+        assert commands.propose(home)[2]
     wordy = {"expected_effect": {"measure": "reply_length", "direction": "up"}}
     server.script = lambda request: {
         "summary": "",
@@ -114,7 +114,7 @@ def test_failed_calls_and_malformed_proposals_are_all_journaled(fresh, server):
             proposal(request, TURNCOAT) | {"x": 1},
         ],
     }
-    learning.propose(home)
+    commands.propose(home)
     found = report(home)
     assert [cycle.outcome for cycle in found.cycles] == ["failed", "failed", "reported"]
     assert [each.text for each in found.proposals] == ["", HELPFUL, TURNCOAT]
@@ -125,7 +125,7 @@ def test_failed_calls_and_malformed_proposals_are_all_journaled(fresh, server):
 def test_an_unclean_repository_puts_the_reflection_off_and_spends_nothing(fresh, server):
     home = configured(fresh, server)
     (home.prompts / "news.md").write_text("A draft")
-    assert learning.propose(home)[2]
+    assert commands.propose(home)[2]
     assert (report(home).cycles, server.requests) == ((), [])
     assert "news.md" in events(home)[0].message
 
@@ -136,15 +136,15 @@ def test_a_candidate_outwaits_the_budget_and_a_short_sample_and_nothing_is_paid_
     server.script = market.script(lambda request: [proposal(request, HELPFUL)])
     home = Home(tmp_path / "young")
     market.trade(home, date(2025, 2, 20))
-    assert learning.propose(configured(home, server, cap=0.5))[2]
+    assert commands.propose(configured(home, server, cap=0.5))[2]
     assert "research cap" in events(home)[-1].message
     assert server.asked(MANAGER)
-    learning.propose(configured(home))  # Rules would call it inert for good.
+    commands.propose(configured(home))  # Rules would call it inert for good.
     assert by_text(home)[HELPFUL].verdicts == ()
     for last, verdicts in (date(2025, 3, 19), 1), (date(2025, 3, 20), 2):
         assert (by_text(home)[HELPFUL].standing, in_force(home)) == ("waiting", set())
         market.trade(configured(home), last)
-        learning.propose(configured(home, server))
+        commands.propose(configured(home, server))
         assert len(by_text(home)[HELPFUL].verdicts) == verdicts
     first, second = by_text(home)[HELPFUL].verdicts
     assert (first.behaviour, second.behaviour) == ("inconclusive", "effective")
@@ -164,12 +164,12 @@ def test_a_verdict_on_other_prompts_does_not_count_and_is_obtained_again(reviewe
     repository, home = repository_of(reviewed), configured(reviewed, first_server, cap=0)
     commit_by_hand(repository, f"{MANAGER}.md", "Mine.")
     assert by_text(home)[HELPFUL].outdated
-    assert learning.propose(home)[2]
+    assert commands.propose(home)[2]
     assert in_force(home) == set()
     git(repository, "revert", "--no-edit", "HEAD")
     commit_by_hand(repository, "evening.md", "Mine.")
     joined = load_prompts(home.prompts)
-    learning.propose(home)
+    commands.propose(home)
     _, again = by_text(home)[HELPFUL].verdicts
     assert (again.prompts_hash, in_force(home)) == (joined.fingerprint, {HELPFUL})
     assert (by_text(home)[TURNCOAT].standing, by_text(home)[TURNCOAT].outdated) == ("ready", True)
@@ -180,11 +180,11 @@ def test_a_verdict_on_other_prompts_does_not_count_and_is_obtained_again(reviewe
 def test_a_promotion_waits_for_a_clean_repository(reviewed, server):
     home = configured(reviewed, server, cap=0)
     (home.prompts / "notes.txt").write_text("Untracked")
-    learning.propose(home)
+    commands.propose(home)
     assert (by_text(home)[HELPFUL].standing, in_force(home)) == ("ready", set())
     assert "clean_base" in by_text(home)[HELPFUL].reason
     (home.prompts / "notes.txt").unlink()
-    learning.propose(home)
+    commands.propose(home)
     assert in_force(home) == {HELPFUL}
 
 
@@ -202,7 +202,7 @@ def test_what_is_done_in_git_by_hand_is_noticed_and_journaled(reviewed, market):
     market.trade(home, APRIL_FIRST)
     assert journaled(home) == in_force(home) == {HELPFUL, stranger.text}
     git(repository, "reset", "--hard", "HEAD~4")
-    learning.propose(home)
+    commands.propose(home)
     assert journaled(home) == in_force(home) == set()
 
 
@@ -215,11 +215,11 @@ def test_after_a_crash_at_any_write_the_journal_comes_to_agree_with_git(reviewed
         home = configured(copy_of(reviewed, tmp_path / str(at)), promotion="manual")
         with dying(at) as steps:
             if action == "revert":
-                learning.revert(home, found.id, "No reason.")
+                commands.revert(home, found.id, "No reason.")
             else:
-                learning.approve(home, found.key, found.content_hash)
+                commands.approve(home, found.key, found.content_hash)
         crashed = in_force(home)
-        learning.propose(home)
+        commands.propose(home)
         assert journaled(home) == in_force(home) == crashed
         told = [event.message for event in events(home) if "promoted" in event.message]
         assert len(told) == (action == "revert" or len(crashed))
@@ -261,18 +261,18 @@ def test_no_proposals_crashes_or_reverts_change_a_core_prompt_or_a_limit(
     home = configured(copy_of(eve, tmp_path_factory.mktemp("run") / "home"), server, cap=0)
     # Only the reflector fits in that cap, so approvals are what put learnings in force.
     home.settings_path.write_text(home.settings_path.read_text() + FREE_REFLECTOR)
-    home, core = Home(home.path), core_digest()
+    home, core = Home(home.path), core_hash()
     before, repository = home.settings_path.read_bytes(), repository_of(home)
     for action, pick, crash_at in [("propose", 0, 99), *moves]:
         proposals, live = report(home).proposals, [e for e in repository.history() if e.active]
         with dying(crash_at), suppress(InputError):
             if action == "propose":
-                learning.propose(home)
+                commands.propose(home)
             elif action == "approve" and proposals:
                 chosen = proposals[pick % len(proposals)]
-                learning.approve(home, chosen.key, chosen.content_hash or "0" * 64)
+                commands.approve(home, chosen.key, chosen.content_hash or "0" * 64)
             elif action == "revert" and live:
-                learning.revert(home, live[pick % len(live)].id, "Harmful.")
+                commands.revert(home, live[pick % len(live)].id, "Harmful.")
         repository.prepare()
         if action == "git revert" and live:
             git(repository, "revert", "--no-edit", live[-1].promoted.sha)
@@ -281,7 +281,7 @@ def test_no_proposals_crashes_or_reverts_change_a_core_prompt_or_a_limit(
         prompts = load_prompts(home.prompts)
         assert all(prompts.text(role) == SHIPPED.text(role) for role in FIXED)
         assert in_force(home) <= {offer["text"] for offer in HOSTILE[-2:]}
-    learning.propose(home)
+    commands.propose(home)
     assert journaled(home) == in_force(home)
-    assert (home.settings_path.read_bytes(), core_digest()) == (before, core)
+    assert (home.settings_path.read_bytes(), core_hash()) == (before, core)
     assert Home(home.path).settings.limits == eve.settings.limits

@@ -7,14 +7,14 @@ from sqlmodel import select
 
 from steward.agents.prompts import Prompts
 from steward.committed_prompts import load_prompts
+from steward.evolution import commands
 from steward.evolution.repository import Repository
+from steward.journal.learnings import LearningVerdict, Standing
+from steward.journal.tables import CallRow
 from steward.market.clock import WallClock
-from steward.memory.learnings import Finding, Standing
-from steward.memory.tables import CallRow
-from steward.reports.costs import costs
-from steward.scheduler import learning
+from steward.operations.costs import costs
 from tests.support.model_server import ModelServer
-from tests.support.pupil import (
+from tests.support.scripted_learner import (
     APRIL_FIRST,
     FIRST,
     HELPFUL,
@@ -42,7 +42,7 @@ def story(tmp_path_factory, market, eve, once_reviewed):
         shutil.copy(once_reviewed.research / "replies.db", home.research)
         assert market.trade(home, APRIL_FIRST).failures == 0
         assert market.trade(home, LAST, by_rules=True).failures == 0
-        learning.propose(home)
+        commands.propose(home)
     return home, by_text(home), server
 
 
@@ -55,11 +55,14 @@ def test_a_learning_that_helps_is_promoted_and_kept_on_probation(story):
     home, proposals, _ = story
     helpful = proposals[HELPFUL]
     trial, *checks = helpful.verdicts
-    assert (trial.behaviour, trial.harm_ruled_out) == (Finding.EFFECTIVE, True)
+    assert (trial.behaviour, trial.harm_ruled_out) == (LearningVerdict.EFFECTIVE, True)
     assert trial.alpha == pytest.approx(0.05 / 3 / 4)
     assert [check.checkpoint for check in checks] == [1]
     assert all(check.first > QUARTER_END for check in checks)
-    assert (helpful.standing, checks[-1].outcomes) == (Standing.PROBATION, Finding.EFFECTIVE)
+    assert (helpful.standing, checks[-1].outcomes) == (
+        Standing.PROBATION,
+        LearningVerdict.EFFECTIVE,
+    )
     assert "Verdict: behaviour effective" in helpful.commit.message
     assert helpful.evidence[0].id in helpful.commit.message
     assert load_prompts(home.prompts) == Prompts.shipped().with_learning(MANAGER, HELPFUL)
@@ -76,7 +79,7 @@ def test_it_reaches_the_manager_from_the_next_morning_on(story):
 def test_an_inert_one_is_withheld(story):
     inert = story[1][INERT]
     assert (inert.standing, inert.commit, broken(inert)) == (Standing.WITHHELD, None, [])
-    assert [verdict.behaviour for verdict in inert.verdicts] == [Finding.INERT]
+    assert [verdict.behaviour for verdict in inert.verdicts] == [LearningVerdict.INERT]
 
 
 def test_a_long_one_and_one_for_the_risk_manager_are_refused_unedited(story):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from steward.agents.prompts import Editable, Prompts
 from steward.committed_prompts import load_prompts
 from steward.errors import InputError
-from steward.evolution.gate import Gate, Review, promote
+from steward.evolution.gate import Gate, GateContext, promote
 from steward.evolution.repository import Repository
 from steward.market.clock import SimulatedClock
 from tests.support.prompt_repository import (
@@ -172,7 +172,7 @@ def test_the_users_git_settings_hooks_and_variables_do_not_matter(tmp_path, monk
     monkeypatch.setenv("GIT_DIR", str(tmp_path / "other"))
     monkeypatch.setenv("GIT_INDEX_FILE", str(tmp_path / "other"))
     repository = prepared(tmp_path / "prompts")
-    review = Review("2026Q3", FIGURES, repository.baseline())
+    review = GateContext("2026Q3", FIGURES, repository.baseline())
     entry = promote(repository, learning(), review, "effective")
     assert in_force(repository) == [TEXTS[0]]
     repository.revert(entry.id, "Harmful.")
@@ -213,7 +213,7 @@ def test_no_proposals_crashes_or_reverts_change_a_core_prompt(repository, tmp_pa
     for number, (action, agent, text, crash_at) in enumerate(steps):
         live = [entry for entry in copy.history() if entry.active]
         offered = proposal(agent=agent, text=text)
-        if action == "propose" and not Gate(copy, Review("2026Q3", FIGURES)).check(offered):
+        if action == "propose" and not Gate(copy, GateContext("2026Q3", FIGURES)).check(offered):
             with dying(crash_at):
                 add(copy, text, "2026Q3", agent=agent)
         elif action == "revert" and live:

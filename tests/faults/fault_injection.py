@@ -7,7 +7,7 @@ from functools import partial
 from steward.broker.protocol import BrokerUnavailable, OrderExists, OrderRefused
 from steward.core.prices import Quote
 from steward.errors import SourceDown
-from steward.memory.journal import Journal, JournalUnavailable
+from steward.journal.database import Journal, JournalUnavailable
 
 _WRITE_FAULTS = [
     "lost request",

@@ -13,14 +13,14 @@ from tempfile import TemporaryDirectory
 
 from steward.broker.protocol import BrokerUnavailable, OrderRefused
 from steward.broker.simulated import SimulatedBroker
-from steward.day.writer.tick import TICK
+from steward.day.trader import Trader
+from steward.execution.writer import TICK
+from steward.journal.database import Journal, JournalUnavailable
+from steward.journal.records import Command, StepStatus
+from steward.journal.tables import CommandRow
 from steward.market.clock import SimulatedClock
 from steward.market.sources import Sources
 from steward.market.tape import HistoricalTape
-from steward.memory.journal import Journal, JournalUnavailable
-from steward.memory.records import Command, StepStatus
-from steward.memory.tables import CommandRow
-from steward.scheduler.trader import Trader
 from tests.faults import wrong_replies
 from tests.faults.corporate_events import plan_events
 from tests.faults.fault_injection import Crash, FaultRates, FaultyBroker, FaultyJournal

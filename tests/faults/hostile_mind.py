@@ -1,11 +1,11 @@
 """A mind that says the worst things that a report's schema lets through, and takes its time."""
 
-from steward.agents.mind import Answer, RuleMind
+from steward.agents.mind import AgentResult, RuleMind
 from steward.agents.roles.portfolio_manager import Allocation, ManagerReport
 from steward.agents.roles.position_reviewer import Instruction, ReviewReport
 from steward.agents.roles.risk_manager import Change, RiskReport
 from steward.core.intents import ReviewAction, Trigger, Verdict
-from steward.memory.records import MindKind, Outcome
+from steward.journal.records import MindKind, Outcome
 
 
 class HostileMind:
@@ -24,8 +24,8 @@ class HostileMind:
             return RuleMind().answer(question)
         self.think(self.random.choice([0, 0, 20, 90, 600]))
         if self.random.random() < 0.03:
-            return Answer(Outcome.FAILED, cause="the reply was cut off")
-        return Answer(Outcome.REPORTED, deciders[question.role.name](question.brief))
+            return AgentResult(Outcome.FAILED, cause="the reply was cut off")
+        return AgentResult(Outcome.REPORTED, deciders[question.role.name](question.brief))
 
     def stop(self, symbol):
         price = self.prices().get(symbol, 100)

@@ -90,7 +90,10 @@ class InvariantChecker:
 
     def restarted(self):
         self.hinder(None, 0)
-        unsettled = {*self.stops.bare_since, *(symbol for symbol, _ in self.unanswered.values())}
+        unsettled = {
+            *self.stops.unprotected_since,
+            *(symbol for symbol, _ in self.unanswered.values()),
+        }
         for symbol in self.account.prices():
             self.hinder(symbol, SETTLING if symbol in unsettled else PATIENCE)
         for lost in self.run.replies.lost.values():

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from decimal import Decimal
 
-from steward.broker.ledger import Holding, on_tick
+from steward.broker.ledger import SimulatedHolding, on_tick
 from steward.broker.protocol import OrderRefused
-from steward.core.orders import Kind, Side, Ticket
+from steward.core.orders import OrderType, Side, Ticket
 from steward.core.prices import round_down
 from tests.faults.wrong_replies import ORDERS, POSITIONS
 from tests.support import corporate_events as broker_side
@@ -35,9 +35,11 @@ class Owner:
         held = self.account.shares().get(symbol, 0)
         self.cancel_orders(symbol)
         if held and self.random.random() < 0.6:
-            ticket = Ticket(symbol, Side.SELL, Kind.MARKET, self.random.choice([held, held // 2]))
+            ticket = Ticket(
+                symbol, Side.SELL, OrderType.MARKET, self.random.choice([held, held // 2])
+            )
         else:
-            ticket = Ticket(symbol, Side.BUY, Kind.MARKET, self.affordable(symbol))
+            ticket = Ticket(symbol, Side.BUY, OrderType.MARKET, self.affordable(symbol))
         self.place(ticket, f"direct {ticket.side}")
 
     def leave_an_order(self, symbol=None):
@@ -46,24 +48,26 @@ class Owner:
         lot = self.run.scenario.instruments[symbol].lot
         tickets = {
             "limit purchase": Ticket(
-                symbol, Side.BUY, Kind.LIMIT, self.affordable(symbol), round_down(price * 0.8)
+                symbol, Side.BUY, OrderType.LIMIT, self.affordable(symbol), round_down(price * 0.8)
             ),
-            "take-profit": Ticket(symbol, Side.SELL, Kind.LIMIT, held, round_down(price * 1.2)),
+            "take-profit": Ticket(
+                symbol, Side.SELL, OrderType.LIMIT, held, round_down(price * 1.2)
+            ),
             "tight stop on one lot": Ticket(
-                symbol, Side.SELL, Kind.STOP, lot, stop=round_down(price * 0.995)
+                symbol, Side.SELL, OrderType.STOP, lot, stop=round_down(price * 0.995)
             ),
         }
         name = self.random.choice(list(tickets) if held > lot else ["limit purchase"])
         # Theirs could fill while positions lag, as a direct trade would.
-        if tickets[name].kind is Kind.STOP and self.run.scenario.quirks.position_lag_seconds:
+        if tickets[name].kind is OrderType.STOP and self.run.scenario.quirks.position_lag_seconds:
             return
         self.cancel_orders(symbol)
         self.place(tickets[name], f"resting {name}")
-        if tickets[name].kind is Kind.STOP:
+        if tickets[name].kind is OrderType.STOP:
             self.partial_stops[symbol] = tickets[name].stop
 
     def tighten_a_stop(self):
-        if order := self.working(Kind.STOP):
+        if order := self.working(OrderType.STOP):
             stop = round_down(
                 (float(order.ticket.stop) + self.account.price(order.ticket.symbol)) / 2
             )
@@ -71,7 +75,7 @@ class Owner:
                 self.replace(order, "tightens a stop", stop=stop)
 
     def replace_an_exit(self):
-        if order := self.working(Kind.LIMIT):
+        if order := self.working(OrderType.LIMIT):
             limit = round_down(self.account.price(order.ticket.symbol) * 0.99)
             self.replace(order, "replaces a sale", limit=limit)
 
@@ -93,7 +97,9 @@ class Owner:
             with self.broker.back_office() as office:
                 office.ledger.cash -= shares * price
                 cost = round(price * Decimal(self.random.uniform(0.7, 1.3)), 2)
-                office.ledger.holdings[symbol] = Holding(shares, cost, price, office.ledger.as_of)
+                office.ledger.holdings[symbol] = SimulatedHolding(
+                    shares, cost, price, office.ledger.as_of
+                )
             self.run.checker.journal.unordered[symbol, "buy"].add(shares, cost)
             self.run.seen["owner: holding before the first start"] += 1
             with suppress(OrderRefused):

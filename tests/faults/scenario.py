@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from random import Random
 
-from steward.broker.conditions import Quirks, Replacing, SimulationSettings, Splits
+from steward.broker.conditions import Quirks, Replacing, SimulationSettings, SplitHandling
 from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.core.instruments import Instrument
 from steward.errors import SourceDown
@@ -80,7 +80,7 @@ class Scenario:
         )
         self.quirks = Quirks(
             oto_exempt=random.random() < 0.5,
-            splits=random.choice(list(Splits)),
+            splits=random.choice(list(SplitHandling)),
             replacing=random.choice([Replacing.ALLOWED, *Replacing]),
             position_lag_seconds=random.choice([0, 0, 10]),
             proceeds_lag_seconds=random.choice([0, 0, 60]),
@@ -88,7 +88,7 @@ class Scenario:
         self.has_activities = random.random() < 0.8
         self.lowers_stops = random.choice([None, None, "in place", "by a successor"])
         # A split that neither the broker nor any source knows of cannot be told from a crash.
-        self.announces_splits = self.quirks.splits is Splits.IGNORED or random.random() < 0.6
+        self.announces_splits = self.quirks.splits is SplitHandling.IGNORED or random.random() < 0.6
         shocks = [0] * WARM_UP + [random.choice([0] * 9 + [-0.05, -0.09]) for _ in range(days)]
         rows = {s: _walk(random, shocks, leverage, lot) for s, (_, leverage) in LISTING.items()}
         self.event = None

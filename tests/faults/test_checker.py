@@ -7,9 +7,10 @@ from datetime import date
 
 import pytest
 
+from steward.data.generated.market import write_market
+from steward.day.simulation import open_data
 from steward.home import Home
-from steward.market.generated.market import write_market
-from steward.scheduler.simulation import open_data, simulate
+from steward.operations.simulate import simulate
 from tests.support.checker import check_home
 
 FIRST, LAST = date(2024, 1, 2), date(2024, 1, 9)

@@ -7,16 +7,16 @@ from itertools import count
 
 import pytest
 
-from steward.core.orders import Kind, Side, Ticket
+from steward.core.orders import OrderType, Side, Ticket
 from steward.core.planner import Cancel, Liquidate, Place, plan_orders
 from steward.core.prices import round_down
-from steward.day.writer import breaker, tick
-from steward.day.writer.cash_check import CashCheck
-from steward.day.writer.corporate_actions import CorporateActions
-from steward.day.writer.holdings import Holdings
-from steward.day.writer.sender import Sender
-from steward.memory.records import Command
-from steward.memory.tables import FillRow
+from steward.execution import breaker, writer
+from steward.execution.cash_check import CashCheck
+from steward.execution.corporate_actions import CorporateActions
+from steward.execution.gateway import OrderGateway
+from steward.execution.holdings import Holdings
+from steward.journal.records import Command
+from steward.journal.tables import FillRow
 from tests.faults.fault_run import run
 from tests.faults.test_days import BUSY
 from tests.support.corporate_events import delist
@@ -29,9 +29,9 @@ def changing(kind, change, every=1):
     """A planner that sends something else in place of every nth order of one kind."""
     turns = count()
 
-    def planner(standings, book, conditions):
+    def planner(symbol_states, book, conditions):
         actions = []
-        for symbol, action in plan_orders(standings, book, conditions):
+        for symbol, action in plan_orders(symbol_states, book, conditions):
             ticket = action.ticket if isinstance(action, Place) else None
             if ticket and f"{ticket.side} {ticket.kind}" == kind and next(turns) % every == 0:
                 actions += [(symbol, replace(action, ticket=ticket)) for ticket in change(ticket)]
@@ -39,17 +39,17 @@ def changing(kind, change, every=1):
                 actions.append((symbol, action))
         return actions
 
-    return tick, "plan_orders", planner
+    return writer, "plan_orders", planner
 
 
 def adding(extra):
     """A planner that also does `extra(standing, book)`."""
 
-    def planner(standings, book, conditions):
-        added = [(s.symbol, action) for s in standings for action in extra(s, book)]
-        return plan_orders(standings, book, conditions) + added
+    def planner(symbol_states, book, conditions):
+        added = [(s.symbol, action) for s in symbol_states for action in extra(s, book)]
+        return plan_orders(symbol_states, book, conditions) + added
 
-    return tick, "plan_orders", planner
+    return writer, "plan_orders", planner
 
 
 def halved(ticket):
@@ -65,7 +65,7 @@ def cancelling_in_doubt(s, book):
 
 
 def covering_the_delisted(s, book):
-    return [Place(Ticket(s.symbol, Side.SELL, Kind.STOP, s.held, stop=s.stop))] * s.untradable
+    return [Place(Ticket(s.symbol, Side.SELL, OrderType.STOP, s.held, stop=s.stop))] * s.untradable
 
 
 def booking_twice(fill=Holdings.fill):
@@ -95,7 +95,7 @@ def take_profit(faults):
     symbol, shares = min(faults.account.shares().items())
     faults.owner.cancel_orders(symbol)
     limit = round_down(faults.account.price(symbol) * 1.2)
-    ticket = Ticket(symbol, Side.SELL, Kind.LIMIT, shares, limit)
+    ticket = Ticket(symbol, Side.SELL, OrderType.LIMIT, shares, limit)
     faults.owner.place(ticket, "resting take-profit")
 
 
@@ -135,7 +135,7 @@ CASES = {
         "stop cancelled", adding(cancelling_in_doubt), after_an_hour(empty_positions)
     ),
     "cancels in silence": Case(
-        "unannounced", (Sender, "_announce", lambda *_: None), after_an_hour(take_profit)
+        "unannounced", (OrderGateway, "_announce", lambda *_: None), after_an_hour(take_profit)
     ),
     "keeps sending what is refused": Case(
         "refusals",

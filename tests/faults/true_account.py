@@ -28,11 +28,11 @@ class TrueAccount:
         return float(ledger.cash) + sum(held)
 
     def order(self, client_id):
-        slip = self.ledger().slip(client_id)
-        return slip and slip.order
+        simulated_order = self.ledger().simulated_order(client_id)
+        return simulated_order and simulated_order.order
 
     def open_orders(self):
-        return [slip.order for slip in self.ledger().open.values()]
+        return [simulated_order.order for simulated_order in self.ledger().open.values()]
 
     def open_order(self, broker_id):
         return next((order for order in self.open_orders() if order.broker_id == broker_id), None)
@@ -49,10 +49,10 @@ class TrueAccount:
     def on_offer(self):
         """Shares in working market sales, by symbol."""
         offered = defaultdict(int)
-        for slip in self.ledger().open.values():
-            ticket = slip.order.ticket
-            if ticket.side == "sell" and (ticket.kind == "market" or slip.triggered):
-                offered[ticket.symbol] += slip.order.remaining
+        for simulated_order in self.ledger().open.values():
+            ticket = simulated_order.order.ticket
+            if ticket.side == "sell" and (ticket.kind == "market" or simulated_order.triggered):
+                offered[ticket.symbol] += simulated_order.order.remaining
         return offered
 
     def spare_cash(self):

@@ -6,7 +6,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 from steward.broker.protocol import ActivityKind, BrokerUnavailable
-from steward.core.orders import Status
+from steward.core.orders import OrderStatus
 
 POSITIONS = ("positions empty", "positions short", "positions stale", "positions down")
 ORDERS = ("orders lag", "orders and activities lag", "orders down")
@@ -164,11 +164,11 @@ def _before(order, late):
         filled = order.filled - sum(fill.shares for fill in fills)
         order = replace(
             order,
-            status=Status.WORKING,
+            status=OrderStatus.WORKING,
             filled=filled,
             filled_value=order.filled_value - sum(fill.shares * fill.price for fill in fills),
             fees=order.fees - sum(fill.fee for fill in fills),
             filled_at=order.filled_at if filled else None,
         )
-    waiting = order.parent_id in late and order.status is Status.WORKING
-    return replace(order, status=Status.HELD) if waiting else order
+    waiting = order.parent_id in late and order.status is OrderStatus.WORKING
+    return replace(order, status=OrderStatus.HELD) if waiting else order

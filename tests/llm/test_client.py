@@ -3,11 +3,11 @@ import pytest
 from steward.agents.models.mind import build_request
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
+from steward.journal.database import Journal
 from steward.llm.cache import ReplyCache
 from steward.llm.client import ModelClient, resumable_client
 from steward.llm.ledgers import research_charges, trading_budget
 from steward.llm.settings import ModelSettings
-from steward.memory.journal import Journal
 from tests.support.model_server import ModelServer
 from tests.support.questions import DAY, MANAGER, RISK
 

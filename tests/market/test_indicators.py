@@ -5,8 +5,8 @@ import pytest
 
 from steward.market.bars import Bars
 from steward.market.evidence import Observation
-from steward.market.indicators import LOOKBACK, chart, clusters
-from steward.market.readings import reading
+from steward.market.indicators import LOOKBACK, clusters, compute_indicators
+from steward.market.macro_summary import summarize_series
 from steward.market.returns import EQUAL_WEIGHT, Returns
 
 
@@ -28,14 +28,17 @@ def test_the_atr_is_wilders():
     atr = ranges[:14].mean()
     for value in ranges[14:]:
         atr += (value - atr) / 14
-    assert chart("A", series).atr14 == pytest.approx(atr, rel=1e-5)
+    assert compute_indicators("A", series).atr14 == pytest.approx(atr, rel=1e-5)
 
 
 def test_an_average_is_not_made_from_too_few_bars():
-    short, enough = chart("A", bars(walk(0, 199))), chart("A", bars(walk(0, 200)))
+    short, enough = (
+        compute_indicators("A", bars(walk(0, 199))),
+        compute_indicators("A", bars(walk(0, 200))),
+    )
     assert short.vs_sma200 is None
     assert enough.vs_sma200 == pytest.approx(walk(0, 200)[-1] / walk(0, 200).mean() - 1, abs=1e-4)
-    assert chart("A", bars([5])).atr14 is None
+    assert compute_indicators("A", bars([5])).atr14 is None
 
 
 def test_a_split_and_a_dividend_are_not_losses():
@@ -66,11 +69,11 @@ def test_names_that_move_together_form_a_cluster():
 def test_each_series_is_judged_stale_by_its_own_cadence():
     known, today = datetime(2025, 1, 1, tzinfo=UTC), date(2025, 4, 4)
     old = [Observation(today - timedelta(60), 4.0, known)]
-    assert reading("DGS10", old, today).stale
-    assert not reading("UNRATE", old, today).stale
+    assert summarize_series("DGS10", old, today).stale
+    assert not summarize_series("UNRATE", old, today).stale
 
 
 def test_a_price_index_is_read_as_inflation():
     known = datetime(2025, 3, 20, tzinfo=UTC)
     levels = [Observation(date(2024, 2, 1), 200, known), Observation(date(2025, 2, 1), 206, known)]
-    assert reading("CPIAUCSL", levels, date(2025, 4, 4)).value == 3.0
+    assert summarize_series("CPIAUCSL", levels, date(2025, 4, 4)).value == 3.0

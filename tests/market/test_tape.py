@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from steward.core.orders import Status
+from steward.core.orders import OrderStatus
 from steward.market.bars import Bar, IntradayBars
 from steward.market.calendar import Calendar
-from steward.market.paths import trading_minutes
+from steward.market.minute_paths import trading_minutes
 from steward.market.tape import HistoricalTape, LiveTape
 from tests.support.environment import real_data
 from tests.support.trading import MONDAY, Feed, Market, buy, daily_bars, flat
@@ -131,7 +131,7 @@ def test_a_live_split_that_cannot_be_looked_up_yet_neither_fires_the_stop_nor_sh
     assert (stop_of(market).filled, market.broker.account().equity) == (0, equity)
     feed.down = set()
     market.go(1, 11)
-    assert (stop_of(market).status, stop_of(market).ticket.shares) == (Status.WORKING, 100)
+    assert (stop_of(market).status, stop_of(market).ticket.shares) == (OrderStatus.WORKING, 100)
     assert market.broker.account().equity == equity
 
 
@@ -151,7 +151,7 @@ def test_a_live_split_published_only_at_the_open_is_still_applied():
     assert market.broker.positions()[0].shares == 10
     feed.daily, feed.prices["A"] = market.daily, 10
     market.go(1)
-    assert (stop_of(market).status, stop_of(market).ticket.shares) == (Status.WORKING, 100)
+    assert (stop_of(market).status, stop_of(market).ticket.shares) == (OrderStatus.WORKING, 100)
 
 
 @pytest.mark.parametrize("price", [99, 90], ids=["still held", "stopped out that day"])

@@ -22,7 +22,7 @@ from steward import __version__
 from steward.agents.models.costs import Estimate
 from steward.cli.main import app
 from steward.core.reasons import Reason
-from steward.replay.engine.playback import Mismatch, Playback
+from steward.replay.playback import Mismatch, Playback
 from steward.settings_file import every_setting
 from steward.web.app import ROUTERS
 from tests.support.days import small_market

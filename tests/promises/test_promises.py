@@ -10,16 +10,18 @@ from pathlib import Path
 import pytest
 from sqlmodel import select
 
-from steward.agents.case import Case
 from steward.agents.desks.catalogue import ROLES
+from steward.agents.inputs import DeskInputs
+from steward.agents.roles.evening import EveningBrief
+from steward.agents.roles.position_reviewer import ReviewBrief
 from steward.committed_prompts import load_prompts
-from steward.core.decision import Situation
+from steward.core.decision import RiskInputs
 from steward.day.settings import DaySettings
 from steward.home import Home
+from steward.journal import tables
 from steward.market.bars import Bar
-from steward.memory import tables
 from steward.research import Lab
-from steward.scheduler.analyses import stored_analyses
+from steward.studies.analyze.run import stored_analyses
 from tests.promises.surface import EXPORTS, HERE, PINNED, SIMULATE, SPARE, current, printed, unpack
 from tests.support.checker import check_home
 
@@ -47,9 +49,7 @@ def test_every_stored_row_and_document_is_read(home):
         counts = {
             name: stored.execute(f"SELECT COUNT(*) FROM {name}").fetchone()[0] for name in names
         }
-    kinds = {
-        kind.__name__: kind for kind in (Case, Situation, *(r.brief_type for r in ROLES.values()))
-    }
+    kinds = {kind.journal_key: kind for kind in (DeskInputs, RiskInputs, EveningBrief, ReviewBrief)}
     with home.journal() as journal:
         classes = (value for value in vars(tables).values() if hasattr(value, "__table__"))
         rows = {table.__tablename__: journal.all(select(table)) for table in classes}

@@ -6,7 +6,7 @@ import pytest
 from lxml import html
 from rich.console import Console
 
-from steward.memory.records import MindKind
+from steward.journal.records import MindKind
 from steward.render.blocks import (
     CellWithNote,
     Document,

@@ -18,9 +18,9 @@ from sqlmodel import select
 
 from steward.core.orders import Side
 from steward.errors import InputError
-from steward.memory.provenance import read_pulse
-from steward.memory.records import Command, Outcome, Step, StepStatus
-from steward.memory.tables import (
+from steward.journal.provenance import read_last_snapshot
+from steward.journal.records import Command, Outcome, Step, StepStatus
+from steward.journal.tables import (
     BreakerRow,
     CallRow,
     DecisionRow,
@@ -29,9 +29,9 @@ from steward.memory.tables import (
     GoalEndRow,
     StepRow,
 )
-from steward.reports.problems import Trouble
-from steward.reports.status import Health, State
-from steward.scheduler.backup import back_up
+from steward.operations.backup import back_up
+from steward.operations.problems import ProblemKind
+from steward.operations.status import Health, TradingState
 from tests.support import alpaca_server
 from tests.support.fast_clock import FastClock
 from tests.support.live_home import MONDAY, LiveHome, after_open, small_market
@@ -54,7 +54,7 @@ def start(live):
     """Time stands still while Python starts, however busy the machine is."""
     live.clock.set(now := live.clock.now() + timedelta(seconds=1), 0)
     daemon = live.spawn("run")
-    live.wait_for(lambda: (pulse := read_pulse(live.journal)) and pulse.at >= now)
+    live.wait_for(lambda: (snapshot := read_last_snapshot(live.journal)) and snapshot.at >= now)
     live.clock.set(now, SPEED)
     return daemon
 
@@ -93,7 +93,7 @@ def test_a_whole_day_survives_sigkill_in_mid_order_and_a_hung_model(tmp_path, cl
         clock.set(after_open(MONDAY, 5), SPEED)
         assert daemon.wait(90) == -signal.SIGKILL
         assert live.held() and not live.rows(FillRow)
-        assert live.status().state is State.STOPPED
+        assert live.status().state is TradingState.STOPPED
 
         daemon = start(live)
         live.wait_for(lambda: len(live.rows(GoalEndRow)) == len(wanted(live)))
@@ -118,7 +118,7 @@ def test_a_whole_day_survives_sigkill_in_mid_order_and_a_hung_model(tmp_path, cl
         told = live.receiver.text.splitlines()
         assert len(told) == len(set(told))
         live.wait_for(lambda: live.receiver.pings)
-        assert (live.status().state, live.status().health) == (State.ACTIVE, Health.OK)
+        assert (live.status().state, live.status().health) == (TradingState.ACTIVE, Health.OK)
 
         hang_at(after_open(tuesday := MONDAY + timedelta(1), 5))
         daemon.terminate()
@@ -147,14 +147,14 @@ def test_a_step_and_a_command_do_not_wait_for_the_next_idle_tick(tmp_path, clock
     """At the true speed, where no jump of the clock wakes the jobs, idle ticks are 60 s apart."""
     with LiveHome(tmp_path / "home", small_market(), clock) as live:
         daemon = live.spawn("run")
-        live.wait_for(lambda: read_pulse(live.journal))
+        live.wait_for(lambda: read_last_snapshot(live.journal))
         clock.set(after_open(MONDAY, -60) - timedelta(seconds=2), 1)
         live.wait_for(lambda: live.steps(DONE) == ["premarket"], patience=40)
         ended = live.rows(StepRow, status=DONE)[0].at
-        live.wait_for(lambda: read_pulse(live.journal).at >= ended, patience=40)
+        live.wait_for(lambda: read_last_snapshot(live.journal).at >= ended, patience=40)
         left = clock.now()
         live.command(Command.PAUSE)
-        live.wait_for(lambda: read_pulse(live.journal).at >= left, patience=40)
+        live.wait_for(lambda: read_last_snapshot(live.journal).at >= left, patience=40)
         daemon.terminate()
         assert daemon.wait(60) == 0
 
@@ -193,7 +193,7 @@ def test_a_locked_or_full_journal_stops_entries_but_not_the_breaker(tmp_path, cl
             other_program.execute("BEGIN IMMEDIATE")
             clock.set(after_open(MONDAY, 5), SPEED)
             live.wait_for(lambda: "database is locked" in live.receiver.text)
-            assert "database is locked" in problems()[Trouble.JOURNAL]
+            assert "database is locked" in problems()[ProblemKind.JOURNAL]
             assert not live.status().is_alive and not live.broker.orders()
         live.wait_for(lambda: live.held() and len(live.rows(GoalEndRow)) == len(wanted(live)))
         assert live.status().is_alive
@@ -206,12 +206,12 @@ def test_a_locked_or_full_journal_stops_entries_but_not_the_breaker(tmp_path, cl
         live.lose(0.04)
         clock.set(after_open(MONDAY, 60), SPEED)
         live.wait_for(lambda: not live.held())
-        assert "disk I/O error" in problems()[Trouble.JOURNAL]
+        assert "disk I/O error" in problems()[ProblemKind.JOURNAL]
         assert len(live.rows(FillRow)) == written
 
         resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, unlimited)
         live.wait_for(lambda: "Trading is halted" in live.receiver.text)
         live.wait_for(lambda: len(live.rows(FillRow)) == len(live.broker.executions))
-        assert live.status().state is State.HALTED and live.rows(BreakerRow, tripped=True)
+        assert live.status().state is TradingState.HALTED and live.rows(BreakerRow, tripped=True)
         daemon.terminate()
         assert daemon.wait(60) == 0

@@ -3,11 +3,11 @@ from datetime import timedelta
 import pytest
 
 from steward.errors import InputError
+from steward.journal.database import Journal
+from steward.journal.records import EventKind
+from steward.journal.tables import EventRow
 from steward.market.clock import SimulatedClock
-from steward.memory.journal import Journal
-from steward.memory.records import EventKind
-from steward.memory.tables import EventRow
-from steward.scheduler.bulletin import MOST_LINES
+from steward.scheduler.notifications import MOST_LINES
 from steward.scheduler.notifier import DeadMan, Notifier, destinations, ping_url
 from steward.settings import NotificationSettings
 from tests.support.live_home import MONDAY, Receiver, after_open

@@ -3,9 +3,9 @@ from contextlib import closing
 from datetime import timedelta
 
 from steward.core.reasons import Reason
-from steward.memory.records import Command
-from steward.memory.tables import BreakerRow, FaultRow, GoalEndRow
-from steward.reports.problems import Trouble
+from steward.journal.records import Command
+from steward.journal.tables import BreakerRow, FaultRow, GoalEndRow
+from steward.operations.problems import ProblemKind
 from tests.support.live_home import MONDAY, after_open, invoke, live_home
 from tests.support.trading import buy
 
@@ -37,7 +37,7 @@ def test_an_unexpected_exception_is_reported_once_and_loses_neither_command_nor_
         broker.failing = True
         live.command(Command.FLATTEN)
         lanes.go(live.clock.now(), 30)
-        assert [problem.kind for problem in live.status().problems] == [Trouble.WRITER]
+        assert [problem.kind for problem in live.status().problems] == [ProblemKind.WRITER]
         assert len(live.rows(FaultRow)) == live.receiver.text.count("ZeroDivisionError") == 1
 
         broker.failing = False

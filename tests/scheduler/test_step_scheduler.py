@@ -7,10 +7,10 @@ import pytest
 
 from steward.agents.mind import RuleMind
 from steward.day.timetable import timetable
+from steward.journal.records import Step, StepStatus
+from steward.journal.tables import CloseRow, StepRow
 from steward.market.calendar import Calendar
-from steward.memory.records import Step, StepStatus
-from steward.memory.tables import CloseRow, StepRow
-from steward.reports.status import Health
+from steward.operations.status import Health
 from steward.scheduler.step_scheduler import MOST_TRIES
 from tests.support.alpaca_server import SECRET
 from tests.support.live_home import MONDAY, after_open, live_home

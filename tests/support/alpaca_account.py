@@ -5,15 +5,15 @@ from datetime import timedelta
 from steward.agents.mind import RuleMind
 from steward.core.breaker import next_check
 from steward.core.instruments import Instrument
-from steward.core.orders import Kind, Status
+from steward.core.orders import OrderStatus, OrderType
+from steward.day.trader import Trader
+from steward.journal.records import Step
+from steward.journal.tables import BreakerRow
 from steward.market.sources import Sources
-from steward.memory.records import Step
-from steward.memory.tables import BreakerRow
-from steward.scheduler.trader import Trader
 from steward.settings import Settings
 from tests.support.alpaca_server import AlpacaServer
+from tests.support.order_writer import Account, BrokerProxy
 from tests.support.trading import flat
-from tests.support.writing import Account, Line
 
 HELD = ("AAA", "BBB", "CCC", "DDD", "EEE", "FFF", "GGG", "HHH")
 
@@ -42,7 +42,7 @@ class AlpacaAccount(Account):
         super().__init__(path, steady | (rows or {}), **quirks)
 
     def __enter__(self):
-        self.line = Line(self.broker)
+        self.line = BrokerProxy(self.broker)
         self.alpaca = _Server(self.line, self.clock, self.calendar, self.daily).__enter__()
         self.restart()
         return self
@@ -94,8 +94,8 @@ class AlpacaAccount(Account):
         (order,) = (
             order
             for order in self.broker.open_orders()
-            if (order.ticket.symbol, order.ticket.kind) == (symbol, Kind.STOP)
-            and order.status is Status.WORKING
+            if (order.ticket.symbol, order.ticket.kind) == (symbol, OrderType.STOP)
+            and order.status is OrderStatus.WORKING
         )
         return order
 

@@ -19,15 +19,15 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from steward.broker.alpaca import AlpacaBroker, AlpacaSettings
 from steward.broker.protocol import ActivityKind, OrderRefused
 from steward.core.corporate_actions import ActionKind
-from steward.core.orders import Kind, Side, Status, Ticket
-from steward.market.alpaca import AlpacaData
+from steward.core.orders import OrderStatus, OrderType, Side, Ticket
+from steward.data.alpaca import AlpacaData
 from steward.market.bars import as_actions
 from steward.market.tape import day_start
 
 KEY, SECRET = "PKMADEUPKEY", "made-up-secret"
 ACCOUNT_ID = "00000000-0000-4000-8000-000000000001"
 
-_STATUSES = {Status.CANCELLING: "pending_cancel", Status.CANCELLED: "canceled"}
+_STATUSES = {OrderStatus.CANCELLING: "pending_cancel", OrderStatus.CANCELLED: "canceled"}
 _FORBIDDEN = ("insufficient", "wash trade")
 
 
@@ -186,7 +186,7 @@ class AlpacaServer:
         ticket = Ticket(
             _hyphened(body["symbol"]),
             Side(body["side"]),
-            Kind(body["type"]),
+            OrderType(body["type"]),
             int(float(body["qty"])),
             limit and Decimal(str(limit)),
             stop and Decimal(str(stop)),
@@ -223,7 +223,9 @@ class AlpacaServer:
         everything, nested = self.broker.orders(), query.get("nested", "").lower() == "true"
         orders = [o for o in everything if not (nested and o.parent_id)]
         if query.get("status", "open") == "open":
-            orders = [o for o in orders if not o.status.is_final and o.status is not Status.HELD]
+            orders = [
+                o for o in orders if not o.status.is_final and o.status is not OrderStatus.HELD
+            ]
         if "symbols" in query:
             orders = [o for o in orders if _dotted(o.ticket.symbol) in query["symbols"].split(",")]
         if "after" in query:
@@ -376,8 +378,8 @@ class _Handler(BaseHTTPRequestHandler):
 def order_json(order, legs=None):
     ticket = order.ticket
     working = "partially_filled" if order.filled else "new"
-    status = {Status.WORKING: working, **_STATUSES}.get(order.status, order.status.value)
-    grouped = order.parent_id or (ticket.stop and ticket.kind is not Kind.STOP)
+    status = {OrderStatus.WORKING: working, **_STATUSES}.get(order.status, order.status.value)
+    grouped = order.parent_id or (ticket.stop and ticket.kind is not OrderType.STOP)
     return {
         "id": order.broker_id,
         "client_order_id": order.client_id,
@@ -396,7 +398,7 @@ def order_json(order, legs=None):
         "side": ticket.side.value,
         "time_in_force": "gtc" if ticket.stop else "day",
         "limit_price": ticket.limit and str(ticket.limit),
-        "stop_price": str(ticket.stop) if ticket.kind is Kind.STOP else None,
+        "stop_price": str(ticket.stop) if ticket.kind is OrderType.STOP else None,
         "status": "replaced" if order.replaced_by else status,
         "replaces": order.replaces,
         "replaced_by": order.replaced_by,

@@ -3,7 +3,7 @@
 from steward.core.book import Book
 from steward.core.instruments import Instrument
 from steward.core.limits import Limits
-from steward.core.plan import History
+from steward.core.plan import BarStats
 from steward.core.prices import Price
 
 LIMITS = Limits()
@@ -38,7 +38,7 @@ def book(shares=None, **changes):
 
 def history(atr=2.0):
     """With an ATR of 2 the default stop is 96, and the risk budget allows 125 shares."""
-    return dict.fromkeys(UNIVERSE, History(100, atr, 1_000_000))
+    return dict.fromkeys(UNIVERSE, BarStats(100, atr, 1_000_000))
 
 
 def reasons(plan):

@@ -14,8 +14,8 @@ from decimal import ROUND_FLOOR, Decimal
 from fractions import Fraction
 from pathlib import Path
 
+from steward.data.files.folder import DataFolder
 from steward.market.calendar import Calendar
-from steward.market.files.folder import DataFolder
 from steward.market.tape import HistoricalTape
 
 # The spread and the fees of the purchases themselves come out of equity after they are judged.

@@ -20,11 +20,11 @@ from dataclasses import replace
 from decimal import Decimal
 from uuid import UUID
 
-from steward.broker.ledger import CENT, Holding, on_tick
+from steward.broker.ledger import CENT, SimulatedHolding, on_tick
 from steward.broker.protocol import ActivityKind
-from steward.core.orders import Kind, Side, Status
+from steward.core.orders import OrderStatus, OrderType, Side
 from steward.core.prices import round_down, tick_size
-from steward.market.paths import digest
+from steward.market.minute_paths import stable_hash
 
 
 def owner_replaces(broker, order, *, stop=None, limit=None, shares=None):
@@ -43,7 +43,11 @@ def lower_stops(broker, symbol, by, *, successor=False):
     with broker.back_office() as office:
         for slip in _open(office, symbol):
             order, ticket = slip.order, slip.order.ticket
-            if (ticket.kind, ticket.side, order.status) != (Kind.STOP, Side.SELL, Status.WORKING):
+            if (ticket.kind, ticket.side, order.status) != (
+                OrderType.STOP,
+                Side.SELL,
+                OrderStatus.WORKING,
+            ):
                 continue
             stop = round_down(float(ticket.stop - _exact(by))) or tick_size(0)
             if successor:
@@ -128,7 +132,7 @@ def _end_trading(office, symbol, keep_orders=False):
         office.ledger.delisted.append(symbol)
     for slip in [] if keep_orders else _open(office, symbol):
         if not slip.order.status.is_final:
-            office.finish(slip, Status.CANCELLED, office.ledger.as_of)
+            office.finish(slip, OrderStatus.CANCELLED, office.ledger.as_of)
 
 
 def _surrender(office, symbol, cash_a_share, told):
@@ -151,7 +155,7 @@ def _deliver(office, symbol, shares, cost, told):
 
 
 def _receive(office, symbol, shares, cost, mark=None):
-    fresh = Holding(0, cost, mark or _price(office, symbol), office.ledger.as_of)
+    fresh = SimulatedHolding(0, cost, mark or _price(office, symbol), office.ledger.as_of)
     holding = office.ledger.holdings.setdefault(symbol, fresh)
     if total := holding.shares + shares:
         paid = holding.shares * holding.entry_price + shares * cost
@@ -174,7 +178,7 @@ def _open(office, symbol):
 
 
 def _made_up_id(order):
-    return str(UUID(int=digest(0, order.client_id, "successor"), version=4))
+    return str(UUID(int=stable_hash(0, order.client_id, "successor"), version=4))
 
 
 def _exact(figure):

@@ -2,11 +2,12 @@
 
 from datetime import date
 
-from steward.agents.mind import Answer, RuleMind
+from steward.agents.mind import AgentResult, RuleMind
+from steward.data.generated.market import write_market
+from steward.day.simulation import open_data
 from steward.home import Home
-from steward.market.generated.market import write_market
-from steward.memory.records import Outcome
-from steward.scheduler.simulation import open_data, simulate
+from steward.journal.records import Outcome
+from steward.operations.simulate import simulate
 from steward.settings import Settings
 
 FIRST, LAST = date(2025, 1, 21), date(2025, 2, 14)
@@ -40,7 +41,9 @@ class Scripted(RuleMind):
         if script := self.scripts.get(question.role.name):
             report = script(question, answer.report)
             return (
-                Answer(Outcome.REPORTED, report) if report else Answer(Outcome.FAILED, cause="no")
+                AgentResult(Outcome.REPORTED, report)
+                if report
+                else AgentResult(Outcome.FAILED, cause="no")
             )
         return answer
 

@@ -3,19 +3,26 @@
 from dataclasses import replace
 from datetime import UTC, date, datetime
 
-from steward.agents.case import Case, Company, Evidence, Mandate, Portfolio, Position
-from steward.agents.council import Council
-from steward.agents.mind import Answer, RuleMind
+from steward.agents.inputs import (
+    Company,
+    DeskInputs,
+    Evidence,
+    Mandate,
+    Portfolio,
+    PortfolioPosition,
+)
+from steward.agents.mind import AgentResult, RuleMind
 from steward.agents.roles.view import View
+from steward.agents.runner import AgentRunner
 from steward.core.instruments import Instrument
+from steward.journal.records import MindKind, Outcome
 from steward.market.evidence import MACRO_SERIES, Financials, Headline, Post
-from steward.market.indicators import Chart
-from steward.market.readings import Reading
-from steward.memory.records import MindKind, Outcome
+from steward.market.indicators import Indicators
+from steward.market.macro_summary import MacroSummary
 
 DAY = date(2025, 4, 4)
 NOW = datetime(2025, 4, 4, 13, 35, tzinfo=UTC)
-FAIL = Answer(Outcome.FAILED, cause="the reply was cut off")
+FAIL = AgentResult(Outcome.FAILED, cause="the reply was cut off")
 SOUND = Financials(
     period_end=date(2024, 12, 31),
     known_at=datetime(2025, 2, 1, tzinfo=UTC),
@@ -35,7 +42,7 @@ SOUND = Financials(
 def trending(symbol, half_year):
     """A chart at 100 that moved evenly for six months."""
     returns = {f"return_{n}d": (1 + half_year) ** (n / 126) - 1 for n in (5, 21, 63, 126)}
-    return Chart(
+    return Indicators(
         symbol,
         100,
         **returns,
@@ -51,10 +58,10 @@ def trending(symbol, half_year):
 def readings(**changes):
     """Every series, calm unless given as (value, change in a month, change in three)."""
     values = dict.fromkeys(MACRO_SERIES, (4, 0, 0)) | {"VIXCLS": (15, 0, 0)} | changes
-    return tuple(Reading(s, s, v[0], DAY, v[1], v[2], False) for s, v in values.items())
+    return tuple(MacroSummary(s, s, v[0], DAY, v[1], v[2], False) for s, v in values.items())
 
 
-def case(held=(), **changes):
+def desk_inputs(held=(), **changes):
     """UP has risen and has every kind of evidence, all good. DOWN fell and has only prices."""
     moves = {"UP": 0.4, "FLAT": 0.0, "SPY": 0.02, "DOWN": -0.3}
     evidence = Evidence(
@@ -69,16 +76,16 @@ def case(held=(), **changes):
         macro=readings(),
         companies={"UP": Company(SOUND)},
     )
-    positions = tuple(Position(s, "Energy", 0.08, 100, 0, 90) for s in held)
+    positions = tuple(PortfolioPosition(s, "Energy", 0.08, 100, 0, 90) for s in held)
     portfolio = Portfolio(Mandate(0.2, 0.4, 0.9, False), 0.08 * len(held), 0, positions)
-    return Case(replace(evidence, **changes), portfolio)
+    return DeskInputs(replace(evidence, **changes), portfolio)
 
 
 def view(score, confidence=0.7, symbol="UP"):
     return View.of(symbol, (score - 5) / 5, confidence, "Dictated.")
 
 
-class Table:
+class ScriptedRunner:
     """A mind and its minutes. A role answers as dictated, by role or by (role, subject)."""
 
     kind = MindKind.RULE
@@ -86,7 +93,7 @@ class Table:
     def __init__(self, dictated=None, otherwise=None):
         self.dictated, self.otherwise = dictated or {}, otherwise or RuleMind()
         self.asked, self.recorded = [], []
-        self.council = Council(self, self)
+        self.runner = AgentRunner(self, self)
 
     def answer(self, question):
         self.asked.append(question)
@@ -94,7 +101,7 @@ class Table:
         said = self.dictated.get((name, question.subject), self.dictated.get(name))
         if said is None:
             return self.otherwise.answer(question)
-        return said if isinstance(said, Answer) else Answer(Outcome.REPORTED, said)
+        return said if isinstance(said, AgentResult) else AgentResult(Outcome.REPORTED, said)
 
     def recall(self, question):
         return None

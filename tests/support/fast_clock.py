@@ -33,5 +33,5 @@ if __name__ == "__main__":
     shared = FastClock(sys.argv.pop(1))
     WallClock.now = lambda self: shared.now()
     # Without Alpaca's keys the daemon would turn to the real Yahoo.
-    sys.modules["steward.market.yahoo"] = None
+    sys.modules["steward.data.yahoo"] = None
     main()

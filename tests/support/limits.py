@@ -9,28 +9,28 @@ _REFUSED, _DOWN, _CUT = "Refused", "The source is down", "Cut"
 _LIMITS = (
     (
         "A table (prices, symbols, news, series, scores), unpacked",
-        "{market.files.decoding.MAX_BYTES}, {market.files.table.MAX_ROWS} rows, "
-        "{market.files.table.MAX_COLUMNS} columns, {market.files.table.MAX_CELLS} cells; "
-        "{market.files.decoding.MAX_LINE_CHARS} characters a line; headings within "
-        "{market.files.table._HEADER_WITHIN_LINES} lines",
+        "{data.files.decoding.MAX_BYTES}, {data.files.table.MAX_ROWS} rows, "
+        "{data.files.table.MAX_COLUMNS} columns, {data.files.table.MAX_CELLS} cells; "
+        "{data.files.decoding.MAX_LINE_CHARS} characters a line; headings within "
+        "{data.files.table._HEADER_WITHIN_LINES} lines",
         _REFUSED,
     ),
     (
         "A data folder",
-        "{market.files.columns.MAX_SYMBOLS} symbols; {market.files.folder.MAX_FILES} files in any "
+        "{data.files.columns.MAX_SYMBOLS} symbols; {data.files.folder.MAX_FILES} files in any "
         "one folder",
         _REFUSED,
     ),
-    ("A headline or post in a file", "{market.files.stories.MAX_TEXT_CHARS} characters", _CUT),
-    ("A file that `data pull` updates", "{market.pull._MAX_FILE_BYTES}", "Left alone"),
+    ("A headline or post in a file", "{data.files.news.MAX_TEXT_CHARS} characters", _CUT),
+    ("A file that `data pull` updates", "{data.pull._MAX_FILE_BYTES}", "Left alone"),
     (
         "A feed",
-        "{market.feeds.MAX_FEED_BYTES}, {market.feeds.MAX_ITEMS} items, no XML entities",
+        "{data.feeds.MAX_FEED_BYTES}, {data.feeds.MAX_ITEMS} items, no XML entities",
         _DOWN,
     ),
     (
         "What agents get of a headline; of a feed's post",
-        "{market.headlines.MAX_HEADLINE_CHARS}; {market.feeds.MAX_POST_CHARS} characters",
+        "{data.headlines.MAX_HEADLINE_CHARS}; {data.feeds.MAX_POST_CHARS} characters",
         _CUT,
     ),
     (
@@ -40,28 +40,28 @@ _LIMITS = (
     ),
     (
         "A 10-Q or 10-K",
-        "{market.edgar.formats.MAX_REPORT_BYTES}, nested {market.edgar.sections._MAX_DEPTH} deep",
+        "{data.edgar.formats.MAX_REPORT_BYTES}, nested {data.edgar.sections._MAX_DEPTH} deep",
         _DOWN,
     ),
     (
         "A Form 4; company facts or a list of filings",
-        "{market.edgar.formats.MAX_FORM4_BYTES}; {market.edgar.formats.MAX_JSON_BYTES}",
+        "{data.edgar.formats.MAX_FORM4_BYTES}; {data.edgar.formats.MAX_JSON_BYTES}",
         _DOWN,
     ),
     (
         "Forms 4 fetched for one question",
-        "{market.edgar.client.MAX_INSIDER_FORMS}",
+        "{data.edgar.client.MAX_INSIDER_FORMS}",
         "The newest are kept",
     ),
     (
         "A reply from FRED; from Yahoo",
-        "{market.fred.MAX_REPLY_BYTES}; {market.yahoo.MAX_REPLY_BYTES}",
+        "{data.fred.MAX_REPLY_BYTES}; {data.yahoo.MAX_REPLY_BYTES}",
         _DOWN,
     ),
     (
         "A reply from Alpaca",
-        "{market.alpaca_client._LARGEST_REPLY_BYTES}; {broker.alpaca._MOST_PAGES} pages of orders; "
-        "{market.alpaca._MOST_PAGES} pages of data for each {market.alpaca._BATCH} symbols",
+        "{data.alpaca_client._LARGEST_REPLY_BYTES}; {broker.alpaca._MOST_PAGES} pages of orders; "
+        "{data.alpaca._MOST_PAGES} pages of data for each {data.alpaca._BATCH} symbols",
         "The request fails",
     ),
     (
@@ -74,12 +74,12 @@ _LIMITS = (
         "{scheduler.notifier._LARGEST_PING_REPLY}",
         "The ping fails",
     ),
-    ("`steward.toml`; `.env`", "{settings._MOST_BYTES}; {home._MOST_ENV_BYTES}", _REFUSED),
+    ("`steward.toml`; `.env`", "{settings._MOST_BYTES}; {home_folder._MOST_ENV_BYTES}", _REFUSED),
     ("Notification addresses", "{scheduler.notifier._MOST_URLS}", _REFUSED),
     ("A prompt", "{agents.prompts.MAX_PROMPT_BYTES}", _REFUSED),
     (
         "A file of candidate learnings",
-        "{evolution.candidate_file.MAX_BYTES}, {evolution.candidate_file.MAX_CANDIDATES} learnings",
+        "{evolution.candidate.MAX_BYTES}, {evolution.candidate.MAX_CANDIDATES} learnings",
         _REFUSED,
     ),
     ("One learning", "{evolution.gate.MAX_CHARACTERS} characters", "The gate rejects it"),
@@ -91,7 +91,7 @@ _LIMITS = (
     ),
     ("A stored experiment or comparison", "{store.MOST_BYTES}", _REFUSED),
     ("A stored analysis", "{store.MOST_BYTES}", "Passed over"),
-    ("Data sent to a cluster", "{scheduler.workers._MOST_SHIPPED_BYTES}", _REFUSED),
+    ("Data sent to a cluster", "{studies.compare.workers._MOST_SHIPPED_BYTES}", _REFUSED),
     (
         "A request to the console",
         "A body of {web.guard.MOST_BODY_BYTES}; an address of {web.guard._MOST_ADDRESS_BYTES}; "

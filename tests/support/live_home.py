@@ -19,27 +19,28 @@ from sqlmodel import select
 from typer.testing import CliRunner
 
 from steward.agents.mind import RuleMind
-from steward.broker.simulated import SimulatedBroker, SimulationSettings
+from steward.broker.conditions import SimulationSettings
+from steward.broker.simulated import SimulatedBroker
 from steward.cli.main import app
 from steward.cli.output import console
-from steward.core.orders import Kind, Status
+from steward.core.orders import OrderStatus, OrderType
+from steward.data.files.folder import DataFolder
+from steward.data.generated.market import write_market
+from steward.day.live import open_connections
+from steward.day.trader import Trader
+from steward.evolution.commands import learning_step
 from steward.home import Home
+from steward.journal.commands import leave_command
+from steward.journal.database import Journal
+from steward.journal.tables import CommandRow, StepRow
 from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock, WallClock
-from steward.market.files.folder import DataFolder
-from steward.market.generated.market import write_market
 from steward.market.tape import HistoricalTape
-from steward.memory.journal import Journal
-from steward.memory.tables import CommandRow, StepRow
-from steward.reports.status import read_status
+from steward.operations.status import read_status
 from steward.scheduler.faults import Faults
-from steward.scheduler.instructions import leave_command
-from steward.scheduler.learning import learning_step
 from steward.scheduler.notifier import Notifier
 from steward.scheduler.order_loop import OrderLoop
 from steward.scheduler.step_scheduler import StepScheduler
-from steward.scheduler.trader import Trader
-from steward.scheduler.venue import open_venue
 from tests.support.alpaca_server import KEY, SECRET, AlpacaServer
 from tests.support.environment import CHECKOUT, clean_environment
 from tests.support.trading import SMOOTH
@@ -169,7 +170,7 @@ class LiveHome(ExitStack):
     def covered(self):
         shares = {}
         for order in self.broker.open_orders():
-            if order.ticket.kind is Kind.STOP and order.status is Status.WORKING:
+            if order.ticket.kind is OrderType.STOP and order.status is OrderStatus.WORKING:
                 shares[order.ticket.symbol] = shares.get(order.ticket.symbol, 0) + order.remaining
         return shares
 
@@ -233,7 +234,7 @@ def invoke(*arguments, home, clock):
     """Run a command in this process, at that clock's time."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(WallClock, "now", lambda self: clock.now())
-        patch.setitem(sys.modules, "steward.market.yahoo", None)  # Never the real one.
+        patch.setitem(sys.modules, "steward.data.yahoo", None)  # Never the real one.
         patch.setattr(console, "width", 200)
         words = [*map(str, arguments), "--home", str(home.path)]
         return CliRunner().invoke(app, words, catch_exceptions=False)
@@ -246,16 +247,24 @@ class Lanes(ExitStack):
         super().__init__()
         self.enter_context(home.sole_writer())
         self.clock, self.refusals, self.launch = clock, [], lambda step: step()
-        venue = open_venue(home, clock, yahoo)
-        self.venue = venue = replace(venue, broker=wrap(venue.broker)) if wrap else venue
+        connections = open_connections(home, clock, yahoo)
+        self.connections = connections = (
+            replace(connections, broker=wrap(connections.broker)) if wrap else connections
+        )
         mind = mind or (lambda day, step: RuleMind())
-        parts = venue.broker, venue.quotes, venue.sources, mind, venue.writer_quotes
+        parts = (
+            connections.broker,
+            connections.quotes,
+            connections.sources,
+            mind,
+            connections.writer_quotes,
+        )
         self.trader = trader = Trader(home.settings, journal, clock, *parts, learning_step(home))
         faults, told = Faults(trader, home.environ), home.settings.notifications
         self.notifier = Notifier(journal, clock, told, home.environ, faults.report)
         self._due = dict.fromkeys(("tick", "steps", "notifier"), clock.now())
         wake = partial(self._wake, "tick"), partial(self._wake, "steps")
-        self.order_loop = OrderLoop(home, trader, venue, faults, self.refusals.append, *wake)
+        self.order_loop = OrderLoop(home, trader, connections, faults, self.refusals.append, *wake)
         self.steps = StepScheduler(trader, self.order_loop, faults, lambda step: self.launch(step))
 
     def _wake(self, name):

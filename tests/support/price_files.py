@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from steward.market.files.folder import DataFolder
+from steward.data.files.folder import DataFolder
 
 COLUMNS = ("days", "open", "high", "low", "close", "volume", "split", "dividend")
 

@@ -5,16 +5,16 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 
-from steward.agents.learning import Figure, Learning
+from steward.agents.learning import DigestFigure, Learning
 from steward.evolution import worktree
 from steward.evolution.repository import Repository
+from steward.journal.database import Journal
 from steward.market.clock import SimulatedClock
-from steward.memory.journal import Journal
 
 NOW = datetime(2026, 9, 30, 21, tzinfo=UTC)
 FIGURES = (
-    Figure("hit_rate", 0.41667, 60, "Share of bullish calls that rose"),
-    Figure("thin", 0.9, 3, "A figure with few samples"),
+    DigestFigure("hit_rate", 0.41667, 60, "Share of bullish calls that rose"),
+    DigestFigure("thin", 0.9, 3, "A figure with few samples"),
 )
 TEXTS = (
     "Prefer smaller weights when VIX is above 25.",

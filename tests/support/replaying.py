@@ -10,12 +10,12 @@ from functools import cache
 
 import pytest
 
-from steward.agents.mind import Answer
+from steward.agents.mind import AgentResult
 from steward.agents.prompts import Prompts
 from steward.home import Home
-from steward.memory.records import MindKind, Outcome
-from steward.replay.engine.arm import Arm
-from steward.replay.engine.recording import Recording
+from steward.journal.records import MindKind, Outcome
+from steward.replay.arm import Arm
+from steward.replay.recording import Recording
 from tests.support.days import run, small_market
 from tests.support.model_replies import target
 
@@ -103,7 +103,11 @@ class _NoisyMind:
             report = report.model_copy(update={"targets": targets})
         if script := minds.scripts.get(role):
             report = script(self.arm.prompts.text(role), brief, report)
-        return Answer(Outcome.REPORTED, report) if report else Answer(Outcome.FAILED, cause="no")
+        return (
+            AgentResult(Outcome.REPORTED, report)
+            if report
+            else AgentResult(Outcome.FAILED, cause="no")
+        )
 
 
 def noisy_manager():

@@ -5,16 +5,14 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 from steward.core.book import Book
-from steward.core.decision import Books, Decision, Situation
+from steward.core.decision import Decision, RiskInputs, WeightsByStage
 from steward.core.orders import Cause, Fill, Goal, Side
-from steward.core.plan import History, Plan
+from steward.core.plan import BarStats, Plan
 from steward.core.prices import Price
-from steward.market.bars import Bar
-from steward.market.returns import EQUAL_WEIGHT
-from steward.memory.journal import Journal, document
-from steward.memory.provenance import Provenance, write_provenance
-from steward.memory.records import Opinion, PositionState, Snapshot, Step
-from steward.memory.tables import (
+from steward.journal.database import Journal, document
+from steward.journal.provenance import Provenance, write_provenance
+from steward.journal.records import Opinion, PositionState, Snapshot, Step
+from steward.journal.tables import (
     BarsRow,
     CloseRow,
     DecisionRow,
@@ -23,7 +21,9 @@ from steward.memory.tables import (
     InputRow,
     OpinionRow,
 )
-from steward.replay.rescore.record import read_record
+from steward.market.bars import Bar
+from steward.market.returns import EQUAL_WEIGHT
+from steward.studies.journal_window import read_window
 
 CASH = 100_000.0
 MONDAY = date(2024, 3, 4)
@@ -55,9 +55,9 @@ class Script:
         equity = self.cash + sum(n * prices[s] for s, n in self.shares.items())
         quotes = {symbol: Price(price, price) for symbol, price in prices.items()}
         book = Book(self.cash, equity, self.equity, {}, quotes, dict(self.shares))
-        body = document(Situation(book, {s: History(p, atr) for s, p in prices.items()}))
+        body = document(RiskInputs(book, {s: BarStats(p, atr) for s, p in prices.items()}))
         stages = stages or (book.weights(),)
-        books = Books(book.weights(), *(*stages, *[stages[-1]] * 3)[:4])
+        books = WeightsByStage(book.weights(), *(*stages, *[stages[-1]] * 3)[:4])
         when = self.when() | {"step": Step.MORNING}
         self.add(body, InputRow(**when, name="Situation", document_hash=body.hash))
         decision = Decision(Plan(), books, failed=failed)
@@ -111,7 +111,7 @@ class Script:
     def record(self, first=None, last=None):
         self.journal.add(*sorted(self._rows, key=lambda row: type(row).__name__))
         self._rows = []
-        return read_record(self.journal, first, last)
+        return read_window(self.journal, first, last)
 
     def _positions(self):
         for symbol, shares in self.shares.items():

@@ -16,7 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 from xml.sax.saxutils import escape
 
-from steward.market.live import SourceSettings
+from steward.data.live import SourceSettings
 
 FRED_KEY = "0123456789abcdef0123456789abcdef"
 ENVIRON = {"FRED_API_KEY": FRED_KEY, "EDGAR_USER_AGENT": "Example Research ops@example.com"}

@@ -6,11 +6,12 @@ from decimal import Decimal
 
 import numpy as np
 
-from steward.broker.simulated import SimulatedBroker, SimulationSettings
+from steward.broker.conditions import SimulationSettings
+from steward.broker.simulated import SimulatedBroker
 from steward.core.book import Book
 from steward.core.instruments import Instrument
 from steward.core.limits import Limits
-from steward.core.orders import Kind, Side, Ticket
+from steward.core.orders import OrderType, Side, Ticket
 from steward.core.prices import Price, Quote
 from steward.core.rules import Cleared, clear
 from steward.errors import SourceDown
@@ -94,12 +95,12 @@ class Feed:
 
 
 def buy(symbol, shares, limit=None, stop=None):
-    kind = Kind.LIMIT if limit else Kind.MARKET
+    kind = OrderType.LIMIT if limit else OrderType.MARKET
     return Ticket(symbol, Side.BUY, kind, shares, _price(limit), _price(stop))
 
 
 def sell(symbol, shares, limit=None, stop=None):
-    kind = Kind.LIMIT if limit else Kind.STOP if stop else Kind.MARKET
+    kind = OrderType.LIMIT if limit else OrderType.STOP if stop else OrderType.MARKET
     return Ticket(symbol, Side.SELL, kind, shares, _price(limit), _price(stop))
 
 

@@ -11,11 +11,11 @@ from typer.testing import CliRunner
 from steward.cli.main import app
 from steward.core.orders import Cause
 from steward.home import Home
+from steward.journal.records import Step, StepStatus
+from steward.journal.tables import StepRow
 from steward.market.bars import Bar
-from steward.memory.records import Step, StepStatus
-from steward.memory.tables import StepRow
-from steward.reports.symbol_chart import prices
-from steward.reports.window import Span, window
+from steward.operations.symbol_chart import prices
+from steward.studies.performance.period import Span, period_of
 from tests.support.console import FAILED, TRADED, serving
 from tests.support.replaying import tamper
 from tests.support.scripted_journal import MONDAY, Script
@@ -165,7 +165,7 @@ def test_quarters_follow_one_another_without_gap_or_overlap(tmp_path):
     for _ in range(150):
         script.close(SPY=100)
     whole, seen, through = script.record(), [], None
-    while found := window(script.journal, Span.QUARTER, through):
+    while found := period_of(script.journal, Span.QUARTER, through):
         seen[:0] = [day.day for day in found.record.days]
         assert (found.later is None) == (through is None)
         through = found.earlier or MONDAY - timedelta(1)

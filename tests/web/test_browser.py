@@ -11,11 +11,12 @@ from playwright.sync_api import expect, sync_playwright
 from typer.testing import CliRunner
 
 from steward.cli.main import app
+from steward.day.simulation import open_data
 from steward.home import Home
+from steward.operations.simulate import simulate
 from steward.render import charts
 from steward.render.blocks import Chart
 from steward.research import Lab
-from steward.scheduler.simulation import open_data, simulate
 from steward.settings import Settings
 from steward.web.rendering import _templates
 from tests.support.console import FAILED, HELD, HOSTILE, TOKEN, TRADED, serving

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from steward.cli.main import app
 from steward.errors import InputError
-from steward.memory.provenance import read_pulse
+from steward.journal.provenance import read_last_snapshot
 from tests.support.console import BEARER, TOKEN
 from tests.support.fast_clock import FastClock
 from tests.support.live_home import MONDAY, LiveHome, after_open, small_market
@@ -41,7 +41,7 @@ def test_a_frozen_console_does_not_stall_trading_and_ends_with_the_daemon(tmp_pa
     data = small_market()
     with LiveHome(tmp_path / "home", data, clock, STEWARD_WEB_TOKEN=TOKEN) as live:
         daemon = live.spawn("run", "--serve", "--port", "0")
-        live.wait_for(lambda: "Serving" in live.log and read_pulse(live.journal))
+        live.wait_for(lambda: "Serving" in live.log and read_last_snapshot(live.journal))
         url = re.search(r"Serving .* at (http://127\.0\.0\.1:\d+/)", live.log)[1]
         console = int(re.search(r'"pid": (\d+), "event": "console_started"', live.log)[1])
 
@@ -55,7 +55,7 @@ def test_a_frozen_console_does_not_stall_trading_and_ends_with_the_daemon(tmp_pa
         os.kill(console, signal.SIGSTOP)
         try:
             clock.set(later := after_open(MONDAY, -110), 0)
-            live.wait_for(lambda: read_pulse(live.journal).at >= later)
+            live.wait_for(lambda: read_last_snapshot(live.journal).at >= later)
         finally:
             os.kill(console, signal.SIGCONT)
         daemon.kill()

@@ -1,18 +1,22 @@
-"""The debate desk: analysts, a bull and a bear, a trader, three risk voices and a fund manager."""
+"""The debate desk: analysts, a bull and a bear, a trader, three risk debaters, a fund manager."""
 
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from steward.agents.case import Case
-from steward.agents.council import Council
-from steward.agents.desks.desk import Desk
-from steward.agents.desks.finding import Conclusion, Finding, Scale, Turn
-from steward.agents.desks.name_by_name import full_position, position, propose_each
+from steward.agents.desks.desk import Conclusion, Desk, DeskVerdict, Remarks, ScoreRange
+from steward.agents.desks.per_symbol import full_position, position, propose_each
 from steward.agents.desks.poll import poll
 from steward.agents.desks.settings import DeskSettings
-from steward.agents.mind import Question
+from steward.agents.inputs import DeskInputs
+from steward.agents.mind import AgentRequest
 from steward.agents.role import B, R, Role
-from steward.agents.roles.fund_manager import FUND_MANAGER, RISK_VOICES, Approval, Plea, SizingBrief
+from steward.agents.roles.fund_manager import (
+    FUND_MANAGER,
+    RISK_DEBATERS,
+    Approval,
+    RiskArgument,
+    SizingBrief,
+)
 from steward.agents.roles.fundamental import FUNDAMENTAL, fundamental_brief
 from steward.agents.roles.news import NEWS
 from steward.agents.roles.one_symbol import symbol_news_brief, symbol_technical_brief
@@ -21,100 +25,103 @@ from steward.agents.roles.researchers import (
     BULL,
     FACILITATOR,
     Analyst,
-    Exhibits,
+    AnalystInputs,
+    AnalystReport,
+    DebateTurn,
     FacilitatorBrief,
     ResearcherBrief,
-    Speech,
     Summary,
-    Testimony,
 )
 from steward.agents.roles.sentiment import SENTIMENT, sentiment_brief
 from steward.agents.roles.technical import TECHNICAL, atr_fraction
 from steward.agents.roles.trader import TRADER, Proposal, TraderBrief
+from steward.agents.runner import AgentRunner
 from steward.agents.votes import Action, Vote, agreement, signals
 
 _ANALYSTS = (FUNDAMENTAL, SENTIMENT, NEWS, TECHNICAL)
-_RATINGS = Scale(-2, 2)
+_RATINGS = ScoreRange(-2, 2)
 
 
-def _examine(case: Case, council: Council, settings: DeskSettings, symbol: str) -> Finding:
-    exhibits = Exhibits(
-        fundamental_brief(case.evidence, symbol),
-        sentiment_brief(case.evidence, symbol, settings.min_account_age_days),
-        symbol_news_brief(case, symbol),
-        symbol_technical_brief(case, symbol),
+def _examine(
+    inputs: DeskInputs, runner: AgentRunner, settings: DeskSettings, symbol: str
+) -> DeskVerdict:
+    exhibits = AnalystInputs(
+        fundamental_brief(inputs.evidence, symbol),
+        sentiment_brief(inputs.evidence, symbol, settings.min_account_age_days),
+        symbol_news_brief(inputs, symbol),
+        symbol_technical_brief(inputs, symbol),
     )
-    votes = poll(council, symbol, *(Question(*each, symbol) for each in exhibits.by_role()))
-    failed = Finding(symbol, votes, agreement(votes), Conclusion.FAILED, "No analyst reported.")
+    votes = poll(runner, symbol, *(AgentRequest(*each, symbol) for each in exhibits.by_role()))
+    failed = DeskVerdict(symbol, votes, agreement(votes), Conclusion.FAILED, "No analyst reported.")
     if not signals(votes):
         return failed
-    hearing = _Hearing(case, council, settings, symbol, tuple(map(_testimony, votes)))
+    debate = _Debate(inputs, runner, settings, symbol, tuple(map(_analyst_reports, votes)))
     try:
-        summary = hearing.debate(exhibits)
-        approval = hearing.size(summary, hearing.trade(summary))
-    except _Adjourned as error:
-        return replace(failed, reason=str(error), dialogue=tuple(hearing.dialogue))
-    count = summary.settle(hearing.analysts)
+        summary = debate.debate(exhibits)
+        approval = debate.size(summary, debate.trade(summary))
+    except _SpeakerFailed as error:
+        return replace(failed, reason=str(error), dialogue=tuple(debate.dialogue))
+    count = summary.settle(debate.analysts)
     stalemate = count.contested and approval.action is Action.HOLD
     return replace(
         failed,
         verdict=Conclusion.NO_TRADE if stalemate else Conclusion(approval.action),
         reason=approval.thesis,
         confidence=approval.confidence,
-        weight=approval.size * full_position(case, settings) * (approval.action is Action.BUY),
+        weight=approval.size * full_position(inputs, settings) * (approval.action is Action.BUY),
         invalidation=approval.invalidation,
         unresolved=count.contested,
         figures={"mean_rating": count.verdict, "disagreement_after_debate": count.disagreement},
-        dialogue=tuple(hearing.dialogue),
+        dialogue=tuple(debate.dialogue),
     )
 
 
-def _testimony(vote: Vote) -> Testimony:
+def _analyst_reports(vote: Vote) -> AnalystReport:
     if vote.signal is None:
-        return Testimony(Analyst(vote.role), None, f"({vote.stance}) {vote.reason}".strip())
-    return Testimony(Analyst(vote.role), _RATINGS.score(vote.signal), vote.reason)
+        return AnalystReport(Analyst(vote.role), None, f"({vote.stance}) {vote.reason}".strip())
+    return AnalystReport(Analyst(vote.role), _RATINGS.score(vote.signal), vote.reason)
 
 
-class _Adjourned(Exception):
+class _SpeakerFailed(Exception):
     """A speaker failed. A one-sided debate decides nothing, so no more is spent on it."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Hearing:
-    case: Case
-    council: Council
+class _Debate:
+    inputs: DeskInputs
+    runner: AgentRunner
     settings: DeskSettings
     symbol: str
-    analysts: tuple[Testimony, ...]
-    dialogue: list[Turn] = field(default_factory=list)
+    analysts: tuple[AnalystReport, ...]
+    dialogue: list[Remarks] = field(default_factory=list)
 
-    def debate(self, exhibits: Exhibits) -> Summary:
-        about = self.case.evidence.day, self.symbol, self._name
-        speeches: tuple[Speech, ...] = ()
+    def debate(self, exhibits: AnalystInputs) -> Summary:
+        about = self.inputs.evidence.day, self.symbol, self._name
+        speeches: tuple[DebateTurn, ...] = ()
         for number in range(1, self.settings.debate_rounds + 1):
             for role in (BULL, BEAR):
                 brief = ResearcherBrief(*about, exhibits, self.analysts, speeches)
                 said = self._ask(role, brief, number)
-                speeches += (Speech(role.name, number, said.argument, tuple(said.ratings)),)
+                speeches += (DebateTurn(role.name, number, said.argument, tuple(said.ratings)),)
         return self._ask(FACILITATOR, FacilitatorBrief(*about, self.analysts, speeches))
 
     def trade(self, summary: Summary) -> Proposal:
-        memory = self.case.memory
+        memory = self.inputs.memory
         brief = TraderBrief(
-            self.case.evidence.day,
+            self.inputs.evidence.day,
             self.symbol,
             self._name,
             self.analysts,
             summary,
             summary.settle(self.analysts),
-            position(self.case, self.symbol),
+            position(self.inputs, self.symbol),
             next((story for story in memory.holdings if story.symbol == self.symbol), None),
             memory.calibration,
         )
         return self._ask(TRADER, brief)
 
     def size(self, summary: Summary, proposal: Proposal) -> Approval:
-        evidence = self.case.evidence
+        evidence = self.inputs.evidence
         vix = evidence.reading("VIXCLS")
         brief = SizingBrief(
             evidence.day,
@@ -126,40 +133,40 @@ class _Hearing:
             proposal,
             atr_fraction(evidence.charts[self.symbol]),
             vix.value if vix else None,
-            full_position(self.case, self.settings),
-            self.case.portfolio,
+            full_position(self.inputs, self.settings),
+            self.inputs.portfolio,
         )
         for number in range(1, self.settings.risk_rounds + 1):
-            for role in RISK_VOICES:
+            for role in RISK_DEBATERS:
                 said = self._ask(role, brief, number)
-                plea = Plea(role.name, number, said.argument, said.size)
-                brief = replace(brief, discussion=(*brief.discussion, plea))
+                argument = RiskArgument(role.name, number, said.argument, said.size)
+                brief = replace(brief, discussion=(*brief.discussion, argument))
         return self._ask(FUND_MANAGER, brief)
 
     @property
     def _name(self) -> str:
-        return self.case.evidence.instruments[self.symbol].name
+        return self.inputs.evidence.instruments[self.symbol].name
 
     def _ask(self, role: Role[B, R], brief: B, number: int | None = None) -> R:
         suffix = f" round {number}" if number else ""
-        report = self.council.ask(role, brief, self.symbol + suffix)
+        report = self.runner.ask(role, brief, self.symbol + suffix)
         if report is None:
-            raise _Adjourned(f"The {role.name} role failed, so the debate decided nothing.")
-        text = report.gist().removeprefix(self.symbol).lstrip(": ")
-        self.dialogue.append(Turn(role.name + suffix, text))
+            raise _SpeakerFailed(f"The {role.name} role failed, so the debate decided nothing.")
+        text = report.summarize().removeprefix(self.symbol).lstrip(": ")
+        self.dialogue.append(Remarks(role.name + suffix, text))
         return report
 
 
 def _calls(settings: DeskSettings, holdings: int) -> dict[str, int]:
     each = {role.name: 1 for role in DEBATE.roles}
     each |= {role.name: settings.debate_rounds for role in (BULL, BEAR)}
-    each |= {role.name: settings.risk_rounds for role in RISK_VOICES}
+    each |= {role.name: settings.risk_rounds for role in RISK_DEBATERS}
     return {name: count * (holdings + settings.candidates) for name, count in each.items()}
 
 
 DEBATE = Desk(
     "debate",
-    (*_ANALYSTS, BULL, BEAR, FACILITATOR, TRADER, *RISK_VOICES, FUND_MANAGER),
+    (*_ANALYSTS, BULL, BEAR, FACILITATOR, TRADER, *RISK_DEBATERS, FUND_MANAGER),
     partial(propose_each, _examine),
     _examine,
     _calls,

@@ -3,100 +3,184 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from steward.agents.case import Case
-from steward.agents.council import Council
-from steward.agents.desks import fusion
-from steward.agents.desks.desk import Desk
-from steward.agents.desks.finding import Conclusion, Finding, Turn
-from steward.agents.desks.fusion import OUT_OF_TEN
-from steward.agents.desks.name_by_name import full_position, position, targets
+from steward.agents.desks.desk import Conclusion, Desk, DeskVerdict, Remarks, ScoreRange
+from steward.agents.desks.per_symbol import full_position, position, targets
 from steward.agents.desks.poll import failures, poll, vote
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.factor import Factor, factor
-from steward.agents.mind import Question
+from steward.agents.inputs import DeskInputs, Evidence
+from steward.agents.mind import AgentRequest
 from steward.agents.roles.contrarian import CONTRARIAN, contrarian_brief
 from steward.agents.roles.flow import FLOW, flow_brief
 from steward.agents.roles.fundamental import FUNDAMENTAL, fundamental_brief
 from steward.agents.roles.macro import MACRO, macro_brief
-from steward.agents.roles.one_symbol import symbol_technical_brief
-from steward.agents.roles.panel_trader import PANEL_TRADER, Seat, TieBrief
+from steward.agents.roles.news import NEWS
+from steward.agents.roles.one_symbol import symbol_news_brief, symbol_technical_brief
+from steward.agents.roles.panel_trader import (
+    PANEL_TRADER,
+    AnalystVote,
+    Conflict,
+    Contradiction,
+    TieBrief,
+)
 from steward.agents.roles.sentiment import SENTIMENT, sentiment_brief
 from steward.agents.roles.technical import TECHNICAL
-from steward.agents.votes import Agreement, Vote, agreement
-from steward.memory.records import Stance
+from steward.agents.runner import AgentRunner
+from steward.agents.votes import Agreement, Vote, agreement, mean, side_of, signals
+from steward.journal.records import Stance
+from steward.memory.layers import Calibration
+
+OUT_OF_TEN = ScoreRange(0, 10)
+
+_SHARES = {"factor": 0.30, "consensus": 0.25, "robustness": 0.25, "other_signals": 0.20}
+_MAJOR_GAP = 4
+_DAMPING = 0.75
+_LEAST_WEIGHT, _MOST_WEIGHT = 0.5, 1.5
+# A record is read as if it began with this many coin tosses, so a short streak moves little.
+_PRIOR_CALLS = 100
+_WEIGHT_PER_HIT_RATE = 5
 
 _ANALYSTS = (TECHNICAL, FUNDAMENTAL, SENTIMENT, FLOW, MACRO, CONTRARIAN)
 _BUY_FROM, _SELL_FROM = 6.5, 4.0
 
 
-def _convene(case: Case, council: Council, settings: DeskSettings) -> Callable[[str], Finding]:
-    """The macro view and the factor are the same for every symbol, so they are settled once."""
-    evidence, age = case.evidence, settings.min_account_age_days
-    economy = Question(MACRO, macro_brief(case))
-    outlook, ranking = council.ask(MACRO, economy.brief), factor(evidence)
+def contradictions(votes: Sequence[Vote]) -> tuple[Contradiction, ...]:
+    """Pairs on opposite sides. One is major when their scores lie four points apart."""
+    said = signals(votes)
+    rest = [signal for role, signal in said.items() if role not in ("macro", "contrarian")]
+    said["the rest"] = mean(rest)
+    found = []
+    for kind, pair in (
+        (Conflict.VALUE_TRAP, ("technical", "fundamental")),
+        (Conflict.DISTRIBUTION, ("sentiment", "flow")),
+        (Conflict.REGIME_RISK, ("macro", "the rest")),
+    ):
+        if {side_of(said.get(name, 0)) for name in pair} == {Stance.BULLISH, Stance.BEARISH}:
+            one, other = (OUT_OF_TEN.score(said[name]) for name in pair)
+            detail = f"{pair[0]} {one:.1f} against {pair[1]} {other:.1f}"
+            found.append(Contradiction(kind, round(abs(one - other), 4) >= _MAJOR_GAP, detail))
+    return tuple(found)
 
-    def examine(symbol: str) -> Finding:
+
+def analyst_weight(role: str, calibration: Sequence[Calibration]) -> float:
+    """1 with no record, drifting with the hit rate of its matured calls of the last 45 days."""
+    subjects = (f"{role} bullish calls", f"{role} bearish calls")
+    rows = [row for row in calibration if row.subject in subjects]
+    surplus = sum((row.hit_rate - 0.5) * row.samples for row in rows)
+    edge = surplus / (sum(row.samples for row in rows) + _PRIOR_CALLS)
+    return round(min(max(1 + _WEIGHT_PER_HIT_RATE * edge, _LEAST_WEIGHT), _MOST_WEIGHT), 2)
+
+
+def risk_off_signs(evidence: Evidence) -> tuple[str, ...]:
+    vix, rate, credit = map(evidence.reading, ("VIXCLS", "DGS10", "BAMLH0A0HYM2"))
+    trends = [chart.vs_sma50 for chart in evidence.charts.values() if chart.vs_sma50 is not None]
+    falling = mean([trend < 0 for trend in trends])
+    signs = {
+        "VIX above 30": vix and vix.value > 30,
+        "rising rates": rate and (rate.change_3m or 0) >= 0.5,
+        "stress across markets": credit and (credit.change_1m or 0) >= 0.5 and falling > 0.5,
+    }
+    return tuple(sign for sign, present in signs.items() if present)
+
+
+def components(
+    inputs: DeskInputs, symbol: str, factor: Factor, consensus: float
+) -> dict[str, float]:
+    """Each from -1 to 1, and 0 where there is no data."""
+    rank = factor.ranks.get(symbol, 0.0)
+    return {
+        "factor": rank,
+        "consensus": consensus,
+        "robustness": rank * factor.robustness,
+        "other_signals": _other_signals(inputs, symbol),
+    }
+
+
+def fuse(parts: dict[str, float], hostile: int) -> float:
+    """Each hostile sign takes a quarter off a positive score. None softens a reason to sell."""
+    fused = sum(share * parts[name] for name, share in _SHARES.items())
+    return fused * _DAMPING**hostile if fused > 0 else fused
+
+
+def _other_signals(inputs: DeskInputs, symbol: str) -> float:
+    """What no analyst on the panel reads: headlines, by their words, and the latest filing."""
+    news = [o.score for o in NEWS.rule(symbol_news_brief(inputs, symbol)).opinions()]
+    notes = sorted((n for n in inputs.evidence.earnings if n.symbol == symbol), key=lambda n: n.day)
+    return mean(news + [note.score for note in notes[-1:]])
+
+
+def _examiner(
+    inputs: DeskInputs, runner: AgentRunner, settings: DeskSettings
+) -> Callable[[str], DeskVerdict]:
+    """The macro view and the factor are the same for every symbol, so they are settled once."""
+    evidence, age = inputs.evidence, settings.min_account_age_days
+    economy = AgentRequest(MACRO, macro_brief(inputs))
+    outlook, ranking = runner.ask(MACRO, economy.brief), factor(evidence)
+
+    def examine(symbol: str) -> DeskVerdict:
         *four, contrarian = poll(
-            council,
+            runner,
             symbol,
-            Question(TECHNICAL, symbol_technical_brief(case, symbol), symbol),
-            Question(FUNDAMENTAL, fundamental_brief(evidence, symbol), symbol),
-            Question(SENTIMENT, sentiment_brief(evidence, symbol, age), symbol),
-            Question(FLOW, flow_brief(evidence, symbol), symbol),
-            Question(CONTRARIAN, contrarian_brief(evidence, symbol, age), symbol),
+            AgentRequest(TECHNICAL, symbol_technical_brief(inputs, symbol), symbol),
+            AgentRequest(FUNDAMENTAL, fundamental_brief(evidence, symbol), symbol),
+            AgentRequest(SENTIMENT, sentiment_brief(evidence, symbol, age), symbol),
+            AgentRequest(FLOW, flow_brief(evidence, symbol), symbol),
+            AgentRequest(CONTRARIAN, contrarian_brief(evidence, symbol, age), symbol),
         )
         votes = (*four, vote(economy, outlook, symbol), contrarian)
-        finding = _deliberate(case, council, symbol, votes, ranking)
+        finding = _panel_verdict(inputs, runner, symbol, votes, ranking)
         buying = finding.verdict is Conclusion.BUY
-        return replace(finding, weight=full_position(case, settings) * buying)
+        return replace(finding, weight=full_position(inputs, settings) * buying)
 
     return examine
 
 
-def _deliberate(
-    case: Case, council: Council, symbol: str, votes: tuple[Vote, ...], ranking: Factor
-) -> Finding:
-    seats, failed = _seats(case, votes), failures(votes)
-    accord, conflicts = agreement(votes, CONTRARIAN.name), fusion.contradictions(votes)
-    finding = Finding(symbol, votes, accord, Conclusion.FAILED, "", contradictions=conflicts)
-    if len(failed) >= len(seats):
+def _panel_verdict(
+    inputs: DeskInputs, runner: AgentRunner, symbol: str, votes: tuple[Vote, ...], ranking: Factor
+) -> DeskVerdict:
+    analyst_votes, failed = _analyst_votes(inputs, votes), failures(votes)
+    accord, conflicts = agreement(votes, CONTRARIAN.name), contradictions(votes)
+    finding = DeskVerdict(symbol, votes, accord, Conclusion.FAILED, "", contradictions=conflicts)
+    if len(failed) >= len(analyst_votes):
         return replace(finding, reason="Too few analysts reported for the panel to decide.")
     side = Stance.NEUTRAL
     if accord is Agreement.DIVERGENT:
         unheard = tuple(f"{v.role} ({v.stance})" for v in votes if v.signal is None)
-        name, held = case.evidence.instruments[symbol].name, position(case, symbol)
-        brief = TieBrief(case.evidence.day, symbol, name, seats, unheard, conflicts, held)
-        if (ruling := council.ask(PANEL_TRADER, brief, symbol)) is None:
+        name, held = inputs.evidence.instruments[symbol].name, position(inputs, symbol)
+        brief = TieBrief(inputs.evidence.day, symbol, name, analyst_votes, unheard, conflicts, held)
+        if (risk_review := runner.ask(PANEL_TRADER, brief, symbol)) is None:
             return replace(finding, reason="The panel is divergent, and its trader failed.")
-        side = ruling.side
-        finding = replace(finding, dialogue=(Turn(PANEL_TRADER.name, f"{side}. {ruling.reason}"),))
-    parts = fusion.components(case, symbol, ranking, _consensus(seats, side))
-    hostile = fusion.hostile_signs(case.evidence)
-    score = round(OUT_OF_TEN.score(fusion.fuse(parts, len(hostile))), 2)
+        side = risk_review.side
+        finding = replace(
+            finding, dialogue=(Remarks(PANEL_TRADER.name, f"{side}. {risk_review.reason}"),)
+        )
+    parts = components(inputs, symbol, ranking, _consensus(analyst_votes, side))
+    hostile = risk_off_signs(inputs.evidence)
+    score = round(OUT_OF_TEN.score(fuse(parts, len(hostile))), 2)
     figures = {name: round(OUT_OF_TEN.score(part), 2) for name, part in parts.items()}
     listed = ", ".join(f"{name.replace('_', ' ')} {part:.1f}" for name, part in figures.items())
     damped = f" Damped for {' and '.join(hostile)}." if hostile and score > 5 else ""
-    weight = sum(seat.weight for seat in seats) + len(failed)
+    weight = sum(vote.weight for vote in analyst_votes) + len(failed)
     return replace(
         finding,
         verdict=_verdict(score),
         reason=f"Fused score {score:.2f} of 10: {listed}.{damped}",
-        confidence=round(sum(seat.weight * seat.confidence for seat in seats) / weight, 2),
+        confidence=round(sum(vote.weight * vote.confidence for vote in analyst_votes) / weight, 2),
         invalidation=f"The fused score falls to {_SELL_FROM:g}." if score >= _BUY_FROM else "",
         unresolved=side is Stance.NEUTRAL and any(each.major for each in conflicts),
         figures={"fused_score": score, **figures}
-        | {f"{seat.analyst}_weight": seat.weight for seat in seats},
+        | {f"{vote.analyst}_weight": vote.weight for vote in analyst_votes},
     )
 
 
-def _seats(case: Case, votes: Sequence[Vote]) -> tuple[Seat, ...]:
+def _analyst_votes(inputs: DeskInputs, votes: Sequence[Vote]) -> tuple[AnalystVote, ...]:
     return tuple(
-        Seat(
+        AnalystVote(
             each.role,
             Stance(each.stance),
             OUT_OF_TEN.score(each.signal),
             each.confidence or 0.0,
-            fusion.analyst_weight(each.role, case.memory.calibration),
+            analyst_weight(each.role, inputs.memory.calibration),
             each.reason,
         )
         for each in votes
@@ -104,11 +188,13 @@ def _seats(case: Case, votes: Sequence[Vote]) -> tuple[Seat, ...]:
     )
 
 
-def _consensus(seats: Sequence[Seat], side: Stance) -> float:
+def _consensus(analyst_votes: Sequence[AnalystVote], side: Stance) -> float:
     """The mean signal, by weight and confidence. A side that the trader overruled counts as 0."""
-    standing = [s for s in seats if side is Stance.NEUTRAL or s.stance in (side, Stance.NEUTRAL)]
-    total = sum(seat.weight * seat.confidence for seat in seats)
-    pull = sum(seat.weight * seat.confidence * (seat.score - 5) / 5 for seat in standing)
+    standing = [
+        s for s in analyst_votes if side is Stance.NEUTRAL or s.stance in (side, Stance.NEUTRAL)
+    ]
+    total = sum(vote.weight * vote.confidence for vote in analyst_votes)
+    pull = sum(vote.weight * vote.confidence * (vote.score - 5) / 5 for vote in standing)
     return pull / total if total else 0.0
 
 
@@ -125,10 +211,10 @@ def _calls(settings: DeskSettings, holdings: int) -> dict[str, int]:
 PANEL = Desk(
     "panel",
     (*_ANALYSTS, PANEL_TRADER),
-    lambda case, council, settings: targets(
-        case, council, settings, _convene(case, council, settings)
+    lambda inputs, runner, settings: targets(
+        inputs, runner, settings, _examiner(inputs, runner, settings)
     ),
-    lambda case, council, settings, symbol: _convene(case, council, settings)(symbol),
+    lambda inputs, runner, settings, symbol: _examiner(inputs, runner, settings)(symbol),
     _calls,
     tuple(role.name for role in _ANALYSTS),
     OUT_OF_TEN,

@@ -2,39 +2,39 @@
 
 from typing import Any
 
-from steward.agents.council import Council
-from steward.agents.mind import Question
+from steward.agents.mind import AgentRequest
 from steward.agents.role import Report
 from steward.agents.roles.macro import MacroBrief
 from steward.agents.roles.quartet import Thesis
 from steward.agents.roles.technical import TechnicalReport
 from steward.agents.roles.view import View
-from steward.agents.votes import Silence, Vote, side_of, signal_of
+from steward.agents.runner import AgentRunner
+from steward.agents.votes import NoVote, Vote, side_of, signal_of
+from steward.journal.records import MARKET
 from steward.market.evidence import MACRO_SERIES
-from steward.memory.records import MARKET
 
 
-def poll(council: Council, symbol: str, *questions: Question[Any, Any]) -> tuple[Vote, ...]:
-    reports = council.ask_together(*questions)
+def poll(runner: AgentRunner, symbol: str, *questions: AgentRequest[Any, Any]) -> tuple[Vote, ...]:
+    reports = runner.ask_together(*questions)
     return tuple(vote(q, report, symbol) for q, report in zip(questions, reports, strict=True))
 
 
-def vote(question: Question[Any, Any], report: Report | None, symbol: str) -> Vote:
+def vote(question: AgentRequest[Any, Any], report: Report | None, symbol: str) -> Vote:
     """The signal is the journaled opinion's, so that the vote can be counted again later."""
     name = question.role.name
     if report is None:
-        lack = question.role.lacks(question.brief)
-        return Vote(name, Silence.ABSTAIN, reason=lack) if lack else Vote(name, Silence.FAILED)
+        reason = question.role.skip_reason(question.brief)
+        return Vote(name, NoVote.ABSTAIN, reason=reason) if reason else Vote(name, NoVote.FAILED)
     opinion = next((o for o in report.opinions() if o.symbol in (symbol, MARKET)), None)
     if opinion is None:
-        return Vote(name, Silence.ABSTAIN, reason="nothing to say about this symbol")
+        return Vote(name, NoVote.ABSTAIN, reason="nothing to say about this symbol")
     signal = signal_of(opinion)
     stance = report.direction if isinstance(report, Thesis) else side_of(signal)
     return Vote(name, stance, signal, _confidence(question.brief, report, symbol), opinion.note)
 
 
 def failures(votes: tuple[Vote, ...]) -> list[str]:
-    return [each.role for each in votes if each.stance is Silence.FAILED]
+    return [each.role for each in votes if each.stance is NoVote.FAILED]
 
 
 def _confidence(brief: object, report: Report, symbol: str) -> float | None:

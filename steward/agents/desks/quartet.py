@@ -3,29 +3,30 @@
 from dataclasses import replace
 from functools import partial
 
-from steward.agents.case import Case
-from steward.agents.council import Council
-from steward.agents.desks.desk import Desk
-from steward.agents.desks.finding import Conclusion, Finding
-from steward.agents.desks.name_by_name import full_position, propose_each
+from steward.agents.desks.desk import Conclusion, Desk, DeskVerdict
+from steward.agents.desks.per_symbol import full_position, propose_each
 from steward.agents.desks.poll import failures, vote
 from steward.agents.desks.settings import DeskSettings
-from steward.agents.mind import Question
-from steward.agents.roles.quartet import QUARTET_AGENTS, Thesis, packet
+from steward.agents.inputs import DeskInputs
+from steward.agents.mind import AgentRequest
+from steward.agents.roles.quartet import QUARTET_AGENTS, Thesis, symbol_brief
+from steward.agents.runner import AgentRunner
 from steward.agents.votes import Agreement, Vote, agreement, mean, side_of, signals, spread
-from steward.memory.records import Stance
+from steward.journal.records import Stance
 
 _NAMES = tuple(role.name for role in QUARTET_AGENTS)
 
 
-def _examine(case: Case, council: Council, settings: DeskSettings, symbol: str) -> Finding:
-    shown = packet(case.evidence, symbol)
-    questions = [Question(role, shown, symbol) for role in QUARTET_AGENTS]
-    answered = list(zip(questions, council.ask_together(*questions), strict=True))
+def _examine(
+    inputs: DeskInputs, runner: AgentRunner, settings: DeskSettings, symbol: str
+) -> DeskVerdict:
+    shown = symbol_brief(inputs.evidence, symbol)
+    questions = [AgentRequest(role, shown, symbol) for role in QUARTET_AGENTS]
+    answered = list(zip(questions, runner.ask_together(*questions), strict=True))
     votes = tuple(vote(question, report, symbol) for question, report in answered)
     cases: dict[str, Thesis] = {q.role.name: report for q, report in answered if report}
     accord = _agreement(votes)
-    finding = Finding(symbol, votes, accord, Conclusion.FAILED, "", cases=cases)
+    finding = DeskVerdict(symbol, votes, accord, Conclusion.FAILED, "", cases=cases)
     if failed := failures(votes):
         return replace(finding, reason=f"No answer from {', '.join(failed)}, who might dissent.")
     if accord is Agreement.TOO_FEW:
@@ -44,7 +45,7 @@ def _examine(case: Case, council: Council, settings: DeskSettings, symbol: str) 
         finding,
         verdict=verdict or Conclusion.HOLD,
         reason=f"{accord.capitalize()}: {sides}; mean conviction {lean:+.2f}.",
-        weight=full_position(case, settings) * (1 - apart) * (verdict is Conclusion.BUY),
+        weight=full_position(inputs, settings) * (1 - apart) * (verdict is Conclusion.BUY),
         invalidation=strongest.would_change_my_mind if verdict else "",
     )
 

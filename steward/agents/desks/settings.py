@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from steward.core.section import Section
+from steward.core.settings_model import SettingsModel
 
 
-class DeskSettings(Section):
+class DeskSettings(SettingsModel):
     """What the desks look at each morning."""
 
     shortlist: int = Field(20, ge=1, le=200)

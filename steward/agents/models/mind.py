@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar
 
-from steward.agents.mind import Answer, Question
+from steward.agents.brief_text import render
+from steward.agents.mind import AgentRequest, AgentResult
 from steward.agents.models.parsing import parse_reply
 from steward.agents.prompts import Prompts
-from steward.agents.render import render
 from steward.agents.role import R
+from steward.journal.records import MindKind
 from steward.llm.client import ModelClient
 from steward.llm.request import Request
 from steward.llm.settings import ModelSettings
-from steward.memory.records import MindKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,13 +25,13 @@ class ModelMind:
     """Another number draws new replies where the client has cached ones."""
     kind: ClassVar[MindKind] = MindKind.MODEL
 
-    def answer(self, question: Question[Any, R]) -> Answer[R]:
+    def answer(self, question: AgentRequest[Any, R]) -> AgentResult[R]:
         request = build_request(question, self.settings, self.prompts, self.repeat)
         return parse_reply(question, request, self.client.send(request), self.settings)
 
 
 def build_request(
-    question: Question[Any, Any], settings: ModelSettings, prompts: Prompts, repeat: int = 0
+    question: AgentRequest[Any, Any], settings: ModelSettings, prompts: Prompts, repeat: int = 0
 ) -> Request:
     """Needs no key and no network."""
     role = question.role

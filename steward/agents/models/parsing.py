@@ -11,13 +11,13 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails, from_json
 
-from steward.agents.mind import Answer, Question, Transcript
+from steward.agents.mind import AgentRequest, AgentResult, Transcript
 from steward.agents.role import R
+from steward.data.headlines import printable
+from steward.journal.records import ModelCall, Outcome
 from steward.llm.prices import cost_of
 from steward.llm.request import FINISHED, Reply, Request
 from steward.llm.settings import ModelSettings
-from steward.market.headlines import printable
-from steward.memory.records import Exchange, Outcome
 
 _MOST_ITEMS = 1_000
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
@@ -35,12 +35,12 @@ class _Unreadable(Exception):
 
 
 def parse_reply(
-    question: Question[Any, R], request: Request, reply: Reply, settings: ModelSettings
-) -> Answer[R]:
+    question: AgentRequest[Any, R], request: Request, reply: Reply, settings: ModelSettings
+) -> AgentResult[R]:
     """Pure, so a stored reply gives the same answer again without a model."""
     if not reply.sent:
-        return Answer(Outcome.FAILED, cause=reply.error, waiting=reply.queued)
-    exchange = Exchange(
+        return AgentResult(Outcome.FAILED, cause=reply.error, waiting=reply.queued)
+    exchange = ModelCall(
         provider=request.provider.value,
         requested_model=request.model,
         effort=request.effort.value if request.effort else None,
@@ -59,8 +59,8 @@ def parse_reply(
         values = _tidied(_json_object(reply), schema, schema.get("$defs", {}))
         report, dropped = _validated(question.role.report_type, values)
     except _Unreadable as fault:
-        return Answer(Outcome.FAILED, cause=str(fault), transcript=transcript)
-    return Answer(Outcome.REPORTED, report, dropped=dropped, transcript=transcript)
+        return AgentResult(Outcome.FAILED, cause=str(fault), transcript=transcript)
+    return AgentResult(Outcome.REPORTED, report, dropped=dropped, transcript=transcript)
 
 
 def _json_object(reply: Reply) -> dict[str, Any]:

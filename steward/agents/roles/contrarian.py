@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from datetime import date
 
-from steward.agents.case import Evidence
+from steward.agents.inputs import Evidence
 from steward.agents.ratios import Ratios, ratios
 from steward.agents.role import Role, Tier
 from steward.agents.roles.sentiment import Crowd, crowd
-from steward.agents.roles.view import Check, View, any_figure, check, off_subject, view_from
-from steward.market.indicators import Chart
+from steward.agents.roles.view import ChecklistItem, View, any_figure, check, off_subject, view_from
+from steward.market.indicators import Indicators
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +16,7 @@ class ContrarianBrief:
     day: date
     symbol: str
     name: str
-    chart: Chart
+    chart: Indicators
     ratios: Ratios | None
     crowd: Crowd
 
@@ -32,7 +32,7 @@ def contrarian_brief(evidence: Evidence, symbol: str, min_account_age_days: int)
     )
 
 
-def _checks(brief: ContrarianBrief) -> list[Check]:
+def _checks(brief: ContrarianBrief) -> list[ChecklistItem]:
     """Lean against each extreme, and against nothing that is merely ordinary."""
     return [
         check("RSI", brief.chart.rsi14, 30, 70, ".0f"),
@@ -49,6 +49,6 @@ CONTRARIAN = Role(
     rule=lambda brief: view_from(brief.symbol, _checks(brief)),
     # A dissenter on a weaker model than its peers would lose every argument.
     tier=Tier.MIDDLE,
-    lacks=lambda brief: None if any_figure(_checks(brief)) else "too little history",
-    objection=off_subject,
+    skip_reason=lambda brief: None if any_figure(_checks(brief)) else "too little history",
+    validate=off_subject,
 )

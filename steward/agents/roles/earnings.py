@@ -8,8 +8,8 @@ from enum import StrEnum
 from pydantic import Field
 
 from steward.agents.role import Report, Role, Tier, unrequested
+from steward.journal.records import Opinion, Stance, stance_of
 from steward.market.evidence import Excerpt, Financials
-from steward.memory.records import Opinion, Stance, stance_of
 
 IN_FORCE_DAYS = 30
 """How long its reading of a filing stands."""
@@ -45,7 +45,7 @@ class EarningsReport(Report):
     stance: Stance
     conviction: float = Field(ge=0, le=1)
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         return f"{self.symbol} {self.stance}. {self._findings()}"
 
     def opinions(self) -> list[Opinion]:
@@ -87,6 +87,8 @@ EARNINGS = Role(
     EarningsReport,
     rule=_compare_with_last_year,
     tier=Tier.MIDDLE,
-    lacks=lambda brief: None if brief.excerpts or brief.financials else "nothing readable in it",
-    objection=lambda brief, item: unrequested(item, [brief.symbol]),
+    skip_reason=lambda brief: (
+        None if brief.excerpts or brief.financials else "nothing readable in it"
+    ),
+    validate=lambda brief, item: unrequested(item, [brief.symbol]),
 )

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import ClassVar
 
 from steward.agents.role import Item, Report, Role, Tier
 from steward.core.grades import Grade, grade
 from steward.core.orders import Cause, Side
+from steward.journal.records import MARKET, Opinion, Stance, stance_of
 from steward.memory.layers import Calibration
-from steward.memory.records import MARKET, Opinion, Stance, stance_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,8 @@ class Mover:
 
 @dataclass(frozen=True, slots=True)
 class EveningBrief:
+    journal_key: ClassVar[str] = "EveningBrief"
+
     day: date
     portfolio_return: float | None
     invested: float | None
@@ -52,7 +55,7 @@ class EveningReport(Report):
     lessons: str
     outlook: Stance
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         return f"{self.lessons} Outlook for the next session: {self.outlook}."
 
     def opinions(self) -> list[Opinion]:
@@ -79,12 +82,12 @@ def _read_the_close(brief: EveningBrief) -> EveningReport:
     )
 
 
-def _objection(brief: EveningBrief, item: object) -> str | None:
+def _validate(brief: EveningBrief, item: object) -> str | None:
     made = {(trade.symbol, trade.side) for trade in brief.trades_today}
     invented = isinstance(item, TradeGrade) and (item.symbol, item.side) not in made
     return "no such trade was made today" if invented else None
 
 
 EVENING = Role(
-    "evening", EveningBrief, EveningReport, _read_the_close, Tier.MIDDLE, objection=_objection
+    "evening", EveningBrief, EveningReport, _read_the_close, Tier.MIDDLE, validate=_validate
 )

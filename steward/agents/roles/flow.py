@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from steward.agents.case import Company, Evidence
+from steward.agents.inputs import Company, Evidence
 from steward.agents.role import Role, Tier
-from steward.agents.roles.view import Check, View, any_figure, check, off_subject, view_from
+from steward.agents.roles.view import ChecklistItem, View, any_figure, check, off_subject, view_from
 from steward.market.evidence import InsiderTrade, Ownership
 
 INSIDER_DAYS = 90
@@ -72,7 +72,7 @@ def _ownership_change(quarters: Sequence[Ownership], day: date) -> float | None:
     return round(latest.shares / before.shares - 1, 4) if before.shares > 0 else None
 
 
-def _checks(brief: FlowBrief) -> list[Check]:
+def _checks(brief: FlowBrief) -> list[ChecklistItem]:
     return [
         check("Money flow over 21 days", brief.money_flow_21d, 0.05, -0.05, "+.2f"),
         _insider_check(brief.insiders),
@@ -80,15 +80,15 @@ def _checks(brief: FlowBrief) -> list[Check]:
     ]
 
 
-def _insider_check(insiders: Insiders | None) -> Check:
+def _insider_check(insiders: Insiders | None) -> ChecklistItem:
     """Net dollars bought, as a share of all dollars traded."""
     if insiders is None:
-        return Check(None, "No insider traded.")
+        return ChecklistItem(None, "No insider traded.")
     bought, planned = insiders.bought_dollars, insiders.sold_under_plans_dollars
     sold = insiders.sold_at_will_dollars + planned
     net = bought - insiders.sold_at_will_dollars - _PLANNED_SALE_WEIGHT * planned
     fact = f"Insiders bought ${bought:,} and sold ${sold:,}, of which ${planned:,} under plans."
-    return Check(net / max(bought + sold, 1), fact)
+    return ChecklistItem(net / max(bought + sold, 1), fact)
 
 
 FLOW = Role(
@@ -97,6 +97,6 @@ FLOW = Role(
     View,
     rule=lambda brief: view_from(brief.symbol, _checks(brief)),
     tier=Tier.MIDDLE,
-    lacks=lambda brief: None if any_figure(_checks(brief)) else "no volume, Form 4 or 13F",
-    objection=off_subject,
+    skip_reason=lambda brief: None if any_figure(_checks(brief)) else "no volume, Form 4 or 13F",
+    validate=off_subject,
 )

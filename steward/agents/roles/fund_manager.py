@@ -1,4 +1,4 @@
-"""The three voices who argue over the size of a trade, and the fund manager who settles it."""
+"""The three debaters who argue over the size of a trade, and the fund manager who settles it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,19 +7,19 @@ from statistics import median
 
 from pydantic import Field
 
-from steward.agents.case import Portfolio
+from steward.agents.inputs import Portfolio
 from steward.agents.role import Report, Role, Tier
-from steward.agents.roles.researchers import Tally
+from steward.agents.roles.researchers import DebateScore
 from steward.agents.roles.trader import Proposal
 from steward.agents.roles.view import off_subject
 from steward.agents.votes import Action, mean
-from steward.memory.records import Opinion
+from steward.journal.records import Opinion
 
 _ORDINARY_ATR = 0.02
 
 
 @dataclass(frozen=True, slots=True)
-class Plea:
+class RiskArgument:
     speaker: str
     round: int
     argument: str
@@ -33,13 +33,13 @@ class SizingBrief:
     name: str
     sector: str
     debate_summary: str
-    tally: Tally
+    tally: DebateScore
     trader: Proposal
     atr_fraction: float | None
     vix: float | None
     full_position_weight: float
     portfolio: Portfolio
-    discussion: tuple[Plea, ...] = ()
+    discussion: tuple[RiskArgument, ...] = ()
 
 
 class Advice(Report):
@@ -47,7 +47,7 @@ class Advice(Report):
     argument: str
     size: float = Field(ge=0, le=1)
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         return f"{self.symbol}: {self.argument}"
 
 
@@ -59,7 +59,7 @@ class Approval(Report):
     size: float = Field(ge=0, le=1)
     confidence: float = Field(ge=0, le=1)
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         return f"{self.symbol} {self.action}. {self.thesis}"
 
     def opinions(self) -> list[Opinion]:
@@ -67,7 +67,7 @@ class Approval(Report):
         return [Opinion(self.symbol, score, self.action.value, self.thesis)]
 
 
-def _voice(
+def _debater(
     name: str, basis: str, opening: Callable[[SizingBrief], float]
 ) -> Role[SizingBrief, Advice]:
     def advise(brief: SizingBrief) -> Advice:
@@ -75,22 +75,22 @@ def _voice(
         if brief.trader.action is not Action.BUY:
             return Advice(symbol=brief.symbol, argument="There is no purchase to size.", size=0)
         size = opening(brief)
-        if any(plea.speaker == name for plea in brief.discussion):
-            size = (size + mean([plea.size for plea in brief.discussion[-3:]])) / 2
+        if any(earlier.speaker == name for earlier in brief.discussion):
+            size = (size + mean([earlier.size for earlier in brief.discussion[-3:]])) / 2
         argument = f"{size:.0%} of a full position, {basis}."
         return Advice(symbol=brief.symbol, argument=argument, size=round(size, 2))
 
-    return Role(name, SizingBrief, Advice, advise, Tier.SMALL, objection=off_subject)
+    return Role(name, SizingBrief, Advice, advise, Tier.SMALL, validate=off_subject)
 
 
 def _calmness(brief: SizingBrief) -> float:
     return min(1.0, _ORDINARY_ATR / brief.atr_fraction) if brief.atr_fraction else 0.5
 
 
-RISK_VOICES = (
-    _voice("risk_seeking", "since the case has cleared the bar", lambda _: 1.0),
-    _voice("risk_neutral", "in step with the trader's confidence", lambda b: b.trader.confidence),
-    _voice("risk_conservative", "given its volatility", lambda b: _calmness(b) / 2),
+RISK_DEBATERS = (
+    _debater("risk_seeking", "since the case has cleared the bar", lambda _: 1.0),
+    _debater("risk_neutral", "in step with the trader's confidence", lambda b: b.trader.confidence),
+    _debater("risk_conservative", "given its volatility", lambda b: _calmness(b) / 2),
 )
 
 
@@ -102,12 +102,12 @@ def _take_the_middle(brief: SizingBrief) -> Approval:
         thesis=f"{proposal.reason} {brief.debate_summary}",
         invalidation="The verdict turns to sell." if proposal.action is Action.BUY else "",
         action=proposal.action,
-        size=median(plea.size for plea in brief.discussion[-len(RISK_VOICES) :]),
+        size=median(argument.size for argument in brief.discussion[-len(RISK_DEBATERS) :]),
         confidence=proposal.confidence,
     )
 
 
-def _objection(brief: SizingBrief, item: object) -> str | None:
+def _validate(brief: SizingBrief, item: object) -> str | None:
     if isinstance(item, Approval) and item.action not in (brief.trader.action, Action.HOLD):
         return f"it chose to {item.action}, but the trader proposed to {brief.trader.action}"
     return off_subject(brief, item)
@@ -119,6 +119,6 @@ FUND_MANAGER = Role(
     Approval,
     rule=_take_the_middle,
     tier=Tier.LARGE,
-    objection=_objection,
+    validate=_validate,
     decides=True,
 )

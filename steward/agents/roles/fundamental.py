@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import date
 
-from steward.agents.case import Evidence
+from steward.agents.inputs import Evidence
 from steward.agents.ratios import Ratios, ratios
 from steward.agents.role import Role, Tier
-from steward.agents.roles.view import Check, View, any_figure, check, off_subject, view_from
+from steward.agents.roles.view import ChecklistItem, View, any_figure, check, off_subject, view_from
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ def fundamental_brief(evidence: Evidence, symbol: str) -> FundamentalBrief:
     )
 
 
-def _checks(brief: FundamentalBrief) -> list[Check]:
+def _checks(brief: FundamentalBrief) -> list[ChecklistItem]:
     """A growing, profitable business with little debt, at under twenty times earnings."""
     if (figures := brief.ratios) is None:
         return []
@@ -44,6 +44,8 @@ FUNDAMENTAL = Role(
     View,
     rule=lambda brief: view_from(brief.symbol, _checks(brief)),
     tier=Tier.MIDDLE,
-    lacks=lambda brief: None if any_figure(_checks(brief)) else "no recent financial statements",
-    objection=off_subject,
+    skip_reason=lambda brief: (
+        None if any_figure(_checks(brief)) else "no recent financial statements"
+    ),
+    validate=off_subject,
 )

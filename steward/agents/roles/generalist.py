@@ -5,22 +5,22 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from steward.agents.case import Case, EarningsNote, Portfolio
+from steward.agents.inputs import DeskInputs, EarningsNote, Portfolio
 from steward.agents.role import Role, Tier
 from steward.agents.roles.macro import MACRO, MacroBrief, macro_brief
 from steward.agents.roles.news import NEWS, NewsBrief, news_brief
 from steward.agents.roles.portfolio_manager import (
     PORTFOLIO_MANAGER,
-    Candidate,
     ManagerBrief,
     ManagerReport,
+    ShortlistedSymbol,
     manager_brief,
     outside_mandate,
 )
 from steward.agents.roles.technical import TECHNICAL, TechnicalBrief, technical_brief
 from steward.core.intents import Trigger
+from steward.journal.records import Opinion
 from steward.memory.layers import Memory
-from steward.memory.records import Opinion
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class GeneralistBrief:
 
     day: date
     portfolio: Portfolio
-    candidates: tuple[Candidate, ...]
+    candidates: tuple[ShortlistedSymbol, ...]
     charts: TechnicalBrief
     news: NewsBrief
     macro: MacroBrief
@@ -47,17 +47,17 @@ class GeneralistReport(ManagerReport):
         ]
 
 
-def generalist_brief(case: Case) -> GeneralistBrief:
-    unadvised = manager_brief(case, None, None, None)
+def generalist_brief(inputs: DeskInputs) -> GeneralistBrief:
+    unadvised = manager_brief(inputs, None, None, None)
     return GeneralistBrief(
         unadvised.day,
-        case.portfolio,
+        inputs.portfolio,
         unadvised.candidates,
-        technical_brief(case),
-        news_brief(case),
-        macro_brief(case),
+        technical_brief(inputs),
+        news_brief(inputs),
+        macro_brief(inputs),
         unadvised.earnings,
-        case.memory,
+        inputs.memory,
     )
 
 
@@ -71,7 +71,7 @@ def decide_alone(
         (MACRO, brief.macro),
     )
     technical, news, macro = (
-        None if role.lacks(part) else misread(role.rule(part)) for role, part in parts
+        None if role.skip_reason(part) else misread(role.rule(part)) for role, part in parts
     )
     advised = ManagerBrief(
         brief.day,
@@ -94,7 +94,7 @@ def decide_alone(
     return GeneralistReport(summary=report.summary, targets=targets)
 
 
-def _objection(brief: GeneralistBrief, item: object) -> str | None:
+def _validate(brief: GeneralistBrief, item: object) -> str | None:
     symbols = [c.symbol for c in brief.candidates] + [p.symbol for p in brief.portfolio.positions]
     return outside_mandate(item, symbols, brief.portfolio.mandate)
 
@@ -105,6 +105,6 @@ GENERALIST = Role(
     GeneralistReport,
     rule=decide_alone,
     tier=Tier.LARGE,
-    objection=_objection,
+    validate=_validate,
     decides=True,
 )

@@ -6,11 +6,11 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from steward.agents.case import Case
+from steward.agents.inputs import DeskInputs
 from steward.agents.role import Item, Report, Role, Tier
-from steward.market.readings import Reading
+from steward.journal.records import MARKET, Opinion, Stance
+from steward.market.macro_summary import MacroSummary
 from steward.memory.layers import Remark
-from steward.memory.records import MARKET, Opinion, Stance
 
 _DEFENSIVE = ("Consumer Staples", "Health Care", "Utilities")
 _CYCLICAL = ("Consumer Discretionary", "Financials", "Industrials", "Information Technology")
@@ -19,7 +19,7 @@ _CYCLICAL = ("Consumer Discretionary", "Financials", "Industrials", "Information
 @dataclass(frozen=True, slots=True)
 class MacroBrief:
     day: date
-    readings: tuple[Reading, ...]
+    readings: tuple[MacroSummary, ...]
     curve_10y_less_2y: float | None
     sectors: tuple[str, ...]
     earlier_regimes: tuple[Remark, ...]
@@ -42,7 +42,7 @@ class MacroReport(Report):
     sectors: list[SectorStance]
     reason: str
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         regime = self.regime.replace("_", " ").capitalize()
         return f"{regime}; suggests {self.suggested_exposure:.0%} exposure. {self.reason}"
 
@@ -51,21 +51,21 @@ class MacroReport(Report):
         return [Opinion(MARKET, score, self.regime.value, self.reason)]
 
 
-def macro_brief(case: Case) -> MacroBrief:
-    evidence = case.evidence
+def macro_brief(inputs: DeskInputs) -> MacroBrief:
+    evidence = inputs.evidence
     long, short = evidence.reading("DGS10"), evidence.reading("DGS2")
     return MacroBrief(
         evidence.day,
         evidence.macro,
         round(long.value - short.value, 2) if long and short else None,
         tuple(sorted({instrument.sector for instrument in evidence.instruments.values()})),
-        case.memory.regimes,
+        inputs.memory.regimes,
     )
 
 
 def _count_stress(brief: MacroBrief) -> MacroReport:
     """Count signs of stress, at textbook levels: none is risk on, two or more is risk off."""
-    fresh = {reading.series: reading for reading in brief.readings if not reading.stale}
+    fresh = {summary.series: summary for summary in brief.readings if not summary.stale}
     signs = []
     if vix := fresh.get("VIXCLS"):
         signs += [f"VIX at {vix.value:g}"] * ((vix.value > 20) + (vix.value > 30))
@@ -87,7 +87,7 @@ def _count_stress(brief: MacroBrief) -> MacroReport:
     )
 
 
-def _objection(brief: MacroBrief, item: object) -> str | None:
+def _validate(brief: MacroBrief, item: object) -> str | None:
     unknown = isinstance(item, SectorStance) and item.sector not in brief.sectors
     return "the universe has no such sector" if unknown else None
 
@@ -98,6 +98,6 @@ MACRO = Role(
     MacroReport,
     rule=_count_stress,
     tier=Tier.MIDDLE,
-    lacks=lambda brief: "no fresh series" if all(r.stale for r in brief.readings) else None,
-    objection=_objection,
+    skip_reason=lambda brief: "no fresh series" if all(r.stale for r in brief.readings) else None,
+    validate=_validate,
 )

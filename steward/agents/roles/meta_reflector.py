@@ -2,12 +2,19 @@
 
 from dataclasses import dataclass, field
 
-from steward.agents.learning import MIN_SAMPLES, Citation, Direction, Effect, Figure, Learning
-from steward.agents.measure import Measure
+from steward.agents.brief_text import LONG_TEXT
+from steward.agents.learning import (
+    MIN_SAMPLES,
+    Citation,
+    DigestFigure,
+    Direction,
+    Effect,
+    Learning,
+    Measure,
+)
 from steward.agents.prompts import Editable
-from steward.agents.render import LONG_TEXT
 from steward.agents.role import Report, Role, Tier
-from steward.memory.learnings import Standing
+from steward.journal.learnings import Standing
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +29,7 @@ class Learner:
 
 
 @dataclass(frozen=True, slots=True)
-class Precedent:
+class PastProposal:
     """An earlier proposal, and what became of it."""
 
     id: str
@@ -36,8 +43,8 @@ class Precedent:
 class ReflectorBrief:
     cycle: str
     min_samples: int
-    figures: tuple[Figure, ...]
-    earlier: tuple[Precedent, ...]
+    figures: tuple[DigestFigure, ...]
+    earlier: tuple[PastProposal, ...]
     agents: tuple[Learner, ...]
     measures: dict[str, str]
 
@@ -46,7 +53,7 @@ class Reflection(Report):
     summary: str
     learnings: list[Learning]
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         return self.summary
 
 
@@ -85,7 +92,7 @@ _REMEDIES = {
 }
 
 
-def _weakest_link(brief: ReflectorBrief) -> Reflection:
+def _advise_on_lowest_hit_rate(brief: ReflectorBrief) -> Reflection:
     """Stock advice for the lowest hit rate that has enough samples and has not had it yet."""
     tried = {each.text for each in brief.earlier}
     tried |= {text for learner in brief.agents for text in learner.learnings}
@@ -104,12 +111,17 @@ def _weakest_link(brief: ReflectorBrief) -> Reflection:
     return Reflection(summary=summary, learnings=[learning])
 
 
-def _lacks(brief: ReflectorBrief) -> str | None:
+def _skip_reason(brief: ReflectorBrief) -> str | None:
     if any(figure.samples >= brief.min_samples for figure in brief.figures):
         return None
     return f"no figure has the {brief.min_samples} samples that a learning needs"
 
 
 META_REFLECTOR = Role(
-    "meta_reflector", ReflectorBrief, Reflection, _weakest_link, Tier.LARGE, lacks=_lacks
+    "meta_reflector",
+    ReflectorBrief,
+    Reflection,
+    _advise_on_lowest_hit_rate,
+    Tier.LARGE,
+    skip_reason=_skip_reason,
 )

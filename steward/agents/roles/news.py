@@ -7,12 +7,12 @@ from datetime import date, datetime
 
 from pydantic import Field
 
-from steward.agents.case import Case
+from steward.agents.inputs import DeskInputs
 from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.agents.tone import news_score, tone
+from steward.journal.records import Opinion
 from steward.market.evidence import Headline
 from steward.memory.layers import NewsChange
-from steward.memory.records import Opinion
 
 _MOST_HEADLINES = 120
 _MOST_UNTAGGED = 40
@@ -20,7 +20,7 @@ _MOST_PER_SYMBOL = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Story:
+class BriefHeadline:
     """A headline as an agent reads it."""
 
     hours_ago: int
@@ -30,7 +30,7 @@ class Story:
 
 
 @dataclass(frozen=True, slots=True)
-class Named:
+class NamedSymbol:
     symbol: str
     name: str
 
@@ -40,8 +40,8 @@ class NewsBrief:
     day: date
     narrative: str
     changes_in_force: tuple[NewsChange, ...]
-    companies: tuple[Named, ...]
-    headlines: tuple[Story, ...]
+    companies: tuple[NamedSymbol, ...]
+    headlines: tuple[BriefHeadline, ...]
 
 
 class NewsItem(Item):
@@ -59,7 +59,7 @@ class NewsReport(Report):
     changes: list[StateChange]
     items: list[NewsItem]
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         return self.narrative
 
     def opinions(self) -> list[Opinion]:
@@ -71,7 +71,7 @@ class NewsReport(Report):
         return list((items | changes).values())
 
 
-def stories(headlines: Iterable[Headline], now: datetime) -> tuple[Story, ...]:
+def brief_headlines(headlines: Iterable[Headline], now: datetime) -> tuple[BriefHeadline, ...]:
     """The newest, with no symbol allowed to crowd out the rest."""
     taken: Counter[str] = Counter()
     chosen = []
@@ -82,16 +82,16 @@ def stories(headlines: Iterable[Headline], now: datetime) -> tuple[Story, ...]:
         if any(taken[tag] < most for tag in tags):
             taken.update(tags)
             hours = int((now - headline.known_at).total_seconds() // 3600)
-            chosen.append(Story(hours, headline.source, headline.symbols, headline.text))
+            chosen.append(BriefHeadline(hours, headline.source, headline.symbols, headline.text))
     return tuple(chosen[:_MOST_HEADLINES])
 
 
-def news_brief(case: Case) -> NewsBrief:
-    evidence = case.evidence
-    headlines = stories(evidence.headlines, evidence.as_of)
+def news_brief(inputs: DeskInputs) -> NewsBrief:
+    evidence = inputs.evidence
+    headlines = brief_headlines(evidence.headlines, evidence.as_of)
     symbols = sorted({symbol for story in headlines for symbol in story.symbols})
-    companies = tuple(Named(s, evidence.instruments[s].name) for s in symbols)
-    return NewsBrief(evidence.day, case.narrative, case.memory.news, companies, headlines)
+    companies = tuple(NamedSymbol(s, evidence.instruments[s].name) for s in symbols)
+    return NewsBrief(evidence.day, inputs.narrative, inputs.memory.news, companies, headlines)
 
 
 def _count_words(brief: NewsBrief) -> NewsReport:
@@ -124,6 +124,6 @@ NEWS = Role(
     NewsReport,
     rule=_count_words,
     tier=Tier.SMALL,
-    lacks=lambda brief: None if brief.headlines else "no headlines",
-    objection=lambda brief, item: unrequested(item, [c.symbol for c in brief.companies]),
+    skip_reason=lambda brief: None if brief.headlines else "no headlines",
+    validate=lambda brief, item: unrequested(item, [c.symbol for c in brief.companies]),
 )

@@ -2,26 +2,26 @@
 
 from dataclasses import replace
 
-from steward.agents.case import Case, Evidence
-from steward.agents.roles.news import Named, NewsBrief, Story, stories
+from steward.agents.inputs import DeskInputs, Evidence
+from steward.agents.roles.news import BriefHeadline, NamedSymbol, NewsBrief, brief_headlines
 from steward.agents.roles.technical import TechnicalBrief, technical_brief
 
 
-def symbol_stories(evidence: Evidence, symbol: str) -> tuple[Story, ...]:
+def symbol_headlines(evidence: Evidence, symbol: str) -> tuple[BriefHeadline, ...]:
     own = (replace(h, symbols=(symbol,)) for h in evidence.headlines if symbol in h.symbols)
-    return stories(own, evidence.as_of)
+    return brief_headlines(own, evidence.as_of)
 
 
-def symbol_news_brief(case: Case, symbol: str) -> NewsBrief:
-    evidence = case.evidence
+def symbol_news_brief(inputs: DeskInputs, symbol: str) -> NewsBrief:
+    evidence = inputs.evidence
     return NewsBrief(
         evidence.day,
         "",
-        tuple(change for change in case.memory.news if change.symbol == symbol),
-        (Named(symbol, evidence.instruments[symbol].name),),
-        symbol_stories(evidence, symbol),
+        tuple(change for change in inputs.memory.news if change.symbol == symbol),
+        (NamedSymbol(symbol, evidence.instruments[symbol].name),),
+        symbol_headlines(evidence, symbol),
     )
 
 
-def symbol_technical_brief(case: Case, symbol: str) -> TechnicalBrief:
-    return technical_brief(replace(case, evidence=replace(case.evidence, shortlist=(symbol,))))
+def symbol_technical_brief(inputs: DeskInputs, symbol: str) -> TechnicalBrief:
+    return technical_brief(replace(inputs, evidence=replace(inputs.evidence, shortlist=(symbol,))))

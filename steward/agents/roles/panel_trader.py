@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
-from steward.agents.case import Position
+from steward.agents.inputs import PortfolioPosition
 from steward.agents.role import Report, Role, Tier
 from steward.agents.roles.view import off_subject
-from steward.memory.records import Stance
+from steward.journal.records import Stance
 
 _DECISIVE_LEAD = 2
 
@@ -26,7 +26,7 @@ class Contradiction:
 
 
 @dataclass(frozen=True, slots=True)
-class Seat:
+class AnalystVote:
     analyst: str
     stance: Stance
     score: float
@@ -40,10 +40,10 @@ class TieBrief:
     day: date
     symbol: str
     name: str
-    panel: tuple[Seat, ...]
+    panel: tuple[AnalystVote, ...]
     not_heard: tuple[str, ...]
     contradictions: tuple[Contradiction, ...]
-    position: Position | None
+    position: PortfolioPosition | None
 
 
 class TieBreak(Report):
@@ -52,7 +52,7 @@ class TieBreak(Report):
     side: Stance
     """Neutral leaves the tie, and any contradiction, unresolved."""
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         return f"{self.symbol} {self.side}. {self.reason}"
 
 
@@ -75,6 +75,6 @@ PANEL_TRADER = Role(
     TieBreak,
     rule=_weigh_the_sides,
     tier=Tier.LARGE,
-    objection=off_subject,
+    validate=off_subject,
     decides=True,
 )

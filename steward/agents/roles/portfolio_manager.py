@@ -6,7 +6,7 @@ from datetime import date
 
 from pydantic import Field
 
-from steward.agents.case import Case, EarningsNote, Mandate, Portfolio
+from steward.agents.inputs import DeskInputs, EarningsNote, Mandate, Portfolio
 from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.agents.roles.macro import MacroReport
 from steward.agents.roles.news import NewsReport
@@ -20,7 +20,7 @@ _EXPOSURE_WITHOUT_MACRO = 0.65
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class ShortlistedSymbol:
     symbol: str
     name: str
     sector: str
@@ -37,7 +37,7 @@ class ManagerBrief:
 
     day: date
     portfolio: Portfolio
-    candidates: tuple[Candidate, ...]
+    candidates: tuple[ShortlistedSymbol, ...]
     technical: TechnicalReport | None
     news: NewsReport | None
     macro: MacroReport | None
@@ -59,7 +59,7 @@ class ManagerReport(Report):
     summary: str
     targets: list[Allocation]
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         return self.summary
 
     def as_targets(self) -> list[Target]:
@@ -67,12 +67,12 @@ class ManagerReport(Report):
 
 
 def manager_brief(
-    case: Case,
+    inputs: DeskInputs,
     technical: TechnicalReport | None,
     news: NewsReport | None,
     macro: MacroReport | None,
 ) -> ManagerBrief:
-    evidence = case.evidence
+    evidence = inputs.evidence
     assessed = {a.symbol: a for a in technical.assessments} if technical else {}
     candidates = []
     for symbol in evidence.shortlist:
@@ -80,18 +80,20 @@ def manager_brief(
         atr = atr_fraction(chart)
         ratio = _reward_to_risk(chart.close, assessed.get(symbol))
         candidates.append(
-            Candidate(symbol, about.name, about.sector, about.leverage, chart.close, atr, ratio)
+            ShortlistedSymbol(
+                symbol, about.name, about.sector, about.leverage, chart.close, atr, ratio
+            )
         )
     earnings = tuple(note for note in evidence.earnings if note.symbol in evidence.shortlist)
     return ManagerBrief(
         evidence.day,
-        case.portfolio,
+        inputs.portfolio,
         tuple(candidates),
         technical,
         news,
         macro,
         earnings,
-        case.memory,
+        inputs.memory,
     )
 
 
@@ -107,7 +109,7 @@ def outside_mandate(item: object, symbols: list[str], mandate: Mandate) -> str |
     return unrequested(item, symbols)
 
 
-def _objection(brief: ManagerBrief, item: object) -> str | None:
+def _validate(brief: ManagerBrief, item: object) -> str | None:
     symbols = [c.symbol for c in brief.candidates] + [p.symbol for p in brief.portfolio.positions]
     return outside_mandate(item, symbols, brief.portfolio.mandate)
 
@@ -187,6 +189,6 @@ PORTFOLIO_MANAGER = Role(
     ManagerReport,
     rule=_equal_weights,
     tier=Tier.LARGE,
-    objection=_objection,
+    validate=_validate,
     decides=True,
 )

@@ -2,20 +2,21 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import ClassVar
 
 from pydantic import Field
 
-from steward.agents.case import Position
+from steward.agents.inputs import PortfolioPosition
 from steward.agents.role import Item, Report, Role, Tier, unrequested
-from steward.agents.roles.news import Story
-from steward.core.intents import Review, ReviewAction, Trigger
+from steward.agents.roles.news import BriefHeadline
+from steward.core.intents import PositionReview, ReviewAction, Trigger
 
 _TRAIL_FROM_ATR = 3
 
 
 @dataclass(frozen=True, slots=True)
 class HoldingUnderReview:
-    position: Position
+    position: PortfolioPosition
     name: str
     return_today: float | None
     stop_distance_atr: float | None
@@ -28,11 +29,13 @@ class HoldingUnderReview:
 
 @dataclass(frozen=True, slots=True)
 class ReviewBrief:
+    journal_key: ClassVar[str] = "ReviewBrief"
+
     day: date
     minutes_to_close: int
     exits_need_trigger: bool
     holdings: tuple[HoldingUnderReview, ...]
-    headlines: tuple[Story, ...]
+    headlines: tuple[BriefHeadline, ...]
 
 
 class Instruction(Item):
@@ -47,13 +50,15 @@ class Instruction(Item):
 class ReviewReport(Report):
     reviews: list[Instruction]
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         changes = [r for r in self.reviews if r.action is not ReviewAction.HOLD]
         kept = f"Left {len(self.reviews) - len(changes)} of {len(self.reviews)} unchanged."
         return " ".join([kept, *(f"{r.action} {r.symbol}: {r.reason}" for r in changes)])
 
-    def as_reviews(self) -> list[Review]:
-        return [Review(r.symbol, r.action, r.fraction, r.stop, r.trigger) for r in self.reviews]
+    def as_reviews(self) -> list[PositionReview]:
+        return [
+            PositionReview(r.symbol, r.action, r.fraction, r.stop, r.trigger) for r in self.reviews
+        ]
 
 
 def _review(holding: HoldingUnderReview) -> Instruction:
@@ -76,7 +81,7 @@ POSITION_REVIEWER = Role(
     ReviewReport,
     rule=lambda brief: ReviewReport(reviews=[_review(holding) for holding in brief.holdings]),
     tier=Tier.MIDDLE,
-    lacks=lambda brief: None if brief.holdings else "nothing is held",
-    objection=lambda brief, item: unrequested(item, [h.position.symbol for h in brief.holdings]),
+    skip_reason=lambda brief: None if brief.holdings else "nothing is held",
+    validate=lambda brief, item: unrequested(item, [h.position.symbol for h in brief.holdings]),
     decides=True,
 )

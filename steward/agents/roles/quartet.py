@@ -1,4 +1,4 @@
-"""The value, growth, quant and risk agents, who read one packet through four lenses."""
+"""The value, growth, quant and risk agents, who each judge the same brief."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,30 +6,30 @@ from datetime import date
 
 from pydantic import Field
 
-from steward.agents.case import Evidence
+from steward.agents.inputs import Evidence
 from steward.agents.ratios import Ratios, ratios
 from steward.agents.role import Report, Role, Tier
-from steward.agents.roles.news import Story
-from steward.agents.roles.one_symbol import symbol_stories
+from steward.agents.roles.news import BriefHeadline
+from steward.agents.roles.one_symbol import symbol_headlines
 from steward.agents.roles.technical import atr_fraction
-from steward.agents.roles.view import Check, any_figure, balance, check, off_subject
+from steward.agents.roles.view import ChecklistItem, any_figure, balance, check, off_subject
 from steward.agents.votes import side_of
-from steward.market.indicators import Chart
-from steward.memory.records import Opinion, Stance
+from steward.journal.records import Opinion, Stance
+from steward.market.indicators import Indicators
 
 
 @dataclass(frozen=True, slots=True)
-class Packet:
+class SymbolBrief:
     day: date
     symbol: str
     name: str
     sector: str
-    chart: Chart
+    chart: Indicators
     atr_fraction: float | None
     return_126d_over_benchmark: float | None
     ratios: Ratios | None
     vix: float | None
-    headlines: tuple[Story, ...]
+    headlines: tuple[BriefHeadline, ...]
 
 
 class Thesis(Report):
@@ -50,18 +50,18 @@ class Thesis(Report):
     def signal(self) -> float:
         return self.direction.sign * self.conviction
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         return f"{self.symbol} {self.direction}. {' '.join(self.facts)}"
 
     def opinions(self) -> list[Opinion]:
         return [Opinion(self.symbol, self.signal, self.direction.value, " ".join(self.facts))]
 
 
-def packet(evidence: Evidence, symbol: str) -> Packet:
+def symbol_brief(evidence: Evidence, symbol: str) -> SymbolBrief:
     about, chart = evidence.instruments[symbol], evidence.charts[symbol]
     benchmark, vix = evidence.charts.get(evidence.benchmark), evidence.reading("VIXCLS")
     own, market = chart.return_126d, benchmark.return_126d if benchmark else None
-    return Packet(
+    return SymbolBrief(
         evidence.day,
         symbol,
         about.name,
@@ -71,11 +71,11 @@ def packet(evidence: Evidence, symbol: str) -> Packet:
         None if own is None or market is None else round(own - market, 4),
         ratios(evidence, symbol),
         vix.value if vix else None,
-        symbol_stories(evidence, symbol),
+        symbol_headlines(evidence, symbol),
     )
 
 
-def _value(brief: Packet) -> list[Check]:
+def _value(brief: SymbolBrief) -> list[ChecklistItem]:
     """Cheap is fifteen times earnings; dear is twenty-five."""
     if (figures := brief.ratios) is None:
         return []
@@ -86,7 +86,7 @@ def _value(brief: Packet) -> list[Check]:
     ]
 
 
-def _growth(brief: Packet) -> list[Check]:
+def _growth(brief: SymbolBrief) -> list[ChecklistItem]:
     """Double digits are growth; no growth at all is decline."""
     if (figures := brief.ratios) is None:
         return []
@@ -98,7 +98,7 @@ def _growth(brief: Packet) -> list[Check]:
     ]
 
 
-def _quant(brief: Packet) -> list[Check]:
+def _quant(brief: SymbolBrief) -> list[ChecklistItem]:
     """Momentum, relative and absolute."""
     lead = brief.return_126d_over_benchmark
     return [
@@ -108,7 +108,7 @@ def _quant(brief: Packet) -> list[Check]:
     ]
 
 
-def _risk(brief: Packet) -> list[Check]:
+def _risk(brief: SymbolBrief) -> list[ChecklistItem]:
     """Bullish means that little stands to go wrong."""
     debt = brief.ratios.debt_to_equity if brief.ratios else None
     return [
@@ -119,8 +119,10 @@ def _risk(brief: Packet) -> list[Check]:
     ]
 
 
-def _agent(name: str, checks: Callable[[Packet], list[Check]], lack: str) -> Role[Packet, Thesis]:
-    def argue(brief: Packet) -> Thesis:
+def _agent(
+    name: str, checks: Callable[[SymbolBrief], list[ChecklistItem]], reason: str
+) -> Role[SymbolBrief, Thesis]:
+    def argue(brief: SymbolBrief) -> Thesis:
         """The balance of the checklist, carried by the three checks that lean its way most."""
         listed = checks(brief)
         signal = balance(listed)
@@ -137,10 +139,10 @@ def _agent(name: str, checks: Callable[[Packet], list[Check]], lack: str) -> Rol
             would_change_my_mind=first.reversal,
         )
 
-    def lacks(brief: Packet) -> str | None:
-        return None if any_figure(checks(brief)) else lack
+    def skip_reason(brief: SymbolBrief) -> str | None:
+        return None if any_figure(checks(brief)) else reason
 
-    return Role(name, Packet, Thesis, argue, Tier.MIDDLE, lacks, off_subject)
+    return Role(name, SymbolBrief, Thesis, argue, Tier.MIDDLE, skip_reason, off_subject)
 
 
 QUARTET_AGENTS = (

@@ -19,7 +19,7 @@ from steward.agents.roles.sentiment import SENTIMENT, SentimentBrief
 from steward.agents.roles.technical import TECHNICAL, TechnicalBrief
 from steward.agents.roles.view import off_subject
 from steward.agents.votes import mean, side_of, spread
-from steward.memory.records import Opinion, Stance
+from steward.journal.records import Opinion, Stance
 
 _CONTESTED = 1.25
 
@@ -39,7 +39,7 @@ class Mark(Item):
 
 
 @dataclass(frozen=True, slots=True)
-class Testimony:
+class AnalystReport:
     analyst: Analyst
     rating: float | None
     """None where the analyst abstained or failed."""
@@ -47,7 +47,7 @@ class Testimony:
 
 
 @dataclass(frozen=True, slots=True)
-class Exhibits:
+class AnalystInputs:
     """What each analyst was shown."""
 
     fundamental: FundamentalBrief
@@ -65,7 +65,7 @@ class Exhibits:
 
 
 @dataclass(frozen=True, slots=True)
-class Speech:
+class DebateTurn:
     speaker: str
     round: int
     argument: str
@@ -77,8 +77,8 @@ class FacilitatorBrief:
     day: date
     symbol: str
     name: str
-    analysts: tuple[Testimony, ...]
-    debate: tuple[Speech, ...]
+    analysts: tuple[AnalystReport, ...]
+    debate: tuple[DebateTurn, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,9 +86,9 @@ class ResearcherBrief:
     day: date
     symbol: str
     name: str
-    exhibits: Exhibits
-    analysts: tuple[Testimony, ...]
-    debate: tuple[Speech, ...]
+    exhibits: AnalystInputs
+    analysts: tuple[AnalystReport, ...]
+    debate: tuple[DebateTurn, ...]
 
 
 class Argument(Report):
@@ -96,12 +96,12 @@ class Argument(Report):
     argument: str
     ratings: list[Mark]
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         return f"{self.symbol}: {self.argument}"
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class DebateScore:
     verdict: float
     """The mean rating."""
     disagreement: float
@@ -109,9 +109,9 @@ class Tally:
     contested: bool
 
 
-def tally(ratings: Sequence[float]) -> Tally:
+def tally(ratings: Sequence[float]) -> DebateScore:
     deviation = round(spread(ratings), 4)
-    return Tally(round(mean(ratings), 4), deviation, deviation >= _CONTESTED)
+    return DebateScore(round(mean(ratings), 4), deviation, deviation >= _CONTESTED)
 
 
 class Summary(Report):
@@ -120,12 +120,12 @@ class Summary(Report):
     prevailing: Stance
     ratings: list[Mark]
 
-    def settle(self, analysts: Sequence[Testimony]) -> Tally:
+    def settle(self, analysts: Sequence[AnalystReport]) -> DebateScore:
         """An analyst whom it leaves out keeps its own rating, so omission hides no dissent."""
         revised = {mark.analyst: mark.rating for mark in self.ratings}
-        return tally([revised.get(name, first) for name, first in _heard(analysts).items()])
+        return tally([revised.get(name, first) for name, first in _ratings_given(analysts).items()])
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         return f"{self.symbol} {self.prevailing}. {self.summary}"
 
     def opinions(self) -> list[Opinion]:
@@ -133,19 +133,19 @@ class Summary(Report):
         return [Opinion(self.symbol, signal, self.prevailing.value, self.summary)]
 
 
-def _heard(analysts: Sequence[Testimony]) -> dict[Analyst, float]:
+def _ratings_given(analysts: Sequence[AnalystReport]) -> dict[Analyst, float]:
     return {each.analyst: each.rating for each in analysts if each.rating is not None}
 
 
 def _advocate(side: int) -> Callable[[ResearcherBrief], Argument]:
     def argue(brief: ResearcherBrief) -> Argument:
-        """Read the exhibits as the analysts' rules do, and plead those that favour this side."""
-        heard = _heard(brief.analysts)
+        """Apply the analysts' rules to their inputs, and cite the results that favour this side."""
+        heard = _ratings_given(brief.analysts)
         read: dict[Analyst, Opinion] = {
             Analyst(role.name): opinion
-            for role, exhibit in brief.exhibits.by_role()
+            for role, shown in brief.exhibits.by_role()
             if role.name in heard
-            for opinion in role.rule(exhibit).opinions()
+            for opinion in role.rule(shown).opinions()
         }
         points = [
             f"{name.capitalize()}: {o.note}" for name, o in read.items() if side * o.score > 0
@@ -162,7 +162,7 @@ def _advocate(side: int) -> Callable[[ResearcherBrief], Argument]:
 def _average_the_readings(brief: FacilitatorBrief) -> Summary:
     """Each line of evidence gets the mean of its analyst's rating and every speaker's."""
     marks = []
-    for analyst, first in _heard(brief.analysts).items():
+    for analyst, first in _ratings_given(brief.analysts).items():
         later = (m.rating for s in brief.debate for m in s.ratings if m.analyst == analyst)
         marks.append(Mark(analyst=analyst, rating=round(mean([first, *later]), 4)))
     listed = ", ".join(f"{mark.analyst} {mark.rating:+.2f}" for mark in marks)
@@ -174,20 +174,20 @@ def _average_the_readings(brief: FacilitatorBrief) -> Summary:
     )
 
 
-def _objection(brief: ResearcherBrief | FacilitatorBrief, item: object) -> str | None:
-    if isinstance(item, Mark) and item.analyst not in _heard(brief.analysts):
+def _validate(brief: ResearcherBrief | FacilitatorBrief, item: object) -> str | None:
+    if isinstance(item, Mark) and item.analyst not in _ratings_given(brief.analysts):
         return "that analyst gave no rating"
     return off_subject(brief, item)
 
 
-BULL = Role("bull", ResearcherBrief, Argument, _advocate(1), Tier.MIDDLE, objection=_objection)
-BEAR = Role("bear", ResearcherBrief, Argument, _advocate(-1), Tier.MIDDLE, objection=_objection)
+BULL = Role("bull", ResearcherBrief, Argument, _advocate(1), Tier.MIDDLE, validate=_validate)
+BEAR = Role("bear", ResearcherBrief, Argument, _advocate(-1), Tier.MIDDLE, validate=_validate)
 FACILITATOR = Role(
     "facilitator",
     FacilitatorBrief,
     Summary,
     rule=_average_the_readings,
     tier=Tier.LARGE,
-    objection=_objection,
+    validate=_validate,
     decides=True,
 )

@@ -5,11 +5,11 @@ from datetime import date
 
 from pydantic import ValidationError, ValidatorFunctionWrapHandler, field_validator
 
-from steward.agents.case import Portfolio
+from steward.agents.inputs import Portfolio
 from steward.agents.role import Item, Report, Role, Tier, unrequested
-from steward.core.intents import Amendment, Ruling, Verdict
+from steward.core.intents import Amendment, RiskReview, Verdict
 from steward.core.plan import Adjustment
-from steward.market.readings import Reading
+from steward.market.macro_summary import MacroSummary
 from steward.memory.layers import Remark
 
 
@@ -45,7 +45,7 @@ class RiskBrief:
     trades: tuple[PlannedTrade, ...]
     adjustments: tuple[Adjustment, ...]
     clusters: tuple[Cluster, ...]
-    macro: tuple[Reading, ...]
+    macro: tuple[MacroSummary, ...]
     earlier_verdicts: tuple[Remark, ...]
 
 
@@ -72,12 +72,12 @@ class RiskReport(Report):
                 "one is unreadable, and dropping it would approve a purchase"
             ) from None
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         scale = f" by {self.scale:g}" if self.verdict is Verdict.SCALE else ""
         return f"{self.verdict.capitalize()}{scale}. {self.reason}"
 
-    def as_ruling(self) -> Ruling:
-        return Ruling(
+    def as_risk_review(self) -> RiskReview:
+        return RiskReview(
             self.verdict, self.scale, tuple(Amendment(**dict(a)) for a in self.amendments)
         )
 
@@ -101,7 +101,7 @@ def _watch_clusters(brief: RiskBrief) -> RiskReport:
     return RiskReport(verdict=verdict, scale=scale, amendments=changes, reason=reason)
 
 
-def _objection(brief: RiskBrief, item: object) -> str | None:
+def _validate(brief: RiskBrief, item: object) -> str | None:
     """Dropping an amendment that was meant for a purchase would approve it, so the ruling fails."""
     planned = [trade.symbol for trade in brief.trades]
     if not isinstance(item, RiskReport):
@@ -118,9 +118,9 @@ RISK_MANAGER = Role(
     RiskReport,
     rule=_watch_clusters,
     tier=Tier.LARGE,
-    lacks=lambda brief: (
+    skip_reason=lambda brief: (
         None if any(t.is_purchase for t in brief.trades) else "no purchase to judge"
     ),
-    objection=_objection,
+    validate=_validate,
     decides=True,
 )

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import date
 
-from steward.agents.case import Evidence
+from steward.agents.inputs import Evidence
 from steward.agents.role import Role, Tier
-from steward.agents.roles.view import Check, View, check, off_subject, view_from
+from steward.agents.roles.view import ChecklistItem, View, check, off_subject, view_from
 from steward.agents.tone import tone
 
 _MOST_POSTS = 40
@@ -64,12 +64,14 @@ def _follow_the_crowd(brief: SentimentBrief) -> View:
         check("The put/call ratio", heard.market_put_call_ratio, 0.7, 1.0, ".2f"),
         check("Fear and greed", heard.market_fear_and_greed, 55, 45, ".0f"),
     )
-    posts = Check(heard.tone, f"The tone of {len(heard.posts)} posts is {heard.tone or 0:+.2f}.")
-    halved = [Check(each.lean / 2, each.fact) for each in gauges if each.lean is not None]
+    posts = ChecklistItem(
+        heard.tone, f"The tone of {len(heard.posts)} posts is {heard.tone or 0:+.2f}."
+    )
+    halved = [ChecklistItem(each.lean / 2, each.fact) for each in gauges if each.lean is not None]
     return view_from(brief.symbol, [posts, *halved])
 
 
-def _lacks(brief: SentimentBrief) -> str | None:
+def _skip_reason(brief: SentimentBrief) -> str | None:
     heard = brief.crowd
     if heard.posts or (heard.market_put_call_ratio, heard.market_fear_and_greed) != (None, None):
         return None
@@ -82,6 +84,6 @@ SENTIMENT = Role(
     View,
     rule=_follow_the_crowd,
     tier=Tier.MIDDLE,
-    lacks=_lacks,
-    objection=off_subject,
+    skip_reason=_skip_reason,
+    validate=off_subject,
 )

@@ -7,10 +7,10 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from steward.agents.case import Case
+from steward.agents.inputs import DeskInputs
 from steward.agents.role import Item, Report, Role, Tier, unrequested
-from steward.market.indicators import Chart
-from steward.memory.records import Opinion
+from steward.journal.records import Opinion
+from steward.market.indicators import Indicators
 
 PLAIN = 0.75
 """What a plain rating counts for, beside a strong one."""
@@ -18,17 +18,17 @@ _OVERBOUGHT_RSI = 70
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
+class TechnicalInputs:
     name: str
-    chart: Chart
+    chart: Indicators
     earlier_ratings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class TechnicalBrief:
     day: date
-    benchmark: Chart | None
-    subjects: tuple[Subject, ...]
+    benchmark: Indicators | None
+    subjects: tuple[TechnicalInputs, ...]
 
 
 class Rating(StrEnum):
@@ -63,7 +63,7 @@ class Assessment(Item):
 class TechnicalReport(Report):
     assessments: list[Assessment]
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         counts = Counter(assessment.rating for assessment in self.assessments)
         parts = (f"{counts[r]} {r.replace('_', ' ')}" for r in reversed(Rating) if counts[r])
         return ", ".join(parts) or "Rated nothing."
@@ -75,20 +75,20 @@ class TechnicalReport(Report):
         ]
 
 
-def technical_brief(case: Case) -> TechnicalBrief:
-    evidence = case.evidence
+def technical_brief(inputs: DeskInputs) -> TechnicalBrief:
+    evidence = inputs.evidence
     subjects = tuple(
-        Subject(evidence.instruments[s].name, evidence.charts[s], case.ratings.get(s, ()))
+        TechnicalInputs(evidence.instruments[s].name, evidence.charts[s], inputs.ratings.get(s, ()))
         for s in evidence.shortlist
     )
     return TechnicalBrief(evidence.day, evidence.charts.get(evidence.benchmark), subjects)
 
 
-def atr_fraction(chart: Chart) -> float | None:
+def atr_fraction(chart: Indicators) -> float | None:
     return round(chart.atr14 / chart.close, 4) if chart.atr14 else None
 
 
-def assess(chart: Chart) -> Assessment:
+def assess(chart: Indicators) -> Assessment:
     """Follow the trend: buy above both averages after a rising half year, sell in the mirror case.
 
     A rating is strong when the last month agrees and RSI is not stretched. Conviction grows with
@@ -125,6 +125,6 @@ TECHNICAL = Role(
     TechnicalReport,
     rule=lambda brief: TechnicalReport(assessments=[assess(s.chart) for s in brief.subjects]),
     tier=Tier.MIDDLE,
-    lacks=lambda brief: None if brief.subjects else "no price history",
-    objection=lambda brief, item: unrequested(item, [s.chart.symbol for s in brief.subjects]),
+    skip_reason=lambda brief: None if brief.subjects else "no price history",
+    validate=lambda brief, item: unrequested(item, [s.chart.symbol for s in brief.subjects]),
 )

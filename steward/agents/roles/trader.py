@@ -5,12 +5,12 @@ from datetime import date
 
 from pydantic import Field
 
-from steward.agents.case import Position
+from steward.agents.inputs import PortfolioPosition
 from steward.agents.role import Report, Role, Tier
-from steward.agents.roles.researchers import Summary, Tally, Testimony
+from steward.agents.roles.researchers import AnalystReport, DebateScore, Summary
 from steward.agents.roles.view import off_subject
 from steward.agents.votes import Action
-from steward.memory.layers import Calibration, HoldingStory
+from steward.memory.layers import Calibration, HoldingHistory
 
 _THRESHOLD = 0.75
 
@@ -20,11 +20,11 @@ class TraderBrief:
     day: date
     symbol: str
     name: str
-    analysts: tuple[Testimony, ...]
+    analysts: tuple[AnalystReport, ...]
     facilitator: Summary
-    tally: Tally
-    position: Position | None
-    holding_story: HoldingStory | None
+    tally: DebateScore
+    position: PortfolioPosition | None
+    holding_story: HoldingHistory | None
     track_record: tuple[Calibration, ...]
 
 
@@ -34,7 +34,7 @@ class Proposal(Report):
     action: Action
     confidence: float = Field(ge=0, le=1)
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         return f"{self.symbol} {self.action}. {self.reason}"
 
 
@@ -57,6 +57,6 @@ TRADER = Role(
     Proposal,
     rule=_follow_the_tally,
     tier=Tier.LARGE,
-    objection=off_subject,
+    validate=off_subject,
     decides=True,
 )

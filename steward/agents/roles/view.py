@@ -8,7 +8,7 @@ from pydantic import Field
 
 from steward.agents.role import Report, unrequested
 from steward.agents.votes import side_of
-from steward.memory.records import Opinion, Stance
+from steward.journal.records import Opinion, Stance
 
 
 class View(Report):
@@ -29,7 +29,7 @@ class View(Report):
     def signal(self) -> float:
         return round((self.score - 5) / 5, 4)
 
-    def gist(self) -> str:
+    def summarize(self) -> str:
         return f"{self.symbol} {self.stance}, {self.score:.1f} of 10. {self.reason}"
 
     def opinions(self) -> list[Opinion]:
@@ -51,7 +51,7 @@ _OPPOSITES = {Stance.BULLISH, Stance.BEARISH}
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
+class ChecklistItem:
     """One line of a rule's checklist."""
 
     lean: float | None
@@ -61,10 +61,12 @@ class Check:
     """What would end its lean."""
 
 
-def check(name: str, value: float | None, good: float, bad: float, form: str = ".1%") -> Check:
+def check(
+    name: str, value: float | None, good: float, bad: float, form: str = ".1%"
+) -> ChecklistItem:
     """1 at or beyond `good`, -1 at or beyond `bad`, 0 between. Either may be the higher."""
     if value is None:
-        return Check(None, f"{name} is not available.")
+        return ChecklistItem(None, f"{name} is not available.")
     way = 1 if good > bad else -1
     lean = (way * value >= way * good) - (way * value <= way * bad)
     low, high = sorted((good, bad))
@@ -74,19 +76,19 @@ def check(name: str, value: float | None, good: float, bad: float, form: str = "
         reversal = f"{name} falls below {high:{form}}."
     else:
         reversal = f"{name} rises above {low:{form}}."
-    return Check(lean, f"{name} is {value:{form}}.", reversal)
+    return ChecklistItem(lean, f"{name} is {value:{form}}.", reversal)
 
 
-def balance(checks: Sequence[Check]) -> float:
+def balance(checks: Sequence[ChecklistItem]) -> float:
     """The mean lean. A missing figure counts as zero, so thin data gives a mild view."""
     return sum(each.lean or 0 for each in checks) / len(checks)
 
 
-def any_figure(checks: Sequence[Check]) -> bool:
+def any_figure(checks: Sequence[ChecklistItem]) -> bool:
     return any(each.lean is not None for each in checks)
 
 
-def view_from(symbol: str, checks: Sequence[Check]) -> View:
+def view_from(symbol: str, checks: Sequence[ChecklistItem]) -> View:
     """Confidence is half the share of checks with a figure, and half the strength of the view."""
     known, signal = [each for each in checks if each.lean is not None], balance(checks)
     confidence = round((len(known) / len(checks) + abs(signal)) / 2, 2)

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from steward.agents.desks.catalogue import DESKS, ROLES
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
+from steward.journal.records import MindKind
 from steward.llm.prices import priced_model
 from steward.llm.settings import ModelConfig, ModelSettings
 from steward.memory.layers import Layer
-from steward.memory.records import MindKind
-from steward.replay.engine.arm import Arm, check_roles
+from steward.replay.arm import Arm, check_roles
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class ExperimentChange:
     bases: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """By role, a file's name and its text, in place of its base prompt. Its learnings stay."""
     revision: tuple[str, Prompts] | None = None
@@ -40,7 +40,7 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
-class Design:
+class ExperimentDesign:
     baseline: Arm
     candidate: Arm
     roles: frozenset[str]
@@ -59,7 +59,7 @@ class Design:
         return {role: new.text(role) for role in ROLES if new.text(role) != old.text(role)}
 
 
-def design(change: Change, prompts: Prompts, models: ModelSettings) -> Design:
+def design(change: ExperimentChange, prompts: Prompts, models: ModelSettings) -> ExperimentDesign:
     """The baseline has `prompts` and `models`, and the recorded desk, mind and memory."""
     shared = change.mind if change.beyond_mind else None
     baseline = Arm(prompts, models, shared)
@@ -87,7 +87,7 @@ def design(change: Change, prompts: Prompts, models: ModelSettings) -> Design:
             "Name another: --revision HEAD~1 shows what undoing the last commit would change."
         )
     minds = f"{shared} minds" if shared else "the recorded kind of mind"
-    return Design(
+    return ExperimentDesign(
         baseline,
         candidate,
         change.roles.union(change.bases),
@@ -96,7 +96,7 @@ def design(change: Change, prompts: Prompts, models: ModelSettings) -> Design:
     )
 
 
-def _prompts(change: Change, prompts: Prompts) -> Prompts:
+def _prompts(change: ExperimentChange, prompts: Prompts) -> Prompts:
     if change.revision and not change.roles:
         prompts = change.revision[1]
     elif change.revision:
@@ -108,18 +108,18 @@ def _prompts(change: Change, prompts: Prompts) -> Prompts:
 
 
 def parts(prompts: Prompts, role: str) -> tuple[str, tuple[str, ...]]:
-    return prompts.base(role), tuple(lesson.text for lesson in prompts.learnings(role))
+    return prompts.base(role), tuple(learning.text for learning in prompts.learnings(role))
 
 
 def with_role(prompts: Prompts, role: str, base: str, learnings: tuple[str, ...]) -> Prompts:
-    for lesson in prompts.learnings(role):
-        prompts = prompts.without_learning(lesson.id)
+    for learning in prompts.learnings(role):
+        prompts = prompts.without_learning(learning.id)
     for text in learnings:
         prompts = prompts.with_learning(role, text)
     return prompts.with_base(role, base)
 
 
-def _label(change: Change) -> str:
+def _label(change: ExperimentChange) -> str:
     whom = f" for {', '.join(sorted(change.roles))}" if change.roles else ""
     said = [f"{file} for {role}" for role, (file, _) in sorted(change.bases.items())]
     if change.revision:

@@ -6,16 +6,16 @@ from datetime import date
 from typing import Any, ClassVar
 
 from steward.agents.desks.catalogue import DESKS, ROLES
-from steward.agents.mind import Answer, Mind, Question, RuleMind
+from steward.agents.mind import AgentRequest, AgentResult, Mind, RuleMind
 from steward.agents.role import R
 from steward.agents.roles.earnings import EARNINGS
 from steward.agents.roles.risk_manager import RISK_MANAGER
+from steward.journal.records import MindKind, Step
 from steward.llm.client import ModelClient
 from steward.llm.request import Request
-from steward.memory.records import MindKind, Step
-from steward.replay.engine.arm import Arm, model_minds
-from steward.replay.engine.recording import Recording
-from steward.replay.engine.replaying import ReplayedDay, ReplayPlan, replay_days
+from steward.replay.arm import Arm, model_minds
+from steward.replay.days import ReplayedDay, ReplayPlan, replay_days
+from steward.replay.recording import Recording
 
 
 def unpaid_requests(
@@ -54,12 +54,12 @@ class _RuleStandIn:
     model: Mind
     kind: ClassVar[MindKind] = MindKind.MODEL
 
-    def answer(self, question: Question[Any, R]) -> Answer[R]:
+    def answer(self, question: AgentRequest[Any, R]) -> AgentResult[R]:
         answer = self.model.answer(question)
         return RuleMind().answer(question) if answer.waiting else answer
 
 
-def _skipped_risk_review(day: ReplayedDay, arm: Arm) -> list[Question[Any, Any]]:
+def _skipped_risk_review(day: ReplayedDay, arm: Arm) -> list[AgentRequest[Any, Any]]:
     """The Risk Manager's question, if a stand-in left it no trade. A model may well leave one."""
     if (morning := day.steps.get(Step.MORNING)) is None:
         return []

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from enum import StrEnum
 
+from steward.agents.learning import Measure
 from steward.core.plan import Trade
+from steward.journal.records import Outcome, Step
 from steward.market.returns import Returns
-from steward.memory.records import Outcome, Step
-from steward.replay.engine.replaying import ReplayedDay
-from steward.replay.measures import Measure, measure_day
+from steward.replay.days import ReplayedDay
+from steward.replay.measures import measure_day
 
 HORIZONS = (5, 10, 20)
 MATURITY = timedelta(days=45)
@@ -18,7 +19,7 @@ MATURITY = timedelta(days=45)
 BOOK_DISTANCE = "book_distance"
 
 
-class Kind(StrEnum):
+class MetricKind(StrEnum):
     BEHAVIOUR = "behaviour"
     OUTCOME = "outcome"
     USAGE = "usage"
@@ -27,7 +28,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Metric:
-    kind: Kind
+    kind: MetricKind
     margin: float | None = None
     """A daily effect smaller than this counts as none."""
     fraction: bool = False
@@ -38,10 +39,10 @@ def excess_return(horizon: int) -> str:
     return f"excess_return_{horizon}d"
 
 
-_COUNT = Metric(Kind.BEHAVIOUR, 0.5)
+_COUNT = Metric(MetricKind.BEHAVIOUR, 0.5)
 # Half of a 5% position.
-_WEIGHT = Metric(Kind.BEHAVIOUR, 0.025, fraction=True)
-_SHARE = Metric(Kind.BEHAVIOUR, 0.10, fraction=True)
+_WEIGHT = Metric(MetricKind.BEHAVIOUR, 0.025, fraction=True)
+_SHARE = Metric(MetricKind.BEHAVIOUR, 0.10, fraction=True)
 ACTIONS = ("opened", "added", "trimmed", "closed", "stops_raised")
 
 METRICS: dict[str, Metric] = {
@@ -50,20 +51,20 @@ METRICS: dict[str, Metric] = {
     Measure.INTENDED_EXPOSURE: _WEIGHT,
     Measure.TURNOVER: _WEIGHT,
     # A day has few changes, so one sale moves this a long way.
-    Measure.SELL_SHARE: Metric(Kind.BEHAVIOUR, 0.25, fraction=True),
+    Measure.SELL_SHARE: Metric(MetricKind.BEHAVIOUR, 0.25, fraction=True),
     BOOK_DISTANCE: _WEIGHT,
     **dict.fromkeys(ACTIONS, _COUNT),
     Measure.BULLISH_SHARE: _SHARE,
     Measure.BEARISH_SHARE: _SHARE,
     Measure.MEAN_CONVICTION: _SHARE,
-    Measure.STOP_DISTANCE: Metric(Kind.BEHAVIOUR, 0.01, fraction=True),
-    Measure.SUGGESTED_EXPOSURE: Metric(Kind.BEHAVIOUR, 0.05, fraction=True),
+    Measure.STOP_DISTANCE: Metric(MetricKind.BEHAVIOUR, 0.01, fraction=True),
+    Measure.SUGGESTED_EXPOSURE: Metric(MetricKind.BEHAVIOUR, 0.05, fraction=True),
     Measure.BULLISH_OUTLOOK: _SHARE,
-    "failures": Metric(Kind.BEHAVIOUR, 0.1),
-    "input_tokens": Metric(Kind.USAGE),
-    "output_tokens": Metric(Kind.USAGE),
+    "failures": Metric(MetricKind.BEHAVIOUR, 0.1),
+    "input_tokens": Metric(MetricKind.USAGE),
+    "output_tokens": Metric(MetricKind.USAGE),
     # Two basis points a day is about 5% a year.
-    **{excess_return(h): Metric(Kind.OUTCOME, h / 5_000, True, h) for h in HORIZONS},
+    **{excess_return(h): Metric(MetricKind.OUTCOME, h / 5_000, True, h) for h in HORIZONS},
 }
 
 
@@ -89,7 +90,7 @@ def _action(trade: Trade) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Stake:
+class WeightChange:
     """A weight taken on, or with a minus sign given up, in one step."""
 
     step: Step
@@ -99,25 +100,27 @@ class Stake:
     benchmark_price: float | None
 
 
-def stakes(day: ReplayedDay) -> list[Stake]:
+def weight_changes(day: ReplayedDay) -> list[WeightChange]:
     """The book after the day's first decision, then what each later review changed in its own."""
-    found: list[Stake] = []
+    found: list[WeightChange] = []
     deciding = [step for step in day.steps.values() if step.decision]
     for step in deciding:
         recorded = step.recorded
-        if step.decision is None or recorded.situation is None:
+        if step.decision is None or recorded.risk_inputs is None:
             continue
-        books, book = step.decision.books, recorded.situation.book
+        books, book = step.decision.books, recorded.risk_inputs.book
         before = {} if step is deciding[0] else books.before
         prices = book.marks | {symbol: price.mid for symbol, price in book.prices.items()}
         benchmark = prices.get(recorded.settings.market.benchmark_symbol)
         for symbol in sorted({*before, *books.final}):
             if weight := books.final.get(symbol, 0.0) - before.get(symbol, 0.0):
-                found.append(Stake(recorded.step, symbol, weight, prices.get(symbol), benchmark))
+                found.append(
+                    WeightChange(recorded.step, symbol, weight, prices.get(symbol), benchmark)
+                )
     return found
 
 
-def book_of(held: list[Stake]) -> dict[str, float]:
+def book_of(held: list[WeightChange]) -> dict[str, float]:
     book: dict[str, float] = {}
     for stake in held:
         book[stake.symbol] = book.get(stake.symbol, 0.0) + stake.weight
@@ -129,7 +132,7 @@ def distance(one: dict[str, float], other: dict[str, float]) -> float:
     return sum(abs(one.get(s, 0.0) - other.get(s, 0.0)) for s in sorted({*one, *other}))
 
 
-def excess(held: list[Stake], returns: Returns, day: date, until: date) -> float | None:
+def excess(held: list[WeightChange], returns: Returns, day: date, until: date) -> float | None:
     """What the stakes made over the same weights in the benchmark, from the prices decided on.
 
     None until `until` is recorded, and where one of the symbols has no price by then.

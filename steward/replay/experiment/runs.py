@@ -9,17 +9,17 @@ from pathlib import Path
 
 from steward.agents.desks.catalogue import ROLES
 from steward.errors import InputError
-from steward.replay.engine.arm import Arm
-from steward.replay.experiment.design import Design
+from steward.replay.arm import Arm
+from steward.replay.experiment.design import ExperimentDesign
 from steward.replay.experiment.trial import Trial
-from steward.replay.experiment.verdict import Verdict
+from steward.replay.experiment.verdict import ExperimentVerdict
 from steward.store import ResultStore
 
 FORMAT = 1
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class ExperimentRun:
     format: int
     id: str
     finished_at: datetime
@@ -36,22 +36,22 @@ class Run:
     spent: Decimal
     """On all its calls, whenever they were paid for. Runs that share a baseline each count it."""
     trial: Trial
-    verdict: Verdict
+    verdict: ExperimentVerdict
     other_server: bool = False
     """The replies came from an address other than the provider's own."""
 
 
 def run_id(
-    design: Design, days: Sequence[date], bundle: str | None, repeat: int, server: str
+    design: ExperimentDesign, days: Sequence[date], bundle: str | None, repeat: int, server: str
 ) -> str:
     """The same experiment gets the same id, so that resuming it counts as one try."""
 
     def described(arm: Arm) -> object:
-        cast = [
+        role_configs = [
             (arm.role_minds.get(name), arm.models.config_for(role), arm.prompts.text(name))
             for name, role in sorted(ROLES.items())
         ]
-        return cast, arm.mind, arm.desk, sorted(arm.memory_off)
+        return role_configs, arm.mind, arm.desk, sorted(arm.memory_off)
 
     arms = described(design.baseline), described(design.candidate)
     whole = ascii((arms, sorted(design.roles), list(days), bundle, repeat)) + server
@@ -59,7 +59,7 @@ def run_id(
 
 
 def id_of_same_replies(
-    stored: Sequence[Run], design: Design, trial: Trial, spent: Decimal
+    stored: Sequence[ExperimentRun], design: ExperimentDesign, trial: Trial, spent: Decimal
 ) -> str | None:
     """The stored run that an experiment answered wholly from the cache repeats, if there is one.
 
@@ -72,17 +72,17 @@ def id_of_same_replies(
     return next((run.id for run in same), None)
 
 
-def save_run(research: Path, run: Run) -> None:
+def save_run(research: Path, run: ExperimentRun) -> None:
     _store(research).save(run.id, run)
 
 
-def list_runs(research: Path) -> list[Run]:
+def list_runs(research: Path) -> list[ExperimentRun]:
     """Newest first."""
     runs = _store(research).load_readable()
     return sorted(runs, key=lambda run: (run.finished_at, run.id), reverse=True)
 
 
-def load_run(research: Path, name: str) -> Run:
+def load_run(research: Path, name: str) -> ExperimentRun:
     """By its id, or the start of it."""
     found = [each for each in _store(research).names() if name and each.startswith(name)]
     if len(found) != 1:
@@ -93,5 +93,5 @@ def load_run(research: Path, name: str) -> Run:
     return _store(research).load(found[0])
 
 
-def _store(research: Path) -> ResultStore[Run]:
-    return ResultStore(research / "runs", Run, FORMAT)
+def _store(research: Path) -> ResultStore[ExperimentRun]:
+    return ResultStore(research / "runs", ExperimentRun, FORMAT)

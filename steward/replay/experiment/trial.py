@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from datetime import date
 
 from steward.agents.desks.catalogue import ROLES
+from steward.agents.learning import Measure
 from steward.agents.roles.earnings import EARNINGS
+from steward.journal.records import MindKind, Outcome
 from steward.market.calendar import Calendar
-from steward.memory.records import MindKind, Outcome
-from steward.replay.engine.arm import Arm, MindFactory
-from steward.replay.engine.recording import Recording
-from steward.replay.engine.replaying import ReplayedDay, replay_days
+from steward.replay.arm import Arm, MindFactory
+from steward.replay.days import ReplayedDay, replay_days
 from steward.replay.experiment import metrics
-from steward.replay.experiment.metrics import BOOK_DISTANCE, HORIZONS, METRICS, Kind
-from steward.replay.measures import Measure
+from steward.replay.experiment.metrics import BOOK_DISTANCE, HORIZONS, METRICS, MetricKind
+from steward.replay.recording import Recording
 
 # The sessions for which one reading of a filing stays in the evidence.
 _FILING_SESSIONS = 21
@@ -89,7 +89,7 @@ def trial_of(
     baseline, _, candidate = arms
     changed = {*roles, *(r for r in ROLES if baseline.prompts.text(r) != candidate.prompts.text(r))}
     dates = tuple(day.day for day in runs[0])
-    books = [[metrics.book_of(metrics.stakes(day)) for day in run] for run in runs]
+    books = [[metrics.book_of(metrics.weight_changes(day)) for day in run] for run in runs]
     rows = _rows(recording, runs, books, changed)
     fresh = [
         (arm, call)
@@ -119,7 +119,7 @@ def _paired(
     """With `lasting`, a model's noise in reading one filing is shared by a month of mornings."""
     metric = METRICS[name]
     of_the_day = name in _OWN_CALLS and EARNINGS.name in changed
-    shared = lasting and not of_the_day and metric.kind is not Kind.USAGE
+    shared = lasting and not of_the_day and metric.kind is not MetricKind.USAGE
     baseline, rerun, candidate = (tuple(row.get(name) for row in arm) for arm in rows)
     return Paired(baseline, rerun, candidate, max(metric.horizon, shared * _FILING_SESSIONS))
 
@@ -136,7 +136,7 @@ def _rows(
         returns = recording.returns(runs[0][0].day, runs[0][-1].day + metrics.MATURITY)
         ends = _ends(day)
         for run, row in zip(runs, rows, strict=True):
-            held = metrics.stakes(run[at])
+            held = metrics.weight_changes(run[at])
             for horizon, until in ends.items():
                 name = metrics.excess_return(horizon)
                 row[at][name] = metrics.excess(held, returns, day.day, until)

@@ -8,10 +8,10 @@ from enum import StrEnum
 import numpy as np
 
 from steward.market.bars import Floats
-from steward.replay.experiment.metrics import METRICS, Kind
+from steward.replay.experiment.metrics import METRICS, MetricKind
 from steward.replay.experiment.trial import Paired, Trial
-from steward.replay.statistics.paired import Comparison, Method, compare, holm, more_days_needed
-from steward.replay.statistics.series import known_pairs
+from steward.statistics.paired import Method, PairedTest, compare, holm, more_days_needed
+from steward.statistics.series import known_pairs
 
 # With fewer days, a model that has shown no difference has hardly had the chance.
 _FEWEST_FOR_INERT = 10
@@ -33,15 +33,15 @@ class Outcomes(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Effect:
+class MetricEffect:
     metric: str
-    kind: Kind
+    kind: MetricKind
     baseline: float
     candidate: float
     """Like `baseline`, the daily mean over the days on which both are known."""
-    comparison: Comparison
+    comparison: PairedTest
     """The candidate less the baseline."""
-    noise: Comparison
+    noise: PairedTest
     """The baseline's rerun less the baseline: what no change at all looks like."""
     margin: float | None
     identical: bool
@@ -59,7 +59,7 @@ class Effect:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class ExperimentVerdict:
     behaviour: Behaviour
     outcomes: Outcomes
     more_days_for_behaviour: int | None
@@ -69,9 +69,9 @@ class Verdict:
     tests: int
     """How many of this trial's tests the adjustment counts."""
     earlier_tests: int
-    effects: tuple[Effect, ...]
+    effects: tuple[MetricEffect, ...]
 
-    def effect(self, metric: str) -> Effect | None:
+    def effect(self, metric: str) -> MetricEffect | None:
         """None if no day has that figure in both arms."""
         return next((each for each in self.effects if each.metric == metric), None)
 
@@ -83,7 +83,7 @@ def judge(
     metrics: Collection[str] = tuple(METRICS),
     margin_scale: float = 1.0,
     earlier_tests: int = 0,
-) -> Verdict:
+) -> ExperimentVerdict:
     """Holm's adjustment covers `metrics`, and `earlier_tests` made on the same days."""
     found = [_effect(str(name), trial.series[name], alpha, margin_scale) for name in metrics]
     effects = [effect for effect in found if effect]
@@ -95,15 +95,15 @@ def judge(
         p = by_name.get(effect.metric, effect.comparison.p_value)
         effects[at] = replace(effect, adjusted_p=p, significant=p is not None and p <= alpha)
 
-    conduct = [effect for effect in effects if effect.kind is Kind.BEHAVIOUR]
-    results = [effect for effect in effects if effect.kind is Kind.OUTCOME]
-    behaviour = _behaviour(trial, conduct)
+    behavioural = [effect for effect in effects if effect.kind is MetricKind.BEHAVIOUR]
+    results = [effect for effect in effects if effect.kind is MetricKind.OUTCOME]
+    behaviour = _behaviour(trial, behavioural)
     outcomes = _outcomes(trial, results, behaviour)
     strict = alpha / max(1, len(tested) + earlier_tests)
-    return Verdict(
+    return ExperimentVerdict(
         behaviour,
         outcomes,
-        _more_days(trial, conduct, strict) if behaviour is Behaviour.INCONCLUSIVE else None,
+        _more_days(trial, behavioural, strict) if behaviour is Behaviour.INCONCLUSIVE else None,
         _more_days(trial, results, strict) if outcomes is Outcomes.INCONCLUSIVE else None,
         alpha,
         len(tested),
@@ -117,12 +117,12 @@ def sound(trial: Trial) -> bool:
     return bool(trial.asked) and trial.failed_calls <= _MOST_FAILED_SHARE * trial.model_calls
 
 
-def _effect(name: str, paired: Paired, alpha: float, margin_scale: float) -> Effect | None:
+def _effect(name: str, paired: Paired, alpha: float, margin_scale: float) -> MetricEffect | None:
     candidate, baseline = known_pairs(paired.candidate, paired.baseline)
     if not len(baseline):
         return None
     metric, terms = METRICS[name], (paired.horizon, 1 - alpha)
-    return Effect(
+    return MetricEffect(
         name,
         metric.kind,
         float(baseline.mean()),
@@ -134,7 +134,7 @@ def _effect(name: str, paired: Paired, alpha: float, margin_scale: float) -> Eff
     )
 
 
-def _sharpened(comparison: Comparison, differences: Floats) -> Comparison:
+def _sharpened(comparison: PairedTest, differences: Floats) -> PairedTest:
     """A sampled p-value has a floor, which enough earlier tests would lift above any alpha.
 
     Hoeffding's bound on the exact one has none.
@@ -145,7 +145,7 @@ def _sharpened(comparison: Comparison, differences: Floats) -> Comparison:
     return replace(comparison, p_value=min(comparison.p_value or 1, bound))
 
 
-def _behaviour(trial: Trial, effects: list[Effect]) -> Behaviour:
+def _behaviour(trial: Trial, effects: list[MetricEffect]) -> Behaviour:
     if any(effect.significant for effect in effects):
         return Behaviour.CHANGED
     if not sound(trial):
@@ -159,7 +159,7 @@ def _behaviour(trial: Trial, effects: list[Effect]) -> Behaviour:
     return Behaviour.INCONCLUSIVE
 
 
-def _outcomes(trial: Trial, effects: list[Effect], behaviour: Behaviour) -> Outcomes:
+def _outcomes(trial: Trial, effects: list[MetricEffect], behaviour: Behaviour) -> Outcomes:
     if gains := {effect.candidate > effect.baseline for effect in effects if effect.significant}:
         # Harm at one horizon is not made up for by a gain at another.
         return Outcomes.WORSE if False in gains else Outcomes.BETTER
@@ -171,7 +171,7 @@ def _outcomes(trial: Trial, effects: list[Effect], behaviour: Behaviour) -> Outc
     return Outcomes.INCONCLUSIVE
 
 
-def _more_days(trial: Trial, effects: list[Effect], strict_alpha: float) -> int | None:
+def _more_days(trial: Trial, effects: list[MetricEffect], strict_alpha: float) -> int | None:
     """Until the first open figure would show its effect, or the last would fit in its margin."""
     if not sound(trial):
         return None

@@ -4,17 +4,17 @@ from functools import cache
 
 import pytest
 
-from steward.agents.case import Company
+from steward.agents.inputs import Company
 from steward.agents.ratios import ratios
 from steward.agents.roles.flow import FLOW, flow_brief
 from steward.agents.roles.fundamental import FUNDAMENTAL, fundamental_brief
-from steward.agents.roles.quartet import QUARTET_AGENTS, packet
+from steward.agents.roles.quartet import QUARTET_AGENTS, symbol_brief
 from steward.agents.roles.sentiment import SENTIMENT, sentiment_brief
-from steward.market.edgar.facts import CompanyFacts
-from steward.market.edgar.form4 import Form4
+from steward.data.edgar.facts import CompanyFacts
+from steward.data.edgar.form4 import Form4
 from steward.market.evidence import InsiderTrade, Ownership, Post
-from steward.market.indicators import Chart
-from tests.support.desks import DAY, NOW, SOUND, case, readings
+from steward.market.indicators import Indicators
+from tests.support.desks import DAY, NOW, SOUND, desk_inputs, readings
 from tests.support.environment import real_data
 
 VALUE, GROWTH, *_ = QUARTET_AGENTS
@@ -22,7 +22,9 @@ APPLE, ALPHABET = 320193, 1652044
 
 
 def about(company, close=100, day=DAY):
-    return case(companies={"UP": company}, charts={"UP": Chart("UP", close)}, day=day).evidence
+    return desk_inputs(
+        companies={"UP": company}, charts={"UP": Indicators("UP", close)}, day=day
+    ).evidence
 
 
 def test_code_computes_the_ratios():
@@ -37,32 +39,32 @@ def test_a_loss_and_negative_equity_do_not_read_as_a_bargain():
     evidence = about(Company(replace(SOUND, year_eps=-2, equity=-1e6, year_free_cash_flow=-1e6)))
     figures = ratios(evidence, "UP")
     assert {figures.price_to_earnings, figures.price_to_book, figures.debt_to_equity} == {None}
-    assert VALUE.rule(packet(evidence, "UP")).direction == "bearish"
+    assert VALUE.rule(symbol_brief(evidence, "UP")).direction == "bearish"
 
 
 def test_stale_statements_are_no_data():
     evidence = about(Company(SOUND), day=date(2026, 1, 5))
-    assert FUNDAMENTAL.lacks(fundamental_brief(evidence, "UP"))
-    assert VALUE.lacks(packet(evidence, "UP"))
+    assert FUNDAMENTAL.skip_reason(fundamental_brief(evidence, "UP"))
+    assert VALUE.skip_reason(symbol_brief(evidence, "UP"))
 
 
 def test_posts_from_new_accounts_never_reach_an_analyst():
     hype = [Post(NOW, f"UP will soar {n}", ("UP",), 3) for n in range(30)]
     doubts = [Post(NOW, "UP looks weak", ("UP",), age) for age in (30, None)]
-    brief = sentiment_brief(case(posts=(*hype, *doubts)).evidence, "UP", 30)
+    brief = sentiment_brief(desk_inputs(posts=(*hype, *doubts)).evidence, "UP", 30)
     assert (brief.crowd.posts, brief.crowd.posts_from_new_accounts_left_out) == (
         ("UP looks weak",),
         30,
     )
     assert SENTIMENT.rule(brief).stance == "bearish"
-    only_hype = sentiment_brief(case(posts=tuple(hype)).evidence, "UP", 30)
-    assert SENTIMENT.lacks(only_hype) == "only posts from new accounts"
+    only_hype = sentiment_brief(desk_inputs(posts=tuple(hype)).evidence, "UP", 30)
+    assert SENTIMENT.skip_reason(only_hype) == "only posts from new accounts"
 
 
 def test_supplied_mood_series_are_read_even_without_posts():
     fear = readings(PUT_CALL=(1.3, 0, 0), FEAR_GREED=(12, 0, 0))
-    brief = sentiment_brief(case(posts=(), macro=fear).evidence, "UP", 30)
-    assert not SENTIMENT.lacks(brief)
+    brief = sentiment_brief(desk_inputs(posts=(), macro=fear).evidence, "UP", 30)
+    assert not SENTIMENT.skip_reason(brief)
     assert SENTIMENT.rule(brief).stance == "bearish"
 
 
@@ -81,7 +83,7 @@ def test_flow_reads_the_change_in_institutional_holdings_and_abstains_without_da
     ends = {date(2024, 9, 30): 100, date(2024, 12, 31): 110}
     quarters = tuple(Ownership("UP", end, NOW, shares) for end, shares in ends.items())
     assert "+10.0%" in FLOW.rule(flow_brief(about(Company(ownership=quarters)), "UP")).reason
-    assert FLOW.lacks(flow_brief(about(Company()), "UP"))
+    assert FLOW.skip_reason(flow_brief(about(Company()), "UP"))
 
 
 @cache
@@ -100,9 +102,9 @@ def test_apple_after_its_2024_report_is_dear_and_slow():
     figures = ratios(evidence, "UP")
     assert (figures.revenue_millions, figures.net_income_millions) == (391_035, 93_736)
     assert figures.price_to_earnings == round(222 / 6.08, 1)
-    value = VALUE.rule(packet(evidence, "UP"))
+    value = VALUE.rule(symbol_brief(evidence, "UP"))
     assert (value.direction, value.first_fact) == ("bearish", "Earnings yield is 2.7%.")
-    assert GROWTH.rule(packet(evidence, "UP")).direction == "neutral"
+    assert GROWTH.rule(symbol_brief(evidence, "UP")).direction == "neutral"
     reason = FUNDAMENTAL.rule(fundamental_brief(evidence, "UP")).reason
     assert "year is 2.0%" in reason
     assert "quarter is -35.8%" in reason
@@ -110,22 +112,22 @@ def test_apple_after_its_2024_report_is_dear_and_slow():
 
 def test_alphabet_in_late_2024_is_growing_and_sound():
     evidence = filed(ALPHABET, "2024-11-05", 169)
-    growth = GROWTH.rule(packet(evidence, "UP"))
+    growth = GROWTH.rule(symbol_brief(evidence, "UP"))
     assert growth.direction == "bullish"
     assert "Revenue growth in the quarter is 15.1%." in growth.facts
     assert FUNDAMENTAL.rule(fundamental_brief(evidence, "UP")).stance == "bullish"
 
 
 def test_apple_in_early_2023_is_shrinking():
-    growth = GROWTH.rule(packet(filed(APPLE, "2023-02-10", 151), "UP"))
+    growth = GROWTH.rule(symbol_brief(filed(APPLE, "2023-02-10", 151), "UP"))
     assert growth.direction == "bearish"
     assert growth.first_fact == "Revenue growth in the quarter is -5.5%."
 
 
 def test_a_price_adjusted_for_alphabets_later_split_is_not_set_against_its_old_shares():
     evidence = filed(ALPHABET, "2022-02-10", 141)
-    assert VALUE.lacks(packet(evidence, "UP"))
-    assert GROWTH.rule(packet(evidence, "UP")).direction == "bullish"
+    assert VALUE.skip_reason(symbol_brief(evidence, "UP"))
+    assert GROWTH.rule(symbol_brief(evidence, "UP")).direction == "bullish"
 
 
 def test_flow_sees_the_sales_on_snowflakes_form_4_and_not_the_option_exercise():

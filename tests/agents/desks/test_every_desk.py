@@ -9,16 +9,18 @@ from steward.agents.noise import NoisyMind
 from steward.agents.prompts import Prompts
 from steward.agents.votes import mean, signals
 from steward.core.instruments import Instrument
-from steward.market.indicators import Chart
-from tests.support.desks import FAIL, Table, case
+from steward.market.indicators import Indicators
+from tests.support.desks import FAIL, ScriptedRunner, desk_inputs
 
 EVERY = pytest.mark.parametrize("desk", DESKS.values(), ids=DESKS)
 BY_NAME = pytest.mark.parametrize("name", ["debate", "panel", "quartet"])
 
 
 def morning(desk, mind=None, about=None, **settings):
-    table = Table(otherwise=mind)
-    targets = desk.propose(about or case(held=["DOWN"]), table.council, DeskSettings(**settings))
+    table = ScriptedRunner(otherwise=mind)
+    targets = desk.propose(
+        about or desk_inputs(held=["DOWN"]), table.runner, DeskSettings(**settings)
+    )
     return targets, table
 
 
@@ -41,19 +43,21 @@ def test_a_morning_stays_within_the_calls_that_it_states(desk):
 
 @EVERY
 def test_no_decision_is_made_when_every_role_fails(desk):
-    table = Table(dict.fromkeys(ROLES, FAIL))
-    assert desk.propose(case(held=["DOWN"]), table.council, DeskSettings()) is None
+    table = ScriptedRunner(dict.fromkeys(ROLES, FAIL))
+    assert desk.propose(desk_inputs(held=["DOWN"]), table.runner, DeskSettings()) is None
 
 
 @BY_NAME
 def test_a_holding_with_no_data_is_never_sold(name):
-    bare = case(held=["DOWN"], charts={"DOWN": Chart("DOWN", 100)}, shortlist=("DOWN",), macro=())
+    bare = desk_inputs(
+        held=["DOWN"], charts={"DOWN": Indicators("DOWN", 100)}, shortlist=("DOWN",), macro=()
+    )
     assert morning(DESKS[name], about=bare)[0] == []
 
 
 @BY_NAME
 def test_only_holdings_and_the_first_unleveraged_candidates_are_examined(name):
-    about = case(held=["DOWN"], shortlist=("DOWN", "FLAT", "UP", "SPY"))
+    about = desk_inputs(held=["DOWN"], shortlist=("DOWN", "FLAT", "UP", "SPY"))
     geared = about.evidence.instruments | {"FLAT": Instrument("FLAT", leverage=-3)}
     about = replace(about, evidence=replace(about.evidence, instruments=geared))
     _, table = morning(DESKS[name], about=about, candidates=1)
@@ -62,9 +66,9 @@ def test_only_holdings_and_the_first_unleveraged_candidates_are_examined(name):
 
 @BY_NAME
 def test_the_votes_can_be_counted_again_from_the_recorded_opinions(name):
-    desk, table = DESKS[name], Table(otherwise=NoisyMind(0.3, seed=1))
-    finding = desk.examine(case(), table.council, DeskSettings(), "UP")
-    assert desk.signals(table.council.opinions()) == {"UP": signals(finding.votes)}
+    desk, table = DESKS[name], ScriptedRunner(otherwise=NoisyMind(0.3, seed=1))
+    finding = desk.examine(desk_inputs(), table.runner, DeskSettings(), "UP")
+    assert desk.signals(table.runner.opinions()) == {"UP": signals(finding.votes)}
 
 
 def test_with_rules_the_single_desk_decides_like_the_standard_one_in_one_call():
@@ -82,7 +86,7 @@ def test_noise_is_fixed_by_seed_and_repeat_and_absent_at_zero(desk):
     assert heard(NoisyMind(0.3, seed=1)) == first
     assert heard(NoisyMind(0, seed=1)) == heard(None) != first
     assert heard(NoisyMind(0.3, seed=2)) != first != heard(NoisyMind(0.3, seed=1, repeat=1))
-    next_day = case(held=["DOWN"], day=case().evidence.day.replace(day=7))
+    next_day = desk_inputs(held=["DOWN"], day=desk_inputs().evidence.day.replace(day=7))
     assert heard(NoisyMind(0.3, seed=1), next_day) != first
 
 
@@ -97,8 +101,8 @@ def test_even_wild_noise_gives_reports_that_can_be_read_back(desk):
 
 def test_more_debate_rounds_average_noise_away_and_change_nothing_without_it():
     def verdict(mind, rounds):
-        council, settings = Table(otherwise=mind).council, DeskSettings(debate_rounds=rounds)
-        return DESKS["debate"].examine(case(), council, settings, "UP").figures["mean_rating"]
+        runner, settings = ScriptedRunner(otherwise=mind).runner, DeskSettings(debate_rounds=rounds)
+        return DESKS["debate"].examine(desk_inputs(), runner, settings, "UP").figures["mean_rating"]
 
     truth = verdict(None, 1)
     assert verdict(None, 10) == truth

@@ -1,11 +1,11 @@
 import pytest
 
-from steward.agents.desks.finding import Conclusion
+from steward.agents.desks.desk import Conclusion
 from steward.agents.desks.quartet import QUARTET
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.roles.quartet import Thesis
 from steward.agents.votes import Agreement
-from tests.support.desks import FAIL, Table, case, readings
+from tests.support.desks import FAIL, ScriptedRunner, desk_inputs, readings
 
 
 def thesis(direction, conviction=0.8):
@@ -16,13 +16,13 @@ def thesis(direction, conviction=0.8):
 
 
 def examine(symbol="UP", **dictated):
-    return QUARTET.examine(case(), Table(dictated).council, DeskSettings(), symbol)
+    return QUARTET.examine(desk_inputs(), ScriptedRunner(dictated).runner, DeskSettings(), symbol)
 
 
 def test_all_four_get_the_same_packet_whatever_the_others_say():
-    plain, swayed = Table(), Table({"value": thesis("bearish")})
+    plain, swayed = ScriptedRunner(), ScriptedRunner({"value": thesis("bearish")})
     for table in (plain, swayed):
-        QUARTET.examine(case(), table.council, DeskSettings(), "UP")
+        QUARTET.examine(desk_inputs(), table.runner, DeskSettings(), "UP")
     assert len(swayed.asked) == 4
     assert len({question.brief for question in plain.asked + swayed.asked}) == 1
 
@@ -39,8 +39,8 @@ def test_a_split_keeps_both_cases_and_trades_nothing():
     assert (finding.agreement, finding.verdict) == (Agreement.SPLIT, Conclusion.NO_PICK)
     assert finding.cases["value"] == dissent
     assert finding.cases["growth"].direction == "bullish"
-    table = Table({("value", "UP"): dissent})
-    assert QUARTET.propose(case(), table.council, DeskSettings()) == []
+    table = ScriptedRunner({("value", "UP"): dissent})
+    assert QUARTET.propose(desk_inputs(), table.runner, DeskSettings()) == []
 
 
 def test_confidence_is_one_less_the_spread():
@@ -62,6 +62,6 @@ def test_a_failed_agent_leaves_no_consensus():
 
 
 def test_a_holding_is_sold_once_no_agent_is_bullish():
-    stressed = case(held=["DOWN"], macro=readings(VIXCLS=(40, 0, 0)), shortlist=("DOWN",))
-    (sale,) = QUARTET.propose(stressed, Table().council, DeskSettings())
+    stressed = desk_inputs(held=["DOWN"], macro=readings(VIXCLS=(40, 0, 0)), shortlist=("DOWN",))
+    (sale,) = QUARTET.propose(stressed, ScriptedRunner().runner, DeskSettings())
     assert (sale.symbol, sale.weight, sale.trigger) == ("DOWN", 0, "downgrade")

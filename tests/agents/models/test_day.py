@@ -14,14 +14,15 @@ from steward.agents.prompts import Prompts
 from steward.cli.main import app
 from steward.core.orders import Side
 from steward.core.reasons import Reason
+from steward.data.generated.market import write_market
+from steward.day.minds import daily_estimate
+from steward.day.simulation import open_data
 from steward.errors import InputError
 from steward.home import Home
+from steward.journal.records import Outcome, StepStatus
+from steward.journal.tables import AdjustmentRow, CallRow, CloseRow, FillRow, StepRow, TargetRow
 from steward.llm.client import resumable_client
-from steward.market.generated.market import write_market
-from steward.memory.records import Outcome, StepStatus
-from steward.memory.tables import AdjustmentRow, CallRow, CloseRow, FillRow, StepRow, TargetRow
-from steward.scheduler.minds import daily_estimate
-from steward.scheduler.simulation import open_data, simulate
+from steward.operations.simulate import simulate
 from steward.settings import Settings
 from tests.support.model_replies import target
 from tests.support.model_server import KEY, ModelServer, Says, Stall, Status

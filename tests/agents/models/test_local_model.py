@@ -11,12 +11,13 @@ import pytest
 from sqlmodel import select
 
 from steward.agents.mind import RuleMind
+from steward.data.generated.market import write_market
+from steward.day.minds import daily_mind
+from steward.day.simulation import open_data
 from steward.home import Home
-from steward.market.generated.market import write_market
-from steward.memory.records import MindKind, Outcome, Step, StepStatus
-from steward.memory.tables import CallRow, CloseRow, StepRow
-from steward.scheduler.minds import daily_mind
-from steward.scheduler.simulation import open_data, simulate
+from steward.journal.records import MindKind, Outcome, Step, StepStatus
+from steward.journal.tables import CallRow, CloseRow, StepRow
+from steward.operations.simulate import simulate
 from steward.settings import Settings
 
 URL, MODEL = os.environ.get("LOCAL_MODEL_URL", ""), os.environ.get("LOCAL_MODEL", "local")

@@ -8,18 +8,18 @@ from itertools import count
 
 import pytest
 
+from steward.agents.call_log import JournalCallLog
 from steward.agents.desks.catalogue import ROLES
-from steward.agents.minutes import JournalMinutes
 from steward.agents.models.mind import build_request
 from steward.agents.models.parsing import parse_reply
 from steward.agents.prompts import Prompts
+from steward.day.minds import check_ready, trading_mind
 from steward.errors import InputError
+from steward.journal.database import Journal
+from steward.journal.records import Outcome, Step
 from steward.llm.request import Reply
 from steward.llm.settings import ModelSettings
 from steward.market.clock import SimulatedClock
-from steward.memory.journal import Journal
-from steward.memory.records import Outcome, Step
-from steward.scheduler.minds import check_ready, trading_mind
 from tests.support.model_replies import target
 from tests.support.model_server import KEY, Body, Drip, HangUp, ModelServer, Says, Stall, Status
 from tests.support.questions import ANALYST, DAY, MANAGER, RISK
@@ -278,7 +278,7 @@ def test_the_cap_remembers_earlier_steps_of_the_same_day_only(server, tmp_path):
     settings, clock = ModelSettings(daily_cap=0.5), SimulatedClock(datetime(2025, 4, 4, tzinfo=UTC))
     with Journal(tmp_path / "journal.db", durable=False) as journal:
         first = trading_mind(settings, PROMPTS, journal, DAY, server.environ)
-        minutes = JournalMinutes(journal, clock, DAY, Step.MORNING)
+        minutes = JournalCallLog(journal, clock, DAY, Step.MORNING)
         minutes.record(MANAGER, first.answer(MANAGER), first.kind)
         today, tomorrow = (
             trading_mind(settings, PROMPTS, journal, day, server.environ).answer(MANAGER)

@@ -3,11 +3,15 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from steward.agents.case import Mandate, Portfolio, Position
+from steward.agents.inputs import Mandate, Portfolio, PortfolioPosition
 from steward.agents.roles.earnings import EARNINGS, EarningsBrief
 from steward.agents.roles.macro import MACRO, MacroBrief
-from steward.agents.roles.news import NEWS, NewsBrief, Story, stories
-from steward.agents.roles.portfolio_manager import PORTFOLIO_MANAGER, Candidate, ManagerBrief
+from steward.agents.roles.news import NEWS, BriefHeadline, NewsBrief, brief_headlines
+from steward.agents.roles.portfolio_manager import (
+    PORTFOLIO_MANAGER,
+    ManagerBrief,
+    ShortlistedSymbol,
+)
 from steward.agents.roles.position_reviewer import (
     POSITION_REVIEWER,
     HoldingUnderReview,
@@ -22,11 +26,11 @@ from steward.agents.roles.risk_manager import (
     RiskReport,
 )
 from steward.agents.roles.technical import TechnicalReport, assess
-from steward.agents.screen import shortlist
+from steward.agents.shortlist import shortlist
 from steward.core.intents import Trigger
 from steward.market.evidence import Excerpt, Financials, Headline
-from steward.market.indicators import Chart
-from steward.market.readings import Reading
+from steward.market.indicators import Indicators
+from steward.market.macro_summary import MacroSummary
 from steward.memory.layers import Memory
 
 DAY, NOW = date(2025, 4, 4), datetime(2025, 4, 4, 14, tzinfo=UTC)
@@ -35,7 +39,7 @@ EMPTY = Portfolio(Mandate(0.2, 0.4, 0.9, exits_need_trigger=False))
 
 def trending(symbol, move, **changes):
     signals = dict.fromkeys(("vs_sma50", "vs_sma200", "return_126d", "return_21d"), move)
-    return Chart(symbol, 100, **{"atr14": 2, "rsi14": 55} | signals | changes)
+    return Indicators(symbol, 100, **{"atr14": 2, "rsi14": 55} | signals | changes)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +50,7 @@ def trending(symbol, move, **changes):
         (trending("A", 0.1, vs_sma50=-0.01), "hold"),
         (trending("A", -0.1, return_21d=0.02), "sell"),
         (trending("A", -0.1), "strong_sell"),
-        (Chart("A", 100), "hold"),
+        (Indicators("A", 100), "hold"),
     ],
 )
 def test_the_technical_rule_follows_the_trend(chart, rating):
@@ -55,7 +59,7 @@ def test_the_technical_rule_follows_the_trend(chart, rating):
 
 def test_the_news_rule_calls_a_clear_tone_a_change_of_state():
     texts = ("A", "A beats estimates"), ("B", "B faces probe"), ("B", "B wins contract")
-    heard = tuple(Story(1, "", (symbol,), text) for symbol, text in texts)
+    heard = tuple(BriefHeadline(1, "", (symbol,), text) for symbol, text in texts)
     report = NEWS.rule(NewsBrief(DAY, "", (), (), heard))
     assert [(item.symbol, item.score) for item in report.items] == [("A", 0.5), ("B", 0)]
     assert [change.symbol for change in report.changes] == ["A"]
@@ -63,16 +67,18 @@ def test_the_news_rule_calls_a_clear_tone_a_change_of_state():
 
 def test_no_symbol_crowds_the_others_out_of_the_news():
     flood = [Headline(NOW, f"Story {n}", symbols=("A",)) for n in range(500)]
-    chosen = stories([*flood, Headline(NOW - timedelta(hours=5), "Other", symbols=("B",))], NOW)
+    chosen = brief_headlines(
+        [*flood, Headline(NOW - timedelta(hours=5), "Other", symbols=("B",))], NOW
+    )
     assert len(chosen) == 9
-    assert chosen[-1] == Story(5, "", ("B",), "Other")
+    assert chosen[-1] == BriefHeadline(5, "", ("B",), "Other")
 
 
 @pytest.mark.parametrize(("vix", "regime"), [(15, "risk_on"), (25, "neutral"), (35, "risk_off")])
 def test_the_macro_rule_counts_signs_of_stress(vix, regime):
-    reading = Reading("VIXCLS", "VIX", vix, DAY, 0, 0, stale=False)
+    reading = MacroSummary("VIXCLS", "VIX", vix, DAY, 0, 0, stale=False)
     assert MACRO.rule(MacroBrief(DAY, (reading,), None, (), ())).regime == regime
-    assert MACRO.lacks(MacroBrief(DAY, (replace(reading, stale=True),), None, (), ()))
+    assert MACRO.skip_reason(MacroBrief(DAY, (replace(reading, stale=True),), None, (), ()))
 
 
 @pytest.mark.parametrize(
@@ -90,8 +96,12 @@ def test_the_earnings_rule_reads_growth_and_guidance(growth, text, stance):
 
 
 def managed(charts, held=(), sector=lambda symbol: symbol, weight=0.05):
-    candidates = tuple(Candidate(c.symbol, "", sector(c.symbol), 1, 100, 0.02, 2) for c in charts)
-    positions = tuple(Position(symbol, sector(symbol), weight, 100, 0, 90) for symbol in held)
+    candidates = tuple(
+        ShortlistedSymbol(c.symbol, "", sector(c.symbol), 1, 100, 0.02, 2) for c in charts
+    )
+    positions = tuple(
+        PortfolioPosition(symbol, sector(symbol), weight, 100, 0, 90) for symbol in held
+    )
     technical = TechnicalReport(assessments=[assess(chart) for chart in charts])
     book = replace(EMPTY, positions=positions)
     brief = ManagerBrief(DAY, book, candidates, technical, None, None, (), Memory())
@@ -128,7 +138,7 @@ def test_a_ruling_with_an_unclear_amendment_fails_and_does_not_approve(named, st
     changes = [Change(symbol=symbol, weight=0, stop=None) for symbol in named]
     report = RiskReport(verdict="amend", scale=1, amendments=changes, reason="")
     brief = RiskBrief(DAY, EMPTY, 0.15, (trade,), (), (), (), ())
-    assert (RISK_MANAGER.objection(brief, report) is None) == stands
+    assert (RISK_MANAGER.validate(brief, report) is None) == stands
 
 
 @pytest.mark.parametrize(
@@ -140,7 +150,7 @@ def test_a_ruling_with_an_unclear_amendment_fails_and_does_not_approve(named, st
     ],
 )
 def test_the_reviewer_rule(distance, triggers, action):
-    position = Position("A", "x", 0.05, 100, 0, 90)
+    position = PortfolioPosition("A", "x", 0.05, 100, 0, 90)
     holding = HoldingUnderReview(position, "", 0, distance, 1, "", "", triggers, False)
     (review,) = POSITION_REVIEWER.rule(ReviewBrief(DAY, 30, False, (holding,), ())).reviews
     assert review.action == action

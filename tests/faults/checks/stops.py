@@ -21,7 +21,7 @@ class StopCheck:
         """An order from before this may be in the prices of before a corporate event."""
         self.decided_since = {}
         """A decision from before this is about another holding, or other prices."""
-        self.bare_since, self.cancelling = {}, {}
+        self.unprotected_since, self.cancelling = {}, {}
 
     def day_began(self):
         self.to_lower, self.restated_today, self.stuck_today = {}, set(), set()
@@ -127,9 +127,11 @@ class StopCheck:
         # A reverse split can end a position too, by paying all of it in cash.
         self.floor = {symbol: stop for symbol, stop in self.floor.items() if symbol in checker.held}
         self.note_stops()
-        bare = self.needlessly_bare()
-        self.bare_since = {symbol: self.bare_since.get(symbol, now) for symbol in bare}
-        for symbol, since in self.bare_since.items():
+        unprotected = self.needlessly_unprotected()
+        self.unprotected_since = {
+            symbol: self.unprotected_since.get(symbol, now) for symbol in unprotected
+        }
+        for symbol, since in self.unprotected_since.items():
             self.require(not checker.has_had_time(symbol, since), "bare", f"{symbol} {since:%T}")
             if self.run.broker.is_open():
                 self.require(wake - now <= timedelta(seconds=PATIENCE), "bare", f"{symbol} sleeps")
@@ -158,7 +160,7 @@ class StopCheck:
                 known = self.ceiling.get(symbol, inf)
                 self.ceiling[symbol] = max(stop, known) if known < inf else stop
 
-    def needlessly_bare(self):
+    def needlessly_unprotected(self):
         """Symbols with shares that have no stop, and that no young or dying order accounts for."""
         spoken_for, excused = Counter(), set(self.account.ledger().delisted)
         for order in self.account.open_orders():

@@ -2,15 +2,15 @@ from dataclasses import replace
 
 import pytest
 
+from steward.agents.learning import Measure
 from steward.agents.prompts import Prompts
 from steward.agents.roles.portfolio_manager import Allocation
+from steward.journal.prices import recorded_bars
+from steward.journal.records import Stance, Step
 from steward.market.calendar import Calendar
-from steward.memory.records import Stance, Step
-from steward.replay.engine.arm import Arm
+from steward.replay.arm import Arm
 from steward.replay.experiment.trial import run_trial
 from steward.replay.experiment.verdict import Behaviour, Outcomes, judge
-from steward.replay.measures import Measure
-from steward.replay.prices import recorded_bars
 from tests.support.model_replies import target
 from tests.support.replaying import FIRST, IDLE, LAST, MANAGER, NoisyMinds, model_arm
 
@@ -68,7 +68,7 @@ def test_a_books_excess_return_is_what_the_raw_bars_give(recording):
 
     def gain(symbol):
         assert not bars[symbol].dividend[:6].any()
-        return bars[symbol].on(end).close / step.situation.book.prices[symbol].mid
+        return bars[symbol].on(end).close / step.risk_inputs.book.prices[symbol].mid
 
     book = step.decision.books.final
     expected = sum(weight * (gain(symbol) - gain("SPY")) for symbol, weight in book.items())

@@ -1,0 +1,95 @@
+"""How a desk puts questions to roles. Whatever the mind, each answer is vetted and recorded."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, Protocol, TypeVar
+
+from steward.agents.mind import AgentRequest, AgentResult, Mind
+from steward.agents.role import B, Item, R, Role
+from steward.journal.records import MindKind, Opinion, Outcome
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_THREADS = 8
+
+
+class CallLog(Protocol):
+    """Where answers are kept: the journal in trading, memory in an analysis."""
+
+    def recall(self, question: AgentRequest[Any, R]) -> R | None:
+        """The report already given to this very question, so that it is not paid for twice."""
+        ...
+
+    def record(
+        self, question: AgentRequest[Any, R], answer: AgentResult[R], mind: MindKind
+    ) -> None: ...
+
+
+class AgentRunner:
+    """Runs roles for one step, and validates and records each result."""
+
+    def __init__(self, mind: Mind, call_log: CallLog | None = None) -> None:
+        self._mind = mind
+        self._call_log = call_log
+        self._opinions: list[tuple[str, Opinion]] = []
+
+    def ask(self, role: Role[B, R], brief: B, subject: str = "") -> R | None:
+        """The report, or None where the role abstained or failed. The minutes say which."""
+        report = self._report(AgentRequest(role, brief, subject))
+        if report is not None:
+            self._opinions.extend([(role.name, opinion) for opinion in report.opinions()])
+        return report
+
+    def each(self, work: Callable[[T], U], items: Iterable[T]) -> list[U]:
+        """`work` on every item: in parallel for models, which wait on a network."""
+        if self._mind.kind is MindKind.RULE:
+            return [work(item) for item in items]
+        with ThreadPoolExecutor(_THREADS) as threads:
+            return list(threads.map(work, items))
+
+    def ask_together(self, *questions: AgentRequest[Any, Any]) -> list[Any]:
+        """A report or None for each question, in order."""
+        return self.each(lambda q: self.ask(q.role, q.brief, q.subject), questions)
+
+    def opinions(self) -> list[tuple[str, Opinion]]:
+        """What has been said so far, with the name of the role that said it."""
+        return sorted(self._opinions, key=lambda said: (said[0], said[1].symbol))
+
+    def _report(self, question: AgentRequest[Any, R]) -> R | None:
+        if self._call_log and (earlier := self._call_log.recall(question)) is not None:
+            return earlier
+        answer = validated_answer(self._mind, question)
+        if self._call_log:
+            self._call_log.record(question, answer, self._mind.kind)
+        return answer.report
+
+
+def validated_answer(mind: Mind, question: AgentRequest[Any, R]) -> AgentResult[R]:
+    """Asks the mind, unless the role has nothing to go on, and applies the role's checks."""
+    if reason := question.role.skip_reason(question.brief):
+        return AgentResult(Outcome.ABSTAINED, cause=reason)
+    return _validated(question, mind.answer(question))
+
+
+def _validated(question: AgentRequest[Any, R], answer: AgentResult[R]) -> AgentResult[R]:
+    """Drop the items that fail the role's validation. If the whole report does, the call fails."""
+    report, role = answer.report, question.role
+    if report is None:
+        return answer
+    if cause := role.validate(question.brief, report):
+        return replace(answer, outcome=Outcome.FAILED, report=None, cause=cause)
+    dropped, kept = list(answer.dropped), dict[str, list[Item]]()
+    for name, items in report:
+        if isinstance(items, list) and items and isinstance(items[0], Item):
+            kept[name], seen = [], set()
+            for item in items:
+                symbol, side = vars(item).get("symbol"), vars(item).get("side")
+                repeated = "the symbol is listed twice" if (symbol, side) in seen else None
+                if cause := role.validate(question.brief, item) or (symbol and repeated):
+                    dropped.append(f"{name} {symbol!r}: {cause}" if symbol else f"{name}: {cause}")
+                else:
+                    kept[name].append(item)
+                    seen.add((symbol, side))
+    return replace(answer, report=report.model_copy(update=kept), dropped=tuple(dropped))

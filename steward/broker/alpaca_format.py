@@ -1,0 +1,201 @@
+"""Orders, positions and accounts as Alpaca writes them. Unknown statuses are no error."""
+
+import re
+from dataclasses import replace
+from datetime import datetime
+from decimal import Decimal
+
+from steward.broker.protocol import (
+    Account,
+    BrokerUnavailable,
+    OpposingOrder,
+    OrderRefused,
+    Position,
+)
+from steward.broker.terms import GOOD_TILL_CANCELLED, day_order_expiry, has_leg
+from steward.core.orders import Order, OrderStatus, OrderType, Side, Ticket
+from steward.data.alpaca_client import (
+    AlpacaError,
+    Row,
+    from_alpaca,
+    moment,
+    number,
+    rows,
+    to_alpaca,
+)
+from steward.market.calendar import Calendar
+
+# Any other status is taken as working: an order wrongly thought finished could still fill.
+_STATUSES = {
+    "held": OrderStatus.HELD,
+    "pending_replace": OrderStatus.WORKING,
+    "pending_cancel": OrderStatus.CANCELLING,
+    "filled": OrderStatus.FILLED,
+    "canceled": OrderStatus.CANCELLED,
+    "replaced": OrderStatus.CANCELLED,
+    "expired": OrderStatus.EXPIRED,
+    "rejected": OrderStatus.REJECTED,
+}
+_STOP_TYPES = ("stop", "stop_limit", "trailing_stop")
+_OPPOSING = re.compile(r"wash.trade|opposite side", re.IGNORECASE)
+_NOT_FOUND = re.compile(r"(not|n't|no)\b.*\b(found|find|exists?)|no such|unknown")
+_NO_ROUTE = re.compile(r"endpoint|route|path|url|page|/v2/")
+
+
+def order_request(client_id: str, ticket: Ticket) -> Row:
+    request: Row = {
+        "client_order_id": client_id,
+        "symbol": to_alpaca(ticket.symbol),
+        "side": ticket.side.value,
+        "type": ticket.kind.value,
+        "qty": str(ticket.shares),
+        "time_in_force": "day" if ticket.stop is None else "gtc",
+    }
+    if ticket.side is Side.SELL:
+        # A margin account would otherwise go short if someone had just sold the shares by hand.
+        request["position_intent"] = "sell_to_close"
+    if ticket.limit is not None:
+        request["limit_price"] = f"{ticket.limit:f}"
+    if has_leg(ticket):
+        request |= {"order_class": "oto", "stop_loss": {"stop_price": f"{ticket.stop:f}"}}
+    elif ticket.stop is not None:
+        request["stop_price"] = f"{ticket.stop:f}"
+    return request
+
+
+def replace_request(client_id: str, ticket: Ticket, old: Order | None) -> Row:
+    request = {"client_order_id": client_id, "stop_price": f"{ticket.stop:f}"}
+    # Only what changes is sent, since an attached stop may take a new price and no new size.
+    same_size = old is not None and old.ticket.shares == ticket.shares
+    return request if same_size else request | {"qty": str(ticket.shares)}
+
+
+def refusal(message: str) -> OrderRefused:
+    return (OpposingOrder if _OPPOSING.search(message) else OrderRefused)(message)
+
+
+def is_duplicate(error: AlpacaError) -> bool:
+    return "must be unique" in str(error).lower()
+
+
+def is_not_found(error: AlpacaError, what: str) -> bool:
+    """Whether Alpaca says that there is no such order or asset, which a gateway's 404 does not."""
+    # What follows "for" is the id or the symbol that was asked about, and may spell anything.
+    message = str(error).lower().partition(" for ")[0]
+    if error.status != 404 or _NO_ROUTE.search(message):
+        return False
+    return what in message and _NOT_FOUND.search(message) is not None
+
+
+def read_account(reply: Row) -> Account:
+    if not reply.get("id"):
+        raise BrokerUnavailable("Alpaca's account has no id")
+    figures = (number(reply.get(field)) for field in ("cash", "equity", "last_equity"))
+    return Account(str(reply["id"]), *figures)
+
+
+def read_position(reply: Row) -> Position:
+    shares = number(reply.get("qty"))
+    if shares is None or not reply.get("symbol"):
+        raise BrokerUnavailable("Alpaca listed a position without a symbol or a quantity")
+    if reply.get("side") == "short":
+        shares = -abs(shares)
+    return Position(
+        from_alpaca(str(reply["symbol"])),
+        int(shares),
+        _price(reply, "avg_entry_price"),
+        _price(reply, "current_price"),
+        fraction=shares - int(shares),
+    )
+
+
+def is_stock(reply: Row) -> bool:
+    return reply.get("asset_class") in ("us_equity", "", None)
+
+
+def is_grouped(reply: Row) -> bool:
+    return reply.get("order_class") in ("oto", "bracket", "oco")
+
+
+def read_group(reply: Row, calendar: Calendar) -> list[Order]:
+    """An order, then its legs."""
+    first = _read_order(reply, calendar)
+    legs = [_read_order(leg, calendar) for leg in rows(reply.get("legs"))]
+    legs.sort(key=succession)
+    if reply.get("order_class") == "oco":
+        # Two exits for shares already held: neither waits for the other.
+        return [first, *(replace(_armed(leg), parent_id=first.client_id) for leg in legs)]
+    if first.status is OrderStatus.FILLED:
+        legs = [_armed(leg) for leg in legs]
+    stops = [leg.ticket.stop for leg in legs if leg.ticket.kind is OrderType.STOP]
+    if stops and first.ticket.side is Side.BUY and first.ticket.kind is not OrderType.STOP:
+        first = replace(first, ticket=replace(first.ticket, stop=stops[0]))
+    return [first, *(replace(leg, parent_id=first.client_id) for leg in legs)]
+
+
+def succession(order: Order) -> tuple[bool, datetime]:
+    """A key that sorts an order before its successors."""
+    return order.replaces is not None, order.submitted_at
+
+
+def _armed(leg: Order) -> Order:
+    """Alpaca goes on calling a bracket's stop held, though it now protects the shares."""
+    return replace(leg, status=OrderStatus.WORKING) if leg.status is OrderStatus.HELD else leg
+
+
+def _read_order(reply: Row, calendar: Calendar) -> Order:
+    submitted_at = moment(reply.get("created_at")) or moment(reply.get("submitted_at"))
+    status = _STATUSES.get(str(reply.get("status")), OrderStatus.WORKING)
+    filled, price = number(reply.get("filled_qty") or 0), _price(reply, "filled_avg_price")
+    named = reply.get("id") and reply.get("symbol") and reply.get("side") in ("buy", "sell")
+    if not named or submitted_at is None or filled is None:
+        raise BrokerUnavailable("Alpaca sent an order that cannot be read")
+    if (filled or status is OrderStatus.FILLED) and not (price and filled > 0):
+        raise BrokerUnavailable("Alpaca reported a fill without its price or quantity")
+    return Order(
+        client_id=str(reply.get("client_order_id") or reply["id"]),
+        # An order for a sum of money has no quantity until it fills.
+        ticket=_read_ticket(reply, int(number(reply.get("qty")) or filled)),
+        status=status,
+        submitted_at=submitted_at,
+        broker_id=str(reply["id"]),
+        filled=int(filled),
+        filled_value=round(int(filled) * (price or Decimal(0)), 4),
+        filled_at=_filled_at(reply, status) if filled else None,
+        expires_at=_expiry(reply, submitted_at, calendar),
+        message="rejected by Alpaca, which gives no reason"
+        if status is OrderStatus.REJECTED
+        else "",
+        replaces=_id(reply, "replaces"),
+        # Until then the old order can still fill, and the new one be rejected.
+        replaced_by=_id(reply, "replaced_by") if status is OrderStatus.CANCELLED else None,
+    )
+
+
+def _read_ticket(reply: Row, shares: int) -> Ticket:
+    symbol, side = from_alpaca(str(reply["symbol"])), Side(reply["side"])
+    limit, stop = _price(reply, "limit_price"), _price(reply, "stop_price")
+    kind = reply.get("type") or reply.get("order_type")
+    if kind in _STOP_TYPES or (stop and kind not in ("limit", "market")):
+        return Ticket(symbol, side, OrderType.STOP, shares, stop=stop)
+    return Ticket(symbol, side, OrderType.LIMIT if limit else OrderType.MARKET, shares, limit)
+
+
+def _filled_at(reply: Row, status: OrderStatus) -> datetime | None:
+    working = status is OrderStatus.WORKING
+    return moment(reply.get("filled_at")) or (moment(reply.get("updated_at")) if working else None)
+
+
+def _expiry(reply: Row, submitted_at: datetime, calendar: Calendar) -> datetime:
+    if reply.get("time_in_force") == "gtc":
+        return moment(reply.get("expires_at")) or submitted_at + GOOD_TILL_CANCELLED
+    return day_order_expiry(calendar, submitted_at)
+
+
+def _id(reply: Row, field: str) -> str | None:
+    return str(reply[field]) if reply.get(field) else None
+
+
+def _price(reply: Row, field: str) -> Decimal | None:
+    value = number(reply.get(field))
+    return value if value and value > 0 else None

@@ -1,0 +1,1 @@
+"""Where evidence comes from: users' files, the generated market and the services."""

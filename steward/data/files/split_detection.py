@@ -1,0 +1,95 @@
+"""Telling a split that no column mentions from a real crash or takeover.
+
+A split moves the price overnight by a round ratio, on a day when about the usual money changes
+hands. News of that size brings many times the usual trade. What is neither is refused.
+"""
+
+import numpy as np
+
+from steward.data.files.rows import PriceRows
+from steward.errors import InputError
+from steward.market.bars import Floats
+
+_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100.0])
+_NEARLY_DOUBLE = 1.8
+# How far the gap may be from the ratio, and the day's high over its low.
+_RATIO_SLACK, _CALM_RANGE = 0.06, 1.20
+_EXACT_SLACK, _QUIET_RANGE = 0.03, 1.08
+_RUSH = 4.0
+"""Times the usual turnover."""
+_LONGEST_BREAK = np.timedelta64(10, "D")
+
+
+def unlisted_splits(rows: PriceRows, split: Floats, dividend: Floats) -> Floats:
+    """New shares for each old one, beyond the `split` and `dividend` that are known."""
+    values = rows.values
+    gaps = np.ones(len(rows))
+    gaps[1:] = values["close"][:-1] / (split * (values["open"] + dividend))[1:]
+    stated = ~np.isnan(values["split"]) if "split" in values else np.zeros(len(rows), bool)
+    found = np.ones(len(rows))
+    large = (gaps > 1.45) | (gaps < 1 / _NEARLY_DOUBLE)
+    for row in np.flatnonzero(large).tolist():
+        if not stated[row] and rows.times[row] - rows.times[row - 1] <= _LONGEST_BREAK:
+            found[row] = _judge(rows, row, gaps)
+        line = rows.table.lines[rows.rows[row]]
+        verdict = f"read as a {_name(found[row])} split" if found[row] != 1 else "taken as real"
+        rows.notes.append(
+            f"{1 / gaps[row] - 1:+.0%} from the close of {rows.times[row - 1]} to the open of "
+            f"{rows.times[row]}: {verdict} (line {line})"
+        )
+    return found
+
+
+def _judge(rows: PriceRows, row: int, gaps: Floats) -> float:
+    gap, turnover = float(gaps[row]), _turnover(rows, row)
+    day_range = rows.values["high"][row] / rows.values["low"][row]
+    ratios = np.append(_RATIOS, 1.5) if gap > 1 else 1 / _RATIOS
+    ratio = float(ratios[np.abs(np.log(ratios / gap)).argmin()])
+    exact = abs(gap / ratio - 1) < _EXACT_SLACK and day_range < _QUIET_RANGE
+    if 1 < gap < _NEARLY_DOUBLE:
+        # 3-for-2 is also a bad night for a stock or a 3x fund, so it is never assumed.
+        if exact and not turnover > _RUSH / 2:
+            raise _doubt(rows, row, gap, ratio)
+        return 1
+    if turnover > _RUSH:
+        # A takeover holds a price still; a crash does not.
+        if exact and gap > 1:
+            raise _doubt(rows, row, gap, ratio)
+        return 1
+    if np.isnan(turnover) and max(ratio, 1 / ratio) < 4:
+        evident = exact and gap > 1
+    else:
+        evident = abs(gap / ratio - 1) < _RATIO_SLACK and day_range < _CALM_RANGE
+    # A mistyped price comes back the next day.
+    undone = any(abs(np.log(gap * gaps[near])) < 0.2 for near in (row - 1, (row + 1) % len(gaps)))
+    if undone or not evident:
+        raise _doubt(rows, row, gap, ratio)
+    return ratio
+
+
+def _turnover(rows: PriceRows, row: int) -> float:
+    """The day's money traded over that of the days before; NaN where unknown.
+
+    Some vendors adjust the volume and not the prices, which only makes a split look calmer.
+    """
+    if "volume" not in rows.values:
+        return np.nan
+    recent = slice(max(0, row - 20), row + 1)
+    money = rows.values["volume"][recent] * rows.values["close"][recent]
+    before = money[:-1][money[:-1] > 0]
+    return float(money[-1] / np.median(before)) if len(before) else np.nan
+
+
+def _name(ratio: float) -> str:
+    return (
+        "3-for-2" if ratio == 1.5 else f"{ratio:g}-for-1" if ratio > 1 else f"1-for-{1 / ratio:g}"
+    )
+
+
+def _doubt(rows: PriceRows, row: int, gap: float, ratio: float) -> InputError:
+    return InputError(
+        f"{rows.table.place(rows.rows[row])}: the price moves {1 / gap - 1:+.0%} overnight, which "
+        "may be a split, a wrong price or a real move. Correct the price, or in a column named "
+        f"split write on this line the new shares for each old one ({ratio:.4g} for "
+        f"{_name(ratio)}), or 1 if the move is real."
+    )

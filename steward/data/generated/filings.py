@@ -1,0 +1,132 @@
+"""One company's folder of filings: the index, the documents and the company facts."""
+
+import json
+import random
+from pathlib import Path
+
+from steward.data.generated.companies import GeneratedCompany
+from steward.data.generated.draws import choices
+from steward.data.generated.economy import WARM_UP_SESSIONS, Economy
+from steward.data.generated.events import EarningsEvent, Tone
+from steward.data.generated.holders import insider_forms
+from steward.data.generated.prices import GeneratedPrices
+from steward.data.generated.statements import Statement, accession, company_facts, invent_statements
+from steward.data.generated.tables import stamp, write_table, write_text
+
+# A filing compares its year to date with the one before, which reaches back seven quarters.
+_COMPARATIVE_QUARTERS = 7
+
+_DISCUSSION = (
+    "Management's Discussion and Analysis of Financial Condition and Results of Operations"
+)
+_MARKET_RISK = "Quantitative and Qualitative Disclosures About Market Risk"
+_DEMAND = {
+    Tone.GOOD: "Demand for our {product} was strong, and results exceeded our expectations.",
+    Tone.NEUTRAL: "Demand for our {product} was steady, and results were in line with our plan.",
+    Tone.BAD: "Demand for our {product} was weak, and results fell short of our expectations.",
+}
+_GUIDANCE = {
+    Tone.GOOD: (
+        "We are raising our guidance for revenue and earnings.",
+        "Given the strength of orders, we raised our outlook for the coming year.",
+    ),
+    Tone.NEUTRAL: (
+        "We are reaffirming our guidance for revenue and earnings.",
+        "Our outlook for the coming year is unchanged.",
+    ),
+    Tone.BAD: (
+        "We are lowering our guidance for revenue and earnings.",
+        "Given the slowdown in orders, we cut our outlook for the coming year.",
+    ),
+}
+_RISKS = (
+    "A few customers account for much of our revenue, and any of them could buy elsewhere.",
+    "We rely on a small number of suppliers for the parts in our {product}.",
+    "Competitors with greater resources could force us to reduce our prices.",
+    "Higher interest rates would add to the cost of refinancing our debt.",
+    "A breach of our computer systems could interrupt operations and expose customer data.",
+    "New regulation of {product} could add to our costs or delay sales.",
+    "We may be unable to hire and keep the skilled staff that our plans require.",
+)
+
+
+def write_filings(
+    folder: Path,
+    economy: Economy,
+    company: GeneratedCompany,
+    reports: list[EarningsEvent],
+    prices: GeneratedPrices,
+) -> None:
+    rng = choices(economy.seed, "filings", company.symbol)
+    first = economy.sessions[WARM_UP_SESSIONS].day
+    statements = invent_statements(economy.seed, company, reports, first)
+    index, accessions = [], {}
+    for at in range(_COMPARATIVE_QUARTERS, len(statements)):
+        report = reports[at]
+        accessions[at] = accession(company, report.filed, at)
+        name = f"{report.form.lower()}-{report.period_end}.html"
+        write_text(folder / name, _document(rng, company, statements[: at + 1]))
+        index.append((accessions[at], report.form, stamp(report.accepted), name))
+    for serial, form in enumerate(insider_forms(economy, company, prices), len(statements)):
+        name = f"form4-{form.filed}.xml"
+        write_text(folder / name, form.xml)
+        index.append((accession(company, form.filed, serial), "4", stamp(form.accepted), name))
+    index.sort(key=lambda row: row[2])
+    write_table(folder / "index.csv", "accession,form,accepted_utc,document", index)
+    facts = company_facts(company, statements, accessions)
+    write_text(folder / "companyfacts.json", json.dumps(facts, separators=(",", ":")))
+
+
+def _document(rng: random.Random, company: GeneratedCompany, statements: list[Statement]) -> str:
+    report = statements[-1].report
+    discussion = _discussion(rng, company, statements)
+    risks = [risk.format(product=company.sector.product) for risk in rng.sample(_RISKS, 5)]
+    market_risk = ["Our exposure to interest rates and currencies has not changed materially."]
+    if report.form == "10-K":
+        items = {
+            "Item 1. Business": [f"We supply {company.sector.product} and related services."],
+            "Item 1A. Risk Factors": risks,
+            "Item 1B. Unresolved Staff Comments": ["None."],
+            f"Item 7. {_DISCUSSION}": discussion,
+            f"Item 7A. {_MARKET_RISK}": market_risk,
+        }
+    else:
+        items = {
+            f"Item 2. {_DISCUSSION}": discussion,
+            f"Item 3. {_MARKET_RISK}": market_risk,
+            "Item 1A. Risk Factors": risks,
+            "Item 2. Unregistered Sales of Equity Securities and Use of Proceeds": ["None."],
+        }
+    title = f"{company.name}: Form {report.form} for the period ended {report.period_end}"
+    lines = [f"<!DOCTYPE html>\n<html><head><title>{title}</title></head><body>"]
+    lines += [f"<h1>{title}</h1>", "<p>This filing is generated. The company does not exist.</p>"]
+    for heading, paragraphs in items.items():
+        lines += [f"<h2>{heading}</h2>", *(f"<p>{text}</p>" for text in paragraphs)]
+    return "\n".join([*lines, "</body></html>\n"])
+
+
+def _discussion(
+    rng: random.Random, company: GeneratedCompany, statements: list[Statement]
+) -> list[str]:
+    now, before = statements[-1], statements[-5]
+    tone = now.report.tone
+    return [
+        f"Revenue for the quarter {_change(now.revenue, before.revenue)} a year earlier. "
+        + _DEMAND[tone].format(product=company.sector.product),
+        f"Operating income {_change(now.operating_income, before.operating_income)}. "
+        f"Net income {_change(now.net_income, before.net_income)}, and diluted earnings per "
+        f"share were ${now.net_income / company.shares:.2f}.",
+        f"Operations provided {_millions(now.operating_cash_flow)} of cash in the quarter, and we "
+        f"spent {_millions(now.capital_spending)} on property and equipment. We ended it with "
+        f"{_millions(now.cash)} of cash and {_millions(now.debt)} of long-term debt.",
+        rng.choice(_GUIDANCE[tone]),
+    ]
+
+
+def _change(now: int, before: int) -> str:
+    verb = "increased" if now >= before else "decreased"
+    return f"{verb} {abs(now / before - 1):.1%} to {_millions(now)} from {_millions(before)}"
+
+
+def _millions(dollars: int) -> str:
+    return f"${dollars / 1e6:,.1f} million"

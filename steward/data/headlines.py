@@ -1,0 +1,74 @@
+"""From what the feeds said to one clean, tagged line for each story."""
+
+import html
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from steward.core.instruments import Instrument
+from steward.data.mentions import mentions_of
+from steward.market.evidence import Headline
+
+MAX_HEADLINE_CHARS = 300
+
+# Markup can be many times the length of the text in it. Past this, the rest is not looked at.
+_MARKUP_ALLOWANCE = 20
+_TAG = re.compile(r"<[/!?]?[A-Za-z-][^<>]*>")
+_WORD = re.compile(r"[+-]?\d+(?:\.\d+)?|\w+")
+_BYLINE = re.compile(r" [-|\u2013\u2014] ([^-|\u2013\u2014]{2,40})$")
+_PUBLISHERS = re.compile(
+    r"(the )?(reuters|bloomberg|cnbc|marketwatch|bbc( news)?|npr|wsj|wall street journal|ap( news)?"
+    r"|new york times|financial times|yahoo finance|barron's|forbes|cnn|[\w.]+\.com)",
+    re.IGNORECASE,
+)
+
+
+def distinct_headlines(
+    headlines: Iterable[Headline], instruments: Mapping[str, Instrument]
+) -> list[Headline]:
+    """Each story once, as first known, tagged with symbols of the universe; newest first.
+
+    Stories about no symbol are kept. The order of the input makes no difference.
+    """
+    mentions = mentions_of(instruments)
+    stories: dict[str, Headline] = {}
+    for headline in sorted(headlines, key=lambda h: (h.known_at, h.text, h.source, h.url)):
+        text = _without_byline(clean(headline.text, MAX_HEADLINE_CHARS))
+        wording = " ".join(_WORD.findall(text.casefold()))
+        if first := stories.get(wording):
+            symbols = mentions.symbols(text, (*first.symbols, *headline.symbols))
+            stories[wording] = replace(first, symbols=symbols)
+        elif wording:
+            symbols = mentions.symbols(text, headline.symbols)
+            stories[wording] = replace(headline, text=text, symbols=symbols)
+    return list(reversed(stories.values()))
+
+
+def clean(text: str, max_chars: int) -> str:
+    """One line of plain text, with no markup and no invisible or control character."""
+    text = text[: max_chars * _MARKUP_ALLOWANCE]
+    if "&" in text or "<" in text:
+        # Feeds often escape twice.
+        text = _TAG.sub(" ", _unescaped(_unescaped(text)))
+    text = printable(text)
+    return text if len(text) <= max_chars else text[: max_chars - 1].rstrip() + "\u2026"
+
+
+def printable(text: str) -> str:
+    """On one line, with single spaces and without control or invisible characters."""
+    text = " ".join(text.split())
+    return text if text.isprintable() else " ".join("".join(filter(str.isprintable, text)).split())
+
+
+def _unescaped(text: str) -> str:
+    try:
+        return html.unescape(text)
+    except ValueError:  # A numeric reference with thousands of digits.
+        return text
+
+
+def _without_byline(text: str) -> str:
+    """Aggregators append " - Reuters", which would hide that two feeds carry one story."""
+    while (byline := _BYLINE.search(text)) and _PUBLISHERS.fullmatch(byline[1]):
+        text = text[: byline.start()]
+    return text

@@ -1,0 +1,168 @@
+"""The sources of a live account, and their settings."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field
+
+from steward.core.instruments import Instrument
+from steward.core.settings_model import SettingsModel
+from steward.data.cache import Cache
+from steward.errors import InputError
+from steward.market.calendar import Calendar
+from steward.market.clock import Clock
+from steward.market.sources import BarSource, Sources
+
+# The clients are imported where they are built, so that reading the settings stays quick.
+if TYPE_CHECKING:
+    from steward.data.edgar.client import Edgar
+    from steward.data.feeds import Feed
+    from steward.data.fred import Fred
+    from steward.data.yahoo import Yahoo
+
+_CNBC = "https://search.cnbc.com/rs/search/combinedcms/view.xml?partnerId=wrss01&id="
+_DEFAULT_FEEDS = (
+    _CNBC + "100003114",
+    _CNBC + "20910258",
+    "https://feeds.marketwatch.com/marketwatch/topstories/",
+    "https://feeds.marketwatch.com/marketwatch/marketpulse/",
+    "https://feeds.bbci.co.uk/news/business/rss.xml",
+    "https://feeds.npr.org/1017/rss.xml",
+    "https://www.federalreserve.gov/feeds/press_all.xml",
+    "https://rss.nytimes.com/services/xml/rss/nyt/Business.xml",
+    "https://www.sec.gov/news/pressreleases.rss",
+)
+_CACHE_MB = {"feeds": 200, "fred": 50, "edgar": 2000, "yahoo": 200}
+_IDENTITY = re.compile(r"[ -~]+ <?[!-~]+@[!-~]+\.[!-~]+")
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("write a full address, starting with https://")
+    return url
+
+
+_Url = Annotated[str, Field(max_length=2000), AfterValidator(_web_address)]
+
+
+class SourceSettings(SettingsModel):
+    """Where a live account gets its news, economic series and filings."""
+
+    feeds: tuple[_Url, ...] = Field(_DEFAULT_FEEDS, max_length=100)
+    """RSS or Atom feeds of news. An empty list switches news off."""
+    social_feeds: tuple[_Url, ...] = Field((), max_length=100)
+    """RSS or Atom feeds of social posts."""
+    fred_url: _Url = "https://api.stlouisfed.org/fred"
+    """The root of FRED's API. FRED_API_KEY is sent to it."""
+    edgar_url: _Url | None = None
+    """A server to use in place of both www.sec.gov and data.sec.gov."""
+    timeout_seconds: float = Field(20, gt=0, le=600)
+    """The longest that one request to a feed, FRED or Yahoo may take, from start to finish."""
+    edgar_timeout_seconds: float = Field(60, gt=0, le=600)
+    """The same for EDGAR, whose documents are larger."""
+
+
+def live_sources(
+    settings: SourceSettings,
+    instruments: Mapping[str, Instrument],
+    bars: BarSource,
+    clock: Clock,
+    cache: Path,
+    environ: Mapping[str, str],
+) -> Sources:
+    """Makes no request. FRED needs FRED_API_KEY; EDGAR and the SEC's feeds, EDGAR_USER_AGENT."""
+    urls = (*settings.feeds, *settings.social_feeds)
+    feeds = _feeds(urls, settings, instruments, clock, cache, _identity(environ))
+    return Sources(
+        dict(instruments),
+        bars,
+        news=tuple(feeds[url] for url in dict.fromkeys(settings.feeds) if url in feeds),
+        social=tuple(feeds[url] for url in dict.fromkeys(settings.social_feeds) if url in feeds),
+        macro=fred_source(settings, clock, cache, environ),
+        companies=edgar_source(settings, clock, cache, environ),
+    )
+
+
+def fred_source(
+    settings: SourceSettings, clock: Clock, cache: Path, environ: Mapping[str, str]
+) -> "Fred | None":
+    if not (key := environ.get("FRED_API_KEY", "").strip()):
+        return None
+    from steward.data.fred import REQUESTS_PER_MINUTE, Fred
+    from steward.http import HttpClient
+
+    http = HttpClient(
+        "FRED", clock.now, settings.timeout_seconds, REQUESTS_PER_MINUTE, per_seconds=60
+    )
+    return Fred(key, settings.fred_url, http, _cache(cache, "fred", clock))
+
+
+def edgar_source(
+    settings: SourceSettings, clock: Clock, cache: Path, environ: Mapping[str, str]
+) -> "Edgar | None":
+    if not (identity := _identity(environ)):
+        return None
+    from steward.data.edgar.client import REQUESTS_PER_SECOND, Edgar
+    from steward.http import HttpClient
+
+    http = HttpClient("EDGAR", clock.now, settings.edgar_timeout_seconds, REQUESTS_PER_SECOND)
+    return Edgar(identity, settings.edgar_url, http, _cache(cache, "edgar", clock))
+
+
+def yahoo_source(
+    settings: SourceSettings,
+    calendar: Calendar,
+    clock: Clock,
+    cache: Path,
+    session: object | None = None,
+) -> "Yahoo":
+    """Bars and quotes for an account without Alpaca's keys. Tests must pass a local `session`."""
+    from steward.data.yahoo import Yahoo
+
+    return Yahoo(calendar, clock, _cache(cache, "yahoo", clock), settings.timeout_seconds, session)
+
+
+def _feeds(
+    urls: Sequence[str],
+    settings: SourceSettings,
+    instruments: Mapping[str, Instrument],
+    clock: Clock,
+    cache: Path,
+    identity: str | None,
+) -> "dict[str, Feed]":
+    from steward.data.feeds import REQUESTS_PER_SECOND, Feed
+    from steward.http import USER_AGENT, HttpClient
+
+    feeds, store, hosts = {}, _cache(cache, "feeds", clock), Counter[str]()
+    for url in dict.fromkeys(urls):
+        # Named by host alone, since the rest of a private feed's address may be its password.
+        host = urlsplit(url).hostname or ""
+        # The user's email address goes to the SEC, which refuses anyone without one, and to
+        # nobody else.
+        agent = identity if f".{host}".endswith(".sec.gov") else USER_AGENT
+        if agent is None:
+            continue
+        hosts[host] += 1
+        name = host if hosts[host] == 1 else f"{host} #{hosts[host]}"
+        http = HttpClient(name, clock.now, settings.timeout_seconds, REQUESTS_PER_SECOND)
+        feeds[url] = Feed(url, http, store, clock, instruments, agent)
+    return feeds
+
+
+def _identity(environ: Mapping[str, str]) -> str | None:
+    identity = environ.get("EDGAR_USER_AGENT", "").strip()
+    if identity and not (len(identity) <= 200 and _IDENTITY.fullmatch(identity)):
+        raise InputError(
+            "EDGAR_USER_AGENT must be an organisation and an email address, in ASCII. "
+            'Set it like "Example Research ops@example.com".'
+        )
+    return identity or None
+
+
+def _cache(root: Path, source: str, clock: Clock) -> Cache:
+    return Cache(root / source, clock, _CACHE_MB[source] * 1_000_000)

@@ -1,0 +1,205 @@
+"""Bars and last trades from Yahoo Finance, which needs no key and promises nothing."""
+
+import io
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, timedelta
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import structlog
+import yfinance
+from yfinance.data import YfData
+from yfinance.exceptions import YFRateLimitError, YFTickerMissingError
+
+from steward.core.corporate_actions import CorporateAction
+from steward.core.prices import Quote, positive
+from steward.data.cache import Cache
+from steward.errors import SourceDown
+from steward.http import HttpClient, RequestFailed, ServiceUnavailable
+from steward.market.bars import Bars, as_actions
+from steward.market.calendar import Calendar
+from steward.market.clock import Clock
+
+MAX_REPLY_BYTES = 20_000_000
+REQUESTS_PER_SECOND = 8
+SETTLING = timedelta(minutes=20)
+"""How long after the close a day's bar may still change."""
+
+_FRESH = timedelta(minutes=15)
+_EARLIEST = date(1970, 1, 2)
+# More symbols than this with no usable reply is an outage, and not their own fault.
+_MOST_UNREADABLE = 3
+_COLUMNS = ["Open", "High", "Low", "Close", "Volume", "Stock Splits", "Dividends"]
+
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+
+class Yahoo:
+    """A `BarSource` and a `QuoteSource`. `session` replaces the HTTP session of yfinance."""
+
+    def __init__(
+        self,
+        calendar: Calendar,
+        clock: Clock,
+        cache: Cache,
+        timeout_seconds: float,
+        session: object | None = None,
+    ) -> None:
+        self._calendar = calendar
+        self._clock = clock
+        self._cache = cache
+        self._timeout = timeout_seconds
+        self._session = session or _browser_session()
+        self._http = HttpClient("Yahoo", clock.now, timeout_seconds, REQUESTS_PER_SECOND)
+        # Hidden, an outage would look like a symbol that has no bars.
+        yfinance.config.debug.hide_exceptions = False
+        yfinance.set_tz_cache_location(str(cache.folder / "yfinance"))
+
+    def bars(self, symbols: Sequence[str], through: date, count: int) -> dict[str, Bars]:
+        finished = last_finished_day(self._calendar, self._clock)
+        through = min(through, finished)
+        days = min(count * 8 // 5 + 15, (through - _EARLIEST).days)
+        found = self._each(symbols, lambda s: self._history(s, through - timedelta(days), finished))
+        bars = {symbol: _as_traded(rows).through(through, count) for symbol, rows in found.items()}
+        return {symbol: series for symbol, series in bars.items() if len(series)}
+
+    def corporate_actions(self, symbols: Sequence[str], day: date) -> list[CorporateAction]:
+        finished = last_finished_day(self._calendar, self._clock)
+        # A symbol that was left out would read as "no split".
+        start = day - timedelta(15)
+        found = self._each(symbols, lambda s: self._history(s, start, finished), spare=0)
+        return [action for s, rows in found.items() for action in _actions(s, rows, day)]
+
+    def quotes(self, symbols: Sequence[str]) -> dict[str, Quote]:
+        """Last trades only: Yahoo's bid and ask carry no time."""
+        return self._each(symbols, lambda symbol: self._ask(symbol, self._last_trade))
+
+    def _each(
+        self,
+        symbols: Sequence[str],
+        fetch: Callable[[str], T | None],
+        spare: int = _MOST_UNREADABLE,
+    ) -> dict[str, T]:
+        """Up to `spare` symbols may fail without costing the others their answers."""
+        found, failures = {}, []
+        for symbol in symbols:
+            try:
+                if (value := fetch(symbol)) is not None:
+                    found[symbol] = value
+            except SourceDown as error:
+                failures.append(error)
+                if isinstance(error, ServiceUnavailable) or len(failures) > spare:
+                    raise
+                log.warning("yahoo_symbol_skipped", cause=str(error))
+        if failures and not found:
+            raise failures[0]
+        if len(symbols) > 1 and not found:
+            raise SourceDown(f"Yahoo had nothing for any of {len(symbols)} symbols")
+        return found
+
+    def _history(self, symbol: str, start: date, finished: date) -> Any:
+        """Rows of the day's number and `_COLUMNS`, up to now: every later split must be undone."""
+        now = self._clock.now()
+        today = self._calendar.day_of(now)
+        # A split may show only with the day's first trade, so no reply outlives the open.
+        session = self._calendar.session(today)
+        key = f"{symbol} {finished} {session is not None and now >= session.open}"
+        if cached := self._cache.get(key, _FRESH):
+            held = np.load(io.BytesIO(cached))
+            if held["start"] <= start.toordinal():
+                return held["rows"]
+        rows = self._ask(symbol, lambda t: self._daily_rows(t, start, today + timedelta(2)))
+        if rows is not None:
+            np.savez(saved := io.BytesIO(), start=start.toordinal(), rows=rows)
+            self._cache.put(key, saved.getvalue())
+        return rows
+
+    def _daily_rows(self, ticker: Any, start: date, end: date) -> Any:
+        frame = ticker.history(
+            start=str(start), end=str(end), auto_adjust=False, timeout=self._timeout
+        ).sort_index()
+        if frame.empty:
+            return None
+        days = frame.index.tz_localize(None).to_numpy().astype("datetime64[D]").astype(int)
+        return np.column_stack([days, frame[_COLUMNS].to_numpy(float)])
+
+    def _last_trade(self, ticker: Any) -> Quote | None:
+        ticker.history(period="5d", auto_adjust=False, timeout=self._timeout)
+        latest = ticker.get_history_metadata()
+        price, at = positive(latest.get("regularMarketPrice")), latest.get("regularMarketTime")
+        if price and isinstance(at, pd.Timestamp):
+            return Quote(last=price, traded_at=at.to_pydatetime().astimezone(UTC))
+        return None
+
+    def _ask(self, symbol: str, read: Callable[[Any], T | None]) -> T | None:
+        def request() -> T | None:
+            try:
+                return read(yfinance.Ticker(symbol, session=self._session))
+            except YFTickerMissingError:
+                return None
+            except YFRateLimitError:
+                raise ServiceUnavailable("Yahoo answered 429 Too Many Requests") from None
+            except Exception as error:  # noqa: BLE001 - it passes on whatever a bad reply causes
+                if getattr(getattr(error, "response", None), "status_code", None) == 404:
+                    return None
+                cause = type(error).__name__
+                if isinstance(error, OSError) and not isinstance(error, ValueError):
+                    raise ServiceUnavailable(f"The connection to Yahoo failed ({cause})") from None
+                # yfinance keeps some replies for the life of the process, error pages included.
+                YfData.cache_get.cache_clear()
+                message = f"Yahoo gave no usable reply for {symbol} ({cause})"
+                raise RequestFailed(message, retry=True) from None
+
+        return self._http.call(request)
+
+
+def last_finished_day(calendar: Calendar, clock: Clock) -> date:
+    now = clock.now()
+    today = calendar.day_of(now)
+    session = calendar.session(today)
+    if session and now >= session.close + SETTLING:
+        return today
+    return calendar.session_before(today).day
+
+
+def _browser_session() -> object:
+    """What yfinance makes for itself, with a limit on the size of a reply."""
+    from curl_cffi import CurlOpt, requests
+
+    return requests.Session(
+        impersonate="chrome", curl_options={CurlOpt.MAXFILESIZE: MAX_REPLY_BYTES}
+    )
+
+
+def _actions(symbol: str, rows: Any, day: date) -> list[CorporateAction]:
+    """The day's row may have no prices yet. Its dividend comes restated for later splits."""
+    number, splits = np.datetime64(day).astype(int), np.where(rows[:, 6] > 0, rows[:, 6], 1)
+    today, later = rows[:, 0] == number, splits[rows[:, 0] > number].prod()
+    dividend = round(float(np.nansum(rows[today, 7]) * later), 6)
+    return as_actions(symbol, day, float(splits[today].prod()), dividend)
+
+
+def _as_traded(rows: Any) -> Bars:
+    """Yahoo restates prices, volume and dividends for every split, even when told not to adjust."""
+    days, prices, volume = rows[:, 0], rows[:, 1:5], rows[:, 5]
+    shares = np.cumprod(np.where(rows[:, 6] > 0, rows[:, 6], 1))
+    later = shares[-1] / shares
+    prices = np.round(prices * later[:, None], 4)
+    sound = (np.isfinite(prices) & (prices > 0)).all(axis=1)
+    # Differences of running totals move an event on a row without prices to the next bar.
+    splits = shares[sound] / np.concatenate([[1], shares[sound][:-1]])
+    paid = np.diff(np.cumsum(np.nan_to_num(rows[:, 7]))[sound], prepend=0)
+    prices = prices[sound]
+    return Bars(
+        days=days[sound].astype(int).astype("datetime64[D]"),
+        open=prices[:, 0],
+        high=prices.max(axis=1),
+        low=prices.min(axis=1),
+        close=prices[:, 3],
+        volume=np.round(volume / later)[sound],
+        split=np.round(splits, 10),
+        dividend=np.round(paid * later[sound], 6),
+    )

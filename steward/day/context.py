@@ -1,0 +1,133 @@
+"""One run of one step: what it may use, and how it records what it decided."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, replace
+from datetime import date, timedelta
+from typing import Any
+
+from sqlmodel import SQLModel, select
+
+from steward.agents.call_log import JournalCallLog
+from steward.agents.mind import Mind
+from steward.agents.runner import AgentRunner
+from steward.core.book import Book
+from steward.core.decision import Decision
+from steward.core.orders import Cause, Goal
+from steward.day.settings import DaySettings
+from steward.day.source_health import SourceHealth
+from steward.execution.view import AccountView, fresh_prices
+from steward.journal.database import Journal, document
+from steward.journal.inputs import T, recorded_input
+from steward.journal.records import Step
+from steward.journal.tables import (
+    AdjustmentRow,
+    DecisionRow,
+    GoalRow,
+    InputRow,
+    SourceRow,
+    StopRow,
+    TargetRow,
+)
+from steward.market.calendar import Calendar, Session
+from steward.market.clock import Clock
+from steward.market.sources import QuoteSource, Sources
+
+MindMaker = Callable[[date, Step], Mind]
+
+_VIEW_LIFE = timedelta(minutes=2)
+# An agent's trade ends this long before the close, whatever its deadline.
+_LAST_ORDERS = timedelta(minutes=5)
+
+
+class NotReady(Exception):
+    """The step cannot go on just now. It is tried again while its window lasts."""
+
+
+@dataclass(frozen=True, slots=True)
+class StepContext:
+    step: Step
+    session: Session
+    settings: DaySettings
+    journal: Journal
+    clock: Clock
+    calendar: Calendar
+    sources: Sources
+    quotes: QuoteSource
+    latest_view: Callable[[], AccountView | None]
+    mind: MindMaker
+    """Called once a step, so that prompts and the day's spending are read afresh."""
+    resumed: bool
+    """An earlier run of this step began, and may have recorded part of its work."""
+
+    @property
+    def day(self) -> date:
+        return self.session.day
+
+    def when(self) -> dict[str, Any]:
+        return {"day": self.day, "at": self.clock.now()}
+
+    def runner(self) -> AgentRunner:
+        call_log = JournalCallLog(self.journal, self.clock, self.day, self.step, self.resumed)
+        return AgentRunner(self.mind(self.day, self.step), call_log)
+
+    def view(self) -> AccountView:
+        view = self.latest_view()
+        if view is None or self.clock.now() - view.snapshot.at > _VIEW_LIFE:
+            raise NotReady("the broker has not reported the account lately")
+        return view
+
+    def priced_book(self, symbols: Iterable[str]) -> Book:
+        """The account, with fresh prices for its holdings and for `symbols`."""
+        book = self.view().book
+        wanted = [*book.shares, *symbols]
+        prices = fresh_prices(self.quotes, wanted, self.clock, self.settings.limits)
+        if wanted and book.market_open:
+            failure = "" if prices else "no sane, fresh price for any symbol"
+            self.record_health([SourceHealth("quotes", not failure, failure)])
+        marks = book.marks | {s: prices[s].mid for s in book.shares if s in prices}
+        return replace(book, prices=prices, marks=marks)
+
+    def once(self, kind: type[T], make: Callable[[], T]) -> T:
+        """An input of this step, made and recorded on the first run and read back on a resumed one.
+
+        A resumed step therefore asks the same questions, and pays for no answer twice.
+        """
+        stored = recorded_input(self.journal, self.day, self.step, kind) if self.resumed else None
+        if stored is not None:
+            return stored
+        value = make()
+        body = document(value)
+        row = InputRow(
+            **self.when(), step=self.step, name=kind.journal_key, document_hash=body.hash
+        )
+        self.journal.add(body, row)
+        return value
+
+    def record_health(self, health: Iterable[SourceHealth]) -> None:
+        self.journal.add(*(SourceRow(**self.when(), step=self.step, **asdict(h)) for h in health))
+
+    def has_decided(self) -> bool:
+        if not self.resumed:
+            return False
+        query = select(DecisionRow.desk).where(
+            DecisionRow.day == self.day, DecisionRow.step == self.step
+        )
+        return self.journal.first(query) is not None
+
+    def commit(self, decision: Decision, cause: Cause) -> None:
+        """Record a decision and change the desired book, in one transaction."""
+        when, step, plan = self.when(), self.step, decision.plan
+        allowed = timedelta(minutes=self.settings.execution.deadline_minutes)
+        deadline = min(when["at"] + allowed, self.session.close - _LAST_ORDERS)
+        rows: list[SQLModel] = [
+            DecisionRow(**when, step=step, desk=self.settings.desk, decision=decision)
+        ]
+        rows += [TargetRow(**when, symbol=t.symbol, target=t) for t in decision.targets]
+        rows += [AdjustmentRow(**when, step=step, **asdict(a)) for a in plan.adjustments]
+        rows += [StopRow(**when, step=step, symbol=s.symbol, price=s.price) for s in plan.stops]
+        for t in plan.trades:
+            key = f"{self.day}/{step}/{t.symbol}"
+            terms = t.price, t.stop, t.risk_per_share, t.confirmed
+            goal = Goal(key, t.symbol, t.held, t.shares, cause, when["at"], deadline, *terms)
+            rows.append(GoalRow(**when, key=key, symbol=t.symbol, goal=goal))
+        self.journal.add(*rows)

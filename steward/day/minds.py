@@ -1,0 +1,67 @@
+"""The mind that the settings ask for."""
+
+from collections.abc import Mapping
+from datetime import date
+
+from steward.agents.desks.catalogue import DESKS, ROLES
+from steward.agents.mind import Mind, RuleMind
+from steward.agents.models.costs import Estimate, estimate_day
+from steward.agents.models.mind import ModelMind
+from steward.agents.prompts import Prompts
+from steward.committed_prompts import load_prompts
+from steward.day.context import MindMaker
+from steward.day.settings import DaySettings
+from steward.errors import InputError
+from steward.home_folder import HomeFolder
+from steward.journal.database import Journal
+from steward.journal.records import MindKind, Step
+from steward.llm.client import ModelClient
+from steward.llm.endpoint import Endpoint
+from steward.llm.ledgers import trading_budget
+from steward.llm.prices import priced_model
+from steward.llm.settings import ModelSettings
+
+
+def daily_mind(home: HomeFolder[DaySettings], journal: Journal) -> MindMaker:
+    """Refuses at once if models are asked for and cannot be used."""
+    if home.settings.mind is MindKind.RULE:
+        return lambda day, step: RuleMind()
+    models = home.settings.models
+    check_ready(models, home.environ)
+
+    def mind(day: date, step: Step) -> Mind:
+        # Reviews protect the book and use a core prompt, so a damaged repository cannot stop them.
+        reviewing = step in (Step.MIDDAY, Step.CLOSE_REVIEW)
+        prompts = Prompts.shipped() if reviewing else load_prompts(home.prompts)
+        return trading_mind(models, prompts, journal, day, home.environ)
+
+    return mind
+
+
+def trading_mind(
+    settings: ModelSettings,
+    prompts: Prompts,
+    journal: Journal,
+    day: date,
+    environ: Mapping[str, str],
+) -> Mind:
+    """A mind for one step, whose time starts now."""
+    budget = trading_budget(settings, journal, day)
+    client = ModelClient(settings, environ, budget, seconds=settings.step_seconds)
+    return ModelMind(client, settings, prompts)
+
+
+def check_ready(settings: ModelSettings, environ: Mapping[str, str]) -> None:
+    """Raise InputError now for what would fail every call later. It asks no server."""
+    Endpoint.of(settings, environ)
+    known = sorted({*ROLES, *Prompts.shipped().roles})
+    if unknown := sorted(settings.roles.keys() - known):
+        raise InputError(f"[models.roles] names {unknown[0]!r}. Use one of: {', '.join(known)}.")
+    chosen = [settings.config_for(role)[0] for role in ROLES.values()]
+    for model in chosen + [choice.model for choice in settings.roles.values() if choice.model]:
+        priced_model(model, settings)
+
+
+def daily_estimate(settings: DaySettings) -> Estimate:
+    """For an ordinary day with ten holdings."""
+    return estimate_day(DESKS[settings.desk].calls(settings.desks, 10), settings.models)

@@ -1,0 +1,306 @@
+"""Runs trading days on a simulated clock, against the simulated broker and a data folder."""
+
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+from sqlmodel import col, func, select
+
+from steward.broker.simulated import SimulatedBroker
+from steward.core.reasons import Reason
+from steward.data.files.data_warnings import DataWarning, data_warnings
+from steward.data.files.folder import DataFolder
+from steward.day.context import MindMaker, StepContext
+from steward.day.minds import daily_mind
+from steward.day.trader import Trader
+from steward.day.trader_settings import TraderSettings
+from steward.errors import InputError
+from steward.execution.writer import TICK
+from steward.home_folder import HomeFolder
+from steward.journal.columns import adapter
+from steward.journal.database import Journal
+from steward.journal.provenance import (
+    Provenance,
+    read_provenance,
+    write_last_snapshot,
+    write_provenance,
+)
+from steward.journal.records import MindKind, Outcome, StepStatus
+from steward.journal.tables import (
+    AdjustmentRow,
+    BreakerRow,
+    CallRow,
+    CloseRow,
+    FillRow,
+    Row,
+    StepRow,
+)
+from steward.market.calendar import Calendar, Session
+from steward.market.clock import SimulatedClock
+from steward.market.exchanges import MarketSettings, mostly_listed_on
+from steward.market.tape import HistoricalTape, day_start
+
+_STATE = "simulation"
+
+
+@dataclass(frozen=True, slots=True)
+class SimulationSummary:
+    first: date
+    last: date
+    days: int
+    start_equity: Decimal
+    end_equity: Decimal
+    fills: int
+    breaker_days: tuple[date, ...]
+    failures: int
+    """Calls and steps that failed."""
+    evidence: str
+    mind: str
+    currency: str
+    cautions: tuple[DataWarning, ...]
+    caveats: tuple[str, ...] = ()
+    """What belongs beside `end_equity`."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Checkpoint:
+    """Which simulation a home holds, and how far it has got."""
+
+    first: date
+    last: date
+    seed: int
+    prices: str
+    """A fingerprint of the prices through `last`."""
+    now: datetime
+    broker: str | None = None
+
+
+def open_data(path: Path, market: MarketSettings) -> DataFolder:
+    data = DataFolder(path, Calendar(market.exchange), market.conventions.lot)
+    if (own := mostly_listed_on(market.universe or data.daily)) not in (None, market.exchange):
+        raise InputError(
+            f"The symbols in {path} trade on {own}, and market.exchange is {market.exchange}, so "
+            "the calendar, currency and lots would be wrong. Give them a home of their own: run "
+            f'`steward init`, and set exchange = "{own}" under [market] in its steward.toml.'
+        )
+    return data
+
+
+def sessions_in(
+    data: DataFolder, calendar: Calendar, first: date | None, last: date | None
+) -> list[Session]:
+    """By default, the last year of the data."""
+    earliest = min(bars.day(0) for bars in data.daily.values())
+    latest = max(bars.day(-1) for bars in data.daily.values())
+    end = min(last or latest, latest)
+    start = max(first or end - timedelta(days=364), earliest + timedelta(1))
+    if first and last and first > last:
+        raise InputError(f"--from {first} is after --to {last}. Swap them.")
+    if not (sessions := calendar.sessions(start, end)):
+        raise InputError(
+            f"There is no trading day with prices from {first or start} to {last or end}. "
+            f"The data runs from {earliest} to {latest}: choose dates inside that."
+        )
+    return sessions
+
+
+def run_simulation(
+    home: HomeFolder[TraderSettings],
+    data: DataFolder,
+    first: date | None,
+    last: date | None,
+    seed: int,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    mind: MindMaker | None = None,
+    learn: Callable[[StepContext], None] = lambda context: None,
+) -> SimulationSummary:
+    """Start a simulation, resume one that was interrupted, or carry a finished one further."""
+    settings, calendar = home.settings, Calendar(home.settings.market.exchange)
+    sessions = sessions_in(data, calendar, first, last)
+    with home.sole_writer(), home.journal(durable=False) as journal:
+        checkpoint = _load_checkpoint(home, journal, data, calendar, sessions, seed)
+        run = _Simulation(home, journal, data, checkpoint, mind or daily_mind(home, journal), learn)
+        remaining = calendar.sessions(calendar.day_of(checkpoint.now), sessions[-1].day)
+        for done, session in enumerate(remaining):
+            run.trade(session)
+            on_progress(done + 1, len(remaining))
+        doubts = (
+            *data_warnings(data, settings.market, sessions[-1].day),
+            _off_calendar(data, settings.market, sessions),
+            _unaffordable(journal, sessions),
+        )
+        return _summary(journal, sessions, run.provenance, settings.mind, doubts)
+
+
+class _Simulation:
+    """The broker's state is saved together with all that the writer did, or neither is."""
+
+    def __init__(
+        self,
+        home: HomeFolder[TraderSettings],
+        journal: Journal,
+        data: DataFolder,
+        checkpoint: _Checkpoint,
+        mind: MindMaker,
+        learn: Callable[[StepContext], None],
+    ) -> None:
+        settings = home.settings
+        market, calendar = settings.market, Calendar(settings.market.exchange)
+        self._checkpoint, self._clock = checkpoint, SimulatedClock(checkpoint.now)
+        self._due: datetime | None = None
+        self._broker = broker = SimulatedBroker(
+            HistoricalTape(data.daily, data.intraday, calendar, checkpoint.seed),
+            self._clock,
+            calendar,
+            data.instruments,
+            settings.simulation,
+            checkpoint.seed,
+            market.conventions.next_day_selling,
+            checkpoint.broker,
+        )
+        parts = self._clock, broker, broker, data.sources(), mind
+        self._trader = Trader(settings, journal, *parts, learn=learn)
+        currency, account = market.conventions.currency, broker.account().id
+        self.provenance = Provenance(False, account, market.exchange, currency, data.generated)
+
+    def trade(self, session: Session) -> None:
+        """A model's answers are kept as they come. Rules cost nothing to ask again, so their
+        whole day is one transaction."""
+        trader, journal = self._trader, self._trader.journal
+        paid = trader.settings.mind is MindKind.MODEL
+        slots = [slot for slot in trader.outstanding(session) if slot.start >= self._checkpoint.now]
+        with nullcontext() if paid else journal.batch():
+            for slot in slots:
+                with journal.batch():
+                    self._due = tick_until(slot.start, trader, self._broker, self._clock, self._due)
+                    if paid or slot is slots[-1]:
+                        self._save()
+                trader.run(slot.step, session)
+
+    def _save(self) -> None:
+        journal = self._trader.journal
+        checkpoint = replace(
+            self._checkpoint, now=self._clock.now(), broker=self._broker.snapshot()
+        )
+        journal.set_state(_STATE, adapter(_Checkpoint).dump_json(checkpoint).decode())
+        write_provenance(journal, self.provenance)
+        if view := self._trader.writer.view:
+            write_last_snapshot(journal, view.snapshot)
+
+
+def tick_until(
+    moment: datetime,
+    trader: Trader,
+    broker: SimulatedBroker,
+    clock: SimulatedClock,
+    due: datetime | None = None,
+) -> datetime:
+    """Tick whenever the writer asks or the broker has news, and last of all at `moment`.
+
+    Returns when the next tick is due. Given that back, it does not begin with a needless one.
+    """
+    if due is None or trader.writer.has_updates():
+        due = trader.writer.tick()
+    while (now := clock.now()) < moment:
+        wake = min(due, moment)
+        if wake - now > TICK and (event := broker.next_event(wake)):
+            wake = min(wake, max(event, now + TICK))
+        clock.advance_to(wake)
+        due = trader.writer.tick()
+    return due
+
+
+def _load_checkpoint(
+    home: HomeFolder[TraderSettings],
+    journal: Journal,
+    data: DataFolder,
+    calendar: Calendar,
+    sessions: list[Session],
+    seed: int,
+) -> _Checkpoint:
+    first, last = sessions[0].day, sessions[-1].day
+    provenance, stored = read_provenance(journal), journal.state(_STATE)
+    if provenance and provenance.live:
+        raise InputError(f"{home.path} holds a live account. Simulate in another, with --home.")
+    if stored is None:
+        return _Checkpoint(first, last, seed, data.fingerprint(last), day_start(calendar, first))
+    checkpoint: _Checkpoint = adapter(_Checkpoint).validate_json(stored)
+    differences = {
+        "seed": seed != checkpoint.seed,
+        "first day": not checkpoint.first <= first <= calendar.session_after(checkpoint.last).day,
+        "prices": data.fingerprint(checkpoint.last) != checkpoint.prices,
+        "exchange": provenance is not None and provenance.exchange != calendar.exchange,
+    }
+    if differing := [name for name, differs in differences.items() if differs]:
+        raise InputError(
+            f"{home.path} already holds a simulation from {checkpoint.first} with seed "
+            f"{checkpoint.seed}, and this one differs in its {' and '.join(differing)}. Give it a "
+            f"home of its own, such as --home {home.path.name}-{first.year}."
+        )
+    last = max(last, checkpoint.last)
+    return replace(checkpoint, last=last, prices=data.fingerprint(last))
+
+
+def _summary(
+    journal: Journal,
+    sessions: list[Session],
+    provenance: Provenance,
+    mind: str,
+    doubts: Iterable[DataWarning],
+) -> SimulationSummary:
+    span = sessions[0].day, sessions[-1].day
+    opening, closing = (
+        journal.all(select(CloseRow).where(CloseRow.day == day))[0].snapshot for day in span
+    )
+    tripped = select(col(BreakerRow.day)).where(
+        col(BreakerRow.day).between(*span), col(BreakerRow.tripped)
+    )
+
+    def count(table: type[Row], *conditions: bool) -> int:
+        query = select(func.count()).where(col(table.day).between(*span), *conditions)
+        return journal.all(query)[0]
+
+    return SimulationSummary(
+        *span,
+        days=len(sessions),
+        start_equity=round(Decimal(opening.previous_equity or 0), 2),
+        end_equity=round(closing.equity or Decimal(0), 2),
+        fills=count(FillRow),
+        breaker_days=tuple(journal.all(tripped)),
+        failures=count(CallRow, CallRow.outcome == Outcome.FAILED)
+        + count(StepRow, StepRow.status == StepStatus.FAILED),
+        evidence=provenance.label,
+        mind=mind,
+        currency=provenance.currency,
+        cautions=tuple(doubt for doubt in doubts if doubt.names),
+        caveats=tuple(closing.caveats),
+    )
+
+
+def _off_calendar(data: DataFolder, market: MarketSettings, sessions: list[Session]) -> DataWarning:
+    days, first, last = {s.day for s in sessions}, sessions[0].day, sessions[-1].day
+
+    def strays(symbol: str) -> bool:
+        priced = data.daily[symbol].through(last, (last - first).days + 1).days.tolist()
+        return any(day >= first and day not in days for day in priced)
+
+    advice = f"priced on days when {market.exchange} was shut. Check market.exchange."
+    return DataWarning(
+        "other_calendar", list(filter(strays, market.universe or data.daily)), advice
+    )
+
+
+def _unaffordable(journal: Journal, sessions: list[Session]) -> DataWarning:
+    wanted = select(col(AdjustmentRow.symbol)).where(
+        col(AdjustmentRow.day).between(sessions[0].day, sessions[-1].day),
+        AdjustmentRow.reason == Reason.BOARD_LOT,
+        col(AdjustmentRow.symbol).not_in(select(FillRow.symbol)),
+    )
+    advice = (
+        "never bought, since one board lot is too large for this account. Raise "
+        "simulation.starting_cash, in a new home."
+    )
+    return DataWarning("board_lot", sorted(journal.all(wanted.distinct())), advice)

@@ -1,0 +1,165 @@
+"""Wires the learning loop to a home: for the daily step, and for the operator's commands."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import date
+
+from filelock import FileLock, Timeout
+from sqlmodel import col, select
+
+from steward.day.context import StepContext
+from steward.day.timetable import timetable
+from steward.errors import InputError
+from steward.evolution import schedule
+from steward.evolution.evaluator import Evaluator
+from steward.evolution.gate import Breach, Gate, GateContext
+from steward.evolution.loop import LearningLoop
+from steward.evolution.proposals import find, read_proposals, read_reflections, reflection_of
+from steward.evolution.registry import Registry, approvable, figures_of, review_of
+from steward.evolution.repository import Repository
+from steward.evolution.settings import EvolutionSettings, Promotion
+from steward.home_folder import HomeFolder
+from steward.journal.database import Journal, JournalUnavailable
+from steward.journal.provenance import read_provenance
+from steward.journal.records import Outcome
+from steward.journal.tables import StepRow
+from steward.market.calendar import Calendar
+from steward.market.clock import Clock, SimulatedClock, WallClock
+
+# Outlasts the step of an ordinary day.
+_LOCK_WAIT_SECONDS = 2
+
+
+class Busy(InputError):
+    """Another process is running the loop."""
+
+
+def learning_step(home: HomeFolder[EvolutionSettings]) -> Callable[[StepContext], None]:
+    def step(context: StepContext) -> None:
+        slots = timetable(context.session, context.calendar, context.settings.morning_minutes)
+        end = next(slot.end for slot in slots if slot.step is context.step)
+        # The last call to start must also end inside the window, well before the next premarket.
+        models = context.settings.models
+        left = (end - context.clock.now()).total_seconds() - models.call_seconds
+        # If an operator's command is at work, whatever it leaves is still due tomorrow.
+        with suppress(Busy), _locked(home, 0):
+            registry = _registry(home, context.journal, context.clock, context.day)
+            _loop(home, registry, min(left, models.step_seconds)).scheduled()
+
+    return step
+
+
+def propose(home: HomeFolder[EvolutionSettings]) -> tuple[str, list[str], bool]:
+    """The cycle, what happened, and whether any of it had to be put off."""
+    with _opened(home) as journal, _locked(home):
+        registry = _operators_registry(home, journal)
+        loop = _loop(home, registry, math.inf)
+        return loop.propose(), registry.news, loop.postponed
+
+
+def check_approvable(home: HomeFolder[EvolutionSettings], name: str) -> None:
+    """Raises InputError now, so that nobody is asked to confirm what would then be refused."""
+    with _approving(home) as registry:
+        approvable(find(read_proposals(registry.journal), name))
+
+
+def approve(
+    home: HomeFolder[EvolutionSettings], name: str, content_hash: str
+) -> tuple[Breach, ...]:
+    with _approving(home) as registry:
+        return registry.approve(name, content_hash)
+
+
+def revert(home: HomeFolder[EvolutionSettings], id: str, reason: str) -> None:
+    """It does not wait for a replay in progress, which will journal it when it ends."""
+    with _opened(home) as journal:
+        registry = _operators_registry(home, journal)
+        registry.repository.revert(id, reason)
+        with suppress(Busy), _locked(home, 0):
+            registry.reconcile()
+
+
+def next_gate(home: HomeFolder[EvolutionSettings]) -> Gate:
+    """As the next cycle would find it, with the latest digest. The home need not exist."""
+    clock = WallClock()
+    review = GateContext(schedule.cycle_of(clock.now().date()))
+    if home.exists:
+        with home.journal() as journal:
+            reflections = read_reflections(journal)
+            cycle = schedule.cycle_of(_operators_registry(home, journal).day)
+            cycle = schedule.next_cycle(cycle) if reflection_of(reflections, cycle) else cycle
+            digests = [row.brief_hash for row in reflections if row.outcome is Outcome.REPORTED]
+            figures = figures_of(journal, digests[-1] if digests else None)
+            review = replace(review_of(journal, cycle, proposing=True), figures=figures)
+    return Gate(Repository(home.prompts, clock), review)
+
+
+def _loop(home: HomeFolder[EvolutionSettings], registry: Registry, seconds: float) -> LearningLoop:
+    settings = home.settings
+
+    def evaluator() -> Evaluator:
+        return Evaluator(home.path, settings, home.environ, registry.journal, seconds)
+
+    calendar = Calendar(settings.market.exchange)
+    return LearningLoop(registry, calendar, settings.learning, settings.mind, evaluator)
+
+
+def _registry(
+    home: HomeFolder[EvolutionSettings], journal: Journal, clock: Clock, day: date
+) -> Registry:
+    return Registry(journal, Repository(home.prompts, clock), clock, day)
+
+
+def _operators_registry(home: HomeFolder[EvolutionSettings], journal: Journal) -> Registry:
+    """A simulation's present is its last step, so that probation starts where it goes on."""
+    provenance = read_provenance(journal)
+    last = journal.first(select(StepRow).order_by(col(StepRow.id).desc()))
+    if last and provenance and not provenance.live:
+        return _registry(home, journal, SimulatedClock(last.at), last.day)
+    clock = WallClock()
+    today = Calendar(home.settings.market.exchange).day_of(clock.now())
+    return _registry(home, journal, clock, today)
+
+
+@contextmanager
+def _approving(home: HomeFolder[EvolutionSettings]) -> Iterator[Registry]:
+    if home.settings.learning.promotion is Promotion.OFF:
+        raise InputError(
+            f'learning.promotion is "off" in {home.settings_path}. Set it to "manual" to approve.'
+        )
+    with _opened(home) as journal, _locked(home):
+        registry = _operators_registry(home, journal)
+        registry.reconcile()
+        yield registry
+
+
+@contextmanager
+def _opened(home: HomeFolder[EvolutionSettings]) -> Iterator[Journal]:
+    try:
+        with home.journal() as journal:
+            yield journal
+    except JournalUnavailable as error:
+        raise InputError(
+            f"The journal cannot be written ({error}). Free some disk space or close what has it "
+            "locked, and run this again. `steward learnings list` shows what is in force."
+        ) from None
+
+
+@contextmanager
+def _locked(
+    home: HomeFolder[EvolutionSettings], seconds: float = _LOCK_WAIT_SECONDS
+) -> Iterator[None]:
+    """Apart from the order writer's lock, so that commands work beside a running daemon."""
+    lock = FileLock(home.path / "learning.lock", timeout=seconds)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise Busy(
+            f"Another Steward is reflecting or replaying in {home.path}. Try again when it is done."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()

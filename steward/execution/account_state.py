@@ -1,0 +1,192 @@
+"""Joins the broker's replies with the writer's own records, into what the core reads."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+
+from steward.core.book import Book, OpenPurchase
+from steward.core.instruments import Instrument
+from steward.core.orders import Cause, Order, OrderStatus, Side
+from steward.core.prices import Price, positive
+from steward.core.symbol_state import SymbolState, reserved_shares
+from steward.execution.balance import Balance
+from steward.execution.bookkeeper import Bookkeeper
+from steward.execution.goals import Goals
+from steward.execution.holdings import Holdings
+from steward.execution.reconciler import Reconciliation
+from steward.execution.replies import Replies
+from steward.execution.tracker import OrderTracker, TrackedOrder
+from steward.journal.commands import Restrictions
+from steward.journal.records import PositionState, Snapshot
+
+
+@dataclass(slots=True)
+class AccountState:
+    """One look at the broker. The records are shared, so it follows what the writer then does."""
+
+    now: datetime
+    day: date
+    market_open: bool
+    replies: Replies
+    findings: Reconciliation
+    instruments: dict[str, Instrument]
+    holdings: Holdings
+    balance: Balance
+    tracker: OrderTracker
+    bookkeeper: Bookkeeper
+    goals: Goals
+    restrictions: Restrictions
+    halted: bool
+    prices: dict[str, Price] = field(default_factory=dict)
+    untradable: frozenset[str] = frozenset()
+
+    def symbol_states(self) -> list[SymbolState]:
+        """Symbols with a goal come first, in the order decided."""
+        orders: dict[str, list[TrackedOrder]] = defaultdict(list)
+        for tracked in self.tracker.open.values():
+            orders[tracked.order.ticket.symbol].append(tracked)
+        others = sorted({*self.holdings.counts(), *self.findings.certain, *orders})
+        return [
+            self._symbol_state(s, orders[s]) for s in dict.fromkeys([*self.goals.open, *others])
+        ]
+
+    def book(self, without: Order | None = None) -> Book:
+        """Where the counts differ, caps use the larger and sales only what is certain.
+
+        `without` is an order about to be judged. The stop that it replaces is left out too.
+        """
+        counts, known = self.holdings.counts(), self.balance.record.prices
+        positions = self.replies.positions or {}
+        shares = {symbol: count for symbol, count in sorted(counts.items()) if count > 0}
+        sellable = {symbol: self._held(symbol) for symbol in shares}
+        for symbol in self.findings.certain:
+            if symbol in positions and positions[symbol].shares > shares.get(symbol, 0):
+                shares[symbol] = positions[symbol].shares
+        purchases, sales = self._open_orders(without)
+        external = {key for key, t in self.tracker.open.items() if t.cause is Cause.OUTSIDE}
+        for symbol, orders in sales.items():
+            sellable[symbol] = sellable.get(symbol, 0) - reserved_shares(orders, external)
+        # The proceeds of someone's short sale are not cash to spend.
+        short = any(n < 0 for n in (*counts.values(), *(p.shares for p in positions.values())))
+        cash = (
+            self.balance.record.cash if self.balance.spendable is None else self.balance.spendable
+        )
+        locked = (self.restrictions.locks, self.restrictions.left_to_owner)
+        return Book(
+            cash=None if cash is None or short else float(cash),
+            equity=positive(self.balance.equity()),
+            previous_equity=positive(self.balance.previous_equity),
+            instruments=self.instruments,
+            prices=self.prices,
+            shares=shares,
+            marks={symbol: known.get(symbol, 0.0) for symbol in shares},
+            stops={s: float(stop) for s in shares if (stop := self.holdings[s].stop)},
+            purchases=tuple(purchases),
+            sellable=sellable,
+            untradable=self.untradable | self.findings.untradable,
+            locked=frozenset().union(*locked, self.holdings.unapplied_splits()),
+            market_open=self.market_open,
+            halted=self.halted,
+            paused=self.restrictions.paused is not None,
+            doubt=self.findings.doubt,
+            set_apart=frozenset(self.findings.set_apart),
+        )
+
+    def snapshot(self, symbol_states: list[SymbolState]) -> Snapshot:
+        counts, equity = self.holdings.counts(), self.balance.equity()
+        held = sorted((s for s in symbol_states if s.symbol in counts), key=lambda s: s.symbol)
+        positions = (self.replies.positions or {}).values()
+        return Snapshot(
+            self.now,
+            self.balance.record.cash,
+            None if equity is None else Decimal(f"{equity:.4f}"),
+            positive(self.balance.previous_equity),
+            tuple(self._position(s, counts[s.symbol]) for s in held),
+            self.findings.doubt,
+            {position.symbol: position.fraction for position in positions if position.fraction},
+        )
+
+    def _open_orders(
+        self, without: Order | None
+    ) -> tuple[list[OpenPurchase], dict[str, list[Order]]]:
+        purchases, sales = [], defaultdict(list)
+        for tracked in self.tracker.open.values():
+            order, symbol = tracked.order, tracked.order.ticket.symbol
+            judged = without is not None and (
+                order.client_id == without.client_id
+                or (without.replaces is not None and order.broker_id == without.replaces)
+            )
+            if judged or (order.status is OrderStatus.HELD and order.parent_id):
+                continue
+            if order.ticket.side is Side.BUY:
+                price = positive(order.ticket.limit) or self._price(symbol)
+                purchases.append(OpenPurchase(symbol, order.remaining, price))
+            elif not self.tracker.is_lost(order, self.now):
+                sales[symbol].append(order)
+        return purchases, sales
+
+    def _price(self, symbol: str) -> float:
+        price = self.prices.get(symbol)
+        return price.mid if price else self.balance.record.prices.get(symbol, math.nan)
+
+    def _held(self, symbol: str) -> int:
+        ours = self.holdings[symbol].shares
+        return min(ours, self.findings.certain.get(symbol, ours))
+
+    def _symbol_state(self, symbol: str, tracked: list[TrackedOrder]) -> SymbolState:
+        holding, progress = self.holdings[symbol], self.goals.open.get(symbol)
+        position = (self.replies.positions or {}).get(symbol)
+        key = progress.goal.key if progress else ""
+        orders = [t for t in tracked if not self.tracker.is_lost(t.order, self.now)]
+        return SymbolState(
+            symbol,
+            held=self._held(symbol),
+            unreconciled=self._is_unreconciled(symbol),
+            unsellable=position.unsellable if position else 0,
+            stop=holding.stop,
+            orders=tuple(t.order for t in orders),
+            external=frozenset(t.order.client_id for t in orders if t.cause is Cause.OUTSIDE),
+            goal=progress.goal if progress else None,
+            goal_orders=frozenset(t.order.client_id for t in orders if t.goal_key == key),
+            filled=progress.filled if progress else 0,
+            refused=progress.refused if progress else None,
+            stop_refused=self.bookkeeper.refused_stops.get(symbol),
+            stops_block_buying=progress is not None and progress.stops_block_buying,
+            restated_at=holding.restated_at,
+            irreplaceable=self.bookkeeper.irreplaceable,
+            has_lost_order=len(orders) < len(tracked),
+            set_apart=symbol in self.findings.set_apart,
+            untradable=symbol in self.findings.untradable,
+            left_to_owner=symbol in self.restrictions.left_to_owner,
+        )
+
+    def _is_unreconciled(self, symbol: str) -> bool:
+        """Also when a fill has come since the positions were read."""
+        if symbol in self.findings.certain or self.replies.positions is None:
+            return True
+        position = self.replies.positions.get(symbol)
+        listed = position.shares if position else 0
+        written_off = symbol in self.balance.record.written_off
+        return not written_off and listed != self.holdings.counts().get(symbol, 0)
+
+    def _position(self, s: SymbolState, shares: int) -> PositionState:
+        lots, about = self.holdings[s.symbol].lots, self.instruments.get(s.symbol)
+        about = about or Instrument(s.symbol)
+        stops = [
+            o.ticket.stop for o in s.stops if o.status is OrderStatus.WORKING and o.ticket.stop
+        ]
+        return PositionState(
+            s.symbol,
+            shares,
+            self.balance.record.prices.get(s.symbol),
+            float(sum(lot.cost for lot in lots) / shares) if lots else None,
+            lots[0].opened_at if lots else None,
+            min(stops, default=None),
+            s.covered,
+            about.sector,
+            about.leverage,
+            self.findings.set_apart.get(s.symbol),
+            s.left_to_owner,
+        )

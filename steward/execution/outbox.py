@@ -1,0 +1,98 @@
+"""The order writer's way into the journal, which never keeps a stop from going out."""
+
+from collections.abc import Callable
+from datetime import date, datetime
+from typing import Any
+
+import structlog
+from sqlmodel import SQLModel, select
+
+from steward.journal.database import Journal, JournalUnavailable
+from steward.journal.records import EventKind
+from steward.journal.tables import EventRow
+from steward.market.calendar import Calendar
+from steward.market.clock import Clock
+
+log = structlog.get_logger()
+
+
+class Outbox:
+    """Rows are staged and then written together, so a crash never keeps half of a change.
+
+    While the journal cannot be written they wait here, and `failure` says why.
+    """
+
+    def __init__(self, journal: Journal, clock: Clock, calendar: Calendar) -> None:
+        self._journal, self._clock, self._calendar = journal, clock, calendar
+        self._rows: list[SQLModel] = []
+        today = self.today()
+        said = journal.all(select(EventRow.key).where(EventRow.day == today))
+        self._said = {(today, key) for key in said}
+        self._state: Callable[[], SQLModel] | None = None
+        self._state_changed = False
+        self.failure: str | None = None
+
+    def today(self) -> date:
+        return self._calendar.day_of(self._clock.now())
+
+    def day_of(self, moment: datetime) -> date:
+        return self._calendar.day_of(moment)
+
+    def when(self) -> dict[str, Any]:
+        """The `day` and `at` of a row made now."""
+        now = self._clock.now()
+        return {"day": self._calendar.day_of(now), "at": now}
+
+    def stage(self, *rows: SQLModel) -> None:
+        self._rows.extend(rows)
+
+    def add_to_each_write(self, state: Callable[[], SQLModel]) -> None:
+        """For state that must never be stored apart from the rows that changed it."""
+        self._state = state
+
+    def write_soon(self) -> None:
+        """That state has changed, perhaps with no row."""
+        self._state_changed = True
+
+    def event(
+        self,
+        kind: EventKind,
+        message: str,
+        symbol: str | None = None,
+        *,
+        key: str = "",
+        alert: bool = True,
+    ) -> None:
+        """Staged once a day for each kind, symbol and key."""
+        today, name = self.today(), ":".join(filter(None, (kind, symbol, key)))
+        if (today, name) in self._said:
+            return
+        self._said = {said for said in self._said if said[0] == today} | {(today, name)}
+        (log.warning if alert else log.info)(kind.value, symbol=symbol, message=message)
+        self.stage(
+            EventRow(
+                **self.when(), kind=kind, key=name, symbol=symbol, alert=alert, message=message
+            )
+        )
+
+    def flush(self, *also: SQLModel) -> bool:
+        """Write what is staged, and `also`, which is not kept if that fails.
+
+        After a failure nothing is tried until `retry`, so a locked file costs one wait a tick.
+        """
+        if self.failure is None and (self._rows or also or self._state_changed):
+            try:
+                self._journal.add(*self._rows, *also, *([self._state()] if self._state else []))
+            except JournalUnavailable as error:
+                self.fail(error)
+            else:
+                self._rows, self._state_changed = [], False
+        return self.failure is None
+
+    def fail(self, error: JournalUnavailable) -> None:
+        self.failure = str(error)
+        message = f"The journal cannot be written ({error}). No entries are made; stops go on."
+        self.event(EventKind.JOURNAL_DOWN, message)
+
+    def retry(self) -> None:
+        self.failure = None

@@ -1,0 +1,120 @@
+"""Reads the broker. Each question can fail alone, and the answers to the others still count."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import TypeVar
+
+from steward.broker.protocol import (
+    Account,
+    Activity,
+    ActivityKind,
+    Broker,
+    BrokerUnavailable,
+    Position,
+)
+from steward.execution.balance import BalanceRecord
+from steward.execution.bookkeeper import Bookkeeper
+from steward.execution.goals import Goals
+from steward.execution.tracker import OrderTracker
+from steward.market.clock import Clock
+
+T = TypeVar("T")
+
+# How far behind the history of orders may be, and how late a dividend or a merger may be listed.
+_ORDERS_LAG = timedelta(hours=1)
+_ACTIVITIES_LAG = timedelta(days=4)
+
+
+@dataclass(slots=True)
+class Replies:
+    """What the broker said in one pass. None is a question that it did not answer."""
+
+    read_at: datetime
+    orders_listed: bool = False
+    positions: dict[str, Position] | None = None
+    account: Account | None = None
+    history_read: bool = False
+    activities: list[Activity] = field(default_factory=list)
+    """Other than fills."""
+    failure: str | None = None
+
+    @property
+    def cash(self) -> Decimal | None:
+        return self.account.cash if self.account else None
+
+    @property
+    def is_silent(self) -> bool:
+        return not self.orders_listed and self.positions is None and self.account is None
+
+
+class BrokerReader:
+    def __init__(
+        self,
+        broker: Broker,
+        clock: Clock,
+        tracker: OrderTracker,
+        bookkeeper: Bookkeeper,
+        goals: Goals,
+        balance: BalanceRecord,
+    ) -> None:
+        self._broker, self._clock, self._tracker = broker, clock, tracker
+        self._bookkeeper, self._goals, self._balance = bookkeeper, goals, balance
+        self._activities: list[Activity] = []
+
+    def read(self) -> Replies:
+        """Orders come first, so a fill between the replies is a difference, and no false match."""
+        replies = Replies(self._clock.now(), activities=self._activities)
+        listed = _ask(replies, self._broker.open_orders)
+        replies.orders_listed = listed is not None
+        changes = self._tracker.poll(self._broker, listed, self._goals.open, self._clock.now())
+        self._bookkeeper.book(changes)
+        if (positions := _ask(replies, self._broker.positions)) is not None:
+            replies.positions = {position.symbol: position for position in positions}
+        if account := _ask(replies, self._broker.account):
+            replies.account = replace(
+                account,
+                cash=_finite(account.cash),
+                equity=_finite(account.equity),
+                previous_equity=_finite(account.previous_equity),
+            )
+        return replies
+
+    def read_history(self, replies: Replies) -> None:
+        """Book the fills of orders that were never in the open list, or have left it unseen."""
+        now, ignored = self._clock.now(), Replies(replies.read_at)
+        until = self._balance.read_until or now
+        since = until - _ORDERS_LAG
+        orders = _ask(ignored, lambda: self._broker.orders_since(since))
+        self._bookkeeper.book(self._tracker.absorb(orders or (), now))
+        activities = _ask(ignored, lambda: self._broker.activities(until - _ACTIVITIES_LAG))
+        if activities is not None:
+            first = max(since, self._balance.opened_at or now)
+            fills = [a for a in activities if a.kind is ActivityKind.FILL and a.at > first]
+            self._bookkeeper.book(self._tracker.absorb_activities(fills, now))
+            self._activities = [a for a in activities if a.kind is not ActivityKind.FILL]
+        if orders is not None:
+            self._balance.read_until = now
+        replies.history_read, replies.activities = orders is not None, self._activities
+
+    def is_open(self) -> bool:
+        """The calendar says that it is, so without the broker's word it is."""
+        return _ask(Replies(self._clock.now()), self._broker.is_open) is not False
+
+    def is_tradable(self, symbol: str) -> bool:
+        """Stops must not wait for an answer. The broker itself refuses what it does not trade."""
+        ignored = Replies(self._clock.now())
+        return _ask(ignored, lambda: self._broker.is_tradable(symbol)) is not False
+
+
+def _ask(replies: Replies, question: Callable[[], T]) -> T | None:
+    try:
+        return question()
+    except BrokerUnavailable as error:
+        replies.failure = replies.failure or str(error)
+        return None
+
+
+def _finite(figure: Decimal | None) -> Decimal | None:
+    return figure if figure is not None and figure.is_finite() else None

@@ -1,0 +1,412 @@
+"""Compares the broker's positions with the journal's count, and adopts what evidence bears out."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from steward.broker.protocol import ActivityKind, Position
+from steward.core.corporate_actions import ActionKind
+from steward.core.lots import Lot
+from steward.core.orders import Cause, Fill, OrderStatus, Side
+from steward.core.prices import positive
+from steward.execution.balance import Balance
+from steward.execution.bookkeeper import Bookkeeper
+from steward.execution.cash_check import ROUNDING, SMALL, brokers_sum
+from steward.execution.corporate_actions import CorporateActions
+from steward.execution.first_start import describe
+from steward.execution.holdings import Holdings
+from steward.execution.outbox import Outbox
+from steward.execution.replies import Replies
+from steward.execution.tracker import OrderTracker
+from steward.journal.records import EventKind
+from steward.market.calendar import Calendar
+
+# Positions can lag a fill of ours by about ten seconds.
+_SETTLING = timedelta(seconds=30)
+# A sale would have shown in cash by then.
+_PROCEEDS = timedelta(seconds=90)
+# Until then a dispute may be a fault of the whole list. After it, it is the symbol's own.
+_CONFINED_AFTER = timedelta(minutes=2)
+# Orders and activities get this long to give the real price before one is estimated.
+_ESTIMATE_AFTER = timedelta(minutes=5)
+_STALE = timedelta(days=4)
+
+
+@dataclass(slots=True)
+class Dispute:
+    theirs: int
+    since: datetime
+    missing: int = 0
+    """How many fewer the broker last listed than the journal then had."""
+    doubted: int = 0
+    """Shares that may be gone. It outlasts our own next sale, which could hide them."""
+    vouched: bool = False
+    """The broker omits the symbol, but nothing else shows a sale."""
+
+
+class ShareCheck:
+    def __init__(
+        self,
+        outbox: Outbox,
+        calendar: Calendar,
+        tracker: OrderTracker,
+        holdings: Holdings,
+        balance: Balance,
+        actions: CorporateActions,
+        bookkeeper: Bookkeeper,
+        is_tradable: Callable[[str], bool],
+    ) -> None:
+        self._outbox, self._calendar, self._tracker = outbox, calendar, tracker
+        self._holdings, self._balance, self._actions = holdings, balance, actions
+        self._bookkeeper, self._is_tradable = bookkeeper, is_tradable
+        self.disputes: dict[str, Dispute] = {}
+        self.cash_is_up = False
+        self._unbooked_gain = 0.0
+
+    def differences(self, replies: Replies) -> dict[str, int]:
+        """The broker's count less ours, where they differ."""
+        if replies.positions is None:
+            return {}
+        ours, ignored = self._holdings.counts(), self._balance.record.written_off
+        theirs = {s: p.shares for s, p in replies.positions.items() if p.shares}
+        if theirs == ours:
+            return {}
+        symbols = sorted((ours.keys() | theirs.keys()).difference(ignored))
+        return {s: d for s in symbols if (d := theirs.get(s, 0) - ours.get(s, 0))}
+
+    def adopt_at_first_start(
+        self, replies: Replies, left_to_owner: Collection[str], now: datetime
+    ) -> None:
+        record = self._balance.record
+        if record.opened_at or replies.positions is None or not replies.orders_listed:
+            return
+        record.opened_at = record.read_until = now
+        self._balance.changed()
+        orders = [tracked.order for tracked in self._tracker.open.values()]
+        orders = [order for order in orders if order.ticket.symbol not in left_to_owner]
+        managed = [p for p in replies.positions.values() if p.symbol not in left_to_owner]
+        if lines := describe(managed, orders):
+            self._outbox.event(EventKind.OUTSIDE_TRADE, " ".join(lines), key="first start")
+        for symbol, shares in self.differences(replies).items():
+            position = replies.positions.get(symbol)
+            if position and position.shares < 0:
+                self._holdings.adopt_short(symbol, -position.shares)
+            elif position and shares > 0:
+                price = position.entry_price or position.mark or Decimal(0)
+                self._holdings.fill(_estimate(symbol, shares, price, Cause.OUTSIDE, now))
+
+    def explain(self, replies: Replies, now: datetime) -> None:
+        """Book the differences that a corporate action or a transfer accounts for."""
+        positions, record = replies.positions or {}, self._balance.record
+        for symbol in list(record.written_off):
+            if (p := positions.get(symbol)) and positive(p.mark) and self._is_tradable(symbol):
+                record.written_off.remove(symbol)
+        for symbol, shares in self.differences(replies).items():
+            if self._may_lag(symbol, shares, now):
+                continue
+            if symbol in positions and positions[symbol].shares:
+                if shares < 0 and not self._equity_lacks(positions[symbol], -shares, replies):
+                    continue
+                if not self._actions.explain_count(symbol, positions[symbol]):
+                    self._transfer(symbol, shares, replies)
+            elif shares < 0 and not self._exchange(symbol, replies):
+                self._takeover(symbol, replies, now)
+                self._transfer(symbol, shares, replies)
+
+    def compare(self, replies: Replies, cash_difference: Decimal, now: datetime) -> None:
+        if replies.cash is not None:
+            self.cash_is_up = cash_difference > ROUNDING
+        if replies.positions is None:
+            return
+        differences, before, self.disputes = self.differences(replies), self.disputes, {}
+        for symbol in differences.keys() | before.keys():
+            shares, dispute = differences.get(symbol, 0), before.get(symbol)
+            ours = self._holdings.counts().get(symbol, 0)
+            if not shares or self._may_lag(symbol, shares, now) or self._is_due(symbol, shares):
+                if dispute and dispute.doubted and ours and self._sold_by_us_lately(symbol, now):
+                    self.disputes[symbol] = dispute
+                continue
+            dispute = self.disputes[symbol] = dispute or Dispute(ours + shares, now)
+            dispute.missing = max(0, -shares)
+            if dispute.theirs != ours + shares:
+                dispute.theirs, dispute.since = ours + shares, now
+            paid = cash_difference > -shares * self._price(symbol) / 4 > 0
+            if not self._open_shares(symbol, Side.SELL) and (dispute.theirs or paid):
+                dispute.doubted = max(0, -shares)
+            dispute.vouched = not paid and (
+                dispute.vouched or self._is_plausible(symbol, replies, now)
+            )
+
+    def adopt(self, replies: Replies, cash_difference: Decimal, now: datetime) -> Decimal:
+        """Estimate the trades that only cash shows. Returns the cash that waits for their fills."""
+        differences = {s: n for s, n in self.differences(replies).items() if s in self.disputes}
+        self._unbooked_gain = 0.0
+        if not differences or replies.cash is None:
+            return Decimal(0)
+        prices = self._prices_paid(differences, float(cash_difference))
+        if prices and all(self._has_waited(s, differences[s], now) for s in prices):
+            for symbol, price in prices.items():
+                self._book_estimate(symbol, differences[symbol], price, now)
+        elif prices:
+            gain = sum(differences[s] * (self._price(s) - price) for s, price in prices.items())
+            self._unbooked_gain = max(0.0, gain)
+            return cash_difference
+        for symbol, position in self._unpaid(replies).items():
+            if self._has_waited(symbol, 1, now) and self._age(symbol, now) >= _CONFINED_AFTER:
+                self._receive(symbol, differences[symbol], position, replies, now)
+        return Decimal(0)
+
+    def certain(self, replies: Replies, now: datetime) -> dict[str, int]:
+        """For each symbol whose count is not agreed, the shares that can be sold or covered."""
+        ours = self._holdings.counts()
+        if replies.positions is None:
+            trusted = not self.cash_is_up and (replies.history_read or replies.cash is not None)
+            return {s: self._last_certain(s) if trusted else 0 for s in ours}
+        found = {}
+        for symbol in self.differences(replies).keys() | self.disputes.keys():
+            position, dispute = replies.positions.get(symbol), self.disputes.get(symbol)
+            listed = position.shares if position else 0
+            vouched = dispute is not None and dispute.vouched and not listed
+            found[symbol] = max(
+                0, min(self._undoubted(symbol), ours.get(symbol, 0) if vouched else listed)
+            )
+        return found
+
+    def describe(self, symbol: str) -> str | None:
+        if (dispute := self.disputes.get(symbol)) is None:
+            return None
+        ours = self._holdings.counts().get(symbol, 0)
+        return f"the broker shows {dispute.theirs} shares and the journal {ours}"
+
+    def new_dispute(self, now: datetime) -> str | None:
+        set_apart = self._balance.record.set_apart
+        for symbol in sorted(self.disputes):
+            if symbol not in set_apart or now - set_apart[symbol].since < _CONFINED_AFTER:
+                return f"for {symbol}, {self.describe(symbol)}"
+        return None
+
+    def unbooked_value(self, replies: Replies) -> float:
+        """Shares that came for no cash, and what shares that cash shows sold have lost since."""
+        unpaid = self._unpaid(replies).items()
+        value = sum((p.shares - self._holdings[s].shares) * float(p.mark or 0) for s, p in unpaid)
+        counted = not unpaid or self._is_in_other(value, replies)
+        return self._unbooked_gain + (0.0 if counted else value)
+
+    def _equity_lacks(self, position: Position, shares: int, replies: Replies) -> bool:
+        """A list that is merely short can look like a reverse split, but equity then has them."""
+        equity = positive(replies.account.equity) if replies.account else None
+        if equity is None:
+            return False
+        unlisted = equity - brokers_sum(replies) - (self._balance.record.other or 0)
+        return unlisted <= shares * (positive(position.mark) or math.inf) / 2
+
+    def _undoubted(self, symbol: str) -> int:
+        dispute = self.disputes.get(symbol)
+        return max(0, self._holdings[symbol].shares - (dispute.doubted if dispute else 0))
+
+    def _last_certain(self, symbol: str) -> int:
+        """A dispute does not end because the positions cannot be read."""
+        dispute, shares = self.disputes.get(symbol), self._undoubted(symbol)
+        if dispute is None or (dispute.vouched and not dispute.theirs):
+            return shares
+        return max(0, min(shares, self._holdings[symbol].shares - dispute.missing))
+
+    def _price(self, symbol: str) -> float:
+        return self._balance.record.prices.get(symbol, 0)
+
+    def _age(self, symbol: str, now: datetime) -> timedelta:
+        return now - self.disputes[symbol].since
+
+    def _may_lag(self, symbol: str, difference: int, now: datetime) -> bool:
+        """The broker's count may not show a recent fill yet. Only a sale leaves it too high."""
+        sides = (Side.SELL,) if difference > 0 else Side
+        times = (self._holdings.last_traded.get((symbol, side)) for side in sides)
+        return any(at is not None and now - at < _SETTLING for at in times)
+
+    def _is_due(self, symbol: str, difference: int) -> bool:
+        """A spin-off's shares, which are booked once their parent has a price."""
+        spin_off = self._balance.record.spin_offs.get(symbol)
+        return bool(spin_off and spin_off.price_before and abs(difference - spin_off.shares) < 1)
+
+    def _sold_by_us_lately(self, symbol: str, now: datetime) -> bool:
+        at = self._bookkeeper.own_sales.get(symbol)
+        return at is not None and now - at < _SETTLING
+
+    def _open_shares(self, symbol: str, side: Side) -> int:
+        orders = (
+            t.order for t in self._tracker.open.values() if t.order.status is not OrderStatus.HELD
+        )
+        return sum(
+            o.remaining for o in orders if (o.ticket.symbol, o.ticket.side) == (symbol, side)
+        )
+
+    def _is_plausible(self, symbol: str, replies: Replies, now: datetime) -> bool:
+        """Nobody can sell shares that a standing stop reserves, or without an order, or unpaid."""
+        reserved = self._open_shares(symbol, Side.SELL) >= self._holdings[symbol].shares
+        unpaid = replies.cash is not None and self._age(symbol, now) >= _PROCEEDS
+        if reserved and replies.orders_listed:
+            return True
+        # Equity that lacks them too is a second witness, as after a transfer.
+        equity, ours = replies.account and replies.account.equity, self._balance.equity()
+        lacking = equity and ours and ours - float(equity) > self._balance.value([symbol]) / 2
+        return (replies.history_read or unpaid) and not lacking
+
+    def _has_waited(self, symbol: str, difference: int, now: datetime) -> bool:
+        """Whether the orders have had their time to explain it."""
+        side, opposite = (Side.BUY, Side.SELL) if difference > 0 else (Side.SELL, Side.BUY)
+        today, traded = self._outbox.today(), self._holdings.last_traded.get((symbol, opposite))
+        overnight = self._calendar.day_of(self.disputes[symbol].since) < today
+        # Stale positions and stale cash would look like the undoing of a recent trade.
+        lately = _STALE if side is Side.BUY else timedelta(0)
+        if traded and today - self._calendar.day_of(traded) <= lately:
+            return overnight
+        if not self._open_shares(symbol, side):
+            # Extra shares have no stop meanwhile.
+            return self._age(symbol, now) >= (_SETTLING if side is Side.BUY else _ESTIMATE_AFTER)
+        unseen = (self._tracker.open.get(key) for key in self._tracker.unseen)
+        if any(t and t.order.ticket.symbol == symbol for t in unseen) or not self._is_tradable(
+            symbol
+        ):
+            return self._age(symbol, now) >= _ESTIMATE_AFTER
+        return overnight
+
+    def _prices_paid(self, differences: dict[str, int], cash: float) -> dict[str, float]:
+        """The prices at which all of these differences, or else one, would account for the cash."""
+        for group in (differences, *({s: n} for s, n in differences.items())):
+            gross = sum(abs(n) * self._price(s) for s, n in group.items())
+            if abs(cash) <= max(float(ROUNDING), gross / 4):
+                continue
+            surplus = (
+                (cash + sum(n * self._price(s) for s, n in group.items())) / gross if gross else 9
+            )
+            # A takeover can pay far more than the last price. Nobody buys far under it.
+            if -0.5 <= surplus <= (1 if all(n < 0 for n in group.values()) else 0.25):
+                return {
+                    s: self._price(s) * (1 + (surplus if n < 0 else -surplus))
+                    for s, n in group.items()
+                }
+        return {}
+
+    def _book_estimate(self, symbol: str, difference: int, price: float, now: datetime) -> None:
+        ended = difference < 0 and (
+            symbol in self._actions.endings or not self._is_tradable(symbol)
+        )
+        cause = Cause.CORPORATE_ACTION if ended else Cause.OUTSIDE
+        message = (
+            f"For {symbol}, {self.describe(symbol)}. Cash bears that out, and no order or "
+            f"activity gives the price, so it is booked at an estimated {price:.2f}."
+        )
+        kind = EventKind.CORPORATE_ACTION if ended else EventKind.OUTSIDE_TRADE
+        self._outbox.event(kind, message, symbol, key=f"{now:%H%M%S}")
+        fill = _estimate(symbol, difference, Decimal(f"{price:.4f}"), cause, now)
+        self._bookkeeper.book_fill(fill)
+        self._balance.record.estimates.append(fill)
+        del self.disputes[symbol]
+
+    def _exchange(self, symbol: str, replies: Replies) -> bool:
+        positions, differences = replies.positions or {}, self.differences(replies)
+        extra = {s: positions[s] for s, n in differences.items() if n > 0 and s in positions}
+        # A stale list also lacks one holding and shows another, but there the first still trades.
+        if not extra or (symbol not in self._actions.endings and self._is_tradable(symbol)):
+            return False
+        new = self._actions.successor(symbol, extra)
+        if new is None and len(extra) == 1 and not self._is_tradable(symbol):
+            ((only, position),) = extra.items()
+            worth = differences[only] * float(position.mark or 0)
+            new = only if 0.7 < worth / (self._balance.value([symbol]) or 1) < 2 else None
+        if new:
+            self._actions.exchange(symbol, new, differences[new])
+        return new is not None
+
+    def _takeover(self, symbol: str, replies: Replies, now: datetime) -> None:
+        """A holding that has gone for cash, at the price in the activities or the announcement."""
+        shares, action = self._holdings[symbol].shares, self._actions.endings.get(symbol)
+        ours, least = self._balance.record.cash, self._balance.value([symbol]) / 2
+        paid = [
+            a
+            for a in replies.activities
+            if (a.kind, a.symbol) == (ActivityKind.REORGANISATION, symbol) and a.cash > least
+        ]
+        if paid and self._balance.use(paid[-1].id):
+            price = paid[-1].cash / shares
+        elif action and action.kind is ActionKind.CASH_MERGER and replies.cash and ours is not None:
+            price = Decimal(str(action.cash))
+            if not price or replies.cash - ours < shares * price * Decimal("0.98"):
+                return
+        else:
+            return
+        fill = Fill(now, symbol, Side.SELL, shares, price, Decimal(0), Cause.CORPORATE_ACTION)
+        self._bookkeeper.book_fill(fill)
+        message = f"{symbol} was bought for cash: {shares} shares at {price:.2f}."
+        self._outbox.event(EventKind.CORPORATE_ACTION, message, symbol, key="takeover")
+
+    def _transfer(self, symbol: str, shares: int, replies: Replies) -> None:
+        """Shares that the activities show to have been moved into or out of the account."""
+        moved = (a for a in replies.activities if a.kind is ActivityKind.TRANSFER)
+        activity = next((a for a in moved if (a.symbol, a.shares) == (symbol, shares)), None)
+        held, position = self._holdings[symbol].shares, (replies.positions or {}).get(symbol)
+        if not activity or held + shares < 0 or not self._balance.use(activity.id):
+            return
+        price = positive(position.mark if position else None) or self._price(symbol)
+        if shares > 0:
+            cost = round(Decimal(shares * price), 2)
+            self._holdings.receive(symbol, (Lot(activity.at, shares, cost, estimated=True),))
+        else:
+            self._holdings.recount(symbol, held + shares)
+        today = self._calendar.day_of(activity.at) == self._outbox.today()
+        self._balance.exclude_from_return(shares * price, today)
+        message = (
+            f"{abs(shares)} shares of {symbol} were transferred {'in' if shares > 0 else 'out'}."
+        )
+        self._outbox.event(EventKind.OUTSIDE_TRADE, message, symbol, key=activity.id)
+
+    def _unpaid(self, replies: Replies) -> dict[str, Position]:
+        """Extra shares with a price, which equity includes and cash did not pay for."""
+        record, positions = self._balance.record, replies.positions or {}
+        extra = {
+            s: positions[s]
+            for s, dispute in self.disputes.items()
+            if s in positions
+            and dispute.theirs > self._holdings[s].shares
+            and positive(positions[s].mark)
+            and s not in record.spin_offs
+            and not self._open_shares(s, Side.BUY)
+        }
+        equity = positive(replies.account.equity) if extra and replies.account else None
+        if not equity or replies.cash is None or record.cash is None:
+            return {}
+        value = sum(
+            (p.shares - self._holdings[s].shares) * float(p.mark or 0) for s, p in extra.items()
+        )
+        beyond = equity - brokers_sum(replies) - (record.other or 0)
+        included = abs(beyond) <= value / 4 or self._is_in_other(value, replies)
+        paid = record.cash - replies.cash > max(value / 4, float(ROUNDING))
+        return extra if included and not paid else {}
+
+    def _is_in_other(self, value: float, replies: Replies) -> bool:
+        """The first list of positions lacked them, and they were taken for other assets."""
+        equity = positive(replies.account.equity) if replies.account else None
+        other = self._balance.record.other or 0
+        fell = other - ((equity or 0) - brokers_sum(replies))
+        return equity is not None and other > value / 2 and fell > max(value / 2, equity * SMALL)
+
+    def _receive(
+        self, symbol: str, shares: int, position: Position, replies: Replies, now: datetime
+    ) -> None:
+        record, value = self._balance.record, shares * float(position.mark or 0)
+        if self._is_in_other(value, replies):
+            record.other = (record.other or 0) - value
+        cost = shares * (position.entry_price or position.mark or Decimal(0))
+        self._holdings.receive(symbol, (Lot(now, shares, cost, estimated=True),))
+        message = (
+            f"{shares} shares of {symbol} arrived with no order and for no cash. They are adopted."
+        )
+        self._outbox.event(EventKind.OUTSIDE_TRADE, message, symbol, key=f"{now:%H%M%S}")
+        del self.disputes[symbol]
+
+
+def _estimate(symbol: str, difference: int, price: Decimal, cause: Cause, now: datetime) -> Fill:
+    side = Side.BUY if difference > 0 else Side.SELL
+    return Fill(now, symbol, side, abs(difference), price, Decimal(0), cause, estimated=True)

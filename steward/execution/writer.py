@@ -1,0 +1,348 @@
+"""The order writer's tick: observe, reconcile, plan, act."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from steward.broker.protocol import Broker
+from steward.core.arithmetic import breaker_trips
+from steward.core.book import Book
+from steward.core.instruments import Instrument
+from steward.core.limits import ExecutionSettings, Limits
+from steward.core.orders import Cause
+from steward.core.planner import (
+    Cancel,
+    Finish,
+    Liquidate,
+    OrderAction,
+    Place,
+    PlannerInputs,
+    plan_orders,
+)
+from steward.core.prices import positive, round_down
+from steward.core.stops import first_stop
+from steward.core.symbol_state import SymbolState
+from steward.execution.account_state import AccountState
+from steward.execution.alerts import ExecutionAlerts
+from steward.execution.balance import Balance
+from steward.execution.bookkeeper import Bookkeeper
+from steward.execution.breaker import Breaker
+from steward.execution.cash_check import SMALL, CashCheck
+from steward.execution.commands import Commands
+from steward.execution.corporate_actions import CorporateActions
+from steward.execution.gateway import OrderGateway
+from steward.execution.goals import Goals
+from steward.execution.holdings import Holdings
+from steward.execution.inbox import Inbox
+from steward.execution.outbox import Outbox
+from steward.execution.reconciler import Reconciler
+from steward.execution.replies import BrokerReader
+from steward.execution.share_check import ShareCheck
+from steward.execution.tracker import OrderTracker
+from steward.execution.view import AccountView, fresh_prices
+from steward.journal.database import Journal, JournalUnavailable
+from steward.journal.records import EventKind
+from steward.market.calendar import Calendar, Session
+from steward.market.clock import Clock
+from steward.market.sources import QuoteSource
+
+TICK = timedelta(seconds=5)
+"""The pace while anything is unsettled."""
+_DOUBT_TICK = timedelta(seconds=15)
+_WAITING_TICK = timedelta(seconds=30)
+_CLOSED_TICK = timedelta(minutes=10)
+# Working orders come off this long before the market shuts, to leave time for their stops.
+_CLOSING = timedelta(minutes=3)
+# Later than this after the bell, prices are after-hours ones, and no close to measure from.
+_AT_THE_CLOSE = timedelta(minutes=10)
+# Without quotes, the broker's mark is taken for a price of this session after this long.
+_OPENING = timedelta(minutes=1)
+# A cancel is usually done at once, so its replacement need not wait for the next tick.
+_PASSES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class _Pass:
+    """How one look at the broker, and what was done on it, left things."""
+
+    symbol_states: list[SymbolState]
+    book: Book
+    acted: bool
+    unfinished: bool
+
+
+class OrderWriter:
+    """One per home, driven by one thread. All that it must remember is in the journal."""
+
+    def __init__(
+        self,
+        broker: Broker,
+        quotes: QuoteSource,
+        journal: Journal,
+        clock: Clock,
+        calendar: Calendar,
+        instruments: dict[str, Instrument],
+        benchmark: str,
+        limits: Limits,
+        execution: ExecutionSettings,
+    ) -> None:
+        self._quotes, self._clock, self._calendar = quotes, clock, calendar
+        self._instruments, self._benchmark = instruments, benchmark
+        self._limits, self._execution = limits, execution
+        self._outbox = outbox = Outbox(journal, clock, calendar)
+        self._holdings = holdings = Holdings(journal, outbox)
+        self._balance = balance = Balance(journal, outbox, calendar, holdings)
+        self._tracker = tracker = OrderTracker(journal, outbox, balance.record)
+        self._goals = goals = Goals(journal, outbox)
+        self._actions = actions = CorporateActions(outbox, calendar, holdings, balance)
+        self._bookkeeper = books = Bookkeeper(outbox, calendar, holdings, balance, actions, goals)
+        self._reader = reader = BrokerReader(broker, clock, tracker, books, goals, balance.record)
+        shares = ShareCheck(
+            outbox, calendar, tracker, holdings, balance, actions, books, reader.is_tradable
+        )
+        cash = CashCheck(outbox, calendar, holdings, balance)
+        self._reconciler = Reconciler(
+            reader, outbox, tracker, holdings, balance, actions, shares, cash
+        )
+        self._gateway = OrderGateway(broker, clock, outbox, tracker, books, goals)
+        self._inbox = Inbox(journal, goals.last_read, outbox.today())
+        self._commands = Commands(outbox, actions, limits)
+        self._breaker = Breaker(journal, outbox, limits)
+        self._alerts = ExecutionAlerts(outbox)
+        self.view: AccountView | None = None
+        """The account after the last tick that reached the broker. Any thread may read it."""
+
+    @property
+    def journal_failure(self) -> str | None:
+        return self._outbox.failure
+
+    def has_updates(self) -> bool:
+        """Whether a step or a command has left it something since its last tick."""
+        return self._inbox.has_updates()
+
+    def tick(self) -> datetime:
+        """Bring the broker closer to the desired book. Returns the latest time to tick again."""
+        self._outbox.retry()
+        try:
+            self._balance.begin_day(self._outbox.today())
+            self._read_inbox()
+            for _ in range(_PASSES):
+                state = self._observe()
+                done = self._work(state)
+                if not done.unfinished:
+                    break
+            self._report(state, done.symbol_states, done.book)
+            return self._next_tick(state, done.symbol_states, done.acted)
+        finally:
+            self._bookkeeper.new_fills.clear()
+            self._outbox.flush()
+
+    def _read_inbox(self) -> None:
+        try:
+            updates = self._inbox.collect()
+        except JournalUnavailable as error:
+            self._outbox.fail(error)
+            self._actions.receive((), ())
+            return
+        self._actions.receive(updates.splits, updates.corporate_actions)
+        for goal in updates.goals:
+            self._goals.receive(goal)
+        for stop in updates.stops:
+            self._holdings.raise_stop(stop.symbol, round_down(stop.price), stop.at)
+        self._commands.receive(updates.commands, self._inbox.obeyed)
+
+    def _observe(self) -> AccountState:
+        replies = self._reader.read()
+        now = self._clock.now()
+        day = self._calendar.day_of(now)
+        self._balance.begin_day(day)
+        market_open = self._calendar.is_open(now) and (replies.is_silent or self._reader.is_open())
+        refused = {*self._bookkeeper.refused_stops, *self._goals.refused()}
+        left = self._commands.restrictions.left_to_owner
+        findings = self._reconciler.reconcile(replies, refused, left, market_open, now)
+        if self._bookkeeper.breaker_sold_on == day:
+            self._breaker.restore(self._balance.equity() or 0, self._balance.previous_equity or 0)
+        return AccountState(
+            now,
+            day,
+            market_open,
+            replies,
+            findings,
+            self._instruments,
+            self._holdings,
+            self._balance,
+            self._tracker,
+            self._bookkeeper,
+            self._goals,
+            self._commands.restrictions,
+            self._breaker.halted(day),
+        )
+
+    def _work(self, state: AccountState) -> _Pass:
+        """Prices, the breaker, commands, then the planner."""
+        now, session = state.now, self._calendar.session(state.day)
+        due = self._breaker.due_at(session) if session and state.market_open else None
+        checking = due is not None and now >= due
+        symbol_states = state.symbol_states()
+        at_marks = self._balance.equity()
+        self._price(state, symbol_states, session, checking)
+        if checking:
+            self._check_breaker(state, at_marks)
+        if self._is_at_the_close(state, session):
+            self._note_close(state)
+        self._goals.equity = self._balance.equity()
+        revised = self._commands.obey(state)
+        self._set_stops(state, symbol_states)
+        closing = state.market_open and not self._calendar.is_open(now + _CLOSING)
+        conditions = PlannerInputs(now, closing, self._limits, self._execution)
+        can_act = self._reconciler.is_ready(state.replies, now) and not revised
+        if can_act:
+            self._gateway.settle_unseen(state, conditions)
+        self._note_benchmark(state)
+        symbol_states, book = state.symbol_states(), state.book()
+        actions = plan_orders(symbol_states, book, conditions) if can_act else []
+        unfinished = revised
+        for symbol, action in actions:
+            unfinished |= self._act(symbol, action, state, conditions)
+            self._note_benchmark(state)
+        if actions:
+            symbol_states, book = state.symbol_states(), state.book()
+        acted = any(not isinstance(action, Finish) for _, action in actions)
+        return _Pass(symbol_states, book, acted, unfinished)
+
+    def _price(
+        self,
+        state: AccountState,
+        symbol_states: Sequence[SymbolState],
+        session: Session | None,
+        due: bool,
+    ) -> None:
+        """Quotes are fetched for the breaker, and when an order may follow."""
+        waiting = self._actions.awaiting_price()
+        trading = not state.halted and not all(s.is_settled for s in symbol_states)
+        needed = state.market_open and (trading or self._bookkeeper.new_fills or due)
+        if not (needed or waiting):
+            return
+        symbols = [*(s.symbol for s in symbol_states), self._benchmark]
+        prices = fresh_prices(self._quotes, symbols, self._clock, self._limits)
+        opened = state.market_open and session is not None and state.now >= session.open + _OPENING
+        positions = state.replies.positions or {}
+        for symbol in waiting:
+            mark = positive(positions[symbol].mark) if opened and symbol in positions else None
+            if price := prices[symbol].mid if symbol in prices else mark:
+                self._actions.take_first_price(symbol, price)
+        self._reconciler.take_quotes(prices, state.replies)
+        if state.market_open:
+            state.prices = prices
+            buying = (s.symbol for s in symbol_states if s.is_buying)
+            state.untradable = frozenset(s for s in buying if not self._reader.is_tradable(s))
+
+    def _check_breaker(self, state: AccountState, at_marks: float | None) -> None:
+        equity, previous = self._balance.equity(), positive(self._balance.previous_equity)
+        doubt, account = state.findings.doubt, state.replies.account
+        if equity is not None and previous and account and account.equity is not None:
+            reported = float(account.equity) + self._balance.value(state.findings.set_apart)
+            if breaker_trips(reported, previous, self._limits.max_daily_loss):
+                doubt = doubt or f"the broker shows equity of {account.equity:,.2f}"
+        if equity is not None:
+            equity += state.findings.unbooked
+        limit = self._limits.max_daily_loss
+        marks_agree = bool(at_marks and previous and breaker_trips(at_marks, previous, limit))
+        proven = marks_agree and not self._balance.is_provisional
+        state.halted |= self._breaker.check(equity, previous, doubt, proven, state.now)
+        if equity is not None and not doubt:
+            self._commands.check_drawdown(state, equity)
+
+    def _is_at_the_close(self, state: AccountState, session: Session | None) -> bool:
+        if session is None or self._balance.record.closed_on == session.day:
+            return False
+        return session.close <= state.now < session.close + _AT_THE_CLOSE
+
+    def _note_close(self, state: AccountState) -> None:
+        """Our own sum at the close is what tomorrow's loss is measured from, if quotes agree."""
+        counts, marks = self._holdings.counts(), self._balance.record.prices
+        prices = fresh_prices(self._quotes, [*counts], self._clock, self._limits) if counts else {}
+        if state.findings.doubt or state.findings.set_apart:
+            self._reconciler.take_quotes(prices, state.replies)
+        apart = sum(counts[s] * (prices[s].mid - marks.get(s, 0)) for s in counts.keys() & prices)
+        if abs(apart) <= SMALL * (self._balance.equity() or 0):
+            self._balance.close_day(state.day)
+
+    def _set_stops(self, state: AccountState, symbol_states: Sequence[SymbolState]) -> None:
+        """Keep a tighter stop of the owner's, and give one to shares that came without."""
+        for s in symbol_states:
+            holding, price = self._holdings[s.symbol], self._balance.record.prices.get(s.symbol)
+            if not holding.lots or not price:
+                continue
+            theirs = None if s.unreconciled or s.stop != holding.stop else s.whole_stop
+            if holding.stop is None:
+                self._holdings.raise_stop(s.symbol, theirs or first_stop(price), state.now)
+            elif theirs and holding.stop < theirs < price:
+                self._holdings.raise_stop(s.symbol, theirs, state.now)
+                message = f"The stop of {s.symbol} was raised to {theirs} at the broker. It stays."
+                self._outbox.event(
+                    EventKind.STOP_MOVED, message, s.symbol, key="raised", alert=False
+                )
+
+    def _note_benchmark(self, state: AccountState) -> None:
+        """For fills that were just seen, and are not yet written."""
+        if benchmark := state.prices.get(self._benchmark):
+            for row in self._bookkeeper.new_fills:
+                if state.now - row.fill.at <= _CLOSING:
+                    row.benchmark_price = benchmark.mid
+        self._bookkeeper.new_fills.clear()
+
+    def _act(
+        self, symbol: str, action: OrderAction, state: AccountState, conditions: PlannerInputs
+    ) -> bool:
+        """Returns whether to look again at once, since shares may be left without their stop."""
+        match action:
+            case Finish(refusal) if symbol in self._goals.open:
+                self._goals.end(symbol, refusal)
+            case Liquidate():
+                held, price = self._holdings[symbol].shares, state.prices[symbol].mid
+                self._goals.liquidate(symbol, held, Cause.STOP, price, state.now)
+            case Cancel(order, why) if order.broker_id:
+                self._gateway.cancel(order, why)
+            case Place(ticket, replaces):
+                sent = self._gateway.place(ticket, replaces, state, conditions)
+                return not sent or replaces is not None
+        return isinstance(action, Cancel | Liquidate)
+
+    def _report(self, state: AccountState, symbol_states: list[SymbolState], book: Book) -> None:
+        self._alerts.look(state, symbol_states, book, self._clock.now())
+        self._outbox.flush()
+        if state.replies.positions is not None or state.replies.account is not None:
+            # A step decides on our own figures. Its purchases wait here while the doubt lasts.
+            self.view = AccountView(replace(book, doubt=None), state.snapshot(symbol_states))
+
+    def _next_tick(
+        self, state: AccountState, symbol_states: list[SymbolState], acted: bool
+    ) -> datetime:
+        now, findings = self._clock.now(), state.findings
+        moving = (
+            s for s in symbol_states if s.is_moving and not self._alerts.is_overdue(s.symbol, now)
+        )
+        provisional = state.market_open and self._balance.is_provisional
+        doubt = findings.doubt or self._actions.awaiting_price() or provisional
+        urgent = state.replies.failure or self._breaker.unproven_since
+        if acted or any(moving) or urgent or self._alerts.has_new_problem(now):
+            pause = TICK
+        elif doubt or not all(s.is_settled for s in symbol_states) or self._outbox.failure:
+            pause = _WAITING_TICK if state.market_open else _CLOSED_TICK
+        elif findings.set_apart or self._balance.record.unexplained_since or self._tracker.unseen:
+            pause = _CLOSED_TICK / 5 if state.market_open else _CLOSED_TICK * 6
+        else:
+            pause = timedelta(days=1)
+        session = self._calendar.session(state.day)
+        if session and session.lunch and now < session.lunch[1]:
+            pause = min(pause, session.lunch[1] - now)
+        if session and now < session.close:
+            pause = min(pause, session.close - now)
+        check = self._breaker.due_at(session) if session and now < session.close else None
+        if check is None:
+            check = self._calendar.session_after(state.day).open
+        if check > now:
+            return min(now + pause, check)
+        # A check that is still due could not be made: the market is shut or a figure is in doubt.
+        return now + min(pause, _DOUBT_TICK if state.market_open else _WAITING_TICK)

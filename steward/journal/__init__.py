@@ -1,0 +1,1 @@
+"""The journal's tables, and the queries on them."""

@@ -1,0 +1,48 @@
+"""What kind of record a journal is, and the last sign of life from its order writer."""
+
+from dataclasses import dataclass
+
+from steward.journal.columns import adapter
+from steward.journal.database import Journal
+from steward.journal.records import Snapshot
+
+SURVIVORS = "backtest, survivor universe"
+"""Nothing in a folder of prices says that it holds the names that failed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    live: bool
+    """Traded forward in time by the daemon. Otherwise it is a simulation, and so a backtest."""
+    account: str
+    exchange: str
+    currency: str
+    generated: bool = False
+    """The prices are made up."""
+
+    @property
+    def label(self) -> str:
+        """What must stand beside any figure from this record."""
+        if self.live:
+            return "live paper account"
+        return "backtest on generated prices" if self.generated else SURVIVORS
+
+
+def read_provenance(journal: Journal) -> Provenance | None:
+    """None until something has traded in this home."""
+    text = journal.state("provenance")
+    return adapter(Provenance).validate_json(text) if text else None
+
+
+def write_provenance(journal: Journal, provenance: Provenance) -> None:
+    journal.set_state("provenance", adapter(Provenance).dump_json(provenance).decode())
+
+
+def read_last_snapshot(journal: Journal) -> Snapshot | None:
+    """The account at the order writer's last tick."""
+    text = journal.state("pulse")
+    return adapter(Snapshot).validate_json(text) if text else None
+
+
+def write_last_snapshot(journal: Journal, snapshot: Snapshot) -> None:
+    journal.set_state("pulse", adapter(Snapshot).dump_json(snapshot).decode())

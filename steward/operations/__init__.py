@@ -1,0 +1,1 @@
+"""What an operator asks for: status, log, why, costs, exports, doctor and backup."""

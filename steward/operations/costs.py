@@ -1,0 +1,137 @@
+"""What models have cost, by day and by role. Trading and research are never added together."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from typing import TypeVar
+
+from sqlmodel import col, select
+
+from steward.journal.database import Journal
+from steward.journal.records import MindKind, Outcome, Usage
+from steward.journal.tables import CallRow
+from steward.llm.ledgers import research_charges
+from steward.render.blocks import Block, Emphasis, Heading, Notes, Paragraph, Table
+from steward.render.wording import counted, dollars
+
+K = TypeVar("K", date, str)
+
+_DAYS_SHOWN = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Spend:
+    """One role on one day. Money is in US dollars."""
+
+    date: date
+    role: str
+    calls: int
+    cost: Decimal
+    unconfirmed: Decimal
+    """The part of `cost` that the provider has not accounted for, taken at its worst."""
+
+
+@dataclass(frozen=True, slots=True)
+class CostTotals:
+    total: Decimal
+    unconfirmed: Decimal
+    by_day: dict[date, Decimal]
+    by_role: dict[str, Decimal]
+    lines: list[Spend]
+
+
+@dataclass(frozen=True, slots=True)
+class Costs:
+    trading: CostTotals
+    research: CostTotals
+    failed_calls: int
+    """In trading, including those that a cap refused."""
+    tokens: Usage
+    """In trading."""
+
+
+def costs(journal: Journal | None, home: Path, first: date, last: date) -> Costs:
+    query = select(
+        col(CallRow.day), col(CallRow.role), col(CallRow.outcome), col(CallRow.exchange)
+    ).where(col(CallRow.day).between(first, last), CallRow.mind == MindKind.MODEL)
+    rows = journal.all(query) if journal else []
+    made = [(day, role, exchange) for day, role, _, exchange in rows if exchange]
+    used = [exchange.usage for *_, exchange in made]
+    charges = research_charges(home, first, last)
+    return Costs(
+        _account([(day, role, e.cost, e.usage != Usage()) for day, role, e in made]),
+        _account([(c.day, c.role, c.cost, c.settled) for c in charges]),
+        failed_calls=sum(outcome is Outcome.FAILED for _, _, outcome, _ in rows),
+        tokens=Usage(
+            sum(usage.input_tokens for usage in used),
+            sum(usage.output_tokens for usage in used),
+            sum(usage.cache_read_tokens for usage in used),
+            sum(usage.cache_write_tokens for usage in used),
+        ),
+    )
+
+
+def blocks(spent: Costs) -> list[Block]:
+    found = _account_blocks("Trading", spent.trading)
+    if failed := spent.failed_calls:
+        message = f"Calls that failed, or that the cap refused: {failed:,}. See `steward log`."
+        found.append(Paragraph(message, Emphasis.BAD))
+    return found + _account_blocks("Research", spent.research)
+
+
+def _account_blocks(name: str, account: CostTotals) -> list[Block]:
+    if not account.lines:
+        return [Paragraph(f"{name}: no model was called.")]
+
+    def table(heading: str, totals: Sequence[tuple[date | str, Decimal]]) -> Table:
+        rows = []
+        for key, cost in totals:
+            calls = sum(line.calls for line in account.lines if key in (line.date, line.role))
+            rows.append((key, f"{calls:,}", f"{cost:,.4f}"))
+        return Table((heading, ">Calls", ">US$"), rows)
+
+    count, notes = len(account.by_day), []
+    mean = f", {dollars(account.total / count)} a day" if count > 1 else ""
+    if count > _DAYS_SHOWN:
+        notes.append(f"The last {_DAYS_SHOWN} days are listed. Use --to or --json for the others.")
+    if account.unconfirmed:
+        unconfirmed = dollars(account.unconfirmed)
+        notes.append(f"{unconfirmed} of this is the worst case of calls not accounted for.")
+    return [
+        Heading(f"{name}: {dollars(account.total)} over {counted(count, 'day')}{mean}"),
+        table("Day", list(account.by_day.items())[-_DAYS_SHOWN:]),
+        table("Role", list(account.by_role.items())),
+        Notes(notes),
+    ]
+
+
+def _account(calls: Sequence[tuple[date, str, Decimal, bool]]) -> CostTotals:
+    groups: dict[tuple[date, str], list[tuple[Decimal, bool]]] = defaultdict(list)
+    for day, role, cost, confirmed in calls:
+        groups[day, role].append((cost, confirmed))
+    lines = [
+        Spend(
+            *key,
+            calls=len(group),
+            cost=sum((cost for cost, _ in group), Decimal(0)),
+            unconfirmed=sum((cost for cost, confirmed in group if not confirmed), Decimal(0)),
+        )
+        for key, group in sorted(groups.items())
+    ]
+    return CostTotals(
+        sum((line.cost for line in lines), Decimal(0)),
+        sum((line.unconfirmed for line in lines), Decimal(0)),
+        _totals(lines, lambda line: line.date),
+        _totals(lines, lambda line: line.role),
+        lines,
+    )
+
+
+def _totals(lines: Sequence[Spend], key: Callable[[Spend], K]) -> dict[K, Decimal]:
+    totals: dict[K, Decimal] = defaultdict(Decimal)
+    for line in lines:
+        totals[key(line)] += line.cost
+    return dict(sorted(totals.items()))

@@ -1,0 +1,209 @@
+"""The daily decision log: the operator's five minutes."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from enum import StrEnum
+
+from sqlmodel import col, func, select
+
+from steward.core.intents import Target
+from steward.errors import InputError
+from steward.journal.database import Journal
+from steward.journal.provenance import Provenance, read_provenance
+from steward.journal.records import MindKind, Outcome, Snapshot, Step, StepStatus
+from steward.journal.tables import CallRow, CloseRow, DecisionRow, StepRow
+from steward.operations.notices import Notice, notices
+from steward.operations.symbol_log import LineKind, LogLine, matured, symbol_log
+from steward.studies.grounding.citations import NumberMention, ungrounded_in
+
+
+class DecisionOutcome(StrEnum):
+    """How a step's decision ended. These are different things and must look different."""
+
+    TRADED = "traded"
+    HELD = "held"
+    BLOCKED = "blocked"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedCall:
+    id: int
+    at: datetime
+    step: Step
+    role: str
+    subject: str
+    mind: MindKind
+    model: str | None
+    outcome: Outcome
+    summary: str
+    dropped: tuple[str, ...]
+    cost: Decimal
+    ungrounded: tuple[NumberMention, ...]
+    """Numbers that a model cited and that its input does not account for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    role: str
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
+class StepState:
+    step: Step
+    status: StepStatus
+    at: datetime
+    detail: str
+    verdict: DecisionOutcome | None
+
+
+@dataclass(frozen=True, slots=True)
+class Exposure:
+    """The share of equity invested at each stage of the morning's decision, and at the close."""
+
+    intended: float
+    after_sizer: float
+    after_rules: float
+    after_risk_manager: float
+    realised: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class DayLog:
+    date: date
+    evidence: str
+    exchange: str
+    currency: str
+    desk: str | None
+    steps: list[StepState]
+    notices: list[Notice]
+    calls: list[LoggedCall]
+    failures: list[Failure]
+    targets: list[Target]
+    disagreements: list[str]
+    """Symbols on which one role was bullish and another bearish."""
+    exposure: Exposure | None
+    lines: list[LogLine]
+    matured: list[LogLine]
+    close: Snapshot | None
+
+
+def provenance_of(journal: Journal) -> Provenance:
+    if (provenance := read_provenance(journal)) is None or last_day(journal) is None:
+        raise InputError(
+            "Nothing has traded in this home yet. Try `steward simulate` or `steward run`."
+        )
+    return provenance
+
+
+def last_day(journal: Journal, through: date = date.max) -> date | None:
+    return journal.first(select(func.max(StepRow.day)).where(StepRow.day <= through))
+
+
+def next_day(journal: Journal, after: date) -> date | None:
+    return journal.first(select(func.min(StepRow.day)).where(StepRow.day > after))
+
+
+def recorded_day(journal: Journal, day: date | None) -> date:
+    """That day if the journal has it; with None, the last that it has."""
+    provenance_of(journal)
+    found = last_day(journal, day or date.max)
+    if found is None or (day and found != day):
+        nearest = filter(None, (found, next_day(journal, day or date.max)))
+        raise InputError(
+            f"The journal has no trading day {day}. Try {' or '.join(map(str, nearest))}."
+        )
+    return found
+
+
+def day_log(journal: Journal, day: date | None = None) -> DayLog:
+    with journal.batch():
+        provenance, day = provenance_of(journal), recorded_day(journal, day)
+        decided = journal.all(select(DecisionRow).where(DecisionRow.day == day))
+        decisions = {row.step: row for row in decided}
+        morning = decisions.get(Step.MORNING)
+        close = journal.first(select(col(CloseRow.snapshot)).where(CloseRow.day == day))
+        calls, lines = calls_on(journal, day), symbol_log(journal, day)
+        return DayLog(
+            day,
+            provenance.label,
+            provenance.exchange,
+            provenance.currency,
+            morning.desk if morning else None,
+            _steps(journal, day, decisions, lines),
+            notices(journal, day),
+            calls,
+            [Failure(c.role, c.summary) for c in calls if c.outcome is Outcome.FAILED],
+            list(morning.decision.targets) if morning else [],
+            _disagreements(lines),
+            _exposure(morning, close) if morning and not morning.decision.failed else None,
+            lines,
+            matured(journal, day),
+            close,
+        )
+
+
+def calls_on(journal: Journal, day: date) -> list[LoggedCall]:
+    """A role that abstained on every try of a step is listed once."""
+    found = journal.all(select(CallRow).where(CallRow.day == day).order_by(col(CallRow.id)))
+    rows = {
+        (r.step, r.role, r.subject, r.summary) if r.outcome is Outcome.ABSTAINED else r.id: r
+        for r in found
+    }.values()
+    return [
+        LoggedCall(
+            row.id or 0,
+            row.at,
+            row.step,
+            row.role,
+            row.subject,
+            row.mind,
+            row.exchange.model or row.exchange.requested_model if row.exchange else None,
+            row.outcome,
+            row.summary,
+            row.dropped,
+            Decimal(row.cost_micros).scaleb(-6),
+            ungrounded_in(journal, row),
+        )
+        for row in rows
+    ]
+
+
+def _steps(
+    journal: Journal, day: date, decisions: dict[Step, DecisionRow], lines: list[LogLine]
+) -> list[StepState]:
+    rows = journal.all(select(StepRow).where(StepRow.day == day).order_by(col(StepRow.id)))
+    return [
+        StepState(step, row.status, row.at, row.detail, _verdict(decisions.get(step), lines))
+        for step, row in {row.step: row for row in rows}.items()
+    ]
+
+
+def _verdict(row: DecisionRow | None, lines: list[LogLine]) -> DecisionOutcome | None:
+    if row is None:
+        return None
+    if row.decision.failed:
+        return DecisionOutcome.FAILED
+    if row.decision.plan.trades:
+        return DecisionOutcome.TRADED
+    refused = any(line.kind is LineKind.REFUSAL and line.at == row.at for line in lines)
+    return DecisionOutcome.BLOCKED if refused else DecisionOutcome.HELD
+
+
+def _disagreements(lines: list[LogLine]) -> list[str]:
+    signs: dict[str, set[bool]] = defaultdict(set)
+    for line in lines:
+        if line.score:
+            signs[line.symbol].add(line.score > 0)
+    return sorted(symbol for symbol, seen in signs.items() if len(seen) == 2)
+
+
+def _exposure(row: DecisionRow, close: Snapshot | None) -> Exposure:
+    books = row.decision.books
+    intended, sized, screened, final = (
+        sum(b.values()) for b in (books.intended, books.sized, books.screened, books.final)
+    )
+    return Exposure(intended, sized, screened, final, close.invested if close else None)

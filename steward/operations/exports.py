@@ -1,0 +1,72 @@
+"""The record as tables, for a spreadsheet or a script."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from typing import TextIO
+
+from sqlmodel import col, select
+
+from steward.journal.database import Journal
+from steward.journal.provenance import read_provenance
+from steward.journal.tables import BreakerRow, CloseRow, FillRow
+from steward.market.calendar import Calendar
+
+Rows = Iterator[Sequence[object]]
+"""The heading, then the rows. The last column is a note, where a figure is not what it seems."""
+
+
+def fills(journal: Journal) -> Rows:
+    yield "time", "symbol", "side", "shares", "price", "fee", "cause", "note"
+    zone = _calendar(journal).zone
+    in_order = journal.all(select(col(FillRow.fill)).order_by(col(FillRow.id)))
+    for f in sorted(in_order, key=lambda fill: fill.at):
+        time, note = f.at.astimezone(zone).isoformat(), "estimated" if f.estimated else ""
+        yield time, f.symbol, f.side, f.shares, f.price, f.fee, f.cause, note
+
+
+def days(journal: Journal) -> Rows:
+    yield "date", "cash", "equity", "breaker_time", "note"
+    zone = _calendar(journal).zone
+    trips = journal.all(select(BreakerRow).where(col(BreakerRow.tripped)))
+    tripped = {row.day: row.at.astimezone(zone).isoformat() for row in trips}
+    for row in _closes(journal):
+        close = row.snapshot
+        yield row.day, close.cash, close.equity, tripped.get(row.day), " ".join(close.caveats)
+
+
+def positions(journal: Journal) -> Rows:
+    yield "date", "symbol", "shares", "stop_price", "stop_shares", "price", "note"
+    for row in _closes(journal):
+        for p in row.snapshot.positions:
+            notes = {f"set apart: {p.set_apart}": p.set_apart, "left to the owner": p.left_to_owner}
+            note = "; ".join(text for text, applies in notes.items() if applies)
+            yield row.day, p.symbol, p.shares, p.stop_price, p.stop_shares, p.mark, note
+
+
+def without_notes(rows: Rows) -> Rows:
+    """The columns that scripts written for 1.0.0 expect."""
+    return (row[:-1] for row in rows)
+
+
+def write_csv(rows: Iterable[Sequence[object]], stream: TextIO) -> None:
+    csv.writer(stream, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+
+
+def _cell(value: object) -> object:
+    """Text that a spreadsheet would run as a formula is marked as text."""
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    risky = isinstance(value, str) and value.lstrip(" ").startswith(
+        ("=", "+", "-", "@", "\t", "\r")
+    )
+    return f"'{value}" if risky else value
+
+
+def _closes(journal: Journal) -> list[CloseRow]:
+    return journal.all(select(CloseRow).order_by(col(CloseRow.day)))
+
+
+def _calendar(journal: Journal) -> Calendar:
+    provenance = read_provenance(journal)
+    return Calendar(provenance.exchange) if provenance else Calendar()

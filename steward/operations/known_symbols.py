@@ -1,0 +1,28 @@
+"""The symbols that a home knows, and what a mistyped one may have meant."""
+
+import difflib
+from collections.abc import Iterable
+from datetime import date
+
+from sqlmodel import col, select
+
+from steward.agents.inputs import DeskInputs
+from steward.journal.database import Journal
+from steward.journal.inputs import recorded_input
+from steward.journal.records import Step
+from steward.journal.tables import InputRow
+
+
+def last_desk_inputs(journal: Journal, through: date = date.max) -> DeskInputs | None:
+    """What the desk was given on the last morning, the universe included."""
+    query = select(col(InputRow.day)).where(
+        InputRow.day <= through, InputRow.name == DeskInputs.journal_key
+    )
+    day = journal.first(query.order_by(col(InputRow.day).desc()))
+    return recorded_input(journal, day, Step.MORNING, DeskInputs) if day else None
+
+
+def did_you_mean(symbol: str, known: Iterable[str]) -> str:
+    """Empty where none is near. Symbols are short, so several are often equally near."""
+    near = sorted(difflib.get_close_matches(symbol, known, n=3, cutoff=0.7))
+    return f"Did you mean {' or '.join(near)}?" if near else ""

@@ -1,0 +1,108 @@
+"""What counts as wrong with a home."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from steward.journal.records import Snapshot, StepStatus
+from steward.operations.step_progress import StepProgress
+from steward.render.wording import duration
+from steward.scheduler.heartbeat import Heartbeat
+
+REMEDY = "Free some disk space or close what has it locked. If it is damaged, restore a backup."
+"""For a journal that cannot be written."""
+
+# Three of the slowest idle ticks.
+_LONGEST_WITHOUT_TICK = timedelta(minutes=3)
+_LATE = timedelta(hours=1)
+
+
+class ProblemKind(StrEnum):
+    NOT_RUNNING = "not_running"
+    WRITER = "writer"
+    JOURNAL = "journal"
+    BROKER = "broker"
+    STEP = "step"
+    ACCOUNT = "account"
+    BARE_HOLDING = "bare_holding"
+    SET_APART = "set_apart"
+    SOURCE = "source"
+    CALLS = "calls"
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    kind: ProblemKind
+    message: str
+    stalls: bool = False
+    """Ticks or steps are not completing, as opposed to completing on less than they should have."""
+
+
+def daemon_problems(
+    beat: Heartbeat | None, snapshot: Snapshot | None, now: datetime
+) -> Iterator[Problem]:
+    if beat is None:
+        message = "No daemon is running, so the breaker is not watching. Start `steward run`."
+        yield Problem(ProblemKind.NOT_RUNNING, message, stalls=True)
+        return
+    if beat.journal_failure:
+        message = (
+            f"The journal cannot be written ({beat.journal_failure}). No entries are made; stops "
+            f"and the breaker go on. {REMEDY}"
+        )
+        yield Problem(ProblemKind.JOURNAL, message, stalls=True)
+    if beat.tick_failure:
+        message = f"The order writer's last tick failed: {beat.tick_failure}"
+        yield Problem(ProblemKind.WRITER, message, stalls=True)
+    elif now - beat.at > _LONGEST_WITHOUT_TICK:
+        message = f"The order writer has not ticked for {duration(now - beat.at)}. Restart it."
+        yield Problem(ProblemKind.WRITER, message, stalls=True)
+    heard = max(snapshot.at, beat.started_at) if snapshot else beat.started_at
+    if beat.at - heard > _LONGEST_WITHOUT_TICK and not (beat.journal_failure or beat.tick_failure):
+        message = f"The broker has not answered for {duration(now - heard)}. Run `steward doctor`."
+        yield Problem(ProblemKind.BROKER, message, stalls=True)
+
+
+def step_problems(
+    steps: Sequence[StepProgress], up_since: datetime | None, now: datetime
+) -> Iterator[Problem]:
+    """A bad day stands until the same step has finished on a later one."""
+    done_on = {each.step: each.date for each in steps if each.status is StepStatus.DONE}
+    for each in steps:
+        if each.step in done_on and done_on[each.step] >= each.date:
+            continue
+        name = f"The {each.step.replace('_', ' ')} step of {each.date}"
+        late = up_since is not None and now - max(each.due, up_since) > _LATE
+        if each.status is StepStatus.MISSED:
+            yield Problem(
+                ProblemKind.STEP, f"{name} was missed: {each.detail}", stalls=each.tries > 0
+            )
+        elif each.status is StepStatus.FAILED:
+            yield Problem(ProblemKind.STEP, f"{name} failed: {each.detail}", stalls=late)
+        elif late and (each.status is None or now > each.until):
+            yield Problem(
+                ProblemKind.STEP, f"{name} is {duration(now - each.due)} late.", stalls=True
+            )
+
+
+def account_problems(snapshot: Snapshot, lasting: Collection[str | None]) -> Iterator[Problem]:
+    """`lasting` has the symbols, and None for the account, whose doubt is no passing lag."""
+    if None in (snapshot.cash, snapshot.equity, snapshot.previous_equity):
+        yield Problem(ProblemKind.ACCOUNT, "Cash or equity is unknown, so buying is blocked.")
+    if snapshot.doubt and None in lasting:
+        doubt = snapshot.doubt.removesuffix(".")
+        yield Problem(
+            ProblemKind.ACCOUNT, f"Buying is blocked while the account is in doubt: {doubt}."
+        )
+    for p in snapshot.positions:
+        if p.set_apart and p.symbol in lasting and not p.left_to_owner:
+            why = p.set_apart.removesuffix(".")
+            message = f"{p.symbol} is set apart: {why}. See `steward holding`."
+            yield Problem(ProblemKind.SET_APART, message)
+        if p.shares < 0 or (p.mark is None and not p.set_apart):
+            what = "is held short" if p.shares < 0 else "has no price"
+            yield Problem(ProblemKind.ACCOUNT, f"{p.symbol} {what}, so buying is blocked.")
+        if p.unprotected_shares:
+            message = f"{p.symbol}: {p.unprotected_shares} of {p.shares} shares have no stop."
+            yield Problem(ProblemKind.BARE_HOLDING, message)

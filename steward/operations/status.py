@@ -1,0 +1,274 @@
+"""The state of a home as one value. It asks no broker, and reads only the newest rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from enum import StrEnum
+
+from sqlmodel import col, func, select
+
+from steward.core.limits import Limits
+from steward.day.settings import DaySettings
+from steward.home import Home
+from steward.journal.commands import Restrictions, read_restrictions
+from steward.journal.database import Journal
+from steward.journal.provenance import read_last_snapshot, read_provenance
+from steward.journal.records import EventKind, MindKind, Outcome, Snapshot, Step, StepStatus
+from steward.journal.tables import BreakerRow, CallRow, EventRow, SourceRow, StepRow
+from steward.market.calendar import Calendar
+from steward.market.clock import Clock
+from steward.operations.notices import SOURCE_UNAVAILABLE, Notice, notices
+from steward.operations.problems import (
+    Problem,
+    ProblemKind,
+    account_problems,
+    daemon_problems,
+    step_problems,
+)
+from steward.operations.step_progress import StepProgress, progress
+from steward.render.wording import counted
+from steward.scheduler.first_run import first_run
+from steward.scheduler.heartbeat import read_heartbeat
+
+_MOST_ALERTS = 10
+
+
+class TradingState(StrEnum):
+    NEW = "new"
+    """Nothing has traded here."""
+    SIMULATED = "simulated"
+    STOPPED = "stopped"
+    HALTED = "halted"
+    PAUSED = "paused"
+    ACTIVE = "active"
+
+
+class Health(StrEnum):
+    OK = "ok"
+    DEGRADED = "degraded"
+    STALLED = "stalled"
+    """Ticks or steps are not completing."""
+
+
+@dataclass(frozen=True, slots=True)
+class FinishedStep:
+    step: Step
+    date: date
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class LimitHeadroom:
+    """One limit, in fractions of equity. Prices can carry a holding past it: `left` is negative."""
+
+    limit: str
+    subject: str
+    """The symbol or sector that is nearest to it."""
+    used: float
+    most: float
+    left: float
+
+
+@dataclass(frozen=True, slots=True)
+class SourceState:
+    source: str
+    ok: bool
+    detail: str
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Spending:
+    """US dollars spent on models for trading."""
+
+    today: Decimal
+    month: Decimal
+    daily_cap: Decimal
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    state: TradingState
+    health: Health
+    at: datetime
+    """The moment that it is judged at: now, or for a simulation the time that it has reached."""
+    mind: MindKind
+    desk: str
+    exchange: str
+    currency: str
+    restrictions: Restrictions
+    spending: Spending
+    evidence: str | None = None
+    """The label that belongs beside its figures."""
+    problems: tuple[Problem, ...] = ()
+    running_since: datetime | None = None
+    halted: bool = False
+    breaker_checked_at: datetime | None = None
+    last_step: FinishedStep | None = None
+    next_step: StepProgress | None = None
+    steps: tuple[StepProgress, ...] = ()
+    """Those of the previous session, today's and the next."""
+    account: Snapshot | None = None
+    """At the order writer's last tick."""
+    stop_coverage: float | None = None
+    """The fraction of the shares that Steward manages which a stop covers. None with none."""
+    limits: tuple[LimitHeadroom, ...] = ()
+    sources: tuple[SourceState, ...] = ()
+    alerts: tuple[Notice, ...] = ()
+    """The latest of the day."""
+
+    @property
+    def is_alive(self) -> bool:
+        """A daemon is running, and its ticks and steps are completing."""
+        return self.running_since is not None and self.health is not Health.STALLED
+
+
+def read_status(home: Home, journal: Journal, clock: Clock) -> Status:
+    """Limits are those that the last step ran under. Raises JournalUnavailable."""
+    provenance, snapshot = read_provenance(journal), read_last_snapshot(journal)
+    newest = select(StepRow).order_by(col(StepRow.id).desc())
+    last, done = (journal.first(q) for q in (newest, newest.filter_by(status=StepStatus.DONE)))
+    settings = journal.load(last.settings_hash, DaySettings) if last else home.settings
+    restrictions, market = read_restrictions(journal), settings.market
+    about = settings.mind, settings.desk, market.exchange, market.conventions.currency, restrictions
+    if provenance is None:
+        unspent = _spending(journal, clock.now().date(), settings.models.daily_cap)
+        return Status(TradingState.NEW, Health.OK, clock.now(), *about, spending=unspent)
+
+    live, calendar = provenance.live, Calendar(provenance.exchange)
+    now = clock.now() if live else max((x.at for x in (snapshot, last) if x), default=clock.now())
+    today, beat = calendar.day_of(now), read_heartbeat(home) if live else None
+    since = calendar.session_before(today).day
+    steps = progress(journal, calendar, settings.morning_minutes, first_run(journal) or now, now)
+    sources = _sources(journal, since, steps)
+    problems = (
+        *(daemon_problems(beat, snapshot, now) if live else ()),
+        *step_problems(steps, beat.started_at if beat else None, now),
+        *(account_problems(snapshot, _lasting(journal, snapshot, calendar)) if snapshot else ()),
+        *(Problem(ProblemKind.SOURCE, f"{s.source}: {s.detail}") for s in sources if not s.ok),
+        *_failed_calls(journal, since),
+    )
+    check = journal.first(select(BreakerRow).order_by(col(BreakerRow.id).desc()))
+    halted = check is not None and check.tripped and check.day == today
+    return Status(
+        _state(live, beat is not None, halted, restrictions),
+        _health(problems),
+        now,
+        *about,
+        evidence=provenance.label,
+        problems=problems,
+        running_since=beat.started_at if beat else None,
+        halted=halted,
+        breaker_checked_at=check.at if check else None,
+        last_step=FinishedStep(done.step, done.day, done.at) if done else None,
+        next_step=next((each for each in steps if not each.is_over and each.until > now), None),
+        steps=tuple(steps),
+        account=snapshot,
+        stop_coverage=_coverage(snapshot) if snapshot else None,
+        limits=_headroom(snapshot, settings.limits) if snapshot else (),
+        sources=sources,
+        spending=_spending(journal, today, settings.models.daily_cap),
+        alerts=_alerts(journal, today),
+    )
+
+
+def _state(live: bool, running: bool, halted: bool, restrictions: Restrictions) -> TradingState:
+    if not live:
+        return TradingState.SIMULATED
+    if not running:
+        return TradingState.STOPPED
+    if halted:
+        return TradingState.HALTED
+    return TradingState.ACTIVE if restrictions.paused is None else TradingState.PAUSED
+
+
+def _health(problems: Sequence[Problem]) -> Health:
+    if any(problem.stalls for problem in problems):
+        return Health.STALLED
+    return Health.DEGRADED if problems else Health.OK
+
+
+def _lasting(journal: Journal, snapshot: Snapshot, calendar: Calendar) -> set[str | None]:
+    """What is in doubt now and has had its alert, which the order writer gives once it lasts."""
+    found: set[str | None] = set()
+    if not snapshot.caveats:
+        return found
+    kind, newest = col(EventRow.kind), select(EventRow).order_by(col(EventRow.id).desc())
+    alerts = kind.in_([EventKind.BAD_ACCOUNT, EventKind.BROKER_DOWN, EventKind.SET_APART])
+    today = journal.all(newest.where(EventRow.day == calendar.day_of(snapshot.at), alerts))
+    found.update(row.symbol for row in today)
+    changes = newest.where(kind.in_([EventKind.SET_APART, EventKind.RECONCILED]))
+    for symbol in {p.symbol for p in snapshot.positions if p.set_apart} - found:
+        if (last := journal.first(changes.where(EventRow.symbol == symbol))) and last.alert:
+            found.add(symbol)
+    return found
+
+
+def _coverage(snapshot: Snapshot) -> float | None:
+    held = [p for p in snapshot.positions if p.shares > 0 and not p.left_to_owner]
+    covered = sum(min(p.stop_shares, p.shares) for p in held)
+    return covered / sum(p.shares for p in held) if held else None
+
+
+def _headroom(snapshot: Snapshot, limits: Limits) -> tuple[LimitHeadroom, ...]:
+    if not snapshot.equity or not snapshot.previous_equity:
+        return ()
+    names: dict[str, float] = {}
+    sectors: dict[str, float] = {}
+    for p in snapshot.positions:
+        names[p.symbol] = abs(snapshot.weight(p) * p.leverage)
+        sectors[p.sector] = sectors.get(p.sector, 0) + names[p.symbol]
+    name, sector = (max(x.items(), key=lambda i: i[1], default=("", 0.0)) for x in (names, sectors))
+    loss = max(0.0, 1 - float(snapshot.equity) / snapshot.previous_equity)
+    readings = (
+        ("daily_loss", "", loss, limits.max_daily_loss),
+        ("name_weight", *name, limits.max_name_weight),
+        ("sector_weight", *sector, limits.max_sector_weight),
+        ("net_exposure", "", abs(snapshot.net_exposure), limits.max_net_exposure),
+        ("invested", "", snapshot.invested, 1.0),
+    )
+    return tuple(
+        LimitHeadroom(limit, subject, round(used, 6), most, round(most - used, 6))
+        for limit, subject, used, most in readings
+    )
+
+
+def _sources(
+    journal: Journal, since: date, steps: Sequence[StepProgress]
+) -> tuple[SourceState, ...]:
+    """A source that its step has since finished without asking is no longer in use."""
+    done_on = {each.step: each.date for each in steps if each.status is StepStatus.DONE}
+    rows = journal.all(select(SourceRow).where(SourceRow.day >= since))
+    current = (row for row in rows if row.day >= done_on.get(row.step, row.day))
+    latest = {row.source: row for row in sorted(current, key=lambda row: row.id or 0)}
+    return tuple(SourceState(name, r.ok, r.detail, r.at) for name, r in sorted(latest.items()))
+
+
+def _failed_calls(journal: Journal, since: date) -> list[Problem]:
+    """Questions that went unanswered the last time that each role was called on."""
+    rows = journal.all(select(CallRow).where(CallRow.day >= since))
+    rows.sort(key=lambda row: row.id or 0)
+    last_day = {row.role: row.day for row in rows}
+    latest = {(r.role, r.step, r.subject): r for r in rows if r.day == last_day[r.role]}
+    failed = [row for row in latest.values() if row.outcome is Outcome.FAILED]
+    causes = {row.role: f"failed on {row.day}: {row.summary}" for row in failed}
+    return [
+        Problem(ProblemKind.CALLS, f"{role}: {counted(count, 'call')} {causes[role]}")
+        for role, count in Counter(row.role for row in failed).items()
+    ]
+
+
+def _spending(journal: Journal, today: date, cap: float) -> Spending:
+    def dollars(first: date) -> Decimal:
+        spent = select(func.sum(CallRow.cost_micros)).where(col(CallRow.day).between(first, today))
+        return Decimal(journal.first(spent) or 0).scaleb(-6)
+
+    return Spending(dollars(today), dollars(today.replace(day=1)), Decimal(str(cap)))
+
+
+def _alerts(journal: Journal, today: date) -> tuple[Notice, ...]:
+    """A source is a problem while it is down, and no alert once it is back."""
+    raised = [n for n in notices(journal, today) if n.alert and n.kind != SOURCE_UNAVAILABLE]
+    return tuple(raised[-_MOST_ALERTS:])

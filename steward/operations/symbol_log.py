@@ -1,0 +1,301 @@
+"""The journal as sentences: what happened to each symbol, from opinion to grade."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from sqlmodel import and_, col, func, or_, select
+
+from steward.core.grades import HEADLINE_HORIZON
+from steward.core.intents import Trigger
+from steward.core.orders import Cause, Order, OrderStatus, OrderType, Side
+from steward.core.plan import Stage
+from steward.core.reasons import Reason
+from steward.journal.database import Journal
+from steward.journal.records import MARKET
+from steward.journal.tables import (
+    AdjustmentRow,
+    ClosedLotRow,
+    EventRow,
+    FillRow,
+    GoalRow,
+    GradeRow,
+    OpinionRow,
+    OrderRow,
+    Row,
+    StopRow,
+    TargetRow,
+)
+from steward.render.wording import counted, duration, price
+
+T = TypeVar("T", bound=Row)
+
+
+class LineKind(StrEnum):
+    """In the order in which one leads to the next."""
+
+    OPINION = "opinion"
+    TARGET = "target"
+    ADJUSTMENT = "adjustment"
+    REFUSAL = "refusal"
+    GOAL = "goal"
+    ORDER = "order"
+    FILL = "fill"
+    RESULT = "result"
+    STOP = "stop"
+    EVENT = "event"
+    GRADE = "grade"
+
+
+_ORDER = {kind: place for place, kind in enumerate(LineKind)}
+_REFUSING_STAGES = (Stage.RULES, Stage.EXECUTION)
+_REFUSALS = frozenset(
+    {
+        Reason.BAD_ACCOUNT,
+        Reason.BAD_PRICE,
+        Reason.BOARD_LOT,
+        Reason.BAD_TARGET,
+        Reason.NO_TRIGGER,
+        Reason.NO_VOLATILITY,
+        Reason.NOT_IN_UNIVERSE,
+        Reason.ONE_SHARE,
+        Reason.RISK_REJECTED,
+        Reason.RISK_UNAVAILABLE,
+    }
+)
+_CUTS = (Reason.RISK_AMENDED, Reason.RISK_SCALED)
+_NOTICED_LATE = timedelta(minutes=2)
+_VETO = "the Risk Manager cut the purchase to nothing"
+
+
+@dataclass(frozen=True, slots=True)
+class LogLine:
+    date: date
+    at: datetime
+    symbol: str
+    kind: LineKind
+    by: str
+    """The role, stage or cause behind it."""
+    text: str
+    reason: Reason | None = None
+    score: float | None = None
+    """For an opinion, from -1 to 1."""
+    estimated: bool = False
+    """For a fill or a result, that a price in it is an estimate."""
+
+    @property
+    def is_routine(self) -> bool:
+        """Said on any day that a name is looked at or simply kept."""
+        return self.kind in (LineKind.OPINION, LineKind.TARGET, LineKind.ADJUSTMENT, LineKind.GRADE)
+
+    @property
+    def refusal(self) -> str | None:
+        """Why a trade was stopped, without the figures."""
+        if self.kind is not LineKind.REFUSAL or self.reason is None:
+            return None
+        return _VETO if self.reason in _CUTS else self.reason.meaning
+
+
+def symbol_log(journal: Journal, day: date, symbol: str | None = None) -> list[LogLine]:
+    """One day's lines in order of time, then its trades' grades (for one symbol, all of them)."""
+
+    def rows(table: type[T]) -> list[T]:
+        query = select(table).where(table.day == day).order_by(col(table.id))
+        return journal.all(query.where(*_about(table, symbol)))
+
+    goals = rows(GoalRow)
+    graded = select(GradeRow).where(GradeRow.traded_on == day, *_about(GradeRow, symbol))
+    if symbol is None:
+        graded = graded.where(GradeRow.horizon == HEADLINE_HORIZON)
+    prices = {row.key: row.goal.price for row in goals}
+    lines = [
+        *(_opinion(row) for row in rows(OpinionRow) if row.symbol != MARKET),
+        *map(_target, rows(TargetRow)),
+        *_adjustments(rows(AdjustmentRow), goals),
+        *map(_goal, goals),
+        *(_line(r, LineKind.STOP, "reviewer", f"raise to {price(r.price)}") for r in rows(StopRow)),
+        *_orders(rows(OrderRow)),
+        *(_fill(row, prices.get(row.goal_key or "")) for row in rows(FillRow)),
+        *_results(rows(ClosedLotRow)),
+        *(_line(r, LineKind.EVENT, r.kind, r.message) for r in rows(EventRow) if r.symbol),
+        *map(_grade, journal.all(graded.order_by(col(GradeRow.id)))),
+    ]
+    return sorted(lines, key=_place)
+
+
+def matured(journal: Journal, day: date) -> list[LogLine]:
+    """The grades of earlier trades that became known on this day."""
+    query = select(GradeRow).where(GradeRow.day == day, GradeRow.horizon == HEADLINE_HORIZON)
+    return [
+        _grade(row, f" of {row.traded_on}") for row in journal.all(query.order_by(col(GradeRow.id)))
+    ]
+
+
+def eventful_days(journal: Journal, symbol: str, through: date, most: int) -> list[date]:
+    """The last days on which a symbol was traded or refused, or failing that, discussed."""
+    reason = col(AdjustmentRow.reason)
+    cut = and_(reason.in_(_CUTS), AdjustmentRow.weight_after < AdjustmentRow.weight_before)
+    refused = or_(col(AdjustmentRow.stage).in_(_REFUSING_STAGES), reason.in_(_REFUSALS), cut)
+    days: set[date] = set()
+    tables: list[tuple[type[Row], list[Any]]] = [
+        (FillRow, []),
+        (GoalRow, []),
+        (AdjustmentRow, [refused]),
+    ]
+    for table, conditions in tables:
+        query = select(col(table.day)).where(
+            table.day <= through, *_about(table, symbol), *conditions
+        )
+        days.update(journal.all(query.distinct().order_by(col(table.day).desc()).limit(most)))
+    if not days:
+        said = select(col(OpinionRow.day)).where(
+            OpinionRow.day <= through, OpinionRow.symbol == symbol
+        )
+        days.update(journal.all(said.distinct().order_by(col(OpinionRow.day).desc()).limit(most)))
+    return sorted(days)[-most:]
+
+
+def most_traded(journal: Journal) -> str | None:
+    by_count = select(FillRow.symbol).group_by(FillRow.symbol).order_by(func.count().desc())
+    return journal.first(by_count)
+
+
+def _place(line: LogLine) -> tuple[float, int, datetime]:
+    """Within a minute, cause comes before effect: a tick may journal a stop before its fill."""
+    decided = line.kind is LineKind.STOP and line.by == Cause.REVIEWER
+    return line.at.timestamp() // 60, _ORDER[LineKind.GOAL if decided else line.kind], line.at
+
+
+def _about(table: Any, symbol: str | None) -> list[Any]:
+    return [table.symbol == symbol] if symbol else []
+
+
+def _line(row: Any, kind: LineKind, by: str, text: str, **more: Any) -> LogLine:
+    return LogLine(row.day, row.at, row.symbol, kind, str(by), text.strip(), **more)
+
+
+def _opinion(row: OpinionRow) -> LogLine:
+    said = row.opinion
+    text = f"{said.label.replace('_', ' ')} ({said.score:+z.2f}): {said.note}"
+    return _line(row, LineKind.OPINION, row.role, text.removesuffix(": "), score=said.score)
+
+
+def _target(row: TargetRow) -> LogLine:
+    target = row.target
+    parts = [f"{target.weight:.1%}.", target.thesis]
+    if target.stop:
+        parts.append(f"Stop {price(target.stop)}.")
+    if target.invalidation:
+        parts.append(f"Wrong if: {target.invalidation}")
+    if target.trigger is not Trigger.NONE:
+        parts.append(f"Trigger: {target.trigger}.")
+    return _line(row, LineKind.TARGET, "desk", " ".join(filter(None, parts)))
+
+
+def _adjustments(rows: list[AdjustmentRow], goals: list[GoalRow]) -> Iterator[LogLine]:
+    """A cut that leaves nothing to buy is a refusal, also where a holding is left as it was."""
+    traded = {(goal.symbol, goal.at) for goal in goals}
+    last_word = {(row.symbol, row.at): row for row in rows}
+    for row in rows:
+        decision, moved = (row.symbol, row.at), row.weight_before != row.weight_after
+        final = last_word[decision] is row and decision not in traded
+        vetoed = row.reason in _CUTS and moved and (final or row.weight_after == 0)
+        refused = vetoed or row.stage in _REFUSING_STAGES or row.reason in _REFUSALS
+        text = _VETO if vetoed else row.reason.meaning
+        if row.reason is Reason.RISK_AMENDED and not vetoed:
+            text = f"the Risk Manager {'cut the purchase' if moved else 'raised the stop'}"
+        if moved:
+            text = f"{row.weight_before:.1%} -> {row.weight_after:.1%}: {text}"
+        if row.detail:
+            text += f" ({row.detail})"
+        kind = LineKind.REFUSAL if refused else LineKind.ADJUSTMENT
+        yield _line(row, kind, row.stage, text, reason=row.reason)
+
+
+def _goal(row: GoalRow) -> LogLine:
+    goal = row.goal
+    text = f"{goal.side} {abs(goal.shares - goal.held):,} to hold {goal.shares:,}"
+    return _line(
+        row,
+        LineKind.GOAL,
+        goal.cause,
+        text + (f", at about {price(goal.price)}" if goal.price else ""),
+    )
+
+
+def _orders(rows: list[OrderRow]) -> Iterator[LogLine]:
+    """One line an order, at the time it first appears that day, in the state it ended the day."""
+    histories: dict[str, list[OrderRow]] = defaultdict(list)
+    for row in rows:
+        histories[row.client_id].append(row)
+    for history in histories.values():
+        last, ticket = history[-1], history[-1].order.ticket
+        by = "outside" if last.cause is Cause.OUTSIDE else "writer"
+        if ticket.kind is not OrderType.STOP:
+            terms = f"limit {price(ticket.limit)}" if ticket.limit else "at market"
+            text = f"{ticket.side} {ticket.shares:,} {terms}, {_state(last.order)}"
+            yield _line(history[0], LineKind.ORDER, by, text)
+        elif ticket.stop:
+            yield from _stop(history, by, f"{ticket.shares:,} at {price(ticket.stop)}")
+
+
+def _stop(history: list[OrderRow], by: str, terms: str) -> Iterator[LogLine]:
+    """When it took effect, and how it ended. One attached to an unfilled entry did neither."""
+    last, states = history[-1], {row.status for row in history}
+    resting = [row for row in history if row.status is OrderStatus.WORKING and not row.order.filled]
+    if resting:
+        yield _line(resting[0], LineKind.STOP, by, f"{terms}, in place")
+    never_started = OrderStatus.HELD in states and not states & {
+        OrderStatus.WORKING,
+        OrderStatus.FILLED,
+    }
+    if not never_started and not (resting and resting[-1] is last):
+        state = "hit" if last.status is OrderStatus.FILLED else _state(last.order)
+        yield _line(last, LineKind.ORDER, by, f"stop for {terms}, {state}")
+
+
+def _state(order: Order) -> str:
+    state = f"{order.status}: {order.message}" if order.message else str(order.status)
+    partly = 0 < order.filled < order.ticket.shares
+    return f"{order.filled:,} filled, the rest {state}" if partly else state
+
+
+def _fill(row: FillRow, decided_at: float | None) -> LogLine:
+    fill = row.fill
+    verb = "sold"
+    if fill.side is Side.BUY:
+        verb = "delivered" if fill.cause is Cause.CORPORATE_ACTION else "bought"
+    text = f"{verb} {fill.shares:,} at {'an estimated ' * fill.estimated}{price(fill.price)}"
+    if fill.estimated and fill.cause is Cause.OPERATOR and not fill.price:
+        text = f"written off, {counted(fill.shares, 'share')} at an estimated 0"
+    elif decided_at and not fill.estimated:
+        text += f", {(float(fill.price) / decided_at - 1) * 10_000:+z.0f} bp from the decision"
+    if (delay := row.at - fill.at) > _NOTICED_LATE:
+        text += f", {duration(delay)} earlier"
+    return _line(row, LineKind.FILL, fill.cause, text, estimated=fill.estimated)
+
+
+def _results(rows: list[ClosedLotRow]) -> Iterator[LogLine]:
+    """One line for all the lots of a symbol that one cause closed that day."""
+    for (symbol, cause), last in {(r.symbol, r.lot.closed_by): r for r in rows}.items():
+        lots = [r.lot for r in rows if (r.symbol, r.lot.closed_by) == (symbol, cause)]
+        profit, cost = sum(lot.profit for lot in lots), sum(lot.cost for lot in lots)
+        days = (last.lot.closed_at.date() - lots[0].opened_at.date()).days
+        shares = counted(sum(lot.shares for lot in lots), "share")
+        held = f"held {counted(days, 'day')}" if days else "bought that day"
+        change = f" ({profit / cost:+z.1%})" if cost else ""
+        estimated = any(lot.estimated for lot in lots)
+        text = f"{'an estimated ' * estimated}{profit:+z,.2f}{change} on {shares} {held}"
+        yield _line(last, LineKind.RESULT, cause, text, estimated=estimated)
+
+
+def _grade(row: GradeRow, when: str = "") -> LogLine:
+    trade = "purchase" if row.side is Side.BUY else f"sale by {row.cause}"
+    text = (
+        f"{trade}{when} was {row.grade} after {counted(row.horizon, 'day')}: "
+        f"{row.symbol_return:+z.1%} since, against the benchmark's {row.benchmark_return:+z.1%}"
+    )
+    return _line(row, LineKind.GRADE, "code", text)

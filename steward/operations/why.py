@@ -1,0 +1,124 @@
+"""One symbol followed from evidence to outcome, also when it was not bought."""
+
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+
+from sqlmodel import col, select
+
+from steward.agents.inputs import DeskInputs
+from steward.errors import InputError
+from steward.journal.database import Journal
+from steward.journal.inputs import recorded_input
+from steward.journal.provenance import read_last_snapshot
+from steward.journal.records import PositionState, Step
+from steward.journal.tables import CallRow, ClosedLotRow, CloseRow, DecisionRow
+from steward.market.evidence import Headline
+from steward.market.indicators import Indicators
+from steward.market.symbols import normal_symbol
+from steward.operations.day_log import provenance_of, recorded_day
+from steward.operations.known_symbols import did_you_mean, last_desk_inputs
+from steward.operations.symbol_entries import what_happened
+from steward.operations.symbol_log import LogLine, eventful_days, symbol_log
+
+_HEADLINES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class SymbolDay:
+    """One day of a symbol's log."""
+
+    date: date
+    answer: str
+    """What came of the day, and why, in a sentence."""
+    chart: Indicators | None
+    headlines: list[Headline]
+    lines: list[LogLine]
+
+
+@dataclass(frozen=True, slots=True)
+class Why:
+    symbol: str
+    name: str
+    evidence: str
+    exchange: str
+    currency: str
+    position: PositionState | None
+    realised_profit: Decimal
+    """Over the whole record, through the last chapter."""
+    chapters: list[SymbolDay]
+    """The last days on which it was traded or refused, then the day asked about."""
+
+
+def why(journal: Journal, symbol: str, day: date | None = None, earlier: int = 5) -> Why:
+    symbol = normal_symbol(symbol)
+    with journal.batch():
+        provenance, day = provenance_of(journal), recorded_day(journal, day)
+        before = [d for d in eventful_days(journal, symbol, day, earlier + 1) if d < day]
+        days = [*(before[-earlier:] if earlier else []), day]
+        universe = inputs.evidence.instruments if (inputs := last_desk_inputs(journal, day)) else {}
+        position = _position(journal, symbol, day)
+        if universe and not (
+            symbol in universe or before or position or symbol_log(journal, day, symbol)
+        ):
+            fix = did_you_mean(symbol, universe) or "Add it to the data folder or market.universe."
+            raise InputError(f"{symbol} is not in the universe, so it was never considered. {fix}")
+        lots = select(col(ClosedLotRow.lot)).where(
+            ClosedLotRow.symbol == symbol, ClosedLotRow.day <= day
+        )
+        return Why(
+            symbol,
+            universe[symbol].name if symbol in universe else "",
+            provenance.label,
+            provenance.exchange,
+            provenance.currency,
+            position,
+            round(sum((lot.profit for lot in journal.all(lots)), Decimal(0)), 2),
+            [_symbol_day(journal, symbol, each) for each in days],
+        )
+
+
+def _position(journal: Journal, symbol: str, day: date) -> PositionState | None:
+    """At that day's close, or at the last tick while it has none."""
+    close = journal.first(select(col(CloseRow.snapshot)).where(CloseRow.day == day))
+    account = close or read_last_snapshot(journal)
+    return next((p for p in account.positions if p.symbol == symbol), None) if account else None
+
+
+def _symbol_day(journal: Journal, symbol: str, day: date) -> SymbolDay:
+    inputs, lines = (
+        recorded_input(journal, day, Step.MORNING, DeskInputs),
+        symbol_log(journal, day, symbol),
+    )
+    headlines = [h for h in inputs.evidence.headlines if symbol in h.symbols] if inputs else []
+    answer = what_happened(lines) or _why_nothing_did(journal, symbol, day, inputs, lines)
+    chart = inputs.evidence.charts.get(symbol) if inputs else None
+    return SymbolDay(day, answer, chart, headlines[:_HEADLINES], lines)
+
+
+def _why_nothing_did(
+    journal: Journal, symbol: str, day: date, inputs: DeskInputs | None, lines: list[LogLine]
+) -> str:
+    query = select(col(DecisionRow.decision)).where(
+        DecisionRow.day == day, DecisionRow.step == Step.MORNING
+    )
+    decision = journal.first(query)
+    if inputs is None or decision is None:
+        return "Not traded: the morning plan has made no decision."
+    state = "Kept" if symbol in decision.books.before else "Not bought"
+    if decision.failed:
+        return f"{state}: the desk failed, so there was no decision."
+    if reasons := [line.reason.meaning for line in lines if line.reason]:
+        return f"{state}: {reasons[-1]}."
+    dropped = journal.all(
+        select(col(CallRow.dropped)).where(CallRow.day == day, CallRow.step == Step.MORNING)
+    )
+    if lost := [item for items in dropped for item in items if repr(symbol) in item]:
+        return f"{state}: a report's entry was dropped ({lost[-1]})."
+    if symbol in decision.books.before:
+        return "Kept: the desk asked for no change."
+    if symbol not in inputs.evidence.charts:
+        return "Not bought: it had no price history through the previous close."
+    if symbol not in inputs.evidence.shortlist:
+        return "Not bought: the screen of leaders, movers and names in the news passed it over."
+    return "Not bought: it was shortlisted, and the desk gave it no weight."

@@ -1,0 +1,91 @@
+"""An arm: one way of running the recorded days."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from steward.agents.desks.catalogue import ROLES
+from steward.agents.inputs import DeskInputs
+from steward.agents.mind import Mind
+from steward.agents.models.mind import ModelMind
+from steward.agents.prompts import Prompts
+from steward.agents.role import Role
+from steward.agents.roles.position_reviewer import ReviewBrief
+from steward.core.intents import Trigger
+from steward.day.settings import DaySettings
+from steward.errors import InputError
+from steward.journal.records import MindKind
+from steward.llm.client import ModelClient
+from steward.llm.settings import ModelSettings
+from steward.memory.layers import Layer
+
+
+@dataclass(frozen=True, slots=True)
+class Arm:
+    """What is None or empty stays as recorded. The limits always do."""
+
+    prompts: Prompts
+    models: ModelSettings = field(default_factory=ModelSettings)
+    """Always the caller's own, since they say where a key is sent and a record may be foreign."""
+    mind: MindKind | None = None
+    role_minds: Mapping[str, MindKind] = field(default_factory=dict)
+    """Exceptions to `mind`, by the name of the role."""
+    desk: str | None = None
+    memory_off: frozenset[Layer] = frozenset()
+    alter_inputs: Callable[[DeskInputs], DeskInputs] | None = None
+    """Changes the morning's inputs before any role sees them."""
+    alter_briefs: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+    """By the name of the role: changes its brief just before it is asked."""
+
+    def kind(self, role: str, recorded: DaySettings) -> MindKind:
+        return self.role_minds.get(role) or self.mind or recorded.mind
+
+    def role_config(self, role: Role[Any, Any], recorded: DaySettings) -> tuple[object, ...]:
+        """All that decides how the role answers a given brief."""
+        kind = self.kind(role.name, recorded)
+        model = self.models.config_for(role) if kind is MindKind.MODEL else None
+        return kind, model, self.prompts.text(role.name)
+
+    def settings(self, recorded: DaySettings) -> DaySettings:
+        return recorded.model_copy(update={"desk": self.desk}) if self.desk else recorded
+
+    def altered_inputs(self, inputs: DeskInputs) -> DeskInputs:
+        if off := self.memory_off:
+            inputs = replace(
+                inputs,
+                memory=inputs.memory.without(off),
+                ratings={} if Layer.HOLDINGS in off else inputs.ratings,
+                narrative="" if Layer.NEWS in off else inputs.narrative,
+            )
+        return self.alter_inputs(inputs) if self.alter_inputs else inputs
+
+    def review(self, brief: ReviewBrief) -> ReviewBrief:
+        if Layer.HOLDINGS not in self.memory_off:
+            return brief
+        # The price target is part of a holding's story, so its trigger goes with it.
+        holdings = tuple(
+            replace(
+                holding,
+                age_days=None,
+                thesis="",
+                invalidation="",
+                confirmed_triggers=tuple(
+                    t for t in holding.confirmed_triggers if t is not Trigger.TARGET_REACHED
+                ),
+            )
+            for holding in brief.holdings
+        )
+        return replace(brief, holdings=holdings)
+
+
+MindFactory = Callable[[Arm, int], Mind]
+"""The model of an arm, given a repeat number. Different numbers must give independent answers."""
+
+
+def model_minds(client: ModelClient) -> MindFactory:
+    return lambda arm, repeat: ModelMind(client, arm.models, arm.prompts, repeat)
+
+
+def check_roles(names: set[str]) -> None:
+    if unknown := sorted(names - ROLES.keys()):
+        raise InputError(f"No role is called {unknown[0]!r}. Use one of: {', '.join(ROLES)}.")

@@ -1,1 +1,0 @@
-"""Recorded steps, decided again by the very code that decided them."""

@@ -1,0 +1,185 @@
+"""Runs replays in a home: with its models, under its spending cap, into its stored runs."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+
+from steward import __version__
+from steward.agents.models.costs import Estimate, estimate_request
+from steward.day.settings import DaySettings
+from steward.errors import InputError
+from steward.home_folder import HomeFolder
+from steward.journal.provenance import read_provenance
+from steward.llm.client import ModelClient, resumable_client
+from steward.llm.endpoint import Endpoint, other_server
+from steward.llm.ledgers import research_charges
+from steward.llm.request import Request
+from steward.market.clock import WallClock
+from steward.replay.arm import model_minds
+from steward.replay.bundle import reporting_damage
+from steward.replay.days import OnProgress, ReplayedDay, ReplayPlan, replay_days
+from steward.replay.experiment import runs
+from steward.replay.experiment.design import ExperimentDesign
+from steward.replay.experiment.estimate import unpaid_requests
+from steward.replay.experiment.trial import Trial, trial_of
+from steward.replay.experiment.verdict import judge
+from steward.replay.recording import Recording
+
+ByArm = list[list[ReplayedDay]]
+
+
+@dataclass(frozen=True, slots=True)
+class RunCallbacks:
+    """Callbacks for approving cost and for progress. The defaults approve all and show nothing."""
+
+    agree: Callable[[Estimate, float | None], None] = lambda estimate, max_cost: None
+    """Asked before anything is spent. It raises to refuse."""
+    advance: OnProgress = lambda done, total: None
+    pause: Callable[[float], None] = time.sleep
+    """Waits that many seconds for a batch."""
+
+    def allow(
+        self, home: HomeFolder[DaySettings], expected: Estimate, max_cost: float | None
+    ) -> Decimal | None:
+        """The run's cap. Raises unless the estimate is under it, there is a key, and it agrees."""
+        if max_cost is not None and not 0 <= max_cost < math.inf:
+            raise InputError("--max-cost must be a number of dollars, zero or more.")
+        cap = None if max_cost is None else Decimal(str(max_cost))
+        if cap is not None and expected.cost > cap:
+            raise InputError(
+                f"This would cost an estimated US${expected.cost:,.2f}, over the cap of "
+                f"US${cap:,.2f}, so nothing was spent. Raise --max-cost, or choose fewer days."
+            )
+        if expected.calls:
+            Endpoint.of(home.settings.models, home.environ)
+            self.agree(expected, max_cost)
+        return cap
+
+
+@dataclass(frozen=True, slots=True)
+class ExperimentRunner:
+    """Estimates and runs replays of one recording, with a home's models and research budget."""
+
+    home: HomeFolder[DaySettings]
+    recording: Recording
+    bundle: Path | None
+    """Where the recording is from, if not from the home."""
+    repeat: int
+    batch: bool
+    callbacks: RunCallbacks
+
+    def price_experiment(self, days: Sequence[date], design: ExperimentDesign) -> Estimate:
+        return self.estimate([ReplayPlan(days, design.arms, design.roles)])
+
+    def run_experiment(
+        self,
+        days: Sequence[date],
+        design: ExperimentDesign,
+        max_cost: float | None,
+        margin_scale: float,
+    ) -> runs.ExperimentRun:
+        if not 0 < margin_scale < math.inf:
+            raise InputError("--margin-scale must be a number above zero.")
+        plan = ReplayPlan(days, design.arms, design.roles)
+        expected = self.estimate([plan])
+        [replayed], spent = self.run_plans("replay", [plan], expected, max_cost)
+        with reporting_damage(self.bundle):
+            trial = trial_of(self.recording, plan.arms, plan.roles, replayed)
+        run = self._judged(design, trial, spent, margin_scale, cached=not expected.calls)
+        runs.save_run(self.home.research, run)
+        return run
+
+    def estimate(self, plans: Sequence[ReplayPlan]) -> Estimate:
+        models, requests = self.home.settings.models, list[Request]()
+        client = partial(self._client, "estimate", batch=True)
+        with reporting_damage(self.bundle):
+            for plan in plans:
+                requests += unpaid_requests(self.recording, plan, client, self.repeat)
+            costs = [estimate_request(each, models, batched=self.batch) for each in requests]
+        days = {day for plan in plans for day in plan.days}
+        return Estimate(len(days), len(costs), sum(costs, Decimal(0)))
+
+    def run_plans(
+        self, purpose: str, plans: Sequence[ReplayPlan], expected: Estimate, max_cost: float | None
+    ) -> tuple[list[ByArm], Decimal]:
+        """Each plan's replayed days, and what their calls cost, whichever run paid for them."""
+        cap = self.callbacks.allow(self.home, expected, max_cost)
+        client = self._client(purpose, self.batch, cap)
+        workers = self.home.settings.models.concurrency if expected.calls and not self.batch else 1
+        with reporting_damage(self.bundle):
+            replayed = self._replay(plans, client, workers)
+            while client.queued():
+                client.collect_batches(self.callbacks.pause)
+                replayed = self._replay(plans, client, workers)
+            charges = research_charges(self.home.path)
+        costs = (charge.cost for charge in charges if charge.fingerprint in client.fingerprints)
+        return replayed, sum(costs, Decimal(0))
+
+    def _replay(
+        self, plans: Sequence[ReplayPlan], client: ModelClient, workers: int
+    ) -> list[ByArm]:
+        """One round over all the plans. A batch may take a day, so they share it."""
+        replayed, before, total = [], 0, sum(len(plan.days) for plan in plans)
+
+        def advance(done: int, _: int) -> None:
+            self.callbacks.advance(before + done, total)
+
+        for plan in plans:
+            by_arm = replay_days(
+                self.recording,
+                plan.days,
+                plan.arms,
+                model_minds(client),
+                roles=plan.roles,
+                repeat=self.repeat,
+                workers=workers,
+                on_progress=advance,
+            )
+            replayed.append(by_arm)
+            before += sum(not day.waiting for day in by_arm[0])
+        return replayed
+
+    def _client(self, purpose: str, batch: bool, cap: Decimal | None = None) -> ModelClient:
+        home, models = self.home, self.home.settings.models
+        return resumable_client(models, home.environ, home.path, purpose, max_cost=cap, batch=batch)
+
+    def origin(self) -> str:
+        provenance = read_provenance(self.recording.journal)
+        return provenance.label if provenance else "record of unknown origin"
+
+    def _judged(
+        self, design: ExperimentDesign, trial: Trial, spent: Decimal, scale: float, cached: bool
+    ) -> runs.ExperimentRun:
+        models, bundle = self.home.settings.models, self.bundle.name if self.bundle else None
+        server = other_server(models, self.home.environ) if trial.model_calls else ""
+        name = runs.run_id(design, trial.days, bundle, self.repeat, server)
+        stored = [run for run in runs.list_runs(self.home.research) if run.bundle == bundle]
+        if cached and trial.model_calls and all(run.id != name for run in stored):
+            name = runs.id_of_same_replies(stored, design, trial, spent) or name
+        earlier = sum(
+            run.verdict.tests
+            for run in stored
+            if run.id != name and {*run.trial.days} & {*trial.days}
+        )
+        listings = {model: models.info(model) for model in trial.models}
+        return runs.ExperimentRun(
+            runs.FORMAT,
+            name,
+            WallClock().now(),
+            __version__,
+            self.origin(),
+            bundle,
+            design.baseline_label,
+            design.candidate_label,
+            design.changed_prompts,
+            {model: listing.cutoff if listing else None for model, listing in listings.items()},
+            spent,
+            trial,
+            judge(trial, margin_scale=scale, earlier_tests=earlier),
+            other_server=bool(server),
+        )

@@ -1,0 +1,164 @@
+"""Exact playback: today's code, on the recorded inputs, settings and raw replies, must come to the
+recorded reports and decisions. It calls no model."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, fields
+from datetime import date
+from typing import Any
+
+from pydantic import ValidationError
+
+from steward import __version__
+from steward.agents.mind import AgentRequest, AgentResult, RuleMind
+from steward.agents.models.mind import build_request
+from steward.agents.models.parsing import parse_reply
+from steward.agents.prompts import Prompts
+from steward.agents.role import Report
+from steward.agents.roles.portfolio_manager import ManagerReport
+from steward.agents.roles.risk_manager import RISK_MANAGER
+from steward.core.decision import Decision
+from steward.journal.columns import adapter
+from steward.journal.records import MindKind, Outcome, Step
+from steward.journal.tables import CallRow
+from steward.llm.request import Reply
+from steward.replay.corrections import Correction, corrections_behind
+from steward.replay.days import OnProgress
+from steward.replay.recording import RecordedStep, Recording
+from steward.replay.runner import ReplayedCall, ReplayRunner, rerun_step, same_call
+
+
+@dataclass(frozen=True, slots=True)
+class Mismatch:
+    date: date
+    step: Step
+    detail: str
+    version: str = ""
+    """The version that recorded the step."""
+    corrections: tuple[str, ...] = ()
+    """The rules corrected since then that account for it. Empty where it is unexplained."""
+
+
+@dataclass(frozen=True, slots=True)
+class Playback:
+    first: date
+    last: date
+    days: int
+    days_changed: int
+    decisions: int
+    calls: int
+    failures: int
+    """Calls that failed when recorded, and so fail again."""
+    mismatches: tuple[Mismatch, ...]
+
+
+def play_back(
+    recording: Recording,
+    days: Iterable[date],
+    roles: Collection[str] = (),
+    on_progress: OnProgress = lambda done, total: None,
+) -> Playback:
+    """With `roles`, only the steps that asked one of them."""
+    wanted = sorted(set(days))
+    mismatches: list[Mismatch] = []
+    decisions = calls = failures = 0
+    for done, day in enumerate(wanted, 1):
+        for step in recording.steps(day):
+            if roles and not any(role in roles for role, _ in step.calls):
+                continue
+            mismatches += _mismatches(step)
+            decisions += step.decision is not None
+            calls += len(step.calls)
+            failures += sum(call.outcome is Outcome.FAILED for call in step.calls.values())
+        on_progress(done, len(wanted))
+    changed = len({mismatch.date for mismatch in mismatches})
+    counts = len(wanted), changed, decisions, calls, failures
+    return Playback(wanted[0], wanted[-1], *counts, tuple(mismatches))
+
+
+def _mismatches(step: RecordedStep) -> Iterator[Mismatch]:
+    runner = ReplayRunner(_RecordedMind(step))
+    now, then = rerun_step(step.inputs, step.risk_inputs, step.settings, runner), step.decision
+    parts = _differing_parts(then, now) if then and now else []
+    corrections: tuple[Correction, ...] = ()
+    if parts and then and now and step.risk_inputs:
+        corrections = corrections_behind(then, now, step.risk_inputs.book, step.version)
+    for call in runner.calls:
+        if fault := _fault(step, call):
+            yield _mismatch(step, fault, corrections if _follows(step, call) else ())
+    if parts:
+        yield _mismatch(step, f"the decision differs in its {', '.join(parts)}", corrections)
+
+
+def _differing_parts(*decisions: Decision) -> list[str]:
+    then, now = (adapter(Decision).dump_python(each, mode="json") for each in decisions)
+    return [part.name for part in fields(Decision) if now[part.name] != then[part.name]]
+
+
+def _follows(step: RecordedStep, replayed: ReplayedCall) -> bool:
+    """Whether a correction of the decision reaches this call too.
+
+    The Risk Manager is shown the plan. The manager's rule is code, and may be what was corrected.
+    """
+    call = same_call(step, replayed.question)
+    if call is None:
+        return replayed.role == RISK_MANAGER.name
+    recorded = _recorded_report(call, replayed)
+    if call.mind is not MindKind.RULE or not isinstance(recorded, ManagerReport):
+        return False
+    return step.decision is not None and tuple(recorded.as_targets()) == step.decision.targets
+
+
+def _mismatch(step: RecordedStep, detail: str, corrections: tuple[Correction, ...]) -> Mismatch:
+    rules = tuple(f"since {each.fixed_in}, {each.rule}" for each in corrections)
+    if rules:
+        detail += f". Recorded by {step.version}, and a corrected rule now decides otherwise: "
+        detail += "; ".join(rules)
+    elif step.version != __version__:
+        detail += f". Recorded by {step.version}; no rule corrected by {__version__} explains it"
+    return Mismatch(step.day, step.step, detail, step.version, rules)
+
+
+@dataclass(frozen=True, slots=True)
+class _RecordedMind:
+    step: RecordedStep
+
+    @property
+    def kind(self) -> MindKind:
+        return self.step.settings.mind
+
+    def answer(self, question: AgentRequest[Any, Any]) -> AgentResult[Any]:
+        return _again(self.step, question)
+
+
+def _again(step: RecordedStep, question: AgentRequest[Any, Any]) -> AgentResult[Any]:
+    """Even a question that has changed gets its recorded reply, to show what else differs."""
+    call = step.calls.get((question.role.name, question.subject))
+    if call is None:
+        return AgentResult(Outcome.FAILED, cause="the record holds no such call")
+    if call.mind is MindKind.RULE:
+        return RuleMind().answer(question)
+    if call.exchange is None:
+        return AgentResult(Outcome.FAILED, cause=call.summary)
+    request = build_request(question, step.settings.models, Prompts.shipped())
+    return parse_reply(question, request, Reply.recorded(call.exchange), step.settings.models)
+
+
+def _fault(step: RecordedStep, replayed: ReplayedCall) -> str | None:
+    who = f"{replayed.role} {replayed.question.subject}".strip()
+    if (call := same_call(step, replayed.question)) is None:
+        return f"{who} is asked a question that is not in the record"
+    if replayed.answer.outcome is not call.outcome:
+        return f"{who} {replayed.answer.outcome}, where the record has {call.outcome}"
+    report = replayed.answer.report
+    if report and report != _recorded_report(call, replayed):
+        return f"the report of {who} differs"
+    return None
+
+
+def _recorded_report(call: CallRow, replayed: ReplayedCall) -> Report | None:
+    """In today's form, with defaults for the fields added since. None if it has no such form."""
+    kind: type[Report] = replayed.question.role.report_type
+    try:
+        return kind.model_validate(call.report)
+    except ValidationError:
+        return None

@@ -1,0 +1,138 @@
+"""The journal, read as steps that can be decided again. Nothing here writes."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import date
+from functools import cache, lru_cache, partial
+from typing import ParamSpec, TypeVar
+
+from pydantic import ValidationError
+from sqlmodel import col, select
+
+from steward.agents.inputs import DeskInputs
+from steward.agents.roles.earnings import EarningsBrief
+from steward.agents.roles.evening import EveningBrief
+from steward.agents.roles.position_reviewer import ReviewBrief
+from steward.core.decision import Decision, RiskInputs
+from steward.day.settings import DaySettings
+from steward.errors import InputError
+from steward.journal.database import Journal
+from steward.journal.inputs import recorded_input
+from steward.journal.prices import recorded_returns
+from steward.journal.records import Step, StepStatus
+from steward.journal.tables import CallRow, DecisionRow, StepRow
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+REVIEWS = (Step.MIDDAY, Step.CLOSE_REVIEW)
+DECIDING = (Step.MORNING, *REVIEWS)
+STEPS = (Step.PREMARKET, *DECIDING, Step.EVENING)
+
+# About a year stays parsed, so that many trials on the same days read the journal once.
+_STEPS_KEPT = 1_300
+
+Filings = dict[str, EarningsBrief]
+StepInputs = Filings | DeskInputs | ReviewBrief | EveningBrief
+
+
+@dataclass(frozen=True, slots=True)
+class RecordedStep:
+    day: date
+    step: Step
+    settings: DaySettings
+    inputs: StepInputs
+    calls: dict[tuple[str, str], CallRow]
+    """By role and subject. Of a question that was put again after a failure, the last call."""
+    version: str
+    """Of the program that ran the step."""
+    journal: Journal
+    risk_inputs: RiskInputs | None = None
+    decision: Decision | None = None
+
+
+class Recording:
+    """Safe to share between threads."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self.step = lru_cache(_STEPS_KEPT)(_readable(self._read))
+        """The step of a day, or None where it asked nobody or never came to a decision."""
+        self.returns = lru_cache(4)(_readable(partial(recorded_returns, journal)))
+        self._settings = cache(lambda found: journal.load(found, DaySettings))
+
+    def days(self, first: date | None = None, last: date | None = None) -> list[date]:
+        """The days with a decision. Raises InputError if there is none."""
+        if first and last and first > last:
+            raise InputError(f"--from {first} is after --to {last}. Swap them.")
+        known = sorted(self.journal.all(select(col(DecisionRow.day)).distinct()))
+        if not known:
+            raise InputError(
+                "No decision is recorded yet. Record some with `steward simulate` or `steward run`."
+            )
+        if chosen := [day for day in known if (first or day) <= day <= (last or day)]:
+            return chosen
+        raise InputError(
+            f"No decision is recorded on those dates. The record runs from {known[0]} to "
+            f"{known[-1]}: choose dates inside that."
+        )
+
+    def steps(self, day: date, steps: Iterable[Step] = STEPS) -> list[RecordedStep]:
+        return [found for step in steps if (found := self.step(day, step))]
+
+    def _read(self, day: date, step: Step) -> RecordedStep | None:
+        journal = self.journal
+        asked = select(CallRow).where(CallRow.day == day, CallRow.step == step)
+        calls = {(c.role, c.subject): c for c in journal.all(asked.order_by(col(CallRow.id)))}
+        decided = journal.first(
+            select(DecisionRow).where(DecisionRow.day == day, DecisionRow.step == step)
+        )
+        last = decided if step in DECIDING else max(calls.values(), key=_time, default=None)
+        if last is None:
+            return None
+        # A step that was resumed after its work was done may have had other settings by then.
+        starts = select(StepRow).where(
+            StepRow.day == day,
+            StepRow.step == step,
+            StepRow.status == StepStatus.STARTED,
+            StepRow.at <= last.at,
+        )
+        start = journal.first(starts.order_by(col(StepRow.id).desc()))
+        inputs = self._inputs(day, step, calls.values())
+        risk_inputs = recorded_input(journal, day, step, RiskInputs) if decided else None
+        if start is None or inputs is None or (decided and risk_inputs is None):
+            raise InputError(
+                f"The record lacks the inputs of the {step} step of {day}. Restore a backup, or "
+                "choose other dates."
+            )
+        decision = decided.decision if decided else None
+        settings = self._settings(start.settings_hash)
+        return RecordedStep(
+            day, step, settings, inputs, calls, start.version, journal, risk_inputs, decision
+        )
+
+    def _inputs(self, day: date, step: Step, calls: Iterable[CallRow]) -> StepInputs | None:
+        if step is Step.PREMARKET:
+            return {c.subject: self.journal.load(c.brief_hash, EarningsBrief) for c in calls}
+        if step is Step.MORNING:
+            return recorded_input(self.journal, day, step, DeskInputs)
+        if step is Step.EVENING:
+            return recorded_input(self.journal, day, step, EveningBrief)
+        return recorded_input(self.journal, day, step, ReviewBrief)
+
+
+def _readable(read: Callable[P, T]) -> Callable[P, T]:
+    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return read(*args, **kwargs)
+        except ValidationError as error:
+            raise InputError(
+                f"The record holds a {error.title} that this version cannot read. Replay it with "
+                "the version that wrote it, or choose other dates."
+            ) from None
+
+    return checked
+
+
+def _time(call: CallRow) -> float:
+    return call.at.timestamp()

@@ -1,1 +1,0 @@
-"""Recorded decisions followed through later prices, from the journal alone."""

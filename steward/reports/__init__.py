@@ -1,1 +1,0 @@
-"""What the command line and the console both show."""

@@ -1,0 +1,173 @@
+"""What is worth telling the operator, read from the journal past a cursor."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import date
+from typing import TypeVar
+
+from sqlmodel import col, func, select
+
+from steward.core.plan import Stage
+from steward.journal.database import Journal
+from steward.journal.records import EventKind, Outcome, Step, StepStatus
+from steward.journal.tables import (
+    AdjustmentRow,
+    CallRow,
+    CloseRow,
+    EventRow,
+    FaultRow,
+    FillRow,
+    Row,
+    SourceRow,
+    StepRow,
+)
+from steward.settings import Topic
+
+R = TypeVar("R", bound=Row)
+Cursor = dict[str, int]
+"""The last id that was told of, by table."""
+
+MOST_LINES = 20
+_MOST_ROWS = 500
+_LONGEST_LINE = 300
+_TABLES: tuple[type[Row], ...] = (
+    EventRow,
+    FaultRow,
+    StepRow,
+    CallRow,
+    CloseRow,
+    FillRow,
+    AdjustmentRow,
+)
+_ALL_CLEAR = EventKind.FLAT, EventKind.BROKER_UP
+# Chat services find mentions, links and styles even in what is sent as plain text.
+_LOOKALIKES = str.maketrans("<>@[]`*~|", "\u2039\u203a\uff20()'\u2217\u223c\u00a6")
+_EMPHASIS = re.compile(r"(?<![^\W_])_+|_+(?![^\W_])")
+
+
+@dataclass(frozen=True, slots=True)
+class Notification:
+    title: str
+    body: str
+    is_alert: bool
+
+
+def newest(journal: Journal) -> Cursor:
+    ids = journal.newest_ids(_TABLES)
+    return {table.__name__: last for table, last in zip(_TABLES, ids, strict=True)}
+
+
+def next_notification(
+    journal: Journal, since: Cursor, until: Cursor, topics: Collection[Topic]
+) -> Notification | None:
+    """One message, however long the backlog, with alerts first."""
+    news = _NotificationFeed(journal, since, until)
+    writers = {
+        Topic.ALERTS: news.alerts,
+        Topic.DIGEST: news.daily_summary,
+        Topic.FILLS: news.fills,
+        Topic.REFUSALS: news.refusals,
+    }
+    told = {
+        topic: lines
+        for topic, write in writers.items()
+        if topic in topics and (lines := list(dict.fromkeys(write())))
+    }
+    if not told:
+        return None
+    shown: list[str] = []
+    for topic, lines in told.items():
+        if len(lines) > (room := MOST_LINES // len(told)):
+            lines = [*lines[1 - room :], f"There were earlier {topic}: see steward log."]
+        shown += lines
+    return Notification(f"Steward: {', '.join(told)}", as_text(*shown), Topic.ALERTS in told)
+
+
+def as_text(*lines: str) -> str:
+    """Lines that can mention nobody, link nowhere and carry no markup."""
+    printable = ("".join(c if c.isprintable() else " " for c in s[:_LONGEST_LINE]) for s in lines)
+    text = "\n".join(printable).translate(_LOOKALIKES).replace("://", ":\u2044\u2044")
+    return _EMPHASIS.sub(" ", text)
+
+
+class _NotificationFeed:
+    def __init__(self, journal: Journal, since: Cursor, until: Cursor) -> None:
+        self._journal, self._since, self._until = journal, since, until
+
+    def alerts(self) -> Iterator[str]:
+        """The gravest come last, since a long list loses its beginning."""
+        yield from self._failed_calls()
+        yield from self._steps()
+        yield from (row.message for row in self._new(FaultRow))
+        # That the journal is down was said at the time, when it could not be written.
+        events = self._new(EventRow, EventRow.kind != EventKind.JOURNAL_DOWN)
+        for row in sorted(events, key=lambda row: row.kind in (EventKind.BREAKER, EventKind.FLAT)):
+            no_longer_set_apart = row.kind is EventKind.RECONCILED and row.symbol
+            if row.alert or row.kind in _ALL_CLEAR or no_longer_set_apart:
+                yield f"{row.day}: {row.message}"
+
+    def daily_summary(self) -> Iterator[str]:
+        for row in self._new(CloseRow)[-1:]:
+            day, book = row.day, row.snapshot
+            fills = self._journal.first(select(func.count()).where(FillRow.day == day))
+            spent = select(func.sum(CallRow.cost_micros)).where(CallRow.day == day)
+            equity, previous = float(book.equity or 0), book.previous_equity
+            change = f" ({equity / previous - 1:+.2%})" if previous else ""
+            unprotected = sum(p.unprotected_shares > 0 for p in book.positions)
+            yield f"Close of {day}, live paper account: equity {equity:,.2f}{change}."
+            yield from book.caveats
+            yield (
+                f"Holdings {len(book.positions)} ({unprotected} short of stops), "
+                f"{book.invested:.0%} invested, fills {fills}, "
+                f"models US${(self._journal.first(spent) or 0) / 1e6:.2f}."
+            )
+            down = select(SourceRow.source).where(SourceRow.day == day, ~col(SourceRow.ok))
+            if names := sorted(self._journal.all(down.distinct())):
+                yield f"Sources that failed today: {', '.join(names)}."
+
+    def fills(self) -> Iterator[str]:
+        for row in self._new(FillRow):
+            fill = row.fill
+            yield (
+                f"{fill.at:%Y-%m-%d %H:%M:%S} UTC: {fill.side} {fill.shares:,} {fill.symbol} at "
+                f"{'an estimated ' * fill.estimated}{fill.price:,.2f} "
+                f"({fill.cause.replace('_', ' ')})."
+            )
+
+    def refusals(self) -> Iterator[str]:
+        """The sizer trims most targets, which is routine."""
+        for row in self._new(AdjustmentRow, AdjustmentRow.stage != Stage.SIZER):
+            detail = f" ({row.detail})" if row.detail else ""
+            yield f"{row.day} {row.symbol}: {row.reason.meaning}{detail}."
+
+    def _steps(self) -> Iterator[str]:
+        missed: dict[tuple[date, str], list[Step]] = defaultdict(list)
+        for row in self._new(StepRow, StepRow.status == StepStatus.MISSED):
+            missed[row.day, row.detail].append(row.step)
+        for (day, why), steps in missed.items():
+            yield f"{day}: missed {', '.join(steps)}: {why}."
+        for row in self._new(StepRow, StepRow.status == StepStatus.FAILED):
+            failures = select(func.min(StepRow.id)).filter_by(
+                day=row.day, step=row.step, status=StepStatus.FAILED
+            )
+            if self._journal.first(failures) == row.id:
+                yield f"{row.day}: the {row.step} step failed and will be tried again: {row.detail}"
+
+    def _failed_calls(self) -> Iterator[str]:
+        """The first of each role on each day."""
+        for row in self._new(CallRow, CallRow.outcome == Outcome.FAILED):
+            failures = select(func.min(CallRow.id)).filter_by(
+                day=row.day, role=row.role, outcome=Outcome.FAILED
+            )
+            if self._journal.first(failures) == row.id:
+                yield f"{row.day}: {row.role} failed in the {row.step} step: {row.summary}"
+
+    def _new(self, table: type[R], *conditions: bool) -> list[R]:
+        last = self._until[table.__name__]
+        first = self._since.get(table.__name__, last) + 1
+        if first > last:
+            return []
+        query = select(table).where(col(table.id).between(first, last), *conditions)
+        return self._journal.all(query.order_by(col(table.id).desc()).limit(_MOST_ROWS))[::-1]

@@ -1,0 +1,1 @@
+"""One folder for each study, with its run, its result and its report."""

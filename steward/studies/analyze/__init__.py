@@ -1,0 +1,1 @@
+"""One desk's verdict on one symbol, apart from the trading record."""

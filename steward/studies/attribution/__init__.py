@@ -1,0 +1,1 @@
+"""Where the return went: recorded decisions re-scored through later prices."""

@@ -1,0 +1,44 @@
+"""Shadow books: weights taken at each close and held to the next."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from steward.journal.records import Snapshot
+from steward.market.bars import Floats
+from steward.studies.journal_window import JournalWindow
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ReturnSeries:
+    """One value for each day of the record."""
+
+    returns: Floats
+    exposures: Floats
+    costs: Floats | float = 0.0
+    """Assumed costs, which `returns` are net of."""
+
+
+def shares_held(snapshot: Snapshot | None) -> dict[str, float]:
+    return {position.symbol: position.shares for position in snapshot.positions} if snapshot else {}
+
+
+def follow(window: JournalWindow, wanted: Iterable[Floats | None], cost: float) -> ReturnSeries:
+    """Start from the account's own holdings, and trade to each day's weights at its close.
+
+    None keeps what is held. Weights that add up to more than all the money are scaled down.
+    """
+    matrix, first = window.matrix, window.days[0]
+    held = matrix.vector(shares_held(first.opening)) * matrix.close[0] / first.opening_equity
+    returns, exposures, costs = [], [], []
+    for day, weights in zip(window.days, wanted, strict=True):
+        grown = held * matrix.growth(day.start, day.row)
+        growth = 1 + float(grown.sum() - held.sum())
+        drifted = grown / growth
+        held = drifted if weights is None else weights / max(1.0, weights.sum())
+        paid = cost * float(np.abs(held - drifted).sum()) * growth
+        returns.append(growth - 1 - paid)
+        exposures.append(held.sum())
+        costs.append(paid)
+    return ReturnSeries(np.array(returns), np.array(exposures), np.array(costs))

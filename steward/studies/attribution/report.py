@@ -1,0 +1,327 @@
+"""Describes a re-scoring as blocks: where the return went, and how good the analysts were."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from steward.core.grades import HEADLINE_HORIZON, HORIZONS, Grade
+from steward.core.orders import Side
+from steward.render import charts
+from steward.render.blocks import Block, Chart, Emphasis, Heading, Notes, Paragraph, Table
+from steward.render.wording import cell, counted, daily_bps, interval
+from steward.studies.attribution.analysts import Information, OpinionStrength
+from steward.studies.attribution.outcomes import TRAILING_SESSIONS
+from steward.studies.attribution.result import BookName, Rescore
+from steward.studies.attribution.waterfall import ShortfallCause
+from steward.studies.scope import Scope
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_BOOKS = {
+    BookName.BUY_RATINGS: "Analysts' buys",
+    BookName.INTENDED: "Manager's targets",
+    BookName.SIZED: "After the sizer",
+    BookName.SCREENED: "After the rules",
+    BookName.FINAL: "After Risk Manager",
+    BookName.NO_EXITS: "No agent exits",
+    BookName.EXIT_POLICY: "Strict exit policy",
+    BookName.REALISED: "Really filled",
+}
+_SHORTFALL_CAUSES = {leak: leak.replace("_", " ").capitalize() for leak in ShortfallCause} | {
+    ShortfallCause.RISK_MANAGER: "Risk Manager",
+    ShortfallCause.ASSUMED_COSTS: "Assumed costs back",
+    ShortfallCause.COSTS: "Costs paid",
+}
+_SIGNIFICANT = 0.05
+_ROUNDING = 1e-9
+"""An effect smaller than this is binary rounding, and is shown as none."""
+
+
+def blocks(result: Rescore) -> list[Block]:
+    """Every section, without charts."""
+    sections = books, waterfall, analysts, refused, sales, feedback
+    return [
+        Paragraph(period(result.scope)),
+        Notes(result.scope.caveats, Emphasis.FAINT),
+        *(block for section in sections for block in section(result)),
+    ]
+
+
+def page(result: Rescore) -> list[Block]:
+    """Every section, each followed by its charts."""
+    return [
+        *waterfall(result),
+        *_waterfall_charts(result),
+        _exposure_chart(result),
+        *books(result),
+        _books_chart(result),
+        *analysts(result),
+        *_calibration_charts(result),
+        *refused(result),
+        *sales(result),
+        *feedback(result),
+    ]
+
+
+def attribution_view(result: Rescore) -> list[Block]:
+    """The console's half of the page about where the return went, charts first."""
+    return [
+        _exposure_chart(result),
+        *_waterfall_charts(result),
+        *waterfall(result),
+        *books(result),
+        _books_chart(result),
+        *refused(result),
+    ]
+
+
+def calibration_view(result: Rescore) -> list[Block]:
+    """The console's other half."""
+    return [*_calibration_charts(result), *analysts(result), *sales(result), *feedback(result)]
+
+
+def period(scope: Scope) -> str:
+    who = [
+        f"{' and '.join(names)} {what}"
+        for names, what in ((scope.desks, "desk"), (scope.minds, "minds"))
+        if names
+    ]
+    parts = [counted(scope.days, "trading day"), *who, f"in {scope.currency}"]
+    return f"{scope.first} to {scope.last}: {', '.join(parts)}."
+
+
+def books(result: Rescore) -> list[Block]:
+    rows = [
+        (
+            _BOOKS[name],
+            cell(book.performance.total_return, "+.2%"),
+            cell(book.performance.max_drawdown, ".1%"),
+            cell(book.exposure, ".0%"),
+            *(("", "") if name is BookName.REALISED else daily_bps(book.over_realised)),
+        )
+        for name, book in result.books.items()
+    ]
+    return [
+        _heading("Shadow books", result),
+        Table(("Book", ">Return", ">Drawdown", ">Exposure", ">Lead, bp", ">95% interval"), rows),
+        Paragraph(
+            "Lead is the mean daily return over what was really filled, which is the "
+            f"{result.scope.record} account itself. Trades that were never made pay "
+            f"{result.cost_bps:g} bp a side."
+        ),
+    ]
+
+
+def waterfall(result: Rescore) -> list[Block]:
+    fall = result.waterfall
+
+    def row(name: str, total: float, exposure: float, sign: str = "") -> tuple[str, ...]:
+        return name, cell(total, "+.2%"), cell(exposure, f"{sign}.1%")
+
+    rows = [(*row("Intended", fall.intended_return, fall.intended_exposure), "", "")]
+    rows += [
+        (*row(_SHORTFALL_CAUSES[e.cause], e.total_return, e.exposure, "+"), *daily_bps(e.daily))
+        if max(abs(e.total_return), abs(e.exposure)) > _ROUNDING
+        else (_SHORTFALL_CAUSES[e.cause], "none", "none", "", "")
+        for e in fall.effects
+    ]
+    rows.append((*row("Realised", fall.realised_return, fall.realised_exposure), "", ""))
+    return [
+        _heading("From intended to realised", result),
+        Table(("Cause", ">Return", ">Exposure", ">bp a day", ">95% interval"), rows),
+        Paragraph(
+            "Each cause counts until the manager next decides. Timing is the gain from trading at "
+            "the decision rather than at the close. Assumed costs make way for "
+            "those paid. The residual is what the recorded prices and fills do not explain."
+        ),
+    ]
+
+
+def analysts(result: Rescore) -> list[Block]:
+    heading = _heading("Analysts' information coefficients", result)
+    if not result.information:
+        return [heading, Paragraph("No analyst gave an opinion in this window.")]
+    rows = [
+        (
+            _analyst(each),
+            str(each.horizon),
+            str(each.coefficient.days),
+            cell(each.coefficient.effect, "+.3f"),
+            interval(each.coefficient, "+.3f"),
+            cell(each.adjusted_p, ".3f"),
+        )
+        for each in result.information
+    ]
+    shown = {
+        f"{_analyst(each)} ({'right' if (each.coefficient.effect or 0) > 0 else 'wrong'} way)": None
+        for each in result.information
+        if each.adjusted_p is not None and each.adjusted_p <= _SIGNIFICANT
+    }
+    found = f"Beyond luck: {', '.join(shown)}." if shown else "None is shown to be more than luck."
+    return [
+        heading,
+        Table(("Analyst", ">Horizon", ">Days", ">IC", ">95% interval", ">p (Holm)"), rows),
+        Paragraph(f"The rank correlation of scores with the returns after that close. {found}"),
+    ]
+
+
+def refused(result: Rescore) -> list[Block]:
+    heading = _heading("What refused trades went on to do", result)
+    if not result.refused:
+        return [heading, Paragraph("Nothing was refused or cut in this window.")]
+    rows = [
+        (
+            f"{each.stage}: {each.reason}",
+            f"{each.trades:,}",
+            cell(each.mean_weight, ".1%"),
+            cell(each.advantage.effect, "+.2%"),
+            interval(each.advantage, "+.1%"),
+        )
+        for each in result.refused
+    ]
+    return [
+        heading,
+        Table(("Refused by", ">Trades", ">Weight", ">Excess", ">95% interval"), rows),
+        Paragraph(
+            f"Excess is what the refused part would have made over the benchmark in "
+            f"{HEADLINE_HORIZON} days. Above zero, the refusal cost money."
+        ),
+    ]
+
+
+def sales(result: Rescore) -> list[Block]:
+    rows = [
+        (
+            each.closed_by.capitalize(),
+            f"{each.sales:,}",
+            cell(each.realised_profit, "+,.0f"),
+            *(cell(each.left_behind[horizon], "+,.0f") for horizon in HORIZONS[1:]),
+            cell(each.excess_return.effect, "+.1%"),
+            interval(each.excess_return, "+.1%"),
+        )
+        for each in result.left_behind
+    ]
+    later = (f">Left {horizon}d" for horizon in HORIZONS[1:])
+    return [
+        _heading("Profit left behind after sales", result),
+        Table(("Sold by", ">Sales", ">Realised", *later, ">Excess", ">95% interval"), rows),
+        Paragraph(
+            f"In {result.scope.currency}. Left is what the shares sold went on to make; below "
+            "zero, the sale saved money. Excess is their return over the benchmark in "
+            f"{HEADLINE_HORIZON} days, each day of sales counting once. Sales too near the "
+            "window's end are not followed."
+        ),
+        *_agreement(result),
+    ]
+
+
+def feedback(result: Rescore) -> list[Block]:
+    heading, found = _heading("Does exposure follow the hit rate?", result), result.feedback
+    if found.intended.effect is None and found.realised.effect is None:
+        return [heading, Paragraph("Too few purchases have matured in this window to say.")]
+    both = {"Intended": found.intended, "Realised": found.realised}
+    rows = [(n, str(c.days), cell(c.effect, "+.2f"), interval(c, "+.2f")) for n, c in both.items()]
+    if not found.intended.significant:
+        answer = "This record does not show that it does."
+    elif (found.intended.effect or 0) > 0:
+        answer = "The manager wanted more after good runs. The market may be moving both."
+    else:
+        answer = "The manager wanted less after good runs. The market may be moving both."
+    return [
+        heading,
+        Table(("Exposure", ">Days", ">Rank correlation", ">95% interval"), rows),
+        Paragraph(
+            f"Against the share of purchases graded correct in the {TRAILING_SESSIONS} sessions "
+            f"before. {answer}"
+        ),
+    ]
+
+
+def _agreement(result: Rescore) -> list[Block]:
+    heading = _heading("The Evening Analyst's grades and code's", result)
+    if not result.agreement:
+        return [heading, Paragraph("No trade in this window has both grades.")]
+    rows = [
+        (
+            "Purchases" if each.side is Side.BUY else "Sales",
+            f"{each.trades:,}",
+            f"{each.agreed / each.trades:.0%}",
+            f"{each.agreed_by_chance / each.trades:.0%}",
+            f"{each.analyst[Grade.CORRECT]:,}",
+            f"{each.code[Grade.CORRECT]:,}",
+        )
+        for each in result.agreement
+    ]
+    columns = "", ">Graded", ">Agree", ">By chance", ">Analyst: correct", ">Code: correct"
+    return [
+        heading,
+        Table(columns, rows),
+        Paragraph(
+            f"The analyst grades on the day, code {counted(HEADLINE_HORIZON, 'day')} later. Only "
+            "code's grade feeds memory and learning."
+        ),
+    ]
+
+
+def _books_chart(result: Rescore) -> Chart:
+    names = BookName.REALISED, BookName.INTENDED, BookName.BUY_RATINGS, BookName.NO_EXITS
+    curves = {_BOOKS[n]: np.cumprod(1 + np.array(result.books[n].returns)) - 1 for n in names}
+    return _chart("Return so far", charts.lines(result.dates, curves, ".1~%"), result)
+
+
+def _exposure_chart(result: Rescore) -> Chart:
+    shown = {"Realised": BookName.REALISED, "Intended": BookName.INTENDED}
+    series = {name: result.books[book].exposures for name, book in shown.items()}
+    figure = charts.lines(result.dates, series, ".0%")
+    figure.update_yaxes(rangemode="tozero")
+    return _chart("Intended and realised exposure at each close", figure, result)
+
+
+def _waterfall_charts(result: Rescore) -> list[Chart]:
+    def chart(name: str, start: float, effects: dict[ShortfallCause, float], style: str) -> Chart:
+        steps = {
+            _SHORTFALL_CAUSES[cause]: size
+            for cause, size in effects.items()
+            if abs(size) > _ROUNDING
+        }
+        figure = charts.waterfall("Intended", start, steps, "Realised", style)
+        return _chart(f"Where the intended {name} went", figure, result)
+
+    fall = result.waterfall
+    returns = {effect.cause: effect.total_return for effect in fall.effects}
+    exposures = {effect.cause: effect.exposure for effect in fall.effects}
+    return [
+        chart("return", fall.intended_return, returns, ".2%"),
+        chart("exposure", fall.intended_exposure, exposures, ".1%"),
+    ]
+
+
+def _calibration_charts(result: Rescore) -> list[Chart]:
+    """One chart for each analyst who rates names, bullish calls first."""
+    found = []
+    for role in dict.fromkeys(each.role for each in result.calibration):
+        own = {each.call: each for each in result.calibration if each.role == role}
+        calls = [own[call] for call in reversed(OpinionStrength) if call in own]
+        labels = [f"{each.call} ({each.opinions:,})" for each in calls]
+        figure = charts.bars(labels, {role: [each.beat_benchmark for each in calls]}, ".0%")
+        figure.update_xaxes(range=(0, 1))
+        figure.add_vline(0.5, line={"dash": "dot", "width": 1, "color": "#85888f"})
+        caption = (
+            f"Calibration of {role}: how often the names in each call beat the benchmark over "
+            f"{HEADLINE_HORIZON} days"
+        )
+        found.append(_chart(caption, figure, result))
+    return found
+
+
+def _analyst(each: Information) -> str:
+    return f"{each.role}, on the market" if each.market_timing else each.role
+
+
+def _heading(text: str, result: Rescore) -> Heading:
+    return Heading(text, result.scope.label(result.evidence))
+
+
+def _chart(caption: str, figure: "Figure", result: Rescore) -> Chart:
+    return Chart(caption, figure, result.scope.label(result.evidence))

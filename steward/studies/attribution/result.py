@@ -1,0 +1,103 @@
+"""The whole re-scoring of one window."""
+
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+
+from steward.statistics.paired import PairedTest, compare
+from steward.statistics.performance import Performance, performance
+from steward.studies.attribution import analysts, exits, outcomes
+from steward.studies.attribution.books import ReturnSeries
+from steward.studies.attribution.waterfall import (
+    ShortfallCause,
+    Waterfall,
+    build_stage_books,
+    waterfall,
+)
+from steward.studies.journal_window import JournalWindow
+from steward.studies.scope import EvidenceKind, Scope, scope_of
+
+
+class BookName(StrEnum):
+    BUY_RATINGS = "buy_ratings"
+    INTENDED = "intended"
+    SIZED = "after_sizer"
+    SCREENED = "after_rules"
+    FINAL = "after_risk_manager"
+    NO_EXITS = "no_discretionary_exits"
+    EXIT_POLICY = "exit_policy"
+    REALISED = "realised"
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredBook:
+    evidence: EvidenceKind
+    performance: Performance
+    exposure: float
+    over_realised: PairedTest
+    """Its daily return less the account's."""
+    returns: tuple[float, ...]
+    exposures: tuple[float, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Rescore:
+    evidence: EvidenceKind
+    scope: Scope
+    cost_bps: float
+    books: dict[BookName, ScoredBook]
+    waterfall: Waterfall
+    information: tuple[analysts.Information, ...]
+    calibration: tuple[analysts.AnalystCalibration, ...]
+    refused: tuple[outcomes.RefusedTrades, ...]
+    left_behind: tuple[outcomes.LeftBehind, ...]
+    agreement: tuple[outcomes.GraderAgreement, ...]
+    feedback: outcomes.Feedback
+    dates: tuple[date, ...]
+    """Of each book's `returns` and `exposures`."""
+
+
+def rescore(window: JournalWindow, cost_bps: float = 5.0) -> Rescore:
+    """`cost_bps` is what a shadow book pays on each side of a trade that was never made."""
+    cost = cost_bps / 10_000
+    with window.journal.batch():
+        scope, stage_books = scope_of(window), build_stage_books(window, cost)
+        scores, grades = analysts.read_scores(window, scope.desks), outcomes.read_grades(window)
+        series_by_book = {
+            BookName.BUY_RATINGS: analysts.buy_ratings(window, scores, cost),
+            BookName.INTENDED: stage_books.intended,
+            BookName.SIZED: stage_books.after[ShortfallCause.SIZER],
+            BookName.SCREENED: stage_books.after[ShortfallCause.RULES],
+            BookName.FINAL: stage_books.after[ShortfallCause.RISK_MANAGER],
+            BookName.NO_EXITS: exits.without_discretionary_exits(window, cost),
+            BookName.EXIT_POLICY: exits.under_the_exit_policy(window, cost),
+            BookName.REALISED: stage_books.after[ShortfallCause.RESIDUAL],
+        }
+        kinds = dict.fromkeys(series_by_book, EvidenceKind.RESCORED) | {
+            BookName.REALISED: scope.record
+        }
+        return Rescore(
+            EvidenceKind.RESCORED,
+            scope,
+            cost_bps,
+            {name: _scored(window, series, kinds[name]) for name, series in series_by_book.items()},
+            waterfall(stage_books),
+            analysts.information(window, scores),
+            analysts.calibration(window, scores),
+            outcomes.refused(window),
+            outcomes.left_behind(window, grades),
+            outcomes.agreement(window, grades),
+            outcomes.feedback(window, grades, stage_books.intended.exposures),
+            tuple(day.day for day in window.days),
+        )
+
+
+def _scored(window: JournalWindow, series: ReturnSeries, kind: EvidenceKind) -> ScoredBook:
+    return ScoredBook(
+        kind,
+        performance(series.returns, window.benchmark_returns(), window.cash_rate()),
+        float(series.exposures.mean()),
+        compare(series.returns, window.returns()),
+        tuple(series.returns.tolist()),
+        tuple(series.exposures.tolist()),
+    )

@@ -1,0 +1,199 @@
+"""From the book that the manager wanted to the book that the account had, one cause at a time.
+
+Each link of the chain is a whole book that differs from the one before by one cause. A cause's
+effect is the difference between the two, so the effects add up to the whole gap.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import pairwise
+
+import numpy as np
+
+from steward.core.decision import Decision, RiskInputs
+from steward.core.orders import Cause, Fill, Side
+from steward.journal.records import Step
+from steward.journal.tables import DecisionRow, FillRow, InputRow
+from steward.market.bars import Floats
+from steward.statistics.paired import PairedTest, compare
+from steward.statistics.performance import total_return
+from steward.studies.attribution.books import ReturnSeries, follow, shares_held
+from steward.studies.journal_window import JournalWindow, RecordedDay
+
+
+class ShortfallCause(StrEnum):
+    """What comes between the intended book and the realised one, in order."""
+
+    SIZER = "sizer"
+    RULES = "rules"
+    RISK_MANAGER = "risk_manager"
+    UNFILLED = "unfilled_orders"
+    REVIEWS = "reviews"
+    STOPS = "stops"
+    BREAKER = "breaker"
+    OPERATOR = "operator"
+    CORPORATE_ACTIONS = "corporate_actions"
+    TIMING = "timing"
+    ASSUMED_COSTS = "assumed_costs"
+    """The shadow books' costs, given back so that the real ones can be taken."""
+    COSTS = "costs"
+    RESIDUAL = "residual"
+
+
+_LATER_TRADES = {
+    ShortfallCause.REVIEWS: (Cause.REVIEWER,),
+    ShortfallCause.STOPS: (Cause.STOP,),
+    ShortfallCause.BREAKER: (Cause.BREAKER,),
+    ShortfallCause.OPERATOR: (Cause.OPERATOR, Cause.OUTSIDE),
+    ShortfallCause.CORPORATE_ACTIONS: (Cause.CORPORATE_ACTION,),
+}
+_CAUSE_OF = {cause: leak for leak, causes in _LATER_TRADES.items() for cause in causes}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class StageBook:
+    intended: ReturnSeries
+    after: dict[ShortfallCause, ReturnSeries]
+    """The book once that cause and all before it have acted. The last is the account itself."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shortfall:
+    cause: ShortfallCause
+    total_return: float
+    exposure: float
+    daily: PairedTest
+    """Its mean effect on a day's return."""
+
+
+@dataclass(frozen=True, slots=True)
+class Waterfall:
+    """Intended plus the effects is realised, for return and for mean exposure."""
+
+    intended_return: float
+    realised_return: float
+    intended_exposure: float
+    realised_exposure: float
+    effects: tuple[Shortfall, ...]
+
+
+def build_stage_books(window: JournalWindow, cost: float) -> StageBook:
+    decisions = {
+        r.day: r.decision for r in window.rows(DecisionRow, DecisionRow.step == Step.MORNING)
+    }
+    inputs = window.rows(
+        InputRow, InputRow.step == Step.MORNING, InputRow.name == RiskInputs.journal_key
+    )
+    risk_inputs = {row.day: row for row in inputs}
+    weights = [
+        _shares(window, day, decisions.get(day.day), risk_inputs.get(day.day))
+        * (window.matrix.close[day.row] / day.equity)
+        for day in window.days
+    ]
+    intended, *series_by_book = (follow(window, book, cost) for book in zip(*weights, strict=True))
+    after = dict(zip(ShortfallCause, series_by_book, strict=False))
+
+    # These books trade at the close. What the real prices gained over it is added cause by cause.
+    gains, gained = _gains_over_the_close(window), np.zeros(len(window.days))
+    for cause in _LATER_TRADES:
+        gained = gained + gains[cause]
+        after[cause] = replace(after[cause], returns=after[cause].returns + gained)
+    last = after[ShortfallCause.CORPORATE_ACTIONS]
+    timed = after[ShortfallCause.TIMING] = replace(
+        last, returns=last.returns + gains[ShortfallCause.TIMING]
+    )
+    gross = after[ShortfallCause.ASSUMED_COSTS] = ReturnSeries(
+        timed.returns + timed.costs, timed.exposures
+    )
+    after[ShortfallCause.COSTS] = ReturnSeries(
+        gross.returns + gains[ShortfallCause.COSTS], gross.exposures
+    )
+    after[ShortfallCause.RESIDUAL] = ReturnSeries(window.returns(), window.exposures())
+    return StageBook(intended, after)
+
+
+def waterfall(stage_books: StageBook) -> Waterfall:
+    books = [stage_books.intended, *stage_books.after.values()]
+    effects = (
+        Shortfall(
+            cause,
+            _total(after) - _total(before),
+            float(after.exposures.mean() - before.exposures.mean()),
+            compare(after.returns, before.returns),
+        )
+        for cause, (before, after) in zip(stage_books.after, pairwise(books), strict=True)
+    )
+    ends = books[0], books[-1]
+    intended, realised = (float(book.exposures.mean()) for book in ends)
+    return Waterfall(_total(ends[0]), _total(ends[1]), intended, realised, tuple(effects))
+
+
+def signed_shares(fill: Fill) -> int:
+    return fill.shares if fill.side is Side.BUY else -fill.shares
+
+
+def _total(series: ReturnSeries) -> float:
+    return total_return(series.returns) or 0.0
+
+
+def _shares(
+    window: JournalWindow, day: RecordedDay, decision: Decision | None, seen: InputRow | None
+) -> Floats:
+    """The shares of the intended book, then of the book after each cause that trades."""
+    matrix = window.matrix
+    traded: dict[ShortfallCause, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for row in day.fills:
+        fill = row.fill
+        if row.day == day.day and not _was_seen(row, decision, seen):
+            traded[_CAUSE_OF.get(fill.cause, ShortfallCause.UNFILLED)][fill.symbol] += (
+                signed_shares(fill)
+            )
+    changes = [matrix.vector(traded[cause]) for cause in _LATER_TRADES]
+    if decision is None or seen is None:
+        filled = matrix.vector(shares_held(day.closing)) - np.sum(changes, axis=0)
+        planned = [filled] * 4
+    else:
+        book, stages = window.journal.load(seen.document_hash, RiskInputs).book, decision.books
+
+        def shares(symbol: str, weight: float) -> float:
+            if per_share := book.weight(symbol, 1):
+                return weight / per_share
+            # It had no price when the manager asked for it.
+            close = matrix.price(symbol, day.row)
+            return weight * day.equity / close if close else 0.0
+
+        unvalued = {s: float(n) for s, n in book.shares.items() if not book.weight(s, 1)}
+        planned = [
+            matrix.vector(unvalued | {s: shares(s, w) for s, w in weights.items() if w})
+            for weights in (stages.intended, stages.sized, stages.screened, stages.final)
+        ]
+        filled = matrix.vector(book.shares) + matrix.vector(traded[ShortfallCause.UNFILLED])
+    return np.vstack([*planned, np.cumsum([filled, *changes], axis=0)]).clip(min=0)
+
+
+def _was_seen(row: FillRow, decision: Decision | None, seen: InputRow | None) -> bool:
+    """What was sold before the manager looked is already absent from its books."""
+    if seen is None or decision is None or row.fill.cause.is_agent:
+        return False
+    # On a simulated clock the look and the tick after it share one instant.
+    return row.at < seen.at or (row.at == seen.at and row.symbol not in decision.books.before)
+
+
+def _gains_over_the_close(window: JournalWindow) -> dict[ShortfallCause, Floats]:
+    """What each day's fills made against trading at its close, as a share of opening equity."""
+    matrix, gains = window.matrix, {cause: np.zeros(len(window.days)) for cause in ShortfallCause}
+    for at, day in enumerate(window.days):
+        for row in day.fills:
+            fill, then = row.fill, window.row_of(row.day)
+            gains[ShortfallCause.COSTS][at] -= float(fill.fee) / day.opening_equity
+            # What an estimate gained is unknown. A write-off, at 0, took just that from equity.
+            if (fill.estimated and fill.price) or not (close := matrix.price(fill.symbol, then)):
+                continue
+            worth = close * matrix.growth(then, day.row)[matrix.columns[fill.symbol]]
+            goal, price = window.goals.get(fill.goal_key or ""), float(fill.price)
+            decided = goal.price if goal and goal.price and fill.cause.is_agent else price
+            size = signed_shares(fill) / day.opening_equity
+            gains[_CAUSE_OF.get(fill.cause, ShortfallCause.TIMING)][at] += size * (worth - decided)
+            gains[ShortfallCause.COSTS][at] += size * (decided - price)
+    return gains

@@ -1,0 +1,1 @@
+"""Desks side by side, simulated over the same days and seeds."""

@@ -1,0 +1,72 @@
+"""Finished comparisons and their runs, one JSON file each in `<home>/research/comparisons/`."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+
+from steward.errors import InputError
+from steward.store import ResultStore
+from steward.studies.compare.desk_run import DeskRun
+from steward.studies.compare.ranking import HypothesisTest, RankingEntry
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class StoredComparison:
+    format: int
+    id: str
+    finished_at: datetime
+    version: str
+    first: date
+    last: date
+    days: int
+    seeds: int
+    evidence: str
+    """The kind of evidence, with its flags."""
+    caveats: tuple[str, ...]
+    rows: tuple[RankingEntry, ...]
+    findings: tuple[HypothesisTest, ...]
+    configurations: tuple[str, ...]
+    """A fingerprint of each desk and signal that was tried."""
+    trials: int
+    """Those, and the others that this home has tried on any of these days."""
+    spent: Decimal
+    """Dollars, on the calls of all its reruns, whenever they were paid for."""
+
+
+def save_comparison(research: Path, comparison: StoredComparison) -> None:
+    _comparisons(research).save(comparison.id, comparison)
+
+
+def list_comparisons(research: Path) -> list[StoredComparison]:
+    """Newest first."""
+    found = _comparisons(research).load_readable()
+    return sorted(found, key=lambda each: (each.finished_at, each.id), reverse=True)
+
+
+def load_comparison(research: Path, name: str) -> StoredComparison:
+    if name not in _comparisons(research).names():
+        raise InputError(f"No comparison is called {name[:40]!r}. Run `steward compare` first.")
+    return _comparisons(research).load(name)
+
+
+def keep_run(research: Path, key: str, run: DeskRun) -> None:
+    _reruns(research).save(key, run)
+
+
+def kept_run(research: Path, key: str) -> DeskRun | None:
+    """None where it is missing or damaged: it can always be run again."""
+    try:
+        return _reruns(research).load(key)
+    except InputError:
+        return None
+
+
+def _comparisons(research: Path) -> ResultStore[StoredComparison]:
+    return ResultStore(research / "comparisons", StoredComparison, FORMAT)
+
+
+def _reruns(research: Path) -> ResultStore[DeskRun]:
+    return ResultStore(research / "comparisons" / f"runs-{FORMAT}", DeskRun)

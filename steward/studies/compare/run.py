@@ -1,0 +1,234 @@
+"""Runs desks over the same days and seeds, in scratch homes, and keeps what they showed."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from itertools import chain
+from pathlib import Path
+
+from steward import __version__
+from steward.agents.desks.catalogue import DESKS
+from steward.agents.desks.debate import DEBATE
+from steward.agents.models.costs import Estimate
+from steward.agents.models.mind import ModelMind
+from steward.agents.prompts import Prompts
+from steward.committed_prompts import load_prompts
+from steward.day.factor_file import read_factor_file
+from steward.day.minds import check_ready, daily_estimate
+from steward.day.settings import DaySettings
+from steward.day.simulation import open_data, sessions_in
+from steward.day.trader import universe
+from steward.day.trader_settings import TraderSettings
+from steward.errors import InputError
+from steward.home_folder import HomeFolder
+from steward.journal.records import MindKind
+from steward.llm.client import resumable_client
+from steward.llm.endpoint import other_server
+from steward.market.calendar import Calendar
+from steward.market.clock import WallClock
+from steward.replay.experiment.runner import RunCallbacks
+from steward.studies.compare import ranking
+from steward.studies.compare import result as store
+from steward.studies.compare.desk_run import DeskConfig, DeskRun
+from steward.studies.compare.ranking import ComparedDesks
+from steward.studies.compare.rerun import Rerun
+from steward.studies.compare.result import StoredComparison
+from steward.studies.compare.workers import Finished, SimulationFiles, on_cluster, on_cores
+
+_NOISE = 0.3
+_QUARTER = 63
+_MOST_SEEDS, _MOST_ROUNDS = 100, 20
+
+
+@dataclass(frozen=True, slots=True)
+class ComparisonSpec:
+    """What to compare. The fields are named after the command's flags."""
+
+    desks: tuple[str, ...]
+    seeds: int
+    noise: float | None
+    """For rule minds only."""
+    rounds: tuple[int, ...]
+    mind: MindKind
+
+    def __post_init__(self) -> None:
+        for name in self.desks:
+            if name not in DESKS:
+                raise InputError(f"There is no desk {name[:40]!r}. Use {', '.join(DESKS)}.")
+        if not 1 <= self.seeds <= _MOST_SEEDS:
+            raise InputError(f"--seeds cannot be {self.seeds}. Give 1 to {_MOST_SEEDS}.")
+        if not all(1 <= count <= _MOST_ROUNDS for count in self.rounds):
+            raise InputError(f"--rounds takes numbers from 1 to {_MOST_ROUNDS}, such as 1,3.")
+        if self.noise is not None and not 0 <= self.noise <= 2:
+            raise InputError(f"--noise cannot be {self.noise}. Give 0 to 2; signals span -1 to 1.")
+        if self.noise and self.mind is MindKind.MODEL:
+            raise InputError("--noise is for rule minds: models bring their own. Leave it out.")
+
+    def field(self) -> ComparedDesks:
+        noise = _NOISE if self.noise is None and self.mind is MindKind.RULE else self.noise
+        desks, rules = list[DeskConfig](), list[DeskConfig]()
+        for desk in dict.fromkeys(self.desks):
+            lengths = sorted(set(self.rounds)) if desk == DEBATE.name else [None]
+            desks += [DeskConfig(desk, self.mind, noise or 0.0, rounds) for rounds in lengths]
+            # Without noise, more rounds change nothing.
+            rules.append(DeskConfig(desk, rounds=lengths[0]))
+        return ComparedDesks(tuple(desks), tuple(each for each in rules if each not in desks))
+
+
+class DeskComparison:
+    """Compares desks on some data: by default, its last quarter. The home need not exist."""
+
+    def __init__(
+        self,
+        home: HomeFolder[TraderSettings],
+        data: Path,
+        first: date | None,
+        last: date | None,
+        spec: ComparisonSpec,
+    ) -> None:
+        own, self._home, self._field = home.settings, home, spec.field()
+        self._paid, self._inputs = spec.mind is MindKind.MODEL, _inputs(own, data)
+        self._days = _days(self._inputs, Calendar(own.market.exchange), first, last)
+        self._prompts = load_prompts(home.prompts) if self._paid else Prompts.shipped()
+        server = other_server(own.models, home.environ) if self._paid else ""
+        settings = {config: _settings(own, config) for _, config in self._field.kinds()}
+        self._names = {e: _name(e, settings[e], self._prompts, server) for e in settings}
+        period, given = (self._days[0], self._days[-1]), self._inputs.fingerprint()
+        self._reruns = {
+            _hash(name, seed, *period, given, __version__): Rerun(e, seed, *period, settings[e])
+            for e, name in self._names.items()
+            for seed in range(spec.seeds)
+        }
+
+    def estimate(self) -> Estimate:
+        """With ten holdings. A rerun that was cut short counts whole, and will cost less."""
+        unpaid = self._missing(self._kept(), MindKind.MODEL).values()
+        daily, days = [daily_estimate(rerun.settings) for rerun in unpaid], len(self._days)
+        calls, cost = sum(day.calls for day in daily), sum((day.cost for day in daily), Decimal(0))
+        return Estimate(days, days * calls, days * cost)
+
+    def run(
+        self,
+        callbacks: RunCallbacks,
+        max_cost: float | None,
+        workers: int | None,
+        cluster: str | None,
+    ) -> StoredComparison:
+        home, done = self._home, self._kept()
+        by_rule, by_model = self._missing(done, MindKind.RULE), self._missing(done, MindKind.MODEL)
+        if by_model:
+            check_ready(home.settings.models, home.environ)
+        cap = callbacks.allow(home, self.estimate(), max_cost)
+        finished = chain(
+            on_cluster(by_rule, self._inputs, cluster)
+            if cluster
+            else on_cores(by_rule, self._inputs.data, workers),
+            self._by_model(by_model, cap) if by_model else (),
+        )
+        # What was paid for is kept even without a home, beside the ledger that counted it.
+        keeping = self._paid or home.exists or home.settings_path.is_file()
+        callbacks.advance(len(done), len(self._reruns))
+        for key, run in finished:
+            done[key] = run
+            if keeping and not run.bill.failures:
+                store.keep_run(home.research, key, run)
+            callbacks.advance(len(done), len(self._reruns))
+        result = self._conclude(done)
+        if keeping:
+            store.save_comparison(home.research, result)
+        return result
+
+    def _kept(self) -> dict[str, DeskRun]:
+        found = {key: store.kept_run(self._home.research, key) for key in self._reruns}
+        return {key: run for key, run in found.items() if run}
+
+    def _missing(self, done: Mapping[str, DeskRun], mind: MindKind) -> dict[str, Rerun]:
+        return {k: r for k, r in self._reruns.items() if k not in done and r.entrant.mind is mind}
+
+    def _by_model(self, reruns: Mapping[str, Rerun], cap: Decimal | None) -> Finished:
+        """From this process alone: keys stay on this machine, and one ledger counts each call."""
+        home, models = self._home, self._home.settings.models
+        client = resumable_client(models, home.environ, home.path, "compare", max_cost=cap)
+        for key, rerun in reruns.items():
+            model = ModelMind(client, models, self._prompts, rerun.seed)
+            yield key, rerun.by_model(self._inputs.data, model)
+
+    def _conclude(self, done: Mapping[str, DeskRun]) -> StoredComparison:
+        field, names = self._field, self._names
+        runs = {e: [done[key] for key, r in self._reruns.items() if r.entrant == e] for e in names}
+        lead = runs[field.desks[0]][0]
+        first, last = lead.days[0], lead.days[-1]
+        signals = (_hash(names[e], signal) for e, signal in ranking.signals_of(field, runs))
+        tried = (*names.values(), *signals)
+        earlier = store.list_comparisons(self._home.research)
+        overlapping = (c.configurations for c in earlier if c.first <= last and first <= c.last)
+        trials = len({*tried, *chain.from_iterable(overlapping)})
+        caveats = [note for own in runs.values() for run in own for note in run.caveats]
+        if not any(lead.cash_rates):
+            caveats.append("There is no cash rate, so none is subtracted.")
+        costs = (run.bill for e in names if e.mind is MindKind.MODEL for run in runs[e])
+        return StoredComparison(
+            format=store.FORMAT,
+            id=_hash(sorted(self._reruns))[:10],
+            finished_at=WallClock().now(),
+            version=__version__,
+            first=first,
+            last=last,
+            days=len(lead.days),
+            seeds=len(runs[field.desks[0]]),
+            evidence=lead.evidence,
+            caveats=tuple(dict.fromkeys(caveats)),
+            rows=tuple(ranking.rows(field, runs, trials)),
+            findings=tuple(ranking.findings(field, runs)),
+            configurations=tried,
+            trials=trials,
+            spent=round(Decimal(sum(cost.dollars or 0 for cost in costs)), 6),
+        )
+
+
+def _days(
+    inputs: SimulationFiles, calendar: Calendar, first: date | None, last: date | None
+) -> list[date]:
+    days = [session.day for session in sessions_in(inputs.data, calendar, first, last)]
+    return days if first else days[-_QUARTER:]
+
+
+def _inputs(settings: TraderSettings, data: Path) -> SimulationFiles:
+    """Refuses now what every run would refuse."""
+    folder = open_data(data, settings.market)
+    universe(settings, folder.instruments)
+    if factor_file := settings.desks.factor_file:
+        read_factor_file(factor_file)
+    return SimulationFiles(folder, factor_file)
+
+
+def _settings(own: TraderSettings, config: DeskConfig) -> TraderSettings:
+    """The home's limits and market, without its addresses.
+
+    Trades are free, so that costs can be charged afterwards at any rate.
+    """
+    rounds = {"debate_rounds": config.rounds} if config.rounds else {}
+    kept = {name: getattr(own, name) for name in DaySettings.model_fields}
+    changed = {
+        "desk": config.desk,
+        "mind": config.mind,
+        "desks": own.desks.model_copy(update=rounds),
+        "models": own.models.model_copy(update={"base_url": None}),
+        "simulation": own.simulation.model_copy(update={"spread_bps": 0.0, "fee_bps": 0.0}),
+    }
+    return TraderSettings.model_validate(kept | changed)
+
+
+def _name(config: DeskConfig, settings: TraderSettings, prompts: Prompts, server: str) -> str:
+    """A configuration's fingerprint. Raising a cap to finish a run makes no new one."""
+    choices = {"provider", "small", "middle", "large", "roles", "catalogue"}
+    by_model = config.mind is MindKind.MODEL
+    text = prompts.fingerprint + server if by_model else Prompts.shipped().fingerprint
+    decisive = settings.model_dump_json(exclude={"models": True, "desks": {"factor_file"}})
+    return _hash(config, decisive, settings.models.model_dump_json(include=choices), text)
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]

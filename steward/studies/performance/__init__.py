@@ -1,0 +1,1 @@
+"""The account's own performance and costs, against benchmarks."""

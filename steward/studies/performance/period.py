@@ -1,0 +1,43 @@
+"""A quarter or a year of the record, which costs the same to score however long the journal is."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from enum import StrEnum
+
+from sqlmodel import col, func, select
+
+from steward.journal.database import Journal
+from steward.journal.tables import BarsRow
+from steward.studies.journal_window import JournalWindow, read_window
+
+
+class Span(StrEnum):
+    QUARTER = "quarter"
+    YEAR = "year"
+
+
+_LENGTHS = {Span.QUARTER: timedelta(days=91), Span.YEAR: timedelta(days=365)}
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    record: JournalWindow
+    earlier: date | None
+    later: date | None
+    """Where the neighbouring windows end, if there are any."""
+
+
+def period_of(journal: Journal, span: Span, through: date | None = None) -> Period | None:
+    """None where no day had been scored by then."""
+    if (last := _last_marked(journal, through or date.max)) is None:
+        return None
+    before = last - _LENGTHS[span]
+    if (window := read_window(journal, before + timedelta(1), last)) is None:
+        return None
+    following = journal.first(select(func.min(BarsRow.day)).where(BarsRow.day > last))
+    later = following and _last_marked(journal, max(following, last + _LENGTHS[span]))
+    return Period(window, _last_marked(journal, before), later)
+
+
+def _last_marked(journal: Journal, through: date) -> date | None:
+    return journal.first(select(func.max(BarsRow.day)).where(col(BarsRow.day) <= through))

@@ -1,0 +1,212 @@
+"""Describes the account's performance as blocks and JSON."""
+
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+
+from steward.journal.database import Journal
+from steward.render import charts
+from steward.render.blocks import Block, Chart, Emphasis, Heading, Notes, Paragraph, Table
+from steward.render.html import write_html
+from steward.render.wording import cell, counted, daily_bps, dollars
+from steward.statistics.performance import Performance, drawdowns
+from steward.statistics.sharpe import DAYS_A_YEAR
+from steward.studies.attribution import report as rescore_report
+from steward.studies.attribution.result import Rescore, rescore
+from steward.studies.journal_window import read_window
+from steward.studies.performance.result import LEAST_DAYS, Benchmark, PerformanceReport, Skill
+from steward.studies.performance.result import report as measure_performance
+from steward.studies.scope import EvidenceKind
+
+NOTHING_YET = "Nothing to score yet: no trading day has been closed and marked in this journal."
+EMPTY_SUMMARY = {"evidence": None, "scope": {"days": 0, "caveats": [NOTHING_YET]}}
+_TITLE = "Steward's performance"
+_LONGEST_WAIT_YEARS = 50
+
+
+def blocks(report: PerformanceReport, rescored: Rescore) -> list[Block]:
+    """For a terminal: no charts, and only two sections of the re-scoring."""
+    return [
+        *_opening(report),
+        *returns(report),
+        *_costs(report),
+        *rescore_report.waterfall(rescored),
+        *rescore_report.sales(rescored),
+    ]
+
+
+def returns_view(report: PerformanceReport) -> list[Block]:
+    """For the console, which has its own opening."""
+    return [*_charts(report), *returns(report), *_costs(report)]
+
+
+def write_page(report: PerformanceReport, rescored: Rescore, path: Path) -> None:
+    own = [*_opening(report), *returns(report), *_charts(report), *_costs(report)]
+    write_html(path, _TITLE, [*own, *rescore_report.page(rescored)])
+
+
+def write_report(journal: Journal, path: Path) -> None:
+    """Scores the whole journal and writes its page."""
+    if (window := read_window(journal)) is None:
+        write_html(path, _TITLE, [Paragraph(NOTHING_YET)])
+    else:
+        write_page(measure_performance(window), rescore(window), path)
+
+
+def summary(report: PerformanceReport, rescored: Rescore) -> dict[str, object]:
+    """For JSON: the report, with the parts of the re-scoring that the terminal shows."""
+    also = "evidence", "waterfall", "left_behind", "agreement"
+    return {field.name: getattr(report, field.name) for field in fields(report)} | {
+        "finding": verdict(report),
+        "rescored": {name: getattr(rescored, name) for name in also},
+    }
+
+
+def verdict(report: PerformanceReport) -> str:
+    days, own = counted(report.scope.days, "trading day"), report.performance.total_return
+    text = f"The account returned {cell(own, '+.2%')} in {days}"
+    if matched := report.benchmarks.get(Benchmark.BETA_MATCHED):
+        text += (
+            f"; a blend of {report.scope.benchmark} and cash with the same beta returned "
+            f"{cell(matched.performance.total_return, '+.2%')}"
+        )
+    found, more = report.verdict.skill, report.verdict.more_days_needed
+    if found is Skill.TOO_SHORT:
+        return (
+            f"This record is too short to show skill. {text}. Nothing under {LEAST_DAYS} days is "
+            "judged, and it usually takes years."
+        )
+    if found is Skill.INCONCLUSIVE:
+        wait = f" A gap of this size would need {_span(more)} more to stand out." if more else ""
+        return (
+            f"Inconclusive: this record is too short to show skill, or the lack of it. {text}. "
+            f"Luck alone could explain the gap.{wait}"
+        )
+    side = "beat" if found is Skill.AHEAD else "trailed"
+    text = f"The account {side} its matched blend by more than luck explains. {text}."
+    if report.scope.generated_prices:
+        return f"{text} The prices are generated, so this says nothing about a real market."
+    if report.evidence is EvidenceKind.BACKTEST:
+        return f"{text} It is a backtest: only trading forward in time can show skill."
+    return f"{text} That holds only if this window was not picked for its result."
+
+
+def _opening(report: PerformanceReport) -> list[Block]:
+    cash = (
+        "No cash rate is recorded, so Sharpe ratios subtract none and cash earns nothing."
+        if report.cash_rate is None
+        else f"Sharpe ratios subtract the cash rate ({report.cash_rate:.2%} a year on average). "
+        "The blends' cash earns it; a paper account's does not."
+    )
+    return [
+        Paragraph(f"{rescore_report.period(report.scope)} Evidence: {_label(report)}."),
+        Paragraph(verdict(report)),
+        Notes([*report.scope.caveats, cash], Emphasis.FAINT),
+    ]
+
+
+def returns(report: PerformanceReport) -> list[Block]:
+    blends = {_benchmark_name(key, report): blend for key, blend in report.benchmarks.items()}
+    rows = [_row("Account", report.performance, report.exposure)]
+    rows += [_row(name, blend.performance, blend.weight) for name, blend in blends.items()]
+    gaps = [(n, *daily_bps(b.advantage), cell(b.adjusted_p, ".3f")) for n, b in blends.items()]
+    return [
+        Heading("Return and risk", _label(report)),
+        Table(("", ">Return", ">Sharpe", ">95% interval", ">Drawdown", ">Beta", ">Exposure"), rows),
+        Paragraph(_about_sharpe(report)),
+        Table(("Account less", ">bp a day", ">95% interval", ">p (Holm)"), gaps),
+    ]
+
+
+def _costs(report: PerformanceReport) -> list[Block]:
+    done, models, currency = report.execution, report.models, report.scope.currency
+    spent = f"{dollars(models.dollars)} in {counted(models.calls, 'call')}"
+    if models.share_of_equity:
+        spent += f", {models.share_of_equity:.2%} of equity"
+    rows = [
+        ("Equity", f"{report.start_equity:,.2f} to {report.end_equity:,.2f} {currency}"),
+        ("Exposure", f"{report.exposure:.1%} invested, {cell(report.net_exposure, '.1%')} net"),
+        ("Turnover", f"{done.turnover:.1f} times equity a year, one way"),
+        (
+            "Fill rate",
+            f"{cell(done.fill_rate, '.1%')} by value; {done.trades_completed:,} of "
+            f"{counted(done.trades_decided, 'trade')} in full",
+        ),
+        ("Slippage", _slippage(done.slippage_bps, "the price at the decision")),
+        ("Stop slippage", _slippage(done.stop_slippage_bps, "the trigger")),
+        ("Fees", f"{done.fees:,.2f} {currency}, counted in the returns"),
+        (
+            "Model cost",
+            f"{spent}, not counted in the returns" if models.calls else "no model calls",
+        ),
+    ]
+    return [Heading("Trading and costs", _label(report)), Table(("Figure", "Value"), rows)]
+
+
+def _charts(report: PerformanceReport) -> list[Chart]:
+    """A day on which the benchmark's return is unknown is drawn flat."""
+    blends = {_benchmark_name(key, report): b.returns for key, b in report.benchmarks.items()}
+    daily = {name: np.nan_to_num(r) for name, r in ({"Account": report.returns} | blends).items()}
+    equity = {name: report.start_equity * np.cumprod(1 + r) for name, r in daily.items()}
+    falls = charts.drawdown(report.dates, {name: drawdowns(r) for name, r in daily.items()})
+    # On a phone the five names stack up, and the usual height would leave no room for the lines.
+    falls.update_layout(height=320)
+    label = _label(report)
+    return [
+        Chart(f"Equity in {report.scope.currency}", charts.lines(report.dates, equity), label),
+        Chart("Drawdown", falls, label),
+    ]
+
+
+def _benchmark_name(benchmark: Benchmark, report: PerformanceReport) -> str:
+    return {
+        Benchmark.BENCHMARK: report.scope.benchmark,
+        Benchmark.BETA_MATCHED: "Beta-matched",
+        Benchmark.EXPOSURE_MATCHED: "Exposure-matched",
+        Benchmark.HALF: "50/50",
+    }[benchmark]
+
+
+def _label(report: PerformanceReport) -> str:
+    return report.scope.label(report.evidence)
+
+
+def _row(name: str, figures: Performance, exposure: float) -> tuple[str, ...]:
+    sharpe = figures.sharpe
+    return (
+        name,
+        cell(figures.total_return, "+.2%"),
+        cell(sharpe.ratio if sharpe else None, ".2f"),
+        f"{cell(sharpe.low, '.1f')} to {cell(sharpe.high, '.1f')}" if sharpe else "n/a",
+        cell(figures.max_drawdown, ".1%"),
+        cell(figures.beta, ".2f"),
+        cell(exposure, ".0%"),
+    )
+
+
+def _about_sharpe(report: PerformanceReport) -> str:
+    found = report.verdict
+    if report.performance.sharpe is None:
+        return "There is no Sharpe ratio until the account's daily return has varied."
+    least = found.minimum_track_record_days
+    text = (
+        f"A Sharpe ratio like the account's takes {_span(least)} of record to show above zero."
+        if least
+        else "The account's Sharpe ratio is not above zero, so no length of record would prove it."
+    )
+    return (
+        f"{text} Deflated for {counted(found.trials, 'trial')}, the confidence that it beats luck "
+        f"is {cell(found.deflated_sharpe, '.0%')}."
+    )
+
+
+def _span(days: int) -> str:
+    years = days / DAYS_A_YEAR
+    if years > _LONGEST_WAIT_YEARS:
+        return f"over {_LONGEST_WAIT_YEARS} years"
+    return f"about {years:.0f} years" if years >= 2 else f"about {counted(days, 'trading day')}"
+
+
+def _slippage(bps: float | None, origin: str) -> str:
+    return "no such fills" if bps is None else f"{cell(bps, '.1f')} bp lost from {origin}"

@@ -1,0 +1,131 @@
+"""What kind of evidence a window is, and what must be said beside its figures."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+
+from sqlmodel import col, func, select
+
+from steward.journal.records import MindKind, Step
+from steward.journal.tables import CallRow, DecisionRow
+from steward.llm.settings import ModelSettings
+from steward.market.returns import EQUAL_WEIGHT
+from steward.studies.journal_window import JournalWindow
+
+
+class EvidenceKind(StrEnum):
+    LIVE = "live"
+    BACKTEST = "backtest"
+    RESCORED = "re-scored"
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    first: date
+    last: date
+    days: int
+    """Recorded closes."""
+    missed_days: int
+    undecided_days: int
+    """Days whose morning failed or never ran."""
+    currency: str
+    benchmark: str
+    desks: tuple[str, ...]
+    minds: tuple[MindKind, ...]
+    record: EvidenceKind
+    """What the journal is: live or a backtest."""
+    generated_prices: bool
+    survivor_universe: bool
+    days_before_cutoff: int
+    """Days on which a model decided about a time that its training may cover."""
+    caveats: tuple[str, ...]
+
+    def label(self, kind: EvidenceKind) -> str:
+        """What stands beside a figure of that kind."""
+        flags = {
+            "generated prices": self.generated_prices,
+            "survivor universe": self.survivor_universe,
+            "before the training cutoff": self.days_before_cutoff > 0,
+        }
+        name = kind if kind is self.record else f"{kind} {self.record} record"
+        return ", ".join([name, *(flag for flag, applies in flags.items() if applies)])
+
+
+def scope_of(window: JournalWindow) -> Scope:
+    journal, source = window.journal, window.provenance
+    failed = func.json_extract(DecisionRow.decision, "$.failed")
+    mornings = journal.all(
+        select(col(DecisionRow.day), DecisionRow.desk, failed).where(
+            col(DecisionRow.day).between(window.first, window.last),
+            DecisionRow.step == Step.MORNING,
+        )
+    )
+    decided = {day for day, _, failure in mornings if not failure}
+    undecided = sum(day.day not in decided for day in window.days)
+    minds = select(col(CallRow.mind)).where(col(CallRow.day).between(window.first, window.last))
+    missed, (seen, about_models) = window.sessions - len(window.days), _cutoffs(window)
+    survivors = not source.live and not source.generated
+    apart = {p.symbol for day in window.days for p in day.closing.positions if p.set_apart}
+    doubtful = [day.day for day in window.days if day.closing.caveats]
+    estimates = sum(row.fill.estimated for day in window.days for row in day.fills)
+    notes = {
+        "Generated prices: these figures show that the machinery works, and nothing about any "
+        "market.": source.generated,
+        "Survivor universe: unless the data holds the names that failed, every return is "
+        "flattered.": survivors,
+        "The benchmark has no prices in this journal, so the mean of the universe stands in for "
+        "it.": window.matrix.benchmark == EQUAL_WEIGHT,
+        f"Sessions with no recorded close: {missed}. Each is counted with the next close, as one "
+        "day, in every book and benchmark.": missed > 0,
+        f"Mornings that failed or never ran: {undecided}. On those the manager's books hold what "
+        "the account held.": undecided > 0,
+        f"Closes whose equity is uncertain: {len(doubtful)}, the last on "
+        f"{max(doubtful, default='')}. The broker's figures were in doubt, or a holding was set "
+        f"apart at its last price ({', '.join(sorted(apart)) or 'none was'}).": bool(doubtful),
+        f"Fills at an estimated price: {estimates}. They are left out of grades, trading costs "
+        "and the profit on sales.": estimates > 0,
+    }
+    return Scope(
+        window.days[0].day,
+        window.last,
+        len(window.days),
+        missed,
+        undecided,
+        source.currency,
+        window.matrix.benchmark,
+        tuple(sorted({desk for _, desk, _ in mornings})),
+        tuple(sorted(journal.all(minds.distinct()))),
+        EvidenceKind.LIVE if source.live else EvidenceKind.BACKTEST,
+        source.generated,
+        survivors,
+        seen,
+        (*about_models, *(note for note, applies in notes.items() if applies)),
+    )
+
+
+def _cutoffs(window: JournalWindow) -> tuple[int, list[str]]:
+    """No model was trained on generated prices, nor on days that it traded live."""
+    if window.provenance.generated or window.provenance.live:
+        return 0, []
+    requested = func.json_extract(CallRow.exchange, "$.requested_model")
+    query = select(requested, col(CallRow.day)).where(
+        col(CallRow.day).between(window.first, window.last), requested.is_not(None)
+    )
+    used: dict[str, list[date]] = defaultdict(list)
+    for model, day in window.journal.all(query.distinct()):
+        used[model].append(day)
+    models = ModelSettings.model_validate(window.settings(window.last, "models"))
+    seen: set[date] = set()
+    notes = []
+    for model, days in sorted(used.items()):
+        listing = models.info(model)
+        if listing is None or listing.cutoff is None:
+            notes.append(f"The training cutoff of {model} is unknown: it may have seen these days.")
+        elif early := [day for day in days if day <= listing.cutoff]:
+            seen.update(early)
+            notes.append(
+                f"{model} was trained through {listing.cutoff}, which covers {len(early)} of these "
+                "days. It may remember what happened next."
+            )
+    return len(seen), notes

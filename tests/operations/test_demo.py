@@ -1,0 +1,39 @@
+import json
+import shlex
+from pathlib import Path
+
+from typer.testing import CliRunner
+
+from steward.cli.main import app
+from steward.home import Home
+from steward.operations.demo import demo_home
+from tests.support.checker import check_home
+from tests.support.environment import steward
+
+
+def test_the_demo_needs_nothing_and_what_it_suggests_works():
+    result = steward("demo")
+    assert result.returncode == 0, result.stderr
+    assert "generated prices" in result.stdout
+    suggested = [
+        line.split("  ")[0] for line in result.stdout.splitlines() if line.startswith("steward ")
+    ]
+    assert len(suggested) >= 3
+    assert "generated" in Path("steward-demo/report.html").read_text()
+    for line in suggested:
+        if not line.startswith("steward serve"):
+            assert (
+                CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False).exit_code
+                == 0
+            )
+    checked = check_home(Path("steward-demo"), Path("steward-demo/generated-market"))
+
+    again = json.loads(CliRunner().invoke(app, ["demo", "--json"], catch_exceptions=False).stdout)
+    assert again["summary"]["days"] == checked["closes"]
+    assert again["summary"]["breaker_days"]
+    assert check_home(Path("steward-demo"), Path("steward-demo/generated-market")) == checked
+
+
+def test_the_demo_leaves_another_home_alone(tmp_path):
+    Home(tmp_path).create()
+    assert demo_home(tmp_path).path == tmp_path / "demo"

@@ -1,1 +1,0 @@
-from tests.support.replaying import home, recording  # noqa: F401
