@@ -24,8 +24,8 @@ def demo(
     """Trade a generated market for a quarter. Needs no key, network or file."""
     from steward.evolution.overview import learnings
     from steward.evolution.report import first_cycle
+    from steward.journal.log_queries import most_traded
     from steward.operations.demo import demo_home, run_demo
-    from steward.operations.symbol_log import most_traded
     from steward.studies.performance.report import write_report
 
     place = demo_home(home)

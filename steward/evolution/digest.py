@@ -19,11 +19,11 @@ from steward.core.orders import Cause, Side
 from steward.evolution.proposals import ProposalHistory
 from steward.journal.database import Journal
 from steward.journal.learnings import HoldoutSplit
+from steward.journal.memory_queries import graded_on_real_prices
 from steward.journal.prices import recorded_returns
 from steward.journal.records import MARKET, Opinion, Stance
 from steward.journal.tables import ClosedLotRow, CloseRow, GradeRow, OpinionRow, ScoreRow, TargetRow
 from steward.market.calendar import Calendar
-from steward.memory.recall import graded_on_real_prices
 
 _BIG_MOVE = 0.05
 _QUICK = timedelta(days=7)

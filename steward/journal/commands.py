@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from sqlmodel import col, select
-
 from steward.journal.columns import adapter
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.records import Command
 from steward.journal.tables import CommandRow
 
@@ -64,6 +62,5 @@ def _restrictions_so_far(journal: Journal) -> _RestrictionsSoFar:
     tally: _RestrictionsSoFar = (
         adapter(_RestrictionsSoFar).validate_json(stored) if stored else _RestrictionsSoFar()
     )
-    newer = select(CommandRow).where(col(CommandRow.id) > tally.through)
-    rows = journal.all(newer.order_by(col(CommandRow.id)))
+    rows = journal.rows(CommandRow, id=Between(tally.through + 1))
     return _RestrictionsSoFar(rows[-1].id or 0, tally.restrictions.after(rows)) if rows else tally

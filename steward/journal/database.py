@@ -1,6 +1,7 @@
 """The journal: one SQLite file in WAL mode, shared by the daemon and every command.
 
-They run so often that SQLAlchemy's work on them would take a quarter of a simulation's time.
+Inserts and simple reads are plain SQL: through SQLAlchemy they take a quarter of a simulation's
+time.
 """
 
 import hashlib
@@ -195,6 +196,13 @@ class Journal:
         found = self._select(table, column_list(table), conditions, order)
         return read_row(table, found[0]) if found else None
 
+    def last_written(self, table: type[R], most: int = 1, **conditions: Any) -> list[R]:
+        """The last `most` rows that were written, whatever their days, in the order written."""
+        found = self._select(
+            table, column_list(table), conditions, f"ORDER BY id DESC LIMIT {most}"
+        )
+        return [read_row(table, stored) for stored in reversed(found)]
+
     def count(self, table: type[Row], **conditions: Any) -> int:
         return int(self._select(table, "COUNT(*)", conditions)[0][0])
 
@@ -261,7 +269,7 @@ class Journal:
                 session.commit()
         except (DatabaseError, sqlite3.DatabaseError) as error:
             cause = error.orig if isinstance(error, DatabaseError) else error
-            # The bare class is SQLite's word for a damaged file. Its other kinds are our bugs.
+            # The bare class is how SQLite reports a damaged file. Its other kinds are our bugs.
             if type(cause) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
                 raise
             raise JournalUnavailable(f"{self.path.name}: {cause}") from error

@@ -3,8 +3,6 @@
 from datetime import date
 from typing import ClassVar, Protocol, TypeVar
 
-from sqlmodel import col, select
-
 from steward.journal.database import Journal
 from steward.journal.records import Step
 from steward.journal.tables import InputRow
@@ -19,8 +17,5 @@ T = TypeVar("T", bound=RecordedInput)
 
 
 def recorded_input(journal: Journal, day: date, step: Step, kind: type[T]) -> T | None:
-    query = select(InputRow.document_hash).where(
-        InputRow.day == day, InputRow.step == step, InputRow.name == kind.journal_key
-    )
-    found = journal.first(query.order_by(col(InputRow.id)))
-    return journal.load(found, kind) if found else None
+    row = journal.earliest(InputRow, day=day, step=step, name=kind.journal_key)
+    return journal.load(row.document_hash, kind) if row else None

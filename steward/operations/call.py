@@ -1,10 +1,8 @@
-"""One question to one role, exactly as it was put and answered."""
+"""One recorded agent call: its exact prompt, input and reply."""
 
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
-
-from sqlmodel import select
 
 from steward.errors import InputError
 from steward.journal.database import Journal
@@ -44,7 +42,7 @@ class CallRecord:
 
 def call_record(journal: Journal, call_id: int) -> CallRecord:
     with journal.batch():
-        if (row := journal.first(select(CallRow).where(CallRow.id == call_id))) is None:
+        if (row := journal.earliest(CallRow, id=call_id)) is None:
             raise InputError(f"The journal has no call {call_id}. Each day's log lists its calls.")
         brief = journal.load(row.brief_hash, dict[str, Any])
         prompt, message = (

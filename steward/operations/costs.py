@@ -8,11 +8,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
 
-from sqlmodel import col, select
-
 from steward.journal.database import Journal
-from steward.journal.records import MindKind, Outcome, Usage
-from steward.journal.tables import CallRow
+from steward.journal.log_queries import model_calls
+from steward.journal.records import Outcome, Usage
 from steward.llm.ledgers import research_charges
 from steward.render.blocks import Block, Emphasis, Heading, Notes, Paragraph, Table
 from steward.render.wording import counted, dollars
@@ -54,16 +52,13 @@ class Costs:
 
 
 def costs(journal: Journal | None, home: Path, first: date, last: date) -> Costs:
-    query = select(
-        col(CallRow.day), col(CallRow.role), col(CallRow.outcome), col(CallRow.exchange)
-    ).where(col(CallRow.day).between(first, last), CallRow.mind == MindKind.MODEL)
-    rows = journal.all(query) if journal else []
+    rows = model_calls(journal, first, last) if journal else []
     made = [(day, role, exchange) for day, role, _, exchange in rows if exchange]
     used = [exchange.usage for *_, exchange in made]
     charges = research_charges(home, first, last)
     return Costs(
-        _account([(day, role, e.cost, e.usage != Usage()) for day, role, e in made]),
-        _account([(c.day, c.role, c.cost, c.settled) for c in charges]),
+        _cost_totals([(day, role, e.cost, e.usage != Usage()) for day, role, e in made]),
+        _cost_totals([(c.day, c.role, c.cost, c.settled) for c in charges]),
         failed_calls=sum(outcome is Outcome.FAILED for _, _, outcome, _ in rows),
         tokens=Usage(
             sum(usage.input_tokens for usage in used),
@@ -75,14 +70,14 @@ def costs(journal: Journal | None, home: Path, first: date, last: date) -> Costs
 
 
 def blocks(spent: Costs) -> list[Block]:
-    found = _account_blocks("Trading", spent.trading)
+    found = _totals_blocks("Trading", spent.trading)
     if failed := spent.failed_calls:
         message = f"Calls that failed, or that the cap refused: {failed:,}. See `steward log`."
         found.append(Paragraph(message, Emphasis.BAD))
-    return found + _account_blocks("Research", spent.research)
+    return found + _totals_blocks("Research", spent.research)
 
 
-def _account_blocks(name: str, account: CostTotals) -> list[Block]:
+def _totals_blocks(name: str, account: CostTotals) -> list[Block]:
     if not account.lines:
         return [Paragraph(f"{name}: no model was called.")]
 
@@ -108,7 +103,7 @@ def _account_blocks(name: str, account: CostTotals) -> list[Block]:
     ]
 
 
-def _account(calls: Sequence[tuple[date, str, Decimal, bool]]) -> CostTotals:
+def _cost_totals(calls: Sequence[tuple[date, str, Decimal, bool]]) -> CostTotals:
     groups: dict[tuple[date, str], list[tuple[Decimal, bool]]] = defaultdict(list)
     for day, role, cost, confirmed in calls:
         groups[day, role].append((cost, confirmed))

@@ -1,21 +1,19 @@
-"""The daily decision log: the operator's five minutes."""
+"""The daily decision log: one day's steps, agent calls, targets, orders and fills."""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
 
-from sqlmodel import col, func, select
-
 from steward.core.intents import Target
 from steward.errors import InputError
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.provenance import Provenance, read_provenance
 from steward.journal.records import MindKind, Outcome, Snapshot, Step, StepStatus
 from steward.journal.tables import CallRow, CloseRow, DecisionRow, StepRow
 from steward.operations.notices import Notice, notices
-from steward.operations.symbol_log import LineKind, LogLine, matured, symbol_log
+from steward.operations.symbol_log import LineKind, LogLine, matured_grades, symbol_log
 from steward.studies.grounding.citations import NumberMention, ungrounded_in
 
 
@@ -100,11 +98,13 @@ def provenance_of(journal: Journal) -> Provenance:
 
 
 def last_day(journal: Journal, through: date = date.max) -> date | None:
-    return journal.first(select(func.max(StepRow.day)).where(StepRow.day <= through))
+    row = journal.latest(StepRow, day=Between(last=through))
+    return row.day if row else None
 
 
 def next_day(journal: Journal, after: date) -> date | None:
-    return journal.first(select(func.min(StepRow.day)).where(StepRow.day > after))
+    row = journal.earliest(StepRow, day=Between(after + timedelta(1))) if after < date.max else None
+    return row.day if row else None
 
 
 def recorded_day(journal: Journal, day: date | None) -> date:
@@ -122,10 +122,9 @@ def recorded_day(journal: Journal, day: date | None) -> date:
 def day_log(journal: Journal, day: date | None = None) -> DayLog:
     with journal.batch():
         provenance, day = provenance_of(journal), recorded_day(journal, day)
-        decided = journal.all(select(DecisionRow).where(DecisionRow.day == day))
-        decisions = {row.step: row for row in decided}
+        decisions = {row.step: row for row in journal.rows(DecisionRow, day=day)}
         morning = decisions.get(Step.MORNING)
-        close = journal.first(select(col(CloseRow.snapshot)).where(CloseRow.day == day))
+        close = next(iter(journal.values(CloseRow.snapshot, day=day)), None)
         calls, lines = calls_on(journal, day), symbol_log(journal, day)
         return DayLog(
             day,
@@ -141,17 +140,16 @@ def day_log(journal: Journal, day: date | None = None) -> DayLog:
             _disagreements(lines),
             _exposure(morning, close) if morning and not morning.decision.failed else None,
             lines,
-            matured(journal, day),
+            matured_grades(journal, day),
             close,
         )
 
 
 def calls_on(journal: Journal, day: date) -> list[LoggedCall]:
     """A role that abstained on every try of a step is listed once."""
-    found = journal.all(select(CallRow).where(CallRow.day == day).order_by(col(CallRow.id)))
     rows = {
         (r.step, r.role, r.subject, r.summary) if r.outcome is Outcome.ABSTAINED else r.id: r
-        for r in found
+        for r in journal.rows(CallRow, day=day)
     }.values()
     return [
         LoggedCall(
@@ -175,7 +173,7 @@ def calls_on(journal: Journal, day: date) -> list[LoggedCall]:
 def _steps(
     journal: Journal, day: date, decisions: dict[Step, DecisionRow], lines: list[LogLine]
 ) -> list[StepState]:
-    rows = journal.all(select(StepRow).where(StepRow.day == day).order_by(col(StepRow.id)))
+    rows = journal.rows(StepRow, day=day)
     return [
         StepState(step, row.status, row.at, row.detail, _verdict(decisions.get(step), lines))
         for step, row in {row.step: row for row in rows}.items()

@@ -1,11 +1,9 @@
-"""The record as tables, for a spreadsheet or a script."""
+"""Exports fills, days and positions as CSV, for a spreadsheet or a script."""
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import TextIO
-
-from sqlmodel import col, select
 
 from steward.journal.database import Journal
 from steward.journal.provenance import read_provenance
@@ -19,7 +17,7 @@ Rows = Iterator[Sequence[object]]
 def fills(journal: Journal) -> Rows:
     yield "time", "symbol", "side", "shares", "price", "fee", "cause", "note"
     zone = _calendar(journal).zone
-    in_order = journal.all(select(col(FillRow.fill)).order_by(col(FillRow.id)))
+    in_order = journal.values(FillRow.fill)
     for f in sorted(in_order, key=lambda fill: fill.at):
         time, note = f.at.astimezone(zone).isoformat(), "estimated" if f.estimated else ""
         yield time, f.symbol, f.side, f.shares, f.price, f.fee, f.cause, note
@@ -28,7 +26,7 @@ def fills(journal: Journal) -> Rows:
 def days(journal: Journal) -> Rows:
     yield "date", "cash", "equity", "breaker_time", "note"
     zone = _calendar(journal).zone
-    trips = journal.all(select(BreakerRow).where(col(BreakerRow.tripped)))
+    trips = journal.rows(BreakerRow, tripped=True)
     tripped = {row.day: row.at.astimezone(zone).isoformat() for row in trips}
     for row in _closes(journal):
         close = row.snapshot
@@ -64,7 +62,7 @@ def _cell(value: object) -> object:
 
 
 def _closes(journal: Journal) -> list[CloseRow]:
-    return journal.all(select(CloseRow).order_by(col(CloseRow.day)))
+    return sorted(journal.rows(CloseRow), key=lambda row: row.day)
 
 
 def _calendar(journal: Journal) -> Calendar:

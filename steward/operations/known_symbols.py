@@ -4,10 +4,8 @@ import difflib
 from collections.abc import Iterable
 from datetime import date
 
-from sqlmodel import col, select
-
 from steward.agents.inputs import DeskInputs
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.inputs import recorded_input
 from steward.journal.records import Step
 from steward.journal.tables import InputRow
@@ -15,11 +13,8 @@ from steward.journal.tables import InputRow
 
 def last_desk_inputs(journal: Journal, through: date = date.max) -> DeskInputs | None:
     """What the desk was given on the last morning, the universe included."""
-    query = select(col(InputRow.day)).where(
-        InputRow.day <= through, InputRow.name == DeskInputs.journal_key
-    )
-    day = journal.first(query.order_by(col(InputRow.day).desc()))
-    return recorded_input(journal, day, Step.MORNING, DeskInputs) if day else None
+    row = journal.latest(InputRow, day=Between(last=through), name=DeskInputs.journal_key)
+    return recorded_input(journal, row.day, Step.MORNING, DeskInputs) if row else None
 
 
 def did_you_mean(symbol: str, known: Iterable[str]) -> str:

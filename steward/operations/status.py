@@ -7,13 +7,12 @@ from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum
 
-from sqlmodel import col, func, select
-
 from steward.core.limits import Limits
 from steward.day.settings import DaySettings
 from steward.home import Home
 from steward.journal.commands import Restrictions, read_restrictions
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
+from steward.journal.log_queries import model_spending
 from steward.journal.provenance import read_last_snapshot, read_provenance
 from steward.journal.records import EventKind, MindKind, Outcome, Snapshot, Step, StepStatus
 from steward.journal.tables import BreakerRow, CallRow, EventRow, SourceRow, StepRow
@@ -128,8 +127,8 @@ class Status:
 def read_status(home: Home, journal: Journal, clock: Clock) -> Status:
     """Limits are those that the last step ran under. Raises JournalUnavailable."""
     provenance, snapshot = read_provenance(journal), read_last_snapshot(journal)
-    newest = select(StepRow).order_by(col(StepRow.id).desc())
-    last, done = (journal.first(q) for q in (newest, newest.filter_by(status=StepStatus.DONE)))
+    last = next(iter(journal.last_written(StepRow)), None)
+    done = next(iter(journal.last_written(StepRow, status=StepStatus.DONE)), None)
     settings = journal.load(last.settings_hash, DaySettings) if last else home.settings
     restrictions, market = read_restrictions(journal), settings.market
     about = settings.mind, settings.desk, market.exchange, market.conventions.currency, restrictions
@@ -146,11 +145,15 @@ def read_status(home: Home, journal: Journal, clock: Clock) -> Status:
     problems = (
         *(daemon_problems(beat, snapshot, now) if live else ()),
         *step_problems(steps, beat.started_at if beat else None, now),
-        *(account_problems(snapshot, _lasting(journal, snapshot, calendar)) if snapshot else ()),
+        *(
+            account_problems(snapshot, _alerted_mismatches(journal, snapshot, calendar))
+            if snapshot
+            else ()
+        ),
         *(Problem(ProblemKind.SOURCE, f"{s.source}: {s.detail}") for s in sources if not s.ok),
         *_failed_calls(journal, since),
     )
-    check = journal.first(select(BreakerRow).order_by(col(BreakerRow.id).desc()))
+    check = next(iter(journal.last_written(BreakerRow)), None)
     halted = check is not None and check.tripped and check.day == today
     return Status(
         _state(live, beat is not None, halted, restrictions),
@@ -190,18 +193,18 @@ def _health(problems: Sequence[Problem]) -> Health:
     return Health.DEGRADED if problems else Health.OK
 
 
-def _lasting(journal: Journal, snapshot: Snapshot, calendar: Calendar) -> set[str | None]:
-    """What is in doubt now and has had its alert, which the order writer gives once it lasts."""
+def _alerted_mismatches(
+    journal: Journal, snapshot: Snapshot, calendar: Calendar
+) -> set[str | None]:
+    """The unreconciled symbols (None for the account) that have lasted long enough to alert."""
     found: set[str | None] = set()
     if not snapshot.caveats:
         return found
-    kind, newest = col(EventRow.kind), select(EventRow).order_by(col(EventRow.id).desc())
-    alerts = kind.in_([EventKind.BAD_ACCOUNT, EventKind.BROKER_DOWN, EventKind.SET_APART])
-    today = journal.all(newest.where(EventRow.day == calendar.day_of(snapshot.at), alerts))
-    found.update(row.symbol for row in today)
-    changes = newest.where(kind.in_([EventKind.SET_APART, EventKind.RECONCILED]))
+    alerts = EventKind.BAD_ACCOUNT, EventKind.BROKER_DOWN, EventKind.SET_APART
+    found.update(journal.values(EventRow.symbol, day=calendar.day_of(snapshot.at), kind=alerts))
+    changes = EventKind.SET_APART, EventKind.RECONCILED
     for symbol in {p.symbol for p in snapshot.positions if p.set_apart} - found:
-        if (last := journal.first(changes.where(EventRow.symbol == symbol))) and last.alert:
+        if any(row.alert for row in journal.last_written(EventRow, symbol=symbol, kind=changes)):
             found.add(symbol)
     return found
 
@@ -222,7 +225,7 @@ def _headroom(snapshot: Snapshot, limits: Limits) -> tuple[LimitHeadroom, ...]:
         sectors[p.sector] = sectors.get(p.sector, 0) + names[p.symbol]
     name, sector = (max(x.items(), key=lambda i: i[1], default=("", 0.0)) for x in (names, sectors))
     loss = max(0.0, 1 - float(snapshot.equity) / snapshot.previous_equity)
-    readings = (
+    usage = (
         ("daily_loss", "", loss, limits.max_daily_loss),
         ("name_weight", *name, limits.max_name_weight),
         ("sector_weight", *sector, limits.max_sector_weight),
@@ -231,7 +234,7 @@ def _headroom(snapshot: Snapshot, limits: Limits) -> tuple[LimitHeadroom, ...]:
     )
     return tuple(
         LimitHeadroom(limit, subject, round(used, 6), most, round(most - used, 6))
-        for limit, subject, used, most in readings
+        for limit, subject, used, most in usage
     )
 
 
@@ -240,16 +243,14 @@ def _sources(
 ) -> tuple[SourceState, ...]:
     """A source that its step has since finished without asking is no longer in use."""
     done_on = {each.step: each.date for each in steps if each.status is StepStatus.DONE}
-    rows = journal.all(select(SourceRow).where(SourceRow.day >= since))
-    current = (row for row in rows if row.day >= done_on.get(row.step, row.day))
-    latest = {row.source: row for row in sorted(current, key=lambda row: row.id or 0)}
+    rows = journal.rows(SourceRow, day=Between(since, date.max))
+    latest = {row.source: row for row in rows if row.day >= done_on.get(row.step, row.day)}
     return tuple(SourceState(name, r.ok, r.detail, r.at) for name, r in sorted(latest.items()))
 
 
 def _failed_calls(journal: Journal, since: date) -> list[Problem]:
-    """Questions that went unanswered the last time that each role was called on."""
-    rows = journal.all(select(CallRow).where(CallRow.day >= since))
-    rows.sort(key=lambda row: row.id or 0)
+    """The calls that failed on the last day that each role was called."""
+    rows = journal.rows(CallRow, day=Between(since, date.max))
     last_day = {row.role: row.day for row in rows}
     latest = {(r.role, r.step, r.subject): r for r in rows if r.day == last_day[r.role]}
     failed = [row for row in latest.values() if row.outcome is Outcome.FAILED]
@@ -261,11 +262,8 @@ def _failed_calls(journal: Journal, since: date) -> list[Problem]:
 
 
 def _spending(journal: Journal, today: date, cap: float) -> Spending:
-    def dollars(first: date) -> Decimal:
-        spent = select(func.sum(CallRow.cost_micros)).where(col(CallRow.day).between(first, today))
-        return Decimal(journal.first(spent) or 0).scaleb(-6)
-
-    return Spending(dollars(today), dollars(today.replace(day=1)), Decimal(str(cap)))
+    month = model_spending(journal, today.replace(day=1), today)
+    return Spending(model_spending(journal, today, today), month, Decimal(str(cap)))
 
 
 def _alerts(journal: Journal, today: date) -> tuple[Notice, ...]:

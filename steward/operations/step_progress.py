@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from sqlmodel import col, select
-
 from steward.day.timetable import timetable
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.records import Step, StepStatus
 from steward.journal.tables import StepRow
 from steward.market.calendar import Calendar
@@ -36,8 +34,7 @@ def progress(
     """Each step of the previous session, of today's if there is one, and of the next, in order."""
     today = calendar.day_of(now)
     first, last = calendar.session_before(today).day, calendar.session_after(today).day
-    rows = journal.all(select(StepRow).where(col(StepRow.day).between(first, last)))
-    rows.sort(key=lambda row: row.id or 0)
+    rows = journal.rows(StepRow, day=Between(first, last))
     found = []
     for session in calendar.sessions(first, last):
         for slot in timetable(session, calendar, morning_minutes):

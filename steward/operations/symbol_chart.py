@@ -4,10 +4,8 @@ import math
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from sqlmodel import col, select
-
 from steward.core.orders import Cause, Side
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.prices import recorded_bars
 from steward.journal.tables import CloseRow, FillRow
 from steward.operations.day_log import provenance_of
@@ -51,10 +49,8 @@ def prices(journal: Journal, symbol: str, last: date) -> SymbolPrices:
     first = last - SPAN
     with journal.batch():
         provenance, bars = provenance_of(journal), recorded_bars(journal, first, last).get(symbol)
-        books = journal.all(select(CloseRow).where(col(CloseRow.day).between(first, last)))
-        fills = journal.all(
-            select(FillRow).where(FillRow.symbol == symbol, col(FillRow.day).between(first, last))
-        )
+        books = journal.rows(CloseRow, day=Between(first, last))
+        fills = journal.rows(FillRow, symbol=symbol, day=Between(first, last))
     days = {bars.day(row): bars.bar(row) for row in range(len(bars))} if bars else {}
     splits = {day: bar.split for day, bar in days.items() if bar.split != 1}
     stops = {

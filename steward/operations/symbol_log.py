@@ -1,4 +1,4 @@
-"""The journal as sentences: what happened to each symbol, from opinion to grade."""
+"""Turns journal rows into log lines: what happened to each symbol, from opinion to grade."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,14 +7,13 @@ from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from sqlmodel import and_, col, func, or_, select
-
 from steward.core.grades import HEADLINE_HORIZON
 from steward.core.intents import Trigger
 from steward.core.orders import Cause, Order, OrderStatus, OrderType, Side
 from steward.core.plan import Stage
 from steward.core.reasons import Reason
 from steward.journal.database import Journal
+from steward.journal.log_queries import last_days_refused, last_days_with_symbol
 from steward.journal.records import MARKET
 from steward.journal.tables import (
     AdjustmentRow,
@@ -88,7 +87,7 @@ class LogLine:
 
     @property
     def is_routine(self) -> bool:
-        """Said on any day that a name is looked at or simply kept."""
+        """Whether such a line appears on any day that a symbol is analysed or simply held."""
         return self.kind in (LineKind.OPINION, LineKind.TARGET, LineKind.ADJUSTMENT, LineKind.GRADE)
 
     @property
@@ -102,14 +101,13 @@ class LogLine:
 def symbol_log(journal: Journal, day: date, symbol: str | None = None) -> list[LogLine]:
     """One day's lines in order of time, then its trades' grades (for one symbol, all of them)."""
 
+    about = {"symbol": symbol} if symbol else {}
+
     def rows(table: type[T]) -> list[T]:
-        query = select(table).where(table.day == day).order_by(col(table.id))
-        return journal.all(query.where(*_about(table, symbol)))
+        return journal.rows(table, day=day, **about)
 
     goals = rows(GoalRow)
-    graded = select(GradeRow).where(GradeRow.traded_on == day, *_about(GradeRow, symbol))
-    if symbol is None:
-        graded = graded.where(GradeRow.horizon == HEADLINE_HORIZON)
+    grades = journal.rows(GradeRow, traded_on=day, **(about or {"horizon": HEADLINE_HORIZON}))
     prices = {row.key: row.goal.price for row in goals}
     lines = [
         *(_opinion(row) for row in rows(OpinionRow) if row.symbol != MARKET),
@@ -121,56 +119,33 @@ def symbol_log(journal: Journal, day: date, symbol: str | None = None) -> list[L
         *(_fill(row, prices.get(row.goal_key or "")) for row in rows(FillRow)),
         *_results(rows(ClosedLotRow)),
         *(_line(r, LineKind.EVENT, r.kind, r.message) for r in rows(EventRow) if r.symbol),
-        *map(_grade, journal.all(graded.order_by(col(GradeRow.id)))),
+        *map(_grade, grades),
     ]
-    return sorted(lines, key=_place)
+    return sorted(lines, key=_sort_key)
 
 
-def matured(journal: Journal, day: date) -> list[LogLine]:
+def matured_grades(journal: Journal, day: date) -> list[LogLine]:
     """The grades of earlier trades that became known on this day."""
-    query = select(GradeRow).where(GradeRow.day == day, GradeRow.horizon == HEADLINE_HORIZON)
-    return [
-        _grade(row, f" of {row.traded_on}") for row in journal.all(query.order_by(col(GradeRow.id)))
-    ]
+    rows = journal.rows(GradeRow, day=day, horizon=HEADLINE_HORIZON)
+    return [_grade(row, f" of {row.traded_on}") for row in rows]
 
 
 def eventful_days(journal: Journal, symbol: str, through: date, most: int) -> list[date]:
     """The last days on which a symbol was traded or refused, or failing that, discussed."""
-    reason = col(AdjustmentRow.reason)
-    cut = and_(reason.in_(_CUTS), AdjustmentRow.weight_after < AdjustmentRow.weight_before)
-    refused = or_(col(AdjustmentRow.stage).in_(_REFUSING_STAGES), reason.in_(_REFUSALS), cut)
-    days: set[date] = set()
-    tables: list[tuple[type[Row], list[Any]]] = [
-        (FillRow, []),
-        (GoalRow, []),
-        (AdjustmentRow, [refused]),
-    ]
-    for table, conditions in tables:
-        query = select(col(table.day)).where(
-            table.day <= through, *_about(table, symbol), *conditions
-        )
-        days.update(journal.all(query.distinct().order_by(col(table.day).desc()).limit(most)))
-    if not days:
-        said = select(col(OpinionRow.day)).where(
-            OpinionRow.day <= through, OpinionRow.symbol == symbol
-        )
-        days.update(journal.all(said.distinct().order_by(col(OpinionRow.day).desc()).limit(most)))
-    return sorted(days)[-most:]
+    days = {
+        *last_days_with_symbol(journal, FillRow, symbol, through, most),
+        *last_days_with_symbol(journal, GoalRow, symbol, through, most),
+        *last_days_refused(
+            journal, symbol, through, most, stages=_REFUSING_STAGES, reasons=_REFUSALS, cuts=_CUTS
+        ),
+    }
+    return sorted(days or last_days_with_symbol(journal, OpinionRow, symbol, through, most))[-most:]
 
 
-def most_traded(journal: Journal) -> str | None:
-    by_count = select(FillRow.symbol).group_by(FillRow.symbol).order_by(func.count().desc())
-    return journal.first(by_count)
-
-
-def _place(line: LogLine) -> tuple[float, int, datetime]:
+def _sort_key(line: LogLine) -> tuple[float, int, datetime]:
     """Within a minute, cause comes before effect: a tick may journal a stop before its fill."""
     decided = line.kind is LineKind.STOP and line.by == Cause.REVIEWER
     return line.at.timestamp() // 60, _ORDER[LineKind.GOAL if decided else line.kind], line.at
-
-
-def _about(table: Any, symbol: str | None) -> list[Any]:
-    return [table.symbol == symbol] if symbol else []
 
 
 def _line(row: Any, kind: LineKind, by: str, text: str, **more: Any) -> LogLine:
@@ -178,9 +153,9 @@ def _line(row: Any, kind: LineKind, by: str, text: str, **more: Any) -> LogLine:
 
 
 def _opinion(row: OpinionRow) -> LogLine:
-    said = row.opinion
-    text = f"{said.label.replace('_', ' ')} ({said.score:+z.2f}): {said.note}"
-    return _line(row, LineKind.OPINION, row.role, text.removesuffix(": "), score=said.score)
+    opinion = row.opinion
+    text = f"{opinion.label.replace('_', ' ')} ({opinion.score:+z.2f}): {opinion.note}"
+    return _line(row, LineKind.OPINION, row.role, text.removesuffix(": "), score=opinion.score)
 
 
 def _target(row: TargetRow) -> LogLine:
@@ -198,10 +173,10 @@ def _target(row: TargetRow) -> LogLine:
 def _adjustments(rows: list[AdjustmentRow], goals: list[GoalRow]) -> Iterator[LogLine]:
     """A cut that leaves nothing to buy is a refusal, also where a holding is left as it was."""
     traded = {(goal.symbol, goal.at) for goal in goals}
-    last_word = {(row.symbol, row.at): row for row in rows}
+    last_adjustment = {(row.symbol, row.at): row for row in rows}
     for row in rows:
         decision, moved = (row.symbol, row.at), row.weight_before != row.weight_after
-        final = last_word[decision] is row and decision not in traded
+        final = last_adjustment[decision] is row and decision not in traded
         vetoed = row.reason in _CUTS and moved and (final or row.weight_after == 0)
         refused = vetoed or row.stage in _REFUSING_STAGES or row.reason in _REFUSALS
         text = _VETO if vetoed else row.reason.meaning

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
-from sqlmodel import col, select
-
 from steward.agents.inputs import DeskInputs
 from steward.errors import InputError
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.inputs import recorded_input
 from steward.journal.provenance import read_last_snapshot
 from steward.journal.records import PositionState, Step
@@ -45,7 +43,7 @@ class Why:
     currency: str
     position: PositionState | None
     realised_profit: Decimal
-    """Over the whole record, through the last chapter."""
+    """Over the whole record, through the day asked about."""
     chapters: list[SymbolDay]
     """The last days on which it was traded or refused, then the day asked about."""
 
@@ -63,9 +61,7 @@ def why(journal: Journal, symbol: str, day: date | None = None, earlier: int = 5
         ):
             fix = did_you_mean(symbol, universe) or "Add it to the data folder or market.universe."
             raise InputError(f"{symbol} is not in the universe, so it was never considered. {fix}")
-        lots = select(col(ClosedLotRow.lot)).where(
-            ClosedLotRow.symbol == symbol, ClosedLotRow.day <= day
-        )
+        lots = journal.values(ClosedLotRow.lot, symbol=symbol, day=Between(last=day))
         return Why(
             symbol,
             universe[symbol].name if symbol in universe else "",
@@ -73,46 +69,40 @@ def why(journal: Journal, symbol: str, day: date | None = None, earlier: int = 5
             provenance.exchange,
             provenance.currency,
             position,
-            round(sum((lot.profit for lot in journal.all(lots)), Decimal(0)), 2),
+            round(sum((lot.profit for lot in lots), Decimal(0)), 2),
             [_symbol_day(journal, symbol, each) for each in days],
         )
 
 
 def _position(journal: Journal, symbol: str, day: date) -> PositionState | None:
     """At that day's close, or at the last tick while it has none."""
-    close = journal.first(select(col(CloseRow.snapshot)).where(CloseRow.day == day))
-    account = close or read_last_snapshot(journal)
+    close = journal.earliest(CloseRow, day=day)
+    account = close.snapshot if close else read_last_snapshot(journal)
     return next((p for p in account.positions if p.symbol == symbol), None) if account else None
 
 
 def _symbol_day(journal: Journal, symbol: str, day: date) -> SymbolDay:
-    inputs, lines = (
-        recorded_input(journal, day, Step.MORNING, DeskInputs),
-        symbol_log(journal, day, symbol),
-    )
+    inputs = recorded_input(journal, day, Step.MORNING, DeskInputs)
+    lines = symbol_log(journal, day, symbol)
     headlines = [h for h in inputs.evidence.headlines if symbol in h.symbols] if inputs else []
-    answer = what_happened(lines) or _why_nothing_did(journal, symbol, day, inputs, lines)
+    answer = what_happened(lines) or _why_not_traded(journal, symbol, day, inputs, lines)
     chart = inputs.evidence.charts.get(symbol) if inputs else None
     return SymbolDay(day, answer, chart, headlines[:_HEADLINES], lines)
 
 
-def _why_nothing_did(
+def _why_not_traded(
     journal: Journal, symbol: str, day: date, inputs: DeskInputs | None, lines: list[LogLine]
 ) -> str:
-    query = select(col(DecisionRow.decision)).where(
-        DecisionRow.day == day, DecisionRow.step == Step.MORNING
-    )
-    decision = journal.first(query)
-    if inputs is None or decision is None:
+    row = journal.earliest(DecisionRow, day=day, step=Step.MORNING)
+    if inputs is None or row is None:
         return "Not traded: the morning plan has made no decision."
+    decision = row.decision
     state = "Kept" if symbol in decision.books.before else "Not bought"
     if decision.failed:
         return f"{state}: the desk failed, so there was no decision."
     if reasons := [line.reason.meaning for line in lines if line.reason]:
         return f"{state}: {reasons[-1]}."
-    dropped = journal.all(
-        select(col(CallRow.dropped)).where(CallRow.day == day, CallRow.step == Step.MORNING)
-    )
+    dropped = journal.values(CallRow.dropped, day=day, step=Step.MORNING)
     if lost := [item for items in dropped for item in items if repr(symbol) in item]:
         return f"{state}: a report's entry was dropped ({lost[-1]})."
     if symbol in decision.books.before:

@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from datetime import date
 
 import structlog
-from sqlmodel import select
 
 from steward.day.trader import Trader
 from steward.journal.database import JournalUnavailable
@@ -29,7 +28,7 @@ class Faults:
         secret = (value for name, value in environ.items() if _SECRET_NAME.search(name))
         parts = (part for value in secret for part in value.split())
         self._secrets = [part for part in parts if len(part) >= _SHORTEST_SECRET]
-        self._said: tuple[date, set[str]] = date.min, set()
+        self._reported: tuple[date, set[str]] = date.min, set()
 
     def describe(self, error: Exception) -> str:
         """Its type and text, without any key that a library has quoted."""
@@ -41,15 +40,15 @@ class Faults:
     def report(self, message: str, error: Exception | None = None) -> None:
         journal, now = self._trader.journal, self._trader.clock.now()
         today = self._trader.calendar.day_of(now)
-        if self._said[0] != today:
-            self._said = today, set()
-        said = self._said[1]
-        if message in said or len(said) >= _MOST_A_DAY:
+        if self._reported[0] != today:
+            self._reported = today, set()
+        reported = self._reported[1]
+        if message in reported or len(reported) >= _MOST_A_DAY:
             return
-        said.add(message)
+        reported.add(message)
         log.error("fault", message=message, traceback=error and self.trace(error))
         with suppress(JournalUnavailable):
-            if not journal.first(select(FaultRow).filter_by(day=today, message=message)):
+            if not journal.count(FaultRow, day=today, message=message):
                 journal.add(FaultRow(day=today, at=now, message=message))
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""What is worth telling the operator, read from the journal past a cursor."""
+"""Writes notifications from the journal rows that are newer than a cursor."""
 
 import re
 from collections import defaultdict
@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import TypeVar
 
-from sqlmodel import col, func, select
-
 from steward.core.plan import Stage
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
+from steward.journal.log_queries import model_spending
 from steward.journal.records import EventKind, Outcome, Step, StepStatus
 from steward.journal.tables import (
     AdjustmentRow,
@@ -27,7 +26,7 @@ from steward.settings import Topic
 
 R = TypeVar("R", bound=Row)
 Cursor = dict[str, int]
-"""The last id that was told of, by table."""
+"""The last id that was sent, by table."""
 
 MOST_LINES = 20
 _MOST_ROWS = 500
@@ -63,26 +62,28 @@ def next_notification(
     journal: Journal, since: Cursor, until: Cursor, topics: Collection[Topic]
 ) -> Notification | None:
     """One message, however long the backlog, with alerts first."""
-    news = _NotificationFeed(journal, since, until)
+    feed = _NotificationFeed(journal, since, until)
     writers = {
-        Topic.ALERTS: news.alerts,
-        Topic.DIGEST: news.daily_summary,
-        Topic.FILLS: news.fills,
-        Topic.REFUSALS: news.refusals,
+        Topic.ALERTS: feed.alerts,
+        Topic.DIGEST: feed.daily_summary,
+        Topic.FILLS: feed.fills,
+        Topic.REFUSALS: feed.refusals,
     }
-    told = {
+    by_topic = {
         topic: lines
         for topic, write in writers.items()
         if topic in topics and (lines := list(dict.fromkeys(write())))
     }
-    if not told:
+    if not by_topic:
         return None
     shown: list[str] = []
-    for topic, lines in told.items():
-        if len(lines) > (room := MOST_LINES // len(told)):
+    for topic, lines in by_topic.items():
+        if len(lines) > (room := MOST_LINES // len(by_topic)):
             lines = [*lines[1 - room :], f"There were earlier {topic}: see steward log."]
         shown += lines
-    return Notification(f"Steward: {', '.join(told)}", as_text(*shown), Topic.ALERTS in told)
+    return Notification(
+        f"Steward: {', '.join(by_topic)}", as_text(*shown), Topic.ALERTS in by_topic
+    )
 
 
 def as_text(*lines: str) -> str:
@@ -102,7 +103,7 @@ class _NotificationFeed:
         yield from self._steps()
         yield from (row.message for row in self._new(FaultRow))
         # That the journal is down was said at the time, when it could not be written.
-        events = self._new(EventRow, EventRow.kind != EventKind.JOURNAL_DOWN)
+        events = self._new(EventRow, kind=set(EventKind) - {EventKind.JOURNAL_DOWN})
         for row in sorted(events, key=lambda row: row.kind in (EventKind.BREAKER, EventKind.FLAT)):
             no_longer_set_apart = row.kind is EventKind.RECONCILED and row.symbol
             if row.alert or row.kind in _ALL_CLEAR or no_longer_set_apart:
@@ -111,8 +112,8 @@ class _NotificationFeed:
     def daily_summary(self) -> Iterator[str]:
         for row in self._new(CloseRow)[-1:]:
             day, book = row.day, row.snapshot
-            fills = self._journal.first(select(func.count()).where(FillRow.day == day))
-            spent = select(func.sum(CallRow.cost_micros)).where(CallRow.day == day)
+            fills = self._journal.count(FillRow, day=day)
+            spent = float(model_spending(self._journal, day, day))
             equity, previous = float(book.equity or 0), book.previous_equity
             change = f" ({equity / previous - 1:+.2%})" if previous else ""
             unprotected = sum(p.unprotected_shares > 0 for p in book.positions)
@@ -121,10 +122,9 @@ class _NotificationFeed:
             yield (
                 f"Holdings {len(book.positions)} ({unprotected} short of stops), "
                 f"{book.invested:.0%} invested, fills {fills}, "
-                f"models US${(self._journal.first(spent) or 0) / 1e6:.2f}."
+                f"models US${spent:.2f}."
             )
-            down = select(SourceRow.source).where(SourceRow.day == day, ~col(SourceRow.ok))
-            if names := sorted(self._journal.all(down.distinct())):
+            if names := sorted(set(self._journal.values(SourceRow.source, day=day, ok=False))):
                 yield f"Sources that failed today: {', '.join(names)}."
 
     def fills(self) -> Iterator[str]:
@@ -138,36 +138,31 @@ class _NotificationFeed:
 
     def refusals(self) -> Iterator[str]:
         """The sizer trims most targets, which is routine."""
-        for row in self._new(AdjustmentRow, AdjustmentRow.stage != Stage.SIZER):
+        for row in self._new(AdjustmentRow, stage=set(Stage) - {Stage.SIZER}):
             detail = f" ({row.detail})" if row.detail else ""
             yield f"{row.day} {row.symbol}: {row.reason.meaning}{detail}."
 
     def _steps(self) -> Iterator[str]:
         missed: dict[tuple[date, str], list[Step]] = defaultdict(list)
-        for row in self._new(StepRow, StepRow.status == StepStatus.MISSED):
+        for row in self._new(StepRow, status=StepStatus.MISSED):
             missed[row.day, row.detail].append(row.step)
         for (day, why), steps in missed.items():
             yield f"{day}: missed {', '.join(steps)}: {why}."
-        for row in self._new(StepRow, StepRow.status == StepStatus.FAILED):
-            failures = select(func.min(StepRow.id)).filter_by(
-                day=row.day, step=row.step, status=StepStatus.FAILED
-            )
-            if self._journal.first(failures) == row.id:
+        for row in self._new(StepRow, status=StepStatus.FAILED):
+            failed = self._journal.values(StepRow.id, day=row.day, step=row.step, status=row.status)
+            if row.id == failed[0]:
                 yield f"{row.day}: the {row.step} step failed and will be tried again: {row.detail}"
 
     def _failed_calls(self) -> Iterator[str]:
         """The first of each role on each day."""
-        for row in self._new(CallRow, CallRow.outcome == Outcome.FAILED):
-            failures = select(func.min(CallRow.id)).filter_by(
-                day=row.day, role=row.role, outcome=Outcome.FAILED
-            )
-            if self._journal.first(failures) == row.id:
+        for row in self._new(CallRow, outcome=Outcome.FAILED):
+            same = {"day": row.day, "role": row.role, "outcome": Outcome.FAILED}
+            if row.id == self._journal.values(CallRow.id, **same)[0]:
                 yield f"{row.day}: {row.role} failed in the {row.step} step: {row.summary}"
 
-    def _new(self, table: type[R], *conditions: bool) -> list[R]:
+    def _new(self, table: type[R], **conditions: object) -> list[R]:
         last = self._until[table.__name__]
         first = self._since.get(table.__name__, last) + 1
         if first > last:
             return []
-        query = select(table).where(col(table.id).between(first, last), *conditions)
-        return self._journal.all(query.order_by(col(table.id).desc()).limit(_MOST_ROWS))[::-1]
+        return self._journal.last_written(table, _MOST_ROWS, id=Between(first, last), **conditions)

@@ -9,7 +9,6 @@ from datetime import date, datetime, timedelta
 from functools import partial
 
 import structlog
-from sqlmodel import col, select
 
 from steward.day.timetable import Slot
 from steward.day.trader import Trader
@@ -95,8 +94,7 @@ class StepScheduler:
         if now < min(due, slot.end):
             self._next_due = min(self._next_due, due, slot.end)
             return False
-        query = select(StepRow).filter_by(day=session.day, step=slot.step)
-        rows = self._trader.journal.all(query.order_by(col(StepRow.id)))
+        rows = self._trader.journal.rows(StepRow, day=session.day, step=slot.step)
         tries = sum(row.status is StepStatus.STARTED for row in rows)
         if now >= slot.end or tries >= MOST_TRIES:
             why = self._why_missed(slot, rows, tries)

@@ -13,10 +13,10 @@ from steward.core.grades import HEADLINE_HORIZON, HORIZONS, Grade, grade
 from steward.core.orders import Cause, Side
 from steward.core.plan import Stage
 from steward.core.reasons import Reason
+from steward.journal.memory_queries import graded_on_real_prices
 from steward.journal.records import Outcome
 from steward.journal.tables import AdjustmentRow, CallRow, ClosedLotRow, GradeRow
 from steward.market.bars import Floats
-from steward.memory.recall import graded_on_real_prices
 from steward.statistics.information import correlation_in_time
 from steward.statistics.paired import PairedTest, mean_effect
 from steward.studies.journal_window import JournalWindow
