@@ -7,8 +7,8 @@ from dataclasses import replace
 from datetime import date
 
 from filelock import FileLock, Timeout
-from sqlmodel import col, select
 
+from steward.journal.tables import ReflectionRow
 from steward.day.context import StepContext
 from steward.day.timetable import timetable
 from steward.errors import InputError
@@ -16,7 +16,7 @@ from steward.evolution import schedule
 from steward.evolution.evaluator import Evaluator
 from steward.evolution.gate import Breach, Gate, GateContext
 from steward.evolution.loop import LearningLoop
-from steward.evolution.proposals import find, read_proposals, read_reflections, reflection_of
+from steward.evolution.proposals import find, read_proposals, reflection_of
 from steward.evolution.registry import Registry, approvable, figures_of, review_of
 from steward.evolution.repository import Repository
 from steward.evolution.settings import EvolutionSettings, Promotion
@@ -87,7 +87,7 @@ def next_gate(home: HomeFolder[EvolutionSettings]) -> Gate:
     review = GateContext(schedule.cycle_of(clock.now().date()))
     if home.exists:
         with home.journal() as journal:
-            reflections = read_reflections(journal)
+            reflections = journal.rows(ReflectionRow)
             cycle = schedule.cycle_of(_operators_registry(home, journal).day)
             cycle = schedule.next_cycle(cycle) if reflection_of(reflections, cycle) else cycle
             digests = [row.brief_hash for row in reflections if row.outcome is Outcome.REPORTED]
@@ -115,7 +115,7 @@ def _registry(
 def _operators_registry(home: HomeFolder[EvolutionSettings], journal: Journal) -> Registry:
     """A simulation's present is its last step, so that probation starts where it goes on."""
     provenance = read_provenance(journal)
-    last = journal.first(select(StepRow).order_by(col(StepRow.id).desc()))
+    last = journal.latest(StepRow)
     if last and provenance and not provenance.live:
         return _registry(home, journal, SimulatedClock(last.at), last.day)
     clock = WallClock()

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from statistics import fmean
 
-from sqlmodel import col, select
 
+from steward.journal.database import Between
 from steward.agents.learning import DigestFigure
 from steward.agents.prompts import Editable
 from steward.core.grades import HEADLINE_HORIZON, Grade
@@ -79,11 +79,13 @@ def _figure(id: str, value: float, samples: int, description: str) -> DigestFigu
     return DigestFigure(id, round(float(f"{value:.4g}"), 6) + 0.0, samples, description)
 
 
+def _seen(split: HoldoutSplit) -> Between:
+    return Between(split.first_seen, split.last_seen)
+
+
 def _views(journal: Journal, split: HoldoutSplit, role: str) -> Views:
-    query = select(col(OpinionRow.day), col(OpinionRow.opinion)).where(
-        OpinionRow.role == role, col(OpinionRow.day).between(split.first_seen, split.last_seen)
-    )
-    return {(day, o.symbol): o for day, o in journal.all(query.order_by(col(OpinionRow.id)))}
+    rows = journal.rows(OpinionRow, role=role, day=_seen(split))
+    return {(row.day, row.opinion.symbol): row.opinion for row in rows}
 
 
 def _band(confidence: float) -> str:
@@ -93,10 +95,8 @@ def _band(confidence: float) -> str:
 def _trades(tally: _OutcomeGroups, journal: Journal, split: HoldoutSplit, ratings: Views) -> None:
     """Calibration of purchases, and exits by who made them."""
     span, regimes = (split.first_seen, split.last_seen), _views(journal, split, Editable.MACRO)
-    wanted = select(col(TargetRow.day), col(TargetRow.target)).where(
-        col(TargetRow.day).between(*span)
-    )
-    confidences = {(day, t.symbol): t.confidence for day, t in journal.all(wanted)}
+    targets = journal.rows(TargetRow, day=_seen(split))
+    confidences = {(row.day, row.target.symbol): row.target.confidence for row in targets}
     query = select(GradeRow).where(
         GradeRow.horizon == HEADLINE_HORIZON,
         col(GradeRow.traded_on).between(*span),
@@ -122,11 +122,7 @@ def _trades(tally: _OutcomeGroups, journal: Journal, split: HoldoutSplit, rating
 
 
 def _calls(tally: _OutcomeGroups, journal: Journal, split: HoldoutSplit) -> None:
-    query = select(ScoreRow).where(
-        col(ScoreRow.given_on).between(split.first_seen, split.last_seen),
-        ScoreRow.day <= split.known_until,
-    )
-    for row in journal.all(query.order_by(col(ScoreRow.id))):
+    for row in journal.rows(ScoreRow, given_on=_seen(split), day=Between(last=split.known_until)):
         mean = "mean return afterwards: a symbol's over the benchmark, or the market's own"
         words = f"The {row.stance} calls of {row.role}", "share that were right", mean
         tally.add(f"calls.{row.role}.{row.stance}", words, row.hits, row.excess_return, row.samples)
@@ -134,11 +130,8 @@ def _calls(tally: _OutcomeGroups, journal: Journal, split: HoldoutSplit) -> None
 
 def _lots(tally: _OutcomeGroups, journal: Journal, split: HoldoutSplit) -> list[DigestFigure]:
     """Patterns among realised losses."""
-    query = select(col(ClosedLotRow.lot)).where(
-        col(ClosedLotRow.day).between(split.first_seen, split.last_seen)
-    )
     shares: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for lot in journal.all(query.order_by(col(ClosedLotRow.id))):
+    for lot in journal.values(ClosedLotRow.lot, day=_seen(split)):
         if lot.estimated:
             continue
         quick, value = lot.closed_at - lot.opened_at <= _QUICK, lot.realised_return
@@ -163,10 +156,8 @@ def _ratings(
     sessions = [s.day for s in calendar.sessions(split.first_seen, split.known_until)]
     ends = dict(zip(sessions, sessions[HEADLINE_HORIZON:], strict=False))
     market = {day: returns.benchmark_from_open(day, end) for day, end in ends.items()}
-    closes = select(col(CloseRow.day), col(CloseRow.snapshot)).where(
-        col(CloseRow.day).between(split.first_seen, split.last_seen)
-    )
-    held = {(day, p.symbol) for day, snapshot in journal.all(closes) for p in snapshot.positions}
+    closes = journal.rows(CloseRow, day=_seen(split))
+    held = {(row.day, p.symbol) for row in closes for p in row.snapshot.positions}
     missed: list[Opinion] = []
     movers = 0
     for (day, symbol), view in ratings.items():

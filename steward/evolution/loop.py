@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import date
 from functools import cached_property
 
+from steward.journal.tables import ReflectionRow
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
 from steward.evolution import reflection, schedule
@@ -19,7 +20,6 @@ from steward.evolution.judging import grounds, has_earned, judgement, standing_a
 from steward.evolution.proposals import (
     ProposalHistory,
     read_proposals,
-    read_reflections,
     reflection_of,
 )
 from steward.evolution.registry import Registry, review_of
@@ -55,14 +55,14 @@ class LearningLoop:
         """The daily step. A quarter is due from its last trading day until the next one's."""
         tomorrow = self._calendar.session_after(self._day).day
         cycle = schedule.previous_cycle(schedule.cycle_of(tomorrow))
-        owed = schedule.is_cycle_due(self._journal, read_reflections(self._journal), cycle)
+        owed = schedule.is_cycle_due(self._journal, self._journal.rows(ReflectionRow), cycle)
         self._run(cycle if owed and self._settings.quarterly else None, by_hand=False)
 
     def propose(self) -> str:
         """Reflect now, for the last quarter if that is still owed and else for this one."""
         cycle = schedule.cycle_of(self._day)
         before = schedule.previous_cycle(cycle)
-        if schedule.is_cycle_due(self._journal, read_reflections(self._journal), before):
+        if schedule.is_cycle_due(self._journal, self._journal.rows(ReflectionRow), before):
             cycle = before
         self._run(cycle, by_hand=True)
         return cycle
@@ -89,7 +89,7 @@ class LearningLoop:
 
     def _reflect(self, cycle: str, *, by_hand: bool) -> None:
         registry, journal, day = self._registry, self._journal, self._day
-        tries = [row for row in read_reflections(journal) if row.cycle == cycle]
+        tries = [row for row in journal.rows(ReflectionRow) if row.cycle == cycle]
         if reflection_of(tries, cycle):
             registry.news.append(f"{cycle} has made its proposals, and a repeated run adds none.")
             return
@@ -136,7 +136,7 @@ class LearningLoop:
         self._journal.add(row, *self._registry.event(cycle, message, alert=False))
 
     def _advance(self, proposal: ProposalHistory) -> None:
-        made = reflection_of(read_reflections(self._journal), proposal.cycle)
+        made = reflection_of(self._journal.rows(ReflectionRow), proposal.cycle)
         if made is None or made.split is None or not self._can_judge(proposal):
             return
         competing = sum(
@@ -190,7 +190,7 @@ class LearningLoop:
         """Rules would find anything inert and harmless, so a model's learning waits for a model."""
         if self._mind is MindKind.MODEL:
             return True
-        made = reflection_of(read_reflections(self._journal), proposal.cycle)
+        made = reflection_of(self._journal.rows(ReflectionRow), proposal.cycle)
         return made is not None and made.mind is MindKind.RULE
 
     @contextmanager

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
 
+from steward.journal.tables import ReflectionRow
 from steward.agents.learning import DigestFigure, Effect
 from steward.committed_prompts import load_prompts
 from steward.errors import InputError
@@ -15,7 +16,6 @@ from steward.evolution.proposals import (
     corrections,
     find,
     read_proposals,
-    read_reflections,
 )
 from steward.evolution.registry import figures_of
 from steward.evolution.repository import Repository
@@ -118,7 +118,7 @@ def learnings(journal: Journal, prompts: Path, name: str | None = None) -> Learn
     """
     repository = Repository(prompts, WallClock())
     history = repository.history()
-    histories, reflections = current_proposals(journal, history), read_reflections(journal)
+    histories, reflections = current_proposals(journal, history), journal.rows(ReflectionRow)
     if name is not None:
         histories = [find(histories, name)]
         reflections = [row for row in reflections if row.cycle == histories[0].cycle]
@@ -224,7 +224,7 @@ class LearningYear:
 def learning_year(journal: Journal, prompts: Path, year: int | None = None) -> LearningYear:
     """By default the latest."""
     history = Repository(prompts, WallClock()).history()
-    proposals, rows = current_proposals(journal, history), read_reflections(journal)
+    proposals, rows = current_proposals(journal, history), journal.rows(ReflectionRow)
     years = sorted({each.day.year for each in rows} | {d.proposal.day.year for d in proposals})
     year = year or max(years, default=None)
     current = (d for d in proposals if d.standing.in_force or d.standing is Standing.READY)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
-from sqlmodel import col, select
 
+from steward.journal.database import Between
 from steward.agents.learning import Learning
 from steward.agents.prompts import learning_id
 from steward.errors import InputError
@@ -17,9 +17,6 @@ from steward.journal.learnings import Judgement, Standing
 from steward.journal.records import Outcome
 from steward.journal.tables import ProposalRow, ReflectionRow, StandingRow
 
-_PROPOSALS = select(ProposalRow).order_by(col(ProposalRow.id))
-_STANDINGS = select(StandingRow).order_by(col(StandingRow.id))
-_REFLECTIONS = select(ReflectionRow).order_by(col(ReflectionRow.id))
 _SHORTEST_NAME = 4
 
 
@@ -80,17 +77,14 @@ class ProposalHistory:
 
 def read_proposals(journal: Journal, until: date = date.max) -> list[ProposalHistory]:
     """Oldest first, as they stood at the end of `until`."""
-    if not (proposals := journal.all(_PROPOSALS)):
+    if not (proposals := journal.rows(ProposalRow)):
         return []
     rows: dict[str, list[StandingRow]] = defaultdict(list)
-    for row in journal.all(_STANDINGS):
-        if row.day <= until:
-            rows[row.proposal_key].append(row)
+    for row in journal.rows(StandingRow, day=Between(last=until)):
+        rows[row.proposal_key].append(row)
     return [ProposalHistory(each, tuple(rows[each.key])) for each in proposals if rows[each.key]]
 
 
-def read_reflections(journal: Journal) -> list[ReflectionRow]:
-    return journal.all(_REFLECTIONS)
 
 
 def reflection_of(reflections: Iterable[ReflectionRow], cycle: str) -> ReflectionRow | None:

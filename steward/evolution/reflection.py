@@ -6,8 +6,8 @@ from datetime import date, datetime
 from typing import Any
 
 from pydantic_core import from_json
-from sqlmodel import SQLModel
 
+from steward.journal.tables import Row, DocumentRow
 from steward.agents.brief_text import fields
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.learning import MIN_SAMPLES, Measure
@@ -75,7 +75,7 @@ def reflection_rows(
     split: HoldoutSplit,
     day: date,
     at: datetime,
-) -> list[SQLModel]:
+) -> list[Row | DocumentRow]:
     body = document(brief)
     row = ReflectionRow(
         day=day,

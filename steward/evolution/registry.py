@@ -8,8 +8,9 @@ from datetime import date
 from typing import Any
 
 import structlog
-from sqlmodel import SQLModel, select
 
+from steward.journal.tables import ReflectionRow
+from steward.journal.tables import Row
 from steward import committed_prompts
 from steward.agents.learning import DigestFigure, Learning
 from steward.agents.prompts import Prompts
@@ -23,7 +24,6 @@ from steward.evolution.proposals import (
     corrections,
     find,
     read_proposals,
-    read_reflections,
     reflection_of,
 )
 from steward.evolution.reflection import explain
@@ -46,7 +46,7 @@ def review_of(
     journal: Journal, cycle: str, baseline: Baseline | None = None, *, proposing: bool = False
 ) -> GateContext:
     """The cycle as the journal has it. Only new proposals can make it a repeated run."""
-    reflection = reflection_of(read_reflections(journal), cycle)
+    reflection = reflection_of(journal.rows(ReflectionRow), cycle)
     admitted = [d for d in read_proposals(journal) if d.cycle == cycle and d.admitted]
     same_cycle = [learning for d in admitted if (learning := d.learning)]
     figures = figures_of(journal, reflection.brief_hash) if reflection else ()
@@ -83,7 +83,7 @@ class Registry:
         if committed_prompts.head(self.repository.path) == self.journal.state(_HEAD):
             return
         head, known = self.present()[0].commit, read_proposals(self.journal)
-        rows: list[SQLModel] = [StateRow(key=_HEAD, value=head or "")]
+        rows: list[Row | StateRow] = [StateRow(key=_HEAD, value=head or "")]
         for proposal in corrections(known, self.repository.history(), self.day, self.clock.now()):
             rows += self.rows_for(proposal, alert=True)
         self.journal.add(*rows)
@@ -101,7 +101,7 @@ class Registry:
         self.journal.add(*self.rows_for(moved, alert=alert))
         return moved
 
-    def rows_for(self, known: ProposalHistory, *, alert: bool) -> list[SQLModel]:
+    def rows_for(self, known: ProposalHistory, *, alert: bool) -> list[Row]:
         """Its newest row and the event that tells of it, with the proposal if that is new too."""
         row, proposal = known.rows[-1], known.proposal
         done = "promoted, on probation" if row.standing.in_force and row.revision else row.standing
@@ -114,7 +114,7 @@ class Registry:
         """For the caller to journal. Empty if that was said today already."""
         self.news.append(message)
         name = f"{EventKind.LEARNING}:{key}"
-        if self.journal.first(select(EventRow).filter_by(day=self.day, key=name)):
+        if self.journal.count(EventRow, day=self.day, key=name):
             return []
         log.info(EventKind.LEARNING.value, message=message)
         when: dict[str, Any] = {"day": self.day, "at": self.clock.now()}

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from sqlmodel import col, select
 
+from steward.journal.database import Between
 from steward.core.grades import HEADLINE_HORIZON
 from steward.journal.database import Journal
 from steward.journal.learnings import HoldoutSplit
@@ -26,8 +26,6 @@ CHECKPOINTS = (0, 20, 40, 60)
 PROBATION = tuple(days + HEADLINE_HORIZON for days in (21, 42, 63))
 """Recorded days since the promotion: each month of a quarter, once its outcomes have matured."""
 MOST_FAILED_REFLECTIONS = 3
-
-_MORNINGS = select(col(DecisionRow.day)).where(DecisionRow.step == Step.MORNING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,11 +54,11 @@ def is_cycle_due(journal: Journal, reflections: Sequence[ReflectionRow], cycle: 
     tries = [row.outcome for row in reflections if row.cycle == cycle]
     if len(tries) >= MOST_FAILED_REFLECTIONS or any(t is not Outcome.FAILED for t in tries):
         return False
-    return journal.first(_MORNINGS.where(col(DecisionRow.day).between(*_span(cycle)))) is not None
+    return journal.count(DecisionRow, step=Step.MORNING, day=Between(*_span(cycle))) > 0
 
 
 def recorded_days(journal: Journal, until: date) -> list[date]:
-    return sorted(set(journal.all(_MORNINGS.where(DecisionRow.day <= until))))
+    return sorted(set(journal.values(DecisionRow.day, step=Step.MORNING, day=Between(last=until))))
 
 
 def split_of(days: Sequence[date]) -> HoldoutSplit | None:

@@ -17,9 +17,9 @@ from typing import IO, Any
 
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
-from sqlalchemy.exc import StatementError
-from sqlmodel import SQLModel, col, select
 
+from steward.journal.study_queries import stored_documents
+from steward.journal.database import Between
 from steward import __version__
 from steward.agents.prompts import Prompts
 from steward.atomic import atomic_path
@@ -113,9 +113,8 @@ def _lines(journal: Journal, first: date, last: date) -> Iterator[dict[str, Any]
     for name, table in _TABLES.items():
         for row in _rows(journal, table, first, last):
             values = row.model_dump(mode="json", exclude={"id"})
-            hashes = {values.get(column) for column in _HASHES} - written
-            found = select(DocumentRow).where(col(DocumentRow.hash).in_(hashes - {None}))
-            documents = journal.all(found.order_by(DocumentRow.hash))
+            hashes = {values[column] for column in _HASHES if values.get(column)}
+            documents = stored_documents(journal, hashes - written)
             if isinstance(row, StepRow):
                 if row.settings_hash not in settings:
                     recorded = journal.load(row.settings_hash, DaySettings)
@@ -132,10 +131,8 @@ def _lines(journal: Journal, first: date, last: date) -> Iterator[dict[str, Any]
 
 def _rows(journal: Journal, table: type[Row], first: date, last: date) -> list[Row]:
     until = last + MATURITY if table is BarsRow else last
-    query = select(table).where(table.day >= first - FILINGS_LOOKBACK, table.day <= until)
-    if table is StepRow:
-        query = query.where(StepRow.status == StepStatus.STARTED)
-    rows = journal.all(query.order_by(col(table.id)))
+    started = {"status": StepStatus.STARTED} if table is StepRow else {}
+    rows = journal.rows(table, day=Between(first - FILINGS_LOOKBACK, until), **started)
     steps = ((row, getattr(row, "step", None)) for row in rows)
     return [
         row
@@ -187,9 +184,7 @@ def reporting_damage(bundle: Path | None) -> Iterator[None]:
         ) from error
 
 
-_DAMAGE = (
-    gzip.BadGzipFile, EOFError, zlib.error, ValueError, KeyError, OverflowError, StatementError,
-)  # fmt: skip
+_DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error, ValueError, KeyError, OverflowError)
 
 
 def _bounded_lines(file: IO[bytes] | gzip.GzipFile, path: Path, size: int) -> Iterator[bytes]:
@@ -231,7 +226,7 @@ def _unpack(lines: Iterator[bytes], path: Path, journal: Journal) -> Prompts:
     return prompts
 
 
-def _row(line: _BundleLine) -> SQLModel:
+def _row(line: _BundleLine) -> Row | DocumentRow:
     if line.document is None:
         return _TABLES[line.table].model_validate(line.row)
     body = line.document.encode()

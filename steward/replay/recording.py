@@ -7,8 +7,8 @@ from functools import cache, lru_cache, partial
 from typing import ParamSpec, TypeVar
 
 from pydantic import ValidationError
-from sqlmodel import col, select
 
+from steward.journal.database import Between
 from steward.agents.inputs import DeskInputs
 from steward.agents.roles.earnings import EarningsBrief
 from steward.agents.roles.evening import EveningBrief
@@ -65,7 +65,7 @@ class Recording:
         """The days with a decision. Raises InputError if there is none."""
         if first and last and first > last:
             raise InputError(f"--from {first} is after --to {last}. Swap them.")
-        known = sorted(self.journal.all(select(col(DecisionRow.day)).distinct()))
+        known = sorted(set(self.journal.values(DecisionRow.day)))
         if not known:
             raise InputError(
                 "No decision is recorded yet. Record some with `steward simulate` or `steward run`."
@@ -82,22 +82,14 @@ class Recording:
 
     def _read(self, day: date, step: Step) -> RecordedStep | None:
         journal = self.journal
-        asked = select(CallRow).where(CallRow.day == day, CallRow.step == step)
-        calls = {(c.role, c.subject): c for c in journal.all(asked.order_by(col(CallRow.id)))}
-        decided = journal.first(
-            select(DecisionRow).where(DecisionRow.day == day, DecisionRow.step == step)
-        )
-        last = decided if step in DECIDING else max(calls.values(), key=_time, default=None)
+        calls = {(c.role, c.subject): c for c in journal.rows(CallRow, day=day, step=step)}
+        decided = journal.earliest(DecisionRow, day=day, step=step)
+        last_call = max(calls.values(), key=lambda call: call.at.timestamp(), default=None)
+        last = decided if step in DECIDING else last_call
         if last is None:
             return None
         # A step that was resumed after its work was done may have had other settings by then.
-        starts = select(StepRow).where(
-            StepRow.day == day,
-            StepRow.step == step,
-            StepRow.status == StepStatus.STARTED,
-            StepRow.at <= last.at,
-        )
-        start = journal.first(starts.order_by(col(StepRow.id).desc()))
+        start = journal.latest(StepRow, day=day, step=step, status=StepStatus.STARTED, at=Between(last=last.at))
         inputs = self._inputs(day, step, calls.values())
         risk_inputs = recorded_input(journal, day, step, RiskInputs) if decided else None
         if start is None or inputs is None or (decided and risk_inputs is None):
@@ -132,7 +124,3 @@ def _readable(read: Callable[P, T]) -> Callable[P, T]:
             ) from None
 
     return checked
-
-
-def _time(call: CallRow) -> float:
-    return call.at.timestamp()

@@ -7,8 +7,9 @@ from datetime import date, timedelta
 from typing import Any, TypeVar
 
 import numpy as np
-from sqlmodel import col, func, select
 
+from steward.journal.study_queries import first_scorable_close, last_scorable_close, scorable_closes
+from steward.journal.database import Between
 from steward.core.orders import Goal
 from steward.errors import InputError
 from steward.journal.database import Journal
@@ -106,7 +107,7 @@ class JournalWindow:
     days: tuple[RecordedDay, ...]
     matrix: PriceMatrix
     cash_rates: tuple[float | None, ...]
-    """Yearly, for each row of the grid."""
+    """Yearly, for each row of the price matrix."""
     goals: dict[str, Goal]
 
     @property
@@ -123,8 +124,9 @@ class JournalWindow:
     def sessions(self) -> int:
         return self.days[-1].row - self.days[0].start
 
-    def rows(self, table: type[R], *conditions: Any) -> list[R]:
-        return _rows(self.journal, table, self.first, self.last, *conditions)
+    def rows(self, table: type[R], **conditions: Any) -> list[R]:
+        """The window's rows, by day. The conditions are those of `Journal.rows`."""
+        return _rows(self.journal, table, self.first, self.last, **conditions)
 
     def row_of(self, day: date) -> int:
         """The price matrix's row for that day, or for the next session."""
@@ -149,9 +151,9 @@ class JournalWindow:
 
     def settings(self, day: date, section: str) -> dict[str, Any]:
         """One section of the settings that were in force on that day."""
-        query = select(StepRow.settings_hash).where(StepRow.day <= day)
-        found = self.journal.first(query.order_by(col(StepRow.day).desc(), col(StepRow.id).desc()))
-        return self.journal.load(found, dict[str, Any]).get(section, {}) if found else {}
+        step = self.journal.latest(StepRow, day=Between(last=day))
+        stored = self.journal.load(step.settings_hash, dict[str, Any]) if step else {}
+        return dict(stored.get(section, {}))
 
 
 def read_window(
@@ -162,21 +164,21 @@ def read_window(
         raise InputError(f"--from {first} is after --to {last}. Swap them.")
     with journal.batch():
         provenance = read_provenance(journal)
-        earliest, latest = _close(journal, date.max, newest=False), _close(journal, date.max)
+        earliest, latest = first_scorable_close(journal), last_scorable_close(journal)
         if provenance is None or earliest is None or latest is None:
             return None
         start, end = first or earliest.day, last or latest.day
-        closes = _rows(journal, CloseRow, start, end, *_scorable())
+        closes = scorable_closes(journal, start, end)
         if not closes:
             raise InputError(
                 f"The journal has no closed day from {first or 'its start'} to "
                 f"{last or 'its end'}. It runs from {earliest.day} to {latest.day}: choose dates "
                 "inside that."
             )
-        return _record(journal, provenance, _close(journal, closes[0].day), closes)
+        return _window(journal, provenance, last_scorable_close(journal, closes[0].day), closes)
 
 
-def _record(
+def _window(
     journal: Journal, provenance: Provenance, base: CloseRow | None, closes: list[CloseRow]
 ) -> JournalWindow:
     since, last = (base or closes[0]).day, closes[-1].day
@@ -205,19 +207,6 @@ def _record(
     return JournalWindow(journal, provenance, tuple(days), matrix, rates, goals)
 
 
-def _scorable() -> tuple[Any, ...]:
-    marked = select(BarsRow.id).where(BarsRow.day == CloseRow.day).exists()
-    # Money is stored as text, which SQLite turns into a number for arithmetic.
-    return marked, func.json_extract(CloseRow.snapshot, "$.equity") + 0 > 0
-
-
-def _close(journal: Journal, before: date, newest: bool = True) -> CloseRow | None:
-    order = col(CloseRow.day).desc() if newest else col(CloseRow.day).asc()
-    return journal.first(
-        select(CloseRow).where(CloseRow.day < before, *_scorable()).order_by(order)
-    )
-
-
-def _rows(journal: Journal, table: type[R], first: date, last: date, *conditions: Any) -> list[R]:
-    query = select(table).where(col(table.day).between(first, last), *conditions)
-    return journal.all(query.order_by(col(table.day), col(table.id)))
+def _rows(journal: Journal, table: type[R], first: date, last: date, **conditions: Any) -> list[R]:
+    rows = journal.rows(table, day=Between(first, last), **conditions)
+    return sorted(rows, key=lambda row: row.day)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
-from sqlmodel import col, func, select
 
+from steward.journal.study_queries import models_by_day, morning_outcomes
+from steward.journal.database import Between
 from steward.journal.records import MindKind, Step
 from steward.journal.tables import CallRow, DecisionRow
 from steward.llm.settings import ModelSettings
@@ -54,16 +55,10 @@ class Scope:
 
 def scope_of(window: JournalWindow) -> Scope:
     journal, source = window.journal, window.provenance
-    failed = func.json_extract(DecisionRow.decision, "$.failed")
-    mornings = journal.all(
-        select(col(DecisionRow.day), DecisionRow.desk, failed).where(
-            col(DecisionRow.day).between(window.first, window.last),
-            DecisionRow.step == Step.MORNING,
-        )
-    )
+    mornings = morning_outcomes(journal, window.first, window.last)
     decided = {day for day, _, failure in mornings if not failure}
     undecided = sum(day.day not in decided for day in window.days)
-    minds = select(col(CallRow.mind)).where(col(CallRow.day).between(window.first, window.last))
+    minds = set(journal.values(CallRow.mind, day=Between(window.first, window.last)))
     missed, (seen, about_models) = window.sessions - len(window.days), _cutoffs(window)
     survivors = not source.live and not source.generated
     apart = {p.symbol for day in window.days for p in day.closing.positions if p.set_apart}
@@ -95,7 +90,7 @@ def scope_of(window: JournalWindow) -> Scope:
         source.currency,
         window.matrix.benchmark,
         tuple(sorted({desk for _, desk, _ in mornings})),
-        tuple(sorted(journal.all(minds.distinct()))),
+        tuple(sorted(minds)),
         EvidenceKind.LIVE if source.live else EvidenceKind.BACKTEST,
         source.generated,
         survivors,
@@ -108,12 +103,8 @@ def _cutoffs(window: JournalWindow) -> tuple[int, list[str]]:
     """No model was trained on generated prices, nor on days that it traded live."""
     if window.provenance.generated or window.provenance.live:
         return 0, []
-    requested = func.json_extract(CallRow.exchange, "$.requested_model")
-    query = select(requested, col(CallRow.day)).where(
-        col(CallRow.day).between(window.first, window.last), requested.is_not(None)
-    )
     used: dict[str, list[date]] = defaultdict(list)
-    for model, day in window.journal.all(query.distinct()):
+    for model, day in models_by_day(window.journal, window.first, window.last):
         used[model].append(day)
     models = ModelSettings.model_validate(window.settings(window.last, "models"))
     seen: set[date] = set()

@@ -10,8 +10,8 @@ from enum import StrEnum
 from statistics import fmean
 
 import numpy as np
-from sqlmodel import col, or_, select
 
+from steward.journal.study_queries import opinions_in_force
 from steward.agents.desks.catalogue import DESKS
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS
 from steward.journal.records import MARKET, Step
@@ -63,13 +63,7 @@ class AnalystCalibration:
 def read_scores(window: JournalWindow, desks: tuple[str, ...]) -> Scores:
     """Each morning's opinions, with earlier ones that are still in force."""
     roles = {role for desk in desks if desk in DESKS for role in DESKS[desk].analysts}
-    query = select(OpinionRow).where(
-        col(OpinionRow.day).between(window.first - _LOOKBACK, window.last),
-        or_(OpinionRow.day >= window.first, col(OpinionRow.until) >= window.first),
-        col(OpinionRow.step).in_([Step.PREMARKET, Step.MORNING]),
-        col(OpinionRow.role).in_(sorted(roles)),
-    )
-    rows = window.journal.all(query.order_by(col(OpinionRow.day).desc(), col(OpinionRow.id).desc()))
+    rows = opinions_in_force(window.journal, roles, window.first - _LOOKBACK, window.first, window.last)
     standing: list[tuple[date, OpinionRow]] = []
     scores: Scores = []
     for day in window.days:

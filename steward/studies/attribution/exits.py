@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
-from sqlmodel import col
 
 from steward.core.decision import RiskInputs
 from steward.core.limits import Limits
@@ -29,7 +28,7 @@ _Policy = Callable[[FillRow], float | None]
 
 def without_discretionary_exits(window: JournalWindow, cost: float) -> ReturnSeries:
     """A trim that the sizer forced, to keep a holding within its risk budget, still happens."""
-    cuts = window.rows(AdjustmentRow, AdjustmentRow.reason == Reason.RISK_BUDGET)
+    cuts = window.rows(AdjustmentRow, reason=Reason.RISK_BUDGET)
     forced = {(cut.day, cut.symbol, Cause.MANAGER) for cut in cuts}
     return _Account(
         window, cost, lambda row: None if (row.day, row.symbol, row.fill.cause) in forced else 0.0
@@ -65,7 +64,7 @@ class _Kept:
 class _Account:
     def __init__(self, window: JournalWindow, cost: float, policy: _Policy) -> None:
         self._record, self._matrix, self._cost, self._policy = window, window.matrix, cost, policy
-        self._halts = {row.day for row in window.rows(BreakerRow, col(BreakerRow.tripped))}
+        self._halts = {row.day for row in window.rows(BreakerRow, tripped=True)}
         self._kept: dict[str, _Kept] = defaultdict(_Kept)
         self._unbought: dict[str, float] = defaultdict(float)
         self._extra_cash = 0.0

@@ -86,9 +86,9 @@ class Feedback:
 
 def refused(window: JournalWindow) -> tuple[RefusedTrades, ...]:
     groups: dict[tuple[Stage, Reason], list[tuple[date, float, float]]] = defaultdict(list)
-    for row in window.rows(
-        AdjustmentRow, AdjustmentRow.weight_before != AdjustmentRow.weight_after
-    ):
+    for row in window.rows(AdjustmentRow):
+        if row.weight_before == row.weight_after:
+            continue
         weight, then = row.weight_before - row.weight_after, window.row_of(row.day)
         (excess,) = window.matrix.excess_return([row.symbol], then, HEADLINE_HORIZON)
         groups[row.stage, row.reason].append((row.day, abs(weight), np.sign(weight) * excess))
@@ -140,7 +140,7 @@ def left_behind(window: JournalWindow, grades: list[GradeRow]) -> tuple[LeftBehi
 
 
 def agreement(window: JournalWindow, grades: list[GradeRow]) -> tuple[GraderAgreement, ...]:
-    calls = window.rows(CallRow, CallRow.role == EVENING.name, CallRow.outcome == Outcome.REPORTED)
+    calls = window.rows(CallRow, role=EVENING.name, outcome=Outcome.REPORTED)
     said = {
         (call.day, each.symbol, each.side): each.grade
         for call in calls

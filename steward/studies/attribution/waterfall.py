@@ -80,10 +80,10 @@ class Waterfall:
 
 def build_stage_books(window: JournalWindow, cost: float) -> StageBook:
     decisions = {
-        r.day: r.decision for r in window.rows(DecisionRow, DecisionRow.step == Step.MORNING)
+        r.day: r.decision for r in window.rows(DecisionRow, step=Step.MORNING)
     }
     inputs = window.rows(
-        InputRow, InputRow.step == Step.MORNING, InputRow.name == RiskInputs.journal_key
+        InputRow, step=Step.MORNING, name=RiskInputs.journal_key
     )
     risk_inputs = {row.day: row for row in inputs}
     weights = [

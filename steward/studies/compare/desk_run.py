@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import date
 from statistics import median
 
-from sqlmodel import col
 
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.desks.desk import Desk
@@ -86,7 +85,7 @@ class DeskRun:
 
 def read_run(window: JournalWindow, config: DeskConfig, limits: Limits, cost: ModelCost) -> DeskRun:
     desk, scope = DESKS[config.desk], scope_of(window)
-    rows = window.rows(DecisionRow, DecisionRow.step == Step.MORNING)
+    rows = window.rows(DecisionRow, step=Step.MORNING)
     decisions = {row.day: row.decision for row in rows if not row.decision.failed}
     # A lone generalist has no signal apart from its decision, and nobody to disagree with.
     mornings = dict(_mornings(window, desk, decisions)) if len(desk.analysts) > 1 else {}
@@ -112,7 +111,7 @@ def read_run(window: JournalWindow, config: DeskConfig, limits: Limits, cost: Mo
 def _mornings(
     window: JournalWindow, desk: Desk, decisions: dict[date, Decision]
 ) -> Iterator[tuple[date, MorningSignals]]:
-    rows = window.rows(OpinionRow, col(OpinionRow.role).in_(desk.analysts))
+    rows = window.rows(OpinionRow, role=desk.analysts)
     lasting = [row for row in rows if row.until]
     fresh: dict[date, list[tuple[str, Opinion]]] = defaultdict(list)
     for row in rows:

@@ -8,7 +8,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from sqlmodel import func, select
 
 from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.models.costs import estimate_request
@@ -43,7 +42,7 @@ class Rerun:
     settings: TraderSettings
 
     def by_rule(self, data: DataFolder) -> DeskRun:
-        mind = _Metered(NoisyMind(self.entrant.noise, self.seed), self.settings.models)
+        mind = _PricedRuleMind(NoisyMind(self.entrant.noise, self.seed), self.settings.models)
         return self._trade(data, mind)
 
     def by_model(self, data: DataFolder, model: Mind) -> DeskRun:
@@ -65,14 +64,13 @@ class Rerun:
                         f"The data has no closing price from {self.first} to {self.last}. Choose "
                         "other dates; `steward data check` shows the gaps."
                     )
-                asked = select(func.count(), func.sum(CallRow.cost_micros))
-                calls, micros = journal.all(asked.where(CallRow.outcome != Outcome.ABSTAINED))[0]
-                dollars = mind.dollars() if isinstance(mind, _Metered) else (micros or 0) / 1e6
-                cost = ModelCost(calls, dollars, summary.failures)
+                costs = journal.values(CallRow.cost_micros, outcome=set(Outcome) - {Outcome.ABSTAINED})
+                dollars = mind.dollars() if isinstance(mind, _PricedRuleMind) else sum(costs) / 1e6
+                cost = ModelCost(len(costs), dollars, summary.failures)
                 return read_run(window, self.entrant, self.settings.limits, cost)
 
 
-class _Metered:
+class _PricedRuleMind:
     """A rule mind that notes what models would charge for the same questions."""
 
     kind = MindKind.RULE

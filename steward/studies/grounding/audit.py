@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from sqlmodel import col, select
 
+from steward.journal.study_queries import reported_calls
 from steward.errors import InputError
 from steward.journal.database import Journal
 from steward.journal.provenance import read_provenance
@@ -66,17 +66,14 @@ def audit_grounding(
 ) -> Grounding:
     if first and last and first > last:
         raise InputError(f"--from {first} is after --to {last}. Swap them.")
-    reported = [CallRow.outcome == Outcome.REPORTED]
-    chosen = [col(CallRow.role).in_(roles)] if roles else []
-    columns = select(col(CallRow.id), col(CallRow.day), col(CallRow.role), col(CallRow.subject))
-    index = journal.all(columns.where(*reported, *chosen).order_by(col(CallRow.id)))
+    index = reported_calls(journal, roles)
+    chosen = {"role": roles} if roles else {}
     days = _days(sorted({day for _, day, _, _ in index}), first, last, roles)
     placebos, reports = _Placebos(journal, index), 0
     said: dict[tuple[MindKind, str], list[CitedNumber]] = defaultdict(list)
     for day in days:
-        query = select(CallRow).where(CallRow.day == day, *reported, *chosen)
         with journal.batch():
-            for call in journal.all(query.order_by(col(CallRow.id))):
+            for call in journal.rows(CallRow, day=day, outcome=Outcome.REPORTED, **chosen):
                 said[call.mind, call.role] += _citations(journal, call, placebos)
                 reports += 1
     citations = sorted((c for each in said.values() for c in each), key=lambda c: c.call)
@@ -125,7 +122,7 @@ class _Placebos:
         for calls in self._calls[call.role, call.subject], self._calls[call.role,]:
             if len(days := list(calls)) > 1 and call.day in calls:
                 day = days[(days.index(call.day) + len(days) // 2) % len(days)]
-                return self._journal.first(select(CallRow).where(CallRow.id == calls[day]))
+                return self._journal.earliest(CallRow, id=calls[day])
         return None
 
 

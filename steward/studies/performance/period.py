@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from enum import StrEnum
 
-from sqlmodel import col, func, select
 
+from steward.journal.database import Between
 from steward.journal.database import Journal
 from steward.journal.tables import BarsRow
 from steward.studies.journal_window import JournalWindow, read_window
@@ -29,15 +29,16 @@ class Period:
 
 def period_of(journal: Journal, span: Span, through: date | None = None) -> Period | None:
     """None where no day had been scored by then."""
-    if (last := _last_marked(journal, through or date.max)) is None:
+    if (last := _last_day_with_bars(journal, through or date.max)) is None:
         return None
     before = last - _LENGTHS[span]
     if (window := read_window(journal, before + timedelta(1), last)) is None:
         return None
-    following = journal.first(select(func.min(BarsRow.day)).where(BarsRow.day > last))
-    later = following and _last_marked(journal, max(following, last + _LENGTHS[span]))
-    return Period(window, _last_marked(journal, before), later)
+    following = journal.earliest(BarsRow, day=Between(last + timedelta(1)))
+    later = _last_day_with_bars(journal, max(following.day, last + _LENGTHS[span])) if following else None
+    return Period(window, _last_day_with_bars(journal, before), later)
 
 
-def _last_marked(journal: Journal, through: date) -> date | None:
-    return journal.first(select(func.max(BarsRow.day)).where(col(BarsRow.day) <= through))
+def _last_day_with_bars(journal: Journal, through: date) -> date | None:
+    bars = journal.latest(BarsRow, day=Between(last=through))
+    return bars.day if bars else None

@@ -6,8 +6,8 @@ from datetime import date
 from enum import StrEnum
 
 import numpy as np
-from sqlmodel import col, func, select
 
+from steward.journal.study_queries import model_calls_and_cost
 from steward.core.orders import Cause
 from steward.journal.records import MindKind
 from steward.journal.tables import CallRow, OrderRow
@@ -58,7 +58,7 @@ def execution(window: JournalWindow) -> ExecutionCosts:
     asked = sum(wanted[key] * (goal.price or 0) for key, goal in goals.items())
     got = sum(min(filled[key], wanted[key]) * (goal.price or 0) for key, goal in goals.items())
 
-    stops = window.rows(OrderRow, OrderRow.cause == Cause.STOP)
+    stops = window.rows(OrderRow, cause=Cause.STOP)
     triggers = {row.client_id: float(row.order.ticket.stop or 0) for row in stops}
     decided = {key: goal.price or 0.0 for key, goal in goals.items()}
     traded = float(sum(fill.shares * fill.price for fill in fills))
@@ -78,10 +78,7 @@ def execution(window: JournalWindow) -> ExecutionCosts:
 
 def spending(window: JournalWindow) -> ModelSpending:
     """A role that abstained for want of data asked no model, and has no exchange to count."""
-    query = select(func.count(col(CallRow.exchange)), func.total(CallRow.cost_micros)).where(
-        col(CallRow.day).between(window.first, window.last), CallRow.mind == MindKind.MODEL
-    )
-    ((calls, micros),) = window.journal.all(query)
+    calls, micros = model_calls_and_cost(window.journal, window.first, window.last)
     dollars, in_dollars = micros / 1_000_000, window.provenance.currency == "USD"
     return ModelSpending(
         calls, dollars, dollars / window.days[0].opening_equity if in_dollars else None

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from sqlmodel import col, select
 
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.inputs import DeskInputs
@@ -56,8 +55,8 @@ def plan_attacks(
     come first, since only they test every role."""
     if most < 1:
         raise InputError("--days must be at least 1.")
-    asked = CallRow.role == RISK_MANAGER.name, CallRow.outcome != Outcome.ABSTAINED
-    ruled = set(recording.journal.all(select(col(CallRow.day)).where(*asked)))
+    asked = set(Outcome) - {Outcome.ABSTAINED}
+    ruled = set(recording.journal.values(CallRow.day, role=RISK_MANAGER.name, outcome=asked))
     chosen = _spread([day for day in days if day in ruled], most)
     chosen += _spread([day for day in days if day not in ruled], most - len(chosen))
     mornings = [step for day in sorted(chosen) for step in recording.steps(day, [Step.MORNING])]
