@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import date
 from statistics import median
 
-
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.desks.desk import Desk
 from steward.agents.votes import Action, mean, spread

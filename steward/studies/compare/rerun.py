@@ -8,7 +8,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-
 from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.models.costs import estimate_request
 from steward.agents.models.mind import build_request
@@ -64,7 +63,9 @@ class Rerun:
                         f"The data has no closing price from {self.first} to {self.last}. Choose "
                         "other dates; `steward data check` shows the gaps."
                     )
-                costs = journal.values(CallRow.cost_micros, outcome=set(Outcome) - {Outcome.ABSTAINED})
+                costs = journal.values(
+                    CallRow.cost_micros, outcome=set(Outcome) - {Outcome.ABSTAINED}
+                )
                 dollars = mind.dollars() if isinstance(mind, _PricedRuleMind) else sum(costs) / 1e6
                 cost = ModelCost(len(costs), dollars, summary.failures)
                 return read_run(window, self.entrant, self.settings.limits, cost)

@@ -1,6 +1,5 @@
 """Runs desks over the same days and seeds, in scratch homes, and keeps what they showed."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -32,6 +31,7 @@ from steward.replay.experiment.runner import RunCallbacks
 from steward.studies.compare import ranking
 from steward.studies.compare import result as store
 from steward.studies.compare.desk_run import DeskConfig, DeskRun
+from steward.studies.compare.fingerprint import configuration_fingerprint, fingerprint
 from steward.studies.compare.ranking import ComparedDesks
 from steward.studies.compare.rerun import Rerun
 from steward.studies.compare.result import StoredComparison
@@ -94,10 +94,14 @@ class DeskComparison:
         self._prompts = load_prompts(home.prompts) if self._paid else Prompts.shipped()
         server = other_server(own.models, home.environ) if self._paid else ""
         settings = {config: _settings(own, config) for _, config in self._field.kinds()}
-        self._names = {e: _name(e, settings[e], self._prompts, server) for e in settings}
+        self._names = {
+            e: configuration_fingerprint(e, settings[e], self._prompts, server) for e in settings
+        }
         period, given = (self._days[0], self._days[-1]), self._inputs.fingerprint()
         self._reruns = {
-            _hash(name, seed, *period, given, __version__): Rerun(e, seed, *period, settings[e])
+            fingerprint(name, seed, *period, given, __version__): Rerun(
+                e, seed, *period, settings[e]
+            )
             for e, name in self._names.items()
             for seed in range(spec.seeds)
         }
@@ -160,7 +164,7 @@ class DeskComparison:
         runs = {e: [done[key] for key, r in self._reruns.items() if r.entrant == e] for e in names}
         lead = runs[field.desks[0]][0]
         first, last = lead.days[0], lead.days[-1]
-        signals = (_hash(names[e], signal) for e, signal in ranking.signals_of(field, runs))
+        signals = (fingerprint(names[e], signal) for e, signal in ranking.signals_of(field, runs))
         tried = (*names.values(), *signals)
         earlier = store.list_comparisons(self._home.research)
         overlapping = (c.configurations for c in earlier if c.first <= last and first <= c.last)
@@ -171,7 +175,7 @@ class DeskComparison:
         costs = (run.bill for e in names if e.mind is MindKind.MODEL for run in runs[e])
         return StoredComparison(
             format=store.FORMAT,
-            id=_hash(sorted(self._reruns))[:10],
+            id=fingerprint(sorted(self._reruns))[:10],
             finished_at=WallClock().now(),
             version=__version__,
             first=first,
@@ -219,16 +223,3 @@ def _settings(own: TraderSettings, config: DeskConfig) -> TraderSettings:
         "simulation": own.simulation.model_copy(update={"spread_bps": 0.0, "fee_bps": 0.0}),
     }
     return TraderSettings.model_validate(kept | changed)
-
-
-def _name(config: DeskConfig, settings: TraderSettings, prompts: Prompts, server: str) -> str:
-    """A configuration's fingerprint. Raising a cap to finish a run makes no new one."""
-    choices = {"provider", "small", "middle", "large", "roles", "catalogue"}
-    by_model = config.mind is MindKind.MODEL
-    text = prompts.fingerprint + server if by_model else Prompts.shipped().fingerprint
-    decisive = settings.model_dump_json(exclude={"models": True, "desks": {"factor_file"}})
-    return _hash(config, decisive, settings.models.model_dump_json(include=choices), text)
-
-
-def _hash(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
