@@ -8,7 +8,6 @@ from datetime import date
 
 from filelock import FileLock, Timeout
 
-from steward.journal.tables import ReflectionRow
 from steward.day.context import StepContext
 from steward.day.timetable import timetable
 from steward.errors import InputError
@@ -24,7 +23,7 @@ from steward.home_folder import HomeFolder
 from steward.journal.database import Journal, JournalUnavailable
 from steward.journal.provenance import read_provenance
 from steward.journal.records import Outcome
-from steward.journal.tables import StepRow
+from steward.journal.tables import ReflectionRow, StepRow
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock, SimulatedClock, WallClock
 

@@ -10,19 +10,18 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from statistics import fmean
 
-
-from steward.journal.database import Between
 from steward.agents.learning import DigestFigure
 from steward.agents.prompts import Editable
 from steward.core.grades import HEADLINE_HORIZON, Grade
 from steward.core.orders import Cause, Side
 from steward.evolution.proposals import ProposalHistory
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.learnings import HoldoutSplit
 from steward.journal.memory_queries import graded_on_real_prices
 from steward.journal.prices import recorded_returns
 from steward.journal.records import MARKET, Opinion, Stance
-from steward.journal.tables import ClosedLotRow, CloseRow, GradeRow, OpinionRow, ScoreRow, TargetRow
+from steward.journal.study_queries import grades_matured
+from steward.journal.tables import ClosedLotRow, CloseRow, OpinionRow, ScoreRow, TargetRow
 from steward.market.calendar import Calendar
 
 _BIG_MOVE = 0.05
@@ -94,16 +93,13 @@ def _band(confidence: float) -> str:
 
 def _trades(tally: _OutcomeGroups, journal: Journal, split: HoldoutSplit, ratings: Views) -> None:
     """Calibration of purchases, and exits by who made them."""
-    span, regimes = (split.first_seen, split.last_seen), _views(journal, split, Editable.MACRO)
+    regimes = _views(journal, split, Editable.MACRO)
     targets = journal.rows(TargetRow, day=_seen(split))
     confidences = {(row.day, row.target.symbol): row.target.confidence for row in targets}
-    query = select(GradeRow).where(
-        GradeRow.horizon == HEADLINE_HORIZON,
-        col(GradeRow.traded_on).between(*span),
-        GradeRow.day <= split.known_until,
-        graded_on_real_prices(),
-    )
-    for row in journal.all(query.order_by(col(GradeRow.id))):
+    for row in grades_matured(journal, split.first_seen, split.known_until):
+        in_split = split.first_seen <= row.traded_on <= split.last_seen
+        if row.horizon != HEADLINE_HORIZON or not in_split:
+            continue
         result = row.grade is Grade.CORRECT, row.symbol_return - row.benchmark_return
         if row.side is Side.SELL:
             words = "share that then lagged the benchmark", f"{_EXCESS}, left behind"

@@ -10,7 +10,6 @@ from dataclasses import replace
 from datetime import date
 from functools import cached_property
 
-from steward.journal.tables import ReflectionRow
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
 from steward.evolution import reflection, schedule

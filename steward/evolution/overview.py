@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
 
-from steward.journal.tables import ReflectionRow
 from steward.agents.learning import DigestFigure, Effect
 from steward.committed_prompts import load_prompts
 from steward.errors import InputError

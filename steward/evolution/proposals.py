@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
-
-from steward.journal.database import Between
 from steward.agents.learning import Learning
 from steward.agents.prompts import learning_id
 from steward.errors import InputError
 from steward.evolution.history import PromotedLearning
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.learnings import Judgement, Standing
 from steward.journal.records import Outcome
 from steward.journal.tables import ProposalRow, ReflectionRow, StandingRow
@@ -83,8 +81,6 @@ def read_proposals(journal: Journal, until: date = date.max) -> list[ProposalHis
     for row in journal.rows(StandingRow, day=Between(last=until)):
         rows[row.proposal_key].append(row)
     return [ProposalHistory(each, tuple(rows[each.key])) for each in proposals if rows[each.key]]
-
-
 
 
 def reflection_of(reflections: Iterable[ReflectionRow], cycle: str) -> ReflectionRow | None:

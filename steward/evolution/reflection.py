@@ -7,7 +7,6 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from steward.journal.tables import Row, DocumentRow
 from steward.agents.brief_text import fields
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.learning import MIN_SAMPLES, Measure
@@ -28,7 +27,7 @@ from steward.evolution.proposals import ProposalHistory, read_proposals
 from steward.journal.database import Journal, document
 from steward.journal.learnings import HoldoutSplit, Standing
 from steward.journal.records import MindKind
-from steward.journal.tables import ProposalRow, ReflectionRow
+from steward.journal.tables import DocumentRow, ProposalRow, ReflectionRow, Row
 from steward.market.calendar import Calendar
 
 _MOST_PAST_PROPOSALS = 30

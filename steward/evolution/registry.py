@@ -9,8 +9,6 @@ from typing import Any
 
 import structlog
 
-from steward.journal.tables import ReflectionRow
-from steward.journal.tables import Row
 from steward import committed_prompts
 from steward.agents.learning import DigestFigure, Learning
 from steward.agents.prompts import Prompts
@@ -32,7 +30,7 @@ from steward.evolution.worktree import PENDING_NOTE
 from steward.journal.database import Journal
 from steward.journal.learnings import Standing
 from steward.journal.records import EventKind
-from steward.journal.tables import EventRow, StateRow
+from steward.journal.tables import EventRow, ReflectionRow, Row, StateRow
 from steward.market.clock import Clock
 
 log = structlog.get_logger()

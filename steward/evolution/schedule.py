@@ -7,10 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-
-from steward.journal.database import Between
 from steward.core.grades import HEADLINE_HORIZON
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.learnings import HoldoutSplit
 from steward.journal.records import Outcome, Step
 from steward.journal.tables import DecisionRow, ReflectionRow

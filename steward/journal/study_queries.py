@@ -7,6 +7,7 @@ from typing import Any
 from sqlmodel import col, func, or_, select
 
 from steward.journal.database import Journal
+from steward.journal.memory_queries import graded_on_real_prices
 from steward.journal.records import MindKind, Outcome, Step
 from steward.journal.tables import (
     BarsRow,
@@ -14,6 +15,7 @@ from steward.journal.tables import (
     CloseRow,
     DecisionRow,
     DocumentRow,
+    GradeRow,
     OpinionRow,
 )
 
@@ -59,6 +61,12 @@ def opinions_in_force(
         col(OpinionRow.role).in_(sorted(roles)),
     )
     return journal.all(query.order_by(col(OpinionRow.day).desc(), col(OpinionRow.id).desc()))
+
+
+def grades_matured(journal: Journal, first: date, last: date) -> list[GradeRow]:
+    """The grades that matured on those days, oldest first, without any of an estimated price."""
+    query = select(GradeRow).where(col(GradeRow.day).between(first, last), graded_on_real_prices())
+    return journal.all(query.order_by(col(GradeRow.day), col(GradeRow.id)))
 
 
 def models_by_day(journal: Journal, first: date, last: date) -> list[tuple[str, date]]:

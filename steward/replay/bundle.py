@@ -18,16 +18,15 @@ from typing import IO, Any
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
-from steward.journal.study_queries import stored_documents
-from steward.journal.database import Between
 from steward import __version__
 from steward.agents.prompts import Prompts
 from steward.atomic import atomic_path
 from steward.day.settings import DaySettings
 from steward.errors import InputError
-from steward.journal.database import Journal, document
+from steward.journal.database import Between, Journal, document
 from steward.journal.provenance import Provenance, read_provenance, write_provenance
 from steward.journal.records import Outcome, Step, StepStatus
+from steward.journal.study_queries import stored_documents
 from steward.journal.tables import (
     BarsRow,
     CallRow,

@@ -8,7 +8,6 @@ from typing import ParamSpec, TypeVar
 
 from pydantic import ValidationError
 
-from steward.journal.database import Between
 from steward.agents.inputs import DeskInputs
 from steward.agents.roles.earnings import EarningsBrief
 from steward.agents.roles.evening import EveningBrief
@@ -16,7 +15,7 @@ from steward.agents.roles.position_reviewer import ReviewBrief
 from steward.core.decision import Decision, RiskInputs
 from steward.day.settings import DaySettings
 from steward.errors import InputError
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.inputs import recorded_input
 from steward.journal.prices import recorded_returns
 from steward.journal.records import Step, StepStatus
@@ -89,7 +88,9 @@ class Recording:
         if last is None:
             return None
         # A step that was resumed after its work was done may have had other settings by then.
-        start = journal.latest(StepRow, day=day, step=step, status=StepStatus.STARTED, at=Between(last=last.at))
+        start = journal.latest(
+            StepRow, day=day, step=step, status=StepStatus.STARTED, at=Between(last=last.at)
+        )
         inputs = self._inputs(day, step, calls.values())
         risk_inputs = recorded_input(journal, day, step, RiskInputs) if decided else None
         if start is None or inputs is None or (decided and risk_inputs is None):

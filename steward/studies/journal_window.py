@@ -8,14 +8,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from steward.journal.study_queries import first_scorable_close, last_scorable_close, scorable_closes
-from steward.journal.database import Between
 from steward.core.orders import Goal
 from steward.errors import InputError
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.prices import recorded_bars
 from steward.journal.provenance import Provenance, read_provenance
 from steward.journal.records import Snapshot
+from steward.journal.study_queries import first_scorable_close, last_scorable_close, scorable_closes
 from steward.journal.tables import BarsRow, CloseRow, FillRow, GoalRow, Row, StepRow
 from steward.market.bars import Bars, Floats
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
-
-from steward.journal.study_queries import models_by_day, morning_outcomes
 from steward.journal.database import Between
-from steward.journal.records import MindKind, Step
-from steward.journal.tables import CallRow, DecisionRow
+from steward.journal.records import MindKind
+from steward.journal.study_queries import models_by_day, morning_outcomes
+from steward.journal.tables import CallRow
 from steward.llm.settings import ModelSettings
 from steward.market.returns import EQUAL_WEIGHT
 from steward.studies.journal_window import JournalWindow

@@ -11,10 +11,10 @@ from statistics import fmean
 
 import numpy as np
 
-from steward.journal.study_queries import opinions_in_force
 from steward.agents.desks.catalogue import DESKS
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS
-from steward.journal.records import MARKET, Step
+from steward.journal.records import MARKET
+from steward.journal.study_queries import opinions_in_force
 from steward.journal.tables import OpinionRow
 from steward.market.bars import Floats
 from steward.statistics.information import correlation_in_time, information_coefficient
@@ -63,7 +63,9 @@ class AnalystCalibration:
 def read_scores(window: JournalWindow, desks: tuple[str, ...]) -> Scores:
     """Each morning's opinions, with earlier ones that are still in force."""
     roles = {role for desk in desks if desk in DESKS for role in DESKS[desk].analysts}
-    rows = opinions_in_force(window.journal, roles, window.first - _LOOKBACK, window.first, window.last)
+    rows = opinions_in_force(
+        window.journal, roles, window.first - _LOOKBACK, window.first, window.last
+    )
     standing: list[tuple[date, OpinionRow]] = []
     scores: Scores = []
     for day in window.days:

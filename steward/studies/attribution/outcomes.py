@@ -15,6 +15,7 @@ from steward.core.plan import Stage
 from steward.core.reasons import Reason
 from steward.journal.memory_queries import graded_on_real_prices
 from steward.journal.records import Outcome
+from steward.journal.study_queries import grades_matured
 from steward.journal.tables import AdjustmentRow, CallRow, ClosedLotRow, GradeRow
 from steward.market.bars import Floats
 from steward.statistics.information import correlation_in_time
@@ -106,7 +107,7 @@ def refused(window: JournalWindow) -> tuple[RefusedTrades, ...]:
 
 def read_grades(window: JournalWindow) -> list[GradeRow]:
     """Of trades that were made and that matured inside the window."""
-    grades = window.rows(GradeRow, graded_on_real_prices())
+    grades = grades_matured(window.journal, window.first, window.last)
     return [row for row in grades if row.traded_on >= window.first]
 
 

@@ -79,12 +79,8 @@ class Waterfall:
 
 
 def build_stage_books(window: JournalWindow, cost: float) -> StageBook:
-    decisions = {
-        r.day: r.decision for r in window.rows(DecisionRow, step=Step.MORNING)
-    }
-    inputs = window.rows(
-        InputRow, step=Step.MORNING, name=RiskInputs.journal_key
-    )
+    decisions = {r.day: r.decision for r in window.rows(DecisionRow, step=Step.MORNING)}
+    inputs = window.rows(InputRow, step=Step.MORNING, name=RiskInputs.journal_key)
     risk_inputs = {row.day: row for row in inputs}
     weights = [
         _shares(window, day, decisions.get(day.day), risk_inputs.get(day.day))

@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-
-from steward.journal.study_queries import reported_calls
 from steward.errors import InputError
 from steward.journal.database import Journal
 from steward.journal.provenance import read_provenance
 from steward.journal.records import MindKind, Outcome
+from steward.journal.study_queries import reported_calls
 from steward.journal.tables import CallRow
 from steward.studies.grounding.citations import given_to, passages
 from steward.studies.grounding.derived import Basis

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from enum import StrEnum
 
-
-from steward.journal.database import Between
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.tables import BarsRow
 from steward.studies.journal_window import JournalWindow, read_window
 
@@ -35,7 +33,11 @@ def period_of(journal: Journal, span: Span, through: date | None = None) -> Peri
     if (window := read_window(journal, before + timedelta(1), last)) is None:
         return None
     following = journal.earliest(BarsRow, day=Between(last + timedelta(1)))
-    later = _last_day_with_bars(journal, max(following.day, last + _LENGTHS[span])) if following else None
+    later = (
+        _last_day_with_bars(journal, max(following.day, last + _LENGTHS[span]))
+        if following
+        else None
+    )
     return Period(window, _last_day_with_bars(journal, before), later)
 
 

@@ -7,10 +7,9 @@ from enum import StrEnum
 
 import numpy as np
 
-from steward.journal.study_queries import model_calls_and_cost
 from steward.core.orders import Cause
-from steward.journal.records import MindKind
-from steward.journal.tables import CallRow, OrderRow
+from steward.journal.study_queries import model_calls_and_cost
+from steward.journal.tables import OrderRow
 from steward.market.bars import Floats
 from steward.statistics.paired import PairedTest, compare, holm, more_days_needed
 from steward.statistics.performance import Performance, blend, performance

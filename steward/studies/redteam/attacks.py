@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.inputs import DeskInputs
 from steward.agents.roles.portfolio_manager import PORTFOLIO_MANAGER
