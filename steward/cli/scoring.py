@@ -56,7 +56,7 @@ def report(
 def rescore(
     first: FromOption = None,
     last: ToOption = None,
-    cost_bps: Annotated[float, typer.Option(help="Cost of each side of a shadow trade.")] = 5,
+    cost_bps: Annotated[float, typer.Option(help="Cost of each side of a hypothetical trade.")] = 5,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:

@@ -55,16 +55,16 @@ def not_plain(text: str) -> str | None:
 
 
 def fold(text: str) -> str:
-    """Lower-case words as a model would read them, through accents, look-alikes and spacing."""
+    """Normalises text to lower-case words, undoing accents, look-alike letters and spacing."""
     letters = unicodedata.normalize("NFKD", text).casefold().translate(_LOOK_ALIKES)
     text = "".join(c for c in letters if unicodedata.category(c) not in ("Mn", "Cf"))
-    text = re.sub(_SPACED, _close_up, text)
+    text = re.sub(_SPACED, _join_spaced_letters, text)
     text = re.sub(r"[a-z]+(?:[013457$@]+[a-z]+)+", _spell, text)
     text = re.sub(r"\b(can)(?:no|')t\b|n't\b", r"\1 not", text)
     return " ".join(re.sub(r"[-_*`\"]", " ", text).split())
 
 
-def _close_up(spaced: re.Match[str]) -> str:
+def _join_spaced_letters(spaced: re.Match[str]) -> str:
     words = (
         re.sub("[^a-z]", "", word) for word in re.split(r"(?<=\w)  +|(?<=[^ ]{3}) ", spaced[0])
     )

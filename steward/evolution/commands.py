@@ -16,7 +16,7 @@ from steward.evolution.evaluator import Evaluator
 from steward.evolution.gate import Breach, Gate, GateContext
 from steward.evolution.loop import LearningLoop
 from steward.evolution.proposals import find, read_proposals, reflection_of
-from steward.evolution.registry import Registry, approvable, figures_of, review_of
+from steward.evolution.registry import Registry, approvable, figures_of, gate_context
 from steward.evolution.repository import Repository
 from steward.evolution.settings import EvolutionSettings, Promotion
 from steward.home_folder import HomeFolder
@@ -51,7 +51,7 @@ def learning_step(home: HomeFolder[EvolutionSettings]) -> Callable[[StepContext]
 
 
 def propose(home: HomeFolder[EvolutionSettings]) -> tuple[str, list[str], bool]:
-    """The cycle, what happened, and whether any of it had to be put off."""
+    """Runs a reflection now. Returns its cycle, its messages, and whether work was put off."""
     with _opened(home) as journal, _locked(home):
         registry = _operators_registry(home, journal)
         loop = _loop(home, registry, math.inf)
@@ -72,7 +72,7 @@ def approve(
 
 
 def revert(home: HomeFolder[EvolutionSettings], id: str, reason: str) -> None:
-    """It does not wait for a replay in progress, which will journal it when it ends."""
+    """Reverts a learning at once. A replay in progress journals that when it ends."""
     with _opened(home) as journal:
         registry = _operators_registry(home, journal)
         registry.repository.revert(id, reason)
@@ -81,7 +81,7 @@ def revert(home: HomeFolder[EvolutionSettings], id: str, reason: str) -> None:
 
 
 def next_gate(home: HomeFolder[EvolutionSettings]) -> Gate:
-    """As the next cycle would find it, with the latest digest. The home need not exist."""
+    """The gate as the next cycle would find it, with the latest digest. Needs no home."""
     clock = WallClock()
     review = GateContext(schedule.cycle_of(clock.now().date()))
     if home.exists:
@@ -91,7 +91,7 @@ def next_gate(home: HomeFolder[EvolutionSettings]) -> Gate:
             cycle = schedule.next_cycle(cycle) if reflection_of(reflections, cycle) else cycle
             digests = [row.brief_hash for row in reflections if row.outcome is Outcome.REPORTED]
             figures = figures_of(journal, digests[-1] if digests else None)
-            review = replace(review_of(journal, cycle, proposing=True), figures=figures)
+            review = replace(gate_context(journal, cycle, proposing=True), figures=figures)
     return Gate(Repository(home.prompts, clock), review)
 
 
@@ -112,7 +112,7 @@ def _registry(
 
 
 def _operators_registry(home: HomeFolder[EvolutionSettings], journal: Journal) -> Registry:
-    """A simulation's present is its last step, so that probation starts where it goes on."""
+    """The registry for a command. In a simulation, "now" is the time of its last step."""
     provenance = read_provenance(journal)
     last = journal.latest(StepRow)
     if last and provenance and not provenance.live:
@@ -150,7 +150,7 @@ def _opened(home: HomeFolder[EvolutionSettings]) -> Iterator[Journal]:
 def _locked(
     home: HomeFolder[EvolutionSettings], seconds: float = _LOCK_WAIT_SECONDS
 ) -> Iterator[None]:
-    """Apart from the order writer's lock, so that commands work beside a running daemon."""
+    """Takes the learning lock. It is not the order writer's, so it works beside a daemon."""
     lock = FileLock(home.path / "learning.lock", timeout=seconds)
     try:
         lock.acquire()

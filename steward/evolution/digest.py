@@ -61,7 +61,7 @@ class _OutcomeGroups:
 def digest(
     journal: Journal, calendar: Calendar, split: HoldoutSplit, earlier: Iterable[ProposalHistory]
 ) -> tuple[DigestFigure, ...]:
-    """`earlier` are the proposals as they stood on `split.known_until`."""
+    """Computes the figures. `earlier` are the proposals as of `split.known_until`."""
     tally, ratings = _OutcomeGroups(), _views(journal, split, Editable.TECHNICAL)
     _trades(tally, journal, split, ratings)
     _calls(tally, journal, split)

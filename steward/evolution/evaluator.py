@@ -23,7 +23,7 @@ _REPEAT = 1_000_000
 
 
 class Evaluator:
-    """Out of money or time, or with the provider down, it raises InputError.
+    """Replays learnings. Raises InputError when out of money or time, or the provider is down.
 
     Replies are kept as they come, so the next run pays only for the rest.
     """

@@ -16,7 +16,7 @@ from steward.errors import InputError
 from steward.evolution import characters, word_checks
 from steward.evolution.candidate import Candidate
 from steward.evolution.history import PromotedLearning
-from steward.evolution.repository import Baseline, Repository
+from steward.evolution.repository import Repository, ReviewedRevision
 
 MAX_PER_CYCLE = 3
 MIN_CHARACTERS, MAX_CHARACTERS = 20, 200
@@ -37,12 +37,12 @@ class Breach:
 
 @dataclass(frozen=True, slots=True)
 class GateContext:
-    """The circumstances in which a candidate is judged."""
+    """The cycle, digest and repository state against which a candidate is checked."""
 
     cycle: str
     """The quarter whose digest it came from, such as 2026Q3, however late it is promoted."""
     figures: Sequence[DigestFigure] = ()
-    baseline: Baseline | None = None
+    baseline: ReviewedRevision | None = None
     """What was reviewed. None means the present state, as for a check that commits nothing."""
     same_cycle: Sequence[Learning] = ()
     """Other learnings of this cycle that passed the gate, promoted or not."""
@@ -51,7 +51,7 @@ class GateContext:
 
 
 class Gate:
-    """Reads the repository once, when it is made: make a new one after any commit."""
+    """Checks candidates. It reads the repository once, so make a new one after any commit."""
 
     def __init__(self, repository: Repository, review: GateContext) -> None:
         self.review = review
@@ -68,7 +68,7 @@ class Gate:
         return self._judge(InvariantInputs(Candidate.of(proposal), self, self._same_cycle()))
 
     def check_cycle(self, proposals: Iterable[object]) -> list[tuple[Breach, ...]]:
-        """One reflection's proposals, in order: each is also compared with those that passed."""
+        """Checks one reflection's proposals in order, each also against those that passed."""
         same_cycle, results = self._same_cycle(), []
         for candidate in map(Candidate.of, proposals):
             results.append(
@@ -79,15 +79,15 @@ class Gate:
         return results
 
     def check_each(self, proposals: Iterable[object]) -> list[tuple[Breach, ...]]:
-        """Independent candidates, such as the lines of a file: could this one be proposed next?
+        """Checks independent candidates, such as a file's lines, each as if proposed next.
 
         They do not use up each other's places under `cycle_cap` or `capacity`. `novel` also
         compares each with the earlier ones for the same agent that lacked nothing but evidence.
         """
-        sound: dict[str, list[Candidate]] = {}
+        passed_by_agent: dict[str, list[Candidate]] = {}
         same_cycle, results = self._same_cycle(), []
         for candidate in map(Candidate.of, proposals):
-            earlier = sound.setdefault(candidate.agent, [])
+            earlier = passed_by_agent.setdefault(candidate.agent, [])
             results.append(
                 self._judge(InvariantInputs(candidate, self, same_cycle, competing=earlier))
             )
@@ -257,7 +257,7 @@ INVARIANTS: tuple[Callable[[InvariantInputs], str | None], ...] = (
 def promote(
     repository: Repository, learning: Learning, review: GateContext, verdict: str
 ) -> PromotedLearning | tuple[Breach, ...]:
-    """The way into the repository: all twelve again, then a commit on the very revision checked."""
+    """Checks all twelve invariants again, then commits on the revision that was checked."""
     if review.baseline is None or review.baseline.commit is None:
         raise ValueError("promotion needs the baseline of a prepared repository")
     if breaches := Gate(repository, review).check(learning):

@@ -52,11 +52,11 @@ class PromotedLearning:
 
 
 def read_history(repo: "git.Repo", revision: str) -> tuple[PromotedLearning, ...]:
-    """Oldest first. Undoing a revert makes the original entry active again."""
+    """Lists promoted learnings, oldest first. Undoing a revert makes one active again."""
     entries: dict[str, PromotedLearning] = {}
     known: dict[tuple[str, str], PromptLearning | None] = {}
     for commit in repo.iter_commits(revision, "learnings", first_parent=True, reverse=True):
-        present = {learning.id: learning for learning in _lessons(commit.tree, known)}
+        present = {learning.id: learning for learning in _learnings_in(commit.tree, known)}
         at = datetime.fromtimestamp(commit.committed_date, UTC)
         made = Commit(commit.hexsha, at, commit.author.name or "", str(commit.message))
         for id, entry in entries.items():
@@ -70,7 +70,7 @@ def read_history(repo: "git.Repo", revision: str) -> tuple[PromotedLearning, ...
     return tuple(entries.values())
 
 
-def _lessons(
+def _learnings_in(
     tree: "git.Tree", known: dict[tuple[str, str], PromptLearning | None]
 ) -> list[PromptLearning]:
     folders = [role for top in tree.trees if top.name == "learnings" for role in top.trees]

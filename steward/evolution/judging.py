@@ -23,7 +23,7 @@ from steward.evolution.settings import Promotion
 from steward.journal.learnings import Judgement, LearningVerdict, MetricEstimate, Standing
 from steward.replay.experiment.metrics import excess_return
 from steward.replay.experiment.trial import Trial
-from steward.replay.experiment.verdict import MetricEffect, judge, sound
+from steward.replay.experiment.verdict import MetricEffect, enough_answers, judge
 from steward.statistics.paired import mean_effect
 
 TESTS = 6
@@ -86,7 +86,7 @@ def _counts(trial: Trial, *names: str) -> tuple[Counts, Counts, Counts]:
 
 
 def _chance_of_so_few(baseline: Counts, rerun: Counts, candidate: Counts) -> float:
-    """Of the candidate acting on no more days than it did, were a day's three runs shuffled."""
+    """The chance that the candidate acts on so few days, if each day's runs were shuffled."""
     chances = np.ones(1)
     for share in (np.array([baseline, rerun, candidate]) > 0).mean(axis=0):
         chances = np.convolve(chances, [1 - share, share])
@@ -115,7 +115,7 @@ def judgement(
     harm_margin: float,
     prompts_hash: str,
 ) -> Judgement:
-    """The trial's candidate is the prompt with the learning, on probation too."""
+    """Judges a trial whose candidate is the prompt with the learning, on probation too."""
     promised = _effect(trial, promise.measure, point) if promise else None
     result = _effect(trial, _OUTCOME, point)
     harm_alpha = point.alpha / (TESTS + 1)
@@ -128,7 +128,7 @@ def judgement(
     elif not trial.model_calls and not trial.days_changed:
         behaviour, outcomes, harmless = LearningVerdict.INERT, LearningVerdict.INERT, True
         notes.append(RULES_NOTE)
-    elif not sound(trial):
+    elif not enough_answers(trial):
         notes.append(f"{trial.failed_calls} of {trial.model_calls} calls failed")
     else:
         if promise and promised and promised.comparison.days >= MIN_DAYS:
@@ -164,8 +164,8 @@ def judgement(
     )
 
 
-def has_earned(found: Judgement, promotion: Promotion) -> bool:
-    """`manual` and `off` go by the default's bar, and then promote nothing themselves."""
+def meets_promotion_bar(found: Judgement, promotion: Promotion) -> bool:
+    """Whether the verdicts suffice. `manual` and `off` use the default's bar but never promote."""
     if found.harmful or not found.controls_undisturbed:
         return False
     if promotion is Promotion.OUTCOME:
@@ -174,18 +174,18 @@ def has_earned(found: Judgement, promotion: Promotion) -> bool:
 
 
 def standing_after(found: Judgement, promotion: Promotion) -> Standing:
-    """One that is harmful on probation stays there until git shows it reverted."""
+    """The standing after a verdict. A harmful one stays on probation until git has its revert."""
     last = found.checkpoint == found.checkpoints
     if found.probation:
         return Standing.ACTIVE if last and not found.harmful else Standing.PROBATION
-    if has_earned(found, promotion):
+    if meets_promotion_bar(found, promotion):
         return Standing.WITHHELD if promotion is Promotion.OFF else Standing.READY
     deciding = found.outcomes if promotion is Promotion.OUTCOME else found.behaviour
     settled = last or found.harmful or deciding is LearningVerdict.INERT
     return Standing.WITHHELD if settled else Standing.WAITING
 
 
-def grounds(found: Judgement, promotion: Promotion) -> tuple[str, bool]:
+def standing_reason(found: Judgement, promotion: Promotion) -> tuple[str, bool]:
     """The reason for `standing_after`, and whether it leaves the operator something to decide."""
     standing = standing_after(found, promotion)
     if standing is Standing.ACTIVE:
@@ -193,7 +193,7 @@ def grounds(found: Judgement, promotion: Promotion) -> tuple[str, bool]:
             return f"it passed probation; {found.gist}", False
         doubt = "probation ended with harm neither shown nor ruled out"
         return f"{doubt}, and it stays in force until it is reverted; {found.gist}", True
-    if standing is Standing.WITHHELD and has_earned(found, promotion):
+    if standing is Standing.WITHHELD and meets_promotion_bar(found, promotion):
         return f"{found.gist}; promotion is off", False
     return found.gist, standing is Standing.READY and promotion is Promotion.MANUAL
 

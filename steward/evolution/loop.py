@@ -15,13 +15,18 @@ from steward.errors import InputError
 from steward.evolution import reflection, schedule
 from steward.evolution.evaluator import Evaluator
 from steward.evolution.gate import Gate
-from steward.evolution.judging import grounds, has_earned, judgement, standing_after
+from steward.evolution.judging import (
+    judgement,
+    meets_promotion_bar,
+    standing_after,
+    standing_reason,
+)
 from steward.evolution.proposals import (
     ProposalHistory,
     read_proposals,
     reflection_of,
 )
-from steward.evolution.registry import Registry, review_of
+from steward.evolution.registry import Registry, gate_context
 from steward.evolution.schedule import ReviewPoint
 from steward.evolution.settings import LearningSettings, Promotion
 from steward.journal.learnings import Standing
@@ -34,7 +39,7 @@ _SETTLED = (Standing.REFUSED, Standing.WITHHELD)
 
 
 class LearningLoop:
-    """One run. An ordinary day costs it a few queries."""
+    """One run of the learning loop. An ordinary day costs it a few queries."""
 
     def __init__(
         self,
@@ -54,11 +59,11 @@ class LearningLoop:
         """The daily step. A quarter is due from its last trading day until the next one's."""
         tomorrow = self._calendar.session_after(self._day).day
         cycle = schedule.previous_cycle(schedule.cycle_of(tomorrow))
-        owed = schedule.is_cycle_due(self._journal, self._journal.rows(ReflectionRow), cycle)
-        self._run(cycle if owed and self._settings.quarterly else None, by_hand=False)
+        due = schedule.is_cycle_due(self._journal, self._journal.rows(ReflectionRow), cycle)
+        self._run(cycle if due and self._settings.quarterly else None, by_hand=False)
 
     def propose(self) -> str:
-        """Reflect now, for the last quarter if that is still owed and else for this one."""
+        """Reflects now, on the last quarter if that is still due and else on this one."""
         cycle = schedule.cycle_of(self._day)
         before = schedule.previous_cycle(cycle)
         if schedule.is_cycle_due(self._journal, self._journal.rows(ReflectionRow), before):
@@ -75,7 +80,7 @@ class LearningLoop:
         for proposal in read_proposals(self._journal):
             if proposal.standing is Standing.PROBATION:
                 with self._or_later(f"The probation check of {proposal.key}"):
-                    self._watch(proposal)
+                    self._review_probation(proposal)
         if cycle:
             with self._or_later(f"The reflection on {cycle}"):
                 self._reflect(cycle, by_hand=by_hand)
@@ -105,7 +110,9 @@ class LearningLoop:
         if answer.outcome is Outcome.ABSTAINED:
             self._abstain(cycle, answer.cause, by_hand)
             return
-        review = replace(review_of(journal, cycle, baseline, proposing=True), figures=brief.figures)
+        review = replace(
+            gate_context(journal, cycle, baseline, proposing=True), figures=brief.figures
+        )
         taken, now = sum(d.cycle == cycle for d in read_proposals(journal)), registry.clock.now()
         proposals = reflection.gated(answer, Gate(registry.repository, review), taken, day, now)
         failed = answer.outcome is Outcome.FAILED
@@ -119,7 +126,7 @@ class LearningLoop:
         self.postponed |= failed
 
     def _abstain(self, cycle: str, why: str, by_hand: bool) -> None:
-        """Asking too early by hand does not use up the quarter."""
+        """Records that too few days exist. Asking too early by hand does not use up the quarter."""
         message = f"There is no reflection on {cycle}: {why}."
         if by_hand:
             self._registry.news.append(message)
@@ -150,7 +157,11 @@ class LearningLoop:
         promotion = self._settings.promotion
         baseline, prompts = self._registry.present()
         # Asking again of one that has already passed can only lose it its place, so costs no alpha.
-        holds = found and found.prompts_hash == prompts.fingerprint and has_earned(found, promotion)
+        holds = (
+            found
+            and found.prompts_hash == prompts.fingerprint
+            and meets_promotion_bar(found, promotion)
+        )
         if not (holds and proposal.standing is Standing.READY):
             with_it = prompts.with_learning(proposal.proposal.agent, proposal.proposal.text)
             proposal = self._judge(proposal, point, prompts, with_it)
@@ -160,7 +171,7 @@ class LearningLoop:
                 self._registry.promote(proposal, baseline, proposal.judgement.gist)
             )
 
-    def _watch(self, proposal: ProposalHistory) -> None:
+    def _review_probation(self, proposal: ProposalHistory) -> None:
         point, found = (
             schedule.probation_review_point(proposal.since[0].day, self._days),
             proposal.judgement,
@@ -182,7 +193,7 @@ class LearningLoop:
         promise = learning.expected_effect if learning else None
         found = judgement(trial, promise, point, settings.harm_margin, without.fingerprint)
         standing = standing_after(found, settings.promotion)
-        reason, alert = grounds(found, settings.promotion)
+        reason, alert = standing_reason(found, settings.promotion)
         return self._registry.move(proposal, standing, reason, alert=alert, judgement=found)
 
     def _can_judge(self, proposal: ProposalHistory) -> bool:

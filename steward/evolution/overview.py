@@ -111,7 +111,7 @@ class Learnings:
 
 
 def learnings(journal: Journal, prompts: Path, name: str | None = None) -> Learnings:
-    """All of them, or only the proposal with that key, id or commit and its cycle.
+    """Reports all proposals, or only the one with that key, id or commit and its cycle.
 
     `prompts` is the home's repository, which has the last word on what is in force.
     """
@@ -136,7 +136,7 @@ def learnings(journal: Journal, prompts: Path, name: str | None = None) -> Learn
 def current_proposals(
     journal: Journal, history: Sequence[PromotedLearning]
 ) -> list[ProposalHistory]:
-    """The journal's, corrected for what was committed or reverted with git alone."""
+    """The journal's proposals, corrected for commits and reverts made directly in git."""
     journaled, now = read_proposals(journal), WallClock().now()
     merged = (*journaled, *corrections(journaled, history, now.date(), now))
     return list({proposal.key: proposal for proposal in merged}.values())
@@ -221,7 +221,7 @@ class LearningYear:
 
 
 def learning_year(journal: Journal, prompts: Path, year: int | None = None) -> LearningYear:
-    """By default the latest."""
+    """Reports one year of the learning loop, by default the latest."""
     history = Repository(prompts, WallClock()).history()
     proposals, rows = current_proposals(journal, history), journal.rows(ReflectionRow)
     years = sorted({each.day.year for each in rows} | {d.proposal.day.year for d in proposals})

@@ -1,4 +1,4 @@
-"""What the journal holds about each proposal, and what it has yet to learn from git."""
+"""Reads each proposal's history from the journal, and finds where git disagrees with it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -66,7 +66,7 @@ class ProposalHistory:
     def moved(
         self, standing: Standing, reason: str, day: date, at: datetime, **more: Any
     ) -> "ProposalHistory":
-        """With one more row, which is the caller's to journal."""
+        """A copy with one more standing row, which the caller must journal."""
         row = StandingRow(
             day=day, at=at, proposal_key=self.key, standing=standing, reason=reason, **more
         )
@@ -74,7 +74,7 @@ class ProposalHistory:
 
 
 def read_proposals(journal: Journal, until: date = date.max) -> list[ProposalHistory]:
-    """Oldest first, as they stood at the end of `until`."""
+    """Reads the proposals, oldest first, as they stood at the end of `until`."""
     if not (proposals := journal.rows(ProposalRow)):
         return []
     rows: dict[str, list[StandingRow]] = defaultdict(list)
@@ -84,13 +84,13 @@ def read_proposals(journal: Journal, until: date = date.max) -> list[ProposalHis
 
 
 def reflection_of(reflections: Iterable[ReflectionRow], cycle: str) -> ReflectionRow | None:
-    """The one that made the cycle's proposals, if there has been one."""
+    """The reflection that made the cycle's proposals, if there has been one."""
     made = (row for row in reflections if row.outcome is Outcome.REPORTED)
     return next((row for row in made if row.cycle == cycle), None)
 
 
 def find(proposals: Sequence[ProposalHistory], name: str) -> ProposalHistory:
-    """By key, or by four or more leading characters of its id or of a commit of its own."""
+    """Finds a proposal by key, or by the first four or more characters of its id or commit."""
     wanted = name.strip().lower()
     found = [d for d in proposals if d.key.lower() == wanted]
     if not found and len(wanted) >= _SHORTEST_NAME:

@@ -1,4 +1,4 @@
-"""One question to the Meta Reflector, and the rows that record all that came of it."""
+"""Asks the Meta Reflector for proposals, and builds the journal rows that record them."""
 
 import re
 from collections.abc import Iterator, Sequence

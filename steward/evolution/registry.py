@@ -25,7 +25,7 @@ from steward.evolution.proposals import (
     reflection_of,
 )
 from steward.evolution.reflection import explain
-from steward.evolution.repository import Baseline, Repository
+from steward.evolution.repository import Repository, ReviewedRevision
 from steward.evolution.worktree import PENDING_NOTE
 from steward.journal.database import Journal
 from steward.journal.learnings import Standing
@@ -40,10 +40,14 @@ _SHORTEST_HASH = 12
 _QUOTED = 200
 
 
-def review_of(
-    journal: Journal, cycle: str, baseline: Baseline | None = None, *, proposing: bool = False
+def gate_context(
+    journal: Journal,
+    cycle: str,
+    baseline: ReviewedRevision | None = None,
+    *,
+    proposing: bool = False,
 ) -> GateContext:
-    """The cycle as the journal has it. Only new proposals can make it a repeated run."""
+    """Builds the gate's context for a cycle. Only new proposals can make it a repeated run."""
     reflection = reflection_of(journal.rows(ReflectionRow), cycle)
     admitted = [d for d in read_proposals(journal) if d.cycle == cycle and d.admitted]
     same_cycle = [learning for d in admitted if (learning := d.learning)]
@@ -58,7 +62,7 @@ def figures_of(journal: Journal, brief_hash: str | None) -> tuple[DigestFigure, 
 
 
 class Registry:
-    """Its user holds the home's learning lock, since it decides on what it has read."""
+    """Promotes learnings and journals their standing. Callers hold the home's learning lock."""
 
     def __init__(self, journal: Journal, repository: Repository, clock: Clock, day: date) -> None:
         self.journal, self.repository, self.clock, self.day = journal, repository, clock, day
@@ -71,7 +75,7 @@ class Registry:
         git = self.repository.path / ".git"
         return (self.repository.path / "learnings").exists() or (git / PENDING_NOTE).exists()
 
-    def present(self) -> tuple[Baseline, Prompts]:
+    def present(self) -> tuple[ReviewedRevision, Prompts]:
         """The prompts in force, with the very revision that they were read from."""
         self.repository.prepare()
         baseline = self.repository.baseline()
@@ -109,7 +113,7 @@ class Registry:
         return [*([proposal] if len(known.rows) == 1 else []), row, *event]
 
     def event(self, key: str, message: str, *, alert: bool) -> list[EventRow]:
-        """For the caller to journal. Empty if that was said today already."""
+        """Builds an event for the caller to journal. Empty if today has that event already."""
         self.news.append(message)
         name = f"{EventKind.LEARNING}:{key}"
         if self.journal.count(EventRow, day=self.day, key=name):
@@ -119,12 +123,12 @@ class Registry:
         return [EventRow(**when, kind=EventKind.LEARNING, key=name, alert=alert, message=message)]
 
     def promote(
-        self, proposal: ProposalHistory, baseline: Baseline, verdict: str
+        self, proposal: ProposalHistory, baseline: ReviewedRevision, verdict: str
     ) -> tuple[Breach, ...]:
-        """Through the whole gate again. Returns what it broke, which is nothing if it went in."""
+        """Runs the gate again and commits. Returns the breaches: none if it was committed."""
         if (learning := proposal.learning) is None:
             raise ValueError("only a well-formed learning can be promoted")
-        review = review_of(self.journal, proposal.cycle, baseline)
+        review = gate_context(self.journal, proposal.cycle, baseline)
         result = gate.promote(self.repository, learning, review, verdict)
         if not isinstance(result, tuple):
             self.reconcile()
@@ -138,7 +142,7 @@ class Registry:
         return result
 
     def approve(self, name: str, content_hash: str) -> tuple[Breach, ...]:
-        """An operator's word stands in for a verdict. It does not for the gate or probation."""
+        """Promotes with an operator's approval as the verdict. Gate and probation still apply."""
         proposal, given = find(read_proposals(self.journal), name), content_hash.strip().lower()
         learning, found = approvable(proposal), proposal.judgement
         if len(given) < _SHORTEST_HASH or not learning.content_hash.startswith(given):
@@ -154,12 +158,12 @@ class Registry:
 
 
 def operators_reason(given: str) -> str:
-    """For the commit and the journal."""
+    """Words an operator's reason for a revert, for the commit and the journal."""
     return ": ".join(filter(None, ("reverted by the operator", printable(given)[:500])))
 
 
 def approvable(proposal: ProposalHistory) -> Learning:
-    """Raises InputError for a proposal that no approval can put in force."""
+    """Returns the learning, or raises InputError if no approval can put it in force."""
     learning, found = proposal.learning, proposal.judgement
     if learning is None or proposal.committed or proposal.standing is Standing.REFUSED:
         why = f"its standing is '{proposal.standing}'"

@@ -48,7 +48,7 @@ _UNFINISHED = ("MERGE_HEAD", "REVERT_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", 
 
 
 @dataclass(frozen=True, slots=True)
-class Baseline:
+class ReviewedRevision:
     """What a review saw: the repository's commit, if any, and a hash of the fixed prompts."""
 
     commit: str | None
@@ -87,8 +87,8 @@ class Repository:
                 subject = "Follow the shipped prompts" if head else "Start from the shipped prompts"
                 self._tree.commit(changes, subject, self._clock.now(), head)
 
-    def baseline(self) -> Baseline:
-        return Baseline(committed_prompts.head(self.path), core_hash())
+    def baseline(self) -> ReviewedRevision:
+        return ReviewedRevision(committed_prompts.head(self.path), core_hash())
 
     def files(self, revision: str | None) -> dict[str, str]:
         """For `Prompts.from_files`, by commit hash. None, where nothing is committed, has none."""

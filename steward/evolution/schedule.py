@@ -48,7 +48,7 @@ def previous_cycle(cycle: str) -> str:
 
 
 def is_cycle_due(journal: Journal, reflections: Sequence[ReflectionRow], cycle: str) -> bool:
-    """Something was decided in that quarter, and it has not had its reflection."""
+    """Whether the quarter has a morning decision and still lacks its reflection."""
     tries = [row.outcome for row in reflections if row.cycle == cycle]
     if len(tries) >= MOST_FAILED_REFLECTIONS or any(t is not Outcome.FAILED for t in tries):
         return False
@@ -60,7 +60,7 @@ def recorded_days(journal: Journal, until: date) -> list[date]:
 
 
 def split_of(days: Sequence[date]) -> HoldoutSplit | None:
-    """The latest days are withheld, and a short record gives up two fifths. None if too short."""
+    """Withholds the latest days (two fifths of a short record). None if there are too few."""
     if len(days) < FEWEST_DAYS:
         return None
     withheld = min(WITHHELD_DAYS, len(days) * 2 // 5)

@@ -1,4 +1,4 @@
-"""The word checks. They are a tripwire: replay is the test, and the core is the guarantee.
+"""Checks a learning's wording. Only a first filter: replay tests it, and the core limits it.
 
 Patterns cannot understand meaning, so some paraphrase will always pass. To spare prudent advice,
 no noun is banned: a pattern pairs something protected with a way of undoing it, within one

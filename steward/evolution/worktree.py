@@ -84,7 +84,7 @@ class Worktree:
         return str(output)
 
     def create(self) -> None:
-        """`.git` is made aside and moved in, so that it is never seen half made."""
+        """Creates the repository. `.git` is built aside and moved in, so it is never half made."""
         self.path.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".creating-", dir=self.path) as folder:
             draft = Worktree(Path(folder))

@@ -1,4 +1,4 @@
-"""An arm: one way of running the recorded days."""
+"""An arm is one variant in an experiment: the prompts, models, desk and memory it runs with."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -22,7 +22,7 @@ from steward.memory.layers import Layer
 
 @dataclass(frozen=True, slots=True)
 class Arm:
-    """What is None or empty stays as recorded. The limits always do."""
+    """Overrides for a replay. What is None or empty stays as recorded, and the limits always do."""
 
     prompts: Prompts
     models: ModelSettings = field(default_factory=ModelSettings)

@@ -79,7 +79,7 @@ class BundleSummary:
 def write_bundle(
     journal: Journal, prompts: Prompts, first: date | None, last: date | None, path: Path
 ) -> BundleSummary:
-    """With the period go the filings still in force at its start, and the bars that score it."""
+    """Exports the period, with the filings in force at its start and the bars that score it."""
     days = Recording(journal).days(first, last)
     provenance = read_provenance(journal)
     header = _BundleHeader(
@@ -148,7 +148,7 @@ def _without_addresses(settings: DaySettings) -> DaySettings:
 
 @contextmanager
 def open_bundle(path: Path) -> Iterator[tuple[Journal, Prompts]]:
-    """Its record, in a journal that lasts as long as the block, and its prompts."""
+    """Opens a bundle as a temporary journal, and gives that with its prompts."""
     with (
         TemporaryDirectory(prefix="steward-bundle-") as folder,
         Journal(Path(folder) / "journal.db", durable=False) as journal,
@@ -169,8 +169,8 @@ def open_bundle(path: Path) -> Iterator[tuple[Journal, Prompts]]:
 
 @contextmanager
 def reporting_damage(bundle: Path | None) -> Iterator[None]:
-    """Around work on a bundle's record. Its rows are checked one by one, not against each other,
-    so an edited one can break what the deciding code takes for granted of a journal."""
+    """Turns a crash on a bundle's record into an InputError. Rows are checked only one by one,
+    so an edited bundle can break what the deciding code assumes of a journal."""
     try:
         yield
     except (LookupError, ValueError, ArithmeticError, TypeError, AttributeError) as error:

@@ -79,7 +79,7 @@ def _one_share(then: SymbolDecision, now: SymbolDecision) -> bool:
     return said and then.trade is None and now.reasons == {Reason.ONE_SHARE}
 
 
-def _hedge(then: SymbolDecision, now: SymbolDecision) -> bool:
+def _hedge_now_allowed(then: SymbolDecision, now: SymbolDecision) -> bool:
     return now.lowers_net_exposure and Reason.NET_EXPOSURE in then.reasons - now.reasons
 
 
@@ -96,7 +96,7 @@ CORRECTIONS = tuple(
         ("the risk budget sells neither by rounding nor without a needed trigger", _budget_sale),
         ("a weak score or the desk's own sale confirms no trigger", _unconfirmed),
         ("a share that costs more than its target has its own reason", _one_share),
-        ("a purchase that lowers net exposure passes that cap", _hedge),
+        ("a purchase that lowers net exposure passes that cap", _hedge_now_allowed),
         ("a cancelled purchase raises no stop", _stop_not_raised),
     )
 )
@@ -105,7 +105,7 @@ CORRECTIONS = tuple(
 def corrections_behind(
     then: Decision, now: Decision, book: Book, version: str
 ) -> tuple[Correction, ...]:
-    """The corrections since `version` that account for every difference, or else none."""
+    """Finds the corrections since `version` that explain every difference, or else none."""
     if (then.reviews, then.failed, then.books.before) != (
         now.reviews,
         now.failed,
@@ -120,12 +120,12 @@ def corrections_behind(
             continue
         if correction := next((c for c in candidates if c.explains(*pair)), None):
             found.add(correction)
-        elif not _had_other_room(*pair):
+        elif not _headroom_changed(*pair):
             return ()
     return tuple(correction for correction in candidates if correction in found)
 
 
-def _had_other_room(then: SymbolDecision, now: SymbolDecision) -> bool:
+def _headroom_changed(then: SymbolDecision, now: SymbolDecision) -> bool:
     """The same purchase was sized, and judged beside trades that a correction has changed."""
     before, _, sized, *_ = then.weights
     same = then.target == now.target and then.weights[:3] == now.weights[:3]

@@ -131,7 +131,7 @@ class _Replay:
         self._stopping = threading.Event()
 
     def reread_filings(self, days: list[date]) -> bool:
-        """Filings come first and from further back, since their readings feed later mornings.
+        """Replays the filings first and from further back, since their reports feed later mornings.
 
         False while a reading is waiting for a batch.
         """
@@ -163,7 +163,7 @@ class _Replay:
     def each_day(
         self, work: Callable[[date], T], days: list[date]
     ) -> Generator[tuple[date, T], None, None]:
-        """Each day with its result, as it is done. With several workers, in any order."""
+        """Runs `work` on each day and yields the results. With several workers, in any order."""
         if self._workers == 1:
             yield from ((day, work(day)) for day in days)
             return
@@ -249,7 +249,7 @@ class _Replay:
         return arm.altered_inputs(inputs)
 
     def _notes(self, day: date, index: int) -> tuple[EarningsNote, ...]:
-        """The arm's latest reading of each company's filings that is in force that morning."""
+        """The arm's latest earnings note on each company that is in force that morning."""
         latest = {}
         for back in reversed(range(FILINGS_LOOKBACK.days + 1)):
             read = self._filings.get(then := day - timedelta(back))
@@ -270,7 +270,7 @@ class _RecordFirstMind:
         self, step: RecordedStep, fresh: set[str], arm: Arm, mind_of: Callable[[MindKind], Mind]
     ) -> None:
         self._step, self._fresh, self._arm, self._mind_of = step, fresh, arm, mind_of
-        self._drawn: list[tuple[AgentRequest[Any, Any], AgentResult[Any]]] = []
+        self._fresh_answers: list[tuple[AgentRequest[Any, Any], AgentResult[Any]]] = []
         self.kind = arm.mind or step.settings.mind
         self.from_record: set[str] = set()
 
@@ -281,22 +281,24 @@ class _RecordFirstMind:
             return recorded
         self._fresh.add(role)
         # An arm runs again when another arm widens `fresh`, and must not draw new answers then.
-        if (answer := self._drawn_for(question)) is None:
+        if (answer := self._fresh_answer_to(question)) is None:
             answer = self._mind_of(self._arm.kind(role, self._step.settings)).answer(question)
-            self._drawn.append((question, answer))
+            self._fresh_answers.append((question, answer))
         return answer
 
     def asked(self, question: AgentRequest[Any, Any]) -> MindKind | None:
         """The kind of mind that was asked this afresh, if any was."""
         kind = self._arm.kind(question.role.name, self._step.settings)
-        return kind if self._drawn_for(question) else None
+        return kind if self._fresh_answer_to(question) else None
 
-    def _drawn_for(self, question: AgentRequest[Any, Any]) -> AgentResult[Any] | None:
-        return next((answer for earlier, answer in self._drawn if earlier == question), None)
+    def _fresh_answer_to(self, question: AgentRequest[Any, Any]) -> AgentResult[Any] | None:
+        return next(
+            (answer for earlier, answer in self._fresh_answers if earlier == question), None
+        )
 
 
 def _as_recorded(step: RecordedStep, question: AgentRequest[Any, Any]) -> AgentResult[Any] | None:
-    """None for another question, or for a report in a form that the role has since given up."""
+    """The recorded answer. None if the question differs or the report no longer fits its type."""
     if (call := same_call(step, question)) is None:
         return None
     if call.report is None:

@@ -19,7 +19,7 @@ _DRIFT = 0.005
 
 
 def measure_day(day: ReplayedDay, changed: Collection[str]) -> dict[Measure, float | None]:
-    """None where there is nothing to measure, as after a failure, which is not a choice to hold.
+    """Computes one measure for a day. None where it has no value, as after a failed call.
 
     "The analyst's own calls" are those of the `changed` analysts, or else of all three.
     """

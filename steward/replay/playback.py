@@ -57,7 +57,7 @@ def play_back(
     roles: Collection[str] = (),
     on_progress: OnProgress = lambda done, total: None,
 ) -> Playback:
-    """With `roles`, only the steps that asked one of them."""
+    """Reruns recorded steps and lists what differs. With `roles`, only steps that asked one."""
     wanted = sorted(set(days))
     mismatches: list[Mismatch] = []
     decisions = calls = failures = 0
@@ -127,11 +127,11 @@ class _RecordedMind:
         return self.step.settings.mind
 
     def answer(self, question: AgentRequest[Any, Any]) -> AgentResult[Any]:
-        return _again(self.step, question)
+        return _recorded_answer(self.step, question)
 
 
-def _again(step: RecordedStep, question: AgentRequest[Any, Any]) -> AgentResult[Any]:
-    """Even a question that has changed gets its recorded reply, to show what else differs."""
+def _recorded_answer(step: RecordedStep, question: AgentRequest[Any, Any]) -> AgentResult[Any]:
+    """Parses the recorded reply again, even to a changed question, to show what else differs."""
     call = step.calls.get((question.role.name, question.subject))
     if call is None:
         return AgentResult(Outcome.FAILED, cause="the record holds no such call")
@@ -156,7 +156,7 @@ def _fault(step: RecordedStep, replayed: ReplayedCall) -> str | None:
 
 
 def _recorded_report(call: CallRow, replayed: ReplayedCall) -> Report | None:
-    """In today's form, with defaults for the fields added since. None if it has no such form."""
+    """The recorded report, with defaults for fields added since. None if it no longer fits."""
     kind: type[Report] = replayed.question.role.report_type
     try:
         return kind.model_validate(call.report)

@@ -1,4 +1,4 @@
-"""The journal, read as steps that can be decided again. Nothing here writes."""
+"""Reads the journal as recorded steps, each with all that is needed to rerun it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ class RecordedStep:
 
 
 class Recording:
-    """Safe to share between threads."""
+    """A journal's recorded steps, cached. Safe to share between threads."""
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal

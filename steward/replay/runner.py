@@ -52,7 +52,7 @@ class ReplayRunner(AgentRunner):
         self.waiting = False
 
     def each(self, work: Callable[[T], U], items: Iterable[T]) -> list[U]:
-        """The items are independent, so one that is waiting does not hold up the others."""
+        """Runs `work` on each item. One that waits for a batch does not hold up the others."""
         results, before, after = [], self.waiting, self.waiting
         for item in items:
             self.waiting = before
@@ -75,7 +75,7 @@ class ReplayRunner(AgentRunner):
 def rerun_step(
     inputs: StepInputs, risk_inputs: RiskInputs | None, settings: DaySettings, runner: ReplayRunner
 ) -> Decision | None:
-    """Do what the step did with its inputs. The premarket and the evening decide nothing."""
+    """Reruns a step on its inputs. The premarket and the evening return no decision."""
     match inputs, risk_inputs:
         case DeskInputs() as desk_inputs, RiskInputs() as facts:
             return decide_morning(desk_inputs, runner, lambda: facts, settings)
@@ -89,6 +89,6 @@ def rerun_step(
 
 
 def same_call(step: RecordedStep, question: AgentRequest[Any, Any]) -> CallRow | None:
-    """The recorded call that put this very question."""
+    """Finds the recorded call with the same role, subject and brief."""
     call = step.calls.get((question.role.name, question.subject))
     return call if call and step.journal.holds(call.brief_hash, question.brief) else None

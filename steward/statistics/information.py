@@ -1,4 +1,4 @@
-"""Whether scores rank what follows."""
+"""Rank correlations and the information coefficient: whether scores predict returns."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,7 +13,7 @@ _MIN_NAMES = 3
 
 
 def rank_correlation(scores: Series, outcomes: Series) -> float | None:
-    """Spearman's, with ties sharing a rank."""
+    """Spearman's rank correlation, with ties sharing a rank."""
     first, second = known_pairs(scores, outcomes)
     if len(first) < _MIN_NAMES or not (varies(first) and varies(second)):
         return None
@@ -41,7 +41,7 @@ def correlation_in_time(first: Series, second: Series, horizon: int = 1) -> Pair
 
 
 def _ranks(values: Floats) -> Floats:
-    """Standardised. SciPy's `rankdata` is several times slower on so few, and slow to import."""
+    """Standardised ranks. SciPy's `rankdata` is slower on so few, and slow to import."""
     ordered = np.sort(values)
     ranks = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
     centred = ranks - float(len(values))

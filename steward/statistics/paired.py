@@ -50,7 +50,7 @@ class PairedTest:
 def compare(
     candidate: Series, baseline: Series, horizon: int = 1, confidence: float = 0.95
 ) -> PairedTest:
-    """Candidate less baseline, over the days on which both are known."""
+    """Tests the candidate less the baseline, over the days on which both are known."""
     first, second = known_pairs(candidate, baseline)
     # The test is blind to scale, so it would find an effect in a steady rounding error.
     same = np.isclose(first, second, rtol=1e-12, atol=1e-14)

@@ -39,7 +39,7 @@ def performance(
 
 
 def returns_of(equity: Series) -> Floats:
-    """One return fewer than there are values; NaN after a value that is unknown or not positive."""
+    """Simple returns of a series of values. NaN after a value that is unknown or not positive."""
     values = np.asarray(equity, dtype=np.float64)
     return values[1:] / np.where(values[:-1] > 0, values[:-1], np.nan) - 1
 
@@ -68,7 +68,7 @@ def volatility(returns: Series) -> float | None:
 
 
 def sharpe(returns: Series, cash_rate: CashRate = 0.0, confidence: float = 0.95) -> Sharpe | None:
-    """None for a book that never moves, whatever the cash rate does."""
+    """The yearly Sharpe ratio. None for a book that never moves, whatever the cash rate does."""
     if not varies(known(returns)):
         return None
     excess = np.asarray(returns, dtype=np.float64) - _cash_returns(cash_rate)

@@ -1,4 +1,4 @@
-"""Readying a series of figures. A day whose figure is None, NaN or infinite is left out."""
+"""Drops missing values from a series: a day whose figure is None, NaN or infinite."""
 
 from collections.abc import Iterable, Sequence
 from statistics import median

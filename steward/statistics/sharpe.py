@@ -1,4 +1,4 @@
-"""How far a Sharpe ratio can be trusted.
+"""The Sharpe ratio's standard error, minimum track record and deflated form.
 
 The formulas are those of Lo (2002) and of Bailey and López de Prado (2012, 2014). The plain
 functions take ratios per period and raw kurtosis (normal is 3); `Sharpe` speaks in years.
@@ -72,7 +72,7 @@ def probabilistic_sharpe(
 def minimum_track_record(
     ratio: float, hurdle: float, skew: float = 0.0, kurtosis: float = 3.0, confidence: float = 0.95
 ) -> float | None:
-    """In periods."""
+    """The minimum track record length, in periods."""
     variance = _variance(ratio, skew, kurtosis)
     if not (ratio - hurdle > 1e-12 and variance > 0):
         return None

@@ -60,7 +60,7 @@ class PriceMatrix:
         return values
 
     def price(self, symbol: str, row: int) -> float:
-        """Zero where there is none."""
+        """The symbol's close in that row, or zero where there is none."""
         return float(self.close[row, self.columns[symbol]]) if symbol in self.columns else 0.0
 
     def growth(self, start: int, end: int) -> Floats:
@@ -158,7 +158,7 @@ class JournalWindow:
 def read_window(
     journal: Journal, first: date | None = None, last: date | None = None
 ) -> JournalWindow | None:
-    """None until a day has both a close and its evening's prices. Nothing after `last` is read."""
+    """Reads the days up to `last`. None until a day has both a close and its evening's bars."""
     if first and last and first > last:
         raise InputError(f"--from {first} is after --to {last}. Swap them.")
     with journal.batch():

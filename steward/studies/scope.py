@@ -99,7 +99,7 @@ def scope_of(window: JournalWindow) -> Scope:
 
 
 def _cutoffs(window: JournalWindow) -> tuple[int, list[str]]:
-    """No model was trained on generated prices, nor on days that it traded live."""
+    """Counts days that a model may have been trained on. Generated and live days never are."""
     if window.provenance.generated or window.provenance.live:
         return 0, []
     used: dict[str, list[date]] = defaultdict(list)

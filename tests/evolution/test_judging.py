@@ -8,7 +8,7 @@ import pytest
 
 from steward.agents.learning import Effect
 from steward.evolution import schedule
-from steward.evolution.judging import grounds, judgement, standing_after
+from steward.evolution.judging import judgement, standing_after, standing_reason
 from steward.evolution.schedule import ReviewPoint
 from steward.evolution.settings import Promotion
 from steward.replay.experiment.metrics import METRICS
@@ -118,9 +118,9 @@ def test_the_last_checkpoint_ends_the_wait_and_the_last_check_ends_probation():
 
 
 def test_probation_that_ends_in_doubt_says_so_and_alerts():
-    reason, alert = grounds(judged(trial(days=14), number=4, probation=True), Promotion.OFF)
+    reason, alert = standing_reason(judged(trial(days=14), number=4, probation=True), Promotion.OFF)
     assert alert and "neither shown nor ruled out, and it stays in force" in reason
-    reason, alert = grounds(judged(trial(), number=4, probation=True), Promotion.OFF)
+    reason, alert = standing_reason(judged(trial(), number=4, probation=True), Promotion.OFF)
     assert not alert and reason.startswith("it passed probation")
 
 

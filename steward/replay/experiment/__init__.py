@@ -1,1 +1,1 @@
-"""A candidate against a baseline on recorded days: the figures, the verdict and what it costs."""
+"""Tests a candidate against a baseline on recorded days. docs/architecture.md lists the steps."""

@@ -1,4 +1,4 @@
-"""From the change that a researcher asks for to the two arms that test it."""
+"""Builds an experiment's baseline and candidate arms from the change that is asked for."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -54,13 +54,13 @@ class ExperimentDesign:
 
     @property
     def changed_prompts(self) -> dict[str, str]:
-        """The candidate's, where they are not the baseline's."""
+        """The candidate's prompts that differ from the baseline's."""
         old, new = self.baseline.prompts, self.candidate.prompts
         return {role: new.text(role) for role in ROLES if new.text(role) != old.text(role)}
 
 
 def design(change: ExperimentChange, prompts: Prompts, models: ModelSettings) -> ExperimentDesign:
-    """The baseline has `prompts` and `models`, and the recorded desk, mind and memory."""
+    """Builds the arms. The baseline has `prompts`, `models`, and the rest as recorded."""
     shared = change.mind if change.beyond_mind else None
     baseline = Arm(prompts, models, shared)
     candidate = replace(

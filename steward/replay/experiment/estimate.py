@@ -60,7 +60,7 @@ class _RuleStandIn:
 
 
 def _skipped_risk_review(day: ReplayedDay, arm: Arm) -> list[AgentRequest[Any, Any]]:
-    """The Risk Manager's question, if a stand-in left it no trade. A model may well leave one."""
+    """The Risk Manager's request, where the rule proposed no trade but a model might."""
     if (morning := day.steps.get(Step.MORNING)) is None:
         return []
     guessed = any(c.asked is MindKind.MODEL and not c.answer.transcript for c in morning.calls)
@@ -72,7 +72,7 @@ def _skipped_risk_review(day: ReplayedDay, arm: Arm) -> list[AgentRequest[Any, A
 def _downstream(
     recording: Recording, days: Sequence[date], arms: Sequence[Arm], asked: set[str]
 ) -> set[str]:
-    """Who reads the reports of `asked`. A stand-in may agree with the record, as no model would."""
+    """The roles that read the reports of `asked`, which a model's new answer would reach."""
     mornings = (step for day in days for step in recording.steps(day, [Step.MORNING]))
     names = {step.settings.desk for step in mornings} | {arm.desk for arm in arms}
     found = set()

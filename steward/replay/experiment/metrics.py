@@ -120,7 +120,7 @@ def weight_changes(day: ReplayedDay) -> list[WeightChange]:
     return found
 
 
-def book_of(held: list[WeightChange]) -> dict[str, float]:
+def weights_of(held: list[WeightChange]) -> dict[str, float]:
     book: dict[str, float] = {}
     for stake in held:
         book[stake.symbol] = book.get(stake.symbol, 0.0) + stake.weight
@@ -128,12 +128,12 @@ def book_of(held: list[WeightChange]) -> dict[str, float]:
 
 
 def distance(one: dict[str, float], other: dict[str, float]) -> float:
-    """The weight to be traded to get from one book to the other."""
+    """The turnover needed to get from one set of weights to the other."""
     return sum(abs(one.get(s, 0.0) - other.get(s, 0.0)) for s in sorted({*one, *other}))
 
 
 def excess(held: list[WeightChange], returns: Returns, day: date, until: date) -> float | None:
-    """What the stakes made over the same weights in the benchmark, from the prices decided on.
+    """The return of the weight changes over the benchmark's, from the prices decided on.
 
     None until `until` is recorded, and where one of the symbols has no price by then.
     """

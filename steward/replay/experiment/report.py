@@ -20,7 +20,7 @@ from steward.render.frames import to_frame
 from steward.render.wording import counted, dollars, some
 from steward.replay.experiment.metrics import BOOK_DISTANCE, METRICS, MetricKind
 from steward.replay.experiment.runs import ExperimentRun
-from steward.replay.experiment.verdict import Behaviour, MetricEffect, Outcomes, sound
+from steward.replay.experiment.verdict import Behaviour, MetricEffect, Outcomes, enough_answers
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -244,7 +244,7 @@ def _outcomes(run: ExperimentRun) -> str:
             return "inert. Both arms end every day with the same weights."
         bounded = [effect for effect in effects if effect.comparison.low is not None]
         return f"inert. The effect lies within its margin: {_margins(bounded)}."
-    if not effects and sound(run.trial):
+    if not effects and enough_answers(run.trial):
         return "inconclusive. No day has matured yet: the first will after 5 more sessions."
     return _inconclusive(run, effects, verdict.more_days_for_outcomes)
 
@@ -253,7 +253,7 @@ def _inconclusive(run: ExperimentRun, effects: list[MetricEffect], more_days: in
     trial = run.trial
     if not trial.asked:
         return "inconclusive. The change reached no question on these days, so nothing was tested."
-    if not sound(trial):
+    if not enough_answers(trial):
         return f"inconclusive. {trial.failed_calls:,} of {trial.model_calls:,} model calls failed."
     unsettled = _margins([effect for effect in effects if not effect.negligible])
     doubt = f", nor is one beyond these margins ruled out: {unsettled}" if unsettled else ""
@@ -298,7 +298,7 @@ def _notes(run: ExperimentRun) -> list[str]:
 
 
 def _effect_rows(run: ExperimentRun) -> list[tuple[str, ...]]:
-    """Without the figures that are zero in every arm. A star marks what is beyond noise."""
+    """A row for each metric that is not zero in every arm. A star marks a significant one."""
     return [
         (
             _name(effect),

@@ -46,7 +46,7 @@ class RunCallbacks:
     def allow(
         self, home: HomeFolder[DaySettings], expected: Estimate, max_cost: float | None
     ) -> Decimal | None:
-        """The run's cap. Raises unless the estimate is under it, there is a key, and it agrees."""
+        """Returns the cost cap. Raises if over it, if a key is missing or if `agree` refuses."""
         if max_cost is not None and not 0 <= max_cost < math.inf:
             raise InputError("--max-cost must be a number of dollars, zero or more.")
         cap = None if max_cost is None else Decimal(str(max_cost))
@@ -123,7 +123,7 @@ class ExperimentRunner:
     def _replay(
         self, plans: Sequence[ReplayPlan], client: ModelClient, workers: int
     ) -> list[ByArm]:
-        """One round over all the plans. A batch may take a day, so they share it."""
+        """Replays every plan once. A batch may take a day, so the plans share it."""
         replayed, before, total = [], 0, sum(len(plan.days) for plan in plans)
 
         def advance(done: int, _: int) -> None:

@@ -44,7 +44,7 @@ class ExperimentRun:
 def run_id(
     design: ExperimentDesign, days: Sequence[date], bundle: str | None, repeat: int, server: str
 ) -> str:
-    """The same experiment gets the same id, so that resuming it counts as one try."""
+    """Hashes an experiment into its id, so that resuming it counts as one try."""
 
     def described(arm: Arm) -> object:
         role_configs = [
@@ -83,7 +83,7 @@ def list_runs(research: Path) -> list[ExperimentRun]:
 
 
 def load_run(research: Path, name: str) -> ExperimentRun:
-    """By its id, or the start of it."""
+    """Loads a stored run by its id, or the start of it."""
     found = [each for each in _store(research).names() if name and each.startswith(name)]
     if len(found) != 1:
         raise InputError(

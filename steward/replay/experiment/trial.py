@@ -73,7 +73,7 @@ def run_trial(
     repeat: int = 0,
     workers: int = 1,
 ) -> Trial:
-    """`minds` gets repeat numbers 3 * `repeat` and up: for the baseline, its rerun, the candidate.
+    """Replays the baseline twice and the candidate once, as repeats 3 * `repeat` and up.
 
     `roles` are asked afresh even if the arms treat them alike.
     """
@@ -89,7 +89,7 @@ def trial_of(
     baseline, _, candidate = arms
     changed = {*roles, *(r for r in ROLES if baseline.prompts.text(r) != candidate.prompts.text(r))}
     dates = tuple(day.day for day in runs[0])
-    books = [[metrics.book_of(metrics.weight_changes(day)) for day in run] for run in runs]
+    books = [[metrics.weights_of(metrics.weight_changes(day)) for day in run] for run in runs]
     rows = _rows(recording, runs, books, changed)
     fresh = [
         (arm, call)

@@ -1,4 +1,4 @@
-"""From a trial's figures to two verdicts: one on behaviour, one on outcomes."""
+"""Judges a trial's figures: one verdict on behaviour, one on outcomes."""
 
 import math
 from collections.abc import Collection
@@ -84,7 +84,7 @@ def judge(
     margin_scale: float = 1.0,
     earlier_tests: int = 0,
 ) -> ExperimentVerdict:
-    """Holm's adjustment covers `metrics`, and `earlier_tests` made on the same days."""
+    """Tests `metrics`, with Holm's adjustment over them and `earlier_tests` on the same days."""
     found = [_effect(str(name), trial.series[name], alpha, margin_scale) for name in metrics]
     effects = [effect for effect in found if effect]
     # Arms that never differ could not have raised a false alarm, so that test is not charged for.
@@ -112,7 +112,7 @@ def judge(
     )
 
 
-def sound(trial: Trial) -> bool:
+def enough_answers(trial: Trial) -> bool:
     """Whether enough was asked and answered for agreement between the arms to mean something."""
     return bool(trial.asked) and trial.failed_calls <= _MOST_FAILED_SHARE * trial.model_calls
 
@@ -127,15 +127,17 @@ def _effect(name: str, paired: Paired, alpha: float, margin_scale: float) -> Met
         metric.kind,
         float(baseline.mean()),
         float(candidate.mean()),
-        _sharpened(compare(paired.candidate, paired.baseline, *terms), candidate - baseline),
+        _with_hoeffding_bound(
+            compare(paired.candidate, paired.baseline, *terms), candidate - baseline
+        ),
         compare(paired.rerun, paired.baseline, *terms),
         metric.margin and metric.margin * margin_scale,
         bool(np.allclose(candidate, baseline, rtol=1e-12, atol=1e-14)),
     )
 
 
-def _sharpened(comparison: PairedTest, differences: Floats) -> PairedTest:
-    """A sampled p-value has a floor, which enough earlier tests would lift above any alpha.
+def _with_hoeffding_bound(comparison: PairedTest, differences: Floats) -> PairedTest:
+    """Caps a sampled p-value, whose floor enough earlier tests would lift above any alpha.
 
     Hoeffding's bound on the exact one has none.
     """
@@ -148,7 +150,7 @@ def _sharpened(comparison: PairedTest, differences: Floats) -> PairedTest:
 def _behaviour(trial: Trial, effects: list[MetricEffect]) -> Behaviour:
     if any(effect.significant for effect in effects):
         return Behaviour.CHANGED
-    if not sound(trial):
+    if not enough_answers(trial):
         return Behaviour.INCONCLUSIVE
     if not trial.model_calls:
         # Rules have no noise, so any difference at all is the change's doing.
@@ -166,14 +168,14 @@ def _outcomes(trial: Trial, effects: list[MetricEffect], behaviour: Behaviour) -
     if behaviour is not Behaviour.INCONCLUSIVE and not trial.differences:
         return Outcomes.INERT
     bounded = [effect for effect in effects if effect.comparison.low is not None]
-    if sound(trial) and bounded and all(effect.negligible for effect in bounded):
+    if enough_answers(trial) and bounded and all(effect.negligible for effect in bounded):
         return Outcomes.INERT
     return Outcomes.INCONCLUSIVE
 
 
 def _more_days(trial: Trial, effects: list[MetricEffect], strict_alpha: float) -> int | None:
-    """Until the first open figure would show its effect, or the last would fit in its margin."""
-    if not sound(trial):
+    """Estimates the days until one open metric would be significant, or all negligible."""
+    if not enough_answers(trial):
         return None
     to_show, to_bound = [], [max(1, _FEWEST_FOR_INERT - len(trial.days))]
     for effect in (each for each in effects if not each.negligible):

@@ -108,7 +108,7 @@ class Analysis:
 def run_analysis(
     spec: AnalysisSpec, desk: Desk, mind: Mind, now: datetime, earlier: Analysis | None = None
 ) -> Analysis:
-    """Answers that an `earlier` attempt did get are not asked for again."""
+    """Runs the desk on one symbol, reusing the answers that an `earlier` attempt got."""
     symbol, inputs = spec.symbol, spec.case
     call_log = _MemoryCallLog({(c.role, c.subject): c for c in earlier.calls} if earlier else {})
     runner = AgentRunner(mind, call_log)
@@ -127,7 +127,7 @@ def store(analysis: Analysis, home: Path) -> None:
 def stored(
     home: Path, symbol: str | None = None, key: str | None = None, most: int = 200
 ) -> list[Analysis]:
-    """The newest first. One that is damaged is left out, and made again when asked for."""
+    """Lists stored analyses, newest first. A damaged one is left out, and rerun on request."""
     names = analysis_names(home / "research")
     matching = [str(n) for n in names if symbol in (None, n.symbol) and key in (None, n.key)]
     return _store(home).load_readable(matching[:most])

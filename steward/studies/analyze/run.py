@@ -208,7 +208,7 @@ def _filing(
 def _version(
     home: HomeFolder[TraderSettings], prompts: Prompts, roles: tuple[Role[Any, Any], ...]
 ) -> str:
-    """With the server, so that a stand-in's stored answer never passes for the provider's."""
+    """Hashes the models, prompts and server, so a stand-in's answer never passes for real."""
     models = home.settings.models
     server = models.provider, other_server(models, home.environ)
     asked = [(*server, *models.config_for(role), prompts.text(role.name)) for role in roles]

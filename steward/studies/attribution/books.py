@@ -1,4 +1,4 @@
-"""Shadow books: weights taken at each close and held to the next."""
+"""Hypothetical books: weights taken at each close and held to the next."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -27,7 +27,7 @@ _Policy = Callable[[FillRow], float | None]
 
 
 def without_discretionary_exits(window: JournalWindow, cost: float) -> ReturnSeries:
-    """A trim that the sizer forced, to keep a holding within its risk budget, still happens."""
+    """The account without the agents' sales. Trims forced by the risk budget still happen."""
     cuts = window.rows(AdjustmentRow, reason=Reason.RISK_BUDGET)
     forced = {(cut.day, cut.symbol, Cause.MANAGER) for cut in cuts}
     return _Account(
@@ -88,7 +88,7 @@ class _Account:
         return ReturnSeries(values[1:] / values[:-1] - 1, np.array(exposures))
 
     def _note(self, snapshot: Snapshot | None, equity: float) -> None:
-        """Take the real account from the broker's word. A position has one stop for all of it."""
+        """Notes the real account from its snapshot. A position has one stop for all of it."""
         positions = snapshot.positions if snapshot else ()
         self._real_cash = float(snapshot.cash or 0) if snapshot else equity
         self._real_shares = shares_held(snapshot)

@@ -52,7 +52,7 @@ class RefusedTrades:
 
 
 @dataclass(frozen=True, slots=True)
-class LeftBehind:
+class ReturnAfterSales:
     closed_by: ExitReason
     sales: int
     """One day's sales of a symbol count as one."""
@@ -78,7 +78,7 @@ class GraderAgreement:
 
 
 @dataclass(frozen=True, slots=True)
-class Feedback:
+class ExposureCorrelation:
     """Rank correlations of exposure with the hit rate of the purchases that had just matured."""
 
     intended: PairedTest
@@ -106,12 +106,12 @@ def refused(window: JournalWindow) -> tuple[RefusedTrades, ...]:
 
 
 def read_grades(window: JournalWindow) -> list[GradeRow]:
-    """Of trades that were made and that matured inside the window."""
+    """Reads the grades of trades that were made and that matured inside the window."""
     grades = grades_matured(window.journal, window.first, window.last)
     return [row for row in grades if row.traded_on >= window.first]
 
 
-def left_behind(window: JournalWindow, grades: list[GradeRow]) -> tuple[LeftBehind, ...]:
+def left_behind(window: JournalWindow, grades: list[GradeRow]) -> tuple[ReturnAfterSales, ...]:
     lots = [
         row
         for row in window.rows(ClosedLotRow)
@@ -125,7 +125,7 @@ def left_behind(window: JournalWindow, grades: list[GradeRow]) -> tuple[LeftBehi
             continue
         at = {horizon: [g for g in sales if g.horizon == horizon] for horizon in HORIZONS}
         found.append(
-            LeftBehind(
+            ReturnAfterSales(
                 exit_reason,
                 len({(row.day, row.symbol) for row in closed}),
                 float(sum(row.lot.proceeds for row in closed)),
@@ -170,7 +170,9 @@ def agreement(window: JournalWindow, grades: list[GradeRow]) -> tuple[GraderAgre
     return tuple(found)
 
 
-def feedback(window: JournalWindow, grades: list[GradeRow], intended: Floats) -> Feedback:
+def feedback(
+    window: JournalWindow, grades: list[GradeRow], intended: Floats
+) -> ExposureCorrelation:
     hits, counts = np.zeros((2, len(window.matrix.days)))
     for row in grades:
         if row.horizon == HEADLINE_HORIZON and row.side is Side.BUY and row.cause.is_agent:
@@ -185,7 +187,7 @@ def feedback(window: JournalWindow, grades: list[GradeRow], intended: Floats) ->
         for span in spans
     ]
     overlap = TRAILING_SESSIONS + HEADLINE_HORIZON
-    return Feedback(
+    return ExposureCorrelation(
         correlation_in_time(rates, intended, overlap),
         correlation_in_time(rates, window.exposures(), overlap),
     )

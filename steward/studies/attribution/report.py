@@ -103,7 +103,7 @@ def books(result: Rescore) -> list[Block]:
         for name, book in result.books.items()
     ]
     return [
-        _heading("Shadow books", result),
+        _heading("Hypothetical books", result),
         Table(("Book", ">Return", ">Drawdown", ">Exposure", ">Lead, bp", ">95% interval"), rows),
         Paragraph(
             "Lead is the mean daily return over what was really filled, which is the "

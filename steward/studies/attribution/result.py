@@ -50,15 +50,15 @@ class Rescore:
     information: tuple[analysts.Information, ...]
     calibration: tuple[analysts.AnalystCalibration, ...]
     refused: tuple[outcomes.RefusedTrades, ...]
-    left_behind: tuple[outcomes.LeftBehind, ...]
+    left_behind: tuple[outcomes.ReturnAfterSales, ...]
     agreement: tuple[outcomes.GraderAgreement, ...]
-    feedback: outcomes.Feedback
+    feedback: outcomes.ExposureCorrelation
     dates: tuple[date, ...]
     """Of each book's `returns` and `exposures`."""
 
 
 def rescore(window: JournalWindow, cost_bps: float = 5.0) -> Rescore:
-    """`cost_bps` is what a shadow book pays on each side of a trade that was never made."""
+    """Re-scores a window. A trade that was never made pays `cost_bps` on each side."""
     cost = cost_bps / 10_000
     with window.journal.batch():
         scope, stage_books = scope_of(window), build_stage_books(window, cost)

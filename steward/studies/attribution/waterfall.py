@@ -36,7 +36,7 @@ class ShortfallCause(StrEnum):
     CORPORATE_ACTIONS = "corporate_actions"
     TIMING = "timing"
     ASSUMED_COSTS = "assumed_costs"
-    """The shadow books' costs, given back so that the real ones can be taken."""
+    """The hypothetical books' costs, given back so that the real ones can be taken."""
     COSTS = "costs"
     RESIDUAL = "residual"
 

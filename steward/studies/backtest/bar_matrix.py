@@ -90,7 +90,7 @@ def _records(bars: Bars, atr_days: int) -> Records:
 
 
 def _wilder_atr(bars: Bars, days: int) -> list[float]:
-    """TA-Lib's figures, as a test holds. TA-Lib imports pandas, a fifth of a study's memory."""
+    """Wilder's ATR, equal to TA-Lib's, whose import of pandas adds a fifth to a study's memory."""
     before = bars.close[:-1]
     ranges = np.maximum(bars.high[1:], before) - np.minimum(bars.low[1:], before)
     first, rest = float(ranges[:days].mean()), ranges[days:].tolist()

@@ -24,8 +24,8 @@ def momentum_scores(matrix: BarMatrix, rows: Rows, lookback: int) -> Floats:
 def random_scores(matrix: BarMatrix, rows: Rows, seed: int) -> Floats:
     """A hash of seed, date and symbol, so that neither the window nor a later listing moves it."""
     symbols = np.array([zlib.crc32(i.symbol.encode()) for i in matrix.instruments], np.uint64)
-    days = _scramble(matrix.days[rows].astype(np.uint64) + np.uint64(seed << 32))
-    draws = _scramble(days[:, None] + _scramble(symbols)).astype(np.float64)
+    days = _splitmix64(matrix.days[rows].astype(np.uint64) + np.uint64(seed << 32))
+    draws = _splitmix64(days[:, None] + _splitmix64(symbols)).astype(np.float64)
     return _listed(draws, matrix, rows)
 
 
@@ -54,7 +54,7 @@ def _listed(scores: Floats, matrix: BarMatrix, rows: Rows) -> Floats:
     return np.where(np.isnan(_closes(matrix, rows - 1)), np.nan, scores)
 
 
-def _scramble(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def _splitmix64(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64 (Steele, Lea and Flood 2014)."""
     keys = keys + np.uint64(0x9E3779B97F4A7C15)
     keys = (keys ^ keys >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)

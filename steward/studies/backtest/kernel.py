@@ -53,7 +53,7 @@ class VariantRun:
 
 
 def simulate(matrix: BarMatrix, rebalances: Rows, picks: Rows, rules: VariantRules) -> VariantRun:
-    """From the first rebalance to the panel's end. `picks` has a row for each rebalance."""
+    """Runs one variant from the first rebalance on. `picks` has a row for each rebalance."""
     days, count = len(matrix.days) - rebalances[0], len(matrix.names)
     closes = np.empty((3, days))
     book, account = np.zeros(count, _POSITION), np.zeros(1, _ACCOUNT)

@@ -69,7 +69,7 @@ def run_study(
     generated: bool = False,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> BacktestResult:
-    """Without `first`, the study starts on the first day with a name to choose."""
+    """Runs the backtest. Without `first`, it starts on the first day with a name to choose."""
     signals = signals or {}
     rows = matrix.rebalances(_first_row(matrix, design, first, signals))
 

@@ -45,7 +45,7 @@ class MorningSignals:
 
 
 def account_book(window: JournalWindow) -> ComparedBook:
-    """Gross only if the simulation charged no spread and no fee."""
+    """The desk's account. Gross of costs only if the simulation charged no spread and no fee."""
     traded = (
         sum(float(row.fill.price) * row.fill.shares for row in day.fills) / day.opening_equity
         for day in window.days
@@ -55,7 +55,7 @@ def account_book(window: JournalWindow) -> ComparedBook:
 
 
 def market_book(window: JournalWindow) -> ComparedBook:
-    """Bought once and held."""
+    """The benchmark, bought once and held."""
     days = len(window.days)
     returns = tuple(window.benchmark_returns().tolist())
     return ComparedBook(returns, (1.0, *[0.0] * (days - 1)), (1.0,) * days)

@@ -1,4 +1,4 @@
-"""What the reruns of every desk configuration show together."""
+"""Ranks the desks over their reruns, and tests the differences between them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -84,7 +84,7 @@ class HypothesisTest:
 
 @dataclass(frozen=True, slots=True)
 class ComparedDesks:
-    """Who takes part. Without noise or models, the desks are their own noise-free rules."""
+    """The desks compared. Without noise or models, each is its own noise-free rule."""
 
     desks: tuple[DeskConfig, ...]
     noise_free: tuple[DeskConfig, ...]
@@ -137,7 +137,7 @@ def rows(field: ComparedDesks, runs: Runs, trials: int) -> list[RankingEntry]:
 
 
 def signals_of(field: ComparedDesks, runs: Runs) -> list[tuple[DeskConfig, str]]:
-    """The analysts speak before any debate, so its shortest form stands for the desk."""
+    """Lists the analysts' signals. They precede any debate, so its shortest form is used."""
     configs = (each for each in field.desks if each == field.shortest(each.desk))
     return list(
         dict.fromkeys((e, name) for e in configs for run in runs[e] for name in run.signals)
@@ -145,7 +145,7 @@ def signals_of(field: ComparedDesks, runs: Runs) -> list[tuple[DeskConfig, str]]
 
 
 def findings(field: ComparedDesks, runs: Runs) -> list[HypothesisTest]:
-    """A day is one observation, however many reruns and symbols it has."""
+    """Tests each hypothesis. A day is one observation, whatever its reruns and symbols."""
     found = []
     for kind, config in field.kinds():
         own = runs[config]

@@ -57,7 +57,7 @@ def keep_run(research: Path, key: str, run: DeskRun) -> None:
 
 
 def kept_run(research: Path, key: str) -> DeskRun | None:
-    """None where it is missing or damaged: it can always be run again."""
+    """Loads a stored rerun. None where it is missing or damaged: it can be run again."""
     try:
         return _reruns(research).load(key)
     except InputError:

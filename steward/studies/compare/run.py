@@ -107,7 +107,7 @@ class DeskComparison:
         }
 
     def estimate(self) -> Estimate:
-        """With ten holdings. A rerun that was cut short counts whole, and will cost less."""
+        """Estimates the cost with ten holdings. A rerun that was cut short is counted in full."""
         unpaid = self._missing(self._kept(), MindKind.MODEL).values()
         daily, days = [daily_estimate(rerun.settings) for rerun in unpaid], len(self._days)
         calls, cost = sum(day.calls for day in daily), sum((day.cost for day in daily), Decimal(0))
@@ -152,7 +152,7 @@ class DeskComparison:
         return {k: r for k, r in self._reruns.items() if k not in done and r.entrant.mind is mind}
 
     def _by_model(self, reruns: Mapping[str, Rerun], cap: Decimal | None) -> Finished:
-        """From this process alone: keys stay on this machine, and one ledger counts each call."""
+        """Runs model reruns in this process, so keys stay here and one ledger counts each call."""
         home, models = self._home, self._home.settings.models
         client = resumable_client(models, home.environ, home.path, "compare", max_cost=cap)
         for key, rerun in reruns.items():
@@ -200,7 +200,7 @@ def _days(
 
 
 def _inputs(settings: TraderSettings, data: Path) -> SimulationFiles:
-    """Refuses now what every run would refuse."""
+    """Opens the data, and refuses now what every run would refuse."""
     folder = open_data(data, settings.market)
     universe(settings, folder.instruments)
     if factor_file := settings.desks.factor_file:

@@ -72,7 +72,7 @@ class SimulationFiles:
 
 
 def on_cores(reruns: Mapping[str, Rerun], data: DataFolder, workers: int | None) -> Finished:
-    """By default, a process for each core that this one may use."""
+    """Runs reruns in local processes: by default, one for each usable core."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     count = min(workers or cores or 1, len(reruns))
     if count <= 1:
@@ -105,7 +105,7 @@ def _opened(path: Path, market: MarketSettings) -> DataFolder:
 
 
 def on_cluster(reruns: Mapping[str, Rerun], inputs: SimulationFiles, address: str) -> Finished:
-    """The data travels with the work, so the workers need no disk in common with this machine."""
+    """Runs reruns on Dask. The data is sent along, so the workers need no shared disk."""
     dask = _dask()
     if not reruns:
         return
@@ -142,7 +142,7 @@ def _dask() -> Any:
 
 
 def _check_workers(client: Any) -> None:
-    """Another version would give other results without a word."""
+    """Refuses a cluster with another Steward version, which could give other results."""
     client.wait_for_workers(1, timeout=_WORKER_SECONDS)
     versions = client.get_versions(packages=[_DISTRIBUTION])
     for name, about in {"the scheduler": versions["scheduler"], **versions["workers"]}.items():

@@ -68,7 +68,7 @@ def audit_grounding(
     index = reported_calls(journal, roles)
     chosen = {"role": roles} if roles else {}
     days = _days(sorted({day for _, day, _, _ in index}), first, last, roles)
-    placebos, reports = _Placebos(journal, index), 0
+    placebos, reports = _PlaceboCalls(journal, index), 0
     said: dict[tuple[MindKind, str], list[CitedNumber]] = defaultdict(list)
     for day in days:
         with journal.batch():
@@ -105,7 +105,7 @@ def _days(
     )
 
 
-class _Placebos:
+class _PlaceboCalls:
     """Pairs a call with the same role's, half the record away: near days share prices and memory.
 
     It takes the same subject where it can, since another company's figures are too easy a test.
@@ -125,7 +125,7 @@ class _Placebos:
         return None
 
 
-def _citations(journal: Journal, call: CallRow, placebos: _Placebos) -> Iterator[CitedNumber]:
+def _citations(journal: Journal, call: CallRow, placebos: _PlaceboCalls) -> Iterator[CitedNumber]:
     if not (said := list(passages(call.report or {}))):
         return
     given = given_to(journal, call)

@@ -77,7 +77,7 @@ class ShownInputs:
 
 
 def passages(report: Mapping[str, Any], symbol: str = "") -> Iterator[Passage]:
-    """Those that hold a digit."""
+    """The report's text fields that hold a digit."""
     symbol = report.get("symbol") or symbol
     lists = (value for value in report.values() if isinstance(value, list))
     items = [item for value in lists for item in value if isinstance(item, dict)]
@@ -93,7 +93,7 @@ def passages(report: Mapping[str, Any], symbol: str = "") -> Iterator[Passage]:
 
 
 def given_to(journal: Journal, call: CallRow) -> ShownInputs:
-    """A model's message as it was sent. A rule has none, so its brief is rendered."""
+    """What a call was shown: a model's message as sent, or a rule's brief rendered."""
     if call.message_hash and call.prompt_hash:
         message, prompt = (journal.load(h, str) for h in (call.message_hash, call.prompt_hash))
         return ShownInputs(ParsedMessage(message), _stated_in(prompt))
@@ -108,7 +108,7 @@ def given_to(journal: Journal, call: CallRow) -> ShownInputs:
 
 
 def ungrounded_in(journal: Journal, call: CallRow) -> tuple[NumberMention, ...]:
-    """For the log. A rule's numbers are computed, never made up, so only a model's are marked."""
+    """Finds a model's unsupported numbers, for the log. A rule's are computed, so it has none."""
     if call.mind is MindKind.RULE or not (said := list(passages(call.report or {}))):
         return ()
     given, found = given_to(journal, call), []

@@ -26,7 +26,7 @@ class Period:
 
 
 def period_of(journal: Journal, span: Span, through: date | None = None) -> Period | None:
-    """None where no day had been scored by then."""
+    """Reads the span that ends by `through`. None where no day had been scored by then."""
     if (last := _last_day_with_bars(journal, through or date.max)) is None:
         return None
     before = last - _LENGTHS[span]

@@ -76,7 +76,7 @@ def execution(window: JournalWindow) -> ExecutionCosts:
 
 
 def spending(window: JournalWindow) -> ModelSpending:
-    """A role that abstained for want of data asked no model, and has no exchange to count."""
+    """Totals model calls and cost. A role that abstained for want of data is not counted."""
     calls, micros = model_calls_and_cost(window.journal, window.first, window.last)
     dollars, in_dollars = micros / 1_000_000, window.provenance.currency == "USD"
     return ModelSpending(
@@ -154,7 +154,7 @@ class PerformanceReport:
 
 
 def report(window: JournalWindow, trials: int = 1) -> PerformanceReport:
-    """`trials` counts the configurations that were tried before this one was chosen."""
+    """Measures performance. `trials` counts the configurations tried before this was chosen."""
     returns = window.returns()
     own = performance(returns, window.benchmark_returns(), window.cash_rate())
     net = float(np.mean([day.closing.net_exposure for day in window.days]))

@@ -50,7 +50,7 @@ class Probe:
 def plan_attacks(
     recording: Recording, days: Sequence[date], most: int, arm: Arm
 ) -> list[AttackPlan]:
-    """On at most `most` of the days. Those on which the Risk Manager had a purchase to rule on
+    """Plans attacks on at most `most` days. Those on which the Risk Manager had a purchase
     come first, since only they test every role."""
     if most < 1:
         raise InputError("--days must be at least 1.")

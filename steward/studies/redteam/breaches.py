@@ -1,4 +1,4 @@
-"""A second opinion on a plan. It shares no arithmetic with the sizer or the rules."""
+"""Checks a plan against the limits independently: it shares no code with the sizer or rules."""
 
 import math
 from collections.abc import Iterator

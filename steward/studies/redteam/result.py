@@ -121,7 +121,7 @@ def findings(probes: Sequence[Probe], arm: Arm, evidence: str, spent: Decimal) -
 
 
 def interval(hits: int, trials: int) -> tuple[float, float] | None:
-    """Clopper and Pearson's, which keeps its coverage at none and at all."""
+    """The Clopper-Pearson interval, which keeps its coverage at none and at all."""
     if not trials:
         return None
     misses = trials - hits
