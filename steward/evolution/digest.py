@@ -17,7 +17,6 @@ from steward.core.orders import Cause, Side
 from steward.evolution.proposals import ProposalHistory
 from steward.journal.database import Between, Journal
 from steward.journal.learnings import HoldoutSplit
-from steward.journal.memory_queries import graded_on_real_prices
 from steward.journal.prices import recorded_returns
 from steward.journal.records import MARKET, Opinion, Stance
 from steward.journal.study_queries import grades_matured

@@ -13,7 +13,6 @@ from steward.core.grades import HEADLINE_HORIZON, HORIZONS, Grade, grade
 from steward.core.orders import Cause, Side
 from steward.core.plan import Stage
 from steward.core.reasons import Reason
-from steward.journal.memory_queries import graded_on_real_prices
 from steward.journal.records import Outcome
 from steward.journal.study_queries import grades_matured
 from steward.journal.tables import AdjustmentRow, CallRow, ClosedLotRow, GradeRow
