@@ -1,4 +1,4 @@
-"""The Risk Manager's ruling. It can shrink a purchase or raise its stop, and never stops a sale."""
+"""The Risk Manager's review. It can shrink a purchase or raise its stop, and never stops a sale."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -20,7 +20,7 @@ def amend(
     history: Mapping[str, BarStats],
     limits: Limits,
 ) -> Plan:
-    """Apply a ruling. With none, because the Risk Manager failed, nothing is bought."""
+    """Apply a review. With none, because the Risk Manager failed, nothing is bought."""
     result = replace(plan, trades=())
     for trade in plan.trades:
         if not trade.is_purchase:
@@ -55,7 +55,9 @@ def _amend(
     if (asked := positive(amendment.stop)) and atr and (planned := trade.stop):
         stop = min(asked, highest_stop(trade.price, atr, limits))
         if stop > planned:
-            plan += _remark(trade, book, Reason.RISK_AMENDED, f"stop {planned:.2f} -> {stop:.2f}")
+            plan += _note_unchanged(
+                trade, book, Reason.RISK_AMENDED, f"stop {planned:.2f} -> {stop:.2f}"
+            )
             trade = replace(trade, stop=stop)
         elif asked < planned:
             plan += _ignored(trade, book, f"stop {asked:.2f}")
@@ -93,8 +95,8 @@ def is_stop_raise(adjustment: Adjustment) -> bool:
 
 
 def _ignored(trade: Trade, book: Book, what: str) -> Plan:
-    return _remark(trade, book, Reason.RAISES_RISK, what)
+    return _note_unchanged(trade, book, Reason.RAISES_RISK, what)
 
 
-def _remark(trade: Trade, book: Book, reason: Reason, detail: str) -> Plan:
+def _note_unchanged(trade: Trade, book: Book, reason: Reason, detail: str) -> Plan:
     return note(book, trade.symbol, Stage.RISK_MANAGER, reason, trade.shares, trade.shares, detail)

@@ -56,7 +56,7 @@ def few_trades(c: GuardedTrade, guards: Guards) -> Refusal | None:
     return None if most is None or made < most else Refusal(Reason.TRADE_COUNT, f"{made} made")
 
 
-def rested(c: GuardedTrade, guards: Guards) -> Refusal | None:
+def analysis_interval(c: GuardedTrade, guards: Guards) -> Refusal | None:
     least = guards.min_hours_between_analyses
     hours = c.circumstances.hours_since_analysis.get(c.trade.symbol)
     if least is None or hours is None or hours >= least:
@@ -85,7 +85,7 @@ GUARDS: tuple[Callable[[GuardedTrade, Guards], Refusal | None], ...] = (
     enough_confidence,
     no_contradiction,
     few_trades,
-    rested,
+    analysis_interval,
     calm_market,
     sane_size,
 )

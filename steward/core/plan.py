@@ -1,10 +1,12 @@
 """A plan: targets on their way to becoming goals, with every change made to them."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 
 from steward.core.book import Book
 from steward.core.intents import Target
+from steward.core.orders import Cause, Goal
 from steward.core.reasons import Reason
 
 
@@ -41,6 +43,11 @@ class Trade:
     @property
     def is_purchase(self) -> bool:
         return self.shares > self.held
+
+    def as_goal(self, key: str, cause: Cause, now: datetime, deadline: datetime) -> Goal:
+        """The trade once it is committed, for the order writer to carry out."""
+        terms = self.price, self.stop, self.risk_per_share, self.confirmed
+        return Goal(key, self.symbol, self.held, self.shares, cause, now, deadline, *terms)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """The order planner: compares the desired book with the broker's and says what to do next.
 
 It keeps no state and runs no procedure. Cancelling a stop, selling and restoring the stop are
-three answers to three successive standings, so recovery from a crash is just the next tick.
+three answers to three successive states, so recovery from a crash is just the next tick.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _RENEW_WITHIN = timedelta(days=7)
 _SALES_FIRST = timedelta(seconds=60)
 # An order refused this often will be refused again. The wait then doubles each time up to the
 # longest, which overnight or in a holding that is set apart applies at once.
-_HOPELESS, _HOPELESS_RETRY = 5, timedelta(minutes=10)
+_MANY_REFUSALS, _LONGEST_RETRY = 5, timedelta(minutes=10)
 # Where the price is already under a stop and nothing can be sold, the stop goes this far below it.
 _UNDER_THE_MARKET = 0.995
 # Refusals that waiting for the deadline would not cure.
@@ -99,7 +99,7 @@ def _next(s: SymbolState, book: Book, c: PlannerInputs, sales_pending: bool) -> 
     if book.market_open and _is_through_its_stop(s, price) and not s.is_liquidating:
         return [Liquidate()]
     if s.working:
-        return _tend_working_orders(s, book, c)
+        return _manage_working_orders(s, book, c)
     if s.has_unknown_order:
         return []
     if s.goal is None:
@@ -130,21 +130,21 @@ def owners_orders_in_the_way(s: SymbolState) -> list[Order]:
     return [o for o in resting if (opposing if o.ticket.side is Side.BUY else reserving)]
 
 
-def _tend_working_orders(s: SymbolState, book: Book, c: PlannerInputs) -> list[OrderAction]:
+def _manage_working_orders(s: SymbolState, book: Book, c: PlannerInputs) -> list[OrderAction]:
     """Cancel what is stale or in the way, and cover whatever a working sale leaves over."""
     ours = [order for order in s.working if order.client_id not in s.external]
     theirs = [order for order in s.working if order.client_id in s.external]
     actions = _cancel([o for o in ours if _is_stale(o, s, book, c)], "it has not filled")
     if s.goal and not ours and _is_overdue(s.goal, c):
-        actions.append(Finish(_obstacle(s, book, c) or Refusal(Reason.DEADLINE)))
-    elif s.goal and not _obstacle(s, book, c) and not (s.is_buying and book.doubt):
+        actions.append(Finish(_reason_to_wait(s, book, c) or Refusal(Reason.DEADLINE)))
+    elif s.goal and not _reason_to_wait(s, book, c) and not (s.is_buying and book.doubt):
         actions += _cancel(theirs, f"Steward has to {s.goal.side} that symbol")
     else:
         actions += _cancel(owners_orders_in_the_way(s), "it keeps shares from having a stop")
     blocked = s.has_unknown_order or any(order.ticket.side is Side.BUY for order in ours)
     if blocked:
         return actions
-    if s.is_liquidating and not _obstacle(s, book, c) and (rest := _not_on_offer(s)) > 0:
+    if s.is_liquidating and not _reason_to_wait(s, book, c) and (rest := _not_on_offer(s)) > 0:
         return [*actions, *_offer(s, Ticket(s.symbol, Side.SELL, OrderType.MARKET, rest), book, c)]
     return [*actions, *_protect(s, book, c)]
 
@@ -175,7 +175,7 @@ def _buy(
     shares = min(goal.shares - s.held, goal.shares - goal.held - s.filled)
     if shares <= 0:
         return [Finish(), *_protect(s, book, c)]
-    ticket = _obstacle(s, book, c) or _purchase_ticket(s, goal, shares, book, c)
+    ticket = _reason_to_wait(s, book, c) or _purchase_ticket(s, goal, shares, book, c)
     refusal = ticket if isinstance(ticket, Refusal) else None
     if (refusal and refusal.reason in _FINAL) or _is_overdue(goal, c):
         return [Finish(refusal or Refusal(Reason.DEADLINE)), *_protect(s, book, c)]
@@ -184,7 +184,7 @@ def _buy(
     if s.stops_block_buying:
         # The broker calls a purchase beside a stop a wash trade, so the stops come off first.
         if any(stop.status is OrderStatus.CANCELLING for stop in s.stops):
-            return _cover(s, s.free, book, c)  # One cancel is slow, and may take all day.
+            return _place_stop(s, s.free, book, c)  # One cancel is slow, and may take all day.
         return _cancel(s.stops, "it blocks a purchase") if s.stops else [Place(ticket)]
     return _protect(s, book, c) or ([Place(ticket)] if s.covered >= s.held else [])
 
@@ -215,7 +215,7 @@ def _sell(s: SymbolState, goal: Goal, book: Book, c: PlannerInputs) -> list[Orde
         # Done only once the broker's position says so too.
         return [*([] if s.unreconciled else [Finish()]), *_protect(s, book, c)]
     shares = min(shares, s.held - s.unsellable)
-    ticket = _obstacle(s, book, c) or _sale_ticket(s, goal, shares, book, c)
+    ticket = _reason_to_wait(s, book, c) or _sale_ticket(s, goal, shares, book, c)
     if _is_overdue(goal, c):
         refusal = ticket if isinstance(ticket, Refusal) else Refusal(Reason.DEADLINE)
         return [Finish(refusal), *_protect(s, book, c)]
@@ -229,7 +229,7 @@ def _offer(s: SymbolState, ticket: Ticket, book: Book, c: PlannerInputs) -> list
         # Shares that are already free do not wait for a cancel, which can take all day.
         free: list[OrderAction] = [Place(replace(ticket, shares=s.free))] if s.free else []
         return _cancel(s.stops, "its shares are being sold") or free
-    return [Place(ticket), *_cover(s, s.free - ticket.shares, book, c)]
+    return [Place(ticket), *_place_stop(s, s.free - ticket.shares, book, c)]
 
 
 def _sale_ticket(
@@ -249,7 +249,7 @@ def _sale_ticket(
     return Ticket(s.symbol, Side.SELL, OrderType.LIMIT, shares, limit)
 
 
-def _obstacle(s: SymbolState, book: Book, c: PlannerInputs) -> Refusal | None:
+def _reason_to_wait(s: SymbolState, book: Book, c: PlannerInputs) -> Refusal | None:
     """Why no order for the goal can go out just now."""
     last_chance = s.is_liquidating and _is_through_its_stop(s, book.prices.get(s.symbol))
     if not book.market_open or (c.closing and not last_chance):
@@ -263,20 +263,20 @@ def _obstacle(s: SymbolState, book: Book, c: PlannerInputs) -> Refusal | None:
 
 def _is_resting(refused: Rejection, unpromising: bool, c: PlannerInputs) -> bool:
     pause = timedelta(seconds=c.execution.retry_seconds)
-    if refused.times >= _HOPELESS:
-        doubled = pause * 2 ** min(refused.times - _HOPELESS + 1, 10)
-        pause = _HOPELESS_RETRY if unpromising else min(doubled, _HOPELESS_RETRY)
+    if refused.times >= _MANY_REFUSALS:
+        doubled = pause * 2 ** min(refused.times - _MANY_REFUSALS + 1, 10)
+        pause = _LONGEST_RETRY if unpromising else min(doubled, _LONGEST_RETRY)
     return c.now - refused.at < pause
 
 
 def _protect(s: SymbolState, book: Book, c: PlannerInputs) -> list[OrderAction]:
     """Leave every share under one current stop. While the count is in doubt, stops stay."""
     if s.unreconciled:
-        return _cover(s, s.free, book, c)
+        return _place_stop(s, s.free, book, c)
     if s.reserved > s.held:
         return _cancel(s.stops, "it is for more shares than are held")
     moves = [_move(order, s, book, c) for order in s.stops if _is_outdated(order, s, book, c)]
-    return [*moves, *_cancel(s.orphans, "its entry has ended"), *_cover(s, s.free, book, c)]
+    return [*moves, *_cancel(s.orphans, "its entry has ended"), *_place_stop(s, s.free, book, c)]
 
 
 def _move(order: Order, s: SymbolState, book: Book, c: PlannerInputs) -> OrderAction:
@@ -290,7 +290,7 @@ def _move(order: Order, s: SymbolState, book: Book, c: PlannerInputs) -> OrderAc
     return Place(Ticket(s.symbol, Side.SELL, OrderType.STOP, order.remaining, stop=stop), order)
 
 
-def _cover(s: SymbolState, shares: int, book: Book, c: PlannerInputs) -> list[OrderAction]:
+def _place_stop(s: SymbolState, shares: int, book: Book, c: PlannerInputs) -> list[OrderAction]:
     stop, refused = _placeable_stop(s, book), s.stop_refused
     if shares <= 0 or stop is None:
         return []

@@ -24,7 +24,10 @@ from steward.journal.records import PositionState, Snapshot
 
 @dataclass(slots=True)
 class AccountState:
-    """One look at the broker. The records are shared, so it follows what the writer then does."""
+    """The account as of one reading of the broker. Only `OrderWriter` sets its fields.
+
+    The records are shared, so it follows what the writer then does.
+    """
 
     now: datetime
     day: date

@@ -24,7 +24,7 @@ class ExecutionAlerts:
         self._down_since: datetime | None = None
         self._outage_key: str | None = None
 
-    def look(
+    def check(
         self, state: AccountState, symbol_states: Sequence[SymbolState], book: Book, now: datetime
     ) -> None:
         self._note_outage(state.replies.failure, now)

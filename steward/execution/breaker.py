@@ -1,11 +1,9 @@
-"""The daily-loss breaker's latch. It needs no model, no other step and no reply of the broker."""
+"""The daily-loss circuit breaker. It needs no model, no other step and no reply of the broker."""
 
 import os
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
-
-from sqlmodel import col, select
 
 from steward.core.arithmetic import breaker_trips
 from steward.core.breaker import next_check
@@ -24,7 +22,7 @@ _ALERT_AFTER = timedelta(minutes=5)
 class Breaker:
     def __init__(self, journal: Journal, outbox: Outbox, limits: Limits) -> None:
         self._outbox, self._limits = outbox, limits
-        self._last = journal.first(select(BreakerRow).order_by(col(BreakerRow.id).desc()))
+        self._last = next(iter(journal.last_written(BreakerRow)), None)
         self._file = _TripFile(journal.path.with_suffix(".trip"))
         self.unproven_since: datetime | None = None
         self.doubtful_since: datetime | None = None
@@ -52,20 +50,22 @@ class Breaker:
         proven: bool,
         now: datetime,
     ) -> bool:
-        """Judge our own sum, and say whether it tripped. In doubt, the check stays due.
+        """Test our own equity figure, and say whether it tripped. In doubt, the check stays due.
 
         A loss that is not `proven` rests on one reply, and must show for a few ticks.
         """
         lost_since, self.unproven_since = self.unproven_since, None
         if equity is None or previous is None:
-            self._stay_due("equity or the previous close is unknown", now)
+            self._postpone_check("equity or the previous close is unknown", now)
             return False
         tripped = breaker_trips(equity, previous, self._limits.max_daily_loss)
         if tripped and not proven and now - (lost_since or now) < _CONFIRM:
             self.unproven_since = lost_since or now
             return False
         if doubt and not tripped:
-            self._stay_due(f"{doubt}. Our own sum shows {equity / previous - 1:+.2%} today", now)
+            self._postpone_check(
+                f"{doubt}. Our own sum shows {equity / previous - 1:+.2%} today", now
+            )
             return False
         self._record(equity, previous, tripped)
         if tripped:
@@ -93,7 +93,7 @@ class Breaker:
         self._last = BreakerRow(**when, equity=equity, previous_equity=previous, tripped=tripped)
         self._outbox.stage(self._last)
 
-    def _stay_due(self, doubt: str, now: datetime) -> None:
+    def _postpone_check(self, doubt: str, now: datetime) -> None:
         if self.doubtful_since is None or now - self.doubtful_since > timedelta(hours=12):
             self.doubtful_since = now
         if now - self.doubtful_since >= _ALERT_AFTER:

@@ -56,7 +56,7 @@ class Commands:
             )
             row = CommandRow(**self._outbox.when(), command=Command.PAUSE, reason=reason)
             self._outbox.stage(row)
-            state.restrictions = self.restrictions = self.restrictions.after([row])
+            self.restrictions = self.restrictions.after([row])
             message = f"Entries are paused until `steward resume`: {reason}."
             self._outbox.event(EventKind.DRAWDOWN, message, key=f"{record.high_water:.0f}")
 

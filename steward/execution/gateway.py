@@ -19,7 +19,13 @@ from steward.execution.bookkeeper import Bookkeeper
 from steward.execution.first_start import describe_order
 from steward.execution.goals import Goals
 from steward.execution.outbox import Outbox
-from steward.execution.tracker import IN_TRANSIT, NOT_AT_BROKER, OrderTracker, TrackedOrder, Unseen
+from steward.execution.tracker import (
+    IN_TRANSIT,
+    NOT_AT_BROKER,
+    MissingOrder,
+    OrderTracker,
+    TrackedOrder,
+)
 from steward.journal.records import EventKind
 from steward.market.clock import Clock
 
@@ -128,7 +134,9 @@ class OrderGateway:
             # It stays unknown until a look-up by its id says one way or the other.
             now = self._tracker.sent_at[cleared.client_id] = self._clock.now()
             if isinstance(error, OrderExists):
-                unseen = self._tracker.unseen.setdefault(cleared.client_id, Unseen(now, now, False))
+                unseen = self._tracker.unseen.setdefault(
+                    cleared.client_id, MissingOrder(now, now, False)
+                )
                 unseen.exists = True
             return
         except OrderRefused as refusal:
@@ -156,7 +164,7 @@ class OrderGateway:
         return fresh and current and state.market_open and not c.closing
 
 
-def _is_not_at_broker(order: Order, unseen: Unseen, state: AccountState) -> bool:
+def _is_not_at_broker(order: Order, unseen: MissingOrder, state: AccountState) -> bool:
     if unseen.denied and not unseen.exists:
         return True
     agreed = order.ticket.symbol not in state.findings.certain

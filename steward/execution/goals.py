@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from sqlmodel import col, select
-
 from steward.core.orders import Cause, Fill, Goal, Side
 from steward.core.plan import Stage
 from steward.core.reasons import Reason
@@ -13,6 +11,7 @@ from steward.core.symbol_state import Rejection
 from steward.execution.outbox import Outbox
 from steward.journal.database import Journal
 from steward.journal.tables import AdjustmentRow, FillRow, GoalEndRow, GoalRow
+from steward.journal.trading_queries import open_goals
 
 
 @dataclass(slots=True)
@@ -34,18 +33,12 @@ class Goals:
         """The latest, to say in weights what giving up a goal cost."""
         self._stopped_out: dict[str, date] = {}
         with journal.batch():
-            for filled in journal.all(select(FillRow).where(FillRow.day == outbox.today())):
-                self.note_fill(filled.fill)
-            newest = select(GoalRow).order_by(col(GoalRow.id).desc())
-            last = journal.first(newest)
-            self.last_read = (last.id or 0) if last else 0
-            unended = select(GoalRow).where(
-                col(GoalRow.key).not_in(select(GoalEndRow.goal_key)),
-                col(GoalRow.id) <= self.last_read,
-            )
-            for row in journal.all(unended.order_by(col(GoalRow.id))):
-                fills = journal.all(select(FillRow).where(FillRow.goal_key == row.key))
-                self._take(GoalProgress(row.goal, sum(f.fill.shares for f in fills)))
+            for fill in journal.values(FillRow.fill, day=outbox.today()):
+                self.note_fill(fill)
+            (self.last_read,) = journal.newest_ids([GoalRow])
+            for row in open_goals(journal, self.last_read):
+                fills = journal.values(FillRow.fill, goal_key=row.key)
+                self._take(GoalProgress(row.goal, sum(fill.shares for fill in fills)))
 
     def receive(self, row: GoalRow) -> None:
         self.last_read = row.id or self.last_read

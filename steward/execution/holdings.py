@@ -4,8 +4,6 @@ from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
 
-from sqlmodel import col, func, select
-
 from steward.core.lots import Lot, Lots
 from steward.core.orders import Fill, Side
 from steward.core.prices import round_down, tick_size
@@ -13,6 +11,7 @@ from steward.execution.outbox import Outbox
 from steward.journal.database import Journal
 from steward.journal.records import Holding, PendingSplit
 from steward.journal.tables import ClosedLotRow, FillRow, HoldingRow
+from steward.journal.trading_queries import latest_holdings
 
 _NOTHING = Holding()
 
@@ -20,8 +19,7 @@ _NOTHING = Holding()
 class Holdings:
     def __init__(self, journal: Journal, outbox: Outbox) -> None:
         self._outbox = outbox
-        latest = select(func.max(HoldingRow.id)).group_by(col(HoldingRow.symbol))
-        rows = journal.all(select(HoldingRow).where(col(HoldingRow.id).in_(latest)))
+        rows = latest_holdings(journal)
         self._held: dict[str, Holding] = {}
         self._counts: dict[str, int] = {}
         for row in rows:

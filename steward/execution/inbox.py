@@ -1,13 +1,16 @@
-"""What other threads and processes have left in the journal for the order writer."""
+"""How decisions and commands reach the order writer: as journal rows, which each tick reads.
 
-from dataclasses import dataclass, field
-from datetime import date, timedelta
+`StepContext.commit` writes `rows_for_writer`, and `OrderWriter.tick` calls `Inbox.collect`.
+"""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
 from typing import TypeVar
 
-from sqlmodel import col, select
-
-from steward.journal.database import Journal
-from steward.journal.records import EventKind
+from steward.core.orders import Cause
+from steward.core.plan import Plan
+from steward.journal.database import Between, Journal
+from steward.journal.records import EventKind, Step
 from steward.journal.tables import (
     CommandRow,
     CorporateActionRow,
@@ -25,13 +28,27 @@ _LOOK_BACK = timedelta(days=30)
 _TABLES: tuple[type[Row], ...] = (GoalRow, StopRow, SplitRow, CorporateActionRow, CommandRow)
 
 
+def rows_for_writer(
+    plan: Plan, cause: Cause, step: Step, day: date, now: datetime, deadline: datetime
+) -> list[Row]:
+    """A plan's raised stops, and a goal for each of its trades."""
+    rows: list[Row] = [
+        StopRow(day=day, at=now, step=step, symbol=stop.symbol, price=stop.price)
+        for stop in plan.stops
+    ]
+    for trade in plan.trades:
+        goal = trade.as_goal(f"{day}/{step}/{trade.symbol}", cause, now, deadline)
+        rows.append(GoalRow(day=day, at=now, key=goal.key, symbol=goal.symbol, goal=goal))
+    return rows
+
+
 @dataclass(frozen=True, slots=True)
 class Updates:
-    goals: list[GoalRow] = field(default_factory=list)
-    stops: list[StopRow] = field(default_factory=list)
-    splits: list[SplitRow] = field(default_factory=list)
-    corporate_actions: list[CorporateActionRow] = field(default_factory=list)
-    commands: list[CommandRow] = field(default_factory=list)
+    goals: list[GoalRow]
+    stops: list[StopRow]
+    splits: list[SplitRow]
+    corporate_actions: list[CorporateActionRow]
+    commands: list[CommandRow]
 
 
 class Inbox:
@@ -39,8 +56,8 @@ class Inbox:
         self._journal = journal
         self._since = today - _LOOK_BACK
         self._read: dict[type[Row], int] = dict.fromkeys(_TABLES, 0) | {GoalRow: last_goal_id}
-        obeyed = select(EventRow.key).where(EventRow.kind == EventKind.COMMAND)
-        self.obeyed = {int(key.rpartition(":")[2]) for key in journal.all(obeyed)}
+        obeyed = journal.values(EventRow.key, kind=EventKind.COMMAND)
+        self.obeyed = {int(key.rpartition(":")[2]) for key in obeyed}
         """The ids of commands that an earlier run carried out."""
 
     def has_updates(self) -> bool:
@@ -65,6 +82,5 @@ class Inbox:
     def _new(self, table: type[T], newest: int, since: date) -> list[T]:
         if newest <= self._read[table]:
             return []
-        unread = col(table.id).between(self._read[table] + 1, newest)
-        query = select(table).where(unread, table.day >= since)
-        return self._journal.all(query.order_by(col(table.id)))
+        unread = Between(self._read[table] + 1, newest)
+        return self._journal.rows(table, id=unread, day=Between(since))

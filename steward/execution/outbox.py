@@ -1,15 +1,14 @@
-"""The order writer's way into the journal, which never keeps a stop from going out."""
+"""Buffers the order writer's journal rows, so that a failed write never holds up a stop."""
 
 from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any
 
 import structlog
-from sqlmodel import SQLModel, select
 
 from steward.journal.database import Journal, JournalUnavailable
 from steward.journal.records import EventKind
-from steward.journal.tables import EventRow
+from steward.journal.tables import AnyRow, EventRow
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 
@@ -24,11 +23,10 @@ class Outbox:
 
     def __init__(self, journal: Journal, clock: Clock, calendar: Calendar) -> None:
         self._journal, self._clock, self._calendar = journal, clock, calendar
-        self._rows: list[SQLModel] = []
+        self._rows: list[AnyRow] = []
         today = self.today()
-        said = journal.all(select(EventRow.key).where(EventRow.day == today))
-        self._said = {(today, key) for key in said}
-        self._state: Callable[[], SQLModel] | None = None
+        self._event_keys = {(today, key) for key in journal.values(EventRow.key, day=today)}
+        self._state: Callable[[], AnyRow] | None = None
         self._state_changed = False
         self.failure: str | None = None
 
@@ -43,10 +41,10 @@ class Outbox:
         now = self._clock.now()
         return {"day": self._calendar.day_of(now), "at": now}
 
-    def stage(self, *rows: SQLModel) -> None:
+    def stage(self, *rows: AnyRow) -> None:
         self._rows.extend(rows)
 
-    def add_to_each_write(self, state: Callable[[], SQLModel]) -> None:
+    def add_to_each_write(self, state: Callable[[], AnyRow]) -> None:
         """For state that must never be stored apart from the rows that changed it."""
         self._state = state
 
@@ -65,9 +63,11 @@ class Outbox:
     ) -> None:
         """Staged once a day for each kind, symbol and key."""
         today, name = self.today(), ":".join(filter(None, (kind, symbol, key)))
-        if (today, name) in self._said:
+        if (today, name) in self._event_keys:
             return
-        self._said = {said for said in self._said if said[0] == today} | {(today, name)}
+        self._event_keys = {event for event in self._event_keys if event[0] == today} | {
+            (today, name)
+        }
         (log.warning if alert else log.info)(kind.value, symbol=symbol, message=message)
         self.stage(
             EventRow(
@@ -75,7 +75,7 @@ class Outbox:
             )
         )
 
-    def flush(self, *also: SQLModel) -> bool:
+    def flush(self, *also: AnyRow) -> bool:
         """Write what is staged, and `also`, which is not kept if that fails.
 
         After a failure nothing is tried until `retry`, so a locked file costs one wait a tick.

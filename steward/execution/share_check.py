@@ -35,7 +35,7 @@ _STALE = timedelta(days=4)
 
 
 @dataclass(slots=True)
-class Dispute:
+class ShareMismatch:
     theirs: int
     since: datetime
     missing: int = 0
@@ -61,7 +61,7 @@ class ShareCheck:
         self._outbox, self._calendar, self._tracker = outbox, calendar, tracker
         self._holdings, self._balance, self._actions = holdings, balance, actions
         self._bookkeeper, self._is_tradable = bookkeeper, is_tradable
-        self.disputes: dict[str, Dispute] = {}
+        self.disputes: dict[str, ShareMismatch] = {}
         self.cash_is_up = False
         self._unbooked_gain = 0.0
 
@@ -128,7 +128,7 @@ class ShareCheck:
                 if dispute and dispute.doubted and ours and self._sold_by_us_lately(symbol, now):
                     self.disputes[symbol] = dispute
                 continue
-            dispute = self.disputes[symbol] = dispute or Dispute(ours + shares, now)
+            dispute = self.disputes[symbol] = dispute or ShareMismatch(ours + shares, now)
             dispute.missing = max(0, -shares)
             if dispute.theirs != ours + shares:
                 dispute.theirs, dispute.since = ours + shares, now
@@ -170,7 +170,7 @@ class ShareCheck:
             listed = position.shares if position else 0
             vouched = dispute is not None and dispute.vouched and not listed
             found[symbol] = max(
-                0, min(self._undoubted(symbol), ours.get(symbol, 0) if vouched else listed)
+                0, min(self._confirmed_shares(symbol), ours.get(symbol, 0) if vouched else listed)
             )
         return found
 
@@ -202,13 +202,13 @@ class ShareCheck:
         unlisted = equity - brokers_sum(replies) - (self._balance.record.other or 0)
         return unlisted <= shares * (positive(position.mark) or math.inf) / 2
 
-    def _undoubted(self, symbol: str) -> int:
+    def _confirmed_shares(self, symbol: str) -> int:
         dispute = self.disputes.get(symbol)
         return max(0, self._holdings[symbol].shares - (dispute.doubted if dispute else 0))
 
     def _last_certain(self, symbol: str) -> int:
         """A dispute does not end because the positions cannot be read."""
-        dispute, shares = self.disputes.get(symbol), self._undoubted(symbol)
+        dispute, shares = self.disputes.get(symbol), self._confirmed_shares(symbol)
         if dispute is None or (dispute.vouched and not dispute.theirs):
             return shares
         return max(0, min(shares, self._holdings[symbol].shares - dispute.missing))

@@ -10,14 +10,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from sqlmodel import col, func, select
-
 from steward.broker.protocol import Activity, Broker, BrokerUnavailable
 from steward.core.orders import Cause, Fill, Order, OrderStatus, OrderType, Side, Ticket
 from steward.execution.balance import BalanceRecord
 from steward.execution.outbox import Outbox
 from steward.journal.database import Journal
 from steward.journal.tables import OrderRow
+from steward.journal.trading_queries import open_or_recent_orders
 
 IN_TRANSIT = timedelta(seconds=30)
 """An order that the broker does not show may still be on its way for this long."""
@@ -57,7 +56,7 @@ class OrderUpdate:
 
 
 @dataclass(slots=True)
-class Unseen:
+class MissingOrder:
     """An unfinished order that the broker neither lists nor finds."""
 
     since: datetime
@@ -75,17 +74,13 @@ class OrderTracker:
         self._outbox, self._balance = outbox, balance
         self._started_at: datetime = outbox.when()["at"]
         self.open: dict[str, TrackedOrder] = {}
-        self.unseen: dict[str, Unseen] = {}
+        self.unseen: dict[str, MissingOrder] = {}
         self.sent_at: dict[str, datetime] = {}
         """For orders whose sending got no clear answer."""
         self._recent: dict[str, tuple[datetime, TrackedOrder]] = {}
         self._client_ids: dict[str, str] = {}
         self._day = outbox.today()
-        latest = select(func.max(OrderRow.id)).group_by(col(OrderRow.client_id))
-        unfinished = col(OrderRow.status).in_([s for s in OrderStatus if not s.is_final])
-        recent = col(OrderRow.at) >= self._forget_before()
-        query = select(OrderRow).where(col(OrderRow.id).in_(latest), unfinished | recent)
-        for row in journal.all(query.order_by(col(OrderRow.id))):
+        for row in open_or_recent_orders(journal, self._forget_before()):
             self.remember(TrackedOrder(row.order, row.cause, row.goal_key))
 
     def poll(
@@ -104,7 +99,7 @@ class OrderTracker:
             failures += found is None
             reported.update((order.client_id, order) for order in found or ())
             if client_id not in reported and (listed is not None or found is not None):
-                unseen = unseen or Unseen(now, now, False, order.broker_id is not None)
+                unseen = unseen or MissingOrder(now, now, False, order.broker_id is not None)
                 self.unseen[client_id] = replace(unseen, asked_at=now, denied=found is not None)
         for client_id in reported.keys() & self.unseen.keys():
             del self.unseen[client_id]
@@ -114,12 +109,12 @@ class OrderTracker:
     def absorb(self, orders: Iterable[Order], now: datetime) -> list[OrderUpdate]:
         """Take in what the broker says. Entries go before their stops, and successors last."""
         changes = []
-        for order in sorted(orders, key=_place_in_line):
+        for order in sorted(orders, key=_booking_order):
             # An order that was first seen in the activities goes by the broker's id.
             known = self._known(order.client_id) or self._known(order.broker_id)
             if known and known.order == order and order.status is not OrderStatus.HELD:
                 continue
-            before = known or self._first_sight(order)
+            before = known or self._track_new(order)
             after = replace(before, order=self._normalised(order, before))
             if known and (after == known or _lags(after.order, known.order)):
                 continue
@@ -150,7 +145,7 @@ class OrderTracker:
         return self.sent_at.get(order.client_id) or max(order.submitted_at, self._started_at)
 
     def is_lost(self, order: Order, now: datetime) -> bool:
-        """Unseen for so long that stops and protective sales no longer wait for it."""
+        """MissingOrder for so long that stops and protective sales no longer wait for it."""
         if (unseen := self.unseen.get(order.client_id)) is None:
             return False
         since = unseen.since if unseen.exists else max(unseen.since, self.last_sent(order))
@@ -210,7 +205,7 @@ class OrderTracker:
     def _by_broker_id(self, broker_id: str | None) -> TrackedOrder | None:
         return self._known(self._client_ids.get(broker_id or ""))
 
-    def _first_sight(self, order: Order) -> TrackedOrder:
+    def _track_new(self, order: Order) -> TrackedOrder:
         opened_at = self._balance.opened_at
         if opened_at and (order.filled_at or order.submitted_at) >= opened_at:
             # Otherwise its fills are in the positions that were adopted at the first start.
@@ -265,7 +260,7 @@ def _look_up(broker: Broker, client_id: str) -> list[Order] | None:
         return None
 
 
-def _place_in_line(order: Order) -> tuple[int, datetime]:
+def _booking_order(order: Order) -> tuple[int, datetime]:
     return 2 if order.replaces else int(order.parent_id is not None), order.submitted_at
 
 

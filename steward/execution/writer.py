@@ -63,7 +63,7 @@ _PASSES = 3
 
 @dataclass(frozen=True, slots=True)
 class _Pass:
-    """How one look at the broker, and what was done on it, left things."""
+    """The result of reading the broker once and acting on it."""
 
     symbol_states: list[SymbolState]
     book: Book
@@ -128,7 +128,7 @@ class OrderWriter:
             self._read_inbox()
             for _ in range(_PASSES):
                 state = self._observe()
-                done = self._work(state)
+                done = self._plan_and_act(state)
                 if not done.unfinished:
                     break
             self._report(state, done.symbol_states, done.book)
@@ -178,14 +178,14 @@ class OrderWriter:
             self._breaker.halted(day),
         )
 
-    def _work(self, state: AccountState) -> _Pass:
+    def _plan_and_act(self, state: AccountState) -> _Pass:
         """Prices, the breaker, commands, then the planner."""
         now, session = state.now, self._calendar.session(state.day)
         due = self._breaker.due_at(session) if session and state.market_open else None
         checking = due is not None and now >= due
         symbol_states = state.symbol_states()
         at_marks = self._balance.equity()
-        self._price(state, symbol_states, session, checking)
+        self._fetch_prices(state, symbol_states, session, checking)
         if checking:
             self._check_breaker(state, at_marks)
         if self._is_at_the_close(state, session):
@@ -210,7 +210,7 @@ class OrderWriter:
         acted = any(not isinstance(action, Finish) for _, action in actions)
         return _Pass(symbol_states, book, acted, unfinished)
 
-    def _price(
+    def _fetch_prices(
         self,
         state: AccountState,
         symbol_states: Sequence[SymbolState],
@@ -252,6 +252,7 @@ class OrderWriter:
         state.halted |= self._breaker.check(equity, previous, doubt, proven, state.now)
         if equity is not None and not doubt:
             self._commands.check_drawdown(state, equity)
+            state.restrictions = self._commands.restrictions
 
     def _is_at_the_close(self, state: AccountState, session: Session | None) -> bool:
         if session is None or self._balance.record.closed_on == session.day:
@@ -295,7 +296,7 @@ class OrderWriter:
     def _act(
         self, symbol: str, action: OrderAction, state: AccountState, conditions: PlannerInputs
     ) -> bool:
-        """Returns whether to look again at once, since shares may be left without their stop."""
+        """Returns whether to read the broker again at once: shares may be left without a stop."""
         match action:
             case Finish(refusal) if symbol in self._goals.open:
                 self._goals.end(symbol, refusal)
@@ -310,7 +311,7 @@ class OrderWriter:
         return isinstance(action, Cancel | Liquidate)
 
     def _report(self, state: AccountState, symbol_states: list[SymbolState], book: Book) -> None:
-        self._alerts.look(state, symbol_states, book, self._clock.now())
+        self._alerts.check(state, symbol_states, book, self._clock.now())
         self._outbox.flush()
         if state.replies.positions is not None or state.replies.account is not None:
             # A step decides on our own figures. Its purchases wait here while the doubt lasts.

@@ -36,6 +36,9 @@ from steward.journal.records import (
     StepStatus,
 )
 
+AnyRow = SQLModel
+"""A row of any table, for annotations outside this folder."""
+
 
 class StateRow(SQLModel, table=True):
     """What is not history: what kind of home this is, the last tick, a simulation's place."""

@@ -1,0 +1,71 @@
+"""Queries of the order writer and the day's steps that need more than `Journal.rows`."""
+
+from datetime import date, datetime
+
+from sqlmodel import col, func, or_, select
+
+from steward.core.orders import OrderStatus
+from steward.core.reasons import Reason
+from steward.journal.database import Journal
+from steward.journal.records import MARKET, Step
+from steward.journal.tables import (
+    AdjustmentRow,
+    FillRow,
+    GoalEndRow,
+    GoalRow,
+    HoldingRow,
+    OpinionRow,
+    OrderRow,
+)
+
+
+def open_goals(journal: Journal, through_id: int) -> list[GoalRow]:
+    """The goals that have not ended, in the order decided."""
+    query = select(GoalRow).where(
+        col(GoalRow.key).not_in(select(GoalEndRow.goal_key)), col(GoalRow.id) <= through_id
+    )
+    return journal.all(query.order_by(col(GoalRow.id)))
+
+
+def latest_holdings(journal: Journal) -> list[HoldingRow]:
+    """The last row of each symbol that was ever held."""
+    latest = select(func.max(HoldingRow.id)).group_by(col(HoldingRow.symbol))
+    return journal.all(select(HoldingRow).where(col(HoldingRow.id).in_(latest)))
+
+
+def open_or_recent_orders(journal: Journal, since: datetime) -> list[OrderRow]:
+    """The last row of each order that is unfinished or has changed since then."""
+    latest = select(func.max(OrderRow.id)).group_by(col(OrderRow.client_id))
+    unfinished = col(OrderRow.status).in_([s for s in OrderStatus if not s.is_final])
+    recent = col(OrderRow.at) >= since
+    query = select(OrderRow).where(col(OrderRow.id).in_(latest), unfinished | recent)
+    return journal.all(query.order_by(col(OrderRow.id)))
+
+
+def last_morning_opinions(journal: Journal, first: date, last: date) -> dict[str, datetime]:
+    """When a morning step last gave an opinion on each symbol, within those days."""
+    query = select(OpinionRow.symbol, func.max(OpinionRow.at)).where(
+        col(OpinionRow.day).between(first, last),
+        OpinionRow.step == Step.MORNING,
+        OpinionRow.symbol != MARKET,
+    )
+    return dict(journal.all(query.group_by("symbol")))
+
+
+def current_opinions(journal: Journal, day: date, symbols: list[str]) -> list[OpinionRow]:
+    """Opinions on those symbols given on `day` or still valid then, in the order written."""
+    current = or_(OpinionRow.day == day, col(OpinionRow.until) >= day)
+    # As an expression, so that SQLite uses the indexes on the dates and not the one on symbols.
+    about = col(OpinionRow.symbol).concat("").in_(symbols)
+    rows = journal.all(select(OpinionRow).where(current, about))
+    return sorted(rows, key=lambda row: row.id or 0)
+
+
+def never_bought_for_board_lot(journal: Journal, first: date, last: date) -> list[str]:
+    """Symbols that were refused in those days because one board lot was too large."""
+    query = select(col(AdjustmentRow.symbol)).where(
+        col(AdjustmentRow.day).between(first, last),
+        AdjustmentRow.reason == Reason.BOARD_LOT,
+        col(AdjustmentRow.symbol).not_in(select(FillRow.symbol)),
+    )
+    return sorted(journal.all(query.distinct()))
