@@ -1,4 +1,4 @@
-"""The one folder that holds a Steward's state: its paths, secrets, journal and writer's lock."""
+"""The home, the folder that holds all state: its paths, secrets, journal and writer's lock."""
 
 import io
 import os

@@ -1,4 +1,4 @@
-"""Where structlog writes: stderr, as text on a terminal and as JSON lines elsewhere."""
+"""Configures logging to stderr, as text on a terminal and as JSON lines elsewhere."""
 
 import logging
 import sys

@@ -58,9 +58,9 @@ def analyze(
         else:
             console.print(f"No analyses are stored in {plain(home)}.")
         return
-    place = Home(home, with_flags(Home(home).settings, desk=desk, mind=mind))
+    this_home = Home(home, with_flags(Home(home).settings, desk=desk, mind=mind))
     when = parse_day(day) if day else None
-    analysis = run.analyze(place, symbol, data=data, day=when, repeat=repeat)
+    analysis = run.analyze(this_home, symbol, data=data, day=when, repeat=repeat)
     if as_json:
         print_json(analysis)
     else:

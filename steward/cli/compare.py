@@ -53,7 +53,7 @@ def compare(
     if workers and cluster:
         raise InputError("--workers and --cluster both say where to run. Give one of them.")
     try:
-        lengths = [int(word) for word in _words(rounds)]
+        lengths = [int(word) for word in _comma_separated(rounds)]
     except ValueError:
         raise InputError("--rounds takes whole numbers, such as 1,3.") from None
 
@@ -65,7 +65,7 @@ def compare(
             data,
             first,
             last,
-            desks=_words(desks),
+            desks=_comma_separated(desks),
             seeds=seeds,
             noise=noise,
             rounds=lengths,
@@ -82,5 +82,5 @@ def compare(
         show(report.spending(result))
 
 
-def _words(values: list[str] | None) -> list[str]:
+def _comma_separated(values: list[str] | None) -> list[str]:
     return " ".join(values or ()).replace(",", " ").split()

@@ -25,10 +25,10 @@ def costs(
 
     if first and last and first > last:
         raise InputError(f"--from {first} is after --to {last}. Swap them.")
-    place = Home(home)
-    only_research = place.research.is_dir() and not place.exists
-    with nullcontext() if only_research else place.journal() as journal:
-        spent = report.costs(journal, place.path, first or date.min, last or date.max)
+    this_home = Home(home)
+    only_research = this_home.research.is_dir() and not this_home.exists
+    with nullcontext() if only_research else this_home.journal() as journal:
+        spent = report.costs(journal, this_home.path, first or date.min, last or date.max)
     if as_json:
         print_json(spent)
     else:

@@ -7,7 +7,7 @@ import typer
 
 from steward.cli.options import JsonOption, command_line
 from steward.cli.output import console, print_json, progress, show
-from steward.cli.starting import print_summary
+from steward.cli.simulate import print_summary
 from steward.errors import InputError
 
 commands = typer.Typer()
@@ -28,20 +28,20 @@ def demo(
     from steward.operations.demo import demo_home, run_demo
     from steward.studies.performance.report import write_report
 
-    place = demo_home(home)
-    page = place.path / "report.html"
+    this_home = demo_home(home)
+    page = this_home.path / "report.html"
     try:
         with progress("Trading a generated market") as advance:
-            summary = run_demo(place, advance)
+            summary = run_demo(this_home, advance)
     except OSError as error:
         raise InputError(
             f"Cannot write to {home}: {error.strerror}. Choose another --home."
         ) from None
-    with place.journal() as journal:
+    with this_home.journal() as journal:
         write_report(journal, page)
-        symbol, learnt = most_traded(journal), learnings(journal, place.prompts)
+        symbol, learnt = most_traded(journal), learnings(journal, this_home.prompts)
     if as_json:
-        print_json({"home": place.path, "report": page, "summary": summary})
+        print_json({"home": this_home.path, "report": page, "summary": summary})
         return
     print_summary(summary)
     console.print(f"  Report    {page}", soft_wrap=True)
@@ -61,4 +61,4 @@ def demo(
     }
     console.print("\nTry next", style="bold")
     for arguments, purpose in ideas.items():
-        console.print(f"{command_line(arguments, place.path)}  # {purpose}", soft_wrap=True)
+        console.print(f"{command_line(arguments, this_home.path)}  # {purpose}", soft_wrap=True)

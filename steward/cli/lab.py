@@ -16,23 +16,23 @@ from steward.research import Lab
 
 
 class TerminalLab(Lab):
-    """It asks before it spends, and shows a bar until it is closed."""
+    """A Lab that asks before it spends, and shows a progress bar until it is closed."""
 
     def __init__(
         self, home: Path, bundle: Path | None, yes: bool = False, doing: str = "Replaying"
     ) -> None:
         super().__init__(home, bundle)
         self._yes, self._doing = yes, doing
-        self._callbacks = RunCallbacks(self._agree, self._advance, self._pause)
+        self._callbacks = RunCallbacks(self._confirm_cost, self._advance, self._pause)
         self._bar: Callable[[int, int], None] | None = None
         self._waited = False
 
-    def _agree(self, estimate: Estimate, max_cost: float | None) -> None:
+    def _confirm_cost(self, estimate: Estimate, max_cost: float | None) -> None:
         daily = self._home.settings.models.research_daily_cap
         cap = daily if max_cost is None else min(daily, max_cost)
         whose = "the daily research cap" if cap == daily else "--max-cost"
         stop = f"It stops at {dollars(cap)} ({whose}), and can be resumed."
-        errors.print(f"{_priced(estimate)} {stop}")
+        errors.print(f"{_cost_sentence(estimate)} {stop}")
         confirm_spending(self._yes)
 
     def _pause(self, seconds: float) -> None:
@@ -51,10 +51,10 @@ def print_estimate(estimate: Estimate, as_json: bool) -> None:
     if as_json:
         print_json(estimate)
     else:
-        console.print(_priced(estimate))
+        console.print(_cost_sentence(estimate))
 
 
-def _priced(estimate: Estimate) -> str:
+def _cost_sentence(estimate: Estimate) -> str:
     if not estimate.calls:
         return "This costs nothing: it needs no model call that is not already paid for."
     return f"About {estimate.calls:,} model calls will cost an estimated {dollars(estimate.cost)}."

@@ -39,15 +39,15 @@ def propose(
     from steward.home import Home
     from steward.settings import with_flags
 
-    place = Home(home, with_flags(Home(home).settings, mind=mind))
-    if place.settings.mind == "model" and place.exists:
+    this_home = Home(home, with_flags(Home(home).settings, mind=mind))
+    if this_home.settings.mind == "model" and this_home.exists:
         from steward.day.minds import check_ready
         from steward.render.wording import dollars
 
-        check_ready(place.settings.models, place.environ)
-        cap = place.settings.models.research_daily_cap
+        check_ready(this_home.settings.models, this_home.environ)
+        cap = this_home.settings.models.research_daily_cap
         errors.print(f"Asking models, within the research cap of {dollars(cap)} a day.")
-    cycle, news, postponed = learning.propose(place)
+    cycle, news, postponed = learning.propose(this_home)
     if as_json:
         proposals = [each for each in _read(home).proposals if each.cycle == cycle]
         print_json({"cycle": cycle, "news": news, "postponed": postponed, "proposals": proposals})
@@ -122,11 +122,11 @@ def approve(
 
     report = _read(home, name)
     key = report.proposals[0].key
-    place = Home(home)
+    this_home = Home(home)
     if not content_hash:
-        learning.check_approvable(place, key)
-        content_hash = _agree(report, as_json)
-    breaches = learning.approve(place, key, content_hash)
+        learning.check_approvable(this_home, key)
+        content_hash = _confirm_approval(report, as_json)
+    breaches = learning.approve(this_home, key, content_hash)
     after = _read(home, key).proposals[0]
     if as_json:
         print_json({"broken": [breach.invariant for breach in breaches], "proposal": after})
@@ -167,13 +167,13 @@ def _read(home: Path, name: str | None = None) -> "Learnings":
     from steward.evolution import overview as report
     from steward.home import Home
 
-    place = Home(home)
-    with place.journal() as journal:
-        return report.learnings(journal, place.prompts, name)
+    this_home = Home(home)
+    with this_home.journal() as journal:
+        return report.learnings(journal, this_home.prompts, name)
 
 
-def _agree(report: "Learnings", as_json: bool) -> str:
-    """The hash of what was shown, which is then all that can be applied."""
+def _confirm_approval(report: "Learnings", as_json: bool) -> str:
+    """Asks for approval. Returns the hash of what was shown, so only that can be applied."""
     from steward.evolution import report as learnings_report
 
     proposal = report.proposals[0]

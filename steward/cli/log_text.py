@@ -96,7 +96,7 @@ def _print_steps(log: DayLog, zone: ZoneInfo, full: bool) -> None:
     for step in log.steps:
         calls = [call for call in log.calls if call.step is step.step]
         name = Text(step.step.replace("_", " "), "bold")
-        ended = _ending(step)
+        ended = _step_outcome(step)
         if calls or ended:
             grid.add_row(_time(step.at, zone), name, ended)
         counts = Counter(call.role for call in calls)
@@ -104,7 +104,9 @@ def _print_steps(log: DayLog, zone: ZoneInfo, full: bool) -> None:
         for call in calls:
             flawed = call.outcome is Outcome.FAILED or call.dropped or call.ungrounded
             if call.role not in many or flawed:
-                grid.add_row("", plain(f"{call.role} ({call.model or call.mind})"), _said(call))
+                grid.add_row(
+                    "", plain(f"{call.role} ({call.model or call.mind})"), _call_summary(call)
+                )
         for role, count in many.items():
             mind = next(call.model or call.mind for call in calls if call.role == role)
             grid.add_row(
@@ -115,7 +117,7 @@ def _print_steps(log: DayLog, zone: ZoneInfo, full: bool) -> None:
         console.print(plain(f"Roles disagreed on {', '.join(log.disagreements)}."))
 
 
-def _ending(step: StepState) -> Text:
+def _step_outcome(step: StepState) -> Text:
     if step.status in (StepStatus.FAILED, StepStatus.MISSED):
         return Text(plain(f"{step.status.upper()}: {step.detail}"), "bold red")
     if step.verdict:
@@ -123,7 +125,7 @@ def _ending(step: StepState) -> Text:
     return Text("running" if step.status is StepStatus.STARTED else "")
 
 
-def _said(call: LoggedCall) -> Text:
+def _call_summary(call: LoggedCall) -> Text:
     if call.outcome is Outcome.FAILED:
         text = Text(plain(f"FAILED: {call.subject} {call.summary}").replace("  ", " "), "bold red")
     elif call.outcome is Outcome.ABSTAINED:

@@ -12,29 +12,29 @@ import typer
 from steward import __version__
 from steward.cli import (
     analyze,
-    auditing,
+    audit,
     backtest,
     compare,
+    controls,
     costs,
     data,
     demo,
     export,
     learnings,
     log,
-    operating,
     pull,
     replay,
-    running,
-    scoring,
+    report,
+    run,
     serve,
-    starting,
+    simulate,
     status,
 )
 from steward.cli.output import errors
 from steward.errors import InputError, StorageError
 from steward.render.wording import plain
 
-_DISK_TROUBLE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO
+_DISK_ERRORS = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO
 
 app = typer.Typer(
     help="Trade a paper account with language-model agents, on a core that no model can loosen.",
@@ -46,20 +46,20 @@ app = typer.Typer(
 # Each command module has a `commands` Typer of its own, listed here in the order of the help.
 data.commands.add_typer(pull.commands)
 app.add_typer(demo.commands)
-app.add_typer(starting.commands)
-app.add_typer(running.commands)
+app.add_typer(simulate.commands)
+app.add_typer(run.commands)
 app.add_typer(data.commands, rich_help_panel="Starting")
 app.add_typer(log.commands)
 app.add_typer(export.commands)
 app.add_typer(status.commands)
-app.add_typer(operating.commands)
+app.add_typer(controls.commands)
 app.add_typer(costs.commands)
 app.add_typer(serve.commands)
 app.add_typer(replay.commands)
-app.add_typer(scoring.commands)
+app.add_typer(report.commands)
 app.add_typer(backtest.commands)
 app.add_typer(compare.commands)
-app.add_typer(auditing.commands)
+app.add_typer(audit.commands)
 app.add_typer(analyze.commands)
 app.add_typer(learnings.commands)
 
@@ -99,7 +99,7 @@ def main() -> None:
     except BrokenPipeError:
         _drop_output()  # The reader, such as `head`, has seen enough.
     except OSError as error:
-        if error.errno not in _DISK_TROUBLE:
+        if error.errno not in _DISK_ERRORS:
             raise
         _drop_output()
         where = f"{error.filename}: " if error.filename else ""
@@ -120,5 +120,5 @@ def _refuse(message: object) -> NoReturn:
 
 
 def _drop_output() -> None:
-    """Keep Python from flushing it again at exit."""
+    """Discards stdout, so that Python does not flush it again at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -53,15 +53,15 @@ def pull(
     """
     from steward.home import Home
 
-    place = Home(home)
-    environ = place.environ
+    this_home = Home(home)
+    environ = this_home.environ
     lacking = {part: name for part, name in _NEEDS.items() if not environ.get(name)}
     if asked := [part for part in only or () if part in lacking]:
         raise InputError(f"Fetching {asked[0]} needs {lacking[asked[0]]}. Set it, or drop --only.")
     parts = [part for part in only or DataKind if part not in lacking]
     results: list[Pulled] = []
     try:
-        results += _pull(folder, symbols, first, parts, place)
+        results += _pull(folder, symbols, first, parts, this_home)
     except OSError as error:
         raise InputError(
             f"Cannot write to {folder}: {error.strerror}. Choose another folder, or make room."

@@ -206,9 +206,9 @@ def export_bundle(
     from steward.home import Home
     from steward.replay.bundle import write_bundle
 
-    place = Home(home)
-    with place.journal() as journal:
-        packed = write_bundle(journal, load_prompts(place.prompts), first, last, file)
+    this_home = Home(home)
+    with this_home.journal() as journal:
+        packed = write_bundle(journal, load_prompts(this_home.prompts), first, last, file)
     if as_json:
         print_json(packed)
         return

@@ -53,18 +53,18 @@ def serve(
 
     from steward.home import Home
 
-    place = Home(home)
-    access = Access.checked(host, names or (), place.environ)
+    this_home = Home(home)
+    access = Access.checked(host, names or (), this_home.environ)
     if data and not data.exists():
         raise InputError(f"There is nothing at {data}. Give --data a data folder or a price file.")
     # Read now, so that a mistake in the file is one message here and not an error on every page.
-    place = Home(home, place.settings)
-    with place.journal() as journal:
+    this_home = Home(home, this_home.settings)
+    with this_home.journal() as journal:
         from steward.market.clock import WallClock
         from steward.web.server import listen, url_of, web_server
         from steward.web.site import Site
 
-        server = web_server(Site(place, journal, WallClock(), access, data))
+        server = web_server(Site(this_home, journal, WallClock(), access, data))
         with listen(access.host, port) as listener, suppress(KeyboardInterrupt):
-            errors.print(f"Serving {plain(place.path)} at {url_of(listener)}")
+            errors.print(f"Serving {plain(this_home.path)} at {url_of(listener)}")
             server.run([listener])

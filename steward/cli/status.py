@@ -31,12 +31,12 @@ def status(
     from steward.operations.problems import Problem, ProblemKind
     from steward.operations.status import Health, TradingState, read_status
 
-    place = Home(home)
+    this_home = Home(home)
     try:
-        with place.journal() as journal:
-            found = read_status(place, journal, WallClock())
+        with this_home.journal() as journal:
+            found = read_status(this_home, journal, WallClock())
     except (InputError, JournalUnavailable) as error:
-        if isinstance(error, InputError) and not (place.exists and place.has_writer()):
+        if isinstance(error, InputError) and not (this_home.exists and this_home.has_writer()):
             raise
         problem = Problem(ProblemKind.JOURNAL, f"The journal cannot be read: {error}", stalls=True)
         if as_json:
@@ -47,7 +47,7 @@ def status(
     if as_json:
         print_json(found)
     elif found.state is TradingState.NEW:
-        console.print(f"Nothing has traded in {place.path} yet.")
+        console.print(f"Nothing has traded in {this_home.path} yet.")
         console.print(f"Next: {command_line('doctor', home)}, then {command_line('run', home)}")
     else:
         print_status(found, brief=liveness)

@@ -31,7 +31,7 @@ def print_status(status: Status, brief: bool) -> None:
         limits = table("Limit", ">Used", ">Most", ">Room", "Nearest")
         for headroom in status.limits:
             figures = (f"{figure:.2%}" for figure in (headroom.used, headroom.most, headroom.left))
-            limits.add_row(_words(headroom.limit), *figures, plain(headroom.subject))
+            limits.add_row(_spaced(headroom.limit), *figures, plain(headroom.subject))
         console.print("", limits)
     if status.account and status.account.positions:
         console.print("", holdings(status.account))
@@ -72,10 +72,10 @@ def _facts(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
         facts.append(("Breaker", f"{verdict} {_time(checked, zone)}"))
     if last := status.last_step:
         done = _time(last.at, zone)
-        facts.append(("Last step", f"{_words(last.step)} of {last.date}, done {done}"))
+        facts.append(("Last step", f"{_spaced(last.step)} of {last.date}, done {done}"))
     if coming := status.next_step:
         due = _time(coming.due, zone) + (f", {coming.status}" if coming.status else "")
-        facts.append(("Next step", f"{_words(coming.step)}, due {due}"))
+        facts.append(("Next step", f"{_spaced(coming.step)}, due {due}"))
     if status.restrictions.paused is not None:
         facts.append(("Paused", status.restrictions.paused))
     facts += [("Locked", f"{s}: {why}") for s, why in sorted(status.restrictions.locks.items())]
@@ -94,5 +94,5 @@ def _time(moment: datetime, zone: tzinfo) -> str:
     return f"{moment.astimezone(zone):%Y-%m-%d %H:%M %Z}"
 
 
-def _words(name: str) -> str:
+def _spaced(name: str) -> str:
     return name.replace("_", " ")

@@ -4,9 +4,8 @@ from collections import defaultdict
 from datetime import date
 
 import numpy as np
-from sqlmodel import col, select
 
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.tables import BarsRow
 from steward.market.bars import Bar, Bars
 from steward.market.returns import EQUAL_WEIGHT, Returns
@@ -14,13 +13,11 @@ from steward.market.returns import EQUAL_WEIGHT, Returns
 
 def recorded_bars(journal: Journal, first: date, last: date) -> dict[str, Bars]:
     """Every symbol's bars from `first` to `last`, both included, as they traded."""
-    query = select(col(BarsRow.day), BarsRow.document_hash).where(
-        BarsRow.day >= first, BarsRow.day <= last
-    )
+    hashes = {row.day: row.document_hash for row in journal.rows(BarsRow, day=Between(first, last))}
     days: dict[str, list[date]] = defaultdict(list)
     values: dict[str, list[tuple[float | None, ...]]] = defaultdict(list)
     with journal.batch():
-        for day, body in sorted(dict(journal.all(query)).items()):
+        for day, body in sorted(hashes.items()):
             for symbol, b in journal.load(body, dict[str, Bar]).items():
                 days[symbol].append(day)
                 values[symbol].append(
@@ -37,8 +34,8 @@ def recorded_bars(journal: Journal, first: date, last: date) -> dict[str, Bars]:
 
 def recorded_benchmark(journal: Journal, last: date) -> str:
     """The benchmark in force on the last recorded day up to `last`."""
-    query = select(BarsRow.benchmark).where(BarsRow.day <= last)
-    return journal.first(query.order_by(col(BarsRow.day).desc())) or EQUAL_WEIGHT
+    row = journal.latest(BarsRow, day=Between(last=last))
+    return row.benchmark if row and row.benchmark else EQUAL_WEIGHT
 
 
 def recorded_returns(journal: Journal, first: date, last: date) -> Returns:

@@ -1,4 +1,4 @@
-"""What kind of record a journal is, and the last sign of life from its order writer."""
+"""Whether a journal is live or simulated, and the account at the order writer's last tick."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ class Provenance:
 
     @property
     def label(self) -> str:
-        """What must stand beside any figure from this record."""
+        """The kind of evidence, to show beside any figure from this record."""
         if self.live:
             return "live paper account"
         return "backtest on generated prices" if self.generated else SURVIVORS

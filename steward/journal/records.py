@@ -1,4 +1,4 @@
-"""Values that the journal stores and that belong to no folder below it."""
+"""The types of the journal's columns, other than those that the core defines."""
 
 from dataclasses import dataclass, field
 from datetime import date, datetime

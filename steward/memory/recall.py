@@ -112,7 +112,10 @@ def calibration(journal: Journal, day: date) -> tuple[Calibration, ...]:
 def forecast_record(journal: Journal, day: date) -> list[Calibration]:
     """The part of calibration that scores each role's opinions."""
     rows = queries.score_totals(journal, *_window(day, CALIBRATION_DAYS))
-    return [_row(f"{role} {stance} calls", *sums) for role, stance, *sums in rows]
+    return [
+        _row(f"{role} {stance} calls", count, hits, returns)
+        for role, stance, count, hits, returns in rows
+    ]
 
 
 def _row(subject: str, count: int, hits: int, returns: float) -> Calibration:

@@ -17,7 +17,7 @@ _LOCK_WAIT_SECONDS = 10
 
 
 def back_up(home: Home, target: Path) -> None:
-    """Whole or not at all. Secrets and caches stay behind."""
+    """Copies the home atomically, without secrets or caches."""
     home.journal().close()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} exists already. Name a new folder for the backup.")

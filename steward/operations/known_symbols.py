@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 
 from steward.agents.inputs import DeskInputs
+from steward.home import Home
 from steward.journal.database import Between, Journal
 from steward.journal.inputs import recorded_input
 from steward.journal.records import Step
@@ -15,6 +16,13 @@ def last_desk_inputs(journal: Journal, through: date = date.max) -> DeskInputs |
     """What the desk was given on the last morning, the universe included."""
     row = journal.latest(InputRow, day=Between(last=through), name=DeskInputs.journal_key)
     return recorded_input(journal, row.day, Step.MORNING, DeskInputs) if row else None
+
+
+def universe(home: Home) -> set[str]:
+    """The last morning's symbols, and those that the settings name. It may be empty."""
+    with home.journal() as journal:
+        inputs = last_desk_inputs(journal)
+    return {*(inputs.evidence.instruments if inputs else ()), *home.settings.market.universe}
 
 
 def did_you_mean(symbol: str, known: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""What counts as wrong with a home."""
+"""Finds the problems that make a home's health degraded or stalled."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -67,7 +67,7 @@ def daemon_problems(
 def step_problems(
     steps: Sequence[StepProgress], up_since: datetime | None, now: datetime
 ) -> Iterator[Problem]:
-    """A bad day stands until the same step has finished on a later one."""
+    """A failed or missed step is a problem until that step finishes on a later day."""
     done_on = {each.step: each.date for each in steps if each.status is StepStatus.DONE}
     for each in steps:
         if each.step in done_on and done_on[each.step] >= each.date:
@@ -87,7 +87,7 @@ def step_problems(
 
 
 def account_problems(snapshot: Snapshot, lasting: Collection[str | None]) -> Iterator[Problem]:
-    """`lasting` has the symbols, and None for the account, whose doubt is no passing lag."""
+    """`lasting` has the symbols, and None for the account, whose mismatch has raised an alert."""
     if None in (snapshot.cash, snapshot.equity, snapshot.previous_equity):
         yield Problem(ProblemKind.ACCOUNT, "Cash or equity is unknown, so buying is blocked.")
     if snapshot.doubt and None in lasting:

@@ -1,4 +1,4 @@
-"""The state of a home as one value. It asks no broker, and reads only the newest rows."""
+"""What `steward status` shows. It asks no broker, and reads only the newest rows."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -243,6 +243,7 @@ def _sources(
 ) -> tuple[SourceState, ...]:
     """A source that its step has since finished without asking is no longer in use."""
     done_on = {each.step: each.date for each in steps if each.status is StepStatus.DONE}
+    # With one end of the range open, SQLite would scan the table instead of using the index.
     rows = journal.rows(SourceRow, day=Between(since, date.max))
     latest = {row.source: row for row in rows if row.day >= done_on.get(row.step, row.day)}
     return tuple(SourceState(name, r.ok, r.detail, r.at) for name, r in sorted(latest.items()))

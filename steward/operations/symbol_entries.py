@@ -1,4 +1,4 @@
-"""A day's log by symbol, and narrowed to one symbol or reason."""
+"""Groups a day's log by symbol, and filters it by symbol or reason."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ from steward.core.reasons import Reason
 from steward.operations.day_log import DayLog, DecisionOutcome, LoggedCall
 from steward.operations.symbol_log import LineKind, LogLine
 
-_MOST_TELLING_FIRST = DecisionOutcome.BLOCKED, DecisionOutcome.TRADED, DecisionOutcome.HELD, None
+_DISPLAY_ORDER = DecisionOutcome.BLOCKED, DecisionOutcome.TRADED, DecisionOutcome.HELD, None
 _ACTORS = {
     "stop": "its stop",
     "outside": "someone trading the account directly",
@@ -47,11 +47,11 @@ def narrowed(log: DayLog, symbol: str | None, reason: Reason | None) -> DayLog:
 
 
 def entries_by_symbol(log: DayLog) -> list[SymbolEntries]:
-    stories: dict[str, list[LogLine]] = defaultdict(list)
+    by_symbol: dict[str, list[LogLine]] = defaultdict(list)
     for line in log.lines:
-        stories[line.symbol].append(line)
-    found = [_symbol_entries(symbol, lines) for symbol, lines in sorted(stories.items())]
-    return sorted(found, key=lambda entries: _MOST_TELLING_FIRST.index(entries.verdict))
+        by_symbol[line.symbol].append(line)
+    found = [_symbol_entries(symbol, lines) for symbol, lines in sorted(by_symbol.items())]
+    return sorted(found, key=lambda entries: _DISPLAY_ORDER.index(entries.verdict))
 
 
 def verdict_of(lines: Sequence[LogLine]) -> DecisionOutcome | None:
@@ -94,12 +94,12 @@ def _trade(fill: LogLine) -> str:
 
 def _symbol_entries(symbol: str, lines: list[LogLine]) -> SymbolEntries:
     routine = all(line.is_routine for line in lines)
-    told = [line for line in lines if not line.is_routine or line.kind is LineKind.TARGET]
+    notable = [line for line in lines if not line.is_routine or line.kind is LineKind.TARGET]
     results = [line.text for line in lines if line.kind is LineKind.RESULT]
     if happened := what_happened(lines):
         gist = f"{happened} {'; '.join(results)}".strip()
-    elif told:
-        gist = f"{told[-1].kind.capitalize()}: {told[-1].text}"
+    elif notable:
+        gist = f"{notable[-1].kind.capitalize()}: {notable[-1].text}"
     else:
         gist = ", ".join(f"{x.by} {x.score:+z.2f}" for x in lines if x.score is not None)
     return SymbolEntries(symbol, verdict_of(lines), gist, routine, lines)

@@ -101,7 +101,7 @@ class LogLine:
 def symbol_log(journal: Journal, day: date, symbol: str | None = None) -> list[LogLine]:
     """One day's lines in order of time, then its trades' grades (for one symbol, all of them)."""
 
-    about = {"symbol": symbol} if symbol else {}
+    about: dict[str, object] = {"symbol": symbol} if symbol else {}
 
     def rows(table: type[T]) -> list[T]:
         return journal.rows(table, day=day, **about)

@@ -19,7 +19,7 @@ from steward.journal.records import Step
 from steward.market.clock import Clock
 from steward.scheduler.faults import Faults
 from steward.scheduler.jobs import JobRunner
-from steward.scheduler.notifier import DeadMan, Notifier, ping_url
+from steward.scheduler.notifier import DeadManSwitch, Notifier, ping_url
 from steward.scheduler.order_loop import OrderLoop
 from steward.scheduler.step_scheduler import StepScheduler
 
@@ -29,7 +29,7 @@ _ORDER_LOOP, _STEP_SCHEDULER = "order writer", "step scheduler"
 
 
 def prepare(home: Home) -> None:
-    """A new home must be whole. In an old one, damaged prompts must not keep the breaker away."""
+    """Completes the home. Only a new one may fail: damaged prompts must not stop the breaker."""
     is_new = not home.exists
     try:
         home.create()
@@ -87,7 +87,7 @@ class Daemon:
         jobs.add("notifier", lambda: notifier.send_due(order_loop.beat.journal_failure))
         if url:
             timeout = settings.notifications.timeout_seconds
-            jobs.add("dead-man ping", DeadMan(url, clock, timeout, is_well).ping_if_due)
+            jobs.add("dead-man ping", DeadManSwitch(url, clock, timeout, is_well).ping_if_due)
         log.info("started", account=connections.name, mind=settings.mind.value, desk=settings.desk)
 
     def run(self, stopping: threading.Event) -> bool:

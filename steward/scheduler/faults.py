@@ -1,4 +1,4 @@
-"""What the daemon does with an exception that nothing expected."""
+"""Logs and journals the daemon's unexpected exceptions, with secrets removed."""
 
 import re
 import traceback

@@ -1,4 +1,4 @@
-"""Which steps a live home answers for: none from before it first ran."""
+"""Records when a home's daemon first ran, so that earlier steps do not count as missed."""
 
 from datetime import datetime
 

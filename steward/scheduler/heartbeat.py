@@ -1,4 +1,4 @@
-"""The daemon's word on itself, kept apart from the journal so that it can report on the journal."""
+"""The daemon's heartbeat file. It is outside the journal, so it can report a journal failure."""
 
 import os
 from dataclasses import dataclass, replace
@@ -38,7 +38,7 @@ def write_heartbeat(home: Home, beat: Heartbeat) -> None:
 
 
 def read_heartbeat(home: Home) -> Heartbeat | None:
-    """That of the daemon which is running now, and None if there is none."""
+    """The running daemon's heartbeat, or None if no daemon is running."""
     if not home.has_writer():
         return None
     for _ in range(3):  # A read can catch a write half-way.

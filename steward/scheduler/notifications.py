@@ -87,7 +87,7 @@ def next_notification(
 
 
 def as_text(*lines: str) -> str:
-    """Lines that can mention nobody, link nowhere and carry no markup."""
+    """Joins the lines as plain text, with mentions, links and markup disabled."""
     printable = ("".join(c if c.isprintable() else " " for c in s[:_LONGEST_LINE]) for s in lines)
     text = "\n".join(printable).translate(_LOOKALIKES).replace("://", ":\u2044\u2044")
     return _EMPHASIS.sub(" ", text)

@@ -77,7 +77,7 @@ def ping_url(environ: Mapping[str, str]) -> str | None:
 
 @dataclass(slots=True)
 class _Delivery:
-    """How far one destination has been told. Each has its own, so a dead one causes no repeats."""
+    """One destination's cursor. Each has its own, so a failing one causes no repeats."""
 
     destination: Destination
     cursor: Cursor
@@ -96,7 +96,7 @@ class Notifier:
         environ: Mapping[str, str],
         report: Callable[[str], None],
     ) -> None:
-        """A new destination hears of what happens from now on. `report` hears of a dead one."""
+        """A new destination gets only later events. `report` is called when one fails."""
         self._report = report
         self._journal, self._clock, self._topics = journal, clock, settings.topics
         self._deliveries = []
@@ -106,13 +106,13 @@ class Notifier:
             self._deliveries.append(_Delivery(destination, json.loads(stored), clock.now()))
 
     def send_due(self, journal_failure: str | None) -> datetime:
-        """Sends the news to each destination that is due. Returns when the next one is."""
+        """Sends to each destination that is due. Returns when the next one is due."""
         for delivery in self._deliveries:
             if self._clock.now() < delivery.due:
                 continue
             delivered = self._warn(delivery, journal_failure)
             with suppress(JournalUnavailable):
-                delivered = delivered and self._tell(delivery)
+                delivered = delivered and self._send_new(delivery)
             if not delivery.stored and not journal_failure:
                 with suppress(JournalUnavailable):
                     self._journal.set_state(delivery.destination.key, json.dumps(delivery.cursor))
@@ -132,7 +132,7 @@ class Notifier:
         )
 
     def _warn(self, delivery: _Delivery, failure: str | None) -> bool:
-        """The one piece of news that cannot come from the journal."""
+        """Sends the alert that the journal is down, which cannot be read from the journal."""
         occasion = self._clock.now().date(), failure or ""
         if not failure or delivery.warned == occasion or Topic.ALERTS not in self._topics:
             return True
@@ -143,7 +143,7 @@ class Notifier:
             delivery.warned = occasion
         return delivered
 
-    def _tell(self, delivery: _Delivery) -> bool:
+    def _send_new(self, delivery: _Delivery) -> bool:
         until = newest(self._journal)
         if message := next_notification(self._journal, delivery.cursor, until, self._topics):
             if not delivery.destination.send(message):
@@ -153,7 +153,7 @@ class Notifier:
         return True
 
 
-class DeadMan:
+class DeadManSwitch:
     """Pings while all is well, so that a service outside this machine notices the silence."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Who may reach the console: by which host names, and with what proof."""
+"""Access control for the console: allowed host names, the token and the session cookie."""
 
 import hmac
 import ipaddress

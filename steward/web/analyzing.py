@@ -1,4 +1,4 @@
-"""The one thing that the web can start. It is research: it trades nothing and edits no prompt."""
+"""Runs `analyze`, the only action that the console offers. It never trades or edits a prompt."""
 
 import datetime
 

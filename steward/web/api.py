@@ -24,7 +24,7 @@ from steward.studies.performance.report import NOTHING_YET
 from steward.studies.performance.result import PerformanceReport, report
 from steward.web import analyzing
 from steward.web.access import TOKEN_VARIABLE
-from steward.web.site import CallId, DayQuery, Here, ReasonQuery, Symbol, SymbolQuery
+from steward.web.site import CallId, CurrentSite, DayQuery, ReasonQuery, Symbol, SymbolQuery
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,87 +60,89 @@ router = APIRouter(
 
 
 @router.get("/status")
-def status(site: Here) -> Status:
+def status(site: CurrentSite) -> Status:
     """As `steward status --json`."""
     return read_status(site.home, site.journal, site.clock)
 
 
 @router.get("/log")
 def log(
-    site: Here, day: DayQuery = None, symbol: SymbolQuery = None, reason: ReasonQuery = None
+    site: CurrentSite, day: DayQuery = None, symbol: SymbolQuery = None, reason: ReasonQuery = None
 ) -> DayLog:
     """As `steward log --json`. A reason keeps the whole day of each symbol that met it."""
     return narrowed(day_log(site.journal, day), symbol, reason)
 
 
 @router.get("/calls/{call_id}")
-def call(site: Here, call_id: CallId) -> CallRecord:
+def call(site: CurrentSite, call_id: CallId) -> CallRecord:
     """The exact prompt, memory, input and reply of a call in the log."""
     return call_record(site.journal, call_id)
 
 
 @router.get("/symbols/{symbol}")
-def story(site: Here, symbol: Symbol, day: DayQuery = None) -> Why:
+def story(site: CurrentSite, symbol: Symbol, day: DayQuery = None) -> Why:
     """As `steward why --json`."""
     return why(site.journal, symbol, day)
 
 
 @router.get("/symbols/{symbol}/prices")
-def prices(site: Here, symbol: Symbol, day: DayQuery = None) -> symbol_chart.SymbolPrices:
+def prices(site: CurrentSite, symbol: Symbol, day: DayQuery = None) -> symbol_chart.SymbolPrices:
     """Closes, stops and trades of the half year through that day."""
     return symbol_chart.prices(site.journal, symbol, recorded_day(site.journal, day))
 
 
 @router.get("/performance")
-def performance(site: Here, day: DayQuery = None, span: Span = Span.YEAR) -> PerformanceReport:
+def performance(
+    site: CurrentSite, day: DayQuery = None, span: Span = Span.YEAR
+) -> PerformanceReport:
     """As `steward report --json`, without `finding` and `rescored`."""
     return report(_scorable(period_of(site.journal, span, day)).record)
 
 
 @router.get("/attribution")
-def attribution(site: Here, day: DayQuery = None, span: Span = Span.YEAR) -> Rescore:
+def attribution(site: CurrentSite, day: DayQuery = None, span: Span = Span.YEAR) -> Rescore:
     """As `steward rescore --json`."""
     return rescore(_scorable(period_of(site.journal, span, day)).record)
 
 
 @router.get("/learnings")
-def proposals(site: Here, year: int | None = None) -> LearningYear:
+def proposals(site: CurrentSite, year: int | None = None) -> LearningYear:
     """One year's proposals in outline; by default the latest year's."""
     return learning_year(site.journal, site.home.prompts, year)
 
 
 @router.get("/learnings/{name}")
-def proposal(site: Here, name: str) -> Learnings:
+def proposal(site: CurrentSite, name: str) -> Learnings:
     """One proposal with its evidence, checks, verdicts, diff and commit."""
     return learnings(site.journal, site.home.prompts, name)
 
 
 @router.get("/replays")
-def replays(site: Here) -> Runs:
+def replays(site: CurrentSite) -> Runs:
     """As `steward replay list --json`."""
     return Runs([outline(run) for run in list_runs(site.home.research)])
 
 
 @router.get("/replays/{name}")
-def replay(site: Here, name: str) -> RunSummary:
+def replay(site: CurrentSite, name: str) -> RunSummary:
     """As `steward replay show --json`."""
     return summary(load_run(site.home.research, name))
 
 
 @router.get("/comparisons")
-def comparisons(site: Here) -> Comparisons:
+def comparisons(site: CurrentSite) -> Comparisons:
     """Stored results of `steward compare`, newest first."""
     return Comparisons(list_comparisons(site.home.research))
 
 
 @router.get("/analyses")
-def analyses(site: Here, symbol: SymbolQuery = None) -> Analyses:
+def analyses(site: CurrentSite, symbol: SymbolQuery = None) -> Analyses:
     """As `steward analyze --list --json`: the latest 200, newest first."""
     return Analyses(stored_analyses(site.home, symbol))
 
 
 @router.post("/analyses")
-def analyze(site: Here, asked: analyzing.AnalysisRequest) -> Analysis:
+def analyze(site: CurrentSite, asked: analyzing.AnalysisRequest) -> Analysis:
     """Ask a desk about one symbol, and wait for it. Always needs the token; 429 while one runs."""
     return analyzing.analyze(site, asked)
 

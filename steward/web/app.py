@@ -1,4 +1,4 @@
-"""Puts the routes behind the guard, and turns errors into answers."""
+"""Builds the FastAPI app: routes, request checks and error responses."""
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError

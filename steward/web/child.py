@@ -1,4 +1,4 @@
-"""The console beside the daemon, in a process of its own.
+"""Runs the web console as a child process of the daemon.
 
 The two share no thread, lock or memory, and the journal's readers never block its writer. So a
 console that is flooded, hung or dead costs the daemon nothing.
@@ -40,7 +40,7 @@ def console_beside(home: Path, access: Access, port: int) -> Iterator[None]:
 
 
 def follow_parent() -> None:
-    """In the child: give way to the daemon for the processor, and end when it does."""
+    """In the child: lowers its CPU priority, and exits when the daemon does."""
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
 

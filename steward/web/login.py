@@ -7,7 +7,7 @@ from fastapi.responses import RedirectResponse
 
 from steward.web.access import SESSION_LIFE
 from steward.web.rendering import page
-from steward.web.site import Form, Here
+from steward.web.site import CurrentSite, Form
 
 router = APIRouter(include_in_schema=False)
 
@@ -15,14 +15,14 @@ _OWN_PAGE = re.compile(r"/(?!login)([a-z][\w./?&=%^+-]*)?", re.ASCII)
 
 
 @router.get("/login")
-def login_form(request: Request, site: Here) -> Response:
+def login_form(request: Request, site: CurrentSite) -> Response:
     if site.access.token is None or request.state.signed_in:
         return RedirectResponse("/", 303)
     return page(request, "login.html", onward="/", refused=False)
 
 
 @router.post("/login")
-def login(request: Request, site: Here, form: Form) -> Response:
+def login(request: Request, site: CurrentSite, form: Form) -> Response:
     onward = form["onward"] if _OWN_PAGE.fullmatch(form.get("onward", "")) else "/"
     if not site.access.accepts(form.get("token", "").strip()):
         return page(request, "login.html", 401, onward=onward, refused=True)
@@ -39,7 +39,7 @@ def login(request: Request, site: Here, form: Form) -> Response:
 
 
 @router.post("/logout")
-def logout(site: Here) -> Response:
+def logout(site: CurrentSite) -> Response:
     response = RedirectResponse("/login", 303)
     response.delete_cookie(site.access.cookie)
     return response

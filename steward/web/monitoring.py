@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from steward.operations.problems import Problem, ProblemKind
 from steward.operations.status import FinishedStep, Health, Status, TradingState, read_status
-from steward.web.site import Here
+from steward.web.site import CurrentSite
 
 router = APIRouter(tags=["Monitoring"])
 
@@ -29,7 +29,7 @@ class HealthCheck:
 
 @router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", responses={503: {"model": HealthCheck}})
-def healthz(request: Request, response: Response, site: Here) -> HealthCheck:
+def healthz(request: Request, response: Response, site: CurrentSite) -> HealthCheck:
     """503 while ticks or steps are not completing; otherwise 200, also when degraded."""
     status = read_status(site.home, site.journal, site.clock)
     if status.health is Health.STALLED:
@@ -40,7 +40,7 @@ def healthz(request: Request, response: Response, site: Here) -> HealthCheck:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(site: Here) -> Response:
+def metrics(site: CurrentSite) -> Response:
     """Gauges in Prometheus's text format. One whose value is unknown is left out."""
     registry = CollectorRegistry()
     registry.register(_Gauges(read_status(site.home, site.journal, site.clock)))

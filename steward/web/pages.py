@@ -23,7 +23,16 @@ from steward.operations.why import why
 from steward.studies.analyze.result import stored
 from steward.web import analyzing
 from steward.web.rendering import page
-from steward.web.site import CallId, DayQuery, Form, Here, ReasonQuery, Site, Symbol, SymbolQuery
+from steward.web.site import (
+    CallId,
+    CurrentSite,
+    DayQuery,
+    Form,
+    ReasonQuery,
+    Site,
+    Symbol,
+    SymbolQuery,
+)
 
 router = APIRouter(include_in_schema=False)
 
@@ -32,7 +41,7 @@ _DAY = timedelta(1)
 
 
 @router.get("/")
-def today(request: Request, site: Here) -> Response:
+def today(request: Request, site: CurrentSite) -> Response:
     status, day = read_status(site.home, site.journal, site.clock), site.clock.now().date()
     log = day_log(site.journal) if status.evidence and last_day(site.journal) else None
     return page(
@@ -49,7 +58,7 @@ def today(request: Request, site: Here) -> Response:
 @router.get("/log")
 def log(
     request: Request,
-    site: Here,
+    site: CurrentSite,
     day: DayQuery = None,
     symbol: SymbolQuery = None,
     reason: ReasonQuery = None,
@@ -80,12 +89,12 @@ def log(
 
 
 @router.get("/calls/{call_id}")
-def call(request: Request, site: Here, call_id: CallId) -> Response:
+def call(request: Request, site: CurrentSite, call_id: CallId) -> Response:
     return page(request, "call.html", call=call_record(site.journal, call_id))
 
 
 @router.get("/symbols")
-def symbols(request: Request, site: Here, symbol: SymbolQuery = None) -> Response:
+def symbols(request: Request, site: CurrentSite, symbol: SymbolQuery = None) -> Response:
     if symbol:
         return RedirectResponse(f"/symbols/{quote(symbol)}", 303)
     inputs, account = last_desk_inputs(site.journal), read_last_snapshot(site.journal)
@@ -101,7 +110,7 @@ def symbols(request: Request, site: Here, symbol: SymbolQuery = None) -> Respons
 
 
 @router.get("/symbols/{symbol}")
-def symbol(request: Request, site: Here, symbol: Symbol, day: DayQuery = None) -> Response:
+def symbol(request: Request, site: CurrentSite, symbol: Symbol, day: DayQuery = None) -> Response:
     analyses = stored(site.home.path, symbol, most=_MOST_ANALYSES)
     values = {"symbol": symbol, "analyses": analyses, **_analysis_form(site)}
     try:
@@ -123,7 +132,7 @@ def symbol(request: Request, site: Here, symbol: Symbol, day: DayQuery = None) -
 
 
 @router.post("/analyses")
-def start_analysis(site: Here, form: Form) -> Response:
+def start_analysis(site: CurrentSite, form: Form) -> Response:
     try:
         asked = analyzing.AnalysisRequest.model_validate(form)
     except ValidationError as error:

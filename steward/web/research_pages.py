@@ -1,4 +1,4 @@
-"""The pages that look back: performance, learnings and experiments."""
+"""The research pages: performance, learnings and experiments."""
 
 from typing import Literal
 
@@ -15,7 +15,7 @@ from steward.studies.performance import report as performance_report
 from steward.studies.performance.period import Span, period_of
 from steward.studies.performance.result import report
 from steward.web.rendering import link, page
-from steward.web.site import DayQuery, Here
+from steward.web.site import CurrentSite, DayQuery
 
 router = APIRouter(include_in_schema=False)
 
@@ -23,7 +23,7 @@ router = APIRouter(include_in_schema=False)
 @router.get("/performance")
 def performance(
     request: Request,
-    site: Here,
+    site: CurrentSite,
     day: DayQuery = None,
     span: Span = Span.YEAR,
     view: Literal["returns", "attribution", "calibration"] = "returns",
@@ -47,7 +47,7 @@ def performance(
 
 
 @router.get("/research")
-def research(request: Request, site: Here, year: int | None = None) -> Response:
+def research(request: Request, site: CurrentSite, year: int | None = None) -> Response:
     outline = learning_year(site.journal, site.home.prompts, year)
     compared = [
         (each, comparison.scope(each), comparison.verdict(each)[0])
@@ -58,18 +58,18 @@ def research(request: Request, site: Here, year: int | None = None) -> Response:
 
 
 @router.get("/research/learnings/{name}")
-def learning(request: Request, site: Here, name: str) -> Response:
+def learning(request: Request, site: CurrentSite, name: str) -> Response:
     return page(request, "learning.html", found=learnings(site.journal, site.home.prompts, name))
 
 
 @router.get("/research/replays/{name}")
-def replay(request: Request, site: Here, name: str) -> Response:
+def replay(request: Request, site: CurrentSite, name: str) -> Response:
     run = load_run(site.home.research, name)
     return page(request, "replay.html", run=run, document=experiment.document(run))
 
 
 @router.get("/research/comparisons/{name}")
-def compared_desks(request: Request, site: Here, name: str) -> Response:
+def compared_desks(request: Request, site: CurrentSite, name: str) -> Response:
     found = load_comparison(site.home.research, name)
     scope, blocks = comparison.scope(found), comparison.document(found).page_blocks()
     return page(request, "comparison.html", found=found, scope=scope, blocks=blocks)

@@ -56,7 +56,7 @@ def _symbol(text: str) -> str:
 # A form sends the fields that were left blank.
 _BLANK_IS_NONE = BeforeValidator(lambda value: value or None)
 
-Here = Annotated[Site, Depends(_site)]
+CurrentSite = Annotated[Site, Depends(_site)]
 Form = Annotated[dict[str, str], Depends(_form)]
 Symbol = Annotated[str, AfterValidator(_symbol)]
 CallId = Annotated[int, InPath(ge=1, lt=2**63)]

@@ -8,7 +8,7 @@ from steward.journal.records import EventKind
 from steward.journal.tables import EventRow
 from steward.market.clock import SimulatedClock
 from steward.scheduler.notifications import MOST_LINES
-from steward.scheduler.notifier import DeadMan, Notifier, destinations, ping_url
+from steward.scheduler.notifier import DeadManSwitch, Notifier, destinations, ping_url
 from steward.settings import NotificationSettings
 from tests.support.live_home import MONDAY, Receiver, after_open
 
@@ -124,7 +124,7 @@ def test_a_bad_address_is_refused_without_quoting_it():
 
 def test_the_dead_man_switch_hears_only_from_a_well_daemon(clock, receiver):
     health = [True, False, True]
-    switch, heard = DeadMan(receiver.url, clock, 20, health.pop), []
+    switch, heard = DeadManSwitch(receiver.url, clock, 20, health.pop), []
     for _ in range(4):
         switch.ping_if_due()
         switch.ping_if_due()
@@ -134,7 +134,7 @@ def test_the_dead_man_switch_hears_only_from_a_well_daemon(clock, receiver):
 
 
 def test_a_bad_moment_delays_the_ping_by_seconds_only(clock, receiver):
-    switch = DeadMan(receiver.url, clock, 20, [True, False].pop)
+    switch = DeadManSwitch(receiver.url, clock, 20, [True, False].pop)
     for seconds in (300, 15):
         clock.advance(seconds)
         switch.ping_if_due()

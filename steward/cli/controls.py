@@ -27,29 +27,29 @@ commands.add_typer(holding, name="holding", rich_help_panel="Operators")
 
 ReasonOption = Annotated[str, typer.Option("--reason", help="Why, for the journal.")]
 _REASON = "by the operator"
-_LONGEST_REASON = 500
-_ABOUT_A_HOLDING = "write_off", "rename", "leave", "manage"
 
 
 @commands.command(rich_help_panel="Operators")
 def pause(reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME) -> None:
     """Make no entries until `resume`. Exits, stops and the breaker go on."""
-    before = _leave(home, "pause", None, reason)
-    _say("Entries are paused. Exits, stops and the breaker go on.", _who_acts(before, home))
+    before = _journal_command(home, "pause", None, reason)
+    _print(
+        "Entries are paused. Exits, stops and the breaker go on.", _when_it_applies(before, home)
+    )
 
 
 @commands.command(rich_help_panel="Operators")
 def resume(reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME) -> None:
     """Allow entries again. It lifts neither the day's breaker nor a lock."""
-    before = _leave(home, "resume", None, reason)
+    before = _journal_command(home, "resume", None, reason)
     paused = before.restrictions.paused is not None
-    _say("The pause is lifted." if paused else "Entries were not paused.")
+    _print("The pause is lifted." if paused else "Entries were not paused.")
     if before.halted:
-        _say("The breaker has halted trading until the next session. Resume cannot lift that.")
+        _print("The breaker has halted trading until the next session. Resume cannot lift that.")
     if locks := sorted(before.restrictions.locks):
-        _say(f"Still locked: {', '.join(locks)}.")
+        _print(f"Still locked: {', '.join(locks)}.")
     if paused:
-        _say(_who_acts(before, home))
+        _print(_when_it_applies(before, home))
 
 
 @commands.command(rich_help_panel="Operators")
@@ -64,18 +64,18 @@ def flatten(
     from steward.market.calendar import Calendar
 
     symbol = None if symbol is None else parse_symbol(symbol)
-    before = _leave(home, "flatten", symbol, reason)
-    _say(f"{symbol or 'Everything'} is to be sold at market.", _who_acts(before, home))
+    before = _journal_command(home, "flatten", symbol, reason)
+    _print(f"{symbol or 'Everything'} is to be sold at market.", _when_it_applies(before, home))
     if symbol and symbol not in _held(before):
-        _doubt(f"At the last tick the account held no {symbol}.", symbol, _held(before))
+        _warn_of_typo(f"At the last tick the account held no {symbol}.", symbol, _held(before))
     elif not _held(before):
-        _say("At the last tick the account held nothing.")
+        _print("At the last tick the account held nothing.")
     elif not Calendar(before.exchange).is_open(before.at):
-        _say("The market is closed, so the sale waits for the open. Stops stay until then.")
-    _say(*_left_by_flatten(before, symbol, home))
+        _print("The market is closed, so the sale waits for the open. Stops stay until then.")
+    _print(*_left_by_flatten(before, symbol, home))
     if before.restrictions.paused is None and symbol not in before.restrictions.locks:
         guard = command_line(f"lock {symbol}" if symbol else "pause", home)
-        _say(f"The next morning plan may buy again. To prevent that: {guard}")
+        _print(f"The next morning plan may buy again. To prevent that: {guard}")
 
 
 @commands.command(rich_help_panel="Operators")
@@ -83,15 +83,18 @@ def lock(
     symbol: SymbolArgument, reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME
 ) -> None:
     """Buy no more of a symbol until `unlock`. It keeps its stop and can still be sold."""
+    from steward.home import Home
+    from steward.operations.known_symbols import universe
+
     symbol = parse_symbol(symbol)
-    before = _leave(home, "lock", symbol, reason)
-    _say(f"{symbol} is locked against purchases.", _who_acts(before, home))
+    before = _journal_command(home, "lock", symbol, reason)
+    _print(f"{symbol} is locked against purchases.", _when_it_applies(before, home))
     if symbol in _held(before):
-        _say(f"It is still held. To sell it: {command_line(f'flatten {symbol}', home)}")
+        _print(f"It is still held. To sell it: {command_line(f'flatten {symbol}', home)}")
     # Not refused: the symbol may join the universe later.
-    elif (known := _universe(home)) and symbol not in known:
-        _doubt(f"{symbol} is not in the universe.", symbol, known)
-        _say(f"To take the lock back: {command_line(f'unlock {symbol}', home)}")
+    elif (known := universe(Home(home))) and symbol not in known:
+        _warn_of_typo(f"{symbol} is not in the universe.", symbol, known)
+        _print(f"To take the lock back: {command_line(f'unlock {symbol}', home)}")
 
 
 @commands.command(rich_help_panel="Operators")
@@ -100,11 +103,11 @@ def unlock(
 ) -> None:
     """Allow purchases of a symbol again."""
     symbol = parse_symbol(symbol)
-    before = _leave(home, "unlock", symbol, reason)
+    before = _journal_command(home, "unlock", symbol, reason)
     if symbol in (locks := before.restrictions.locks):
-        _say(f"{symbol} is unlocked.", _who_acts(before, home))
+        _print(f"{symbol} is unlocked.", _when_it_applies(before, home))
     else:
-        _say(f"{symbol} was not locked. Locked: {', '.join(sorted(locks)) or 'nothing'}.")
+        _print(f"{symbol} was not locked. Locked: {', '.join(sorted(locks)) or 'nothing'}.")
 
 
 @holding.callback(invoke_without_command=True)
@@ -122,20 +125,20 @@ def list_holdings(
     from steward.operations.holdings import flagged_holdings
     from steward.operations.status import read_status
 
-    place = Home(home)
-    with place.journal() as journal:
-        found = flagged_holdings(read_status(place, journal, WallClock()))
+    this_home = Home(home)
+    with this_home.journal() as journal:
+        found = flagged_holdings(read_status(this_home, journal, WallClock()))
     if as_json:
         print_json({"holdings": found})
         return
     for each in found:
         value = f" at {price(each.price)}" if each.price else ""
         state = "set apart" if each.state == "set_apart" else "left to the owner"
-        _say(f"{each.symbol}, {counted(each.shares, 'share')}{value}, is {state}: {each.reason}")
+        _print(f"{each.symbol}, {counted(each.shares, 'share')}{value}, is {state}: {each.reason}")
         for arguments, effect in each.options.items():
-            _say(f"  {effect}:", f"    {command_line(f'{arguments} --reason WHY', home)}")
+            _print(f"  {effect}:", f"    {command_line(f'{arguments} --reason WHY', home)}")
     if not found:
-        _say("No holding is set apart or left to the owner.")
+        _print("No holding is set apart or left to the owner.")
 
 
 @holding.command()
@@ -144,11 +147,11 @@ def write_off(
 ) -> None:
     """Count a holding that is set apart as sold for nothing. It cannot be undone."""
     symbol = parse_symbol(symbol)
-    before = _leave(home, "write_off", symbol, reason)
-    _say(
+    before = _journal_command(home, "write_off", symbol, reason)
+    _print(
         f"{symbol} is to be written off. Equity falls by its last value, which the breaker does "
         "not count as a loss of the day.",
-        _who_acts(before, home),
+        _when_it_applies(before, home),
     )
 
 
@@ -161,19 +164,19 @@ def rename(
 ) -> None:
     """Move a holding that is set apart, with its cost and stop, to its new symbol."""
     old, new = parse_symbol(old), parse_symbol(new)
-    before = _leave(home, "rename", old, reason, new)
-    _say(f"{old} is to be held as {new}, with its cost and stop.", _who_acts(before, home))
+    before = _journal_command(home, "rename", old, reason, new)
+    _print(f"{old} is to be held as {new}, with its cost and stop.", _when_it_applies(before, home))
 
 
 @holding.command()
 def leave(symbol: SymbolArgument, reason: ReasonOption, home: HomeOption = DEFAULT_HOME) -> None:
     """Leave a holding to the account's owner: no stop, and no trade, even by the breaker."""
     symbol = parse_symbol(symbol)
-    before = _leave(home, "leave", symbol, reason)
-    _say(
+    before = _journal_command(home, "leave", symbol, reason)
+    _print(
         f"{symbol} is left to the owner. Steward cancels its own stop, and neither the breaker nor "
         "flatten sells it. It still counts in equity and the caps.",
-        _who_acts(before, home),
+        _when_it_applies(before, home),
         f"To undo that: {command_line(f'holding manage {symbol} --reason WHY', home)}",
     )
 
@@ -182,8 +185,8 @@ def leave(symbol: SymbolArgument, reason: ReasonOption, home: HomeOption = DEFAU
 def manage(symbol: SymbolArgument, reason: ReasonOption, home: HomeOption = DEFAULT_HOME) -> None:
     """Undo `holding leave`: the holding gets a stop, and can be traded."""
     symbol = parse_symbol(symbol)
-    before = _leave(home, "manage", symbol, reason)
-    _say(f"Steward is to protect and trade {symbol} again.", _who_acts(before, home))
+    before = _journal_command(home, "manage", symbol, reason)
+    _print(f"Steward is to protect and trade {symbol} again.", _when_it_applies(before, home))
 
 
 @commands.command(rich_help_panel="Operators")
@@ -199,67 +202,24 @@ def backup(
     from steward.market.clock import WallClock
     from steward.operations.backup import back_up
 
-    place, stamp = Home(home), f"{WallClock().now():%Y%m%dT%H%M%SZ}"
-    target = folder.expanduser() if folder else place.path / "backups" / stamp
-    back_up(place, target)
-    _say(
+    this_home, stamp = Home(home), f"{WallClock().now():%Y%m%dT%H%M%SZ}"
+    target = folder.expanduser() if folder else this_home.path / "backups" / stamp
+    back_up(this_home, target)
+    _print(
         f"Backed up to {target}, without .env.",
         f"To restore, stop the daemon, add your keys and use: {command_line('run', target)}",
     )
 
 
-def _leave(
+def _journal_command(
     path: Path, command: str, symbol: str | None, reason: str, new_symbol: str | None = None
 ) -> "Status":
-    """Journal a command, and return how things stood just before."""
+    """Returns the status just before the command."""
     from steward.home import Home
-    from steward.journal.commands import leave_command
-    from steward.journal.database import JournalUnavailable
     from steward.journal.records import Command
-    from steward.journal.tables import CommandRow
-    from steward.market.calendar import Calendar
-    from steward.market.clock import WallClock
-    from steward.operations.holdings import check_holding_command
-    from steward.operations.problems import REMEDY
-    from steward.operations.status import read_status
+    from steward.operations.commands import give_command
 
-    if len(reason) > _LONGEST_REASON:
-        raise InputError(f"The reason is over {_LONGEST_REASON} characters. Shorten it.")
-    reason = " ".join(plain(reason).encode(errors="replace").decode().split())
-    if not reason and command in _ABOUT_A_HOLDING:
-        raise InputError("The reason is empty. Say why with --reason, for the journal.")
-    home = Home(path)
-    try:
-        with home.journal() as journal:
-            before = read_status(home, journal, WallClock())
-            if symbol and command in _ABOUT_A_HOLDING:
-                check_holding_command(before, Command(command), symbol, new_symbol)
-            day, at = Calendar(before.exchange).day_of(before.at), before.at
-            row = CommandRow(
-                day=day,
-                at=at,
-                command=Command(command),
-                symbol=symbol,
-                reason=reason or _REASON,
-                new_symbol=new_symbol,
-            )
-            leave_command(journal, row)
-    except JournalUnavailable as error:
-        raise InputError(
-            f"The command was not taken, because the journal cannot be written ({error}). {REMEDY}"
-        ) from None
-    return before
-
-
-def _universe(path: Path) -> set[str]:
-    """That of the last morning, and of the next as far as the settings tell. It may be empty."""
-    from steward.home import Home
-    from steward.operations.known_symbols import last_desk_inputs
-
-    home = Home(path)
-    with home.journal() as journal:
-        inputs = last_desk_inputs(journal)
-    return {*(inputs.evidence.instruments if inputs else ()), *home.settings.market.universe}
+    return give_command(Home(path), Command(command), symbol, reason, new_symbol)
 
 
 def _held(status: "Status") -> list[str]:
@@ -278,7 +238,7 @@ def _left_by_flatten(status: "Status", symbol: str | None, home: Path) -> Iterat
         yield f"Fractions of a share stay: {fractions(parts)}. Sell them at the broker."
 
 
-def _who_acts(status: "Status", home: Path) -> str:
+def _when_it_applies(status: "Status", home: Path) -> str:
     if status.state == "simulated":
         return "This home is a simulation: it takes effect when that is run further."
     if status.running_since is None:
@@ -288,13 +248,13 @@ def _who_acts(status: "Status", home: Path) -> str:
     return "The daemon acts on it at its next tick, within seconds."
 
 
-def _doubt(cause: str, symbol: str, known: Iterable[str]) -> None:
+def _warn_of_typo(cause: str, symbol: str, known: Iterable[str]) -> None:
     from steward.operations.known_symbols import did_you_mean
 
     warning = f"{cause} {did_you_mean(symbol, known)}".strip()
     console.print(plain(warning), style="yellow", soft_wrap=True)
 
 
-def _say(*lines: str) -> None:
+def _print(*lines: str) -> None:
     for line in lines:
         console.print(plain(line), soft_wrap=True)

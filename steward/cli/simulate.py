@@ -32,12 +32,16 @@ def init(home: HomeOption = DEFAULT_HOME) -> None:
     """Make a home: settings, journal and prompt repository. An existing one is kept as it is."""
     from steward.home import Home
 
-    place = Home(home)
-    existed = place.exists
-    place.create()
-    mind = place.settings.mind
-    console.print(f"{'Kept the' if existed else 'Made a'} home at {place.path}, with {mind} minds.")
-    console.print(f"Settings are in {place.settings_path}; keys go in {place.path / '.env'}.")
+    this_home = Home(home)
+    existed = this_home.exists
+    this_home.create()
+    mind = this_home.settings.mind
+    console.print(
+        f"{'Kept the' if existed else 'Made a'} home at {this_home.path}, with {mind} minds."
+    )
+    console.print(
+        f"Settings are in {this_home.settings_path}; keys go in {this_home.path / '.env'}."
+    )
     console.print(f"Next: {command_line('doctor', home)}, then {command_line('run', home)}")
 
 
@@ -63,16 +67,16 @@ def simulate(
     from steward.settings import with_flags
 
     settings = with_flags(Home(home).settings, mind=mind, desk=desk)
-    place, folder = Home(home, settings), simulation.open_data(data, settings.market)
+    this_home, folder = Home(home, settings), simulation.open_data(data, settings.market)
     sessions = simulation.sessions_in(folder, Calendar(settings.market.exchange), first, last)
     if settings.mind == "model":
-        _agree_to_spend(settings, place.environ, len(sessions), yes)
-    place.create()
+        _agree_to_spend(settings, this_home.environ, len(sessions), yes)
+    this_home.create()
     # The libraries and prices are here to stay, and walking them is a tenth of a run.
     gc.freeze()
     gc.set_threshold(50_000)
     with progress("Simulating") as advance:
-        summary = simulate_in(place, folder, first, last, seed, advance)
+        summary = simulate_in(this_home, folder, first, last, seed, advance)
     if as_json:
         print_json(summary)
         return

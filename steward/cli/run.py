@@ -78,17 +78,17 @@ def run(
 
     sys.stderr = _UnfailingStream(sys.stderr)
     configure_logs(logging.INFO)
-    place, clock = Home(home), WallClock()
+    this_home, clock = Home(home), WallClock()
     if not serve and (names or (host, port) != (DEFAULT_HOST, DEFAULT_PORT)):
         raise InputError("--port, --host and --allow-host are the console's. Add --serve.")
-    access = Access.checked(host, names or (), place.environ) if serve else None
-    prepare(place)
-    with place.sole_writer(), place.journal() as journal:
+    access = Access.checked(host, names or (), this_home.environ) if serve else None
+    prepare(this_home)
+    with this_home.sole_writer(), this_home.journal() as journal:
 
         def is_well() -> bool:
-            return read_status(place, journal, clock).is_alive
+            return read_status(this_home, journal, clock).is_alive
 
-        daemon = Daemon(place, journal, clock, open_connections(place, clock), is_well)
+        daemon = Daemon(this_home, journal, clock, open_connections(this_home, clock), is_well)
         with console_beside(home, access, port) if access else nullcontext():
             finished = daemon.run(stopping)
         if not finished:
