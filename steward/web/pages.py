@@ -114,19 +114,19 @@ def symbol(request: Request, site: CurrentSite, symbol: Symbol, day: DayQuery = 
     analyses = stored(site.home.path, symbol, most=_MOST_ANALYSES)
     values = {"symbol": symbol, "analyses": analyses, **_analysis_form(site)}
     try:
-        story = why(site.journal, symbol, day)
+        explanation = why(site.journal, symbol, day)
     except InputError as unknown:  # It can be analysed all the same.
         code = 200 if analyses else 404
-        return page(request, "symbol.html", code, story=None, unknown=str(unknown), **values)
-    prices = symbol_chart.prices(site.journal, symbol, story.chapters[-1].date)
+        return page(request, "symbol.html", code, explanation=None, unknown=str(unknown), **values)
+    prices = symbol_chart.prices(site.journal, symbol, explanation.chapters[-1].date)
     return page(
         request,
         "symbol.html",
-        story=story,
+        explanation=explanation,
         dated=day is not None,
         prices=prices,
         chart=symbol_chart.chart(prices) if prices.closes else None,
-        calls={each.date: calls_on(site.journal, each.date) for each in story.chapters},
+        calls={each.date: calls_on(site.journal, each.date) for each in explanation.chapters},
         **values,
     )
 
