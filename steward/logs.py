@@ -2,11 +2,14 @@
 
 import logging
 import sys
+import warnings
 
 import structlog
 
 
 def configure_logs(level: int = logging.INFO) -> None:
+    # pandas hides this one with `catch_warnings`, which fails when two threads build a calendar.
+    warnings.filterwarnings("ignore", "Non-vectorized DateOffset")
     terminal = sys.stderr.isatty()
     plain_traceback = structlog.dev.plain_traceback  # Rich's would print locals, keys among them.
     structlog.configure(

@@ -7,7 +7,13 @@ from steward.data.cache import FOREVER, Cache
 from steward.errors import SourceDown
 from steward.http import HttpClient
 from steward.market.clock import SimulatedClock
-from tests.support.sources import DRIP, HANG_UP, STALL, Reply
+from tests.support.sources import DRIP, HANG_UP, STALL, Reply, SourceServer
+
+
+@pytest.fixture
+def server():
+    with SourceServer() as server:
+        yield server
 
 
 @pytest.fixture
