@@ -1,4 +1,4 @@
-"""The panel's cross-sectional factor: where each symbol ranks, and whether ranks have paid."""
+"""The panel's cross-sectional factor: each symbol's rank, and whether ranks predicted returns."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Mapping
@@ -36,7 +36,7 @@ def factor(evidence: Evidence) -> Factor:
             return _momentum(charts, ago)
         return {s: score for s, score in supplied.get(ago, {}).items() if s in charts}
 
-    paid = [_paid(scores(ago), _returns(charts, ago)) for ago in _LOOK_BACKS]
+    paid = [_predicted_returns(scores(ago), _returns(charts, ago)) for ago in _LOOK_BACKS]
     return Factor(_ranks(scores(0)), round(mean(paid), 4))
 
 
@@ -73,7 +73,7 @@ def _momentum(charts: Mapping[str, Indicators], ago: int) -> dict[str, float]:
     return {s: (1 + r) / (1 + since[s]) - 1 for s, r in _returns(charts, 126).items() if s in since}
 
 
-def _paid(scores: Mapping[str, float], returns: Mapping[str, float]) -> bool:
+def _predicted_returns(scores: Mapping[str, float], returns: Mapping[str, float]) -> bool:
     both = [symbol for symbol in scores if symbol in returns]
     before, after = (_ranks({s: values[s] for s in both}) for values in (scores, returns))
     return sum(before[symbol] * after[symbol] for symbol in before) > 0

@@ -1,4 +1,4 @@
-"""A mind fills roles: with rules, with a model, or in replay with what was recorded."""
+"""A mind produces each role's report: by rules, by a model, or in replay from the record."""
 
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol
@@ -42,7 +42,7 @@ class Mind(Protocol):
     @property
     def kind(self) -> MindKind: ...
 
-    def answer(self, question: AgentRequest[Any, R]) -> AgentResult[R]:
+    def answer(self, request: AgentRequest[Any, R]) -> AgentResult[R]:
         """Never raises for a failure of the model, and may be called from several threads."""
         ...
 
@@ -50,5 +50,5 @@ class Mind(Protocol):
 class RuleMind:
     kind = MindKind.RULE
 
-    def answer(self, question: AgentRequest[Any, R]) -> AgentResult[R]:
-        return AgentResult(Outcome.REPORTED, question.role.rule(question.brief))
+    def answer(self, request: AgentRequest[Any, R]) -> AgentResult[R]:
+        return AgentResult(Outcome.REPORTED, request.role.rule(request.brief))

@@ -1,4 +1,4 @@
-"""Rule minds that misread, so that desks can be compared under noise without a model."""
+"""Rule minds with random errors, so that desks can be compared under noise without a model."""
 
 import hashlib
 from collections.abc import Callable
@@ -29,7 +29,7 @@ _EXPOSURE_PER_REGIME = 0.225
 
 @dataclass(frozen=True, slots=True)
 class NoisyMind:
-    """Whoever reads evidence errs by a normal draw; whoever only weighs reports does not.
+    """Adds normal noise to roles that read evidence, and none to those that only weigh reports.
 
     A draw depends on the seed, the repeat, the day, the role, the subject and the item, and on
     nothing else, so neither the order of questions nor the process that asks them matters.
@@ -41,42 +41,42 @@ class NoisyMind:
     repeat: int = 0
     kind: ClassVar[MindKind] = MindKind.RULE
 
-    def answer(self, question: AgentRequest[Any, R]) -> AgentResult[R]:
-        role, brief = question.role, question.brief
+    def answer(self, request: AgentRequest[Any, R]) -> AgentResult[R]:
+        role, brief = request.role, request.brief
         if not self.noise:
             return AgentResult(Outcome.REPORTED, role.rule(brief))
         day = brief.filed if isinstance(brief, EarningsBrief) else getattr(brief, "day", "")
-        blur = partial(self._blur, f"{day}|{role.name}|{question.subject}")
+        blur = partial(self._blur, f"{day}|{role.name}|{request.subject}")
         report: Any
         if isinstance(brief, GeneralistBrief):
-            report = decide_alone(brief, lambda read: _misread(read, blur))
+            report = decide_alone(brief, lambda read: _add_noise(read, blur))
         else:
-            report = _misread(role.rule(brief), blur)
+            report = _add_noise(role.rule(brief), blur)
         return AgentResult(Outcome.REPORTED, report)
 
-    def _blur(self, question: str, item: str, signal: float) -> float:
-        hashed = hashlib.sha256(f"{self.seed}|{self.repeat}|{question}|{item}".encode()).digest()
+    def _blur(self, request: str, item: str, signal: float) -> float:
+        hashed = hashlib.sha256(f"{self.seed}|{self.repeat}|{request}|{item}".encode()).digest()
         quantile = (int.from_bytes(hashed[:6]) + 0.5) / 2**48
         return round(min(max(NormalDist(signal, self.noise).inv_cdf(quantile), -1), 1), 3)
 
 
 @singledispatch
-def _misread(report: Any, blur: Blur) -> Any:
+def _add_noise(report: Any, blur: Blur) -> Any:
     return report
 
 
-@_misread.register
+@_add_noise.register
 def _(report: View, blur: Blur) -> View:
     return View.of(report.symbol, blur("view", report.signal), report.confidence, report.reason)
 
 
-@_misread.register
+@_add_noise.register
 def _(report: Thesis, blur: Blur) -> Thesis:
     signal = blur("thesis", report.signal)
     return report.model_copy(update={"direction": side_of(signal), "conviction": abs(signal)})
 
 
-@_misread.register
+@_add_noise.register
 def _(report: Argument, blur: Blur) -> Argument:
     ratings = [
         mark.model_copy(update={"rating": 2 * blur(mark.analyst, mark.rating / 2)})
@@ -85,13 +85,13 @@ def _(report: Argument, blur: Blur) -> Argument:
     return report.model_copy(update={"ratings": ratings})
 
 
-@_misread.register
+@_add_noise.register
 def _(report: TechnicalReport, blur: Blur) -> TechnicalReport:
     read = [_rated(each, blur(f"chart {each.symbol}", each.score)) for each in report.assessments]
     return TechnicalReport(assessments=read)
 
 
-@_misread.register
+@_add_noise.register
 def _(report: NewsReport, blur: Blur) -> NewsReport:
     return report.model_copy(
         update={
@@ -101,7 +101,7 @@ def _(report: NewsReport, blur: Blur) -> NewsReport:
     )
 
 
-@_misread.register
+@_add_noise.register
 def _(report: MacroReport, blur: Blur) -> MacroReport:
     true = report.opinions()[0].score
     read = round(blur("regime", true))
@@ -110,7 +110,7 @@ def _(report: MacroReport, blur: Blur) -> MacroReport:
     return report.model_copy(update={"regime": regime, "suggested_exposure": exposure})
 
 
-@_misread.register
+@_add_noise.register
 def _(report: EarningsReport, blur: Blur) -> EarningsReport:
     signal = blur(report.symbol, report.opinions()[0].score)
     return report.model_copy(update={"stance": stance_of(signal), "conviction": abs(signal)})

@@ -46,35 +46,35 @@ def ratios(evidence: Evidence, symbol: str) -> Ratios | None:
     if filed is None or (evidence.day - filed.period_end).days > _STALE_AFTER_DAYS:
         return None
     price: float | None = evidence.charts[symbol].close * company.split_since_filing
-    if (_over(price, filed.year_eps) or _LEAST_CREDIBLE_PE) < _LEAST_CREDIBLE_PE:
+    if (_ratio(price, filed.year_eps) or _LEAST_CREDIBLE_PE) < _LEAST_CREDIBLE_PE:
         price = None
     worth = price * filed.shares_outstanding if price and filed.shares_outstanding else None
-    earnings_yield = _over(filed.year_eps, price)
+    earnings_yield = _ratio(filed.year_eps, price)
     quarter, year = filed.quarter_revenue_growth, filed.year_revenue_growth
     return Ratios(
         period_end=filed.period_end,
-        market_value_millions=_over(worth, 1e6, 0),
-        revenue_millions=_over(filed.year_revenue, 1e6, 1),
-        net_income_millions=_over(filed.year_net_income, 1e6, 1),
-        price_to_earnings=_over(price, filed.year_eps, 1),
+        market_value_millions=_ratio(worth, 1e6, 0),
+        revenue_millions=_ratio(filed.year_revenue, 1e6, 1),
+        net_income_millions=_ratio(filed.year_net_income, 1e6, 1),
+        price_to_earnings=_ratio(price, filed.year_eps, 1),
         earnings_yield=(
-            _over(filed.year_net_income, worth) if earnings_yield is None else earnings_yield
+            _ratio(filed.year_net_income, worth) if earnings_yield is None else earnings_yield
         ),
-        free_cash_flow_yield=_over(filed.year_free_cash_flow, worth),
-        price_to_book=_over(worth, filed.equity, 1),
-        price_to_sales=_over(worth, filed.year_revenue, 1),
-        operating_margin=_over(filed.year_operating_income, filed.year_revenue),
-        net_margin=_over(filed.year_net_income, filed.year_revenue),
-        return_on_equity=_over(filed.year_net_income, filed.equity),
-        debt_to_equity=_over(filed.debt, filed.equity, 2),
-        revenue_growth=_over(year, 1),
-        net_income_growth=_over(filed.year_net_income_growth, 1),
-        quarter_revenue_growth=_over(quarter, 1),
-        quarter_net_income_growth=_over(filed.quarter_net_income_growth, 1),
+        free_cash_flow_yield=_ratio(filed.year_free_cash_flow, worth),
+        price_to_book=_ratio(worth, filed.equity, 1),
+        price_to_sales=_ratio(worth, filed.year_revenue, 1),
+        operating_margin=_ratio(filed.year_operating_income, filed.year_revenue),
+        net_margin=_ratio(filed.year_net_income, filed.year_revenue),
+        return_on_equity=_ratio(filed.year_net_income, filed.equity),
+        debt_to_equity=_ratio(filed.debt, filed.equity, 2),
+        revenue_growth=_ratio(year, 1),
+        net_income_growth=_ratio(filed.year_net_income_growth, 1),
+        quarter_revenue_growth=_ratio(quarter, 1),
+        quarter_net_income_growth=_ratio(filed.quarter_net_income_growth, 1),
         revenue_acceleration=None if quarter is None or year is None else round(quarter - year, 4),
     )
 
 
-def _over(top: float | None, bottom: float | None, places: int = 4) -> float | None:
+def _ratio(top: float | None, bottom: float | None, places: int = 4) -> float | None:
     """A ratio to a loss or to negative equity would read as a bargain, so it is None."""
     return None if top is None or bottom is None or bottom <= 0 else round(top / bottom, places)

@@ -1,4 +1,4 @@
-"""How a desk puts questions to roles. Whatever the mind, each answer is vetted and recorded."""
+"""Runs roles for a desk. Whatever the mind, each result is validated and recorded."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,12 +18,12 @@ _THREADS = 8
 class CallLog(Protocol):
     """Where answers are kept: the journal in trading, memory in an analysis."""
 
-    def recall(self, question: AgentRequest[Any, R]) -> R | None:
-        """The report already given to this very question, so that it is not paid for twice."""
+    def recall(self, request: AgentRequest[Any, R]) -> R | None:
+        """The report already given to this very request, so that it is not paid for twice."""
         ...
 
     def record(
-        self, question: AgentRequest[Any, R], answer: AgentResult[R], mind: MindKind
+        self, request: AgentRequest[Any, R], answer: AgentResult[R], mind: MindKind
     ) -> None: ...
 
 
@@ -57,28 +57,28 @@ class AgentRunner:
         """What has been said so far, with the name of the role that said it."""
         return sorted(self._opinions, key=lambda said: (said[0], said[1].symbol))
 
-    def _report(self, question: AgentRequest[Any, R]) -> R | None:
-        if self._call_log and (earlier := self._call_log.recall(question)) is not None:
+    def _report(self, request: AgentRequest[Any, R]) -> R | None:
+        if self._call_log and (earlier := self._call_log.recall(request)) is not None:
             return earlier
-        answer = validated_answer(self._mind, question)
+        answer = validated_answer(self._mind, request)
         if self._call_log:
-            self._call_log.record(question, answer, self._mind.kind)
+            self._call_log.record(request, answer, self._mind.kind)
         return answer.report
 
 
-def validated_answer(mind: Mind, question: AgentRequest[Any, R]) -> AgentResult[R]:
+def validated_answer(mind: Mind, request: AgentRequest[Any, R]) -> AgentResult[R]:
     """Asks the mind, unless the role has nothing to go on, and applies the role's checks."""
-    if reason := question.role.skip_reason(question.brief):
+    if reason := request.role.skip_reason(request.brief):
         return AgentResult(Outcome.ABSTAINED, cause=reason)
-    return _validated(question, mind.answer(question))
+    return _validated(request, mind.answer(request))
 
 
-def _validated(question: AgentRequest[Any, R], answer: AgentResult[R]) -> AgentResult[R]:
+def _validated(request: AgentRequest[Any, R], answer: AgentResult[R]) -> AgentResult[R]:
     """Drop the items that fail the role's validation. If the whole report does, the call fails."""
-    report, role = answer.report, question.role
+    report, role = answer.report, request.role
     if report is None:
         return answer
-    if cause := role.validate(question.brief, report):
+    if cause := role.validate(request.brief, report):
         return replace(answer, outcome=Outcome.FAILED, report=None, cause=cause)
     dropped, kept = list(answer.dropped), dict[str, list[Item]]()
     for name, items in report:
@@ -87,7 +87,7 @@ def _validated(question: AgentRequest[Any, R], answer: AgentResult[R]) -> AgentR
             for item in items:
                 symbol, side = vars(item).get("symbol"), vars(item).get("side")
                 repeated = "the symbol is listed twice" if (symbol, side) in seen else None
-                if cause := role.validate(question.brief, item) or (symbol and repeated):
+                if cause := role.validate(request.brief, item) or (symbol and repeated):
                     dropped.append(f"{name} {symbol!r}: {cause}" if symbol else f"{name}: {cause}")
                 else:
                     kept[name].append(item)

@@ -1,4 +1,4 @@
-"""Analysts' opinions of one symbol on a common footing, and how far they agree."""
+"""Analysts' opinions of one symbol on one scale, and how far they agree."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""The account's statement as Alpaca writes it."""
+"""Parses Alpaca's account activities."""
 
 import re
 from datetime import date, datetime

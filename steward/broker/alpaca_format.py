@@ -38,6 +38,7 @@ _STATUSES = {
 }
 _STOP_TYPES = ("stop", "stop_limit", "trailing_stop")
 _OPPOSING = re.compile(r"wash.trade|opposite side", re.IGNORECASE)
+_NOT_FOUND_CODE = 40410000
 _NOT_FOUND = re.compile(r"(not|n't|no)\b.*\b(found|find|exists?)|no such|unknown")
 _NO_ROUTE = re.compile(r"endpoint|route|path|url|page|/v2/")
 
@@ -84,6 +85,8 @@ def is_not_found(error: AlpacaError, what: str) -> bool:
     message = str(error).lower().partition(" for ")[0]
     if error.status != 404 or _NO_ROUTE.search(message):
         return False
+    if error.code == _NOT_FOUND_CODE:
+        return True
     return what in message and _NOT_FOUND.search(message) is not None
 
 

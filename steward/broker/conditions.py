@@ -1,4 +1,4 @@
-"""The conditions that the simulated broker trades under."""
+"""The simulated broker's settings, and the misbehaviour that tests can switch on."""
 
 from dataclasses import dataclass
 from decimal import Decimal

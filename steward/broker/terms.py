@@ -1,4 +1,4 @@
-"""What a ticket means at either broker."""
+"""Time in force, expiry and attached stops of an order, the same at both brokers."""
 
 from datetime import datetime, timedelta
 

@@ -23,7 +23,7 @@ class Timeline:
         self._matching = matching
         self._ledger, self._tape = matching.ledger, matching.tape
         self._calendar = matching.calendar
-        self._bell = self._bell_after(self._ledger.as_of)
+        self._bell = self._next_day_event(self._ledger.as_of)
         self._idle_until = self._ledger.as_of
         self.cash_events: list[CashEvent] = []
 
@@ -41,7 +41,7 @@ class Timeline:
                 ledger.as_of = event.at
                 self._matching.apply(event)
             elif rings_at <= now:
-                ledger.as_of, self._bell = rings_at, self._bell_after(rings_at)
+                ledger.as_of, self._bell = rings_at, self._next_day_event(rings_at)
                 ring()
             else:
                 ledger.as_of = now
@@ -69,7 +69,7 @@ class Timeline:
                 self._tape.split(symbol, day) not in (1, None) for symbol in self._ledger.symbols()
             ):
                 return rings_at
-            start, (rings_at, _) = rings_at, self._bell_after(rings_at)
+            start, (rings_at, _) = rings_at, self._next_day_event(rings_at)
 
     def mark(self, symbol: str, holding: SimulatedHolding) -> Decimal:
         trade = self._tape.last(symbol, self._ledger.as_of)
@@ -77,16 +77,16 @@ class Timeline:
             return holding.mark
         return on_tick(trade.price)
 
-    def _bell_after(self, moment: datetime) -> tuple[datetime, Callable[[], None]]:
+    def _next_day_event(self, moment: datetime) -> tuple[datetime, Callable[[], None]]:
         day = self._calendar.day_of(moment)
         session = self._calendar.session(day)
         if session and moment < session.open:
             return session.open.astimezone(UTC), self._open
         if session and moment < session.close:
             return session.close.astimezone(UTC), self._close
-        return day_start(self._calendar, day + timedelta(1)), self._midnight
+        return day_start(self._calendar, day + timedelta(1)), self._start_day
 
-    def _midnight(self) -> None:
+    def _start_day(self) -> None:
         ledger = self._ledger
         ledger.previous_equity = ledger.closing_equity
         for holding in ledger.holdings.values():

@@ -41,12 +41,20 @@ class Priority(IntEnum):
 class AlpacaError(Exception):
     """`status` is set only where Alpaca itself judged the request and said no.
 
+    `code` is Alpaca's own error code, such as 40410000, where that reply has one.
     `passing` marks a stall, a lost connection or a server error, which may not happen again.
     """
 
-    def __init__(self, message: str, status: int | None = None, *, passing: bool = False) -> None:
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        code: int | None = None,
+        *,
+        passing: bool = False,
+    ) -> None:
         super().__init__(message)
-        self.status, self.passing = status, passing
+        self.status, self.code, self.passing = status, code, passing
 
 
 class AlpacaClient:
@@ -101,9 +109,10 @@ class AlpacaClient:
         for part in self._keys:
             body = body.replace(part, "[key]")
         try:
-            message = str(json.loads(body)["message"])[:300]
+            reply = json.loads(body)
+            message, code = str(reply["message"])[:300], reply.get("code")
         except (ValueError, TypeError, KeyError):
-            message = ""
+            message, code = "", None
         if status == 429:
             self._backoff_until = self._clock.now() + _BACKOFF_AFTER_429
             return AlpacaError("Alpaca's rate limit was reached (429)")
@@ -113,7 +122,7 @@ class AlpacaClient:
                 "the paper account's; resetting the account makes new ones."
             )
         if message and status in (400, 403, 404, 422):
-            return AlpacaError(message, status)
+            return AlpacaError(message, status, code if isinstance(code, int) else None)
         return AlpacaError(f"Alpaca answered {status} {message}".strip(), passing=status >= 500)
 
 

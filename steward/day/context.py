@@ -5,16 +5,15 @@ from dataclasses import asdict, dataclass, replace
 from datetime import date, timedelta
 from typing import Any
 
-from sqlmodel import SQLModel, select
-
 from steward.agents.call_log import JournalCallLog
 from steward.agents.mind import Mind
 from steward.agents.runner import AgentRunner
 from steward.core.book import Book
 from steward.core.decision import Decision
-from steward.core.orders import Cause, Goal
+from steward.core.orders import Cause
 from steward.day.settings import DaySettings
 from steward.day.source_health import SourceHealth
+from steward.execution.inbox import rows_for_writer
 from steward.execution.view import AccountView, fresh_prices
 from steward.journal.database import Journal, document
 from steward.journal.inputs import T, recorded_input
@@ -22,10 +21,9 @@ from steward.journal.records import Step
 from steward.journal.tables import (
     AdjustmentRow,
     DecisionRow,
-    GoalRow,
     InputRow,
+    Row,
     SourceRow,
-    StopRow,
     TargetRow,
 )
 from steward.market.calendar import Calendar, Session
@@ -107,27 +105,17 @@ class StepContext:
         self.journal.add(*(SourceRow(**self.when(), step=self.step, **asdict(h)) for h in health))
 
     def has_decided(self) -> bool:
-        if not self.resumed:
-            return False
-        query = select(DecisionRow.desk).where(
-            DecisionRow.day == self.day, DecisionRow.step == self.step
-        )
-        return self.journal.first(query) is not None
+        return self.resumed and self.journal.count(DecisionRow, day=self.day, step=self.step) > 0
 
     def commit(self, decision: Decision, cause: Cause) -> None:
-        """Record a decision and change the desired book, in one transaction."""
+        """Record a decision and hand its goals and stops to the writer, in one transaction."""
         when, step, plan = self.when(), self.step, decision.plan
         allowed = timedelta(minutes=self.settings.execution.deadline_minutes)
         deadline = min(when["at"] + allowed, self.session.close - _LAST_ORDERS)
-        rows: list[SQLModel] = [
+        rows: list[Row] = [
             DecisionRow(**when, step=step, desk=self.settings.desk, decision=decision)
         ]
         rows += [TargetRow(**when, symbol=t.symbol, target=t) for t in decision.targets]
         rows += [AdjustmentRow(**when, step=step, **asdict(a)) for a in plan.adjustments]
-        rows += [StopRow(**when, step=step, symbol=s.symbol, price=s.price) for s in plan.stops]
-        for t in plan.trades:
-            key = f"{self.day}/{step}/{t.symbol}"
-            terms = t.price, t.stop, t.risk_per_share, t.confirmed
-            goal = Goal(key, t.symbol, t.held, t.shares, cause, when["at"], deadline, *terms)
-            rows.append(GoalRow(**when, key=key, symbol=t.symbol, goal=goal))
+        rows += rows_for_writer(plan, cause, step, self.day, when["at"], deadline)
         self.journal.add(*rows)

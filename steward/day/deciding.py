@@ -1,5 +1,7 @@
-"""Deciding, apart from acting. Nothing here touches a journal, a source or a broker, so replay
-calls this very code on recorded inputs."""
+"""Turns a step's inputs into a `Decision`.
+
+Nothing here touches a journal, a source or a broker, so replay calls this code on recorded inputs.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -84,13 +86,15 @@ def _intended(targets: Sequence[Target], book: Book) -> dict[str, float]:
 
 
 def _triggers(inputs: DeskInputs, runner: AgentRunner, book: Book) -> Triggers:
-    said = runner.opinions()
-    said += [("news", Opinion(n.symbol, n.score, "change")) for n in inputs.memory.news]
-    said += [("earnings", Opinion(n.symbol, n.score, "filing")) for n in inputs.evidence.earnings]
-    targets = {story.symbol: story.price_target for story in inputs.memory.holdings}
+    opinions = runner.opinions()
+    opinions += [("news", Opinion(n.symbol, n.score, "change")) for n in inputs.memory.news]
+    opinions += [
+        ("earnings", Opinion(n.symbol, n.score, "filing")) for n in inputs.evidence.earnings
+    ]
+    targets = {holding.symbol: holding.price_target for holding in inputs.memory.holdings}
     charts = inputs.evidence.charts
     return {
-        s: confirmed_triggers(s, book.marks.get(s), charts.get(s), targets.get(s), said)
+        s: confirmed_triggers(s, book.marks.get(s), charts.get(s), targets.get(s), opinions)
         for s in book.shares
     }
 

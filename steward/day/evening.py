@@ -2,22 +2,20 @@
 
 from datetime import date, timedelta
 
-from sqlmodel import col, func, select
-
 from steward.agents.roles.evening import EVENING, EveningBrief, Mover, TradeResult
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS
 from steward.day.context import NotReady, StepContext
-from steward.day.grading import TradeOutcome, grade_trades, results, score_opinions
+from steward.day.grading import TradeOutcome, grade_trades, score_opinions, trade_outcomes
 from steward.day.premarket import announce_actions
 from steward.day.source_health import SourceHealthLog
-from steward.journal.database import document
+from steward.journal.database import Between, document
 from steward.journal.tables import BarsRow, CloseRow, FillRow, OpinionRow
 from steward.market.bars import Bar, Bars
 from steward.market.evidence import CASH_RATE_SERIES
 from steward.market.returns import Returns
 from steward.memory.recall import forecast_record
 
-# Evenings missed during downtime are marked afterwards, up to this many.
+# Evenings missed during downtime are graded afterwards, up to this many.
 _MOST_MISSED = 60
 _MONTH = 21
 _HISTORY = max(*HORIZONS, _MONTH)
@@ -28,15 +26,16 @@ def close(context: StepContext) -> None:
     snapshot = context.view().snapshot
     if snapshot.at < context.session.close or snapshot.equity is None or snapshot.cash is None:
         raise NotReady("the broker has not reported cash and equity since the close")
-    if context.journal.first(select(CloseRow).where(CloseRow.day == context.day)) is None:
+    if not context.journal.count(CloseRow, day=context.day):
         context.journal.add(CloseRow(**context.when(), snapshot=snapshot))
 
 
 def evening(context: StepContext) -> None:
     journal, day, health_log = context.journal, context.day, SourceHealthLog(context.clock)
     announce_actions(context, context.calendar.session_after(day).day, health_log)
-    last_marked = journal.first(select(func.max(BarsRow.day))) or day - timedelta(1)
-    missed = context.calendar.sessions(last_marked + timedelta(1), day)[-_MOST_MISSED:]
+    last_graded = journal.latest(BarsRow)
+    first_ungraded = last_graded.day + timedelta(1) if last_graded else day
+    missed = context.calendar.sessions(first_ungraded, day)[-_MOST_MISSED:]
     days = [day]  # Newest first, so days[n] is n sessions back.
     while len(days) < len(missed) + _HISTORY + 1:
         days.append(context.calendar.session_before(days[-1]).day)
@@ -49,13 +48,13 @@ def evening(context: StepContext) -> None:
         raise NotReady(f"there are no closing prices for {day}")
     context.record_health(health_log.health)
     for back in reversed(range(len(missed))):
-        _mark(context, bars, returns, days[back:], cash_rate)
+        _grade_day(context, bars, returns, days[back:], cash_rate)
     brief = context.once(EveningBrief, lambda: _brief(context, returns, days))
     context.runner().ask(EVENING, brief)
 
 
 def _bars(context: StepContext, days: list[date], health_log: SourceHealthLog) -> dict[str, Bars]:
-    traded = context.journal.all(select(FillRow.symbol).where(FillRow.day >= days[-1]).distinct())
+    traded = context.journal.values(FillRow.symbol, day=Between(days[-1], date.max))
     benchmark, held = context.settings.market.benchmark_symbol, context.view().book.shares
     symbols = sorted({*context.sources.instruments, *traded, *held, benchmark})
     bars = health_log.ask("prices", lambda: context.sources.bars.bars(symbols, days[0], len(days)))
@@ -72,7 +71,7 @@ def _cash_rate(context: StepContext, health_log: SourceHealthLog) -> float | Non
     return latest[-1].value / 100 if latest else None
 
 
-def _mark(
+def _grade_day(
     context: StepContext,
     bars: dict[str, Bars],
     returns: Returns,
@@ -97,10 +96,10 @@ def _mark(
 
 def _brief(context: StepContext, returns: Returns, days: list[date]) -> EveningBrief:
     journal, day = context.journal, context.day
-    closed = journal.first(select(col(CloseRow.snapshot)).where(CloseRow.day == day))
-    snapshot = closed or context.view().snapshot
+    closed = journal.earliest(CloseRow, day=day)
+    snapshot = closed.snapshot if closed else context.view().snapshot
     equity, previous = snapshot.equity, snapshot.previous_equity
-    trades = results(journal, returns, [day, days[HEADLINE_HORIZON]], day)
+    trades = trade_outcomes(journal, returns, [day, days[HEADLINE_HORIZON]], day)
     record = forecast_record(journal, day + timedelta(1))
     return EveningBrief(
         day,
@@ -108,8 +107,8 @@ def _brief(context: StepContext, returns: Returns, days: list[date]) -> EveningB
         round(snapshot.invested, 4),
         _rounded(returns.benchmark_from_price(days[1], None, day)),
         _rounded(returns.benchmark_from_price(days[_MONTH], None, day)),
-        tuple(_shown(trade, 0) for trade in trades if trade.traded_on == day),
-        tuple(_shown(trade, HEADLINE_HORIZON) for trade in trades if trade.traded_on != day),
+        tuple(_trade_result(trade, 0) for trade in trades if trade.traded_on == day),
+        tuple(_trade_result(trade, HEADLINE_HORIZON) for trade in trades if trade.traded_on != day),
         _missed_movers(context, returns, days[1], {p.symbol for p in snapshot.positions}),
         tuple(row for row in record if row.subject.startswith(EVENING.name)),
     )
@@ -121,14 +120,12 @@ def _missed_movers(
     day, others = context.day, context.sources.instruments.keys() - held
     moves = {symbol: returns.from_price(symbol, previous, None, day) or 0 for symbol in others}
     best = sorted((s for s in others if moves[s] > 0), key=lambda s: (-moves[s], s))[:_MOVERS]
-    rated = select(OpinionRow).where(
-        OpinionRow.day == day, OpinionRow.role == "technical", col(OpinionRow.symbol).in_(best)
-    )
-    ratings = {row.symbol: row.opinion.label for row in context.journal.all(rated)}
+    rated = context.journal.rows(OpinionRow, day=day, role="technical", symbol=best)
+    ratings = {row.symbol: row.opinion.label for row in rated}
     return tuple(Mover(s, round(moves[s], 4), ratings.get(s, "not rated")) for s in best)
 
 
-def _shown(r: TradeOutcome, days_since: int) -> TradeResult:
+def _trade_result(r: TradeOutcome, days_since: int) -> TradeResult:
     own, excess = round(r.symbol_return, 4), round(r.excess_return, 4)
     return TradeResult(r.symbol, r.side, r.cause, r.traded_on, days_since, own, excess)
 

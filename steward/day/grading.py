@@ -1,12 +1,10 @@
-"""Code's marks for trades and opinions, given on the day that each matures."""
+"""Grades trades and scores opinions by later returns, on the day that each horizon ends."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from statistics import fmean
-
-from sqlmodel import bindparam, col, select
 
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS, grade
 from steward.core.orders import Cause, Side
@@ -15,16 +13,7 @@ from steward.journal.records import MARKET, Stance, Step
 from steward.journal.tables import FillRow, GradeRow, OpinionRow, ScoreRow
 from steward.market.returns import Returns
 
-_FILLS = (
-    select(FillRow)
-    .where(col(FillRow.day).in_(bindparam("days", expanding=True)))
-    .order_by(col(FillRow.id))
-)
-_OPINIONS = select(OpinionRow.role, col(OpinionRow.opinion)).where(
-    OpinionRow.day == bindparam("day")
-)
-_BY_DAY = _OPINIONS.where(OpinionRow.step != Step.EVENING)
-_AT_NIGHT = _OPINIONS.where(OpinionRow.step == Step.EVENING)
+_BEFORE_EVENING = [step for step in Step if step is not Step.EVENING]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,12 +33,12 @@ class TradeOutcome:
         return self.symbol_return - self.benchmark_return
 
 
-def results(
+def trade_outcomes(
     journal: Journal, returns: Returns, days: list[date], until: date
 ) -> list[TradeOutcome]:
     """A fill at an estimated price, or one that nobody decided, has no result."""
     groups: dict[tuple[date, str, Side, Cause], list[FillRow]] = defaultdict(list)
-    for row in journal.all(_FILLS, {"days": days}):
+    for row in journal.rows(FillRow, day=days):
         if not row.fill.estimated and row.fill.cause is not Cause.CORPORATE_ACTION:
             groups[row.day, row.symbol, row.fill.side, row.fill.cause].append(row)
     found = []
@@ -67,7 +56,7 @@ def results(
 def grade_trades(
     journal: Journal, returns: Returns, days_back: Sequence[date], now: datetime
 ) -> list[GradeRow]:
-    """`days_back[n]` is the session n before the one being marked, which is `days_back[0]`."""
+    """`days_back[n]` is the session n before the one being graded, which is `days_back[0]`."""
     horizons, day = {days_back[horizon]: horizon for horizon in HORIZONS}, days_back[0]
     return [
         GradeRow(
@@ -83,7 +72,7 @@ def grade_trades(
             benchmark_return=r.benchmark_return,
             grade=grade(r.side, r.excess_return, horizons[r.traded_on]),
         )
-        for r in results(journal, returns, list(horizons), day)
+        for r in trade_outcomes(journal, returns, list(horizons), day)
     ]
 
 
@@ -94,13 +83,14 @@ def score_opinions(
     day, morning, evening = days_back[0], days_back[HEADLINE_HORIZON], days_back[1]
     outcomes: dict[tuple[date, str, Stance], list[float]] = defaultdict(list)
     market = returns.benchmark_from_open(morning, day)
-    for role, opinion in journal.all(_BY_DAY, {"day": morning}):
+    for row in journal.rows(OpinionRow, day=morning, step=_BEFORE_EVENING):
+        role, opinion = row.role, row.opinion
         own = returns.from_open(opinion.symbol, morning, day)
         if market is not None and (own is not None or opinion.symbol == MARKET):
             outcomes[morning, role, opinion.stance].append(market if own is None else own - market)
     if (overnight := returns.benchmark_from_price(evening, None, day)) is not None:
-        for role, opinion in journal.all(_AT_NIGHT, {"day": evening}):
-            outcomes[evening, role, opinion.stance].append(overnight)
+        for row in journal.rows(OpinionRow, day=evening, step=Step.EVENING):
+            outcomes[evening, row.role, row.opinion.stance].append(overnight)
     return [
         ScoreRow(
             day=day,

@@ -7,10 +7,10 @@ from steward.core.orders import Cause
 from steward.day.context import NotReady, StepContext
 from steward.day.deciding import decide_morning
 from steward.day.gathering import gather
-from steward.day.last_analysis import hours_since_analysis
 from steward.day.portfolio import (
     agents_goals,
     histories,
+    hours_since_analysis,
     opening_days,
     portfolio,
     sessions_since_stop_out,

@@ -3,20 +3,21 @@
 from collections.abc import Mapping
 from datetime import date, timedelta
 
-from sqlmodel import bindparam, col, select
-
 from steward.agents.inputs import Mandate, Portfolio, PortfolioPosition
 from steward.core.book import Book
 from steward.core.limits import Limits
 from steward.core.orders import Cause, Fill, Goal, Side
 from steward.core.plan import BarStats
 from steward.day.context import StepContext
+from steward.journal.database import Between
 from steward.journal.records import Snapshot
 from steward.journal.tables import FillRow, GoalRow
+from steward.journal.trading_queries import last_morning_opinions
 from steward.market.indicators import Indicators
+from steward.store import analysis_names
 
-_GOALS = select(col(GoalRow.goal)).where(GoalRow.day == bindparam("day"))
-_FILLS = select(col(FillRow.fill)).where(FillRow.day >= bindparam("day"))
+# Recorded even while the guard is off, so that a replay can turn it on.
+_LEAST_WINDOW_HOURS = 12
 
 
 def mandate(limits: Limits) -> Mandate:
@@ -61,7 +62,7 @@ def histories(charts: Mapping[str, Indicators]) -> dict[str, BarStats]:
 
 def agents_goals(context: StepContext) -> list[Goal]:
     """The trades that agents have decided so far today."""
-    goals = context.journal.all(_GOALS, {"day": context.day})
+    goals = context.journal.values(GoalRow.goal, day=context.day)
     return [goal for goal in goals if goal.cause.is_agent]
 
 
@@ -82,7 +83,20 @@ def sessions_since_stop_out(context: StepContext) -> dict[str, int]:
     return {s: len(calendar.sessions(day + timedelta(1), today)) for s, day in last.items()}
 
 
+def hours_since_analysis(context: StepContext) -> dict[str, float]:
+    """By `steward analyze` in this home, or by the desk on an earlier morning."""
+    guard = context.settings.active_guards.min_hours_between_analyses
+    now = context.clock.now()
+    since = now - timedelta(hours=max(guard or 0, _LEAST_WINDOW_HOURS))
+    days = context.calendar.day_of(since), context.day - timedelta(1)
+    times = [(at, symbol) for symbol, at in last_morning_opinions(context.journal, *days).items()]
+    analyses = analysis_names(context.journal.path.parent / "research")
+    times += [(name.made_at, name.symbol) for name in analyses]
+    # In order of time, so that a symbol's latest analysis is the one that stays.
+    return {s: (now - at) / timedelta(hours=1) for at, s in sorted(times) if since <= at <= now}
+
+
 def _fills_since(context: StepContext, first: date) -> list[Fill]:
     """By the day of the trade: one that was made while the daemon was down is journaled later."""
-    fills = context.journal.all(_FILLS, {"day": first})
+    fills = context.journal.values(FillRow.fill, day=Between(first, date.max))
     return [fill for fill in fills if context.calendar.day_of(fill.at) >= first]

@@ -3,13 +3,12 @@
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from sqlmodel import col, select
-
 from steward.agents.roles.earnings import EARNINGS, EarningsBrief
 from steward.core.corporate_actions import ActionKind
 from steward.core.instruments import Instrument
 from steward.day.context import StepContext
 from steward.day.source_health import SourceHealthLog
+from steward.journal.database import Between
 from steward.journal.records import Outcome
 from steward.journal.tables import CallRow, CorporateActionRow, SplitRow
 from steward.market.calendar import Calendar
@@ -18,7 +17,7 @@ from steward.market.sources import CompanySource, split_ratios
 
 # A filing whose analysis failed is tried again each morning until it is this old.
 _FILING_LIFE = timedelta(days=10)
-_PATIENCE = timedelta(minutes=15)
+_SOURCE_TIME_LIMIT = timedelta(minutes=15)
 
 
 def premarket(context: StepContext) -> None:
@@ -37,10 +36,8 @@ def announce_actions(context: StepContext, ex_date: date, health_log: SourceHeal
     )
     if not found:
         return
-    split = journal.all(select(SplitRow.symbol).where(SplitRow.day == ex_date))
-    told = journal.all(
-        select(col(CorporateActionRow.action)).where(CorporateActionRow.day == ex_date)
-    )
+    split = journal.values(SplitRow.symbol, day=ex_date)
+    told = journal.values(CorporateActionRow.action, day=ex_date)
     ratios = {s: ratio for s, ratio in split_ratios(found).items() if s not in split}
     others = [a for a in found if a.kind is not ActionKind.SPLIT and a not in told]
     repriced = sorted({*ratios, *(a.symbol for a in others if a.kind is ActionKind.SPIN_OFF)})
@@ -65,14 +62,14 @@ def _read_filings(
     now, instruments = context.clock.now(), context.sources.instruments
     stocks = [symbol for symbol, about in instruments.items() if not about.is_fund]
     found = health_log.ask_each(
-        "filings", stocks, lambda s: companies.filings(s, now - _FILING_LIFE, now), _PATIENCE
+        "filings",
+        stocks,
+        lambda s: companies.filings(s, now - _FILING_LIFE, now),
+        _SOURCE_TIME_LIMIT,
     )
-    read = select(CallRow.subject).where(
-        CallRow.role == EARNINGS.name,
-        CallRow.day >= context.day - 2 * _FILING_LIFE,
-        CallRow.outcome != Outcome.FAILED,
-    )
-    done = set(context.journal.all(read))
+    days = Between(context.day - 2 * _FILING_LIFE, date.max)
+    answered = [outcome for outcome in Outcome if outcome is not Outcome.FAILED]
+    done = context.journal.values(CallRow.subject, role=EARNINGS.name, day=days, outcome=answered)
     named = {f"{f.symbol} {f.form} {f.accession}": f for each in found.values() for f in each}
     unread = [subject for subject in named if subject not in done]
 
@@ -80,7 +77,7 @@ def _read_filings(
         filing = named[subject]
         return filing_brief(companies, filing, instruments[filing.symbol], context.calendar, now)
 
-    briefs = health_log.ask_each("filings", unread, brief, _PATIENCE)
+    briefs = health_log.ask_each("filings", unread, brief, _SOURCE_TIME_LIMIT)
     if briefs:
         runner = context.runner()
         runner.each(lambda subject: runner.ask(EARNINGS, briefs[subject], subject), briefs)

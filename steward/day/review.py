@@ -1,7 +1,5 @@
 """The midday and close reviews, which can only lower risk."""
 
-from sqlmodel import bindparam, col, or_, select
-
 from steward.agents.inputs import PortfolioPosition
 from steward.agents.roles.news import brief_headlines
 from steward.agents.roles.position_reviewer import HoldingUnderReview, ReviewBrief
@@ -15,15 +13,11 @@ from steward.day.portfolio import histories, opening_days, portfolio, trimmed_to
 from steward.day.source_health import SourceHealthLog
 from steward.day.triggers import confirmed_triggers
 from steward.journal.records import MARKET, Opinion
-from steward.journal.tables import OpinionRow
+from steward.journal.trading_queries import current_opinions
 from steward.market.evidence import Headline
 from steward.market.indicators import Indicators, compute_indicators
 from steward.memory.layers import HoldingHistory, Layer
 from steward.memory.recall import holding_histories
-
-_IN_FORCE = select(
-    OpinionRow.id, OpinionRow.role, OpinionRow.symbol, col(OpinionRow.opinion)
-).where(or_(OpinionRow.day == bindparam("day"), col(OpinionRow.until) >= bindparam("day")))
 
 
 def review(context: StepContext) -> None:
@@ -62,10 +56,11 @@ def _brief(
     since = context.calendar.session_before(context.day).close
     news = read_news(context.sources, since, now, health_log) if book.shares else ()
     headlines = [h for h in news if any(symbol in book.shares for symbol in h.symbols)]
-    said = _opinions(context, list(book.shares), headlines)
+    opinions = _opinions(context, list(book.shares), headlines)
     opened = {} if Layer.HOLDINGS in settings.memory_off else opening_days(context, snapshot)
     known = {
-        story.symbol: story for story in holding_histories(context.journal, context.day, opened, {})
+        history.symbol: history
+        for history in holding_histories(context.journal, context.day, opened, {})
     }
     holdings = tuple(
         _holding(
@@ -73,7 +68,7 @@ def _brief(
             book.instrument(p.symbol).name,
             charts.get(p.symbol),
             known.get(p.symbol),
-            said,
+            opinions,
             p.symbol in trimmed,
         )
         for p in portfolio(book, snapshot, settings.limits).positions
@@ -92,21 +87,21 @@ def _holding(
     position: PortfolioPosition,
     name: str,
     chart: Indicators | None,
-    story: HoldingHistory | None,
-    said: list[tuple[str, Opinion]],
+    history: HoldingHistory | None,
+    opinions: list[tuple[str, Opinion]],
     trimmed: bool,
 ) -> HoldingUnderReview:
     price, stop, atr = position.price, position.stop, chart.atr14 if chart else None
-    target = story.price_target if story else None
+    target = history.price_target if history else None
     return HoldingUnderReview(
         position,
         name,
         round(price / chart.close - 1, 4) if price and chart else None,
         round((price - stop) / atr, 1) if price and stop and atr else None,
-        story.age_days if story else None,
-        story.thesis if story else "",
-        story.invalidation if story else "",
-        confirmed_triggers(position.symbol, price, chart, target, said),
+        history.age_days if history else None,
+        history.thesis if history else "",
+        history.invalidation if history else "",
+        confirmed_triggers(position.symbol, price, chart, target, opinions),
         trimmed,
     )
 
@@ -114,12 +109,11 @@ def _holding(
 def _opinions(
     context: StepContext, held: list[str], headlines: list[Headline]
 ) -> list[tuple[str, Opinion]]:
-    """What analysts said today or left in force, and by its words the news since the last close."""
-    rows = context.journal.all(_IN_FORCE, {"day": context.day})
-    about = (row for row in rows if row.symbol in held or row.symbol == MARKET)
-    latest = {(row.role, row.symbol): row for row in sorted(about, key=lambda row: row.id)}
-    said = [(row.role, row.opinion) for row in latest.values()]
+    """Analysts' current opinions, and the tone of the headlines since the last close."""
+    rows = current_opinions(context.journal, context.day, [*held, MARKET])
+    latest = {(row.role, row.symbol): row for row in rows}
+    opinions = [(row.role, row.opinion) for row in latest.values()]
     for symbol in held:
         tones = [tone(headline.text) for headline in headlines if symbol in headline.symbols]
-        said.append(("news", Opinion(symbol, news_score(tones), "headlines")))
-    return said
+        opinions.append(("news", Opinion(symbol, news_score(tones), "headlines")))
+    return opinions

@@ -7,10 +7,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
-from sqlmodel import col, func, select
-
 from steward.broker.simulated import SimulatedBroker
-from steward.core.reasons import Reason
 from steward.data.files.data_warnings import DataWarning, data_warnings
 from steward.data.files.folder import DataFolder
 from steward.day.context import MindMaker, StepContext
@@ -21,7 +18,7 @@ from steward.errors import InputError
 from steward.execution.writer import TICK
 from steward.home_folder import HomeFolder
 from steward.journal.columns import adapter
-from steward.journal.database import Journal
+from steward.journal.database import Between, Journal
 from steward.journal.provenance import (
     Provenance,
     read_provenance,
@@ -30,14 +27,13 @@ from steward.journal.provenance import (
 )
 from steward.journal.records import MindKind, Outcome, StepStatus
 from steward.journal.tables import (
-    AdjustmentRow,
     BreakerRow,
     CallRow,
     CloseRow,
     FillRow,
-    Row,
     StepRow,
 )
+from steward.journal.trading_queries import never_bought_for_board_lot
 from steward.market.calendar import Calendar, Session
 from steward.market.clock import SimulatedClock
 from steward.market.exchanges import MarketSettings, mostly_listed_on
@@ -252,26 +248,18 @@ def _summary(
     doubts: Iterable[DataWarning],
 ) -> SimulationSummary:
     span = sessions[0].day, sessions[-1].day
-    opening, closing = (
-        journal.all(select(CloseRow).where(CloseRow.day == day))[0].snapshot for day in span
-    )
-    tripped = select(col(BreakerRow.day)).where(
-        col(BreakerRow.day).between(*span), col(BreakerRow.tripped)
-    )
-
-    def count(table: type[Row], *conditions: bool) -> int:
-        query = select(func.count()).where(col(table.day).between(*span), *conditions)
-        return journal.all(query)[0]
+    opening, closing = (journal.values(CloseRow.snapshot, day=day)[0] for day in span)
+    days = Between(*span)
 
     return SimulationSummary(
         *span,
         days=len(sessions),
         start_equity=round(Decimal(opening.previous_equity or 0), 2),
         end_equity=round(closing.equity or Decimal(0), 2),
-        fills=count(FillRow),
-        breaker_days=tuple(journal.all(tripped)),
-        failures=count(CallRow, CallRow.outcome == Outcome.FAILED)
-        + count(StepRow, StepRow.status == StepStatus.FAILED),
+        fills=journal.count(FillRow, day=days),
+        breaker_days=tuple(journal.values(BreakerRow.day, day=days, tripped=True)),
+        failures=journal.count(CallRow, day=days, outcome=Outcome.FAILED)
+        + journal.count(StepRow, day=days, status=StepStatus.FAILED),
         evidence=provenance.label,
         mind=mind,
         currency=provenance.currency,
@@ -294,13 +282,9 @@ def _off_calendar(data: DataFolder, market: MarketSettings, sessions: list[Sessi
 
 
 def _unaffordable(journal: Journal, sessions: list[Session]) -> DataWarning:
-    wanted = select(col(AdjustmentRow.symbol)).where(
-        col(AdjustmentRow.day).between(sessions[0].day, sessions[-1].day),
-        AdjustmentRow.reason == Reason.BOARD_LOT,
-        col(AdjustmentRow.symbol).not_in(select(FillRow.symbol)),
-    )
+    symbols = never_bought_for_board_lot(journal, sessions[0].day, sessions[-1].day)
     advice = (
         "never bought, since one board lot is too large for this account. Raise "
         "simulation.starting_cash, in a new home."
     )
-    return DataWarning("board_lot", sorted(journal.all(wanted.distinct())), advice)
+    return DataWarning("board_lot", symbols, advice)

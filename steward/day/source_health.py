@@ -1,4 +1,4 @@
-"""Asking sources in such a way that a dead one degrades the step visibly and stops nothing."""
+"""Calls data sources and records their failures, so that a step goes on without a dead one."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -1,11 +1,10 @@
-"""One trading day, two clocks: the wiring that simulations and the daemon share."""
+"""Runs a trading day's steps and owns the order writer, in simulations and in the daemon."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import structlog
-from sqlmodel import bindparam, col, select
 
 from steward import __version__
 from steward.broker.protocol import Broker
@@ -37,13 +36,6 @@ STEPS: dict[Step, Callable[[StepContext], None]] = {
     Step.CLOSE: close,
     Step.EVENING: evening,
 }
-
-_BEGUN = select(StepRow.status).where(
-    StepRow.day == bindparam("day"), StepRow.step == bindparam("step")
-)
-_ENDED = select(StepRow.step).where(
-    StepRow.day == bindparam("day"), col(StepRow.status).in_([StepStatus.DONE, StepStatus.MISSED])
-)
 
 
 class Trader:
@@ -94,13 +86,14 @@ class Trader:
 
     def outstanding(self, session: Session) -> list[Slot]:
         """That day's steps that are neither done nor missed, in order."""
-        over = self.journal.all(_ENDED, {"day": session.day})
+        ended = StepStatus.DONE, StepStatus.MISSED
+        over = self.journal.values(StepRow.step, day=session.day, status=ended)
         slots = timetable(session, self.calendar, self.settings.morning_minutes)
         return [slot for slot in slots if slot.step not in over]
 
     def run(self, step: Step, session: Session) -> bool:
         """Run or resume a step, and say whether it finished."""
-        resumed = bool(self.journal.all(_BEGUN, {"day": session.day, "step": step}))
+        resumed = self.journal.count(StepRow, day=session.day, step=step) > 0
         self.record(step, session, StepStatus.STARTED)
         context = StepContext(
             step,

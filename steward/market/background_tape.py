@@ -15,13 +15,13 @@ _DOWNTIME = timedelta(minutes=10)
 
 
 class BackgroundTape(LiveTape):
-    """Looks at the source on a thread of its own, so the account trades on the latest look."""
+    """Polls the source on a thread of its own. The account trades on the latest prices polled."""
 
     def __init__(self, quotes: QuoteSource, bars: BarSource, calendar: Calendar) -> None:
         super().__init__(quotes, bars, calendar, poll_seconds=_POLL_SECONDS)
         self._wanted: set[str] = set()
-        self._looked_at: datetime | None = None
-        self._looking: threading.Thread | None = None
+        self._polled_at: datetime | None = None
+        self._poller: threading.Thread | None = None
 
     def refresh(self, symbols: Collection[str], since: datetime, now: datetime) -> None:
         calendar = self._calendar
@@ -32,18 +32,18 @@ class BackgroundTape(LiveTape):
             return
         with self._lock:
             self._wanted.update(symbols)
-            busy = self._looking is not None and self._looking.is_alive()
+            busy = self._poller is not None and self._poller.is_alive()
             if busy or not self._wanted or self._is_resting(now):
                 return
-            look = self._wanted, since, now
-            self._wanted, self._looked_at = set(), now
-            self._looking = threading.Thread(
-                target=super().refresh, args=look, name="tape", daemon=True
+            request = self._wanted, since, now
+            self._wanted, self._polled_at = set(), now
+            self._poller = threading.Thread(
+                target=super().refresh, args=request, name="tape", daemon=True
             )
-            self._looking.start()
+            self._poller.start()
 
     def _is_resting(self, now: datetime) -> bool:
-        if self._looked_at is None or self._calendar.is_open(now):
+        if self._polled_at is None or self._calendar.is_open(now):
             return False
-        # One look after the bell finds the closing prices.
-        return not self._calendar.is_open(self._looked_at) and now - self._looked_at < _NIGHT_POLL
+        # One poll after the close finds the closing prices.
+        return not self._calendar.is_open(self._polled_at) and now - self._polled_at < _NIGHT_POLL

@@ -44,7 +44,7 @@ def summarize_series(
 ) -> MacroSummary | None:
     values = {observation.period: observation.value for observation in observations}
     if series in _PRICE_INDEXES:
-        values = _inflation(values)
+        values = _yearly_change(values)
     if not values:
         return None
     period = max(values)
@@ -61,7 +61,7 @@ def summarize_series(
     )
 
 
-def _inflation(levels: dict[date, float]) -> dict[date, float]:
+def _yearly_change(levels: dict[date, float]) -> dict[date, float]:
     by_month = {(day.year, day.month): level for day, level in levels.items()}
     return {
         day: 100 * (level / before - 1)

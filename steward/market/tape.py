@@ -102,7 +102,7 @@ class HistoricalTape:
         bar = self._bar(symbol, day)
         if bar is None or step < 0:
             if symbol not in day.carried:
-                day.carried[symbol] = self._carried(symbol, day.date, bar.split if bar else 1.0)
+                day.carried[symbol] = self._last_close(symbol, day.date, bar.split if bar else 1.0)
             return day.carried[symbol]
         return TapeTrade(traded_at, self._price(symbol, day, bar, step))
 
@@ -170,7 +170,7 @@ class HistoricalTape:
             day.paths[symbol] = path.tolist()
         return day.paths[symbol][step]
 
-    def _carried(self, symbol: str, day: date, split: float) -> TapeTrade | None:
+    def _last_close(self, symbol: str, day: date, split: float) -> TapeTrade | None:
         bars = self._daily.get(symbol)
         row = int(bars.days.searchsorted(np.datetime64(day))) - 1 if bars else -1
         if not bars or row < 0:
@@ -181,9 +181,9 @@ class HistoricalTape:
 
 
 class LiveTape:
-    """Sees the price only when asked, so a dip between two looks triggers nothing.
+    """Sees the price only when asked, so a dip between two polls triggers nothing.
 
-    A session that passed with no look at all is played from its daily bar. While a source is
+    A session that passed with no poll at all is played from its daily bar. While a source is
     down nothing trades.
     """
 
@@ -222,7 +222,7 @@ class LiveTape:
             if self._before_open(now):
                 unsure = [s for s in unsure if self._splits.get(s) != (today, None)]
             unsure = self._due("splits", unsure, now, _RETRY)
-        # Outside the lock, so that a slow look at the whole universe holds up no other thread.
+        # Outside the lock, so that a slow poll of the whole universe holds up no other thread.
         for fetch, wanted in (
             (self._fetch_bars, behind),
             (self._fetch_splits, unsure),

@@ -334,8 +334,20 @@ def test_odd_activities_keep_their_cash_and_invent_no_shares(server):
     "words", ["order not found", "Order does not exist", "no such order", "Couldn't find order x"]
 )
 def test_not_found_is_understood_in_other_words(server, words):
-    server.inject(status=404, body={"code": 40410000, "message": words})
-    assert server.client().find("order-path-1") == []
+    for code in ({"code": 40410000}, {}):
+        server.inject(status=404, body=code | {"message": words})
+        assert server.client().find("order-path-1") == []
+
+
+def test_not_found_is_understood_by_its_code_unless_a_route_is_missing(server):
+    broker = server.client()
+    server.inject(status=404, body={"code": 40410000, "message": "resource is absent"}, times=2)
+    assert broker.find("A") == []
+    assert not broker.is_tradable("A")
+    for code, words in ((40410000, "endpoint not found"), (40400000, "resource is absent")):
+        server.inject(status=404, body={"code": code, "message": words})
+        with pytest.raises(BrokerUnavailable):
+            broker.find("A")
 
 
 def test_not_found_is_understood_whatever_the_client_id_spells(server):

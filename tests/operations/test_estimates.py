@@ -12,7 +12,7 @@ from sqlmodel import select
 from steward.core.grades import Grade
 from steward.core.lots import ClosedLot, Lot
 from steward.core.orders import Cause, Fill, Side
-from steward.day.grading import results
+from steward.day.grading import trade_outcomes
 from steward.evolution.digest import digest
 from steward.journal.columns import adapter
 from steward.journal.learnings import HoldoutSplit
@@ -98,7 +98,7 @@ def test_only_a_decided_sale_at_a_real_price_is_graded_and_costed(script, cause,
     script.close(A=100, SPY=50)
     record, journal = script.record(first=TUESDAY), script.journal
 
-    graded = results(journal, recorded_returns(journal, MONDAY, TUESDAY), [TUESDAY], TUESDAY)
+    graded = trade_outcomes(journal, recorded_returns(journal, MONDAY, TUESDAY), [TUESDAY], TUESDAY)
     assert bool(graded) is counts
     assert bool(report(record).execution.turnover) is counts
     assert any(each.sales for each in rescore(record).left_behind) is counts
@@ -112,7 +112,10 @@ def test_a_write_off_at_nothing_is_charged_to_the_operator_and_breaks_no_report(
 
     assert effects(script) == {ShortfallCause.OPERATOR: pytest.approx(-0.1)}
     journal = script.journal
-    assert results(journal, recorded_returns(journal, MONDAY, TUESDAY), [TUESDAY], TUESDAY) == []
+    assert (
+        trade_outcomes(journal, recorded_returns(journal, MONDAY, TUESDAY), [TUESDAY], TUESDAY)
+        == []
+    )
     assert what_happened(symbol_log(journal, TUESDAY)).startswith("Written off by the operator")
 
 

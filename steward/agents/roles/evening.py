@@ -62,7 +62,7 @@ class EveningReport(Report):
         return [Opinion(MARKET, self.outlook.sign, self.outlook.value, self.lessons)]
 
 
-def _read_the_close(brief: EveningBrief) -> EveningReport:
+def _grade_by_returns(brief: EveningBrief) -> EveningReport:
     """Grade by what the day has shown so far, and expect the last month's direction to go on."""
     lessons = []
     if brief.portfolio_return is not None and brief.benchmark_return is not None:
@@ -89,5 +89,5 @@ def _validate(brief: EveningBrief, item: object) -> str | None:
 
 
 EVENING = Role(
-    "evening", EveningBrief, EveningReport, _read_the_close, Tier.MIDDLE, validate=_validate
+    "evening", EveningBrief, EveningReport, _grade_by_returns, Tier.MIDDLE, validate=_validate
 )

@@ -83,14 +83,14 @@ def _debater(
     return Role(name, SizingBrief, Advice, advise, Tier.SMALL, validate=off_subject)
 
 
-def _calmness(brief: SizingBrief) -> float:
+def _volatility_scale(brief: SizingBrief) -> float:
     return min(1.0, _ORDINARY_ATR / brief.atr_fraction) if brief.atr_fraction else 0.5
 
 
 RISK_DEBATERS = (
     _debater("risk_seeking", "since the case has cleared the bar", lambda _: 1.0),
     _debater("risk_neutral", "in step with the trader's confidence", lambda b: b.trader.confidence),
-    _debater("risk_conservative", "given its volatility", lambda b: _calmness(b) / 2),
+    _debater("risk_conservative", "given its volatility", lambda b: _volatility_scale(b) / 2),
 )
 
 

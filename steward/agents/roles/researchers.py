@@ -159,7 +159,7 @@ def _advocate(side: int) -> Callable[[ResearcherBrief], Argument]:
     return argue
 
 
-def _average_the_readings(brief: FacilitatorBrief) -> Summary:
+def _average_ratings(brief: FacilitatorBrief) -> Summary:
     """Each line of evidence gets the mean of its analyst's rating and every speaker's."""
     marks = []
     for analyst, first in _ratings_given(brief.analysts).items():
@@ -186,7 +186,7 @@ FACILITATOR = Role(
     "facilitator",
     FacilitatorBrief,
     Summary,
-    rule=_average_the_readings,
+    rule=_average_ratings,
     tier=Tier.LARGE,
     validate=_validate,
     decides=True,

@@ -1,4 +1,4 @@
-"""The Risk Manager, who has the last look at a sized plan. Its prompt belongs to the core."""
+"""The Risk Manager, who approves, cuts or rejects a sized plan. Its prompt belongs to the core."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -64,7 +64,7 @@ class RiskReport(Report):
 
     @field_validator("amendments", mode="wrap")
     @classmethod
-    def _all_or_nothing(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    def _none_if_any_invalid(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
         try:
             return validate(value)
         except ValidationError:
@@ -82,7 +82,7 @@ class RiskReport(Report):
         )
 
 
-def _watch_clusters(brief: RiskBrief) -> RiskReport:
+def _cap_clusters(brief: RiskBrief) -> RiskReport:
     """Treat a correlated cluster like a sector, and halve purchases on a day already down 1.5%."""
     changes = []
     for cluster in brief.clusters:
@@ -116,7 +116,7 @@ RISK_MANAGER = Role(
     "risk_manager",
     RiskBrief,
     RiskReport,
-    rule=_watch_clusters,
+    rule=_cap_clusters,
     tier=Tier.LARGE,
     skip_reason=lambda brief: (
         None if any(t.is_purchase for t in brief.trades) else "no purchase to judge"
