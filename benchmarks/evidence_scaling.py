@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 from multiprocessing import get_context
 from pathlib import Path
 
+from steward.data.edgar.excerpts import read_excerpts
 from steward.data.edgar.form4 import Form4
-from steward.data.edgar.sections import read_excerpts
 from steward.data.feeds import read_feed
 from steward.data.headlines import distinct_headlines
 from steward.market.evidence import Headline

@@ -22,7 +22,7 @@ from steward.agents.models.mind import build_request
 from steward.agents.prompts import Prompts
 from steward.agents.role import Item
 from steward.agents.roles.news import BriefHeadline
-from steward.data.edgar.sections import CHARS
+from steward.data.edgar.excerpts import SHARES
 from steward.data.generated.market import write_market
 from steward.day.minds import daily_estimate
 from steward.day.simulation import open_data
@@ -30,7 +30,7 @@ from steward.home import Home
 from steward.journal.records import MindKind, Outcome, Usage
 from steward.llm.prices import THINKING_TOKENS, cost_of, count_tokens
 from steward.llm.request import Reply
-from steward.market.evidence import Excerpt
+from steward.market.evidence import EXTRACT_CHARS, Excerpt
 from steward.market.universe import DEFAULT_UNIVERSE
 from steward.operations.simulate import simulate
 from steward.settings import Settings
@@ -74,7 +74,8 @@ def real_sized(role, brief):
         story = BriefHeadline(12, "feeds.example.com", ("ABCD",), prose(HEADLINE_WORDS))
         return replace(brief, headlines=(story,) * HEADLINES[role])
     if role == "earnings":
-        excerpts = tuple(Excerpt(title, prose(size)[:size]) for title, size in CHARS.items())
+        sizes = {title: int(share * EXTRACT_CHARS) for title, share in SHARES.items()}
+        excerpts = tuple(Excerpt(title, prose(size)[:size]) for title, size in sizes.items())
         return replace(brief, excerpts=excerpts)
     return brief
 

@@ -61,6 +61,10 @@ class SourceSettings(SettingsModel):
     """The root of FRED's API. FRED_API_KEY is sent to it."""
     edgar_url: _Url | None = None
     """A server to use in place of both www.sec.gov and data.sec.gov."""
+    edgar_former_ciks: dict[str, Annotated[int, Field(gt=0, lt=10**10)]] = Field(
+        default_factory=dict
+    )
+    """By symbol, the CIK under which a reorganised company filed before, if that is not found."""
     timeout_seconds: float = Field(20, gt=0, le=600)
     """The longest that one request to a feed, FRED or Yahoo may take, from start to finish."""
     edgar_timeout_seconds: float = Field(60, gt=0, le=600)
@@ -111,7 +115,14 @@ def edgar_source(
     from steward.http import HttpClient
 
     http = HttpClient("EDGAR", clock.now, settings.edgar_timeout_seconds, REQUESTS_PER_SECOND)
-    return Edgar(identity, settings.edgar_url, http, _cache(cache, "edgar", clock))
+    return Edgar(
+        identity,
+        settings.edgar_url,
+        http,
+        _cache(cache, "edgar", clock),
+        clock,
+        settings.edgar_former_ciks,
+    )
 
 
 def yahoo_source(

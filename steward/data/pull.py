@@ -19,6 +19,7 @@ from steward.core.instruments import Instrument
 from steward.data.edgar.client import Edgar
 from steward.data.edgar.folder import FACTS_FILE, INDEX_COLUMNS, INDEX_FILE, read_index
 from steward.data.edgar.formats import INSIDER_FORM, Submission
+from steward.data.edgar.raw_submission import accepted_at, is_raw_submission
 from steward.errors import InputError, SourceDown
 from steward.market.bars import Bars
 from steward.market.evidence import CASH_RATE_SERIES, MACRO_SERIES
@@ -168,7 +169,7 @@ def _pull_company(folder: Path, edgar: Edgar, symbol: str, since: datetime, now:
     try:
         for each in (each for each in listed if each.accession not in held):
             try:
-                rows += _save_document(folder, each, edgar.document(symbol, each))
+                rows += _save_document(folder, each, edgar.document(each))
             except SourceDown as error:
                 failures.append(error)
     finally:
@@ -185,9 +186,12 @@ def _save_document(folder: Path, submission: Submission, content: bytes | None) 
     if content is None:
         return []
     # Named by us, so that no reply chooses a path.
-    name = submission.accession + (".xml" if submission.form == INSIDER_FORM else ".html")
+    suffix = ".txt" if is_raw_submission(content) else ".html"
+    name = submission.accession + (".xml" if submission.form == INSIDER_FORM else suffix)
+    # A header's time is exact, while the list's may be five hours late.
+    known_at = accepted_at(content) or submission.known_at
     write_atomically(folder / name, content)
-    return [[submission.accession, submission.form, f"{submission.known_at:%FT%TZ}", name]]
+    return [[submission.accession, submission.form, f"{known_at:%FT%TZ}", name]]
 
 
 def _attempt(part: str, name: str, pull: Callable[[], int]) -> Pulled:

@@ -1,6 +1,6 @@
 """Evidence other than prices. Every item says when it became knowable, in UTC."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 
 MACRO_SERIES = (
@@ -10,6 +10,12 @@ MONTHLY_SERIES = frozenset({"CPIAUCSL", "CPILFESL", "PCEPI", "UNRATE"})
 CASH_RATE_SERIES = "DTB3"
 MOOD_SERIES = ("PUT_CALL", "FEAR_GREED")
 """Optional daily series that a user supplies as files."""
+RELEASE_FORM = "8-K"
+"""Only those with item 2.02 are read, which announce results."""
+EXTRACT_CHARS = 24_000
+"""The most that the excerpts of one filing hold together, unless less is asked for."""
+OUTLOOK = "Outlook"
+"""The title of the excerpt that holds guidance and expectations."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +48,7 @@ class Observation:
 
 @dataclass(frozen=True, slots=True)
 class Filing:
-    """A 10-Q or 10-K."""
+    """A 10-Q, a 10-K or an earnings release."""
 
     symbol: str
     form: str
@@ -52,10 +58,26 @@ class Filing:
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:
-    """One section of a filing as plain text, cut to a stated length."""
+    """Passages of a filing on one subject, as plain text."""
 
     title: str
-    text: str
+    text: str = field(metadata={"characters": EXTRACT_CHARS})
+
+
+@dataclass(frozen=True, slots=True)
+class AnnualStatement:
+    """One fiscal year, as last restated. Money is in dollars; None means not reported."""
+
+    year_end: date
+    revenue: float | None = None
+    operating_income: float | None = None
+    net_income: float | None = None
+    free_cash_flow: float | None = None
+    eps: float | None = None
+    """Diluted, in the shares of the latest filing."""
+    equity: float | None = None
+    debt: float | None = None
+    cash: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

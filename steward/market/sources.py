@@ -6,7 +6,7 @@ that cannot answer raises `SourceDown`; one with nothing to say returns nothing.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Protocol
 
 from steward.core.corporate_actions import ActionKind, CorporateAction
@@ -14,6 +14,8 @@ from steward.core.instruments import Instrument
 from steward.core.prices import Quote
 from steward.market.bars import Bars
 from steward.market.evidence import (
+    EXTRACT_CHARS,
+    AnnualStatement,
     Excerpt,
     Filing,
     Financials,
@@ -76,10 +78,16 @@ class CompanySource(Protocol):
     """Filings and what derives from them. A fund or a foreign issuer simply has none."""
 
     def filings(self, symbol: str, since: datetime, until: datetime) -> list[Filing]:
-        """10-Qs and 10-Ks, oldest first."""
+        """10-Qs, 10-Ks and earnings releases, oldest first."""
         ...
 
-    def excerpts(self, filing: Filing) -> list[Excerpt]: ...
+    def excerpts(self, filing: Filing, chars: int = EXTRACT_CHARS) -> list[Excerpt]:
+        """Its most informative passages, in at most `chars` characters together."""
+        ...
+
+    def annual_statements(self, symbol: str, as_of: datetime) -> list[AnnualStatement]:
+        """Up to four fiscal years, oldest first."""
+        ...
 
     def financials(self, symbol: str, as_of: datetime) -> Financials | None: ...
 
@@ -90,6 +98,12 @@ class CompanySource(Protocol):
     def ownership(self, symbol: str, as_of: datetime) -> list[Ownership]:
         """The last two quarters known, oldest first."""
         ...
+
+
+def latest_filing(companies: CompanySource, symbol: str, as_of: datetime) -> Filing | None:
+    """The last report or earnings release, unless the company has missed a quarter since."""
+    found = companies.filings(symbol, as_of - timedelta(days=150), as_of)
+    return found[-1] if found else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,9 +39,14 @@ _LIMITS = (
         "The newest are kept",
     ),
     (
-        "A 10-Q or 10-K",
-        "{data.edgar.formats.MAX_REPORT_BYTES}, nested {data.edgar.sections._MAX_DEPTH} deep",
+        "A 10-Q, 10-K or earnings release",
+        "{data.edgar.formats.MAX_REPORT_BYTES}, nested {data.edgar.html_text.MAX_DEPTH} deep",
         _DOWN,
+    ),
+    (
+        "Characters in one section of a filing",
+        "{data.edgar.sections.MAX_SECTION_CHARS}",
+        "Passages are chosen from the first so many",
     ),
     (
         "A Form 4; company facts or a list of filings",

@@ -22,7 +22,9 @@ FRED_KEY = "0123456789abcdef0123456789abcdef"
 ENVIRON = {"FRED_API_KEY": FRED_KEY, "EDGAR_USER_AGENT": "Example Research ops@example.com"}
 STALL, DRIP, HANG_UP = "never answers", "sends a byte at a time for ever", "closes the connection"
 ERROR_PAGE = b"<!DOCTYPE html><html><body><h1>Please enable JavaScript</h1></body></html>"
-_LIST_COLUMNS = "accessionNumber", "form", "primaryDocument", "filingDate", "acceptanceDateTime"
+_LIST_COLUMNS = (
+    "accessionNumber", "form", "primaryDocument", "filingDate", "acceptanceDateTime", "items",
+)  # fmt: skip
 
 
 @dataclass
@@ -112,16 +114,27 @@ class Company:
         self._rows = []
         self._publish()
 
-    def file(self, form, accepted_eastern, document):
-        """Add a filing, and return its accession number."""
-        accession = f"{self.cik:010}-{accepted_eastern[2:4]}-{len(self._rows) + 1:06}"
+    def file(self, form, accepted_eastern, document, *, items="", exhibits=(), stamp=None, by=None):
+        """Add a filing, and return its accession number.
+
+        `exhibits` are (type, text), `stamp` the list's time if another, and `by` the sender's CIK.
+        """
+        accession = f"{by or self.cik:010}-{accepted_eastern[2:4]}-{len(self._rows) + 1:06}"
         name = "form4.xml" if form == "4" else "report.htm"
         listed = f"xslF345X05/{name}" if form == "4" else name
-        row = accession, form, listed, accepted_eastern[:10], f"{accepted_eastern}.000Z"
-        self._rows.insert(0, row)
-        self._pages[f"/Archives/edgar/data/{self.cik}/{accession.replace('-', '')}/{name}"] = (
-            document
+        row = (
+            accession,
+            form,
+            listed,
+            accepted_eastern[:10],
+            f"{stamp or accepted_eastern}.000Z",
+            items,
         )
+        self._rows.insert(0, row)
+        folder = f"/Archives/edgar/data/{self.cik}/{accession.replace('-', '')}"
+        self._pages[f"{folder}/{name}"] = document
+        whole = raw_submission(accepted_eastern, [(form, document), *exhibits], items)
+        self._pages[f"{folder}/{accession}.txt"] = whole
         self._publish()
         return accession
 
@@ -190,6 +203,18 @@ def report_html(discussion, risks="Suppliers may fail."):
     <p>Item 1A. Risk Factors</p><p>{risks}</p><p>Item 6. Exhibits</p></body></html>""".encode()
 
 
+def raw_submission(accepted_eastern, documents, items=""):
+    """EDGAR's complete submission file. `documents` are (type, text)."""
+    stamp = "".join(filter(str.isdigit, accepted_eastern))
+    header = f"<SEC-DOCUMENT>\n<SEC-HEADER>\n<ACCEPTANCE-DATETIME>{stamp}\n"
+    if "2.02" in items:
+        header += "ITEM INFORMATION:\t\tResults of Operations and Financial Condition\n"
+    return f"{header}</SEC-HEADER>\n".encode() + b"".join(
+        b"<DOCUMENT>\n<TYPE>%b\n<TEXT>\n%b\n</TEXT>\n</DOCUMENT>\n" % (kind.encode(), text)
+        for kind, text in documents
+    )
+
+
 def form4_xml(trades, cik=1, title="Chief Executive Officer", extra=""):
     """`trades` are (code, day, shares, price). The first refers to footnote F1."""
     rows = "".join(
@@ -207,12 +232,12 @@ def form4_xml(trades, cik=1, title="Chief Executive Officer", extra=""):
     <nonDerivativeTable>{rows}</nonDerivativeTable>{extra}</ownershipDocument>""".encode()
 
 
-def facts_json(rows):
+def facts_json(rows, form="10-Q"):
     """`rows` are (tag, start or None, end, value, filed) and optionally the accession."""
     tags = {}
     for tag, start, end, value, filed, *accession in rows:
         unit = "USD/shares" if "PerShare" in tag else "shares" if "Shares" in tag else "USD"
-        row = {"end": end, "val": value, "filed": filed, "form": "10-Q"}
+        row = {"end": end, "val": value, "filed": filed, "form": form}
         row |= {"accn": accession[0] if accession else filed} | ({"start": start} if start else {})
         tags.setdefault(tag, {"units": {unit: []}})["units"][unit].append(row)
     return _json({"facts": {"us-gaap": tags}})

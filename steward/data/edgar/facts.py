@@ -14,13 +14,14 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from steward.data.edgar.formats import REPORT_FORMS, UnreadableFiling, end_of_filing_day
-from steward.market.evidence import Financials
+from steward.market.evidence import AnnualStatement, Financials
 
 Span = tuple[date, date]
 
 _QUARTER_DAYS = range(77, 122)
 _YEAR_DAYS = range(350, 381)
 _DAY = timedelta(days=1)
+_YEARS_SHOWN = 4
 
 # Companies differ in their tags and change them over the years. The preferred one comes first.
 _TAGS = {
@@ -79,7 +80,7 @@ _LARGEST_FIGURE = 1e15
 _XBRL_YEARS = range(1990, 2200)
 _SMALLEST_SPLIT = 1.2
 # Below this, rounding to the cent says too little about a split's ratio.
-_SMALLEST_TELLING_EPS = 0.1
+_SMALLEST_COMPARED_EPS = 0.1
 
 
 class Periods:
@@ -147,6 +148,7 @@ class _Fact(NamedTuple):
     """A balance starts and ends on the same day."""
     value: float
     accession: str
+    form: str
 
 
 class CompanyFacts:
@@ -159,14 +161,59 @@ class CompanyFacts:
             raise UnreadableFiling("is not in the SEC's company facts format") from None
         self._moments = [fact.known_at for fact in self._facts]
         self._statements: dict[int, Financials | None] = {}
+        self._years: dict[int, list[AnnualStatement]] = {}
         self.accessions = frozenset(fact.accession for fact in self._facts)
 
     def financials(self, as_of: datetime) -> Financials | None:
         known = bisect_right(self._moments, as_of)
         if known and known not in self._statements:
-            first = bisect_left(self._moments, self._moments[known - 1] - _LOOK_BACK)
-            self._statements[known] = _FiledFigures(self._facts[first:known]).financials()
+            self._statements[known] = _FiledFigures(self._recent(known)).financials()
         return self._statements.get(known)
+
+    def annual_statements(self, as_of: datetime) -> list[AnnualStatement]:
+        known = bisect_right(self._moments, as_of)
+        if known and known not in self._years:
+            facts = self._recent(known)
+            self._years[known] = [_annual(facts, end) for end in _year_ends(facts)]
+        return list(self._years.get(known, ()))
+
+    def _recent(self, known: int) -> list[_Fact]:
+        first = bisect_left(self._moments, self._moments[known - 1] - _LOOK_BACK)
+        return self._facts[first:known]
+
+
+def with_former_facts(current: bytes | None, former: bytes, until: date) -> bytes:
+    """One company facts file that also holds what a former registrant filed before `until`."""
+    joined = json.loads(current) if current else {"facts": {}}
+    for taxonomy, tags in json.loads(former)["facts"].items():
+        for tag, about in tags.items():
+            units = joined["facts"].setdefault(taxonomy, {}).setdefault(tag, {"units": {}})["units"]
+            for unit, rows in about["units"].items():
+                earlier = [row for row in rows if str(row.get("filed")) < str(until)]
+                units[unit] = earlier + units.get(unit, [])
+    return json.dumps(joined, separators=(",", ":")).encode()
+
+
+def _year_ends(facts: list[_Fact]) -> list[date]:
+    """From 10-Ks only, since some 10-Qs report the trailing twelve months too."""
+    flows = {*_TAGS["revenue"], *_TAGS["net_income"]}
+    spans = {fact.span for fact in facts if fact.form == "10-K" and fact.tag in flows}
+    return sorted({end for start, end in spans if (end - start).days in _YEAR_DAYS})[-_YEARS_SHOWN:]
+
+
+def _annual(facts: list[_Fact], end: date) -> AnnualStatement:
+    year = _FiledFigures(facts).at(end)
+    return AnnualStatement(
+        year_end=end,
+        revenue=year.year_revenue,
+        operating_income=year.year_operating_income,
+        net_income=year.year_net_income,
+        free_cash_flow=year.year_free_cash_flow,
+        eps=year.year_eps,
+        equity=year.equity,
+        debt=year.debt,
+        cash=year.cash,
+    )
 
 
 def _facts(taxonomies: Any, accepted: Mapping[str, datetime]) -> Iterator[_Fact]:
@@ -189,7 +236,7 @@ def _fact(tag: str, row: Any, accepted: Mapping[str, datetime]) -> _Fact | None:
     if form not in REPORT_FORMS or not dated or not abs(value) < _LARGEST_FIGURE:
         return None
     known_at = accepted.get(accession) or end_of_filing_day(filed)
-    return _Fact(known_at, tag, (start, end), value, accession)
+    return _Fact(known_at, tag, (start, end), value, accession, form)
 
 
 class _FiledFigures:
@@ -206,8 +253,11 @@ class _FiledFigures:
         self._end = max((end for start, end in flows if start < end), default=date.min)
 
     def financials(self) -> Financials | None:
-        if self._end == date.min:
-            return None
+        return None if self._end == date.min else self.at(self._end)
+
+    def at(self, end: date) -> Financials:
+        """The statements of the period that ends then."""
+        self._end = end
         cash_in, _ = self._flow("operating_cash", Periods.year)
         spent, _ = self._flow("capital_spending", Periods.year)
         quarter_revenue, quarter_revenue_growth = self._flow("revenue", Periods.quarter)
@@ -243,7 +293,7 @@ class _FiledFigures:
     def _flow(
         self, figure: str, over: Callable[[Periods, date], float | None]
     ) -> tuple[float | None, float | None]:
-        """A figure and its growth, from one tag if any has both years, so like meets like.
+        """A figure and its growth, both from the same tag if any has both years.
 
         Growth from a loss has no meaning, and is None.
         """
@@ -290,7 +340,7 @@ def _eps_in_todays_shares(facts: list[_Fact]) -> dict[Span, float]:
             span
             for span, value in new_eps.items()
             if value * eps.get(span, 0) > 0
-            and min(abs(value), abs(eps[span])) >= _SMALLEST_TELLING_EPS
+            and min(abs(value), abs(eps[span])) >= _SMALLEST_COMPARED_EPS
             and new_income.get(span) == income.get(span)
         ]
         if repeated:

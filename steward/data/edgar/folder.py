@@ -4,37 +4,46 @@ Each company has `<SYMBOL>/index.csv`, the documents that it lists, and `company
 What sec-edgar-downloader writes needs no index.
 """
 
-import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from operator import attrgetter
 from pathlib import Path, PurePath
 from typing import TypeVar
 
+from steward.data.edgar.excerpts import EXTRACTS_KEPT, read_excerpts, reports_to_compare
 from steward.data.edgar.facts import CompanyFacts
 from steward.data.edgar.form4 import Form4
 from steward.data.edgar.formats import (
-    EASTERN,
     INSIDER_FORM,
     MAX_JSON_BYTES,
-    REPORT_FORMS,
     Submission,
     UnreadableFiling,
     end_of_filing_day,
 )
-from steward.data.edgar.sections import read_excerpts
+from steward.data.edgar.raw_submission import (
+    HEADER_BYTES,
+    accepted_at,
+    announces_results,
+    form4_xml,
+)
 from steward.data.files.table import heading_key, read_table
 from steward.errors import InputError, SourceDown
-from steward.market.evidence import Excerpt, Filing, Financials, InsiderTrade, Ownership
+from steward.market.evidence import (
+    EXTRACT_CHARS,
+    RELEASE_FORM,
+    AnnualStatement,
+    Excerpt,
+    Filing,
+    Financials,
+    InsiderTrade,
+    Ownership,
+)
 from steward.market.symbols import normal_symbol
 
 DOWNLOADS_FOLDER, SUBMISSION_FILE = "sec-edgar-filings", "full-submission.txt"
-
-_HEADER_BYTES = 4096
-_ACCEPTED = re.compile(rb"<ACCEPTANCE-DATETIME>(\d{8})(\d{6})")
 
 INDEX_FILE = "index.csv"
 INDEX_COLUMNS = ("accession", "form", "accepted_utc", "document")
@@ -47,31 +56,26 @@ T = TypeVar("T")
 
 
 def downloaded_submissions(company: Path) -> list[Submission]:
-    """Oldest first."""
-    return sorted(
-        Submission(
-            _accepted(path), path.parent.name, path.parts[-3], str(path.relative_to(company))
-        )
-        for path in company.glob(f"*/*/{SUBMISSION_FILE}")
-    )
+    """Oldest first. An 8-K that does not announce results is left out."""
+    found = []
+    for path in company.glob(f"*/*/{SUBMISSION_FILE}"):
+        header, form = _header(path), path.parts[-3]
+        if (accepted := accepted_at(header)) is None:
+            raise InputError(
+                f"{path} does not say when it was accepted. Download it again, or remove it."
+            )
+        if form != RELEASE_FORM or announces_results(header):
+            name = str(path.relative_to(company))
+            found.append(Submission(accepted, path.parent.name, form, name))
+    return sorted(found)
 
 
-def main_document(submission: bytes) -> bytes:
-    """The first of a raw submission's documents. The rest are exhibits."""
-    text = submission.partition(b"</TEXT>")[0].partition(b"<TEXT>")[2].strip()
-    return text.removeprefix(b"<XML>").removesuffix(b"</XML>")
-
-
-def _accepted(path: Path) -> datetime:
+def _header(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            stamp = _ACCEPTED.search(file.read(_HEADER_BYTES))
-        eastern = datetime.fromisoformat(b"T".join(stamp.groups()).decode() if stamp else "")
-        return eastern.replace(tzinfo=EASTERN).astimezone(UTC)
-    except (OSError, ValueError, OverflowError):
-        raise InputError(
-            f"{path} does not say when it was accepted. Download it again, or remove it."
-        ) from None
+            return file.read(HEADER_BYTES)
+    except OSError:
+        return b""
 
 
 def read_index(path: Path) -> list[Submission]:
@@ -118,6 +122,7 @@ class FilingFolder:
         folders = sorted(path for path in root.glob("[!.]*") if path.is_dir())
         companies = (_Company(folder) for folder in folders)
         self._companies = {company.symbol: company for company in companies}
+        self._excerpts = lru_cache(EXTRACTS_KEPT)(_Company.excerpts)
         self._ownership: dict[str, list[Ownership]] = defaultdict(list)
         for holding in sorted(ownership, key=_KNOWN_AT):
             self._ownership[holding.symbol].append(holding)
@@ -127,13 +132,18 @@ class FilingFolder:
         reports = _between(company.reports, since, until) if company else ()
         return [each.filing(symbol) for each in reports]
 
-    def excerpts(self, filing: Filing) -> list[Excerpt]:
+    def excerpts(self, filing: Filing, chars: int = EXTRACT_CHARS) -> list[Excerpt]:
         company = self._companies.get(filing.symbol)
-        return company.excerpts(filing.accession) if company else []
+        return list(self._excerpts(company, filing.accession, chars)) if company else []
+
+    def annual_statements(self, symbol: str, as_of: datetime) -> list[AnnualStatement]:
+        company = self._companies.get(symbol)
+        years = company and company.from_facts(lambda facts: facts.annual_statements(as_of))
+        return years or []
 
     def financials(self, symbol: str, as_of: datetime) -> Financials | None:
         company = self._companies.get(symbol)
-        return company.financials(as_of) if company else None
+        return company.from_facts(lambda facts: facts.financials(as_of)) if company else None
 
     def insider_trades(self, symbol: str, since: datetime, until: datetime) -> list[InsiderTrade]:
         company = self._companies.get(symbol)
@@ -151,19 +161,21 @@ class _Company:
         self.symbol = normal_symbol(folder.name)
         self._folder = folder
         self._index = read_index(folder / INDEX_FILE) or downloaded_submissions(folder)
-        self.reports = [each for each in self._index if each.form in REPORT_FORMS]
+        self.reports = [each for each in self._index if each.has_results]
         self._insider_forms = [each for each in self._index if each.form == INSIDER_FORM]
         self._trades: dict[str, list[InsiderTrade]] = {}
 
-    def excerpts(self, accession: str) -> list[Excerpt]:
+    def excerpts(self, accession: str, chars: int) -> list[Excerpt]:
         for report in self.reports:
             if report.accession == accession:
-                return self._parsed(report, read_excerpts)
+                earlier = [partial(self._read, r) for r in reports_to_compare(self.reports, report)]
+                read = partial(read_excerpts, form=report.form, chars=chars, earlier=earlier)
+                return self._parsed(report, read)
         return []
 
-    def financials(self, as_of: datetime) -> Financials | None:
+    def from_facts(self, read: Callable[[CompanyFacts], T]) -> T | None:
         try:
-            return self._facts.financials(as_of) if self._facts else None
+            return read(self._facts) if self._facts else None
         except UnreadableFiling as error:
             raise SourceDown(f"{self.symbol}/{FACTS_FILE} {error}") from None
 
@@ -171,7 +183,7 @@ class _Company:
         trades = []
         for form in _between(self._insider_forms, since, until):
             if form.accession not in self._trades:
-                parsed = self._parsed(form, Form4)
+                parsed = self._parsed(form, lambda content: Form4(form4_xml(content)))
                 self._trades[form.accession] = parsed.trades(self.symbol, form.known_at)
             trades += self._trades[form.accession]
         return trades
@@ -182,9 +194,12 @@ class _Company:
         accepted = {each.accession: each.known_at for each in self._index}
         return CompanyFacts(_read(path, MAX_JSON_BYTES), accepted) if path.exists() else None
 
+    def _read(self, submission: Submission) -> bytes:
+        return _read(self._folder / submission.document, submission.max_bytes)
+
     def _parsed(self, submission: Submission, parse: Callable[[bytes], T]) -> T:
         try:
-            return parse(_read(self._folder / submission.document, submission.max_bytes))
+            return parse(self._read(submission))
         except UnreadableFiling as error:
             raise SourceDown(f"{self.symbol}/{submission.document} {error}") from None
 
@@ -198,7 +213,6 @@ def _read(path: Path, max_bytes: int) -> bytes:
     try:
         if path.stat().st_size > max_bytes:
             raise UnreadableFiling(f"is over the limit of {max_bytes // 1_000_000} MB")
-        content = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise UnreadableFiling(f"cannot be read ({error.strerror})") from None
-    return main_document(content) if path.name == SUBMISSION_FILE else content

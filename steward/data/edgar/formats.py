@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from zoneinfo import ZoneInfo
 
-from steward.market.evidence import Filing
+from steward.market.evidence import RELEASE_FORM, Filing
 
 REPORT_FORMS = ("10-Q", "10-K")
 INSIDER_FORM = "4"
@@ -15,7 +15,7 @@ EASTERN = ZoneInfo("America/New_York")
 
 
 class UnreadableFiling(ValueError):
-    """A document is not what it should be. The message reads on from the document's name."""
+    """A document is not what it should be. The message follows the document's name."""
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -26,6 +26,16 @@ class Submission:
     accession: str
     form: str
     document: str
+    cik: str = ""
+    """Whose list it is on. Empty in a data folder."""
+
+    @property
+    def is_report(self) -> bool:
+        return self.form in REPORT_FORMS
+
+    @property
+    def has_results(self) -> bool:
+        return self.is_report or self.form == RELEASE_FORM
 
     @property
     def max_bytes(self) -> int:

@@ -1,225 +1,218 @@
-"""The parts of a 10-Q or 10-K that an analyst reads, as plain text."""
+"""Finds management's discussion, the risk factors and the income statement in a 10-Q or 10-K.
 
-import codecs
+A heading may have an item number or none, be split over lines, run into its first paragraph or
+be repeated on every page. A table of contents, or a pointer to other pages, is not the section.
+"""
+
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from lxml import etree
+from steward.data.edgar.html_text import TextLine
+from steward.data.edgar.passages import FIGURE, POINTER
 
-from steward.data.edgar.formats import UnreadableFiling
-from steward.data.headlines import printable
-from steward.market.evidence import Excerpt
+DISCUSSION, RISKS = "Management's Discussion and Analysis", "Risk Factors"
+MAX_SECTION_CHARS = 600_000
+"""The rest of a longer section is passed over, which bounds memory."""
 
-DISCUSSION, OUTLOOK, RISKS = "Management's Discussion and Analysis", "Outlook", "Risk Factors"
-CHARS = {DISCUSSION: 7_000, OUTLOOK: 2_000, RISKS: 3_000}
-
-# The parser searches every open element for each stray closing tag, so depth must be bounded.
-# Tags that only style text are dropped first: they are the ones that filers leave unclosed.
-_MAX_DEPTH = 500
-_INLINE_TAG = re.compile(rb"</?(?:span|font|[abiu]|em|strong|su[bp])(?:\s[^<>]*)?>", re.I)
-_BLOCK_BYTES = 1 << 18
-_LONGEST_HEADING = 160
-_LONGEST_SUBHEADING = 60
-# An item shorter than this may only point to where the text really is.
-_POINTER_CHARS = 600
-_ITEM = re.compile(r"(?:part i{1,2}\W{1,4})?item ?(\d{1,2}[a-c]?)\b\W*(.*)", re.IGNORECASE)
-_TITLES = {
-    DISCUSSION: re.compile(
-        r"management\W{0,2}s discussion (and|&) analysis( of [a-z ]+)?( ?\(.{3,12}\))?\W*", re.I
-    ),
-    RISKS: re.compile(r"risk factors\W*", re.I),
-}
-_PAGE_FURNITURE = re.compile(r"\d{1,3}|table of contents|part i+|.{0,60}form 10-[qk] \W \d+", re.I)
-_SAFE_HARBOUR = re.compile(r"forward.looking statements", re.I)
-_RESULTS_HEADING = re.compile(r"(consolidated )?results of operations", re.I)
-_OUTLOOK_HEADING = re.compile(r"(?<!accounting )\b(outlook|guidance)\b", re.I)
-_EXPECTATION = re.compile(
-    r"\b(we|company|corporation) (\w+ )?(expect|anticipate|forecast)s?\b", re.I
+_LONGEST_HEADING = 200
+_LONGEST_POINTER = 1_500
+_LONGEST_STATEMENT_ROWS = 70
+_FULL_TITLE = "managementsdiscussionandanalysisoffinancialconditionandresultsofoperations"
+_ITEM = re.compile(r"(?:part i{1,2}\W{1,4})?items? ?(\d{1,2}[a-c]?)\b\W*", re.I)
+_TITLE = re.compile(
+    r"(?P<discussion>(?:combined )?management(?:\W{0,2}s)? discussion(?: (?:and|&) analysis)?"
+    r"(?: of(?: (?:the|consolidated|financial|conditions?|position|and|results|of|operations?)"
+    r"\b)+)?"
+    r"(?: ?\([^()]{3,12}\))*)"
+    r"|(?P<risks>risk factors(?: \(continued\))?)"
+    # These end a section that has no item number.
+    r"|controls and procedures|quantitative and qualitative disclosures? about market risks?"
+    r"|notes to (?:\w+ ){0,4}financial statements(?: \(\w+\))?|unresolved staff comments"
+    r"|financial statements and supplement\w+ (?:data|details)|signatures?|exhibits"
+    r"|report of independent registered public accounting firm|other (?:key )?information"
+    r"|management\W{0,2}s (?:annual )?report on internal control over financial reporting"
+    r"|unregistered sales of equity securities(?: and use of proceeds)?"
+    r"|(?P<after_risks>legal proceedings|properties|cybersecurity)",
+    re.I,
 )
-_SENTENCE_END = re.compile(r"(?<=[a-z0-9%)]\.) (?=[A-Z])")
-
-
-def read_excerpts(document: bytes) -> list[Excerpt]:
-    """The discussion, the outlook and the risk factors, each cut to its `CHARS`, where found."""
-    lines = _lines(document)
-    headings = list(_headings(lines))
-    discussion, outlook = _without_outlook(_section(lines, headings, DISCUSSION))
-    abridged = _abridged(discussion, CHARS[DISCUSSION])
-    outlook += [line for line in _expectations(discussion) if line not in abridged]
-    texts = {
-        DISCUSSION: abridged,
-        OUTLOOK: _cut(outlook, CHARS[OUTLOOK]),
-        RISKS: _cut(_section(lines, headings, RISKS), CHARS[RISKS]),
-    }
-    return [Excerpt(title, text) for title, text in texts.items() if text]
-
-
-class _Text:
-    """A parser target that keeps the visible text, a line for each paragraph or table row."""
-
-    _BLOCKS = frozenset({"p", "div", "br", "li", "table", "h1", "h2", "h3", "h4", "h5", "h6"})
-    _UNSEEN = frozenset({"script", "style", "title", "ix:header"})
-
-    def __init__(self) -> None:
-        self._lines: list[str] = []
-        self._pieces: list[str] = []
-        self._depth = self._rows = self._unseen = 0
-
-    def start(self, tag: str, attributes: object) -> None:
-        self._edge(tag, 1)
-
-    def end(self, tag: str) -> None:
-        self._edge(tag, -1)
-
-    def data(self, text: str) -> None:
-        if not self._unseen:
-            self._pieces.append(text)
-
-    def close(self) -> list[str]:
-        self._end_line()
-        return self._lines
-
-    def _edge(self, tag: str, step: int) -> None:
-        self._depth += step
-        if self._depth > _MAX_DEPTH:
-            raise UnreadableFiling(f"nests its markup over {_MAX_DEPTH} deep")
-        if tag in self._UNSEEN:
-            self._unseen += step
-        elif tag == "tr":
-            self._rows += step
-            self._end_line()
-        elif tag in self._BLOCKS and not self._rows:
-            self._end_line()
-        elif tag in self._BLOCKS or tag in ("td", "th"):
-            self._pieces.append(" ")
-
-    def _end_line(self) -> None:
-        if line := printable("".join(self._pieces)):
-            self._lines.append(line)
-        self._pieces.clear()
-
-
-def _lines(document: bytes) -> list[str]:
-    # No tree is built and no second copy is made, so memory follows the visible text.
-    parser = etree.HTMLParser(target=_Text(), encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
-    held = b" "
-    for block in codecs.iterdecode(_blocks(document), _encoding(document), "replace"):
-        held += block.encode()
-        # The last tag may be cut in two, so it waits for the next block.
-        whole = max(held.rfind(b"<", -_BLOCK_BYTES), 0) or len(held)
-        parser.feed(_INLINE_TAG.sub(b"", held[:whole]))
-        held = held[whole:]
-    parser.feed(_INLINE_TAG.sub(b"", held))
-    lines: list[str] = parser.close()  # type: ignore[assignment]
-    return lines
-
-
-def _blocks(document: bytes) -> Iterator[bytes]:
-    return (document[at : at + _BLOCK_BYTES] for at in range(0, len(document), _BLOCK_BYTES))
-
-
-def _encoding(document: bytes) -> str:
-    if document.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    try:
-        deque(codecs.iterdecode(_blocks(document), "utf-8"), maxlen=0)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig"
-
-
-@dataclass(frozen=True, slots=True)
-class _ItemHeading:
-    line: int
-    item: str
-    """Its number, such as "1a". Empty for a title that stands alone."""
-    section: str | None
-
-
-def _headings(lines: Sequence[str]) -> Iterator[_ItemHeading]:
-    """An entry in the table of contents ends in a page number, so it names no section."""
-    for at, line in enumerate(lines):
-        if len(line) > _LONGEST_HEADING:
-            continue
-        if item := _ITEM.match(line):
-            title = item[2] or "".join(lines[at + 1 : at + 2])[:_LONGEST_HEADING]
-            yield _ItemHeading(at, item[1].lower(), _section_named(title))
-        elif section := _section_named(line):
-            yield _ItemHeading(at, "", section)
-
-
-def _section_named(title: str) -> str | None:
-    return next((name for name, pattern in _TITLES.items() if pattern.fullmatch(title)), None)
-
-
-def _section(lines: Sequence[str], headings: Sequence[_ItemHeading], name: str) -> list[str]:
-    """The text under the numbered item or, where that only points elsewhere, under the title."""
-    numbered = _longest(lines, [heading for heading in headings if heading.item], name)
-    if _length(numbered) >= _POINTER_CHARS:
-        return numbered
-    return max(numbered, _longest(lines, headings, name), key=_length)
-
-
-def _longest(lines: Sequence[str], headings: Sequence[_ItemHeading], name: str) -> list[str]:
-    spans: list[range] = []
-    opened: _ItemHeading | None = None
-    for heading in [*headings, _ItemHeading(len(lines), "end", None)]:
-        if opened:
-            # Some filers repeat the item's number or title at the top of every page.
-            running = heading.item == opened.item and _ITEM.sub(r"\2", lines[heading.line]) == ""
-            if heading.section == name or running:
-                continue
-            spans.append(range(opened.line + 1, heading.line))
-        opened = heading if heading.section == name else None
-    skipped = {heading.line for heading in headings}
-    bodies = (
-        [lines[n] for n in span if n not in skipped and _is_prose(lines[n])] for span in spans
+_RUN_IN = re.compile(r"(?P<stop> ?[.:\u2013\u2014-])? ?(?=[A-Z][a-z ])")
+_PAGES = r"(?:pages? )?\d{1,3}(?: ?[,\u2013-] ?\d{1,3})*"
+_CONTENTS_ENTRY = re.compile(rf"(?!.*\bended\b)[a-z][^$%]{{2,120}} {_PAGES}", re.I)
+_PAGE_FURNITURE = re.compile(
+    r"\W{0,2}\d{1,3}\W{0,2}|table of contents|part i+|md&a \d+|\(?continued\)?"
+    r"|.{0,60}form 10-[qk]\W{1,3}\d+|\d+\W{1,3}.{0,60}form 10-[qk]",
+    re.I,
+)
+_CAPTION = re.compile(r".{0,60}(?:statements? of|thousands|[mb]illions).{0,100}", re.I)
+_STATEMENT_ROWS = [
+    re.compile(pattern, re.I | re.M)
+    for pattern in (
+        r"^(?:total |net |operating )*(?:revenues?|sales)\b.*\d",
+        r"^(?:consolidated )?net \(?(?:income|earnings|loss)\b.*\d",
+        r"\btax(?:es)?\b.*\d",
+        r"per (?:\w+ )?share|diluted",
     )
-    return max(bodies, key=_length, default=[])
+]
 
 
-def _is_prose(line: str) -> bool:
-    if len(line) <= _LONGEST_HEADING and (_PAGE_FURNITURE.fullmatch(line) or _section_named(line)):
-        return False
-    return not _SAFE_HARBOUR.search(line)
+@dataclass(slots=True)
+class SectionText:
+    item: str = ""
+    """Its number, such as "1a", if its heading has one."""
+    lines: list[TextLine] = field(default_factory=list)
+    chars: int = 0
+    contents_entries: int = 0
+    """Lines with page numbers that came straight after the heading."""
+
+    def add(self, line: TextLine) -> None:
+        if self.chars < MAX_SECTION_CHARS:
+            self.lines.append(line)
+            self.chars += len(line.text)
+
+    @property
+    def is_contents(self) -> bool:
+        """A numbered section may open with contents of its own."""
+        return self.contents_entries > 1 and not self.item
+
+    @property
+    def is_pointer(self) -> bool:
+        if self.chars > _LONGEST_POINTER:
+            return False
+        text = " ".join(line.text for line in self.lines)
+        return bool(POINTER.search(text)) and not FIGURE.search(text)
 
 
-def _without_outlook(lines: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The discussion apart from, and then under, subheadings such as "Business Outlook"."""
-    discussion: list[str] = []
-    outlook: list[str] = []
-    current = discussion
+class FilingSections:
+    """Reads the lines once. What was not found is empty."""
+
+    def __init__(self, lines: Iterable[TextLine]) -> None:
+        self.income_statement: list[TextLine] = []
+        self._all = SectionText()
+        self._longest = {DISCUSSION: SectionText(), RISKS: SectionText()}
+        self._name: str | None = None
+        self._open = SectionText()
+        for line in _join_split_headings(self._watch_tables(lines)):
+            self._read(line)
+        self._begin(None, "")
+        self.discussion = self._longest[DISCUSSION].lines
+        self.risks = self._longest[RISKS].lines
+        self.outside_risks = self._all.lines
+        """The document from its start, without the risk factors."""
+
+    def _read(self, line: TextLine) -> None:
+        if len(line.text) <= _LONGEST_HEADING and _PAGE_FURNITURE.fullmatch(line.text):
+            return
+        if (heading := _heading(line.text)) and self._on_heading(heading):
+            if not heading.run_in:
+                return
+            line = TextLine(heading.run_in)
+        if self._name != RISKS:
+            self._all.add(line)
+        if self._name is None:
+            return
+        if len(self._open.lines) < 3 and _CONTENTS_ENTRY.fullmatch(line.text):
+            self._open.contents_entries += 1
+        else:
+            self._open.add(line)
+
+    def _on_heading(self, heading: "_Heading") -> bool:
+        """False for a subheading, which is part of the open section's text."""
+        opened = self._open
+        if self._name and not opened.is_contents:
+            same_item = heading.item and heading.item == opened.item and not heading.titled
+            if heading.name == self._name or same_item:
+                opened.item = opened.item or heading.item
+                return True
+            if not heading.item and (opened.item or heading.ends not in (None, self._name)):
+                return False
+        self._begin(heading.name, heading.item)
+        return True
+
+    def _begin(self, name: str | None, item: str) -> None:
+        ended = self._open
+        # "No change in risks since the 10-K" points elsewhere too, but is worth knowing.
+        is_text = not ended.is_contents and (self._name == RISKS or not ended.is_pointer)
+        if self._name and is_text and ended.chars > self._longest[self._name].chars:
+            self._longest[self._name] = ended
+        self._name, self._open = name, SectionText(item)
+
+    def _watch_tables(self, lines: Iterable[TextLine]) -> Iterator[TextLine]:
+        """Keeps the first table that runs from revenue to earnings per share, with its caption."""
+        recent: deque[TextLine] = deque(maxlen=_LONGEST_STATEMENT_ROWS)
+        for line in lines:
+            if recent and recent[-1].table not in (0, line.table):
+                self.income_statement = self.income_statement or _income_statement(list(recent))
+            recent.append(line)
+            yield line
+        if recent and recent[-1].table:
+            self.income_statement = self.income_statement or _income_statement(list(recent))
+
+
+def _income_statement(recent: list[TextLine]) -> list[TextLine]:
+    rows = [line for line in recent if line.table == recent[-1].table]
+    text = "\n".join(row.text[:_LONGEST_HEADING] for row in rows)
+    if len(rows) == _LONGEST_STATEMENT_ROWS or not all(p.search(text) for p in _STATEMENT_ROWS):
+        return []
+    caption = recent[: -len(rows)][-3:]
+    return [line for line in caption if _CAPTION.fullmatch(line.text)] + rows
+
+
+class _Heading(NamedTuple):
+    item: str
+    name: str | None
+    """None for a section that is not read, and for an entry in the table of contents."""
+    titled: bool = True
+    run_in: str = ""
+    """The text that follows it in the same paragraph."""
+    ends: str | None = None
+    """The only section that it can end, where it might be a subheading of another."""
+
+
+def _heading(text: str) -> _Heading | None:
+    numbered = _ITEM.match(text)
+    item, rest = (numbered[1].lower(), text[numbered.end() :]) if numbered else ("", text)
+    if title := _TITLE.match(rest):
+        name = DISCUSSION if title["discussion"] else RISKS if title["risks"] else None
+        ends, after = RISKS if title["after_risks"] else None, rest[title.end() :]
+        if not re.search(r"\w", after) or after.strip(" -\u2013\u2014").lower() == "continued":
+            return _Heading(item, name, ends=ends)
+        run_in = _RUN_IN.match(after)
+        if run_in and (run_in["stop"] or item or title[0].isupper()) and "." in after[2:]:
+            return _Heading(item, name, run_in=after[run_in.end() :], ends=ends)
+    # "Item 1A of our annual report describes..." is a sentence.
+    if item and len(text) <= _LONGEST_HEADING and not rest[:1].islower():
+        return _Heading(item, None, titled=bool(rest))
+    return None
+
+
+def _join_split_headings(lines: Iterable[TextLine]) -> Iterator[TextLine]:
+    held: TextLine | None = None
     for line in lines:
-        if len(line) <= _LONGEST_SUBHEADING and line[-1].isalnum() and line[0].isupper():
-            if _OUTLOOK_HEADING.search(line):
-                current = outlook
-                continue
-            if outlook and line[-1].isalpha():
-                current = discussion
-        current.append(line)
-    return discussion, outlook
+        if held and _continues(held.text, line.text):
+            held = TextLine(f"{held.text} {line.text}")
+            continue
+        if held:
+            yield held
+        held = line
+    if held:
+        yield held
 
 
-def _abridged(lines: Sequence[str], chars: int) -> str:
-    """A long overview must not crowd out the results, so it gets at most half of the room."""
-    results = next((at for at, line in enumerate(lines) if _RESULTS_HEADING.fullmatch(line)), 0)
-    if not results:
-        return _cut(lines, chars)
-    overview = _cut(lines[:results], max(chars // 2, chars - _length(lines[results:])))
-    return _cut([overview, *lines[results:]], chars)
+def _continues(first: str, second: str) -> bool:
+    if len(first) > _LONGEST_HEADING:
+        return False
+    numbered = _ITEM.match(first)
+    begun = _letters(first[numbered.end() :] if numbered else first)
+    if not _FULL_TITLE.startswith(begun) or begun == _FULL_TITLE or not (begun or numbered):
+        return False
+    if not begun and _TITLE.match(second):
+        return True
+    more = _letters(second[:_LONGEST_HEADING])
+    return bool(more) and _FULL_TITLE.startswith((begun + more)[: len(_FULL_TITLE)])
 
 
-def _expectations(lines: Sequence[str]) -> list[str]:
-    sentences = (sentence for line in lines for sentence in _SENTENCE_END.split(line))
-    return list(dict.fromkeys(filter(_EXPECTATION.search, sentences)))
-
-
-def _length(lines: Sequence[str]) -> int:
-    return sum(map(len, lines))
-
-
-def _cut(lines: Sequence[str], chars: int) -> str:
-    text = "\n".join(lines[:chars])
-    return text if len(text) <= chars else text[: chars - 1].rsplit(" ", 1)[0] + "\u2026"
+def _letters(text: str) -> str:
+    return re.sub(r"[^a-z]", "", text.lower().replace("&", "and"))

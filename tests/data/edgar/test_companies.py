@@ -24,6 +24,7 @@ from tests.support.sources import (
     SourceServer,
     facts_json,
     form4_xml,
+    raw_submission,
     report_html,
 )
 
@@ -83,6 +84,113 @@ def test_a_report_and_its_figures_appear_at_the_moment_of_acceptance(companies):
     assert (filing.form, companies.excerpts(filing)[0].text) == ("10-Q", "Up.")
     assert companies.financials("ABC", ACCEPTED).quarter_revenue == 94
     assert companies.filings("ABC", ACCEPTED, NOW) == []
+
+
+def both_sources(edgar, folder):
+    [pulled] = pull_filings(folder, edgar, ["ABC"], date(2020, 1, 1), NOW)
+    assert pulled.failure is None
+    return edgar, FilingFolder(folder)
+
+
+def release(company, accepted, **options):
+    exhibits = [("EX-99.1", b"<p>Sales rose 5%.</p>"), ("GRAPHIC", b"A large picture")]
+    return company.file(
+        "8-K", accepted, b"<p>See the exhibit.</p>", items="2.02,9.01", exhibits=exhibits, **options
+    )
+
+
+def test_an_earnings_release_is_listed_and_read_from_its_exhibit(server, edgar, tmp_path):
+    release(server.companies["ABC"], "2025-07-31T16:31:00")
+    for source in both_sources(edgar, tmp_path):
+        first, second = source.filings("ABC", LONG_AGO, NOW)
+        assert (first.form, second.form) == ("8-K", "10-Q")
+        assert [each.text for each in source.excerpts(first)] == ["Sales rose 5%."]
+        assert source.filings("ABC", LONG_AGO, first.known_at - SECOND) == []
+    [saved] = tmp_path.glob("filings/ABC/*.txt")
+    assert b"picture" not in saved.read_bytes()
+
+
+def test_a_filing_stamped_in_utc_is_known_once_it_is_listed(server, edgar, clock, tmp_path):
+    release(server.companies["ABC"], "2025-08-05T07:55:00", stamp="2025-08-05T11:55:00")
+    [filing] = edgar.filings("ABC", NOW - timedelta(hours=1), NOW)
+    assert filing.known_at == NOW - timedelta(minutes=5)
+    clock.advance(86_400)
+    assert edgar.excerpts(filing)
+    list(pull_filings(tmp_path, edgar, ["ABC"], None, clock.now()))
+    assert FilingFolder(tmp_path).filings("ABC", NOW - timedelta(hours=1), NOW) == [filing]
+
+
+def test_a_10k_that_points_to_exhibit_13_is_fetched_with_it(server, edgar, tmp_path):
+    pointer = report_html("It is incorporated by reference to Exhibit 13.")
+    annual = b"<p>Management Discussion</p><p>A good year.</p>"
+    server.companies["ABC"].file(
+        "10-K", "2025-02-03T16:00:00", pointer, exhibits=[("EX-13", annual)]
+    )
+    for source in both_sources(edgar, tmp_path):
+        assert source.excerpts(source.filings("ABC", LONG_AGO, NOW)[0])[0].text == "A good year."
+
+
+def test_risks_are_compared_with_earlier_reports_and_never_with_later_ones(server, edgar, tmp_path):
+    usual = "".join(f"<p>Supplier {n} could fail us, as could any other.</p>" for n in range(200))
+    for month, risks in [(2, usual), (3, f"{usual}<p>A strike."), (4, f"{usual}<p>A strike.")]:
+        server.companies["ABC"].file(
+            "10-Q", f"2025-0{month}-03T16:00:00", report_html("Up.", risks)
+        )
+    for source in both_sources(edgar, tmp_path):
+        _, march, april, _ = source.filings("ABC", LONG_AGO, NOW)
+        assert [source.excerpts(each)[1].text for each in (march, april)] == ["A strike.", "None."]
+
+
+def years(*rows):
+    """Revenue, from (year, value, the year in whose February it was filed)."""
+    return facts_json(
+        [("Revenues", f"{y}-01-01", f"{y}-12-31", value, f"{at}-02-03") for y, value, at in rows],
+        form="10-K",
+    )
+
+
+def test_annual_statements_are_the_last_four_as_they_stood(server, edgar, tmp_path):
+    rows = [(year, year, max(2023, year + 1)) for year in range(2020, 2025)]
+    server.companies["ABC"].facts(years(*rows, (2023, 1, 2025)))
+    for source in both_sources(edgar, tmp_path):
+        then, now = (source.annual_statements("ABC", moment) for moment in (LONG_AGO, NOW))
+        assert [year.revenue for year in then] == [2020, 2021, 2022, 2023]
+        assert [year.revenue for year in now] == [2021, 2022, 1, 2024]
+        assert source.annual_statements("SPY", NOW) == []
+
+
+@pytest.mark.parametrize("link", ["sender", "setting", "known", "none", "still listed"])
+def test_a_successor_has_the_history_of_its_former_cik(link, server, clock, tmp_path):
+    old_cik, new_cik = (34088, 2115436) if link == "known" else (70, 71)
+    old = server.company("OLD", old_cik)
+    old.file("10-K", "2025-02-03T16:00:00", report_html("Before."))
+    old.file("10-Q", "2025-08-04T16:00:00", report_html("A subsidiary's own."))
+    old.facts(years((2024, 50, 2025)))
+    del server.companies["ABC"]
+    if link != "still listed":
+        del server.companies["OLD"]
+    new = server.company("ABC", new_cik)
+    new.file("8-K12B", "2025-07-01T08:00:00", b"", by=999)
+    sender = old_cik if link in ("sender", "still listed") else 999
+    new.facts(quarter(new.file("10-Q", "2025-08-01T06:00:42", report_html("After."), by=sender)))
+    settings = server.settings(edgar_former_ciks={"abc": 70} if link == "setting" else {})
+    linked = link not in ("none", "still listed")
+    for source in both_sources(edgar_source(settings, clock, tmp_path / "c", ENVIRON), tmp_path):
+        texts = [source.excerpts(each)[0].text for each in source.filings("ABC", LONG_AGO, NOW)]
+        assert texts == ["Before."] * linked + ["After."]
+        assert [year.revenue for year in source.annual_statements("ABC", NOW)] == [50] * linked
+        assert source.financials("ABC", NOW).quarter_revenue == 94
+
+
+def test_of_downloaded_8ks_only_those_that_announce_results_are_read(tmp_path):
+    for name, items in {"results": "2.02", "officer": "5.02"}.items():
+        (folder := tmp_path / "sec-edgar-filings" / "ABC" / "8-K" / name).mkdir(parents=True)
+        parts = [("8-K", b"<p>See the exhibit."), ("EX-99.1", b"<p>Sales rose 5%.")]
+        whole = raw_submission("2025-08-01T06:00:42", parts, items)
+        (folder / "full-submission.txt").write_bytes(whole)
+    companies = FilingFolder(tmp_path)
+    [filing] = companies.filings("ABC", LONG_AGO, NOW)
+    assert (filing.accession, companies.excerpts(filing)[0].text) == ("results", "Sales rose 5%.")
 
 
 def test_insider_trades_are_in_the_companys_own_stock_and_known_when_filed(companies):
@@ -165,6 +273,9 @@ def test_apples_real_list_report_and_figures_fit_together(server, edgar):
     assert "Americas net sales" in edgar.excerpts(filing)[0].text
     ends = [edgar.financials("AAPL", moment).period_end for moment in (ACCEPTED - SECOND, ACCEPTED)]
     assert ends == [date(2025, 3, 29), date(2025, 6, 28)]
+    revenues = [round(year.revenue / 1e9) for year in edgar.annual_statements("AAPL", NOW)]
+    assert revenues == [366, 394, 383, 391]
+    assert [each.form for each in edgar.filings("AAPL", LONG_AGO, NOW)] == ["8-K", "10-Q"] * 3
 
 
 def test_the_downloaders_private_modules_still_hold_the_secs_addresses_and_our_folder_names():
