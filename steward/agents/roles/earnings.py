@@ -1,4 +1,4 @@
-"""The earnings analyst, who reads each new 10-Q and 10-K once."""
+"""The earnings analyst, who reads each new earnings release, 10-Q and 10-K."""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from steward.journal.records import Opinion, Stance, stance_of
 from steward.market.evidence import Excerpt, Financials
 
 IN_FORCE_DAYS = 30
-"""How long its reading of a filing stands."""
+"""How long its opinion of a filing is shown, unless a later one replaces it."""
 _GUIDANCE = r"\b(?:{})\b[^.]{{0,60}}\b(?:guidance|outlook|forecast)"
 _RAISED = re.compile(_GUIDANCE.format("rais(?:e[sd]?|ing)"), re.IGNORECASE)
 _LOWERED = re.compile(

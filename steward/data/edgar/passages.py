@@ -122,7 +122,9 @@ def split_passages(lines: Iterable[TextLine]) -> list[FilingPassage]:
     for at, (text, is_table) in enumerate(_blocks(lines)):
         if not is_table and _is_subheading(text):
             # "Outlook" may have a subheading of its own, such as "Fourth quarter".
-            still = in_outlook and (headings[-1][0] == at - 1 or not text[-1].isalpha())
+            still = in_outlook and (headings[-1][0] == at - 1 or text[-1] in "0123456789:")
+            if in_outlook and not still:
+                headings = tuple(each for each in headings if not _OUTLOOK_HEADING.search(each[1]))
             named = _OUTLOOK_HEADING.search(text) and not _CREDIT_OUTLOOK.search(text)
             if in_boilerplate := not named and bool(_BOILERPLATE_HEADING.match(text)):
                 in_outlook = False
@@ -145,20 +147,20 @@ def split_passages(lines: Iterable[TextLine]) -> list[FilingPassage]:
 def best_passages(
     passages: Sequence[FilingPassage], score: Callable[[FilingPassage], float], chars: int
 ) -> str:
-    """All of them if they fit, and else the best that score above zero, in their own order."""
+    """All of them if they fit, and else the best that do, in their own order."""
     if len(whole := _joined(passages)) <= chars:
         return whole
     chosen: list[FilingPassage] = []
     seen: set[str] = set()
     shown: set[tuple[int, str]] = set()
     room, table_room = chars, chars * _TABLE_SHARE
-    for points, passage in sorted(((score(p), p) for p in passages), key=lambda each: -each[0]):
+    for passage in sorted(passages, key=score, reverse=True):
         if passage.opening and passage.opening.text not in seen:
             continue
         headings = set(passage.headings) - shown
         size = len(passage.text) + len(GAP) + 2 + sum(len(text) + 1 for _, text in headings)
         fits = size <= (min(room, table_room) if passage.is_table else room)
-        if points > 0 and fits and passage.text not in seen:
+        if fits and passage.text not in seen:
             chosen.append(passage)
             seen.add(passage.text)
             shown |= headings

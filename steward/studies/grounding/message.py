@@ -11,6 +11,12 @@ _LINE = re.compile(r"( *)([\w.]+)(?: \[(\d+).*\])?:(?: (.*))?")
 _CELL = re.compile(r"(-?\d+(?:\.\d+)?)([MB]?)")
 _TEXT = re.compile("«(.*?)»")
 _SCALES = {"": 1.0, "M": 1e6, "B": 1e9}
+_TABLE_UNIT = re.compile(
+    r"\b(?:in|\$) ?(thousand|million|billion)s\b|\b(thousand|million|billion)s of (?:\S+ )?dollars",
+    re.IGNORECASE,
+)
+_TABLE_SCALES = {"thousand": 1e3, "million": 1e6, "billion": 1e9}
+_TABLE_PERCENT = re.compile(r"%|\bpercent", re.IGNORECASE)
 # Macro series come in percent. Every other ratio is a fraction.
 _IN_PERCENT = frozenset({"value", "change_1m", "change_3m", "curve_10y_less_2y"})
 
@@ -32,6 +38,26 @@ class CitableNumbers:
                 self.add(value / 100 if numeral.percent else value)
                 if numeral.percent:
                     self.plain.append(value)
+
+    def add_document(self, text: str) -> None:
+        """Prose with tables, whose bare numbers also count in the unit that a header states."""
+        scale, in_percent = 1.0, False
+        for line in text.split(" ¶ "):
+            self.add_prose(line)
+            is_sentence = line.endswith((".", "]"))
+            if unit := _TABLE_UNIT.search(line):
+                scale = _TABLE_SCALES[(unit[1] or unit[2]).lower()]
+            # Often only the first row of a table of percentages has the sign.
+            in_percent = bool(_TABLE_PERCENT.search(line)) or (in_percent and not is_sentence)
+            if is_sentence:
+                in_percent = in_percent and "table" in line
+                continue
+            for numeral in numerals(line):
+                if numeral.text[-1].isdigit():
+                    self.plain += [numeral.value * scale, -numeral.value * scale]
+                    # In "(9.2)%" the bracket hides the sign from `numerals`.
+                    if in_percent and "$" not in numeral.text:
+                        self.percent += [numeral.value, -numeral.value]
 
     def hold(self, numeral: Numeral) -> bool:
         return any(map(numeral.rounds, self.percent if numeral.percent else self.plain))
@@ -94,7 +120,7 @@ class ParsedMessage:
             record.sector = cell
         elif "«" in cell:
             for prose in _TEXT.findall(cell):
-                self.figures.add_prose(prose)
+                (self.figures.add_document if "¶" in prose else self.figures.add_prose)(prose)
         else:
             for part in cell.replace("; ", ",").split(","):
                 if number := _CELL.fullmatch(part):

@@ -6,7 +6,7 @@ import pytest
 from steward.agents.brief_text import render
 from steward.agents.inputs import Mandate, Portfolio, PortfolioPosition
 from steward.agents.roles.news import BriefHeadline
-from steward.market.evidence import Financials
+from steward.market.evidence import Excerpt, Financials
 from steward.market.indicators import Indicators
 from steward.studies.grounding.citations import ShownInputs, passages
 from steward.studies.grounding.message import CitableNumbers, ParsedMessage
@@ -143,3 +143,30 @@ def test_both_ends_of_a_range_take_its_unit_and_neither_is_negative():
 
 def test_endless_digits_are_no_number():
     assert list(numerals("9" * 20_000 + " " + "1." * 20_000)) == []
+
+
+TABLES = """Sales by segment were as follows (dollars in millions):
+Engines $46,743 $30,040
+Other (585) 212
+Expenses were 777 in all.
+(Amounts in Thousands)
+Net income 44,172 51,762
+Costs as a percentage of revenue
+Revenue 100.0% 100.0%
+Gross profit 72.4 (9.2)
+It had 310 shops.
+Leases 33.3 41.5"""
+
+
+@pytest.mark.parametrize(
+    ("text", "basis"),
+    [
+        *((t, "input") for t in ("$46,743 million", "$46.7B", "-$585M", "$44.2 million", "72.4%")),
+        ("-9.2%", "input"),
+        *((t, None) for t in ("$46.7 million", "$44.2 billion", "$777 million", "$310k", "33.3%")),
+    ],
+)
+def test_a_figure_in_a_table_has_the_unit_of_its_header(text, basis):
+    given = ShownInputs(ParsedMessage(render(Excerpt("Results", TABLES))), CitableNumbers())
+    [passage] = passages({"results": text})
+    assert given.bases(passage, passage.cited(given.message)) == [basis]
