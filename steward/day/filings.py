@@ -82,7 +82,9 @@ def filing_brief(
 def _subjects_read(context: StepContext) -> set[str]:
     days = Between(context.day - 2 * _WAIT_FOR_FIGURES, context.day)
     answered = [outcome for outcome in Outcome if outcome is not Outcome.FAILED]
-    return set(context.journal.values(CallRow.subject, role=EARNINGS.name, day=days, outcome=answered))
+    return set(
+        context.journal.values(CallRow.subject, role=EARNINGS.name, day=days, outcome=answered)
+    )
 
 
 def _subject(filing: Filing) -> str:
@@ -119,7 +121,9 @@ def _release_highlights(
     companies: CompanySource, release: Filing, calendar: Calendar
 ) -> list[Excerpt]:
     """Its leading passages and its whole outlook. The report has the rest."""
-    lead = [each for each in companies.excerpts(release, _RELEASE_CHARS)[:1] if each.title != OUTLOOK]
+    lead = [
+        each for each in companies.excerpts(release, _RELEASE_CHARS)[:1] if each.title != OUTLOOK
+    ]
     outlook = [each for each in companies.excerpts(release) if each.title == OUTLOOK]
     day = calendar.day_of(release.known_at)
     return [replace(each, title=f"{each.title} (8-K of {day})") for each in lead + outlook]

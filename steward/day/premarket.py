@@ -1,30 +1,21 @@
 """Before the open: today's corporate actions, and filings that nobody has read yet."""
 
-from datetime import date, datetime, timedelta
+from datetime import date
 from typing import Any
 
-from steward.agents.roles.earnings import EARNINGS, EarningsBrief
 from steward.core.corporate_actions import ActionKind
-from steward.core.instruments import Instrument
 from steward.day.context import StepContext
+from steward.day.filings import read_filings
 from steward.day.source_health import SourceHealthLog
-from steward.journal.database import Between
-from steward.journal.records import Outcome
-from steward.journal.tables import CallRow, CorporateActionRow, SplitRow
-from steward.market.calendar import Calendar
-from steward.market.evidence import Filing
-from steward.market.sources import CompanySource, split_ratios
-
-# A filing whose analysis failed is tried again each morning until it is this old.
-_FILING_LIFE = timedelta(days=10)
-_SOURCE_TIME_LIMIT = timedelta(minutes=15)
+from steward.journal.tables import CorporateActionRow, SplitRow
+from steward.market.sources import split_ratios
 
 
 def premarket(context: StepContext) -> None:
     health_log = SourceHealthLog(context.clock)
     announce_actions(context, context.day, health_log)
     if companies := context.sources.companies:
-        _read_filings(context, companies, health_log)
+        read_filings(context, companies, health_log)
     context.record_health(health_log.health)
 
 
@@ -53,47 +44,4 @@ def announce_actions(context: StepContext, ex_date: date, health_log: SourceHeal
             CorporateActionRow(**when, symbol=a.symbol, action=a, previous_close=closes[a.symbol])
             for a in others
         ),
-    )
-
-
-def _read_filings(
-    context: StepContext, companies: CompanySource, health_log: SourceHealthLog
-) -> None:
-    now, instruments = context.clock.now(), context.sources.instruments
-    stocks = [symbol for symbol, about in instruments.items() if not about.is_fund]
-    found = health_log.ask_each(
-        "filings",
-        stocks,
-        lambda s: companies.filings(s, now - _FILING_LIFE, now),
-        _SOURCE_TIME_LIMIT,
-    )
-    days = Between(context.day - 2 * _FILING_LIFE, date.max)
-    answered = [outcome for outcome in Outcome if outcome is not Outcome.FAILED]
-    done = context.journal.values(CallRow.subject, role=EARNINGS.name, day=days, outcome=answered)
-    named = {f"{f.symbol} {f.form} {f.accession}": f for each in found.values() for f in each}
-    unread = [subject for subject in named if subject not in done]
-
-    def brief(subject: str) -> EarningsBrief:
-        filing = named[subject]
-        return filing_brief(companies, filing, instruments[filing.symbol], context.calendar, now)
-
-    briefs = health_log.ask_each("filings", unread, brief, _SOURCE_TIME_LIMIT)
-    if briefs:
-        runner = context.runner()
-        runner.each(lambda subject: runner.ask(EARNINGS, briefs[subject], subject), briefs)
-
-
-def filing_brief(
-    companies: CompanySource, filing: Filing, about: Instrument, calendar: Calendar, now: datetime
-) -> EarningsBrief:
-    figures = companies.financials(filing.symbol, now)
-    # Company facts can lag a filing, and last quarter's must not pass for this one's.
-    current = figures is not None and figures.known_at > filing.known_at - _FILING_LIFE
-    return EarningsBrief(
-        filing.symbol,
-        about.name,
-        filing.form,
-        calendar.day_of(filing.known_at),
-        figures if current else None,
-        tuple(companies.excerpts(filing)),
     )

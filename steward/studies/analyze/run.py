@@ -17,10 +17,10 @@ from steward.agents.roles.earnings import EARNINGS, IN_FORCE_DAYS, EarningsBrief
 from steward.committed_prompts import load_prompts
 from steward.data.files.folder import DataFolder
 from steward.day.factor_file import read_factor_file
+from steward.day.filings import filing_brief
 from steward.day.gathering import gather
 from steward.day.minds import check_ready
 from steward.day.portfolio import mandate
-from steward.day.premarket import filing_brief
 from steward.day.simulation import open_data
 from steward.day.source_health import SourceHealthLog
 from steward.day.trader import universe
