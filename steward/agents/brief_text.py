@@ -26,7 +26,6 @@ from typing import Any, NamedTuple, get_args, get_type_hints
 from pydantic import BaseModel
 
 from steward.data.headlines import printable
-from steward.market.evidence import Excerpt
 
 LONG_TEXT = {"characters": 8_000}
 """Metadata for a dataclass field that holds a document: `field(metadata=LONG_TEXT)`."""
@@ -95,9 +94,10 @@ def _fits_a_cell(value: Any) -> bool:
 def _parts(record: Any) -> list[_Field]:
     if isinstance(record, BaseModel):
         return [_Field(name, value) for name, value in record]
-    usual = LONG_TEXT["characters"] if isinstance(record, Excerpt) else _CHARACTERS
     return [
-        _Field(field.name, getattr(record, field.name), field.metadata.get("characters", usual))
+        _Field(
+            field.name, getattr(record, field.name), field.metadata.get("characters", _CHARACTERS)
+        )
         for field in dataclasses.fields(record)
     ]
 

@@ -54,7 +54,8 @@ def readings(market, folder, accepted, facts_arrive=LateFacts.arrive):
     for day in (FIRST, date(2025, 1, 22), THIRD, FOURTH):
         mind = Scripted()
         run(folder / "home", Data(market.folder), last=day, mind=mind)
-        found |= {day.day: briefs for briefs in [mind.briefs("earnings")] if briefs}
+        if briefs := mind.briefs("earnings"):
+            found[day.day] = briefs
     return found
 
 

@@ -9,8 +9,8 @@ from steward.llm.prices import count_tokens, expected_cost
 from steward.llm.request import Request
 from steward.llm.settings import ModelSettings
 
-FILINGS_A_DAY = 4 / 252
-"""For one company."""
+FILINGS_A_DAY = 8 / 252
+"""For one company: a release and a report each quarter."""
 
 _STOCKS = 80
 _CALLS_OF_EVERY_DESK = {"position_reviewer": 2, "risk_manager": 1, "evening": 1}
@@ -19,7 +19,7 @@ _TYPICAL = {
     "technical": (5_000, 4_000),
     "news": (8_500, 1_500),
     "macro": (2_000, 200),
-    "earnings": (5_500, 200),
+    "earnings": (9_500, 200),
     "portfolio_manager": (14_000, 2_000),
     "risk_manager": (3_500, 200),
     "position_reviewer": (5_500, 1_000),

@@ -33,7 +33,7 @@ RELEASE = "Earnings release"
 UNSECTIONED = "Passages from the whole report, in which no discussion was found"
 NEW_RISKS = "Risk Factors: sentences that earlier reports lacked"
 SHARES = {DISCUSSION: 0.6, OUTLOOK: 0.13, RISKS: 0.15, STATEMENT: 0.12}
-"""Of an extract's characters."""
+"""Of an extract's characters. The discussion also gets what the others leave."""
 EXTRACTS_KEPT = 256
 """By a source, in memory: a desk asks for each company's latest one every day."""
 
@@ -71,13 +71,13 @@ def read_excerpts(
     ]
     if title == UNSECTIONED:
         results = [passage for passage in results if results_score(passage) > 0]
-    left = room[DISCUSSION] + room[STATEMENT] - max(len(statement), room[STATEMENT])
-    texts = {
-        title: best_passages(results, results_score, left),
+    others = {
         OUTLOOK: best_passages(outlook, outlook_score, room[OUTLOOK]),
         **risks,
         STATEMENT: statement,
     }
+    left = chars - sum(map(len, others.values()))
+    texts = {title: best_passages(results, results_score, left), **others}
     return [Excerpt(title, text) for title, text in texts.items() if text]
 
 

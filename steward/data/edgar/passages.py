@@ -13,7 +13,7 @@ GAP = "[\u2026]"
 _LONGEST_PASSAGE = 800
 _LONGEST_TABLE = 2_000
 _LONGEST_SUBHEADING = 90
-_LONGEST_EXPECTATION = 260
+_LONGEST_PASSIVE = 260
 _HEADINGS_SHOWN = 4
 _TABLE_SHARE = 0.3
 
@@ -75,8 +75,9 @@ _GUIDANCE = _words(
 )
 _EXPECTATION = _words(
     r"(?:we|it|company|corporation|management) (?:\w+ ){0,2}(?:expect|anticipate|forecast|plan)s?"
-    r"|(?:is|are) (?:\w+ )?(?:expected|projected|anticipated) to|on track to"
+    r"|on track to"
 )
+_PASSIVE_EXPECTATION = _words(r"(?:is|are) (?:\w+ )?(?:expected|projected|anticipated) to")
 _PERIOD_AHEAD = _words(r"20\d\d|next|remainder|second half|full.year|quarter|coming")
 _HAPPENED = _words(
     r"(?:in|on|since|during) (?:\w+ ){0,4}(?:\d\d?, )?20\d\d|recently|ha(?:s|ve) (?:\w+ )?"
@@ -243,9 +244,9 @@ def _looks_ahead(sentence: str) -> bool:
     if _GUIDANCE.search(sentence):
         return True
     dated = FIGURE.search(sentence) and _PERIOD_AHEAD.search(sentence)
-    # A long sentence with no figure is a definition or a disclaimer.
-    plain = _MEASURE.search(sentence) and len(sentence) <= _LONGEST_EXPECTATION
-    return bool(_EXPECTATION.search(sentence) and (dated or plain))
+    # A long passive sentence with no figure is a definition or a disclaimer.
+    passive = _PASSIVE_EXPECTATION.search(sentence) and (dated or len(sentence) <= _LONGEST_PASSIVE)
+    return bool((passive or _EXPECTATION.search(sentence)) and (dated or _MEASURE.search(sentence)))
 
 
 def _count(pattern: re.Pattern[str], text: str, most: int) -> int:
@@ -283,7 +284,8 @@ def _ends_in_figure(row: str) -> bool:
 
 
 def _runs_on(text: str, following: str) -> bool:
-    return following[0].islower() or text.endswith((" the", " of", " and", " to", " in", " our"))
+    broken_off = text.endswith((" the", " of", " and", " to", " in", " our"))
+    return following[0].islower() or (broken_off and following[0].isalnum())
 
 
 def _is_subheading(text: str) -> bool:
@@ -297,6 +299,8 @@ def _with_heading(
     headings: tuple[tuple[int, str], ...], new: tuple[int, str]
 ) -> tuple[tuple[int, str], ...]:
     """A heading in capitals, such as a segment's name, outlasts the lesser ones under it."""
+    if new[1].isupper():
+        return (*(each for each in headings if each[0] == new[0] - 1), new)
     major = [each for each in headings if each[1].isupper()][-1:]
     return tuple(sorted({*major, *headings[1 - _HEADINGS_SHOWN :], new}))
 
