@@ -177,7 +177,7 @@ def results_score(passage: FilingPassage) -> float:
     if _ALARM.search(text) or (not passage.is_table and _UNITS.search(text)):
         return 20
     if passage.is_table:
-        points = 2.0 * _count(_HEADLINE_MEASURE, text, 2) + _count(_MEASURE, text, 3)
+        points = 2.0 * _count(_HEADLINE_MEASURE, text, 3) + _count(_MEASURE, text, 3)
         points += 5 * ("operating activities" in text.lower())
         points *= 0.5 if re.search("reconcil", text + passage.heading, re.I) else 1
     else:

@@ -17,6 +17,7 @@ DISCUSSION, RISKS = "Management's Discussion and Analysis", "Risk Factors"
 MAX_SECTION_CHARS = 600_000
 """The rest of a longer section is passed over, which bounds memory."""
 
+_MOST_LINES = 30_000
 _LONGEST_HEADING = 200
 _LONGEST_POINTER = 1_500
 _LONGEST_STATEMENT_ROWS = 70
@@ -68,7 +69,7 @@ class SectionText:
     """Lines with page numbers that came straight after the heading."""
 
     def add(self, line: TextLine) -> None:
-        if self.chars < MAX_SECTION_CHARS:
+        if self.chars < MAX_SECTION_CHARS and len(self.lines) < _MOST_LINES:
             self.lines.append(line)
             self.chars += len(line.text)
 
