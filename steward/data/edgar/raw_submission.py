@@ -56,7 +56,7 @@ def with_only(content: bytes, kind: str) -> bytes:
     kept = [content[: max(0, content.find(b"<DOCUMENT>"))]]
     for at, (name, text) in enumerate(_documents(content)):
         if at == 0 or name.partition(".")[0] == kind:
-            kept.append(b"<DOCUMENT>\n<TYPE>%b\n<TEXT>%b</TEXT>\n" % (name.encode(), text))
+            kept.append(b"<DOCUMENT>\n<TYPE>%b\n<TEXT>%b</TEXT>\n" % (name.encode(), bytes(text)))
             kept.append(b"</DOCUMENT>\n")
     return b"".join(kept)
 
