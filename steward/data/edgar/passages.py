@@ -85,8 +85,9 @@ _HAPPENED = _words(
 )
 _NO_CHANGE = _words(r"no material changes?|unchanged")
 _SENTENCE_END = re.compile(r"(?<=[a-z0-9%)\u201d]\.)(?<!Inc\.)(?<!vs\.)(?<!No\.) (?=[A-Z\u201c])")
+_ROW_OF_FIGURES = re.compile(r"[\d%)\u2014]$|^\$?\(?\d[\d,]+\)? ")
 _RUN_IN_HEADING = re.compile(
-    r"([A-Z][A-Z\d &,()/-]{4,80}[A-Z)](?: [\u2013\u2014-] [^.]{1,50})?)\. (?=[A-Z])"
+    r"([A-Z][A-Z\d &,()/-]{1,80}[A-Z)](?: [\u2013\u2014-] [^.]{1,50})?)\. (?=[A-Z])"
 )
 # Such a sentence says which period the paragraphs after it are about.
 _PERIOD_LEAD = re.compile(r"For the \w+ months ended (?:[^.]|\.\d){0,200}[.:]")
@@ -258,7 +259,8 @@ def _blocks(lines: Iterable[TextLine]) -> Iterator[tuple[str, bool]]:
     held = ""
     for table, group in groupby(lines, key=lambda line: line.table):
         texts = [line.text for line in group]
-        if table and len(texts) > 1 and 4 * sum(map(_ends_in_figure, texts)) >= len(texts):
+        figures = sum(bool(_ROW_OF_FIGURES.search(text)) for text in texts) if table else 0
+        if len(texts) > 1 and 4 * figures >= len(texts):
             # The introduction often holds the table's unit.
             *before, last = sentences(held)
             if last.endswith(":") or "following table" in last:
@@ -277,10 +279,6 @@ def _blocks(lines: Iterable[TextLine]) -> Iterator[tuple[str, bool]]:
                 yield run_in[1], False
             held = text[run_in.end() :] if run_in else text
     yield from [(held, False)] if held else []
-
-
-def _ends_in_figure(row: str) -> bool:
-    return row[-1].isdigit() or row[-1] in "%)\u2014"
 
 
 def _runs_on(text: str, following: str) -> bool:

@@ -137,11 +137,11 @@ def test_results_under_no_known_heading_are_sent_and_not_called_the_discussion()
 
 
 def test_a_figure_never_comes_without_its_segment_and_its_period():
-    text = "<p>ENGINES. We make them.</p><p>TURBINES – part of Energy. We make these too.</p>"
+    text = "<p>ENGINES. We make them.</p><p>POWER – part of Energy. We make these too.</p>"
     text += "<p>For the six months ended June 30, segment sales were up 2%.</p>"
     text += "<p>Net income rose 9% to $5 million, due to a settlement.</p>"
     found = sections(report_html(text + numbered("Plant {} had higher costs.", 300)), chars=1_000)
-    assert "TURBINES – part of Energy\nFor the six months" in found[DISCUSSION]
+    assert "POWER – part of Energy\nFor the six months" in found[DISCUSSION]
     assert "up 2%.\nNet income rose 9%" in found[DISCUSSION]
 
 
