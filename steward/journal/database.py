@@ -35,6 +35,8 @@ Params = dict[str, Any] | None
 
 # Long enough for any other writer of ours to finish, short enough not to hold up the breaker.
 _LOCK_WAIT_SECONDS = 2.0
+# Without the plus sign SQLite scans the whole table in that order, and ignores the index of days.
+_AS_WRITTEN = "ORDER BY +id"
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,13 +177,13 @@ class Journal:
 
     def rows(self, table: type[R], **conditions: Any) -> list[R]:
         """In the order written. A condition is a value, a collection of them or a `Between`."""
-        found = self._select(table, column_list(table), conditions, "ORDER BY id")
+        found = self._select(table, column_list(table), conditions, _AS_WRITTEN)
         return [read_row(table, stored) for stored in found]
 
     def values(self, column: T, **conditions: Any) -> list[T]:
         """One column of those rows, such as `FillRow.symbol`."""
         table, name = cast(Any, column).class_, cast(Any, column).key
-        found = self._select(table, f'"{name}"', conditions, "ORDER BY id")
+        found = self._select(table, f'"{name}"', conditions, _AS_WRITTEN)
         read = column_reader(table, name)
         return [read(stored) for (stored,) in found]
 
