@@ -66,6 +66,8 @@ class Inbox:
 
     def collect(self) -> Updates:
         """Everything new. With nothing new, which is nearly always, it costs one query."""
+        if not self.has_updates():
+            return Updates([], [], [], [], [])
         with self._journal.batch():
             ids = self._journal.newest_ids(_TABLES)
             newest = dict(zip(_TABLES, ids, strict=True))

@@ -9,11 +9,11 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar, cast, overload
+from typing import Any, NamedTuple, NoReturn, Self, TypeVar, cast, overload
 
 from pydantic import ValidationError
 from sqlalchemy import URL, event
@@ -170,8 +170,7 @@ class Journal:
     def add(self, *rows: SQLModel) -> None:
         """Write all the rows or none."""
         statements = [insertion(row) for row in rows]
-        with self.batch() as session:
-            driver = _driver(session)
+        with self._driver() as driver:
             for statement in statements:
                 driver.execute(*statement)
 
@@ -209,11 +208,11 @@ class Journal:
         return int(self._select(table, "COUNT(*)", conditions)[0][0])
 
     def _select(
-        self, table: type[Row], what: str, conditions: dict[str, Any], order: str = ""
+        self, table: type[SQLModel], what: str, conditions: dict[str, Any], order: str = ""
     ) -> list[Any]:
         statement, values = selection(table, what, conditions)
-        with self.batch() as session:
-            return _driver(session).execute(f"{statement} {order}", values).fetchall()
+        with self._driver() as driver:
+            return driver.execute(f"{statement} {order}", values).fetchall()
 
     @overload
     def all(self, query: SelectOfScalar[T], params: Params = None) -> list[T]: ...
@@ -229,8 +228,8 @@ class Journal:
     def newest_ids(self, tables: Iterable[type[SQLModel]]) -> Sequence[int]:
         """Zero for an empty table. Plain SQL, since the order writer asks on every tick."""
         each = (f"(SELECT IFNULL(MAX(id), 0) FROM {table.__tablename__})" for table in tables)
-        with self.batch() as session:
-            return tuple(_driver(session).execute(f"SELECT {', '.join(each)}").fetchone())
+        with self._driver() as driver:
+            return tuple(driver.execute(f"SELECT {', '.join(each)}").fetchone())
 
     def load(self, document_hash: str, kind: type[T]) -> T:
         body = self.first(select(DocumentRow.zlib_json).where(DocumentRow.hash == document_hash))
@@ -250,7 +249,8 @@ class Journal:
             return False
 
     def state(self, key: str) -> str | None:
-        return self.first(select(StateRow.value).where(StateRow.key == key))
+        found = self._select(StateRow, "value", {"key": key})
+        return found[0][0] if found else None
 
     def set_state(self, key: str, value: str) -> None:
         self.add(StateRow(key=key, value=value))
@@ -270,15 +270,26 @@ class Journal:
                 yield session
                 session.commit()
         except (DatabaseError, sqlite3.DatabaseError) as error:
-            cause = error.orig if isinstance(error, DatabaseError) else error
-            # The bare class is how SQLite reports a damaged file. Its other kinds are our bugs.
-            if type(cause) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
-                raise
-            raise JournalUnavailable(f"{self.path.name}: {cause}") from error
+            self._fail(error)
         finally:
             self._thread.session = None
 
+    @contextmanager
+    def _driver(self) -> Iterator[sqlite3.Connection]:
+        """The batch's transaction or one of its own, without the cost of SQLAlchemy's session."""
+        if session := getattr(self._thread, "session", None):
+            yield session.connection().connection.driver_connection
+            return
+        try:
+            with closing(self._engine.raw_connection()) as pooled:
+                yield cast(sqlite3.Connection, pooled.driver_connection)
+                pooled.commit()
+        except (DatabaseError, sqlite3.DatabaseError) as error:
+            self._fail(error)
 
-def _driver(session: Session) -> sqlite3.Connection:
-    """For the few statements that run so often that SQLAlchemy's work on them would show."""
-    return cast(sqlite3.Connection, session.connection().connection.driver_connection)
+    def _fail(self, error: Exception) -> NoReturn:
+        cause = error.orig if isinstance(error, DatabaseError) else error
+        # The bare class is how SQLite reports a damaged file. Its other kinds are our bugs.
+        if type(cause) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
+            raise error
+        raise JournalUnavailable(f"{self.path.name}: {cause}") from error
