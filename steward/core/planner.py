@@ -274,7 +274,9 @@ def _protect(s: SymbolState, book: Book, c: PlannerInputs) -> list[OrderAction]:
     if s.unreconciled:
         return _place_stop(s, s.free, book, c)
     if s.reserved > s.held:
-        return _cancel(s.stops, "it is for more shares than are held")
+        # An order that has ended unseen would make the one real stop look like one too many.
+        excess = [] if s.orders_unconfirmed else s.stops
+        return _cancel(excess, "it is for more shares than are held")
     moves = [_move(order, s, book, c) for order in s.stops if _is_outdated(order, s, book, c)]
     return [*moves, *_cancel(s.orphans, "its entry has ended"), *_place_stop(s, s.free, book, c)]
 
@@ -292,7 +294,7 @@ def _move(order: Order, s: SymbolState, book: Book, c: PlannerInputs) -> OrderAc
 
 def _place_stop(s: SymbolState, shares: int, book: Book, c: PlannerInputs) -> list[OrderAction]:
     stop, refused = _placeable_stop(s, book), s.stop_refused
-    if shares <= 0 or stop is None:
+    if shares <= 0 or stop is None or s.has_stop_of_unknown_size:
         return []
     if refused:
         opposed = refused.opposed and any(o.ticket.side is Side.BUY for o in s.working)

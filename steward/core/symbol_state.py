@@ -54,6 +54,8 @@ class SymbolState:
     """The broker's ids of stops that it would not replace."""
     has_lost_order: bool = False
     """One that the broker has not shown for a while. It is not among `orders`."""
+    orders_unconfirmed: bool = False
+    """The broker's list has not just shown all of `orders`, so some may have changed or ended."""
     set_apart: bool = False
     """It has no price, or a count that no recent fill explains."""
     untradable: bool = False
@@ -92,6 +94,11 @@ class SymbolState:
         if self.stop is None or order.ticket.stop is None or order.ticket.stop == self.stop:
             return False
         return order.ticket.stop < self.stop or self._predates_restatement(order)
+
+    @property
+    def has_stop_of_unknown_size(self) -> bool:
+        """A broker may multiply a stop's shares at a split, and only its list would tell."""
+        return self.orders_unconfirmed and any(map(self._predates_restatement, self.stops))
 
     def _predates_restatement(self, order: Order) -> bool:
         return self.restated_at is not None and order.submitted_at < self.restated_at

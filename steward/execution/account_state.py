@@ -160,6 +160,8 @@ class AccountState:
             restated_at=holding.restated_at,
             irreplaceable=self.bookkeeper.irreplaceable,
             has_lost_order=len(orders) < len(tracked),
+            orders_unconfirmed=not self.replies.orders_listed
+            or any(t.order.client_id in self.tracker.unseen for t in orders),
             set_apart=symbol in self.findings.set_apart,
             untradable=symbol in self.findings.untradable,
             left_to_owner=symbol in self.restrictions.left_to_owner,

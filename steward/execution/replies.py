@@ -14,6 +14,7 @@ from steward.broker.protocol import (
     BrokerUnavailable,
     Position,
 )
+from steward.core.orders import Order
 from steward.execution.balance import BalanceRecord
 from steward.execution.bookkeeper import Bookkeeper
 from steward.execution.goals import Goals
@@ -86,7 +87,7 @@ class BrokerReader:
         now, ignored = self._clock.now(), Replies(replies.read_at)
         until = self._balance.read_until or now
         since = until - _ORDERS_LAG
-        orders = _ask(ignored, lambda: self._broker.orders_since(since))
+        orders = _ask(ignored, lambda: self._orders_since(since))
         self._bookkeeper.book(self._tracker.absorb(orders or (), now))
         activities = _ask(ignored, lambda: self._broker.activities(until - _ACTIVITIES_LAG))
         if activities is not None:
@@ -97,6 +98,15 @@ class BrokerReader:
         if orders is not None:
             self._balance.read_until = now
         replies.history_read, replies.activities = orders is not None, self._activities
+
+    def _orders_since(self, since: datetime) -> list[Order]:
+        """With any older one that is missing, since nothing else can tell how that ended."""
+        missing = {k: t.order for k, t in self._tracker.open.items() if k in self._tracker.unseen}
+        earliest = min([since, *(order.submitted_at - _ORDERS_LAG for order in missing.values())])
+        orders = self._broker.orders_since(earliest)
+        if earliest == since:
+            return orders
+        return [o for o in orders if o.submitted_at > since or o.client_id in missing]
 
     def is_open(self) -> bool:
         """The calendar says that it is, so without the broker's word it is."""

@@ -145,7 +145,7 @@ class OrderTracker:
         return self.sent_at.get(order.client_id) or max(order.submitted_at, self._started_at)
 
     def is_lost(self, order: Order, now: datetime) -> bool:
-        """MissingOrder for so long that stops and protective sales no longer wait for it."""
+        """Missing for so long that stops and protective sales no longer wait for it."""
         if (unseen := self.unseen.get(order.client_id)) is None:
             return False
         since = unseen.since if unseen.exists else max(unseen.since, self.last_sent(order))

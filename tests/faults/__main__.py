@@ -6,6 +6,7 @@ python -m tests.faults --seed 30 --days 1 --sweep   # a crash at every point of 
 """
 
 import argparse
+import gc
 import logging
 import sys
 import tempfile
@@ -22,6 +23,8 @@ from tests.faults.fault_run import DAYS, run
 @cache
 def folder(parent):
     configure_logs(logging.ERROR)
+    gc.freeze()  # The imported modules need not be searched for garbage again.
+    gc.set_threshold(50_000)
     return Path(tempfile.mkdtemp(dir=parent))
 
 
@@ -53,7 +56,10 @@ def main():
             calm = {"days": args.days, "calm": True, **options}
             points = range(1, run(args.seed, Path(parent), **calm).points + 1)
             jobs = [(parent, args.seed, calm | {"crash_at": point}) for point in points]
-        for (_, seed, options), (counts, found) in zip(jobs, pool.map(play, jobs), strict=True):
+        results = zip(jobs, pool.map(play, jobs), strict=True)
+        for done, ((_, seed, options), (counts, found)) in enumerate(results, 1):
+            if done % 100 == 0:
+                print(f"{done:,} of {len(jobs):,} runs", file=sys.stderr, flush=True)
             seen += counts
             failed += bool(found)
             for violation in found[: None if len(jobs) == 1 else 1]:

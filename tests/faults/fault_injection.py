@@ -163,6 +163,7 @@ class FaultyBroker:
         self.run.may_crash("before a broker call")
         if latency := self.run.rates.latency_seconds:
             self.run.clock.advance(latency * self.run.random.random())
+        self.run.deliver_late_requests()
         if self.run.during("broker down"):
             self.fail("broker outage")
 

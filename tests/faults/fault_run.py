@@ -87,7 +87,7 @@ class FaultRun:
         self.owner = Owner(self)
         self.rates, self.trader, self.dead = FaultRates(), None, False
         self.points, self.planned, self.numbers, self.until = 0, [], count(), {}
-        self.in_transit, self.writes, self.state = {}, 0, None
+        self.in_transit, self.late_requests, self.writes, self.state = {}, [], 0, None
         self.has_unwritten_rows = False
 
     def play(self, session):
@@ -184,13 +184,18 @@ class FaultRun:
         return outage in self.until and self.clock.now() < self.until[outage]
 
     def send_late(self, client_id, ticket, deliver):
-        def arrive():
+        arrival = self.clock.now() + timedelta(seconds=self.random.uniform(1, 25))
+        self.in_transit[client_id] = ticket
+        heapq.heappush(self.late_requests, (arrival, next(self.numbers), client_id, deliver))
+        self.later(arrival, self.deliver_late_requests)
+
+    def deliver_late_requests(self):
+        """Also between the calls of one tick, which can outlast their delay."""
+        while self.late_requests and self.late_requests[0][0] <= self.clock.now():
+            *_, client_id, deliver = heapq.heappop(self.late_requests)
             self.in_transit.pop(client_id, None)
             with suppress(OrderRefused, BrokerUnavailable):
                 deliver()
-
-        self.in_transit[client_id] = ticket
-        self.later(self.clock.now() + timedelta(seconds=self.random.uniform(1, 25)), arrive)
 
     def plan_faults(self, session):
         """Most fall around a decision or a check of the breaker, when they can do most harm."""
