@@ -51,6 +51,7 @@ class OrderGateway:
     def cancel(self, order: Order, why: str) -> None:
         self._announce(order, "cancelled", why)
         self._outbox.flush()
+        self._tracker.cancel_sent.add(order.client_id)
         try:
             self._broker.cancel(str(order.broker_id))
         except BrokerUnavailable:

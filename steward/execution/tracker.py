@@ -77,6 +77,7 @@ class OrderTracker:
         self.unseen: dict[str, MissingOrder] = {}
         self.sent_at: dict[str, datetime] = {}
         """For orders whose sending got no clear answer."""
+        self.cancel_sent: set[str] = set()
         self._recent: dict[str, tuple[datetime, TrackedOrder]] = {}
         self._client_ids: dict[str, str] = {}
         self._day = outbox.today()
@@ -86,12 +87,16 @@ class OrderTracker:
     def poll(
         self, broker: Broker, listed: list[Order] | None, urgent: Collection[str], now: datetime
     ) -> list[OrderUpdate]:
-        """Look up what has left the open list. Without that list, only `urgent` symbols' orders."""
+        """Look up what has left the open list.
+
+        Without that list, only the orders of `urgent` symbols and those being cancelled.
+        """
         reported, failures = {order.client_id: order for order in listed or ()}, 0
         for client_id, tracked in self.open.items():
             order, unseen = tracked.order, self.unseen.get(client_id)
             unknown = order.status is OrderStatus.UNKNOWN
-            left = order.ticket.symbol in urgent if listed is None else client_id not in reported
+            awaited = order.ticket.symbol in urgent or client_id in self.cancel_sent
+            left = awaited if listed is None else client_id not in reported
             resting = unseen and self.is_lost(order, now) and now - unseen.asked_at < IN_TRANSIT
             if not (unknown or left) or resting:
                 continue
@@ -185,6 +190,7 @@ class OrderTracker:
             self._client_ids[tracked.order.broker_id] = client_id
         if tracked.order.status.is_final:
             self.open.pop(client_id, None)
+            self.cancel_sent.discard(client_id)
         else:
             self.open[client_id] = tracked
 

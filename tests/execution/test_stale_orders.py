@@ -1,0 +1,47 @@
+"""The journal's record of an order is behind the broker's, and no reply shows it yet."""
+
+from steward.broker.protocol import BrokerUnavailable
+from steward.core.orders import OrderStatus
+from steward.journal.tables import OrderRow, SplitRow
+from tests.support.trading import flat, sell
+
+MINUTE = 60
+
+
+def down(real, *args):
+    raise BrokerUnavailable("504")
+
+
+def test_a_stop_that_ended_unseen_does_not_make_its_successor_one_too_many(account):
+    a = account().hold(AAA=100)
+    (ours,) = a.broker.open_orders()
+    a.line.always["find"] = down
+    a.broker.cancel(ours.broker_id)
+    a.broker.trade_by_hand("theirs", sell("AAA", 100, stop=97))
+    a.line.always["orders_since"] = down
+    a.run(2 * MINUTE)
+    assert [order.client_id for order in a.broker.open_orders()] == ["theirs"]
+
+
+def test_a_stop_follows_a_split_whole_though_the_orders_are_not_listed(account):
+    a = account({"AAA": [flat(100), flat(50, split=2)]}).hold(AAA=150)
+    a.go(1, -60)
+    a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=2, previous_close=100))
+    sent = []
+    a.line.always |= dict.fromkeys(("open_orders", "orders_since", "replace"), down)
+    a.line.always["submit"] = lambda real, order: sent.append(order.ticket.shares) or real(order)
+    a.run(MINUTE)
+    assert (sent, sum(a.stops("AAA").values())) == ([300], 300)
+
+
+def test_the_history_tells_how_an_old_order_ended_that_cannot_be_looked_up(account):
+    a = account().hold(AAA=100)
+    (stop,) = a.broker.open_orders()
+    a.run(180 * MINUTE)
+    a.line.always["find"] = down
+    a.broker.cancel(stop.broker_id)
+    a.tick()
+    assert (
+        a.rows(OrderRow, OrderRow.client_id == stop.client_id)[-1].status is OrderStatus.CANCELLED
+    )
+    assert a.stops("AAA") == {96.1: 100}
