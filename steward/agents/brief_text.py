@@ -29,6 +29,8 @@ from steward.data.headlines import printable
 
 LONG_TEXT = {"characters": 8_000}
 """Metadata for a dataclass field that holds a document: `field(metadata=LONG_TEXT)`."""
+OMIT_IF_NONE = {"omit_if_none": True}
+"""Metadata for a field that is left out while None, so that older briefs keep their text."""
 
 _CHARACTERS = 1_200
 _ROWS = 500
@@ -99,6 +101,7 @@ def _parts(record: Any) -> list[_Field]:
             field.name, getattr(record, field.name), field.metadata.get("characters", _CHARACTERS)
         )
         for field in dataclasses.fields(record)
+        if getattr(record, field.name) is not None or "omit_if_none" not in field.metadata
     ]
 
 

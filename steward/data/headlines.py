@@ -1,4 +1,4 @@
-"""From what the feeds said to one clean, tagged line for each story."""
+"""Cleans headlines, merges those with the same wording and tags them with symbols."""
 
 import html
 import re
@@ -16,6 +16,8 @@ _MARKUP_ALLOWANCE = 20
 _TAG = re.compile(r"<[/!?]?[A-Za-z-][^<>]*>")
 _WORD = re.compile(r"[+-]?\d+(?:\.\d+)?|\w+")
 _BYLINE = re.compile(r" [-|\u2013\u2014] ([^-|\u2013\u2014]{2,40})$")
+# Two feeds of one host are one outlet.
+_FEED_NUMBER = re.compile(r" #\d+$")
 _PUBLISHERS = re.compile(
     r"(the )?(reuters|bloomberg|cnbc|marketwatch|bbc( news)?|npr|wsj|wall street journal|ap( news)?"
     r"|new york times|financial times|yahoo finance|barron's|forbes|cnn|[\w.]+\.com)",
@@ -26,22 +28,24 @@ _PUBLISHERS = re.compile(
 def distinct_headlines(
     headlines: Iterable[Headline], instruments: Mapping[str, Instrument]
 ) -> list[Headline]:
-    """Each story once, as first known, tagged with symbols of the universe; newest first.
+    """Each wording once, as first known, with its outlets and symbols; newest first.
 
-    Stories about no symbol are kept. The order of the input makes no difference.
+    Headlines about no symbol are kept. The order of the input makes no difference.
     """
     mentions = mentions_of(instruments)
-    stories: dict[str, Headline] = {}
+    merged: dict[str, Headline] = {}
     for headline in sorted(headlines, key=lambda h: (h.known_at, h.text, h.source, h.url)):
-        text = _without_byline(clean(headline.text, MAX_HEADLINE_CHARS))
+        text, publisher = _split_byline(clean(headline.text, MAX_HEADLINE_CHARS))
+        outlet = _FEED_NUMBER.sub("", publisher or headline.source).casefold()
         wording = " ".join(_WORD.findall(text.casefold()))
-        if first := stories.get(wording):
+        if first := merged.get(wording):
             symbols = mentions.symbols(text, (*first.symbols, *headline.symbols))
-            stories[wording] = replace(first, symbols=symbols)
+            outlets = tuple(dict.fromkeys((*first.outlets, outlet)))
+            merged[wording] = replace(first, symbols=symbols, outlets=outlets)
         elif wording:
             symbols = mentions.symbols(text, headline.symbols)
-            stories[wording] = replace(headline, text=text, symbols=symbols)
-    return list(reversed(stories.values()))
+            merged[wording] = replace(headline, text=text, symbols=symbols, outlets=(outlet,))
+    return list(reversed(merged.values()))
 
 
 def clean(text: str, max_chars: int) -> str:
@@ -67,8 +71,9 @@ def _unescaped(text: str) -> str:
         return text
 
 
-def _without_byline(text: str) -> str:
-    """Aggregators append " - Reuters", which would hide that two feeds carry one story."""
+def _split_byline(text: str) -> tuple[str, str]:
+    """The headline and its publisher, where an aggregator has appended one, like " - Reuters"."""
+    publisher = ""
     while (byline := _BYLINE.search(text)) and _PUBLISHERS.fullmatch(byline[1]):
-        text = text[: byline.start()]
-    return text
+        text, publisher = text[: byline.start()], byline[1]
+    return text, publisher

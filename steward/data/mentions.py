@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from steward.core.instruments import Instrument
+from steward.data.broker_mentions import BANK, BROKERS, is_quoted
 from steward.market.symbols import OTHER_CLASS, normal_symbol
 
 
@@ -50,7 +51,8 @@ _PRESS_NAMES = {
     "AMZN": ["Amazon"], "BAC": ["BofA"], "BRK-B": ["Berkshire"], "CBRS": ["Cerebras"],
     "COST": ["Costco"], "DIS": ["Disney"], "ENPH": ["Enphase"], "GE": ["General Electric"],
     "GOOGL": ["Google"], "GS": ["Goldman"], "HON": ["Honeywell"], "JNJ": ["J&J"],
-    "JPM": ["JPMorgan", "JP Morgan"], "LLY": ["Lilly"], "MCD": ["McDonald's"],
+    "JPM": ["JPMorgan", "JP Morgan", "J.P. Morgan", "JPMorganChase"],
+    "LLY": ["Lilly"], "MCD": ["McDonald's"],
     "META": ["Meta", "Facebook"], "MRVL": ["Marvell"], "MU": ["Micron"], "NEE": ["NextEra"],
     "OXY": ["Occidental"], "PG": ["P&G"], "SLB": ["Schlumberger"],
     "TSM": ["TSMC", "Taiwan Semiconductor"], "VLO": ["Valero"], "XOM": ["Exxon", "ExxonMobil"],
@@ -65,23 +67,34 @@ class Mentions:
         self._names: dict[str, list[tuple[list[str], str]]] = defaultdict(list)
         for instrument in instruments:
             self._symbols.add(instrument.symbol)
-            for name in (instrument.name, *_PRESS_NAMES.get(instrument.symbol, ())):
+            for name in names_of(instrument):
                 words = _trading_name(name)
                 if len("".join(words)) > 2:
                     self._names[words[0]].append((words, instrument.symbol))
 
     def symbols(self, text: str, tagged: Iterable[str] = ()) -> tuple[str, ...]:
-        """Those the text mentions or its source `tagged`, that are in the universe, sorted."""
+        """Those the text mentions or its source `tagged`, that are in the universe, sorted.
+
+        A bank that the text only quotes as an analyst is left out, even if the source tagged it.
+        """
         tickers = (self._listed(ticker) for ticker in (*tagged, *_tickers(text)))
-        return tuple(sorted({*filter(None, tickers), *self._named(text)}))
+        names = list(self._named(text))
+        found = {*filter(None, tickers), *(symbol for symbol, _ in names)}
+        for bank in found & BROKERS:
+            spans = [span for symbol, span in names if symbol == bank]
+            if spans and is_quoted(_with_placeholder(text, spans), bool(found - BROKERS)):
+                found.remove(bank)
+        return tuple(sorted(found))
 
     def _listed(self, ticker: str) -> str | None:
         ticker = normal_symbol(ticker)
         spellings = ticker, OTHER_CLASS.get(ticker)
         return next((symbol for symbol in spellings if symbol in self._symbols), None)
 
-    def _named(self, text: str) -> Iterator[str]:
-        written = _WORD.findall(text)
+    def _named(self, text: str) -> Iterator[tuple[str, range]]:
+        """Each company name in the text: its symbol, and the characters that it takes up."""
+        matches = list(_WORD.finditer(text))
+        written = [match[0] for match in matches]
         words = [word.lower() for word in written]
         for at, word in enumerate(words):
             if word not in self._names or written[at].islower():
@@ -89,7 +102,18 @@ class Mentions:
             for name, symbol in self._names[word]:
                 end = at + len(name)
                 if words[at:end] == name and (len(name) > 1 or _means_the_company(words, at)):
-                    yield symbol
+                    yield symbol, range(matches[at].start(), matches[end - 1].end())
+
+
+def names_of(instrument: Instrument) -> tuple[str, ...]:
+    """Its listed name, and those that the press uses."""
+    return instrument.name, *_PRESS_NAMES.get(instrument.symbol, ())
+
+
+def _with_placeholder(text: str, spans: Sequence[range]) -> str:
+    covered = {at for span in spans for at in span}
+    masked = "".join(BANK if at in covered else letter for at, letter in enumerate(text))
+    return re.sub(f"{BANK}+", BANK, masked)
 
 
 def mentions_of(instruments: Mapping[str, Instrument]) -> Mentions:

@@ -1,7 +1,7 @@
 """The midday and close reviews, which can only lower risk."""
 
 from steward.agents.inputs import PortfolioPosition
-from steward.agents.roles.news import brief_headlines
+from steward.agents.roles.news import select_headlines
 from steward.agents.roles.position_reviewer import HoldingUnderReview, ReviewBrief
 from steward.agents.tone import news_score, tone
 from steward.core.decision import RiskInputs
@@ -18,6 +18,8 @@ from steward.market.evidence import Headline
 from steward.market.indicators import Indicators, compute_indicators
 from steward.memory.layers import HoldingHistory, Layer
 from steward.memory.recall import holding_histories
+
+_HEADLINES = 60
 
 
 def review(context: StepContext) -> None:
@@ -79,7 +81,7 @@ def _brief(
         minutes,
         settings.limits.exits_need_trigger,
         holdings,
-        brief_headlines(headlines, now),
+        *select_headlines(headlines, context.sources.instruments, book.shares, now, _HEADLINES),
     )
 
 

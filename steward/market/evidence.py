@@ -25,6 +25,8 @@ class Headline:
     source: str = ""
     symbols: tuple[str, ...] = ()
     url: str = ""
+    outlets: tuple[str, ...] = ()
+    """Those that ran these words, once duplicates are merged. Empty in records of 1.0.0."""
 
 
 @dataclass(frozen=True, slots=True)

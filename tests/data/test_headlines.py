@@ -65,8 +65,8 @@ def test_a_story_in_two_feeds_keeps_its_first_time_and_both_tags():
     )
     other = Headline(NOON + timedelta(minutes=5), "Oil falls")
     assert distinct_headlines([again, other, first], UNIVERSE) == [
-        other,
-        Headline(NOON, first.text, "a", ("MU", "NVDA")),
+        Headline(other.known_at, other.text, outlets=("",)),
+        Headline(NOON, first.text, "a", ("MU", "NVDA"), outlets=("a", "reuters")),
     ]
 
 
@@ -88,3 +88,33 @@ def test_any_text_gives_short_printable_lines_whatever_the_order(items):
     stories = distinct_headlines(headlines, UNIVERSE)
     assert stories == distinct_headlines(reversed(headlines), UNIVERSE)
     assert all(s.text.isprintable() and len(s.text) <= MAX_HEADLINE_CHARS for s in stories)
+
+
+@pytest.mark.parametrize(
+    ("text", "symbols"),
+    [
+        ("Goldman Sachs upgrades Boeing", "BA"),
+        ("Nike target raised to $90 at BofA", "NKE"),
+        ("Oil has further to fall, says JPMorgan", ""),
+        ("Goldman Sachs sees a mild winter for gas", ""),
+        ("J.P. Morgan trims its copper forecast", ""),
+        ("Chip demand is intact: Bank of America", ""),
+        ("Goldman's Okafor on Apple and its suppliers", "AAPL"),
+        ("Goldman Sachs downgrades Bank of America", "BAC"),
+        ("JPMorgan downgraded at Goldman", "JPM"),
+        ("Goldman Sachs profit jumps, analysts say", "GS"),
+        ("JPMorgan warns of lower net interest income", "JPM"),
+        ("JPMorgan says it will close 90 branches", "JPM"),
+        ("JPMorgan takes over Apple card from Goldman", "AAPL GS JPM"),
+        ("Bank of America fined over fees", "BAC"),
+        ("Boeing says deliveries will slow", "BA"),
+    ],
+)
+def test_a_bank_quoted_as_an_analyst_is_not_the_subject(text, symbols):
+    [headline] = distinct_headlines([Headline(NOON, text)], UNIVERSE)
+    assert headline.symbols == tuple(symbols.split())
+
+
+def test_a_sources_tag_on_a_quoted_bank_is_dropped_too():
+    tagged = Headline(NOON, "Gold will climb, Goldman says", symbols=("GS", "JPM"))
+    assert distinct_headlines([tagged], UNIVERSE)[0].symbols == ("JPM",)

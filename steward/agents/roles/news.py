@@ -1,22 +1,25 @@
 """The news analyst."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date, datetime
+from typing import NamedTuple
 
 from pydantic import Field
 
+from steward.agents.brief_text import OMIT_IF_NONE
+from steward.agents.headline_kinds import HeadlineKind
+from steward.agents.headline_ranking import RankedHeadline, rank_headlines
 from steward.agents.inputs import DeskInputs
 from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.agents.tone import news_score, tone
+from steward.core.instruments import Instrument
 from steward.journal.records import Opinion
 from steward.market.evidence import Headline
 from steward.memory.layers import NewsChange
 
-_MOST_HEADLINES = 120
-_MOST_UNTAGGED = 40
-_MOST_PER_SYMBOL = 8
+HEADLINE_BUDGET = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,24 @@ class BriefHeadline:
     source: str
     symbols: tuple[str, ...]
     text: str
+    outlets: int | None = None
+    """How many outlets ran a headline on its topic."""
+
+
+@dataclass(frozen=True, slots=True)
+class CutHeadlines:
+    """How many headlines about a symbol, or about none, did not fit."""
+
+    symbol: str
+    commentary: int = 0
+    same_topic: int = 0
+    other: int = 0
+
+
+class HeadlineSelection(NamedTuple):
+    shown: tuple[BriefHeadline, ...]
+    cut: tuple[CutHeadlines, ...] | None
+    """None where all of them are shown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +63,7 @@ class NewsBrief:
     changes_in_force: tuple[NewsChange, ...]
     companies: tuple[NamedSymbol, ...]
     headlines: tuple[BriefHeadline, ...]
+    headlines_cut: tuple[CutHeadlines, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
 
 
 class NewsItem(Item):
@@ -71,27 +93,54 @@ class NewsReport(Report):
         return list((items | changes).values())
 
 
-def brief_headlines(headlines: Iterable[Headline], now: datetime) -> tuple[BriefHeadline, ...]:
-    """The newest, with no symbol allowed to crowd out the rest."""
+def select_headlines(
+    headlines: Sequence[Headline],
+    instruments: Mapping[str, Instrument],
+    held: Collection[str],
+    now: datetime,
+    budget: int = HEADLINE_BUDGET,
+) -> HeadlineSelection:
+    """What an agent reads of a window's headlines, newest first, and a count of the rest."""
+    if not any(headline.outlets for headline in headlines):
+        return HeadlineSelection(tuple(_brief(h, now) for h in _as_cut_by_1_0_0(headlines)), None)
+    ranked = rank_headlines(headlines, instruments, held, budget)
+    shown = tuple(_brief(each.headline, now, each.outlets) for each in ranked if each.kept)
+    return HeadlineSelection(shown, _count_cut(ranked))
+
+
+def _brief(headline: Headline, now: datetime, outlets: int | None = None) -> BriefHeadline:
+    hours = int((now - headline.known_at).total_seconds() // 3600)
+    return BriefHeadline(hours, headline.source, headline.symbols, headline.text, outlets)
+
+
+def _count_cut(ranked: Iterable[RankedHeadline]) -> tuple[CutHeadlines, ...] | None:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for each in (each for each in ranked if not each.kept):
+        minor = each.kind in (HeadlineKind.COMMENTARY, HeadlineKind.PRICE_MOVE)
+        reason = "commentary" if minor else "same_topic" if each.topic_kept else "other"
+        for symbol in each.headline.symbols or ("",):
+            counts[symbol][reason] += 1
+    return tuple(CutHeadlines(symbol, **counts[symbol]) for symbol in sorted(counts)) or None
+
+
+def _as_cut_by_1_0_0(headlines: Iterable[Headline]) -> list[Headline]:
+    """The newest eight for a symbol and forty with none, so that its records play back exactly."""
     taken: Counter[str] = Counter()
     chosen = []
     for headline in headlines:
-        tags, most = (
-            (headline.symbols, _MOST_PER_SYMBOL) if headline.symbols else (("",), _MOST_UNTAGGED)
-        )
+        tags, most = (headline.symbols, 8) if headline.symbols else (("",), 40)
         if any(taken[tag] < most for tag in tags):
             taken.update(tags)
-            hours = int((now - headline.known_at).total_seconds() // 3600)
-            chosen.append(BriefHeadline(hours, headline.source, headline.symbols, headline.text))
-    return tuple(chosen[:_MOST_HEADLINES])
+            chosen.append(headline)
+    return chosen[:120]
 
 
 def news_brief(inputs: DeskInputs) -> NewsBrief:
-    evidence = inputs.evidence
-    headlines = brief_headlines(evidence.headlines, evidence.as_of)
-    symbols = sorted({symbol for story in headlines for symbol in story.symbols})
+    evidence, held = inputs.evidence, {p.symbol for p in inputs.portfolio.positions}
+    shown, cut = select_headlines(evidence.headlines, evidence.instruments, held, evidence.as_of)
+    symbols = sorted({symbol for headline in shown for symbol in headline.symbols})
     companies = tuple(NamedSymbol(s, evidence.instruments[s].name) for s in symbols)
-    return NewsBrief(evidence.day, inputs.narrative, inputs.memory.news, companies, headlines)
+    return NewsBrief(evidence.day, inputs.narrative, inputs.memory.news, companies, shown, cut)
 
 
 def _count_words(brief: NewsBrief) -> NewsReport:
@@ -101,15 +150,15 @@ def _count_words(brief: NewsBrief) -> NewsReport:
     """
     by_symbol: dict[str, list[tuple[int, str]]] = defaultdict(list)
     tones = Counter[int]()
-    for story in brief.headlines:
-        mood = tone(story.text)
+    for headline in brief.headlines:
+        mood = tone(headline.text)
         tones[mood] += 1
-        for symbol in story.symbols:
-            by_symbol[symbol].append((mood, story.text))
+        for symbol in headline.symbols:
+            by_symbol[symbol].append((mood, headline.text))
     items = []
-    for symbol, heard in sorted(by_symbol.items()):
-        score = news_score([mood for mood, _ in heard])
-        example = max(heard, key=lambda entry: entry[0] * score)[1]
+    for symbol, scored in sorted(by_symbol.items()):
+        score = news_score([mood for mood, _ in scored])
+        example = max(scored, key=lambda entry: entry[0] * score)[1]
         items.append(NewsItem(symbol=symbol, score=score, summary=example))
     return NewsReport(
         narrative=f"Headlines by wording: {tones[1]} good, {tones[-1]} bad, {tones[0]} neither.",

@@ -1,14 +1,15 @@
 """The Position Reviewer, who can only hold, sell or tighten. Its prompt belongs to the core."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import ClassVar
 
 from pydantic import Field
 
+from steward.agents.brief_text import OMIT_IF_NONE
 from steward.agents.inputs import PortfolioPosition
 from steward.agents.role import Item, Report, Role, Tier, unrequested
-from steward.agents.roles.news import BriefHeadline
+from steward.agents.roles.news import BriefHeadline, CutHeadlines
 from steward.core.intents import PositionReview, ReviewAction, Trigger
 
 _TRAIL_FROM_ATR = 3
@@ -36,6 +37,7 @@ class ReviewBrief:
     exits_need_trigger: bool
     holdings: tuple[HoldingUnderReview, ...]
     headlines: tuple[BriefHeadline, ...]
+    headlines_cut: tuple[CutHeadlines, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
 
 
 class Instruction(Item):

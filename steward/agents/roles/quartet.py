@@ -71,7 +71,7 @@ def symbol_brief(evidence: Evidence, symbol: str) -> SymbolBrief:
         None if own is None or market is None else round(own - market, 4),
         ratios(evidence, symbol),
         vix.value if vix else None,
-        symbol_headlines(evidence, symbol),
+        symbol_headlines(evidence, symbol).shown,
     )
 
 

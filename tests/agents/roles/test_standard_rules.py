@@ -6,7 +6,7 @@ import pytest
 from steward.agents.inputs import Mandate, Portfolio, PortfolioPosition
 from steward.agents.roles.earnings import EARNINGS, EarningsBrief
 from steward.agents.roles.macro import MACRO, MacroBrief
-from steward.agents.roles.news import NEWS, BriefHeadline, NewsBrief, brief_headlines
+from steward.agents.roles.news import NEWS, BriefHeadline, NewsBrief, select_headlines
 from steward.agents.roles.portfolio_manager import (
     PORTFOLIO_MANAGER,
     ManagerBrief,
@@ -65,11 +65,10 @@ def test_the_news_rule_calls_a_clear_tone_a_change_of_state():
     assert [change.symbol for change in report.changes] == ["A"]
 
 
-def test_no_symbol_crowds_the_others_out_of_the_news():
+def test_headlines_recorded_by_1_0_0_are_cut_as_it_cut_them():
     flood = [Headline(NOW, f"Story {n}", symbols=("A",)) for n in range(500)]
-    chosen = brief_headlines(
-        [*flood, Headline(NOW - timedelta(hours=5), "Other", symbols=("B",))], NOW
-    )
+    other = Headline(NOW - timedelta(hours=5), "Other", symbols=("B",))
+    chosen = select_headlines([*flood, other], {}, (), NOW).shown
     assert len(chosen) == 9
     assert chosen[-1] == BriefHeadline(5, "", ("B",), "Other")
 
