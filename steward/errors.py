@@ -1,5 +1,7 @@
 """The errors that are no bug: bad input, failed storage and a source that is down."""
 
+from typing import Any
+
 
 class InputError(Exception):
     """Bad input. The message names the cause and the fix; the command line exits with status 2."""
@@ -11,3 +13,11 @@ class StorageError(Exception):
 
 class SourceDown(Exception):
     """A source could not answer. The message says why, and holds no secret."""
+
+
+class PartlyDown(SourceDown):
+    """A source failed, and `found` is the part of its answer that it has all the same."""
+
+    def __init__(self, message: str, found: Any) -> None:
+        super().__init__(message)
+        self.found = found

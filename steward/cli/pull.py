@@ -26,9 +26,14 @@ class DataKind(StrEnum):
     BARS = "bars"
     MACRO = "macro"
     FILINGS = "filings"
+    NEWS = "news"
 
 
-_NEEDS = {DataKind.MACRO: "FRED_API_KEY", DataKind.FILINGS: "EDGAR_USER_AGENT"}
+_NEEDS = {
+    DataKind.MACRO: "FRED_API_KEY",
+    DataKind.FILINGS: "EDGAR_USER_AGENT",
+    DataKind.NEWS: "ALPACA_API_KEY",
+}
 _ALPACA_KEYS = "ALPACA_API_KEY", "ALPACA_SECRET_KEY"
 _EARLIEST = date(1970, 1, 2)
 
@@ -42,12 +47,13 @@ def pull(
     ] = None,
     first: FromOption = None,
     only: Annotated[
-        list[DataKind] | None, typer.Option(metavar="PART", help="Just bars, macro or filings.")
+        list[DataKind] | None,
+        typer.Option(metavar="PART", help="Just bars, macro, filings or news."),
     ] = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
-    """Fetch daily bars, and macro series and filings where their keys are set.
+    """Fetch daily bars, and macro series, filings and news where their keys are set.
 
     Bars come from Alpaca if its keys are set, and otherwise from Yahoo.
     """
@@ -59,6 +65,8 @@ def pull(
     if asked := [part for part in only or () if part in lacking]:
         raise InputError(f"Fetching {asked[0]} needs {lacking[asked[0]]}. Set it, or drop --only.")
     parts = [part for part in only or DataKind if part not in lacking]
+    if not only and DataKind.NEWS in parts and not this_home.settings.sources.alpaca_news:
+        parts.remove(DataKind.NEWS)
     results: list[Pulled] = []
     try:
         results += _pull(folder, symbols, first, parts, this_home)
@@ -87,7 +95,7 @@ def _pull(
 
     from steward.data import live
     from steward.data.alpaca import AlpacaData
-    from steward.data.pull import PULLED_SERIES, pull_bars, pull_filings, pull_macro
+    from steward.data.pull import PULLED_SERIES, pull_bars, pull_filings, pull_macro, pull_news
     from steward.data.yahoo import last_finished_day
     from steward.market.calendar import Calendar
     from steward.market.clock import WallClock
@@ -122,6 +130,12 @@ def _pull(
             jobs.append(
                 (DataKind.FILINGS, len(stocks), pull_filings(folder, edgar, stocks, first, now))
             )
+        if DataKind.NEWS in parts:
+            data = AlpacaData(
+                key, secret, clock, calendar, alpaca.data_url, sources.timeout_seconds
+            )
+            pulls = pull_news(folder, data, instruments, first, clock)
+            jobs.append((DataKind.NEWS, len(instruments), pulls))
         folder.mkdir(parents=True, exist_ok=True)
         for part, total, pulls in jobs:
             with progress(part.capitalize()) as advance:
@@ -153,7 +167,12 @@ def _instruments(
 def _print(results: "Sequence[Pulled]", provider: str, skipped: Mapping[DataKind, str]) -> None:
     from steward.render.terminal import table
 
-    sources = {DataKind.BARS: provider, DataKind.MACRO: "FRED", DataKind.FILINGS: "EDGAR"}
+    sources = {
+        DataKind.BARS: provider,
+        DataKind.MACRO: "FRED",
+        DataKind.FILINGS: "EDGAR",
+        DataKind.NEWS: "Alpaca",
+    }
     summary = table("Part", "From", ">Fetched", ">Failed", ">New rows")
     for part, source in sources.items():
         if done := [result for result in results if result.part == part]:

@@ -64,7 +64,7 @@ class AlpacaData:
 
     def quotes(self, symbols: Sequence[str]) -> dict[str, Quote]:
         quotes = {}
-        for page in self._pages("/v2/stocks/snapshots", symbols, {"feed": "iex"}, Priority.READ):
+        for page in self.pages("/v2/stocks/snapshots", symbols, {"feed": "iex"}, Priority.READ):
             for symbol, snapshot in page.items():
                 quote, trade = (row(row(snapshot).get(k)) for k in ("latestQuote", "latestTrade"))
                 bid, ask, last = _price(quote, "bp"), _price(quote, "ap"), _price(trade, "p")
@@ -90,7 +90,7 @@ class AlpacaData:
             "limit": 10_000,
         }
         found: dict[str, dict[date, list[float]]] = {}
-        for page in self._pages("/v2/stocks/bars", symbols, query):
+        for page in self.pages("/v2/stocks/bars", symbols, query):
             for symbol, bars in row(page.get("bars")).items():
                 for bar in rows(bars):
                     at, figures = moment(bar.get("t")), _figures(bar)
@@ -114,7 +114,7 @@ class AlpacaData:
         }
         listed = (
             read_action(kind, record)
-            for page in self._pages("/v1/corporate-actions", symbols, query)
+            for page in self.pages("/v1/corporate-actions", symbols, query)
             for kind, records in row(page.get("corporate_actions")).items()
             for record in rows(records)
         )
@@ -124,22 +124,29 @@ class AlpacaData:
         asked = set(map(from_alpaca, symbols))
         return [action for action in actions if action.symbol in asked]
 
-    def _pages(
-        self, path: str, symbols: Sequence[str], query: Row, priority: Priority = Priority.BULK
+    def pages(
+        self,
+        path: str,
+        symbols: Sequence[str],
+        query: Row,
+        priority: Priority = Priority.BULK,
+        most_pages: int = _MOST_PAGES,
     ) -> Iterator[Row]:
+        """The replies for batches of symbols. A batch that needs more pages raises SourceDown."""
         spelled = [s for s in dict.fromkeys(map(to_alpaca, symbols)) if _US_SYMBOL.fullmatch(s)]
         batches = [spelled[n : n + _BATCH] for n in range(0, len(spelled), _BATCH)]
         while batches:
             batch = batches.pop()
             try:
-                yield from self._batch(path, query | {"symbols": ",".join(batch)}, priority)
+                asked = query | {"symbols": ",".join(batch)}
+                yield from self._batch(path, asked, priority, most_pages)
             except AlpacaError as error:
                 if error.status not in (400, 422) or "invalid symbol" not in str(error).lower():
                     raise SourceDown(str(error)) from None
                 batches += _without_offender(batch, str(error))
 
-    def _batch(self, path: str, query: Row, priority: Priority) -> Iterator[Row]:
-        for _ in range(_MOST_PAGES):
+    def _batch(self, path: str, query: Row, priority: Priority, most_pages: int) -> Iterator[Row]:
+        for _ in range(most_pages):
             page = self._page(path, query, priority)
             if not isinstance(page, dict):
                 raise AlpacaError(f"Alpaca's reply to {path} has an unknown shape")
@@ -147,11 +154,12 @@ class AlpacaData:
             if not (token := page.get("next_page_token")):
                 return
             query = query | {"page_token": token}
-        raise AlpacaError(f"Alpaca's reply to {path} runs past {_MOST_PAGES} pages")
+        raise AlpacaError(f"Alpaca's reply to {path} runs past {most_pages} pages")
 
     def _page(self, path: str, query: Row, priority: Priority) -> object:
         """History gets a second try, since a step asks for it once. Quotes have the next tick."""
-        ask = partial(self._client.request, "GET", path[3:], query, priority, version=path[1:3])
+        _, version, rest = path.split("/", 2)
+        ask = partial(self._client.request, "GET", f"/{rest}", query, priority, version=version)
         try:
             return ask()
         except AlpacaError as error:

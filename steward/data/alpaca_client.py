@@ -131,12 +131,14 @@ def _sdk_clients(
 ) -> "dict[str | None, RESTClient]":
     """The trading client under None, and the market data clients under their API's version."""
     from alpaca.data.historical.corporate_actions import CorporateActionsClient
+    from alpaca.data.historical.news import NewsClient
     from alpaca.data.historical.stock import StockHistoricalDataClient
     from alpaca.trading.client import TradingClient
 
     clients: dict[str | None, RESTClient] = {
         None: TradingClient(key, secret, raw_data=True, url_override=url),
         "v1": CorporateActionsClient(key, secret, raw_data=True, url_override=url),
+        "v1beta1": NewsClient(key, secret, raw_data=True, url_override=url),
         "v2": StockHistoricalDataClient(key, secret, raw_data=True, url_override=url),
     }
     # The only private names used. The SDK has no setting for a timeout or a session, nor for

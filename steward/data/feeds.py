@@ -4,10 +4,11 @@ import hashlib
 import io
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import feedparser
@@ -15,9 +16,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from steward.core.instruments import Instrument
 from steward.data.cache import FOREVER, Cache
-from steward.data.headlines import MAX_HEADLINE_CHARS, clean
+from steward.data.headlines import MAX_HEADLINE_CHARS, clean, web_link
 from steward.data.mentions import mentions_of
-from steward.errors import SourceDown
+from steward.errors import PartlyDown, SourceDown
 from steward.http import USER_AGENT, HttpClient
 from steward.market.clock import Clock
 from steward.market.evidence import Headline, Post
@@ -29,7 +30,12 @@ REQUESTS_PER_SECOND = 5
 REFRESH = timedelta(minutes=5)
 RETENTION = timedelta(days=14)
 
-_MAX_URL_CHARS = 1000
+T = TypeVar("T")
+
+# A feed is frozen after so many times its longest gap between items, within these bounds. The
+# shorter outlasts a holiday weekend, and the longer applies while it has too few items to tell.
+_IDLE_GAPS, _LEAST_IDLE, _MOST_IDLE = 3, timedelta(days=5), timedelta(days=30)
+_ITEMS_FOR_GAPS = 5
 _TOKEN = re.compile(r"[\w-]{16,}")
 # A step fixes its moment, then fetches. What it finds this soon after counts as known by then.
 _STEP_ALLOWANCE = timedelta(minutes=10)
@@ -52,12 +58,16 @@ class _FeedItem:
 
 
 @dataclass(frozen=True, slots=True)
-class _Seen:
+class _FeedState:
     polled_at: datetime | None = None
     items: dict[str, _FeedItem] = field(default_factory=dict)
+    newest_at: datetime | None = None
+    """When its newest item became known, or the first poll if it never had one."""
+    may_idle: timedelta = _MOST_IDLE
+    """How long it may go without a new item before it counts as frozen."""
 
 
-_SEEN = TypeAdapter(_Seen)
+_STATE = TypeAdapter(_FeedState)
 
 
 class Feed:
@@ -88,39 +98,66 @@ class Feed:
         return self._http.name
 
     def headlines(self, since: datetime, until: datetime) -> list[Headline]:
-        return [
-            Headline(known_at, item.title or item.summary, self.name, url=item.url)
-            for known_at, item in self._between(since, until)
-        ]
+        def headline(known_at: datetime, item: _FeedItem) -> Headline:
+            return Headline(known_at, item.title or item.summary, self.name, url=item.url)
+
+        return self._between(since, until, headline)
 
     def posts(self, since: datetime, until: datetime) -> list[Post]:
         """A feed does not say how old an account is."""
-        mentions, posts = mentions_of(self._instruments), []
-        for known_at, item in self._between(since, until):
+        mentions = mentions_of(self._instruments)
+
+        def post(known_at: datetime, item: _FeedItem) -> Post:
             repeats = item.summary.startswith(item.title.removesuffix("\u2026"))
             text = clean(
                 item.summary if repeats else f"{item.title} {item.summary}", MAX_POST_CHARS
             )
-            posts.append(Post(known_at, text, mentions.symbols(text)))
-        return posts
+            return Post(known_at, text, mentions.symbols(text))
 
-    def _between(self, since: datetime, until: datetime) -> list[tuple[datetime, _FeedItem]]:
+        return self._between(since, until, post)
+
+    def poll(self) -> None:
+        """Adds what the feed shows now to the cache, unless it was polled a moment ago."""
         with self._lock:
-            seen, now = self._recall(), self._clock.now()
-            if seen.polled_at is None or now - seen.polled_at >= REFRESH:
+            state, now = self._load(), self._clock.now()
+            if state.polled_at is None or abs(now - state.polled_at) >= REFRESH:
+                self._update(state, now)
+
+    def _between(
+        self, since: datetime, until: datetime, convert: Callable[[datetime, _FeedItem], T]
+    ) -> list[T]:
+        """A feed that is down or frozen raises PartlyDown, with what earlier polls found."""
+        failure = None
+        with self._lock:
+            state, now = self._load(), self._clock.now()
+            # However recent the last poll, what came after it would be lost to the next window.
+            if state.polled_at is None or not min(until, now) <= state.polled_at <= now:
                 moment = until if now - _STEP_ALLOWANCE <= until <= now else now
-                seen = _with_new_items(seen, self._poll(), moment)
-                self._cache.put(self._url, _SEEN.dump_json(seen))
-        items = [(item.known_at, item) for item in seen.items.values() if item.known_at]
-        return sorted((pair for pair in items if since < pair[0] <= until), key=lambda p: p[0])
+                try:
+                    state = self._update(state, moment)
+                except SourceDown as error:
+                    failure = str(error)
+        items = [(item.known_at, item) for item in state.items.values() if item.known_at]
+        items.sort(key=lambda pair: pair[0])
+        found = [convert(at, item) for at, item in items if since < at <= until]
+        if not (failure or found) and state.newest_at and now - state.newest_at > state.may_idle:
+            failure = f"{self.name} is frozen: nothing new since {state.newest_at:%Y-%m-%d}"
+        if failure:
+            raise PartlyDown(failure, found)
+        return found
 
-    def _recall(self) -> _Seen:
+    def _update(self, state: _FeedState, moment: datetime) -> _FeedState:
+        state = _with_new_items(state, self._fetch(), moment)
+        self._cache.put(self._url, _STATE.dump_json(state))
+        return state
+
+    def _load(self) -> _FeedState:
         try:
-            return _SEEN.validate_json(self._cache.get(self._url, FOREVER) or b"{}")
+            return _STATE.validate_json(self._cache.get(self._url, FOREVER) or b"{}")
         except ValidationError:
-            return _Seen()
+            return _FeedState()
 
-    def _poll(self) -> dict[str, _FeedItem]:
+    def _fetch(self) -> dict[str, _FeedItem]:
         body = self._http.get(self._url, MAX_FEED_BYTES, {"User-Agent": self._user_agent})
         # A private feed may repeat its token in each link, and links are cached and journaled.
         address = urlsplit(self._url)
@@ -154,10 +191,8 @@ def read_feed(body: bytes, name: str) -> dict[str, _FeedItem]:
     for entry in feed.entries:
         title = clean(entry.get("title", ""), MAX_HEADLINE_CHARS)
         summary = clean(entry.get("summary", ""), MAX_POST_CHARS)
-        link = entry.get("link", "")
-        fit = link.startswith(("https://", "http://")) and link.isprintable()
-        url = link if fit and len(link) <= _MAX_URL_CHARS else ""
-        # A rewritten title is a new item: the old one's time must not vouch for the new words.
+        url = web_link(entry.get("link", ""))
+        # A rewritten title is a new item, since its words were not known at the old one's time.
         identity = hashlib.sha256(f"{url} {title or summary}".encode()).hexdigest()[:16]
         if title or summary:
             items[identity] = _FeedItem(title, summary, url, _published(entry))
@@ -173,14 +208,23 @@ def _published(entry: Any) -> datetime | None:
         return None
 
 
-def _with_new_items(seen: _Seen, current: dict[str, _FeedItem], now: datetime) -> _Seen:
-    recent = [(k, v) for k, v in seen.items.items() if v.known_at and now - v.known_at < RETENTION]
+def _with_new_items(state: _FeedState, current: dict[str, _FeedItem], now: datetime) -> _FeedState:
+    recent = [(k, v) for k, v in state.items.items() if v.known_at and now - v.known_at < RETENTION]
     items = dict(recent[-MAX_ITEMS:])
     for identity, item in current.items():
-        items[identity] = seen.items.get(identity) or replace(
-            item, known_at=_known_at(item.known_at, seen.polled_at, now)
+        items[identity] = state.items.get(identity) or replace(
+            item, known_at=_known_at(item.known_at, state.polled_at, now)
         )
-    return _Seen(now, items)
+    times = sorted({item.known_at for item in items.values() if item.known_at})
+    newest_at = max(filter(None, [state.newest_at, *times[-1:]]), default=now)
+    return _FeedState(now, items, newest_at, _may_idle(times))
+
+
+def _may_idle(times: list[datetime]) -> timedelta:
+    if len(times) < _ITEMS_FOR_GAPS:
+        return _MOST_IDLE
+    longest_gap = max(later - earlier for earlier, later in pairwise(times))
+    return min(max(_IDLE_GAPS * longest_gap, _LEAST_IDLE), _MOST_IDLE)
 
 
 def _known_at(claimed: datetime | None, last_poll: datetime | None, now: datetime) -> datetime:

@@ -12,6 +12,7 @@ import fredapi
 from steward.data.cache import Cache
 from steward.errors import SourceDown
 from steward.http import HttpClient, RequestFailed
+from steward.market.clock import Clock
 from steward.market.evidence import MOOD_SERIES, Observation
 
 MAX_REPLY_BYTES = 20_000_000
@@ -19,22 +20,33 @@ REQUESTS_PER_MINUTE = 100
 
 _MAX_OBSERVATIONS = 100_000
 _FRESH = timedelta(hours=12)
+# A step fixes its moment, then fetches. What it finds this soon after counts as known by then.
+_STEP_ALLOWANCE = timedelta(minutes=10)
 _ST_LOUIS = ZoneInfo("America/Chicago")
 
 
 class Fred:
-    """A `MacroSource`. A vintage has no time of day, so the previous day's is the one used."""
+    """A `MacroSource`. Asked about now it gives today's vintage, and otherwise the day before's.
 
-    def __init__(self, key: str, url: str, http: HttpClient, cache: Cache) -> None:
-        self._client = _Client(key, url, http, cache)
+    A vintage has no time of day, so that of a past day could hold values from after the moment.
+    """
+
+    def __init__(self, key: str, url: str, http: HttpClient, cache: Cache, clock: Clock) -> None:
+        self._past = _Client(key, url, http, cache)
+        self._current = _Client(key, url, http, None)
+        self._clock = clock
 
     def series(self, series_id: str, as_of: datetime, count: int) -> list[Observation]:
         if count < 1 or series_id in MOOD_SERIES:  # those come only from files
             return []
         today = as_of.astimezone(_ST_LOUIS).date()
-        vintage = today - timedelta(days=1)
+        if abs(self._clock.now() - as_of) <= _STEP_ALLOWANCE:
+            client, vintage, known_at = self._current, today, as_of
+        else:
+            client, vintage = self._past, today - timedelta(days=1)
+            known_at = datetime.combine(today, time(), _ST_LOUIS).astimezone(UTC)
         try:
-            values = self._client.get_series(
+            values = client.get_series(
                 quote(series_id, safe=""),
                 realtime_start=vintage,
                 realtime_end=vintage,
@@ -45,7 +57,6 @@ class Fred:
             periods = sorted((period.date(), float(value)) for period, value in values.items())
         except ValueError:
             raise SourceDown(f"FRED sent observations of {series_id} that cannot be read") from None
-        known_at = datetime.combine(today, time(), _ST_LOUIS).astimezone(UTC)
         return [
             Observation(period, value, known_at)
             for period, value in periods
@@ -59,7 +70,8 @@ class _Client(fredapi.Fred):  # type: ignore[misc]
     That call is private, and the library offers no timeout, size limit or session in its place.
     """
 
-    def __init__(self, key: str, url: str, http: HttpClient, cache: Cache) -> None:
+    def __init__(self, key: str, url: str, http: HttpClient, cache: Cache | None) -> None:
+        """Without a `cache` for today's vintage, which grows through the day."""
         # The parent's constructor would install a proxy for every user of urllib in the process.
         self.api_key = key
         self.root_url = url.rstrip("/")
@@ -67,7 +79,7 @@ class _Client(fredapi.Fred):  # type: ignore[misc]
         self._cache = cache
 
     def _Fred__fetch_data(self, url: str) -> ElementTree.Element:
-        if cached := self._cache.get(url, _FRESH):
+        if self._cache and (cached := self._cache.get(url, _FRESH)):
             return _observations(cached)
         try:
             body = self._http.get(f"{url}&api_key={quote(self.api_key)}", MAX_REPLY_BYTES)
@@ -75,7 +87,8 @@ class _Client(fredapi.Fred):  # type: ignore[misc]
             hint = ": check FRED_API_KEY and the series' name" if error.status == 400 else ""
             raise SourceDown(f"{error}{hint}") from None
         root = _observations(body)
-        self._cache.put(url, body)
+        if self._cache:
+            self._cache.put(url, body)
         return root
 
 

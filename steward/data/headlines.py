@@ -11,6 +11,7 @@ from steward.market.evidence import Headline
 
 MAX_HEADLINE_CHARS = 300
 
+_MAX_URL_CHARS = 1000
 # Markup can be many times the length of the text in it. Past this, the rest is not looked at.
 _MARKUP_ALLOWANCE = 20
 _TAG = re.compile(r"<[/!?]?[A-Za-z-][^<>]*>")
@@ -56,6 +57,12 @@ def clean(text: str, max_chars: int) -> str:
         text = _TAG.sub(" ", _unescaped(_unescaped(text)))
     text = printable(text)
     return text if len(text) <= max_chars else text[: max_chars - 1].rstrip() + "\u2026"
+
+
+def web_link(link: str) -> str:
+    """The link if it is a web address of sane length, and otherwise nothing."""
+    fit = link.startswith(("https://", "http://")) and link.isprintable()
+    return link if fit and len(link) <= _MAX_URL_CHARS else ""
 
 
 def printable(text: str) -> str:

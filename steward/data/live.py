@@ -15,10 +15,11 @@ from steward.data.cache import Cache
 from steward.errors import InputError
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
-from steward.market.sources import BarSource, Sources
+from steward.market.sources import BarSource, NewsSource, Sources
 
 # The clients are imported where they are built, so that reading the settings stays quick.
 if TYPE_CHECKING:
+    from steward.data.alpaca import AlpacaData
     from steward.data.edgar.client import Edgar
     from steward.data.feeds import Feed
     from steward.data.fred import Fred
@@ -29,7 +30,6 @@ _DEFAULT_FEEDS = (
     _CNBC + "100003114",
     _CNBC + "20910258",
     "https://feeds.marketwatch.com/marketwatch/topstories/",
-    "https://feeds.marketwatch.com/marketwatch/marketpulse/",
     "https://feeds.bbci.co.uk/news/business/rss.xml",
     "https://feeds.npr.org/1017/rss.xml",
     "https://www.federalreserve.gov/feeds/press_all.xml",
@@ -54,9 +54,13 @@ class SourceSettings(SettingsModel):
     """Where a live account gets its news, economic series and filings."""
 
     feeds: tuple[_Url, ...] = Field(_DEFAULT_FEEDS, max_length=100)
-    """RSS or Atom feeds of news. An empty list switches news off."""
+    """RSS or Atom feeds of news. An empty list switches them off."""
     social_feeds: tuple[_Url, ...] = Field((), max_length=100)
     """RSS or Atom feeds of social posts."""
+    poll_minutes: int = Field(15, ge=0, le=1440)
+    """How often the daemon polls each feed, day and night. With 0, only a step does."""
+    alpaca_news: bool = True
+    """With Alpaca's keys, read its news on the universe too, from `alpaca.data_url`."""
     fred_url: _Url = "https://api.stlouisfed.org/fred"
     """The root of FRED's API. FRED_API_KEY is sent to it."""
     edgar_url: _Url | None = None
@@ -78,14 +82,20 @@ def live_sources(
     clock: Clock,
     cache: Path,
     environ: Mapping[str, str],
+    alpaca: "AlpacaData | None" = None,
 ) -> Sources:
     """Makes no request. FRED needs FRED_API_KEY; EDGAR and the SEC's feeds, EDGAR_USER_AGENT."""
     urls = (*settings.feeds, *settings.social_feeds)
     feeds = _feeds(urls, settings, instruments, clock, cache, _identity(environ))
+    news: list[NewsSource] = [feeds[url] for url in dict.fromkeys(settings.feeds) if url in feeds]
+    if alpaca and settings.alpaca_news:
+        from steward.data.alpaca_news import AlpacaNews
+
+        news.append(AlpacaNews(alpaca, list(instruments)))
     return Sources(
         dict(instruments),
         bars,
-        news=tuple(feeds[url] for url in dict.fromkeys(settings.feeds) if url in feeds),
+        news=tuple(news),
         social=tuple(feeds[url] for url in dict.fromkeys(settings.social_feeds) if url in feeds),
         macro=fred_source(settings, clock, cache, environ),
         companies=edgar_source(settings, clock, cache, environ),
@@ -103,7 +113,7 @@ def fred_source(
     http = HttpClient(
         "FRED", clock.now, settings.timeout_seconds, REQUESTS_PER_MINUTE, per_seconds=60
     )
-    return Fred(key, settings.fred_url, http, _cache(cache, "fred", clock))
+    return Fred(key, settings.fred_url, http, _cache(cache, "fred", clock), clock)
 
 
 def edgar_source(

@@ -16,21 +16,30 @@ from pathlib import Path
 
 from steward.atomic import write_atomically
 from steward.core.instruments import Instrument
+from steward.data.alpaca import AlpacaData
+from steward.data.alpaca_news import news_pages
 from steward.data.edgar.client import Edgar
 from steward.data.edgar.folder import FACTS_FILE, INDEX_COLUMNS, INDEX_FILE, read_index
 from steward.data.edgar.formats import INSIDER_FORM, Submission
 from steward.data.edgar.raw_submission import accepted_at, is_raw_submission
 from steward.errors import InputError, SourceDown
+from steward.http import RateLimiter
 from steward.market.bars import Bars
-from steward.market.evidence import CASH_RATE_SERIES, MACRO_SERIES
+from steward.market.clock import Clock
+from steward.market.evidence import CASH_RATE_SERIES, MACRO_SERIES, Headline
 from steward.market.sources import BarSource, MacroSource
 
 PULLED_SERIES = (*MACRO_SERIES, CASH_RATE_SERIES)
 DEFAULT_HISTORY = timedelta(days=3653)
 DEFAULT_FILING_HISTORY = timedelta(days=366)
+DEFAULT_NEWS_HISTORY = timedelta(days=90)
+MOST_NEWS_PAGES = 500
 
 _BAR_COLUMNS = ("date", "open", "high", "low", "close", "volume", "dividend", "split")
 _SYMBOL_COLUMNS = ("symbol", "name", "sector", "kind", "leverage")
+_NEWS_COLUMNS = ("published_utc", "headline", "symbol", "source", "url")
+# Under the 120 past which the client refuses, so that a long pull waits instead.
+_NEWS_PAGES_A_MINUTE = 100
 # Vendors correct their latest bars, so an update asks for these again.
 _OVERLAP = timedelta(days=7)
 # A yearly change needs values from before the first bar.
@@ -39,7 +48,7 @@ _BATCH = 25
 _MAX_FILE_BYTES = 50_000_000
 
 _Rows = dict[str, list[str]]
-"""A file's rows by their first cell."""
+"""A file's rows by their key: the first cell, and for news the headline too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +61,7 @@ class Pulled:
     failure: str | None = None
 
 
-class _NotOurs(Exception):
+class _UnknownLayout(Exception):
     """A file in the way was written by something else, and is left as it is."""
 
 
@@ -72,8 +81,8 @@ def pull_bars(
             last = max(_read(_bar_file(root, symbol), _BAR_COLUMNS), default=None)
             # An update never begins after the file's end, which would leave a gap.
             resume = date.fromisoformat(last) - _OVERLAP if last else None
-        except (_NotOurs, ValueError):
-            yield Pulled("bars", symbol, failure=str(_not_ours(_bar_file(root, symbol))))
+        except (_UnknownLayout, ValueError):
+            yield Pulled("bars", symbol, failure=str(_unknown_layout(_bar_file(root, symbol))))
             continue
         start = min(filter(None, (since, resume)), default=through - DEFAULT_HISTORY)
         starts[min(start, through)].append(symbol)
@@ -106,6 +115,51 @@ def pull_filings(
     for symbol in symbols:
         company = partial(_pull_company, root / "filings" / symbol, edgar, symbol, start, now)
         yield _attempt("filings", symbol, company)
+
+
+def pull_news(
+    root: Path, alpaca: AlpacaData, symbols: Iterable[str], since: date | None, clock: Clock
+) -> Iterator[Pulled]:
+    """A file for each symbol. It grows outward from its two ends, so a failure leaves no gap."""
+    now, limiter = clock.now(), RateLimiter(60, lambda: clock.now().timestamp())
+    start = datetime.combine(since, time(), UTC) if since else now - DEFAULT_NEWS_HISTORY
+
+    def pages(symbol: str, path: Path) -> Iterator[list[Headline]]:
+        read = partial(news_pages, alpaca, [symbol], most_pages=MOST_NEWS_PAGES)
+        try:
+            held = [datetime.fromisoformat(row[0]) for row in _read(path, _NEWS_COLUMNS).values()]
+            first, last = min(held, default=now), max(held, default=now)
+            reaches_back = start < first
+        except (ValueError, TypeError):
+            raise _unknown_layout(path) from None
+        if held:
+            # From a second earlier, since a page may have ended among headlines of one second.
+            yield from read(last - timedelta(seconds=1), now, oldest_first=True)
+        if reaches_back:
+            yield from read(start, first)
+
+    def pull(symbol: str) -> int:
+        path = root / "news" / f"alpaca_{symbol}.csv"
+        rows: list[list[str]] = []
+        try:
+            for page in pages(symbol, path):
+                rows += (_news_row(headline, symbol) for headline in page)
+                limiter.acquire(_NEWS_PAGES_A_MINUTE)
+        finally:
+            added = _merge(path, _NEWS_COLUMNS, rows) if rows else 0
+        return added
+
+    for symbol in symbols:
+        yield _attempt("news", symbol, partial(pull, symbol))
+
+
+def _news_row(headline: Headline, symbol: str) -> list[str]:
+    # After a space, which the folder's reader drops, a spreadsheet sees no formula.
+    text, source = (
+        f" {cell}" if cell.startswith(("=", "+", "-", "@")) else cell
+        for cell in (headline.text, headline.source)
+    )
+    return [f"{headline.known_at:%FT%TZ}", text, symbol, source, headline.url]
 
 
 def _pull_batch(
@@ -148,7 +202,7 @@ def _list_symbols(root: Path, instruments: Sequence[Instrument]) -> None:
     path = root / "symbols.csv"
     try:
         listed = _read(path, _SYMBOL_COLUMNS)
-    except _NotOurs:
+    except _UnknownLayout:
         return
     rows = [
         [i.symbol, i.name, i.sector, "etf" if i.is_fund else "stock", _number(i.leverage)]
@@ -197,14 +251,14 @@ def _save_document(folder: Path, submission: Submission, content: bytes | None) 
 def _attempt(part: str, name: str, pull: Callable[[], int]) -> Pulled:
     try:
         return Pulled(part, name, added=pull())
-    except (SourceDown, _NotOurs, InputError) as error:
+    except (SourceDown, _UnknownLayout, InputError) as error:
         return Pulled(part, name, failure=str(error))
 
 
 def _merge(path: Path, columns: Sequence[str], rows: Iterable[list[str]]) -> int:
     """Returns how many rows are new."""
     held = _read(path, columns)
-    merged = held | {row[0]: row for row in rows}
+    merged = held | _by_key(rows, columns)
     if merged != held:
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows([columns, *sorted(merged.values())])
@@ -216,20 +270,27 @@ def _read(path: Path, columns: Sequence[str]) -> _Rows:
     if not path.exists():
         return {}
     if path.stat().st_size > _MAX_FILE_BYTES:
-        raise _not_ours(path)
+        raise _unknown_layout(path)
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             header, *rows = [row for row in csv.reader(file) if any(row)] or [list(columns)]
     except (UnicodeDecodeError, csv.Error):
-        raise _not_ours(path) from None
+        raise _unknown_layout(path) from None
     # Other columns may mean adjusted prices, which must not be joined to prices as traded.
     if header != list(columns):
-        raise _not_ours(path)
-    return {row[0]: row for row in rows}
+        raise _unknown_layout(path)
+    return _by_key(rows, columns)
 
 
-def _not_ours(path: Path) -> _NotOurs:
-    return _NotOurs(f"{path} is in another layout and was left alone: move it, or pull elsewhere")
+def _by_key(rows: Iterable[list[str]], columns: Sequence[str]) -> _Rows:
+    cells = 2 if columns == _NEWS_COLUMNS else 1
+    return {" ".join(row[:cells]): row for row in rows}
+
+
+def _unknown_layout(path: Path) -> _UnknownLayout:
+    return _UnknownLayout(
+        f"{path} is in another layout and was left alone: move it, or pull elsewhere"
+    )
 
 
 def _bar_file(root: Path, symbol: str) -> Path:

@@ -88,7 +88,9 @@ def open_connections(
         alpaca = settings.alpaca
         broker = AlpacaBroker(*keys, alpaca, clock)
         data = AlpacaData(*keys, clock, calendar, alpaca.data_url, alpaca.timeout_seconds)
-        sources = live_sources(settings.sources, instruments, data, clock, home.cache, home.environ)
+        sources = live_sources(
+            settings.sources, instruments, data, clock, home.cache, home.environ, alpaca=data
+        )
         return LiveConnections("an Alpaca paper account", broker, data, data, sources)
 
     yahoo = yahoo_source(settings.sources, calendar, clock, home.cache, yahoo_session)

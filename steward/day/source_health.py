@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import TypeVar
 
-from steward.errors import SourceDown
+from steward.errors import PartlyDown, SourceDown
 from steward.market.clock import Clock
 
 K = TypeVar("K")
@@ -44,7 +44,7 @@ class SourceHealthLog:
             answer = question()
         except SourceDown as error:
             self.note(source, str(error))
-            return None
+            return error.found if isinstance(error, PartlyDown) else None
         self.note(source)
         return answer
 

@@ -13,6 +13,7 @@ from steward.broker.protocol import BrokerUnavailable
 from steward.committed_prompts import load_prompts
 from steward.core.arithmetic import shares_for_risk, shares_for_weight
 from steward.core.instruments import UNKNOWN_SECTOR
+from steward.data.alpaca_news import AlpacaNews
 from steward.day.live import (
     LiveConnections,
     alpaca_keys,
@@ -260,14 +261,18 @@ def _size(
 def _source_trials(home: Home, connections: LiveConnections, clock: Clock) -> Iterator[_Trial]:
     sources, now = connections.sources, clock.now()
 
-    def count(read: Callable[..., Sized]) -> CheckOutcome:
-        return f"{len(read(now - timedelta(days=3), now))} items in three days"
+    def count(read: Callable[..., Sized], hours: int = 72) -> CheckOutcome:
+        return f"{len(read(now - timedelta(hours=hours), now))} items in {hours} hours"
 
     yield "universe", lambda: _universe(home, connections), ""
     yield "prices", lambda: _prices(home, connections, clock), _NETWORK
     fix = "If it stays down, take it out of sources.{}."
-    for feed in sources.news:
-        yield f"news: {feed.name}", partial(count, feed.headlines), fix.format("feeds")
+    alpaca_fix = "If it stays down, set sources.alpaca_news = false."
+    for news in sources.news:
+        news_fix = alpaca_fix if isinstance(news, AlpacaNews) else fix.format("feeds")
+        # Three days of Alpaca's news can be more than a step ever asks for.
+        hours = 24 if isinstance(news, AlpacaNews) else 72
+        yield f"news: {news.name}", partial(count, news.headlines, hours), news_fix
     for social in sources.social:
         yield f"social: {social.name}", partial(count, social.posts), fix.format("social_feeds")
     yield "macro", lambda: _macro(sources.macro, clock), f"Check FRED_API_KEY. {_NETWORK}"

@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Callable
+from datetime import timedelta
 from functools import partial
 
 import structlog
 
 from steward.broker.protocol import BrokerUnavailable
+from steward.data.feeds import Feed
 from steward.day.live import LiveConnections, bind, check_home
 from steward.day.minds import daily_mind
 from steward.day.trader import Trader
@@ -18,6 +20,7 @@ from steward.journal.provenance import read_provenance
 from steward.journal.records import Step
 from steward.market.clock import Clock
 from steward.scheduler.faults import Faults
+from steward.scheduler.feed_polling import FeedPoller
 from steward.scheduler.jobs import JobRunner
 from steward.scheduler.notifier import DeadManSwitch, Notifier, ping_url
 from steward.scheduler.order_loop import OrderLoop
@@ -85,6 +88,10 @@ class Daemon:
         jobs.add("command check", order_loop.check_commands)
         jobs.add(_STEP_SCHEDULER, self._steps.start_due)
         jobs.add("notifier", lambda: notifier.send_due(order_loop.beat.journal_failure))
+        sources = (*connections.sources.news, *connections.sources.social)
+        feeds = [source for source in sources if isinstance(source, Feed)]
+        if feeds and (minutes := settings.sources.poll_minutes):
+            jobs.add("feed poller", FeedPoller(feeds, clock, timedelta(minutes=minutes)).poll_next)
         if url:
             timeout = settings.notifications.timeout_seconds
             jobs.add("dead-man ping", DeadManSwitch(url, clock, timeout, is_well).ping_if_due)

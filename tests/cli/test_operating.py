@@ -181,6 +181,7 @@ def test_doctor_tries_each_part_and_gives_a_fix_for_each_failure(tmp_path):
         feeds = [
             sources.feed("/good", [("Apple rises", None)]),
             sources.feed("/bad", Reply(b"", 404)),
+            sources.feed("/frozen", [("Apple rose", live.clock.now() - timedelta(days=200))]),
         ]
         sources.series["DGS10"] = [(MONDAY - timedelta(3), "4.2", MONDAY - timedelta(3))]
         sources.company("AAPL", 320193)
@@ -190,7 +191,12 @@ def test_doctor_tries_each_part_and_gives_a_fix_for_each_failure(tmp_path):
         result = invoke("doctor", "--json", "--notify", home=live.home, clock=live.clock)
         checks = {check["name"]: check for check in json.loads(result.stdout)["checks"]}
         failed = {name: check for name, check in checks.items() if check["verdict"] != "ok"}
-        assert result.exit_code == 1 and failed.keys() == {"news: 127.0.0.1 #2", "models"}
+        assert result.exit_code == 1 and failed.keys() == {
+            "news: 127.0.0.1 #2",
+            "news: 127.0.0.1 #3",
+            "models",
+        }
+        assert "frozen" in failed["news: 127.0.0.1 #3"]["detail"] and "news: Alpaca" in checks
         assert all(check["fix"] for check in failed.values())
         assert {"account", "prices", "macro", "filings", "git", "disk"} <= checks.keys()
         assert len(live.receiver.messages) == 1 and not live.broker.orders()

@@ -1,7 +1,7 @@
 """`steward data pull` against loopback. Alpaca's keys are always set, so Yahoo is never asked."""
 
 import json
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -32,6 +32,7 @@ def pull(tmp_path):
         SourceServer() as sources,
         AlpacaServer(None, WallClock(), Calendar(), {"AAPL": BARS, "SPY": BARS}) as alpaca,
     ):
+        alpaca.publish(datetime(2025, 4, 9, 12, tzinfo=UTC), "Apple rises", ["AAPL", "SPY"])
         sources.series = {name: [("2025-04-01", "4.2", "2025-04-02")] for name in PULLED_SERIES}
         sources.company("AAPL", 1).file("10-Q", "2025-05-02T06:00:00", report_html("Up."))
         (tmp_path / "steward.toml").write_text(
@@ -49,7 +50,7 @@ def pull(tmp_path):
 def test_a_pull_fills_a_folder_that_reads_back_and_holds_no_key(pull, tmp_path):
     result = pull("--json", env=ENVIRON)
     report = json.loads(result.stdout)
-    assert (result.exit_code, report["bars_from"], len(report["results"])) == (0, "Alpaca", 13)
+    assert (result.exit_code, report["bars_from"], len(report["results"])) == (0, "Alpaca", 15)
     sources, now = DataFolder(tmp_path / "data").sources(), WallClock().now()
     bars = sources.bars.bars(["AAPL"], date(2025, 4, 9), 2)["AAPL"]
     assert [bars.bar(0), bars.bar(1)] == [BARS.bar(0), BARS.bar(1)]
@@ -57,8 +58,17 @@ def test_a_pull_fills_a_folder_that_reads_back_and_holds_no_key(pull, tmp_path):
     assert [each.value for each in sources.macro.series("DGS10", now, 1)] == [4.2]
     [filing] = sources.companies.filings("AAPL", now - timedelta(days=36_500), now)
     assert sources.companies.excerpts(filing)[0].text == "Up."
+    [headline] = sources.news[0].headlines(now - timedelta(days=36_500), now)
+    assert (headline.text, headline.symbols) == ("Apple rises", ("AAPL", "SPY"))
     written = "".join(p.read_text() for p in (tmp_path / "data").rglob("*") if p.is_file())
     assert not any(secret in written + result.output for secret in (KEY, SECRET, FRED_KEY))
+
+
+def test_news_that_is_switched_off_is_pulled_only_when_asked_for(pull, tmp_path):
+    with (tmp_path / "steward.toml").open("a") as settings:
+        settings.write("alpaca_news = false\n")
+    assert pull().exit_code == 0 and not (tmp_path / "data" / "news").exists()
+    assert pull("--only", "news").exit_code == 0 and (tmp_path / "data" / "news").exists()
 
 
 def test_a_failure_is_named_sets_the_status_and_is_tried_again(pull):

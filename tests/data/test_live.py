@@ -12,6 +12,8 @@ from pydantic import ValidationError
 from steward.data.feeds import MAX_FEED_BYTES, MAX_ITEMS, read_feed
 from steward.data.headlines import distinct_headlines
 from steward.data.live import SourceSettings, live_sources
+from steward.day.gathering import read_news
+from steward.day.source_health import SourceHealthLog
 from steward.errors import InputError, SourceDown
 from steward.http import USER_AGENT
 from steward.market.clock import SimulatedClock
@@ -56,14 +58,14 @@ def test_a_source_without_its_key_or_feeds_is_absent(start):
     assert (sources.news, sources.social, sources.macro, sources.companies) == ((), (), None, None)
 
 
-def test_the_nine_default_feeds_have_distinct_names(clock, tmp_path):
+def test_the_eight_default_feeds_have_distinct_names(clock, tmp_path):
     sources = live_sources(SourceSettings(), {}, None, clock, tmp_path, ENVIRON)
-    assert len({feed.name for feed in sources.news}) == 9
+    assert len({feed.name for feed in sources.news}) == 8
 
 
 def test_the_secs_feed_is_off_without_a_name_to_give_it(clock, tmp_path):
     names = [f.name for f in live_sources(SourceSettings(), {}, None, clock, tmp_path, {}).news]
-    assert len(names) == 8
+    assert len(names) == 7
     assert "www.sec.gov" not in names
 
 
@@ -115,6 +117,48 @@ def test_a_late_arrival_is_read_next_time_but_a_rerun_of_old_news_is_not(server,
     server.feed("/news", [("Late", NOW - HOUR), ("Rerun", NOW - 9 * DAY)])
     clock.advance_to(NOW + DAY)
     assert [text for text, _ in read(feed, NOW, NOW + DAY)] == ["Late"]
+
+
+def test_what_arrives_just_before_a_step_is_read_however_recent_the_poll(server, start, clock):
+    server.feed("/news", [])
+    [feed] = start().news
+    feed.poll()
+    server.feed("/news", [("Just in", NOW + timedelta(minutes=1))])
+    clock.advance(120)
+    assert [text for text, _ in read(feed, NOW - DAY, clock.now())] == ["Just in"]
+
+
+def test_a_feed_that_is_down_is_reported_and_still_gives_its_earlier_items(server, start, clock):
+    server.feed("/news", [("Overnight", NOW - HOUR)])
+    sources, health_log = start(), SourceHealthLog(clock)
+    sources.news[0].poll()
+    server.feed("/news", Reply(status=404))
+    clock.advance_to(NOW + HOUR)
+    assert [h.text for h in read_news(sources, NOW - DAY, clock.now(), health_log)] == ["Overnight"]
+    assert [(each.ok, "404" in each.detail) for each in health_log.health] == [(False, True)]
+
+
+@pytest.mark.parametrize(
+    ("items", "gap", "quiet_days", "frozen_days"),
+    [(10, HOUR, 4, 6), (10, 6 * DAY, 17, 19), (2, HOUR, 29, 31), (0, HOUR, 29, 31)],
+    ids=["busy", "weekly", "too few to tell", "empty"],
+)
+def test_a_feed_is_frozen_by_its_own_pace_until_it_moves(
+    server, start, clock, items, gap, quiet_days, frozen_days
+):
+    server.feed("/news", [(f"Item {n}", NOW - n * gap) for n in range(items)])
+    start().news[0].poll()
+
+    def on_day(days):
+        clock.advance_to(NOW + days * DAY)
+        return read(start().news[0], clock.now() - DAY, clock.now())
+
+    assert on_day(quiet_days) == []
+    with pytest.raises(SourceDown, match="frozen: nothing new since 2025-04-09"):
+        on_day(frozen_days)
+    server.feed("/news", [("Back", clock.now() + HOUR)])
+    assert len(on_day(frozen_days + 1)) == 1
+    assert on_day(frozen_days + 3) == []
 
 
 def test_a_damaged_cache_is_started_afresh(server, start, tmp_path):
@@ -192,7 +236,19 @@ def test_a_real_sitemap_is_not_a_feed():
         read_feed(real_data("samples", "feeds", "not_rss_bloomberg_sitemap.xml").read_bytes(), "x")
 
 
-def test_a_series_is_as_it_was_known_the_day_before(server, start):
+def test_live_a_value_posted_this_morning_is_read_as_in_a_simulation(server, start, clock):
+    server.series["VIXCLS"] = [("2025-04-07", "40", "2025-04-08")]
+    macro = start().macro
+    assert [o.value for o in macro.series("VIXCLS", NOW, 1)] == [40]
+    server.series["VIXCLS"].append(("2025-04-08", "50", "2025-04-09"))
+    clock.advance_to(NOW + 2 * HOUR + timedelta(seconds=30))
+    [latest] = macro.series("VIXCLS", NOW + 2 * HOUR, 1)
+    assert (latest.value, latest.known_at) == (50, NOW + 2 * HOUR)
+    assert [o.value for o in macro.series("VIXCLS", NOW, 1)] == [40]
+
+
+def test_a_past_series_is_as_it_was_known_the_day_before(server, start, clock):
+    clock.advance_to(NOW + 2 * DAY)
     server.series["UNRATE"] = [
         ("2025-01-01", "4.0", "2025-02-07"),
         ("2025-02-01", "4.1", "2025-03-07"),

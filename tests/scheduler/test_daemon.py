@@ -16,8 +16,10 @@ from pathlib import Path
 import pytest
 from sqlmodel import select
 
+from steward.agents.inputs import DeskInputs
 from steward.core.orders import Side
 from steward.errors import InputError
+from steward.journal.inputs import recorded_input
 from steward.journal.provenance import read_last_snapshot
 from steward.journal.records import Command, Outcome, Step, StepStatus
 from steward.journal.tables import (
@@ -36,6 +38,7 @@ from tests.support import alpaca_server
 from tests.support.fast_clock import FastClock
 from tests.support.live_home import MONDAY, LiveHome, after_open, small_market
 from tests.support.model_server import KEY, ModelServer
+from tests.support.sources import STALL, SourceServer
 
 SPEED = 15
 DONE = StepStatus.DONE
@@ -57,6 +60,35 @@ def start(live):
     live.wait_for(lambda: (snapshot := read_last_snapshot(live.journal)) and snapshot.at >= now)
     live.clock.set(now, SPEED)
     return daemon
+
+
+def test_feeds_are_polled_at_the_weekend_and_a_hung_one_delays_no_order(tmp_path, clock):
+    saturday = after_open(MONDAY, 0) - timedelta(days=2)
+    clock.set(saturday, 0)
+    with SourceServer() as server, LiveHome(tmp_path / "home", small_market(), clock) as live:
+        feeds = [
+            server.feed("/news", [("Weekend deal", saturday)]),
+            server.feed("/frozen", [("Last year", saturday - timedelta(days=365))]),
+            server.feed("/hung", STALL),
+        ]
+        settings = live.home.settings_path
+        polled = f"feeds = {feeds}\ntimeout_seconds = 600"
+        settings.write_text(settings.read_text().replace("feeds = []", polled))
+        start(live)
+        live.wait_for(lambda: server.hits("/hung"))
+        clock.set(later := saturday + timedelta(hours=2), SPEED)
+        live.wait_for(lambda: read_last_snapshot(live.journal).at >= later)
+        assert server.hits("/hung") == 1
+
+        server.feed("/news", [])
+        server.feed("/hung", [])
+        server.release()
+        live.alpaca.publish(later, "Tagged by Alpaca", [min(small_market().instruments)])
+        clock.set(after_open(MONDAY, 15), SPEED)
+        live.wait_for(lambda: "morning" in live.steps(DONE))
+        evidence = recorded_input(live.journal, MONDAY, Step.MORNING, DeskInputs).evidence
+        assert [h.text for h in evidence.headlines] == ["Tagged by Alpaca", "Weekend deal"]
+        assert "frozen" in str(live.status().problems)
 
 
 def test_a_whole_day_survives_sigkill_in_mid_order_and_a_hung_model(tmp_path, clock):

@@ -78,6 +78,7 @@ class AlpacaServer:
         self.account_id = ACCOUNT_ID
         self.invalid_symbols = set()
         self.announced = []
+        self.news = []
         self.requests: list[Request] = []
         self.on_request: Callable[[Request], None] | None = None
         self._faults: list[Fault] = []
@@ -299,6 +300,37 @@ class AlpacaServer:
         ]
         return self._page("corporate_actions", records, query)
 
+    def publish(self, at, headline, symbols, edited_at=None):
+        """Adds a news article, which is served once the clock has reached its last edit."""
+        number = len(self.news) + 1
+        self.news.append(
+            {
+                "id": number,
+                "headline": headline,
+                "symbols": [_dotted(symbol) for symbol in symbols],
+                "created_at": _time(at.astimezone(UTC)),
+                "updated_at": _time((edited_at or at).astimezone(UTC)),
+                "source": "benzinga",
+                "url": f"https://news.example/{number}",
+            }
+            | dict.fromkeys(("author", "summary", "content"), "")
+        )
+
+    def _news(self, query):
+        if int(query.get("limit", 10)) > 50:
+            raise Refused(400, "invalid limit: larger than the allowed maximum of 50")
+        start, end = (datetime.fromisoformat(query[name]) for name in ("start", "end"))
+        asked = set(map(_dotted, self._symbols(query)))
+        articles = [
+            article
+            for article in self.news
+            if start <= datetime.fromisoformat(article["updated_at"]) <= min(end, self.clock.now())
+            and asked & set(article["symbols"])
+        ]
+        articles.sort(key=lambda article: article["updated_at"], reverse=query.get("sort") != "asc")
+        page = self._page("news", [("all", article) for article in articles], query)
+        return page | {"news": page["news"].get("all", [])}
+
     def _history(self, query):
         for symbol in sorted(set(self._symbols(query)) & set(self.daily)):
             bars = self.daily[symbol]
@@ -334,6 +366,7 @@ _ROUTES = {
     "DELETE /v2/orders/(.+)": AlpacaServer._cancel,
     "GET /v2/stocks/snapshots": AlpacaServer._snapshots,
     "GET /v2/stocks/bars": AlpacaServer._bars,
+    "GET /v1beta1/news": AlpacaServer._news,
     "GET /v1/corporate-actions": AlpacaServer._corporate_actions,
 }
 

@@ -34,6 +34,16 @@ _LIMITS = (
         _CUT,
     ),
     (
+        "Headlines that the news analyst reads",
+        "{agents.roles.news.HEADLINE_BUDGET}",
+        "The highest ranked are kept, and the rest counted",
+    ),
+    (
+        "Pages of Alpaca's news in one step; for a symbol in one `data pull`",
+        "{data.alpaca_news.MOST_PAGES_A_STEP}; {data.pull.MOST_NEWS_PAGES} at each end of its file",
+        "Reported, and what came is kept",
+    ),
+    (
         "Headlines; posts in one step",
         "{day.gathering._MOST_HEADLINES}; {day.gathering._MOST_POSTS}",
         "The newest are kept",

@@ -66,6 +66,10 @@ class SourceServer:
         self._server.shutdown()
         self._server.server_close()
 
+    def release(self):
+        """Ends the requests that stall or drip."""
+        self._closing.set()
+
     def settings(self, **changes):
         """Every address points here; the news feeds are those given to `feed`."""
         here = {"feeds": self._feeds, "fred_url": f"{self.url}/fred", "edgar_url": self.url}
