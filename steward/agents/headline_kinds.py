@@ -31,9 +31,10 @@ _ADVICE = _any_of(
     r"|how to|opinion|podcast|options|shareholder alert|investor alert|class action|law firm"
 )
 _PREVIEW = _any_of(
-    r"preview|ahead of|what to (?:expect|watch|know)|(?:set|expected|poised|likely) to"
-    r" (?:report|beat|post|announce)|to report|on deck|before earnings|await\w*"
+    r"preview|what to (?:expect|watch|know)|(?:set|expected|poised|likely) to"
+    r" (?:report|beat|post|announce)|to report|on deck"
 )
+_UPCOMING = _any_of(r"ahead of|before earnings|await\w*")
 _RATING = _any_of(
     r"(?:up|down)grade[sd]?|price targets?|pt|(?:over|under)weight|outperform|ratings?"
 )
@@ -47,12 +48,14 @@ _RESULTS = _any_of(
 )
 _EVENT = _any_of(
     r"acquires?|acquisition|merge[rs]?|takeover|buyout|deal|stake|contract|partnership|invests?"
+    r"|buys|sells|divests?"
     r"|spin.?off|sue[sd]?|lawsuit|court|judge|jury|settle[sd]?|settlement|fine[sd]|probe|fraud"
     r"|investigation|antitrust|regulators?|fda|ftc|doj|sec|approv(?:es|al)|ban(?:s|ned)?|recalls?"
     r"|outage|breach|hack(?:ed)?|crash|strike|bankruptcy|default|layoffs?|lay(?:s|ing)? off|jobs?"
     r"|resigns?|steps? down|ousted|new (?:ceo|cfo)|buyback|offering|bond sale|stock split"
     r"|(?:raises|cuts|suspends) (?:\S+ )?dividend|fed|inflation|gdp|rate (?:cut|hike)s?|tariffs?"
     r"|sanctions|export (?:curbs|controls)|shutdown"
+    r"|(?:after|following) (?:\S+ ){0,3}(?:earnings|results)"
 )
 _OPINION = re.compile(r"\?|^(?:why|how|what|this|these)\b|\b(?:vs|here.s|could|i|my|you)\b", re.I)
 _PRICE_MOVE = _any_of(
@@ -71,6 +74,7 @@ _KINDS = (
     (_RATING, HeadlineKind.RATING),
     (_OPINION, HeadlineKind.COMMENTARY),
     (_EVENT, HeadlineKind.EVENT),
+    (_UPCOMING, HeadlineKind.COMMENTARY),
     (_PRICE_MOVE, HeadlineKind.PRICE_MOVE),
     (_LARGE_SUM, HeadlineKind.EVENT),
 )

@@ -107,7 +107,7 @@ def _choose(
             (on_subject[s] for s in symbols), default=on_subject[_GENERAL] / _GENERAL_ROOM
         )
         period = in_period[periods[n]] * _PERIODS / budget
-        return worth[n] / ((1 + on_topic[n]) * math.sqrt(1 + subject) * (1 + period))
+        return worth[n] / ((1 + on_topic[n]) ** 2 * math.sqrt(1 + subject) * (1 + period))
 
     for n in range(min(_NEWEST_KEPT, budget)):
         keep(n)

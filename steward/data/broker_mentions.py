@@ -24,7 +24,7 @@ _ANALYST = re.compile(
     rf"\b(?:says?|said|warns|according to|per) {BANK}"
     rf"|(?:: | [-\u2013\u2014] ){_NAME}(?: \w+)?$"
     rf"|{_NAME},? {_WORDS}{{0,2}}(?:says?|said|sees?|warns?|warning|expects?|predicts?|thinks?"
-    r"|believes?|likes?|recommends?|flags|touts|bullish|bearish|analysts?|strategists?|economists?"
+    r"|believes?|likes?|recommends?|calls|flags|touts|bullish|bearish|analysts?|strategists?|economists?"
     r"|research|survey)\b"
     rf"|{_NAME} {_WORDS}{{0,8}}(?:forecasts?|odds|conference|stocks|picks?)\b"
     r"|\b(?:(?:up|down)grade[sd]?|price targets?|pt|(?:over|under)weight|(?:out|under)perform"

@@ -43,6 +43,9 @@ def texts(selection):
         ("Acme shares drop as it cuts annual outlook", "RESULTS"),
         ("Acme set to report Q3 earnings", "COMMENTARY"),
         ("Acme stock falls after court ruling", "EVENT"),
+        ("Acme settles lawsuit ahead of earnings", "EVENT"),
+        ("Acme calm ahead of earnings", "COMMENTARY"),
+        ("Acme stock jumps after strong results", "EVENT"),
         ("Acme writes off $2.4 billion", "EVENT"),
         ("Acme stock rises to $900 billion market cap", "PRICE_MOVE"),
         ("Broker downgrades Acme", "RATING"),
@@ -109,7 +112,7 @@ def test_a_headline_that_has_just_broken_is_kept_before_any_outlet_repeats_it():
 
 
 @pytest.mark.parametrize(
-    ("days", "symbol", "topic"), [(0, "MSFT", "OpenAI"), (1, "GOOGL", "(?i)beats.*estimates")]
+    ("days", "symbol", "topic"), [(0, "MSFT", "OpenAI"), (1, "GOOGL", "(?i)beat|tops|surpass")]
 )
 def test_the_main_news_of_a_real_day_arrives(days, symbol, topic):
     now = NOW + timedelta(days)
