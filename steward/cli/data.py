@@ -31,7 +31,8 @@ def check(
 
     def read(name: str) -> tuple[DataFolder, MarketSettings]:
         market = MarketSettings(exchange=name)
-        return DataFolder(path, Calendar(market.exchange), market.conventions.lot), market
+        calendar = Calendar(market.exchange)
+        return DataFolder(path, calendar, market.conventions.lot, read_all=True), market
 
     folder, market = read(exchange or "XNYS")
     if not exchange and (own := mostly_listed_on(folder.daily)):
@@ -73,14 +74,17 @@ def _print_symbols(found: "DataCheck") -> None:
 
 def _print_layouts(found: "DataCheck") -> None:
     layouts: dict[str, dict[str, None]] = {}
-    for file in (file for each in found.symbols for file in each.files):
+    for file in found.files:
         columns = ", ".join(
             field if heading.lower() == field else f"{field} from {heading[:40]!r}"
-            for field, heading in file.columns.items()
+            for heading, field in file.columns.items()
         )
-        layouts.setdefault(f"{columns}; dates: {file.date_order}", {})[file.file] = None
+        unused = ", ".join(repr(heading[:40]) for heading in file.unused_columns)
+        parts = [columns, unused and f"not used: {unused}", file.times, file.encoding, *file.notes]
+        layouts.setdefault("; ".join(filter(None, parts)), {})[file.file] = None
     _print_section(
-        "Columns", [f"{some(list(files))}: {layout}" for layout, files in layouts.items()]
+        "Columns, times and encodings",
+        [f"{some(list(files))}: {layout}" for layout, files in layouts.items()],
     )
 
 

@@ -9,10 +9,15 @@ _REFUSED, _DOWN, _CUT = "Refused", "The source is down", "Cut"
 _LIMITS = (
     (
         "A table (prices, symbols, news, series, scores), unpacked",
-        "{data.files.decoding.MAX_BYTES}, {data.files.table.MAX_ROWS} rows, "
-        "{data.files.table.MAX_COLUMNS} columns, {data.files.table.MAX_CELLS} cells; "
-        "{data.files.decoding.MAX_LINE_CHARS} characters a line; headings within "
+        "{data.files.decoding.MAX_BYTES}, {data.files.cells.MAX_ROWS} rows, "
+        "{data.files.cells.MAX_COLUMNS} columns, {data.files.cells.MAX_CELLS} cells; "
+        "{data.files.table.MAX_LINE_CHARS} characters a line; headings within "
         "{data.files.table._HEADER_WITHIN_LINES} lines",
+        _REFUSED,
+    ),
+    (
+        "A workbook, unpacked; `files.toml`",
+        "{data.files.table.MAX_WORKBOOK_BYTES}; {data.files.file_settings.MAX_SETTINGS_BYTES}",
         _REFUSED,
     ),
     (

@@ -1,27 +1,32 @@
 """Which splits and dividends are still in a file's prices, so that each counts exactly once."""
 
+from collections.abc import Callable
 from fractions import Fraction
 
 import numpy as np
 
+from steward.data.files.dividends import add_previous_close_events, unpaid_dividends
 from steward.data.files.headings import PRICES
 from steward.data.files.rows import PriceRows
 from steward.data.files.split_detection import unlisted_splits
 from steward.data.files.table import heading_key
 from steward.market.bars import Bars, Floats
+from steward.market.calendar import Calendar
 
 # A smaller split cannot be told from a day's move by the prices alone.
 _EVIDENT = np.log(1.2)
 _SAME_RETURN = 0.02
 
 
-def daily_bars(rows: PriceRows) -> Bars:
+def daily_bars(rows: PriceRows, calendar: Callable[[], Calendar]) -> Bars:
     values = rows.values
     steps = _adjustment_steps(rows)
-    split, already_split = _listed_splits(rows, steps)
-    dividend = _listed_dividends(rows, steps, already_split)
+    split, applied = _listed_splits(rows, steps)
+    dividend = _listed_dividends(rows, steps, split, applied)
     if steps is not None:
         _add_implied_events(rows, steps, split, dividend)
+    elif "previous_close" in values:
+        add_previous_close_events(rows, split, dividend, calendar)
     split *= unlisted_splits(rows, split, dividend)
     if "dividend" in values:
         whole_price = dividend * split >= np.append(np.inf, values["close"][:-1])
@@ -66,8 +71,8 @@ def _from_yfinance(rows: PriceRows) -> bool:
     return "split" in rows.table and heading_key(rows.table.heading("split")) == "stocksplits"
 
 
-def _listed_splits(rows: PriceRows, steps: Floats | None) -> tuple[Floats, bool]:
-    """The listed splits that the prices still show, and whether any was already applied."""
+def _listed_splits(rows: PriceRows, steps: Floats | None) -> tuple[Floats, Floats]:
+    """The listed splits that the prices still show, and those already applied to them."""
     listed = np.nan_to_num(rows.values.get("split", np.ones(len(rows))), nan=1).round(4)
     listed[0] = 1  # There is no earlier price for it to apply to.
     listed[listed == 0] = 1
@@ -87,16 +92,20 @@ def _listed_splits(rows: PriceRows, steps: Floats | None) -> tuple[Floats, bool]
     rows.note(applied, "listed split is already in the prices: not applied again")
     inverted = evident & shown & (seen * size < 0)
     rows.note(inverted, "split is written as old shares for each new one: inverted")
-    return np.where(applied, 1, np.where(inverted, 1 / listed, listed)), bool(applied.any())
+    return np.where(applied, 1, np.where(inverted, 1 / listed, listed)), np.where(
+        applied, listed, 1
+    )
 
 
-def _listed_dividends(rows: PriceRows, steps: Floats | None, already_split: bool) -> Floats:
-    dividend = np.nan_to_num(rows.values.get("dividend", np.zeros(len(rows))))
-    adjusted = already_split or _from_yfinance(rows) if steps is None else (steps == 1).all()
-    if not adjusted:
-        return dividend
-    rows.note(dividend > 0, "listed dividend is already in the prices: not paid again")
-    return np.zeros(len(rows))
+def _listed_dividends(
+    rows: PriceRows, steps: Floats | None, split: Floats, applied: Floats
+) -> Floats:
+    listed = np.nan_to_num(rows.values.get("dividend", np.zeros(len(rows))))
+    says_adjusted = _from_yfinance(rows) if steps is None else bool((steps == 1).all())
+    stated = rows.table.settings.dividends_in_prices is not None
+    if listed.any() and (stated or says_adjusted or (steps is None and (applied != 1).any())):
+        return unpaid_dividends(rows, listed, split, applied, says_adjusted)
+    return listed
 
 
 def _add_implied_events(rows: PriceRows, steps: Floats, split: Floats, dividend: Floats) -> None:

@@ -1,93 +1,119 @@
-"""From lines of delimited text to cells."""
+"""Splits the rows of delimited text into columns of cells."""
 
 import csv
-import io
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
-from steward.data.files.arrays import Cells, Rows, as_cells, as_numpy
 from steward.errors import InputError
 
-_CHUNK_CELLS = 200_000
-_BATCH_ROWS = 250
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 20_000
+MAX_CELLS = 150_000_000
+_BLOCK_BYTES = 16 << 20
 _PADDING = " \t\n\xa0\ufeff\u200b\x1a"
 
-Chunk = tuple[Cells, Rows]
-"""The cells of some rows, one row after another, and the line on which each row starts."""
+Cells = Any
+"""A pyarrow array of trimmed strings. Null is a cell that its line ended before."""
+Rows = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+def matches(cells: Cells, pattern: str) -> Mask:
+    return np.asarray(pc.match_substring_regex(cells, pattern))
+
+
+def check_shape(path: Path, rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise InputError(
+            f"{path} has more than {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or "
+            f"{MAX_CELLS:,} cells. Split it into several files."
+        )
+
+
+def split_row(text: str, delimiter: str) -> tuple[str, ...]:
+    """One row of unknown width: a line of headings, or a row that is too short or too long."""
+    try:
+        cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        cells = []
+    return tuple(cell.strip(_PADDING) for cell in cells) or ("",)
 
 
 def split_cells(
-    path: Path, blocks: Iterator[str], delimiter: str, width: int, first_line: int
-) -> Iterator[Chunk]:
-    """Every row gets `width` trimmed cells, the last of them null if its line ends early."""
-    # Arrow splits plain lines several times faster. From the first quote or odd line, csv does.
+    path: Path, blocks: Iterable[str], delimiter: str, width: int, first_line: int
+) -> tuple[tuple[Cells, ...], Rows]:
+    """`width` columns, and the line on which each row starts."""
+    text, line_count, has_quotes = pa.BufferOutputStream(), 0, False
     for block in blocks:
-        lines = pc.split_pattern(as_cells([block[:-1]]), "\n").flatten()
-        rows = pc.split_pattern(lines, delimiter)
-        if '"' in block or (as_numpy(pc.list_value_length(rows)) != width).any():
-            yield from _parsed(path, chain([block], blocks), delimiter, width, first_line)
-            return
-        yield pc.utf8_trim(rows.flatten(), _PADDING), first_line + np.arange(len(rows))
-        first_line += len(rows)
+        check_shape(path, line_count := line_count + block.count("\n"), width)
+        has_quotes |= '"' in block
+        text.write(block.encode())
+    # An unclosed quote would swallow the rest of the file in silence, and this last row with it.
+    text.write(b"end" + delimiter.encode() * width + b"\n")
+    uneven: dict[int, str] = {}
 
+    def set_aside(row: Any) -> str:
+        uneven[row.number - 1] = row.text
+        return "skip"
 
-def batched(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """Chunks of enough rows that cutting a very wide table into columns stays cheap."""
-    while pending := list(_enough_rows(chunks)):
-        cells, lines = zip(*pending, strict=True)
-        yield pa.concat_arrays(cells), np.concatenate(lines)
-
-
-def _enough_rows(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    rows = 0
-    for chunk in chunks:
-        yield chunk
-        if (rows := rows + len(chunk[1])) >= _BATCH_ROWS:
-            return
-
-
-def _parsed(
-    path: Path, blocks: Iterator[str], delimiter: str, width: int, first_line: int
-) -> Iterator[Chunk]:
-    # An unclosed quote would swallow the rest of the file in silence; the added line shows it.
-    lines = chain(chain.from_iterable(map(io.StringIO, blocks)), ["\0"])
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows: list[Sequence[str | None]] = []
-    numbers: list[int] = []
-    line, row, size = first_line, [""], _CHUNK_CELLS // width + 1
+    names = list(map(str, range(width)))
     try:
-        for row in reader:
-            if len(rows) == size:
-                yield _chunk(rows, numbers)
-                rows, numbers = [], []
-            rows.append(row if len(row) == width else _fitted(path, line, row, width))
-            numbers.append(line)
-            line = first_line + reader.line_num
-    except csv.Error:
-        row = []
-        numbers.append(line)
-    if row != ["\0"]:
-        raise InputError(
-            f"{path}, line {numbers[-1]}: a quotation mark is never closed, or a cell has over "
-            f"{csv.field_size_limit():,} characters. Close the quote or shorten the cell."
-        )
-    yield _chunk(rows[:-1], numbers[:-1])
+        columns = read_csv(
+            text.getvalue(),
+            ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=names),
+            ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ).columns
+    except pa.ArrowInvalid:
+        raise _unclosed_quote(str(path)) from None
+    del text
+    is_even = np.ones(len(columns[0]) + len(uneven), bool)
+    is_even[list(uneven)] = False
+    heights = np.ones(len(is_even), np.int64)
+    if has_quotes:
+        heights[is_even] += sum(np.asarray(pc.count_substring(each, "\n")) for each in columns)
+        heights[~is_even] += np.array([row.count("\n") for row in uneven.values()], np.int64)
+    lines = first_line + heights.cumsum() - heights
+    if uneven.pop(len(lines) - 1, "") != "end" + delimiter * width:
+        raise _unclosed_quote(f"{path}, line {lines[-1]}")
+    if uneven:
+        rows = [_padded(path, lines[at], row, delimiter, width) for at, row in uneven.items()]
+        order = np.argsort(~is_even[:-1], kind="stable").argsort()
+        columns = [
+            pa.chunked_array([*column.chunks, pa.array(more, pa.string())]).take(order)
+            for column, more in zip(columns, zip(*rows, strict=True), strict=True)
+        ]
+    # One column at a time, so that the table is never held twice.
+    return tuple(_trimmed(columns.pop(0), has_quotes) for _ in names), lines[:-1]
 
 
-def _chunk(rows: list[Sequence[str | None]], numbers: list[int]) -> Chunk:
-    cells = as_cells(list(chain.from_iterable(rows)))
-    return pc.utf8_trim(cells, _PADDING), np.array(numbers, np.int64)
+def _trimmed(column: Any, has_quotes: bool) -> Cells:
+    if has_quotes:  # read_csv does not see a quote that follows a space.
+        column = pc.replace_substring_regex(column, r'^ +"(.*)" *$', r"\1")
+    return pc.utf8_trim(column, _PADDING).combine_chunks()
 
 
-def _fitted(path: Path, line: int, row: list[str], width: int) -> list[str | None]:
-    if any(cell.strip() for cell in row[width:]) and not row[0].startswith("# "):
+def _padded(path: Path, line: int, text: str, delimiter: str, width: int) -> list[str | None]:
+    row = split_row(text, delimiter)
+    if any(row[width:]) and not row[0].startswith("# "):
         raise InputError(
             f"{path}, line {line}: {len(row)} cells under {width} headings. Put quotes around "
             "any cell that holds the separator, or add the missing heading."
         )
     return [*row[:width], *[None] * (width - len(row))]
+
+
+def _unclosed_quote(place: str) -> InputError:
+    return InputError(f"{place}: a quotation mark is never closed. Close it or remove it.")

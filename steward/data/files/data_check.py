@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 
 import numpy as np
 
-from steward.data.files.data_warnings import DataWarning, data_warnings
+from steward.data.files.data_warnings import DataWarning, data_warnings, file_name
 from steward.data.files.folder import DataFolder
 from steward.errors import InputError
 from steward.market.bars import Moments
@@ -29,6 +29,19 @@ class FileCheck:
     file: str
     columns: dict[str, str]
     date_order: str
+    notes: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class TableCheck:
+    """How one file was read, whether it holds prices or anything else."""
+
+    file: str
+    encoding: str
+    times: str
+    columns: dict[str, str]
+    """The field that each heading was read as."""
+    unused_columns: list[str]
     notes: list[str]
 
 
@@ -67,6 +80,7 @@ class DataCheck:
     evidence: list[EvidenceCheck]
     missing_series: list[str]
     cautions: list[DataWarning]
+    files: list[TableCheck]
 
 
 def check_data(folder: DataFolder, market: MarketSettings) -> DataCheck:
@@ -86,6 +100,10 @@ def check_data(folder: DataFolder, market: MarketSettings) -> DataCheck:
         _evidence(folder),
         [name for name in MACRO_SERIES if not series.get(name)],
         data_warnings(folder, market),
+        [
+            TableCheck(file_name(folder, path), r.encoding, r.times, r.taken, r.unused, r.notes)
+            for path, r in folder.log.items()
+        ],
     )
 
 

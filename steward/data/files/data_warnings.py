@@ -1,16 +1,31 @@
-"""What is readable in a data folder, and would still make a result mislead."""
+"""Cautions about data that can be read but may make a result misleading."""
 
 import re
 from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
 
 from steward.core.instruments import UNKNOWN_SECTOR
+from steward.data.files.file_settings import SETTINGS_FILE, unmatched_entries
 from steward.data.files.folder import DataFolder
+from steward.data.files.read_log import FileReport
 from steward.market.exchanges import MarketSettings, listed_on
 
 _SHORTEST_TREND_DAYS = 50
 _INDEX = re.compile(r"\^.+|SPX|NDX|DJI|VIX")
-_MARKET_ENDING = re.compile(r".+\.[A-Z]{1,3}")
+_OTHER_MARKET = re.compile(r".+\.[A-Z]{1,4}|([A-Z]{2}\.?)?\d{4,6}|\d+")
+# What an unused heading may contain if it is in fact a field that was not found.
+_LOOKS_LIKE = {
+    "leverage": "lever|multipl|invers|factor|direction",
+    "sector": "sector|industry",
+    "lot": r"(\b|_|board)lot",
+    "split": "split|factor|cfac|fac(pr|shr)|bonus|复权|送|转增",
+    "dividend": r"(\b|_|cash|dly)div(?!erg)|dividend|分红|派息",
+    "adjusted": "adj",
+    "volume": r"vol(ume|\b)",
+    "symbol": r"symbol|ticker|\btic\b|代码",
+    "known_at": "known|vintage|releas|publish",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +34,7 @@ class DataWarning:
     names: list[str]
     """The symbols or files that it concerns."""
     advice: str
-    """Reads on from the names."""
+    """Worded to follow the names."""
 
 
 def data_warnings(
@@ -33,7 +48,14 @@ def data_warnings(
         DataWarning(
             "not_read",
             [str(entry.relative_to(folder.path)) for entry in folder.unread()],
-            "not read. Prices are CSV or Parquet files with a date, open, high, low and close.",
+            "not read. Data comes in CSV, Parquet or .xlsx files, and prices need a date, open, "
+            f"high, low and close. {SETTINGS_FILE} can name the columns.",
+        ),
+        *_file_warnings(folder),
+        DataWarning(
+            "unmatched_settings",
+            unmatched_entries(folder.path),
+            f"in {SETTINGS_FILE}, but no such file. Give its path from there, like bars/AAPL.csv.",
         ),
         DataWarning(
             "ends_early",
@@ -55,7 +77,7 @@ def data_warnings(
         ),
         DataWarning(
             "other_market",
-            [s for s in symbols if _MARKET_ENDING.fullmatch(s) and listed_on(s) != market.exchange],
+            [s for s in symbols if _OTHER_MARKET.fullmatch(s) and listed_on(s) != market.exchange],
             f"listed elsewhere, but would trade in {currency} on {market.exchange}'s calendar.",
         ),
         DataWarning(
@@ -71,3 +93,35 @@ def data_warnings(
         ),
     )
     return [warning for warning in found if warning.names]
+
+
+def file_name(folder: DataFolder, path: Path) -> str:
+    return path.name if path == folder.path else path.relative_to(folder.path).as_posix()
+
+
+def _file_warnings(folder: DataFolder) -> list[DataWarning]:
+    names: dict[tuple[str, str], list[str]] = {}
+    for path, problem in folder.bad_workbooks.items():
+        names["not_read", f"not read. {problem}"] = [file_name(folder, path)]
+    for path, report in folder.log.items():
+        for caution in (report.cautions | _unused_column(report)).items():
+            names.setdefault(caution, []).append(file_name(folder, path))
+    return [DataWarning(kind, files, advice) for (kind, advice), files in names.items()]
+
+
+def _unused_column(report: FileReport) -> dict[str, str]:
+    missing = set(report.wanted) - set(report.taken.values())
+    if "adjusted" not in missing:  # The adjusted close shows both kinds of event.
+        missing -= {"split", "dividend"}
+    doubts = [
+        f"{heading[:40]!r} ({field}?)"
+        for field, pattern in _LOOKS_LIKE.items()
+        if field in missing
+        for heading in report.unused
+        if re.search(pattern, heading, re.IGNORECASE)
+    ]
+    advice = (
+        f"not read, though it may matter: {', '.join(doubts[:5])}. If it does, rename the column "
+        f"or name it under columns in {SETTINGS_FILE}."
+    )
+    return {"unused_column": advice} if doubts else {}

@@ -1,10 +1,11 @@
 """A data folder, a plain folder of price files, or one price file."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from datetime import date, datetime, time
-from functools import cached_property
+from functools import cached_property, partial
+from operator import call
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,13 @@ import numpy as np
 from steward.core.corporate_actions import CorporateAction
 from steward.core.instruments import Instrument
 from steward.data.files.columns import MAX_SYMBOLS, too_many_symbols
+from steward.data.files.file_settings import SETTINGS_FILE
 from steward.data.files.headings import PRICES
 from steward.data.files.instruments import default_instrument, read_instruments
 from steward.data.files.intraday import in_daily_terms
 from steward.data.files.news import NewsFiles, SocialFiles
 from steward.data.files.prices import PriceFile, joined_daily, joined_intraday, read_prices
+from steward.data.files.read_log import ReadLog, read_each
 from steward.data.files.series import MacroFiles, read_ownership
 from steward.data.files.symbols import bare_name, named_after_a_ticker
 from steward.data.files.table import MissingColumns
@@ -28,7 +31,7 @@ from steward.market.sources import CompanySource, Sources
 from steward.market.universe import DEFAULT_UNIVERSE
 
 MAX_FILES = 20_000
-_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".gz")
+_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".gz", ".xlsx")
 _NOT_DATA = ("readme", "license", "notes", "generated")
 _OTHER_FILES = ("symbols", "ownership")
 _OTHER_FOLDERS = ("news", "social", "macro", "filings")
@@ -37,24 +40,32 @@ _OTHER_FOLDERS = ("news", "social", "macro", "filings")
 class DataFolder:
     """Prices are read at once; other evidence when it is first asked for."""
 
-    def __init__(self, path: Path, calendar: Calendar | None = None, lot: int = 1) -> None:
+    def __init__(
+        self, path: Path, calendar: Calendar | None = None, lot: int = 1, read_all: bool = False
+    ) -> None:
+        """With `read_all`, the other evidence is read now, and one error gives every problem."""
         if not path.exists():
             raise InputError(f"{path} does not exist. Give a data folder or a price file.")
         self.path = path
         self._calendar = calendar
         self.generated = (path / "GENERATED").is_file()
-        listing = self._file("symbols")
-        listed = read_instruments(listing, lot) if listing else {}
-        self.readings = self._read_prices(DEFAULT_UNIVERSE | listed)
+        self.log: ReadLog = {}
+        """Every reader passes this to `read_table`. A file that is not in it counts as unread."""
+        self.bad_workbooks: dict[Path, str] = {}
+        self._asked_for: set[str] = set()
         self.daily: dict[str, Bars] = {}
         self.intraday: dict[str, IntradayBars] = {}
-        by_symbol: dict[str, list[PriceFile]] = {}
-        for file in self.readings:
-            by_symbol.setdefault(file.symbol, []).append(file)
-        if len(by_symbol) > MAX_SYMBOLS:
-            raise too_many_symbols(path)
-        for symbol in sorted(by_symbol):
-            self._add(symbol, by_symbol[symbol])
+        listed: dict[str, Instrument] = {}
+
+        def read_listing() -> None:
+            if listing := self._file("symbols"):
+                listed.update(read_instruments(listing, lot, self.log))
+
+        steps: list[Callable[[], object]] = [read_listing, lambda: self._load_prices(listed)]
+        if read_all:
+            lazy = [n for n, kind in vars(DataFolder).items() if isinstance(kind, cached_property)]
+            steps += [partial(getattr, self, name) for name in lazy]
+        read_each(steps, call)
         self.instruments: dict[str, Instrument] = {
             symbol: listed.get(symbol) or default_instrument(symbol, lot) for symbol in self.daily
         }
@@ -87,31 +98,38 @@ class DataFolder:
         return Sources(self.instruments, self, news, social, self.macro, self._companies)
 
     def unread(self) -> list[Path]:
-        """What lies among the prices and was passed over: workbooks, other tables, folders."""
-        files = {price_file.path for price_file in self.readings}
-        folders = {self.path, *(file.parent for file in files)} if self.path.is_dir() else set()
-        entries = {entry for folder in folders for entry in _among_prices(_entries(folder))}
-        return sorted(entries - files - folders)
+        """The files and folders from which nothing was taken, of the parts asked for so far."""
+        if not self.path.is_dir():
+            return []
+        later = {*_OTHER_FILES, *_OTHER_FOLDERS} - self._asked_for
+        top = [entry for entry in _entries(self.path) if bare_name(entry).lower() not in later]
+        folders = {file.parent for file in self.log} - {self.path}
+        folders |= {e for e in top if e.is_dir() and e.name.lower() in self._asked_for}
+        # Filings are no tables, and are read one by one when an analyst needs them.
+        inner = [e for each in folders if each.name.lower() != "filings" for e in _entries(each)]
+        return sorted({*top, *inner} - folders - self.log.keys() - self.bad_workbooks.keys())
 
     @cached_property
     def news(self) -> NewsFiles | None:
         files = _tables(self._part("news"))
-        return NewsFiles(files, self.daily) if files else None
+        return NewsFiles(files, self.daily, self._get_calendar().zone, self.log) if files else None
 
     @cached_property
     def social(self) -> SocialFiles | None:
         files = _tables(self._part("social"))
-        return SocialFiles(files, self.daily) if files else None
+        return (
+            SocialFiles(files, self.daily, self._get_calendar().zone, self.log) if files else None
+        )
 
     @cached_property
     def macro(self) -> MacroFiles | None:
         files = _tables(self._part("macro"))
-        return MacroFiles(files) if files else None
+        return MacroFiles(files, self._get_calendar().zone, self.log) if files else None
 
     @cached_property
     def ownership(self) -> list[Ownership]:
         file = self._file("ownership")
-        return read_ownership(file) if file else []
+        return read_ownership(file, self.log) if file else []
 
     @cached_property
     def _companies(self) -> CompanySource | None:
@@ -121,6 +139,15 @@ class DataFolder:
         from steward.data.edgar.folder import FilingFolder
 
         return FilingFolder(filings, self.ownership)
+
+    def _load_prices(self, listed: Mapping[str, Instrument]) -> None:
+        self.readings = self._read_prices({**DEFAULT_UNIVERSE, **listed})
+        by_symbol: dict[str, list[PriceFile]] = {}
+        for file in self.readings:
+            by_symbol.setdefault(file.symbol, []).append(file)
+        if len(by_symbol) > MAX_SYMBOLS:
+            raise too_many_symbols(self.path)
+        read_each(sorted(by_symbol), lambda symbol: self._add(symbol, by_symbol[symbol]))
 
     def _add(self, symbol: str, files: list[PriceFile]) -> None:
         whole_days = [file for file in files if file.intraday is None]
@@ -145,38 +172,54 @@ class DataFolder:
         return self._calendar
 
     def _read_prices(self, known: Mapping[str, Instrument]) -> list[PriceFile]:
-        """A table of something else is passed over, unless it stands in for a symbol's prices."""
-        files: list[PriceFile] = []
-        strays: list[InputError] = []
-        for file in self._price_files():
+        """Skips a workbook that fails, and any other table that is not meant to hold prices."""
+        skipped: list[InputError] = []
+
+        def read(file: Path) -> list[PriceFile]:
             try:
-                files += read_prices(file, self._get_calendar, known)
-            except MissingColumns as error:
-                beside_bars = file.parent == self.path and self._part("bars").is_dir()
-                expected = named_after_a_ticker(file, known) and not beside_bars
-                if expected or not error.fields >= {"open", "high", "low"}:
+                return read_prices(file, self._get_calendar, known, self.log)
+            except InputError as error:
+                if _is_workbook(file):
+                    self.bad_workbooks[file] = str(error)
+                elif not self._is_other_table(file, error, known):
                     raise
-                strays.append(error)
-        if strays and not files:
-            raise strays[0]
+                self.log.pop(file, None)
+                skipped.append(error)
+                return []
+
+        files = [each for found in read_each(self._price_files(), read) for each in found]
+        if skipped and not files:
+            raise InputError("\n\n".join(map(str, skipped)))
         if not files:
             raise InputError(
-                f"{self.path} holds no price files. Put CSV or Parquet files such as AAPL.csv in "
-                "it or in its bars folder; save workbooks as CSV, and unpack archives."
+                f"{self.path} holds no price files. Put CSV, Parquet or .xlsx files such as "
+                "AAPL.csv in it or in its bars folder, and unpack archives."
             )
         return files
+
+    def _is_other_table(
+        self, file: Path, error: InputError, known: Mapping[str, Instrument]
+    ) -> bool:
+        if not isinstance(error, MissingColumns) or not error.fields >= {"open", "high", "low"}:
+            return False
+        beside_bars = file.parent == self.path and self._part("bars").is_dir()
+        return beside_bars or not named_after_a_ticker(file, known)
 
     def _price_files(self) -> list[Path]:
         if not self.path.is_dir():
             return [self.path]
         usual = [self._part("bars"), self.path, self._part("intraday")]
-        return _prices_in(usual) or _prices_in(_among_prices(_entries(self.path)))
+        if not all(map(_is_workbook, files := _prices_in(usual))):
+            return files
+        return sorted({*files, *_prices_in(_among_prices(_entries(self.path)))})
 
     def _part(self, name: str) -> Path:
+        self._asked_for.add(name)
         found = (entry for entry in _entries(self.path) if entry.name.lower() == name)
         return next(found, self.path / name)
 
     def _file(self, name: str) -> Path | None:
+        self._asked_for.add(name)
         return next((file for file in _tables(self.path) if bare_name(file).lower() == name), None)
 
 
@@ -187,9 +230,9 @@ def _entries(folder: Path) -> list[Path]:
         raise InputError(f"Cannot list {folder}: {error.strerror}. Check its rights.") from None
     if len(entries) > MAX_FILES:
         raise InputError(f"{folder} holds over {MAX_FILES:,} files. Keep fewer in it.")
-    # Hidden files and the lock files of spreadsheets are nobody's data.
+    # Hidden files and the lock files of spreadsheets are not data.
     shown = (entry for entry in entries if not entry.name.startswith((".", "~$")))
-    return sorted(entry for entry in shown if entry.stem.lower() not in _NOT_DATA)
+    return sorted(e for e in shown if e.stem.lower() not in _NOT_DATA and e.name != SETTINGS_FILE)
 
 
 def _prices_in(folders: list[Path]) -> list[Path]:
@@ -205,6 +248,11 @@ def _among_prices(entries: list[Path]) -> list[Path]:
 
 
 def _tables(folder: Path) -> list[Path]:
-    return [
-        file for file in _entries(folder) if file.suffix.lower() in _SUFFIXES and file.is_file()
-    ]
+    """A workbook that was also saved in another format is left out."""
+    files = [f for f in _entries(folder) if f.suffix.lower() in _SUFFIXES and f.is_file()]
+    saved = {bare_name(file).lower() for file in files if not _is_workbook(file)}
+    return [f for f in files if not _is_workbook(f) or bare_name(f).lower() not in saved]
+
+
+def _is_workbook(file: Path) -> bool:
+    return file.suffix.lower() == ".xlsx"

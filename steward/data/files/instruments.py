@@ -7,6 +7,7 @@ from pathlib import Path
 from steward.core.instruments import Instrument
 from steward.data.files.headings import SYMBOL_HEADINGS
 from steward.data.files.numbers import read_numbers
+from steward.data.files.read_log import ReadLog
 from steward.data.files.symbols import read_symbols
 from steward.data.files.table import FileTable, read_table
 from steward.market.universe import DEFAULT_UNIVERSE
@@ -16,7 +17,7 @@ _FIELDS = {
     "name": ("name", "company", "security"),
     "sector": ("sector", "gicssector"),
     "kind": ("kind", "type"),
-    "leverage": ("leverage",),
+    "leverage": ("leverage", "leveragefactor", "leveragemultiple"),
     "lot": ("lot", "lotsize", "boardlot"),
 }
 _IS_FUND = {
@@ -31,9 +32,9 @@ def default_instrument(symbol: str, lot: int) -> Instrument:
     return replace(DEFAULT_UNIVERSE.get(symbol, Instrument(symbol)), lot=lot)
 
 
-def read_instruments(path: Path, lot: int) -> dict[str, Instrument]:
+def read_instruments(path: Path, lot: int, log: ReadLog | None = None) -> dict[str, Instrument]:
     """An empty cell keeps the default, so a known leveraged fund stays leveraged."""
-    table = read_table(path, _FIELDS)
+    table = read_table(path, _FIELDS, log).with_prefixed({"symbol": ("symbol", "ticker")})
     table.require("symbol")
     numbers = read_numbers(table, "leverage", "lot")
     names, sectors, kinds = (table.texts(field) for field in ("name", "sector", "kind"))

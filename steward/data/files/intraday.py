@@ -5,8 +5,8 @@ from datetime import UTC
 
 import numpy as np
 
-from steward.data.files.arrays import Mask
-from steward.data.files.dates import Stamps
+from steward.data.files.cells import Mask
+from steward.data.files.dates import Timestamps
 from steward.data.files.headings import PRICES
 from steward.data.files.rows import PriceRows
 from steward.errors import InputError
@@ -25,10 +25,10 @@ def exchange_days(utc: Moments, calendar: Calendar) -> Moments:
     return np.array(days, "M8[D]")[which]
 
 
-def bar_times(stamps: Stamps, calendar: Calendar, notes: list[str]) -> Moments:
+def bar_times(stamps: Timestamps, calendar: Calendar, notes: list[str]) -> Moments:
     """In UTC. Times with no offset are the exchange's, unless only UTC fits its hours."""
     local = stamps.utc(calendar.zone)
-    if not np.isnan(stamps.offset_seconds).any():
+    if stamps.zone or not np.isnan(stamps.offset_seconds).any():
         return local
 
     def fit(times: Moments) -> int:

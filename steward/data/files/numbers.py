@@ -1,10 +1,10 @@
-"""Numbers as they are spelled: 1,234.5 and 1.234,5 and $165.63 and 39.48M."""
+"""Parses numbers such as 1,234.5 and 1.234,5 and $165.63 and 39.48M."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steward.data.files.arrays import Cells, as_numpy, matches
+from steward.data.files.cells import Cells, matches
 from steward.data.files.table import FileTable
 from steward.market.bars import Floats
 
@@ -31,28 +31,28 @@ def read_numbers(table: FileTable, *fields: str, counts: bool = False) -> dict[s
     cells = {field: table.cells(field) for field in fields if field in table}
     if table.delimiter != ";" and (plain := _plain(cells)) is not None:
         return plain
-    cells = {field: _bare(column) for field, column in cells.items()}
+    cells = {field: _undecorated(column) for field, column in cells.items()}
     comma = _has_decimal_comma(table, cells, counts)
     numbers = {}
     for field, column in cells.items():
         digits = pc.replace_substring(column, "." if comma else ",", "")
         digits = pc.replace_substring_regex(pc.replace_substring(digits, ",", "."), "^$", "nan")
-        numbers[field] = as_numpy(digits.cast(pa.float64()))
+        numbers[field] = np.asarray(digits.cast(pa.float64()))
         if (huge := np.isinf(numbers[field])).any():
             raise table.fault(int(huge.argmax()), field, "is too large", "Correct it.")
     return numbers
 
 
 def _plain(cells: dict[str, Cells]) -> dict[str, Floats] | None:
-    """The quick way, for numbers as programs write them."""
+    """The fast path, for numbers as programs write them."""
     try:
-        numbers = {field: as_numpy(column.cast(pa.float64())) for field, column in cells.items()}
+        numbers = {field: np.asarray(column.cast(pa.float64())) for field, column in cells.items()}
     except pa.ArrowInvalid:
         return None
     return None if any(np.isinf(column).any() for column in numbers.values()) else numbers
 
 
-def _bare(cells: Cells) -> Cells:
+def _undecorated(cells: Cells) -> Cells:
     """Only signs, digits, marks and exponents are left of a number, and nothing of a blank."""
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\u2212", "-")
@@ -73,9 +73,9 @@ def _has_decimal_comma(table: FileTable, cells: dict[str, Cells], counts: bool) 
         if (bad := ~point & ~comma & matches(column, ".")).any():
             fix = "Write a plain number such as 1234.5, or leave the cell empty."
             raise table.fault(int(bad.argmax()), field, "is not a number", fix)
-        for witnesses, only in ((points, point & ~comma), (commas, comma & ~point)):
+        for found_in, only in ((points, point & ~comma), (commas, comma & ~point)):
             if only.any():
-                witnesses.append((int(only.sum()), int(only.argmax()), field))
+                found_in.append((int(only.sum()), int(only.argmax()), field))
     if points and commas:
         _, row, field = min(points, commas, key=lambda found: sum(n for n, _, _ in found))[0]
         cause = "has another decimal mark than the rest of the file"

@@ -9,10 +9,11 @@ import numpy as np
 from steward.core.instruments import Instrument
 from steward.data.files.adjustments import daily_bars
 from steward.data.files.columns import price_tables, rows_by_symbol
-from steward.data.files.dates import Stamps, on_weekdays, read_dates
+from steward.data.files.dates import Timestamps, on_weekdays, read_dates
 from steward.data.files.headings import PRICES
 from steward.data.files.intraday import bar_times, exchange_days, regular_hours, summed_into_days
 from steward.data.files.numbers import read_numbers
+from steward.data.files.read_log import ReadLog
 from steward.data.files.rows import PriceRows, tidied
 from steward.data.files.table import FileTable
 from steward.errors import InputError
@@ -20,7 +21,7 @@ from steward.market.bars import Bars, IntradayBars, Moments
 from steward.market.calendar import Calendar
 
 _SAME_CLOSE = 0.005
-_ORDINARY_SEAM = 1.4
+_MAX_GAP_AT_JOIN = 1.4
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,12 +40,12 @@ class PriceFile:
 
 
 def read_prices(
-    path: Path, calendar: Callable[[], Calendar], known: Mapping[str, Instrument]
+    path: Path, calendar: Callable[[], Calendar], known: Mapping[str, Instrument], log: ReadLog
 ) -> list[PriceFile]:
     """`calendar` is called only for a file with times of day, as building one takes a while."""
     files = [
         file
-        for table, symbol in price_tables(path)
+        for table, symbol in price_tables(path, log)
         for file in _read_table(table, symbol, calendar, known)
     ]
     if not files:
@@ -56,12 +57,17 @@ def _read_table(
     table: FileTable, named: str, calendar: Callable[[], Calendar], known: Mapping[str, Instrument]
 ) -> Iterator[PriceFile]:
     stamps = read_dates(table, "date", on_weekdays)
-    values = read_numbers(table, *PRICES, "adjusted", "volume", "split", "dividend")
+    values = read_numbers(
+        table, *PRICES, "adjusted", "volume", "split", "dividend", "previous_close"
+    )
     groups = rows_by_symbol(table, named, known)
     notes: list[str] = []
     within_days = _is_intraday(stamps.written[max(groups.values(), key=len)])
     times = bar_times(stamps, calendar(), notes) if within_days else _days(stamps, calendar)
-    columns = {field: table.heading(field) for field in table.fields}
+    if within_days:
+        stated = f"times are in {stamps.zone}" if stamps.zone else "times have their own offset"
+        table.report.times = f"dates: {stamps.order}; {notes[0] if notes else stated}"
+    columns = {field: table.label(column) for field, column in table.fields.items()}
     whole = PriceRows(table, np.arange(len(table)), times, values, notes)
     for symbol, chosen in groups.items():
         rows, intraday = tidied(replace(whole.take(chosen), notes=list(notes))), None
@@ -74,7 +80,7 @@ def _read_table(
             raise InputError(
                 f"{table.path}: the rows of {symbol} are a week or more apart. Export daily bars."
             )
-        bars = daily_bars(rows)
+        bars = daily_bars(rows, calendar)
         yield PriceFile(table.path, symbol, bars, intraday, columns, stamps.order, rows.notes)
 
 
@@ -85,10 +91,10 @@ def _is_intraday(written: Moments) -> bool:
     return len(np.unique(written)) >= 1.5 * len(np.unique(days))
 
 
-def _days(stamps: Stamps, calendar: Callable[[], Calendar]) -> Moments:
+def _days(stamps: Timestamps, calendar: Callable[[], Calendar]) -> Moments:
     """Midnight, where written or in UTC, names a day. Any other moment falls on the exchange's."""
     days = stamps.days
-    moments = (stamps.written != days) & ~np.isnan(stamps.offset_seconds)
+    moments = (stamps.written != days) & (~np.isnan(stamps.offset_seconds) | bool(stamps.zone))
     if moments.any():
         utc = stamps.utc()[moments]
         utc_days = utc.astype("M8[D]")
@@ -108,7 +114,7 @@ def joined_daily(files: Sequence[PriceFile]) -> Bars:
             ratios, slack = bars.close[ours] / new.close[theirs], 1 + _SAME_CLOSE
         else:
             ours = bars.days.searchsorted(new.days[:1]) - 1
-            ratios, slack = bars.close[ours] / new.open[0], _ORDINARY_SEAM
+            ratios, slack = bars.close[ours] / new.open[0], _MAX_GAP_AT_JOIN
         if (apart := np.abs(np.log(ratios)) > np.log(slack)).any():
             raise InputError(
                 f"{previous.path} and {file.path} both hold {file.symbol}, and their prices "

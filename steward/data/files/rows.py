@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steward.data.files.arrays import Mask, Rows
+from steward.data.files.cells import Mask, Rows
 from steward.data.files.headings import PRICES
-from steward.data.files.table import FileTable
+from steward.data.files.table import FileTable, heading_key
 from steward.errors import InputError
 from steward.market.bars import Floats, Moments
 
@@ -20,7 +20,7 @@ _PRICE_RANGE = 1e-9, 1e15
 class PriceRows:
     table: FileTable
     rows: Rows
-    """Where each stands in the table."""
+    """Each row's index in the table."""
     times: Moments
     values: dict[str, Floats]
     notes: list[str]
@@ -50,17 +50,30 @@ def tidied(rows: PriceRows) -> PriceRows:
         newest_first = (rows.times[1:] <= rows.times[:-1]).all()
         rows.notes.append("newest first: reversed" if newest_first else "out of order: sorted")
     rows = rows.take(rows.times.argsort(kind="stable"))
+    _read_negative_markers(rows)
     for field, column in rows.values.items():
         rows.refuse(column < 0, field, "is negative", "Correct it, or remove the row.")
-        if field in (*PRICES, "adjusted", "split"):
+        if field in (*PRICES, "adjusted", "split", "previous_close"):
             column[column == 0] = np.nan
             absurd = (column < _PRICE_RANGE[0]) | (column > _PRICE_RANGE[1])
             rows.refuse(absurd, field, "is out of all range", "Correct it, or remove the row.")
     rows = _without_repeats(_with_closes(rows))
     if len(rows):
         _fill_prices(rows)
+        _swap_high_and_low(rows)
         _widen_ranges(rows)
     return rows
+
+
+def _read_negative_markers(rows: PriceRows) -> None:
+    if "volume" in rows.values:
+        unknown = rows.values["volume"] == -1
+        rows.values["volume"][unknown] = np.nan
+        rows.note(unknown, "volume of -1: read as none")
+    if heading_key(rows.table.heading("close")) == "prc":
+        # CRSP negates a close that is the middle of bid and ask.
+        rows.note(rows.values["close"] < 0, "negative PRC: read as the middle of bid and ask")
+        np.abs(rows.values["close"], out=rows.values["close"])
 
 
 def _with_closes(rows: PriceRows) -> PriceRows:
@@ -110,6 +123,16 @@ def _fill_prices(rows: PriceRows) -> None:
         empty = np.isnan(column)
         column[empty] = extreme(open_, close)[empty]
         rows.note(empty, f"no {name}: took it from the open and close")
+
+
+def _swap_high_and_low(rows: PriceRows) -> None:
+    """Repairs a few rows. More of them mean that the headings are wrong."""
+    open_, high, low, close = (rows.values[field] for field in PRICES)
+    swapped = high * 1.001 < low
+    if swapped.sum() <= min(max(3, len(rows) / 100), len(rows) / 4):
+        swapped &= (high <= np.minimum(open_, close)) & (low >= np.maximum(open_, close))
+        high[swapped], low[swapped] = low[swapped], high[swapped]
+        rows.note(swapped, "high below the low: swapped them")
 
 
 def _widen_ranges(rows: PriceRows) -> None:

@@ -1,9 +1,9 @@
-"""Text as editors save it: with a byte-order mark, as UTF-16, in Windows-1252, with CRLF."""
+"""Reads small text files, such as settings and prompts, in any usual encoding."""
 
-import codecs
+from contextlib import suppress
 from pathlib import Path
 
-from steward.data.files.decoding import wide_encoding
+from steward.data.files.decoding import detect_encoding
 from steward.errors import InputError
 
 
@@ -24,17 +24,7 @@ def check_size(size: int, name: str, max_bytes: int) -> None:
 
 def decode(data: bytes, name: str) -> str:
     """The text with LF line ends and no byte-order mark."""
-    for encoding in _encodings(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := data.decode(detect_encoding(data))):
             return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     raise InputError(f"{name} is not a text file. Save it as UTF-8.")
-
-
-def _encodings(data: bytes) -> tuple[str, ...]:
-    if wide := wide_encoding(data):
-        return (wide,)
-    return ("utf-8",) if data.startswith(codecs.BOM_UTF8) else ("utf-8", "cp1252")

@@ -4,7 +4,7 @@ import math
 from datetime import date
 from pathlib import Path
 
-from steward.data.files.dates import dated_rows, on_weekdays, read_dates
+from steward.data.files.dates import dated_rows, on_weekdays, read_dates, with_date_column
 from steward.data.files.headings import SYMBOL_HEADINGS
 from steward.data.files.numbers import read_numbers
 from steward.data.files.symbols import read_symbols
@@ -20,7 +20,8 @@ _FIELDS = {
 
 def read_scores(path: Path) -> dict[date, dict[str, float]]:
     """Scores by day, oldest first. With no score column each is 1; an empty score is left out."""
-    table = read_table(path, _FIELDS)
+    table = read_table(path, _FIELDS).with_prefixed({"symbol": ("symbol", "ticker")})
+    table = with_date_column(table, "date")
     table.require("date", "symbol")
     table = dated_rows(table, "date")
     if not len(table):

@@ -1,23 +1,26 @@
 """Macro series and 13F ownership from files, each value with when it became knowable."""
 
 import math
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 
-from steward.data.files.dates import dated_rows, read_dates
+from steward.data.files.dates import dated_rows, read_dates, read_known_times, with_date_column
+from steward.data.files.file_settings import lines_to_paste
 from steward.data.files.headings import SYMBOL_HEADINGS
 from steward.data.files.numbers import read_numbers
-from steward.data.files.symbols import bare_name, read_symbols
-from steward.data.files.table import heading_key, read_table
+from steward.data.files.read_log import ReadLog, read_each
+from steward.data.files.symbols import bare_name, read_symbols, stated_symbol
+from steward.data.files.table import FileTable, heading_key, read_table
 from steward.errors import InputError
 from steward.market.bars import Moments
-from steward.market.evidence import MONTHLY_SERIES, Observation, Ownership
+from steward.market.evidence import MACRO_SERIES, MONTHLY_SERIES, Observation, Ownership
 
 # Days after the month's end by which the release is out in ordinary times. The jobs report comes
 # by the 10th, consumer prices by about the 20th, and PCE at the turn of the following month.
@@ -29,6 +32,8 @@ _SHUTDOWNS = (("2013-09", "2013-10", 14), ("2018-12", "2019-02", 30), ("2025-09"
 # Before New York's open in summer and winter, and after every US close of the day before.
 _MORNING = np.timedelta64(12, "h")
 _DAY = np.timedelta64(1, "D")
+_SERIES_HEADING = re.compile(r"([A-Z][A-Z0-9]{2,29})(?:_((?:19|20)\d{6}))?")
+"""FRED's name of a series, to which ALFRED adds the day of a vintage."""
 
 _OWNERSHIP_FIELDS = {
     "symbol": SYMBOL_HEADINGS,
@@ -59,14 +64,17 @@ def release_times(series_id: str, periods: Moments) -> list[datetime]:
 
 
 class MacroFiles:
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[Path], zone: tzinfo, log: ReadLog) -> None:
         self.observations: dict[str, list[Observation]] = {}
         """By series, in the order in which they became known."""
-        for path in paths:
-            name = bare_name(path).upper()
-            if name in self.observations:
-                raise InputError(f"{path} is a second file for {name}. Keep one of them.")
-            self.observations[name] = _read_series(path, name)
+
+        def add(path: Path) -> None:
+            for name, values in _read_macro(path, zone, log).items():
+                if name in self.observations:
+                    raise InputError(f"{path} is a second file for {name}. Keep one of them.")
+                self.observations[name] = values
+
+        read_each(paths, add)
         self._in_period_order = {
             name
             for name, values in self.observations.items()
@@ -82,28 +90,77 @@ class MacroFiles:
         return [latest[period] for period in sorted(latest)[max(0, len(latest) - count) :]]
 
 
-def _read_series(path: Path, name: str) -> list[Observation]:
+def _read_macro(path: Path, zone: tzinfo, log: ReadLog) -> dict[str, list[Observation]]:
+    """The series that the file is named after or, as in fredgraph.csv, one for each column."""
+    name = bare_name(path).upper()
     fields = {
-        "date": ("observationdate", "date", "period"),
+        "date": ("observationdate", "date", "period", "periodstartdate"),
         "value": (heading_key(name), "value", "close"),
-        "known_at": ("knownat",),
+        "known_at": ("knownat", "realtimestart", "realtimestartdate"),
     }
-    table = read_table(path, fields)
+    table = with_date_column(read_table(path, fields, log), "date")
     table.require("date")
-    if "value" not in table:
+    table, name = dated_rows(table, "date"), stated_symbol(table) or name
+    if "value" in table:
+        return {name: _read_series(table, name, zone)}
+    columns: dict[str, list[tuple[str, int]]] = {}
+    for column in table.free_columns():
+        if heading := _SERIES_HEADING.fullmatch(table.headings[column]):
+            columns.setdefault(heading[1], []).append((heading[2] or "", column))
+    if not columns or (name in MACRO_SERIES and name not in columns):
+        guess = next((table.headings[n] or n + 1 for n in table.free_columns()), "its heading")
         raise InputError(
-            f"{path} has no column named {name} or value. Name the file after its series, like "
-            "DGS10.csv, and head the column of values with the same name."
+            f"{path} has no column named {name} or value. Name the file and its column of values "
+            f"after the series, like DGS10, or {lines_to_paste(path, columns={'value': guess})}"
         )
-    table = dated_rows(table, "date")
+    return {name: _read_vintages(table, name, sorted(each), zone) for name, each in columns.items()}
+
+
+def _read_vintages(
+    table: FileTable, name: str, columns: list[tuple[str, int]], zone: tzinfo
+) -> list[Observation]:
+    """Each value counts from the end of its vintage's day. A lone vintage is lagged like FRED's."""
+    found: list[Observation] = []
+    latest: dict[date, float] = {}
+    for vintage, column in columns:
+        series = table.with_fields(value=column)
+        # Beside a daily series, a monthly one is empty on most rows.
+        series = series.take(np.flatnonzero(~np.isnan(read_numbers(series, "value")["value"])))
+        values = _read_series(series, name, zone)
+        if len(columns) == 1:
+            return values
+        try:
+            known_at = datetime.strptime(vintage, "%Y%m%d").replace(tzinfo=UTC) + timedelta(1)
+        except ValueError:
+            raise InputError(f"{table.path} has several columns for {name}. Keep one.") from None
+        changed = {
+            each.period: each.value for each in values if latest.get(each.period) != each.value
+        }
+        found += [Observation(period, value, known_at) for period, value in sorted(changed.items())]
+        latest |= changed
+    table.report.times = "each value counts from the end of the day in its heading"
+    return found
+
+
+def _has_known_times(table: FileTable) -> bool:
+    """FRED's API repeats the day of the download as realtime_start, which dates no release."""
+    if "known_at" not in table:
+        return False
+    is_realtime = heading_key(table.heading("known_at")).startswith("realtime")
+    return not is_realtime or len(table.distinct("known_at")[0]) > 1
+
+
+def _read_series(table: FileTable, name: str, zone: tzinfo) -> list[Observation]:
     values = read_numbers(table, "value")["value"]
-    periods = read_dates(table, "date", _month_starts).days
-    if "known_at" in table:
+    stamps = read_dates(table, "date", _month_starts)
+    periods = stamps.days
+    if _has_known_times(table):
         rows = np.flatnonzero(~np.isnan(values))
         table, periods, values = table.take(rows), periods[rows], values[rows]
-        known = read_dates(table, "known_at").moments()
+        known = read_known_times(table, "known_at", zone)
     else:
         known = release_times(name, periods)
+        table.report.times = f"dates: {stamps.order}; known after the usual release lag"
     found: dict[tuple[datetime, date], float] = {}
     for row, (at, period, value) in enumerate(
         zip(known, periods.tolist(), values.tolist(), strict=True)
@@ -118,9 +175,9 @@ def _month_starts(days: Moments) -> bool:
     return len(days) > 2 and bool((days == days.astype("M8[M]")).all())
 
 
-def read_ownership(path: Path) -> list[Ownership]:
+def read_ownership(path: Path, log: ReadLog) -> list[Ownership]:
     """Oldest first. A filing counts from the day after it was made, as its hour is unknown."""
-    table = read_table(path, _OWNERSHIP_FIELDS)
+    table = read_table(path, _OWNERSHIP_FIELDS, log)
     table.require(*_OWNERSHIP_FIELDS)
     table = dated_rows(table, "period")
     periods, filed = (read_dates(table, field).days.tolist() for field in ("period", "filed"))

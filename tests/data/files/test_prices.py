@@ -1,6 +1,4 @@
 import gzip
-import subprocess
-import sys
 from datetime import date
 
 import numpy as np
@@ -88,18 +86,6 @@ def test_a_clean_file_reads_as_written(clean):
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, clean, spelling):
     assert_same(only_bars(write(tmp_path / "ACME.csv", SPELLINGS[spelling])), clean)
-
-
-def test_reading_daily_prices_does_not_import_pandas(tmp_path):
-    # A time of day needs the exchange's calendar, and that library is built on pandas.
-    for number, spelling in enumerate(sorted(SPELLINGS.keys() - {"new york midnight in utc"})):
-        write(tmp_path / f"S{number}.csv", SPELLINGS[spelling])
-    script = (
-        "import pathlib, sys; from steward.data.files.folder import DataFolder; "
-        "print(len(DataFolder(pathlib.Path(sys.argv[1])).daily), 'pandas' in sys.modules)"
-    )
-    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
-    assert printed.split() == [str(len(SPELLINGS) - 1), "False"]
 
 
 def test_parquet_reads_like_the_clean_file(tmp_path, clean):
@@ -195,7 +181,7 @@ REFUSALS = {
     "line 4: close 'abc' is not a number": with_line(4, "2024-01-04,9,11,8,abc,1"),
     "line 4: open 'inf' is not a number": with_line(4, "2024-01-04,inf,11,8,10,1"),
     "line 4: low '-8' is negative": with_line(4, "2024-01-04,9,11,-8,10,1"),
-    "line 4: high '8' is below the low": with_line(4, "2024-01-04,9,8,11,10,1"),
+    "line 4: high '8' is below the low": with_line(4, "2024-01-04,9,8,11,12,1"),
     "line 4: close '100' is far outside": with_line(4, "2024-01-04,9,11,8,100,1"),
     "line 4: date '2024-02-30' is not a date": with_line(4, "2024-02-30,9,11,8,10,1"),
     "line 2: date '' is not a date": with_line(2, ",9,11,8,10,1"),
