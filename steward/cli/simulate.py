@@ -62,13 +62,12 @@ def simulate(
     """Trade past days on the simulated broker. Run it again to resume or to go further."""
     from steward.day import simulation
     from steward.home import Home
-    from steward.market.calendar import Calendar
     from steward.operations.simulate import simulate as simulate_in
     from steward.settings import with_flags
 
     settings = with_flags(Home(home).settings, mind=mind, desk=desk)
     this_home, folder = Home(home, settings), simulation.open_data(data, settings.market)
-    sessions = simulation.sessions_in(folder, Calendar(settings.market.exchange), first, last)
+    sessions = simulation.sessions_to_simulate(this_home, folder, first, last)
     if settings.mind == "model":
         _agree_to_spend(settings, this_home.environ, len(sessions), yes)
     this_home.create()

@@ -103,6 +103,17 @@ def sessions_in(
     return sessions
 
 
+def sessions_to_simulate(
+    home: HomeFolder[TraderSettings], data: DataFolder, first: date | None, last: date | None
+) -> list[Session]:
+    """With no `first`, a home that holds a simulation keeps that simulation's first day."""
+    if first is None and home.exists:
+        with home.journal() as journal:
+            if stored := journal.state(_STATE):
+                first = min(adapter(_Checkpoint).validate_json(stored).first, last or date.max)
+    return sessions_in(data, Calendar(home.settings.market.exchange), first, last)
+
+
 def run_simulation(
     home: HomeFolder[TraderSettings],
     data: DataFolder,
@@ -115,7 +126,7 @@ def run_simulation(
 ) -> SimulationSummary:
     """Start a simulation, resume one that was interrupted, or carry a finished one further."""
     settings, calendar = home.settings, Calendar(home.settings.market.exchange)
-    sessions = sessions_in(data, calendar, first, last)
+    sessions = sessions_to_simulate(home, data, first, last)
     with home.sole_writer(), home.journal(durable=False) as journal:
         checkpoint = _load_checkpoint(home, journal, data, calendar, sessions, seed)
         run = _Simulation(home, journal, data, checkpoint, mind or daily_mind(home, journal), learn)

@@ -1,8 +1,10 @@
 import json
 
+import pytest
 from typer.testing import CliRunner
 
 from steward.cli.main import app
+from steward.errors import InputError
 from tests.support.environment import steward
 from tests.support.price_files import prices, write
 
@@ -62,6 +64,33 @@ def test_a_bad_file_exits_with_one_message(tmp_path):
     result = steward("data", "check", path, "--json")
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert "ACME.csv, line 2: close 'x' is not a number" in result.stderr
+
+
+def test_check_gives_every_files_problem_in_one_run(tmp_path):
+    bad = {
+        "symbols.csv": "symbol,leverage\nA,0",
+        "A.csv": "date,open,high,low,close\n2024-01-02,1,1,1,x",
+        "B.csv": "date,open,high,low,close\nsoon,1,1,1,1",
+        "news/a.csv": "date,source\n2024-01-02,Wire",
+        "news/b.csv": "",
+        "macro/DFF.csv": "date,DFF\n2024-01-02,high",
+    }
+    for name, text in bad.items():
+        write(tmp_path / name, text)
+    with pytest.raises(InputError) as refusal:
+        check(tmp_path)
+    assert [name for name in bad if str(tmp_path / name) not in str(refusal.value)] == []
+
+
+def test_check_names_each_files_encoding_times_and_unused_columns(tmp_path):
+    write(tmp_path / "ACME.csv", prices())
+    news = "date,headline,mood\n2024-01-02 10:00,L\u2019Oréal rises,good\n"
+    write(tmp_path / "news" / "a.csv", news.encode("cp1252"))
+    _, found = json.loads(check(tmp_path, "--json"))["files"]
+    assert (found["file"], found["encoding"]) == ("news/a.csv", "cp1252")
+    assert found["unused_columns"] == ["mood"]
+    assert "the later of UTC and America/New_York" in found["times"]
+    assert "not used: 'mood'" in check(tmp_path)
 
 
 def test_days_before_the_calendar_begins_are_neither_gaps_nor_closed(tmp_path):

@@ -62,6 +62,11 @@ def test_a_finished_simulation_carries_on_to_a_later_day(finished, market, tmp_p
     assert record(run(tmp_path, market.folder)) == record(finished)
 
 
+def test_carrying_on_needs_no_first_day(finished, market, tmp_path):
+    run(tmp_path, market.folder, last=MIDDLE)
+    assert record(run(tmp_path, market.folder, first=None)) == record(finished)
+
+
 def test_running_it_again_changes_nothing(finished, market):
     before = rows(finished, "SELECT COUNT(*) FROM steps")
     assert rows(run(finished.path, market.folder), "SELECT COUNT(*) FROM steps") == before

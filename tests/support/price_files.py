@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from steward.data.files.data_warnings import data_warnings
 from steward.data.files.folder import DataFolder
+from steward.market.exchanges import MarketSettings
 
 COLUMNS = ("days", "open", "high", "low", "close", "volume", "split", "dividend")
 
@@ -35,6 +37,11 @@ def write(path, content):
 def only_bars(path):
     (bars,) = DataFolder(path).daily.values()
     return bars
+
+
+def cautions(path):
+    found = data_warnings(DataFolder(path, read_all=True), MarketSettings())
+    return {warning.kind: warning.names for warning in found}
 
 
 def assert_same(bars, expected):

@@ -30,11 +30,12 @@ def unpaid_dividends(
     readings = np.array([np.zeros(len(rows)), listed, listed / later_splits])
     odds = _log_likelihoods(rows, readings, split)
     odds[0] += _ODDS_OF_A_LABEL * says_adjusted
+    odds[2] -= _DECISIVE  # Most vendors that adjust prices for a split adjust dividends too.
     if (stated := rows.table.settings.dividends_in_prices) is not None:
         odds[0] = np.inf if stated else -np.inf
     best = int(odds.argmax())
     rivals = (readings != readings[best]).any(axis=1)
-    if (odds[rivals] > odds[best] - _DECISIVE).any():
+    if stated is None and (odds[rivals] > odds[best] - _DECISIVE).any():
         rows.table.report.cautions["dividends_unclear"] = (
             "the prices hardly show whether they already allow for the listed dividends, which "
             f"were {'paid' if best else 'not paid'}. Set dividends_in_prices to true or false in "

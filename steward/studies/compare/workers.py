@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from steward import __version__
+from steward.data.files.file_settings import SETTINGS_FILE
 from steward.data.files.folder import DataFolder
 from steward.data.files.symbols import bare_name
 from steward.day.simulation import open_data
@@ -48,12 +49,14 @@ class SimulationFiles:
         root = self.data.path
         if root.is_dir():
             found = {reading.path for reading in self.data.readings}
+            found |= set(root.glob(f"*/{SETTINGS_FILE}"))
             for entry in root.iterdir():
-                if bare_name(entry).lower() in _EVIDENCE:
+                if bare_name(entry).lower() in (*_EVIDENCE, SETTINGS_FILE):
                     found |= {file for file in (entry, *entry.rglob("*")) if file.is_file()}
             named = {f"data/{file.relative_to(root).as_posix()}": file for file in sorted(found)}
         else:
             named = {self.data_name: root}
+            named |= {f"data/{file.name}": file for file in root.parent.glob(SETTINGS_FILE)}
         return named | ({self.factor_name: self.factor_file} if self.factor_file else {})
 
     @property

@@ -8,7 +8,7 @@ from steward.data.files.folder import DataFolder
 from steward.errors import InputError
 from steward.market.sources import split_ratios
 from tests.support.environment import real_data
-from tests.support.price_files import only_bars, prices, write
+from tests.support.price_files import cautions, only_bars, prices, write
 
 PRICES = ["open", "high", "low", "close"]
 ROW, LINE, DAY = 25, 27, date(2024, 2, 6)
@@ -53,6 +53,44 @@ def test_a_split_written_the_other_way_up_is_inverted(tmp_path):
 def test_yfinance_history_lists_events_that_are_already_in_its_prices(tmp_path, split):
     listed = {"Dividends": on_row(3, 0, row=10), "Stock Splits": on_row(split, 0)}
     assert events(tmp_path, prices().assign(**listed)) == ({}, {})
+
+
+def split_adjusted(fall, listed):
+    """A 4-for-1 split that the prices allow for, after a dividend on which they fall by `fall`."""
+    frame = prices().assign(split=on_row(4, 1), dividend=on_row(listed, 0, row=10))
+    frame.loc[10:, PRICES] -= fall
+    return frame
+
+
+@pytest.mark.parametrize(("fall", "listed"), [(20, 20), (20, 80), (0, 20)])
+def test_prices_adjusted_for_splits_keep_the_dividends_that_they_show(tmp_path, fall, listed):
+    assert events(tmp_path, split_adjusted(fall, listed)) == ({}, {10: fall} if fall else {})
+    assert "dividends_unclear" not in cautions(tmp_path)
+
+
+def test_a_dividend_too_small_to_show_is_cautioned_until_files_toml_settles_it(tmp_path):
+    assert events(tmp_path, split_adjusted(0, 0.5)) == ({}, {})
+    assert cautions(tmp_path)["dividends_unclear"] == ["ACME.csv"]
+    write(tmp_path / "files.toml", '["ACME.csv"]\ndividends_in_prices = false')
+    assert events(tmp_path, split_adjusted(0, 0.5)) == ({}, {10: 0.5})
+    assert "dividends_unclear" not in cautions(tmp_path)
+
+
+@pytest.mark.parametrize(("ratio", "cash"), [(1.3, 0), (1, 12), (1.4, 5), (2, 0)])
+def test_a_restated_previous_close_gives_bonus_shares_and_dividends(tmp_path, ratio, cash):
+    frame = moved(ratio)
+    frame["pre_close"] = frame.close.shift()
+    frame.loc[ROW, "pre_close"] = frame.pre_close[ROW] / ratio - cash
+    assert events(tmp_path, frame) == (
+        {ROW: ratio} if ratio > 1 else {},
+        {ROW: cash} if cash else {},
+    )
+
+
+def test_a_previous_close_after_a_missing_row_is_no_dividend(tmp_path):
+    frame = prices().assign(pre_close=prices().close.shift()).drop(3)
+    assert events(tmp_path, frame) == ({}, {})
+    assert cautions(tmp_path)["previous_close"] == ["ACME.csv"]
 
 
 def adjusted_close():
