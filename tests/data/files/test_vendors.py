@@ -31,7 +31,7 @@ LAYOUTS = {
     "bloomberg's ticker": prices().assign(ticker="ACME UN Equity"),
     "dotted time": prices().to_csv(index=False, date_format="%d/%m/%Y 16.00.00"),
     "gbk": headed("日期,开盘价,最高价,最低价,收盘价,成交量,名称", name="示例").encode("gbk"),
-    "spaces before quotes": "\n".join([HEADER, *(", ".join(f'"{c}"' for c in line.split(",")) for line in LINES)]),
+    "spaces before quotes": prices().to_csv(index=False, quoting=1).replace(",", ", "),
 }  # fmt: skip
 
 
