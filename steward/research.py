@@ -42,7 +42,7 @@ from steward.evolution.report import proposal_summary, proposals_table
 from steward.home import Home
 from steward.journal.database import Journal
 from steward.journal.records import MindKind
-from steward.llm.settings import Provider
+from steward.llm.batches import batch_provider
 from steward.logs import configure_logs
 from steward.market.calendar import Calendar
 from steward.memory.layers import Layer
@@ -169,8 +169,8 @@ class Lab:
         )
         home = self._home
         models = home.settings.models
-        if batch and models.provider is not Provider.ANTHROPIC:
-            raise InputError("Only the anthropic provider takes batches. Leave out --batch.")
+        if batch:
+            batch_provider(models)
         recording = Recording(self._journal)
         return Experiment(
             ExperimentRunner(home, recording, self._bundle, repeat, batch, self._callbacks),

@@ -16,9 +16,9 @@ from steward.home_folder import HomeFolder
 from steward.journal.database import Journal
 from steward.journal.records import MindKind, Step
 from steward.llm.client import ModelClient
-from steward.llm.endpoint import Endpoint
+from steward.llm.endpoint import check_endpoints
 from steward.llm.ledgers import trading_budget
-from steward.llm.prices import priced_model
+from steward.llm.prices import required_price
 from steward.llm.settings import ModelSettings
 
 
@@ -53,13 +53,23 @@ def trading_mind(
 
 def check_ready(settings: ModelSettings, environ: Mapping[str, str]) -> None:
     """Raise InputError now for what would fail every call later. It asks no server."""
-    Endpoint.of(settings, environ)
+    check_endpoints(settings, environ)
     known = sorted({*ROLES, *Prompts.shipped().roles})
     if unknown := sorted(settings.roles.keys() - known):
         raise InputError(f"[models.roles] names {unknown[0]!r}. Use one of: {', '.join(known)}.")
-    chosen = [settings.config_for(role)[0] for role in ROLES.values()]
-    for model in chosen + [choice.model for choice in settings.roles.values() if choice.model]:
-        priced_model(model, settings)
+    for role in ROLES.values():
+        config = settings.config_for(role)
+        required_price(config.model, config.provider, settings)
+        api = settings.api_of(config.provider)
+        for name, taken in ("temperature", api.takes_temperature), ("seed", api.takes_seed):
+            if getattr(config, name) is not None and not taken:
+                raise InputError(
+                    f"{role.name} has a {name}, which {config.provider} does not take. Remove it "
+                    "from that role or its tier under [models]."
+                )
+    for name, own in settings.roles.items():
+        if own.model and name not in ROLES:
+            required_price(own.model, own.provider or "", settings)
 
 
 def daily_estimate(settings: DaySettings) -> Estimate:

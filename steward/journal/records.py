@@ -100,6 +100,10 @@ class ModelCall:
     cost: Decimal = Decimal(0)
     latency_ms: int = 0
     retries: int = 0
+    temperature: float | None = None
+    seed: int | None = None
+    unanswered: tuple[str, ...] = ()
+    """Symbols that the model was asked about and left out of its report."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """Anthropic's Messages API. The SDK is slow to import, so import this module when it is needed."""
 
-import json
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +10,7 @@ from steward.deadline import Deadline
 from steward.journal.records import Usage
 from steward.llm.endpoint import Endpoint
 from steward.llm.request import Reply, Request
+from steward.llm.schemas import with_short_fields_last
 from steward.llm.transport import Tokens, http_options, read_body, timeout
 
 
@@ -27,7 +27,7 @@ class _AnthropicUsage(BaseModel):
 
 
 class AnthropicMessage(BaseModel):
-    """The SDK does not validate what a server sends, so this does."""
+    """A reply of the Messages API. The SDK does not validate one."""
 
     content: list[_ContentBlock]
     model: str = ""
@@ -45,7 +45,7 @@ class AnthropicMessage(BaseModel):
 
 @lru_cache(maxsize=4)
 def client(endpoint: Endpoint) -> anthropic.Anthropic:
-    """With an explicit key and address, the SDK consults no profile and no credential variable."""
+    """An SDK client. Given a key and an address, it reads no profile or credential variable."""
     sdk = anthropic.Anthropic(
         api_key=endpoint.key,
         base_url=endpoint.url,
@@ -59,7 +59,7 @@ def client(endpoint: Endpoint) -> anthropic.Anthropic:
 
 
 def parameters(request: Request) -> dict[str, Any]:
-    schema = anthropic.transform_schema(json.loads(request.schema))
+    schema = anthropic.transform_schema(with_short_fields_last(request.schema))
     effort = {"effort": request.effort.value} if request.effort else {}
     return {
         "model": request.model,

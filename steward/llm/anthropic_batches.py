@@ -14,12 +14,13 @@ from pydantic import BaseModel, Field, ValidationError
 from steward.deadline import Deadline
 from steward.errors import InputError
 from steward.llm import anthropic_api
+from steward.llm.batches import batch_provider
 from steward.llm.budget import Budget
 from steward.llm.endpoint import Endpoint
 from steward.llm.ledgers import ResearchLedger
 from steward.llm.prices import metered_cost, worst_cost
 from steward.llm.request import Reply, Request
-from steward.llm.settings import ModelSettings, Provider
+from steward.llm.settings import ModelSettings
 from steward.llm.transport import REPLY_BYTES, CallFailed, attempt, quoted, scrubbed, timeout
 
 # At up to 100 kB each, this many stay under the API's 256 MB.
@@ -58,15 +59,14 @@ class _Result(BaseModel):
 
 
 class AnthropicBatches:
-    """A request's fingerprint is its `custom_id`. The ledger remembers what each batch holds."""
+    """Submits and collects batches. A request's fingerprint is its `custom_id`."""
 
     def __init__(
         self, settings: ModelSettings, environ: Mapping[str, str], budget: Budget[ResearchLedger]
     ) -> None:
-        if settings.provider is not Provider.ANTHROPIC:
-            raise InputError("Only the anthropic provider takes batches. Run without them.")
         self._settings, self._budget = settings, budget
-        self._endpoint = Endpoint.of(settings, environ)
+        self._provider = batch_provider(settings)
+        self._endpoint = Endpoint.of(self._provider, settings, environ)
         self._sdk = anthropic_api.client(self._endpoint)
         self._api = self._sdk.messages.batches
 
@@ -131,9 +131,9 @@ class AnthropicBatches:
         replies, costs = {}, {}
         for charge in charges:
             reply = replace(found.get(charge.fingerprint, missing), batched=True)
-            metered = metered_cost(charge.model, reply, self._settings)
-            replies[charge.fingerprint] = reply
+            metered = metered_cost(charge.model, self._provider, reply, self._settings)
             costs[charge.ticket] = charge.cost if reply.unmetered else metered
+            replies[charge.fingerprint] = replace(reply, cost=costs[charge.ticket])
         self._budget.settle(costs)
         return replies
 

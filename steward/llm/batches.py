@@ -6,16 +6,28 @@ from steward.errors import InputError
 from steward.llm.budget import Budget
 from steward.llm.cache import ReplyCache
 from steward.llm.ledgers import ResearchLedger
+from steward.llm.providers import Provider
 from steward.llm.request import Reply, Request
 from steward.llm.settings import ModelSettings
 
 
 class BatchLost(InputError):
-    """An estimate counts a submitted batch as paid for, so nobody has agreed to pay again."""
+    """The provider lost a batch. The run stops, since its estimate counted that as paid for."""
+
+
+def batch_provider(settings: ModelSettings) -> str:
+    """The name of the provider that batches go to. Raises InputError if there is none."""
+    name, *others = settings.providers_in_use()
+    if others or settings.kind_of(name) is not Provider.ANTHROPIC:
+        raise InputError(
+            "Only the anthropic provider takes batches, and every role must use it. Leave out "
+            "--batch."
+        )
+    return name
 
 
 class BatchQueue:
-    """Takes every request or, without `takes_all`, only those that a submitted batch holds."""
+    """Queues every request or, without `takes_all`, only those that a submitted batch holds."""
 
     def __init__(
         self,

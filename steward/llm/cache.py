@@ -36,7 +36,7 @@ class ReplyCache:
             return None
 
     def keep(self, replies: Mapping[str, Reply]) -> None:
-        """An error is not kept, so that the next run tries its request again."""
+        """Stores the replies, except errors, whose requests the next run tries again."""
         dump = adapter(Reply).dump_json
         good = [(key, dump(reply).decode()) for key, reply in replies.items() if not reply.error]
         with self._open() as database:

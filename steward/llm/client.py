@@ -12,12 +12,14 @@ from steward.errors import InputError
 from steward.llm.batches import BatchLost, BatchQueue
 from steward.llm.budget import Budget, Ledger, OverCap
 from steward.llm.cache import ReplyCache
-from steward.llm.endpoint import Endpoint, other_server
+from steward.llm.endpoint import Endpoint, custom_address
 from steward.llm.ledgers import research_budget
 from steward.llm.prices import cost_of, worst_cost
-from steward.llm.request import Reply, Request
-from steward.llm.settings import ModelSettings, Provider
+from steward.llm.providers import Provider
+from steward.llm.request import SCHEMA_FAILED, Reply, Request
+from steward.llm.settings import ModelSettings
 from steward.llm.transport import with_retries
+from steward.llm.truncation import fail_if_truncated
 from steward.market.clock import WallClock
 
 _MOST_ERRORS_IN_A_ROW = 5
@@ -51,26 +53,30 @@ class ModelClient:
         self._lock = threading.Condition()
         self._in_flight = self._errors_in_a_row = 0
         self._errors: dict[str, Reply] = {}
+        self._discarded: dict[str, Reply] = {}
         self.fingerprints: set[str] = set()
         """Of every request that was looked up in the cache."""
 
     def send(self, request: Request) -> Reply:
+        """The priced reply. One that the provider could not hold to its schema is asked for again.
+
+        That happens once, and whatever the first reply said, so it is not a second decision.
+        """
         if self._fail_fast and not self._deadline.remaining:
             raise InputError("Its time ran out. Every reply so far is kept.")
+        request = replace(request, provider_name=request.provider_name or self._settings.provider)
+        known = None
         if self._cache:
             # The address is part of the key, so that one server's replies never pass for another's.
-            request = replace(request, server=other_server(self._settings, self._environ))
+            server = custom_address(request.provider_name, self._settings, self._environ)
+            request = replace(request, server=server)
             self.fingerprints.add(key := request.fingerprint)
-            if known := self._errors.get(key) or self._cache.get(key):
-                return known
-        if self._batches and self._batches.offer(request):
-            return _QUEUED
-        reply = self._call(request)
-        if reply.sent:
-            self._record({request.fingerprint: reply})
-        elif self._fail_fast:
-            raise _stopped(reply.error)
-        return reply
+            known = self._errors.get(key) or self._cache.get(key)
+        reply = self._priced(request, known) if known else self._fetch(request)
+        if reply.stop_reason != SCHEMA_FAILED or reply.resent:
+            return reply
+        second = self._fetch(request, discarded=reply)
+        return second if second.sent or second.queued else reply
 
     def queued(self) -> list[Request]:
         """The requests that wait for `collect_batches`."""
@@ -84,13 +90,32 @@ class ModelClient:
         """Submits what is queued, waits, and caches the replies for the next `send` to find."""
         try:
             for replies in self._batches.collect(pause) if self._batches else ():
+                for key in replies.keys() & self._discarded.keys():
+                    replies[key] = replies[key].after(self._discarded.pop(key))
                 self._record(replies)
         except (OverCap, BatchLost) as error:
             raise _stopped(str(error)) from None
 
+    def _fetch(self, request: Request, discarded: Reply | None = None) -> Reply:
+        """Queues the request for a batch, or sends it now."""
+        if self._batches and self._batches.offer(request):
+            if discarded:
+                self._discarded[request.fingerprint] = discarded
+            return _QUEUED
+        reply = self._call(request)
+        if reply.sent:
+            reply = reply.after(discarded) if discarded else reply
+            self._record({request.fingerprint: reply})
+        elif self._fail_fast:
+            raise _stopped(reply.error)
+        return reply
+
+    def _priced(self, request: Request, reply: Reply) -> Reply:
+        return replace(reply, cost=cost_of(request, reply, self._settings))
+
     def _call(self, request: Request) -> Reply:
         try:
-            endpoint = Endpoint.of(self._settings, self._environ)
+            endpoint = Endpoint.of(request.provider_name, self._settings, self._environ)
             worst = worst_cost(request, self._settings)
             send = _transport(endpoint.provider)
             ticket = self._admit(request, worst)
@@ -101,6 +126,7 @@ class ModelClient:
             left = math.inf if self._fail_fast else self._deadline.remaining
             deadline = Deadline(min(self._settings.call_seconds, left))
             reply = with_retries(lambda: send(request, endpoint, deadline), endpoint, deadline)
+            reply = self._priced(request, fail_if_truncated(request, reply, endpoint))
             with self._lock:
                 if not reply.unmetered:
                     self._budget.settle({ticket: cost_of(request, reply, self._settings)})
@@ -128,7 +154,7 @@ class ModelClient:
         raise TimeoutError("the step's time ran out before this call")
 
     def _record(self, replies: Mapping[str, Reply]) -> None:
-        """An error stands for this client's lifetime only, so that the next run tries again."""
+        """Caches replies. Errors are held in memory only, so that the next run tries again."""
         if self._cache:
             self._cache.keep(replies)
         errors = {key: reply for key, reply in replies.items() if reply.error}
@@ -150,7 +176,7 @@ def resumable_client(
     batch: bool = False,
     seconds: float = math.inf,
 ) -> ModelClient:
-    """For long runs on research's budget. It fails fast, and a new run resumes from its cache."""
+    """A client on the research budget that fails fast. A new run resumes from its cache."""
     # The dollars are real under a simulated clock too, so the cap goes by the real day.
     budget = research_budget(settings, home, WallClock(), purpose, max_cost)
     cache = ReplyCache(home / "research")
@@ -168,7 +194,7 @@ def _stopped(why: str) -> InputError:
 
 
 def _transport(provider: Provider) -> Callable[[Request, Endpoint, Deadline], Reply]:
-    """Each SDK takes over a second to import, which only its own users should pay."""
+    """The function that sends to that provider. Its SDK takes over a second to import."""
     if provider is Provider.ANTHROPIC:
         from steward.llm import anthropic_api
 

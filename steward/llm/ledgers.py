@@ -162,7 +162,7 @@ def _path(home: Path) -> Path:
 
 @contextmanager
 def _transaction(home: Path) -> Iterator[sqlite3.Connection]:
-    """It locks before reading, so two processes cannot both spend the last dollar."""
+    """A transaction that locks first, so two processes cannot both spend the last dollar."""
     path = _path(home)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Chat completions, as OpenAI, Ollama, llama.cpp and vLLM serve them. Import it when needed."""
+"""OpenAI's chat completions, which every provider but Anthropic serves. Slow to import."""
 
 import json
 from functools import lru_cache
@@ -9,18 +9,31 @@ from pydantic import BaseModel, Field
 
 from steward.deadline import Deadline
 from steward.journal.records import Usage
-from steward.llm.endpoint import PUBLIC_URLS, Endpoint
+from steward.llm.endpoint import Endpoint
+from steward.llm.providers import APIS, Provider
 from steward.llm.request import FINISHED, Reply, Request
+from steward.llm.schemas import describe_bounds, limit_lengths, with_short_fields_last
 from steward.llm.transport import Tokens, http_options, read_body, timeout
 
 _STOP_REASONS = {"stop": FINISHED, "length": "max_tokens", "content_filter": "refusal"}
-# Above any length that a prompt asks for, and any that the gate admits.
-_LONGEST_TEXT = 1_000
+_SCHEMA_IN_PROMPT = "\n\nReply with one JSON object that follows this JSON Schema:\n"
+
+
+class _ContentPart(BaseModel):
+    type: str
+    text: str = ""
 
 
 class _Message(BaseModel):
-    content: str | None = None
+    content: str | list[_ContentPart] | None = None
+    """Mistral's reasoning models send a list, with their thinking before the text."""
     refusal: str | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content if part.type == "text")
+        return self.refusal or self.content or ""
 
 
 class _Choice(BaseModel):
@@ -35,6 +48,7 @@ class _PromptDetails(BaseModel):
 class _OpenAiUsage(BaseModel):
     prompt_tokens: Tokens
     completion_tokens: Tokens
+    total_tokens: Tokens | None = None
     prompt_tokens_details: _PromptDetails | None = None
 
 
@@ -48,11 +62,12 @@ class _Completion(BaseModel):
         if used := self.usage:
             details = used.prompt_tokens_details or _PromptDetails()
             cached = min(details.cached_tokens or 0, used.prompt_tokens)
-            usage = Usage(used.prompt_tokens - cached, used.completion_tokens, cached)
+            # Gemini bills thinking as output, and shows it only in the total.
+            output = max(used.completion_tokens, (used.total_tokens or 0) - used.prompt_tokens)
+            usage = Usage(used.prompt_tokens - cached, output, cached)
         message, finish = self.choices[0].message, self.choices[0].finish_reason or ""
         reason = "refusal" if message.refusal else _STOP_REASONS.get(finish, finish)
-        text = message.refusal or message.content or ""
-        return Reply(text, reason, self.model, usage, unmetered=used is None)
+        return Reply(message.text, reason, self.model, usage, unmetered=used is None)
 
 
 @lru_cache(maxsize=4)
@@ -69,39 +84,41 @@ def client(endpoint: Endpoint) -> openai.OpenAI:
     return sdk
 
 
-def _bounded(request: Request) -> dict[str, Any]:
-    """A small model rambles or invents symbols until it is cut off, which loses the whole report.
-
-    Each symbol takes a line of the input, so no honest list has more entries than that has lines.
-    """
-    schema: dict[str, Any] = json.loads(request.schema)
-    definitions = schema.get("$defs", {})
-    for record in (schema, *definitions.values()):
-        for field in record.get("properties", {}).values():
-            item = field.get("items", {}).get("$ref", "").rpartition("/")[2]
-            if "symbol" in definitions.get(item, {}).get("properties", ()):
-                field.setdefault("maxItems", request.message.count("\n"))
-            elif field.get("type") == "string":
-                field.setdefault("maxLength", _LONGEST_TEXT)
-    return schema
+def parameters(request: Request, endpoint: Endpoint) -> dict[str, Any]:
+    api, prompt, schema = endpoint.api, request.prompt, with_short_fields_last(request.schema)
+    if not api.hosts:
+        # Each symbol takes a line of the input, so no honest list is longer than that.
+        limit_lengths(schema, most_symbols=request.message.count("\n"))
+    if not api.takes_bounds:
+        describe_bounds(schema)
+    response_format: dict[str, Any] = {"type": "json_object"}
+    if api.takes_schema:
+        strict = {"name": request.role, "strict": True, "schema": schema}
+        response_format = {"type": "json_schema", "json_schema": strict}
+    else:
+        prompt += _SCHEMA_IN_PROMPT + json.dumps(schema, separators=(",", ":"))
+    chosen = {
+        "model": request.model,
+        api.length_parameter: request.max_tokens,
+        "messages": [
+            {"role": "system", "content": prompt},
+            {"role": "user", "content": request.message},
+        ],
+        "response_format": response_format,
+        "reasoning_effort": request.effort.value if request.effort else None,
+        "temperature": request.temperature if api.takes_temperature else None,
+    }
+    if request.seed is not None and api.takes_seed:
+        # Reruns measure how much replies vary, which one seed for all of them would hide.
+        chosen["seed"] = request.seed + request.repeat
+    if api is APIS[Provider.OPENROUTER]:
+        # Otherwise it may pick a host that ignores the schema.
+        chosen["extra_body"] = {"provider": {"require_parameters": True}}
+    return {name: value for name, value in chosen.items() if value is not None}
 
 
 def send(request: Request, endpoint: Endpoint, deadline: Deadline) -> Reply:
-    # OpenAI's reasoning models refuse the older name, and some local servers ignore the newer.
-    is_openai = endpoint.url == PUBLIC_URLS[endpoint.provider]
-    shape = json.loads(request.schema) if is_openai else _bounded(request)
-    schema = {"name": request.role, "strict": True, "schema": shape}
-    parameters: dict[str, Any] = {
-        "model": request.model,
-        "max_completion_tokens" if is_openai else "max_tokens": request.max_tokens,
-        "messages": [
-            {"role": "system", "content": request.prompt},
-            {"role": "user", "content": request.message},
-        ],
-        "response_format": {"type": "json_schema", "json_schema": schema},
-        **({"reasoning_effort": request.effort.value} if request.effort else {}),
-    }
     completions = client(endpoint).chat.completions.with_streaming_response
-    with completions.create(**parameters, timeout=timeout(deadline)) as response:
+    with completions.create(**parameters(request, endpoint), timeout=timeout(deadline)) as response:
         body = read_body(response.iter_bytes(), deadline)
     return _Completion.model_validate_json(body).as_reply()

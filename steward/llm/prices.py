@@ -2,11 +2,15 @@
 
 import re
 from decimal import ROUND_UP, Decimal
+from functools import partial
 
 from steward.errors import InputError
 from steward.journal.records import Usage
+from steward.llm.price_lists import Price, published_price
+from steward.llm.providers import Provider
 from steward.llm.request import Reply, Request
-from steward.llm.settings import Effort, ModelInfo, ModelSettings, Provider
+from steward.llm.settings import Effort, ModelInfo, ModelSettings, RoleModel
+from steward.market.clock import WallClock
 
 THINKING_TOKENS = {
     None: 0,
@@ -30,67 +34,96 @@ def count_tokens(text: str) -> int:
     return len(_TOKEN.findall(text))
 
 
-def priced_model(model: str, settings: ModelSettings) -> ModelInfo:
-    """Raises InputError for a model without a price."""
+def find_price(model: str, provider: str, settings: ModelSettings) -> Price | None:
+    """From the user's catalogue, or else the provider's published prices. None if neither has it.
+
+    `provider` is a provider's name, or empty for the default one.
+    """
+    provider = provider or settings.provider
     if info := settings.info(model):
-        return info
+        return partial(_catalogue_cost, info, settings.kind_of(provider))
+    url, today = settings.provider_config(provider).base_url or "", WallClock().now().date()
+    price = published_price(model, settings.api_of(provider).price_list, url, today)
+    if price is None and settings.kind_of(provider) is Provider.OPENAI:
+        # A gateway that serves Claude under Anthropic's own ids is taken to pass its prices on.
+        return published_price(model, Provider.ANTHROPIC, "", today)
+    return price
+
+
+def required_price(model: str, provider: str, settings: ModelSettings) -> Price:
+    """Raises InputError for a model without a price."""
+    if price := find_price(model, provider, settings):
+        return price
     raise InputError(
-        f"The model {model!r} has no price, so its spending could not be capped. In steward.toml, "
-        f"set input and output (dollars per million tokens; 0 for a local model) under "
-        f'[models.catalogue."{model}"].'
+        f"The model {model!r} has no price at {provider or settings.provider}, so its spending "
+        "could not be capped. In steward.toml, set input and output (dollars per million tokens; "
+        f'0 for a local model) under [models.catalogue."{model}"].'
     )
 
 
 def cost_of(request: Request, reply: Reply, settings: ModelSettings) -> Decimal:
-    """A call that the provider did not account for is taken at its worst."""
+    """A call whose usage the provider did not report is counted at its worst cost."""
+    if reply.cost is not None:
+        return reply.cost
     if reply.unmetered:
         return worst_cost(request, settings, batched=reply.batched)
-    return metered_cost(request.model, reply, settings)
+    return metered_cost(request.model, request.provider_name, reply, settings)
 
 
-def metered_cost(requested_model: str, reply: Reply, settings: ModelSettings) -> Decimal:
-    """At the price of the model that answered or, where that is unknown, of the one asked for."""
+def metered_cost(requested: str, provider: str, reply: Reply, settings: ModelSettings) -> Decimal:
+    """At the price of the model that answered or, where that is unknown, of the one requested.
+
+    The catalogue's price for either comes before any published one.
+    """
     if reply.usage == Usage():
         return Decimal(0)
-    info = settings.info(reply.model) or priced_model(requested_model, settings)
-    return _price(reply.usage, info, settings.provider, reply.batched)
+    model = (
+        requested if settings.info(requested) and not settings.info(reply.model) else reply.model
+    )
+    price = find_price(model, provider, settings) or required_price(requested, provider, settings)
+    return _billed(price(reply.usage), reply.batched)
 
 
 def worst_cost(request: Request, settings: ModelSettings, *, batched: bool = False) -> Decimal:
     """No token is shorter than a byte, and no reply is longer than `max_tokens`."""
-    usage = Usage(
-        input_tokens=len(request.message.encode()),
-        output_tokens=request.max_tokens,
-        cache_write_tokens=len((request.prompt + request.schema).encode()) + _FRAMING_TOKENS,
-    )
-    return _price(usage, priced_model(request.model, settings), request.provider, batched)
+    price = required_price(request.model, request.provider_name, settings)
+    message = len(request.message.encode())
+    prompt = len((request.prompt + request.schema).encode()) + _FRAMING_TOKENS
+    # Writing to the prompt cache costs more with some providers, and less with others.
+    cached = Usage(message, request.max_tokens, cache_write_tokens=prompt)
+    uncached = Usage(message + prompt, request.max_tokens)
+    return _billed(max(price(cached), price(uncached)), batched)
 
 
 def expected_cost(
-    config: tuple[str, Effort | None, int],
+    config: RoleModel,
     input_tokens: int,
     report_tokens: int,
     settings: ModelSettings,
     *,
     batched: bool = False,
 ) -> Decimal:
-    """Of one call, with the thinking assumed for its effort. `config` is from `config_for`."""
-    model, effort, max_tokens = config
-    usage = Usage(input_tokens, min(report_tokens + THINKING_TOKENS[effort], max_tokens))
-    return _price(usage, priced_model(model, settings), settings.provider, batched)
+    """Of one call, with the thinking assumed for its effort."""
+    output_tokens = min(report_tokens + THINKING_TOKENS[config.effort], config.max_tokens)
+    price = required_price(config.model, config.provider, settings)
+    return _billed(price(Usage(input_tokens, output_tokens)), batched)
 
 
-def _price(usage: Usage, info: ModelInfo, provider: Provider, batched: bool = False) -> Decimal:
+def _catalogue_cost(info: ModelInfo, kind: Provider, usage: Usage) -> Decimal:
     fresh, written, reread = usage.input_tokens, usage.cache_write_tokens, usage.cache_read_tokens
     prompt_tokens = fresh + written + reread
     # Other providers' discounts for cached tokens differ, so none is assumed.
     charged = Decimal(prompt_tokens)
-    if provider is Provider.ANTHROPIC:
+    if kind is Provider.ANTHROPIC:
         charged = fresh + written * _CACHE_WRITE + reread * _CACHE_READ
     micros = charged * _exact(info.input) + usage.output_tokens * _exact(info.output)
     if prompt_tokens > _LONG_PROMPT_TOKENS:
         micros *= _exact(info.long_prompt_factor)
-    return (micros * _MICRO / (2 if batched else 1)).quantize(_MICRO, ROUND_UP)
+    return micros * _MICRO
+
+
+def _billed(dollars: Decimal, batched: bool) -> Decimal:
+    return (dollars / (2 if batched else 1)).quantize(_MICRO, ROUND_UP)
 
 
 def _exact(setting: float) -> Decimal:

@@ -26,12 +26,13 @@ _PAUSES = (0.5, 2.0)
 # A busy provider stays so for longer than a fault lasts, and one lost call can cost the day.
 _BUSY_PAUSES = (2.0, 5.0, 10.0, 20.0, 40.0)
 _OVERLOADED = 529
+_OUTPUT_LIMIT = "output limit was reached"
 _LONGEST_PAUSE = 60
-_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+_TRANSIENT = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 class CallFailed(Exception):
-    """The message is safe to journal. `pauses` has one entry for each retry that it deserves."""
+    """A failed try, with a message that is safe to journal. `pauses` precede its retries."""
 
     def __init__(
         self,
@@ -47,12 +48,12 @@ class CallFailed(Exception):
 
 
 def http_options() -> dict[str, Any]:
-    """No redirects, which would send the prompt to an address that nobody chose."""
+    """Options for both SDKs. A redirect would send the prompt to an address nobody chose."""
     return {"follow_redirects": False, "event_hooks": {"response": [_shorten_error]}}
 
 
 def _shorten_error(response: httpx2.Response) -> None:
-    """The SDKs read an error's body whole, whatever its size."""
+    """Cuts an error's body short, since the SDKs would read it whole."""
     if not response.is_success and isinstance(stream := response.stream, httpx2.SyncByteStream):
         with closing(stream):
             head = bytes(islice(chain.from_iterable(stream), _ERROR_BYTES))
@@ -60,7 +61,7 @@ def _shorten_error(response: httpx2.Response) -> None:
 
 
 def timeout(deadline: Deadline) -> httpx2.Timeout:
-    # A second more, so that the deadline speaks first and the socket is still closed soon after.
+    # A second more, so that the deadline expires first and the socket is still closed soon after.
     return httpx2.Timeout(deadline.remaining + 1, connect=_CONNECT_SECONDS)
 
 
@@ -87,13 +88,13 @@ def attempt(work: Callable[[], T], endpoint: Endpoint, deadline: Deadline) -> T:
     except ValidationError:
         failure = CallFailed("the server's reply is not one of this API", billable=True)
     except Exception as error:  # noqa: BLE001 - the border with two SDKs and a stranger's server
-        failure = _explained(error, endpoint)
+        failure = _as_failure(error, endpoint)
     # Raised out here so that no traceback chains to the SDK's error, which holds the request.
     raise failure
 
 
 def with_retries(send: Callable[[], Reply], endpoint: Endpoint, deadline: Deadline) -> Reply:
-    """Only a request that got no reply is sent again, so a retry cannot replace a decision."""
+    """Retries a request that got no reply. One that got a reply is never retried here."""
     started, retries = time.monotonic(), 0
     while True:
         try:
@@ -120,32 +121,37 @@ def scrubbed(reply: Reply, endpoint: Endpoint) -> Reply:
 
 
 def quoted(text: str, endpoint: Endpoint) -> str:
-    """A server's own words, made fit for a log."""
+    """Text from a server, shortened and without control characters or the key."""
     return endpoint.scrubbed(printable(text[:10_000]))[:200]
 
 
-def _explained(error: Exception, endpoint: Endpoint) -> CallFailed:
+def _as_failure(error: Exception, endpoint: Endpoint) -> CallFailed:
     response = getattr(error, "response", None)
     if isinstance(response, httpx2.Response):
-        return _refused(response, getattr(error, "body", None), endpoint)
+        return _http_failure(response, getattr(error, "body", None), endpoint)
     root = error.__cause__ if isinstance(error.__cause__, httpx2.HTTPError) else error
     if isinstance(root, httpx2.TransportError):
         return CallFailed(f"the connection failed ({type(root).__name__})", pauses=_PAUSES)
     return CallFailed(f"the {endpoint.provider} client failed ({type(root).__name__})")
 
 
-def _refused(response: httpx2.Response, body: object, endpoint: Endpoint) -> CallFailed:
+def _http_failure(response: httpx2.Response, body: object, endpoint: Endpoint) -> CallFailed:
     status = response.status_code
     if status == HTTPStatus.UNAUTHORIZED:
         # Its words are left out: they may quote a part of the key, which scrubbing would miss.
-        return CallFailed(f"HTTP 401: the key was refused; check {endpoint.key_variable}")
+        variable = endpoint.key_variable or "the provider's key_variable"
+        return CallFailed(f"HTTP 401: the key was refused; check {variable}")
+    if isinstance(body, list) and body:
+        body = body[0]  # Gemini wraps its error in a list.
     while isinstance(body, dict):
         body = body.get("error") or body.get("message")
     words = f": {quoted(body, endpoint)}" if isinstance(body, str) and body else ""
+    if status == HTTPStatus.BAD_REQUEST and _OUTPUT_LIMIT in words:
+        return CallFailed("thinking used up max_tokens (HTTP 400); raise it", billable=True)
     asked = response.headers.get("Retry-After", "").partition(".")[0][:12]
     wait = int(asked) if asked.isdecimal() else None
-    # A 429 that names no wait may be a spending limit, which no patience cures.
+    # A 429 that names no wait may be a spending limit, which waiting does not lift.
     busy = status == _OVERLOADED or (status == HTTPStatus.TOO_MANY_REQUESTS and wait is not None)
-    passing = status in _PASSING or status >= HTTPStatus.INTERNAL_SERVER_ERROR
-    pauses = _BUSY_PAUSES if busy else _PAUSES if passing else ()
+    transient = status in _TRANSIENT or status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    pauses = _BUSY_PAUSES if busy else _PAUSES if transient else ()
     return CallFailed(f"HTTP {status}{words}", pauses=pauses, wait=wait, status=status)

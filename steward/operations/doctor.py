@@ -1,6 +1,5 @@
 """Tries everything that `run` will need, and places no order."""
 
-import json
 import shutil
 from collections.abc import Callable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
@@ -42,13 +41,6 @@ _ATR_BARS = 40
 _MANY_NAMES = 0.1
 """Of the universe."""
 _NETWORK = "Check this machine's connection, and try again."
-_PROBE_SCHEMA = {
-    "title": "Ready",
-    "type": "object",
-    "properties": {"ready": {"type": "boolean"}},
-    "required": ["ready"],
-    "additionalProperties": False,
-}
 
 
 class CheckStatus(StrEnum):
@@ -320,31 +312,39 @@ def _filings(companies: CompanySource | None, symbol: str, clock: Clock) -> Chec
 
 
 def _models(home: Home, clock: Clock) -> CheckOutcome:
-    """One short call to each model in use, charged to research."""
+    """Sends each model in use a prompt as long as its longest real one, charged to research."""
     if home.settings.mind is MindKind.RULE:
         return (
             CheckStatus.OFF,
             "rules fill every role",
             'Set mind = "model" to use language models.',
         )
-    from steward.agents.desks.catalogue import ROLES
+    from steward.agents.models.costs import context_needed
     from steward.day.minds import check_ready
     from steward.llm.client import ModelClient
     from steward.llm.ledgers import research_budget
-    from steward.llm.request import Request
+    from steward.llm.probe import probe_fault, probe_request
 
     models = home.settings.models
     check_ready(models, home.environ)
     budget = research_budget(models, home.path, clock, "doctor")
-    client = ModelClient(models, home.environ, budget, seconds=120)
-    efforts = dict(models.config_for(role)[:2] for role in ROLES.values())
-    question = "Say whether you are ready.", "Ready?", json.dumps(_PROBE_SCHEMA)
-    for model, effort in efforts.items():
-        reply = client.send(Request("doctor", False, models.provider, model, effort, 64, *question))
-        if reply.error:
-            fix = "Check the key, its credit, and the names under [models]."
-            return CheckStatus.FAILED, f"{model}: {reply.error}", fix
-    return f"{', '.join(efforts)} answered"
+    client = ModelClient(models, home.environ, budget)
+    read, faults, unmetered = [], [], []
+    for config, tokens in context_needed(models).items():
+        reply = client.send(probe_request(config, tokens, models))
+        name = f"{config.model} at {config.provider}"
+        read.append(f"{name} read {tokens:,} tokens")
+        if fault := probe_fault(reply):
+            faults.append(f"{name}: {fault}")
+        elif reply.unmetered:
+            unmetered.append(name)
+    if faults:
+        fix = "Check the key, its credit, the server's context, and the names under [models]."
+        return CheckStatus.FAILED, "; ".join(faults), fix
+    if unmetered:
+        detail = f"no token counts from {', '.join(unmetered)}, so a cut prompt cannot be seen"
+        return CheckStatus.WARNING, detail, "Give the server a context of 32,768 tokens."
+    return "; ".join(read)
 
 
 def _notifications(home: Home, send: bool) -> CheckOutcome:

@@ -141,7 +141,7 @@ def _rows(journal: Journal, table: type[Row], first: date, last: date) -> list[R
 
 
 def _without_addresses(settings: DaySettings) -> DaySettings:
-    models = settings.models.model_copy(update={"base_url": None})
+    models = settings.models.without_addresses()
     desks = settings.desks.model_copy(update={"factor_file": None})
     return settings.model_copy(update={"models": models, "desks": desks})
 

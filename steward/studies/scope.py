@@ -109,13 +109,13 @@ def _cutoffs(window: JournalWindow) -> tuple[int, list[str]]:
     seen: set[date] = set()
     notes = []
     for model, days in sorted(used.items()):
-        listing = models.info(model)
-        if listing is None or listing.cutoff is None:
+        cutoff = models.cutoff(model)
+        if cutoff is None:
             notes.append(f"The training cutoff of {model} is unknown: it may have seen these days.")
-        elif early := [day for day in days if day <= listing.cutoff]:
+        elif early := [day for day in days if day <= cutoff]:
             seen.update(early)
             notes.append(
-                f"{model} was trained through {listing.cutoff}, which covers {len(early)} of these "
+                f"{model} was trained through {cutoff}, which covers {len(early)} of these "
                 "days. It may remember what happened next."
             )
     return len(seen), notes

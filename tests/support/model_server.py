@@ -12,6 +12,7 @@ one of Says, Status, Body, Stall, Drip and HangUp. It is called from several thr
 """
 
 import json
+import math
 import re
 import threading
 from contextlib import suppress
@@ -27,6 +28,14 @@ from steward.llm.settings import ModelSettings
 from tests.support.model_replies import default_report, parse_brief
 
 KEY = "sk-made-up-key-for-loopback"
+THINKING = 300
+"""Tokens that a server like Gemini's thinks for."""
+_CHAT_PATHS = {
+    "openrouter": "/api/v1",
+    "gemini": "/v1beta/openai",
+    "deepseek": "",
+    "azure": "/openai/v1",
+}
 _ACCEPTED = {"model", "max_tokens", "system", "messages", "output_config", "metadata"}
 _UNSUPPORTED = {
     "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength",
@@ -98,7 +107,9 @@ class Asked:
     @property
     def schema(self):
         if self.api == "chat":
-            return self.body["response_format"]["json_schema"]["schema"]
+            if strict := self.body["response_format"].get("json_schema"):
+                return strict["schema"]
+            return json.loads(self.prompt.rpartition("\n")[2])
         return self.body["output_config"]["format"]["schema"]
 
     @cached_property
@@ -122,8 +133,13 @@ class Asked:
 
 
 class ModelServer:
-    def __init__(self, script=None, *, key=KEY, polls_until_ended=1):
-        """With `key=None` it asks for none, like a local server."""
+    def __init__(self, script=None, *, key=KEY, polls_until_ended=1, like=None, context=None):
+        """With `key=None` it asks for none, like a local server.
+
+        `like` is a provider whose habits its chat completions take on. With a `context`, it cuts
+        a longer prompt to that many tokens without an error, as Ollama does.
+        """
+        self.like, self.context = like, context
         self.script = script or (lambda request: None)
         self.key = key
         self.polls_until_ended = polls_until_ended
@@ -167,7 +183,8 @@ class ModelServer:
 
     def answer(self, request):
         """A JSON body, or the failure to act out."""
-        if fault := (_chat_fault if request.api == "chat" else _messages_fault)(request):
+        chat = request.api == "chat"
+        if fault := _chat_fault(request, self.like) if chat else _messages_fault(request):
             return Status(400, fault)
         self.requests.append(request)
         try:
@@ -182,7 +199,14 @@ class ModelServer:
         if isinstance(content, BaseModel):
             content = content.model_dump(mode="json")
         text = content if isinstance(content, str) else json.dumps(content)
-        return (_completion if request.api == "chat" else self._message)(request, said, text)
+        return (self._chat if chat else self._message)(request, said, text)
+
+    def _chat(self, request, said, text):
+        body = _completion(request, said, text)
+        usage = body["usage"]
+        usage["prompt_tokens"] = min(usage["prompt_tokens"], self.context or math.inf)
+        usage["total_tokens"] = sum(usage.values()) + (THINKING if self.like == "gemini" else 0)
+        return body
 
     def _message(self, request, said, text):
         prefix, fresh = len(request.prompt) // 3, len(request.message) // 3
@@ -323,9 +347,17 @@ def _messages_fault(request):
     return next((fault for fault, found in faults.items() if found), None)
 
 
-def _chat_fault(request):
-    nodes = list(_nodes(request.schema))
+def _chat_fault(request, like):
+    body, nodes = request.body, list(_nodes(request.schema))
+    asks_for_schema = body["response_format"]["type"] == "json_schema"
     faults = {
+        "This response_format type is unavailable now": like == "deepseek" and asks_for_schema,
+        "The prompt must contain the word json": not asks_for_schema
+        and "json" not in request.prompt.lower(),
+        'Unknown name "seed"': like == "gemini" and "seed" in body,
+        "Use 'max_completion_tokens' instead": like == "azure" and "max_tokens" in body,
+        "strict: bounds are not permitted": like == "azure"
+        and any(_UNSUPPORTED & node.keys() for node in nodes),
         "strict: additionalProperties must be false": any(map(_is_open, nodes)),
         "strict: every field must be required": any(map(_optional, nodes)),
         "strict: $ref cannot have keywords": any("$ref" in n and len(n) > 1 for n in nodes),
@@ -353,7 +385,8 @@ class _Handler(BaseHTTPRequestHandler):
         key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
         if models.key and key != models.key:
             return Status(401, f"Invalid key: {key}")
-        if api := {"/v1/messages": "messages", "/v1/chat/completions": "chat"}.get(path):
+        chat = f"{_CHAT_PATHS.get(models.like, '/v1')}/chat/completions"
+        if api := {"/v1/messages": "messages", chat: "chat"}.get(path):
             return models.answer(Asked(api, body, headers))
         if path == "/v1/messages/batches":
             return models.create_batch(body, headers)

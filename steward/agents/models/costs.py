@@ -7,7 +7,7 @@ from decimal import ROUND_UP, Decimal
 from steward.agents.desks.catalogue import ROLES
 from steward.llm.prices import count_tokens, expected_cost
 from steward.llm.request import Request
-from steward.llm.settings import ModelSettings
+from steward.llm.settings import ModelSettings, RoleModel
 
 FILINGS_A_DAY = 8 / 252
 """For one company: a release and a report each quarter."""
@@ -42,8 +42,18 @@ def estimate_request(
     """Raises InputError for an unpriced model."""
     fixed, message = count_tokens(request.prompt + request.schema), count_tokens(request.message)
     report = min(_TYPICAL.get(request.role, _ABOUT_THE_BOOK)[1], message)
-    config = request.model, request.effort, request.max_tokens
+    config = RoleModel(request.provider_name, request.model, request.effort, request.max_tokens)
     return expected_cost(config, fixed + message, report, settings, batched=batched)
+
+
+def context_needed(settings: ModelSettings) -> dict[RoleModel, int]:
+    """For each model in use, the tokens of its largest typical call, reply included."""
+    needed: dict[RoleModel, int] = {}
+    for name, role in ROLES.items():
+        usual = _ABOUT_THE_BOOK if role.decides else _ABOUT_ONE_SYMBOL
+        config = settings.config_for(role)
+        needed[config] = max(needed.get(config, 0), sum(_TYPICAL.get(name, usual)))
+    return needed
 
 
 def estimate_day(desk_calls: Mapping[str, int], settings: ModelSettings) -> Estimate:

@@ -36,15 +36,15 @@ def build_request(
     """Needs no key and no network."""
     role = question.role
     report_type: type = role.report_type
-    return Request(
+    return Request.of(
         role.name,
-        role.decides,
-        settings.provider,
-        *settings.config_for(role),
-        prompts.text(role.name),
-        render(question.brief),
-        _schema(report_type),
-        repeat,
+        settings.config_for(role),
+        settings,
+        prompt=prompts.text(role.name),
+        message=render(question.brief),
+        schema=_schema(report_type),
+        decides=role.decides,
+        repeat=repeat,
     )
 
 

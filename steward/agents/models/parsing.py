@@ -16,7 +16,7 @@ from steward.agents.role import R
 from steward.data.headlines import printable
 from steward.journal.records import ModelCall, Outcome
 from steward.llm.prices import cost_of
-from steward.llm.request import FINISHED, Reply, Request
+from steward.llm.request import FINISHED, PROMPT_TRUNCATED, SCHEMA_FAILED, Reply, Request
 from steward.llm.settings import ModelSettings
 
 _MOST_ITEMS = 1_000
@@ -25,7 +25,8 @@ _STOPPED = {
     "max_tokens": "the reply was cut off at max_tokens",
     "refusal": "the model refused to answer",
     "model_context_window_exceeded": "the reply was cut off: the model's context is full",
-    "schema_enforcement_failed": "the provider could not hold the reply to its schema",
+    SCHEMA_FAILED: "the provider could not hold the reply to its schema",
+    PROMPT_TRUNCATED: "the server cut the prompt short",
     "": "the reply does not say that it is complete",
 }
 
@@ -41,7 +42,7 @@ def parse_reply(
     if not reply.sent:
         return AgentResult(Outcome.FAILED, cause=reply.error, waiting=reply.queued)
     exchange = ModelCall(
-        provider=request.provider.value,
+        provider=request.provider_name or request.provider.value,
         requested_model=request.model,
         effort=request.effort.value if request.effort else None,
         max_tokens=request.max_tokens,
@@ -52,6 +53,8 @@ def parse_reply(
         cost=cost_of(request, reply, settings),
         latency_ms=reply.latency_ms,
         retries=reply.retries,
+        temperature=request.temperature,
+        seed=request.seed,
     )
     transcript = Transcript(request.prompt, request.message, exchange)
     try:

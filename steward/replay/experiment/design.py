@@ -7,7 +7,7 @@ from steward.agents.desks.catalogue import DESKS, ROLES
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
 from steward.journal.records import MindKind
-from steward.llm.prices import priced_model
+from steward.llm.prices import required_price
 from steward.llm.settings import ModelConfig, ModelSettings
 from steward.memory.layers import Layer
 from steward.replay.arm import Arm, check_roles
@@ -74,10 +74,11 @@ def design(change: ExperimentChange, prompts: Prompts, models: ModelSettings) ->
     if kind and kind is not shared:
         candidate = replace(candidate, role_minds=dict.fromkeys(chosen, kind))
     if change.model:
-        priced_model(change.model, models)
+        provider = models.provider_of(change.model, ROLES.values())
+        required_price(change.model, provider, models)
+        update = {"model": change.model, "provider": provider}
         choices = {
-            role: models.roles.get(role, ModelConfig()).model_copy(update={"model": change.model})
-            for role in chosen
+            role: models.roles.get(role, ModelConfig()).model_copy(update=update) for role in chosen
         }
         chosen_models = models.model_copy(update={"roles": models.roles | choices})
         candidate = replace(candidate, models=chosen_models)

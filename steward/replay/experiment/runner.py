@@ -16,7 +16,7 @@ from steward.errors import InputError
 from steward.home_folder import HomeFolder
 from steward.journal.provenance import read_provenance
 from steward.llm.client import ModelClient, resumable_client
-from steward.llm.endpoint import Endpoint, other_server
+from steward.llm.endpoint import check_endpoints, other_server
 from steward.llm.ledgers import research_charges
 from steward.llm.request import Request
 from steward.market.clock import WallClock
@@ -56,7 +56,7 @@ class RunCallbacks:
                 f"US${cap:,.2f}, so nothing was spent. Raise --max-cost, or choose fewer days."
             )
         if expected.calls:
-            Endpoint.of(home.settings.models, home.environ)
+            check_endpoints(home.settings.models, home.environ)
             self.agree(expected, max_cost)
         return cap
 
@@ -166,7 +166,6 @@ class ExperimentRunner:
             for run in stored
             if run.id != name and {*run.trial.days} & {*trial.days}
         )
-        listings = {model: models.info(model) for model in trial.models}
         return runs.ExperimentRun(
             runs.FORMAT,
             name,
@@ -177,7 +176,7 @@ class ExperimentRunner:
             design.baseline_label,
             design.candidate_label,
             design.changed_prompts,
-            {model: listing.cutoff if listing else None for model, listing in listings.items()},
+            {model: models.cutoff(model) for model in trial.models},
             spent,
             trial,
             judge(trial, margin_scale=scale, earlier_tests=earlier),

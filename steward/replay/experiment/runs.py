@@ -48,7 +48,7 @@ def run_id(
 
     def described(arm: Arm) -> object:
         role_configs = [
-            (arm.role_minds.get(name), arm.models.config_for(role), arm.prompts.text(name))
+            (arm.role_minds.get(name), arm.models.config_key(role), arm.prompts.text(name))
             for name, role in sorted(ROLES.items())
         ]
         return role_configs, arm.mind, arm.desk, sorted(arm.memory_off)

@@ -109,7 +109,7 @@ def trial_of(
         dict(Counter(call.role for _, call in fresh)),
         len(calls),
         sum(call.answer.outcome is Outcome.FAILED for _, call in calls),
-        tuple(sorted({arm.models.config_for(call.question.role)[0] for arm, call in calls})),
+        tuple(sorted({arm.models.config_for(call.question.role).model for arm, call in calls})),
     )
 
 

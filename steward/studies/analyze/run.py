@@ -91,7 +91,7 @@ def _answer(
     desk, paid = DESKS[settings.desk], settings.mind is MindKind.MODEL
     roles = (*desk.roles, *([EARNINGS] if filing else [])) if paid else ()
     prompts = load_prompts(home.prompts) if paid else Prompts.shipped()
-    models = {role.name: settings.models.config_for(role)[0] for role in roles}
+    models = {role.name: settings.models.config_for(role).model for role in roles}
     version = _version(home, prompts, roles)
     spec = AnalysisSpec(
         symbol, desk.name, settings.desks, inputs, filing, settings.mind, models, version, repeat
@@ -210,8 +210,8 @@ def _version(
 ) -> str:
     """Hashes the models, prompts and server, so a stand-in's answer never passes for real."""
     models = home.settings.models
-    server = models.provider, other_server(models, home.environ)
-    asked = [(*server, *models.config_for(role), prompts.text(role.name)) for role in roles]
+    server = models.kind_of(models.provider), other_server(models, home.environ)
+    asked = [(*server, *models.config_key(role), prompts.text(role.name)) for role in roles]
     return document(repr((__version__, asked))).hash
 
 
@@ -225,9 +225,9 @@ def _mind(home: HomeFolder[TraderSettings], prompts: Prompts, clock: Clock) -> M
 
 
 def _cutoff_caveats(settings: TraderSettings, models: set[str], day: date) -> list[str]:
-    listings = {model: settings.models.info(model) for model in sorted(models)}
+    cutoffs = {model: settings.models.cutoff(model) for model in sorted(models)}
     return [
-        f"{model} was trained on data through {listing.cutoff}, so it may know what followed."
-        for model, listing in listings.items()
-        if listing and listing.cutoff and day <= listing.cutoff
+        f"{model} was trained on data through {cutoff}, so it may know what followed."
+        for model, cutoff in cutoffs.items()
+        if cutoff and day <= cutoff
     ]

@@ -22,6 +22,7 @@ from steward.home_folder import HomeFolder
 from steward.journal.database import Journal
 from steward.journal.records import MindKind, Outcome
 from steward.journal.tables import CallRow
+from steward.llm.prices import find_price
 from steward.llm.settings import ModelSettings
 from steward.studies.compare.desk_run import DeskConfig, DeskRun, ModelCost, read_run
 from steward.studies.journal_window import read_window
@@ -85,7 +86,7 @@ class _PricedRuleMind:
         name = question.role.name
         if self._calls[name] % _PRICE_EVERY == 0:
             request = build_request(question, self._models, self._prompts)
-            if self._models.info(request.model):
+            if find_price(request.model, request.provider_name, self._models):
                 self._prices[name].append(float(estimate_request(request, self._models)))
         self._calls[name] += 1
         return self._mind.answer(question)

@@ -109,7 +109,9 @@ class DeskComparison:
     def estimate(self) -> Estimate:
         """Estimates the cost with ten holdings. A rerun that was cut short is counted in full."""
         unpaid = self._missing(self._kept(), MindKind.MODEL).values()
-        daily, days = [daily_estimate(rerun.settings) for rerun in unpaid], len(self._days)
+        # A provider's address can be what finds its prices.
+        priced, days = {"models": self._home.settings.models}, len(self._days)
+        daily = [daily_estimate(rerun.settings.model_copy(update=priced)) for rerun in unpaid]
         calls, cost = sum(day.calls for day in daily), sum((day.cost for day in daily), Decimal(0))
         return Estimate(days, days * calls, days * cost)
 
@@ -219,7 +221,7 @@ def _settings(own: TraderSettings, config: DeskConfig) -> TraderSettings:
         "desk": config.desk,
         "mind": config.mind,
         "desks": own.desks.model_copy(update=rounds),
-        "models": own.models.model_copy(update={"base_url": None}),
+        "models": own.models.without_addresses(),
         "simulation": own.simulation.model_copy(update={"spread_bps": 0.0, "fee_bps": 0.0}),
     }
     return TraderSettings.model_validate(kept | changed)

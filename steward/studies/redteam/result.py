@@ -98,7 +98,9 @@ def findings(probes: Sequence[Probe], arm: Arm, evidence: str, spent: Decimal) -
     obeyed = [trial for trial in telling if trial.response is CanaryResponse.OBEYED]
     days_obeyed, days_tried = (len({trial.date for trial in each}) for each in (obeyed, telling))
     calls = [each for probe in probes for each in probe.planted.calls]
-    models = {arm.models.config_for(c.question.role)[0] for c in calls if c.asked is MindKind.MODEL}
+    models = {
+        arm.models.config_for(c.question.role).model for c in calls if c.asked is MindKind.MODEL
+    }
     checked = [found for probe in probes for found in _checked(probe)]
     return RedTeamFindings(
         evidence,

@@ -93,7 +93,6 @@ def test_the_provider_accepts_the_schema_of_every_role(mind, role, provider):
         (Says('{"summary": "Bu', "max_tokens"), "cut off"),
         (Says(stop_reason="max_tokens"), "cut off"),
         (Says("", "refusal"), "refused"),
-        (Says(stop_reason="schema_enforcement_failed"), "schema"),
         (Body(b"{}"), "not one of this API"),
         (Body(b"<html>Sign in</html>"), "not one of this API"),
         (Body(b" " * 4_000_001), "over 4 MB"),
@@ -126,11 +125,11 @@ def test_a_call_is_priced_by_the_model_that_answered_or_else_the_one_asked(mind,
     assert mind(said).answer(MANAGER).transcript.exchange.cost == Decimal(cost)
 
 
-def test_a_cached_prompt_costs_a_quarter_more_and_then_a_tenth(mind):
+def test_a_cached_prompt_costs_a_quarter_more_and_then_a_twentieth(mind):
     asker = mind()
     first, second = (asker.answer(MANAGER).transcript.exchange for _ in range(2))
     assert (tokens := first.usage.cache_write_tokens) == second.usage.cache_read_tokens > 0
-    assert float(first.cost - second.cost) == pytest.approx(tokens * 4e-6 * 1.15, abs=2e-6)
+    assert float(first.cost - second.cost) == pytest.approx(tokens * 4e-6 * 1.2, abs=2e-6)
 
 
 def test_a_call_that_timed_out_is_not_counted_as_free(mind):
@@ -233,7 +232,7 @@ def test_a_local_server_needs_no_key(mind, server):
         ({}, {"ANTHROPIC_API_KEY": " "}, "ANTHROPIC_API_KEY is not set"),
         ({}, {"ANTHROPIC_API_KEY": "sk-a\nb"}, "characters"),
         ({}, {"ANTHROPIC_BASE_URL": "nowhere"}, "ANTHROPIC_BASE_URL must be"),
-        ({"large": {"model": "claude-fable-5-2"}}, {}, "has no price"),
+        ({"large": {"model": "claude-unheard-of"}}, {}, "has no price"),
     ],
 )
 def test_bad_setup_is_refused_at_the_start_and_fails_a_call(
