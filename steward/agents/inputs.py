@@ -40,14 +40,18 @@ class FactorScores:
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """Prices run through the previous close; everything else was knowable at `as_of`."""
+    """What the market showed on one morning, for the whole universe.
+
+    Charts run through the previous close; everything else was knowable at `as_of`. Only
+    `shortlist` and `earnings` depend on the account, and `cut_for_account` sets them.
+    """
 
     day: date
     as_of: datetime
     benchmark: str
     instruments: dict[str, Instrument]
     charts: dict[str, Indicators]
-    shortlist: tuple[str, ...]
+    shortlist: tuple[str, ...] = ()
     """The holdings, then the names that the screen found most worth a look, best first."""
     headlines: tuple[Headline, ...] = ()
     """Since the previous morning, newest first."""
@@ -55,15 +59,39 @@ class Evidence:
     macro: tuple[MacroSummary, ...] = ()
     earnings: tuple[EarningsNote, ...] = ()
     companies: dict[str, Company] = field(default_factory=dict)
-    """For the shortlist."""
+    """Records of 1.0.0 hold only the shortlist's."""
     clusters: tuple[tuple[str, ...], ...] = ()
-    """Symbols whose prices move together."""
+    """The universe in groups, as 1.0.0 recorded it. Read only where `correlated` is None."""
     factor: tuple[FactorScores, ...] | None = None
     """None where the user supplies no scores."""
+    correlated: dict[str, tuple[str, ...]] | None = None
+    """For each symbol, those after it in the alphabet whose prices move with it."""
+    prices: dict[str, float] | None = None
+    """At `as_of`, for the symbols with a sane, fresh quote. None where none were asked for."""
+
+    def price_now(self, symbol: str) -> float | None:
+        return (self.prices or {}).get(symbol)
+
+    def gap(self, symbol: str) -> float | None:
+        """The move from the previous close to the price now."""
+        price, chart = self.price_now(symbol), self.charts.get(symbol)
+        return round(price / chart.close - 1, 4) if price and chart else None
 
     def reading(self, series: str) -> MacroSummary | None:
         """None where the series is missing or stale."""
         return next((r for r in self.macro if r.series == series and not r.stale), None)
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewEvidence:
+    """What the market showed at a review, for the whole universe."""
+
+    journal_key: ClassVar[str] = "ReviewEvidence"
+
+    as_of: datetime
+    prices: dict[str, float]
+    headlines: tuple[Headline, ...]
+    """Those since the last close that name a symbol."""
 
 
 @dataclass(frozen=True, slots=True)

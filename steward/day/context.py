@@ -74,6 +74,12 @@ class StepContext:
             raise NotReady("the broker has not reported the account lately")
         return view
 
+    def prices_now(self) -> dict[str, float]:
+        """The middle of each sane, fresh quote in the universe, and the benchmark's."""
+        wanted = [*self.sources.instruments, self.settings.market.benchmark_symbol]
+        prices = fresh_prices(self.quotes, wanted, self.clock, self.settings.limits)
+        return {symbol: round(price.mid, 4) for symbol, price in prices.items()}
+
     def priced_book(self, symbols: Iterable[str]) -> Book:
         """The account, with fresh prices for its holdings and for `symbols`."""
         book = self.view().book

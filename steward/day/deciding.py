@@ -3,10 +3,10 @@
 Nothing here touches a journal, a source or a broker, so replay calls this code on recorded inputs.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from steward.agents.desks.catalogue import DESKS
-from steward.agents.inputs import DeskInputs
+from steward.agents.inputs import DeskInputs, Evidence
 from steward.agents.roles.position_reviewer import POSITION_REVIEWER, ReviewBrief
 from steward.agents.roles.risk_manager import RISK_MANAGER, Cluster, PlannedTrade, RiskBrief
 from steward.agents.runner import AgentRunner
@@ -22,6 +22,7 @@ from steward.core.sizer import size
 from steward.day.settings import DaySettings
 from steward.day.triggers import confirmed_triggers
 from steward.journal.records import Opinion
+from steward.market.indicators import clusters
 
 
 def decide_morning(
@@ -101,7 +102,7 @@ def _triggers(inputs: DeskInputs, runner: AgentRunner, book: Book) -> Triggers:
 
 def _risk_brief(inputs: DeskInputs, plan: Plan, book: Book) -> RiskBrief:
     weights = plan.weights(book)
-    groups = (tuple(s for s in group if s in weights) for group in inputs.evidence.clusters)
+    groups = _clusters(inputs.evidence, weights)
     return RiskBrief(
         inputs.evidence.day,
         inputs.portfolio,
@@ -112,6 +113,12 @@ def _risk_brief(inputs: DeskInputs, plan: Plan, book: Book) -> RiskBrief:
         inputs.evidence.macro,
         inputs.memory.verdicts,
     )
+
+
+def _clusters(evidence: Evidence, held: Collection[str]) -> Sequence[tuple[str, ...]]:
+    if evidence.correlated is None:
+        return [tuple(s for s in group if s in held) for group in evidence.clusters]
+    return clusters(held, evidence.correlated)
 
 
 def _planned(trade: Trade, book: Book) -> PlannedTrade:

@@ -1,5 +1,6 @@
 """Reads the sources into the evidence of one morning. Nothing later than `as_of` gets in."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -7,9 +8,8 @@ from datetime import date, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
-from steward.agents.inputs import Company, EarningsNote, Evidence
+from steward.agents.inputs import Company, Evidence
 from steward.agents.roles.flow import INSIDER_DAYS
-from steward.agents.shortlist import shortlist
 from steward.core.corporate_actions import ActionKind
 from steward.core.prices import positive
 from steward.data.headlines import distinct_headlines
@@ -19,12 +19,12 @@ from steward.day.source_health import SourceHealthLog
 from steward.market.bars import Bars
 from steward.market.calendar import Calendar
 from steward.market.evidence import MACRO_SERIES, MOOD_SERIES, Headline, Post
-from steward.market.indicators import LOOKBACK, clusters, compute_indicators
+from steward.market.indicators import LOOKBACK, compute_indicators, correlated_pairs
 from steward.market.macro_summary import OBSERVATIONS, MacroSummary, summarize_series
 from steward.market.sources import CompanySource, NewsSource, QuoteSource, Sources, split_ratios
 
 _MOST_HEADLINES = 1000
-_MOST_POSTS = 1000
+_MOST_POSTS_A_SYMBOL = 100
 
 
 class _History(NamedTuple):
@@ -43,13 +43,12 @@ def gather(
     sources: Sources,
     calendar: Calendar,
     as_of: datetime,
-    held: Collection[str],
-    earnings: Sequence[EarningsNote],
     settings: DaySettings,
     health_log: SourceHealthLog,
     quotes: QuoteSource | None = None,
+    companies_of: Collection[str] | None = None,
 ) -> Evidence:
-    """`held` are looked at whatever the screen thinks of them."""
+    """The same for any account. Companies are read for the universe, or only for `companies_of`."""
     day, benchmark = calendar.day_of(as_of), settings.market.benchmark_symbol
     since = calendar.session_before(day).open + timedelta(minutes=settings.morning_minutes)
     traded = _as_traded(
@@ -57,26 +56,23 @@ def gather(
     )
     bars = {symbol: history.adjusted() for symbol, history in traded.items()}
     charts = {symbol: compute_indicators(symbol, series) for symbol, series in bars.items()}
-    headlines = read_news(sources, since, as_of, health_log)
     in_universe = {symbol: c for symbol, c in charts.items() if symbol in sources.instruments}
-    chosen = shortlist(in_universe, held, headlines, earnings, settings.desks.shortlist)
+    wanted = [s for s in in_universe if companies_of is None or s in companies_of]
     return Evidence(
         day,
         as_of,
         benchmark,
         sources.instruments,
         charts,
-        chosen,
-        headlines=headlines,
-        posts=_posts(sources, since, as_of, chosen, health_log),
+        headlines=read_news(sources, since, as_of, health_log),
+        posts=_posts(sources, since, as_of, health_log),
         macro=_macro(sources, day, as_of, health_log),
-        earnings=tuple(earnings),
         companies={
             symbol: _with_splits(company, traded[symbol].bars, traded[symbol].split, calendar)
-            for symbol, company in _companies(sources, as_of, chosen, health_log).items()
+            for symbol, company in _companies(sources, as_of, wanted, health_log).items()
         },
-        clusters=clusters(bars),
         factor=factor_scores(settings.desks.factor_file, day, in_universe, calendar, health_log),
+        correlated=correlated_pairs(bars),
     )
 
 
@@ -165,17 +161,19 @@ def read_news(
 
 
 def _posts(
-    sources: Sources,
-    since: datetime,
-    until: datetime,
-    symbols: Collection[str],
-    health_log: SourceHealthLog,
+    sources: Sources, since: datetime, until: datetime, health_log: SourceHealthLog
 ) -> tuple[Post, ...]:
+    """The newest about each symbol, so that a much discussed name crowds out no other."""
     posts: list[Post] = []
     for source in sources.social:
         posts += health_log.ask(f"social: {source.name}", partial(source.posts, since, until)) or []
-    relevant = (post for post in posts if any(symbol in symbols for symbol in post.symbols))
-    return tuple(sorted(relevant, key=lambda post: post.known_at, reverse=True)[:_MOST_POSTS])
+    kept, seen = [], Counter[str]()
+    for post in sorted(posts, key=lambda post: post.known_at, reverse=True):
+        named = [symbol for symbol in post.symbols if symbol in sources.instruments]
+        if any(seen[symbol] < _MOST_POSTS_A_SYMBOL for symbol in named):
+            kept.append(post)
+            seen.update(named)
+    return tuple(kept)
 
 
 def _macro(

@@ -1,6 +1,9 @@
 """The morning plan: evidence and memory in, goals for the order writer out."""
 
-from steward.agents.inputs import DeskInputs, EarningsNote
+from dataclasses import replace
+
+from steward.agents.inputs import DeskInputs, EarningsNote, Evidence
+from steward.agents.shortlist import cut_for_account
 from steward.core.decision import RiskInputs
 from steward.core.guards import GuardInputs
 from steward.core.orders import Cause
@@ -20,10 +23,11 @@ from steward.memory.layers import Layer
 from steward.memory.recall import earlier_ratings, in_force, last_summaries, recall
 
 
-def morning(context: StepContext) -> None:
+def morning(context: StepContext, evidence: Evidence | None = None) -> None:
+    """Given `evidence`, such as another account recorded, the step gathers none of its own."""
     if context.has_decided():
         return
-    inputs = context.once(DeskInputs, lambda: _desk_inputs(context))
+    inputs = context.once(DeskInputs, lambda: desk_inputs(context, evidence or _gather(context)))
 
     def risk_inputs() -> RiskInputs:
         return context.once(RiskInputs, lambda: _risk_inputs(context, inputs))
@@ -32,28 +36,30 @@ def morning(context: StepContext) -> None:
     context.commit(decision, Cause.MANAGER)
 
 
-def _desk_inputs(context: StepContext) -> DeskInputs:
-    journal, day, settings = context.journal, context.day, context.settings
-    held, health_log = context.view().book.shares, SourceHealthLog(context.clock)
+def _gather(context: StepContext) -> Evidence:
+    health_log, now = SourceHealthLog(context.clock), context.clock.now()
     evidence = gather(
-        context.sources,
-        context.calendar,
-        context.clock.now(),
-        held,
-        _earnings(context),
-        settings,
-        health_log,
-        context.quotes,
+        context.sources, context.calendar, now, context.settings, health_log, context.quotes
     )
     context.record_health(health_log.health)
     if not evidence.charts:
         raise NotReady("there is no price history through the previous close")
+    return replace(evidence, prices=context.prices_now())
+
+
+def desk_inputs(context: StepContext, evidence: Evidence) -> DeskInputs:
+    """Adds the account's book and memory to the evidence. It reads no source."""
+    journal, day, settings = context.journal, context.day, context.settings
     view, off = context.view(), settings.memory_off
+    memory = recall(journal, day, opening_days(context, view.snapshot)).without(off)
+    evidence = cut_for_account(
+        evidence, view.book.shares, _earnings(context), memory.news, settings.desks.shortlist
+    )
     narratives = () if Layer.NEWS in off else last_summaries(journal, "news", day, 1)
     return DeskInputs(
         evidence,
         portfolio(view.book, view.snapshot, settings.limits),
-        recall(journal, day, opening_days(context, view.snapshot)).without(off),
+        memory,
         ratings={} if Layer.HOLDINGS in off else earlier_ratings(journal, day, evidence.shortlist),
         narrative=narratives[0].text if narratives else "",
     )

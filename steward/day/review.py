@@ -1,6 +1,6 @@
 """The midday and close reviews, which can only lower risk."""
 
-from steward.agents.inputs import PortfolioPosition
+from steward.agents.inputs import PortfolioPosition, ReviewEvidence
 from steward.agents.roles.news import select_headlines
 from steward.agents.roles.position_reviewer import HoldingUnderReview, ReviewBrief
 from steward.agents.tone import news_score, tone
@@ -22,10 +22,12 @@ from steward.memory.recall import holding_histories
 _HEADLINES = 60
 
 
-def review(context: StepContext) -> None:
+def review(context: StepContext, evidence: ReviewEvidence | None = None) -> None:
+    """Given `evidence`, such as another account recorded, the step reads no news of its own."""
     if context.has_decided():
         return
     health_log, held = SourceHealthLog(context.clock), list(context.view().book.shares)
+    seen = evidence or context.once(ReviewEvidence, lambda: _gather(context, health_log))
     bars = (
         adjusted_bars(
             context.sources, context.calendar, context.day, held, health_log, context.quotes
@@ -35,7 +37,7 @@ def review(context: StepContext) -> None:
     )
     charts = {symbol: compute_indicators(symbol, series) for symbol, series in bars.items()}
     trimmed = trimmed_today(context)
-    brief = context.once(ReviewBrief, lambda: _brief(context, charts, trimmed, health_log))
+    brief = context.once(ReviewBrief, lambda: _brief(context, seen, charts, trimmed))
     context.record_health(health_log.health)
 
     def risk_inputs() -> RiskInputs:
@@ -47,17 +49,21 @@ def review(context: StepContext) -> None:
     context.commit(decision, Cause.REVIEWER)
 
 
+def _gather(context: StepContext, health_log: SourceHealthLog) -> ReviewEvidence:
+    since, now = context.calendar.session_before(context.day).close, context.clock.now()
+    news = read_news(context.sources, since, now, health_log)
+    return ReviewEvidence(now, context.prices_now(), tuple(h for h in news if h.symbols))
+
+
 def _brief(
     context: StepContext,
+    evidence: ReviewEvidence,
     charts: dict[str, Indicators],
     trimmed: tuple[str, ...],
-    health_log: SourceHealthLog,
 ) -> ReviewBrief:
     now, settings = context.clock.now(), context.settings
     book, snapshot = context.priced_book(()), context.view().snapshot
-    since = context.calendar.session_before(context.day).close
-    news = read_news(context.sources, since, now, health_log) if book.shares else ()
-    headlines = [h for h in news if any(symbol in book.shares for symbol in h.symbols)]
+    headlines = [h for h in evidence.headlines if book.shares.keys() & h.symbols]
     opinions = _opinions(context, list(book.shares), headlines)
     opened = {} if Layer.HOLDINGS in settings.memory_off else opening_days(context, snapshot)
     known = {

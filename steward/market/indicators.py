@@ -1,7 +1,7 @@
 """The numbers that agents read about prices. Code computes them all, with TA-Lib."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -79,11 +79,11 @@ def compute_indicators(symbol: str, bars: Bars) -> Indicators:
     )
 
 
-def clusters(bars: Mapping[str, Bars]) -> tuple[tuple[str, ...], ...]:
-    """Groups that moved together over the last quarter, each around its most connected member."""
+def correlated_pairs(bars: Mapping[str, Bars]) -> dict[str, tuple[str, ...]]:
+    """For each symbol, those after it in the alphabet that moved with it over the last quarter."""
     symbols = sorted(s for s, series in bars.items() if len(series) > _CORRELATION_DAYS)
     if len(symbols) < 2:
-        return ()
+        return {}
     closes = np.array([bars[s].close[-_CORRELATION_DAYS - 1 :] for s in symbols])
     moves = np.diff(np.log(closes))
     moves -= moves.mean(axis=1, keepdims=True)
@@ -91,13 +91,25 @@ def clusters(bars: Mapping[str, Bars]) -> tuple[tuple[str, ...], ...]:
         moves /= np.sqrt((moves**2).sum(axis=1, keepdims=True))
     # Not corrcoef: BLAS would leave a thread spinning on another core through the rest of the day.
     linked = np.einsum("id,jd->ij", moves, moves) >= _CORRELATED
-    groups, links = [], linked.sum(axis=1)
-    while links.max() > 1:
-        members = np.flatnonzero(linked[links.argmax()])
-        groups.append(tuple(symbols[i] for i in members))
-        links -= linked[:, members].sum(axis=1)
-        links[members] = 0
-        linked[:, members] = False
+    pairs: dict[str, list[str]] = {}
+    for first, second in np.argwhere(np.triu(linked, 1)).tolist():
+        pairs.setdefault(symbols[first], []).append(symbols[second])
+    return {symbol: tuple(others) for symbol, others in pairs.items()}
+
+
+def clusters(
+    symbols: Collection[str], pairs: Mapping[str, Collection[str]]
+) -> tuple[tuple[str, ...], ...]:
+    """Groups of `symbols` that move together, each around its most connected member."""
+    linked = {symbol: {symbol} for symbol in sorted(symbols)}
+    for symbol in linked:
+        for other in linked.keys() & pairs.get(symbol, ()):
+            linked[symbol].add(other)
+            linked[other].add(symbol)
+    groups = []
+    while len(group := max(linked.values(), key=len, default=set())) > 1:
+        groups.append(tuple(sorted(group)))
+        linked = {s: others - group for s, others in linked.items() if s not in group}
     return tuple(groups)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from steward.market.bars import Bars
 from steward.market.evidence import Observation
-from steward.market.indicators import LOOKBACK, clusters, compute_indicators
+from steward.market.indicators import LOOKBACK, clusters, compute_indicators, correlated_pairs
 from steward.market.macro_summary import summarize_series
 from steward.market.returns import EQUAL_WEIGHT, Returns
 
@@ -63,7 +63,13 @@ def test_names_that_move_together_form_a_cluster():
         "C": bars(walk(2)),
         "FLAT": bars([7] * 99),
     }
-    assert clusters(universe) == (("A", "B"),)
+    assert clusters(universe, correlated_pairs(universe)) == (("A", "B"),)
+
+
+def test_clusters_are_those_of_the_book_and_not_of_the_universe():
+    pairs = {"CHIP": ("FUND",), "FUND": ("INDEX", "MEMORY"), "INDEX": ("X", "Y", "Z")}
+    assert clusters(["CHIP", "FUND", "MEMORY", "X"], pairs) == (("CHIP", "FUND", "MEMORY"),)
+    assert clusters(["X", "Y"], pairs) == clusters([], pairs) == ()
 
 
 def test_each_series_is_judged_stale_by_its_own_cadence():

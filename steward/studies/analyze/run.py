@@ -162,10 +162,8 @@ def _evidence(
 ) -> Evidence:
     """The morning's evidence about one symbol. The others' charts stay, for the factor's ranks."""
     instruments = universe(settings, sources.instruments) | {symbol: sources.instruments[symbol]}
-    unscreened = settings.desks.model_copy(update={"shortlist": 0})
-    settings = settings.model_copy(update={"desks": unscreened})
     sources = replace(sources, instruments=instruments)
-    evidence = gather(sources, calendar, as_of, [symbol], (), settings, health_log)
+    evidence = gather(sources, calendar, as_of, settings, health_log, companies_of=[symbol])
     if symbol not in evidence.charts:
         down = "".join(
             f" ({h.detail})" for h in health_log.health if h.source == "prices" and h.detail
@@ -179,7 +177,8 @@ def _evidence(
         for h in evidence.headlines
         if symbol in h.symbols or not h.symbols
     )
-    return replace(evidence, headlines=headlines)
+    posts = tuple(post for post in evidence.posts if symbol in post.symbols)
+    return replace(evidence, shortlist=(symbol,), headlines=headlines, posts=posts)
 
 
 def _calibration_memory(home: HomeFolder[TraderSettings], day: date) -> Memory:

@@ -26,7 +26,6 @@ from steward.agents.roles.risk_manager import (
     RiskReport,
 )
 from steward.agents.roles.technical import TechnicalReport, assess
-from steward.agents.shortlist import shortlist
 from steward.core.intents import Trigger
 from steward.market.evidence import Excerpt, Financials, Headline
 from steward.market.indicators import Indicators
@@ -153,9 +152,3 @@ def test_the_reviewer_rule(distance, triggers, action):
     holding = HoldingUnderReview(position, "", 0, distance, 1, "", "", triggers, False)
     (review,) = POSITION_REVIEWER.rule(ReviewBrief(DAY, 30, False, (holding,), ())).reviews
     assert review.action == action
-
-
-def test_the_shortlist_holds_every_holding_and_then_draws_from_each_screen():
-    charts = {f"S{n}": trending(f"S{n}", n / 100, return_5d=-(n == 3)) for n in range(30)}
-    news = [Headline(NOW, "", symbols=("S1",))]
-    assert shortlist(charts, ["S0"], news, [], 4) == ("S0", "S29", "S1", "S28", "S3")
