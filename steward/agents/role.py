@@ -57,6 +57,8 @@ class Role(Generic[B, R]):
     """What is wrong with a well-formed report, or with one item of it, given the brief."""
     decides: bool = False
     """Its share of the day's spending is reserved, so that analysts cannot starve it."""
+    asked_about: Callable[[B], Collection[str]] = lambda brief: ()
+    """The symbols that must each have an entry in the report. One left out is logged."""
 
 
 def unrequested(item: object, symbols: Collection[str]) -> str | None:

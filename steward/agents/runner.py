@@ -70,7 +70,18 @@ def validated_answer(mind: Mind, request: AgentRequest[Any, R]) -> AgentResult[R
     """Asks the mind, unless the role has nothing to go on, and applies the role's checks."""
     if reason := request.role.skip_reason(request.brief):
         return AgentResult(Outcome.ABSTAINED, cause=reason)
-    return _validated(request, mind.answer(request))
+    return _with_unanswered(request, _validated(request, mind.answer(request)))
+
+
+def _with_unanswered(request: AgentRequest[Any, R], answer: AgentResult[R]) -> AgentResult[R]:
+    """Notes in a model's call the symbols that it was asked about and gave no usable entry for."""
+    if answer.report is None or answer.transcript is None:
+        return answer
+    items = (item for _, value in answer.report if isinstance(value, list) for item in value)
+    answered = {getattr(item, "symbol", None) for item in items}
+    unanswered = tuple(sorted(set(request.role.asked_about(request.brief)) - answered))
+    exchange = replace(answer.transcript.exchange, unanswered=unanswered)
+    return replace(answer, transcript=replace(answer.transcript, exchange=exchange))
 
 
 def _validated(request: AgentRequest[Any, R], answer: AgentResult[R]) -> AgentResult[R]:

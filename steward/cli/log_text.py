@@ -21,6 +21,7 @@ from steward.render.wording import cell, counted, plain, price
 
 _LINE_STYLES = {
     LineKind.OPINION: "dim",
+    LineKind.UNANSWERED: "yellow",
     LineKind.ADJUSTMENT: "yellow",
     LineKind.REFUSAL: "bold magenta",
     LineKind.FILL: "green",

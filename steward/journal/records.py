@@ -103,7 +103,7 @@ class ModelCall:
     temperature: float | None = None
     seed: int | None = None
     unanswered: tuple[str, ...] = ()
-    """Symbols that the model was asked about and left out of its report."""
+    """Symbols that the model was asked about, and for which its report has no usable entry."""
 
 
 @dataclass(frozen=True, slots=True)

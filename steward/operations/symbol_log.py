@@ -14,9 +14,10 @@ from steward.core.plan import Stage
 from steward.core.reasons import Reason
 from steward.journal.database import Journal
 from steward.journal.log_queries import last_days_refused, last_days_with_symbol
-from steward.journal.records import MARKET
+from steward.journal.records import MARKET, MindKind
 from steward.journal.tables import (
     AdjustmentRow,
+    CallRow,
     ClosedLotRow,
     EventRow,
     FillRow,
@@ -37,6 +38,7 @@ class LineKind(StrEnum):
     """In the order in which one leads to the next."""
 
     OPINION = "opinion"
+    UNANSWERED = "unanswered"
     TARGET = "target"
     ADJUSTMENT = "adjustment"
     REFUSAL = "refusal"
@@ -111,6 +113,7 @@ def symbol_log(journal: Journal, day: date, symbol: str | None = None) -> list[L
     prices = {row.key: row.goal.price for row in goals}
     lines = [
         *(_opinion(row) for row in rows(OpinionRow) if row.symbol != MARKET),
+        *_unanswered(journal.rows(CallRow, day=day, mind=MindKind.MODEL), symbol),
         *map(_target, rows(TargetRow)),
         *_adjustments(rows(AdjustmentRow), goals),
         *map(_goal, goals),
@@ -156,6 +159,14 @@ def _opinion(row: OpinionRow) -> LogLine:
     opinion = row.opinion
     text = f"{opinion.label.replace('_', ' ')} ({opinion.score:+z.2f}): {opinion.note}"
     return _line(row, LineKind.OPINION, row.role, text.removesuffix(": "), score=opinion.score)
+
+
+def _unanswered(calls: list[CallRow], symbol: str | None) -> Iterator[LogLine]:
+    for call in calls:
+        for each in call.exchange.unanswered if call.exchange else ():
+            if symbol in (None, each):
+                text = f"{call.role} was asked about it and did not answer"
+                yield LogLine(call.day, call.at, each, LineKind.UNANSWERED, call.role, text)
 
 
 def _target(row: TargetRow) -> LogLine:

@@ -17,7 +17,7 @@ from steward.market.symbols import normal_symbol
 from steward.operations.day_log import provenance_of, recorded_day
 from steward.operations.known_symbols import did_you_mean, last_desk_inputs
 from steward.operations.symbol_entries import what_happened
-from steward.operations.symbol_log import LogLine, eventful_days, symbol_log
+from steward.operations.symbol_log import LineKind, LogLine, eventful_days, symbol_log
 
 _HEADLINES = 3
 
@@ -105,10 +105,12 @@ def _why_not_traded(
     dropped = journal.values(CallRow.dropped, day=day, step=Step.MORNING)
     if lost := [item for items in dropped for item in items if repr(symbol) in item]:
         return f"{state}: a report's entry was dropped ({lost[-1]})."
+    if silent := [x for x in lines if x.kind is LineKind.UNANSWERED and x.at <= row.at]:
+        state += f" ({silent[-1].text})"
     if symbol in decision.books.before:
-        return "Kept: the desk asked for no change."
+        return f"{state}: the desk asked for no change."
     if symbol not in inputs.evidence.charts:
         return "Not bought: it had no price history through the previous close."
     if symbol not in inputs.evidence.shortlist:
         return "Not bought: the screen of leaders, movers and names in the news passed it over."
-    return "Not bought: it was shortlisted, and the desk gave it no weight."
+    return f"{state}: it was shortlisted, and the desk gave it no weight."

@@ -89,5 +89,11 @@ def _validate(brief: EveningBrief, item: object) -> str | None:
 
 
 EVENING = Role(
-    "evening", EveningBrief, EveningReport, _grade_by_returns, Tier.MIDDLE, validate=_validate
+    "evening",
+    EveningBrief,
+    EveningReport,
+    _grade_by_returns,
+    Tier.MIDDLE,
+    validate=_validate,
+    asked_about=lambda brief: [trade.symbol for trade in brief.trades_today],
 )

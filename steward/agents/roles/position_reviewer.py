@@ -86,4 +86,5 @@ POSITION_REVIEWER = Role(
     skip_reason=lambda brief: None if brief.holdings else "nothing is held",
     validate=lambda brief, item: unrequested(item, [h.position.symbol for h in brief.holdings]),
     decides=True,
+    asked_about=lambda brief: [h.position.symbol for h in brief.holdings],
 )

@@ -127,4 +127,5 @@ TECHNICAL = Role(
     tier=Tier.MIDDLE,
     skip_reason=lambda brief: None if brief.subjects else "no price history",
     validate=lambda brief, item: unrequested(item, [s.chart.symbol for s in brief.subjects]),
+    asked_about=lambda brief: [s.chart.symbol for s in brief.subjects],
 )

@@ -178,3 +178,28 @@ def test_with_the_analysts_share_spent_the_managers_still_decide(trial):
     trial.run(daily_cap=1, reserved_share=1)
     assert trial.failures().keys() == {"technical", "news", "macro", "earnings", "evening"}
     assert trial.bought()
+
+
+def test_symbols_that_were_asked_about_and_not_answered_show_in_the_log_and_why(trial):
+    lists = {"technical": "assessments", "position_reviewer": "reviews", "evening": "grades"}
+
+    def first_item_only(request):
+        if name := lists.get(request.role):
+            return request.default() | {name: request.default()[name][:1]}
+        return None
+
+    def shown(*command):
+        command = [*command, "--home", str(trial.path)]
+        return CliRunner().invoke(app, command, catch_exceptions=False).stdout
+
+    trial.run(first_item_only)
+    first, *others = (row["symbol"] for row in trial.server.asked("technical")[0].brief["subjects"])
+    lines = json.loads(shown("log", "--json"))["lines"]
+    missed = {(line["by"], line["symbol"]) for line in lines if line["kind"] == "unanswered"}
+    assert {role for role, _ in missed} == lists.keys()
+    assert {symbol for role, symbol in missed if role == "technical"} == set(others)
+    assert "did not answer" in " ".join(shown("log").split())
+    passed_over = min(set(others) - trial.bought())
+    answer = json.loads(shown("why", passed_over, "--json"))["chapters"][-1]["answer"]
+    assert answer.startswith("Not bought (technical was asked about it and did not answer)")
+    assert "technical was asked" not in shown("why", first, "--json")
