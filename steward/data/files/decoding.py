@@ -10,7 +10,8 @@ from steward.errors import InputError
 MAX_BYTES = 1_000_000_000
 # Without a list, short Western texts are taken for other alphabets.
 _ENCODINGS = (
-    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030",
+    "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252",
+    "gb18030",
 )  # fmt: skip
 
 
