@@ -108,6 +108,8 @@ def _read(
     table.require("published_utc", text_field)
     table = dated_rows(table, "published_utc")
     texts = [" ".join(text[:MAX_TEXT_CHARS].split()) for text in table.texts(text_field)]
+    if empty := texts.count(""):
+        table.report.notes.append(f"rows with no {text_field}: left out ({empty})")
     return table, read_known_times(table, "published_utc", zone), texts, _tags(table, held)
 
 
