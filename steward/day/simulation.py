@@ -159,7 +159,9 @@ class _Simulation:
         self._checkpoint, self._clock = checkpoint, SimulatedClock(checkpoint.now)
         self._due: datetime | None = None
         self._broker = broker = SimulatedBroker(
-            HistoricalTape(data.daily, data.intraday, calendar, checkpoint.seed),
+            HistoricalTape(
+                data.daily, data.intraday, calendar, checkpoint.seed, market.benchmark_symbol
+            ),
             self._clock,
             calendar,
             data.instruments,

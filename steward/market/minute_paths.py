@@ -1,16 +1,22 @@
 """One price a minute for a session, made up to agree with the bars that are known.
 
-A path is pinned at some minutes and wanders between them as a Brownian bridge.
+From a daily bar alone, the path is a random walk that happens to open and close at about the same
+places in its range, stretched to fit. Pinning the high and the low at chosen times is simpler,
+but then the morning predicts the afternoon. Intraday bars are joined by Brownian bridges.
 """
 
 import hashlib
 from bisect import bisect_left
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
+from numpy.typing import NDArray
 
-from steward.market.bars import Bar, Floats, IntradayBars
+from steward.market.bars import Bar, Bars, Floats, IntradayBars
 from steward.market.calendar import Session
 
 HELD_MINUTES = 6
@@ -18,8 +24,15 @@ HELD_MINUTES = 6
 
 # Two vendors' prices for one moment differ by up to about this share.
 _AGREEMENT = 0.005
-# How often the extreme that lies against the day's direction comes first.
-_DIP_FIRST = 0.8
+_WALKS = 1024
+# The seed chooses among this many of the walks that best fit a bar.
+_NEAREST = 6
+# Correlations are rounded to these, so that symbols can share the day's walks.
+_CORRELATIONS = -0.95, -0.5, 0.0, 0.25, 0.45, 0.6, 0.8, 0.95
+_USUAL_CORRELATION = 0.6
+_CORRELATION_DAYS, _FEWEST_DAYS = 120, 20
+# As a share of the day's range. Real bars already supply most of the movement.
+_BRIDGE_VOLATILITY = 0.1
 _MINUTE = timedelta(minutes=1)
 
 Pins = dict[int, float]
@@ -38,25 +51,106 @@ def trading_minutes(session: Session) -> list[datetime]:
     return [minute for minute in minutes if session.is_open(minute)] if session.lunch else minutes
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class RandomWalks:
+    """Candidates for a day's paths. Each starts at zero, in the last minute of the held open."""
+
+    own: NDArray[np.float32]
+    """A column for each walk."""
+    shared: NDArray[np.float32]
+    """Added to every one of them."""
+    low: NDArray[np.float32]
+    span: NDArray[np.float32]
+    ends: NDArray[np.complex64]
+    """Where each opens (real) and closes (imaginary) in its range, from 0 to 1."""
+
+    @classmethod
+    def of(cls, own: NDArray[np.float32], shared: NDArray[np.float32]) -> "RandomWalks":
+        walks = own + shared[:, None]
+        low = walks.min(axis=0)
+        span = walks.max(axis=0) - low
+        return cls(own, shared, low, span, (-low + 1j * (walks[-1] - low)) / span)
+
+    def like(self, bar: Bar, seed: int) -> int:
+        """The number of a walk that opens and closes about where the bar does in its range."""
+        ends = complex(bar.open - bar.low, bar.close - bar.low) / (bar.high - bar.low)
+        nearest: list[int] = sorted(
+            np.abs(self.ends - ends).argpartition(_NEAREST)[:_NEAREST].tolist()
+        )
+        # Stretching forgets how wide a walk was. Chosen evenly, narrow walks would count for too
+        # much, and the morning would correlate with the afternoon at about 0.07.
+        odds = list(accumulate(self.span.item(number) ** 2 for number in nearest))
+        return nearest[bisect_left(odds, odds[-1] * (seed % 2**32 / 2**32))]
+
+
+@lru_cache(maxsize=4)
+def independent_walks(minutes: int, seed: int) -> RandomWalks:
+    """For every session of that length."""
+    steps = np.random.default_rng(stable_hash(seed)).standard_normal(
+        (minutes - HELD_MINUTES + 1, _WALKS), np.float32
+    )
+    steps[0] = 0
+    return RandomWalks.of(steps.cumsum(axis=0), np.zeros(len(steps), np.float32))
+
+
+def walks_following(
+    independent: RandomWalks, bar: Bar, path: Sequence[float], seed: int, correlation: float
+) -> RandomWalks:
+    """Walks that are correlated with the path that the benchmark's bar got from that seed."""
+    if bar.high == bar.low or not correlation:
+        return independent
+    scale = independent.span.item(independent.like(bar, seed)) / (bar.high - bar.low)
+    scale *= correlation / (1 - correlation**2) ** 0.5
+    shared = (np.array(path[HELD_MINUTES - 1 :]) - bar.open) * scale
+    return RandomWalks.of(independent.own, shared.astype(np.float32))
+
+
+def correlation_through(day: date, bars: Bars, benchmark: Bars) -> float:
+    """Of the two symbols' recent moves from open to close, which no split or dividend touches."""
+    one, other = (each.through(day, _CORRELATION_DAYS) for each in (bars, benchmark))
+    _, rows, others = np.intersect1d(one.days, other.days, assume_unique=True, return_indices=True)
+    moves = np.array([(one.close / one.open)[rows], (other.close / other.open)[others]])
+    if len(rows) < _FEWEST_DAYS or not np.ptp(moves, axis=1).all():
+        return _USUAL_CORRELATION
+    measured = np.corrcoef(moves).item(0, 1)
+    return min(_CORRELATIONS, key=lambda rounded: abs(rounded - measured))
+
+
 def minute_path(
-    bar: Bar, minutes: Sequence[datetime], intraday: IntradayBars | None, seed: int
+    bar: Bar,
+    minutes: Sequence[datetime],
+    intraday: IntradayBars | None,
+    walks: RandomWalks,
+    seed: int,
 ) -> Floats:
     """A price for each minute: first the open, last the close, touching the high and the low."""
-    random = np.random.default_rng(seed)
-    count = len(minutes)
-    pins = _intraday_pins(bar, minutes, intraday) if intraday else None
-    if not pins:
-        early, late = sorted(random.permutation(count - HELD_MINUTES - 1)[:2].tolist())
-        low_first = (bar.close >= bar.open) == (random.random() < _DIP_FIRST)
-        first, second = (bar.low, bar.high) if low_first else (bar.high, bar.low)
-        pins = {HELD_MINUTES + early: first, HELD_MINUTES + late: second}
-        roughness = 0.5
-    else:
-        roughness = 0.1  # Real bars already supply most of the movement.
-    pins |= {0: bar.open, HELD_MINUTES - 1: bar.open, count - 1: bar.close}
+    if bar.high == bar.low:
+        return np.full(len(minutes), float(bar.open))
+    if intraday and (pins := _intraday_pins(bar, minutes, intraday)):
+        return _bridged(bar, pins, len(minutes), seed)
+    return _stretched(bar, walks, walks.like(bar, seed))
 
+
+def _stretched(bar: Bar, walks: RandomWalks, number: int) -> Floats:
+    walk, low = walks.own[:, number] + walks.shared, walks.low.item(number)
+    levels = [low, 0.0, walk.item(-1), low + walks.span.item(number)]
+    prices = [bar.low, bar.open, bar.close, bar.high]
+    if levels[2] < 0:
+        levels[1:3], prices[1:3] = levels[2:0:-1], prices[2:0:-1]
+    inner = walk[1:-1]
+    path = np.empty(HELD_MINUTES + len(inner) + 1)
+    path[:HELD_MINUTES], path[-1] = bar.open, bar.close
+    path[HELD_MINUTES:-1] = np.interp(inner, levels, prices)
+    # The walk's own extreme may be its first or last step, which the open and the close take.
+    path[HELD_MINUTES + inner.argmin()], path[HELD_MINUTES + inner.argmax()] = bar.low, bar.high
+    return path
+
+
+def _bridged(bar: Bar, pins: Pins, count: int, seed: int) -> Floats:
+    pins = pins | {0: bar.open, HELD_MINUTES - 1: bar.open, count - 1: bar.close}
     steps, pinned = np.arange(count), sorted(pins)
-    walk = random.normal(0, roughness * (bar.high - bar.low) / count**0.5, count).cumsum()
+    volatility = _BRIDGE_VOLATILITY * (bar.high - bar.low) / count**0.5
+    walk = np.random.default_rng(seed).normal(0, volatility, count).cumsum()
     path: Floats = walk + np.interp(steps, pinned, [pins[step] - walk[step] for step in pinned])
     # Reflected rather than cut off, or the price would sit on an extreme for minutes on end.
     path = bar.high - np.abs(bar.high - path)

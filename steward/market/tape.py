@@ -15,7 +15,16 @@ from steward.core.prices import positive
 from steward.errors import SourceDown
 from steward.market.bars import Bar, Bars, IntradayBars
 from steward.market.calendar import Calendar, Session
-from steward.market.minute_paths import HELD_MINUTES, minute_path, stable_hash, trading_minutes
+from steward.market.minute_paths import (
+    HELD_MINUTES,
+    RandomWalks,
+    correlation_through,
+    independent_walks,
+    minute_path,
+    stable_hash,
+    trading_minutes,
+    walks_following,
+)
 from steward.market.sources import BarSource, QuoteSource, split_ratios
 
 log = structlog.get_logger()
@@ -72,10 +81,15 @@ class _ExchangeDay:
     bars: dict[str, Bar | None] = field(default_factory=dict)
     paths: dict[str, list[float]] = field(default_factory=dict)
     carried: dict[str, TapeTrade | None] = field(default_factory=dict)
+    walks: dict[float, RandomWalks] = field(default_factory=dict)
+    """By their correlation with the benchmark."""
 
 
 class HistoricalTape:
-    """A day's path depends only on the seed, the symbol, the date and that day's bars."""
+    """A day's path depends only on the seed, the symbol, the date and that day's bars.
+
+    With a `benchmark`, another symbol's path moves with its path, as much as in earlier months.
+    """
 
     is_history = True
 
@@ -85,10 +99,12 @@ class HistoricalTape:
         intraday: Mapping[str, IntradayBars],
         calendar: Calendar,
         seed: int,
+        benchmark: str | None = None,
     ) -> None:
-        self._daily, self._intraday = daily, intraday
+        self._daily, self._intraday, self._benchmark = daily, intraday, benchmark
         self._calendar, self._seed = calendar, seed
         self._days: list[_ExchangeDay] = []
+        self._correlations: dict[str, tuple[date, float]] = {}
         # A tick asks about one moment for every symbol.
         self._locate = lru_cache(maxsize=2)(self._find_minute)
 
@@ -164,11 +180,33 @@ class HistoricalTape:
             return bar.open
         if step >= len(day.minutes):
             return bar.close
+        return self._path(symbol, day, bar)[step]
+
+    def _path(self, symbol: str, day: _ExchangeDay, bar: Bar) -> list[float]:
         if symbol not in day.paths:
-            seed = stable_hash(self._seed, symbol, day.date.isoformat())
-            path = minute_path(bar, day.minutes, self._intraday.get(symbol), seed)
+            intraday, seed = self._intraday.get(symbol), self._path_seed(symbol, day)
+            path = minute_path(bar, day.minutes, intraday, self._walks(symbol, day), seed)
             day.paths[symbol] = path.tolist()
-        return day.paths[symbol][step]
+        return day.paths[symbol]
+
+    def _walks(self, symbol: str, day: _ExchangeDay) -> RandomWalks:
+        benchmark, independent = self._benchmark, independent_walks(len(day.minutes), self._seed)
+        if benchmark is None or symbol == benchmark or not (bar := self._bar(benchmark, day)):
+            return independent
+        month_end = day.date - timedelta(day.date.day)
+        measured_on, correlation = self._correlations.get(symbol, (None, 0.0))
+        if measured_on != month_end:
+            correlation = correlation_through(
+                month_end, self._daily[symbol], self._daily[benchmark]
+            )
+            self._correlations[symbol] = month_end, correlation
+        if correlation not in day.walks:
+            path, seed = self._path(benchmark, day, bar), self._path_seed(benchmark, day)
+            day.walks[correlation] = walks_following(independent, bar, path, seed, correlation)
+        return day.walks[correlation]
+
+    def _path_seed(self, symbol: str, day: _ExchangeDay) -> int:
+        return stable_hash(self._seed, symbol, day.date.isoformat())
 
     def _last_close(self, symbol: str, day: date, split: float) -> TapeTrade | None:
         bars = self._daily.get(symbol)

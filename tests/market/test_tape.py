@@ -56,6 +56,49 @@ def test_a_path_depends_on_the_seed_and_on_no_other_day():
     assert tape.last("A", noon).price == path(BAR)[150] != path(BAR, seed=2)[150]
 
 
+def walked(days, *correlations):
+    """Daily bars of random walks: SPY, and a symbol named for each correlation with it."""
+    calendar, random = Calendar(), np.random.default_rng(3)
+    market, daily = random.normal(size=(days, 390)), {}
+    for symbol, correlation in {"SPY": 1, **{str(c): c for c in correlations}}.items():
+        steps = correlation * market + (1 - correlation**2) ** 0.5 * random.normal(size=(days, 390))
+        rows = (100 + steps.cumsum(axis=1) / 20).tolist()
+        bars = [Bar(row[0], max(row), min(row), row[-1]) for row in rows]
+        daily[symbol] = daily_bars(bars, calendar, MONDAY - timedelta(7 * 52 * 8))
+    return daily
+
+
+def returns_at(steps, daily, rows):
+    """By symbol, day and step of the day."""
+    calendar = Calendar()
+    tape = HistoricalTape(daily, {}, calendar, 1, "SPY")
+    opens = [calendar.session(daily["SPY"].day(row)).open for row in rows]
+    prices = [
+        [[tape.last(symbol, at + timedelta(minutes=n)).price for n in steps] for symbol in daily]
+        for at in opens
+    ]
+    return np.array(prices).transpose(1, 0, 2) - 100
+
+
+def test_the_day_so_far_says_nothing_about_the_rest_of_it():
+    daily = walked(500, 0.41, 0.42, 0.43, 0.44, 0.45, 0.46)
+    *so_far, whole = returns_at([30, 90, 195, 330, 390], daily, range(500)).reshape(-1, 5).T
+    assert max(abs(np.corrcoef(part, whole - part)[0, 1]) for part in so_far) < 0.07
+
+
+def test_names_move_with_the_benchmark_within_a_day_as_they_did_in_earlier_months():
+    prices = returns_at(range(10, 200, 5), walked(160, 0.8, 0, -0.95), range(120, 160))
+    together = np.corrcoef(np.diff(prices).reshape(4, -1))[0, 1:]
+    assert together == pytest.approx([0.8, 0, -0.95], abs=0.2)
+
+
+def test_later_days_change_no_path():
+    daily = walked(90, 0.8, 0)
+    shorter = {symbol: bars[:45] for symbol, bars in daily.items()}
+    paths = [returns_at([100, 200], each, range(45)) for each in (daily, shorter)]
+    assert np.array_equal(*paths)
+
+
 def test_outside_a_session_the_price_is_the_last_close_in_that_days_shares():
     market = Market({"A": [BAR, flat(50, split=2)]})
     tape = HistoricalTape(market.daily, {}, market.calendar, 1)

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from steward.data.files.folder import DataFolder
 from steward.market.calendar import Calendar
+from steward.market.exchanges import MarketSettings
 from steward.market.tape import HistoricalTape
 
 # The spread and the fees of the purchases themselves come out of equity after they are judged.
@@ -76,7 +77,10 @@ class _Audit:
         seed = json.loads(dict(self.sql("select key, value from state"))["simulation"])["seed"]
         self.limits, self.calendar = settings["limits"], Calendar(settings["market"]["exchange"])
         self.data = DataFolder(data, self.calendar)
-        self.tape = HistoricalTape(self.data.daily, self.data.intraday, self.calendar, seed)
+        benchmark = MarketSettings(**settings["market"]).benchmark_symbol
+        self.tape = HistoricalTape(
+            self.data.daily, self.data.intraday, self.calendar, seed, benchmark
+        )
         self.closes = self.by_day("select day, snapshot from closes order by day")
         self.fills = self.by_day("select day, fill from fills order by id")
         self.orders = {o["client_id"]: o for o in self.all('select "order" from orders')}
