@@ -8,7 +8,20 @@ from pathlib import Path
 import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-_PREFIXES = ("ANTHROPIC_", "OPENAI_", "ALPACA_", "APCA_", "FRED_", "EDGAR_", "SEC_", "STEWARD_")
+_PREFIXES = (
+    "ANTHROPIC_",
+    "OPENAI_",
+    "OPENROUTER_",
+    "GEMINI_",
+    "DEEPSEEK_",
+    "AZURE_",
+    "ALPACA_",
+    "APCA_",
+    "FRED_",
+    "EDGAR_",
+    "SEC_",
+    "STEWARD_",
+)
 # Read before the variables are cleared.
 _REAL_DATA = Path(os.environ.get("REAL_DATA_DIR", CHECKOUT.parent / "shared" / "data"))
 
