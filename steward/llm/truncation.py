@@ -18,8 +18,8 @@ _FULL_CONTEXTS = {2**power + more for power in range(11, 18) for more in (-1, 0,
 def fail_if_truncated(request: Request, reply: Reply, endpoint: Endpoint) -> Reply:
     """Makes the reply an error if the server counted too few tokens to have read the prompt.
 
-    A small cut hides in the difference between tokenizers, so on a self-hosted server a count that
-    exactly fills a usual context fails too.
+    Tokenizers differ enough to hide a cut of half the prompt, so on a self-hosted server a count
+    that exactly fills a usual context fails too.
     """
     if endpoint.provider is Provider.ANTHROPIC and request.model.startswith("claude"):
         return reply  # Anthropic refuses a prompt that is too long.
