@@ -22,6 +22,10 @@ def report(
     trials: Annotated[
         int, typer.Option(min=1, max=10**9, help="How many configurations you have tried.")
     ] = 1,
+    benchmark: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SYMBOL", help="Also compare with this symbol of the universe."),
+    ] = None,
     html: Annotated[Path | None, typer.Option(help="Also write a page with charts.")] = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
@@ -42,7 +46,8 @@ def report(
                 performance_report.write_report(journal, html)
             _nothing_yet(as_json)
             return
-        own, rescored = performance.report(window, trials), result.rescore(window)
+        own = performance.report(window, trials, benchmark or ())
+        rescored = result.rescore(window)
     if html:
         performance_report.write_page(own, rescored, html)
         errors.print(f"Wrote {plain(html)}")

@@ -92,6 +92,15 @@ def more_days_needed(comparison: PairedTest, effect: float | None = None) -> int
     return max(0, math.ceil(days) - comparison.days)
 
 
+def least_detectable_effect(comparison: PairedTest) -> float | None:
+    """The smallest true daily effect that a record like this one shows four times in five."""
+    if comparison.standard_error is None or comparison.low is None:
+        return None
+    freedom = comparison.days // comparison.horizon - 1
+    quantiles = special.stdtrit(freedom, [(1 + comparison.confidence) / 2, _POWER])
+    return float(quantiles.sum()) * comparison.standard_error
+
+
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Adjusted p-values in the order given. A None stays None, and still counts as a test tried."""
     ranked = sorted((p, at) for at, p in enumerate(p_values) if p is not None and not math.isnan(p))

@@ -71,7 +71,7 @@ def sharpe(returns: Series, cash_rate: CashRate = 0.0, confidence: float = 0.95)
     """The yearly Sharpe ratio. None for a book that never moves, whatever the cash rate does."""
     if not varies(known(returns)):
         return None
-    excess = np.asarray(returns, dtype=np.float64) - _cash_returns(cash_rate)
+    excess = np.asarray(returns, dtype=np.float64) - cash_returns(cash_rate)
     return sharpe_of_excess(excess, confidence)
 
 
@@ -98,8 +98,9 @@ def beta(returns: Series, benchmark: Series) -> float | None:
 def blend(benchmark: Series, weight: float | Series, cash_rate: CashRate = 0.0) -> Floats:
     """The returns of `weight` in the benchmark and the rest in cash, rebalanced every day."""
     share = np.asarray(weight, dtype=np.float64)
-    return share * np.asarray(benchmark, dtype=np.float64) + (1 - share) * _cash_returns(cash_rate)
+    return share * np.asarray(benchmark, dtype=np.float64) + (1 - share) * cash_returns(cash_rate)
 
 
-def _cash_returns(cash_rate: CashRate) -> Floats:
+def cash_returns(cash_rate: CashRate) -> Floats:
+    """What cash earns in one trading day."""
     return np.expm1(np.log1p(np.asarray(cash_rate, dtype=np.float64)) / DAYS_A_YEAR)

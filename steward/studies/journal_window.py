@@ -17,6 +17,7 @@ from steward.journal.records import Snapshot
 from steward.journal.study_queries import first_scorable_close, last_scorable_close, scorable_closes
 from steward.journal.tables import BarsRow, CloseRow, FillRow, GoalRow, Row, StepRow
 from steward.market.bars import Bars, Floats
+from steward.statistics.performance import cash_returns
 
 R = TypeVar("R", bound=Row)
 
@@ -147,6 +148,14 @@ class JournalWindow:
             known = known if rate is None else rate
             carried.append(1 + known)
         return np.array([np.prod(carried[day.start + 1 : day.row + 1]) - 1 for day in self.days])
+
+    def idle_cash(self) -> Floats:
+        """The share of equity that was not invested as each day began."""
+        return np.array([1 - day.opening.invested if day.opening else 1.0 for day in self.days])
+
+    def interest(self) -> Floats:
+        """What idle cash would have added to each day's return. A paper account is paid none."""
+        return self.idle_cash() * cash_returns(self.cash_rate())
 
     def settings(self, day: date, section: str) -> dict[str, Any]:
         """One section of the settings that were in force on that day."""

@@ -66,6 +66,7 @@ class Script:
     def trade(self, symbol, shares, price, cause=Cause.MANAGER, *, fee=0, estimated=False, **terms):
         """Negative `shares` sell. `terms` are the goal's, and `wanted` is its size."""
         when, held, key = self.when(), self.shares.get(symbol, 0), None
+        market = terms.pop("benchmark_price", None)
         if cause.is_agent:
             step = Step.MORNING if cause is Cause.MANAGER else Step.MIDDAY
             key, wanted = f"{self.day}/{step}/{symbol}", terms.pop("wanted", shares)
@@ -76,7 +77,7 @@ class Script:
         side = Side.BUY if shares > 0 else Side.SELL
         money = Decimal(str(price)), Decimal(str(fee))
         fill = Fill(when["at"], symbol, side, abs(shares), *money, cause, None, key, estimated)
-        self.add(FillRow(**when, symbol=symbol, goal_key=key, fill=fill))
+        self.add(FillRow(**when, symbol=symbol, goal_key=key, fill=fill, benchmark_price=market))
         self.cash -= shares * price + fee
         self.shares = {s: n for s, n in (self.shares | {symbol: held + shares}).items() if n}
 

@@ -79,20 +79,23 @@ def read_scores(window: JournalWindow, desks: tuple[str, ...]) -> Scores:
     return scores
 
 
-def buy_ratings(window: JournalWindow, scores: Scores, cost: float) -> ReturnSeries:
-    """All the money, in equal parts, in the names whose mean score is bullish."""
+def buy_ratings(
+    window: JournalWindow, scores: Scores, cost: float, exposures: Floats | None = None
+) -> ReturnSeries:
+    """Equal parts in the names whose mean score is bullish: of all the money, or of `exposures`."""
 
-    def weights(row: int, by_role: dict[str, dict[str, float]]) -> Floats | None:
+    def weights(row: int, by_role: dict[str, dict[str, float]], share: float) -> Floats | None:
         said = defaultdict(list)
         for own in by_role.values():
             for symbol, score in own.items():
                 if window.matrix.price(symbol, row):
                     said[symbol].append(score)
         chosen = [symbol for symbol, values in said.items() if fmean(values) > 0]
-        return window.matrix.vector({s: 1 / len(chosen) for s in chosen}) if said else None
+        return window.matrix.vector({s: share / len(chosen) for s in chosen}) if said else None
 
-    wanted = (weights(day.row, said) for day, said in zip(window.days, scores, strict=True))
-    return follow(window, wanted, cost)
+    shares = np.ones(len(scores)) if exposures is None else exposures
+    days = zip(window.days, scores, shares, strict=True)
+    return follow(window, (weights(day.row, said, share) for day, said, share in days), cost)
 
 
 def information(window: JournalWindow, scores: Scores) -> tuple[Information, ...]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from steward.journal.records import Snapshot
 from steward.market.bars import Floats
-from steward.studies.journal_window import JournalWindow
+from steward.statistics.performance import cash_returns
+from steward.studies.journal_window import JournalWindow, RecordedDay
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -22,6 +23,19 @@ class ReturnSeries:
 
 def shares_held(snapshot: Snapshot | None) -> dict[str, float]:
     return {position.symbol: position.shares for position in snapshot.positions} if snapshot else {}
+
+
+def holding_gains(window: JournalWindow, day: RecordedDay) -> Floats:
+    """By column, the money that the shares held as the day began would make by its close."""
+    matrix = window.matrix
+    worth = matrix.vector(shares_held(day.opening)) * matrix.close[max(day.start, 0)]
+    return worth * (matrix.growth(day.start, day.row) - 1)
+
+
+def with_interest(window: JournalWindow, book: ReturnSeries) -> Floats:
+    """The book's returns with its idle cash credited, as the benchmarks' cash is."""
+    idle = np.append(window.idle_cash()[0], 1 - book.exposures[:-1])
+    return book.returns + idle * cash_returns(window.cash_rate())
 
 
 def follow(window: JournalWindow, wanted: Iterable[Floats | None], cost: float) -> ReturnSeries:

@@ -64,6 +64,13 @@ class ReturnAfterSales:
 
 
 @dataclass(frozen=True, slots=True)
+class AgentSales:
+    exits: ReturnAfterSales
+    """Sales that were meant to close the position."""
+    trims: ReturnAfterSales
+
+
+@dataclass(frozen=True, slots=True)
 class GraderAgreement:
     """The Evening Analyst's grade on the day of a trade, beside code's five days later."""
 
@@ -111,32 +118,61 @@ def read_grades(window: JournalWindow) -> list[GradeRow]:
 
 
 def left_behind(window: JournalWindow, grades: list[GradeRow]) -> tuple[ReturnAfterSales, ...]:
-    lots = [
+    lots = _lots_sold(window)
+    found = [_after_sales(exit_reason, lots, grades) for exit_reason in ExitReason]
+    return tuple(
+        each
+        for each in found
+        if each.closed_by is not ExitReason.OPERATOR or each.sales or any(each.left_behind.values())
+    )
+
+
+def exits_and_trims(window: JournalWindow, grades: list[GradeRow]) -> AgentSales:
+    lots = _lots_sold(window)
+    closing = {
+        (row.day, row.symbol)
+        for day in window.days
+        for row in day.fills
+        if (goal := window.goals.get(row.goal_key or ""))
+        and goal.cause.is_agent
+        and not goal.shares
+    }
+
+    def sales(whole: bool) -> ReturnAfterSales:
+        return _after_sales(
+            ExitReason.AGENT,
+            [row for row in lots if ((row.day, row.symbol) in closing) is whole],
+            [row for row in grades if ((row.traded_on, row.symbol) in closing) is whole],
+        )
+
+    return AgentSales(exits=sales(whole=True), trims=sales(whole=False))
+
+
+def _lots_sold(window: JournalWindow) -> list[ClosedLotRow]:
+    return [
         row
         for row in window.rows(ClosedLotRow)
         if not row.lot.estimated and row.lot.closed_by is not Cause.CORPORATE_ACTION
     ]
-    found = []
-    for exit_reason in ExitReason:
-        closed = [row for row in lots if ExitReason.of(row.lot.closed_by) is exit_reason]
-        sales = [g for g in grades if g.side is Side.SELL and ExitReason.of(g.cause) is exit_reason]
-        if not (closed or sales) and exit_reason is ExitReason.OPERATOR:
-            continue
-        at = {horizon: [g for g in sales if g.horizon == horizon] for horizon in HORIZONS}
-        found.append(
-            ReturnAfterSales(
-                exit_reason,
-                len({(row.day, row.symbol) for row in closed}),
-                float(sum(row.lot.proceeds for row in closed)),
-                float(sum(row.lot.profit for row in closed)),
-                {
-                    horizon: sum(g.notional * g.symbol_return for g in rows) if rows else None
-                    for horizon, rows in at.items()
-                },
-                _by_day((g.traded_on, g.notional, _excess(g)) for g in at[HEADLINE_HORIZON]),
-            )
-        )
-    return tuple(found)
+
+
+def _after_sales(
+    exit_reason: ExitReason, lots: list[ClosedLotRow], grades: list[GradeRow]
+) -> ReturnAfterSales:
+    closed = [row for row in lots if ExitReason.of(row.lot.closed_by) is exit_reason]
+    sales = [g for g in grades if g.side is Side.SELL and ExitReason.of(g.cause) is exit_reason]
+    at = {horizon: [g for g in sales if g.horizon == horizon] for horizon in HORIZONS}
+    return ReturnAfterSales(
+        exit_reason,
+        len({(row.day, row.symbol) for row in closed}),
+        float(sum(row.lot.proceeds for row in closed)),
+        float(sum(row.lot.profit for row in closed)),
+        {
+            horizon: sum(g.notional * g.symbol_return for g in rows) if rows else None
+            for horizon, rows in at.items()
+        },
+        _by_day((g.traded_on, g.notional, _excess(g)) for g in at[HEADLINE_HORIZON]),
+    )
 
 
 def agreement(window: JournalWindow, grades: list[GradeRow]) -> tuple[GraderAgreement, ...]:

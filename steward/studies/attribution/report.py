@@ -10,31 +10,39 @@ from steward.render import charts
 from steward.render.blocks import Block, Chart, Emphasis, Heading, Notes, Paragraph, Table
 from steward.render.wording import cell, counted, daily_bps, interval
 from steward.studies.attribution.analysts import Information, OpinionStrength
-from steward.studies.attribution.outcomes import TRAILING_SESSIONS
-from steward.studies.attribution.result import BookName, Rescore
-from steward.studies.attribution.waterfall import ShortfallCause
+from steward.studies.attribution.outcomes import TRAILING_SESSIONS, ExitReason
+from steward.studies.attribution.result import BookName, Rescore, ScoredBook
+from steward.studies.attribution.waterfall import Shortfall, ShortfallCause
 from steward.studies.scope import Scope
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 _BOOKS = {
-    BookName.BUY_RATINGS: "Analysts' buys",
+    BookName.BUY_RATINGS: "Analysts' buys, all in",
+    BookName.BUY_RATINGS_MATCHED: "Analysts' buys, matched",
     BookName.INTENDED: "Manager's targets",
     BookName.SIZED: "After the sizer",
     BookName.SCREENED: "After the rules",
     BookName.FINAL: "After Risk Manager",
-    BookName.NO_EXITS: "No agent exits",
+    BookName.NO_EXITS: "No agent sales",
     BookName.EXIT_POLICY: "Strict exit policy",
     BookName.REALISED: "Really filled",
 }
 _SHORTFALL_CAUSES = {leak: leak.replace("_", " ").capitalize() for leak in ShortfallCause} | {
     ShortfallCause.RISK_MANAGER: "Risk Manager",
+    ShortfallCause.STOPS: "Stops, for one day",
+    ShortfallCause.BREAKER: "Breaker, for one day",
+    ShortfallCause.TIMING: "Time of day",
     ShortfallCause.ASSUMED_COSTS: "Assumed costs back",
     ShortfallCause.COSTS: "Costs paid",
 }
+NOT_WITHOUT_STOPS = (
+    "It is not what the account would have made without stops: the losses that they prevented on "
+    "later days are not in it. Only a second simulation with wider stops measures that."
+)
 _SIGNIFICANT = 0.05
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 """An effect smaller than this is binary rounding, and is shown as none."""
 
 
@@ -96,44 +104,69 @@ def books(result: Rescore) -> list[Block]:
         (
             _BOOKS[name],
             cell(book.performance.total_return, "+.2%"),
+            cell(book.with_interest, "+.2%"),
             cell(book.performance.max_drawdown, ".1%"),
             cell(book.exposure, ".0%"),
             *(("", "") if name is BookName.REALISED else daily_bps(book.over_realised)),
         )
         for name, book in result.books.items()
     ]
+    headings = ">Return", ">With interest", ">Drawdown", ">Exposure", ">Lead, bp", ">95% interval"
     return [
         _heading("Hypothetical books", result),
-        Table(("Book", ">Return", ">Drawdown", ">Exposure", ">Lead, bp", ">95% interval"), rows),
+        Table(("Book", *headings), rows),
         Paragraph(
-            "Lead is the mean daily return over what was really filled, which is the "
-            f"{result.scope.record} account itself. Trades that were never made pay "
-            f"{result.cost_bps:g} bp a side."
+            "Lead is the mean daily return, with interest on idle cash, over what was really "
+            f"filled, which is the {result.scope.record} account itself. Trades that were never "
+            f"made pay {result.cost_bps:g} bp a side."
         ),
+        Paragraph(_manager_against_analysts(result)),
     ]
+
+
+def _manager_against_analysts(result: Rescore) -> str:
+    gap = result.manager_over_analysts
+    if not result.information or gap.low is None:
+        return "Whether the manager adds to its analysts is not measurable in this window."
+    lead, bounds = daily_bps(gap)
+    return (
+        "The matched book invests as much as the manager wanted each day, if any name is bullish. "
+        f"Against it, the manager's targets made {lead} bp a day ({bounds}), which "
+        f"{'is more than luck explains' if gap.significant else 'luck could explain'}."
+    )
 
 
 def waterfall(result: Rescore) -> list[Block]:
     fall = result.waterfall
 
-    def row(name: str, total: float, exposure: float, sign: str = "") -> tuple[str, ...]:
-        return name, cell(total, "+.2%"), cell(exposure, f"{sign}.1%")
+    def end(name: str, book: ScoredBook) -> tuple[str, ...]:
+        returns = book.performance.total_return, book.with_interest
+        return name, *(cell(r, "+.2%") for r in returns), cell(book.exposure, ".1%"), "", ""
 
-    rows = [(*row("Intended", fall.intended_return, fall.intended_exposure), "", "")]
-    rows += [
-        (*row(_SHORTFALL_CAUSES[e.cause], e.total_return, e.exposure, "+"), *daily_bps(e.daily))
-        if max(abs(e.total_return), abs(e.exposure)) > _ROUNDING
-        else (_SHORTFALL_CAUSES[e.cause], "none", "none", "", "")
-        for e in fall.effects
+    def row(effect: Shortfall) -> tuple[str, ...]:
+        name = _SHORTFALL_CAUSES[effect.cause]
+        if max(abs(effect.total_return), abs(effect.exposure)) <= ROUNDING:
+            return name, "none", "none", "none", "", ""
+        returns = (cell(r, "+.2%") for r in (effect.total_return, effect.with_interest))
+        return name, *returns, cell(effect.exposure, "+.1%"), *daily_bps(effect.daily)
+
+    rows = [
+        end("Intended", result.books[BookName.INTENDED]),
+        *map(row, fall.effects),
+        end("Realised", result.books[BookName.REALISED]),
     ]
-    rows.append((*row("Realised", fall.realised_return, fall.realised_exposure), "", ""))
+    headings = "Cause", ">Return", ">With interest", ">Exposure", ">bp a day", ">95% interval"
     return [
         _heading("From intended to realised", result),
-        Table(("Cause", ">Return", ">Exposure", ">bp a day", ">95% interval"), rows),
+        Table(headings, rows),
         Paragraph(
-            "Each cause counts until the manager next decides. Timing is the gain from trading at "
-            "the decision rather than at the close. Assumed costs make way for "
-            "those paid. The residual is what the recorded prices and fills do not explain."
+            "Each cause counts only until the manager next decides, so the line for stops runs "
+            f"from each sale to the next day's close. {NOT_WITHOUT_STOPS}"
+        ),
+        Paragraph(
+            "Time of day is the gain from trading at the decision rather than at the close. "
+            "Assumed costs make way for those paid. The residual is what the recorded prices and "
+            "fills do not explain."
         ),
     ]
 
@@ -191,24 +224,31 @@ def refused(result: Rescore) -> list[Block]:
 
 
 def sales(result: Rescore) -> list[Block]:
+    sellers = {"Agent: exits": result.agent_sales.exits, "Agent: trims": result.agent_sales.trims}
+    sellers |= {
+        each.closed_by.capitalize(): each
+        for each in result.left_behind
+        if each.closed_by is not ExitReason.AGENT
+    }
     rows = [
         (
-            each.closed_by.capitalize(),
+            seller,
             f"{each.sales:,}",
             cell(each.realised_profit, "+,.0f"),
             *(cell(each.left_behind[horizon], "+,.0f") for horizon in HORIZONS[1:]),
             cell(each.excess_return.effect, "+.1%"),
             interval(each.excess_return, "+.1%"),
         )
-        for each in result.left_behind
+        for seller, each in sellers.items()
     ]
     later = (f">Left {horizon}d" for horizon in HORIZONS[1:])
     return [
         _heading("Profit left behind after sales", result),
         Table(("Sold by", ">Sales", ">Realised", *later, ">Excess", ">95% interval"), rows),
         Paragraph(
-            f"In {result.scope.currency}. Left is what the shares sold went on to make; below "
-            "zero, the sale saved money. Excess is their return over the benchmark in "
+            f"In {result.scope.currency}. An exit closes a position, and a trim leaves some of it. "
+            "Left is what the shares sold went on to make; below zero, the sale saved money. It "
+            "ignores what the money made instead. Excess is their return over the benchmark in "
             f"{HEADLINE_HORIZON} days, each day of sales counting once. Sales too near the "
             "window's end are not followed."
         ),
@@ -265,9 +305,11 @@ def _agreement(result: Rescore) -> list[Block]:
 
 
 def _books_chart(result: Rescore) -> Chart:
-    names = BookName.REALISED, BookName.INTENDED, BookName.BUY_RATINGS, BookName.NO_EXITS
+    names = BookName.REALISED, BookName.INTENDED, BookName.BUY_RATINGS_MATCHED, BookName.NO_EXITS
     curves = {_BOOKS[n]: np.cumprod(1 + np.array(result.books[n].returns)) - 1 for n in names}
-    return _chart("Return so far", charts.lines(result.dates, curves, ".1~%"), result)
+    return _chart(
+        "Return so far, without interest", charts.lines(result.dates, curves, ".1~%"), result
+    )
 
 
 def _exposure_chart(result: Rescore) -> Chart:
@@ -279,21 +321,24 @@ def _exposure_chart(result: Rescore) -> Chart:
 
 
 def _waterfall_charts(result: Rescore) -> list[Chart]:
-    def chart(name: str, start: float, effects: dict[ShortfallCause, float], style: str) -> Chart:
+    def chart(
+        caption: str, start: float, effects: dict[ShortfallCause, float], style: str
+    ) -> Chart:
         steps = {
             _SHORTFALL_CAUSES[cause]: size
             for cause, size in effects.items()
-            if abs(size) > _ROUNDING
+            if abs(size) > ROUNDING
         }
         figure = charts.waterfall("Intended", start, steps, "Realised", style)
-        return _chart(f"Where the intended {name} went", figure, result)
+        return _chart(caption, figure, result)
 
     fall = result.waterfall
     returns = {effect.cause: effect.total_return for effect in fall.effects}
     exposures = {effect.cause: effect.exposure for effect in fall.effects}
+    about_returns = "Where the intended return went. Each cause counts until the next decision"
     return [
-        chart("return", fall.intended_return, returns, ".2%"),
-        chart("exposure", fall.intended_exposure, exposures, ".1%"),
+        chart(about_returns, fall.intended_return, returns, ".2%"),
+        chart("Where the intended exposure went", fall.intended_exposure, exposures, ".1%"),
     ]
 
 

@@ -1,13 +1,13 @@
 """The whole re-scoring of one window."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
 
 from steward.statistics.paired import PairedTest, compare
-from steward.statistics.performance import Performance, performance
+from steward.statistics.performance import Performance, performance, sharpe, total_return
 from steward.studies.attribution import analysts, exits, outcomes
-from steward.studies.attribution.books import ReturnSeries
+from steward.studies.attribution.books import ReturnSeries, with_interest
 from steward.studies.attribution.waterfall import (
     ShortfallCause,
     Waterfall,
@@ -20,6 +20,7 @@ from steward.studies.scope import EvidenceKind, Scope, scope_of
 
 class BookName(StrEnum):
     BUY_RATINGS = "buy_ratings"
+    BUY_RATINGS_MATCHED = "buy_ratings_at_intended_exposure"
     INTENDED = "intended"
     SIZED = "after_sizer"
     SCREENED = "after_rules"
@@ -33,11 +34,14 @@ class BookName(StrEnum):
 class ScoredBook:
     evidence: EvidenceKind
     performance: Performance
+    """Without interest, but for the Sharpe ratio."""
     exposure: float
     over_realised: PairedTest
-    """Its daily return less the account's."""
+    """Its daily return less the account's, with idle cash credited in both."""
     returns: tuple[float, ...]
     exposures: tuple[float, ...]
+    with_interest: float | None
+    """Its total return with idle cash credited."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +59,9 @@ class Rescore:
     feedback: outcomes.ExposureCorrelation
     dates: tuple[date, ...]
     """Of each book's `returns` and `exposures`."""
+    manager_over_analysts: PairedTest
+    """The manager's targets less the analysts' buys, at the manager's exposure each day."""
+    agent_sales: outcomes.AgentSales
 
 
 def rescore(window: JournalWindow, cost_bps: float = 5.0) -> Rescore:
@@ -63,8 +70,10 @@ def rescore(window: JournalWindow, cost_bps: float = 5.0) -> Rescore:
     with window.journal.batch():
         scope, stage_books = scope_of(window), build_stage_books(window, cost)
         scores, grades = analysts.read_scores(window, scope.desks), outcomes.read_grades(window)
+        matched = analysts.buy_ratings(window, scores, cost, stage_books.intended.exposures)
         series_by_book = {
             BookName.BUY_RATINGS: analysts.buy_ratings(window, scores, cost),
+            BookName.BUY_RATINGS_MATCHED: matched,
             BookName.INTENDED: stage_books.intended,
             BookName.SIZED: stage_books.after[ShortfallCause.SIZER],
             BookName.SCREENED: stage_books.after[ShortfallCause.RULES],
@@ -81,7 +90,7 @@ def rescore(window: JournalWindow, cost_bps: float = 5.0) -> Rescore:
             scope,
             cost_bps,
             {name: _scored(window, series, kinds[name]) for name, series in series_by_book.items()},
-            waterfall(stage_books),
+            waterfall(window, stage_books),
             analysts.information(window, scores),
             analysts.calibration(window, scores),
             outcomes.refused(window),
@@ -89,15 +98,20 @@ def rescore(window: JournalWindow, cost_bps: float = 5.0) -> Rescore:
             outcomes.agreement(window, grades),
             outcomes.feedback(window, grades, stage_books.intended.exposures),
             tuple(day.day for day in window.days),
+            compare(with_interest(window, stage_books.intended), with_interest(window, matched)),
+            outcomes.exits_and_trims(window, grades),
         )
 
 
 def _scored(window: JournalWindow, series: ReturnSeries, kind: EvidenceKind) -> ScoredBook:
+    credited = with_interest(window, series)
+    figures = performance(series.returns, window.benchmark_returns())
     return ScoredBook(
         kind,
-        performance(series.returns, window.benchmark_returns(), window.cash_rate()),
+        replace(figures, sharpe=figures.sharpe and sharpe(credited, window.cash_rate())),
         float(series.exposures.mean()),
-        compare(series.returns, window.returns()),
+        compare(credited, window.returns() + window.interest()),
         tuple(series.returns.tolist()),
         tuple(series.exposures.tolist()),
+        total_return(credited),
     )

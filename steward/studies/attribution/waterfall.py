@@ -12,13 +12,14 @@ from itertools import pairwise
 import numpy as np
 
 from steward.core.decision import Decision, RiskInputs
-from steward.core.orders import Cause, Fill, Side
+from steward.core.orders import Cause
 from steward.journal.records import Step
 from steward.journal.tables import DecisionRow, FillRow, InputRow
 from steward.market.bars import Floats
 from steward.statistics.paired import PairedTest, compare
 from steward.statistics.performance import total_return
-from steward.studies.attribution.books import ReturnSeries, follow, shares_held
+from steward.studies.attribution.books import ReturnSeries, follow, shares_held, with_interest
+from steward.studies.attribution.fills import fill_gains, signed_shares
 from steward.studies.journal_window import JournalWindow, RecordedDay
 
 
@@ -64,7 +65,9 @@ class Shortfall:
     total_return: float
     exposure: float
     daily: PairedTest
-    """Its mean effect on a day's return."""
+    """Its mean effect on a day's return, with idle cash credited."""
+    with_interest: float
+    """Its effect on the total return, with idle cash credited."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,28 +112,33 @@ def build_stage_books(window: JournalWindow, cost: float) -> StageBook:
     return StageBook(intended, after)
 
 
-def waterfall(stage_books: StageBook) -> Waterfall:
+def waterfall(window: JournalWindow, stage_books: StageBook) -> Waterfall:
     books = [stage_books.intended, *stage_books.after.values()]
+    credited = [(book, with_interest(window, book)) for book in books]
     effects = (
         Shortfall(
             cause,
-            _total(after) - _total(before),
+            _total(after.returns) - _total(before.returns),
             float(after.exposures.mean() - before.exposures.mean()),
-            compare(after.returns, before.returns),
+            compare(after_credited, before_credited),
+            _total(after_credited) - _total(before_credited),
         )
-        for cause, (before, after) in zip(stage_books.after, pairwise(books), strict=True)
+        for cause, ((before, before_credited), (after, after_credited)) in zip(
+            stage_books.after, pairwise(credited), strict=True
+        )
     )
-    ends = books[0], books[-1]
-    intended, realised = (float(book.exposures.mean()) for book in ends)
-    return Waterfall(_total(ends[0]), _total(ends[1]), intended, realised, tuple(effects))
+    first, last = books[0], books[-1]
+    return Waterfall(
+        _total(first.returns),
+        _total(last.returns),
+        float(first.exposures.mean()),
+        float(last.exposures.mean()),
+        tuple(effects),
+    )
 
 
-def signed_shares(fill: Fill) -> int:
-    return fill.shares if fill.side is Side.BUY else -fill.shares
-
-
-def _total(series: ReturnSeries) -> float:
-    return total_return(series.returns) or 0.0
+def _total(returns: Floats) -> float:
+    return total_return(returns) or 0.0
 
 
 def _shares(
@@ -178,18 +186,9 @@ def _was_seen(row: FillRow, decision: Decision | None, seen: InputRow | None) ->
 
 def _gains_over_the_close(window: JournalWindow) -> dict[ShortfallCause, Floats]:
     """What each day's fills made against trading at its close, as a share of opening equity."""
-    matrix, gains = window.matrix, {cause: np.zeros(len(window.days)) for cause in ShortfallCause}
-    for at, day in enumerate(window.days):
-        for row in day.fills:
-            fill, then = row.fill, window.row_of(row.day)
-            gains[ShortfallCause.COSTS][at] -= float(fill.fee) / day.opening_equity
-            # What an estimate gained is unknown. A write-off, at 0, took just that from equity.
-            if (fill.estimated and fill.price) or not (close := matrix.price(fill.symbol, then)):
-                continue
-            worth = close * matrix.growth(then, day.row)[matrix.columns[fill.symbol]]
-            goal, price = window.goals.get(fill.goal_key or ""), float(fill.price)
-            decided = goal.price if goal and goal.price and fill.cause.is_agent else price
-            size = signed_shares(fill) / day.opening_equity
-            gains[_CAUSE_OF.get(fill.cause, ShortfallCause.TIMING)][at] += size * (worth - decided)
-            gains[ShortfallCause.COSTS][at] += size * (decided - price)
+    gains = {cause: np.zeros(len(window.days)) for cause in ShortfallCause}
+    for each in fill_gains(window):
+        at, cause = each.day_index, _CAUSE_OF.get(each.row.fill.cause, ShortfallCause.TIMING)
+        gains[cause][at] += each.gain / window.days[at].opening_equity
+        gains[ShortfallCause.COSTS][at] -= each.cost / window.days[at].opening_equity
     return gains

@@ -15,7 +15,15 @@ from steward.statistics.sharpe import DAYS_A_YEAR
 from steward.studies.attribution import report as rescore_report
 from steward.studies.attribution.result import Rescore, rescore
 from steward.studies.journal_window import read_window
-from steward.studies.performance.result import LEAST_DAYS, Benchmark, PerformanceReport, Skill
+from steward.studies.performance import explanation
+from steward.studies.performance.breakdown import ReturnSource
+from steward.studies.performance.result import (
+    LEAST_DAYS,
+    Benchmark,
+    Blend,
+    PerformanceReport,
+    Skill,
+)
 from steward.studies.performance.result import report as measure_performance
 from steward.studies.scope import EvidenceKind
 
@@ -23,13 +31,17 @@ NOTHING_YET = "Nothing to score yet: no trading day has been closed and marked i
 EMPTY_SUMMARY = {"evidence": None, "scope": {"days": 0, "caveats": [NOTHING_YET]}}
 _TITLE = "Steward's performance"
 _LONGEST_WAIT_YEARS = 50
+_SYMBOLS_IN_A_TERMINAL, _SYMBOLS_ON_A_PAGE = 10, 20
 
 
 def blocks(report: PerformanceReport, rescored: Rescore) -> list[Block]:
     """For a terminal: no charts, and only two sections of the re-scoring."""
     return [
         *_opening(report),
+        *explanation.breakdown(report),
+        _caveats(report),
         *returns(report),
+        *explanation.profit(report, _SYMBOLS_IN_A_TERMINAL),
         *_costs(report),
         *rescore_report.waterfall(rescored),
         *rescore_report.sales(rescored),
@@ -37,13 +49,18 @@ def blocks(report: PerformanceReport, rescored: Rescore) -> list[Block]:
 
 
 def returns_view(report: PerformanceReport) -> list[Block]:
-    """For the console, which has its own opening."""
-    return [*_charts(report), *returns(report), *_costs(report)]
+    """For the console, which has its own opening and caveats."""
+    return [*explanation.breakdown(report, chart=True), *_details(report)]
 
 
 def write_page(report: PerformanceReport, rescored: Rescore, path: Path) -> None:
-    own = [*_opening(report), *returns(report), *_charts(report), *_costs(report)]
-    write_html(path, _TITLE, [*own, *rescore_report.page(rescored)])
+    answer = [*_opening(report), *explanation.breakdown(report, chart=True), _caveats(report)]
+    write_html(path, _TITLE, [*answer, *_details(report), *rescore_report.page(rescored)])
+
+
+def _details(report: PerformanceReport) -> list[Block]:
+    profit = explanation.profit(report, _SYMBOLS_ON_A_PAGE)
+    return [*returns(report), *_charts(report), *profit, *_costs(report)]
 
 
 def write_report(journal: Journal, path: Path) -> None:
@@ -56,7 +73,7 @@ def write_report(journal: Journal, path: Path) -> None:
 
 def summary(report: PerformanceReport, rescored: Rescore) -> dict[str, object]:
     """For JSON: the report, with the parts of the re-scoring that the terminal shows."""
-    also = "evidence", "waterfall", "left_behind", "agreement"
+    also = "evidence", "waterfall", "left_behind", "agent_sales", "agreement"
     return {field.name: getattr(report, field.name) for field in fields(report)} | {
         "finding": verdict(report),
         "rescored": {name: getattr(rescored, name) for name in also},
@@ -66,22 +83,25 @@ def summary(report: PerformanceReport, rescored: Rescore) -> dict[str, object]:
 def verdict(report: PerformanceReport) -> str:
     days, own = counted(report.scope.days, "trading day"), report.performance.total_return
     text = f"The account returned {cell(own, '+.2%')} in {days}"
+    if any(report.interest):
+        text += f", or {cell(report.with_interest.total_return, '+.2%')} with interest on its cash"
     if matched := report.benchmarks.get(Benchmark.BETA_MATCHED):
         text += (
             f"; a blend of {report.scope.benchmark} and cash with the same beta returned "
             f"{cell(matched.performance.total_return, '+.2%')}"
         )
-    found, more = report.verdict.skill, report.verdict.more_days_needed
+    found = report.verdict.skill
     if found is Skill.TOO_SHORT:
         return (
             f"This record is too short to show skill. {text}. Nothing under {LEAST_DAYS} days is "
             "judged, and it usually takes years."
         )
     if found is Skill.INCONCLUSIVE:
-        wait = f" A gap of this size would need {_span(more)} more to stand out." if more else ""
+        if report.verdict.more_days_needed == 0:
+            return f"Inconclusive: no skill is shown. {text}. Luck alone could explain any gap."
         return (
             f"Inconclusive: this record is too short to show skill, or the lack of it. {text}. "
-            f"Luck alone could explain the gap.{wait}"
+            "Luck alone could explain the gap."
         )
     side = "beat" if found is Skill.AHEAD else "trailed"
     text = f"The account {side} its matched blend by more than luck explains. {text}."
@@ -93,30 +113,70 @@ def verdict(report: PerformanceReport) -> str:
 
 
 def _opening(report: PerformanceReport) -> list[Block]:
-    cash = (
-        "No cash rate is recorded, so Sharpe ratios subtract none and cash earns nothing."
-        if report.cash_rate is None
-        else f"Sharpe ratios subtract the cash rate ({report.cash_rate:.2%} a year on average). "
-        "The blends' cash earns it; a paper account's does not."
-    )
     return [
         Paragraph(f"{rescore_report.period(report.scope)} Evidence: {_label(report)}."),
         Paragraph(verdict(report)),
-        Notes([*report.scope.caveats, cash], Emphasis.FAINT),
     ]
 
 
+def _caveats(report: PerformanceReport) -> Notes:
+    return Notes(report.scope.caveats, Emphasis.FAINT)
+
+
 def returns(report: PerformanceReport) -> list[Block]:
-    blends = {_benchmark_name(key, report): blend for key, blend in report.benchmarks.items()}
-    rows = [_row("Account", report.performance, report.exposure)]
+    blends = _benchmarks(report)
+    rows = [_row(_account_name(report), report.with_interest, report.exposure)]
+    if any(report.interest):
+        real, earned = report.performance, -report.breakdown.of(ReturnSource.INTEREST)
+        total, fall = cell(real.total_return, "+.2%"), cell(real.max_drawdown, ".1%")
+        rows = [
+            ("Account", total, "", "", fall, "", ""),
+            ("Interest on idle cash", cell(earned, "+.2%"), "", "", "", "", ""),
+            *rows,
+        ]
     rows += [_row(name, blend.performance, blend.weight) for name, blend in blends.items()]
     gaps = [(n, *daily_bps(b.advantage), cell(b.adjusted_p, ".3f")) for n, b in blends.items()]
     return [
         Heading("Return and risk", _label(report)),
         Table(("", ">Return", ">Sharpe", ">95% interval", ">Drawdown", ">Beta", ">Exposure"), rows),
-        Paragraph(_about_sharpe(report)),
-        Table(("Account less", ">bp a day", ">95% interval", ">p (Holm)"), gaps),
+        Paragraph(f"{_about_cash(report)} {_about_sharpe(report)}"),
+        Paragraph(_about_beta(report)),
+        Table((f"{_account_name(report)} less", ">bp a day", ">95% interval", ">p (Holm)"), gaps),
+        Paragraph(_about_power(report)),
     ]
+
+
+def _about_cash(report: PerformanceReport) -> str:
+    if report.cash_rate is None:
+        return "No cash rate is recorded, so Sharpe ratios subtract none and cash earns nothing."
+    return (
+        f"Cash earns {report.cash_rate:.2%} a year on average in every comparison, the account's "
+        "idle cash too, and Sharpe ratios subtract that."
+    )
+
+
+def _about_beta(report: PerformanceReport) -> str:
+    found = report.beta
+    if found is None or found.low is None or found.week is None:
+        return "These days are too few, or too alike, to say how sure beta is."
+    return (
+        f"Beta is {cell(found.beta, '.2f')} (95% interval {cell(found.low, '.2f')} to "
+        f"{cell(found.high, '.2f')}). Without {found.week[0]} to {found.week[1]}, the five days "
+        f"on which it depends most, it is {cell(found.without_week, '.2f')}."
+    )
+
+
+def _about_power(report: PerformanceReport) -> str:
+    found = report.verdict
+    if found.least_detectable_edge is None:
+        return "What edge this record could have detected is not measurable yet."
+    text = (
+        "The least edge over the beta-matched blend that this record could have detected, four "
+        f"times in five, is {found.least_detectable_edge:.1%} a year."
+    )
+    if more := found.more_days_needed:
+        text += f" An edge of {found.edge_sought:.0%} a year would need {_span(more)} more."
+    return text
 
 
 def _costs(report: PerformanceReport) -> list[Block]:
@@ -127,7 +187,7 @@ def _costs(report: PerformanceReport) -> list[Block]:
     rows = [
         ("Equity", f"{report.start_equity:,.2f} to {report.end_equity:,.2f} {currency}"),
         ("Exposure", f"{report.exposure:.1%} invested, {cell(report.net_exposure, '.1%')} net"),
-        ("Turnover", f"{done.turnover:.1f} times equity a year, one way"),
+        ("Turnover", _turnover(report)),
         (
             "Fill rate",
             f"{cell(done.fill_rate, '.1%')} by value; {done.trades_completed:,} of "
@@ -146,8 +206,8 @@ def _costs(report: PerformanceReport) -> list[Block]:
 
 def _charts(report: PerformanceReport) -> list[Chart]:
     """A day on which the benchmark's return is unknown is drawn flat."""
-    blends = {_benchmark_name(key, report): b.returns for key, b in report.benchmarks.items()}
-    daily = {name: np.nan_to_num(r) for name, r in ({"Account": report.returns} | blends).items()}
+    daily = {_account_name(report): np.add(report.returns, report.interest)}
+    daily |= {name: np.nan_to_num(each.returns) for name, each in _benchmarks(report).items()}
     equity = {name: report.start_equity * np.cumprod(1 + r) for name, r in daily.items()}
     falls = charts.drawdown(report.dates, {name: drawdowns(r) for name, r in daily.items()})
     # On a phone the five names stack up, and the usual height would leave no room for the lines.
@@ -159,13 +219,21 @@ def _charts(report: PerformanceReport) -> list[Chart]:
     ]
 
 
-def _benchmark_name(benchmark: Benchmark, report: PerformanceReport) -> str:
-    return {
+def _account_name(report: PerformanceReport) -> str:
+    return "Account with interest" if any(report.interest) else "Account"
+
+
+def _benchmarks(report: PerformanceReport) -> dict[str, Blend]:
+    names = {
         Benchmark.BENCHMARK: report.scope.benchmark,
         Benchmark.BETA_MATCHED: "Beta-matched",
         Benchmark.EXPOSURE_MATCHED: "Exposure-matched",
         Benchmark.HALF: "50/50",
-    }[benchmark]
+    }
+    standard = {names[key]: blend for key, blend in report.benchmarks.items()}
+    return standard | {
+        s: blend for s, blend in report.other_benchmarks.items() if s not in standard
+    }
 
 
 def _label(report: PerformanceReport) -> str:
@@ -195,10 +263,20 @@ def _about_sharpe(report: PerformanceReport) -> str:
         if least
         else "The account's Sharpe ratio is not above zero, so no length of record would prove it."
     )
+    short = f" Ratios are scaled to a year from only {counted(report.scope.days, 'day')}."
+    scaled = short if report.scope.days < LEAST_DAYS else ""
     return (
         f"{text} Deflated for {counted(found.trials, 'trial')}, the confidence that it beats luck "
-        f"is {cell(found.deflated_sharpe, '.0%')}."
+        f"is {cell(found.deflated_sharpe, '.0%')}.{scaled}"
     )
+
+
+def _turnover(report: PerformanceReport) -> str:
+    """A short record is not scaled up to a year."""
+    yearly, sessions = report.execution.turnover, report.scope.days + report.scope.missed_days
+    if sessions >= LEAST_DAYS:
+        return f"{yearly:.1f} times equity a year, one way"
+    return f"{yearly * sessions / DAYS_A_YEAR:.2f} times equity in these days, one way"
 
 
 def _span(days: int) -> str:

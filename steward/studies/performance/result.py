@@ -1,25 +1,49 @@
 """The account's performance and costs over a window, beside benchmarks that need no skill."""
 
+import difflib
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
 
 import numpy as np
 
 from steward.core.orders import Cause
+from steward.errors import InputError
 from steward.journal.study_queries import model_calls_and_cost
 from steward.journal.tables import OrderRow
 from steward.market.bars import Floats
-from steward.statistics.paired import PairedTest, compare, holm, more_days_needed
-from steward.statistics.performance import Performance, blend, performance
+from steward.market.symbols import normal_symbol
+from steward.render.wording import some
+from steward.statistics.beta import beta_interval, most_influential_week
+from steward.statistics.paired import (
+    PairedTest,
+    compare,
+    holm,
+    least_detectable_effect,
+    more_days_needed,
+)
+from steward.statistics.performance import (
+    Performance,
+    beta,
+    blend,
+    cash_returns,
+    performance,
+    sharpe,
+)
+from steward.statistics.series import known, varies
 from steward.statistics.sharpe import DAYS_A_YEAR
-from steward.studies.attribution.waterfall import signed_shares
+from steward.studies.attribution.fills import fill_gains, signed_shares
 from steward.studies.journal_window import JournalWindow
+from steward.studies.performance.breakdown import ReturnBreakdown, breakdown
+from steward.studies.performance.profit import ProfitAndLoss, profit_and_loss
 from steward.studies.scope import EvidenceKind, Scope, scope_of
 
 # One quarter. A shorter run is one market mood, whatever a test says of it.
 LEAST_DAYS = 63
+# Fixed beforehand, since a wait worked out from the gap that was seen only restates its p-value.
+YEARLY_EDGE_SOUGHT = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +138,7 @@ class Blend:
     """In the benchmark. The rest earns the cash rate."""
     performance: Performance
     advantage: PairedTest
-    """The account's daily return less this blend's."""
+    """The account's daily return, with its idle cash credited, less this blend's."""
     adjusted_p: float | None
     """By Holm, over the blends."""
     returns: tuple[float, ...]
@@ -124,11 +148,26 @@ class Blend:
 class SkillVerdict:
     skill: Skill
     more_days_needed: int | None
-    """For a gap of the size seen to stand out from luck."""
+    """For a true edge of `edge_sought` to stand out from luck, four times in five."""
     minimum_track_record_days: int | None
     """For a Sharpe ratio of the size seen to be shown above zero."""
     trials: int
     deflated_sharpe: float | None
+    edge_sought: float
+    least_detectable_edge: float | None
+    """Like `edge_sought`, a yearly return over the beta-matched blend."""
+
+
+@dataclass(frozen=True, slots=True)
+class BetaEstimate:
+    """Of returns over cash. The rest is None where the record is under 20 days."""
+
+    beta: float
+    low: float | None
+    high: float | None
+    week: tuple[date, date] | None
+    """The first and last of the five days in a row on which it depends most."""
+    without_week: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +177,7 @@ class PerformanceReport:
     start_equity: float
     end_equity: float
     performance: Performance
+    """Of the real equity. Only its Sharpe ratio, a comparison with cash, counts interest."""
     exposure: float
     """The mean share of equity invested at the close."""
     net_exposure: float
@@ -151,21 +191,39 @@ class PerformanceReport:
     dates: tuple[date, ...]
     equity: tuple[float, ...]
     returns: tuple[float, ...]
+    interest: tuple[float, ...]
+    """What idle cash would have added to each day's return. Every comparison credits it."""
+    with_interest: Performance
+    beta: BetaEstimate | None
+    breakdown: ReturnBreakdown
+    profit: ProfitAndLoss
+    other_benchmarks: dict[str, Blend]
+    """By symbol, those that were asked for."""
 
 
-def report(window: JournalWindow, trials: int = 1) -> PerformanceReport:
-    """Measures performance. `trials` counts the configurations tried before this was chosen."""
-    returns = window.returns()
-    own = performance(returns, window.benchmark_returns(), window.cash_rate())
+def report(window: JournalWindow, trials: int = 1, others: Sequence[str] = ()) -> PerformanceReport:
+    """Measures performance. `trials` counts the configurations tried before this was chosen.
+
+    `others` are the symbols of further benchmarks.
+    """
+    returns, market, cash = window.returns(), window.benchmark_returns(), window.cash_rate()
+    credited, real = returns + window.interest(), performance(returns, market)
+    # An account of cash alone has no Sharpe ratio, though the interest credited to it varies.
+    own = replace(performance(credited, market), sharpe=real.sharpe and sharpe(credited, cash))
     net = float(np.mean([day.closing.net_exposure for day in window.days]))
+    estimate = _beta(window, credited)
     weights = {
         Benchmark.BENCHMARK: 1.0,
-        Benchmark.BETA_MATCHED: own.beta,
+        Benchmark.BETA_MATCHED: estimate.beta if estimate else None,
         Benchmark.EXPOSURE_MATCHED: net,
         Benchmark.HALF: 0.5,
     }
-    blends = _blends(window, returns, {k: w for k, w in weights.items() if w is not None})
+    standard = {k: (w, blend(market, w, cash)) for k, w in weights.items() if w is not None}
+    asked = {symbol: (1.0, _held(window, symbol)) for symbol in map(normal_symbol, others)}
+    blends = _blends(window, credited, [*standard.values(), *asked.values()])
+    benchmarks = dict(zip(standard, blends, strict=False))
     rates = [rate for rate in window.cash_rates if rate is not None]
+    fills = list(fill_gains(window))
     with window.journal.batch():
         scope = scope_of(window)
         return PerformanceReport(
@@ -173,52 +231,92 @@ def report(window: JournalWindow, trials: int = 1) -> PerformanceReport:
             scope,
             window.days[0].opening_equity,
             window.days[-1].equity,
-            own,
+            replace(real, sharpe=own.sharpe),
             float(window.exposures().mean()),
             net,
             float(np.mean(rates)) if rates else None,
-            blends,
-            _verdict(own, blends.get(Benchmark.BETA_MATCHED), trials),
+            benchmarks,
+            _verdict(own, benchmarks.get(Benchmark.BETA_MATCHED), trials),
             execution(window),
             spending(window),
             tuple(day.day for day in window.days),
             tuple(day.equity for day in window.days),
             tuple(returns.tolist()),
+            tuple(window.interest().tolist()),
+            own,
+            estimate,
+            breakdown(window, fills, net),
+            profit_and_loss(window, fills),
+            dict(zip(asked, blends[len(standard) :], strict=True)),
         )
+
+
+def _beta(window: JournalWindow, credited: Floats) -> BetaEstimate | None:
+    if not varies(known(window.benchmark_returns())):
+        return None
+    cash = cash_returns(window.cash_rate())
+    own, market = credited - cash, window.benchmark_returns() - cash
+    if (whole := beta(own, market)) is None:
+        return None
+    low, high = beta_interval(own, market) or (None, None)
+    if (week := most_influential_week(own, market)) is None:
+        return BetaEstimate(whole, low, high, None, None)
+    days = window.days[week.first].day, window.days[week.last].day
+    return BetaEstimate(whole, low, high, days, week.beta)
+
+
+def _held(window: JournalWindow, symbol: str) -> Floats:
+    """A symbol's daily returns with dividends. The journal's first day counts from its open."""
+    matrix = window.matrix
+    if (bars := matrix.bars.get(symbol)) is None:
+        near = difflib.get_close_matches(symbol, matrix.bars) or list(matrix.bars)
+        raise InputError(
+            f"The journal has no prices for {symbol[:40]!r} on these days. A benchmark must be in "
+            f"the universe that it recorded, such as {some(near)}."
+        )
+    if bars.day(0) > matrix.days[0] or bars.day(-1) < window.last:
+        raise InputError(
+            f"The journal has closes of {symbol} only from {bars.day(0)} to {bars.day(-1)}. Choose "
+            "a --from after the first, and a --to no later than the last."
+        )
+    column = matrix.columns[symbol]
+    growth = np.array([matrix.growth(day.start, day.row)[column] for day in window.days])
+    if window.days[0].start < 0:
+        growth[0] *= bars.close[0] / bars.open[0]
+    return growth - 1
 
 
 def _blends(
-    window: JournalWindow, own: Floats, weights: dict[Benchmark, float]
-) -> dict[Benchmark, Blend]:
+    window: JournalWindow, own: Floats, series: Sequence[tuple[float, Floats]]
+) -> list[Blend]:
+    """From each one's weight and daily returns."""
     market, cash = window.benchmark_returns(), window.cash_rate()
-    series = {name: blend(market, weight, cash) for name, weight in weights.items()}
-    gaps = {name: compare(own, returns) for name, returns in series.items()}
-    adjusted = dict(zip(gaps, holm([gap.p_value for gap in gaps.values()]), strict=True))
-    return {
-        name: Blend(
-            weights[name],
-            performance(returns, market, cash),
-            gaps[name],
-            adjusted[name],
-            tuple(returns.tolist()),
-        )
-        for name, returns in series.items()
-    }
+    gaps = [compare(own, returns) for _, returns in series]
+    adjusted = holm([gap.p_value for gap in gaps])
+    return [
+        Blend(weight, performance(returns, market, cash), gap, p, tuple(returns.tolist()))
+        for (weight, returns), gap, p in zip(series, gaps, adjusted, strict=True)
+    ]
 
 
 def _verdict(own: Performance, matched: Blend | None, trials: int) -> SkillVerdict:
-    gap, sharpe = matched.advantage if matched else None, own.sharpe
+    ratio, gap = own.sharpe, matched.advantage if matched else None
+    # Having tried several configurations, the best needs that much stronger evidence.
+    gap = gap and replace(gap, confidence=1 - (1 - gap.confidence) / trials)
     if own.days < LEAST_DAYS:
         skill = Skill.TOO_SHORT
-    # Having tried several configurations, the best needs that much stronger evidence.
-    elif gap is None or gap.p_value is None or gap.p_value * trials > 1 - gap.confidence:
+    elif gap is None or not gap.significant:
         skill = Skill.INCONCLUSIVE
     else:
         skill = Skill.AHEAD if (gap.effect or 0) > 0 else Skill.BEHIND
+    waiting = gap if skill is Skill.INCONCLUSIVE else None
+    least = least_detectable_effect(gap) if gap else None
     return SkillVerdict(
         skill,
-        more_days_needed(gap) if gap and skill is Skill.INCONCLUSIVE else None,
-        sharpe.minimum_days() if sharpe else None,
+        more_days_needed(waiting, YEARLY_EDGE_SOUGHT / DAYS_A_YEAR) if waiting else None,
+        ratio.minimum_days() if ratio else None,
         trials,
-        sharpe.deflated(trials) if sharpe else None,
+        ratio.deflated(trials) if ratio else None,
+        YEARLY_EDGE_SOUGHT,
+        None if least is None else least * DAYS_A_YEAR,
     )

@@ -118,3 +118,19 @@ def test_the_ratings_book_holds_names_rated_bullish_while_the_rating_is_in_force
 
     assert book.returns == pytest.approx((-0.001, 1.15 * 0.999 - 1))
     assert book.exposures == pytest.approx((1, 0))
+
+
+def test_a_manager_who_only_holds_less_of_the_analysts_buys_adds_nothing_to_them(tmp_path):
+    script = Script(tmp_path, cash_rate=0.05)
+    for day in range(12):
+        prices = {"A": 100 * 1.01**day, "SPY": 100}
+        script.say("technical", {"A": 1})
+        script.decide(prices, {"A": 0.2 + day / 50})
+        script.close(**prices)
+
+    found = rescore(script.record())
+
+    all_in, matched = found.books[BookName.BUY_RATINGS], found.books[BookName.BUY_RATINGS_MATCHED]
+    assert matched.exposures == pytest.approx(found.books[BookName.INTENDED].exposures)
+    assert found.manager_over_analysts.effect == pytest.approx(0, abs=1e-12)
+    assert all_in.with_interest > 2 * matched.with_interest

@@ -76,6 +76,26 @@ def test_profit_left_behind_is_split_by_who_sold(tmp_path):
     assert found[0].left_behind[20] is None
 
 
+def test_an_agents_trims_are_counted_apart_from_its_exits(tmp_path):
+    script = Script(tmp_path)
+    for symbol in "ABC":
+        script.trade(symbol, 10, 100)
+    for symbol, shares, change in ("A", 10, 0.1), ("B", 2, 0.2), ("C", 3, 0.3):
+        script.trade(symbol, -shares, 100)
+        at = script.when()["at"]
+        lot = ClosedLot(symbol, at, at, shares, Decimal(0), Decimal(shares), Cause.MANAGER)
+        script.add(ClosedLotRow(**script.when(), symbol=symbol, lot=lot))
+        graded(script, symbol, Side.SELL, Cause.MANAGER, change)
+    script.close(A=100, B=100, C=100)
+
+    found = rescore(script.record()).agent_sales
+
+    assert [(f.sales, f.realised_profit, f.left_behind[5]) for f in (found.exits, found.trims)] == [
+        (1, 10, pytest.approx(100)),
+        (2, 5, pytest.approx(500)),
+    ]
+
+
 def test_a_grader_who_calls_every_sale_correct_agrees_no_more_than_chance(tmp_path):
     script = Script(tmp_path)
     grades = [{"symbol": symbol, "side": "sell", "grade": "correct"} for symbol in "ABCDE"]

@@ -8,21 +8,23 @@ from sqlalchemy import Engine, event
 from steward.errors import InputError
 from steward.journal.records import MindKind, ModelCall, Outcome, Step
 from steward.journal.tables import CallRow
+from steward.market.bars import Bar
 from steward.studies.attribution import report as rescore_report
 from steward.studies.attribution.result import rescore
 from steward.studies.performance import report as performance_report
+from steward.studies.performance.breakdown import ReturnSource
 from steward.studies.performance.report import write_page, write_report
 from steward.studies.performance.result import Benchmark, Skill, report
 from tests.support.scripted_journal import CASH, MONDAY, Script
 
 
-def blended(folder, days, weight=0.6, alpha=0.0, noise=0.0, **options):
-    """An account that holds `weight` in SPY from each close to the next, and earns on its cash."""
-    script, random, price = Script(folder, **options), np.random.default_rng(3), 1.0
-    interest = (1 + (script.cash_rate or 0)) ** (1 / 252) - 1
+def blended(folder, days, weight=0.6, alpha=0.0, noise=0.0, seed=3, **options):
+    """An account that holds `weight` in SPY from each close to the next, and earns no interest."""
+    # A low price makes whole shares as good as fractions.
+    script, random, price = Script(folder, **options), np.random.default_rng(seed), 1e-3
     for _ in range(days + 1):
         price *= 1 + random.normal(0.0005, 0.01)
-        script.cash += script.cash * interest + script.equity * (alpha + random.normal(0, noise))
+        script.cash += script.equity * (alpha + random.normal(0, noise))
         held = script.shares.get("SPY", 0)
         script.trade("SPY", round(weight * (script.cash / price + held)) - held, price)
         script.close(SPY=price)
@@ -49,16 +51,71 @@ def called(script, model, cost_micros=0):
     script.add(call)
 
 
-def test_a_fixed_blend_has_no_advantage_over_its_matched_benchmarks(tmp_path):
-    found = report(after_the_first_day(blended(tmp_path, 150, cash_rate=0.05)))
+@pytest.mark.parametrize("seed", range(6))
+def test_a_fixed_blend_has_no_advantage_over_its_matched_benchmarks(tmp_path, seed):
+    weight, rate = np.random.default_rng(seed).uniform((0.02, 0.01), (0.98, 0.1))
+    found = report(after_the_first_day(blended(tmp_path, 70, weight, seed=seed, cash_rate=rate)))
 
     for name in Benchmark.BETA_MATCHED, Benchmark.EXPOSURE_MATCHED:
         matched = found.benchmarks[name]
-        assert matched.weight == pytest.approx(0.6, abs=1e-5)
-        assert matched.returns == pytest.approx(found.returns, abs=1e-6)
+        assert matched.weight == pytest.approx(weight, abs=1e-5)
+        assert matched.returns == pytest.approx(np.add(found.returns, found.interest), abs=1e-8)
+        assert matched.advantage.effect == pytest.approx(0, abs=1e-9)
         assert not matched.advantage.significant
+    market = found.benchmarks[Benchmark.BENCHMARK].performance
+    assert found.performance.sharpe.ratio == pytest.approx(market.sharpe.ratio, abs=1e-4)
+    assert found.performance.total_return == pytest.approx(found.end_equity / CASH - 1)
+    for source in ReturnSource.TIMING, ReturnSource.SELECTION, ReturnSource.OTHER:
+        assert found.breakdown.of(source) == pytest.approx(0, abs=1e-7)
     assert found.verdict.skill is Skill.INCONCLUSIVE
-    assert "too short to show skill" in performance_report.verdict(found)
+    assert performance_report.verdict(found).startswith("Inconclusive")
+
+
+def test_an_account_of_cash_alone_ties_with_cash_and_has_no_sharpe_ratio(tmp_path):
+    script = Script(tmp_path)
+    for day in range(70):
+        script.cash_rate = 0.03 + day / 10_000
+        script.close(SPY=100 + day % 3)
+
+    found, rescored = report(script.record()), rescore(script.record())
+
+    assert (found.performance.total_return, found.performance.sharpe) == (0, None)
+    assert found.benchmarks[Benchmark.BETA_MATCHED].advantage.effect == 0
+    assert found.verdict.skill is Skill.INCONCLUSIVE
+    for book in rescored.books.values():
+        assert book.with_interest == pytest.approx(found.with_interest.total_return)
+
+
+def test_the_wait_is_for_a_fixed_edge_whatever_gap_was_seen(tmp_path):
+    def verdict(alpha):
+        (folder := tmp_path / str(alpha)).mkdir()
+        return report(after_the_first_day(blended(folder, 100, alpha=alpha, noise=0.004))).verdict
+
+    one, other = verdict(0.0), verdict(0.0002)
+
+    assert "too short to show skill" in performance_report.verdict(
+        report(after_the_first_day(blended(tmp_path, 100, noise=0.004)))
+    )
+    assert one.more_days_needed == pytest.approx(other.more_days_needed, rel=0.01)
+    assert one.least_detectable_edge == pytest.approx(2.8 * 0.004 / 10 * 252, rel=0.15)
+    needed = 100 * (one.least_detectable_edge / one.edge_sought) ** 2
+    assert 100 + one.more_days_needed == pytest.approx(needed, rel=0.03)
+
+
+def test_another_benchmark_counts_its_dividends_and_must_have_prices_throughout(tmp_path):
+    script = Script(tmp_path)
+    script.close(SPY=100, SMH=Bar(40, 50, 40, 50))
+    script.close(SPY=100, SMH=Bar(27, 27, 27, 27, split=2, dividend=0.5), NEW=10)
+    window = script.record()
+
+    found = report(window, others=["smh"])
+
+    assert found.other_benchmarks["SMH"].returns == pytest.approx((0.25, 0.1))
+    assert ("SMH", "+37.50%") in [row[:2] for row in performance_report.returns(found)[1].rows]
+    with pytest.raises(InputError, match=r"no prices for 'SMHH'.*such as SMH"):
+        report(window, others=["SMHH"])
+    with pytest.raises(InputError, match="NEW only from 2024-03-05"):
+        report(window, others=["NEW"])
 
 
 @pytest.mark.parametrize(
@@ -84,7 +141,8 @@ def test_figures_of_a_window_agree_with_empyrical(tmp_path):
     assert figures.cagr == pytest.approx(empyrical.annual_return(own))
     assert figures.volatility == pytest.approx(empyrical.annual_volatility(own))
     assert figures.max_drawdown == pytest.approx(-empyrical.max_drawdown(own))
-    assert figures.sharpe.ratio == pytest.approx(empyrical.sharpe_ratio(own, 1.04 ** (1 / 252) - 1))
+    cash = 1.04 ** (1 / 252) - 1
+    assert figures.sharpe.ratio == pytest.approx(empyrical.sharpe_ratio(own + 0.4 * cash, cash))
     assert figures.beta == pytest.approx(empyrical.beta(own, np.array(market)))
     assert figures.beta != pytest.approx(whole.performance.beta)
 
