@@ -79,7 +79,7 @@ def test_profit_left_behind_is_split_by_who_sold(tmp_path):
 def test_an_agents_trims_are_counted_apart_from_its_exits(tmp_path):
     script = Script(tmp_path)
     for symbol in "ABC":
-        script.trade(symbol, 10, 100)
+        script.trade(symbol, 10, 100, Cause.OPERATOR)
     for symbol, shares, change in ("A", 10, 0.1), ("B", 2, 0.2), ("C", 3, 0.3):
         script.trade(symbol, -shares, 100)
         at = script.when()["at"]
