@@ -96,6 +96,8 @@ def main() -> None:
         from steward.operations.problems import REMEDY
 
         _refuse(f"The journal cannot be used ({error}). {REMEDY}")
+    except MemoryError:
+        _refuse("There is not enough memory. Use fewer symbols or days, or allow Steward more.")
     except BrokenPipeError:
         _drop_output()  # The reader, such as `head`, has seen enough.
     except OSError as error:

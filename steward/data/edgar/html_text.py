@@ -2,13 +2,13 @@
 
 import codecs
 import re
-from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from lxml import etree
 
 from steward.data.edgar.formats import UnreadableFiling
+from steward.data.files.decoding import detect_encoding
 from steward.data.headlines import printable
 
 # The parser searches every open element for each stray closing tag, so depth must be bounded.
@@ -35,7 +35,7 @@ def text_lines(document: Document) -> Iterator[TextLine]:
     target = _LineCollector()
     parser = etree.HTMLParser(target=target, encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
     held = b" "
-    for chunk in codecs.iterdecode(_chunks(document), _encoding(document), "replace"):
+    for chunk in codecs.iterdecode(_chunks(document), detect_encoding(bytes(document)), "replace"):
         held += chunk.encode()
         # The last tag may be cut in two, so it waits for the next chunk.
         whole = max(held.rfind(b"<", -_CHUNK_BYTES), 0) or len(held)
@@ -102,13 +102,3 @@ class _LineCollector:
 def _chunks(document: Document) -> Iterator[bytes]:
     starts = range(0, len(document), _CHUNK_BYTES)
     return (bytes(document[at : at + _CHUNK_BYTES]) for at in starts)
-
-
-def _encoding(document: Document) -> str:
-    if bytes(document[:2]) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return "utf-16"
-    try:
-        deque(codecs.iterdecode(_chunks(document), "utf-8"), maxlen=0)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig"

@@ -5,7 +5,7 @@ import tomllib
 from fnmatch import fnmatch
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, PositiveInt, TypeAdapter, ValidationError
@@ -39,7 +39,8 @@ class FileSettings(SettingsModel):
 
 def settings_of(path: Path) -> FileSettings:
     """From files.toml beside the file or one folder up. A name wins over a pattern."""
-    path, stated = path.absolute(), {}
+    path = path.absolute()
+    stated: dict[str, Any] = {}
     for folder in (path.parent.parent, path.parent):
         name = path.relative_to(folder).as_posix()
         entries, patterns = _entries(folder / SETTINGS_FILE)

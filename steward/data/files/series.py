@@ -147,7 +147,7 @@ def _has_known_times(table: FileTable) -> bool:
     if "known_at" not in table:
         return False
     is_realtime = heading_key(table.heading("known_at")).startswith("realtime")
-    return not is_realtime or len(table.distinct("known_at")[0]) > 1
+    return not is_realtime or len(table.column(table.fields["known_at"]).unique()) > 1
 
 
 def _read_series(table: FileTable, name: str, zone: tzinfo) -> list[Observation]:

@@ -2,6 +2,8 @@
 
 import gzip
 import os
+import subprocess
+import sys
 from contextlib import suppress
 
 import numpy as np
@@ -70,6 +72,23 @@ def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):
         file.truncate(MAX_BYTES + 1)
     with pytest.raises(InputError, match="more than 1 GB"):
         DataFolder(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces a cap on memory.")
+def test_a_file_too_large_for_the_memory_gets_a_message(tmp_path):
+    with (tmp_path / "A.csv").open("wb") as file:
+        file.truncate(MAX_BYTES)
+    script = """
+import resource, steward.data.files.data_check, exchange_calendars
+from steward.cli.main import main
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 500_000_000,) * 2)
+main()
+"""
+    command = [sys.executable, "-c", script, "data", "check", tmp_path]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 2
+    assert f"not enough memory to read {tmp_path / 'A.csv'}" in result.stderr
 
 
 @pytest.mark.parametrize(
