@@ -47,7 +47,7 @@ def report(
             _nothing_yet(as_json)
             return
         own = performance.report(window, trials, benchmark or ())
-        rescored = result.rescore(window)
+        rescored = result.rescore(window, home=Home(home).path)
     if html:
         performance_report.write_page(own, rescored, html)
         errors.print(f"Wrote {plain(html)}")
@@ -78,7 +78,7 @@ def rescore(
         if (window := read_window(journal, first, last)) is None:
             _nothing_yet(as_json)
             return
-        rescored = result.rescore(window, cost_bps)
+        rescored = result.rescore(window, cost_bps, Home(home).path)
     if as_json:
         print_json(rescored)
     else:

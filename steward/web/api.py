@@ -102,7 +102,7 @@ def performance(
 @router.get("/attribution")
 def attribution(site: CurrentSite, day: DayQuery = None, span: Span = Span.YEAR) -> Rescore:
     """As `steward rescore --json`."""
-    return rescore(_scorable(period_of(site.journal, span, day)).record)
+    return rescore(_scorable(period_of(site.journal, span, day)).record, home=site.home.path)
 
 
 @router.get("/learnings")

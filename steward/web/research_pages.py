@@ -41,7 +41,7 @@ def performance(
         return page(
             request, "performance.html", result=own, finding=finding, blocks=blocks, **values
         )
-    scored = rescore(found.record)
+    scored = rescore(found.record, home=site.home.path)
     blocks = attribution_view(scored) if view == "attribution" else calibration_view(scored)
     return page(request, "performance.html", result=scored, blocks=blocks, **values)
 

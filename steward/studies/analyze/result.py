@@ -20,6 +20,9 @@ from steward.journal.database import document
 from steward.journal.records import MindKind, Outcome, Stance
 from steward.store import ANALYSES, AnalysisName, ResultStore, analysis_names
 
+GENERATED = "The prices and documents are generated."
+"""The caveat on an analysis of a generated market."""
+
 
 @dataclass(frozen=True, slots=True)
 class AnalysisSpec:

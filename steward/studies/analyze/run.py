@@ -38,7 +38,14 @@ from steward.market.sources import Sources
 from steward.market.symbols import is_symbol, normal_symbol
 from steward.memory.layers import Memory
 from steward.memory.recall import calibration
-from steward.studies.analyze.result import Analysis, AnalysisSpec, run_analysis, store, stored
+from steward.studies.analyze.result import (
+    GENERATED,
+    Analysis,
+    AnalysisSpec,
+    run_analysis,
+    store,
+    stored,
+)
 
 
 def analyze(
@@ -64,7 +71,7 @@ def analyze(
         folder = open_data(data, settings.market)
         as_of = _morning(folder, symbol, day, calendar, settings.morning_minutes)
         sources = folder.sources()
-        caveats = ["The prices and documents are generated."] if folder.generated else []
+        caveats = [GENERATED] if folder.generated else []
     evidence = _evidence(sources, symbol, calendar, as_of, settings, health_log)
     memory = Memory() if data else _calibration_memory(home, evidence.day)
     inputs = DeskInputs(evidence, Portfolio(mandate(settings.limits)), memory)

@@ -9,6 +9,7 @@ from steward.core.orders import Side
 from steward.render import charts
 from steward.render.blocks import Block, Chart, Emphasis, Heading, Notes, Paragraph, Table
 from steward.render.wording import cell, counted, daily_bps, interval
+from steward.studies.attribution import mistakes_report
 from steward.studies.attribution.analysts import Information, OpinionStrength
 from steward.studies.attribution.outcomes import TRAILING_SESSIONS, ExitReason
 from steward.studies.attribution.result import BookName, Rescore, ScoredBook
@@ -48,7 +49,7 @@ ROUNDING = 1e-9
 
 def blocks(result: Rescore) -> list[Block]:
     """Every section, without charts."""
-    sections = books, waterfall, analysts, refused, sales, feedback
+    sections = books, waterfall, analysts, mistakes_report.blocks, refused, sales, feedback
     return [
         Paragraph(period(result.scope)),
         Notes(result.scope.caveats, Emphasis.FAINT),
@@ -66,6 +67,7 @@ def page(result: Rescore) -> list[Block]:
         _books_chart(result),
         *analysts(result),
         *_calibration_charts(result),
+        *mistakes_report.blocks(result, chart=True),
         *refused(result),
         *sales(result),
         *feedback(result),
@@ -86,7 +88,13 @@ def attribution_view(result: Rescore) -> list[Block]:
 
 def calibration_view(result: Rescore) -> list[Block]:
     """The console's other half."""
-    return [*_calibration_charts(result), *analysts(result), *sales(result), *feedback(result)]
+    return [
+        *_calibration_charts(result),
+        *analysts(result),
+        *mistakes_report.blocks(result, chart=True),
+        *sales(result),
+        *feedback(result),
+    ]
 
 
 def period(scope: Scope) -> str:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
+from pathlib import Path
 
 from steward.statistics.paired import PairedTest, compare
 from steward.statistics.performance import Performance, performance, sharpe, total_return
-from steward.studies.attribution import analysts, exits, outcomes
+from steward.studies.analyze.result import stored
+from steward.studies.attribution import analysts, disagreement, exits, hit_rates, outcomes
 from steward.studies.attribution.books import ReturnSeries, with_interest
 from steward.studies.attribution.waterfall import (
     ShortfallCause,
@@ -16,6 +18,8 @@ from steward.studies.attribution.waterfall import (
 )
 from steward.studies.journal_window import JournalWindow
 from steward.studies.scope import EvidenceKind, Scope, scope_of
+
+_MOST_ANALYSES = 5_000
 
 
 class BookName(StrEnum):
@@ -62,10 +66,17 @@ class Rescore:
     manager_over_analysts: PairedTest
     """The manager's targets less the analysts' buys, at the manager's exposure each day."""
     agent_sales: outcomes.AgentSales
+    mistakes: tuple[disagreement.MistakeTest, ...]
+    analyst_weights: tuple[hit_rates.AnalystWeights, ...]
+    analyses: hit_rates.AnalysisRecord
 
 
-def rescore(window: JournalWindow, cost_bps: float = 5.0) -> Rescore:
-    """Re-scores a window. A trade that was never made pays `cost_bps` on each side."""
+def rescore(window: JournalWindow, cost_bps: float = 5.0, home: Path | None = None) -> Rescore:
+    """Re-scores a window, and the analyses stored in `home`.
+
+    A trade that was never made pays `cost_bps` on each side.
+    """
+    analyses = stored(home, most=_MOST_ANALYSES) if home else []
     cost = cost_bps / 10_000
     with window.journal.batch():
         scope, stage_books = scope_of(window), build_stage_books(window, cost)
@@ -100,6 +111,9 @@ def rescore(window: JournalWindow, cost_bps: float = 5.0) -> Rescore:
             tuple(day.day for day in window.days),
             compare(with_interest(window, stage_books.intended), with_interest(window, matched)),
             outcomes.exits_and_trims(window, grades),
+            disagreement.mistake_tests(window, scores),
+            hit_rates.analyst_weights(window),
+            hit_rates.analysis_record(window, analyses),
         )
 
 

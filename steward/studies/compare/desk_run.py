@@ -4,16 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from statistics import median
 
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.desks.desk import Desk
-from steward.agents.votes import Action, mean, spread
+from steward.agents.votes import Action, mean
 from steward.core.decision import Decision, RiskInputs
+from steward.core.grades import HEADLINE_HORIZON
 from steward.core.limits import Limits
 from steward.journal.inputs import recorded_input
 from steward.journal.records import MindKind, Opinion, Step
 from steward.journal.tables import DecisionRow, OpinionRow
+from steward.studies.attribution.disagreement import by_disagreement, wrong_calls
 from steward.studies.compare.books import (
     ComparedBook,
     MorningSignals,
@@ -25,7 +26,7 @@ from steward.studies.journal_window import JournalWindow
 from steward.studies.scope import EvidenceKind, scope_of
 
 COMBINATION = "linear combination"
-HORIZON = 5
+HORIZON = HEADLINE_HORIZON
 """Sessions after which the analysts' call on a symbol is right or wrong."""
 
 
@@ -144,24 +145,6 @@ def _choices(decision: Decision | None, limits: Limits) -> MorningTargets | None
 def _mistakes(
     window: JournalWindow, row: int, morning: MorningSignals | None
 ) -> tuple[float, float] | None:
-    """Names are compared within a day, so that a bad day for everyone predicts nothing."""
-    said = {s: list(v.values()) for s, v in morning.signals.items()} if morning else {}
-    called = [s for s in sorted(said) if len(said[s]) > 1 and mean(said[s])]
-    outcomes = window.matrix.excess_return(called, row, HORIZON).tolist()
-    # Unknown outcomes are NaN, and the benchmark's own is zero.
-    calls = [
-        (round(spread(said[s]), 9), float(mean(said[s]) * outcome < 0))
-        for s, outcome in zip(called, outcomes, strict=True)
-        if abs(outcome) > 1e-12
-    ]
-    return _halves(calls)
-
-
-def _halves(calls: list[tuple[float, float]]) -> tuple[float, float] | None:
-    """Of (disagreement, mistake) pairs: the mean mistake above the median, and below it."""
-    if not calls:
-        return None
-    middle = median(disagreement for disagreement, _ in calls)
-    above = [wrong for disagreement, wrong in calls if disagreement > middle]
-    below = [wrong for disagreement, wrong in calls if disagreement < middle]
-    return (mean(above), mean(below)) if above and below else None
+    signals = morning.signals if morning else {}
+    disputed, others = by_disagreement(signals, wrong_calls(window, row, signals))
+    return (mean(disputed), mean(others)) if disputed and others else None

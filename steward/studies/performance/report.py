@@ -68,7 +68,7 @@ def write_report(journal: Journal, path: Path) -> None:
     if (window := read_window(journal)) is None:
         write_html(path, _TITLE, [Paragraph(NOTHING_YET)])
     else:
-        write_page(measure_performance(window), rescore(window), path)
+        write_page(measure_performance(window), rescore(window, home=journal.path.parent), path)
 
 
 def summary(report: PerformanceReport, rescored: Rescore) -> dict[str, object]:
