@@ -10,6 +10,7 @@ from steward.agents.votes import mean, side_of
 from steward.core.limits import Limits
 from steward.journal.records import Stance
 from steward.market.bars import Floats
+from steward.statistics.performance import cash_returns
 from steward.studies.journal_window import JournalWindow, PriceMatrix
 
 
@@ -22,14 +23,17 @@ class ComparedBook:
     """Purchases plus sales."""
     exposures: tuple[float, ...]
     """Net, as a fraction of that day's closing equity."""
+    idle: tuple[float, ...] = ()
+    """The cash with which each day began, where it is not simply what the exposure left."""
 
     def net(self, cost_bps: float) -> Floats:
         net: Floats = np.array(self.gross) - np.array(self.traded) * cost_bps / 10_000
         return net
 
-    def overnight(self) -> Floats:
-        """The exposure with which each day began."""
-        return np.array((0.0, *self.exposures[:-1]))
+    def with_interest(self, cost_bps: float, cash_rates: Floats) -> Floats:
+        """Net returns with idle cash credited. A simulation pays it nothing."""
+        idle = np.array(self.idle) if self.idle else 1 - np.array((0.0, *self.exposures[:-1]))
+        return self.net(cost_bps) + idle * cash_returns(cash_rates)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,14 +55,15 @@ def account_book(window: JournalWindow) -> ComparedBook:
         for day in window.days
     )
     exposures = (day.closing.net_exposure for day in window.days)
-    return ComparedBook(tuple(window.returns().tolist()), tuple(traded), tuple(exposures))
+    returns, idle = window.returns().tolist(), window.idle_cash().tolist()
+    return ComparedBook(tuple(returns), tuple(traded), tuple(exposures), tuple(idle))
 
 
 def market_book(window: JournalWindow) -> ComparedBook:
     """The benchmark, bought once and held."""
     days = len(window.days)
     returns = tuple(window.benchmark_returns().tolist())
-    return ComparedBook(returns, (1.0, *[0.0] * (days - 1)), (1.0,) * days)
+    return ComparedBook(returns, (1.0, *[0.0] * (days - 1)), (1.0,) * days, (0.0,) * days)
 
 
 def signal_book(

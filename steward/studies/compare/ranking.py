@@ -10,7 +10,7 @@ import numpy as np
 
 from steward.market.bars import Floats
 from steward.statistics.paired import PairedTest, compare, holm, mean_effect
-from steward.statistics.performance import blend, total_return
+from steward.statistics.performance import cash_returns, total_return
 from steward.statistics.series import known_median
 from steward.statistics.sharpe import DAYS_A_YEAR, sharpe_of_excess
 from steward.studies.compare.books import ComparedBook
@@ -28,6 +28,7 @@ class EntryKind(StrEnum):
     SIGNAL = "signal"
     COMBINATION = "combination"
     MARKET = "market"
+    BASELINE = "baseline"
 
 
 class Hypothesis(StrEnum):
@@ -39,6 +40,8 @@ class Hypothesis(StrEnum):
     """A longer debate's daily return, less the shortest's."""
     DISAGREEMENT = "disagreement"
     """The share of wrong calls on the more disputed names, less that on the others."""
+    BASELINE = "baseline"
+    """A desk's daily return, less a textbook strategy's at the desk's mean exposure."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +53,7 @@ class RankingEntry:
     entrant: DeskConfig | None
     """For a signal, the desk whose analyst gave it."""
     returns: dict[int, float]
-    """By the cost of each side of a trade, in basis points. Zero is gross."""
+    """By the cost of each side of a trade, in basis points. Zero is gross. With interest."""
     worst: float
     best: float
     exposure: float
@@ -64,6 +67,8 @@ class RankingEntry:
     flips: float | None = None
     failures: int = 0
     """Calls and steps, in all its reruns."""
+    interest: float | None = None
+    """What idle cash adds at 10 bp. None in a stored comparison whose returns hold none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +79,8 @@ class HypothesisTest:
     comparison: PairedTest
     adjusted_p: float | None = None
     """By Holm's method, over every finding of the comparison."""
+    baseline: str = ""
+    """Which one, for that question."""
 
     @property
     def sign(self) -> int:
@@ -98,17 +105,18 @@ class ComparedDesks:
 
 
 Runs = Mapping[DeskConfig, Sequence[DeskRun]]
+Baselines = Mapping[str, ComparedBook]
 
 
-def rows(field: ComparedDesks, runs: Runs, trials: int) -> list[RankingEntry]:
+def rows(field: ComparedDesks, runs: Runs, baselines: Baselines, trials: int) -> list[RankingEntry]:
     any_run = runs[field.desks[0]][0]
     cash = np.array(any_run.cash_rates)
 
     def row(
         kind: EntryKind, name: str, config: DeskConfig | None, books: Sequence[ComparedBook]
     ) -> RankingEntry:
-        # Holding the market is nobody's pick from among the trials.
-        return _row(kind, name, config, books, cash, None if kind is EntryKind.MARKET else trials)
+        # The market and the baselines are nobody's pick from among the trials.
+        return _row(kind, name, config, books, cash, trials if config else None)
 
     found = []
     for kind, config in field.kinds():
@@ -123,6 +131,7 @@ def rows(field: ComparedDesks, runs: Runs, trials: int) -> list[RankingEntry]:
             )
         )
     found.append(row(EntryKind.MARKET, any_run.benchmark, None, [any_run.market]))
+    found += [row(EntryKind.BASELINE, name, None, [book]) for name, book in baselines.items()]
     for config, name in signals_of(field, runs):
         books = [run.signals[name] for run in runs[config] if name in run.signals]
         found.append(
@@ -144,22 +153,33 @@ def signals_of(field: ComparedDesks, runs: Runs) -> list[tuple[DeskConfig, str]]
     )
 
 
-def findings(field: ComparedDesks, runs: Runs) -> list[HypothesisTest]:
+def findings(field: ComparedDesks, runs: Runs, baselines: Baselines) -> list[HypothesisTest]:
     """Tests each hypothesis. A day is one observation, whatever its reruns and symbols."""
+    cash = np.array(runs[field.desks[0]][0].cash_rates)
+
+    def daily(books: Iterable[ComparedBook]) -> Floats:
+        mean: Floats = np.mean([_excess(book, cash) for book in books], axis=0)
+        return mean
+
     found = []
     for kind, config in field.kinds():
         own = runs[config]
-        net = _daily(run.account for run in own)
+        net = daily(run.account for run in own)
         # The mean exposure, since each day's own would excuse a desk for bad timing.
-        matched = fmean(fmean(run.account.exposures) for run in own) * own[0].market.net(0)
-        tests = {Hypothesis.MARKET: compare(net, matched)}
+        exposure = fmean(fmean(run.account.exposures) for run in own)
+        market = own[0].market.net(0) - cash_returns(cash)
+        tests = {Hypothesis.MARKET: compare(net, exposure * market)}
         if kind is EntryKind.DESK and config != (shortest := field.shortest(config.desk)):
-            tests[Hypothesis.ROUNDS] = compare(net, _daily(run.account for run in runs[shortest]))
+            tests[Hypothesis.ROUNDS] = compare(net, daily(run.account for run in runs[shortest]))
         elif kind is EntryKind.DESK and all(COMBINATION in run.signals for run in own):
-            combined = _daily(run.signals[COMBINATION] for run in own)
+            combined = daily(run.signals[COMBINATION] for run in own)
             tests[Hypothesis.COMBINATION] = compare(net, combined)
             tests[Hypothesis.DISAGREEMENT] = _disagreement(own)
         found += [HypothesisTest(question, kind, config, test) for question, test in tests.items()]
+        for name, book in baselines.items():
+            if kind is EntryKind.DESK and any(book.exposures):
+                test = compare(net, exposure / fmean(book.exposures) * _excess(book, cash))
+                found.append(HypothesisTest(Hypothesis.BASELINE, kind, config, test, baseline=name))
     found.sort(key=lambda each: list(Hypothesis).index(each.question))
     adjusted = holm([each.comparison.p_value for each in found])
     return [replace(each, adjusted_p=p) for each, p in zip(found, adjusted, strict=True)]
@@ -188,7 +208,11 @@ def _row(
     cash: Floats,
     trials: int | None,
 ) -> RankingEntry:
-    totals = {bps: [total_return(book.net(bps)) or 0.0 for book in books] for bps in COSTS_BPS}
+    totals = {
+        bps: [total_return(book.with_interest(bps, cash)) or 0.0 for book in books]
+        for bps in COSTS_BPS
+    }
+    unpaid = [total_return(book.net(JUDGED_BPS)) or 0.0 for book in books]
     # Each rerun has its own ratio: their mean return is steadier than any that could be traded.
     ratios = list(filter(None, (sharpe_of_excess(_excess(book, cash)) for book in books)))
     return RankingEntry(
@@ -202,17 +226,13 @@ def _row(
         median(fmean(book.traded) for book in books) * DAYS_A_YEAR / 2,
         known_median(each.ratio for each in ratios),
         known_median(each.deflated(trials) for each in ratios) if trials else None,
+        interest=median(totals[JUDGED_BPS]) - median(unpaid),
     )
 
 
 def _excess(book: ComparedBook, cash: Floats) -> Floats:
-    """Idle cash earns nothing in a simulation, so only what is invested is charged the rate."""
-    return book.net(JUDGED_BPS) - blend(np.zeros(len(cash)), 1 - book.overnight(), cash)
-
-
-def _daily(books: Iterable[ComparedBook]) -> Floats:
-    daily: Floats = np.mean([book.net(JUDGED_BPS) for book in books], axis=0)
-    return daily
+    """Daily returns over cash."""
+    return book.with_interest(JUDGED_BPS, cash) - cash_returns(cash)
 
 
 def _disagreement(runs: Sequence[DeskRun]) -> PairedTest:

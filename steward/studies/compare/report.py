@@ -57,10 +57,16 @@ _ANSWERS = {
         "The disputed calls were wrong less often",
         "Disagreement is not shown to predict mistakes.",
     ),
+    Hypothesis.BASELINE: (
+        "Ahead of a baseline at the same mean exposure",
+        "Behind a baseline at the same mean exposure",
+        "No desk is shown to differ from a baseline held at the same mean exposure.",
+    ),
 }
 _RETURNS = (
     "",
     *(f">{bps} bp" if bps else ">Gross" for bps in COSTS_BPS),
+    ">Interest",
     ">Range",
     ">Exposure",
     ">Sharpe",
@@ -68,7 +74,7 @@ _RETURNS = (
 )
 _STANDING_FIELDS = (
     "worst", "best", "exposure", "turnover", "sharpe", "deflated", "calls", "dollars", "flips",
-    "failures",
+    "failures", "interest",
 )  # fmt: skip
 _TEST_FIELDS = ("days", "effect", "low", "high", "p_value")
 
@@ -81,7 +87,7 @@ class ComparisonResult:
 
     @property
     def standings(self) -> "DataFrame":
-        """A row for each desk, noise-free rule, signal and combination, and for the market."""
+        """A row for the market and each desk, noise-free rule, baseline, signal or combination."""
         returns = (f"return_{bps}bp" for bps in COSTS_BPS)
         headings = "kind", "desk", "name", *returns, *_STANDING_FIELDS
         rows = [
@@ -102,10 +108,11 @@ class ComparisonResult:
                 *(test.question, test.kind, test.entrant.desk, test.entrant.name),
                 *(getattr(test.comparison, figure) for figure in _TEST_FIELDS),
                 test.adjusted_p,
+                test.baseline,
             )
             for test in self.comparison.findings
         ]
-        headings = "question", "kind", "desk", "name", *_TEST_FIELDS, "adjusted_p"
+        headings = "question", "kind", "desk", "name", *_TEST_FIELDS, "adjusted_p", "baseline"
         return to_frame(Table(headings, rows))
 
     def __repr__(self) -> str:
@@ -180,8 +187,17 @@ def _desk_returns(result: StoredComparison) -> list[Block]:
     key = (
         "Medians over reruns, gross and net of that cost on each side of a trade. The range "
         f"over reruns and the Sharpe ratio are at {JUDGED_BPS} bp. Deflated is the confidence "
-        f"that the ratio beats the luckiest of the {result.trials:,} configurations tried."
+        f"that the ratio beats the luckiest of the {result.trials:,} configurations tried. "
     )
+    if result.rows[0].interest is None:
+        key += "These returns hold no interest on idle cash: run the comparison again to add it."
+    else:
+        key += "Every return holds that interest on idle cash, which a paper account is not paid."
+    if any(row.kind is EntryKind.BASELINE for row in result.rows):
+        key += (
+            " Baselines give each stock an equal share at each open; the two rules leave it in "
+            "cash unless the last close was above its average, or MACD above its signal line."
+        )
     return _section(result, "Returns", Table(_RETURNS, rows), key)
 
 
@@ -203,7 +219,7 @@ def _desks(result: StoredComparison) -> list[RankingEntry]:
 
 def _label(row: RankingEntry) -> str:
     if row.entrant is None:
-        return f"market ({row.name})"
+        return f"market ({row.name})" if row.kind is EntryKind.MARKET else row.name
     if row.kind in _SIGNAL_KINDS:
         return f"{row.entrant.desk}: {row.name}"
     return _name(row.kind, row.entrant)
@@ -222,6 +238,7 @@ def _returns(row: RankingEntry) -> tuple[str, ...]:
     return (
         _label(row),
         *(cell(value, "+.1%") for value in row.returns.values()),
+        cell(row.interest, "+.1%"),
         f"{worst} to {best}" if worst != best else "",
         cell(row.exposure, ".0%"),
         cell(row.sharpe, ".2f"),
@@ -254,10 +271,16 @@ def _differences(result: StoredComparison) -> list[Block]:
         Hypothesis.MARKET: "the market at its exposure",
         Hypothesis.COMBINATION: "its linear combination",
         Hypothesis.ROUNDS: "the shortest debate",
+        Hypothesis.BASELINE: "{} at its exposure",
     }
     headings = "", "Less", ">bp a day", ">95% interval", ">p (Holm)"
     rows = [
-        (_subject(f), against[f.question], *daily_bps(f.comparison), cell(f.adjusted_p, ".3f"))
+        (
+            _subject(f),
+            against[f.question].format(f.baseline),
+            *daily_bps(f.comparison),
+            cell(f.adjusted_p, ".3f"),
+        )
         for f in result.findings
         if f.question in against
     ]
@@ -307,7 +330,11 @@ def _answer(result: StoredComparison, question: Hypothesis) -> str:
     more, less, neither = _ANSWERS[question]
     asked = [each for each in result.findings if each.question is question]
     sides = {
-        words: "; ".join(_subject(each) for each in asked if each.sign == sign)
+        words: "; ".join(
+            _subject(each) + (f" ({each.baseline})" if each.baseline else "")
+            for each in asked
+            if each.sign == sign
+        )
         for words, sign in ((more, 1), (less, -1))
     }
     shown = [f"{words}: {names}." for words, names in sides.items() if names]

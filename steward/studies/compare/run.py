@@ -1,6 +1,6 @@
 """Runs desks over the same days and seeds, in scratch homes, and keeps what they showed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -14,6 +14,7 @@ from steward.agents.models.costs import Estimate
 from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
 from steward.committed_prompts import load_prompts
+from steward.data.files.folder import DataFolder
 from steward.day.factor_file import read_factor_file
 from steward.day.minds import check_ready, daily_estimate
 from steward.day.settings import DaySettings
@@ -30,6 +31,7 @@ from steward.market.clock import WallClock
 from steward.replay.experiment.runner import RunCallbacks
 from steward.studies.compare import ranking
 from steward.studies.compare import result as store
+from steward.studies.compare.baselines import baseline_books
 from steward.studies.compare.desk_run import DeskConfig, DeskRun
 from steward.studies.compare.fingerprint import configuration_fingerprint, fingerprint
 from steward.studies.compare.ranking import ComparedDesks
@@ -173,7 +175,8 @@ class DeskComparison:
         trials = len({*tried, *chain.from_iterable(overlapping)})
         caveats = [note for own in runs.values() for run in own for note in run.caveats]
         if not any(lead.cash_rates):
-            caveats.append("There is no cash rate, so none is subtracted.")
+            caveats.append("There is no cash rate, so cash earns nothing and none is subtracted.")
+        baselines = _baselines(self._home.settings, self._inputs.data, lead.days)
         costs = (run.bill for e in names if e.mind is MindKind.MODEL for run in runs[e])
         return StoredComparison(
             format=store.FORMAT,
@@ -186,12 +189,23 @@ class DeskComparison:
             seeds=len(runs[field.desks[0]]),
             evidence=lead.evidence,
             caveats=tuple(dict.fromkeys(caveats)),
-            rows=tuple(ranking.rows(field, runs, trials)),
-            findings=tuple(ranking.findings(field, runs)),
+            rows=tuple(ranking.rows(field, runs, baselines, trials)),
+            findings=tuple(ranking.findings(field, runs, baselines)),
             configurations=tried,
             trials=trials,
             spent=round(Decimal(sum(cost.dollars or 0 for cost in costs)), 6),
         )
+
+
+def _baselines(
+    settings: TraderSettings, data: DataFolder, days: Sequence[date]
+) -> ranking.Baselines:
+    """On the universe's stocks, or on its unleveraged funds if it has none."""
+    plain = [each for each in universe(settings, data.instruments).values() if each.leverage == 1]
+    symbols = [each.symbol for each in plain if not each.is_fund] or [each.symbol for each in plain]
+    return baseline_books(
+        {symbol: data.daily[symbol] for symbol in symbols}, days, lambda day: (), {}
+    )
 
 
 def _days(

@@ -62,10 +62,12 @@ def command(data, *flags):
 def test_the_noise_free_rule_earns_what_a_simulation_without_costs_does(stored, data, tmp_path):
     free = {"simulation": {"spread_bps": 0, "fee_bps": 0}}
     with run(tmp_path, data, last=LAST, settings=free).journal() as journal:
-        equity = read_window(journal).days[-1].equity
+        window = read_window(journal)
     noisy, rule, market, *signals = stored[1].rows
     assert (rule.kind, market.name) == (EntryKind.NOISE_FREE, "SPY")
-    assert rule.returns[0] == pytest.approx(equity / 100_000 - 1)
+    assert window.interest().all()
+    assert rule.returns[0] == pytest.approx((1 + window.returns() + window.interest()).prod() - 1)
+    assert {"equal-weight market", "50-day moving average", "MACD"} <= {r.name for r in signals}
     assert noisy.returns[0] != rule.returns[0] > rule.returns[10] > rule.returns[20]
     assert {"technical", "linear combination"} <= {row.name for row in signals}
     assert rule.calls > 0 < rule.dollars
@@ -76,7 +78,8 @@ def test_a_notebook_gets_the_figures_as_frames(stored, data):
     standings, tests = result.standings, result.tests
     assert list(standings.kind[:3]) == ["desk", "noise_free", "market"]
     assert list(standings.return_10bp) == [row.returns[10] for row in stored[1].rows]
-    assert list(tests.question) == ["market", "market", "combination", "disagreement"]
+    assert list(tests.question[:4]) == ["market", "market", "combination", "disagreement"]
+    assert list(tests.baseline[4:]) == ["equal-weight market", "50-day moving average", "MACD"]
     assert tests.effect[0] == stored[1].findings[0].comparison.effect
     assert repr(result).startswith("Inconclusive")
 

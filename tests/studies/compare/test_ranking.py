@@ -40,10 +40,10 @@ def run(account, **changes):
     return replace(DeskRun(DAYS, account, market, "SPY", *parts), **changes)
 
 
-def concluded(runs, trials=1):
+def concluded(runs, trials=1, **baselines):
     field = ComparedDesks(tuple(runs), ())
     about = 1, "0" * 10, datetime(2026, 1, 1, tzinfo=UTC), "1", DAYS[0], DAYS[-1], N, 1
-    figures = tuple(rows(field, runs, trials)), tuple(findings(field, runs))
+    figures = tuple(rows(field, runs, baselines, trials)), tuple(findings(field, runs, baselines))
     return StoredComparison(*about, "backtest", (), *figures, (), trials, Decimal(0))
 
 
@@ -88,6 +88,34 @@ def test_only_the_invested_part_is_charged_the_cash_rate():
     ]
     assert ratios[0] == pytest.approx(ratios[1])
     assert ratios[0] < concluded({DESK: [run(book(MARKET))]}).rows[0].sharpe
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_fixed_blend_returns_what_its_matched_blend_does_and_shows_no_gap(seed):
+    weight, rate = np.random.default_rng(seed).uniform((0.02, 0.01), (0.98, 0.1))
+    account = replace(book(MARKET * weight, exposure=weight), idle=(1 - weight,) * N)
+    market = replace(book(MARKET, exposure=1), idle=(0.0,) * N)
+    runs = {DESK: [run(account, market=market, cash_rates=(rate,) * N)]}
+
+    result = concluded(runs, index=market)
+
+    matched = np.prod(1 + weight * MARKET + (1 - weight) * ((1 + rate) ** (1 / 252) - 1)) - 1
+    desk, held, *_ = result.rows
+    assert desk.returns[10] == pytest.approx(matched)
+    assert desk.interest == pytest.approx(matched - (np.prod(1 + weight * MARKET) - 1))
+    assert (held.interest, held.sharpe) == (0, pytest.approx(desk.sharpe))
+    for question in Hypothesis.MARKET, Hypothesis.BASELINE:
+        assert found(result, question).comparison.effect == 0
+
+
+def test_a_desk_is_tested_against_a_baseline_only_if_that_ever_invested():
+    baselines = {"MACD": book(MARKET / 4 + 0.001, exposure=0.25), "idle": book([0] * N, exposure=0)}
+
+    result = concluded({DESK: [run(book(MARKET / 2))]}, **baselines)
+
+    assert [f.baseline for f in result.findings if f.baseline] == ["MACD"]
+    assert found(result, Hypothesis.BASELINE).comparison.effect == pytest.approx(-0.002)
+    assert "Behind a baseline at the same mean exposure: panel (MACD)." in verdict(result)
 
 
 def test_a_longer_debate_is_judged_against_the_shortest():
