@@ -29,7 +29,8 @@ def holding_gains(window: JournalWindow, day: RecordedDay) -> Floats:
     """By column, the money that the shares held as the day began would make by its close."""
     matrix = window.matrix
     worth = matrix.vector(shares_held(day.opening)) * matrix.close[max(day.start, 0)]
-    return worth * (matrix.growth(day.start, day.row) - 1)
+    gains: Floats = worth * (matrix.growth(day.start, day.row) - 1)
+    return gains
 
 
 def with_interest(window: JournalWindow, book: ReturnSeries) -> Floats:

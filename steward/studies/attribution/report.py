@@ -39,8 +39,8 @@ _SHORTFALL_CAUSES = {leak: leak.replace("_", " ").capitalize() for leak in Short
     ShortfallCause.COSTS: "Costs paid",
 }
 NOT_WITHOUT_STOPS = (
-    "It is not what the account would have made without stops: the losses that they prevented on "
-    "later days are not in it. Only a second simulation with wider stops measures that."
+    "It is not what the account would have made without stops: losses that they prevented on later "
+    "days are not in it, and can outweigh it. Only a simulation with wider stops measures that."
 )
 _SIGNIFICANT = 0.05
 ROUNDING = 1e-9

@@ -33,7 +33,8 @@ class ComparedBook:
     def with_interest(self, cost_bps: float, cash_rates: Floats) -> Floats:
         """Net returns with idle cash credited. A simulation pays it nothing."""
         idle = np.array(self.idle) if self.idle else 1 - np.array((0.0, *self.exposures[:-1]))
-        return self.net(cost_bps) + idle * cash_returns(cash_rates)
+        credited: Floats = self.net(cost_bps) + idle * cash_returns(cash_rates)
+        return credited
 
 
 @dataclass(frozen=True, slots=True)

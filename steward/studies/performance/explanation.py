@@ -50,6 +50,10 @@ def _daily(part: ReturnPart) -> tuple[str, str]:
     return daily_bps(part.daily) if abs(part.total_return) > ROUNDING else ("", "")
 
 
+def _could_be_luck(part: ReturnPart) -> bool:
+    return bool(round(part.total_return, 4)) and not part.daily.significant
+
+
 def _sentences(report: PerformanceReport) -> list[str]:
     found, market = report.breakdown, report.scope.benchmark
 
@@ -73,6 +77,9 @@ def _sentences(report: PerformanceReport) -> list[str]:
         )
     if abs(found.of(ReturnSource.OTHER)) > ROUNDING:
         answer += f" Other things ({_OTHER}) {did(ReturnSource.OTHER)}."
+    skills = {ReturnSource.TIMING: "the timing", ReturnSource.SELECTION: "the choice of names"}
+    if lucky := [skills[p.source] for p in found.parts if p.source in skills and _could_be_luck(p)]:
+        answer += f" Luck could explain {' and '.join(lucky)}."
     if abs(found.of(ReturnSource.STOPS)) <= ROUNDING:
         return [answer]
     stops = (

@@ -280,7 +280,7 @@ def _held(window: JournalWindow, symbol: str) -> Floats:
             "a --from after the first, and a --to no later than the last."
         )
     column = matrix.columns[symbol]
-    growth = np.array([matrix.growth(day.start, day.row)[column] for day in window.days])
+    growth: Floats = np.array([matrix.growth(day.start, day.row)[column] for day in window.days])
     if window.days[0].start < 0:
         growth[0] *= bars.close[0] / bars.open[0]
     return growth - 1
