@@ -23,7 +23,7 @@ from steward.market.evidence import (
 from steward.market.sources import CompanySource
 
 # A filing whose analysis failed is tried again each morning until it is this old.
-_RETRY_PERIOD = timedelta(days=10)
+RETRY_PERIOD = timedelta(days=10)
 _WAIT_FOR_FIGURES = timedelta(days=IN_FORCE_DAYS)
 _TIME_LIMIT = timedelta(minutes=15)
 # A release and a report are about the same quarter if one follows the other this soon.
@@ -44,7 +44,7 @@ def read_filings(
     listed = health_log.ask_each(
         "filings", stocks, lambda s: companies.filings(s, now - _WAIT_FOR_FIGURES, now), _TIME_LIMIT
     )
-    done = _subjects_read(context)
+    done = subjects_read(context)
 
     def unread(symbol: str) -> dict[str, EarningsBrief]:
         filing = listed[symbol][-1]
@@ -79,7 +79,7 @@ def filing_brief(
     )
 
 
-def _subjects_read(context: StepContext) -> set[str]:
+def subjects_read(context: StepContext) -> set[str]:
     days = Between(context.day - 2 * _WAIT_FOR_FIGURES, context.day)
     answered = [outcome for outcome in Outcome if outcome is not Outcome.FAILED]
     return set(
@@ -96,7 +96,7 @@ def _is_due(companies: CompanySource, filing: Filing, done: Collection[str], now
         return False
     if _subject(filing) + _WITHOUT_FIGURES in done:
         return _figures(companies, _same_quarter(companies, filing)[0], now) is not None
-    return filing.known_at > now - _RETRY_PERIOD
+    return filing.known_at > now - RETRY_PERIOD
 
 
 def _same_quarter(companies: CompanySource, filing: Filing) -> tuple[Filing | None, Filing | None]:
@@ -114,7 +114,7 @@ def _figures(companies: CompanySource, report: Filing | None, now: datetime) -> 
     """Company facts can lag a report, and last quarter's must not pass for this one's."""
     if report is None or (figures := companies.financials(report.symbol, now)) is None:
         return None
-    return figures if figures.known_at > report.known_at - _RETRY_PERIOD else None
+    return figures if figures.known_at > report.known_at - RETRY_PERIOD else None
 
 
 def _release_highlights(

@@ -30,12 +30,15 @@ def daily_mind(home: HomeFolder[DaySettings], journal: Journal) -> MindMaker:
     check_ready(models, home.environ)
 
     def mind(day: date, step: Step) -> Mind:
-        # Reviews protect the book and use a core prompt, so a damaged repository cannot stop them.
-        reviewing = step in (Step.MIDDAY, Step.CLOSE_REVIEW)
-        prompts = Prompts.shipped() if reviewing else load_prompts(home.prompts)
-        return trading_mind(models, prompts, journal, day, home.environ)
+        return trading_mind(models, step_prompts(home, step), journal, day, home.environ)
 
     return mind
+
+
+def step_prompts(home: HomeFolder[object], step: Step) -> Prompts:
+    """Reviews protect the book and use a core prompt, so a damaged repository cannot stop them."""
+    reviewing = step in (Step.MIDDAY, Step.CLOSE_REVIEW)
+    return Prompts.shipped() if reviewing else load_prompts(home.prompts)
 
 
 def trading_mind(
@@ -46,9 +49,15 @@ def trading_mind(
     environ: Mapping[str, str],
 ) -> Mind:
     """A mind for one step, whose time starts now."""
+    return ModelMind(trading_client(settings, journal, day, environ), settings, prompts)
+
+
+def trading_client(
+    settings: ModelSettings, journal: Journal, day: date, environ: Mapping[str, str]
+) -> ModelClient:
+    """It spends from the daily cap that `journal` keeps."""
     budget = trading_budget(settings, journal, day)
-    client = ModelClient(settings, environ, budget, seconds=settings.step_seconds)
-    return ModelMind(client, settings, prompts)
+    return ModelClient(settings, environ, budget, seconds=settings.step_seconds)
 
 
 def check_ready(settings: ModelSettings, environ: Mapping[str, str]) -> None:

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
+from typing import Protocol
 
 from steward.broker.simulated import SimulatedBroker
 from steward.data.files.data_warnings import DataWarning, data_warnings
 from steward.data.files.folder import DataFolder
 from steward.day.context import MindMaker, StepContext
 from steward.day.minds import daily_mind
-from steward.day.trader import Trader
+from steward.day.trader import Steps, Trader
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
 from steward.execution.writer import TICK
@@ -25,7 +26,7 @@ from steward.journal.provenance import (
     write_last_snapshot,
     write_provenance,
 )
-from steward.journal.records import MindKind, Outcome, StepStatus
+from steward.journal.records import MindKind, Outcome, Step, StepStatus
 from steward.journal.tables import (
     BreakerRow,
     CallRow,
@@ -37,7 +38,8 @@ from steward.journal.trading_queries import never_bought_for_board_lot
 from steward.market.calendar import Calendar, Session
 from steward.market.clock import SimulatedClock
 from steward.market.exchanges import MarketSettings, mostly_listed_on
-from steward.market.tape import HistoricalTape, day_start
+from steward.market.sources import Sources
+from steward.market.tape import HistoricalTape, Tape, day_start
 
 _STATE = "simulation"
 
@@ -59,10 +61,12 @@ class SimulationSummary:
     cautions: tuple[DataWarning, ...]
     caveats: tuple[str, ...] = ()
     """What belongs beside `end_equity`."""
+    stopped_shadows: dict[str, str] = field(default_factory=dict)
+    """Why each shadow that could not go on stopped."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Checkpoint:
+class Checkpoint:
     """Which simulation a home holds, and how far it has got."""
 
     first: date
@@ -72,6 +76,16 @@ class _Checkpoint:
     """A fingerprint of the prices through `last`."""
     now: datetime
     broker: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SimulatedMarket:
+    """What the accounts of one simulation share."""
+
+    tape: Tape
+    sources: Sources
+    generated: bool = False
+    """The prices are made up."""
 
 
 def open_data(path: Path, market: MarketSettings) -> DataFolder:
@@ -109,8 +123,8 @@ def sessions_to_simulate(
     """With no `first`, a home that holds a simulation keeps that simulation's first day."""
     if first is None and home.exists:
         with home.journal() as journal:
-            if stored := journal.state(_STATE):
-                first = min(adapter(_Checkpoint).validate_json(stored).first, last or date.max)
+            if checkpoint := read_checkpoint(journal):
+                first = min(checkpoint.first, last or date.max)
     return sessions_in(data, Calendar(home.settings.market.exchange), first, last)
 
 
@@ -123,15 +137,24 @@ def run_simulation(
     on_progress: Callable[[int, int], None] = lambda done, total: None,
     mind: MindMaker | None = None,
     learn: Callable[[StepContext], None] = lambda context: None,
+    followers: "Followers | None" = None,
 ) -> SimulationSummary:
     """Start a simulation, resume one that was interrupted, or carry a finished one further."""
     settings, calendar = home.settings, Calendar(home.settings.market.exchange)
     sessions = sessions_to_simulate(home, data, first, last)
     with home.sole_writer(), home.journal(durable=False) as journal:
         checkpoint = _load_checkpoint(home, journal, data, calendar, sessions, seed)
-        run = _Simulation(home, journal, data, checkpoint, mind or daily_mind(home, journal), learn)
+        benchmark = settings.market.benchmark_symbol
+        tape = HistoricalTape(data.daily, data.intraday, calendar, seed, benchmark)
+        market = SimulatedMarket(tape, data.sources(), data.generated)
+        mind = mind or daily_mind(home, journal)
+        run = Simulation(settings, journal, market, checkpoint, mind, {Step.LEARNING: learn})
         remaining = calendar.sessions(calendar.day_of(checkpoint.now), sessions[-1].day)
         for done, session in enumerate(remaining):
+            if followers:
+                followers.before_day(run, session)
+                run.trade(session, learning=False)
+                followers.after_evening(run, session)
             run.trade(session)
             on_progress(done + 1, len(remaining))
         doubts = (
@@ -142,62 +165,82 @@ def run_simulation(
         return _summary(journal, sessions, run.provenance, settings.mind, doubts)
 
 
-class _Simulation:
-    """The broker's state is saved together with all that the writer did, or neither is."""
+class Simulation:
+    """One account on the simulated broker: a home's own, or a shadow of it.
+
+    The broker's state is saved together with all that the writer did, or neither is.
+    """
 
     def __init__(
         self,
-        home: HomeFolder[TraderSettings],
+        settings: TraderSettings,
         journal: Journal,
-        data: DataFolder,
-        checkpoint: _Checkpoint,
+        market: SimulatedMarket,
+        checkpoint: Checkpoint,
         mind: MindMaker,
-        learn: Callable[[StepContext], None],
+        steps: Steps | None = None,
     ) -> None:
-        settings = home.settings
-        market, calendar = settings.market, Calendar(settings.market.exchange)
-        self._checkpoint, self._clock = checkpoint, SimulatedClock(checkpoint.now)
+        exchange, conventions = settings.market.exchange, settings.market.conventions
+        self.market, self.checkpoint = market, checkpoint
+        self._clock = SimulatedClock(checkpoint.now)
         self._due: datetime | None = None
         self._broker = broker = SimulatedBroker(
-            HistoricalTape(
-                data.daily, data.intraday, calendar, checkpoint.seed, market.benchmark_symbol
-            ),
+            market.tape,
             self._clock,
-            calendar,
-            data.instruments,
+            Calendar(exchange),
+            market.sources.instruments,
             settings.simulation,
             checkpoint.seed,
-            market.conventions.next_day_selling,
+            conventions.next_day_selling,
             checkpoint.broker,
         )
-        parts = self._clock, broker, broker, data.sources(), mind
-        self._trader = Trader(settings, journal, *parts, learn=learn)
-        currency, account = market.conventions.currency, broker.account().id
-        self.provenance = Provenance(False, account, market.exchange, currency, data.generated)
+        parts = self._clock, broker, broker, market.sources, mind
+        self.trader = Trader(settings, journal, *parts, steps=steps)
+        currency, account = conventions.currency, broker.account().id
+        self.provenance = Provenance(False, account, exchange, currency, market.generated)
 
-    def trade(self, session: Session) -> None:
-        """A model's answers are kept as they come. Rules cost nothing to ask again, so their
-        whole day is one transaction."""
-        trader, journal = self._trader, self._trader.journal
+    def trade(self, session: Session, learning: bool = True) -> None:
+        """Runs what is left of that day, with or without its last step.
+
+        A model's answers are kept as they come. Rules cost nothing to ask again, so their whole
+        day is one transaction.
+        """
+        trader, journal = self.trader, self.trader.journal
         paid = trader.settings.mind is MindKind.MODEL
-        slots = [slot for slot in trader.outstanding(session) if slot.start >= self._checkpoint.now]
+        slots = [slot for slot in trader.outstanding(session) if slot.start >= self.checkpoint.now]
+        slots = [slot for slot in slots if learning or slot.step is not Step.LEARNING]
         with nullcontext() if paid else journal.batch():
             for slot in slots:
                 with journal.batch():
                     self._due = tick_until(slot.start, trader, self._broker, self._clock, self._due)
                     if paid or slot is slots[-1]:
-                        self._save()
+                        self.save()
                 trader.run(slot.step, session)
 
-    def _save(self) -> None:
-        journal = self._trader.journal
-        checkpoint = replace(
-            self._checkpoint, now=self._clock.now(), broker=self._broker.snapshot()
+    def save(self) -> None:
+        journal = self.trader.journal
+        self.checkpoint = replace(
+            self.checkpoint, now=self._clock.now(), broker=self._broker.snapshot()
         )
-        journal.set_state(_STATE, adapter(_Checkpoint).dump_json(checkpoint).decode())
+        journal.set_state(_STATE, adapter(Checkpoint).dump_json(self.checkpoint).decode())
         write_provenance(journal, self.provenance)
-        if view := self._trader.writer.view:
+        if view := self.trader.writer.view:
             write_last_snapshot(journal, view.snapshot)
+
+
+class Followers(Protocol):
+    """Accounts that trade the same days beside a simulation."""
+
+    def before_day(self, account: Simulation, session: Session) -> None: ...
+
+    def after_evening(self, account: Simulation, session: Session) -> None:
+        """Before the learning step, so that the prompts are still those of that day."""
+        ...
+
+
+def read_checkpoint(journal: Journal) -> Checkpoint | None:
+    stored = journal.state(_STATE)
+    return adapter(Checkpoint).validate_json(stored) if stored else None
 
 
 def tick_until(
@@ -229,14 +272,13 @@ def _load_checkpoint(
     calendar: Calendar,
     sessions: list[Session],
     seed: int,
-) -> _Checkpoint:
+) -> Checkpoint:
     first, last = sessions[0].day, sessions[-1].day
-    provenance, stored = read_provenance(journal), journal.state(_STATE)
+    provenance, checkpoint = read_provenance(journal), read_checkpoint(journal)
     if provenance and provenance.live:
         raise InputError(f"{home.path} holds a live account. Simulate in another, with --home.")
-    if stored is None:
-        return _Checkpoint(first, last, seed, data.fingerprint(last), day_start(calendar, first))
-    checkpoint: _Checkpoint = adapter(_Checkpoint).validate_json(stored)
+    if checkpoint is None:
+        return Checkpoint(first, last, seed, data.fingerprint(last), day_start(calendar, first))
     differences = {
         "seed": seed != checkpoint.seed,
         "first day": not checkpoint.first <= first <= calendar.session_after(checkpoint.last).day,

@@ -1,6 +1,6 @@
 """Runs a trading day's steps and owns the order writer, in simulations and in the daemon."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -28,13 +28,16 @@ from steward.market.sources import QuoteSource, Sources
 
 log = structlog.get_logger()
 
-STEPS: dict[Step, Callable[[StepContext], None]] = {
+Steps = Mapping[Step, Callable[[StepContext], None]]
+
+STEPS: Steps = {
     Step.PREMARKET: premarket,
     Step.MORNING: morning,
     Step.MIDDAY: review,
     Step.CLOSE_REVIEW: review,
     Step.CLOSE: close,
     Step.EVENING: evening,
+    Step.LEARNING: lambda context: None,
 }
 
 
@@ -51,13 +54,13 @@ class Trader:
         sources: Sources,
         mind: MindMaker,
         writer_quotes: QuoteSource | None = None,
-        learn: Callable[[StepContext], None] = lambda context: None,
+        steps: Steps | None = None,
     ) -> None:
         """`writer_quotes` stand in for `quotes` where the order writer cannot wait for those.
 
-        `learn` is the one step that needs a home, for its prompt repository.
+        `steps` replace those of `STEPS`. Learning is passed in so, since it needs a home.
         """
-        self._steps = STEPS | {Step.LEARNING: learn}
+        self._steps = {**STEPS, **(steps or {})}
         self.settings, self.journal, self.clock = settings, journal, clock
         self.calendar = Calendar(settings.market.exchange)
         self._sources = replace(sources, instruments=universe(settings, sources.instruments))

@@ -104,6 +104,8 @@ class ModelCall:
     seed: int | None = None
     unanswered: tuple[str, ...] = ()
     """Symbols that the model was asked about, and for which its report has no usable entry."""
+    saved: Decimal = Decimal(0)
+    """What the reply cost another account, where a shadow reused it. `cost` is then 0."""
 
 
 @dataclass(frozen=True, slots=True)

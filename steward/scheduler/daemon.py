@@ -64,7 +64,7 @@ class Daemon:
             connections.sources,
             mind,
             connections.writer_quotes,
-            learning_step(home),
+            {Step.LEARNING: learning_step(home)},
         )
         self._faults = faults = Faults(trader, home.environ)
         notifier = Notifier(journal, clock, settings.notifications, home.environ, faults.report)

@@ -1,0 +1,1 @@
+"""Shadow accounts: other settings, traded on simulated accounts beside the real one."""

@@ -1,0 +1,49 @@
+"""What a shadow reads from the account's journal in place of asking a source again."""
+
+from datetime import date, timedelta
+from functools import lru_cache
+from typing import Any
+
+from steward.agents.inputs import DeskInputs, Evidence, ReviewEvidence
+from steward.agents.roles.earnings import EARNINGS, EarningsBrief
+from steward.day.context import NotReady
+from steward.journal.database import Between, Journal
+from steward.journal.inputs import RecordedInput
+from steward.journal.records import Step
+from steward.journal.tables import CallRow, InputRow
+
+
+class AccountEvidence:
+    """Only reads. Shadows share one, so that each document is decoded once for all of them."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self._load = lru_cache(maxsize=4)(journal.load)
+
+    def morning(self, day: date) -> Evidence:
+        inputs: DeskInputs = self._input(day, Step.MORNING, DeskInputs)
+        return inputs.evidence
+
+    def review(self, day: date, step: Step) -> ReviewEvidence:
+        evidence: ReviewEvidence = self._input(day, step, ReviewEvidence)
+        return evidence
+
+    def filings(self, day: date, period: timedelta) -> dict[str, str]:
+        """The last filing of each company that the account's analyst was given in that period.
+
+        Maps the call's subject to the hash of its brief.
+        """
+        asked: dict[str, Any] = {"role": EARNINGS.name, "step": Step.PREMARKET}
+        asked["day"] = Between(day - period, day)
+        subjects = self.journal.values(CallRow.subject, **asked)
+        briefs = zip(subjects, self.journal.values(CallRow.brief_hash, **asked), strict=False)
+        return dict({subject.split()[0]: (subject, brief) for subject, brief in briefs}.values())
+
+    def filing_brief(self, brief_hash: str) -> EarningsBrief:
+        return self.journal.load(brief_hash, EarningsBrief)
+
+    def _input(self, day: date, step: Step, kind: type[RecordedInput]) -> Any:
+        row = self.journal.earliest(InputRow, day=day, step=step, name=kind.journal_key)
+        if row is None:
+            raise NotReady("the account recorded no evidence for this step")
+        return self._load(row.document_hash, kind)

@@ -1,0 +1,135 @@
+"""Runs shadows on a simulated clock, through days that an account has already recorded."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+
+import structlog
+
+from steward.day.context import MindMaker
+from steward.day.minds import check_ready
+from steward.day.simulation import Checkpoint, SimulatedMarket, Simulation, read_checkpoint
+from steward.day.trader_settings import TraderSettings
+from steward.errors import InputError
+from steward.home_folder import HomeFolder
+from steward.journal.database import Journal
+from steward.journal.provenance import read_last_snapshot
+from steward.journal.records import MindKind
+from steward.market.calendar import Session
+from steward.market.tape import day_start
+from steward.shadows.evidence import AccountEvidence
+from steward.shadows.folders import ShadowFolder, ShadowRecord, end_others, fingerprint
+from steward.shadows.minds import PaidReplies, read_prompts, shadow_mind
+from steward.shadows.settings import Shadow
+from steward.shadows.starting import copy_holdings
+from steward.shadows.steps import shadow_steps
+
+log = structlog.get_logger()
+
+
+def shadow_simulation(
+    settings: TraderSettings,
+    journal: Journal,
+    market: SimulatedMarket,
+    start: Checkpoint,
+    mind: MindMaker,
+    account: AccountEvidence,
+) -> Simulation:
+    """One shadow, whose `trade` takes it through a day of the account's record.
+
+    It goes on from where its journal got to, or else from `start`.
+    """
+    checkpoint = replace(read_checkpoint(journal) or start, last=start.last, prices=start.prices)
+    return Simulation(settings, journal, market, checkpoint, mind, shadow_steps(account))
+
+
+class SimulatedShadows:
+    """The shadows of one `simulate`. Each trades a day once the account has."""
+
+    def __init__(
+        self,
+        home: HomeFolder[TraderSettings],
+        shadows: Sequence[Shadow],
+        mind: MindMaker | None = None,
+    ) -> None:
+        """Refuses at once a shadow that could not run. `mind` stands in for every shadow's own."""
+        self._home, self._mind = home, mind
+        self._waiting = [(s, fingerprint(s, read_prompts(home, s))) for s in shadows]
+        for shadow in shadows:
+            if shadow.settings.mind is MindKind.MODEL and mind is None:
+                check_ready(shadow.settings.models, home.environ)
+        self._shadows, self._journals = shadows, ExitStack()
+        self._running: dict[str, Simulation] = {}
+        self._shared: tuple[AccountEvidence, PaidReplies] | None = None
+        self.failures: dict[str, str] = {}
+        """Why each shadow that stopped did so."""
+
+    def close(self) -> None:
+        self._journals.close()
+
+    def before_day(self, account: Simulation, session: Session) -> None:
+        """Resumes the shadows that have a record. A new one starts with the account's next day."""
+        if self._shared is None:
+            end_others(self._home, self._shadows)
+            journal = account.trader.journal
+            paid = PaidReplies(journal, self._home.settings.models)
+            self._shared = AccountEvidence(journal), paid
+        is_new_day = account.checkpoint.now <= day_start(account.trader.calendar, session.day)
+        for shadow, identity in list(self._waiting):
+            with self._contained(shadow.name):
+                folder = ShadowFolder(self._home, shadow.name)
+                if folder.holds(identity) or is_new_day:
+                    self._waiting.remove((shadow, identity))
+                    self._open(shadow, identity, folder, account, session, *self._shared)
+
+    def after_evening(self, account: Simulation, session: Session) -> None:
+        """Each shadow trades that day, after any that it has missed."""
+        calendar = account.trader.calendar
+        for name, shadow in list(self._running.items()):
+            with self._contained(name):
+                for day in calendar.sessions(calendar.day_of(shadow.checkpoint.now), session.day):
+                    shadow.trade(day)
+
+    def _open(
+        self,
+        shadow: Shadow,
+        identity: str,
+        folder: ShadowFolder,
+        account: Simulation,
+        session: Session,
+        evidence: AccountEvidence,
+        paid: PaidReplies,
+    ) -> None:
+        start, is_new = account.checkpoint, not folder.holds(identity)
+        if is_new:
+            folder.make_new()
+        journal = self._journals.enter_context(Journal(folder.journal_path, durable=False))
+        if is_new and (snapshot := read_last_snapshot(evidence.journal)):
+            day = account.trader.calendar.day_of(start.now)
+            state = copy_holdings(evidence.journal, snapshot, journal, day, start.now, start.seed)
+            start = replace(start, first=session.day, broker=state)
+        elif not is_new and read_checkpoint(journal) is None:
+            raise InputError(f"{journal.path} is empty. Move its folder away to start again.")
+        mind = self._mind or shadow_mind(self._home, shadow, journal, paid)
+        run = shadow_simulation(shadow.settings, journal, account.market, start, mind, evidence)
+        if is_new:
+            run.save()
+            folder.write(ShadowRecord(identity, session.day, dict(shadow.overrides)))
+        folder.update(failure="")
+        self._running[shadow.name] = run
+
+    @contextmanager
+    def _contained(self, name: str) -> Iterator[None]:
+        """A shadow that fails stops for the rest of this run, and catches up in the next."""
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - no fault of a shadow may stop the account
+            cause = (
+                str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            )
+            log.warning("shadow_stopped", shadow=name, cause=cause)
+            self._running.pop(name, None)
+            self._waiting = [each for each in self._waiting if each[0].name != name]
+            self.failures[name] = cause
+            with suppress(InputError, OSError):
+                ShadowFolder(self._home, name).update(failure=cause)
