@@ -25,10 +25,8 @@ def simulate(
     mind: MindMaker | None = None,
 ) -> SimulationSummary:
     """`mind` stands in for the account's own, and for its shadows'."""
-    configured, learn = (
-        configured_shadows(home.settings, home.settings.shadows),
-        learning_step(home),
-    )
+    configured = configured_shadows(home.settings, home.settings.shadows)
+    learn = learning_step(home)
     with closing(SimulatedShadows(home, configured, mind)) as shadows:
         followers = shadows if configured or shadow_folders(home) else None
         summary = run_simulation(home, data, first, last, seed, on_progress, mind, learn, followers)

@@ -133,9 +133,8 @@ def _return(close: Snapshot | None) -> float | None:
 def _failures(shadow: Journal, span: Between) -> dict[date, str]:
     """A step that failed and then succeeded is no failure."""
     ended = StepStatus.DONE, StepStatus.FAILED, StepStatus.MISSED
-    steps = {
-        (r.day, r.step): r for r in shadow.rows(StepRow, day=span, step=_DECIDING, status=ended)
-    }
+    rows = shadow.rows(StepRow, day=span, step=_DECIDING, status=ended)
+    steps = {(row.day, row.step): row for row in rows}
     unfinished = (row for row in steps.values() if row.status is not StepStatus.DONE)
     calls = shadow.rows(CallRow, day=span, outcome=Outcome.FAILED)
     return {row.day: f"{row.role}: {row.summary}" for row in reversed(calls)} | {

@@ -1,6 +1,6 @@
 """What a shadow reads from the account's journal in place of asking a source again."""
 
-from datetime import date, timedelta
+from datetime import date
 from functools import lru_cache
 from typing import Any
 
@@ -28,13 +28,13 @@ class AccountEvidence:
         evidence: ReviewEvidence = self._input(day, step, ReviewEvidence)
         return evidence
 
-    def filings(self, day: date, period: timedelta) -> dict[str, str]:
-        """The last filing of each company that the account's analyst was given in that period.
+    def filings(self, first: date, last: date) -> dict[str, str]:
+        """The last filing of each company that the account's analyst was given on those days.
 
         Maps the call's subject to the hash of its brief.
         """
         asked: dict[str, Any] = {"role": EARNINGS.name, "step": Step.PREMARKET}
-        asked["day"] = Between(day - period, day)
+        asked["day"] = Between(first, last)
         subjects = self.journal.values(CallRow.subject, **asked)
         briefs = zip(subjects, self.journal.values(CallRow.brief_hash, **asked), strict=False)
         return dict({subject.split()[0]: (subject, brief) for subject, brief in briefs}.values())

@@ -66,13 +66,8 @@ class PaidReplies:
         )
         model = request.provider_name, request.model, request.effort, request.max_tokens
         for call in filter(None, reversed(calls)):
-            same_model = (
-                call.provider,
-                call.requested_model,
-                call.effort,
-                call.max_tokens,
-            ) == model
-            if same_model and (call.temperature, call.seed) == (request.temperature, request.seed):
+            its = call.provider, call.requested_model, call.effort, call.max_tokens
+            if (its, call.temperature, call.seed) == (model, request.temperature, request.seed):
                 return Reply.recorded(call)
         return None
 

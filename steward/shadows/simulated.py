@@ -21,7 +21,7 @@ from steward.shadows.evidence import AccountEvidence
 from steward.shadows.folders import ShadowFolder, ShadowRecord, end_others, fingerprint
 from steward.shadows.minds import PaidReplies, read_prompts, shadow_mind
 from steward.shadows.settings import Shadow
-from steward.shadows.starting import copy_holdings
+from steward.shadows.starting import copy_account
 from steward.shadows.steps import shadow_steps
 
 log = structlog.get_logger()
@@ -40,7 +40,8 @@ def shadow_simulation(
     It goes on from where its journal got to, or else from `start`.
     """
     checkpoint = replace(read_checkpoint(journal) or start, last=start.last, prices=start.prices)
-    return Simulation(settings, journal, market, checkpoint, mind, shadow_steps(account))
+    steps = shadow_steps(account, checkpoint.first)
+    return Simulation(settings, journal, market, checkpoint, mind, steps)
 
 
 class SimulatedShadows:
@@ -105,8 +106,10 @@ class SimulatedShadows:
             folder.make_new()
         journal = self._journals.enter_context(Journal(folder.journal_path, durable=False))
         if is_new and (snapshot := read_last_snapshot(evidence.journal)):
-            day = account.trader.calendar.day_of(start.now)
-            state = copy_holdings(evidence.journal, snapshot, journal, day, start.now, start.seed)
+            calendar = account.trader.calendar
+            state = copy_account(
+                evidence.journal, snapshot, journal, calendar, start.now, start.seed
+            )
             start = replace(start, first=session.day, broker=state)
         elif not is_new and read_checkpoint(journal) is None:
             raise InputError(f"{journal.path} is empty. Move its folder away to start again.")
@@ -124,9 +127,8 @@ class SimulatedShadows:
         try:
             yield
         except Exception as error:  # noqa: BLE001 - no fault of a shadow may stop the account
-            cause = (
-                str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            )
+            kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+            cause = f"{kind}{error}"
             log.warning("shadow_stopped", shadow=name, cause=cause)
             self._running.pop(name, None)
             self._waiting = [each for each in self._waiting if each[0].name != name]

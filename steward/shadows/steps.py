@@ -1,5 +1,7 @@
 """A shadow's steps: the account's own code, on the evidence that the account recorded."""
 
+from datetime import date
+
 from steward.agents.roles.earnings import EARNINGS
 from steward.day.context import StepContext
 from steward.day.filings import RETRY_PERIOD, subjects_read
@@ -12,14 +14,14 @@ from steward.journal.records import Step
 from steward.shadows.evidence import AccountEvidence
 
 
-def shadow_steps(account: AccountEvidence) -> Steps:
+def shadow_steps(account: AccountEvidence, first_day: date) -> Steps:
     """For a `Trader`, in place of the steps that gather evidence. A shadow learns nothing."""
 
     def premarket(context: StepContext) -> None:
         health_log = SourceHealthLog(context.clock)
         announce_actions(context, context.day, health_log)
         context.record_health(health_log.health)
-        filings = account.filings(context.day, RETRY_PERIOD)
+        filings = account.filings(max(first_day, context.day - RETRY_PERIOD), context.day)
         if unread := sorted(filings and filings.keys() - subjects_read(context)):
             briefs = {subject: account.filing_brief(filings[subject]) for subject in unread}
             runner = context.runner()

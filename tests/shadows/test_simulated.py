@@ -50,4 +50,4 @@ def test_a_later_shadow_starts_from_the_accounts_holdings(alone, market, tmp_pat
     assert record(home) == record(alone)
     late = comparisons(home)["late"]
     assert (late.first_day, late.days, late.difference) == (NEXT, 10, 0)
-    assert record(home, "late", since=NEXT) == record(home, since=NEXT)
+    assert record(home, "late") == record(home, since=NEXT)
