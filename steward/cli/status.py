@@ -1,4 +1,4 @@
-"""`status`."""
+"""`status` and `ack`."""
 
 from typing import Annotated
 
@@ -7,7 +7,7 @@ import typer
 from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
 from steward.cli.output import console, print_json
 from steward.errors import InputError
-from steward.render.wording import plain
+from steward.render.wording import counted, plain
 
 commands = typer.Typer()
 
@@ -24,7 +24,7 @@ def status(
     as_json: JsonOption = False,
 ) -> None:
     """Show the state, steps, stops, limits, sources and spending. Exits 1 if anything is wrong."""
-    from steward.cli.status_text import print_status
+    from steward.cli.status_text import print_alerts, print_status
     from steward.home import Home
     from steward.journal.database import JournalUnavailable
     from steward.market.clock import WallClock
@@ -51,5 +51,30 @@ def status(
         console.print(f"Next: {command_line('doctor', home)}, then {command_line('run', home)}")
     else:
         print_status(found, brief=liveness)
+        if found.unread_alerts and not liveness:
+            unread = counted(len(found.unread_alerts), "unread alert")
+            console.print(f"\n{unread} since {found.unread_alerts[0].date}", style="bold yellow")
+            print_alerts(found.unread_alerts)
+            console.print(f"To clear them: {command_line('ack', home)}", soft_wrap=True)
     if not (found.is_alive if liveness else found.health is Health.OK):
         raise typer.Exit(1)
+
+
+@commands.command(rich_help_panel="Operators")
+def ack(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+    """Clear the unread alerts from `status` and the console. They stay in the log."""
+    from steward.cli.status_text import print_alerts
+    from steward.home import Home
+    from steward.market.clock import WallClock
+    from steward.operations.alerts import acknowledge, unread_alerts
+
+    with Home(home).journal() as journal:
+        cleared = acknowledge(journal, WallClock().now())
+        left = unread_alerts(journal).alerts
+    if as_json:
+        print_json({"acknowledged": cleared, "unread_alerts": left})
+    elif cleared:
+        console.print(f"Cleared {counted(len(cleared), 'alert')}.")
+        print_alerts(cleared)
+    else:
+        console.print("No alert is unread.")

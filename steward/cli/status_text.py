@@ -1,13 +1,16 @@
 """A home's status and its holdings, on a terminal."""
 
+from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
 from rich.table import Table
 from rich.text import Text
 
 from steward.cli.output import console
+from steward.journal.alerts import Alert
 from steward.journal.records import PositionState, Snapshot
 from steward.market.calendar import Calendar
+from steward.operations.alerts import condensed
 from steward.operations.status import Status, TradingState
 from steward.render.terminal import table
 from steward.render.wording import cell, dollars, fractions, plain, price
@@ -35,6 +38,15 @@ def print_status(status: Status, brief: bool) -> None:
         console.print("", limits)
     if status.account and status.account.positions:
         console.print("", holdings(status.account))
+
+
+def print_alerts(alerts: Sequence[Alert]) -> None:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(no_wrap=True)
+    for alert, earlier in condensed(alerts):
+        more = f" (and {earlier:,} earlier of this kind)" if earlier else ""
+        grid.add_row(f"  {alert.date}", _spaced(alert.kind), plain(alert.message + more))
+    console.print(grid)
 
 
 def holdings(account: Snapshot) -> Table:
@@ -87,7 +99,7 @@ def _facts(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
     spent = status.spending
     today = f"{dollars(spent.today)} today, of {dollars(spent.daily_cap)}"
     facts.append(("Models", f"{today}; {dollars(spent.month)} this month"))
-    return facts + [("Alert", f"{a.at.astimezone(zone):%H:%M} {a.text}") for a in status.alerts]
+    return facts
 
 
 def _time(moment: datetime, zone: tzinfo) -> str:

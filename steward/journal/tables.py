@@ -8,7 +8,7 @@ from datetime import date, datetime
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Index
+from sqlalchemy import Index, text
 from sqlmodel import Field, SQLModel
 
 from steward.core.corporate_actions import CorporateAction
@@ -74,8 +74,14 @@ def _defaults(table: Any) -> dict[str, Any]:
     return {name: field.default for name, field in fields if not field.is_required()}
 
 
+def _index_of(table: str, column: str, value: str) -> Index:
+    """Of the few rows that have that value."""
+    return Index(f"ix_{table}_{value}", column, sqlite_where=text(f"{column} IS '{value}'"))
+
+
 class StepRow(Row, table=True):
     __tablename__ = "steps"
+    __table_args__ = tuple(_index_of("steps", "status", value) for value in ("failed", "missed"))
     step: Step = as_text(Step)
     status: StepStatus = as_text(StepStatus)
     detail: str = ""
@@ -106,7 +112,10 @@ class CallRow(Row, table=True):
     """One question to one role."""
 
     __tablename__ = "calls"
-    __table_args__ = (Index("ix_calls_role_day", "role", "day"),)
+    __table_args__ = (
+        Index("ix_calls_role_day", "role", "day"),
+        _index_of("calls", "outcome", "failed"),
+    )
     step: Step = as_text(Step)
     role: str
     subject: str = ""

@@ -10,6 +10,7 @@ from enum import StrEnum
 from steward.core.limits import Limits
 from steward.day.settings import DaySettings
 from steward.home import Home
+from steward.journal.alerts import Alert
 from steward.journal.commands import Restrictions, read_restrictions
 from steward.journal.database import Between, Journal
 from steward.journal.log_queries import model_spending
@@ -18,6 +19,7 @@ from steward.journal.records import EventKind, MindKind, Outcome, Snapshot, Step
 from steward.journal.tables import BreakerRow, CallRow, EventRow, SourceRow, StepRow
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
+from steward.operations.alerts import unread_alerts
 from steward.operations.notices import SOURCE_UNAVAILABLE, Notice, notices
 from steward.operations.problems import (
     Problem,
@@ -117,6 +119,8 @@ class Status:
     sources: tuple[SourceState, ...] = ()
     alerts: tuple[Notice, ...] = ()
     """The latest of the day."""
+    unread_alerts: tuple[Alert, ...] = ()
+    """Those of any day, oldest first, until `steward ack`. They do not count against `health`."""
 
     @property
     def is_alive(self) -> bool:
@@ -174,6 +178,7 @@ def read_status(home: Home, journal: Journal, clock: Clock) -> Status:
         sources=sources,
         spending=_spending(journal, today, settings.models.daily_cap),
         alerts=_alerts(journal, today),
+        unread_alerts=unread_alerts(journal).alerts,
     )
 
 

@@ -1,16 +1,15 @@
 """Writes notifications from the journal rows that are newer than a cursor."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import date
 from typing import TypeVar
 
 from steward.core.plan import Stage
+from steward.journal.alerts import call_alerts, step_alerts
 from steward.journal.database import Between, Journal
 from steward.journal.log_queries import model_spending
-from steward.journal.records import EventKind, Outcome, Step, StepStatus
+from steward.journal.records import EventKind
 from steward.journal.tables import (
     AdjustmentRow,
     CallRow,
@@ -99,8 +98,9 @@ class _NotificationFeed:
 
     def alerts(self) -> Iterator[str]:
         """The gravest come last, since a long list loses its beginning."""
-        yield from self._failed_calls()
-        yield from self._steps()
+        calls, steps = self._ids(CallRow), self._ids(StepRow)
+        for alert in (*call_alerts(self._journal, calls), *step_alerts(self._journal, steps)):
+            yield f"{alert.date}: {alert.message}"
         yield from (row.message for row in self._new(FaultRow))
         # That the journal is down was said at the time, when it could not be written.
         events = self._new(EventRow, kind=set(EventKind) - {EventKind.JOURNAL_DOWN})
@@ -142,27 +142,11 @@ class _NotificationFeed:
             detail = f" ({row.detail})" if row.detail else ""
             yield f"{row.day} {row.symbol}: {row.reason.meaning}{detail}."
 
-    def _steps(self) -> Iterator[str]:
-        missed: dict[tuple[date, str], list[Step]] = defaultdict(list)
-        for row in self._new(StepRow, status=StepStatus.MISSED):
-            missed[row.day, row.detail].append(row.step)
-        for (day, why), steps in missed.items():
-            yield f"{day}: missed {', '.join(steps)}: {why}."
-        for row in self._new(StepRow, status=StepStatus.FAILED):
-            failed = self._journal.values(StepRow.id, day=row.day, step=row.step, status=row.status)
-            if row.id == failed[0]:
-                yield f"{row.day}: the {row.step} step failed and will be tried again: {row.detail}"
-
-    def _failed_calls(self) -> Iterator[str]:
-        """The first of each role on each day."""
-        for row in self._new(CallRow, outcome=Outcome.FAILED):
-            same = {"day": row.day, "role": row.role, "outcome": Outcome.FAILED}
-            if row.id == self._journal.values(CallRow.id, **same)[0]:
-                yield f"{row.day}: {row.role} failed in the {row.step} step: {row.summary}"
+    def _ids(self, table: type[Row]) -> Between:
+        last = self._until[table.__name__]
+        return Between(self._since.get(table.__name__, last) + 1, last)
 
     def _new(self, table: type[R], **conditions: object) -> list[R]:
-        last = self._until[table.__name__]
-        first = self._since.get(table.__name__, last) + 1
-        if first > last:
+        if (ids := self._ids(table)).first > ids.last:
             return []
-        return self._journal.last_written(table, _MOST_ROWS, id=Between(first, last), **conditions)
+        return self._journal.last_written(table, _MOST_ROWS, id=ids, **conditions)
