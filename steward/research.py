@@ -164,7 +164,7 @@ class Lab:
             model,
             _member(MindKind, mind, "mind") if mind else None,
             desk,
-            frozenset(_member(Layer, name, "layer of memory") for name in _listed(without)),
+            _layers(_listed(without)),
             frozenset(_listed(roles)),
         )
         home = self._home
@@ -356,6 +356,14 @@ def _day(value: Day) -> date | None:
         return date.fromisoformat(value) if isinstance(value, str) else value
     except ValueError:
         raise InputError(f"{value!r} is not a date. Write it like 2025-04-04.") from None
+
+
+def _layers(names: Iterable[str]) -> frozenset[Layer]:
+    return frozenset(
+        layer
+        for name in names
+        for layer in (Layer if name == "all" else [_member(Layer, name, "layer of memory")])
+    )
 
 
 def _member(kind: type[E], name: str, what: str) -> E:

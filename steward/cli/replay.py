@@ -53,7 +53,7 @@ def run(
     model: Annotated[str | None, _change("--model", "ID", "Another model.")] = None,
     desk: Annotated[str | None, _change("--desk", "NAME", "Another desk, such as single.")] = None,
     without: Annotated[
-        list[str] | None, _change("--without", "LAYER", "Remove a layer of memory.")
+        list[str] | None, _change("--without", "LAYER", "Remove a layer of memory, or all.")
     ] = None,
     mind: Annotated[
         str | None,

@@ -21,9 +21,16 @@ from steward.core.grades import HEADLINE_HORIZON
 from steward.evolution.schedule import ReviewPoint
 from steward.evolution.settings import Promotion
 from steward.journal.learnings import Judgement, LearningVerdict, MetricEstimate, Standing
-from steward.replay.experiment.metrics import excess_return
+from steward.replay.experiment.metrics import MetricKind, excess_return
 from steward.replay.experiment.trial import Trial
-from steward.replay.experiment.verdict import MetricEffect, enough_answers, judge
+from steward.replay.experiment.verdict import (
+    MetricEffect,
+    differs_beyond_rerun,
+    enough_answers,
+    judge,
+    reaches,
+)
+from steward.statistics.correlated import block_length
 from steward.statistics.paired import mean_effect
 
 TESTS = 6
@@ -49,7 +56,8 @@ _EXTRA_FAILURES = 0.1
 Counts = NDArray[np.float64]
 
 MIN_DAYS = 15
-RULES_NOTE = "rules do not read prompts, so replay finds no effect"
+RULES_NOTE = "rules do not read prompts, so replay can measure no effect"
+EVENING_NOTE = "it reaches a book only through memory, so replay cannot measure its harm"
 _OUTCOME = excess_return(HEADLINE_HORIZON)
 
 
@@ -104,7 +112,7 @@ def _explains(promise: Effect | None, action: str) -> bool:
 
 def _excess(what: str, extra: Counts, margin: float, alpha: float) -> Iterator[SideEffect]:
     if len(extra) and extra.mean() > margin:
-        certain = mean_effect(extra, confidence=1 - alpha).significant
+        certain = mean_effect(extra, block_length(extra), 1 - alpha).significant
         yield SideEffect(f"{what}: {extra.mean():.2f} more a day", certain)
 
 
@@ -117,7 +125,8 @@ def judgement(
 ) -> Judgement:
     """Judges a trial whose candidate is the prompt with the learning, on probation too."""
     promised = _effect(trial, promise.measure, point) if promise else None
-    result = _effect(trial, _OUTCOME, point)
+    measurable = reaches(trial, MetricKind.OUTCOME)
+    result = _effect(trial, _OUTCOME, point) if measurable else None
     harm_alpha = point.alpha / (TESTS + 1)
     upsets = list(side_effects(trial, promise, harm_alpha))
     notes = [upset.what for upset in upsets]
@@ -126,7 +135,8 @@ def judgement(
     if not trial.asked:
         notes.append("that agent was not asked on any of these days")
     elif not trial.model_calls and not trial.days_changed:
-        behaviour, outcomes, harmless = LearningVerdict.INERT, LearningVerdict.INERT, True
+        behaviour = outcomes = LearningVerdict.NOT_MEASURABLE
+        promised = result = None
         notes.append(RULES_NOTE)
     elif not enough_answers(trial):
         notes.append(f"{trial.failed_calls} of {trial.model_calls} calls failed")
@@ -143,6 +153,11 @@ def judgement(
             harmless = (
                 outcomes is not LearningVerdict.HARMFUL and low is not None and low > -harm_margin
             )
+        if not measurable:
+            outcomes = LearningVerdict.NOT_MEASURABLE
+            notes.append(EVENING_NOTE)
+        if differs_beyond_rerun(trial):
+            behaviour, outcomes = _not_inert(behaviour), _not_inert(outcomes)
     return Judgement(
         probation=point.probation,
         checkpoint=point.number,
@@ -181,7 +196,13 @@ def standing_after(found: Judgement, promotion: Promotion) -> Standing:
     if meets_promotion_bar(found, promotion):
         return Standing.WITHHELD if promotion is Promotion.OFF else Standing.READY
     deciding = found.outcomes if promotion is Promotion.OUTCOME else found.behaviour
-    settled = last or found.harmful or deciding is LearningVerdict.INERT
+    settled = (
+        last or found.harmful or deciding in (LearningVerdict.INERT, LearningVerdict.NOT_MEASURABLE)
+    )
+    # More days would not rule its harm out, so it is left to the operator.
+    settled |= (
+        deciding is LearningVerdict.EFFECTIVE and found.outcomes is LearningVerdict.NOT_MEASURABLE
+    )
     return Standing.WITHHELD if settled else Standing.WAITING
 
 
@@ -196,6 +217,10 @@ def standing_reason(found: Judgement, promotion: Promotion) -> tuple[str, bool]:
     if standing is Standing.WITHHELD and meets_promotion_bar(found, promotion):
         return f"{found.gist}; promotion is off", False
     return found.gist, standing is Standing.READY and promotion is Promotion.MANUAL
+
+
+def _not_inert(verdict: LearningVerdict) -> LearningVerdict:
+    return LearningVerdict.INCONCLUSIVE if verdict is LearningVerdict.INERT else verdict
 
 
 def _effect(trial: Trial, metric: str, point: ReviewPoint) -> MetricEffect | None:

@@ -197,7 +197,7 @@ class LearningLoop:
         return self._registry.move(proposal, standing, reason, alert=alert, judgement=found)
 
     def _can_judge(self, proposal: ProposalHistory) -> bool:
-        """Rules would find anything inert and harmless, so a model's learning waits for a model."""
+        """Rules can measure nothing of a prompt, so a model's learning waits for a model."""
         if self._mind is MindKind.MODEL:
             return True
         made = reflection_of(self._journal.rows(ReflectionRow), proposal.cycle)

@@ -28,6 +28,8 @@ class LearningVerdict(StrEnum):
     INERT = "inert"
     HARMFUL = "harmful"
     INCONCLUSIVE = "inconclusive"
+    NOT_MEASURABLE = "not measurable"
+    """The learning cannot reach the figure in a replay, which says nothing of its harm."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Total returns between a moment in one day and the close of another."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date
 from statistics import fmean
 
@@ -23,9 +24,7 @@ class Returns:
         start, end = self._row(symbol, day), self._row(symbol, until)
         if start is None or end is None:
             return None
-        if symbol not in self._adjusted:
-            self._adjusted[symbol] = self._bars[symbol].adjusted()
-        closes = self._adjusted[symbol].close
+        closes = self._adjusted_bars(symbol).close
         to_close = self._bars[symbol].close[start] / price if price else 1.0
         return float(to_close * closes[end] / closes[start] - 1)
 
@@ -44,6 +43,21 @@ class Returns:
         if self.benchmark != EQUAL_WEIGHT:
             return self.from_open(self.benchmark, day, until)
         return _mean([self.from_open(symbol, day, until) for symbol in self._bars])
+
+    def bars_from(self, symbol: str, day: date, until: date) -> Bars | None:
+        """The bars of both days and those between, with prices in the terms of the first."""
+        start, end = self._row(symbol, day), self._row(symbol, until)
+        if start is None or end is None:
+            return None
+        bars = self._adjusted_bars(symbol)[start : end + 1]
+        scale = self._bars[symbol].close[start] / bars.close[0]
+        prices = {name: getattr(bars, name) * scale for name in ("open", "high", "low", "close")}
+        return replace(bars, **prices)
+
+    def _adjusted_bars(self, symbol: str) -> Bars:
+        if symbol not in self._adjusted:
+            self._adjusted[symbol] = self._bars[symbol].adjusted()
+        return self._adjusted[symbol]
 
     def _row(self, symbol: str, day: date) -> int | None:
         return self._bars[symbol].row(day) if symbol in self._bars else None

@@ -79,5 +79,8 @@ class Memory:
     exposure_gap: ExposureGap | None = None
 
     def without(self, layers: Collection[Layer]) -> "Memory":
+        """The exposure gap is in no layer, and goes once they all do."""
+        if set(layers) == set(Layer):
+            return Memory()
         emptied: dict[str, Any] = {layer.value: () for layer in layers}
         return replace(self, **emptied)

@@ -108,6 +108,21 @@ def test_failed_calls_and_an_agent_that_was_never_asked_prove_nothing():
         assert not found.harm_ruled_out
 
 
+def test_what_replay_cannot_measure_is_never_taken_for_no_harm():
+    same = replace(trial(noise={}), days_changed=0, days_changed_by_rerun=0)
+    evening, rules = replace(same, asked={"evening": 120}), replace(same, model_calls=0)
+    assert [judged(each).behaviour for each in (evening, rules)] == ["effective", "not measurable"]
+    for found in judged(evening), judged(rules):
+        assert (found.outcomes, found.excess_return) == ("not measurable", None)
+        assert not found.harm_ruled_out
+        assert {standing_after(found, promotion) for promotion in Promotion} == {"withheld"}
+
+
+def test_a_learning_that_changes_decisions_beyond_the_rerun_is_not_inert():
+    found = judged(replace(trial(shift=0), days_changed=3, days_changed_by_rerun=0))
+    assert (found.behaviour, found.outcomes) == ("inconclusive", "inconclusive")
+
+
 def test_the_last_checkpoint_ends_the_wait_and_the_last_check_ends_probation():
     unclear = trial(days=14)
     assert standing_after(judged(unclear, number=4), Promotion.BEHAVIOUR) == "withheld"
@@ -156,8 +171,8 @@ def test_buying_has_ended_for_certain_only_where_chance_cannot_explain_it(days_o
 
 def test_a_move_against_the_promise_needs_more_evidence_than_one_that_keeps_it():
     plain, flat = trial(), (0.0,) * 40
-    # Nine days that all move one way: p is 2 in 512.
-    series = plain.series | {"new_exposure": Paired(flat, flat, (0.5,) * 9 + flat[9:])}
+    # Nine scattered days that all move one way: p is 2 in 512.
+    series = plain.series | {"new_exposure": Paired(flat, flat, (0.5, 0, 0, 0) * 9 + flat[36:])}
     assert judged(replace(plain, series=series), MORE).behaviour == "effective"
     assert judged(replace(plain, series=series), LESS).behaviour == "inconclusive"
 

@@ -19,6 +19,7 @@ from steward.journal.tables import EventRow
 from steward.market.calendar import Calendar
 from steward.market.returns import Returns
 from steward.operations.simulate import simulate
+from steward.replay.experiment.scoring import stop_fill
 from steward.settings import Settings
 from tests.support.model_replies import target
 
@@ -66,9 +67,11 @@ class Market:
         days = [session.day for session in Calendar().sessions(FIRST, last)]
         self._ends = dict(zip(days, days[5:], strict=False))
 
-    def excess(self, symbol, day):
-        own = self._returns.from_open(symbol, day, self._ends[day])
-        return own - self._returns.benchmark_from_open(day, self._ends[day])
+    def excess(self, symbol, day, stop=None):
+        """Over five days, or until the standing stop sells."""
+        bars = self._returns.bars_from(symbol, day, self._ends[day])
+        row, price = stop_fill(bars, stop, stop) or (-1, bars.close[-1])
+        return price / bars.open[0] - 1 - self._returns.benchmark_from_open(day, bars.day(row))
 
     def script(self, propose=five_proposals):
         def answer(request):
@@ -82,13 +85,21 @@ class Market:
 
     def _targets(self, request):
         day, prompt = date.fromisoformat(request.brief["day"]), request.prompt
-        luck = random.Random(f"{day} {prompt}")
         helped, turned = HELPFUL in prompt, TURNCOAT in prompt
-        # Promises are kept with the index fund, which cannot beat the benchmark or lag it.
-        yield target(self._returns.benchmark, round(0.04 - 0.03 * helped + 0.05 * turned, 4))
+        luck = random.Random(f"{day} {helped} {turned}")
+        stops = {
+            row["symbol"]: row["stop"] for row in request.brief["portfolio"]["positions"] or ()
+        }
         edge = 0.0005 * helped + 0.0005 * turned * (1 if day <= QUARTER_END else -1)
-        for symbol in self.symbols:
-            tilt = max(-0.02, min(0.02, edge / self.excess(symbol, day)))
+        tilts = {
+            symbol: max(-0.02, min(0.02, edge / self.excess(symbol, day, stops.get(symbol))))
+            for symbol in self.symbols
+        }
+        # Promises are kept with the index fund, which cannot beat the benchmark or lag it. It
+        # makes up for the tilts too, which last for days and would hide the promise.
+        fund = 0.06 - 0.03 * helped + 0.05 * turned - sum(tilts.values())
+        yield target(self._returns.benchmark, round(max(0.001, fund), 4))
+        for symbol, tilt in tilts.items():
             yield target(symbol, round(0.035 + tilt + luck.uniform(-0.002, 0.002), 4))
 
     def trade(self, home, last, by_rules=False):

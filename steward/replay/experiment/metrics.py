@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import timedelta
 from enum import StrEnum
+from statistics import fmean
 
 from steward.agents.learning import Measure
-from steward.core.plan import Trade
+from steward.core.book import Book
+from steward.core.plan import Plan, Trade
 from steward.journal.records import Outcome, Step
-from steward.market.returns import Returns
 from steward.replay.days import ReplayedDay
 from steward.replay.measures import measure_day
 
@@ -17,6 +18,14 @@ HORIZONS = (5, 10, 20)
 MATURITY = timedelta(days=45)
 """Calendar days that hold the longest horizon, holidays included."""
 BOOK_DISTANCE = "book_distance"
+STOP_DIFFERENCE = "stop_difference"
+TARGET_DISTANCE = "target_distance"
+DISTANCES = (BOOK_DISTANCE, TARGET_DISTANCE, STOP_DIFFERENCE)
+"""The candidate's from the baseline, against the rerun's. If the change does nothing, which of the
+two is further is decided by each day's own draws, so these days need no blocks."""
+PURCHASE_STOP = "purchase_stop_atr"
+NET_RETURN = f"net_return_{HORIZONS[0]}d"
+"""With the market's part left in, so it shows what staying in cash gives up."""
 
 
 class MetricKind(StrEnum):
@@ -53,7 +62,10 @@ METRICS: dict[str, Metric] = {
     # A day has few changes, so one sale moves this a long way.
     Measure.SELL_SHARE: Metric(MetricKind.BEHAVIOUR, 0.25, fraction=True),
     BOOK_DISTANCE: _WEIGHT,
+    TARGET_DISTANCE: _SHARE,
     **dict.fromkeys(ACTIONS, _COUNT),
+    PURCHASE_STOP: Metric(MetricKind.BEHAVIOUR, 0.25),
+    STOP_DIFFERENCE: Metric(MetricKind.BEHAVIOUR, 0.01, fraction=True),
     Measure.BULLISH_SHARE: _SHARE,
     Measure.BEARISH_SHARE: _SHARE,
     Measure.MEAN_CONVICTION: _SHARE,
@@ -65,6 +77,7 @@ METRICS: dict[str, Metric] = {
     "output_tokens": Metric(MetricKind.USAGE),
     # Two basis points a day is about 5% a year.
     **{excess_return(h): Metric(MetricKind.OUTCOME, h / 5_000, True, h) for h in HORIZONS},
+    NET_RETURN: Metric(MetricKind.OUTCOME, HORIZONS[0] / 5_000, True, HORIZONS[0]),
 }
 
 
@@ -77,6 +90,7 @@ def behaviour(day: ReplayedDay, changed: Collection[str]) -> dict[str, float | N
     return {
         **{measure.value: value for measure, value in measure_day(day, changed).items()},
         **{action: actions[action] for action in ACTIONS},
+        PURCHASE_STOP: _purchase_stop(day),
         "failures": sum(each.answer.outcome is Outcome.FAILED for each in calls),
         "input_tokens": read,
         "output_tokens": sum(usage.output_tokens for usage in usages),
@@ -89,64 +103,67 @@ def _action(trade: Trade) -> str:
     return "trimmed" if trade.shares else "closed"
 
 
-@dataclass(frozen=True, slots=True)
-class WeightChange:
-    """A weight taken on, or with a minus sign given up, in one step."""
-
-    step: Step
-    symbol: str
-    weight: float
-    price: float | None
-    benchmark_price: float | None
-
-
-def weight_changes(day: ReplayedDay) -> list[WeightChange]:
-    """The book after the day's first decision, then what each later review changed in its own."""
-    found: list[WeightChange] = []
-    deciding = [step for step in day.steps.values() if step.decision]
-    for step in deciding:
-        recorded = step.recorded
-        if step.decision is None or recorded.risk_inputs is None:
-            continue
-        books, book = step.decision.books, recorded.risk_inputs.book
-        before = {} if step is deciding[0] else books.before
-        prices = book.marks | {symbol: price.mid for symbol, price in book.prices.items()}
-        benchmark = prices.get(recorded.settings.market.benchmark_symbol)
-        for symbol in sorted({*before, *books.final}):
-            if weight := books.final.get(symbol, 0.0) - before.get(symbol, 0.0):
-                found.append(
-                    WeightChange(recorded.step, symbol, weight, prices.get(symbol), benchmark)
-                )
-    return found
+def _purchase_stop(day: ReplayedDay) -> float | None:
+    """How far under its price the mean purchase's stop is placed, in ATRs."""
+    distances = [
+        (trade.price - trade.stop) / atr
+        for step in day.steps.values()
+        if step.decision and (facts := step.recorded.risk_inputs)
+        for trade in step.decision.plan.trades
+        if trade.is_purchase and trade.stop and (atr := facts.history[trade.symbol].atr)
+    ]
+    return fmean(distances) if distances else None
 
 
-def weights_of(held: list[WeightChange]) -> dict[str, float]:
+def weights(day: ReplayedDay) -> dict[str, float]:
+    """The book after the day's first decision, plus what each later review changed in its own."""
     book: dict[str, float] = {}
-    for stake in held:
-        book[stake.symbol] = book.get(stake.symbol, 0.0) + stake.weight
+    for at, decision in enumerate(day.decisions):
+        before, final = decision.books.before if at else {}, decision.books.final
+        for symbol in sorted({*before, *final}):
+            if change := final.get(symbol, 0.0) - before.get(symbol, 0.0):
+                book[symbol] = book.get(symbol, 0.0) + change
     return book
 
 
-def distance(one: dict[str, float], other: dict[str, float]) -> float:
+def distances(one: ReplayedDay, other: ReplayedDay) -> dict[str, float]:
+    """How far apart two arms' days are, in each of DISTANCES."""
+    return {
+        BOOK_DISTANCE: _distance(weights(one), weights(other)),
+        TARGET_DISTANCE: _distance(_targets(one), _targets(other)),
+        STOP_DIFFERENCE: _stop_difference(one, other),
+    }
+
+
+def _targets(day: ReplayedDay) -> dict[str, float]:
+    return {t.symbol: t.weight for decision in day.decisions for t in decision.targets}
+
+
+def stops_after(book: Book, plan: Plan) -> dict[str, float]:
+    """Each holding's stop once the plan is carried out. Stops only rise."""
+    stops = dict(book.stops)
+    asked = [(t.symbol, t.stop) for t in plan.trades] + [(s.symbol, s.price) for s in plan.stops]
+    for symbol, price in asked:
+        if price:
+            stops[symbol] = max(price, stops.get(symbol, 0.0))
+    return {symbol: stops[symbol] for symbol in plan.weights(book) if symbol in stops}
+
+
+def _stop_difference(one: ReplayedDay, other: ReplayedDay) -> float:
+    """How far apart two arms put the stops of what both hold, summed, as a fraction of each."""
+
+    def stops(day: ReplayedDay) -> dict[tuple[Step, str], float]:
+        return {
+            (name, symbol): stop
+            for name, step in day.steps.items()
+            if step.decision and (facts := step.recorded.risk_inputs)
+            for symbol, stop in stops_after(facts.book, step.decision.plan).items()
+        }
+
+    first, second = stops(one), stops(other)
+    return sum(abs(second[key] / stop - 1) for key, stop in first.items() if stop and key in second)
+
+
+def _distance(one: dict[str, float], other: dict[str, float]) -> float:
     """The turnover needed to get from one set of weights to the other."""
     return sum(abs(one.get(s, 0.0) - other.get(s, 0.0)) for s in sorted({*one, *other}))
-
-
-def excess(held: list[WeightChange], returns: Returns, day: date, until: date) -> float | None:
-    """The return of the weight changes over the benchmark's, from the prices decided on.
-
-    None until `until` is recorded, and where one of the symbols has no price by then.
-    """
-    if returns.benchmark_from_price(day, None, until) is None:
-        return None
-    total = 0.0
-    for stake in held:
-        own = returns.from_price(stake.symbol, day, stake.price, until)
-        if stake.benchmark_price is None and stake.step is Step.MORNING:
-            market = returns.benchmark_from_open(day, until)
-        else:
-            market = returns.benchmark_from_price(day, stake.benchmark_price, until)
-        if own is None or market is None:
-            return None
-        total += stake.weight * (own - market)
-    return total

@@ -18,9 +18,15 @@ from steward.render.blocks import (
 )
 from steward.render.frames import to_frame
 from steward.render.wording import counted, dollars, some
-from steward.replay.experiment.metrics import BOOK_DISTANCE, METRICS, MetricKind
+from steward.replay.experiment.metrics import BOOK_DISTANCE, METRICS, NET_RETURN, MetricKind
 from steward.replay.experiment.runs import ExperimentRun
-from steward.replay.experiment.verdict import Behaviour, MetricEffect, Outcomes, enough_answers
+from steward.replay.experiment.verdict import (
+    Behaviour,
+    MetricEffect,
+    Outcomes,
+    differs_beyond_rerun,
+    enough_answers,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -83,12 +89,12 @@ class ExperimentResult:
 
     @property
     def behaviour(self) -> str:
-        """One of changed, inert and inconclusive."""
+        """One of changed, inert, inconclusive and not measurable."""
         return self.run.verdict.behaviour.value
 
     @property
     def outcomes(self) -> str:
-        """One of better, worse, inert and inconclusive."""
+        """One of better, worse, inert, inconclusive and not measurable."""
         return self.run.verdict.outcomes.value
 
     @property
@@ -222,6 +228,8 @@ def _verdicts(run: ExperimentRun) -> tuple[str, str]:
 def _behaviour(run: ExperimentRun) -> str:
     trial, verdict = run.trial, run.verdict
     effects = [effect for effect in verdict.effects if effect.kind is MetricKind.BEHAVIOUR]
+    if verdict.behaviour is Behaviour.NOT_MEASURABLE:
+        return _not_measurable(run)
     if verdict.behaviour is Behaviour.CHANGED:
         if clear := [effect for effect in effects if effect.significant]:
             return f"changed, beyond noise. Per day: {_sizes(clear)}."
@@ -236,17 +244,29 @@ def _behaviour(run: ExperimentRun) -> str:
 def _outcomes(run: ExperimentRun) -> str:
     verdict = run.verdict
     effects = [effect for effect in verdict.effects if effect.kind is MetricKind.OUTCOME]
+    if verdict.outcomes is Outcomes.NOT_MEASURABLE:
+        return _not_measurable(run)
     if verdict.outcomes in (Outcomes.BETTER, Outcomes.WORSE):
         clear = [effect for effect in effects if effect.significant]
         return f"{verdict.outcomes}, beyond noise. Per book: {_sizes(clear)}."
     if verdict.outcomes is Outcomes.INERT:
-        if not run.trial.differences:
+        if not (run.trial.days_changed if run.trial.cost_bps else run.trial.differences):
             return "inert. Both arms end every day with the same weights."
         bounded = [effect for effect in effects if effect.comparison.low is not None]
         return f"inert. The effect lies within its margin: {_margins(bounded)}."
     if not effects and enough_answers(run.trial):
         return "inconclusive. No day has matured yet: the first will after 5 more sessions."
     return _inconclusive(run, effects, verdict.more_days_for_outcomes)
+
+
+def _not_measurable(run: ExperimentRun) -> str:
+    if not run.trial.asked:
+        why = "The change reached no question on these days, so nothing was tested"
+    elif run.verdict.behaviour is Behaviour.NOT_MEASURABLE:
+        why = "No model read the changed prompt"
+    else:
+        why = "The evening reaches a book only through memory, which a replay leaves as recorded"
+    return f"not measurable. {why}."
 
 
 def _inconclusive(run: ExperimentRun, effects: list[MetricEffect], more_days: int | None) -> str:
@@ -262,6 +282,17 @@ def _inconclusive(run: ExperimentRun, effects: list[MetricEffect], more_days: in
         if more_days
         else ""
     )
+    if trial.cost_bps is None:
+        return f"inconclusive. No effect stands out from noise{doubt}.{wait}"
+    if net := [each for each in effects if each.metric == NET_RETURN and each.significant]:
+        return (
+            f"inconclusive. The books differ in {_sizes(net)}, but not clearly once the market's "
+            f"part is taken out.{wait}"
+        )
+    if not unsettled and (
+        differs_beyond_rerun(trial) or run.verdict.behaviour is Behaviour.CHANGED
+    ):
+        doubt = ", but the decisions differ beyond the rerun's, and small effects may add up"
     return f"inconclusive. No effect stands out from noise{doubt}.{wait}"
 
 
@@ -290,9 +321,13 @@ def _notes(run: ExperimentRun) -> list[str]:
         said.append(f"Holm's adjustment also counts {earlier} tests by other runs on these days.")
     if run.record == SURVIVORS:
         said.append("If the simulation's data holds survivors only, its returns are flattered.")
+    scored = "ignore stops and trading costs"
+    if trial.cost_bps is not None:
+        interest = "interest on cash" if trial.cash_rate_known else "no interest (none is recorded)"
+        scored = f"count stops, gaps, {trial.cost_bps:g} bp a trade and {interest}"
     said.append(
         "Each day starts from the recorded book and memory, so effects do not compound. Returns "
-        "ignore stops and trading costs, and days that have not matured are left out."
+        f"{scored}, and days that have not matured are left out."
     )
     return said
 
@@ -304,7 +339,7 @@ def _effect_rows(run: ExperimentRun) -> list[tuple[str, ...]]:
             _name(effect),
             _figure(effect, effect.baseline),
             _figure(effect, effect.candidate),
-            "0" if effect.identical else _interval(effect),
+            _interval(effect),
             _noise(effect),
             _p_value(effect),
         )
@@ -339,6 +374,10 @@ def _figure(effect: MetricEffect, value: float, sign: str = "") -> str:
 
 def _interval(effect: MetricEffect) -> str:
     seen, size = effect.comparison, _figure(effect, effect.candidate - effect.baseline, "+")
+    if seen.effect is None:
+        return "not measurable"
+    if effect.identical:
+        return "0"
     if seen.low is None or seen.high is None:
         return f"{size} [too few days]"
     low, high = (_figure(effect, bound).rstrip("%") for bound in (seen.low, seen.high))

@@ -66,9 +66,15 @@ def id_of_same_replies(
     `run_id` covers every role's prompt, so an upgrade that rewords one which the experiment never
     used would file the same replies again, as a second try.
     """
+
+    def replies(label: object, of: Trial, cost: Decimal) -> object:
+        # Not the outcomes, which later bars and a later version's scoring change.
+        tokens = of.series["input_tokens"], of.series["output_tokens"]
+        return label, of.days, of.asked, of.models, of.differences, tokens, cost
+
     # A label names a prompt's file, which may have been renamed.
-    wanted = design.changed_prompts or design.candidate_label, trial, spent
-    same = (run for run in stored if (run.prompts or run.candidate, run.trial, run.spent) == wanted)
+    wanted = replies(design.changed_prompts or design.candidate_label, trial, spent)
+    same = (r for r in stored if replies(r.prompts or r.candidate, r.trial, r.spent) == wanted)
     return next((run.id for run in same), None)
 
 

@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.learning import Measure
 from steward.agents.roles.earnings import EARNINGS
 from steward.journal.records import MindKind, Outcome
-from steward.market.calendar import Calendar
 from steward.replay.arm import Arm, MindFactory
 from steward.replay.days import ReplayedDay, replay_days
 from steward.replay.experiment import metrics
-from steward.replay.experiment.metrics import BOOK_DISTANCE, HORIZONS, METRICS, MetricKind
+from steward.replay.experiment.metrics import METRICS, MetricKind
+from steward.replay.experiment.scoring import COST_BPS, BookScorer
 from steward.replay.recording import Recording
 
 # The sessions for which one reading of a filing stays in the evidence.
@@ -60,6 +60,10 @@ class Trial:
     failed_calls: int
     models: tuple[str, ...]
     """Those that were asked."""
+    only_prompts_differ: bool = False
+    cost_bps: float | None = None
+    """Of each trade. None in a run of 1.0.0, whose outcomes had no stops, costs or interest."""
+    cash_rate_known: bool = True
 
 
 def run_trial(
@@ -89,8 +93,9 @@ def trial_of(
     baseline, _, candidate = arms
     changed = {*roles, *(r for r in ROLES if baseline.prompts.text(r) != candidate.prompts.text(r))}
     dates = tuple(day.day for day in runs[0])
-    books = [[metrics.weights_of(metrics.weight_changes(day)) for day in run] for run in runs]
-    rows = _rows(recording, runs, books, changed)
+    books = [[metrics.weights(day) for day in run] for run in runs]
+    scorer = BookScorer(recording, dates[0], dates[-1])
+    rows = _rows(scorer, runs, changed)
     fresh = [
         (arm, call)
         for arm, run in zip(arms, runs, strict=True)
@@ -110,6 +115,9 @@ def trial_of(
         len(calls),
         sum(call.answer.outcome is Outcome.FAILED for _, call in calls),
         tuple(sorted({arm.models.config_for(call.question.role).model for arm, call in calls})),
+        candidate != baseline and replace(candidate, prompts=baseline.prompts) == baseline,
+        COST_BPS,
+        scorer.has_cash_rate(),
     )
 
 
@@ -125,36 +133,15 @@ def _paired(
 
 
 def _rows(
-    recording: Recording,
-    runs: list[list[ReplayedDay]],
-    books: list[list[dict[str, float]]],
-    changed: set[str],
+    scorer: BookScorer, runs: list[list[ReplayedDay]], changed: set[str]
 ) -> list[list[dict[str, float | None]]]:
     """Every metric, by arm and day."""
-    rows = [[metrics.behaviour(day, changed) for day in run] for run in runs]
+    rows = [[metrics.behaviour(day, changed) | scorer.outcomes(day) for day in run] for run in runs]
     for at, day in enumerate(runs[0]):
-        returns = recording.returns(runs[0][0].day, runs[0][-1].day + metrics.MATURITY)
-        ends = _ends(day)
-        for run, row in zip(runs, rows, strict=True):
-            held = metrics.weight_changes(run[at])
-            for horizon, until in ends.items():
-                name = metrics.excess_return(horizon)
-                row[at][name] = metrics.excess(held, returns, day.day, until)
         # Both are measured from the baseline, so its own figure is the distance of its rerun.
-        rows[0][at][BOOK_DISTANCE] = metrics.distance(books[0][at], books[1][at])
-        rows[2][at][BOOK_DISTANCE] = metrics.distance(books[0][at], books[2][at])
+        rows[0][at] |= metrics.distances(day, runs[1][at])
+        rows[2][at] |= metrics.distances(day, runs[2][at])
     return rows
-
-
-def _ends(day: ReplayedDay) -> dict[int, date]:
-    """The session on which each horizon ends. Empty if the day decided nothing."""
-    decided = [step.recorded for step in day.steps.values() if step.decision]
-    if not decided:
-        return {}
-    calendar, sessions = Calendar(decided[0].settings.market.exchange), [day.day]
-    while len(sessions) <= max(HORIZONS):
-        sessions.append(calendar.session_after(sessions[-1]).day)
-    return {horizon: sessions[horizon] for horizon in HORIZONS}
 
 
 def _differences(dates: tuple[date, ...], books: list[list[dict[str, float]]]) -> list[Difference]:

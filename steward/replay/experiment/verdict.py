@@ -7,9 +7,11 @@ from enum import StrEnum
 
 import numpy as np
 
+from steward.agents.roles.evening import EVENING
 from steward.market.bars import Floats
-from steward.replay.experiment.metrics import METRICS, MetricKind
+from steward.replay.experiment.metrics import DISTANCES, METRICS, NET_RETURN, MetricKind
 from steward.replay.experiment.trial import Paired, Trial
+from steward.statistics.correlated import block_length
 from steward.statistics.paired import Method, PairedTest, compare, holm, more_days_needed
 from steward.statistics.series import known_pairs
 
@@ -17,12 +19,15 @@ from steward.statistics.series import known_pairs
 _FEWEST_FOR_INERT = 10
 # Arms that agree because their calls failed have not shown that the change does nothing.
 _MOST_FAILED_SHARE = 0.2
+# A one-sided test at 10%. The bar is low, since clearing it only withholds the word "inert".
+_BEYOND_RERUN_ERRORS = 1.28
 
 
 class Behaviour(StrEnum):
     CHANGED = "changed"
     INERT = "inert"
     INCONCLUSIVE = "inconclusive"
+    NOT_MEASURABLE = "not measurable"
 
 
 class Outcomes(StrEnum):
@@ -30,6 +35,7 @@ class Outcomes(StrEnum):
     WORSE = "worse"
     INERT = "inert"
     INCONCLUSIVE = "inconclusive"
+    NOT_MEASURABLE = "not measurable"
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +92,7 @@ def judge(
 ) -> ExperimentVerdict:
     """Tests `metrics`, with Holm's adjustment over them and `earlier_tests` on the same days."""
     found = [_effect(str(name), trial.series[name], alpha, margin_scale) for name in metrics]
-    effects = [effect for effect in found if effect]
+    effects = [e if reaches(trial, e.kind) else _unmeasured(e) for e in found if e]
     # Arms that never differ could not have raised a false alarm, so that test is not charged for.
     tested = [e for e in effects if not e.identical and e.comparison.p_value is not None]
     adjusted = holm([*(e.comparison.p_value for e in tested), *[None] * earlier_tests])
@@ -100,11 +106,17 @@ def judge(
     behaviour = _behaviour(trial, behavioural)
     outcomes = _outcomes(trial, results, behaviour)
     strict = alpha / max(1, len(tested) + earlier_tests)
+    more_for_behaviour = more_for_outcomes = None
+    if behaviour is Behaviour.INCONCLUSIVE:
+        more_for_behaviour = _more_days(trial, behavioural, strict, may_be_inert=True)
+    if outcomes is Outcomes.INCONCLUSIVE:
+        may_be_inert = behaviour is not Behaviour.CHANGED
+        more_for_outcomes = _more_days(trial, results, strict, may_be_inert)
     return ExperimentVerdict(
         behaviour,
         outcomes,
-        _more_days(trial, behavioural, strict) if behaviour is Behaviour.INCONCLUSIVE else None,
-        _more_days(trial, results, strict) if outcomes is Outcomes.INCONCLUSIVE else None,
+        more_for_behaviour,
+        more_for_outcomes,
         alpha,
         len(tested),
         earlier_tests,
@@ -117,11 +129,45 @@ def enough_answers(trial: Trial) -> bool:
     return bool(trial.asked) and trial.failed_calls <= _MOST_FAILED_SHARE * trial.model_calls
 
 
+def reaches(trial: Trial, kind: MetricKind) -> bool:
+    """Whether the change could have moved figures of that kind. If not, they are equal by design.
+
+    Rules read no prompt, and the evening acts only through memory, which stays as recorded.
+    """
+    if trial.days_changed:
+        return True
+    if not trial.asked or (trial.only_prompts_differ and not trial.model_calls):
+        return False
+    return kind is not MetricKind.OUTCOME or trial.asked.keys() != {EVENING.name}
+
+
+def differs_beyond_rerun(trial: Trial) -> bool:
+    """Whether the candidate changed trades or stops on more days than noise explains.
+
+    Where the rerun changed no day, a single one is enough.
+    """
+    own, rerun = trial.days_changed, trial.days_changed_by_rerun
+    if own <= rerun:
+        return False
+    error = math.sqrt((own + rerun) * (1 - (own + rerun) / (2 * len(trial.days))))
+    return not rerun or own - rerun > _BEYOND_RERUN_ERRORS * error
+
+
+def _unmeasured(effect: MetricEffect) -> MetricEffect:
+    """Without the interval of zero width, which would read as proof of no effect."""
+    seen = effect.comparison
+    blank = PairedTest(seen.days, seen.horizon, seen.confidence, Method.NOT_ENOUGH_DATA)
+    return replace(effect, comparison=blank, noise=blank)
+
+
 def _effect(name: str, paired: Paired, alpha: float, margin_scale: float) -> MetricEffect | None:
     candidate, baseline = known_pairs(paired.candidate, paired.baseline)
     if not len(baseline):
         return None
-    metric, terms = METRICS[name], (paired.horizon, 1 - alpha)
+    metric, horizon = METRICS[name], paired.horizon
+    if metric.kind is MetricKind.BEHAVIOUR and name not in DISTANCES:
+        horizon = max(horizon, block_length(candidate - baseline))
+    terms = horizon, 1 - alpha
     return MetricEffect(
         name,
         metric.kind,
@@ -148,6 +194,8 @@ def _with_hoeffding_bound(comparison: PairedTest, differences: Floats) -> Paired
 
 
 def _behaviour(trial: Trial, effects: list[MetricEffect]) -> Behaviour:
+    if not reaches(trial, MetricKind.BEHAVIOUR):
+        return Behaviour.NOT_MEASURABLE
     if any(effect.significant for effect in effects):
         return Behaviour.CHANGED
     if not enough_answers(trial):
@@ -156,29 +204,38 @@ def _behaviour(trial: Trial, effects: list[MetricEffect]) -> Behaviour:
         # Rules have no noise, so any difference at all is the change's doing.
         same = not trial.days_changed and all(effect.identical for effect in effects)
         return Behaviour.INERT if same else Behaviour.CHANGED
-    if len(trial.days) >= _FEWEST_FOR_INERT and all(effect.negligible for effect in effects):
-        return Behaviour.INERT
-    return Behaviour.INCONCLUSIVE
+    if differs_beyond_rerun(trial) or len(trial.days) < _FEWEST_FOR_INERT:
+        return Behaviour.INCONCLUSIVE
+    return Behaviour.INERT if all(e.negligible for e in effects) else Behaviour.INCONCLUSIVE
 
 
 def _outcomes(trial: Trial, effects: list[MetricEffect], behaviour: Behaviour) -> Outcomes:
-    if gains := {effect.candidate > effect.baseline for effect in effects if effect.significant}:
+    if not reaches(trial, MetricKind.OUTCOME):
+        return Outcomes.NOT_MEASURABLE
+    # Holding more in a rising market is no skill, so the net return only stands against "inert".
+    clear = [effect for effect in effects if effect.significant and effect.metric != NET_RETURN]
+    if gains := {effect.candidate > effect.baseline for effect in clear}:
         # Harm at one horizon is not made up for by a gain at another.
         return Outcomes.WORSE if False in gains else Outcomes.BETTER
-    if behaviour is not Behaviour.INCONCLUSIVE and not trial.differences:
+    if behaviour is not Behaviour.INCONCLUSIVE and not trial.days_changed:
         return Outcomes.INERT
+    if behaviour is Behaviour.CHANGED or differs_beyond_rerun(trial):
+        # One day's decisions may move the book little, and yet add up when traded day after day.
+        return Outcomes.INCONCLUSIVE
     bounded = [effect for effect in effects if effect.comparison.low is not None]
     if enough_answers(trial) and bounded and all(effect.negligible for effect in bounded):
         return Outcomes.INERT
     return Outcomes.INCONCLUSIVE
 
 
-def _more_days(trial: Trial, effects: list[MetricEffect], strict_alpha: float) -> int | None:
+def _more_days(
+    trial: Trial, effects: list[MetricEffect], strict_alpha: float, may_be_inert: bool
+) -> int | None:
     """Estimates the days until one open metric would be significant, or all negligible."""
     if not enough_answers(trial):
         return None
     to_show, to_bound = [], [max(1, _FEWEST_FOR_INERT - len(trial.days))]
-    for effect in (each for each in effects if not each.negligible):
+    for effect in (each for each in effects if not (may_be_inert and each.negligible)):
         seen = effect.comparison
         if seen.standard_error is None:
             # Too few days to know the noise: the least at which the test could speak at all.
@@ -191,4 +248,6 @@ def _more_days(trial: Trial, effects: list[MetricEffect], strict_alpha: float) -
         room = (effect.margin or 0) - abs(seen.effect or 0)
         days = more_days_needed(seen, room) if room > 0 else None
         to_bound.append(to_show[-1] if days is None and to_show else days or 1)
+    if not may_be_inert or differs_beyond_rerun(trial):
+        return min(to_show, default=None)
     return min([*to_show, max(to_bound)]) if effects else None

@@ -180,7 +180,7 @@ def test_a_revision_gives_the_candidate_its_prompts(home, lab):
     commit_by_hand(prepared(home.prompts), "macro.md", "# Macro\n\nBe brief.\n")
     result = lab.experiment(FIRST, TWO_DAYS, revision="HEAD~1").run()
     assert result.run.prompts == {"macro": Prompts.shipped().text("macro")}
-    assert result.run.verdict.behaviour == "inert"
+    assert (result.behaviour, result.outcomes) == ("not measurable",) * 2
     assert "rules do not read prompts" in repr(result)
     with pytest.raises(InputError, match="has no revision '--all'"):
         lab.experiment(revision="--all")
@@ -188,12 +188,19 @@ def test_a_revision_gives_the_candidate_its_prompts(home, lab):
         lab.experiment(revision="HEAD", mind="model")
 
 
+def test_without_all_leaves_the_manager_no_memory(lab, server):
+    lab.experiment(TWELVE_DAYS, TWELVE_DAYS, without="all", mind="model").run()
+    memories = [request.brief.get("memory") or {} for request in server.asked(MANAGER)]
+    assert sorted(any(memory.values()) for memory in memories) == [False, True, True]
+    assert sum(bool(memory.get("exposure_gap")) for memory in memories) == 2
+
+
 def test_a_learning_is_reviewed_approved_and_reverted(home, lab):
     assert lab.learnings().empty
     assert "proposed 1" in lab.propose()[0]
     ((key, proposal),) = lab.learnings().iterrows()
     shown = lab.learning(key)
-    assert (shown["verdicts"][0]["behaviour"], len(shown["checks"])) == ("inert", 12)
+    assert (shown["verdicts"][0]["behaviour"], len(shown["checks"])) == ("not measurable", 12)
     assert lab.check(shown) == {}
     assert lab.check(shown | {"agent": "risk_manager"}).keys() == {"editable"}
     with pytest.raises(InputError, match="nothing to revert"):
@@ -247,7 +254,7 @@ def test_the_manual_names_all_that_is_public():
 def test_a_prompt_that_nobody_reads_is_not_called_inert(lab, tmp_path):
     prompts = {"bull": prompt_file(tmp_path, IDLE, "bull")}
     result = lab.experiment(FIRST, TWO_DAYS, prompts=prompts).run()
-    assert result.run.verdict.behaviour == "inconclusive"
+    assert result.run.verdict.behaviour == "not measurable"
     assert "bull was not tested" in repr(result)
 
 

@@ -71,7 +71,9 @@ def test_a_books_excess_return_is_what_the_raw_bars_give(recording):
         return bars[symbol].on(end).close / step.risk_inputs.book.prices[symbol].mid
 
     book = step.decision.books.final
-    expected = sum(weight * (gain(symbol) - gain("SPY")) for symbol, weight in book.items())
+    expected = sum(
+        weight * (gain(symbol) - gain("SPY") - 0.0005) for symbol, weight in book.items()
+    )
     assert book and trial.series["excess_return_5d"].baseline == (pytest.approx(expected),)
     assert trial.series["opened"].baseline == (len(book),)
     assert trial.series[Measure.NEW_EXPOSURE].baseline == (
@@ -114,7 +116,8 @@ def test_an_evening_prompt_is_judged_on_its_outlooks(recording):
     verdict = judge(trial, alpha=0.01)
     assert trial.asked == {"evening": 3 * len(days)}
     assert verdict.effect(Measure.BULLISH_OUTLOOK).comparison.effect == 1
-    assert (verdict.behaviour, verdict.outcomes) == (Behaviour.CHANGED, Outcomes.INERT)
+    assert (verdict.behaviour, verdict.outcomes) == (Behaviour.CHANGED, Outcomes.NOT_MEASURABLE)
+    assert verdict.effect("excess_return_5d").comparison.low is None
 
 
 def test_mornings_that_share_a_reading_of_a_filing_are_not_taken_as_independent(recording):
@@ -136,6 +139,16 @@ def test_earlier_tests_raise_the_bar_but_a_plain_effect_still_clears_it(recordin
 
     assert behaviour(recording.days()[:11], 100) == ["changed", "inconclusive"]
     assert behaviour(recording.days(), 1000) == ["changed", "changed"]
+
+
+def test_behaviour_that_drifts_from_day_to_day_is_tested_in_blocks(recording):
+    days = recording.days()
+
+    def manager(prompt, brief, report):
+        return with_targets(report) if IDLE in prompt and brief.day in days[10:20] else report
+
+    trial = trial_of(recording, days, NoisyMinds(noise=0, portfolio_manager=manager))
+    assert judge(trial).effect(Measure.NAMES_TARGETED).comparison.method == "blocks"
 
 
 def test_rules_have_no_noise_so_one_changed_day_is_a_change(recording):
