@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 _BOOKS = {
-    BookName.BUY_RATINGS: "Analysts' buys, all in",
-    BookName.BUY_RATINGS_MATCHED: "Analysts' buys, matched",
+    BookName.BUY_RATINGS: "Analysts, all in",
+    BookName.BUY_RATINGS_MATCHED: "Analysts, matched",
     BookName.INTENDED: "Manager's targets",
     BookName.SIZED: "After the sizer",
     BookName.SCREENED: "After the rules",
@@ -112,21 +112,21 @@ def books(result: Rescore) -> list[Block]:
         (
             _BOOKS[name],
             cell(book.performance.total_return, "+.2%"),
-            cell(book.with_interest, "+.2%"),
+            cell((book.with_interest or 0) - (book.performance.total_return or 0), "+.2%"),
             cell(book.performance.max_drawdown, ".1%"),
             cell(book.exposure, ".0%"),
             *(("", "") if name is BookName.REALISED else daily_bps(book.over_realised)),
         )
         for name, book in result.books.items()
     ]
-    headings = ">Return", ">With interest", ">Drawdown", ">Exposure", ">Lead, bp", ">95% interval"
+    headings = ">Return", ">Interest", ">Drawdown", ">Exposure", ">Lead", ">95% interval"
     return [
         _heading("Hypothetical books", result),
         Table(("Book", *headings), rows),
         Paragraph(
-            "Lead is the mean daily return, with interest on idle cash, over what was really "
-            f"filled, which is the {result.scope.record} account itself. Trades that were never "
-            f"made pay {result.cost_bps:g} bp a side."
+            "Interest is what idle cash would add to the return. Lead counts it, and is in bp a "
+            f"day over what was really filled, which is the {result.scope.record} account itself. "
+            f"Trades that were never made pay {result.cost_bps:g} bp a side."
         ),
         Paragraph(_manager_against_analysts(result)),
     ]
@@ -138,8 +138,9 @@ def _manager_against_analysts(result: Rescore) -> str:
         return "Whether the manager adds to its analysts is not measurable in this window."
     lead, bounds = daily_bps(gap)
     return (
-        "The matched book invests as much as the manager wanted each day, if any name is bullish. "
-        f"Against it, the manager's targets made {lead} bp a day ({bounds}), which "
+        "The analysts' books hold their bullish names: with all the money, or matched to what the "
+        f"manager wanted invested. Over the matched one, the manager made {lead} bp a day "
+        f"({bounds}), which "
         f"{'is more than luck explains' if gap.significant else 'luck could explain'}."
     )
 

@@ -31,6 +31,7 @@ NOTHING_YET = "Nothing to score yet: no trading day has been closed and marked i
 EMPTY_SUMMARY = {"evidence": None, "scope": {"days": 0, "caveats": [NOTHING_YET]}}
 _TITLE = "Steward's performance"
 _LONGEST_WAIT_YEARS = 50
+_LEAST_DAYS_FOR_SHARPE = 20
 _SYMBOLS_IN_A_TERMINAL, _SYMBOLS_ON_A_PAGE = 10, 20
 
 
@@ -241,7 +242,7 @@ def _label(report: PerformanceReport) -> str:
 
 
 def _row(name: str, figures: Performance, exposure: float) -> tuple[str, ...]:
-    sharpe = figures.sharpe
+    sharpe = figures.sharpe if figures.days >= _LEAST_DAYS_FOR_SHARPE else None
     return (
         name,
         cell(figures.total_return, "+.2%"),
@@ -255,6 +256,8 @@ def _row(name: str, figures: Performance, exposure: float) -> tuple[str, ...]:
 
 def _about_sharpe(report: PerformanceReport) -> str:
     found = report.verdict
+    if report.scope.days < _LEAST_DAYS_FOR_SHARPE:
+        return f"Under {_LEAST_DAYS_FOR_SHARPE} days none is shown, since it is a yearly figure."
     if report.performance.sharpe is None:
         return "There is no Sharpe ratio until the account's daily return has varied."
     least = found.minimum_track_record_days

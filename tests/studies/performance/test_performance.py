@@ -9,6 +9,7 @@ from steward.errors import InputError
 from steward.journal.records import MindKind, ModelCall, Outcome, Step
 from steward.journal.tables import CallRow
 from steward.market.bars import Bar
+from steward.render.blocks import Table
 from steward.studies.attribution import report as rescore_report
 from steward.studies.attribution.result import rescore
 from steward.studies.performance import report as performance_report
@@ -127,6 +128,16 @@ def test_a_planted_edge_is_found_only_on_a_long_enough_record(tmp_path, days, al
 
     assert report(window).verdict.skill is skill
     assert report(window, trials=10_000).verdict.skill in (Skill.INCONCLUSIVE, Skill.TOO_SHORT)
+
+
+def test_a_few_days_are_not_shown_as_a_year(tmp_path):
+    found = report(blended(tmp_path, 4).record())
+
+    tables = [b for b in performance_report.returns_view(found) if isinstance(b, Table)]
+
+    cells = {row[0]: row for table in tables for row in table.rows}
+    assert found.performance.sharpe and cells["Account"][2] == "n/a"
+    assert cells["Turnover"][1] == "0.31 times equity in these days, one way"
 
 
 def test_figures_of_a_window_agree_with_empyrical(tmp_path):
