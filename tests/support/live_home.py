@@ -32,6 +32,7 @@ from steward.evolution.commands import learning_step
 from steward.home import Home
 from steward.journal.commands import leave_command
 from steward.journal.database import Journal
+from steward.journal.records import Step
 from steward.journal.tables import CommandRow, StepRow
 from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock, WallClock
@@ -259,7 +260,8 @@ class Lanes(ExitStack):
             mind,
             connections.writer_quotes,
         )
-        self.trader = trader = Trader(home.settings, journal, clock, *parts, learning_step(home))
+        steps = {Step.LEARNING: learning_step(home)}
+        self.trader = trader = Trader(home.settings, journal, clock, *parts, steps)
         faults, told = Faults(trader, home.environ), home.settings.notifications
         self.notifier = Notifier(journal, clock, told, home.environ, faults.report)
         self._due = dict.fromkeys(("tick", "steps", "notifier"), clock.now())
