@@ -11,7 +11,7 @@ from steward.studies.attribution.result import Rescore
 _SIGNIFICANT = 0.05
 _NOT_MEASURABLE = "not measurable"
 _HIT_RATE = ">Calls", ">Days", ">Hit rate", ">95% interval"
-_NEEDS = f"An interval needs {3 * HEADLINE_HORIZON} days with calls, each counting once."
+_NEEDS = f"Each day counts equally, and an interval needs {3 * HEADLINE_HORIZON} days with calls."
 
 
 def blocks(result: Rescore, chart: bool = False) -> list[Block]:
@@ -40,6 +40,8 @@ def _mistakes(result: Rescore) -> list[Block]:
         if shown
         else "None is shown to predict mistakes."
     )
+    if all(each.more_often_wrong.low is None for each in result.mistakes):
+        found = "None is measurable in this window."
     headings = "Sign", ">Calls", ">Days", ">More often wrong by", ">95% interval", ">p (Holm)"
     return [
         _heading("Did disagreement go with mistakes?", result),
