@@ -49,10 +49,10 @@ def main(trials):
         print("| Planted change | Days | Trials | Called different | Called inert | CPU ms a day |")
         print("|---|--:|--:|--:|--:|--:|")
         row(recording, days[:14], 0, trials)
-        row(recording, days, 0, max(1, trials // 10))
+        row(recording, days, 0, trials)
         for chosen, share in ((days[:14], 0.3), (days[:14], 0.1), (days, 0.1)):
             row(recording, chosen, share, max(1, trials // 20))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)

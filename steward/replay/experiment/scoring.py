@@ -27,7 +27,7 @@ from steward.replay.experiment.metrics import (
     stops_after,
 )
 from steward.replay.recording import RecordedStep, Recording
-from steward.statistics.performance import DAYS_A_YEAR
+from steward.statistics.sharpe import DAYS_A_YEAR
 
 COST_BPS = 5.0
 """Paid on each purchase and sale, a stop's too."""
