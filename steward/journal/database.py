@@ -1,33 +1,36 @@
-"""The journal: one SQLite file in WAL mode, shared by the daemon and every command.
-
-Inserts and simple reads are plain SQL: through SQLAlchemy they take a quarter of a simulation's
-time.
-"""
+"""The journal: one SQLite file in WAL mode, shared by the daemon and every command."""
 
 import hashlib
 import sqlite3
 import threading
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, Self, TypeVar, cast, overload
+from typing import Any, NoReturn, Self, TypeVar, cast, overload
 
 from pydantic import ValidationError
 from sqlalchemy import URL, event
-from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DatabaseError
-from sqlmodel import Session, SQLModel, create_engine, select
+from sqlmodel import Session, SQLModel, create_engine
 from sqlmodel.sql.expression import Select, SelectOfScalar
 
 from steward.errors import InputError, StorageError
 from steward.journal.columns import adapter
 from steward.journal.schema import upgrade
+from steward.journal.statements import (
+    Between,
+    column_list,
+    column_reader,
+    compiled_query,
+    insertion,
+    newest_ids_query,
+    read_row,
+    selection,
+)
 from steward.journal.tables import DocumentRow, Row, StateRow
 
-_ON_CONFLICT = {DocumentRow: "IGNORE", StateRow: "REPLACE"}
+__all__ = ["Between", "Journal", "JournalUnavailable", "document"]
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Row)
@@ -39,82 +42,11 @@ _LOCK_WAIT_SECONDS = 2.0
 _AS_WRITTEN = "ORDER BY +id"
 
 
-@dataclass(frozen=True, slots=True)
-class Between:
-    """A range of a column's values. Both ends are included, and None leaves one open."""
+class _Batch(threading.local):
+    """The transaction that this thread has open, if any."""
 
-    first: Any = None
-    last: Any = None
-
-
-class _Converter(NamedTuple):
-    write: Callable[[Any], Any]
-    read: Callable[[Any], Any]
-
-
-def insertion(row: SQLModel) -> tuple[str, list[Any]]:
-    table: Any = type(row)
-    columns, values = _converters(table), vars(row)
-    return _insert(table), [c.write(values[name]) for name, c in columns.items() if name != "id"]
-
-
-def selection(table: Any, what: str, conditions: Mapping[str, Any]) -> tuple[str, list[Any]]:
-    """A condition is a value, a collection of values or a `Between`."""
-    clauses, values = ["1"], []
-    for name, wanted in conditions.items():
-        write = _converters(table)[name].write
-        if isinstance(wanted, Between):
-            for sign, end in ((">=", wanted.first), ("<=", wanted.last)):
-                if end is not None:
-                    clauses.append(f'"{name}" {sign} ?')
-                    values.append(write(end))
-        elif isinstance(wanted, Collection) and not isinstance(wanted, str):
-            clauses.append(f'"{name}" IN ({", ".join("?" * len(wanted))})')
-            values += map(write, wanted)
-        else:
-            clauses.append(f'"{name}" IS ?')
-            values.append(write(wanted))
-    return f"SELECT {what} FROM {table.__tablename__} WHERE {' AND '.join(clauses)}", values
-
-
-@cache
-def column_list(table: Any) -> str:
-    return ", ".join(f'"{name}"' for name in _converters(table))
-
-
-def read_row(table: Any, stored: Sequence[Any]) -> Any:
-    columns = _converters(table).items()
-    return table(**{name: c.read(value) for (name, c), value in zip(columns, stored, strict=True)})
-
-
-def column_reader(table: Any, name: str) -> Callable[[Any], Any]:
-    return _converters(table)[name].read
-
-
-@cache
-def _insert(table: Any) -> str:
-    names = [f'"{name}"' for name in _converters(table) if name != "id"]
-    return (
-        f"INSERT OR {_ON_CONFLICT.get(table, 'ABORT')} INTO {table.__tablename__} "
-        f"({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
-    )
-
-
-@cache
-def _converters(table: Any) -> dict[str, _Converter]:
-    dialect = sqlite.dialect()
-    kinds = {column.name: column.type.dialect_impl(dialect) for column in table.__table__.columns}
-    return {
-        name: _Converter(
-            kind.bind_processor(dialect) or _unchanged,
-            kind.result_processor(dialect, None) or _unchanged,
-        )
-        for name, kind in kinds.items()
-    }
-
-
-def _unchanged(value: Any) -> Any:
-    return value
+    session: Session | None = None
+    driver: sqlite3.Connection | None = None
 
 
 class JournalUnavailable(StorageError):
@@ -138,7 +70,7 @@ class Journal:
         simulation, which would just repeat them.
         """
         self.path = path
-        self._thread = threading.local()
+        self._batch = _Batch()
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": _LOCK_WAIT_SECONDS, "check_same_thread": False},
@@ -211,31 +143,36 @@ class Journal:
         self, table: type[SQLModel], what: str, conditions: dict[str, Any], order: str = ""
     ) -> list[Any]:
         statement, values = selection(table, what, conditions)
+        return self._fetch(f"{statement} {order}", values)
+
+    def _fetch(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
         with self._driver() as driver:
-            return driver.execute(f"{statement} {order}", values).fetchall()
+            return driver.execute(statement, values).fetchall()
 
     @overload
     def all(self, query: SelectOfScalar[T], params: Params = None) -> list[T]: ...
     @overload
     def all(self, query: Select[*tuple[Any, ...]], params: Params = None) -> list[Any]: ...
     def all(self, query: Any, params: Params = None) -> list[Any]:
+        """A query that takes `params` is one that is built once. It is compiled once too."""
+        if params is not None:
+            compiled = compiled_query(query)
+            return [*map(compiled.read, self._fetch(compiled.sql, compiled.values(params)))]
         with self.batch() as session:
-            return list(session.exec(query, params=params))
+            return list(session.exec(query))
 
     def first(self, query: SelectOfScalar[T]) -> T | None:
         return next(iter(self.all(query.limit(1))), None)
 
     def newest_ids(self, tables: Iterable[type[SQLModel]]) -> Sequence[int]:
         """Zero for an empty table. Plain SQL, since the order writer asks on every tick."""
-        each = (f"(SELECT IFNULL(MAX(id), 0) FROM {table.__tablename__})" for table in tables)
-        with self._driver() as driver:
-            return tuple(driver.execute(f"SELECT {', '.join(each)}").fetchone())
+        return tuple(self._fetch(newest_ids_query(tuple(tables)))[0])
 
     def load(self, document_hash: str, kind: type[T]) -> T:
-        body = self.first(select(DocumentRow.zlib_json).where(DocumentRow.hash == document_hash))
-        if body is None:
+        found = self._select(DocumentRow, "zlib_json", {"hash": document_hash})
+        if not found:
             raise InputError(f"{self.path} lacks document {document_hash}. Restore a backup.")
-        value: T = adapter(kind).validate_json(zlib.decompress(body))  # type: ignore[arg-type]
+        value: T = adapter(kind).validate_json(zlib.decompress(found[0][0]))  # type: ignore[arg-type]
         return value
 
     def holds(self, document_hash: str, value: Any) -> bool:
@@ -261,24 +198,26 @@ class Journal:
 
         It holds the write lock from its first write, so it must not span a network call.
         """
-        if session := getattr(self._thread, "session", None):
-            yield session
+        batch = self._batch
+        if batch.session:
+            yield batch.session
             return
         try:
             with Session(self._engine, expire_on_commit=False, autoflush=False) as session:
-                self._thread.session = session
+                batch.session = session
+                batch.driver = session.connection().connection.driver_connection
                 yield session
                 session.commit()
         except (DatabaseError, sqlite3.DatabaseError) as error:
             self._fail(error)
         finally:
-            self._thread.session = None
+            batch.session = batch.driver = None
 
     @contextmanager
     def _driver(self) -> Iterator[sqlite3.Connection]:
         """The batch's transaction or one of its own, without the cost of SQLAlchemy's session."""
-        if session := getattr(self._thread, "session", None):
-            yield session.connection().connection.driver_connection
+        if driver := self._batch.driver:
+            yield driver
             return
         try:
             with closing(self._engine.raw_connection()) as pooled:

@@ -12,6 +12,7 @@ from steward.core.intents import Target
 from steward.core.orders import Cause, Side
 from steward.journal.database import Journal
 from steward.journal.records import Opinion, Outcome, Stance, Step
+from steward.journal.statements import listed
 from steward.journal.tables import (
     CallRow,
     DecisionRow,
@@ -64,7 +65,7 @@ _SCORES = (
 _OPINIONS = (
     select(col(OpinionRow.day), OpinionRow.symbol, col(OpinionRow.opinion))
     .where(
-        col(OpinionRow.symbol).in_(bindparam("symbols", expanding=True)),
+        col(OpinionRow.symbol).in_(listed("symbols")),
         _in_window(OpinionRow),
         OpinionRow.role == bindparam("role"),
     )
@@ -116,7 +117,7 @@ def role_opinions(
     journal: Journal, role: str, symbols: Iterable[str], since: date, until: date
 ) -> list[tuple[date, str, Opinion]]:
     """A role's opinions of those symbols, oldest first."""
-    asked = {"role": role, "symbols": list(symbols), "since": since, "until": until}
+    asked = {"role": role, "symbols": json.dumps([*symbols]), "since": since, "until": until}
     return journal.all(_OPINIONS, asked)
 
 

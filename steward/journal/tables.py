@@ -40,28 +40,7 @@ AnyRow = SQLModel
 """A row of any table, for annotations outside this folder."""
 
 
-class StateRow(SQLModel, table=True):
-    """What is not history: what kind of home this is, the last tick, a simulation's place."""
-
-    __tablename__ = "state"
-    key: str = Field(primary_key=True)
-    value: str
-
-
-class DocumentRow(SQLModel, table=True):
-    """Large or repeated JSON (settings, inputs, prompts), stored once under its SHA-256."""
-
-    __tablename__ = "documents"
-    hash: str = Field(primary_key=True)
-    zlib_json: bytes
-
-
-class Row(SQLModel):
-    id: int | None = Field(default=None, primary_key=True)
-    day: date = Field(index=True)
-    """The date at the exchange."""
-    at: datetime
-
+class _Untracked(SQLModel):
     def __init__(self, **values: Any) -> None:
         # A row is only ever inserted, so the ORM's tracking of changes, which would take a tenth
         # of a simulation's time, is left out. The database checks for missing values.
@@ -72,6 +51,29 @@ class Row(SQLModel):
 def _defaults(table: Any) -> dict[str, Any]:
     fields = table.model_fields.items()
     return {name: field.default for name, field in fields if not field.is_required()}
+
+
+class StateRow(_Untracked, table=True):
+    """What is not history: what kind of home this is, the last tick, a simulation's place."""
+
+    __tablename__ = "state"
+    key: str = Field(primary_key=True)
+    value: str
+
+
+class DocumentRow(_Untracked, table=True):
+    """Large or repeated JSON (settings, inputs, prompts), stored once under its SHA-256."""
+
+    __tablename__ = "documents"
+    hash: str = Field(primary_key=True)
+    zlib_json: bytes
+
+
+class Row(_Untracked):
+    id: int | None = Field(default=None, primary_key=True)
+    day: date = Field(index=True)
+    """The date at the exchange."""
+    at: datetime
 
 
 def _index_of(table: str, column: str, value: str) -> Index:

@@ -1,13 +1,15 @@
 """Queries of the order writer and the day's steps that need more than `Journal.rows`."""
 
+import json
 from datetime import date, datetime
 
-from sqlmodel import col, func, or_, select
+from sqlmodel import bindparam, col, func, or_, select
 
 from steward.core.orders import OrderStatus
 from steward.core.reasons import Reason
 from steward.journal.database import Journal
 from steward.journal.records import MARKET, Step
+from steward.journal.statements import listed
 from steward.journal.tables import (
     AdjustmentRow,
     FillRow,
@@ -16,6 +18,22 @@ from steward.journal.tables import (
     HoldingRow,
     OpinionRow,
     OrderRow,
+)
+
+# Built once: they run every day, and building one takes longer than running it.
+_LAST_MORNING_OPINIONS = (
+    select(OpinionRow.symbol, func.max(OpinionRow.at))
+    .where(
+        col(OpinionRow.day).between(bindparam("first"), bindparam("last")),
+        OpinionRow.step == Step.MORNING,
+        OpinionRow.symbol != MARKET,
+    )
+    .group_by("symbol")
+)
+_CURRENT_OPINIONS = select(OpinionRow).where(
+    or_(OpinionRow.day == bindparam("day"), col(OpinionRow.until) >= bindparam("day")),
+    # As an expression, so that SQLite uses the indexes on the dates and not the one on symbols.
+    col(OpinionRow.symbol).concat("").in_(listed("symbols")),
 )
 
 
@@ -44,20 +62,12 @@ def open_or_recent_orders(journal: Journal, since: datetime) -> list[OrderRow]:
 
 def last_morning_opinions(journal: Journal, first: date, last: date) -> dict[str, datetime]:
     """When a morning step last gave an opinion on each symbol, within those days."""
-    query = select(OpinionRow.symbol, func.max(OpinionRow.at)).where(
-        col(OpinionRow.day).between(first, last),
-        OpinionRow.step == Step.MORNING,
-        OpinionRow.symbol != MARKET,
-    )
-    return dict(journal.all(query.group_by("symbol")))
+    return dict(journal.all(_LAST_MORNING_OPINIONS, {"first": first, "last": last}))
 
 
 def current_opinions(journal: Journal, day: date, symbols: list[str]) -> list[OpinionRow]:
     """Opinions on those symbols given on `day` or still valid then, in the order written."""
-    current = or_(OpinionRow.day == day, col(OpinionRow.until) >= day)
-    # As an expression, so that SQLite uses the indexes on the dates and not the one on symbols.
-    about = col(OpinionRow.symbol).concat("").in_(symbols)
-    rows = journal.all(select(OpinionRow).where(current, about))
+    rows = journal.all(_CURRENT_OPINIONS, {"day": day, "symbols": json.dumps(symbols)})
     return sorted(rows, key=lambda row: row.id or 0)
 
 

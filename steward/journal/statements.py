@@ -1,0 +1,148 @@
+"""Plain SQL for the journal's inserts and frequent reads.
+
+Through SQLAlchemy's session they would take a third of a simulation's time.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from sqlalchemy import Date, DateTime
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.types import TypeEngine
+from sqlmodel import SQLModel, bindparam, func, select
+from sqlmodel.sql.expression import SelectOfScalar
+
+from steward.journal.tables import DocumentRow, StateRow
+
+_ON_CONFLICT = {DocumentRow: "IGNORE", StateRow: "REPLACE"}
+_DIALECT = sqlite.dialect()
+
+Convert = Callable[[Any], Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Between:
+    """A range of a column's values. Both ends are included, and None leaves one open."""
+
+    first: Any = None
+    last: Any = None
+
+
+class _Converter(NamedTuple):
+    """None where SQLite takes or gives the value as it is."""
+
+    write: Convert | None
+    read: Convert | None
+
+
+class CompiledQuery:
+    """A query with named parameters, as SQL text and the conversions of its values."""
+
+    def __init__(self, query: Any) -> None:
+        compiled = query.compile(dialect=_DIALECT)
+        self.sql, self._constants = str(compiled), compiled.params
+        self._names = compiled.positiontup
+        self._writers = [_converter(compiled.binds[name].type).write for name in self._names]
+        self._readers = [_converter(column.type).read for column in query.selected_columns]
+        self._is_scalar = isinstance(query, SelectOfScalar)
+        selected = query.column_descriptions[0]["expr"]
+        self._table = selected if isinstance(selected, type) else None
+
+    def values(self, params: Mapping[str, Any]) -> list[Any]:
+        given = self._constants | params
+        return _converted(self._writers, [given[name] for name in self._names])
+
+    def read(self, stored: Sequence[Any]) -> Any:
+        """A table's row, one value or a tuple of values, as the query selects."""
+        if self._table:
+            return read_row(self._table, stored)
+        values = _converted(self._readers, stored)
+        return values[0] if self._is_scalar else tuple(values)
+
+
+compiled_query = lru_cache(maxsize=128)(CompiledQuery)
+
+
+def listed(name: str) -> SelectOfScalar[Any]:
+    """For IN: the values of a parameter that is given as a JSON list."""
+    return select(func.json_each(bindparam(name)).table_valued("value").c.value)
+
+
+def insertion(row: SQLModel) -> tuple[str, list[Any]]:
+    table: Any = type(row)
+    (statement, writers), values = _insert(table), vars(row)
+    return statement, [write(values[name]) if write else values[name] for name, write in writers]
+
+
+def selection(table: Any, what: str, conditions: Mapping[str, Any]) -> tuple[str, list[Any]]:
+    """A condition is a value, a collection of values or a `Between`."""
+    clauses, values = ["1"], []
+    for name, wanted in conditions.items():
+        write = _converters(table)[name].write or _unchanged
+        if isinstance(wanted, Between):
+            for sign, end in ((">=", wanted.first), ("<=", wanted.last)):
+                if end is not None:
+                    clauses.append(f'"{name}" {sign} ?')
+                    values.append(write(end))
+        elif isinstance(wanted, Collection) and not isinstance(wanted, str):
+            clauses.append(f'"{name}" IN ({", ".join("?" * len(wanted))})')
+            values += map(write, wanted)
+        else:
+            clauses.append(f'"{name}" IS ?')
+            values.append(write(wanted))
+    return f"SELECT {what} FROM {table.__tablename__} WHERE {' AND '.join(clauses)}", values
+
+
+@cache
+def column_list(table: Any) -> str:
+    return ", ".join(f'"{name}"' for name in _converters(table))
+
+
+@cache
+def newest_ids_query(tables: tuple[Any, ...]) -> str:
+    each = (f"(SELECT IFNULL(MAX(id), 0) FROM {table.__tablename__})" for table in tables)
+    return f"SELECT {', '.join(each)}"
+
+
+def read_row(table: Any, stored: Sequence[Any]) -> Any:
+    columns = zip(_converters(table).items(), stored, strict=True)
+    return table(**{name: read(value) if read else value for (name, (_, read)), value in columns})
+
+
+def column_reader(table: Any, name: str) -> Convert:
+    return _converters(table)[name].read or _unchanged
+
+
+@cache
+def _insert(table: Any) -> tuple[str, list[tuple[str, Convert | None]]]:
+    writers = [(name, c.write) for name, c in _converters(table).items() if name != "id"]
+    names = ", ".join(f'"{name}"' for name, _ in writers)
+    return (
+        f"INSERT OR {_ON_CONFLICT.get(table, 'ABORT')} INTO {table.__tablename__} "
+        f"({names}) VALUES ({', '.join('?' * len(writers))})"
+    ), writers
+
+
+@cache
+def _converters(table: Any) -> dict[str, _Converter]:
+    return {column.name: _converter(column.type) for column in table.__table__.columns}
+
+
+def _converter(column_type: TypeEngine[Any]) -> _Converter:
+    kind = column_type.dialect_impl(_DIALECT)
+    write = kind.bind_processor(_DIALECT)
+    if write and isinstance(getattr(kind, "impl", kind), Date | DateTime):
+        # Rows that are written together share their day and time, which are slow to format.
+        write = lru_cache(maxsize=8)(write)
+    return _Converter(write, kind.result_processor(_DIALECT, None))
+
+
+def _converted(converters: Iterable[Convert | None], values: Iterable[Any]) -> list[Any]:
+    pairs = zip(converters, values, strict=True)
+    return [convert(value) if convert else value for convert, value in pairs]
+
+
+def _unchanged(value: Any) -> Any:
+    return value
