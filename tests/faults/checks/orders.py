@@ -20,6 +20,7 @@ class OrderCheck:
 
     def day_began(self):
         self.best_equity, self.refusals, self.owners_cancelled = 0, defaultdict(list), set()
+        self.night_began = self.checker.clock.now()
 
     def is_new(self, key, ticket):
         self.seen["orders sent again"] += key in self.tickets
@@ -108,6 +109,7 @@ class OrderCheck:
         self.require(min(held.values(), default=0) >= 0, "short", held)
 
     def day_ended(self):
-        alerts = "select symbol from events where kind = 'owner_order' and alert and day = ?"
-        silent = self.owners_cancelled - {symbol for (symbol,) in self.checker.today(alerts)}
+        alerts = "select symbol from events where kind = 'owner_order' and alert and at >= ?"
+        told = self.checker.sql(alerts, f"{self.night_began:%F %T}")
+        silent = self.owners_cancelled - {symbol for (symbol,) in told}
         self.require(not silent, "unannounced", f"the owner's order of {silent} was cancelled")
