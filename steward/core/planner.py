@@ -294,7 +294,7 @@ def _move(order: Order, s: SymbolState, book: Book, c: PlannerInputs) -> OrderAc
 
 def _place_stop(s: SymbolState, shares: int, book: Book, c: PlannerInputs) -> list[OrderAction]:
     stop, refused = _placeable_stop(s, book), s.stop_refused
-    if shares <= 0 or stop is None or s.has_stop_of_unknown_size:
+    if shares <= 0 or stop is None or s.may_be_covered:
         return []
     if refused:
         opposed = refused.opposed and any(o.ticket.side is Side.BUY for o in s.working)

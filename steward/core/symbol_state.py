@@ -56,6 +56,8 @@ class SymbolState:
     """One that the broker has not shown for a while. It is not among `orders`."""
     orders_unconfirmed: bool = False
     """The broker's list has not just shown all of `orders`, so some may have changed or ended."""
+    may_inherit_stop: bool = False
+    """A stop that may have followed a rename to this symbol has not been listed since."""
     set_apart: bool = False
     """It has no price, or a count that no recent fill explains."""
     untradable: bool = False
@@ -96,9 +98,10 @@ class SymbolState:
         return order.ticket.stop < self.stop or self._predates_restatement(order)
 
     @property
-    def has_stop_of_unknown_size(self) -> bool:
-        """A broker may multiply a stop's shares at a split, and only its list would tell."""
-        return self.orders_unconfirmed and any(map(self._predates_restatement, self.stops))
+    def may_be_covered(self) -> bool:
+        """A broker may carry a stop through a split or a rename, and only its list would tell."""
+        restated = self.orders_unconfirmed and any(map(self._predates_restatement, self.stops))
+        return restated or self.may_inherit_stop
 
     def _predates_restatement(self, order: Order) -> bool:
         return self.restated_at is not None and order.submitted_at < self.restated_at

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from steward.core.book import Book, OpenPurchase
 from steward.core.instruments import Instrument
-from steward.core.orders import Cause, Order, OrderStatus, Side
+from steward.core.orders import Cause, Order, OrderStatus, OrderType, Side
 from steward.core.prices import Price, positive
 from steward.core.symbol_state import SymbolState, reserved_shares
 from steward.execution.balance import Balance
@@ -162,9 +162,19 @@ class AccountState:
             has_lost_order=len(orders) < len(tracked),
             orders_unconfirmed=not self.replies.orders_listed
             or any(t.order.client_id in self.tracker.unseen for t in orders),
+            may_inherit_stop=not self.replies.orders_listed and self._has_stray_stop(),
             set_apart=symbol in self.findings.set_apart,
             untradable=symbol in self.findings.untradable,
             left_to_owner=symbol in self.restrictions.left_to_owner,
+        )
+
+    def _has_stray_stop(self) -> bool:
+        """A stop is recorded under a symbol that is no longer held."""
+        return any(
+            t.order.ticket.kind is OrderType.STOP
+            and t.order.status is OrderStatus.WORKING
+            and not self.holdings[t.order.ticket.symbol].lots
+            for t in self.tracker.open.values()
         )
 
     def _is_unreconciled(self, symbol: str) -> bool:

@@ -3,6 +3,7 @@
 from steward.broker.protocol import BrokerUnavailable
 from steward.core.orders import OrderStatus
 from steward.journal.tables import OrderRow, SplitRow
+from tests.support.corporate_events import rename
 from tests.support.trading import flat, sell
 
 MINUTE = 60
@@ -45,3 +46,13 @@ def test_the_history_tells_how_an_old_order_ended_that_cannot_be_looked_up(accou
         a.rows(OrderRow, OrderRow.client_id == stop.client_id)[-1].status is OrderStatus.CANCELLED
     )
     assert a.stops("AAA") == {96.1: 100}
+
+
+def test_no_second_stop_is_sent_after_a_rename_until_the_orders_are_listed(account):
+    a = account({"NEW": [flat(100)] * 2}).hold(AAA=100)
+    a.go(1, -60)
+    rename(a.broker, "AAA", "NEW")
+    a.line.always["open_orders"] = a.line.always["orders_since"] = down
+    a.run(MINUTE)
+    assert [position.symbol for position in a.writer.view.snapshot.positions] == ["NEW"]
+    assert (a.rows(OrderRow, OrderRow.symbol == "NEW"), a.stops("NEW")) == ([], {96.1: 100})
