@@ -42,6 +42,8 @@ class ShareMismatch:
     """How many fewer the broker last listed than the journal then had."""
     doubted: int = 0
     """Shares that may be gone. It outlasts our own next sale, which could hide them."""
+    paid: bool = False
+    """Cash, when it was last read, showed a sale."""
     vouched: bool = False
     """The broker omits the symbol, but nothing else shows a sale."""
 
@@ -132,10 +134,13 @@ class ShareCheck:
             dispute.missing = max(0, -shares)
             if dispute.theirs != ours + shares:
                 dispute.theirs, dispute.since = ours + shares, now
-            paid = cash_difference > -shares * self._price(symbol) / 4 > 0
-            if not self._open_shares(symbol, Side.SELL) and (dispute.theirs or paid):
+            if replies.cash is not None:
+                dispute.paid = cash_difference > -shares * self._price(symbol) / 4 > 0
+            if not self._open_shares(symbol, Side.SELL) and (dispute.theirs or dispute.paid):
                 dispute.doubted = max(0, -shares)
-            dispute.vouched = not paid and (
+            # A sale that no list shows may have filled, and the history would not show it either.
+            may_be_sold = dispute.paid or self._has_missing_order(symbol, Side.SELL)
+            dispute.vouched = not may_be_sold and (
                 dispute.vouched or self._is_plausible(symbol, replies, now)
             )
 
@@ -214,7 +219,10 @@ class ShareCheck:
         return max(0, min(shares, self._holdings[symbol].shares - dispute.missing))
 
     def _price(self, symbol: str) -> float:
-        return self._balance.record.prices.get(symbol, 0)
+        """Of a share as we count them. A reverse split can leave none, and pay for the part."""
+        holding, price = self._holdings[symbol], self._balance.record.prices.get(symbol, 0)
+        split = holding.pending_split
+        return price * split.ratio if split and holding.shares * split.ratio < 1 else price
 
     def _age(self, symbol: str, now: datetime) -> timedelta:
         return now - self.disputes[symbol].since
@@ -242,6 +250,12 @@ class ShareCheck:
             o.remaining for o in orders if (o.ticket.symbol, o.ticket.side) == (symbol, side)
         )
 
+    def _has_missing_order(self, symbol: str, *sides: Side) -> bool:
+        missing = (
+            t.order.ticket for k, t in self._tracker.open.items() if k in self._tracker.unseen
+        )
+        return any(ticket.symbol == symbol and ticket.side in sides for ticket in missing)
+
     def _is_plausible(self, symbol: str, replies: Replies, now: datetime) -> bool:
         """Nobody can sell shares that a standing stop reserves, or without an order, or unpaid."""
         reserved = self._open_shares(symbol, Side.SELL) >= self._holdings[symbol].shares
@@ -265,10 +279,7 @@ class ShareCheck:
         if not self._open_shares(symbol, side):
             # Extra shares have no stop meanwhile.
             return self._age(symbol, now) >= (_SETTLING if side is Side.BUY else _ESTIMATE_AFTER)
-        unseen = (self._tracker.open.get(key) for key in self._tracker.unseen)
-        if any(t and t.order.ticket.symbol == symbol for t in unseen) or not self._is_tradable(
-            symbol
-        ):
+        if self._has_missing_order(symbol, *Side) or not self._is_tradable(symbol):
             return self._age(symbol, now) >= _ESTIMATE_AFTER
         return overnight
 

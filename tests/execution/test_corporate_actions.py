@@ -246,3 +246,13 @@ def test_flatten_also_sells_a_spin_offs_shares_that_are_not_booked_yet(account):
     a.command("flatten")
     a.run(70 * MINUTE)
     assert a.broker.positions() == []
+
+
+def test_a_reverse_split_that_leaves_no_whole_share_is_booked_from_its_cash(account):
+    a = account({"AAA": [flat(100), flat(500, split=0.2)]}).hold(AAA=3)
+    a.go(1, -60)
+    a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=0.2, previous_close=100))
+    a.line.always["activities"] = lambda real, since: []
+    a.run(70 * MINUTE)
+    assert a.writer.view.snapshot.positions == ()
+    assert (a.fills()[-1].shares, a.fills()[-1].price) == (3, pytest.approx(100, abs=0.1))

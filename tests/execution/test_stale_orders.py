@@ -56,3 +56,18 @@ def test_no_second_stop_is_sent_after_a_rename_until_the_orders_are_listed(accou
     a.run(MINUTE)
     assert [position.symbol for position in a.writer.view.snapshot.positions] == ["NEW"]
     assert (a.rows(OrderRow, OrderRow.symbol == "NEW"), a.stops("NEW")) == ([], {96.1: 100})
+
+
+def test_no_stop_is_sent_for_shares_that_an_unlisted_sale_took_while_cash_cannot_be_read(account):
+    def unlisted(real, *args):
+        return [order for order in real(*args) if order.ticket.kind != "limit"]
+
+    a = account().hold(AAA=100)
+    a.line.instead["submit"].append(lambda real, order: down(real(order)))
+    a.line.always |= {"find": lambda real, key: unlisted(real, key) or down(real)}
+    a.line.always |= {"open_orders": unlisted, "orders_since": unlisted, "activities": down}
+    a.want("AAA", 0)
+    a.run(4 * MINUTE)
+    a.line.always["account"] = down
+    a.run(MINUTE)
+    assert (a.held("AAA"), a.broker.open_orders()) == (0, [])
