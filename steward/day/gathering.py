@@ -51,9 +51,8 @@ def gather(
     """The same for any account. Companies are read for the universe, or only for `companies_of`."""
     day, benchmark = calendar.day_of(as_of), settings.market.benchmark_symbol
     since = calendar.session_before(day).open + timedelta(minutes=settings.morning_minutes)
-    traded = _as_traded(
-        sources, calendar, day, [*sources.instruments, benchmark], health_log, quotes
-    )
+    symbols, fresh_since = [*sources.instruments, benchmark], oldest_price(as_of, settings)
+    traded = _as_traded(sources, calendar, day, symbols, health_log, quotes, fresh_since)
     bars = {symbol: history.adjusted() for symbol, history in traded.items()}
     charts = {symbol: compute_indicators(symbol, series) for symbol, series in bars.items()}
     in_universe = {symbol: c for symbol, c in charts.items() if symbol in sources.instruments}
@@ -76,6 +75,10 @@ def gather(
     )
 
 
+def oldest_price(now: datetime, settings: DaySettings) -> datetime:
+    return now - timedelta(seconds=settings.limits.max_price_age_seconds)
+
+
 def adjusted_bars(
     sources: Sources,
     calendar: Calendar,
@@ -83,9 +86,10 @@ def adjusted_bars(
     symbols: Sequence[str],
     health_log: SourceHealthLog,
     quotes: QuoteSource,
+    fresh_since: datetime,
 ) -> dict[str, Bars]:
     """History through the close before `day`, in the terms of that day's prices."""
-    traded = _as_traded(sources, calendar, day, symbols, health_log, quotes)
+    traded = _as_traded(sources, calendar, day, symbols, health_log, quotes, fresh_since)
     return {symbol: history.adjusted() for symbol, history in traded.items()}
 
 
@@ -96,6 +100,7 @@ def _as_traded(
     symbols: Sequence[str],
     health_log: SourceHealthLog,
     quotes: QuoteSource | None,
+    fresh_since: datetime,
 ) -> dict[str, _History]:
     """Through the close before `day`.
 
@@ -115,18 +120,19 @@ def _as_traded(
     spun = {a.symbol for a in actions if a.kind is ActionKind.SPIN_OFF and a.symbol in current}
     parents = {symbol: current.pop(symbol) for symbol in sorted(spun)}
     if parents:
-        current |= _after_spin_off(parents, quotes, calendar, day, health_log)
+        current |= _after_spin_off(parents, quotes, fresh_since, calendar, day, health_log)
     return dict(sorted(current.items()))
 
 
 def _after_spin_off(
     parents: dict[str, _History],
     quotes: QuoteSource | None,
+    fresh_since: datetime,
     calendar: Calendar,
     day: date,
     health_log: SourceHealthLog,
 ) -> dict[str, _History]:
-    """Only a trade on the ex-date tells what was spun off, so a symbol with none is left out.
+    """Only a fresh trade on the ex-date tells what was spun off. A symbol with none is left out.
 
     With no source of quotes, the history stays in the terms of its last close.
     """
@@ -137,11 +143,11 @@ def _after_spin_off(
     for symbol, (bars, split, _) in parents.items():
         quote = quoted.get(symbol)
         price, at = (positive(quote.last), quote.traded_at) if quote else (None, None)
-        if price and at and session and at >= session.open:
+        if price and at and session and at >= max(session.open, fresh_since):
             drop = 1 - price * split / bars.close.item(-1)
             restated[symbol] = _History(bars, split, max(0.0, drop))
         else:
-            health_log.note("spin-offs", f"{symbol} has not traded since its spin-off")
+            health_log.note("spin-offs", f"{symbol} has no fresh trade since its spin-off")
     return restated
 
 

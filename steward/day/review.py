@@ -8,7 +8,7 @@ from steward.core.decision import RiskInputs
 from steward.core.orders import Cause
 from steward.day.context import StepContext
 from steward.day.deciding import decide_review
-from steward.day.gathering import adjusted_bars, read_news
+from steward.day.gathering import adjusted_bars, oldest_price, read_news
 from steward.day.portfolio import histories, opening_days, portfolio, trimmed_today
 from steward.day.source_health import SourceHealthLog
 from steward.day.triggers import confirmed_triggers
@@ -30,7 +30,13 @@ def review(context: StepContext, evidence: ReviewEvidence | None = None) -> None
     seen = evidence or context.once(ReviewEvidence, lambda: _gather(context, health_log))
     bars = (
         adjusted_bars(
-            context.sources, context.calendar, context.day, held, health_log, context.quotes
+            context.sources,
+            context.calendar,
+            context.day,
+            held,
+            health_log,
+            context.quotes,
+            oldest_price(context.clock.now(), context.settings),
         )
         if held
         else {}

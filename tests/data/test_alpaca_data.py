@@ -145,14 +145,16 @@ def test_a_spin_off_is_no_loss_in_the_chart_or_in_returns(split, price, tmp_path
         server.announced = [CorporateAction(ActionKind.SPIN_OFF, "A", tuesday, 1, new_symbol="B")]
         data, health_log = server.data(), SourceHealthLog(market.clock)
 
-        def closes(day):
-            found = adjusted_bars(Sources({}, data), market.calendar, day, ["A"], health_log, data)
+        def closes(day, fresh_since=timedelta(minutes=-2)):
+            sources, since = Sources({}, data), market.clock.now() + fresh_since
+            found = adjusted_bars(sources, market.calendar, day, ["A"], health_log, data, since)
             return found["A"].close.tolist() if found else None
 
         market.go(1, -30)
         assert closes(tuesday) is None
         market.go(1, 5)
         assert closes(tuesday) == pytest.approx([price])
+        assert closes(tuesday, fresh_since=timedelta(seconds=1)) is None
         market.go(2, 5)
         assert closes(wednesday) == pytest.approx([price, price])
         market.go(3)

@@ -13,6 +13,7 @@ import tempfile
 import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def main():
     parser.add_argument("--sweep", action="store_true", help="one run for each crash point")
     parser.add_argument("--alpaca", action="store_true", help="every run through the adapter")
     args = parser.parse_args()
-    seen, failed = Counter(), 0
+    seen, done, failed = Counter(), 0, 0
     with tempfile.TemporaryDirectory() as parent, ProcessPoolExecutor(args.jobs) as pool:
         options = {"alpaca": True} if args.alpaca else {}
         jobs = [(parent, args.seed + n, options) for n in range(-(-args.days // DAYS))]
@@ -56,18 +57,19 @@ def main():
             calm = {"days": args.days, "calm": True, **options}
             points = range(1, run(args.seed, Path(parent), **calm).points + 1)
             jobs = [(parent, args.seed, calm | {"crash_at": point}) for point in points]
-        results = zip(jobs, pool.map(play, jobs), strict=True)
-        for done, ((_, seed, options), (counts, found)) in enumerate(results, 1):
-            if done % 100 == 0:
-                print(f"{done:,} of {len(jobs):,} runs", file=sys.stderr, flush=True)
-            seen += counts
-            failed += bool(found)
-            for violation in found[: None if len(jobs) == 1 else 1]:
-                print(f"seed {seed} {options or ''} {violation}", flush=True)
+        with suppress(KeyboardInterrupt):  # The runs so far are still reported.
+            for (_, seed, options), (counts, found) in zip(jobs, pool.map(play, jobs), strict=True):
+                seen += counts
+                done, failed = done + 1, failed + bool(found)
+                for violation in found[: None if len(jobs) == 1 else 1]:
+                    print(f"seed {seed} {options or ''} {violation}", flush=True)
+                if done % 100 == 0:
+                    print(f"{done:,} of {len(jobs):,} runs", file=sys.stderr, flush=True)
+        pool.shutdown(cancel_futures=True)
     for name, times in sorted(seen.items()):
         print(f"{times:>10,}  {name}")
-    print(f"{seen['days']:,} days in {len(jobs):,} runs; {failed} runs with a violation")
-    return bool(failed)
+    print(f"{seen['days']:,} days in {done:,} runs; {failed} runs with a violation")
+    return bool(failed) or done < len(jobs)
 
 
 if __name__ == "__main__":
