@@ -68,6 +68,8 @@ class Evidence:
     """For each symbol, those after it in the alphabet whose prices move with it."""
     prices: dict[str, float] | None = None
     """At `as_of`, for the symbols with a sane, fresh quote. None where none were asked for."""
+    non_members: tuple[str, ...] = ()
+    """Outside a point-in-time universe today: they can be held and sold, but not bought."""
 
     def price_now(self, symbol: str) -> float | None:
         return (self.prices or {}).get(symbol)

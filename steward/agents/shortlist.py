@@ -33,7 +33,7 @@ def shortlist(
 ) -> tuple[str, ...]:
     """Every holding with a chart, then `size` others, drawn in turn from the screens."""
     charted = sorted(evidence.charts.keys() & evidence.instruments.keys())
-    others = [symbol for symbol in charted if symbol not in held]
+    others = sorted(set(charted).difference(held, evidence.non_members))
     drawn = chain.from_iterable(zip_longest(*_screens(evidence, others, news)))
     places, within, beyond = Counter[str](), list[str](), list[str]()
     for symbol in dict.fromkeys(filter(None, drawn)):

@@ -37,7 +37,7 @@ class CashEvent:
 
     at: datetime
     symbol: str
-    kind: Literal["dividend", "cash_in_lieu"]
+    kind: Literal["dividend", "cash_in_lieu", "delisting"]
     amount: Decimal
 
 
@@ -91,6 +91,8 @@ class SimulatedLedger:
     activity_count: int = 0
     delisted: list[str] = field(default_factory=list)
     """These have no price and do not trade. A holding stays, and counts for nothing in equity."""
+    halted: list[str] = field(default_factory=list)
+    """Those of `delisted` that the tape halted, and that come back with their next trade."""
 
     def simulated_order(self, client_id: str | None) -> SimulatedOrder | None:
         return (self.open.get(client_id) or self.finished.get(client_id)) if client_id else None

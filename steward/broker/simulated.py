@@ -205,7 +205,7 @@ class SimulatedBroker:
 
     @property
     def cash_events(self) -> list[CashEvent]:
-        """Every dividend and cash in lieu since this object was made."""
+        """Every dividend, cash in lieu and delisting payment since this object was made."""
         with self._current():
             return list(self._timeline.cash_events)
 

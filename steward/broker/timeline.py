@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 from steward.broker.conditions import SplitHandling
@@ -93,12 +93,40 @@ class Timeline:
             holding.bought_today = 0
         day = self._calendar.day_of(ledger.as_of)
         for symbol in sorted(ledger.symbols()):
-            ledger.splits_due.setdefault(symbol, []).append(day)
+            price = self._tape.payout(symbol, day)
+            if price is not None and self._calendar.session(day):
+                self._pay_out(symbol, price)
+            else:
+                ledger.splits_due.setdefault(symbol, []).append(day)
         self._settle_splits()
 
+    def _pay_out(self, symbol: str, price: float) -> None:
+        """As in a merger for cash: the orders are cancelled, and the shares go for no fee."""
+        ledger = self._ledger
+        for each in list(ledger.open.values()):
+            if each.order.ticket.symbol == symbol and not each.order.status.is_final:
+                self._matching.finish(each, OrderStatus.CANCELLED, ledger.as_of)
+        if holding := ledger.holdings.pop(symbol, None):
+            amount = ((holding.shares + holding.fraction) * Decimal(f"{price:.4f}")).quantize(CENT)
+            self._pay(CashEvent(ledger.as_of, symbol, "delisting", amount))
+            ledger.report(ActivityKind.REORGANISATION, symbol, -holding.shares, amount)
+
+    def _follow_halts(self, day: date) -> None:
+        """A halted holding keeps its orders and has no price, so that Steward sets it apart."""
+        ledger = self._ledger
+        for symbol in sorted({*ledger.holdings, *ledger.halted}):
+            halted = self._tape.is_halted(symbol, day)
+            if halted and symbol not in ledger.delisted:
+                ledger.halted.append(symbol)
+                ledger.delisted.append(symbol)
+            elif not halted and symbol in ledger.halted:
+                ledger.halted.remove(symbol)
+                ledger.delisted.remove(symbol)
+
     def _open(self) -> None:
-        # Paid as the price drops, weeks before a real broker would, so equity shows no false loss.
         ledger, today = self._ledger, self._calendar.day_of(self._ledger.as_of)
+        self._follow_halts(today)
+        # Paid as the price drops, weeks before a real broker would, so equity shows no false loss.
         held = (item for item in ledger.holdings.items() if item[0] not in ledger.delisted)
         due = ledger.dividends_due + [(today, s, h.shares) for s, h in held if h.shares]
         ledger.dividends_due = []

@@ -1,12 +1,13 @@
 """`steward backtest`."""
 
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from steward.cli.options import DataOption, FromOption, JsonOption, SeedOption, ToOption
+from steward.cli.options import DataOption, FromOption, JsonOption, SeedOption, ToOption, parse_day
 from steward.cli.output import errors, print_json, progress, show
 from steward.errors import InputError
 from steward.render.wording import plain, some
@@ -33,6 +34,10 @@ def backtest(
     data: DataOption,
     first: FromOption = None,
     last: ToOption = None,
+    measure_from: Annotated[
+        date | None,
+        typer.Option(parser=parse_day, metavar="DATE", help="Measure only from this day's close."),
+    ] = None,
     entries: Annotated[
         str, typer.Option(metavar="momentum|random|FILE", help="A ranking, or a file of scores.")
     ] = "momentum",
@@ -73,11 +78,18 @@ def backtest(
     signals = read_scores(Path(entries)) if design.entries is Entries.SIGNALS else None
     folder = DataFolder(data)
     for warning in data_warnings(folder, MarketSettings(), last):
-        if warning.kind in ("not_read", "index", "unknown_sector"):
+        if warning.kind in ("not_read", "index", "unknown_sector", "move_in_halt", "never_member"):
             errors.print(plain(f"{some(warning.names)}: {warning.advice}"), style="yellow")
-    panel = build_bar_matrix(folder.daily, folder.instruments, last, design.atr_days)
+    panel = build_bar_matrix(
+        folder.daily,
+        folder.instruments,
+        last,
+        design.atr_days,
+        folder.stated_delistings,
+        folder.membership,
+    )
     with progress("Backtesting") as advance:
-        study = run_study(panel, design, first, signals, folder.generated, advance)
+        study = run_study(panel, design, first, signals, folder.generated, advance, measure_from)
     if html:
         report.write_page(study, html)
         errors.print(f"Wrote {plain(html)}")

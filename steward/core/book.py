@@ -43,6 +43,8 @@ class Book:
     """How the broker's replies disagree with the journal or with one another."""
     set_apart: frozenset[str] = frozenset()
     """Holdings with no price or no agreed count. They count at their last known price."""
+    non_members: tuple[str, ...] = ()
+    """Those of `instruments` that are outside a point-in-time universe today."""
 
     def instrument(self, symbol: str) -> Instrument:
         """A holding from outside the universe counts too, in the shared unknown sector."""

@@ -91,6 +91,8 @@ def market_open(p: Purchase) -> Refusal | None:
 
 
 def in_universe(p: Purchase) -> Refusal | None:
+    if p.instrument.symbol in p.book.non_members:
+        return Refusal(Reason.NOT_IN_UNIVERSE, "not a member today")
     return None if p.instrument.symbol in p.book.instruments else Refusal(Reason.NOT_IN_UNIVERSE)
 
 

@@ -72,6 +72,9 @@ def gather(
         },
         factor=factor_scores(settings.desks.factor_file, day, in_universe, calendar, health_log),
         correlated=correlated_pairs(bars),
+        non_members=sources.membership.non_members(sources.instruments, day)
+        if sources.membership
+        else (),
     )
 
 

@@ -75,7 +75,7 @@ def _risk_inputs(context: StepContext, inputs: DeskInputs) -> RiskInputs:
     """The whole universe is priced, so that a replayed desk can choose other names."""
     evidence = inputs.evidence
     vix = evidence.reading("VIXCLS")
-    book = context.priced_book(evidence.instruments)
+    book = replace(context.priced_book(evidence.instruments), non_members=evidence.non_members)
     if book.market_open and not book.prices:
         raise NotReady("no symbol has a sane, fresh price")
     return RiskInputs(

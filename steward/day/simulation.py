@@ -38,6 +38,7 @@ from steward.journal.trading_queries import never_bought_for_board_lot
 from steward.market.calendar import Calendar, Session
 from steward.market.clock import SimulatedClock
 from steward.market.exchanges import MarketSettings, mostly_listed_on
+from steward.market.listings import MemberCount, delisted_caveats, survivor_caveat
 from steward.market.sources import Sources
 from steward.market.tape import HistoricalTape, Tape, day_start
 
@@ -86,6 +87,7 @@ class SimulatedMarket:
     sources: Sources
     generated: bool = False
     """The prices are made up."""
+    members: MemberCount | None = None
 
 
 def open_data(path: Path, market: MarketSettings) -> DataFolder:
@@ -145,8 +147,12 @@ def run_simulation(
     with home.sole_writer(), home.journal(durable=False) as journal:
         checkpoint = _load_checkpoint(home, journal, data, calendar, sessions, seed)
         benchmark = settings.market.benchmark_symbol
-        tape = HistoricalTape(data.daily, data.intraday, calendar, seed, benchmark)
-        market = SimulatedMarket(tape, data.sources(), data.generated)
+        tape = HistoricalTape(data.daily, data.intraday, calendar, seed, benchmark, data.delistings)
+        traded = {symbol: bars.days for symbol, bars in data.daily.items()}
+        members = data.membership and data.membership.count(
+            traded, checkpoint.first, checkpoint.last
+        )
+        market = SimulatedMarket(tape, data.sources(), data.generated, members)
         mind = mind or daily_mind(home, journal)
         run = Simulation(settings, journal, market, checkpoint, mind, {Step.LEARNING: learn})
         remaining = calendar.sessions(calendar.day_of(checkpoint.now), sessions[-1].day)
@@ -197,7 +203,9 @@ class Simulation:
         parts = self._clock, broker, broker, market.sources, mind
         self.trader = Trader(settings, journal, *parts, steps=steps)
         currency, account = conventions.currency, broker.account().id
-        self.provenance = Provenance(False, account, exchange, currency, market.generated)
+        self.provenance = Provenance(
+            False, account, exchange, currency, market.generated, market.members
+        )
 
     def trade(self, session: Session, learning: bool = True) -> None:
         """Runs what is left of that day, with or without its last step.
@@ -305,13 +313,14 @@ def _summary(
     span = sessions[0].day, sessions[-1].day
     opening, closing = (journal.values(CloseRow.snapshot, day=day)[0] for day in span)
     days = Between(*span)
-
+    fills = journal.values(FillRow.fill, day=days)
+    members = [survivor_caveat(provenance.members)] if provenance.members else []
     return SimulationSummary(
         *span,
         days=len(sessions),
         start_equity=round(Decimal(opening.previous_equity or 0), 2),
         end_equity=round(closing.equity or Decimal(0), 2),
-        fills=journal.count(FillRow, day=days),
+        fills=len(fills),
         breaker_days=tuple(journal.values(BreakerRow.day, day=days, tripped=True)),
         failures=journal.count(CallRow, day=days, outcome=Outcome.FAILED)
         + journal.count(StepRow, day=days, status=StepStatus.FAILED),
@@ -319,7 +328,7 @@ def _summary(
         mind=mind,
         currency=provenance.currency,
         cautions=tuple(doubt for doubt in doubts if doubt.names),
-        caveats=tuple(closing.caveats),
+        caveats=(*closing.caveats, *delisted_caveats(fills), *members),
     )
 
 

@@ -335,10 +335,14 @@ class ShareCheck:
         """A holding that has gone for cash, at the price in the activities or the announcement."""
         shares, action = self._holdings[symbol].shares, self._actions.endings.get(symbol)
         ours, least = self._balance.record.cash, self._balance.value([symbol]) / 2
+        # Little cash may be part of a merger for shares, unless one for cash was announced.
+        for_cash = action and action.kind is ActionKind.CASH_MERGER
+        announced = shares * Decimal(str(action.cash)) if action and for_cash else Decimal("inf")
         paid = [
             a
             for a in replies.activities
-            if (a.kind, a.symbol) == (ActivityKind.REORGANISATION, symbol) and a.cash > least
+            if (a.kind, a.symbol) == (ActivityKind.REORGANISATION, symbol)
+            and (a.cash > least or (a.shares == -shares and abs(a.cash - announced) <= ROUNDING))
         ]
         if paid and self._balance.use(paid[-1].id):
             price = paid[-1].cash / shares

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from steward.journal.columns import adapter
 from steward.journal.database import Journal
 from steward.journal.records import Snapshot
+from steward.market.listings import MemberCount
 
 SURVIVORS = "backtest, survivor universe"
 """Nothing in a folder of prices says that it holds the names that failed."""
@@ -19,13 +20,23 @@ class Provenance:
     currency: str
     generated: bool = False
     """The prices are made up."""
+    members: MemberCount | None = None
+    """Over the whole simulation, if its data has a membership file."""
+
+    @property
+    def survivors_only(self) -> bool:
+        """Whether names that failed may be missing from the prices."""
+        complete = self.members is not None and not self.members.unpriced
+        return not (self.live or self.generated or complete)
 
     @property
     def label(self) -> str:
         """The kind of evidence, to show beside any figure from this record."""
         if self.live:
             return "live paper account"
-        return "backtest on generated prices" if self.generated else SURVIVORS
+        if self.generated:
+            return "backtest on generated prices"
+        return SURVIVORS if self.survivors_only else "backtest, point-in-time universe"
 
 
 def read_provenance(journal: Journal) -> Provenance | None:

@@ -49,7 +49,7 @@ class Bars:
     def __len__(self) -> int:
         return len(self.days)
 
-    def __getitem__(self, rows: slice) -> "Bars":
+    def __getitem__(self, rows: slice | NDArray[np.bool_]) -> "Bars":
         return Bars(
             self.days[rows],
             self.open[rows],
@@ -83,6 +83,17 @@ class Bars:
         """The last `count` bars up to and including `day`."""
         end = int(self.days.searchsorted(_moment(day), side="right"))
         return self[max(0, end - count) : end]
+
+    def traded(self) -> "Bars":
+        """Without the days of no trading, whose splits and dividends move to the next trade."""
+        idle = untraded(self.high, self.low, self.volume)
+        if not idle.any() or idle.all():
+            return self
+        split, dividend = self.split.copy(), self.dividend.copy()
+        for row in np.flatnonzero(idle[:-1]).tolist():
+            dividend[row + 1] += dividend[row] / split[row + 1]
+            split[row + 1] *= split[row]
+        return replace(self, split=split, dividend=dividend)[~idle]
 
     def adjusted(self, later_split: float = 1.0, later_drop: float = 0.0) -> "Bars":
         """Earlier prices restated in the terms of the last bar, for splits and dividends.
@@ -121,6 +132,12 @@ class IntradayBars:
     high: Floats
     low: Floats
     close: Floats
+
+
+def untraded(high: Floats, low: Floats, volume: Floats) -> NDArray[np.bool_]:
+    """Vendors fill a halt with flat bars of no volume. Some files have no volume on any day."""
+    idle: NDArray[np.bool_] = (high == low) & (volume == 0) & (volume > 0).any()
+    return idle
 
 
 def actions_in(

@@ -25,6 +25,7 @@ from steward.market.evidence import (
     Ownership,
     Post,
 )
+from steward.market.listings import Membership
 
 
 class BarSource(Protocol):
@@ -116,3 +117,5 @@ class Sources:
     social: Sequence[SocialSource] = ()
     macro: MacroSource | None = None
     companies: CompanySource | None = None
+    membership: Membership | None = None
+    """With it, a name can be bought only while it is a member."""

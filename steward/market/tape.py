@@ -2,7 +2,7 @@
 
 import threading
 from bisect import bisect_right
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
@@ -15,6 +15,7 @@ from steward.core.prices import positive
 from steward.errors import SourceDown
 from steward.market.bars import Bar, Bars, IntradayBars
 from steward.market.calendar import Calendar, Session
+from steward.market.listings import Delisting
 from steward.market.minute_paths import (
     HELD_MINUTES,
     RandomWalks,
@@ -68,6 +69,14 @@ class Tape(Protocol):
         """Cash a share that goes ex on that day, usually 0. None if not known yet."""
         ...
 
+    def is_halted(self, symbol: str, day: date) -> bool:
+        """Whether it is known not to trade in that day's session."""
+        ...
+
+    def payout(self, symbol: str, day: date) -> float | None:
+        """Cash for each share that is still held before that day's open, if it is delisted."""
+        ...
+
 
 @dataclass(slots=True)
 class _ExchangeDay:
@@ -89,6 +98,7 @@ class HistoricalTape:
     """A day's path depends only on the seed, the symbol, the date and that day's bars.
 
     With a `benchmark`, another symbol's path moves with its path, as much as in earlier months.
+    With `delistings`, even if empty, a session without a bar is a halt and not a hole in the data.
     """
 
     is_history = True
@@ -100,7 +110,9 @@ class HistoricalTape:
         calendar: Calendar,
         seed: int,
         benchmark: str | None = None,
+        delistings: Mapping[str, Sequence[Delisting]] | None = None,
     ) -> None:
+        self._delistings = delistings
         self._daily, self._intraday, self._benchmark = daily, intraday, benchmark
         self._calendar, self._seed = calendar, seed
         self._days: list[_ExchangeDay] = []
@@ -143,6 +155,15 @@ class HistoricalTape:
     def dividend(self, symbol: str, day: date) -> float:
         bar = self._bar(symbol, self._day(day_start(self._calendar, day)))
         return bar.dividend if bar else 0.0
+
+    def is_halted(self, symbol: str, day: date) -> bool:
+        if self._delistings is None:
+            return False
+        return self._bar(symbol, self._day(day_start(self._calendar, day))) is None
+
+    def payout(self, symbol: str, day: date) -> float | None:
+        ends = (self._delistings or {}).get(symbol, ())
+        return next((end.price for end in ends if end.applies(day)), None)
 
     def _find_minute(self, moment: datetime) -> tuple[_ExchangeDay, int, datetime]:
         """The day, the step of its path (negative before the open) and the last time it traded."""
@@ -315,6 +336,13 @@ class LiveTape:
             return None
         bar = self._bar(symbol, day)
         return bar.dividend if bar else 0.0
+
+    def is_halted(self, symbol: str, day: date) -> bool:
+        """A live source cannot tell a halt from its own silence."""
+        return False
+
+    def payout(self, symbol: str, day: date) -> float | None:
+        return None
 
     def _due(self, what: str, symbols: Collection[str], now: datetime, age: timedelta) -> list[str]:
         due = sorted(s for s in symbols if now - self._asked.get((what, s), now - age) >= age)

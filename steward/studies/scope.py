@@ -10,6 +10,7 @@ from steward.journal.records import MindKind
 from steward.journal.study_queries import models_by_day, morning_outcomes
 from steward.journal.tables import CallRow
 from steward.llm.settings import ModelSettings
+from steward.market.listings import DELISTING_RULE, delisted_caveats, survivor_caveat
 from steward.market.returns import EQUAL_WEIGHT
 from steward.studies.journal_window import JournalWindow
 
@@ -59,15 +60,17 @@ def scope_of(window: JournalWindow) -> Scope:
     undecided = sum(day.day not in decided for day in window.days)
     minds = set(journal.values(CallRow.mind, day=Between(window.first, window.last)))
     missed, (seen, about_models) = window.sessions - len(window.days), _cutoffs(window)
-    survivors = not source.live and not source.generated
+    survivors = source.survivors_only
     apart = {p.symbol for day in window.days for p in day.closing.positions if p.set_apart}
     doubtful = [day.day for day in window.days if day.closing.caveats]
     estimates = sum(row.fill.estimated for day in window.days for row in day.fills)
+    fills = (row.fill for day in window.days for row in day.fills)
+    ended = [] if source.live else delisted_caveats(fills)
     notes = {
         "Generated prices: these figures show that the machinery works, and nothing about any "
         "market.": source.generated,
-        "Survivor universe: unless the data holds the names that failed, every return is "
-        "flattered.": survivors,
+        survivor_caveat(source.members): survivors or source.members is not None,
+        DELISTING_RULE: not (source.live or source.generated or ended),
         "The benchmark has no prices in this journal, so the mean of the universe stands in for "
         "it.": window.matrix.benchmark == EQUAL_WEIGHT,
         f"Sessions with no recorded close: {missed}. Each is counted with the next close, as one "
@@ -94,7 +97,7 @@ def scope_of(window: JournalWindow) -> Scope:
         source.generated,
         survivors,
         seen,
-        (*about_models, *(note for note, applies in notes.items() if applies)),
+        (*about_models, *(note for note, applies in notes.items() if applies), *ended),
     )
 
 

@@ -9,7 +9,7 @@ import sqlite3
 import zlib
 from collections import Counter, defaultdict
 from contextlib import closing
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import ROUND_FLOOR, Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -111,17 +111,21 @@ class _Audit:
         first, last = min(self.closes), max(self.closes)
         self.cash = self.previous_equity = Decimal(str(self.closes[first][0]["previous_equity"]))
         for session in self.calendar.sessions(first, last):
-            self.corporate_actions(session.day)
-            for fill in sorted(self.fills.get(session.day, []), key=lambda f: _time(f["at"])):
+            ending = {s for s in self.shares if self.payout(s, session.day) is not None}
+            fills = self.fills.get(session.day, [])
+            ended = {fill["symbol"] for fill in fills if fill["cause"] == "corporate_action"}
+            self.require(ending <= ended, session.day, f"{sorted(ending)} should have ended")
+            self.corporate_actions(session.day, ending)
+            for fill in sorted(fills, key=lambda f: _time(f["at"])):
                 self.fill(session.day, fill)
             self.require(session.day in self.closes, session.day, "no close was recorded")
             for close in self.closes.get(session.day, []):
                 self.close(session.day, close)
 
-    def corporate_actions(self, day):
+    def corporate_actions(self, day, ending):
         for symbol, held in list(self.shares.items()):
             bars = self.data.daily[symbol]
-            if (bar := bars.on(day)) is None:
+            if (bar := bars.on(day)) is None or symbol in ending:
                 continue
             if bar.split != 1:
                 exact = held * Fraction(bar.split).limit_denominator(1000)
@@ -145,6 +149,15 @@ class _Audit:
         self.cash -= change * price + Decimal(fill["fee"])
         self.shares[symbol] = held = self.shares.get(symbol, 0) + change
         self.checked["fills"] += 1
+        if fill["cause"] == "corporate_action":
+            due = self.payout(symbol, day)
+            paid = due is not None and abs(change * (price - due)) <= CENT
+            self.require(paid and not held, day, f"{symbol} ended at {price}, and {due} was due")
+            self.checked["delistings"] += 1
+        else:
+            bar = self.data.daily[symbol].on(day)
+            traded = bar and (bar.volume != 0 or bar.high > bar.low or not self.has_volumes(symbol))
+            self.require(traded, day, f"{symbol} was traded while halted")
         self.require(held >= 0, day, f"short {held} {symbol}")
         self.require(self.cash >= 0, day, f"negative cash {self.cash}")
         if held == 0:
@@ -152,6 +165,21 @@ class _Audit:
             self.stops.pop(symbol, None)
         elif change > 0:
             self.purchase(day, fill)
+
+    def has_volumes(self, symbol):
+        return (self.data.daily[symbol].volume > 0).any()
+
+    def payout(self, symbol, day):
+        """What a share held into that day is paid, or None if it goes on."""
+        bars, stated = self.data.daily[symbol], self.data.stated_delistings.get(symbol)
+        if stated and stated.day <= day:
+            return Decimal(f"{stated.price:.4f}")
+        before = bars.through(day - timedelta(1), 1)
+        if not len(before) or (stated and before.day(0) == bars.day(-1)):
+            return None
+        since = self.calendar.sessions(before.day(0) + timedelta(1), day - timedelta(1))
+        idle = sum(any(other.on(s.day) for other in self.data.daily.values()) for s in since)
+        return self.last_close(symbol, before.day(0)) if idle >= 20 else None
 
     def purchase(self, day, fill):
         symbol, order = fill["symbol"], self.orders[fill["client_id"]]

@@ -24,6 +24,7 @@ class PlainBacktest:
             if day < first:
                 continue
             today = {symbol: bars[day] for symbol, bars in self.bars.items() if day in bars}
+            self.end_long_halts(t)
             if day.isocalendar()[:2] != week:
                 week, self.parked = day.isocalendar()[:2], {}
                 self.rebalance(t, today)
@@ -32,6 +33,14 @@ class PlainBacktest:
             self.close(day, today, curve[-1])
             curve.append(self.equity(day))
         return curve[1:]
+
+    def end_long_halts(self, t):
+        for symbol in [*+self.shares, *self.parked]:
+            last = max(d for d in self.bars[symbol] if d < self.days[t])
+            if t - self.days.index(last) > 20:
+                self.events["delisting"] += 1
+                self.cash += self.shares.pop(symbol, 0) * self.bars[symbol][last].close
+                self.parked.pop(symbol, None)
 
     def close(self, day, today, previous):
         for symbol in +self.shares:
@@ -46,13 +55,6 @@ class PlainBacktest:
 
     def rebalance(self, t, today):
         day = self.days[t]
-        for symbol in +self.shares:
-            if (
-                symbol not in today
-                and max(d for d in self.bars[symbol] if d < day) < self.days[t - 5]
-            ):
-                self.events["delisting"] += 1
-                self.sell(symbol, self.shares[symbol], self.last_close(symbol, day))
         price = {s: self.last_close(s, day) for s in +self.shares}
         price |= {symbol: bar.open for symbol, bar in today.items()}
         equity = self.cash + sum(n * price[s] for s, n in (+self.shares).items())

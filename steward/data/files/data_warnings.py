@@ -10,6 +10,7 @@ from steward.data.files.file_settings import SETTINGS_FILE, unmatched_entries
 from steward.data.files.folder import DataFolder
 from steward.data.files.read_log import FileReport
 from steward.market.exchanges import MarketSettings, listed_on
+from steward.market.listings import DELISTING_RULE
 
 _SHORTEST_TREND_DAYS = 50
 _INDEX = re.compile(r"\^.+|SPX|NDX|DJI|VIX")
@@ -59,9 +60,14 @@ def data_warnings(
         ),
         DataWarning(
             "ends_early",
-            [symbol for symbol in symbols if daily[symbol].day(-1) < last],
-            f"prices end before {last}. A holding keeps its last price from then on, and cannot "
-            "be sold. Update the file, or stop earlier with --to.",
+            [s for s in symbols if daily[s].day(-1) < last and s not in folder.stated_delistings],
+            f"prices end before {last}. {DELISTING_RULE} If the company still trades, update the "
+            "file.",
+        ),
+        DataWarning(
+            "never_member",
+            [s for s in symbols if folder.membership and s not in folder.membership.spells],
+            "not in membership.csv, so never bought. To trade one, give it a row with no dates.",
         ),
         DataWarning(
             "short_history",

@@ -3,20 +3,22 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from functools import cached_property, partial
 from operator import call
 from pathlib import Path
 
 import numpy as np
 
-from steward.core.corporate_actions import CorporateAction
+from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.core.instruments import Instrument
 from steward.data.files.columns import MAX_SYMBOLS, too_many_symbols
+from steward.data.files.delistings import read_delistings
 from steward.data.files.file_settings import SETTINGS_FILE
 from steward.data.files.headings import PRICES
 from steward.data.files.instruments import default_instrument, read_instruments
 from steward.data.files.intraday import in_daily_terms
+from steward.data.files.membership import read_membership
 from steward.data.files.news import NewsFiles, SocialFiles
 from steward.data.files.prices import PriceFile, joined_daily, joined_intraday, read_prices
 from steward.data.files.read_log import ReadLog, read_each
@@ -27,13 +29,14 @@ from steward.errors import InputError
 from steward.market.bars import Bars, IntradayBars, actions_in
 from steward.market.calendar import Calendar
 from steward.market.evidence import Ownership
+from steward.market.listings import Delisting, Membership, find_delistings
 from steward.market.sources import CompanySource, Sources
 from steward.market.universe import DEFAULT_UNIVERSE
 
 MAX_FILES = 20_000
 _SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".gz", ".xlsx")
 _NOT_DATA = ("readme", "license", "notes", "generated")
-_OTHER_FILES = ("symbols", "ownership")
+_OTHER_FILES = ("symbols", "ownership", "membership", "delistings")
 _OTHER_FOLDERS = ("news", "social", "macro", "filings")
 
 
@@ -53,7 +56,10 @@ class DataFolder:
         """Every reader passes this to `read_table`. A file that is not in it counts as unread."""
         self.bad_workbooks: dict[Path, str] = {}
         self._asked_for: set[str] = set()
+        self._as_read: dict[str, Bars] = {}
         self.daily: dict[str, Bars] = {}
+        """Without the days of no trading, and those from a stated delisting on."""
+        self.stated_delistings: dict[str, Delisting] = {}
         self.intraday: dict[str, IntradayBars] = {}
         listed: dict[str, Instrument] = {}
 
@@ -75,12 +81,14 @@ class DataFolder:
         return {symbol: bars for symbol, bars in found if len(bars)}
 
     def corporate_actions(self, symbols: Sequence[str], day: date) -> list[CorporateAction]:
-        return actions_in(self.daily, symbols, day)
+        ends = ((s, end) for s in symbols for end in self.delistings.get(s, ()) if end.day == day)
+        paid = [CorporateAction(ActionKind.CASH_MERGER, s, day, cash=end.price) for s, end in ends]
+        return actions_in(self.daily, symbols, day) + paid
 
     def fingerprint(self, through: date) -> str:
         """Changes with any price up to that day, and with none after it."""
         hasher = hashlib.sha256()
-        for symbol, whole in self.daily.items():
+        for symbol, whole in self._as_read.items():
             if not len(bars := whole.through(through, len(whole))):
                 continue
             columns = [getattr(bars, field.name) for field in fields(Bars)]
@@ -91,11 +99,16 @@ class DataFolder:
             hasher.update(f"{symbol} {len(bars)}".encode())
             for column in columns:
                 hasher.update(column.tobytes())
+        for symbol, end in sorted(self.stated_delistings.items()):
+            hasher.update(f"{symbol} {end.day} {end.price}".encode() * (end.day <= through))
+        hasher.update(self.membership.describe(through).encode() if self.membership else b"")
         return hasher.hexdigest()
 
     def sources(self) -> Sources:
         news, social = [self.news] if self.news else [], [self.social] if self.social else []
-        return Sources(self.instruments, self, news, social, self.macro, self._companies)
+        return Sources(
+            self.instruments, self, news, social, self.macro, self._companies, self.membership
+        )
 
     def unread(self) -> list[Path]:
         """The files and folders from which nothing was taken, of the parts asked for so far."""
@@ -132,6 +145,25 @@ class DataFolder:
         return read_ownership(file, self.log) if file else []
 
     @cached_property
+    def membership(self) -> Membership | None:
+        file = self._file("membership")
+        return read_membership(file, self.log) if file else None
+
+    @cached_property
+    def delistings(self) -> dict[str, list[Delisting]]:
+        """Those that are stated, and those that a long halt brings."""
+        days = np.unique(
+            np.concatenate([np.empty(0, "M8[D]"), *(b.days for b in self.daily.values())])
+        )
+        return find_delistings(self.daily, self.stated_delistings, days, self._is_session)
+
+    def _is_session(self, day: date) -> bool:
+        try:
+            return self._get_calendar().session(day) is not None
+        except InputError:  # Vendors' histories go further back than the calendar.
+            return False
+
+    @cached_property
     def _companies(self) -> CompanySource | None:
         filings = self._part("filings")
         if not filings.is_dir() and not self.ownership:
@@ -148,6 +180,11 @@ class DataFolder:
         if len(by_symbol) > MAX_SYMBOLS:
             raise too_many_symbols(self.path)
         read_each(sorted(by_symbol), lambda symbol: self._add(symbol, by_symbol[symbol]))
+        if file := self._file("delistings"):
+            self.stated_delistings = read_delistings(file, self.daily, self.log)
+        for symbol, end in self.stated_delistings.items():
+            bars = self.daily[symbol]
+            self.daily[symbol] = bars.through(end.day - timedelta(1), len(bars))
 
     def _add(self, symbol: str, files: list[PriceFile]) -> None:
         whole_days = [file for file in files if file.intraday is None]
@@ -155,7 +192,8 @@ class DataFolder:
         # Days summed from the shortest bars are the fullest, and the first file to hold a day wins.
         within_days.sort(key=lambda pair: pair[1].minutes)
         finest = [r for r, part in within_days if part.minutes == within_days[0][1].minutes]
-        bars = self.daily[symbol] = joined_daily(whole_days or finest)
+        bars = self._as_read[symbol] = joined_daily(whole_days or finest)
+        self.daily[symbol] = bars.traded()
         parts = []
         for file, part in within_days:
             if file not in finest:

@@ -2,13 +2,14 @@
 
 A split moves the price overnight by a round ratio, on a day when about the usual money changes
 hands. News of that size brings many times the usual trade. What is neither is refused.
+Anything can happen during a halt, so a large move across one always brings a caution.
 """
 
 import numpy as np
 
 from steward.data.files.rows import PriceRows
 from steward.errors import InputError
-from steward.market.bars import Floats
+from steward.market.bars import Floats, untraded
 
 _RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100.0])
 _NEARLY_DOUBLE = 1.8
@@ -18,6 +19,9 @@ _EXACT_SLACK, _QUIET_RANGE = 0.03, 1.08
 _RUSH = 4.0
 """Times the usual turnover."""
 _LONGEST_BREAK = np.timedelta64(10, "D")
+_LONGEST_HALT = np.timedelta64(100, "D")
+"""Over a longer break, a price can move by any ratio."""
+_LEAST_RATIO_IN_HALT = 4
 
 
 def unlisted_splits(rows: PriceRows, split: Floats, dividend: Floats) -> Floats:
@@ -27,25 +31,61 @@ def unlisted_splits(rows: PriceRows, split: Floats, dividend: Floats) -> Floats:
     gaps[1:] = values["close"][:-1] / (split * (values["open"] + dividend))[1:]
     stated = ~np.isnan(values["split"]) if "split" in values else np.zeros(len(rows), bool)
     found = np.ones(len(rows))
+    idle = untraded(values["high"], values["low"], values.get("volume", np.ones(len(rows))))
     large = (gaps > 1.45) | (gaps < 1 / _NEARLY_DOUBLE)
     for row in np.flatnonzero(large).tolist():
-        if not stated[row] and rows.times[row] - rows.times[row - 1] <= _LONGEST_BREAK:
-            found[row] = _judge(rows, row, gaps)
+        long_break = rows.times[row] - rows.times[row - 1] > _LONGEST_BREAK
+        halted = bool(long_break or idle[row - 1])
+        if not stated[row] and long_break:
+            found[row] = _judge_after_break(rows, row, float(gaps[row]))
+        elif not stated[row]:
+            found[row] = _judge(rows, row, gaps, halted)
         line = rows.table.lines[rows.rows[row]]
         verdict = f"read as a {_name(found[row])} split" if found[row] != 1 else "taken as real"
-        rows.notes.append(
+        move = (
             f"{1 / gaps[row] - 1:+.0%} from the close of {rows.times[row - 1]} to the open of "
             f"{rows.times[row]}: {verdict} (line {line})"
         )
+        rows.notes.append(move)
+        if halted and not stated[row]:
+            rows.table.report.cautions.setdefault(
+                "move_in_halt",
+                f"the price moves across a halt, {move}. If that is wrong, write on that line, in "
+                "a column named split, the new shares for each old one, or 1 for a real move.",
+            )
     return found
 
 
-def _judge(rows: PriceRows, row: int, gaps: Floats) -> float:
+def _judge_after_break(rows: PriceRows, row: int, gap: float) -> float:
+    """Only a large, round ratio on a calm day of about the usual turnover is a split."""
+    ratio = _nearest_ratio(gap)
+    evident = (
+        rows.times[row] - rows.times[row - 1] <= _LONGEST_HALT
+        and max(ratio, 1 / ratio) >= _LEAST_RATIO_IN_HALT
+        and abs(gap / ratio - 1) < _RATIO_SLACK
+        and rows.values["high"][row] / rows.values["low"][row] < _CALM_RANGE
+        and 1 / _RUSH < _turnover(rows, row) < _RUSH
+    )
+    return ratio if evident else 1
+
+
+def _nearest_ratio(gap: float) -> float:
+    ratios = np.append(_RATIOS, 1.5) if gap > 1 else 1 / _RATIOS
+    return float(ratios[np.abs(np.log(ratios / gap)).argmin()])
+
+
+def _judge(rows: PriceRows, row: int, gaps: Floats, halted: bool) -> float:
     gap, turnover = float(gaps[row]), _turnover(rows, row)
     day_range = rows.values["high"][row] / rows.values["low"][row]
-    ratios = np.append(_RATIOS, 1.5) if gap > 1 else 1 / _RATIOS
-    ratio = float(ratios[np.abs(np.log(ratios / gap)).argmin()])
+    ratio = _nearest_ratio(gap)
     exact = abs(gap / ratio - 1) < _EXACT_SLACK and day_range < _QUIET_RANGE
+    # A penny stock can open far from its close and trade back at it that day. A split never does.
+    before = rows.values["close"][row - 1]
+    if (
+        before < 1
+        and rows.values["low"][row] / _CALM_RANGE < before < rows.values["high"][row] * _CALM_RANGE
+    ):
+        return 1
     if 1 < gap < _NEARLY_DOUBLE:
         # 3-for-2 is also a bad night for a stock or a 3x fund, so it is never assumed.
         if exact and not turnover > _RUSH / 2:
@@ -62,6 +102,9 @@ def _judge(rows: PriceRows, row: int, gaps: Floats) -> float:
         evident = abs(gap / ratio - 1) < _RATIO_SLACK and day_range < _CALM_RANGE
     # A mistyped price comes back the next day.
     undone = any(abs(np.log(gap * gaps[near])) < 0.2 for near in (row - 1, (row + 1) % len(gaps)))
+    # A company that has failed reopens wildly, and is worth too little for much money to trade.
+    if halted and gap > 1 and day_range >= _CALM_RANGE and not undone:
+        return 1
     if undone or not evident:
         raise _doubt(rows, row, gap, ratio)
     return ratio
@@ -74,9 +117,8 @@ def _turnover(rows: PriceRows, row: int) -> float:
     """
     if "volume" not in rows.values:
         return np.nan
-    recent = slice(max(0, row - 20), row + 1)
-    money = rows.values["volume"][recent] * rows.values["close"][recent]
-    before = money[:-1][money[:-1] > 0]
+    money = rows.values["volume"][: row + 1] * rows.values["close"][: row + 1]
+    before = money[:-1][money[:-1] > 0][-20:]
     return float(money[-1] / np.median(before)) if len(before) else np.nan
 
 

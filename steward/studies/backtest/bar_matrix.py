@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -11,26 +12,41 @@ from numpy.typing import NDArray
 from steward.core.instruments import Instrument
 from steward.errors import InputError
 from steward.market.bars import Bars, Moments
+from steward.market.listings import Delisting, Membership, during, find_delistings
 
 Records = NDArray[np.void]
 Rows = NDArray[np.int64]
 
-BAR = np.dtype([("open", "f8"), ("low", "f8"), ("close", "f8"), ("atr", "f8")])
+BAR = np.dtype([("open", "f8"), ("low", "f8"), ("close", "f8"), ("atr", "f8"), ("payout", "f8")])
 NAME = np.dtype([("sector", "i8"), ("leverage", "f8")])
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class BarMatrix:
     days: Moments
     instruments: tuple[Instrument, ...]
     bars: Records
-    """Days by names, NaN where a name has no bar. `atr` runs through its previous close."""
+    """Days by names, NaN where a name has no bar. `atr` runs through its previous close.
+
+    `payout` is the cash for each share on the day of a delisting, and otherwise NaN.
+    """
     names: Records
     """The instruments, as the kernel reads them."""
+    membership: Membership | None = None
 
     def day(self, row: int) -> date:
         day: date = self.days[row].item()
         return day
+
+    @cached_property
+    def members(self) -> NDArray[np.bool_]:
+        """Days by names: whether the name may be bought."""
+        if self.membership is None:
+            return np.broadcast_to(True, self.bars.shape)
+        spells = self.membership.spells
+        return np.column_stack(
+            [during(spells.get(i.symbol, ()), self.days) for i in self.instruments]
+        )
 
     def rebalances(self, first: int) -> Rows:
         """The row `first`, and after it the first trading day of each week."""
@@ -44,6 +60,8 @@ def build_bar_matrix(
     instruments: Mapping[str, Instrument],
     last: date | None,
     atr_days: int,
+    stated_delistings: Mapping[str, Delisting] | None = None,
+    membership: Membership | None = None,
 ) -> BarMatrix:
     """All history through `last`, without inverse funds. Later splits restate nothing."""
     kept: dict[Instrument, Bars] = {}
@@ -60,13 +78,22 @@ def build_bar_matrix(
     days = _trading_days([bars.days for bars in kept.values()])
     # The kernel follows a few names through consecutive days, so each name's days lie together.
     grid = np.full((len(days), len(kept)), np.nan, BAR, order="F")
-    for column, bars in enumerate(kept.values()):
+    by_symbol = {instrument.symbol: bars for instrument, bars in kept.items()}
+    delistings = find_delistings(by_symbol, stated_delistings or {}, days)
+    for column, (symbol, bars) in enumerate(by_symbol.items()):
+        adjusted = bars.adjusted()
         rows = days.searchsorted(bars.days).clip(max=len(days) - 1)
         on_grid = days[rows] == bars.days
-        grid[rows[on_grid], column] = _records(bars.adjusted(), atr_days)[on_grid]
+        grid[rows[on_grid], column] = _records(adjusted, atr_days)[on_grid]
+        for end in delistings.get(symbol, ()):
+            if (row := days.searchsorted(np.datetime64(end.day))) < len(days):
+                before = bars.days.searchsorted(days[row]) - 1
+                grid["payout"][row, column] = (
+                    end.price * adjusted.close[before] / bars.close[before]
+                )
     sectors = {sector: at for at, sector in enumerate(dict.fromkeys(i.sector for i in kept))}
     names = np.array([(sectors[i.sector], i.leverage) for i in kept], NAME)
-    return BarMatrix(days, tuple(kept), grid, names)
+    return BarMatrix(days, tuple(kept), grid, names, membership)
 
 
 def _trading_days(calendars: list[Moments]) -> Moments:

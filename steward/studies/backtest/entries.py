@@ -18,7 +18,8 @@ Signals = Mapping[date, Mapping[str, float]]
 
 
 def momentum_scores(matrix: BarMatrix, rows: Rows, lookback: int) -> Floats:
-    return _closes(matrix, rows - 1) / _closes(matrix, rows - 1 - lookback) - 1
+    returns = _closes(matrix, rows - 1) / _closes(matrix, rows - 1 - lookback) - 1
+    return _listed(returns, matrix, rows)
 
 
 def random_scores(matrix: BarMatrix, rows: Rows, seed: int) -> Floats:
@@ -51,7 +52,7 @@ def _closes(matrix: BarMatrix, rows: Rows) -> Floats:
 
 
 def _listed(scores: Floats, matrix: BarMatrix, rows: Rows) -> Floats:
-    return np.where(np.isnan(_closes(matrix, rows - 1)), np.nan, scores)
+    return np.where(np.isnan(_closes(matrix, rows - 1)) | ~matrix.members[rows], np.nan, scores)
 
 
 def _splitmix64(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -21,9 +21,6 @@ from steward.studies.backtest.decisions import (
     sized,
 )
 
-# A holding that has had no bar for this many days at a rebalance is cashed at its last close.
-_DELISTED_DAYS = 5
-
 _POSITION = np.dtype(
     [
         ("shares", "i8"),
@@ -46,6 +43,9 @@ class VariantRun:
     invested: Floats
     traded: Floats
     """Money bought plus money sold that day."""
+
+    def after(self, days: int) -> "VariantRun":
+        return VariantRun(self.equity[days:], self.invested[days:], self.traded[days:])
 
     @property
     def exposure(self) -> float:
@@ -96,6 +96,7 @@ def _days(
     for day in range(closes.shape[1]):
         row = rebalances[0] + day
         today, account["traded"] = bars[row], 0.0
+        _pay_out_delistings(today, book, held, account)
         if week < len(rebalances) and row == rebalances[week]:
             equity = _open_week(today, book, held, account)
             _set_targets(today, names, book, held, picks[week], sectors, equity, rules)
@@ -111,6 +112,16 @@ def _days(
 
 
 @compiled
+def _pay_out_delistings(today: Records, book: Records, held: Rows, account: _Record) -> None:
+    """Before the open. It is no trade, and costs nothing."""
+    for column in held:
+        position, price = book[column], today[column]["payout"]
+        if not math.isnan(price):
+            account["cash"] += position["shares"] * price
+            position["shares"] = position["parked"] = 0
+
+
+@compiled
 def _open_week(today: Records, book: Records, held: Rows, account: _Record) -> float:
     """Equity at the open. Whatever can trade starts with a target of nothing."""
     invested = 0.0
@@ -119,8 +130,6 @@ def _open_week(today: Records, book: Records, held: Rows, account: _Record) -> f
         position["parked"] = position["target"] = 0
         if not math.isnan(price):
             position["mark"] = price
-        elif position["idle"] >= _DELISTED_DAYS:
-            _sell(position, position["shares"], position["mark"], account)
         else:
             position["target"] = position["shares"]
         invested += position["shares"] * position["mark"]

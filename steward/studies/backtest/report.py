@@ -24,6 +24,7 @@ from steward.studies.backtest.study import BacktestResult
 
 _HEADINGS = (
     "Variant",
+    ">Return",
     ">CAGR",
     ">Sharpe",
     ">Max drawdown",
@@ -33,6 +34,7 @@ _HEADINGS = (
     ">Below matched",
 )
 _KEY = (
+    "Return is the total; a CAGR needs a year. "
     "Exposure is the mean share of equity invested; turnover is one-way, in multiples of equity a "
     "year. The last two columns count the runs in which drawdown was below that control's. "
     "The exposure of matched is that of one variant only, by default core."
@@ -60,6 +62,7 @@ def summary(study: BacktestResult) -> dict[str, object]:
         "entries": study.design.entries,
         "first": str(study.days[0]),
         "last": str(study.days[-1]),
+        "traded_from": str(study.traded_from),
         "days": len(study.days),
         "symbols": study.symbols,
         "seeds": study.seeds,
@@ -71,6 +74,8 @@ def summary(study: BacktestResult) -> dict[str, object]:
 
 def _scope(study: BacktestResult) -> str:
     runs = f"Medians over {study.seeds} seeds" if study.seeds > 1 else "One run"
+    if study.traded_from < study.days[0].item():
+        runs += f", trading since {study.traded_from}"
     return (
         f"{study.days[0]} to {study.days[-1]}: {len(study.days):,} trading days, {study.symbols:,} "
         f"symbols, {study.design.names} names a week, {study.design.cost_bps:g} bp a side. {runs}."
@@ -99,6 +104,7 @@ def _rows(study: BacktestResult) -> list[tuple[str, ...]]:
     return [
         (
             name,
+            f"{variant.total_return:z.1%}",
             cell(variant.cagr, ".1%"),
             cell(variant.sharpe, ".2f"),
             f"{variant.max_drawdown:.1%}",
@@ -117,19 +123,16 @@ def _charts(study: BacktestResult) -> list[Block]:
     falls = {name: drawdowns(daily) for name, daily in shown.items()}
     which = f", seed {study.typical_seed}" if study.design.entries is Entries.RANDOM else ""
     days, names, variants = study.days.tolist(), list(study.variants), study.variants.values()
+    earned = {"CAGR": [variant.cagr for variant in variants]}
+    if None in earned["CAGR"]:
+        earned = {"total return": [variant.total_return for variant in variants]}
+    risked = {"Max drawdown": [variant.max_drawdown for variant in variants]}
     return [
         Heading("Through time"),
         Chart(f"Equity{which} (log scale)", charts.lines(days, equity, ",.0f", log=True)),
         Chart(f"Drawdown{which}", charts.drawdown(days, falls)),
         Heading("What each variant risked and earned"),
         Chart(
-            "Maximum drawdown and CAGR",
-            charts.bars(
-                names,
-                {
-                    "Max drawdown": [variant.max_drawdown for variant in variants],
-                    "CAGR": [variant.cagr for variant in variants],
-                },
-            ),
+            f"Maximum drawdown and {next(iter(earned))}", charts.bars(names, {**risked, **earned})
         ),
     ]

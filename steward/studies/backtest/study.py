@@ -10,6 +10,7 @@ import numpy as np
 from steward.core.instruments import UNKNOWN_SECTOR
 from steward.errors import InputError
 from steward.market.bars import Floats, Moments
+from steward.market.listings import DELISTING_RULE, survivor_caveat
 from steward.statistics import performance
 from steward.statistics.series import known_median
 from steward.statistics.sharpe import DAYS_A_YEAR
@@ -24,11 +25,14 @@ _MATCHING_ROUNDS = 3
 # A smaller difference between two drawdowns is rounding.
 _NO_DIFFERENCE = 1e-9
 _STALE_SIGNAL_DAYS = 35
+# A calendar year has as few as this many sessions in Shanghai.
+_FEWEST_DAYS_FOR_CAGR = 240
 
 
 @dataclass(frozen=True, slots=True)
 class BacktestFigures:
     cagr: float | None
+    """None for less than a year, which cannot be stated as a yearly rate."""
     sharpe: float | None
     max_drawdown: float
     exposure: float
@@ -36,6 +40,7 @@ class BacktestFigures:
     turnover: float
     """Half of purchases plus sales, in multiples of equity a year."""
     sharpe_standard_error: float | None
+    total_return: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +56,7 @@ class Variant(BacktestFigures):
 class BacktestResult:
     design: BacktestSpec
     days: Moments
+    """Those that are measured."""
     symbols: int
     seeds: int
     variants: dict[str, Variant]
@@ -59,6 +65,7 @@ class BacktestResult:
     """The seed with the median drawdown under `core`."""
     typical_returns: dict[str, Floats]
     """Each variant's daily returns in that seed."""
+    traded_from: date
 
 
 def run_study(
@@ -68,10 +75,15 @@ def run_study(
     signals: entries.Signals | None = None,
     generated: bool = False,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
+    measure_from: date | None = None,
 ) -> BacktestResult:
-    """Runs the backtest. Without `first`, it starts on the first day with a name to choose."""
+    """Runs the backtest. Without `first`, it starts on the first day with a name to choose.
+
+    With `measure_from`, the figures start at that day's close, with whatever was held then.
+    """
     signals = signals or {}
     rows = matrix.rebalances(_first_row(matrix, design, first, signals))
+    skipped = _days_skipped(matrix, int(rows[0]), measure_from)
 
     def picks(seed: int) -> Rows:
         return entries.best(_scores(matrix, rows, design, signals, seed), design.names)
@@ -82,36 +94,40 @@ def run_study(
     count = design.seeds if design.entries is Entries.RANDOM else 1
     by_seed: dict[int, dict[str, BacktestFigures]] = {}
     for seed in range(design.seed, design.seed + count):
-        runs = run_variants(matrix, rows, picks(seed), design)
-        by_seed[seed] = {name: _figures(run, design.cash) for name, run in runs.items()}
+        runs = run_variants(matrix, rows, picks(seed), design, skipped)
+        by_seed[seed] = {name: _figures(run, design.cash, skipped) for name, run in runs.items()}
         on_progress(len(by_seed), count)
 
     typical = sorted(by_seed, key=lambda seed: by_seed[seed]["core"].max_drawdown)[count // 2]
-    runs = run_variants(matrix, rows, picks(typical), design)
+    runs = run_variants(matrix, rows, picks(typical), design, skipped)
     return BacktestResult(
         design,
-        matrix.days[rows[0] :],
+        matrix.days[rows[0] + skipped :],
         len(matrix.instruments),
         count,
         {name: _medians(name, list(by_seed.values())) for name in runs},
-        _caveats(matrix, chosen, design, generated) + _signal_caveats(matrix, signals),
+        _data_caveats(matrix, int(rows[0]), generated)
+        + _caveats(matrix, chosen, design)
+        + _signal_caveats(matrix, signals),
         typical,
-        {name: _returns(run, design.cash) for name, run in runs.items()},
+        {name: _returns(run, design.cash)[skipped:] for name, run in runs.items()},
+        matrix.day(rows[0]),
     )
 
 
 def run_variants(
-    matrix: BarMatrix, rows: Rows, picks: Rows, design: BacktestSpec
+    matrix: BarMatrix, rows: Rows, picks: Rows, design: BacktestSpec, skipped: int = 0
 ) -> dict[str, VariantRun]:
+    """Exposure is matched over the days after the first `skipped`."""
     protected = {
         name: simulate(matrix, rows, picks, rules_for(design, mechanisms))
         for name, mechanisms in PROTECTED.items()
     }
-    rules, wanted = rules_for(design, UNPROTECTED), protected[design.match].exposure
+    rules, wanted = rules_for(design, UNPROTECTED), protected[design.match].after(skipped).exposure
     none = matched = simulate(matrix, rows, picks, rules)
     for _ in range(_MATCHING_ROUNDS):
-        if matched.exposure > 0:
-            rules = rules._replace(weight=rules.weight * wanted / matched.exposure)
+        if (exposure := matched.after(skipped).exposure) > 0:
+            rules = rules._replace(weight=rules.weight * wanted / exposure)
             matched = simulate(matrix, rows, picks, rules)
     return {"none": none, "matched": matched, **protected}
 
@@ -129,6 +145,18 @@ def _first_row(
             "Choose an earlier --from."
         )
     return row
+
+
+def _days_skipped(matrix: BarMatrix, first_row: int, measure_from: date | None) -> int:
+    if measure_from is None:
+        return 0
+    row = int(matrix.days.searchsorted(np.datetime64(measure_from), side="right"))
+    if not first_row < row < len(matrix.days):
+        raise InputError(
+            f"--measure-from {measure_from} is outside the run. Choose a day from "
+            f"{matrix.day(first_row)}, and before {matrix.day(-1)}."
+        )
+    return row - first_row
 
 
 def _scores(
@@ -158,16 +186,17 @@ def _returns(run: VariantRun, cash: float) -> Floats:
     return performance.returns_of(np.concatenate([[cash], run.equity]))
 
 
-def _figures(run: VariantRun, cash: float) -> BacktestFigures:
-    returns = _returns(run, cash)
+def _figures(whole: VariantRun, cash: float, skipped: int) -> BacktestFigures:
+    returns, run = _returns(whole, cash)[skipped:], whole.after(skipped)
     sharpe = performance.sharpe(returns)
     return BacktestFigures(
-        performance.cagr(returns),
+        performance.cagr(returns) if len(returns) >= _FEWEST_DAYS_FOR_CAGR else None,
         sharpe.ratio if sharpe else None,
         performance.max_drawdown(returns) or 0.0,
         run.exposure,
         float((run.traded / run.equity).mean()) / 2 * DAYS_A_YEAR,
         sharpe.standard_error if sharpe else None,
+        performance.total_return(returns) or 0.0,
     )
 
 
@@ -183,19 +212,29 @@ def _medians(name: str, seeds: Sequence[dict[str, BacktestFigures]]) -> Variant:
         median(o.exposure for o in own),
         median(o.turnover for o in own),
         known_median(o.sharpe_standard_error for o in own),
+        median(o.total_return for o in own),
         below("none"),
         below("matched"),
     )
 
 
-def _caveats(matrix: BarMatrix, picks: Rows, design: BacktestSpec, generated: bool) -> list[str]:
-    caveats = [
-        "Generated prices: these figures show how the rules work, and nothing about any market."
-        if generated
-        else "Survivor universe: unless the data holds the names that failed, every return is "
-        "flattered, momentum's most of all.",
-        "Cash earns nothing, and no cash rate is subtracted in the Sharpe ratios.",
-    ]
+def _data_caveats(matrix: BarMatrix, first_row: int, generated: bool) -> list[str]:
+    members, caveats = None, []
+    if matrix.membership:
+        closes = zip(matrix.instruments, matrix.bars["close"].T, strict=True)
+        priced = {i.symbol: matrix.days[~np.isnan(close)] for i, close in closes}
+        members = matrix.membership.count(priced, matrix.day(first_row), matrix.day(-1))
+    if generated:
+        caveats.append(
+            "Generated prices: these figures show how the rules work, and nothing about any market."
+        )
+    if members or not generated:
+        caveats += [survivor_caveat(members), DELISTING_RULE]
+    return caveats
+
+
+def _caveats(matrix: BarMatrix, picks: Rows, design: BacktestSpec) -> list[str]:
+    caveats = ["Cash earns nothing, and no cash rate is subtracted in the Sharpe ratios."]
     if short := int(((picks >= 0).sum(axis=1) < design.names).sum()):
         caveats.append(
             f"{short} of {len(picks)} rebalances had fewer than {design.names} names to choose "

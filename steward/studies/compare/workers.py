@@ -30,7 +30,17 @@ from steward.studies.compare.rerun import Rerun
 Finished = Iterator[tuple[str, DeskRun]]
 """Each rerun's key and result, in the order in which they end."""
 
-_EVIDENCE = ("symbols", "ownership", "generated", "news", "social", "macro", "filings")
+_EVIDENCE = (
+    "symbols",
+    "ownership",
+    "membership",
+    "delistings",
+    "generated",
+    "news",
+    "social",
+    "macro",
+    "filings",
+)
 _DISTRIBUTION = "steward-trader"
 _MOST_SHIPPED_BYTES = 1024**3
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 60

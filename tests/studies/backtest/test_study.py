@@ -9,6 +9,7 @@ from steward.data.files.folder import DataFolder
 from steward.data.generated.market import write_market
 from steward.data.generated.prices import PlantedEffects
 from steward.errors import InputError
+from steward.market.listings import Delisting, Membership
 from steward.statistics.paired import compare
 from steward.studies.backtest import entries
 from steward.studies.backtest.bar_matrix import build_bar_matrix
@@ -148,7 +149,52 @@ def test_a_book_that_never_trades_has_no_sharpe():
 
     core = run_study(panel_of({"A": still}), BacktestSpec(lookback=2)).variants["core"]
 
-    assert (core.cagr, core.sharpe, core.max_drawdown, core.exposure) == (0, None, 0, 0)
+    assert (core.total_return, core.sharpe, core.max_drawdown, core.exposure) == (0, None, 0, 0)
+    assert core.cagr is None
+
+
+def test_a_window_is_cut_out_of_the_long_run_and_only_a_year_has_a_cagr():
+    matrix, design = panel_of(*rough_market(1, count=300)), BacktestSpec(lookback=8)
+    whole, cut = (run_study(matrix, design, measure_from=day) for day in (None, matrix.day(-31)))
+
+    last_30 = whole.typical_returns["core"][-30:]
+    assert np.array_equal(cut.typical_returns["core"], last_30)
+    assert cut.variants["core"].total_return == pytest.approx(np.prod(1 + last_30) - 1)
+    assert cut.variants["matched"].exposure == pytest.approx(
+        cut.variants["core"].exposure, abs=0.01
+    )
+    assert (cut.variants["core"].cagr, len(cut.days)) == (None, 30)
+    assert whole.variants["core"].cagr is not None
+    for outside in (matrix.day(0), matrix.day(-1)):
+        with pytest.raises(InputError, match="outside the run"):
+            run_study(matrix, design, measure_from=outside)
+
+
+def test_a_stated_delisting_pays_its_price_on_its_date():
+    daily = {"A": bars_of([FLAT] * 8), "B": bars_of([FLAT] * 14)}
+    stated = {"A": Delisting(weekdays(14)[11].item(), 20)}
+    design = BacktestSpec(lookback=1, names=2, cost_bps=0)
+
+    returns = run_study(build_bar_matrix(daily, {}, None, 14, stated), design).typical_returns
+
+    assert returns["none"].tolist() == pytest.approx([0] * 9 + [-0.4, 0, 0])
+
+
+@pytest.mark.parametrize("ranking", [Entries.MOMENTUM, Entries.RANDOM])
+def test_only_members_are_chosen_and_those_without_prices_are_counted(ranking):
+    rising = bars_of([(p, p, p, p) for p in range(100, 120)])
+    days, ever = weekdays(20).tolist(), [(date.min, date.max)]
+    membership = Membership({"A": [(days[10], days[15])], "B": ever, "GONE": ever})
+    matrix = build_bar_matrix(
+        {"A": rising, "B": bars_of([FLAT] * 20)}, {}, None, 14, {}, membership
+    )
+    design = BacktestSpec(entries=ranking, seeds=1, lookback=1, names=2, cost_bps=0)
+
+    study = run_study(matrix, design, days[5])
+
+    assert np.flatnonzero(study.typical_returns["none"]).tolist() == [6, 7, 8, 9, 10]
+    assert "of the 3 members" in study.caveats[0]
+    assert "no prices number 1" in study.caveats[0]
 
 
 def test_a_weight_that_the_name_cap_always_refuses_is_pointed_out():
