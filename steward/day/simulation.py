@@ -149,9 +149,8 @@ def run_simulation(
         benchmark = settings.market.benchmark_symbol
         tape = HistoricalTape(data.daily, data.intraday, calendar, seed, benchmark, data.delistings)
         traded = {symbol: bars.days for symbol, bars in data.daily.items()}
-        members = data.membership and data.membership.count(
-            traded, checkpoint.first, checkpoint.last
-        )
+        span = checkpoint.first, checkpoint.last
+        members = data.membership.count(traded, *span) if data.membership else None
         market = SimulatedMarket(tape, data.sources(), data.generated, members)
         mind = mind or daily_mind(home, journal)
         run = Simulation(settings, journal, market, checkpoint, mind, {Step.LEARNING: learn})

@@ -99,8 +99,9 @@ class DataFolder:
             hasher.update(f"{symbol} {len(bars)}".encode())
             for column in columns:
                 hasher.update(column.tobytes())
-        for symbol, end in sorted(self.stated_delistings.items()):
-            hasher.update(f"{symbol} {end.day} {end.price}".encode() * (end.day <= through))
+        for symbol, stated in sorted(self.stated_delistings.items()):
+            if stated.day <= through:
+                hasher.update(f"{symbol} {stated.day} {stated.price}".encode())
         hasher.update(self.membership.describe(through).encode() if self.membership else b"")
         return hasher.hexdigest()
 
@@ -180,8 +181,8 @@ class DataFolder:
         if len(by_symbol) > MAX_SYMBOLS:
             raise too_many_symbols(self.path)
         read_each(sorted(by_symbol), lambda symbol: self._add(symbol, by_symbol[symbol]))
-        if file := self._file("delistings"):
-            self.stated_delistings = read_delistings(file, self.daily, self.log)
+        if path := self._file("delistings"):
+            self.stated_delistings = read_delistings(path, self.daily, self.log)
         for symbol, end in self.stated_delistings.items():
             bars = self.daily[symbol]
             self.daily[symbol] = bars.through(end.day - timedelta(1), len(bars))
