@@ -220,9 +220,13 @@ class ShareCheck:
 
     def _price(self, symbol: str) -> float:
         """Of a share as we count them. A reverse split can leave none, and pay for the part."""
-        holding, price = self._holdings[symbol], self._balance.record.prices.get(symbol, 0)
+        return self._balance.record.prices.get(symbol, 0) * (self._ratio_to_none(symbol) or 1)
+
+    def _ratio_to_none(self, symbol: str) -> float | None:
+        """The ratio of an awaited reverse split that leaves no whole share."""
+        holding = self._holdings[symbol]
         split = holding.pending_split
-        return price * split.ratio if split and holding.shares * split.ratio < 1 else price
+        return split.ratio if split and holding.shares * split.ratio < 1 else None
 
     def _age(self, symbol: str, now: datetime) -> timedelta:
         return now - self.disputes[symbol].since
@@ -250,11 +254,11 @@ class ShareCheck:
             o.remaining for o in orders if (o.ticket.symbol, o.ticket.side) == (symbol, side)
         )
 
-    def _has_missing_order(self, symbol: str, *sides: Side) -> bool:
+    def _has_missing_order(self, symbol: str, side: Side) -> bool:
         missing = (
             t.order.ticket for k, t in self._tracker.open.items() if k in self._tracker.unseen
         )
-        return any(ticket.symbol == symbol and ticket.side in sides for ticket in missing)
+        return any(ticket.symbol == symbol and ticket.side is side for ticket in missing)
 
     def _is_plausible(self, symbol: str, replies: Replies, now: datetime) -> bool:
         """Nobody can sell shares that a standing stop reserves, or without an order, or unpaid."""
@@ -270,6 +274,9 @@ class ShareCheck:
     def _has_waited(self, symbol: str, difference: int, now: datetime) -> bool:
         """Whether the orders have had their time to explain it."""
         side, opposite = (Side.BUY, Side.SELL) if difference > 0 else (Side.SELL, Side.BUY)
+        paid_out = side is Side.SELL and self._ratio_to_none(symbol)
+        if paid_out or self._has_missing_order(symbol, side):
+            return self._age(symbol, now) >= _ESTIMATE_AFTER
         today, traded = self._outbox.today(), self._holdings.last_traded.get((symbol, opposite))
         overnight = self._calendar.day_of(self.disputes[symbol].since) < today
         # Stale positions and stale cash would look like the undoing of a recent trade.
@@ -279,7 +286,7 @@ class ShareCheck:
         if not self._open_shares(symbol, side):
             # Extra shares have no stop meanwhile.
             return self._age(symbol, now) >= (_SETTLING if side is Side.BUY else _ESTIMATE_AFTER)
-        if self._has_missing_order(symbol, *Side) or not self._is_tradable(symbol):
+        if not self._is_tradable(symbol):
             return self._age(symbol, now) >= _ESTIMATE_AFTER
         return overnight
 

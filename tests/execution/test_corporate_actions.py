@@ -253,6 +253,8 @@ def test_a_reverse_split_that_leaves_no_whole_share_is_booked_from_its_cash(acco
     a.go(1, -60)
     a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=0.2, previous_close=100))
     a.line.always["activities"] = lambda real, since: []
+    a.tick()
+    a.restart()
     a.run(70 * MINUTE)
     assert a.writer.view.snapshot.positions == ()
     assert (a.fills()[-1].shares, a.fills()[-1].price) == (3, pytest.approx(100, abs=0.1))

@@ -58,7 +58,7 @@ def test_no_second_stop_is_sent_after_a_rename_until_the_orders_are_listed(accou
     assert (a.rows(OrderRow, OrderRow.symbol == "NEW"), a.stops("NEW")) == ([], {96.1: 100})
 
 
-def test_no_stop_is_sent_for_shares_that_an_unlisted_sale_took_while_cash_cannot_be_read(account):
+def after_an_unlisted_sale(account):
     def unlisted(real, *args):
         return [order for order in real(*args) if order.ticket.kind != "limit"]
 
@@ -66,8 +66,21 @@ def test_no_stop_is_sent_for_shares_that_an_unlisted_sale_took_while_cash_cannot
     a.line.instead["submit"].append(lambda real, order: down(real(order)))
     a.line.always |= {"find": lambda real, key: unlisted(real, key) or down(real)}
     a.line.always |= {"open_orders": unlisted, "orders_since": unlisted, "activities": down}
-    a.want("AAA", 0)
+    a.price(AAA=102)
+    a.want("AAA", 0, price=102)
     a.run(4 * MINUTE)
+    return a
+
+
+def test_no_stop_is_sent_for_shares_that_an_unlisted_sale_took_while_cash_cannot_be_read(account):
+    a = after_an_unlisted_sale(account)
     a.line.always["account"] = down
     a.run(MINUTE)
     assert (a.held("AAA"), a.broker.open_orders()) == (0, [])
+
+
+def test_an_unlisted_sale_of_the_day_of_purchase_is_estimated_without_waiting_a_night(account):
+    a = after_an_unlisted_sale(account)
+    a.run(3 * MINUTE)
+    assert a.writer.view.snapshot.positions == ()
+    assert [fill.estimated for fill in a.fills()] == [False, True]
