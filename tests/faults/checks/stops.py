@@ -126,6 +126,7 @@ class StopCheck:
         checker, now = self.checker, self.clock.now()
         # A reverse split can end a position too, by paying all of it in cash.
         self.floor = {symbol: stop for symbol, stop in self.floor.items() if symbol in checker.held}
+        self.due_back = {s: level for s, level in self.due_back.items() if s in checker.held}
         self.note_stops()
         unprotected = self.needlessly_unprotected()
         self.unprotected_since = {
