@@ -204,7 +204,10 @@ def _baselines(
     plain = [each for each in universe(settings, data.instruments).values() if each.leverage == 1]
     symbols = [each.symbol for each in plain if not each.is_fund] or [each.symbol for each in plain]
     return baseline_books(
-        {symbol: data.daily[symbol] for symbol in symbols}, days, lambda day: (), {}
+        {symbol: data.daily[symbol] for symbol in symbols},
+        days,
+        lambda day: data.membership.non_members(symbols, day) if data.membership else (),
+        {(symbol, end.day): end.price for symbol, ends in data.delistings.items() for end in ends},
     )
 
 

@@ -8,6 +8,7 @@ from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
 from steward.cli.main import app
+from steward.data.files.folder import DataFolder
 from steward.errors import InputError
 from steward.home import Home
 from steward.journal.records import MindKind
@@ -113,6 +114,18 @@ def test_a_home_keeps_runs_until_the_evidence_changes_and_counts_earlier_tries(t
     assert [again(0), again(0), again(0.5)] == [((0, 1), 1), ((1, 1), 1), ((1, 2), 2)]
     next((data / "news").iterdir()).unlink()
     assert again(0) == ((0, 1), 2)
+
+
+def test_baselines_buy_only_members(tmp_path):
+    market = small_market(tmp_path / "data", stocks=2, documents=False)
+    member = market.symbols[0]
+    (market.folder / "membership.csv").write_text(f"symbol,start,end\n{member},,\n")
+
+    result = compared(tmp_path / "none", market.folder, FIRST, desks="single", noise=0)
+
+    bar = DataFolder(market.folder).daily[member].on(FIRST)
+    equal = next(row for row in result.rows if row.name == "equal-weight market")
+    assert equal.returns[0] - equal.interest == pytest.approx(bar.close / bar.open - 1)
 
 
 def test_local_processes_give_identical_results(stored, data, tmp_path):
