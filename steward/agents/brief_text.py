@@ -49,10 +49,34 @@ class _Field(NamedTuple):
     characters: int = _CHARACTERS
 
 
+def explained(meaning: str) -> dict[str, object]:
+    """Metadata for a field that is left out while None, and else explained under `notes`.
+
+    The explanation goes with the brief and not in a prompt, so that it also reaches a prompt that
+    its operator has edited, and never describes a field that a recorded brief lacks.
+    """
+    return {**OMIT_IF_NONE, "meaning": meaning}
+
+
 def render(brief: object) -> str:
     """Equal briefs give equal text."""
     parts = _parts(brief) if _is_record(brief) else [_Field("input", brief)]
-    return "".join(f"{line}\n" for part in parts for line in _lines(part))
+    lines = [line for part in parts for line in _lines(part)]
+    if notes := dict(_meanings(brief)):
+        lines += ["notes:", *(f"{_INDENT}{name}: {meaning}" for name, meaning in notes.items())]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _meanings(value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _meanings(item)
+    elif dataclasses.is_dataclass(value):
+        for field in dataclasses.fields(value):
+            if (inner := getattr(value, field.name)) is not None:
+                if "meaning" in field.metadata:
+                    yield field.name, field.metadata["meaning"]
+                yield from _meanings(inner)
 
 
 def fields(brief_type: type) -> list[str]:
@@ -167,6 +191,8 @@ def _cell(part: _Field) -> str:
             return str(value.value)
         case bool():
             return str(value).lower()
+        case float() if part.name.endswith("_millions") and 1e6 <= abs(value) < math.inf:
+            return f"{value:.0f}"
         case int() | float() | Decimal():
             return _number(float(value))
         case datetime():

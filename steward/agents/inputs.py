@@ -4,8 +4,18 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import ClassVar
 
+from steward.agents.brief_text import OMIT_IF_NONE, explained
 from steward.core.instruments import Instrument
-from steward.market.evidence import Financials, Headline, InsiderTrade, Ownership, Post
+from steward.market.evidence import (
+    AnnualStatement,
+    EarningsSchedule,
+    Excerpt,
+    Financials,
+    Headline,
+    InsiderTrade,
+    Ownership,
+    Post,
+)
 from steward.market.indicators import Indicators
 from steward.market.macro_summary import MacroSummary
 from steward.memory.layers import Memory
@@ -22,12 +32,22 @@ class EarningsNote:
 
 
 @dataclass(frozen=True, slots=True)
+class LatestFiling:
+    form: str
+    filed_on: date
+    excerpts: tuple[Excerpt, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
+    """Gathered only for a desk that reads them, since they are large."""
+
+
+@dataclass(frozen=True, slots=True)
 class Company:
     financials: Financials | None = None
     insider_trades: tuple[InsiderTrade, ...] = ()
     ownership: tuple[Ownership, ...] = ()
     split_since_filing: float = 1.0
     """Today's shares for each one in `financials`."""
+    annual_statements: tuple[AnnualStatement, ...] = ()
+    latest_filing: LatestFiling | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,12 +87,19 @@ class Evidence:
     correlated: dict[str, tuple[str, ...]] | None = None
     """For each symbol, those after it in the alphabet whose prices move with it."""
     prices: dict[str, float] | None = None
-    """At `as_of`, for the symbols with a sane, fresh quote. None where none were asked for."""
+    """At `as_of`, for the symbols with a sane, fresh quote. None in records of 1.0.0."""
     non_members: tuple[str, ...] = ()
     """Outside a point-in-time universe today: they can be held and sold, but not bought."""
+    weekly_closes: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    """Every fifth close of the last quarter, ending with the last."""
+    earnings_dates: dict[str, EarningsSchedule] = field(default_factory=dict)
 
     def price_now(self, symbol: str) -> float | None:
         return (self.prices or {}).get(symbol)
+
+    def latest_price(self, symbol: str) -> float:
+        """The price now, or else the last close."""
+        return self.price_now(symbol) or self.charts[symbol].close
 
     def gap(self, symbol: str) -> float | None:
         """The move from the previous close to the price now."""
@@ -94,6 +121,7 @@ class ReviewEvidence:
     prices: dict[str, float]
     headlines: tuple[Headline, ...]
     """Those since the last close that name a symbol."""
+    earnings_dates: dict[str, EarningsSchedule] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +143,25 @@ class Mandate:
     max_sector_weight: float
     max_net_exposure: float
     exits_need_trigger: bool
+    risk_per_position: float | None = field(
+        default=None,
+        metadata=explained("the share of equity that a position may lose at its stop."),
+    )
+    stop_atr: float | None = field(
+        default=None,
+        metadata=explained("the default stop, in average daily ranges under the price."),
+    )
+    earnings_blackout_days: int | None = field(
+        default=None,
+        metadata=explained("a purchase is refused this many sessions or fewer before a report."),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class StopOut:
+    symbol: str
+    sessions_ago: int
+    may_buy: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +170,12 @@ class Portfolio:
     invested: float = 0.0
     return_today: float | None = None
     positions: tuple[PortfolioPosition, ...] = ()
+    stop_outs: tuple[StopOut, ...] | None = field(
+        default=None, metadata=explained("names that a stop has sold lately.")
+    )
+
+    def stop_out(self, symbol: str) -> StopOut | None:
+        return next((each for each in self.stop_outs or () if each.symbol == symbol), None)
 
     def weight(self, symbol: str) -> float:
         return next((p.weight for p in self.positions if p.symbol == symbol), 0.0)

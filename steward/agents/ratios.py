@@ -45,7 +45,7 @@ def ratios(evidence: Evidence, symbol: str) -> Ratios | None:
     filed = company.financials
     if filed is None or (evidence.day - filed.period_end).days > _STALE_AFTER_DAYS:
         return None
-    price: float | None = evidence.charts[symbol].close * company.split_since_filing
+    price: float | None = evidence.latest_price(symbol) * company.split_since_filing
     if (_ratio(price, filed.year_eps) or _LEAST_CREDIBLE_PE) < _LEAST_CREDIBLE_PE:
         price = None
     worth = price * filed.shares_outstanding if price and filed.shares_outstanding else None

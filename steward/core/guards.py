@@ -18,6 +18,8 @@ class GuardInputs:
     hours_since_analysis: dict[str, float] = field(default_factory=dict)
     sessions_since_stop_out: dict[str, int] = field(default_factory=dict)
     """By symbol, as far back as the cooldown reaches. 0 is today."""
+    sessions_to_earnings: dict[str, int] = field(default_factory=dict)
+    """For the symbols whose next report is known. 0 is today."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +81,20 @@ def sane_size(c: GuardedTrade, guards: Guards) -> Refusal | None:
     return Refusal(Reason.ORDER_SIZE, f"{shares:,} shares against {volume or 0:,.0f} a day")
 
 
+def clear_of_earnings(c: GuardedTrade, guards: Guards) -> Refusal | None:
+    """An unknown date passes: for most of a quarter, the next one has not been announced."""
+    away = c.circumstances.sessions_to_earnings.get(c.trade.symbol)
+    if (
+        guards.earnings_blackout_days is None
+        or away is None
+        or away > guards.earnings_blackout_days
+    ):
+        return None
+    return Refusal(
+        Reason.EARNINGS_SOON, f"in {away} session{'s' * (away > 1)}" if away else "today"
+    )
+
+
 GUARDS: tuple[Callable[[GuardedTrade, Guards], Refusal | None], ...] = (
     cooled_down,
     no_adding,
@@ -88,6 +104,7 @@ GUARDS: tuple[Callable[[GuardedTrade, Guards], Refusal | None], ...] = (
     analysis_interval,
     calm_market,
     sane_size,
+    clear_of_earnings,
 )
 
 

@@ -65,6 +65,8 @@ class Guards(SettingsModel):
     """Refuse purchases while VIX is above this level. An unknown VIX refuses too."""
     max_volume_share: float | None = Field(None, gt=0, le=1)
     """Refuse an order above this fraction of the symbol's mean daily volume."""
+    earnings_blackout_days: int | None = Field(None, ge=0, le=60)
+    """Refuse a purchase this many sessions or fewer before a known earnings report. 0: that day."""
 
 
 class ExecutionSettings(SettingsModel):

@@ -49,6 +49,7 @@ class Reason(StrEnum):
     TOO_SOON = "too_soon", "the symbol was analysed too recently"
     HIGH_VIX = "high_vix", "VIX is above its limit, or unknown"
     ORDER_SIZE = "order_size", "the order is too large for the symbol's volume"
+    EARNINGS_SOON = "earnings_soon", "the company is about to report earnings"
 
     # The Risk Manager
     RISK_REJECTED = "risk_rejected", "the Risk Manager rejected the purchase"

@@ -15,7 +15,7 @@ from steward.data.cache import Cache
 from steward.errors import InputError
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
-from steward.market.sources import BarSource, NewsSource, Sources
+from steward.market.sources import BarSource, EarningsCalendar, NewsSource, Sources
 
 # The clients are imported where they are built, so that reading the settings stays quick.
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ _DEFAULT_FEEDS = (
     "https://rss.nytimes.com/services/xml/rss/nyt/Business.xml",
     "https://www.sec.gov/news/pressreleases.rss",
 )
-_CACHE_MB = {"feeds": 200, "fred": 50, "edgar": 2000, "yahoo": 200}
+_CACHE_MB = {"feeds": 200, "fred": 50, "edgar": 2000, "yahoo": 200, "earnings": 20}
 _IDENTITY = re.compile(r"[ -~]+ <?[!-~]+@[!-~]+\.[!-~]+")
 
 
@@ -69,6 +69,10 @@ class SourceSettings(SettingsModel):
         default_factory=dict
     )
     """By symbol, the CIK under which a reorganised company filed before, if that is not found."""
+    earnings_calendar: bool | None = None
+    """Read earnings dates from Yahoo. Unset: yes, except on Alpaca with no address set below."""
+    earnings_calendar_url: _Url | None = None
+    """A server to use in place of Yahoo's quoteSummary, which is asked for `<url>/<symbol>`."""
     timeout_seconds: float = Field(20, gt=0, le=600)
     """The longest that one request to a feed, FRED or Yahoo may take, from start to finish."""
     edgar_timeout_seconds: float = Field(60, gt=0, le=600)
@@ -146,6 +150,29 @@ def yahoo_source(
     from steward.data.yahoo import Yahoo
 
     return Yahoo(calendar, clock, _cache(cache, "yahoo", clock), settings.timeout_seconds, session)
+
+
+def earnings_source(
+    settings: SourceSettings, calendar: Calendar, clock: Clock, cache: Path, yahoo: "Yahoo | None"
+) -> EarningsCalendar | None:
+    """`yahoo` supplies the account's prices. Without it, Yahoo is contacted only on request."""
+    url, wanted = settings.earnings_calendar_url, settings.earnings_calendar
+    if not (yahoo or url if wanted is None else wanted):
+        return None
+    from steward.data.yahoo import REQUESTS_PER_SECOND
+    from steward.data.yahoo_earnings import YahooEarnings, calendar_from
+    from steward.http import HttpClient
+
+    if url:
+        http = HttpClient(
+            "Earnings calendar", clock.now, settings.timeout_seconds, REQUESTS_PER_SECOND
+        )
+        fetch = calendar_from(url, http)
+    else:
+        # A client of its own, so that a refusal of the calendar does not hold back prices.
+        session = yahoo.session if yahoo else None
+        fetch = yahoo_source(settings, calendar, clock, cache, session).calendar_events
+    return YahooEarnings(fetch, calendar, _cache(cache, "earnings", clock))
 
 
 def _feeds(

@@ -1,6 +1,7 @@
 """Bars and last trades from Yahoo Finance, which needs no key and promises nothing."""
 
 import io
+import json
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, timedelta
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ import structlog
 import yfinance
 from yfinance.data import YfData
 from yfinance.exceptions import YFRateLimitError, YFTickerMissingError
+from yfinance.scrapers.quote import _QUOTE_SUMMARY_URL_
 
 from steward.core.corporate_actions import CorporateAction
 from steward.core.prices import Quote, positive
@@ -52,7 +54,7 @@ class Yahoo:
         self._clock = clock
         self._cache = cache
         self._timeout = timeout_seconds
-        self._session = session or _browser_session()
+        self.session = session or _browser_session()
         self._http = HttpClient("Yahoo", clock.now, timeout_seconds, REQUESTS_PER_SECOND)
         # Hidden, an outage would look like a symbol that has no bars.
         yfinance.config.debug.hide_exceptions = False
@@ -76,6 +78,16 @@ class Yahoo:
     def quotes(self, symbols: Sequence[str]) -> dict[str, Quote]:
         """Last trades only: Yahoo's bid and ask carry no time."""
         return self._each(symbols, lambda symbol: self._ask(symbol, self._last_trade))
+
+    def calendar_events(self, symbol: str) -> bytes | None:
+        """The reply behind `Ticker.calendar`, which itself drops the hour of a report."""
+        query = {"modules": "calendarEvents", "formatted": "false", "symbol": symbol}
+
+        def read(ticker: Any) -> bytes:
+            url, data = f"{_QUOTE_SUMMARY_URL_}/{ticker.ticker}", YfData(session=self.session)
+            return json.dumps(data.get_raw_json(url, query, self._timeout)).encode()
+
+        return self._ask(symbol, read)
 
     def _each(
         self,
@@ -137,7 +149,7 @@ class Yahoo:
     def _ask(self, symbol: str, read: Callable[[Any], T | None]) -> T | None:
         def request() -> T | None:
             try:
-                return read(yfinance.Ticker(symbol, session=self._session))
+                return read(yfinance.Ticker(symbol, session=self.session))
             except YFTickerMissingError:
                 return None
             except YFRateLimitError:

@@ -4,12 +4,15 @@ Nothing here touches a journal, a source or a broker, so replay calls this code 
 """
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 from steward.agents.desks.catalogue import DESKS
 from steward.agents.inputs import DeskInputs, Evidence
 from steward.agents.roles.position_reviewer import POSITION_REVIEWER, ReviewBrief
 from steward.agents.roles.risk_manager import RISK_MANAGER, Cluster, PlannedTrade, RiskBrief
+from steward.agents.roles.technical import atr_fraction
 from steward.agents.runner import AgentRunner
+from steward.agents.today import next_report
 from steward.core.amendments import amend
 from steward.core.book import Book
 from steward.core.decision import Decision, RiskInputs, WeightsByStage
@@ -103,7 +106,7 @@ def _triggers(inputs: DeskInputs, runner: AgentRunner, book: Book) -> Triggers:
 def _risk_brief(inputs: DeskInputs, plan: Plan, book: Book) -> RiskBrief:
     weights = plan.weights(book)
     groups = _clusters(inputs.evidence, weights)
-    return RiskBrief(
+    brief = RiskBrief(
         inputs.evidence.day,
         inputs.portfolio,
         round(sum(weights.values()), 4),
@@ -113,6 +116,46 @@ def _risk_brief(inputs: DeskInputs, plan: Plan, book: Book) -> RiskBrief:
         inputs.evidence.macro,
         inputs.memory.verdicts,
     )
+    evidence = inputs.evidence
+    if evidence.prices is None:  # Recorded by 1.0.0, whose question this has to remain.
+        return brief
+    return replace(
+        brief,
+        trades=tuple(_with_today(trade, evidence, book) for trade in brief.trades),
+        total_equity_at_risk=_total_at_risk(plan, book),
+        sector_weights_after=_by_sector(weights, book),
+        benchmark_gap=evidence.gap(evidence.benchmark),
+    )
+
+
+def _with_today(trade: PlannedTrade, evidence: Evidence, book: Book) -> PlannedTrade:
+    symbol, chart = trade.symbol, evidence.charts.get(trade.symbol)
+    return replace(
+        trade,
+        gap=round(trade.price / chart.close - 1, 4) if chart else None,
+        atr_fraction=atr_fraction(chart) if chart else None,
+        next_report=next_report(book.instrument(symbol), evidence.earnings_dates.get(symbol)),
+    )
+
+
+def _by_sector(weights: dict[str, float], book: Book) -> dict[str, float]:
+    sectors: dict[str, float] = {}
+    for symbol, weight in weights.items():
+        about = book.instrument(symbol)
+        sectors[about.sector] = sectors.get(about.sector, 0) + weight * about.leverage
+    return {sector: round(weight, 4) for sector, weight in sorted(sectors.items())}
+
+
+def _total_at_risk(plan: Plan, book: Book) -> float:
+    stops = book.stops | {move.symbol: move.price for move in plan.stops}
+    stops |= {trade.symbol: trade.stop for trade in plan.trades if trade.stop}
+    prices = book.marks | {symbol: price.mid for symbol, price in book.prices.items()}
+    losses = (
+        weight * max(0, 1 - stops.get(symbol, 0) / prices[symbol])
+        for symbol, weight in plan.weights(book).items()
+        if weight
+    )
+    return round(sum(losses), 4)
 
 
 def _clusters(evidence: Evidence, held: Collection[str]) -> Sequence[tuple[str, ...]]:

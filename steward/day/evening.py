@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from steward.agents.roles.evening import EVENING, EveningBrief, Mover, TradeResult
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS
 from steward.day.context import NotReady, StepContext
+from steward.day.gathering import note_missing_bars
 from steward.day.grading import TradeOutcome, grade_trades, score_opinions, trade_outcomes
 from steward.day.premarket import announce_actions
 from steward.day.source_health import SourceHealthLog
@@ -42,11 +43,10 @@ def evening(context: StepContext) -> None:
     bars = _bars(context, days, health_log)
     returns = Returns(bars, context.settings.market.benchmark_symbol)
     cash_rate = _cash_rate(context, health_log)
-    if not any(series.day(-1) == day for series in bars.values()):
-        health_log.note("prices", f"no symbol has a bar for {day}")
-        context.record_health(health_log.health)
-        raise NotReady(f"there are no closing prices for {day}")
+    note_missing_bars(bars, day, health_log)
     context.record_health(health_log.health)
+    if not any(series.day(-1) == day for series in bars.values()):
+        raise NotReady(f"there are no closing prices for {day}")
     for back in reversed(range(len(missed))):
         _grade_day(context, bars, returns, days[back:], cash_rate)
     brief = context.once(EveningBrief, lambda: _brief(context, returns, days))

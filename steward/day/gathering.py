@@ -1,30 +1,42 @@
 """Reads the sources into the evidence of one morning. Nothing later than `as_of` gets in."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
-from steward.agents.inputs import Company, Evidence
+from steward.agents.desks.catalogue import DESKS
+from steward.agents.inputs import Company, Evidence, LatestFiling
 from steward.agents.roles.flow import INSIDER_DAYS
 from steward.core.corporate_actions import ActionKind
 from steward.core.prices import positive
 from steward.data.headlines import distinct_headlines
+from steward.day.earnings_dates import earnings_schedules
 from steward.day.factor_file import factor_scores
 from steward.day.settings import DaySettings
 from steward.day.source_health import SourceHealthLog
 from steward.market.bars import Bars
 from steward.market.calendar import Calendar
 from steward.market.evidence import MACRO_SERIES, MOOD_SERIES, Headline, Post
-from steward.market.indicators import LOOKBACK, compute_indicators, correlated_pairs
+from steward.market.indicators import LOOKBACK, compute_indicators, correlated_pairs, weekly_closes
 from steward.market.macro_summary import OBSERVATIONS, MacroSummary, summarize_series
-from steward.market.sources import CompanySource, NewsSource, QuoteSource, Sources, split_ratios
+from steward.market.sources import (
+    NewsSource,
+    QuoteSource,
+    Sources,
+    latest_filing,
+    split_ratios,
+)
 
 _MOST_HEADLINES = 1000
 _MOST_POSTS_A_SYMBOL = 100
+_EXCERPT_CHARS = 2_000
+# Prices count as unhealthy once this share of the symbols that traded lately lack the last bar.
+_MOST_LACKING = 0.1
+_TRADED_LATELY = timedelta(days=14)
 
 
 class _History(NamedTuple):
@@ -48,7 +60,10 @@ def gather(
     quotes: QuoteSource | None = None,
     companies_of: Collection[str] | None = None,
 ) -> Evidence:
-    """The same for any account. Companies are read for the universe, or only for `companies_of`."""
+    """The same for any account. Companies are read for the universe, or only for `companies_of`.
+
+    It holds no prices now: the caller adds them last, so that they are fresh.
+    """
     day, benchmark = calendar.day_of(as_of), settings.market.benchmark_symbol
     since = calendar.session_before(day).open + timedelta(minutes=settings.morning_minutes)
     symbols, fresh_since = [*sources.instruments, benchmark], oldest_price(as_of, settings)
@@ -57,6 +72,7 @@ def gather(
     charts = {symbol: compute_indicators(symbol, series) for symbol, series in bars.items()}
     in_universe = {symbol: c for symbol, c in charts.items() if symbol in sources.instruments}
     wanted = [s for s in in_universe if companies_of is None or s in companies_of]
+    companies = read_companies(sources, calendar, as_of, wanted, settings, health_log)
     return Evidence(
         day,
         as_of,
@@ -68,13 +84,16 @@ def gather(
         macro=_macro(sources, day, as_of, health_log),
         companies={
             symbol: _with_splits(company, traded[symbol].bars, traded[symbol].split, calendar)
-            for symbol, company in _companies(sources, as_of, wanted, health_log).items()
+            for symbol, company in companies.items()
         },
         factor=factor_scores(settings.desks.factor_file, day, in_universe, calendar, health_log),
         correlated=correlated_pairs(bars),
         non_members=sources.membership.non_members(sources.instruments, day)
         if sources.membership
         else (),
+        prices={},
+        weekly_closes={symbol: weekly_closes(series) for symbol, series in bars.items()},
+        earnings_dates=earnings_schedules(sources, calendar, as_of, health_log),
     )
 
 
@@ -118,13 +137,24 @@ def _as_traded(
         for symbol, series in sorted(bars.items())
         if len(series) and series.day(-1) == previous
     }
-    if not current:
-        health_log.note("prices", f"no symbol has a bar for {previous}")
+    note_missing_bars(bars, previous, health_log)
     spun = {a.symbol for a in actions if a.kind is ActionKind.SPIN_OFF and a.symbol in current}
     parents = {symbol: current.pop(symbol) for symbol in sorted(spun)}
     if parents:
         current |= _after_spin_off(parents, quotes, fresh_since, calendar, day, health_log)
     return dict(sorted(current.items()))
+
+
+def note_missing_bars(bars: Mapping[str, Bars], day: date, health_log: SourceHealthLog) -> None:
+    """A symbol whose bars ended long ago is taken as delisted, and does not count."""
+    last = {symbol: series.day(-1) for symbol, series in bars.items() if len(series)}
+    trading = [symbol for symbol in sorted(last) if day - last[symbol] <= _TRADED_LATELY]
+    lacking = [symbol for symbol in trading if last[symbol] < day]
+    if len(lacking) == len(trading):
+        health_log.note("prices", f"no symbol has a bar for {day}")
+    elif len(lacking) > _MOST_LACKING * len(trading):
+        some = ", ".join(lacking[:5]) + ", …" * (len(lacking) > 5)
+        health_log.note("prices", f"{len(lacking)} of {len(trading)} symbols lack {day}: {some}")
 
 
 def _after_spin_off(
@@ -199,21 +229,37 @@ def _macro(
     )
 
 
-def _companies(
-    sources: Sources, as_of: datetime, symbols: Sequence[str], health_log: SourceHealthLog
+def read_companies(
+    sources: Sources,
+    calendar: Calendar,
+    as_of: datetime,
+    symbols: Collection[str],
+    settings: DaySettings,
+    health_log: SourceHealthLog,
 ) -> dict[str, Company]:
-    if (companies := sources.companies) is None:
+    if (source := sources.companies) is None:
         return {}
+
+    def last_filed(symbol: str) -> LatestFiling | None:
+        if (filing := latest_filing(source, symbol, as_of)) is None:
+            return None
+        excerpts = None
+        if DESKS[settings.desk].reads_excerpts:
+            excerpts = health_log.ask("filings", lambda: source.excerpts(filing, _EXCERPT_CHARS))
+        day = calendar.day_of(filing.known_at)
+        return LatestFiling(filing.form, day, tuple(excerpts) if excerpts else None)
+
+    def company(symbol: str) -> Company:
+        return Company(
+            source.financials(symbol, as_of),
+            tuple(source.insider_trades(symbol, as_of - timedelta(INSIDER_DAYS), as_of)),
+            tuple(source.ownership(symbol, as_of)),
+            annual_statements=tuple(source.annual_statements(symbol, as_of)),
+            latest_filing=last_filed(symbol),
+        )
+
     stocks = [symbol for symbol in symbols if not sources.instruments[symbol].is_fund]
-    return health_log.ask_each("company facts", stocks, lambda s: _company(companies, s, as_of))
-
-
-def _company(source: CompanySource, symbol: str, as_of: datetime) -> Company:
-    return Company(
-        source.financials(symbol, as_of),
-        tuple(source.insider_trades(symbol, as_of - timedelta(INSIDER_DAYS), as_of)),
-        tuple(source.ownership(symbol, as_of)),
-    )
+    return health_log.ask_each("company facts", stocks, company)
 
 
 def _with_splits(company: Company, bars: Bars, split_today: float, calendar: Calendar) -> Company:

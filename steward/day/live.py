@@ -1,7 +1,7 @@
 """Where a live home trades: Alpaca's paper account with keys, the simulated one without."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import structlog
@@ -13,7 +13,7 @@ from steward.broker.simulated import SimulatedBroker
 from steward.core.instruments import Instrument
 from steward.data.alpaca import AlpacaData
 from steward.data.files.instruments import default_instrument, read_instruments
-from steward.data.live import live_sources, yahoo_source
+from steward.data.live import earnings_source, live_sources, yahoo_source
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
 from steward.home_folder import HomeFolder
@@ -91,6 +91,8 @@ def open_connections(
         sources = live_sources(
             settings.sources, instruments, data, clock, home.cache, home.environ, alpaca=data
         )
+        dates = earnings_source(settings.sources, calendar, clock, home.cache, None)
+        sources = replace(sources, earnings_calendar=dates)
         return LiveConnections("an Alpaca paper account", broker, data, data, sources)
 
     yahoo = yahoo_source(settings.sources, calendar, clock, home.cache, yahoo_session)
@@ -107,6 +109,8 @@ def open_connections(
         on_change=file.write,
     )
     sources = live_sources(settings.sources, instruments, yahoo, clock, home.cache, home.environ)
+    dates = earnings_source(settings.sources, calendar, clock, home.cache, yahoo)
+    sources = replace(sources, earnings_calendar=dates)
 
     def save() -> None:
         if not file.is_current:

@@ -17,8 +17,9 @@ from steward.day.portfolio import (
     opening_days,
     portfolio,
     sessions_since_stop_out,
+    stop_outs,
 )
-from steward.day.source_health import SourceHealthLog
+from steward.day.source_health import SourceHealth, SourceHealthLog
 from steward.memory.layers import Layer
 from steward.memory.recall import earlier_ratings, in_force, last_summaries, recall
 
@@ -55,10 +56,17 @@ def desk_inputs(context: StepContext, evidence: Evidence) -> DeskInputs:
     evidence = cut_for_account(
         evidence, view.book.shares, _earnings(context), memory.news, settings.desks.shortlist
     )
+    if unseen := sorted(
+        view.book.shares.keys() & evidence.instruments.keys() - evidence.charts.keys()
+    ):
+        failure = f"no bar for the last session, so no analyst saw {', '.join(unseen)}"
+        context.record_health([SourceHealth("prices of holdings", False, failure)])
     narratives = () if Layer.NEWS in off else last_summaries(journal, "news", day, 1)
     return DeskInputs(
         evidence,
-        portfolio(view.book, view.snapshot, settings.limits),
+        replace(
+            portfolio(view.book, view.snapshot, settings), stop_outs=stop_outs(context) or None
+        ),
         memory,
         ratings={} if Layer.HOLDINGS in off else earlier_ratings(journal, day, evidence.shortlist),
         narrative=narratives[0].text if narratives else "",
@@ -86,5 +94,10 @@ def _risk_inputs(context: StepContext, inputs: DeskInputs) -> RiskInputs:
             len(agents_goals(context)),
             hours_since_analysis(context),
             sessions_since_stop_out(context),
+            {
+                symbol: schedule.sessions_away
+                for symbol, schedule in evidence.earnings_dates.items()
+                if schedule.sessions_away is not None
+            },
         ),
     )

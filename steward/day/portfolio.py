@@ -3,33 +3,39 @@
 from collections.abc import Mapping
 from datetime import date, timedelta
 
-from steward.agents.inputs import Mandate, Portfolio, PortfolioPosition
+from steward.agents.inputs import Mandate, Portfolio, PortfolioPosition, StopOut
 from steward.core.book import Book
-from steward.core.limits import Limits
+from steward.core.limits import Guards, Limits
 from steward.core.orders import Cause, Fill, Goal, Side
 from steward.core.plan import BarStats
 from steward.day.context import StepContext
+from steward.day.settings import DaySettings
 from steward.journal.database import Between
+from steward.journal.memory_queries import entry_stops
 from steward.journal.records import Snapshot
-from steward.journal.tables import FillRow, GoalRow
+from steward.journal.tables import FillRow, GoalRow, SplitRow
 from steward.journal.trading_queries import last_morning_opinions
 from steward.market.indicators import Indicators
 from steward.store import analysis_names
 
 # Recorded even while the guard is off, so that a replay can turn it on.
 _LEAST_WINDOW_HOURS = 12
+_STOP_OUT_SESSIONS = 10
 
 
-def mandate(limits: Limits) -> Mandate:
+def mandate(limits: Limits, guards: Guards) -> Mandate:
     return Mandate(
         limits.max_name_weight,
         limits.max_sector_weight,
         limits.max_net_exposure,
         limits.exits_need_trigger,
+        limits.risk_per_position,
+        limits.stop_atr,
+        guards.earnings_blackout_days,
     )
 
 
-def portfolio(book: Book, snapshot: Snapshot, limits: Limits) -> Portfolio:
+def portfolio(book: Book, snapshot: Snapshot, settings: DaySettings) -> Portfolio:
     costs = {position.symbol: position.entry_price for position in snapshot.positions}
     positions = []
     for symbol, weight in book.weights().items():
@@ -47,13 +53,32 @@ def portfolio(book: Book, snapshot: Snapshot, limits: Limits) -> Portfolio:
     today = book.equity / book.previous_equity - 1 if book.equity and book.previous_equity else None
     invested = round(sum(position.weight for position in positions), 4)
     return Portfolio(
-        mandate(limits), invested, None if today is None else round(today, 4), tuple(positions)
+        mandate(settings.limits, settings.active_guards),
+        invested,
+        None if today is None else round(today, 4),
+        tuple(positions),
     )
 
 
 def opening_days(context: StepContext, snapshot: Snapshot) -> dict[str, date]:
     held = (position for position in snapshot.positions)
     return {p.symbol: context.calendar.day_of(p.opened_at) for p in held if p.opened_at}
+
+
+def first_stops(context: StepContext, opened: Mapping[str, date]) -> dict[str, float]:
+    """The stop that each holding was opened with, in today's shares."""
+    stops = entry_stops(context.journal, opened) if opened else {}
+    since = Between(min(opened.values(), default=context.day), context.day)
+    for split in context.journal.rows(SplitRow, day=since) if stops else ():
+        if split.symbol in stops and split.day > opened[split.symbol]:
+            stops[split.symbol] /= split.ratio
+    return {symbol: round(stop, 4) for symbol, stop in stops.items()}
+
+
+def stop_outs(context: StepContext) -> tuple[StopOut, ...]:
+    cooldown = context.settings.active_guards.cooldown_days or 0
+    since = sessions_since_stop_out(context, _STOP_OUT_SESSIONS)
+    return tuple(StopOut(symbol, ago, ago > cooldown) for symbol, ago in sorted(since.items()))
 
 
 def histories(charts: Mapping[str, Indicators]) -> dict[str, BarStats]:
@@ -72,11 +97,11 @@ def trimmed_today(context: StepContext) -> tuple[str, ...]:
     return tuple(sorted({fill.symbol for fill in sales if fill.cause.is_agent}))
 
 
-def sessions_since_stop_out(context: StepContext) -> dict[str, int]:
-    """For each symbol that a stop sold today (0) or within the cooldown, the sessions since."""
+def sessions_since_stop_out(context: StepContext, window: int = 0) -> dict[str, int]:
+    """Sessions since a stop sold each symbol (0 is today), within the cooldown or `window`."""
     calendar, today = context.calendar, context.day
     first = today
-    for _ in range(context.settings.active_guards.cooldown_days or 0):
+    for _ in range(max(window, context.settings.active_guards.cooldown_days or 0)):
         first = calendar.session_before(first).day
     stopped = (fill for fill in _fills_since(context, first) if fill.cause is Cause.STOP)
     last = {f.symbol: calendar.day_of(f.at) for f in sorted(stopped, key=lambda f: f.at)}

@@ -5,8 +5,11 @@ from typing import Any
 
 from steward.core.corporate_actions import ActionKind
 from steward.day.context import StepContext
+from steward.day.earnings_dates import earnings_schedules
 from steward.day.filings import read_filings
+from steward.day.gathering import read_companies
 from steward.day.source_health import SourceHealthLog
+from steward.journal.provenance import read_provenance
 from steward.journal.tables import CorporateActionRow, SplitRow
 from steward.market.sources import split_ratios
 
@@ -17,6 +20,16 @@ def premarket(context: StepContext) -> None:
     if companies := context.sources.companies:
         read_filings(context, companies, health_log)
     context.record_health(health_log.health)
+    if (provenance := read_provenance(context.journal)) and provenance.live:
+        _fill_caches(context)
+
+
+def _fill_caches(context: StepContext) -> None:
+    """Fetches ahead what the morning reads about every company. The morning reports failures."""
+    sources, calendar, now = context.sources, context.calendar, context.clock.now()
+    unreported = SourceHealthLog(context.clock)
+    earnings_schedules(sources, calendar, now, unreported)
+    read_companies(sources, calendar, now, sources.instruments, context.settings, unreported)
 
 
 def announce_actions(context: StepContext, ex_date: date, health_log: SourceHealthLog) -> None:

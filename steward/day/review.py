@@ -1,15 +1,19 @@
 """The midday and close reviews, which can only lower risk."""
 
+from dataclasses import replace
+
 from steward.agents.inputs import PortfolioPosition, ReviewEvidence
 from steward.agents.roles.news import select_headlines
 from steward.agents.roles.position_reviewer import HoldingUnderReview, ReviewBrief
+from steward.agents.today import next_report
 from steward.agents.tone import news_score, tone
 from steward.core.decision import RiskInputs
 from steward.core.orders import Cause
 from steward.day.context import StepContext
 from steward.day.deciding import decide_review
+from steward.day.earnings_dates import earnings_schedules
 from steward.day.gathering import adjusted_bars, oldest_price, read_news
-from steward.day.portfolio import histories, opening_days, portfolio, trimmed_today
+from steward.day.portfolio import first_stops, histories, opening_days, portfolio, trimmed_today
 from steward.day.source_health import SourceHealthLog
 from steward.day.triggers import confirmed_triggers
 from steward.journal.records import MARKET, Opinion
@@ -28,12 +32,13 @@ def review(context: StepContext, evidence: ReviewEvidence | None = None) -> None
         return
     health_log, held = SourceHealthLog(context.clock), list(context.view().book.shares)
     seen = evidence or context.once(ReviewEvidence, lambda: _gather(context, health_log))
+    wanted = [*held, context.settings.market.benchmark_symbol]
     bars = (
         adjusted_bars(
             context.sources,
             context.calendar,
             context.day,
-            held,
+            wanted,
             health_log,
             context.quotes,
             oldest_price(context.clock.now(), context.settings),
@@ -58,7 +63,8 @@ def review(context: StepContext, evidence: ReviewEvidence | None = None) -> None
 def _gather(context: StepContext, health_log: SourceHealthLog) -> ReviewEvidence:
     since, now = context.calendar.session_before(context.day).close, context.clock.now()
     news = read_news(context.sources, since, now, health_log)
-    return ReviewEvidence(now, context.prices_now(), tuple(h for h in news if h.symbols))
+    dates = earnings_schedules(context.sources, context.calendar, now, health_log)
+    return ReviewEvidence(now, context.prices_now(), tuple(h for h in news if h.symbols), dates)
 
 
 def _brief(
@@ -72,28 +78,38 @@ def _brief(
     headlines = [h for h in evidence.headlines if book.shares.keys() & h.symbols]
     opinions = _opinions(context, list(book.shares), headlines)
     opened = {} if Layer.HOLDINGS in settings.memory_off else opening_days(context, snapshot)
+    stops = first_stops(context, opened)
     known = {
         history.symbol: history
-        for history in holding_histories(context.journal, context.day, opened, {})
+        for history in holding_histories(context.journal, context.day, opened, {}, context.day)
     }
     holdings = tuple(
-        _holding(
-            p,
-            book.instrument(p.symbol).name,
-            charts.get(p.symbol),
-            known.get(p.symbol),
-            opinions,
-            p.symbol in trimmed,
+        replace(
+            _holding(
+                p,
+                book.instrument(p.symbol).name,
+                charts.get(p.symbol),
+                known.get(p.symbol),
+                opinions,
+                p.symbol in trimmed,
+            ),
+            first_stop=stops.get(p.symbol),
+            next_report=next_report(
+                book.instrument(p.symbol), evidence.earnings_dates.get(p.symbol)
+            ),
         )
-        for p in portfolio(book, snapshot, settings.limits).positions
+        for p in portfolio(book, snapshot, settings).positions
     )
     minutes = int((context.session.close - now).total_seconds() // 60)
+    benchmark = settings.market.benchmark_symbol
+    price, chart = evidence.prices.get(benchmark), charts.get(benchmark)
     return ReviewBrief(
         context.day,
         minutes,
         settings.limits.exits_need_trigger,
         holdings,
         *select_headlines(headlines, context.sources.instruments, book.shares, now, _HEADLINES),
+        benchmark_return_today=round(price / chart.close - 1, 4) if price and chart else None,
     )
 
 
@@ -107,6 +123,7 @@ def _holding(
 ) -> HoldingUnderReview:
     price, stop, atr = position.price, position.stop, chart.atr14 if chart else None
     target = history.price_target if history else None
+    gain = price - price / (1 + position.gain) if price and position.gain is not None else None
     return HoldingUnderReview(
         position,
         name,
@@ -117,6 +134,7 @@ def _holding(
         history.invalidation if history else "",
         confirmed_triggers(position.symbol, price, chart, target, opinions),
         trimmed,
+        round(gain / atr, 1) if gain is not None and atr else None,
     )
 
 

@@ -17,6 +17,7 @@ from steward.journal.tables import (
     CallRow,
     DecisionRow,
     FillRow,
+    GoalRow,
     GradeRow,
     OpinionRow,
     Row,
@@ -25,7 +26,7 @@ from steward.journal.tables import (
 )
 
 
-def _at_entry(table: type[TargetRow] | type[OpinionRow]) -> ColumnElement[bool]:
+def _at_entry(table: type[TargetRow] | type[OpinionRow] | type[GoalRow]) -> ColumnElement[bool]:
     # Through JSON, since SQLite uses no index for a plain list of pairs.
     opened = func.json_each(bindparam("opened")).table_valued("key", "value")
     return tuple_(col(table.symbol), col(table.day)).in_(select(opened.c.key, opened.c.value))
@@ -51,6 +52,21 @@ def graded_on_real_prices() -> ColumnElement[bool]:
 _ENTRY_TARGETS = select(TargetRow.symbol, col(TargetRow.target)).where(_at_entry(TargetRow))
 _ENTRY_RATINGS = select(OpinionRow.symbol, col(OpinionRow.opinion)).where(
     _at_entry(OpinionRow), OpinionRow.role == "technical"
+)
+_ENTRY_GOALS = select(col(GoalRow.goal)).where(_at_entry(GoalRow))
+_HELD = func.json_each(bindparam("opened")).table_valued("key", "value")
+_LAST_PURCHASES = (
+    select(GoalRow.symbol, func.max(col(GoalRow.day)))
+    .join(_HELD, _HELD.c.key == GoalRow.symbol)
+    .where(col(GoalRow.day).between(_HELD.c.value, bindparam("until")))
+    .where(
+        select(FillRow.id)
+        .where(
+            FillRow.goal_key == GoalRow.key, func.json_extract(FillRow.fill, "$.side") == Side.BUY
+        )
+        .exists()
+    )
+    .group_by(GoalRow.symbol)
 )
 _EXCESS = col(GradeRow.symbol_return) - col(GradeRow.benchmark_return)
 _GRADES = select(GradeRow.side, GradeRow.cause, GradeRow.grade, _EXCESS).where(
@@ -89,13 +105,27 @@ _DECISIONS = (
 )
 
 
+def last_purchase_days(
+    journal: Journal, opened: Mapping[str, date], until: date
+) -> dict[str, date]:
+    """The last day, from its opening through `until`, on which a purchase of each symbol filled."""
+    asked = {"opened": json.dumps(opened, default=str), "until": until}
+    return dict(journal.all(_LAST_PURCHASES, asked))
+
+
+def entry_stops(journal: Journal, opened: Mapping[str, date]) -> dict[str, float]:
+    """The stop that was planned for each symbol's purchase on that day."""
+    goals = journal.all(_ENTRY_GOALS, {"opened": json.dumps(opened, default=str)})
+    return {goal.symbol: goal.stop for goal in goals if goal.stop}
+
+
 def entry_targets(journal: Journal, opened: Mapping[str, date]) -> dict[str, Target]:
-    """Each symbol's target on the day that it was first bought."""
+    """Each symbol's target on the day given for it."""
     return dict(journal.all(_ENTRY_TARGETS, {"opened": json.dumps(opened, default=str)}))
 
 
 def entry_ratings(journal: Journal, opened: Mapping[str, date]) -> dict[str, Opinion]:
-    """The technical analyst's opinion of each symbol on the day that it was first bought."""
+    """The technical analyst's opinion of each symbol on the day given for it."""
     return dict(journal.all(_ENTRY_RATINGS, {"opened": json.dumps(opened, default=str)}))
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from enum import StrEnum
 
 MACRO_SERIES = (
     "VIXCLS", "DGS2", "DGS10", "DFF", "BAMLH0A0HYM2", "CPIAUCSL", "CPILFESL", "PCEPI", "UNRATE",
@@ -108,6 +109,30 @@ class Financials:
     debt: float | None = None
     cash: float | None = None
     shares_outstanding: float | None = None
+
+
+class ReportTiming(StrEnum):
+    BEFORE_OPEN = "before the open"
+    AFTER_CLOSE = "after the close"
+
+
+@dataclass(frozen=True, slots=True)
+class EarningsDate:
+    day: date
+    timing: ReportTiming | None = None
+    estimated: bool = False
+    """The company has not confirmed it."""
+
+
+@dataclass(frozen=True, slots=True)
+class EarningsSchedule:
+    """Where a company stands between its reports, on one day."""
+
+    next: EarningsDate | None
+    sessions_away: int | None
+    """0 is today."""
+    just_reported: bool
+    """On the previous session or since."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -79,6 +79,11 @@ def compute_indicators(symbol: str, bars: Bars) -> Indicators:
     )
 
 
+def weekly_closes(bars: Bars) -> tuple[float, ...]:
+    """Every fifth close of the last quarter, oldest first and ending with the last."""
+    return tuple(float(f"{close:.5g}") for close in bars.close[:-62:-5][::-1].tolist())
+
+
 def correlated_pairs(bars: Mapping[str, Bars]) -> dict[str, tuple[str, ...]]:
     """For each symbol, those after it in the alphabet that moved with it over the last quarter."""
     symbols = sorted(s for s, series in bars.items() if len(series) > _CORRELATION_DAYS)

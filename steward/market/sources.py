@@ -16,6 +16,7 @@ from steward.market.bars import Bars
 from steward.market.evidence import (
     EXTRACT_CHARS,
     AnnualStatement,
+    EarningsDate,
     Excerpt,
     Filing,
     Financials,
@@ -107,6 +108,12 @@ def latest_filing(companies: CompanySource, symbol: str, as_of: datetime) -> Fil
     return found[-1] if found else None
 
 
+class EarningsCalendar(Protocol):
+    def report_dates(self, symbol: str, since: date, as_of: datetime) -> list[EarningsDate]:
+        """Those on `since` or later that were known at `as_of`, earliest first."""
+        ...
+
+
 @dataclass(frozen=True, slots=True)
 class Sources:
     """Everything that a trading day reads. A source that is not set up is None or absent."""
@@ -119,3 +126,4 @@ class Sources:
     companies: CompanySource | None = None
     membership: Membership | None = None
     """With it, a name can be bought only while it is a member."""
+    earnings_calendar: EarningsCalendar | None = None

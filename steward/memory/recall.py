@@ -10,6 +10,7 @@ from datetime import date, timedelta
 from itertools import groupby
 
 from steward.core.grades import Grade
+from steward.core.intents import Target
 from steward.journal import memory_queries as queries
 from steward.journal.database import Between, Journal
 from steward.journal.records import MARKET, Opinion
@@ -37,8 +38,9 @@ _TEXT_CHARACTERS = 400
 def recall(journal: Journal, day: date, opened: dict[str, date]) -> Memory:
     """`opened` says when each holding was first bought."""
     decisions = queries.decisions_before(journal, day)
+    ratings = earlier_ratings(journal, day, opened)
     return Memory(
-        holdings=holding_histories(journal, day, opened, earlier_ratings(journal, day, opened)),
+        holdings=holding_histories(journal, day, opened, ratings, day - timedelta(1)),
         reviews=tuple(_market_views(journal, "evening", day, days=10)[-3:]),
         regimes=_regimes(journal, day),
         news=_news_in_force(journal, day),
@@ -50,15 +52,28 @@ def recall(journal: Journal, day: date, opened: dict[str, date]) -> Memory:
 
 
 def holding_histories(
-    journal: Journal, day: date, opened: dict[str, date], ratings: Mapping[str, tuple[str, ...]]
+    journal: Journal,
+    day: date,
+    opened: dict[str, date],
+    ratings: Mapping[str, tuple[str, ...]],
+    through: date,
 ) -> tuple[HoldingHistory, ...]:
+    """The thesis and price target are those of the last purchase that filled by `through`."""
     held = dict(sorted(opened.items())[:_MOST_HOLDINGS])
     if not held:
         return ()
-    targets = queries.entry_targets(journal, held)
-    price_targets = {
-        s: view.price_target for s, view in queries.entry_ratings(journal, held).items()
-    }
+    bought = queries.last_purchase_days(journal, held, through)
+    topped_up = {symbol: last for symbol, last in bought.items() if last > held[symbol]}
+    targets: dict[str, Target] = {}
+    price_targets: dict[str, float] = {}
+    for days in filter(None, (held, topped_up)):
+        targets |= {
+            s: t
+            for s, t in queries.entry_targets(journal, days).items()
+            if t.thesis or days is held
+        }
+        views = queries.entry_ratings(journal, days)
+        price_targets |= {s: view.price_target for s, view in views.items() if view.price_target}
     return tuple(
         HoldingHistory(
             symbol,

@@ -67,6 +67,7 @@ class Arm:
             replace(
                 holding,
                 age_days=None,
+                first_stop=None,
                 thesis="",
                 invalidation="",
                 confirmed_triggers=tuple(

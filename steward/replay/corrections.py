@@ -5,7 +5,7 @@ record could have too. One difference without such a shape leaves the whole step
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from steward.core.amendments import is_stop_raise
 from steward.core.book import Book
@@ -88,6 +88,13 @@ def _stop_not_raised(then: SymbolDecision, now: SymbolDecision) -> bool:
     return then.trade is now.trade is None and then.adjustments != others == now.adjustments
 
 
+def _abstentions_counted(then: SymbolDecision, now: SymbolDecision) -> bool:
+    old, new = then.target, now.target
+    if old is None or new is None or not new.thesis.startswith(f"{old.thesis} Abstained: "):
+        return False
+    return replace(old, thesis=new.thesis, confidence=new.confidence) == new
+
+
 CORRECTIONS = tuple(
     Correction(("1.0.0",), "1.1.0", rule, explains)
     for rule, explains in (
@@ -98,6 +105,7 @@ CORRECTIONS = tuple(
         ("a share that costs more than its target has its own reason", _one_share),
         ("a purchase that lowers net exposure passes that cap", _hedge_now_allowed),
         ("a cancelled purchase raises no stop", _stop_not_raised),
+        ("an abstention lowers the quartet's confidence", _abstentions_counted),
     )
 )
 

@@ -27,6 +27,8 @@ class YahooSession(requests.Session):
         """By symbol, by day: a `Bar` as it traded. They are served as Yahoo restates them."""
         self.faults = {}
         """By symbol, or "*" for all: a `Reply`, STALL, HANG_UP, or a list of these to use up."""
+        self.earnings = {}
+        """By symbol: the `earnings` part of its calendar."""
         self.charts = 0
         self._closed = threading.Event()
         for scheme in ("https://", "http://"):
@@ -38,6 +40,9 @@ class YahooSession(requests.Session):
         self._closed.set()
 
     def _answer(self, url):
+        if "/quoteSummary/" in url.path:
+            earnings = self.earnings.get(url.path.rpartition("/")[2], {})
+            return earnings if isinstance(earnings, Reply) else calendar_reply(earnings)
         if "/chart/" not in url.path:
             return Reply(b"crumb" if "getcrumb" in url.path else b"{}")
         self.charts += 1
@@ -56,6 +61,11 @@ class YahooSession(requests.Session):
             return Reply(json.dumps({"chart": {"result": None, "error": error}}).encode(), 404)
         chart = _chart(self.history[symbol], dict(parse_qsl(url.query)))
         return Reply(json.dumps({"chart": {"result": [chart], "error": None}}).encode())
+
+
+def calendar_reply(earnings):
+    result = [{"calendarEvents": {"earnings": earnings}}]
+    return Reply(json.dumps({"quoteSummary": {"result": result, "error": None}}).encode())
 
 
 class _Adapter(requests.adapters.BaseAdapter):

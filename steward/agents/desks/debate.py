@@ -36,6 +36,7 @@ from steward.agents.roles.sentiment import SENTIMENT, sentiment_brief
 from steward.agents.roles.technical import TECHNICAL, atr_fraction
 from steward.agents.roles.trader import TRADER, Proposal, TraderBrief
 from steward.agents.runner import AgentRunner
+from steward.agents.today import symbol_today
 from steward.agents.votes import Action, Vote, agreement, signals
 
 _ANALYSTS = (FUNDAMENTAL, SENTIMENT, NEWS, TECHNICAL)
@@ -117,6 +118,7 @@ class _Debate:
             position(self.inputs, self.symbol),
             next((story for story in memory.holdings if story.symbol == self.symbol), None),
             memory.calibration,
+            symbol_today(self.inputs.evidence, self.symbol, self.inputs.portfolio),
         )
         return self._ask(TRADER, brief)
 
@@ -135,6 +137,7 @@ class _Debate:
             vix.value if vix else None,
             full_position(self.inputs, self.settings),
             self.inputs.portfolio,
+            today=symbol_today(evidence, self.symbol, self.inputs.portfolio),
         )
         for number in range(1, self.settings.risk_rounds + 1):
             for role in RISK_DEBATERS:

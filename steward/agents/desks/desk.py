@@ -111,6 +111,8 @@ class Desk:
     scale: ScoreRange = ScoreRange(-1, 1)
     reads_earnings: bool = True
     """Whether the earnings analyst's notes on filings bear on its decision."""
+    reads_excerpts: bool = False
+    """Whether its roles are shown passages of each company's latest filing."""
 
     def signals(self, opinions: Iterable[tuple[str, Opinion]]) -> dict[str, dict[str, float]]:
         """Each analyst's signal by symbol, from one morning's (role, opinion) pairs.

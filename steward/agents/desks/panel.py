@@ -26,6 +26,7 @@ from steward.agents.roles.panel_trader import (
 from steward.agents.roles.sentiment import SENTIMENT, sentiment_brief
 from steward.agents.roles.technical import TECHNICAL
 from steward.agents.runner import AgentRunner
+from steward.agents.today import symbol_today
 from steward.agents.votes import Agreement, Vote, agreement, mean, side_of, signals
 from steward.journal.records import Stance
 from steward.memory.layers import Calibration
@@ -147,7 +148,8 @@ def _panel_verdict(
     if accord is Agreement.DIVERGENT:
         unheard = tuple(f"{v.role} ({v.stance})" for v in votes if v.signal is None)
         name, held = inputs.evidence.instruments[symbol].name, position(inputs, symbol)
-        brief = TieBrief(inputs.evidence.day, symbol, name, analyst_votes, unheard, conflicts, held)
+        day, today = inputs.evidence.day, symbol_today(inputs.evidence, symbol, inputs.portfolio)
+        brief = TieBrief(day, symbol, name, analyst_votes, unheard, conflicts, held, today)
         if (risk_review := runner.ask(PANEL_TRADER, brief, symbol)) is None:
             return replace(finding, reason="The panel is divergent, and its trader failed.")
         side = risk_review.side

@@ -33,18 +33,22 @@ def _examine(
         return replace(finding, verdict=Conclusion.HOLD, reason="Fewer than two agents had data.")
     said = list(signals(votes).values())
     lean, apart = round(mean(said), 2), round(spread(said), 2)
-    finding = replace(finding, confidence=round(1 - apart, 2), figures={"spread": apart})
+    finding = replace(finding, figures={"spread": apart})
     sides = ", ".join(f"{name} {thesis.direction}" for name, thesis in cases.items())
     if accord is Agreement.SPLIT:
         reason = f"Split: {sides}. The desk does not pick."
         return replace(finding, verdict=Conclusion.NO_PICK, reason=reason, unresolved=True)
+    confidence = round((1 - apart) * len(said) / len(votes), 2)
+    absent = ", ".join(each.role for each in votes if each.signal is None)
+    reason = f"{accord.capitalize()}: {sides}; mean conviction {lean:+.2f}."
     side = Stance.NEUTRAL if accord is Agreement.UNDECIDED else side_of(lean)
     verdict = {Stance.BULLISH: Conclusion.BUY, Stance.BEARISH: Conclusion.SELL}.get(side)
     strongest = max(cases.values(), key=lambda thesis: abs(thesis.signal))
     return replace(
         finding,
         verdict=verdict or Conclusion.HOLD,
-        reason=f"{accord.capitalize()}: {sides}; mean conviction {lean:+.2f}.",
+        reason=f"{reason} Abstained: {absent}." if absent else reason,
+        confidence=confidence,
         weight=full_position(inputs, settings) * (1 - apart) * (verdict is Conclusion.BUY),
         invalidation=strongest.would_change_my_mind if verdict else "",
     )
@@ -67,4 +71,5 @@ QUARTET = Desk(
     lambda settings, holdings: dict.fromkeys(_NAMES, holdings + settings.candidates),
     _NAMES,
     reads_earnings=False,
+    reads_excerpts=True,
 )

@@ -1,17 +1,19 @@
 """The three debaters who argue over the size of a trade, and the fund manager who settles it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from statistics import median
 
 from pydantic import Field
 
+from steward.agents.brief_text import OMIT_IF_NONE
 from steward.agents.inputs import Portfolio
 from steward.agents.role import Report, Role, Tier
 from steward.agents.roles.researchers import DebateScore
 from steward.agents.roles.trader import Proposal
 from steward.agents.roles.view import off_subject
+from steward.agents.today import SymbolToday
 from steward.agents.votes import Action, mean
 from steward.journal.records import Opinion
 
@@ -40,6 +42,7 @@ class SizingBrief:
     full_position_weight: float
     portfolio: Portfolio
     discussion: tuple[RiskArgument, ...] = ()
+    today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
 
 
 class Advice(Report):

@@ -1,12 +1,14 @@
 """The fundamental analyst."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
+from steward.agents.brief_text import OMIT_IF_NONE
 from steward.agents.inputs import Evidence
 from steward.agents.ratios import Ratios, ratios
 from steward.agents.role import Role, Tier
 from steward.agents.roles.view import ChecklistItem, View, any_figure, check, off_subject, view_from
+from steward.agents.today import SymbolToday, symbol_today
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,12 +18,18 @@ class FundamentalBrief:
     name: str
     sector: str
     ratios: Ratios | None
+    today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
 
 
 def fundamental_brief(evidence: Evidence, symbol: str) -> FundamentalBrief:
     about = evidence.instruments[symbol]
     return FundamentalBrief(
-        evidence.day, symbol, about.name, about.sector, ratios(evidence, symbol)
+        evidence.day,
+        symbol,
+        about.name,
+        about.sector,
+        ratios(evidence, symbol),
+        symbol_today(evidence, symbol),
     )
 
 

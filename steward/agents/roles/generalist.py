@@ -1,7 +1,7 @@
 """The generalist, who does the work of the standard desk's analysts and manager in one call."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
@@ -11,13 +11,16 @@ from steward.agents.roles.macro import MACRO, MacroBrief, macro_brief
 from steward.agents.roles.news import NEWS, NewsBrief, news_brief
 from steward.agents.roles.portfolio_manager import (
     PORTFOLIO_MANAGER,
+    UNCHARTED,
     ManagerBrief,
     ManagerReport,
     ShortlistedSymbol,
+    against_technical,
     manager_brief,
     outside_mandate,
 )
 from steward.agents.roles.technical import TECHNICAL, TechnicalBrief, technical_brief
+from steward.agents.today import BENCHMARK_GAP
 from steward.core.intents import Trigger
 from steward.journal.records import Opinion
 from steward.memory.layers import Memory
@@ -35,6 +38,8 @@ class GeneralistBrief:
     macro: MacroBrief
     earnings: tuple[EarningsNote, ...]
     memory: Memory
+    benchmark_gap: float | None = field(default=None, metadata=BENCHMARK_GAP)
+    uncharted_symbols: tuple[str, ...] | None = field(default=None, metadata=UNCHARTED)
 
 
 class GeneralistReport(ManagerReport):
@@ -58,6 +63,8 @@ def generalist_brief(inputs: DeskInputs) -> GeneralistBrief:
         macro_brief(inputs),
         unadvised.earnings,
         inputs.memory,
+        unadvised.benchmark_gap,
+        unadvised.uncharted_symbols,
     )
 
 
@@ -76,7 +83,7 @@ def decide_alone(
     advised = ManagerBrief(
         brief.day,
         brief.portfolio,
-        brief.candidates,
+        tuple(against_technical(c, technical) for c in brief.candidates),
         technical,
         news,
         macro,

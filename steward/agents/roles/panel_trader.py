@@ -1,12 +1,14 @@
 """The panel's trader, who is asked only when the analysts take opposite sides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 
+from steward.agents.brief_text import OMIT_IF_NONE
 from steward.agents.inputs import PortfolioPosition
 from steward.agents.role import Report, Role, Tier
 from steward.agents.roles.view import off_subject
+from steward.agents.today import SymbolToday
 from steward.journal.records import Stance
 
 _DECISIVE_LEAD = 2
@@ -44,6 +46,7 @@ class TieBrief:
     not_heard: tuple[str, ...]
     contradictions: tuple[Contradiction, ...]
     position: PortfolioPosition | None
+    today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
 
 
 class TieBreak(Report):

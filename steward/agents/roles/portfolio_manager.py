@@ -1,22 +1,38 @@
 """The Portfolio Manager, who turns the analysts' reports into target weights."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from pydantic import Field
 
-from steward.agents.inputs import DeskInputs, EarningsNote, Mandate, Portfolio
+from steward.agents.brief_text import OMIT_IF_NONE, explained
+from steward.agents.inputs import DeskInputs, EarningsNote, Evidence, Mandate, Portfolio
+from steward.agents.ratios import ratios
 from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.agents.roles.macro import MacroReport
 from steward.agents.roles.news import NewsReport
 from steward.agents.roles.technical import Assessment, TechnicalReport, atr_fraction
+from steward.agents.today import BENCHMARK_GAP, SymbolToday, max_weight, symbol_today
 from steward.core.intents import Target, Trigger
 from steward.memory.layers import Memory
 
 _NAMES = 10
 _ENTRY_SCORE = 0.4
 _EXPOSURE_WITHOUT_MACRO = 0.65
+_LEAST_REWARD_TO_RISK = 1
+
+UNCHARTED = explained(
+    "holdings whose last daily bar is missing, so that no analyst has looked at them. That is no "
+    "reason to sell, and they keep their stops."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Valuation:
+    price_to_earnings: float | None
+    free_cash_flow_yield: float | None
+    revenue_growth: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +44,25 @@ class ShortlistedSymbol:
     close: float
     atr_fraction: float | None
     reward_to_risk: float | None
-    """From the close to the technical analyst's price target, over the distance to its stop."""
+    """From the latest price to the technical price target, over the distance to its stop."""
+    today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
+    under_technical_stop: bool | None = field(
+        default=None, metadata=explained("the price is already at or under the technical stop.")
+    )
+    max_weight_at_technical_stop: float | None = field(
+        default=None,
+        metadata=explained(
+            "max_weight if you name that stop. A price that has fallen toward the stop shows a "
+            "high reward_to_risk only because the stop is about to be hit."
+        ),
+    )
+    valuation: Valuation | None = field(
+        default=None,
+        metadata=explained(
+            "price_to_earnings, free_cash_flow_yield and revenue_growth cover the last twelve "
+            "months filed. They are context, and say little about the next few weeks."
+        ),
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +77,8 @@ class ManagerBrief:
     macro: MacroReport | None
     earnings: tuple[EarningsNote, ...]
     memory: Memory
+    benchmark_gap: float | None = field(default=None, metadata=BENCHMARK_GAP)
+    uncharted_symbols: tuple[str, ...] | None = field(default=None, metadata=UNCHARTED)
 
 
 class Allocation(Item):
@@ -74,33 +110,67 @@ def manager_brief(
 ) -> ManagerBrief:
     evidence = inputs.evidence
     assessed = {a.symbol: a for a in technical.assessments} if technical else {}
-    candidates = []
-    for symbol in evidence.shortlist:
-        about, chart = evidence.instruments[symbol], evidence.charts[symbol]
-        atr = atr_fraction(chart)
-        ratio = _reward_to_risk(chart.close, assessed.get(symbol))
-        candidates.append(
-            ShortlistedSymbol(
-                symbol, about.name, about.sector, about.leverage, chart.close, atr, ratio
-            )
-        )
+    candidates = tuple(_candidate(inputs, s, assessed.get(s)) for s in evidence.shortlist)
     earnings = tuple(note for note in evidence.earnings if note.symbol in evidence.shortlist)
+    held = (position.symbol for position in inputs.portfolio.positions)
+    uncharted = tuple(symbol for symbol in held if symbol not in evidence.shortlist)
     return ManagerBrief(
         evidence.day,
         inputs.portfolio,
-        tuple(candidates),
+        candidates,
         technical,
         news,
         macro,
         earnings,
         inputs.memory,
+        evidence.gap(evidence.benchmark),
+        uncharted if uncharted and evidence.prices is not None else None,
     )
 
 
-def _reward_to_risk(close: float, view: Assessment | None) -> float | None:
-    if view is None or view.stop is None or view.price_target is None or view.stop >= close:
+def _candidate(inputs: DeskInputs, symbol: str, view: Assessment | None) -> ShortlistedSymbol:
+    evidence, portfolio = inputs.evidence, inputs.portfolio
+    about, chart = evidence.instruments[symbol], evidence.charts[symbol]
+    today, stop = symbol_today(evidence, symbol, portfolio), view.stop if view else None
+    price = evidence.latest_price(symbol)
+    return ShortlistedSymbol(
+        symbol,
+        about.name,
+        about.sector,
+        about.leverage,
+        chart.close,
+        atr_fraction(chart),
+        _reward_to_risk(price, view),
+        today,
+        _under_stop(today, view),
+        max_weight(evidence, symbol, portfolio, stop) if stop and stop < price else None,
+        _valuation(evidence, symbol) if today else None,
+    )
+
+
+def against_technical(c: ShortlistedSymbol, technical: TechnicalReport | None) -> ShortlistedSymbol:
+    """A candidate that was listed before there was a technical report, set against one."""
+    views = technical.assessments if technical else ()
+    view = next((each for each in views if each.symbol == c.symbol), None)
+    ratio = _reward_to_risk((c.today.price_now if c.today else None) or c.close, view)
+    return replace(c, reward_to_risk=ratio, under_technical_stop=_under_stop(c.today, view))
+
+
+def _under_stop(today: SymbolToday | None, view: Assessment | None) -> bool | None:
+    price, stop = today.price_now if today else None, view.stop if view else None
+    return True if price and stop and price <= stop else None
+
+
+def _valuation(evidence: Evidence, symbol: str) -> Valuation | None:
+    if (found := ratios(evidence, symbol)) is None:
         return None
-    return round((view.price_target - close) / (close - view.stop), 1)
+    return Valuation(found.price_to_earnings, found.free_cash_flow_yield, found.revenue_growth)
+
+
+def _reward_to_risk(price: float, view: Assessment | None) -> float | None:
+    if view is None or view.stop is None or view.price_target is None or view.stop >= price:
+        return None
+    return round((view.price_target - price) / (price - view.stop), 1)
 
 
 def outside_mandate(item: object, symbols: list[str], mandate: Mandate) -> str | None:
@@ -131,11 +201,20 @@ def _evidence_by_symbol(brief: ManagerBrief) -> dict[str, dict[str, float]]:
     return votes
 
 
+def _is_buyable_now(c: ShortlistedSymbol) -> bool:
+    """Code would allow it, and today's move has neither broken the setup nor used it up."""
+    if c.today is None:
+        return True
+    used_up = c.reward_to_risk is not None and c.reward_to_risk < _LEAST_REWARD_TO_RISK
+    return c.today.max_weight != 0 and not c.under_technical_stop and not used_up
+
+
 def _equal_weights(brief: ManagerBrief) -> ManagerReport:
     """Hold up to ten names in equal parts of the exposure that macro suggests.
 
     A holding stays until its votes sum below zero. Free places go to the highest sums from 0.4 up,
-    within the sector cap. Leveraged and inverse funds are not bought. With no macro report,
+    within the sector cap. Leveraged and inverse funds are not bought, nor is a name that at the
+    price now is under its technical stop or offers less reward than risk. With no macro report,
     a holding that stays gets no target, unless it has grown past the cap for a name.
     """
     mandate, votes = brief.portfolio.mandate, _evidence_by_symbol(brief)
@@ -151,7 +230,7 @@ def _equal_weights(brief: ManagerBrief) -> ManagerReport:
     bought = []
     for c in sorted(brief.candidates, key=lambda c: -score.get(c.symbol, 0)):
         fits = (sectors[c.sector] + 1) * part <= mandate.max_sector_weight
-        new = c.leverage == 1 and not brief.portfolio.weight(c.symbol)
+        new = c.leverage == 1 and not brief.portfolio.weight(c.symbol) and _is_buyable_now(c)
         if fits and new and sectors.total() < _NAMES and score.get(c.symbol, 0) >= _ENTRY_SCORE:
             bought.append(c.symbol)
             sectors[c.sector] += 1

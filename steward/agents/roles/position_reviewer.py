@@ -10,9 +10,11 @@ from steward.agents.brief_text import OMIT_IF_NONE
 from steward.agents.inputs import PortfolioPosition
 from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.agents.roles.news import BriefHeadline, CutHeadlines
+from steward.agents.today import NEXT_REPORT
 from steward.core.intents import PositionReview, ReviewAction, Trigger
 
 _TRAIL_FROM_ATR = 3
+_TRAIL_AFTER_GAIN_ATR = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,9 @@ class HoldingUnderReview:
     invalidation: str
     confirmed_triggers: tuple[Trigger, ...]
     trimmed_today: bool
+    gain_atr: float | None = field(default=None, metadata=OMIT_IF_NONE)
+    first_stop: float | None = field(default=None, metadata=OMIT_IF_NONE)
+    next_report: str | None = field(default=None, metadata=NEXT_REPORT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +43,7 @@ class ReviewBrief:
     holdings: tuple[HoldingUnderReview, ...]
     headlines: tuple[BriefHeadline, ...]
     headlines_cut: tuple[CutHeadlines, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
+    benchmark_return_today: float | None = field(default=None, metadata=OMIT_IF_NONE)
 
 
 class Instruction(Item):
@@ -64,12 +70,13 @@ class ReviewReport(Report):
 
 
 def _review(holding: HoldingUnderReview) -> Instruction:
-    """Sell on bad news under a broken trend; trail a stop left three ATRs behind; else hold."""
+    """Sell on bad news under a broken trend; after a gain, trail a stop three ATRs behind."""
+    has_gained = holding.gain_atr is None or holding.gain_atr >= _TRAIL_AFTER_GAIN_ATR
     action, trigger, reason = ReviewAction.HOLD, Trigger.NONE, "Nothing has changed."
     if {Trigger.BAD_NEWS, Trigger.BELOW_TREND} <= set(holding.confirmed_triggers):
         action, trigger = ReviewAction.SELL, Trigger.BAD_NEWS
         reason = "Bad news, and the price is under its 50-day average."
-    elif (distance := holding.stop_distance_atr or 0) >= _TRAIL_FROM_ATR:
+    elif has_gained and (distance := holding.stop_distance_atr or 0) >= _TRAIL_FROM_ATR:
         action, reason = ReviewAction.TRAIL_STOP, f"The stop is {distance:g} ATRs behind."
     symbol = holding.position.symbol
     return Instruction(

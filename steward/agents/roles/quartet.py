@@ -1,20 +1,23 @@
 """The value, growth, quant and risk agents, who each judge the same brief."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from pydantic import Field
 
-from steward.agents.inputs import Evidence
+from steward.agents.brief_text import OMIT_IF_NONE, explained
+from steward.agents.inputs import Company, Evidence, LatestFiling
 from steward.agents.ratios import Ratios, ratios
 from steward.agents.role import Report, Role, Tier
 from steward.agents.roles.news import BriefHeadline
 from steward.agents.roles.one_symbol import symbol_headlines
 from steward.agents.roles.technical import atr_fraction
 from steward.agents.roles.view import ChecklistItem, any_figure, balance, check, off_subject
+from steward.agents.today import SymbolToday, symbol_today
 from steward.agents.votes import side_of
 from steward.journal.records import Opinion, Stance
+from steward.market.evidence import AnnualStatement
 from steward.market.indicators import Indicators
 
 
@@ -30,6 +33,21 @@ class SymbolBrief:
     ratios: Ratios | None
     vix: float | None
     headlines: tuple[BriefHeadline, ...]
+    today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
+    weekly_closes: tuple[float, ...] | None = field(
+        default=None, metadata=explained("every fifth close, oldest first, ending with the last.")
+    )
+    annual_statements: tuple[AnnualStatement, ...] | None = field(
+        default=None,
+        metadata=explained(
+            "fiscal years in dollars, with M for millions and B for billions. eps is in the "
+            "shares of the latest filing."
+        ),
+    )
+    latest_filing: LatestFiling | None = field(
+        default=None,
+        metadata=explained("the last report or earnings release, in the company's own words."),
+    )
 
 
 class Thesis(Report):
@@ -61,6 +79,7 @@ def symbol_brief(evidence: Evidence, symbol: str) -> SymbolBrief:
     about, chart = evidence.instruments[symbol], evidence.charts[symbol]
     benchmark, vix = evidence.charts.get(evidence.benchmark), evidence.reading("VIXCLS")
     own, market = chart.return_126d, benchmark.return_126d if benchmark else None
+    company = evidence.companies.get(symbol, Company())
     return SymbolBrief(
         evidence.day,
         symbol,
@@ -72,6 +91,10 @@ def symbol_brief(evidence: Evidence, symbol: str) -> SymbolBrief:
         ratios(evidence, symbol),
         vix.value if vix else None,
         symbol_headlines(evidence, symbol).shown,
+        symbol_today(evidence, symbol),
+        evidence.weekly_closes.get(symbol),
+        company.annual_statements or None,
+        company.latest_filing,
     )
 
 

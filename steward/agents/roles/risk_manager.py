@@ -1,12 +1,14 @@
 """The Risk Manager, who approves, cuts or rejects a sized plan. Its prompt belongs to the core."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from pydantic import ValidationError, ValidatorFunctionWrapHandler, field_validator
 
+from steward.agents.brief_text import explained
 from steward.agents.inputs import Portfolio
 from steward.agents.role import Item, Report, Role, Tier, unrequested
+from steward.agents.today import BENCHMARK_GAP, GAP, NEXT_REPORT
 from steward.core.intents import Amendment, RiskReview, Verdict
 from steward.core.plan import Adjustment
 from steward.market.macro_summary import MacroSummary
@@ -23,6 +25,11 @@ class PlannedTrade:
     stop: float | None
     equity_at_risk: float | None
     thesis: str
+    gap: float | None = field(default=None, metadata=GAP)
+    atr_fraction: float | None = field(
+        default=None, metadata=explained("the average daily range over the price.")
+    )
+    next_report: str | None = field(default=None, metadata=NEXT_REPORT)
 
     @property
     def is_purchase(self) -> bool:
@@ -47,6 +54,17 @@ class RiskBrief:
     clusters: tuple[Cluster, ...]
     macro: tuple[MacroSummary, ...]
     earlier_verdicts: tuple[Remark, ...]
+    total_equity_at_risk: float | None = field(
+        default=None,
+        metadata=explained(
+            "what the whole resulting book would lose from today's prices if every stop filled. "
+            "A holding without a stop counts in full."
+        ),
+    )
+    sector_weights_after: dict[str, float] | None = field(
+        default=None, metadata=explained("the resulting book by sector, leverage included.")
+    )
+    benchmark_gap: float | None = field(default=None, metadata=BENCHMARK_GAP)
 
 
 class Change(Item):

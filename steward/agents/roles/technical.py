@@ -1,14 +1,16 @@
 """The technical analyst."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 
 from pydantic import Field
 
+from steward.agents.brief_text import OMIT_IF_NONE
 from steward.agents.inputs import DeskInputs
 from steward.agents.role import Item, Report, Role, Tier, unrequested
+from steward.agents.today import SymbolToday, symbol_today
 from steward.journal.records import Opinion
 from steward.market.indicators import Indicators
 
@@ -22,6 +24,7 @@ class TechnicalInputs:
     name: str
     chart: Indicators
     earlier_ratings: tuple[str, ...] = ()
+    today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +81,12 @@ class TechnicalReport(Report):
 def technical_brief(inputs: DeskInputs) -> TechnicalBrief:
     evidence = inputs.evidence
     subjects = tuple(
-        TechnicalInputs(evidence.instruments[s].name, evidence.charts[s], inputs.ratings.get(s, ()))
+        TechnicalInputs(
+            evidence.instruments[s].name,
+            evidence.charts[s],
+            inputs.ratings.get(s, ()),
+            symbol_today(evidence, s),
+        )
         for s in evidence.shortlist
     )
     return TechnicalBrief(evidence.day, evidence.charts.get(evidence.benchmark), subjects)

@@ -1,14 +1,16 @@
 """The debate desk's trader."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from pydantic import Field
 
+from steward.agents.brief_text import OMIT_IF_NONE
 from steward.agents.inputs import PortfolioPosition
 from steward.agents.role import Report, Role, Tier
 from steward.agents.roles.researchers import AnalystReport, DebateScore, Summary
 from steward.agents.roles.view import off_subject
+from steward.agents.today import SymbolToday
 from steward.agents.votes import Action
 from steward.memory.layers import Calibration, HoldingHistory
 
@@ -26,6 +28,7 @@ class TraderBrief:
     position: PortfolioPosition | None
     holding_story: HoldingHistory | None
     track_record: tuple[Calibration, ...]
+    today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
 
 
 class Proposal(Report):

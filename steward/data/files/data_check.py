@@ -151,6 +151,8 @@ def _evidence(folder: DataFolder) -> list[EvidenceCheck]:
     known["headlines"] = [item.known_at for item in folder.news.items] if folder.news else []
     known["posts"] = [item.known_at for item in folder.social.items] if folder.social else []
     known["ownership"] = [holding.known_at for holding in folder.ownership]
+    reports = folder.earnings.reports.values() if folder.earnings else ()
+    known["earnings dates"] = [known_at for each in reports for known_at, _ in each]
     if companies := folder.sources().companies:
         ever = datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
         known["filings"] = [

@@ -14,6 +14,7 @@ from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.core.instruments import Instrument
 from steward.data.files.columns import MAX_SYMBOLS, too_many_symbols
 from steward.data.files.delistings import read_delistings
+from steward.data.files.earnings import EarningsFile
 from steward.data.files.file_settings import SETTINGS_FILE
 from steward.data.files.headings import PRICES
 from steward.data.files.instruments import default_instrument, read_instruments
@@ -36,7 +37,7 @@ from steward.market.universe import DEFAULT_UNIVERSE
 MAX_FILES = 20_000
 _SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".gz", ".xlsx")
 _NOT_DATA = ("readme", "license", "notes", "generated")
-_OTHER_FILES = ("symbols", "ownership", "membership", "delistings")
+_OTHER_FILES = ("symbols", "ownership", "membership", "delistings", "earnings")
 _OTHER_FOLDERS = ("news", "social", "macro", "filings")
 
 
@@ -108,7 +109,14 @@ class DataFolder:
     def sources(self) -> Sources:
         news, social = [self.news] if self.news else [], [self.social] if self.social else []
         return Sources(
-            self.instruments, self, news, social, self.macro, self._companies, self.membership
+            self.instruments,
+            self,
+            news,
+            social,
+            self.macro,
+            self._companies,
+            self.membership,
+            self.earnings,
         )
 
     def unread(self) -> list[Path]:
@@ -163,6 +171,11 @@ class DataFolder:
             return self._get_calendar().session(day) is not None
         except InputError:  # Vendors' histories go further back than the calendar.
             return False
+
+    @cached_property
+    def earnings(self) -> EarningsFile | None:
+        file = self._file("earnings")
+        return EarningsFile(file, self._get_calendar().zone, self.log) if file else None
 
     @cached_property
     def _companies(self) -> CompanySource | None:

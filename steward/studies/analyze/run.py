@@ -74,7 +74,9 @@ def analyze(
         caveats = [GENERATED] if folder.generated else []
     evidence = _evidence(sources, symbol, calendar, as_of, settings, health_log)
     memory = Memory() if data else _calibration_memory(home, evidence.day)
-    inputs = DeskInputs(evidence, Portfolio(mandate(settings.limits)), memory)
+    inputs = DeskInputs(
+        evidence, Portfolio(mandate(settings.limits, settings.active_guards)), memory
+    )
     reads = DESKS[settings.desk].reads_earnings
     filing = _filing(sources, evidence, calendar, health_log) if reads else None
     caveats += [f"Unavailable: {h.source}: {h.detail}" for h in health_log.health if not h.ok]
