@@ -30,6 +30,10 @@ CASES = [
     (decided(NEW, None, Reason.SMALL_CHANGE), decided(NEW, None, Reason.ONE_SHARE)),
     (decided(NEW, None, Reason.NET_EXPOSURE), decided(NEW, BUY)),
     (decided(NEW, None, Reason.RISK_AMENDED, "stop 96.00 -> 97.00"), decided(NEW)),
+    (
+        decided(Target("INV", 0.05, thesis="Aligned.", confidence=0.7)),
+        decided(Target("INV", 0.05, thesis="Aligned. Abstained: value.", confidence=0.52)),
+    ),
 ]
 
 

@@ -55,6 +55,13 @@ def test_without_statements_two_abstain_and_the_others_decide():
     assert [vote.stance for vote in finding.votes] == ["abstain", "abstain", "bearish", "bullish"]
 
 
+def test_abstention_lowers_confidence_and_a_split_states_none():
+    said = {"quant": thesis("bullish", 0.6), "risk": thesis("neutral", 0.3)}
+    said = {role: each.model_copy(update={"symbol": "DOWN"}) for role, each in said.items()}
+    assert examine("DOWN", **said).confidence == 0.35
+    assert examine(value=thesis("bearish")).confidence is None
+
+
 def test_a_failed_agent_leaves_no_consensus():
     finding = examine(risk=FAIL)
     assert finding.verdict is Conclusion.FAILED

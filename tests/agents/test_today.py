@@ -1,0 +1,46 @@
+from dataclasses import replace
+
+import pytest
+
+from steward.agents.brief_text import render
+from steward.agents.inputs import Company, Mandate, Portfolio, PortfolioPosition
+from steward.agents.roles.portfolio_manager import PORTFOLIO_MANAGER, manager_brief
+from steward.agents.roles.position_reviewer import (
+    POSITION_REVIEWER,
+    HoldingUnderReview,
+    ReviewBrief,
+)
+from steward.agents.roles.quartet import symbol_brief
+from steward.agents.roles.technical import TECHNICAL, technical_brief
+from tests.support.desks import DAY, SOUND, desk_inputs
+
+BOOK = Portfolio(Mandate(0.2, 0.4, 0.9, False, 0.005, 2))
+
+
+@pytest.mark.parametrize(
+    ("price", "ratio", "buys"), [(100, 2, True), (106, 0.2, False), (90, None, False)]
+)
+def test_the_manager_judges_at_the_price_now(price, ratio, buys):
+    inputs = replace(desk_inputs(prices={"UP": price}), portfolio=BOOK)
+    brief = manager_brief(inputs, TECHNICAL.rule(technical_brief(inputs)), None, None)
+    up = brief.candidates[0]
+    assert (up.reward_to_risk, up.valuation.price_to_earnings) == (ratio, price / 10)
+    assert up.today.gap == pytest.approx(price / 100 - 1)
+    assert up.today.max_weight == pytest.approx(0.005 * price / 4)
+    assert up.today.next_report == "unknown"
+    assert bool(PORTFOLIO_MANAGER.rule(brief).targets) is buys
+    assert "\n  gap: the move" in render(brief)
+
+
+@pytest.mark.parametrize(("gain_atr", "action"), [(0.1, "HOLD"), (1, "TRAIL_STOP")])
+def test_a_wide_stop_is_trailed_only_after_a_gain(gain_atr, action):
+    position = PortfolioPosition("A", "x", 0.05, 100, 0, 90)
+    holding = HoldingUnderReview(position, "", 0, 3.2, 0, "", "", (), False, gain_atr)
+    (review,) = POSITION_REVIEWER.rule(ReviewBrief(DAY, 30, False, (holding,), ())).reviews
+    assert review.action == action
+
+
+def test_trillions_are_written_out_in_millions():
+    giant = Company(replace(SOUND, shares_outstanding=39_882e6))
+    brief = symbol_brief(desk_inputs(companies={"UP": giant}).evidence, "UP")
+    assert "market_value_millions: 3988200\n" in render(brief)

@@ -1,0 +1,32 @@
+from datetime import UTC, date, datetime
+
+from steward.data.live import SourceSettings, earnings_source, yahoo_source
+from steward.market.calendar import Calendar
+from steward.market.clock import SimulatedClock
+from steward.market.evidence import EarningsDate, ReportTiming
+from tests.support.sources import SourceServer
+from tests.support.yahoo import YahooSession, calendar_reply
+
+NOW, REPORT = datetime(2025, 4, 10, 15, tzinfo=UTC), datetime(2025, 5, 1, 20, 30, tzinfo=UTC)
+EVENT = {"earningsDate": [int(REPORT.timestamp())]}
+EXPECTED = [EarningsDate(date(2025, 5, 1), ReportTiming.AFTER_CLOSE)]
+
+
+def test_dates_come_through_yfinance_unless_switched_off(tmp_path):
+    rest = Calendar(), SimulatedClock(NOW), tmp_path
+    with YahooSession() as session:
+        session.earnings["ABC"] = EVENT
+        yahoo = yahoo_source(SourceSettings(), *rest, session)
+        source = earnings_source(SourceSettings(), *rest, yahoo)
+        assert source.report_dates("ABC", NOW.date(), NOW) == EXPECTED
+        assert source.report_dates("XYZ", NOW.date(), NOW) == []
+        assert earnings_source(SourceSettings(earnings_calendar=False), *rest, yahoo) is None
+
+
+def test_another_server_can_answer(tmp_path):
+    with SourceServer() as server:
+        server.pages["/ABC"] = calendar_reply(EVENT)
+        settings = SourceSettings(earnings_calendar_url=server.url)
+        source = earnings_source(settings, Calendar(), SimulatedClock(NOW), tmp_path, None)
+        assert source.report_dates("ABC", NOW.date(), NOW) == EXPECTED
+        assert source.report_dates("XYZ", NOW.date(), NOW) == []
