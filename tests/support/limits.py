@@ -50,7 +50,7 @@ _LIMITS = (
     ),
     (
         "Headlines; posts in one step",
-        "{day.gathering._MOST_HEADLINES}; {day.gathering._MOST_POSTS}",
+        "{day.gathering._MOST_HEADLINES}; {day.gathering._MOST_POSTS_A_SYMBOL} a symbol",
         "The newest are kept",
     ),
     (
