@@ -51,7 +51,7 @@ def buying(symbol, weights):
 
     def script(question, report):
         day = question.brief.day
-        wanted = {"symbol": symbol, "weight": weights.get(day), "thesis": str(day)}
+        wanted = {"symbol": symbol, "weight": weights.get(day), "thesis": str(day), "stop": 350}
         targets = [report.targets[0].model_copy(update=wanted)] if day in weights else []
         return report.model_copy(update={"targets": targets})
 
@@ -63,7 +63,7 @@ def test_a_top_up_replaces_the_thesis(data, tmp_path):
     run(tmp_path, data, last=SECOND, mind=mind)
     first, last = (mind.briefs("position_reviewer")[n].holdings[0] for n in (0, -1))
     assert (first.thesis, last.thesis) == (str(FIRST), str(SECOND))
-    assert last.first_stop == first.first_stop > 0
+    assert last.first_stop == first.first_stop == 350
 
 
 def test_a_report_is_known_two_weeks_ahead_and_the_guard_refuses_before_it(tmp_path):
