@@ -168,5 +168,6 @@ class OrderGateway:
 def _is_not_at_broker(order: Order, unseen: MissingOrder, state: AccountState) -> bool:
     if unseen.denied and not unseen.exists:
         return True
-    agreed = order.ticket.symbol not in state.findings.certain
+    listed = state.replies.positions is not None
+    agreed = listed and order.ticket.symbol not in state.findings.certain
     return agreed and state.now - unseen.since >= _GIVE_UP_AFTER

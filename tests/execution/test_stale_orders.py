@@ -84,3 +84,19 @@ def test_an_unlisted_sale_of_the_day_of_purchase_is_estimated_without_waiting_a_
     a.run(3 * MINUTE)
     assert a.writer.view.snapshot.positions == ()
     assert [fill.estimated for fill in a.fills()] == [False, True]
+
+
+def test_a_missing_purchase_is_not_given_up_while_the_positions_cannot_be_read(account):
+    a = account()
+    a.run(MINUTE)
+    a.line.always |= {"submit": down, "find": down}
+    a.want("AAA", 100)
+    a.run(MINUTE)
+    a.line.always["positions"] = down
+    a.run(12 * MINUTE)
+    assert a.rows(OrderRow)[-1].status is OrderStatus.UNKNOWN
+    del a.line.always["positions"]
+    a.run(MINUTE)
+    assert a.rows(OrderRow)[0].client_id in {
+        row.client_id for row in a.rows(OrderRow, OrderRow.status == OrderStatus.CANCELLED)
+    }
