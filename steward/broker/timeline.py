@@ -56,6 +56,8 @@ class Timeline:
         self.advance(self._ledger.as_of)
 
     def next_event(self, until: datetime) -> datetime | None:
+        if until < self._idle_until:
+            return None
         start, (rings_at, _) = self._ledger.as_of, self._bell
         while True:
             end = min(until, rings_at - timedelta.resolution)

@@ -95,6 +95,8 @@ def plan_orders(
 def _next(s: SymbolState, book: Book, c: PlannerInputs, sales_pending: bool) -> list[OrderAction]:
     if s.left_to_owner or s.untradable:
         return _withdraw(s)
+    if s.is_at_rest and not any(_is_expiring(order, c) for order in s.stops):
+        return []
     price = book.prices.get(s.symbol)
     if book.market_open and _is_through_its_stop(s, price) and not s.is_liquidating:
         return [Liquidate()]
@@ -317,9 +319,12 @@ def _is_outdated(order: Order, s: SymbolState, book: Book, c: PlannerInputs) -> 
         return False
     if stop > s.stop and s.is_misplaced(order):
         return True  # It is in the prices of before a split or a dividend, and cannot wait.
-    expiring = order.expires_at is not None and order.expires_at - c.now < _RENEW_WITHIN
     too_low = stop < s.stop == _placeable_stop(s, book) and not s.set_apart
-    return (too_low or expiring) and not c.closing
+    return (too_low or _is_expiring(order, c)) and not c.closing
+
+
+def _is_expiring(order: Order, c: PlannerInputs) -> bool:
+    return order.expires_at is not None and order.expires_at - c.now < _RENEW_WITHIN
 
 
 def _is_through_its_stop(s: SymbolState, price: Price | None) -> bool:

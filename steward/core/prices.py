@@ -34,7 +34,8 @@ class Price:
 
 def positive(value: float | Decimal | None) -> float | None:
     """The value if it is a finite number above zero."""
-    return float(value) if value is not None and 0 < float(value) < math.inf else None
+    number = math.nan if value is None else float(value)
+    return number if 0 < number < math.inf else None
 
 
 def usable_price(

@@ -75,7 +75,7 @@ class SymbolState:
     def has_unknown_order(self) -> bool:
         return any(order.status is OrderStatus.UNKNOWN for order in self.orders)
 
-    @property
+    @cached_property
     def is_moving(self) -> bool:
         """Something of ours is in flight, and will probably have changed in a few seconds."""
         ours = any(order.client_id not in self.external for order in self.working)
@@ -90,6 +90,15 @@ class SymbolState:
             return self.goal is None and not (self.left_to_owner and any(ours))
         current = not any(self.is_misplaced(order) for order in self.stops)
         return self.goal is None and current and self.covered == self.held and not self.is_moving
+
+    @cached_property
+    def is_at_rest(self) -> bool:
+        """It is settled, and its only orders are working stops for just the shares held."""
+        standing = all(
+            _is_stop(order) and order.ticket.stop and order.status is OrderStatus.WORKING
+            for order in self.orders
+        )
+        return self.is_settled and standing and self.covered == self.reserved == self.held
 
     def is_misplaced(self, order: Order) -> bool:
         """A stop under the desired one, or above it and in the prices of before a restatement."""
@@ -106,7 +115,7 @@ class SymbolState:
     def _predates_restatement(self, order: Order) -> bool:
         return self.restated_at is not None and order.submitted_at < self.restated_at
 
-    @property
+    @cached_property
     def whole_stop(self) -> Decimal | None:
         """The lowest stop at the broker, if those that stand there cover exactly the holding."""
         working = [order for order in self.stops if order.status is OrderStatus.WORKING]
@@ -151,6 +160,8 @@ class SymbolState:
 def reserved_shares(orders: Sequence[Order], external: Collection[str]) -> int:
     """Shares that one symbol's open sales have a claim on. A bracket's two exits share theirs."""
     sales = [o for o in orders if o.ticket.side is Side.SELL and o.status is not OrderStatus.HELD]
+    if len(sales) == 1:
+        return sales[0].remaining
     replaced = {order.replaces for order in sales if order.replaces}
     sales = [order for order in sales if order.broker_id not in replaced]
     theirs = [order for order in sales if order.client_id in external]

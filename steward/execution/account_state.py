@@ -2,9 +2,11 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
+from typing import Any
 
 from steward.core.book import Book, OpenPurchase
 from steward.core.instruments import Instrument
@@ -19,7 +21,20 @@ from steward.execution.reconciler import Reconciliation
 from steward.execution.replies import Replies
 from steward.execution.tracker import OrderTracker, TrackedOrder
 from steward.journal.commands import Restrictions
-from steward.journal.records import PositionState, Snapshot
+from steward.journal.records import Holding, PositionState, Snapshot
+
+
+class LastSymbolStates:
+    """A symbol's state seldom changes between ticks, so what was worked out from it is kept."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, tuple[dict[str, Any], SymbolState]] = {}
+
+    def state(self, symbol: str, **fields: Any) -> SymbolState:
+        last = self._last.get(symbol)
+        if last is None or last[0] != fields:
+            last = self._last[symbol] = fields, SymbolState(symbol, **fields)
+        return last[1]
 
 
 @dataclass(slots=True)
@@ -42,6 +57,7 @@ class AccountState:
     goals: Goals
     restrictions: Restrictions
     halted: bool
+    last_states: LastSymbolStates
     prices: dict[str, Price] = field(default_factory=dict)
     untradable: frozenset[str] = frozenset()
 
@@ -97,19 +113,25 @@ class AccountState:
             set_apart=frozenset(self.findings.set_apart),
         )
 
-    def snapshot(self, symbol_states: list[SymbolState]) -> Snapshot:
-        counts, equity = self.holdings.counts(), self.balance.equity()
-        held = sorted((s for s in symbol_states if s.symbol in counts), key=lambda s: s.symbol)
-        positions = (self.replies.positions or {}).values()
-        return Snapshot(
-            self.now,
-            self.balance.record.cash,
-            None if equity is None else Decimal(f"{equity:.4f}"),
-            positive(self.balance.previous_equity),
-            tuple(self._position(s, counts[s.symbol]) for s in held),
-            self.findings.doubt,
-            {position.symbol: position.fraction for position in positions if position.fraction},
-        )
+    def snapshot_maker(self, symbol_states: list[SymbolState]) -> Callable[[], Snapshot]:
+        """It gives the account as it is now, whenever and from whichever thread it is called."""
+        counts, record = self.holdings.counts(), self.balance.record
+        held = {s.symbol: (s, self.holdings[s.symbol]) for s in symbol_states if s.symbol in counts}
+        cash, marks, equity = record.cash, dict(record.prices), self.balance.equity()
+        previous, positions = positive(self.balance.previous_equity), self.replies.positions or {}
+
+        def snapshot() -> Snapshot:
+            return Snapshot(
+                self.now,
+                cash,
+                None if equity is None else Decimal(f"{equity:.4f}"),
+                previous,
+                tuple(self._position(*held[s], marks.get(s)) for s in sorted(held)),
+                self.findings.doubt,
+                {p.symbol: p.fraction for p in positions.values() if p.fraction},
+            )
+
+        return snapshot
 
     def _open_orders(
         self, without: Order | None
@@ -135,24 +157,31 @@ class AccountState:
         return price.mid if price else self.balance.record.prices.get(symbol, math.nan)
 
     def _held(self, symbol: str) -> int:
-        ours = self.holdings[symbol].shares
+        ours = self.holdings.counts().get(symbol, 0) + self.holdings[symbol].short
         return min(ours, self.findings.certain.get(symbol, ours))
 
     def _symbol_state(self, symbol: str, tracked: list[TrackedOrder]) -> SymbolState:
         holding, progress = self.holdings[symbol], self.goals.open.get(symbol)
         position = (self.replies.positions or {}).get(symbol)
         key = progress.goal.key if progress else ""
-        orders = [t for t in tracked if not self.tracker.is_lost(t.order, self.now)]
-        return SymbolState(
+        orders, external, for_goal = [], [], []
+        for t in tracked:
+            if not self.tracker.is_lost(t.order, self.now):
+                orders.append(t.order)
+                if t.cause is Cause.OUTSIDE:
+                    external.append(t.order.client_id)
+                if t.goal_key == key:
+                    for_goal.append(t.order.client_id)
+        return self.last_states.state(
             symbol,
             held=self._held(symbol),
             unreconciled=self._is_unreconciled(symbol),
             unsellable=position.unsellable if position else 0,
             stop=holding.stop,
-            orders=tuple(t.order for t in orders),
-            external=frozenset(t.order.client_id for t in orders if t.cause is Cause.OUTSIDE),
+            orders=tuple(orders),
+            external=frozenset(external),
             goal=progress.goal if progress else None,
-            goal_orders=frozenset(t.order.client_id for t in orders if t.goal_key == key),
+            goal_orders=frozenset(for_goal),
             filled=progress.filled if progress else 0,
             refused=progress.refused if progress else None,
             stop_refused=self.bookkeeper.refused_stops.get(symbol),
@@ -161,7 +190,7 @@ class AccountState:
             irreplaceable=self.bookkeeper.irreplaceable,
             has_lost_order=len(orders) < len(tracked),
             orders_unconfirmed=not self.replies.orders_listed
-            or any(t.order.client_id in self.tracker.unseen for t in orders),
+            or any(order.client_id in self.tracker.unseen for order in orders),
             may_inherit_stop=not self.replies.orders_listed and self._has_stray_stop(),
             set_apart=symbol in self.findings.set_apart,
             untradable=symbol in self.findings.untradable,
@@ -186,16 +215,16 @@ class AccountState:
         written_off = symbol in self.balance.record.written_off
         return not written_off and listed != self.holdings.counts().get(symbol, 0)
 
-    def _position(self, s: SymbolState, shares: int) -> PositionState:
-        lots, about = self.holdings[s.symbol].lots, self.instruments.get(s.symbol)
-        about = about or Instrument(s.symbol)
+    def _position(self, s: SymbolState, holding: Holding, mark: float | None) -> PositionState:
+        lots, shares = holding.lots, holding.shares - holding.short
+        about = self.instruments.get(s.symbol) or Instrument(s.symbol)
         stops = [
             o.ticket.stop for o in s.stops if o.status is OrderStatus.WORKING and o.ticket.stop
         ]
         return PositionState(
             s.symbol,
             shares,
-            self.balance.record.prices.get(s.symbol),
+            mark,
             float(sum(lot.cost for lot in lots) / shares) if lots else None,
             lots[0].opened_at if lots else None,
             min(stops, default=None),

@@ -37,7 +37,8 @@ class ExecutionAlerts:
             self._note_flat(state, symbol_states)
         problems = _account_problems(state)
         for s in symbol_states:
-            problems |= _symbol_problems(s)
+            if not s.is_at_rest:
+                problems |= _symbol_problems(s)
         self._since = {key: self._since.get(key, now) for key in problems}
         for (kind, symbol), since in self._since.items():
             # The reconciler gives that alert, so that it is not repeated on later days.

@@ -1,7 +1,8 @@
 """What the steps know of the account. They read the order writer's view, never the broker."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from steward.core.book import Book
 from steward.core.limits import Limits
@@ -12,10 +13,15 @@ from steward.market.clock import Clock
 from steward.market.sources import QuoteSource
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class AccountView:
     book: Book
-    snapshot: Snapshot
+    make_snapshot: Callable[[], Snapshot]
+    """Most ticks' snapshots are never read."""
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        return self.make_snapshot()
 
 
 def fresh_prices(

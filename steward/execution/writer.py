@@ -22,7 +22,7 @@ from steward.core.planner import (
 from steward.core.prices import positive, round_down
 from steward.core.stops import first_stop
 from steward.core.symbol_state import SymbolState
-from steward.execution.account_state import AccountState
+from steward.execution.account_state import AccountState, LastSymbolStates
 from steward.execution.alerts import ExecutionAlerts
 from steward.execution.balance import Balance
 from steward.execution.bookkeeper import Bookkeeper
@@ -109,6 +109,7 @@ class OrderWriter:
         self._commands = Commands(outbox, actions, limits)
         self._breaker = Breaker(journal, outbox, limits)
         self._alerts = ExecutionAlerts(outbox)
+        self._last_states = LastSymbolStates()
         self.view: AccountView | None = None
         """The account after the last tick that reached the broker. Any thread may read it."""
 
@@ -176,6 +177,7 @@ class OrderWriter:
             self._goals,
             self._commands.restrictions,
             self._breaker.halted(day),
+            self._last_states,
         )
 
     def _plan_and_act(self, state: AccountState) -> _Pass:
@@ -315,7 +317,8 @@ class OrderWriter:
         self._outbox.flush()
         if state.replies.positions is not None or state.replies.account is not None:
             # A step decides on our own figures. Its purchases wait here while the doubt lasts.
-            self.view = AccountView(replace(book, doubt=None), state.snapshot(symbol_states))
+            book = replace(book, doubt=None) if book.doubt else book
+            self.view = AccountView(book, state.snapshot_maker(symbol_states))
 
     def _next_tick(
         self, state: AccountState, symbol_states: list[SymbolState], acted: bool
