@@ -1,8 +1,10 @@
 """Time and memory of `steward simulate` as a user runs it, and how they grow.
 
-    python -m benchmarks.simulation [--data DIR --last 2025-12-31] [--wide]
+    python -m benchmarks.simulation [--data DIR --last 2025-12-31] [--wide | --against CHECKOUT]
 
 Without --data it generates a market of 104 symbols. Each run is a process of its own.
+With --against, this checkout and the other trade the same days with learning off. They run at the
+same time, so that the machine's load slows both alike.
 """
 
 import argparse
@@ -14,17 +16,53 @@ from datetime import date
 from pathlib import Path
 
 from steward.data.generated.market import write_market
+from steward.market.calendar import Calendar
 from tests.support.environment import clean_environment
+
+HERE = Path(__file__).parents[1]
+
+
+def start(checkout: Path, *arguments: object) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-P", "-m", "steward", *map(str, arguments)]
+    environment = clean_environment() | {"PYTHONPATH": str(checkout.resolve())}
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
+
+
+def finish(process: subprocess.Popen[bytes]) -> tuple[float, float]:
+    """Seconds of CPU, and peak megabytes."""
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{process.args!r} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def measure(*arguments: object) -> tuple[float, float]:
-    """Seconds of CPU, and peak megabytes."""
-    command = [sys.executable, "-m", "steward", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=clean_environment())
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(command)} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return finish(start(HERE, *arguments))
+
+
+def compare(other: Path, data: Path, first: date, last: date, scratch: Path) -> None:
+    """A simulated day costs what the whole run does, less a run of only its first day."""
+    sessions = Calendar().sessions(first, last)
+
+    def seconds(through: date) -> list[float]:
+        processes = []
+        for checkout in (other, HERE):
+            home = Path(tempfile.mkdtemp(dir=scratch))
+            (home / "steward.toml").write_text("[learning]\nquarterly = false\n")
+            days = "--from", first, "--to", through
+            processes.append(start(checkout, "simulate", "--data", data, *days, "--home", home))
+        return [finish(process)[0] for process in processes]
+
+    seconds(sessions[0].day)  # Compiles the modules and warms the disk's cache.
+    short, whole = seconds(sessions[0].day), seconds(last)
+    daily = [1000 * (w - s) / (len(sessions) - 1) for s, w in zip(short, whole, strict=True)]
+    print(f"{'CPU':<28}{'the other':>10}{'this one':>10}")
+    for label, (theirs, ours) in {
+        "start-up and one day, s": short,
+        f"{len(sessions)} days, s": whole,
+        "each further day, ms": daily,
+    }.items():
+        print(f"{label:<28}{theirs:10.1f}{ours:10.1f}{theirs / ours:8.2f}x as fast")
 
 
 def simulate(label: str, data: Path, first: date, last: date, home: Path) -> tuple[float, float]:
@@ -50,12 +88,19 @@ def main() -> None:
     parser.add_argument("--data", type=Path)
     parser.add_argument("--last", type=date.fromisoformat, default=date(2025, 12, 31))
     parser.add_argument("--wide", action="store_true", help="ten times the symbols, not the years")
+    parser.add_argument("--against", type=Path, help="another checkout, to compare with")
     options = parser.parse_args()
     last = options.last
     year, decade = date(last.year, 1, 1), date(last.year - 9, 1, 1)
-    print(f"{'steward --help':<28}{min(measure('--help')[0] for _ in range(7)):8.2f} s")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
+        if options.against:
+            if not (options.against / "steward" / "__main__.py").exists():
+                parser.error(f"{options.against} is not a checkout of Steward")
+            data = options.data or generated(scratch / "data", 102, decade, last)
+            compare(options.against, data, year, last, scratch)
+            return
+        print(f"{'steward --help':<28}{min(measure('--help')[0] for _ in range(7)):8.2f} s")
         if options.wide:
             few, many = (generated(scratch / str(n), n - 2, decade, last) for n in (100, 1000))
             small = simulate("a year of 100 symbols", few, year, last, scratch / "few")
