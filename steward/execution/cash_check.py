@@ -6,11 +6,13 @@ from decimal import Decimal
 from itertools import accumulate
 
 from steward.broker.protocol import Activity, ActivityKind
+from steward.core.orders import Side
 from steward.core.prices import positive
 from steward.execution.balance import CONFIRMED_AFTER, Balance
 from steward.execution.holdings import Holdings
 from steward.execution.outbox import Outbox
 from steward.execution.replies import Replies
+from steward.execution.tracker import OrderTracker
 from steward.journal.records import EventKind
 from steward.market.calendar import Calendar
 from steward.market.tape import day_start
@@ -32,9 +34,14 @@ def brokers_sum(replies: Replies) -> float:
 
 class CashCheck:
     def __init__(
-        self, outbox: Outbox, calendar: Calendar, holdings: Holdings, balance: Balance
+        self,
+        outbox: Outbox,
+        calendar: Calendar,
+        holdings: Holdings,
+        balance: Balance,
+        tracker: OrderTracker,
     ) -> None:
-        self._outbox, self._calendar = outbox, calendar
+        self._outbox, self._calendar, self._tracker = outbox, calendar, tracker
         self._holdings, self._balance = holdings, balance
 
     def open(self, replies: Replies) -> None:
@@ -50,7 +57,9 @@ class CashCheck:
         if ours is None or replies.cash is None or replies.cash == ours:
             return Decimal(0)
         difference, fills = replies.cash - ours, self._balance.todays_fills[::-1]
-        for latest in (fills, [change for change in fills if change > 0]):
+        sales = [change for change in fills if change > 0]
+        # The proceeds of a sale that no list shows could pass for a purchase not yet paid for.
+        for latest in (sales,) if self._tracker.missing(Side.SELL) else (fills, sales):
             # A fee may be taken before the proceeds arrive.
             if any(abs(difference + late) <= abs(late) / 200 for late in accumulate(latest)):
                 return Decimal(0)

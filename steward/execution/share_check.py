@@ -139,7 +139,7 @@ class ShareCheck:
             if not self._open_shares(symbol, Side.SELL) and (dispute.theirs or dispute.paid):
                 dispute.doubted = max(0, -shares)
             # A sale that no list shows may have filled, and the history would not show it either.
-            may_be_sold = dispute.paid or self._has_missing_order(symbol, Side.SELL)
+            may_be_sold = dispute.paid or symbol in self._tracker.missing(Side.SELL)
             dispute.vouched = not may_be_sold and (
                 dispute.vouched or self._is_plausible(symbol, replies, now)
             )
@@ -254,12 +254,6 @@ class ShareCheck:
             o.remaining for o in orders if (o.ticket.symbol, o.ticket.side) == (symbol, side)
         )
 
-    def _has_missing_order(self, symbol: str, side: Side) -> bool:
-        missing = (
-            t.order.ticket for k, t in self._tracker.open.items() if k in self._tracker.unseen
-        )
-        return any(ticket.symbol == symbol and ticket.side is side for ticket in missing)
-
     def _is_plausible(self, symbol: str, replies: Replies, now: datetime) -> bool:
         """Nobody can sell shares that a standing stop reserves, or without an order, or unpaid."""
         reserved = self._open_shares(symbol, Side.SELL) >= self._holdings[symbol].shares
@@ -275,7 +269,7 @@ class ShareCheck:
         """Whether the orders have had their time to explain it."""
         side, opposite = (Side.BUY, Side.SELL) if difference > 0 else (Side.SELL, Side.BUY)
         paid_out = side is Side.SELL and self._ratio_to_none(symbol)
-        if paid_out or self._has_missing_order(symbol, side):
+        if paid_out or symbol in self._tracker.missing(side):
             return self._age(symbol, now) >= _ESTIMATE_AFTER
         today, traded = self._outbox.today(), self._holdings.last_traded.get((symbol, opposite))
         overnight = self._calendar.day_of(self.disputes[symbol].since) < today

@@ -145,6 +145,11 @@ class OrderTracker:
         waiting = [t.order for t in self.open.values() if t.order.status is OrderStatus.HELD]
         return changes + self.absorb(waiting, now)
 
+    def missing(self, side: Side) -> set[str]:
+        """Symbols with an order on that side that the broker neither lists nor finds."""
+        tickets = (self.open[key].order.ticket for key in self.unseen if key in self.open)
+        return {ticket.symbol for ticket in tickets if ticket.side is side}
+
     def last_sent(self, order: Order) -> datetime:
         # An earlier run may have sent it again at any time until it died.
         return self.sent_at.get(order.client_id) or max(order.submitted_at, self._started_at)

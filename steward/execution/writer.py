@@ -100,7 +100,7 @@ class OrderWriter:
         shares = ShareCheck(
             outbox, calendar, tracker, holdings, balance, actions, books, reader.is_tradable
         )
-        cash = CashCheck(outbox, calendar, holdings, balance)
+        cash = CashCheck(outbox, calendar, holdings, balance, tracker)
         self._reconciler = Reconciler(
             reader, outbox, tracker, holdings, balance, actions, shares, cash
         )

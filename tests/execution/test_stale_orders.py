@@ -66,8 +66,7 @@ def after_an_unlisted_sale(account):
     a.line.instead["submit"].append(lambda real, order: down(real(order)))
     a.line.always |= {"find": lambda real, key: unlisted(real, key) or down(real)}
     a.line.always |= {"open_orders": unlisted, "orders_since": unlisted, "activities": down}
-    a.price(AAA=102)
-    a.want("AAA", 0, price=102)
+    a.want("AAA", 0)
     a.run(4 * MINUTE)
     return a
 
