@@ -1,13 +1,17 @@
 """How late the breaker runs while every model call hangs, and the daemon's peak memory.
 
-    PYTHONPATH=. python benchmarks/breaker_latency.py
+    PYTHONPATH=. python benchmarks/breaker_latency.py [SHADOWS]
 
 A real `steward run` trades 101 generated symbols against loopback servers. The shared clock jumps
 to just before each half hour and then runs at its true speed. Linux only, for the memory figures.
+
+With a number of SHADOWS, each asks its own models, beside the default one on rules. They wait for
+the account's morning, so the account's calls are answered until that is done, and hang after it.
 """
 
 import random
 import statistics
+import sys
 import tempfile
 import time
 from datetime import timedelta
@@ -37,17 +41,25 @@ def delay_at(live, due, draws):
     return (live.rows(BreakerRow)[-1].at - due).total_seconds()
 
 
-def main():
+def main(shadows):
     funds = len(small_market(stocks=2).instruments) - 2
     market, draws = small_market(stocks=101 - funds), random.Random(1)
-    with tempfile.TemporaryDirectory() as scratch, ModelServer(lambda _: Stall()) as models:
+    tables = "".join(f"\n[shadows.hung{n}]\nrerun = true" for n in range(shadows))
+    settings, hung = SETTINGS + (tables or "\n[shadows.rules]\nenabled = false"), []
+
+    def script(request):
+        if not shadows or "morning" in live.steps(StepStatus.DONE):
+            hung.append(request)
+            return Stall()
+
+    with tempfile.TemporaryDirectory() as scratch, ModelServer(script) as models:
         clock = FastClock(Path(scratch) / "clock")
         clock.set(after_open(MONDAY, 5), 1)
-        with LiveHome(Path(scratch) / "home", market, clock, SETTINGS, **models.environ) as live:
+        with LiveHome(Path(scratch) / "home", market, clock, settings, **models.environ) as live:
             for symbol in sorted(market.instruments)[:10]:
                 live.broker.trade_by_hand(f"by-hand-{symbol}", buy(symbol, 30))
             daemon = live.spawn("run")
-            live.wait_for(lambda: models.requests, patience=300)
+            live.wait_for(lambda: len(hung) >= max(1, 2 * shadows), patience=300)
             delays = [delay_at(live, after_open(MONDAY, m), draws) for m in range(30, 360, 30)]
 
             _, before = process_figures(daemon.pid)
@@ -60,14 +72,15 @@ def main():
             live.wait_for(lambda: not live.held())
             first_sale = min(row.at for row in live.rows(OrderRow, cause="breaker"))
             flat = max(fill.at for fill in live.broker.executions)
-            assert "morning" not in live.steps(StepStatus.DONE), "the models did not hang"
+            waiting = "midday" if shadows else "morning"
+            assert waiting not in live.steps(StepStatus.DONE), "the models did not hang"
             peak_mb, _ = process_figures(daemon.pid)
 
             asked = time.monotonic()
             daemon.terminate()
             code, stopping = daemon.wait(), time.monotonic() - asked
 
-    print(f"{len(market.instruments)} symbols, model calls hanging: {len(models.requests)}")
+    print(f"{len(market.instruments)} symbols, model calls hanging: {len(hung)}")
     print(f"delay over {len(delays)} checks: median {statistics.median(delays):.2f} s", end="")
     print(f", worst {max(delays):.2f} s")
     print(f"after the trip: first sale at {(first_sale - due).total_seconds():.2f} s", end="")
@@ -77,4 +90,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if sys.argv[1:] else 0)

@@ -14,6 +14,7 @@ def configure_logs(level: int = logging.INFO) -> None:
     plain_traceback = structlog.dev.plain_traceback  # Rich's would print locals, keys among them.
     structlog.configure(
         processors=[
+            structlog.contextvars.merge_contextvars,
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
             *(

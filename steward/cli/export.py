@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from steward.cli.options import DEFAULT_HOME, HomeOption
+from steward.cli.shadows import ShadowOption, chosen_home
 
 commands = typer.Typer()
 export = typer.Typer(
@@ -20,27 +21,32 @@ NotesOption = Annotated[
 
 
 @export.command()
-def fills(notes: NotesOption = False, home: HomeOption = DEFAULT_HOME) -> None:
+def fills(
+    notes: NotesOption = False, shadow: ShadowOption = None, home: HomeOption = DEFAULT_HOME
+) -> None:
     """Every fill."""
-    _print("fills", home, notes)
+    _print("fills", home, shadow, notes)
 
 
 @export.command()
-def days(notes: NotesOption = False, home: HomeOption = DEFAULT_HOME) -> None:
+def days(
+    notes: NotesOption = False, shadow: ShadowOption = None, home: HomeOption = DEFAULT_HOME
+) -> None:
     """Cash and equity at each close, and when the breaker tripped."""
-    _print("days", home, notes)
+    _print("days", home, shadow, notes)
 
 
 @export.command()
-def positions(notes: NotesOption = False, home: HomeOption = DEFAULT_HOME) -> None:
+def positions(
+    notes: NotesOption = False, shadow: ShadowOption = None, home: HomeOption = DEFAULT_HOME
+) -> None:
     """Each holding and its stop at each close."""
-    _print("positions", home, notes)
+    _print("positions", home, shadow, notes)
 
 
-def _print(table: str, home: Path, notes: bool) -> None:
-    from steward.home import Home
+def _print(table: str, home: Path, shadow: str | None, notes: bool) -> None:
     from steward.operations import exports
 
-    with Home(home).journal() as journal:
+    with chosen_home(home, shadow).journal() as journal:
         rows = getattr(exports, table)(journal)
         exports.write_csv(rows if notes else exports.without_notes(rows), sys.stdout)

@@ -14,6 +14,7 @@ from steward.cli.options import (
     parse_symbol,
 )
 from steward.cli.output import print_json
+from steward.cli.shadows import ShadowOption, chosen_home
 
 commands = typer.Typer()
 
@@ -27,15 +28,15 @@ def log(
     full: Annotated[
         bool, typer.Option("--full", help="Every opinion and call, not only what mattered.")
     ] = False,
+    shadow: ShadowOption = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
     """One day's decisions: what each role said, and each target through to its fills."""
     from steward.cli.log_text import print_log
-    from steward.home import Home
     from steward.operations.day_log import day_log
 
-    with Home(home).journal() as journal:
+    with chosen_home(home, shadow).journal() as journal:
         result = day_log(journal, date)
     if as_json:
         print_json(result)
@@ -53,16 +54,16 @@ def why(
     earlier: Annotated[
         int, typer.Option(min=0, max=1000, help="Earlier days with a trade or refusal to show.")
     ] = 5,
+    shadow: ShadowOption = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
     """Follow one symbol from evidence to outcome, or see why it was not bought."""
     from steward.cli.log_text import print_why
-    from steward.home import Home
     from steward.operations.why import why as explain
 
     symbol = parse_symbol(symbol)
-    with Home(home).journal() as journal:
+    with chosen_home(home, shadow).journal() as journal:
         result = explain(journal, symbol, day, earlier)
     if as_json:
         print_json(result)

@@ -27,6 +27,7 @@ from steward.cli import (
     report,
     run,
     serve,
+    shadows,
     simulate,
     status,
 )
@@ -54,6 +55,7 @@ app.add_typer(export.commands)
 app.add_typer(status.commands)
 app.add_typer(controls.commands)
 app.add_typer(costs.commands)
+app.add_typer(shadows.commands)
 app.add_typer(serve.commands)
 app.add_typer(replay.commands)
 app.add_typer(report.commands)

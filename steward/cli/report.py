@@ -7,6 +7,7 @@ import typer
 
 from steward.cli.options import DEFAULT_HOME, FromOption, HomeOption, JsonOption, ToOption
 from steward.cli.output import console, errors, print_json, show
+from steward.cli.shadows import ShadowOption, chosen_home
 from steward.errors import InputError
 from steward.render.wording import plain
 
@@ -27,13 +28,13 @@ def report(
         typer.Option(metavar="SYMBOL", help="Also compare with this symbol of the universe."),
     ] = None,
     html: Annotated[Path | None, typer.Option(help="Also write a page with charts.")] = None,
+    shadow: ShadowOption = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
     """Return, risk and costs beside matched benchmarks, and whether they show skill."""
-    from steward.home import Home
-
-    with Home(home).journal() as journal:
+    this_home = chosen_home(home, shadow)
+    with this_home.journal() as journal:
         from steward.studies.attribution import result
         from steward.studies.journal_window import read_window
         from steward.studies.performance import report as performance_report
@@ -47,7 +48,7 @@ def report(
             _nothing_yet(as_json)
             return
         own = performance.report(window, trials, benchmark or ())
-        rescored = result.rescore(window, home=Home(home).path)
+        rescored = result.rescore(window, home=this_home.path)
     if html:
         performance_report.write_page(own, rescored, html)
         errors.print(f"Wrote {plain(html)}")

@@ -68,8 +68,7 @@ def simulate(
     settings = with_flags(Home(home).settings, mind=mind, desk=desk)
     this_home, folder = Home(home, settings), simulation.open_data(data, settings.market)
     sessions = simulation.sessions_to_simulate(this_home, folder, first, last)
-    if settings.mind == "model":
-        _agree_to_spend(settings, this_home.environ, len(sessions), yes)
+    _agree_to_spend(settings, this_home.environ, len(sessions), yes)
     this_home.create()
     # The libraries and prices are here to stay, and walking them is a tenth of a run.
     gc.freeze()
@@ -81,6 +80,8 @@ def simulate(
         return
     print_summary(summary)
     console.print(f"Next: {command_line(f'log {summary.last}', home)}")
+    if settings.shadows or settings.mind == "model":
+        console.print(f"Shadows: {command_line('shadows', home)}")
 
 
 def print_summary(summary: "SimulationSummary") -> None:
@@ -97,15 +98,25 @@ def print_summary(summary: "SimulationSummary") -> None:
     console.print(f"  Breaker   tripped {trips}" if trips else "  Breaker   never tripped")
     if summary.failures:
         console.print(f"  Failures  {summary.failures:,} calls or steps: see the log", style="red")
+    for name, cause in summary.stopped_shadows.items():
+        console.print(plain(f"  Shadow    {name} stopped: {cause}"), style="red")
     for warning in summary.cautions:
         console.print(plain(f"{some(warning.names)}: {warning.advice}"), style="yellow")
 
 
 def _agree_to_spend(settings: "Settings", environ: dict[str, str], days: int, yes: bool) -> None:
     from steward.day.minds import check_ready, daily_estimate
+    from steward.shadows.settings import configured_shadows
 
-    check_ready(settings.models, environ)
-    daily, cap = daily_estimate(settings).cost, settings.models.daily_cap
+    shadows = [shadow.settings for shadow in configured_shadows(settings, settings.shadows)]
+    if not (paying := [each for each in (settings, *shadows) if each.mind == "model"]):
+        return
+    for each in paying:
+        check_ready(each.models, environ)
+    daily = sum(daily_estimate(each).cost for each in paying)
+    cap = sum(each.models.daily_cap for each in paying)
+    if with_models := sum(each.mind == "model" for each in shadows):
+        errors.print(f"With {counted(with_models, 'shadow')} on models, if no answer is reused:")
     errors.print(
         f"Models will cost an estimated {dollars(daily * days)} for {counted(days, 'day')} "
         f"({dollars(daily)} a day), and at most {dollars(cap * days)} under the daily cap. Days "

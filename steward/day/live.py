@@ -22,6 +22,7 @@ from steward.journal.provenance import Provenance, read_provenance, write_proven
 from steward.market.background_tape import BackgroundTape
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
+from steward.market.shared_prices import SharedPrices
 from steward.market.sources import QuoteSource, Sources
 from steward.market.universe import DEFAULT_UNIVERSE
 
@@ -29,7 +30,6 @@ log = structlog.get_logger()
 
 _KEYS = "ALPACA_API_KEY", "ALPACA_SECRET_KEY"
 _US = "XNYS"
-_SIMULATED = "simulated-"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +42,8 @@ class LiveConnections:
     sources: Sources
     save: Callable[[], None] = lambda: None
     """Writes whatever of the simulated account is not on disk yet."""
+    prices: SharedPrices | None = None
+    """What `quotes` and the bars come through, for shadows to reuse."""
 
 
 def alpaca_keys(home: HomeFolder[TraderSettings]) -> tuple[str, str] | None:
@@ -92,13 +94,14 @@ def open_connections(
             settings.sources, instruments, data, clock, home.cache, home.environ, alpaca=data
         )
         dates = earnings_source(settings.sources, calendar, clock, home.cache, None)
-        sources = replace(sources, earnings_calendar=dates)
-        return LiveConnections("an Alpaca paper account", broker, data, data, sources)
+        prices, name = SharedPrices(data, data, clock), "an Alpaca paper account"
+        sources = replace(sources, bars=prices, earnings_calendar=dates)
+        return LiveConnections(name, broker, prices, prices, sources, prices=prices)
 
     yahoo = yahoo_source(settings.sources, calendar, clock, home.cache, yahoo_session)
-    file = _AccountFile(home.simulated_account)
+    prices, file = SharedPrices(yahoo, yahoo, clock), AccountFile(home.simulated_account)
     simulated = SimulatedBroker(
-        BackgroundTape(yahoo, yahoo, calendar),
+        BackgroundTape(prices, prices, calendar),
         clock,
         calendar,
         instruments,
@@ -110,14 +113,11 @@ def open_connections(
     )
     sources = live_sources(settings.sources, instruments, yahoo, clock, home.cache, home.environ)
     dates = earnings_source(settings.sources, calendar, clock, home.cache, yahoo)
-    sources = replace(sources, earnings_calendar=dates)
-
-    def save() -> None:
-        if not file.is_current:
-            file.write(simulated.snapshot())
-
+    sources = replace(sources, bars=prices, earnings_calendar=dates)
     name = "the simulated account, on Yahoo's prices"
-    return LiveConnections(name, simulated, yahoo, simulated, sources, save)
+    return LiveConnections(
+        name, simulated, prices, simulated, sources, file.saver(simulated), prices
+    )
 
 
 def check_home(home: HomeFolder[TraderSettings], bound: Provenance | None) -> None:
@@ -134,7 +134,7 @@ def check_home(home: HomeFolder[TraderSettings], bound: Provenance | None) -> No
             f"{home.path} trades on {bound.exchange}. Set market.exchange back to that, or use "
             "another home."
         )
-    simulated, keyed = bound.account.startswith(_SIMULATED), alpaca_keys(home) is not None
+    simulated, keyed = bound.is_simulated, alpaca_keys(home) is not None
     if simulated and keyed:
         raise InputError(
             f"{home.path} is the record of the simulated account, and Alpaca's keys are set. "
@@ -169,7 +169,7 @@ def bind(home: HomeFolder[TraderSettings], journal: Journal, connections: LiveCo
         write_provenance(journal, Provenance(True, account, market.exchange, currency))
 
 
-class _AccountFile:
+class AccountFile:
     """Apart from the journal, so that it fails and recovers as an outside broker would."""
 
     def __init__(self, path: Path) -> None:
@@ -179,6 +179,10 @@ class _AccountFile:
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check its owner.") from None
         self.is_current = self.state is not None
+
+    def saver(self, broker: SimulatedBroker) -> Callable[[], None]:
+        """For `LiveConnections.save`."""
+        return lambda: None if self.is_current else self.write(broker.snapshot())
 
     def write(self, state: str) -> None:
         """On a full disk the account lives on in memory, so that stops still work."""

@@ -30,6 +30,11 @@ class Provenance:
         return not (self.live or self.generated or complete)
 
     @property
+    def is_simulated(self) -> bool:
+        """Whether the broker is ours, and not Alpaca."""
+        return self.account.startswith("simulated-")
+
+    @property
     def label(self) -> str:
         """The kind of evidence, to show beside any figure from this record."""
         if self.live:

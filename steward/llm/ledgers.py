@@ -20,8 +20,8 @@ from steward.llm.budget import Budget, Calls, Cap
 from steward.llm.settings import ModelSettings
 from steward.market.clock import Clock
 
-# A home has one trading process, whose steps can overlap.
-_JOURNAL_LOCK = threading.Lock()
+# A journal has one trading process, whose steps can overlap. A shadow's journal has its own lock.
+_JOURNAL_LOCKS: dict[Path, threading.Lock] = {}
 _LOCK_WAIT_SECONDS = 10
 _TABLES = """
 CREATE TABLE IF NOT EXISTS charges (
@@ -58,10 +58,11 @@ class JournalLedger:
 
     def __init__(self, journal: Journal, day: date) -> None:
         self._journal, self._key = journal, f"spent:{day}"
+        self._lock = _JOURNAL_LOCKS.setdefault(journal.path, threading.Lock())
         self._worst: list[Decimal] = []
 
     def reserve(self, calls: Calls, cap: Cap) -> list[int]:
-        with _JOURNAL_LOCK:
+        with self._lock:
             spent, first = self._spent(), len(self._worst)
             admitted = [worst for _, worst in cap.admit(calls, spent)]
             self._journal.set_state(self._key, str(spent + sum(admitted)))
@@ -70,7 +71,7 @@ class JournalLedger:
 
     def settle(self, costs: Mapping[int, Decimal]) -> None:
         unused = sum(self._worst[ticket] - cost for ticket, cost in costs.items())
-        with _JOURNAL_LOCK, suppress(JournalUnavailable):
+        with self._lock, suppress(JournalUnavailable):
             self._journal.set_state(self._key, str(self._spent() - unused))
 
     def _spent(self) -> Decimal:

@@ -10,6 +10,8 @@ from steward.atomic import atomic_path
 from steward.errors import InputError
 from steward.evolution.worktree import Worktree
 from steward.home import Home
+from steward.shadows.folders import ShadowFolder, shadow_folders, shadows_path
+from steward.shadows.settings import configured_shadows
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 _LEFT_OUT = shutil.ignore_patterns(".env", "*-wal", "*-shm", "*-journal", "steward-writer")
@@ -21,7 +23,8 @@ def back_up(home: Home, target: Path) -> None:
     home.journal().close()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} exists already. Name a new folder for the backup.")
-    if any(target.resolve().is_relative_to(f.resolve()) for f in (home.prompts, home.research)):
+    copied = home.prompts, home.research, shadows_path(home)
+    if any(target.resolve().is_relative_to(folder.resolve()) for folder in copied):
         raise InputError(f"{target} is inside what is backed up. Name a folder elsewhere.")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -36,6 +39,9 @@ def back_up(home: Home, target: Path) -> None:
 
 
 def _copy(home: Home, copy: Home) -> None:
+    # First, so that no shadow is ahead of the record that it follows.
+    for folder in shadow_folders(home):
+        _copy_shadow(folder, ShadowFolder(copy, folder.name))
     _copy_record(home, copy)
     for file in (home.settings_path, home.symbols_path):
         if file.exists():
@@ -45,17 +51,29 @@ def _copy(home: Home, copy: Home) -> None:
             shutil.copytree(home.prompts, copy.prompts, symlinks=True, ignore=_LEFT_OUT)
     if home.research.exists():
         shutil.copytree(home.research, copy.research, True, _LEFT_OUT, _copy_file)
-    if (factors := _factor_file(home)) and (home.path / factors).is_file():
-        (copy.path / factors).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(home.path / factors, copy.path / factors)
+    for named in _named_files(home):
+        if (home.path / named).is_file():
+            (copy.path / named).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(home.path / named, copy.path / named)
 
 
-def _factor_file(home: Home) -> Path | None:
-    """From the home, if it is inside. The copy's settings name it, and `run` would miss it."""
-    with suppress(InputError, ValueError):  # Mistyped settings must not prevent a backup.
-        if file := home.settings.desks.factor_file:
-            return Path(os.path.normpath(file)).relative_to(os.path.normpath(home.path.absolute()))
-    return None
+def _copy_shadow(folder: ShadowFolder, copy: ShadowFolder) -> None:
+    copy.path.mkdir(parents=True)
+    shutil.copy2(folder.record_path, copy.record_path)
+    if folder.journal_path.is_file():
+        _copy_record(Home(folder.path), Home(copy.path))
+
+
+def _named_files(home: Home) -> list[Path]:
+    """The factor file and the shadows' prompts, if inside the home: `run` would miss them."""
+    with suppress(InputError):  # Mistyped settings must not prevent a backup.
+        settings, root = home.settings, Path(os.path.normpath(home.path.absolute()))
+        shadows = configured_shadows(settings, settings.shadows)
+        prompts = (file for shadow in shadows for file in shadow.prompt_files.values())
+        files = filter(None, (settings.desks.factor_file, *prompts))
+        paths = (Path(os.path.normpath(root / file)) for file in files)
+        return [path.relative_to(root) for path in paths if path.is_relative_to(root)]
+    return []
 
 
 def _copy_record(home: Home, copy: Home) -> None:

@@ -24,6 +24,7 @@ from steward.scheduler.feed_polling import FeedPoller
 from steward.scheduler.jobs import JobRunner
 from steward.scheduler.notifier import DeadManSwitch, Notifier, ping_url
 from steward.scheduler.order_loop import OrderLoop
+from steward.scheduler.shadow_jobs import ShadowJobs
 from steward.scheduler.step_scheduler import StepScheduler
 
 log = structlog.get_logger()
@@ -74,6 +75,12 @@ class Daemon:
         self._stopping = threading.Event()
         self._refusal: InputError | None = None
         self._jobs = jobs = JobRunner(clock, faults.survived, task_threads=2 * len(Step))
+        self._shadows = ShadowJobs(home, trader, connections, lambda: self._steps.is_busy)
+
+        def on_tick() -> None:
+            self._shadows.note_tick()
+            jobs.wake(_STEP_SCHEDULER)
+
         order_loop = OrderLoop(
             home,
             trader,
@@ -81,9 +88,9 @@ class Daemon:
             faults,
             self._give_up,
             on_wake=partial(jobs.wake, _ORDER_LOOP),
-            on_tick=partial(jobs.wake, _STEP_SCHEDULER),
+            on_tick=on_tick,
         )
-        self._steps = StepScheduler(trader, order_loop, faults, jobs.submit)
+        self._steps: StepScheduler = StepScheduler(trader, order_loop, faults, jobs.submit)
         jobs.add(_ORDER_LOOP, order_loop.tick_if_due)
         jobs.add("command check", order_loop.check_commands)
         jobs.add(_STEP_SCHEDULER, self._steps.start_due)
@@ -92,6 +99,8 @@ class Daemon:
         feeds = [source for source in sources if isinstance(source, Feed)]
         if feeds and (minutes := settings.sources.poll_minutes):
             jobs.add("feed poller", FeedPoller(feeds, clock, timedelta(minutes=minutes)).poll_next)
+        for name, job in self._shadows.jobs.items():
+            jobs.add(name, job)
         if url:
             timeout = settings.notifications.timeout_seconds
             jobs.add("dead-man ping", DeadManSwitch(url, clock, timeout, is_well).ping_if_due)
@@ -108,7 +117,7 @@ class Daemon:
         if self._refusal:
             raise self._refusal
         log.info("stopped")
-        return idle and not self._steps.is_busy
+        return idle and not (self._steps.is_busy or self._shadows.is_busy)
 
     def _give_up(self, refusal: InputError) -> None:
         self._refusal = refusal

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from steward.core.plan import Stage
+from steward.home_folder import HomeFolder
 from steward.journal.alerts import call_alerts, step_alerts
 from steward.journal.database import Between, Journal
 from steward.journal.log_queries import model_spending
@@ -22,6 +23,8 @@ from steward.journal.tables import (
     StepRow,
 )
 from steward.settings import Topic
+from steward.shadows.comparison import compare_shadows
+from steward.shadows.report import digest_lines
 
 R = TypeVar("R", bound=Row)
 Cursor = dict[str, int]
@@ -80,6 +83,8 @@ def next_notification(
         if len(lines) > (room := MOST_LINES // len(by_topic)):
             lines = [*lines[1 - room :], f"There were earlier {topic}: see steward log."]
         shown += lines
+        if topic is Topic.DIGEST:
+            shown += digest_lines(compare_shadows(HomeFolder(journal.path.parent, dict), journal))
     return Notification(
         f"Steward: {', '.join(by_topic)}", as_text(*shown), Topic.ALERTS in by_topic
     )

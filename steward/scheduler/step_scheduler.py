@@ -39,10 +39,11 @@ class StepScheduler:
         order_loop: OrderLoop,
         faults: Faults,
         launch: Callable[[Callable[[], None]], object],
+        is_ready: Callable[[Slot, Session], bool] = lambda slot, session: True,
     ) -> None:
-        """`launch` runs a step on another thread."""
+        """`launch` runs a step on another thread. A step that is due waits until it `is_ready`."""
         self._trader, self._order_loop = trader, order_loop
-        self._faults, self._launch = faults, launch
+        self._faults, self._launch, self._is_ready = faults, launch, is_ready
         now = trader.clock.now()
         self._began = note_first_run(trader.journal, now)
         stored = trader.journal.state(_SETTLED)
@@ -101,6 +102,8 @@ class StepScheduler:
             self._trader.record(slot.step, session, StepStatus.MISSED, why)
             log.warning("step_missed", step=slot.step.value, day=str(session.day), cause=why)
             return True
+        if not self._is_ready(slot, session):
+            return False
         view, since = self._trader.writer.view, max(slot.start, now - _FRESH_VIEW)
         if view is None or view.snapshot.at < since:
             # So an outage of the broker uses up no tries.

@@ -4,13 +4,16 @@ from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from enum import StrEnum
+from statistics import fmean
 from typing import Any
 
 from steward.errors import InputError, StorageError
 from steward.home_folder import HomeFolder
 from steward.journal.database import Between, Journal
-from steward.journal.records import Outcome, Snapshot, Step, StepStatus
-from steward.journal.tables import BarsRow, CallRow, CloseRow, StepRow
+from steward.journal.provenance import read_provenance
+from steward.journal.records import MindKind, Outcome, Snapshot, Step, StepStatus
+from steward.journal.tables import BarsRow, CallRow, CloseRow, DecisionRow, StepRow
+from steward.shadows.fill_costs import FillCosts
 from steward.shadows.folders import ShadowFolder, ShadowRecord, shadow_folders
 from steward.statistics.sequential import SequentialInterval, confidence_sequence
 
@@ -42,38 +45,62 @@ class ShadowComparison:
     model_cost_alone: Decimal = Decimal(0)
     """With the answers that it reused, too: what these settings would cost as the account."""
     account_model_cost: Decimal = Decimal(0)
+    fills_difference: float | None = None
+    """At Alpaca, what simulated fills added each day. It is kept out of `difference`."""
     ended: bool = False
     failure: str = ""
-    """Why it stopped, or why its latest day was left out."""
+    """Why it stopped, or what failed on the last day that the account closed, or since."""
 
 
-def compare_shadows(home: HomeFolder[object], account: Journal) -> list[ShadowComparison]:
-    """Every record in the home. One that cannot be read has only its `failure`."""
+@dataclass(frozen=True, slots=True)
+class ShadowReport:
+    shadows: list[ShadowComparison]
+    evidence: str
+    """The kind of evidence that the account's record is."""
+
+
+@dataclass(frozen=True, slots=True)
+class DailyDifferences:
+    compared: dict[date, float] = field(default_factory=dict)
+    """The shadow's return less the account's, with the market's part taken out."""
+    left_out: dict[date, str] = field(default_factory=dict)
+    """Why each other day that the account closed is not compared."""
+    of_fills: dict[date, float] = field(default_factory=dict)
+    """Where the account is at Alpaca, what simulated fills added. It is not in `compared`."""
+
+
+def compare_shadows(
+    home: HomeFolder[object], account: Journal, ended: bool = False
+) -> list[ShadowComparison]:
+    """With `ended`, those records too. One that cannot be read has only its `failure`."""
     comparisons = []
     for folder in shadow_folders(home):
         try:
-            comparisons.append(_compare_folder(folder, account))
-        except (InputError, StorageError, OSError) as error:
+            if (record := folder.read()) and (ended or not record.ended):
+                comparisons.append(_compare_folder(folder, record, account))
+        except (InputError, StorageError, OSError, ValueError) as error:
             comparisons.append(ShadowComparison(folder.name, failure=str(error)))
     return comparisons
 
 
-def _compare_folder(folder: ShadowFolder, account: Journal) -> ShadowComparison:
-    if (record := folder.read()) is None or not folder.journal_path.is_file():
-        raise InputError(f"{folder.journal_path} is missing.")
+def _compare_folder(
+    folder: ShadowFolder, record: ShadowRecord, account: Journal
+) -> ShadowComparison:
+    if not folder.journal_path.is_file():
+        raise InputError(record.failure or f"{folder.journal_path} is missing.")
     with Journal(folder.journal_path) as shadow:
         return compare(folder.name, record, shadow, account)
 
 
 def compare(name: str, record: ShadowRecord, shadow: Journal, account: Journal) -> ShadowComparison:
-    last_close = shadow.latest(CloseRow) if record.ended else None
-    last = (last_close.day if last_close else record.first_day) if record.ended else None
+    last = max(shadow.values(CloseRow.day), default=record.first_day) if record.ended else None
     span = Between(record.first_day, last)
-    differences, left_out = daily_differences(shadow, account, span)
-    interval = confidence_sequence(list(differences.values()))
-    calls = list(filter(None, shadow.values(CallRow.exchange, day=span, mind="model")))
+    days = daily_differences(shadow, account, span)
+    interval = confidence_sequence(list(days.compared.values()))
+    calls = list(filter(None, shadow.values(CallRow.exchange, day=span, mind=MindKind.MODEL)))
     paid = sum((call.cost for call in calls), Decimal(0))
-    latest = max([*differences, *left_out], default=None)
+    closed = max(account.values(CloseRow.day, day=span), default=record.first_day)
+    lately = _failures(shadow, account, Between(closed, last))
     return ShadowComparison(
         name,
         interval.days,
@@ -81,43 +108,47 @@ def compare(name: str, record: ShadowRecord, shadow: Journal, account: Journal) 
         interval.low,
         interval.high,
         _verdict(interval),
-        len(left_out),
+        len(days.left_out),
         record.first_day,
         record.overrides,
         paid,
         paid + sum(call.saved for call in calls),
         Decimal(sum(account.values(CallRow.cost_micros, day=span))) / 1_000_000,
+        fmean(days.of_fills.values()) if days.of_fills else None,
         record.ended,
-        record.failure or (left_out.get(latest, "") if latest else ""),
+        record.failure or (f"{max(lately)}, {lately[max(lately)]}" if lately else ""),
     )
 
 
-def daily_differences(
-    shadow: Journal, account: Journal, span: Between
-) -> tuple[dict[date, float], dict[date, str]]:
-    """The shadow's return less the account's by day, and why each other day is left out.
+def daily_differences(shadow: Journal, account: Journal, span: Between) -> DailyDifferences:
+    """The market's part is the difference in exposure times the benchmark's return.
 
-    The difference in exposure times the benchmark's return is taken off. Exposure is that of the
-    close before, since the day's own depends on what the market did.
+    Exposure is that of the close before, since the day's own depends on what the market did.
     """
-    bars = account.rows(BarsRow, day=span)
-    market = {row.day: row.benchmark_return for row in bars}
-    ours, theirs, failed = _closes(shadow, span), _closes(account, span), _failures(shadow, span)
-    last_graded = max(market, default=date.min)
-    differences, left_out, tilt = {}, {}, 0.0
+    market = {row.day: row.benchmark_return for row in account.rows(BarsRow, day=span)}
+    ours, theirs = _closes(shadow, span), _closes(account, span)
+    failed, provenance = _failures(shadow, account, span), read_provenance(account)
+    at_alpaca = provenance is not None and not provenance.is_simulated
+    costs = (FillCosts(shadow, span), FillCosts(account, span)) if at_alpaca else None
+    rate, last_graded = costs[0].rate if costs else 0.0, max(market, default=date.min)
+    days, tilt = DailyDifferences(), 0.0
     for day, close in theirs.items():
         if day > last_graded:
             break
         own, other, benchmark = _return(ours.get(day)), _return(close), market.get(day)
         if day in failed or own is None or other is None:
-            left_out[day] = failed.get(day, "no close was recorded")
+            days.left_out[day] = failed.get(day, "no close was recorded")
         elif tilt and benchmark is None:
-            left_out[day] = "the benchmark has no price"
+            days.left_out[day] = "the benchmark has no price"
         else:
-            differences[day] = own - other - tilt * (benchmark or 0)
+            if costs:
+                own_cost = costs[0].beyond(rate, day) / (ours[day].previous_equity or 1)
+                other_cost = costs[1].beyond(rate, day) / (close.previous_equity or 1)
+                days.of_fills[day] = other_cost - own_cost
+            days.compared[day] = own - other - tilt * (benchmark or 0) - days.of_fills.get(day, 0)
         if day in ours:
             tilt = ours[day].net_exposure - close.net_exposure
-    return differences, left_out
+    return days
 
 
 def _closes(journal: Journal, span: Between) -> dict[date, Snapshot]:
@@ -130,16 +161,20 @@ def _return(close: Snapshot | None) -> float | None:
     return float(close.equity) / close.previous_equity - 1
 
 
-def _failures(shadow: Journal, span: Between) -> dict[date, str]:
-    """A step that failed and then succeeded is no failure."""
-    ended = StepStatus.DONE, StepStatus.FAILED, StepStatus.MISSED
-    rows = shadow.rows(StepRow, day=span, step=_DECIDING, status=ended)
-    steps = {(row.day, row.step): row for row in rows}
-    unfinished = (row for row in steps.values() if row.status is not StepStatus.DONE)
-    calls = shadow.rows(CallRow, day=span, outcome=Outcome.FAILED)
-    return {row.day: f"{row.role}: {row.summary}" for row in reversed(calls)} | {
-        row.day: f"{row.step}: {row.detail}" for row in reversed(list(unfinished))
-    }
+def _failures(shadow: Journal, account: Journal, span: Between) -> dict[date, str]:
+    """The first failure of each day. A step that succeeded on a later try is none."""
+    failures: dict[date, str] = {}
+    steps = {(row.day, row.step): row for row in shadow.rows(StepRow, day=span, step=_DECIDING)}
+    closed = set(account.values(CloseRow.day, day=span))
+    for (day, step), row in steps.items():
+        if row.status is not StepStatus.DONE and (row.detail or day in closed):
+            failures.setdefault(day, f"{step}: {row.detail or 'it did not finish'}")
+    for call in shadow.rows(CallRow, day=span, outcome=Outcome.FAILED):
+        failures.setdefault(call.day, f"{call.role}: {call.summary}")
+    for day in account.values(DecisionRow.day, day=span, step=Step.MORNING):
+        if day in closed and (day, Step.MORNING) not in steps:
+            failures.setdefault(day, "it did not run")
+    return failures
 
 
 def _verdict(interval: SequentialInterval) -> ShadowVerdict:

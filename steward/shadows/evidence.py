@@ -20,6 +20,11 @@ class AccountEvidence:
         self.journal = journal
         self._load = lru_cache(maxsize=4)(journal.load)
 
+    def has(self, day: date, step: Step) -> bool:
+        """Whether the evidence of a morning or a review is recorded."""
+        names = DeskInputs.journal_key, ReviewEvidence.journal_key
+        return self.journal.count(InputRow, day=day, step=step, name=names) > 0
+
     def morning(self, day: date) -> Evidence:
         inputs: DeskInputs = self._input(day, Step.MORNING, DeskInputs)
         return inputs.evidence

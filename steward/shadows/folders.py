@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
@@ -42,29 +43,36 @@ class ShadowRecord:
 class ShadowFolder:
     def __init__(self, home: HomeFolder[object], name: str) -> None:
         self.name, self.path = name, shadows_path(home) / name
+        self.record_path = self.path / _RECORD
         self.journal_path = HomeFolder(self.path, dict).journal_path
 
     def read(self) -> ShadowRecord | None:
         """None until the shadow has its starting state."""
         try:
             record: ShadowRecord = adapter(ShadowRecord).validate_json(
-                (self.path / _RECORD).read_bytes()
+                self.record_path.read_bytes()
             )
         except (FileNotFoundError, NotADirectoryError):
             return None
         except ValidationError:
             raise InputError(
-                f"{self.path / _RECORD} is damaged. Restore it, or move its folder away to start "
+                f"{self.record_path} is damaged. Restore it, or move its folder away to start "
                 "that shadow again."
             ) from None
         return record
 
     def write(self, record: ShadowRecord) -> None:
-        write_atomically(self.path / _RECORD, adapter(ShadowRecord).dump_json(record), durable=True)
+        write_atomically(self.record_path, adapter(ShadowRecord).dump_json(record), durable=True)
 
     def update(self, **changes: Any) -> None:
         if (record := self.read()) and replace(record, **changes) != record:
             self.write(replace(record, **changes))
+
+    def note_failure(self, cause: str, day: date) -> None:
+        """One that never started gets a record too, which no settings match."""
+        with suppress(InputError, OSError):
+            self.path.mkdir(parents=True, exist_ok=True)
+            self.write(replace(self.read() or ShadowRecord("", day), failure=cause))
 
     def holds(self, fingerprint: str) -> bool:
         record = self.read()
@@ -72,6 +80,8 @@ class ShadowFolder:
 
     def make_new(self) -> None:
         """An empty folder. Whatever was there is kept as NAME.1, NAME.2 and so on."""
+        if self.path.exists() and not self.journal_path.exists():
+            return
         if self.path.exists():
             self.update(ended=True)
             numbered = (self.path.with_name(f"{self.name}.{n}") for n in itertools.count(1))
@@ -93,10 +103,8 @@ def end_others(home: HomeFolder[object], running: Iterable[Shadow]) -> None:
     """Marks the records of the shadows that the settings no longer have."""
     names = {shadow.name for shadow in running}
     for folder in shadow_folders(home):
-        try:
+        with suppress(InputError, OSError):  # `steward shadows` reports it.
             folder.update(ended=folder.name not in names)
-        except (InputError, OSError):
-            continue  # `steward shadows` reports it.
 
 
 def fingerprint(shadow: Shadow, prompts: Mapping[Editable, str]) -> str:
@@ -107,5 +115,6 @@ def fingerprint(shadow: Shadow, prompts: Mapping[Editable, str]) -> str:
     settings = shadow.settings.model_dump(
         mode="json", include=deciding, exclude={"desks": {"factor_file"}}, exclude_defaults=True
     )
-    text = json.dumps([settings, dict(shadow.overrides), prompts], sort_keys=True, default=str)
+    changed = {name: value for name, value in settings.items() if value != {}}
+    text = json.dumps([changed, dict(shadow.overrides), prompts], sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()

@@ -93,7 +93,9 @@ class _SharingMind:
         result = parse_reply(question, request, reply, self.settings)
         if not (reused and (transcript := result.transcript)):
             return result
-        call = replace(transcript.exchange, cost=Decimal(0), saved=transcript.exchange.cost)
+        call = replace(
+            transcript.exchange, cost=Decimal(0), latency_ms=0, saved=transcript.exchange.cost
+        )
         return replace(result, transcript=replace(transcript, exchange=call))
 
     def _never_sent_by_account(self, question: AgentRequest[Any, R], paid: PaidReplies) -> str:

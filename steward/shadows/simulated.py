@@ -1,7 +1,8 @@
 """Runs shadows on a simulated clock, through days that an account has already recorded."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 import structlog
@@ -14,9 +15,11 @@ from steward.errors import InputError
 from steward.home_folder import HomeFolder
 from steward.journal.database import Journal
 from steward.journal.provenance import read_last_snapshot
-from steward.journal.records import MindKind
+from steward.journal.records import MindKind, Outcome
+from steward.journal.tables import CallRow
 from steward.market.calendar import Session
 from steward.market.tape import day_start
+from steward.shadows.commands import follow_commands
 from steward.shadows.evidence import AccountEvidence
 from steward.shadows.folders import ShadowFolder, ShadowRecord, end_others, fingerprint
 from steward.shadows.minds import PaidReplies, read_prompts, shadow_mind
@@ -61,6 +64,7 @@ class SimulatedShadows:
                 check_ready(shadow.settings.models, home.environ)
         self._shadows, self._journals = shadows, ExitStack()
         self._running: dict[str, Simulation] = {}
+        self._waited = Counter[str]()
         self._shared: tuple[AccountEvidence, PaidReplies] | None = None
         self.failures: dict[str, str] = {}
         """Why each shadow that stopped did so."""
@@ -77,7 +81,7 @@ class SimulatedShadows:
             self._shared = AccountEvidence(journal), paid
         is_new_day = account.checkpoint.now <= day_start(account.trader.calendar, session.day)
         for shadow, identity in list(self._waiting):
-            with self._contained(shadow.name):
+            with self._contained(shadow.name, session):
                 folder = ShadowFolder(self._home, shadow.name)
                 if folder.holds(identity) or is_new_day:
                     self._waiting.remove((shadow, identity))
@@ -87,9 +91,22 @@ class SimulatedShadows:
         """Each shadow trades that day, after any that it has missed."""
         calendar = account.trader.calendar
         for name, shadow in list(self._running.items()):
-            with self._contained(name):
+            with self._contained(name, session):
                 for day in calendar.sessions(calendar.day_of(shadow.checkpoint.now), session.day):
+                    follow_commands(account.trader.journal, shadow.trader.journal)
                     shadow.trade(day)
+                    self._check_waiting(name, shadow, day)
+
+    def _check_waiting(self, name: str, shadow: Simulation, session: Session) -> None:
+        """The account's next day waits for its shadows, so one whose model hangs is stopped."""
+        failed = shadow.trader.journal.values(
+            CallRow.exchange, day=session.day, outcome=Outcome.FAILED
+        )
+        self._waited[name] += sum(c.latency_ms for c in failed if c and not c.reply)
+        if self._waited[name] / 1000 >= shadow.trader.settings.models.step_seconds:
+            raise InputError(
+                "its calls that got no reply have taken longer than models.step_seconds"
+            )
 
     def _open(
         self,
@@ -122,7 +139,7 @@ class SimulatedShadows:
         self._running[shadow.name] = run
 
     @contextmanager
-    def _contained(self, name: str) -> Iterator[None]:
+    def _contained(self, name: str, session: Session) -> Iterator[None]:
         """A shadow that fails stops for the rest of this run, and catches up in the next."""
         try:
             yield
@@ -133,5 +150,4 @@ class SimulatedShadows:
             self._running.pop(name, None)
             self._waiting = [each for each in self._waiting if each[0].name != name]
             self.failures[name] = cause
-            with suppress(InputError, OSError):
-                ShadowFolder(self._home, name).update(failure=cause)
+            ShadowFolder(self._home, name).note_failure(cause, session.day)

@@ -14,6 +14,7 @@ from steward.journal.tables import HoldingRow, OpinionRow, OrderRow, Row, Target
 from steward.journal.trading_queries import latest_holdings, open_or_recent_orders
 from steward.market.calendar import Calendar
 from steward.memory.recall import CALIBRATION_DAYS
+from steward.shadows.commands import copy_restrictions
 
 
 def copy_account(
@@ -40,7 +41,7 @@ def copy_account(
         symbol: SimulatedHolding(p.shares, on_tick(p.entry_price or 0), on_tick(p.mark or 0), now)
         for symbol, p in kept.items()
     }
-    stops = [row for row in _standing_stops(account, now) if row.symbol in kept]
+    stops = [row for row in _standing_stops(account, now) if row.symbol in kept and row.at <= now]
     rows: list[Row] = [HoldingRow(day=day, at=now, symbol=s, holding=lots[s]) for s in kept]
     rows += stops
     since = day - timedelta(CALIBRATION_DAYS)
@@ -52,7 +53,10 @@ def copy_account(
         bought = calendar.day_of(position.opened_at or now)
         rows += account.rows(TargetRow, symbol=symbol, day=bought)
         opinions += account.rows(OpinionRow, symbol=symbol, day=bought)
-    shadow.add(*rows, *(row for _, row in sorted({row.id: row for row in opinions}.items())))
+    rows += [row for _, row in sorted({row.id: row for row in opinions}.items())]
+    # The account may have begun a step since the snapshot.
+    shadow.add(*(row for row in rows if row.at <= now))
+    copy_restrictions(account, shadow, day, now)
 
     equity = snapshot.equity or Decimal(0)
     cash = equity - sum(holding.shares * holding.mark for holding in holdings.values())

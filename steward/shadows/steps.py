@@ -1,10 +1,14 @@
 """A shadow's steps: the account's own code, on the evidence that the account recorded."""
 
+from dataclasses import replace
 from datetime import date
 
+from steward.agents.desks.catalogue import DESKS
+from steward.agents.inputs import Evidence
 from steward.agents.roles.earnings import EARNINGS
 from steward.day.context import StepContext
 from steward.day.filings import RETRY_PERIOD, subjects_read
+from steward.day.gathering import read_companies
 from steward.day.morning import morning
 from steward.day.premarket import announce_actions
 from steward.day.review import review
@@ -28,10 +32,13 @@ def shadow_steps(account: AccountEvidence, first_day: date) -> Steps:
             runner.each(lambda subject: runner.ask(EARNINGS, briefs[subject], subject), briefs)
 
     def on_morning_evidence(context: StepContext) -> None:
-        morning(context, account.morning(context.day))
+        # A shadow that began later in the day holds what the account's plan bought.
+        if context.day >= first_day:
+            morning(context, _with_excerpts(context, account.morning(context.day)))
 
     def on_review_evidence(context: StepContext) -> None:
-        review(context, account.review(context.day, context.step))
+        if context.day >= first_day:
+            review(context, account.review(context.day, context.step))
 
     return {
         Step.PREMARKET: premarket,
@@ -39,3 +46,20 @@ def shadow_steps(account: AccountEvidence, first_day: date) -> Steps:
         Step.MIDDAY: on_review_evidence,
         Step.CLOSE_REVIEW: on_review_evidence,
     }
+
+
+def _with_excerpts(context: StepContext, evidence: Evidence) -> Evidence:
+    """The account gathers excerpts of filings only if its own desk reads them."""
+    filings = {s: c.latest_filing for s, c in evidence.companies.items() if c.latest_filing}
+    if not DESKS[context.settings.desk].reads_excerpts or any(f.excerpts for f in filings.values()):
+        return evidence
+    health_log = SourceHealthLog(context.clock)
+    read = read_companies(
+        context.sources, context.calendar, evidence.as_of, filings, context.settings, health_log
+    )
+    context.record_health(health_log.health)
+    added = {
+        symbol: replace(evidence.companies[symbol], latest_filing=company.latest_filing)
+        for symbol, company in read.items()
+    }
+    return replace(evidence, companies=evidence.companies | added)

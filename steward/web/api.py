@@ -10,11 +10,13 @@ from steward.evolution.overview import Learnings, LearningYear, learning_year, l
 from steward.operations import symbol_chart
 from steward.operations.call import CallRecord, call_record
 from steward.operations.day_log import DayLog, day_log, recorded_day
+from steward.operations.shadows import shadow_report
 from steward.operations.status import Status, read_status
 from steward.operations.symbol_entries import narrowed
 from steward.operations.why import Why, why
 from steward.replay.experiment.report import RunOutline, RunSummary, outline, summary
 from steward.replay.experiment.runs import list_runs, load_run
+from steward.shadows.comparison import ShadowReport
 from steward.studies.analyze.result import Analysis
 from steward.studies.analyze.run import stored_analyses
 from steward.studies.attribution.result import Rescore, rescore
@@ -63,6 +65,12 @@ router = APIRouter(
 def status(site: CurrentSite) -> Status:
     """As `steward status --json`."""
     return read_status(site.home, site.journal, site.clock)
+
+
+@router.get("/shadows")
+def shadows(site: CurrentSite) -> ShadowReport:
+    """As `steward shadows --json`."""
+    return shadow_report(site.home, site.journal)
 
 
 @router.get("/log")

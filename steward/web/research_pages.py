@@ -5,8 +5,10 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 
 from steward.evolution.overview import learning_year, learnings
+from steward.operations.shadows import shadow_report
 from steward.replay.experiment import report as experiment
 from steward.replay.experiment.runs import list_runs, load_run
+from steward.shadows import report as shadows_report
 from steward.studies.attribution.report import attribution_view, calibration_view
 from steward.studies.attribution.result import rescore
 from steward.studies.compare import report as comparison
@@ -54,7 +56,15 @@ def research(request: Request, site: CurrentSite, year: int | None = None) -> Re
         for each in list_comparisons(site.home.research)
     ]
     runs = list_runs(site.home.research)
-    return page(request, "research.html", learnings=outline, runs=runs, comparisons=compared)
+    shadows = shadows_report.digest_lines(shadow_report(site.home, site.journal).shadows)
+    values = {"learnings": outline, "runs": runs, "comparisons": compared, "shadows": shadows}
+    return page(request, "research.html", **values)
+
+
+@router.get("/research/shadows")
+def shadows(request: Request, site: CurrentSite) -> Response:
+    found = shadow_report(site.home, site.journal, ended=True)
+    return page(request, "shadows.html", blocks=shadows_report.blocks(found))
 
 
 @router.get("/research/learnings/{name}")

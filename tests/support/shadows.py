@@ -15,6 +15,6 @@ def record(home, shadow=None, since=date.min):
     return [[row for row in rows if str(row[0]) >= since.isoformat()] for rows in tables]
 
 
-def comparisons(home):
+def comparisons(home, ended=False):
     with home.journal() as journal:
-        return {each.name: each for each in compare_shadows(home, journal)}
+        return {each.name: each for each in compare_shadows(home, journal, ended)}
