@@ -51,6 +51,7 @@ def main(shadows):
         if not shadows or "morning" in live.steps(StepStatus.DONE):
             hung.append(request)
             return Stall()
+        return None
 
     with tempfile.TemporaryDirectory() as scratch, ModelServer(script) as models:
         clock = FastClock(Path(scratch) / "clock")

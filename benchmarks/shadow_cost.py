@@ -26,7 +26,9 @@ SHADOWS = {
 
 
 def cpu_seconds(path, data, shadows, last=LAST):
-    home = Home(path, validated({"shadows": shadows, "evolution": {"enabled": False}}, "benchmark"))
+    home = Home(
+        path, validated({"shadows": shadows, "learning": {"quarterly": False}}, "benchmark")
+    )
     home.create()
     started = time.process_time()
     simulate(home, data, FIRST, last, seed=0)
