@@ -60,7 +60,7 @@ def main(shadows):
             for symbol in sorted(market.instruments)[:10]:
                 live.broker.trade_by_hand(f"by-hand-{symbol}", buy(symbol, 30))
             daemon = live.spawn("run")
-            live.wait_for(lambda: len(hung) >= max(1, 2 * shadows), patience=300)
+            live.wait_for(lambda: len(hung) >= max(1, shadows), patience=300)
             delays = [delay_at(live, after_open(MONDAY, m), draws) for m in range(30, 360, 30)]
 
             _, before = process_figures(daemon.pid)

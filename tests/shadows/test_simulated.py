@@ -12,6 +12,7 @@ from steward.journal.tables import CallRow, CloseRow, CommandRow
 from steward.market.clock import SimulatedClock
 from steward.operations.backup import back_up
 from tests.support.checker import check_home
+from tests.support.console import serving
 from tests.support.days import FIRST, Scripted, run, small_market
 from tests.support.live_home import invoke
 from tests.support.shadows import comparisons, record
@@ -126,6 +127,13 @@ def test_the_operators_pause_reaches_a_shadow_and_the_accounts_drawdown_does_not
 def test_a_backup_holds_the_shadows(shadowed, tmp_path):
     back_up(shadowed, tmp_path / "copy")
     assert comparisons(Home(tmp_path / "copy")) == comparisons(shadowed)
+
+
+def test_the_console_shows_each_shadow(shadowed):
+    with serving(shadowed) as client:
+        assert "Shadow same: +0.0 bp a day" in client.get("/research").text
+        assert "limits.stop_atr = 1.0" in client.get("/research/shadows").text
+        assert client.get("/api/v1/shadows").json()["shadows"][1]["difference"] == 0
 
 
 def test_commands_read_a_shadow(shadowed):
