@@ -60,6 +60,7 @@ def simulate(
     as_json: JsonOption = False,
 ) -> None:
     """Trade past days on the simulated broker. Run it again to resume or to go further."""
+    gc.set_threshold(50_000)  # Before the imports, which make many objects and no garbage.
     from steward.day import simulation
     from steward.home import Home
     from steward.operations.simulate import simulate as simulate_in
@@ -72,7 +73,6 @@ def simulate(
     this_home.create()
     # The libraries and prices are here to stay, and walking them is a tenth of a run.
     gc.freeze()
-    gc.set_threshold(50_000)
     with progress("Simulating") as advance:
         summary = simulate_in(this_home, folder, first, last, seed, advance)
     if as_json:

@@ -25,6 +25,8 @@ def confirmed_triggers(
     """
     found = set()
     for role, opinion in opinions:
+        if opinion.symbol not in (symbol, MARKET):
+            continue
         if role in _DECIDING or side_of(opinion.score) is not Stance.BEARISH:
             continue
         if opinion.symbol == symbol:

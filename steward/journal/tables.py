@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import Index, text
 from sqlmodel import Field, SQLModel
+from sqlmodel.main import SQLModelMetaclass
 
 from steward.core.corporate_actions import CorporateAction
 from steward.core.decision import Decision
@@ -40,11 +41,19 @@ AnyRow = SQLModel
 """A row of any table, for annotations outside this folder."""
 
 
-class _Untracked(SQLModel):
-    def __init__(self, **values: Any) -> None:
-        # A row is only ever inserted, so the ORM's tracking of changes, which would take a tenth
-        # of a simulation's time, is left out. The database checks for missing values.
-        vars(self).update(_defaults(self.__class__), **values)
+class _UntrackedType(SQLModelMetaclass):
+    def __call__(cls: Any, **values: Any) -> Any:
+        row = cls.__new__(cls)
+        vars(row).update(_defaults(cls), **values)
+        return row
+
+
+class _Untracked(SQLModel, metaclass=_UntrackedType):
+    """A row is only ever inserted, so the ORM's tracking of changes, which would take a tenth of a
+    simulation's time, is left out. The database checks for missing values."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self)[name] = value
 
 
 @cache

@@ -46,6 +46,8 @@ class Indicators:
 def compute_indicators(symbol: str, bars: Bars) -> Indicators:
     """`bars` are adjusted, and hold at least one day."""
     close, last, count = bars.close, bars.close.item(-1), len(bars)
+    # Of so few numbers, Python finds the largest sooner than NumPy is called.
+    high_20d, low_20d = max(bars.high[-20:].tolist()), min(bars.low[-20:].tolist())
 
     def change(days: int) -> float | None:
         return _rounded(last / close.item(-1 - days) - 1) if count > days else None
@@ -55,7 +57,7 @@ def compute_indicators(symbol: str, bars: Bars) -> Indicators:
 
     import talib  # It brings pandas, which those who only read a chart do not need.
 
-    atr = float(talib.ATR(bars.high, bars.low, close, 14)[-1])
+    atr = talib.ATR(bars.high, bars.low, close, 14).item(-1)
     volume = float(bars.volume[-63:].sum()) / min(count, 63)
     return Indicators(
         symbol,
@@ -68,10 +70,10 @@ def compute_indicators(symbol: str, bars: Bars) -> Indicators:
         vs_sma50=against_mean(50),
         vs_sma200=against_mean(200),
         vs_year_high=_rounded(last / bars.high[-252:].max() - 1) if count >= 252 else None,
-        high_20d=_price(bars.high[-20:].max()) if count >= 20 else None,
-        low_20d=_price(bars.low[-20:].min()) if count >= 20 else None,
-        rsi14=_rounded(talib.RSI(close, 14)[-1], 1),
-        macd_histogram=_rounded(talib.MACD(close)[2][-1] / atr, 2) if atr > 0 else None,
+        high_20d=_price(high_20d) if count >= 20 else None,
+        low_20d=_price(low_20d) if count >= 20 else None,
+        rsi14=_rounded(talib.RSI(close, 14).item(-1), 1),
+        macd_histogram=_rounded(talib.MACD(close)[2].item(-1) / atr, 2) if atr > 0 else None,
         atr14=_price(atr),
         mean_volume=_rounded(volume, 0),
         volume_ratio=_rounded(bars.volume[-5:].sum() / 5 / volume, 2) if volume > 0 else None,
@@ -128,7 +130,7 @@ def _money_flow(bars: Bars) -> float | None:
     flow: Floats = talib.AD(
         bars.high[month], bars.low[month], bars.close[month], bars.volume[month]
     )
-    return _rounded(flow[-1] / total, 2)
+    return _rounded(flow.item(-1) / total, 2)
 
 
 def _rounded(value: float, places: int = 4) -> float | None:

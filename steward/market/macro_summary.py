@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 
 from steward.market.evidence import MONTHLY_SERIES, Observation
 
@@ -50,7 +50,8 @@ def summarize_series(
     period = max(values)
 
     def change(days: int) -> float | None:
-        earlier = [day for day in values if (period - day).days >= days]
+        latest = period - timedelta(days)
+        earlier = [day for day in values if day <= latest]
         return round(values[period] - values[max(earlier)], 2) if earlier else None
 
     limit = _STALE_AFTER_DAYS["monthly" if series in MONTHLY_SERIES else "daily"]

@@ -94,14 +94,14 @@ def independent_walks(minutes: int, seed: int) -> RandomWalks:
 
 
 def walks_following(
-    independent: RandomWalks, bar: Bar, path: Sequence[float], seed: int, correlation: float
+    independent: RandomWalks, bar: Bar, path: Floats, seed: int, correlation: float
 ) -> RandomWalks:
     """Walks that are correlated with the path that the benchmark's bar got from that seed."""
     if bar.high == bar.low or not correlation:
         return independent
     scale = independent.span.item(independent.like(bar, seed)) / (bar.high - bar.low)
     scale *= correlation / (1 - correlation**2) ** 0.5
-    shared = (np.array(path[HELD_MINUTES - 1 :]) - bar.open) * scale
+    shared = (path[HELD_MINUTES - 1 :] - bar.open) * scale
     return RandomWalks.of(independent.own, shared.astype(np.float32))
 
 

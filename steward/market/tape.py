@@ -13,7 +13,7 @@ import structlog
 
 from steward.core.prices import positive
 from steward.errors import SourceDown
-from steward.market.bars import Bar, Bars, IntradayBars
+from steward.market.bars import Bar, Bars, Floats, IntradayBars
 from steward.market.calendar import Calendar, Session
 from steward.market.listings import Delisting
 from steward.market.minute_paths import (
@@ -88,7 +88,7 @@ class _ExchangeDay:
     session: Session | None
     minutes: list[datetime]
     bars: dict[str, Bar | None] = field(default_factory=dict)
-    paths: dict[str, list[float]] = field(default_factory=dict)
+    paths: dict[str, Floats] = field(default_factory=dict)
     carried: dict[str, TapeTrade | None] = field(default_factory=dict)
     walks: dict[float, RandomWalks] = field(default_factory=dict)
     """By their correlation with the benchmark."""
@@ -125,8 +125,8 @@ class HistoricalTape:
 
     def last(self, symbol: str, moment: datetime) -> TapeTrade | None:
         day, step, traded_at = self._locate(moment)
-        if (path := day.paths.get(symbol)) and 0 <= step < len(path):
-            return TapeTrade(traded_at, path[step])
+        if symbol in day.paths and 0 <= step < len(day.minutes):
+            return TapeTrade(traded_at, day.paths[symbol].item(step))
         bar = self._bar(symbol, day)
         if bar is None or step < 0:
             if symbol not in day.carried:
@@ -201,13 +201,13 @@ class HistoricalTape:
             return bar.open
         if step >= len(day.minutes):
             return bar.close
-        return self._path(symbol, day, bar)[step]
+        return self._path(symbol, day, bar).item(step)
 
-    def _path(self, symbol: str, day: _ExchangeDay, bar: Bar) -> list[float]:
+    def _path(self, symbol: str, day: _ExchangeDay, bar: Bar) -> Floats:
         if symbol not in day.paths:
             intraday, seed = self._intraday.get(symbol), self._path_seed(symbol, day)
             path = minute_path(bar, day.minutes, intraday, self._walks(symbol, day), seed)
-            day.paths[symbol] = path.tolist()
+            day.paths[symbol] = path
         return day.paths[symbol]
 
     def _walks(self, symbol: str, day: _ExchangeDay) -> RandomWalks:
