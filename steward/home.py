@@ -1,10 +1,16 @@
 """A home with all of its settings, and how a new one is made."""
 
+from contextlib import suppress
+from os.path import normpath
 from pathlib import Path
+
+from filelock import FileLock
 
 from steward.errors import InputError
 from steward.home_folder import HomeFolder
+from steward.home_paths import PROMPTS_MADE
 from steward.journal.database import Journal
+from steward.journal.schema import older_schema
 from steward.settings import Settings, load_settings
 from steward.settings_file import template
 
@@ -15,10 +21,14 @@ class Home(HomeFolder[Settings]):
         super().__init__(path, lambda: settings or load_settings(self.settings_path))
 
     def create(self) -> None:
-        """Add whatever is missing, and change nothing that is there."""
+        """Add whatever it has never had, and change nothing that is there."""
         from steward.evolution.repository import Repository
         from steward.market.clock import WallClock
 
+        # First, since nothing is ours to touch beside a damaged journal or a newer version's.
+        self.check_journal_not_deleted()
+        if self.exists:
+            older_schema(self.journal_path)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             if not self.settings_path.exists():
@@ -27,6 +37,19 @@ class Home(HomeFolder[Settings]):
             raise InputError(
                 f"Cannot make a home at {self.path}: {error.strerror}. Choose another with --home."
             ) from None
-        # First, since a journal from a newer version means that nothing here is ours to touch.
-        Journal(self.journal_path).close()
-        Repository(self.prompts, WallClock()).prepare()
+        if not self.exists:
+            with FileLock(self.path / "journal.lock"):
+                Journal(self.journal_path).close()
+        with self.journal() as journal:
+            Repository(self.prompts, WallClock()).prepare()
+            if not journal.state(PROMPTS_MADE):
+                journal.set_state(PROMPTS_MADE, "yes")
+
+    def settings_files(self) -> list[Path]:
+        """With the factor file, if it is in the home: a copy's settings would name it."""
+        files = super().settings_files()
+        with suppress(InputError, ValueError):  # Mistyped settings must not prevent a backup.
+            if file := self.settings.desks.factor_file:
+                inside = Path(normpath(file)).relative_to(normpath(self.path.absolute()))
+                files.append(self.path / inside)
+        return files

@@ -1,4 +1,4 @@
-"""The home, the folder that holds all state: its paths, secrets, journal and writer's lock."""
+"""The home, the folder that holds all state: its settings, secrets, journal and writer's lock."""
 
 import io
 import os
@@ -11,9 +11,14 @@ from typing import Generic, TypeVar
 from dotenv.parser import parse_stream
 from filelock import FileLock, Timeout
 
+from steward.backup import back_up
 from steward.data.files.saved_text import read_text
 from steward.errors import InputError
+from steward.home_paths import HomePaths
 from steward.journal.database import Journal
+from steward.journal.integrity import is_writable
+from steward.journal.schema import older_schema
+from steward.market.clock import WallClock
 
 _MOST_ENV_BYTES = 256 * 1024
 
@@ -21,18 +26,11 @@ _MOST_ENV_BYTES = 256 * 1024
 S = TypeVar("S", covariant=True)
 
 
-class HomeFolder(Generic[S]):
+class HomeFolder(HomePaths, Generic[S]):
     """`S` is the part of the settings that its user needs. `steward.home.Home` has them all."""
 
     def __init__(self, path: Path, read_settings: Callable[[], S]) -> None:
-        self.path = path.expanduser()
-        self.settings_path = self.path / "steward.toml"
-        self.journal_path = self.path / "journal.db"
-        self.prompts = self.path / "prompts"
-        self.cache = self.path / "cache"
-        self.research = self.path / "research"
-        self.symbols_path = self.path / "symbols.csv"
-        self.simulated_account = self.path / "simulated-account.json"
+        super().__init__(path)
         self._read_settings = read_settings
 
     @cached_property
@@ -50,22 +48,26 @@ class HomeFolder(Generic[S]):
         values |= {name: value for name, value in os.environ.items() if value}
         return {name: value.strip() for name, value in values.items() if value and value.strip()}
 
-    @property
-    def exists(self) -> bool:
-        return self.journal_path.is_file()
-
     def journal(self, *, durable: bool = True) -> Journal:
-        if not self.exists:
-            raise InputError(
-                f"There is no home at {self.path}. Name yours with --home or STEWARD_HOME, or make "
-                "one with `steward demo`, `steward simulate` or `steward init`."
-            )
+        """An older one is migrated, after a backup that the older version can open."""
+        self.check_exists()
+        if older_schema(self.journal_path) and is_writable(self.journal_path):
+            with FileLock(self.path / "journal.lock"):
+                if schema := older_schema(self.journal_path):
+                    stamp = f"{WallClock().now():%Y%m%dT%H%M%S.%fZ}"
+                    # Damaged prompts are copied as they are, or they would stop the breaker.
+                    target = self.backups / f"schema-{schema}-{stamp}"
+                    back_up(self, target, check_prompts=False)
+                return Journal(self.journal_path, durable=durable)
         return Journal(self.journal_path, durable=durable)
 
     def has_writer(self) -> bool:
         """Whether a daemon or a simulation is trading here at this moment."""
+        lock = self.path / "writer.lock"
+        if not os.access(lock, os.W_OK):
+            return lock.exists() and _is_locked(lock)
         try:
-            with FileLock(self.path / "writer.lock", timeout=0.05, poll_interval=0.01):
+            with FileLock(lock, timeout=0.05, poll_interval=0.01):
                 return False
         except Timeout:
             return True
@@ -85,6 +87,18 @@ class HomeFolder(Generic[S]):
             yield
         finally:
             lock.release()
+
+
+def _is_locked(file: Path) -> bool:
+    """FileLock needs to write, which the reader of another user's home cannot."""
+    import fcntl
+
+    with file.open("rb") as opened:
+        try:
+            fcntl.flock(opened, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 def _variables(file: Path) -> dict[str, str | None]:

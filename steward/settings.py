@@ -34,8 +34,18 @@ class NotificationSettings(SettingsModel):
     """The longest that one delivery, or one ping of STEWARD_PING_URL, may take."""
 
 
+class BackupSettings(SettingsModel):
+    """The daemon's own backups, in the home's backups/."""
+
+    every_hours: float = Field(24, ge=0, le=24 * 366)
+    """The time between two of them. 0 switches them off."""
+    keep: int = Field(7, ge=1)
+    """How many are kept. No other backup is ever deleted."""
+
+
 class Settings(TraderSettings, EvolutionSettings, ShadowSettings):
     notifications: NotificationSettings = NotificationSettings()
+    backups: BackupSettings = BackupSettings()
 
 
 def load_settings(path: Path) -> Settings:

@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from steward.settings import Settings
 
 _HEADER = """\
-# Steward's settings, read once at start. Each line shows its default: remove the "#" to change it.
+# Steward's settings, read at start and on SIGHUP.
+# Each line shows its default: remove the "#" to change it.
 # Keys and other secrets belong in the environment, or in a file named .env beside this one.
 """
 

@@ -198,15 +198,15 @@ def backup(
     home: HomeOption = DEFAULT_HOME,
 ) -> None:
     """Copy the home, without .env or caches, even while the daemon runs. The copy is a home."""
+    from steward.backup import back_up
     from steward.home import Home
     from steward.market.clock import WallClock
-    from steward.operations.backup import back_up
 
     this_home, stamp = Home(home), f"{WallClock().now():%Y%m%dT%H%M%SZ}"
-    target = folder.expanduser() if folder else this_home.path / "backups" / stamp
+    target = folder.expanduser() if folder else this_home.backups / stamp
     back_up(this_home, target)
     _print(
-        f"Backed up to {target}, without .env.",
+        f"Backed up to {target} and verified, without .env.",
         f"To restore, stop the daemon, add your keys and use: {command_line('run', target)}",
     )
 

@@ -2,13 +2,16 @@
 
 import os
 import shlex
+import sys
 from datetime import date
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from steward.cli.output import errors
 from steward.errors import InputError
+from steward.render.wording import plain
 
 DEFAULT_HOME = Path("steward-home")
 
@@ -65,10 +68,27 @@ def confirm_spending(yes: bool) -> None:
         raise InputError("Nothing was spent. Answer yes, or pass --yes, to go ahead.")
 
 
+def _warn_of_missing_prompts(context: typer.Context, home: Path) -> Path:
+    """After a command that needed none. One that needs them has already refused."""
+
+    def warn() -> None:
+        if sys.exception() is None and not (home.expanduser() / "prompts" / ".git").exists():
+            from steward.home_paths import HomePaths
+
+            if message := HomePaths(home).missing_prompts():
+                errors.print(f"steward: {plain(message)}")
+
+    context.call_on_close(warn)
+    return home
+
+
 HomeOption = Annotated[
     Path,
     typer.Option(
-        "--home", envvar="STEWARD_HOME", help="The folder with the settings and the journal."
+        "--home",
+        envvar="STEWARD_HOME",
+        help="The folder with the settings and the journal.",
+        callback=_warn_of_missing_prompts,
     ),
 ]
 SymbolArgument = Annotated[str, typer.Argument(metavar="SYMBOL", help="Such as AAPL or BRK-B.")]

@@ -2,9 +2,7 @@
 
 import logging
 import os
-import signal
 import sys
-import threading
 from contextlib import nullcontext, suppress
 from typing import Annotated, TextIO
 
@@ -13,6 +11,7 @@ import typer
 from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
 from steward.cli.output import console, print_json
 from steward.cli.serve import DEFAULT_HOST, DEFAULT_PORT, HostOption, NamesOption, PortOption
+from steward.cli.signals import DaemonSignals
 from steward.errors import InputError
 from steward.render.wording import plain
 
@@ -62,15 +61,13 @@ def run(
 ) -> None:
     """Trade until stopped: an Alpaca paper account if its keys are set, else a simulated one."""
     # Before the slow imports: as a container's first process it would otherwise ignore SIGTERM.
-    stopping = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        # From a thread, since the handler may have interrupted the holder of the event's lock.
-        signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
+    signals = DaemonSignals()
 
     from steward.day.live import open_connections
     from steward.home import Home
     from steward.logs import configure_logs
     from steward.market.clock import WallClock
+    from steward.operations.reload import check_restart
     from steward.operations.status import read_status
     from steward.scheduler.daemon import Daemon, prepare
     from steward.web.access import Access
@@ -86,11 +83,18 @@ def run(
     with this_home.sole_writer(), this_home.journal() as journal:
 
         def is_well() -> bool:
-            return read_status(this_home, journal, clock).is_alive
+            return read_status(this_home, journal, clock).is_well
+
+        def check_changes() -> None:
+            check_restart(this_home, changed := Home(home), journal, clock)
+            if serve:
+                Access.checked(host, names or (), changed.environ)
 
         daemon = Daemon(this_home, journal, clock, open_connections(this_home, clock), is_well)
+        signals.restart_if(lambda: daemon.allows_restart(check_changes))
         with console_beside(home, access, port) if access else nullcontext():
-            finished = daemon.run(stopping)
+            finished = daemon.run(signals.stopping)
+        signals.restart_if_asked()
         if not finished:
             # Python would wait for the step's threads, and a model can hang for minutes.
             os._exit(0)

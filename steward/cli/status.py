@@ -46,7 +46,7 @@ def status(
         raise typer.Exit(1) from None
     if as_json:
         print_json(found)
-    elif found.state is TradingState.NEW:
+    elif found.state is TradingState.NEW and not found.problems:
         console.print(f"Nothing has traded in {this_home.path} yet.")
         console.print(f"Next: {command_line('doctor', home)}, then {command_line('run', home)}")
     else:

@@ -27,6 +27,7 @@ from steward.evolution.proposals import (
 from steward.evolution.reflection import explain
 from steward.evolution.repository import Repository, ReviewedRevision
 from steward.evolution.worktree import PENDING_NOTE
+from steward.home_paths import PROMPTS_HEAD
 from steward.journal.database import Journal
 from steward.journal.learnings import Standing
 from steward.journal.records import EventKind
@@ -35,7 +36,6 @@ from steward.market.clock import Clock
 
 log = structlog.get_logger()
 
-_HEAD = "prompts_head"
 _SHORTEST_HASH = 12
 _QUOTED = 200
 
@@ -82,10 +82,10 @@ class Registry:
         return baseline, Prompts.from_files(self.repository.files(baseline.commit))
 
     def reconcile(self) -> None:
-        if committed_prompts.head(self.repository.path) == self.journal.state(_HEAD):
+        if committed_prompts.head(self.repository.path) == self.journal.state(PROMPTS_HEAD):
             return
         head, known = self.present()[0].commit, read_proposals(self.journal)
-        rows: list[Row | StateRow] = [StateRow(key=_HEAD, value=head or "")]
+        rows: list[Row | StateRow] = [StateRow(key=PROMPTS_HEAD, value=head or "")]
         for proposal in corrections(known, self.repository.history(), self.day, self.clock.now()):
             rows += self.rows_for(proposal, alert=True)
         self.journal.add(*rows)

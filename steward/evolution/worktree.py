@@ -23,6 +23,7 @@ from steward.atomic import write_atomically
 from steward.committed_prompts import GIT_SECONDS, NO_GIT, files_at, git_failure, gitpython, head
 from steward.data.files.saved_text import read_text
 from steward.errors import InputError
+from steward.home_paths import PROMPTS_LOCK
 
 PENDING_NOTE = "steward-pending.json"
 NAME, EMAIL = "Steward", "steward@localhost"
@@ -99,7 +100,7 @@ class Worktree:
     def writing(self) -> Iterator[None]:
         """Excludes other Steward processes, and first finishes what a dead one left."""
         try:
-            with FileLock(self.git_dir / "steward-writer", timeout=GIT_SECONDS):
+            with FileLock(self.git_dir / PROMPTS_LOCK, timeout=GIT_SECONDS):
                 self._clear_stale_locks()
                 self._settle()
                 yield

@@ -6,18 +6,21 @@ import threading
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NoReturn, Self, TypeVar, cast, overload
 
 from pydantic import ValidationError
-from sqlalchemy import URL, event
+from sqlalchemy import URL, Engine, NullPool, event
 from sqlalchemy.exc import DatabaseError
 from sqlmodel import Session, SQLModel, create_engine
 from sqlmodel.sql.expression import Select, SelectOfScalar
 
 from steward.errors import InputError, StorageError
 from steward.journal.columns import adapter
-from steward.journal.schema import upgrade
+from steward.journal.integrity import JournalDamaged, connect_read_only, is_writable
+from steward.journal.schema import create, migrate, older_schema, unopenable
 from steward.journal.statements import (
     Between,
     column_list,
@@ -66,11 +69,25 @@ class Journal:
     def __init__(self, path: Path, *, durable: bool = True) -> None:
         """Open or create it, migrating an older one.
 
+        One that cannot be written is opened for reading, through a temporary copy if it is older.
+
         Without `durable`, a power cut (but no crash) may lose the last commits. That suits a
         simulation, which would just repeat them.
         """
         self.path = path
         self._batch = _Batch()
+        self._scratch: TemporaryDirectory[str] | None = None
+        try:
+            if not path.exists():
+                create(path)
+            outdated = older_schema(path)
+            if not is_writable(path):
+                self._engine = self._reader(self._migrated_copy() if outdated else None)
+                return
+            if outdated:
+                migrate(path)
+        except (DatabaseError, sqlite3.DatabaseError) as error:
+            raise unopenable(path, getattr(error, "orig", error)) from None
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": _LOCK_WAIT_SECONDS, "check_same_thread": False},
@@ -81,14 +98,21 @@ class Journal:
         def _on_connect(connection: sqlite3.Connection, _: object) -> None:
             connection.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
 
-        try:
-            upgrade(self._engine, path)
-        except DatabaseError as error:
-            self.close()
-            raise InputError(
-                f"{path} cannot be opened as a journal: {error.orig}. Check the disk and the "
-                "file's permissions, or restore a backup."
-            ) from None
+    def _reader(self, copy: Path | None) -> Engine:
+        # No connection is kept, since another user's daemon may start or stop meanwhile.
+        connect = partial(connect_read_only, copy or self.path)
+        return create_engine("sqlite://", creator=connect, poolclass=NullPool)
+
+    def _migrated_copy(self) -> Path:
+        self._scratch = TemporaryDirectory(prefix="steward-journal-")
+        path = Path(self._scratch.name) / self.path.name
+        with (
+            closing(connect_read_only(self.path)) as source,
+            closing(sqlite3.connect(path)) as copy,
+        ):
+            source.backup(copy)
+        migrate(path)
+        return path
 
     def __enter__(self) -> Self:
         return self
@@ -98,6 +122,8 @@ class Journal:
 
     def close(self) -> None:
         self._engine.dispose()
+        if self._scratch:
+            self._scratch.cleanup()
 
     def add(self, *rows: SQLModel) -> None:
         """Write all the rows or none."""
@@ -172,7 +198,11 @@ class Journal:
         found = self._select(DocumentRow, "zlib_json", {"hash": document_hash})
         if not found:
             raise InputError(f"{self.path} lacks document {document_hash}. Restore a backup.")
-        value: T = adapter(kind).validate_json(zlib.decompress(found[0][0]))  # type: ignore[arg-type]
+        try:
+            text = zlib.decompress(found[0][0])
+        except zlib.error:
+            raise JournalDamaged(self.path, "a document cannot be unpacked") from None
+        value: T = adapter(kind).validate_json(text)  # type: ignore[arg-type]
         return value
 
     def holds(self, document_hash: str, value: Any) -> bool:

@@ -237,3 +237,5 @@ class EventKind(StrEnum):
     DOUBTFUL_CHECK = "doubtful_check"
     DRAWDOWN = "drawdown"
     FRACTION = "fraction"
+    LOW_DISK = "low_disk"
+    CANNOT_BUY = "cannot_buy"

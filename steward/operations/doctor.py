@@ -26,16 +26,17 @@ from steward.execution.first_start import describe
 from steward.home import Home
 from steward.journal.commands import read_restrictions
 from steward.journal.database import JournalUnavailable
+from steward.journal.integrity import check_whole
 from steward.journal.provenance import Provenance, read_last_snapshot, read_provenance
 from steward.journal.records import MindKind, Snapshot
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.indicators import compute_indicators
 from steward.market.sources import CompanySource, MacroSource
+from steward.scheduler.lasting_trouble import LEAST_FREE_BYTES, free_bytes
 from steward.scheduler.notifications import Notification
 from steward.scheduler.notifier import NOTIFY_URLS, destinations, ping_url
 
-_LEAST_FREE_BYTES = 500_000_000
 _CALENDAR_NOTICE = timedelta(days=45)
 _ATR_BARS = 40
 _MANY_NAMES = 0.1
@@ -94,7 +95,7 @@ def examine(
                 ("account size", lambda: _size(home, connections, snapshot, clock), _NETWORK)
             )
         trials += _source_trials(home, connections, clock)
-    trials.append(("models", lambda: _models(home, clock), ""))
+    trials.append(("models", lambda: check_models(home, clock), ""))
     trials.append(("notifications", lambda: _notifications(home, notify), ""))
     with ThreadPoolExecutor(16) as threads:
         return checks + list(threads.map(lambda trial: _check(*trial), trials))
@@ -134,20 +135,21 @@ def _settings(home: Home, clock: Clock) -> CheckOutcome:
 
 
 def _disk(home: Home) -> CheckOutcome:
-    path = home.path.absolute()
-    free = shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
-    if free < _LEAST_FREE_BYTES:
+    free = free_bytes(home.path)
+    if free < LEAST_FREE_BYTES:
         fix = f"Free some space. {home.cache} can be deleted at any time."
         return CheckStatus.FAILED, f"only {free / 1e6:,.0f} MB free", fix
     return f"{free / 1e9:,.1f} GB free"
 
 
 def _journal(home: Home) -> CheckOutcome:
+    home.check_journal_not_deleted()
     if not home.exists:
         return CheckStatus.WARNING, f"there is no home at {home.path}", "`steward init` makes one."
     with home.journal() as journal:
+        check_whole(home.journal_path)
         journal.set_state("doctor", "writable")
-    return f"writable, {home.journal_path.stat().st_size / 1e6:,.1f} MB"
+    return f"intact and writable, {home.journal_path.stat().st_size / 1e6:,.1f} MB"
 
 
 def _recorded(home: Home) -> tuple[Provenance | None, Snapshot | None, set[str]]:
@@ -311,7 +313,7 @@ def _filings(companies: CompanySource | None, symbol: str, clock: Clock) -> Chec
     return "EDGAR answers"
 
 
-def _models(home: Home, clock: Clock) -> CheckOutcome:
+def check_models(home: Home, clock: Clock) -> CheckOutcome:
     """Sends each model in use a prompt as long as its longest real one, charged to research."""
     if home.settings.mind is MindKind.RULE:
         return (

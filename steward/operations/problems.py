@@ -29,6 +29,9 @@ class ProblemKind(StrEnum):
     SET_APART = "set_apart"
     SOURCE = "source"
     CALLS = "calls"
+    PROMPTS = "prompts"
+    LOW_DISK = "low_disk"
+    CANNOT_BUY = "cannot_buy"
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,6 +32,7 @@ from steward.operations.step_progress import StepProgress, progress
 from steward.render.wording import counted
 from steward.scheduler.first_run import first_run
 from steward.scheduler.heartbeat import read_heartbeat
+from steward.scheduler.lasting_trouble import lasting_trouble
 
 _MOST_ALERTS = 10
 
@@ -127,6 +128,12 @@ class Status:
         """A daemon is running, and its ticks and steps are completing."""
         return self.running_since is not None and self.health is not Health.STALLED
 
+    @property
+    def is_well(self) -> bool:
+        """Alive and without lasting trouble. The dead-man switch is pinged only then."""
+        lasting = ProblemKind.LOW_DISK, ProblemKind.CANNOT_BUY
+        return self.is_alive and not any(problem.kind in lasting for problem in self.problems)
+
 
 def read_status(home: Home, journal: Journal, clock: Clock) -> Status:
     """Limits are those that the last step ran under. Raises JournalUnavailable."""
@@ -136,9 +143,18 @@ def read_status(home: Home, journal: Journal, clock: Clock) -> Status:
     settings = journal.load(last.settings_hash, DaySettings) if last else home.settings
     restrictions, market = read_restrictions(journal), settings.market
     about = settings.mind, settings.desk, market.exchange, market.conventions.currency, restrictions
+    missing = home.missing_prompts()
+    damage = (Problem(ProblemKind.PROMPTS, missing),) if missing else ()
     if provenance is None:
         unspent = _spending(journal, clock.now().date(), settings.models.daily_cap)
-        return Status(TradingState.NEW, Health.OK, clock.now(), *about, spending=unspent)
+        return Status(
+            TradingState.NEW,
+            _health(damage),
+            clock.now(),
+            *about,
+            spending=unspent,
+            problems=damage,
+        )
 
     live, calendar = provenance.live, Calendar(provenance.exchange)
     now = clock.now() if live else max((x.at for x in (snapshot, last) if x), default=clock.now())
@@ -146,7 +162,10 @@ def read_status(home: Home, journal: Journal, clock: Clock) -> Status:
     since = calendar.session_before(today).day
     steps = progress(journal, calendar, settings.morning_minutes, first_run(journal) or now, now)
     sources = _sources(journal, since, steps)
+    lasting = lasting_trouble(journal, calendar, now) if beat else ()
     problems = (
+        *damage,
+        *(Problem(ProblemKind(kind.value), message) for kind, message in lasting),
         *(daemon_problems(beat, snapshot, now) if live else ()),
         *step_problems(steps, beat.started_at if beat else None, now),
         *(

@@ -16,12 +16,15 @@ from steward.errors import InputError
 from steward.evolution.commands import learning_step
 from steward.home import Home
 from steward.journal.database import Journal
+from steward.journal.integrity import JournalDamaged
 from steward.journal.provenance import read_provenance
 from steward.journal.records import Step
 from steward.market.clock import Clock
+from steward.scheduler.backups import BackupSchedule
 from steward.scheduler.faults import Faults
 from steward.scheduler.feed_polling import FeedPoller
 from steward.scheduler.jobs import JobRunner
+from steward.scheduler.lasting_trouble import alert_lasting_trouble
 from steward.scheduler.notifier import DeadManSwitch, Notifier, ping_url
 from steward.scheduler.order_loop import OrderLoop
 from steward.scheduler.shadow_jobs import ShadowJobs
@@ -38,7 +41,7 @@ def prepare(home: Home) -> None:
     try:
         home.create()
     except InputError as error:
-        if is_new:
+        if is_new or isinstance(error, JournalDamaged):
             raise
         log.warning("home_not_prepared", cause=str(error))
 
@@ -101,9 +104,14 @@ class Daemon:
             jobs.add("feed poller", FeedPoller(feeds, clock, timedelta(minutes=minutes)).poll_next)
         for name, job in self._shadows.jobs.items():
             jobs.add(name, job)
+        jobs.add("trouble check", partial(alert_lasting_trouble, journal, trader.calendar, clock))
+        if settings.backups.every_hours:
+            jobs.add("backup", BackupSchedule(home, clock, faults.report).back_up_if_due)
         if url:
             timeout = settings.notifications.timeout_seconds
             jobs.add("dead-man ping", DeadManSwitch(url, clock, timeout, is_well).ping_if_due)
+        if missing := home.missing_prompts():
+            faults.report(missing)
         log.info("started", account=connections.name, mind=settings.mind.value, desk=settings.desk)
 
     def run(self, stopping: threading.Event) -> bool:
@@ -118,6 +126,18 @@ class Daemon:
             raise self._refusal
         log.info("stopped")
         return idle and not (self._steps.is_busy or self._shadows.is_busy)
+
+    def allows_restart(self, check: Callable[[], None]) -> bool:
+        """Whether `check` passes. If not, that is an alert, and the daemon goes on as it is."""
+        with self._faults.survived("The check of the settings"):
+            try:
+                check()
+            except InputError as error:
+                self._faults.report(f"SIGHUP changed nothing, and the old settings stay. {error}")
+            else:
+                log.info("restarting")
+                return True
+        return False
 
     def _give_up(self, refusal: InputError) -> None:
         self._refusal = refusal

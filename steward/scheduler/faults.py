@@ -38,6 +38,7 @@ class Faults:
         return self._scrubbed("".join(traceback.format_exception(error)))
 
     def report(self, message: str, error: Exception | None = None) -> None:
+        message = self._scrubbed(message)
         journal, now = self._trader.journal, self._trader.clock.now()
         today = self._trader.calendar.day_of(now)
         if self._reported[0] != today:

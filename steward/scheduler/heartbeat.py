@@ -12,7 +12,6 @@ from steward.journal.columns import adapter
 
 log = structlog.get_logger()
 
-_FILE = "heartbeat.json"
 _FILE_BYTES = 4096
 _LONGEST_TEXT = 300
 
@@ -31,7 +30,7 @@ def write_heartbeat(home: Home, beat: Heartbeat) -> None:
     journal, tick = (t and t[:_LONGEST_TEXT] for t in (beat.journal_failure, beat.tick_failure))
     body = adapter(Heartbeat).dump_json(replace(beat, journal_failure=journal, tick_failure=tick))
     try:
-        with os.fdopen(os.open(home.path / _FILE, os.O_WRONLY | os.O_CREAT, 0o644), "wb") as file:
+        with os.fdopen(os.open(home.heartbeat, os.O_WRONLY | os.O_CREAT, 0o644), "wb") as file:
             file.write(body.ljust(_FILE_BYTES))
     except OSError as error:
         log.warning("heartbeat_not_written", cause=error.strerror)
@@ -43,7 +42,7 @@ def read_heartbeat(home: Home) -> Heartbeat | None:
         return None
     for _ in range(3):  # A read can catch a write half-way.
         try:
-            beat: Heartbeat = adapter(Heartbeat).validate_json((home.path / _FILE).read_bytes())
+            beat: Heartbeat = adapter(Heartbeat).validate_json(home.heartbeat.read_bytes())
         except (OSError, ValidationError):
             continue
         return beat

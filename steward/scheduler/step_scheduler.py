@@ -30,6 +30,7 @@ _SLOWEST_RETRY = timedelta(minutes=30)
 _LONGEST_TURN = timedelta(minutes=10)
 _FRESH_VIEW = timedelta(seconds=30)
 _SETTLED = "settled_before"
+NOT_RUNNING = "the daemon was not running"
 
 
 class StepScheduler:
@@ -118,7 +119,7 @@ class StepScheduler:
             last = rows[-1].detail or "it was interrupted"
             return f"unfinished after {tries} {'try' if tries == 1 else 'tries'}: {last}"
         if self._order_loop.beat.started_at >= slot.end:
-            return "the daemon was not running"
+            return NOT_RUNNING
         return "the broker or the journal was unavailable, or the machine was asleep"
 
     def _run(self, step: Step, session: Session, earlier_tries: int) -> None:

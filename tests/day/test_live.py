@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 from sqlmodel import select
 
+from steward.backup import back_up
 from steward.committed_prompts import head
 from steward.day.live import check_home, live_universe, open_connections
 from steward.errors import InputError
@@ -18,7 +19,6 @@ from steward.journal.records import Command
 from steward.journal.tables import BreakerRow, CommandRow, EventRow, FillRow
 from steward.market.bars import Bar
 from steward.market.clock import SimulatedClock
-from steward.operations.backup import back_up
 from tests.support.live_home import MONDAY, Lanes, after_open, live_home, open_journal
 from tests.support.sources import STALL
 from tests.support.trading import buy, flat

@@ -17,6 +17,7 @@ import pytest
 from sqlmodel import select
 
 from steward.agents.inputs import DeskInputs
+from steward.backup import back_up
 from steward.core.orders import Side
 from steward.errors import InputError
 from steward.journal.inputs import recorded_input
@@ -31,7 +32,6 @@ from steward.journal.tables import (
     GoalEndRow,
     StepRow,
 )
-from steward.operations.backup import back_up
 from steward.operations.problems import ProblemKind
 from steward.operations.status import Health, TradingState
 from tests.support import alpaca_server
@@ -187,6 +187,38 @@ def test_a_step_and_a_command_do_not_wait_for_the_next_idle_tick(tmp_path, clock
         left = clock.now()
         live.command(Command.PAUSE)
         live.wait_for(lambda: read_last_snapshot(live.journal).at >= left, patience=40)
+        daemon.terminate()
+        assert daemon.wait(60) == 0
+
+
+def test_sighup_restarts_on_sound_settings_and_keys_and_on_no_others(tmp_path, clock):
+    with LiveHome(tmp_path / "home", small_market(), clock) as live:
+        daemon = start(live)
+        live.wait_for(lambda: live.steps(DONE) == ["premarket"])
+        live.wait_for(lambda: list(live.home.backups.glob("scheduled-*")))
+        clock.set(clock.now(), 0)
+        since, settings, env = (
+            live.status().running_since,
+            live.home.settings_path,
+            live.home.path / ".env",
+        )
+        for file, right, wrong, cause in (
+            (settings, "feeds =", "fedes =", "Did you mean sources.feeds?"),
+            (env, alpaca_server.SECRET, "mistyped-secret", "The account cannot be opened"),
+        ):
+            file.write_text((text := file.read_text()).replace(right, wrong))
+            daemon.send_signal(signal.SIGHUP)
+            live.wait_for(lambda cause=cause: cause in str(live.status().unread_alerts))
+            file.write_text(text)
+        assert live.status().running_since == since and "restarting" not in live.log
+
+        settings.write_text(settings.read_text() + "[limits]\nmax_name_weight = 0.07\n")
+        daemon.send_signal(signal.SIGHUP)
+        live.wait_for(lambda: live.log.count('"started"') == 2)
+        clock.set(after_open(MONDAY, 5), SPEED)
+        live.wait_for(lambda: "morning" in live.steps(DONE))
+        assert 0.07 in [limit.most for limit in live.status().limits]
+        assert len(list(live.home.backups.iterdir())) == 1
         daemon.terminate()
         assert daemon.wait(60) == 0
 

@@ -4,13 +4,13 @@ from itertools import count
 
 import pytest
 
+from steward.backup import back_up
 from steward.errors import InputError
 from steward.home import Home
 from steward.journal.commands import leave_command, read_restrictions
 from steward.journal.database import Journal
 from steward.journal.tables import CallRow, CloseRow, CommandRow
 from steward.market.clock import SimulatedClock
-from steward.operations.backup import back_up
 from tests.support.checker import check_home
 from tests.support.console import serving
 from tests.support.days import FIRST, Scripted, run, small_market

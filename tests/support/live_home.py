@@ -54,10 +54,10 @@ NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 @cache
-def small_market(stocks=6):
+def small_market(stocks=6, last=LAST):
     with tempfile.TemporaryDirectory() as scratch:
         options = {"stocks": stocks, "crash": False, "documents": False}
-        write_market(Path(scratch), seed=1, first=FIRST, last=LAST, **options)
+        write_market(Path(scratch), seed=1, first=FIRST, last=last, **options)
         folder = DataFolder(Path(scratch), CALENDAR, 1)
         return SimpleNamespace(daily=dict(folder.daily), instruments=dict(folder.instruments))
 
