@@ -70,6 +70,12 @@ def _removed_if_killed(draft: Path) -> Iterator[None]:
 
 
 def _copy(home: HomePaths, copy: HomePaths) -> None:
+    # First, so that no shadow is ahead of the record that it follows.
+    if home.shadows.exists():
+        shutil.copytree(home.shadows, copy.shadows, True, _left_out_of_shadows, _copy_file)
+        for journal in home.shadows.rglob(home.journal_path.name):
+            if (kept := copy.path / journal.parent.relative_to(home.path)).exists():
+                _copy_record(HomePaths(journal.parent), HomePaths(kept))
     _copy_record(home, copy)
     for file in filter(Path.is_file, home.settings_files()):
         kept = copy.path / file.relative_to(home.path)
@@ -81,11 +87,6 @@ def _copy(home: HomePaths, copy: HomePaths) -> None:
             shutil.copytree(home.prompts_path, copy.prompts_path, symlinks=True, ignore=_LEFT_OUT)
     if home.research.exists():
         shutil.copytree(home.research, copy.research, True, _LEFT_OUT, _copy_file)
-    if home.shadows.exists():
-        shutil.copytree(home.shadows, copy.shadows, True, _left_out_of_shadows, _copy_file)
-        for journal in home.shadows.rglob(home.journal_path.name):
-            if (kept := copy.path / journal.parent.relative_to(home.path)).exists():
-                _copy_record(HomePaths(journal.parent), HomePaths(kept))
 
 
 def _left_out_of_shadows(folder: str, names: list[str]) -> set[str]:

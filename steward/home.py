@@ -13,6 +13,7 @@ from steward.journal.database import Journal
 from steward.journal.schema import older_schema
 from steward.settings import Settings, load_settings
 from steward.settings_file import template
+from steward.shadows.settings import configured_shadows
 
 
 class Home(HomeFolder[Settings]):
@@ -46,10 +47,12 @@ class Home(HomeFolder[Settings]):
                 journal.set_state(PROMPTS_MADE, "yes")
 
     def settings_files(self) -> list[Path]:
-        """With the factor file, if it is in the home: a copy's settings would name it."""
-        files = super().settings_files()
-        with suppress(InputError, ValueError):  # Mistyped settings must not prevent a backup.
-            if file := self.settings.desks.factor_file:
-                inside = Path(normpath(file)).relative_to(normpath(self.path.absolute()))
-                files.append(self.path / inside)
+        """With the factor file and the shadows' prompts, if in the home: `run` would miss them."""
+        files, root = super().settings_files(), Path(normpath(self.path.absolute()))
+        with suppress(InputError):  # Mistyped settings must not prevent a backup.
+            shadows = configured_shadows(self.settings, self.settings.shadows)
+            prompts = (file for shadow in shadows for file in shadow.prompt_files.values())
+            for file in filter(None, (self.settings.desks.factor_file, *prompts)):
+                if (path := Path(normpath(root / file))).is_relative_to(root):
+                    files.append(self.path / path.relative_to(root))
         return files

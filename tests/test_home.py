@@ -150,7 +150,7 @@ def test_a_read_only_home_is_read_and_refuses_commands(schema, request):
     subprocess.run(["chmod", "-R", "a-w", home.path], check=True)
     request.addfinalizer(lambda: subprocess.run(["chmod", "-R", "u+w", home.path.absolute()]))
     reads = ["status", "log", "why SPY", "report", "costs", "export fills", "learnings list"]
-    reads += ["replay", "holding", "backup copy"]
+    reads += ["replay --to 2025-01-10", "holding", "backup copy"]
     # Root ignores modes unless it gives that right up.
     drop = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
     done = subprocess.run(
