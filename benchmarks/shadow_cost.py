@@ -2,7 +2,7 @@
 
     PYTHONPATH=. python benchmarks/shadow_cost.py
 
-Half a year of 104 generated symbols, with rule minds and learning off.
+Two months of 102 generated symbols, with rule minds and learning off.
 """
 
 import gc
@@ -17,7 +17,7 @@ from steward.home import Home
 from steward.operations.simulate import simulate
 from steward.settings import validated
 
-FIRST, LAST = date(2025, 1, 2), date(2025, 6, 30)
+FIRST, LAST = date(2025, 1, 2), date(2025, 2, 28)
 SHADOWS = {
     "same": {},
     "wide": {"limits": {"stop_atr": 4}},
