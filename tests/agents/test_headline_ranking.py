@@ -116,7 +116,8 @@ def test_a_headline_that_has_just_broken_is_kept_before_any_outlet_repeats_it():
 )
 def test_the_main_news_of_a_real_day_arrives(days, symbol, topic):
     now = NOW + timedelta(days)
-    files = NewsFiles([real_data("market", "news", "headlines_2025_autumn.csv")], DEFAULT_UNIVERSE)
+    path = real_data("market", "news", "headlines_2025_autumn.csv")
+    files = NewsFiles([path], DEFAULT_UNIVERSE, UTC, {})
     window = distinct_headlines(files.headlines(now - timedelta(1), now), DEFAULT_UNIVERSE)
 
     def arrived(headlines):

@@ -33,7 +33,7 @@ def pull(server, root, since=None):
 
 
 def saved(root):
-    return NewsFiles(sorted((root / "news").iterdir()), DEFAULT_UNIVERSE).items
+    return NewsFiles(sorted((root / "news").iterdir()), DEFAULT_UNIVERSE, UTC, {}).items
 
 
 def fail_after_one_page(server):

@@ -71,12 +71,16 @@ def test_a_dear_holding_that_the_desk_keeps_is_not_sold_a_share_a_day(tmp_path, 
 def test_a_stop_out_is_not_bought_back_until_its_sessions_have_passed(tmp_path, guards, waits):
     data = market(tmp_path / "data", gap_on=2, drift=0.004)
     home = days(tmp_path, 6, data, settings={"guards": guards})
-    assert fills(home) == [
+    # The manager's rule is told of the wait. This one asks all the same.
+    mind = Scripted(portfolio_manager=asking(lambda shown: shown or 0.05))
+    insistent = days(tmp_path / "insistent", 6, data, mind=mind, settings={"guards": guards})
+    expected = [
         (0, Side.BUY, Cause.MANAGER),
         (2, Side.SELL, Cause.STOP),
         (waits[-1] + 1, Side.BUY, Cause.MANAGER),
     ]
-    assert refused(home, Reason.COOLDOWN) == waits
+    assert fills(home) == fills(insistent) == expected
+    assert refused(insistent, Reason.COOLDOWN) == waits
     with Lab(home.path) as lab:
         assert lab.playback().mismatches == ()
 

@@ -61,8 +61,8 @@ def test_no_bound_of_the_calendar_is_fixed_at_import():
 def test_quotes_that_come_back_let_the_morning_finish_and_leave_no_problem(tmp_path):
     with live_home(tmp_path, after_open(MONDAY, -60)) as live, live.lanes() as lanes:
         lanes.run_due()
-        # The breaker's check asks first.
-        live.alpaca.inject("/v2/stocks/snapshots", 403, {"message": "no"}, times=2)
+        # The breaker's check asks first, then the step for its agents and for its sizer.
+        live.alpaca.inject("/v2/stocks/snapshots", 403, {"message": "no"}, times=3)
         lanes.go(after_open(MONDAY, 5))
         assert "quotes" in [source.source for source in live.status().sources if not source.ok]
         lanes.go(after_open(MONDAY, 7))

@@ -70,8 +70,11 @@ class Market:
     def excess(self, symbol, day, stop=None):
         """Over five days, or until the standing stop sells."""
         bars = self._returns.bars_from(symbol, day, self._ends[day])
-        row, price = stop_fill(bars, stop, stop) or (-1, bars.close[-1])
-        return price / bars.open[0] - 1 - self._returns.benchmark_from_open(day, bars.day(row))
+        if sold := stop_fill(bars, stop, stop):
+            end, own = bars.day(sold[0]), sold[1] / bars.open[0] - 1
+        else:
+            end, own = self._ends[day], self._returns.from_open(symbol, day, self._ends[day])
+        return own - self._returns.benchmark_from_open(day, end)
 
     def script(self, propose=five_proposals):
         def answer(request):
