@@ -85,7 +85,7 @@ _HAPPENED = _words(
 )
 _NO_CHANGE = _words(r"no material changes?|unchanged")
 _SENTENCE_END = re.compile(r"(?<=[a-z0-9%)\u201d]\.)(?<!Inc\.)(?<!vs\.)(?<!No\.) (?=[A-Z\u201c])")
-_ROW_OF_FIGURES = re.compile(r"[\d%)\u2014]$|^\$?\(?\d[\d,]+\)? ")
+_ROW_OF_FIGURES = re.compile(r"[\d%\u2014] ?\)?$|^\$?\(?\d[\d,]+\)? ")
 _RUN_IN_HEADING = re.compile(
     r"([A-Z][A-Z\d &,()/-]{1,80}[A-Z)](?: [\u2013\u2014-] [^.]{1,50})?)\. (?=[A-Z])"
 )
@@ -160,7 +160,7 @@ def best_passages(
         if passage.opening and passage.opening.text not in seen:
             continue
         headings = set(passage.headings) - shown
-        size = len(passage.text) + len(GAP) + 2 + sum(len(text) + 1 for _, text in headings)
+        size = sum(len(line) + 1 for line in (GAP, *_heading_lines(headings), passage.text))
         fits = size <= (min(room, table_room) if passage.is_table else room)
         if fits and passage.text not in seen:
             chosen.append(passage)
@@ -318,13 +318,23 @@ def _sentence_groups(paragraph: str) -> Iterator[str]:
         yield group
 
 
+def _heading_lines(headings: Iterable[tuple[int, str]]) -> Iterator[str]:
+    """A heading whose own text was cut is marked so, or it would seem to head the next one's."""
+    previous = None
+    for at, text in sorted(headings):
+        if previous is not None and at > previous + 1:
+            yield GAP
+        yield text
+        previous = at
+
+
 def _joined(passages: Iterable[FilingPassage]) -> str:
     lines: list[str] = []
     last_heading, last_passage = -1, None
     for passage in passages:
         if last_passage is not None and passage.position > last_passage + 1:
             lines.append(GAP)
-        lines += [text for at, text in passage.headings if at > last_heading]
+        lines += _heading_lines(each for each in passage.headings if each[0] > last_heading)
         lines.append(passage.text)
         last_heading = passage.headings[-1][0] if passage.headings else last_heading
         last_passage = passage.position

@@ -265,6 +265,23 @@ def test_real_reports_give_their_results(name, phrase, revenue, has_outlook, has
     assert 12_000 < sum(map(len, found.values())) <= EXTRACT_CHARS
 
 
+def test_a_heading_set_in_a_table_with_its_unit_stays_above_its_text():
+    driver = "Lower prices decreased earnings by $20 million."
+    heading = table("Year-to-Date Drivers", "(millions of dollars)")
+    filler = numbered("Office {} is open on weekdays.", 60)
+    found = sections(report_html(f"Hello.</p>{filler}{heading}<p>{driver}"), chars=600)
+    assert f"Year-to-Date Drivers\n(millions of dollars)\n{driver}" in found[DISCUSSION]
+
+
+def test_a_heading_whose_text_was_cut_does_not_seem_to_head_the_next():
+    result = "Net sales rose 5% due to higher prices."
+    cut = "The weather there was " + "very " * 100 + "mild."
+    text = "</p><p>".join(["Hello.", "Americas", cut, "Europe", result])
+    assert (
+        f"Americas\n{GAP}\nEurope\n{result}" in sections(report_html(text), chars=300)[DISCUSSION]
+    )
+
+
 def test_the_real_release_gives_its_results():
     content = real_data("samples", "edgar", "bke-8-k-2024-11-22-ex99.1.html").read_bytes()
     found = sections(content, "8-K")
