@@ -73,7 +73,8 @@ def next_report(about: Instrument, schedule: EarningsSchedule | None) -> str | N
         return f"unknown{past}"
     report, away = schedule.next, schedule.sessions_away
     when = f"{report.day} {report.timing or ''}".strip()
-    soon = f"in {away} session{'s' * (away != 1)}" if away else "today"
+    today = "today" if report.timing else "today, hour unknown, so it may be out already"
+    soon = f"in {away} session{'s' * (away != 1)}" if away else today
     return f"{'about ' * report.estimated}{when}, {soon}{past}"
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from steward.agents.brief_text import render
 from steward.agents.inputs import Company, Mandate, Portfolio, PortfolioPosition
+from steward.agents.roles.macro import macro_brief
 from steward.agents.roles.portfolio_manager import PORTFOLIO_MANAGER, manager_brief
 from steward.agents.roles.position_reviewer import (
     POSITION_REVIEWER,
@@ -12,6 +13,8 @@ from steward.agents.roles.position_reviewer import (
 )
 from steward.agents.roles.quartet import symbol_brief
 from steward.agents.roles.technical import TECHNICAL, technical_brief
+from steward.agents.today import next_report
+from steward.market.evidence import EarningsDate, EarningsSchedule, Headline, ReportTiming
 from tests.support.desks import DAY, SOUND, desk_inputs
 
 BOOK = Portfolio(Mandate(0.2, 0.4, 0.9, False, 0.005, 2))
@@ -44,3 +47,28 @@ def test_trillions_are_written_out_in_millions():
     giant = Company(replace(SOUND, shares_outstanding=39_882e6))
     brief = symbol_brief(desk_inputs(companies={"UP": giant}).evidence, "UP")
     assert "market_value_millions: 3988200\n" in render(brief)
+
+
+def test_a_report_today_at_an_unknown_hour_may_be_out_already():
+    about = desk_inputs().evidence.instruments["UP"]
+
+    def said(timing):
+        return next_report(about, EarningsSchedule(EarningsDate(DAY, timing), 0, False))
+
+    assert said(None) == f"{DAY}, today, hour unknown, so it may be out already"
+    assert all(said(timing) == f"{DAY} {timing}, today" for timing in ReportTiming)
+
+
+def test_the_macro_analyst_sees_the_markets_gap():
+    inputs = desk_inputs(prices={"UP": 96})
+    inputs = replace(inputs, evidence=replace(inputs.evidence, benchmark="UP"))
+    assert "benchmark_gap: -0.04\n" in render(macro_brief(inputs))
+
+
+def test_the_quartet_is_told_how_many_headlines_were_cut():
+    evidence = desk_inputs().evidence
+    story = Headline(evidence.as_of, "", "wire", symbols=("UP",), outlets=("wire",))
+    stories = tuple(replace(story, text=f"Is it worth {n}?") for n in range(20))
+    brief = symbol_brief(replace(evidence, headlines=stories), "UP")
+    (cut,) = brief.headlines_cut
+    assert (len(brief.headlines), cut.commentary + cut.same_topic + cut.other) == (15, 5)

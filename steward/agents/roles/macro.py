@@ -1,6 +1,6 @@
 """The macro analyst."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 
@@ -8,6 +8,7 @@ from pydantic import Field
 
 from steward.agents.inputs import DeskInputs
 from steward.agents.role import Item, Report, Role, Tier
+from steward.agents.today import BENCHMARK_GAP
 from steward.journal.records import MARKET, Opinion, Stance
 from steward.market.macro_summary import MacroSummary
 from steward.memory.layers import Remark
@@ -23,6 +24,7 @@ class MacroBrief:
     curve_10y_less_2y: float | None
     sectors: tuple[str, ...]
     earlier_regimes: tuple[Remark, ...]
+    benchmark_gap: float | None = field(default=None, metadata=BENCHMARK_GAP)
 
 
 class Regime(StrEnum):
@@ -60,6 +62,7 @@ def macro_brief(inputs: DeskInputs) -> MacroBrief:
         round(long.value - short.value, 2) if long and short else None,
         tuple(sorted({instrument.sector for instrument in evidence.instruments.values()})),
         inputs.memory.regimes,
+        evidence.gap(evidence.benchmark),
     )
 
 

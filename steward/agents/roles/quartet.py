@@ -10,7 +10,7 @@ from steward.agents.brief_text import OMIT_IF_NONE, explained
 from steward.agents.inputs import Company, Evidence, LatestFiling
 from steward.agents.ratios import Ratios, ratios
 from steward.agents.role import Report, Role, Tier
-from steward.agents.roles.news import BriefHeadline
+from steward.agents.roles.news import BriefHeadline, CutHeadlines
 from steward.agents.roles.one_symbol import symbol_headlines
 from steward.agents.roles.technical import atr_fraction
 from steward.agents.roles.view import ChecklistItem, any_figure, balance, check, off_subject
@@ -33,6 +33,7 @@ class SymbolBrief:
     ratios: Ratios | None
     vix: float | None
     headlines: tuple[BriefHeadline, ...]
+    headlines_cut: tuple[CutHeadlines, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
     today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
     weekly_closes: tuple[float, ...] | None = field(
         default=None, metadata=explained("every fifth close, oldest first, ending with the last.")
@@ -41,7 +42,7 @@ class SymbolBrief:
         default=None,
         metadata=explained(
             "fiscal years in dollars, with M for millions and B for billions. eps is in the "
-            "shares of the latest filing."
+            "shares of the latest filing. cash leaves out marketable securities."
         ),
     )
     latest_filing: LatestFiling | None = field(
@@ -90,7 +91,7 @@ def symbol_brief(evidence: Evidence, symbol: str) -> SymbolBrief:
         None if own is None or market is None else round(own - market, 4),
         ratios(evidence, symbol),
         vix.value if vix else None,
-        symbol_headlines(evidence, symbol).shown,
+        *symbol_headlines(evidence, symbol),
         symbol_today(evidence, symbol),
         evidence.weekly_closes.get(symbol),
         company.annual_statements or None,

@@ -45,9 +45,15 @@ def scope(analysis: Analysis) -> str:
     mind = f"{models}, {dollars(analysis.cost)}" if analysis.mind is MindKind.MODEL else "Rules"
     origin = f" Stored result of {analysis.made_at:%Y-%m-%d %H:%M} UTC." if analysis.cached else ""
     return (
-        f"{mind}. Prices through the previous close; judged as a new position. Scores run from "
+        f"{mind}. {_prices(analysis)}; judged as a new position. Scores run from "
         f"{analysis.scale.low:g} (bearish) to {analysis.scale.high:g}.{origin}"
     )
+
+
+def _prices(analysis: Analysis) -> str:
+    if analysis.price_now is None or analysis.gap is None:
+        return "Prices through the previous close"
+    return f"At {analysis.price_now:,.2f}, {analysis.gap:+z.1%} from the previous close"
 
 
 def listing(analyses: Sequence[Analysis]) -> Table:

@@ -15,6 +15,7 @@ from steward.agents.roles.earnings import EARNINGS, EarningsBrief
 from steward.agents.roles.panel_trader import Contradiction
 from steward.agents.roles.quartet import Thesis
 from steward.agents.runner import AgentRunner
+from steward.agents.today import symbol_today
 from steward.agents.votes import Agreement, NoVote, Vote
 from steward.journal.database import document
 from steward.journal.records import MindKind, Outcome, Stance
@@ -44,8 +45,12 @@ class AnalysisSpec:
     @property
     def key(self) -> str:
         # The minute of asking is no evidence; what had become known by then is.
-        midnight = datetime.combine(self.case.evidence.day, datetime.min.time())
-        timeless = replace(self.case, evidence=replace(self.case.evidence, as_of=midnight))
+        evidence = self.case.evidence
+        midnight = datetime.combine(evidence.day, datetime.min.time())
+        # Nor is every tick of the quote: only its gap counts, in whole ATRs.
+        today = symbol_today(evidence, self.symbol)
+        gaps = {self.symbol: int(today.gap_atr)} if today and today.gap_atr is not None else {}
+        timeless = replace(self.case, evidence=replace(evidence, as_of=midnight, prices={**gaps}))
         return document(replace(self, case=timeless)).hash[:20]
 
 
@@ -77,7 +82,7 @@ class Analysis:
     name: str
     desk: str
     date: date
-    """Prices run through the close before it."""
+    """Charts run through the close before it."""
     verdict: Conclusion
     reason: str
     confidence: float | None
@@ -102,6 +107,10 @@ class Analysis:
     calls: tuple[AnalysisCall, ...]
     caveats: tuple[str, ...] = ()
     cached: bool = False
+    price_now: float | None = None
+    """The quote that the agents saw, if there was one."""
+    gap: float | None = None
+    """From the previous close to `price_now`."""
 
     @property
     def failures(self) -> list[AnalysisCall]:
@@ -212,4 +221,6 @@ def _analysis(
         made_at=now,
         cost=sum((call.cost for call in calls), Decimal(0)),
         calls=calls,
+        price_now=evidence.price_now(finding.symbol),
+        gap=evidence.gap(finding.symbol),
     )

@@ -15,6 +15,7 @@ from steward.agents.prompts import Prompts
 from steward.agents.role import Role
 from steward.agents.roles.earnings import EARNINGS, IN_FORCE_DAYS, EarningsBrief
 from steward.committed_prompts import load_prompts
+from steward.core.corporate_actions import ActionKind
 from steward.data.files.folder import DataFolder
 from steward.day.factor_file import read_factor_file
 from steward.day.filings import filing_brief
@@ -26,6 +27,7 @@ from steward.day.source_health import SourceHealthLog
 from steward.day.trader import universe
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
+from steward.execution.view import fresh_prices
 from steward.home_folder import HomeFolder
 from steward.journal.database import document
 from steward.journal.records import MindKind
@@ -34,8 +36,9 @@ from steward.llm.endpoint import other_server
 from steward.llm.ledgers import research_budget
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock, WallClock
-from steward.market.sources import Sources
+from steward.market.sources import QuoteSource, Sources
 from steward.market.symbols import is_symbol, normal_symbol
+from steward.market.tape import HistoricalTape
 from steward.memory.layers import Memory
 from steward.memory.recall import calibration
 from steward.studies.analyze.result import (
@@ -65,14 +68,19 @@ def analyze(
     calendar, health_log = Calendar(settings.market.exchange), SourceHealthLog(clock)
     if settings.desks.factor_file:
         read_factor_file(settings.desks.factor_file)
+    wanted = symbol, settings.market.benchmark_symbol
     if data is None:
-        sources, as_of, caveats = _live(home, symbol, day, clock), clock.now(), []
+        (sources, quotes), as_of, caveats = _live(home, symbol, day, clock), clock.now(), []
+        quoted = fresh_prices(quotes, wanted, clock, settings.limits)
+        prices = {each: round(price.mid, 4) for each, price in quoted.items()}
     else:
         folder = open_data(data, settings.market)
         as_of = _morning(folder, symbol, day, calendar, settings.morning_minutes)
-        sources = folder.sources()
+        sources, prices = folder.sources(), _traded_at(folder, wanted, calendar, as_of)
         caveats = [GENERATED] if folder.generated else []
     evidence = _evidence(sources, symbol, calendar, as_of, settings, health_log)
+    if not _spins_off(sources, symbol, evidence.day, health_log):
+        evidence = replace(evidence, prices=prices)
     memory = Memory() if data else _calibration_memory(home, evidence.day)
     inputs = DeskInputs(
         evidence, Portfolio(mandate(settings.limits, settings.active_guards)), memory
@@ -146,7 +154,27 @@ def _morning(
     return datetime.combine(day, time(12), calendar.zone)
 
 
-def _live(home: HomeFolder[TraderSettings], symbol: str, day: date | None, clock: Clock) -> Sources:
+def _traded_at(
+    folder: DataFolder, wanted: tuple[str, str], calendar: Calendar, as_of: datetime
+) -> dict[str, float]:
+    """The prices of a symbol and the benchmark, as a simulation has them, if they trade then."""
+    tape = HistoricalTape(folder.daily, folder.intraday, calendar, seed=0, benchmark=wanted[1])
+    return {
+        symbol: round(trade.price, 4)
+        for symbol in wanted
+        if (trade := tape.last(symbol, as_of)) and trade.at == as_of
+    }
+
+
+def _spins_off(sources: Sources, symbol: str, day: date, health_log: SourceHealthLog) -> bool:
+    """The chart is then in the terms of the last close, and the price now would read as a fall."""
+    actions = health_log.ask("splits", lambda: sources.bars.corporate_actions([symbol], day))
+    return any(action.kind is ActionKind.SPIN_OFF for action in actions or ())
+
+
+def _live(
+    home: HomeFolder[TraderSettings], symbol: str, day: date | None, clock: Clock
+) -> tuple[Sources, QuoteSource]:
     if day is not None:
         raise InputError("Live sources answer for today only. Add --data, or leave out --date.")
     if not _is_set_up(home):
@@ -158,7 +186,8 @@ def _live(home: HomeFolder[TraderSettings], symbol: str, day: date | None, clock
 
     market = home.settings.market.model_copy(update={"universe": (*live_universe(home), symbol)})
     widened = HomeFolder(home.path, lambda: home.settings.model_copy(update={"market": market}))
-    return open_connections(widened, clock).sources
+    connections = open_connections(widened, clock)
+    return connections.sources, connections.quotes
 
 
 def _evidence(

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from datetime import date
 
@@ -9,10 +10,12 @@ from typer.testing import CliRunner
 from steward.agents.desks.catalogue import DESKS
 from steward.cli.main import app
 from steward.data.generated.market import write_market
+from steward.day.simulation import open_data
 from steward.errors import InputError
 from steward.home import Home
 from steward.llm.ledgers import research_charges
 from steward.market.bars import Bar
+from steward.market.exchanges import MarketSettings
 from steward.settings import validated
 from steward.studies.analyze.report import markdown
 from steward.studies.analyze.run import analyze, stored_analyses
@@ -50,6 +53,17 @@ def server(monkeypatch):
 def run(market, *args):
     asked = ["analyze", market.symbols[0].lower(), "--data", market.folder, "--date", DAY, *args]
     return CliRunner().invoke(app, list(map(str, asked)), catch_exceptions=False)
+
+
+def test_the_price_that_the_agents_saw_is_shown_with_its_gap(market, ask):
+    bars = open_data(market.folder, MarketSettings()).daily[market.symbols[0]]
+    at = next(at for at in range(len(bars)) if bars.day(at) == DAY)
+    opened, gap = bars.open[at], bars.open[at] / bars.close[at - 1] - 1
+    analysis = ask()
+    assert (analysis.price_now, analysis.gap) == pytest.approx((opened, gap), abs=1e-3)
+    assert ask(day=None).price_now is None
+    assert ask(day=date(2025, 2, 22)).price_now is None
+    assert f"At {opened:,.2f}, {gap:+z.1%} from the previous close" in markdown(analysis)
 
 
 def test_the_command_prints_one_json_document_and_makes_no_home(market, tmp_path):
@@ -162,6 +176,17 @@ def test_later_data_leaves_the_result_cached_and_earlier_data_does_not(ask, mark
     assert not add_headline("2025-02-20T14:00:00Z")
 
 
+def test_a_result_is_not_reused_after_a_large_move_in_the_price_now(ask, market, tmp_path):
+    Home(tmp_path / "home").create()
+    copy = shutil.copytree(market.folder, tmp_path / "copy")
+    fallen = round(ask(data=copy).price_now * 0.8, 2)
+    file = copy / "bars" / f"{market.symbols[0]}.csv"
+    bar = f"{DAY}" + f",{fallen}" * 4
+    file.write_text(re.sub(rf"{DAY}(,[\d.]+){{4}}", bar, file.read_text()))
+    again = ask(data=copy)
+    assert (again.cached, again.price_now) == (False, fallen)
+
+
 def test_a_failure_is_shown_as_one_and_only_that_call_is_made_again(ask, server, market):
     server.script = lambda request: Status(400) if request.role == "risk" else None
     failed = ask(mind="model")
@@ -228,4 +253,5 @@ def test_without_data_it_reads_the_homes_live_sources(tmp_path, monkeypatch):
         again = analyze(home, "NEWCO", clock=live.clock)
     assert (first.date, first.opinions[-1].stance) == (live.session(59).day, "bullish")
     assert again.cached
+    assert first.price_now == pytest.approx(159, abs=1)
     assert {request.method for request in server.requests} == {"GET"}
