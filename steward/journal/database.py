@@ -14,7 +14,6 @@ from typing import Any, NoReturn, Self, TypeVar, cast, overload
 from pydantic import ValidationError
 from sqlalchemy import URL, Engine, NullPool, event
 from sqlalchemy.exc import DatabaseError
-from sqlalchemy.orm import configure_mappers
 from sqlmodel import Session, SQLModel, create_engine
 from sqlmodel.sql.expression import Select, SelectOfScalar
 
@@ -75,8 +74,6 @@ class Journal:
         Without `durable`, a power cut (but no crash) may lose the last commits. That suits a
         simulation, which would just repeat them.
         """
-        # A row's attributes cannot be read before this, and plain SQL never brings it about.
-        configure_mappers()
         self.path = path
         self._batch = _Batch()
         self._scratch: TemporaryDirectory[str] | None = None

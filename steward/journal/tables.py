@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from sqlalchemy import Index, text
+from sqlalchemy.orm import configure_mappers
 from sqlmodel import Field, SQLModel
 from sqlmodel.main import SQLModelMetaclass
 
@@ -387,3 +388,7 @@ class StandingRow(Row, table=True):
     judgement: Judgement | None = as_json(Judgement, optional=True)
     revision: str | None = None
     """The commit that put it in force or took it out."""
+
+
+# A row's attributes cannot be read before this, and only a query through the ORM would call it.
+configure_mappers()

@@ -5,7 +5,7 @@ import pytest
 
 from steward.home import Home
 from steward.market.clock import SimulatedClock
-from steward.operations.doctor import CheckStatus, _check, _models
+from steward.operations.doctor import CheckStatus, _check, check_models
 from steward.settings import Settings
 from tests.support.model_server import Body, ModelServer
 
@@ -38,7 +38,7 @@ def test_each_provider_is_probed_at_real_size(
         }
         home = Home(tmp_path, Settings(mind="model", models=models))
         clock = SimulatedClock(datetime(2025, 4, 4, tzinfo=UTC))
-        check = _check("models", lambda: _models(home, clock))
+        check = _check("models", lambda: check_models(home, clock))
     assert check.verdict is verdict and detail in check.detail
     assert [request.model for request in claude.requests] == [
         "claude-sonnet-5-6",
