@@ -91,6 +91,12 @@ def test_feeds_are_polled_at_the_weekend_and_a_hung_one_delays_no_order(tmp_path
         assert "frozen" in str(live.status().problems)
 
 
+def shadow_steps_done(live):
+    (path,) = live.home.path.glob("shadows/rules/**/journal.db")
+    with closing(sqlite3.connect(path)) as journal:
+        return journal.execute("select count(*) from steps where status = 'done'").fetchone()[0]
+
+
 def test_a_whole_day_survives_sigkill_in_mid_order_and_a_hung_model(tmp_path, clock):
     answering, hanging = threading.Event(), threading.Event()
 
@@ -137,6 +143,8 @@ def test_a_whole_day_survives_sigkill_in_mid_order_and_a_hung_model(tmp_path, cl
         for count, minutes in enumerate((210, 360, 390, 420, 435), 3):
             clock.set(max(clock.now(), after_open(MONDAY, minutes)), SPEED)
             live.wait_for(lambda count=count: len(live.steps(DONE)) == count)
+            # A jump of the clock past a step that the default shadow has yet to run would miss it.
+            live.wait_for(lambda count=count: shadow_steps_done(live) >= count)
         live.wait_for(lambda: f"Close of {MONDAY}" in live.receiver.text)
 
         assert live.steps(DONE) == [step.value for step in Step]
