@@ -9,12 +9,14 @@ from starlette.middleware.gzip import GZipMiddleware
 from steward import __version__
 from steward.errors import InputError
 from steward.journal.database import JournalUnavailable
-from steward.web import api, assets, login, monitoring, pages, research_pages
+from steward.web import api, assets, login, monitoring, pages, research_pages, today
 from steward.web.guard import guard
 from steward.web.rendering import error
 from steward.web.site import Site
 
-ROUTERS = tuple(each.router for each in (pages, research_pages, api, monitoring, login, assets))
+ROUTERS = tuple(
+    each.router for each in (today, pages, research_pages, api, monitoring, login, assets)
+)
 
 
 def create_app(site: Site) -> FastAPI:

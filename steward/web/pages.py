@@ -1,4 +1,4 @@
-"""The operator's pages: today, the decision log, a call and the symbols."""
+"""The operator's pages: the decision log, a call and the symbols."""
 
 from datetime import date, timedelta
 from typing import Any
@@ -14,10 +14,8 @@ from steward.errors import InputError
 from steward.journal.provenance import read_last_snapshot, read_provenance
 from steward.operations import symbol_chart
 from steward.operations.call import call_record
-from steward.operations.costs import costs
 from steward.operations.day_log import calls_on, day_log, last_day, next_day
 from steward.operations.known_symbols import last_desk_inputs
-from steward.operations.status import read_status
 from steward.operations.symbol_entries import entries_by_symbol, narrowed
 from steward.operations.why import why
 from steward.studies.analyze.result import stored
@@ -38,21 +36,6 @@ router = APIRouter(include_in_schema=False)
 
 _MOST_ANALYSES = 6
 _DAY = timedelta(1)
-
-
-@router.get("/")
-def today(request: Request, site: CurrentSite) -> Response:
-    status, day = read_status(site.home, site.journal, site.clock), site.clock.now().date()
-    log = day_log(site.journal) if status.evidence and last_day(site.journal) else None
-    return page(
-        request,
-        "today.html",
-        status=status,
-        log=log,
-        by_symbol=[each for each in entries_by_symbol(log) if not each.routine] if log else [],
-        research=costs(None, site.home.path, day, day).research.total,
-        research_cap=site.home.settings.models.research_daily_cap,
-    )
 
 
 @router.get("/log")
