@@ -116,6 +116,10 @@ class RateLimiter:
                 self._starts.append(self._now())
             return allowed
 
+    def has_room(self, limit: int) -> bool:
+        with self._lock:
+            return self._count() < limit
+
     def acquire(self, limit: int) -> None:
         """Counts one more request, first waiting until the window holds fewer than `limit`."""
         with self._lock:

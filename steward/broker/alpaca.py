@@ -39,6 +39,7 @@ log = structlog.get_logger()
 
 PAPER_URL = "https://paper-api.alpaca.markets"
 
+_NO_ROOM_TO_BUY = "Not sent yet: too little of Alpaca's rate limit is left to follow it up"
 _PAGE = 500
 _ACTIVITY_PAGE = 100
 _MOST_PAGES = 20
@@ -182,6 +183,10 @@ class AlpacaBroker:
         raise BrokerUnavailable("Alpaca's list of activities does not end")
 
     def submit(self, order: Cleared) -> list[Order]:
+        if order.ticket.side is Side.BUY and not self._client.has_room(Priority.BULK):
+            # A purchase can wait. The reads and the stop that follow its partial fill cannot.
+            with _unavailable_on_error():
+                return self._sent_before(order.client_id, AlpacaError(_NO_ROOM_TO_BUY))
         request = alpaca_format.order_request(order.client_id, order.ticket)
         return self._send("POST", "/orders", request, order.client_id)
 

@@ -76,6 +76,9 @@ class AlpacaClient:
         self._limiter = RateLimiter(60, lambda: clock.now().timestamp())
         self._backoff_until = clock.now()
 
+    def has_room(self, priority: Priority) -> bool:
+        return self._limiter.has_room(priority)
+
     def request(
         self,
         method: str,

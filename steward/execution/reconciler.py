@@ -15,6 +15,7 @@ from steward.execution.corporate_actions import CorporateActions
 from steward.execution.holdings import Holdings
 from steward.execution.outbox import Outbox
 from steward.execution.replies import BrokerReader, Replies
+from steward.execution.share_changes import ShareChanges
 from steward.execution.share_check import ShareCheck
 from steward.execution.tracker import OrderTracker
 from steward.journal.records import EventKind
@@ -50,11 +51,12 @@ class Reconciler:
         balance: Balance,
         actions: CorporateActions,
         shares: ShareCheck,
+        changes: ShareChanges,
         cash: CashCheck,
     ) -> None:
         self._reader, self._outbox, self._tracker = reader, outbox, tracker
         self._holdings, self._balance, self._actions = holdings, balance, actions
-        self._shares, self._cash = shares, cash
+        self._shares, self._changes, self._cash = shares, changes, cash
         self._differences: object = None
         """What differed when the history was last read. None makes the first tick read it."""
         self._started_at: datetime = outbox.when()["at"]
@@ -72,9 +74,9 @@ class Reconciler:
         record = self._balance.record
         if record.opened_at is None and not replies.is_silent:
             self._reader.read_history(replies)
-        self._shares.adopt_at_first_start(replies, left_to_owner, now)
+        self._changes.adopt_at_first_start(replies, left_to_owner, now)
         self._cash.open(replies)
-        self._shares.explain(replies, now)
+        self._changes.explain(replies, now)
         self._read_history(replies, now)
         self._take_marks(replies)
         self._shares.compare(replies, self._cash.difference(replies), now)
@@ -127,8 +129,13 @@ class Reconciler:
         if not replies.is_silent:
             self._reader.read_history(replies)
         if replies.history_read or self._differences is not None:
-            self._differences, self._history_at = differences, now
-        self._shares.explain(replies, now)
+            self._differences = differences
+        # Shares may be waiting for their stop, so at first a failed read is repeated every tick.
+        if replies.history_read or now - self._differs_since >= _HISTORY_PAUSE:
+            self._history_at = now
+        else:
+            self._history_at = min(self._history_at, now - _HISTORY_PAUSE)
+        self._changes.explain(replies, now)
 
     def _take_marks(self, replies: Replies) -> None:
         prices, waiting = self._balance.record.prices, self._actions.awaiting_price()

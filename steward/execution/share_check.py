@@ -1,13 +1,11 @@
-"""Compares the broker's positions with the journal's count, and adopts what evidence bears out."""
+"""Compares the broker's positions with the journal's count, and adopts what cash bears out."""
 
-import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from steward.broker.protocol import ActivityKind, Position
-from steward.core.corporate_actions import ActionKind
+from steward.broker.protocol import Position
 from steward.core.lots import Lot
 from steward.core.orders import Cause, Fill, OrderStatus, Side
 from steward.core.prices import positive
@@ -15,7 +13,6 @@ from steward.execution.balance import Balance
 from steward.execution.bookkeeper import Bookkeeper
 from steward.execution.cash_check import ROUNDING, SMALL, brokers_sum
 from steward.execution.corporate_actions import CorporateActions
-from steward.execution.first_start import describe
 from steward.execution.holdings import Holdings
 from steward.execution.outbox import Outbox
 from steward.execution.replies import Replies
@@ -78,45 +75,6 @@ class ShareCheck:
         symbols = sorted((ours.keys() | theirs.keys()).difference(ignored))
         return {s: d for s in symbols if (d := theirs.get(s, 0) - ours.get(s, 0))}
 
-    def adopt_at_first_start(
-        self, replies: Replies, left_to_owner: Collection[str], now: datetime
-    ) -> None:
-        record = self._balance.record
-        if record.opened_at or replies.positions is None or not replies.orders_listed:
-            return
-        record.opened_at = record.read_until = now
-        self._balance.changed()
-        orders = [tracked.order for tracked in self._tracker.open.values()]
-        orders = [order for order in orders if order.ticket.symbol not in left_to_owner]
-        managed = [p for p in replies.positions.values() if p.symbol not in left_to_owner]
-        if lines := describe(managed, orders):
-            self._outbox.event(EventKind.OUTSIDE_TRADE, " ".join(lines), key="first start")
-        for symbol, shares in self.differences(replies).items():
-            position = replies.positions.get(symbol)
-            if position and position.shares < 0:
-                self._holdings.adopt_short(symbol, -position.shares)
-            elif position and shares > 0:
-                price = position.entry_price or position.mark or Decimal(0)
-                self._holdings.fill(_estimate(symbol, shares, price, Cause.OUTSIDE, now))
-
-    def explain(self, replies: Replies, now: datetime) -> None:
-        """Book the differences that a corporate action or a transfer accounts for."""
-        positions, record = replies.positions or {}, self._balance.record
-        for symbol in list(record.written_off):
-            if (p := positions.get(symbol)) and positive(p.mark) and self._is_tradable(symbol):
-                record.written_off.remove(symbol)
-        for symbol, shares in self.differences(replies).items():
-            if self._may_lag(symbol, shares, now):
-                continue
-            if symbol in positions and positions[symbol].shares:
-                if shares < 0 and not self._equity_lacks(positions[symbol], -shares, replies):
-                    continue
-                if not self._actions.explain_count(symbol, positions[symbol]):
-                    self._transfer(symbol, shares, replies)
-            elif shares < 0 and not self._exchange(symbol, replies):
-                self._takeover(symbol, replies, now)
-                self._transfer(symbol, shares, replies)
-
     def compare(self, replies: Replies, cash_difference: Decimal, now: datetime) -> None:
         if replies.cash is not None:
             self.cash_is_up = cash_difference > ROUNDING
@@ -126,7 +84,7 @@ class ShareCheck:
         for symbol in differences.keys() | before.keys():
             shares, dispute = differences.get(symbol, 0), before.get(symbol)
             ours = self._holdings.counts().get(symbol, 0)
-            if not shares or self._may_lag(symbol, shares, now) or self._is_due(symbol, shares):
+            if not shares or self.may_lag(symbol, shares, now) or self._is_due(symbol, shares):
                 if dispute and dispute.doubted and ours and self._sold_by_us_lately(symbol, now):
                     self.disputes[symbol] = dispute
                 continue
@@ -135,7 +93,7 @@ class ShareCheck:
             if dispute.theirs != ours + shares:
                 dispute.theirs, dispute.since = ours + shares, now
             if replies.cash is not None:
-                dispute.paid = cash_difference > -shares * self._price(symbol) / 4 > 0
+                dispute.paid = cash_difference > -shares * self.price(symbol) / 4 > 0
             if not self._open_shares(symbol, Side.SELL) and (dispute.theirs or dispute.paid):
                 dispute.doubted = max(0, -shares)
             # A sale that no list shows may have filled, and the history would not show it either.
@@ -155,7 +113,7 @@ class ShareCheck:
             for symbol, price in prices.items():
                 self._book_estimate(symbol, differences[symbol], price, now)
         elif prices:
-            gain = sum(differences[s] * (self._price(s) - price) for s, price in prices.items())
+            gain = sum(differences[s] * (self.price(s) - price) for s, price in prices.items())
             self._unbooked_gain = max(0.0, gain)
             return cash_difference
         for symbol, position in self._unpaid(replies).items():
@@ -199,14 +157,6 @@ class ShareCheck:
         counted = not unpaid or self._is_in_other(value, replies)
         return self._unbooked_gain + (0.0 if counted else value)
 
-    def _equity_lacks(self, position: Position, shares: int, replies: Replies) -> bool:
-        """A list that is merely short can look like a reverse split, but equity then has them."""
-        equity = positive(replies.account.equity) if replies.account else None
-        if equity is None:
-            return False
-        unlisted = equity - brokers_sum(replies) - (self._balance.record.other or 0)
-        return unlisted <= shares * (positive(position.mark) or math.inf) / 2
-
     def _confirmed_shares(self, symbol: str) -> int:
         dispute = self.disputes.get(symbol)
         return max(0, self._holdings[symbol].shares - (dispute.doubted if dispute else 0))
@@ -218,7 +168,7 @@ class ShareCheck:
             return shares
         return max(0, min(shares, self._holdings[symbol].shares - dispute.missing))
 
-    def _price(self, symbol: str) -> float:
+    def price(self, symbol: str) -> float:
         """Of a share as we count them. A reverse split can leave none, and pay for the part."""
         return self._balance.record.prices.get(symbol, 0) * (self._ratio_to_none(symbol) or 1)
 
@@ -231,7 +181,7 @@ class ShareCheck:
     def _age(self, symbol: str, now: datetime) -> timedelta:
         return now - self.disputes[symbol].since
 
-    def _may_lag(self, symbol: str, difference: int, now: datetime) -> bool:
+    def may_lag(self, symbol: str, difference: int, now: datetime) -> bool:
         """The broker's count may not show a recent fill yet. Only a sale leaves it too high."""
         sides = (Side.SELL,) if difference > 0 else Side
         times = (self._holdings.last_traded.get((symbol, side)) for side in sides)
@@ -287,16 +237,16 @@ class ShareCheck:
     def _prices_paid(self, differences: dict[str, int], cash: float) -> dict[str, float]:
         """The prices at which all of these differences, or else one, would account for the cash."""
         for group in (differences, *({s: n} for s, n in differences.items())):
-            gross = sum(abs(n) * self._price(s) for s, n in group.items())
+            gross = sum(abs(n) * self.price(s) for s, n in group.items())
             if abs(cash) <= max(float(ROUNDING), gross / 4):
                 continue
             surplus = (
-                (cash + sum(n * self._price(s) for s, n in group.items())) / gross if gross else 9
+                (cash + sum(n * self.price(s) for s, n in group.items())) / gross if gross else 9
             )
             # A takeover can pay far more than the last price. Nobody buys far under it.
             if -0.5 <= surplus <= (1 if all(n < 0 for n in group.values()) else 0.25):
                 return {
-                    s: self._price(s) * (1 + (surplus if n < 0 else -surplus))
+                    s: self.price(s) * (1 + (surplus if n < 0 else -surplus))
                     for s, n in group.items()
                 }
         return {}
@@ -312,71 +262,10 @@ class ShareCheck:
         )
         kind = EventKind.CORPORATE_ACTION if ended else EventKind.OUTSIDE_TRADE
         self._outbox.event(kind, message, symbol, key=f"{now:%H%M%S}")
-        fill = _estimate(symbol, difference, Decimal(f"{price:.4f}"), cause, now)
+        fill = estimated_fill(symbol, difference, Decimal(f"{price:.4f}"), cause, now)
         self._bookkeeper.book_fill(fill)
         self._balance.record.estimates.append(fill)
         del self.disputes[symbol]
-
-    def _exchange(self, symbol: str, replies: Replies) -> bool:
-        positions, differences = replies.positions or {}, self.differences(replies)
-        extra = {s: positions[s] for s, n in differences.items() if n > 0 and s in positions}
-        # A stale list also lacks one holding and shows another, but there the first still trades.
-        if not extra or (symbol not in self._actions.endings and self._is_tradable(symbol)):
-            return False
-        new = self._actions.successor(symbol, extra)
-        if new is None and len(extra) == 1 and not self._is_tradable(symbol):
-            ((only, position),) = extra.items()
-            worth = differences[only] * float(position.mark or 0)
-            new = only if 0.7 < worth / (self._balance.value([symbol]) or 1) < 2 else None
-        if new:
-            self._actions.exchange(symbol, new, differences[new])
-        return new is not None
-
-    def _takeover(self, symbol: str, replies: Replies, now: datetime) -> None:
-        """A holding that has gone for cash, at the price in the activities or the announcement."""
-        shares, action = self._holdings[symbol].shares, self._actions.endings.get(symbol)
-        ours, least = self._balance.record.cash, self._balance.value([symbol]) / 2
-        # Little cash may be part of a merger for shares, unless one for cash was announced.
-        for_cash = action and action.kind is ActionKind.CASH_MERGER
-        announced = shares * Decimal(str(action.cash)) if action and for_cash else Decimal("inf")
-        paid = [
-            a
-            for a in replies.activities
-            if (a.kind, a.symbol) == (ActivityKind.REORGANISATION, symbol)
-            and (a.cash > least or (a.shares == -shares and abs(a.cash - announced) <= ROUNDING))
-        ]
-        if paid and self._balance.use(paid[-1].id):
-            price = paid[-1].cash / shares
-        elif action and action.kind is ActionKind.CASH_MERGER and replies.cash and ours is not None:
-            price = Decimal(str(action.cash))
-            if not price or replies.cash - ours < shares * price * Decimal("0.98"):
-                return
-        else:
-            return
-        fill = Fill(now, symbol, Side.SELL, shares, price, Decimal(0), Cause.CORPORATE_ACTION)
-        self._bookkeeper.book_fill(fill)
-        message = f"{symbol} was bought for cash: {shares} shares at {price:.2f}."
-        self._outbox.event(EventKind.CORPORATE_ACTION, message, symbol, key="takeover")
-
-    def _transfer(self, symbol: str, shares: int, replies: Replies) -> None:
-        """Shares that the activities show to have been moved into or out of the account."""
-        moved = (a for a in replies.activities if a.kind is ActivityKind.TRANSFER)
-        activity = next((a for a in moved if (a.symbol, a.shares) == (symbol, shares)), None)
-        held, position = self._holdings[symbol].shares, (replies.positions or {}).get(symbol)
-        if not activity or held + shares < 0 or not self._balance.use(activity.id):
-            return
-        price = positive(position.mark if position else None) or self._price(symbol)
-        if shares > 0:
-            cost = round(Decimal(shares * price), 2)
-            self._holdings.receive(symbol, (Lot(activity.at, shares, cost, estimated=True),))
-        else:
-            self._holdings.recount(symbol, held + shares)
-        today = self._calendar.day_of(activity.at) == self._outbox.today()
-        self._balance.exclude_from_return(shares * price, today)
-        message = (
-            f"{abs(shares)} shares of {symbol} were transferred {'in' if shares > 0 else 'out'}."
-        )
-        self._outbox.event(EventKind.OUTSIDE_TRADE, message, symbol, key=activity.id)
 
     def _unpaid(self, replies: Replies) -> dict[str, Position]:
         """Extra shares with a price, which equity includes and cash did not pay for."""
@@ -423,6 +312,8 @@ class ShareCheck:
         del self.disputes[symbol]
 
 
-def _estimate(symbol: str, difference: int, price: Decimal, cause: Cause, now: datetime) -> Fill:
+def estimated_fill(
+    symbol: str, difference: int, price: Decimal, cause: Cause, now: datetime
+) -> Fill:
     side = Side.BUY if difference > 0 else Side.SELL
     return Fill(now, symbol, side, abs(difference), price, Decimal(0), cause, estimated=True)

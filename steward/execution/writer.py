@@ -37,6 +37,7 @@ from steward.execution.inbox import Inbox
 from steward.execution.outbox import Outbox
 from steward.execution.reconciler import Reconciler
 from steward.execution.replies import BrokerReader
+from steward.execution.share_changes import ShareChanges
 from steward.execution.share_check import ShareCheck
 from steward.execution.tracker import OrderTracker
 from steward.execution.view import AccountView, fresh_prices
@@ -97,12 +98,12 @@ class OrderWriter:
         self._actions = actions = CorporateActions(outbox, calendar, holdings, balance)
         self._bookkeeper = books = Bookkeeper(outbox, calendar, holdings, balance, actions, goals)
         self._reader = reader = BrokerReader(broker, clock, tracker, books, goals, balance.record)
-        shares = ShareCheck(
-            outbox, calendar, tracker, holdings, balance, actions, books, reader.is_tradable
-        )
+        records = outbox, calendar, tracker, holdings, balance, actions, books
+        shares = ShareCheck(*records, reader.is_tradable)
+        changes = ShareChanges(*records, shares, reader.is_tradable)
         cash = CashCheck(outbox, calendar, holdings, balance, tracker)
         self._reconciler = Reconciler(
-            reader, outbox, tracker, holdings, balance, actions, shares, cash
+            reader, outbox, tracker, holdings, balance, actions, shares, changes, cash
         )
         self._gateway = OrderGateway(broker, clock, outbox, tracker, books, goals)
         self._inbox = Inbox(journal, goals.last_read, outbox.today())
@@ -306,7 +307,10 @@ class OrderWriter:
                 held, price = self._holdings[symbol].shares, state.prices[symbol].mid
                 self._goals.liquidate(symbol, held, Cause.STOP, price, state.now)
             case Cancel(order, why) if order.broker_id:
+                repeated = order.client_id in self._tracker.cancel_sent
                 self._gateway.cancel(order, why)
+                # While the orders are not listed, reading again only uses up the rate limit.
+                return state.replies.orders_listed or not repeated
             case Place(ticket, replaces):
                 sent = self._gateway.place(ticket, replaces, state, conditions)
                 return not sent or replaces is not None

@@ -136,14 +136,26 @@ def test_an_unclear_reply_never_reads_as_no_order_or_no_position(server, status,
 
 def test_reads_leave_room_under_the_rate_limit_for_orders(server):
     broker = server.client()
+    server.broker.trade_by_hand("theirs", buy("A", 20, 101))
     for _ in range(180):
         broker.account()
     with pytest.raises(BrokerUnavailable, match="rate limit"):
         broker.account()
     assert len(server.requests) == 180
-    assert broker.submit(ENTRY)[0].filled == 10
+    assert broker.submit(cleared("exit", sell("A", 10)))[0].filled == 10
     server.clock.advance(60)
     assert broker.account().cash < 100_000
+
+
+def test_a_purchase_waits_until_the_rate_limit_has_room_for_the_reads_that_follow_it(server):
+    broker = server.client()
+    for _ in range(120):
+        broker.account()
+    with pytest.raises(OrderRefused, match="rate limit"):
+        broker.submit(ENTRY)
+    assert broker.positions() == []
+    server.clock.advance(60)
+    assert broker.submit(ENTRY)[0].filled == 10
 
 
 def test_the_sdk_still_keeps_its_session_and_retries_under_the_private_names_that_we_set():

@@ -4,7 +4,7 @@ from steward.broker.protocol import BrokerUnavailable
 from steward.core.orders import OrderStatus
 from steward.journal.tables import OrderRow, SplitRow
 from tests.support.corporate_events import rename
-from tests.support.trading import flat, sell
+from tests.support.trading import buy, flat, sell
 
 MINUTE = 60
 
@@ -99,3 +99,25 @@ def test_a_missing_purchase_is_not_given_up_while_the_positions_cannot_be_read(a
     assert a.rows(OrderRow)[0].client_id in {
         row.client_id for row in a.rows(OrderRow, OrderRow.status == OrderStatus.CANCELLED)
     }
+
+
+def test_a_failed_read_of_the_history_is_repeated_on_the_next_tick(account):
+    a = account().hold(AAA=100)
+    a.broker.trade_by_hand("theirs", buy("BBB", 10, 101))
+    a.line.instead["orders_since"].append(down)
+    a.line.always["activities"] = down
+    a.tick()
+    assert a.stops("BBB") == {}
+    a.run(6)
+    assert sum(a.stops("BBB").values()) == 10
+
+
+def test_a_cancel_that_cannot_be_confirmed_costs_one_reading_of_the_broker_a_tick(account):
+    a = account().hold(AAA=100)
+    a.line.always |= dict.fromkeys(("open_orders", "orders_since", "find"), down)
+    a.want("AAA", 0)
+    a.tick()
+    readings = []
+    a.line.always["account"] = lambda real: readings.append(1) or real()
+    a.tick()
+    assert len(readings) == 1

@@ -1,0 +1,150 @@
+"""Books shares that came or went with no order: a first start, corporate actions, transfers."""
+
+import math
+from collections.abc import Callable, Collection
+from datetime import datetime
+from decimal import Decimal
+
+from steward.broker.protocol import ActivityKind, Position
+from steward.core.corporate_actions import ActionKind
+from steward.core.lots import Lot
+from steward.core.orders import Cause, Fill, Side
+from steward.core.prices import positive
+from steward.execution.balance import Balance
+from steward.execution.bookkeeper import Bookkeeper
+from steward.execution.cash_check import ROUNDING, brokers_sum
+from steward.execution.corporate_actions import CorporateActions
+from steward.execution.first_start import describe
+from steward.execution.holdings import Holdings
+from steward.execution.outbox import Outbox
+from steward.execution.replies import Replies
+from steward.execution.share_check import ShareCheck, estimated_fill
+from steward.execution.tracker import OrderTracker
+from steward.journal.records import EventKind
+from steward.market.calendar import Calendar
+
+
+class ShareChanges:
+    def __init__(
+        self,
+        outbox: Outbox,
+        calendar: Calendar,
+        tracker: OrderTracker,
+        holdings: Holdings,
+        balance: Balance,
+        actions: CorporateActions,
+        bookkeeper: Bookkeeper,
+        shares: ShareCheck,
+        is_tradable: Callable[[str], bool],
+    ) -> None:
+        self._outbox, self._calendar, self._tracker = outbox, calendar, tracker
+        self._holdings, self._balance, self._actions = holdings, balance, actions
+        self._bookkeeper, self._shares, self._is_tradable = bookkeeper, shares, is_tradable
+
+    def adopt_at_first_start(
+        self, replies: Replies, left_to_owner: Collection[str], now: datetime
+    ) -> None:
+        record = self._balance.record
+        if record.opened_at or replies.positions is None or not replies.orders_listed:
+            return
+        record.opened_at = record.read_until = now
+        self._balance.changed()
+        orders = [tracked.order for tracked in self._tracker.open.values()]
+        orders = [order for order in orders if order.ticket.symbol not in left_to_owner]
+        managed = [p for p in replies.positions.values() if p.symbol not in left_to_owner]
+        if lines := describe(managed, orders):
+            self._outbox.event(EventKind.OUTSIDE_TRADE, " ".join(lines), key="first start")
+        for symbol, shares in self._shares.differences(replies).items():
+            position = replies.positions.get(symbol)
+            if position and position.shares < 0:
+                self._holdings.adopt_short(symbol, -position.shares)
+            elif position and shares > 0:
+                price = position.entry_price or position.mark or Decimal(0)
+                self._holdings.fill(estimated_fill(symbol, shares, price, Cause.OUTSIDE, now))
+
+    def explain(self, replies: Replies, now: datetime) -> None:
+        """Book the differences that a corporate action or a transfer accounts for."""
+        positions, record = replies.positions or {}, self._balance.record
+        for symbol in list(record.written_off):
+            if (p := positions.get(symbol)) and positive(p.mark) and self._is_tradable(symbol):
+                record.written_off.remove(symbol)
+        for symbol, shares in self._shares.differences(replies).items():
+            if self._shares.may_lag(symbol, shares, now):
+                continue
+            if symbol in positions and positions[symbol].shares:
+                if shares < 0 and not self._equity_lacks(positions[symbol], -shares, replies):
+                    continue
+                if not self._actions.explain_count(symbol, positions[symbol]):
+                    self._transfer(symbol, shares, replies)
+            elif shares < 0 and not self._exchange(symbol, replies):
+                self._takeover(symbol, replies, now)
+                self._transfer(symbol, shares, replies)
+
+    def _equity_lacks(self, position: Position, shares: int, replies: Replies) -> bool:
+        """A list that is merely short can look like a reverse split, but equity then has them."""
+        equity = positive(replies.account.equity) if replies.account else None
+        if equity is None:
+            return False
+        unlisted = equity - brokers_sum(replies) - (self._balance.record.other or 0)
+        return unlisted <= shares * (positive(position.mark) or math.inf) / 2
+
+    def _exchange(self, symbol: str, replies: Replies) -> bool:
+        positions, differences = replies.positions or {}, self._shares.differences(replies)
+        extra = {s: positions[s] for s, n in differences.items() if n > 0 and s in positions}
+        # A stale list also lacks one holding and shows another, but there the first still trades.
+        if not extra or (symbol not in self._actions.endings and self._is_tradable(symbol)):
+            return False
+        new = self._actions.successor(symbol, extra)
+        if new is None and len(extra) == 1 and not self._is_tradable(symbol):
+            ((only, position),) = extra.items()
+            worth = differences[only] * float(position.mark or 0)
+            new = only if 0.7 < worth / (self._balance.value([symbol]) or 1) < 2 else None
+        if new:
+            self._actions.exchange(symbol, new, differences[new])
+        return new is not None
+
+    def _takeover(self, symbol: str, replies: Replies, now: datetime) -> None:
+        """A holding that has gone for cash, at the price in the activities or the announcement."""
+        shares, action = self._holdings[symbol].shares, self._actions.endings.get(symbol)
+        ours, least = self._balance.record.cash, self._balance.value([symbol]) / 2
+        # Little cash may be part of a merger for shares, unless one for cash was announced.
+        for_cash = action and action.kind is ActionKind.CASH_MERGER
+        announced = shares * Decimal(str(action.cash)) if action and for_cash else Decimal("inf")
+        paid = [
+            a
+            for a in replies.activities
+            if (a.kind, a.symbol) == (ActivityKind.REORGANISATION, symbol)
+            and (a.cash > least or (a.shares == -shares and abs(a.cash - announced) <= ROUNDING))
+        ]
+        if paid and self._balance.use(paid[-1].id):
+            price = paid[-1].cash / shares
+        elif action and action.kind is ActionKind.CASH_MERGER and replies.cash and ours is not None:
+            price = Decimal(str(action.cash))
+            if not price or replies.cash - ours < shares * price * Decimal("0.98"):
+                return
+        else:
+            return
+        fill = Fill(now, symbol, Side.SELL, shares, price, Decimal(0), Cause.CORPORATE_ACTION)
+        self._bookkeeper.book_fill(fill)
+        message = f"{symbol} was bought for cash: {shares} shares at {price:.2f}."
+        self._outbox.event(EventKind.CORPORATE_ACTION, message, symbol, key="takeover")
+
+    def _transfer(self, symbol: str, shares: int, replies: Replies) -> None:
+        """Shares that the activities show to have been moved into or out of the account."""
+        moved = (a for a in replies.activities if a.kind is ActivityKind.TRANSFER)
+        activity = next((a for a in moved if (a.symbol, a.shares) == (symbol, shares)), None)
+        held, position = self._holdings[symbol].shares, (replies.positions or {}).get(symbol)
+        if not activity or held + shares < 0 or not self._balance.use(activity.id):
+            return
+        price = positive(position.mark if position else None) or self._shares.price(symbol)
+        if shares > 0:
+            cost = round(Decimal(shares * price), 2)
+            self._holdings.receive(symbol, (Lot(activity.at, shares, cost, estimated=True),))
+        else:
+            self._holdings.recount(symbol, held + shares)
+        today = self._calendar.day_of(activity.at) == self._outbox.today()
+        self._balance.exclude_from_return(shares * price, today)
+        message = (
+            f"{abs(shares)} shares of {symbol} were transferred {'in' if shares > 0 else 'out'}."
+        )
+        self._outbox.event(EventKind.OUTSIDE_TRADE, message, symbol, key=activity.id)
