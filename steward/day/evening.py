@@ -2,7 +2,7 @@
 
 from datetime import date, timedelta
 
-from steward.agents.roles.evening import EVENING, EveningBrief, Mover, TradeResult
+from steward.agents.roles.evening import EVENING, EveningBrief, HoldingReturn, Mover, TradeResult
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS
 from steward.day.context import NotReady, StepContext
 from steward.day.gathering import note_missing_bars
@@ -111,6 +111,14 @@ def _brief(context: StepContext, returns: Returns, days: list[date]) -> EveningB
         tuple(_trade_result(trade, HEADLINE_HORIZON) for trade in trades if trade.traded_on != day),
         _missed_movers(context, returns, days[1], {p.symbol for p in snapshot.positions}),
         tuple(row for row in record if row.subject.startswith(EVENING.name)),
+        tuple(
+            HoldingReturn(
+                p.symbol,
+                round(snapshot.weight(p), 4),
+                _rounded(returns.from_price(p.symbol, days[1], None, day)),
+            )
+            for p in snapshot.positions
+        ),
     )
 
 

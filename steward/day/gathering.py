@@ -33,7 +33,7 @@ from steward.market.sources import (
 
 _MOST_HEADLINES = 1000
 _MOST_POSTS_A_SYMBOL = 100
-_EXCERPT_CHARS = 2_000
+_EXCERPT_CHARS = 4_000
 # Prices count as unhealthy once this share of the symbols that traded lately lack the last bar.
 _MOST_LACKING = 0.1
 _TRADED_LATELY = timedelta(days=14)

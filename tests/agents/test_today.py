@@ -35,6 +35,12 @@ def test_the_manager_judges_at_the_price_now(price, ratio, buys):
     assert "\n  gap: the move" in render(brief)
 
 
+def test_a_price_just_above_its_stop_does_not_look_the_best_of_all():
+    inputs = replace(desk_inputs(prices={"UP": 96.1}), portfolio=BOOK)
+    brief = manager_brief(inputs, TECHNICAL.rule(technical_brief(inputs)), None, None)
+    assert brief.candidates[0].reward_to_risk == 6  # Not 119, over ten cents of risk.
+
+
 @pytest.mark.parametrize(("gain_atr", "action"), [(0.1, "HOLD"), (1, "TRAIL_STOP")])
 def test_a_wide_stop_is_trailed_only_after_a_gain(gain_atr, action):
     position = PortfolioPosition("A", "x", 0.05, 100, 0, 90)
@@ -62,7 +68,9 @@ def test_a_report_today_at_an_unknown_hour_may_be_out_already():
 def test_the_macro_analyst_sees_the_markets_gap():
     inputs = desk_inputs(prices={"UP": 96})
     inputs = replace(inputs, evidence=replace(inputs.evidence, benchmark="UP"))
-    assert "benchmark_gap: -0.04\n" in render(macro_brief(inputs))
+    brief = macro_brief(inputs)
+    assert "benchmark_gap: -0.04\n" in render(brief)
+    assert brief.benchmark_returns.return_1d == inputs.evidence.charts["UP"].return_1d
 
 
 def test_the_quartet_is_told_how_many_headlines_were_cut():

@@ -219,3 +219,11 @@ def test_grades_are_the_returns_in_the_price_files(data, month):
         assert grade.symbol_return == pytest.approx(bars.close[row] / float(paid) - 1)
         beat = grade.symbol_return > grade.benchmark_return
         assert (grade.grade is Grade.CORRECT) == (beat == (grade.side is Side.BUY))
+
+
+def test_the_evening_analyst_sees_how_each_holding_did(data, month):
+    brief = month[1].briefs("evening")[1]
+    assert sum(h.weight for h in brief.holdings) == pytest.approx(brief.invested, abs=0.001)
+    first = brief.holdings[0]
+    before, after = DataFolder(data).bars([first.symbol], SECOND, 2)[first.symbol].close
+    assert first.return_today == pytest.approx(after / before - 1, abs=0.0001)

@@ -1,9 +1,10 @@
 """The Evening Analyst. Its grades are kept beside code's, and feed nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import ClassVar
 
+from steward.agents.brief_text import explained
 from steward.agents.role import Item, Report, Role, Tier
 from steward.core.grades import Grade, grade
 from steward.core.orders import Cause, Side
@@ -30,6 +31,13 @@ class Mover:
 
 
 @dataclass(frozen=True, slots=True)
+class HoldingReturn:
+    symbol: str
+    weight: float
+    return_today: float | None
+
+
+@dataclass(frozen=True, slots=True)
 class EveningBrief:
     journal_key: ClassVar[str] = "EveningBrief"
 
@@ -42,6 +50,10 @@ class EveningBrief:
     matured_trades: tuple[TradeResult, ...]
     missed_movers: tuple[Mover, ...]
     own_forecasts: tuple[Calibration, ...]
+    holdings: tuple[HoldingReturn, ...] | None = field(
+        default=None,
+        metadata=explained("those at the close, each with its return since the last close."),
+    )
 
 
 class TradeGrade(Item):

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
+from steward.agents.brief_text import explained
 from steward.agents.inputs import DeskInputs
 from steward.agents.role import Item, Report, Role, Tier
 from steward.agents.today import BENCHMARK_GAP
@@ -18,6 +19,13 @@ _CYCLICAL = ("Consumer Discretionary", "Financials", "Industrials", "Information
 
 
 @dataclass(frozen=True, slots=True)
+class BenchmarkReturns:
+    return_1d: float | None
+    return_5d: float | None
+    return_21d: float | None
+
+
+@dataclass(frozen=True, slots=True)
 class MacroBrief:
     day: date
     readings: tuple[MacroSummary, ...]
@@ -25,6 +33,10 @@ class MacroBrief:
     sectors: tuple[str, ...]
     earlier_regimes: tuple[Remark, ...]
     benchmark_gap: float | None = field(default=None, metadata=BENCHMARK_GAP)
+    benchmark_returns: BenchmarkReturns | None = field(
+        default=None,
+        metadata=explained("over that many sessions through the last close, as fractions."),
+    )
 
 
 class Regime(StrEnum):
@@ -56,6 +68,7 @@ class MacroReport(Report):
 def macro_brief(inputs: DeskInputs) -> MacroBrief:
     evidence = inputs.evidence
     long, short = evidence.reading("DGS10"), evidence.reading("DGS2")
+    chart = evidence.charts.get(evidence.benchmark) if evidence.prices is not None else None
     return MacroBrief(
         evidence.day,
         evidence.macro,
@@ -63,6 +76,7 @@ def macro_brief(inputs: DeskInputs) -> MacroBrief:
         tuple(sorted({instrument.sector for instrument in evidence.instruments.values()})),
         inputs.memory.regimes,
         evidence.gap(evidence.benchmark),
+        BenchmarkReturns(chart.return_1d, chart.return_5d, chart.return_21d) if chart else None,
     )
 
 

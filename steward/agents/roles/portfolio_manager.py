@@ -52,8 +52,8 @@ class ShortlistedSymbol:
     max_weight_at_technical_stop: float | None = field(
         default=None,
         metadata=explained(
-            "max_weight if you name that stop. A price that has fallen toward the stop shows a "
-            "high reward_to_risk only because the stop is about to be hit."
+            "max_weight if you name that stop. In reward_to_risk, a stop that the price has "
+            "fallen toward counts as one average daily range away, and is likely to be hit."
         ),
     )
     valuation: Valuation | None = field(
@@ -140,7 +140,7 @@ def _candidate(inputs: DeskInputs, symbol: str, view: Assessment | None) -> Shor
         about.leverage,
         chart.close,
         atr_fraction(chart),
-        _reward_to_risk(price, view),
+        _reward_to_risk(price, view, chart.atr14 if today else None),
         today,
         _under_stop(today, view),
         max_weight(evidence, symbol, portfolio, stop) if stop and stop < price else None,
@@ -152,7 +152,8 @@ def against_technical(c: ShortlistedSymbol, technical: TechnicalReport | None) -
     """A candidate that was listed before there was a technical report, set against one."""
     views = technical.assessments if technical else ()
     view = next((each for each in views if each.symbol == c.symbol), None)
-    ratio = _reward_to_risk((c.today.price_now if c.today else None) or c.close, view)
+    atr = c.close * (c.atr_fraction or 0) if c.today else None
+    ratio = _reward_to_risk((c.today.price_now if c.today else None) or c.close, view, atr)
     return replace(c, reward_to_risk=ratio, under_technical_stop=_under_stop(c.today, view))
 
 
@@ -167,10 +168,11 @@ def _valuation(evidence: Evidence, symbol: str) -> Valuation | None:
     return Valuation(found.price_to_earnings, found.free_cash_flow_yield, found.revenue_growth)
 
 
-def _reward_to_risk(price: float, view: Assessment | None) -> float | None:
+def _reward_to_risk(price: float, view: Assessment | None, atr: float | None) -> float | None:
+    """The risk is at least `atr`, or a price just above its stop would look the best of all."""
     if view is None or view.stop is None or view.price_target is None or view.stop >= price:
         return None
-    return round((view.price_target - price) / (price - view.stop), 1)
+    return round((view.price_target - price) / max(price - view.stop, atr or 0), 1)
 
 
 def outside_mandate(item: object, symbols: list[str], mandate: Mandate) -> str | None:

@@ -46,8 +46,10 @@ _MEASURE = _words(
     r"|EPS|cash flows?|operating activities|orders|backlog|bookings|demand|volumes?|comparable"
     r"|capital (?:expenditures?|spending)|growth|loss(?:es)?|costs?|expenses"
 )
+_TOTAL_SALES = r"(?:total|consolidated) (?:net )?(?:revenues?|sales)"
+_SUMS_TO_SALES = re.compile(rf"\n{_TOTAL_SALES}\b.*\Z", re.I)
 _HEADLINE_MEASURE = _words(
-    r"(?:total|consolidated) (?:net )?(?:revenues?|sales)|net (?:income|earnings|loss|sales)"
+    rf"{_TOTAL_SALES}|net (?:income|earnings|loss|sales)"
     r"|per (?:diluted |common )?share|EPS|gross (?:margin|profit)|operating activities"
     r"|free cash flows?|comparable (?:store )?(?:net )?sales|^\W?revenues?|earnings were"
 )
@@ -179,7 +181,7 @@ def results_score(passage: FilingPassage) -> float:
         return 20
     if passage.is_table:
         points = 2.0 * _count(_HEADLINE_MEASURE, text, 3) + _count(_MEASURE, text, 3)
-        points += 5 * ("operating activities" in text.lower())
+        points += 5 * ("operating activities" in text.lower() or bool(_SUMS_TO_SALES.search(text)))
         points *= 0.5 if re.search("reconcil", text + passage.heading, re.I) else 1
     else:
         figures, events = _count(FIGURE, text, 3), _count(_EVENT, text, 2)

@@ -325,3 +325,11 @@ def test_the_real_form_shows_five_sales_and_not_the_option_exercise():
     assert (len(trades), sum(trade.shares for trade in trades)) == (5, -200_000)
     assert (trades[0].price, trades[0].role) == (150.841, "Chief Financial Officer")
     assert form.concerns("1640147")
+
+
+def test_a_short_extract_keeps_the_table_with_total_sales():
+    margins = table(*(f"{of} gross margin|$120|$110" for of in ("Goods", "Services", "Total")))
+    sales = table(*(f"{of}|$1,200|$1,100" for of in ("Americas", "Europe", "Total net sales")))
+    filler = numbered("Office {} is open on weekdays.", 60)
+    found = sections(report_html(f"Hello.</p>{margins}{filler}{sales}"), chars=500)
+    assert "Total net sales" in found[DISCUSSION]
