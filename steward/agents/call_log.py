@@ -49,6 +49,9 @@ class JournalCallLog:
             call.exchange = transcript.exchange
             call.cost_micros = round(transcript.exchange.cost * 1_000_000)
             rows += [prompt, message]
+        elif result.learnings:
+            rows.append(prompt := document("\n".join(result.learnings)))
+            call.prompt_hash = prompt.hash
         rows.append(call)
         for opinion in report.opinions() if report else ():
             until = self._day + timedelta(opinion.lasts_days) if opinion.lasts_days else None

@@ -8,10 +8,14 @@ import hashlib
 import json
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from steward.agents.adjustments import LearningAdjustment
+from steward.agents.conditions import Condition
 from steward.agents.prompts import Editable, learning_id
+from steward.agents.typed_learning import TypedLearning
 
 MIN_SAMPLES = 20
 """A figure with fewer cannot be cited."""
@@ -90,15 +94,75 @@ class Effect(BaseModel):
     direction: Direction
 
 
+def _effect(measure: Measure, direction: Direction = Direction.DOWN) -> Effect:
+    return Effect(measure=measure, direction=direction)
+
+
+PROMISES = {
+    LearningAdjustment.RATE_LOWER: _effect(Measure.BULLISH_SHARE),
+    LearningAdjustment.HOLD_NOT_SELL: _effect(Measure.BEARISH_SHARE),
+    LearningAdjustment.SCORE_LOW: _effect(Measure.BULLISH_SHARE),
+    LearningAdjustment.LESS_EXPOSURE: _effect(Measure.SUGGESTED_EXPOSURE),
+    LearningAdjustment.NEUTRAL_NOT_RISK_OFF: _effect(Measure.SELL_SHARE),
+    LearningAdjustment.NEUTRAL_NOT_BULLISH: _effect(Measure.BULLISH_SHARE),
+    LearningAdjustment.HALF_WEIGHT: _effect(Measure.INTENDED_EXPOSURE),
+    LearningAdjustment.PASS: _effect(Measure.NEW_EXPOSURE),
+    LearningAdjustment.KEEP: _effect(Measure.TURNOVER),
+    LearningAdjustment.NO_BULLISH_OUTLOOK: _effect(Measure.BULLISH_OUTLOOK),
+}
+"""The effect that each adjustment promises."""
+
+
+class LearningForm(BaseModel):
+    """What a proposal says, in either form: `when` and `then`, or `text`."""
+
+    agent: Editable
+    when: tuple[Condition, ...] | None = None
+    then: LearningAdjustment | None = None
+    text: str | None = None
+
+    def typed(self) -> TypedLearning | None:
+        """None for free text. Raises ValueError for what the closed lists do not hold."""
+        if not self.when and self.then is None:
+            return TypedLearning.from_text(self.agent, self.text or "")
+        if self.then is None:
+            raise ValueError("it has `when` but no `then`")
+        learning = TypedLearning.of(self.agent, self.when or (), self.then)
+        if self.text and self.text != learning.text:
+            raise ValueError("code writes the text of a typed learning, so leave `text` out")
+        return learning
+
+
+def _or_null(schema: dict[str, Any]) -> None:
+    schema["anyOf"] = [{"$ref": schema.pop("$ref")}, {"type": "null"}]
+
+
 class Learning(BaseModel):
     """The schema sets no length: a model made to fit one is cut short, where it must be refused."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     agent: Editable
+    when: tuple[Condition, ...] = ()
+    then: LearningAdjustment | None = None
     text: str
     evidence: tuple[Citation, ...]
-    expected_effect: Effect
+    expected_effect: Effect = Field(json_schema_extra=_or_null)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _completed_by_code(cls, given: Any) -> Any:
+        """A typed learning gets its text and its expected effect from `when` and `then`."""
+        if not isinstance(given, dict):
+            return given
+        if (typed := LearningForm.model_validate(given).typed()) is None:
+            return given | {"when": ()}
+        written = {"text": typed.text, "expected_effect": PROMISES[typed.then]}
+        return given | {"when": typed.when, "then": typed.then} | written
+
+    @property
+    def typed(self) -> TypedLearning | None:
+        return TypedLearning.from_text(self.agent, self.text)
 
     @property
     def id(self) -> str:
@@ -108,5 +172,6 @@ class Learning(BaseModel):
     @property
     def content_hash(self) -> str:
         """What an approval is bound to: it changes with any field."""
-        canonical = json.dumps(self.model_dump(mode="json"), sort_keys=True)
-        return hashlib.sha256(canonical.encode()).hexdigest()
+        # The text says all that `when` and `then` do, and hashes from before they existed hold.
+        fields = self.model_dump(mode="json", exclude={"when", "then"})
+        return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()

@@ -1,9 +1,12 @@
 """A mind produces each role's report: by rules, by a model, or in replay from the record."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol
 
+from steward.agents.prompts import Editable, Prompts
 from steward.agents.role import B, R, Role
+from steward.agents.typed_learning import TypedLearning, apply_literally, typed_learnings
 from steward.journal.records import MindKind, ModelCall, Outcome
 
 
@@ -36,6 +39,8 @@ class AgentResult(Generic[R]):
     transcript: Transcript | None = None
     waiting: bool = False
     """It failed only for now: the reply is to come in a batch."""
+    learnings: tuple[str, ...] = ()
+    """The typed learnings that a rule was given, which are all the prompt that it has."""
 
 
 class Mind(Protocol):
@@ -48,7 +53,20 @@ class Mind(Protocol):
 
 
 class RuleMind:
+    """Each role's rule, with any typed learnings that it is given applied literally."""
+
     kind = MindKind.RULE
 
+    def __init__(self, learnings: Iterable[TypedLearning] = ()) -> None:
+        self._learnings = tuple(learnings)
+
+    @classmethod
+    def following(cls, prompts: Prompts) -> "RuleMind":
+        texts = {agent: [each.text for each in prompts.learnings(agent)] for agent in Editable}
+        return cls(each for agent in texts for each in typed_learnings(agent, texts[agent]))
+
     def answer(self, request: AgentRequest[Any, R]) -> AgentResult[R]:
-        return AgentResult(Outcome.REPORTED, request.role.rule(request.brief))
+        role, brief = request.role, request.brief
+        own = [learning for learning in self._learnings if learning.agent == role.name]
+        report = apply_literally(own, role.rule(brief), brief)
+        return AgentResult(Outcome.REPORTED, report, learnings=tuple(each.text for each in own))

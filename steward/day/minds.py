@@ -1,7 +1,8 @@
 """The mind that the settings ask for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import date
+from functools import partial
 
 from steward.agents.desks.catalogue import DESKS, ROLES
 from steward.agents.mind import Mind, RuleMind
@@ -25,7 +26,7 @@ from steward.llm.settings import ModelSettings
 def daily_mind(home: HomeFolder[DaySettings], journal: Journal) -> MindMaker:
     """Refuses at once if models are asked for and cannot be used."""
     if home.settings.mind is MindKind.RULE:
-        return lambda day, step: RuleMind()
+        return rule_minds(home.settings, partial(step_prompts, home))
     models = home.settings.models
     check_ready(models, home.environ)
 
@@ -33,6 +34,13 @@ def daily_mind(home: HomeFolder[DaySettings], journal: Journal) -> MindMaker:
         return trading_mind(models, step_prompts(home, step), journal, day, home.environ)
 
     return mind
+
+
+def rule_minds(settings: DaySettings, prompts: Callable[[Step], Prompts]) -> MindMaker:
+    """Rules read `prompts` only if the settings have them apply learnings."""
+    if settings.rules_apply_learnings:
+        return lambda day, step: RuleMind.following(prompts(step))
+    return lambda day, step: RuleMind()
 
 
 def step_prompts(home: HomeFolder[object], step: Step) -> Prompts:

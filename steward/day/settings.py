@@ -25,6 +25,8 @@ _PANEL_GUARDS = Guards(
 class DaySettings(SettingsModel):
     mind: MindKind = MindKind.RULE
     """Who fills the roles: "rule" needs no key, "model" uses the [models] section."""
+    rules_apply_learnings: bool = False
+    """Rule minds apply typed learnings literally. If false, the rules are a fixed baseline."""
     desk: str = "standard"
     """Which arrangement of roles makes the morning's targets."""
     morning_minutes: int = Field(5, ge=1, le=90)

@@ -5,7 +5,7 @@ a real agent or storable text stand aside where `editable` or `plain_text` has a
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
@@ -48,6 +48,8 @@ class GateContext:
     """Other learnings of this cycle that passed the gate, promoted or not."""
     repeated: bool = False
     """This cycle has already made its proposals."""
+    repeatable: Collection[str] = ()
+    """Ids of learnings that left git by lapsing, not for harm, and so may be proposed again."""
 
 
 class Gate:
@@ -203,7 +205,11 @@ def evidence(inputs: InvariantInputs) -> str | None:
 def novel(inputs: InvariantInputs) -> str | None:
     own = inputs.candidate.id
     others: list[tuple[str, PromotedLearning | Candidate]] = [
-        *(("active" if entry.active else "reverted", entry) for entry in inputs.gate.history),
+        *(
+            ("active" if entry.active else "reverted", entry)
+            for entry in inputs.gate.history
+            if entry.active or entry.id not in inputs.gate.review.repeatable
+        ),
         *(("fellow", competitor) for competitor in inputs.competing),
         *(("fellow", sibling) for sibling in inputs.same_cycle if sibling.id != own),
     ]

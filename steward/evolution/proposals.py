@@ -8,10 +8,11 @@ from typing import Any
 
 from steward.agents.learning import Learning
 from steward.agents.prompts import learning_id
+from steward.agents.typed_learning import TypedLearning
 from steward.errors import InputError
 from steward.evolution.history import PromotedLearning
 from steward.journal.database import Between, Journal
-from steward.journal.learnings import Judgement, Standing
+from steward.journal.learnings import Judgement, LearningVerdict, Standing
 from steward.journal.records import Outcome
 from steward.journal.tables import ProposalRow, ReflectionRow, StandingRow
 
@@ -41,6 +42,10 @@ class ProposalHistory:
         return Learning.model_validate(self.proposal.learning) if self.proposal.learning else None
 
     @property
+    def typed(self) -> TypedLearning | None:
+        return TypedLearning.from_text(self.proposal.agent, self.proposal.text)
+
+    @property
     def standing(self) -> Standing:
         return self.rows[-1].standing
 
@@ -62,6 +67,13 @@ class ProposalHistory:
     def judgement(self) -> Judgement | None:
         """The latest of this stage: its candidacy, or its present probation."""
         return next((row.judgement for row in reversed(self.since) if row.judgement), None)
+
+    @property
+    def repeatable(self) -> bool:
+        """It may be proposed again, since it was set aside only because rules did not read it."""
+        found = self.judgement
+        unread = found is not None and found.behaviour is LearningVerdict.NOT_MEASURABLE
+        return unread and self.standing is Standing.WITHHELD
 
     def moved(
         self, standing: Standing, reason: str, day: date, at: datetime, **more: Any

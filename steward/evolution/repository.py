@@ -137,8 +137,8 @@ class Repository:
                 raise InputError(
                     f"{self.path} changed after the review. Review the learning again."
                 )
-            if any(entry.id == learning.id for entry in self.history()):
-                raise InputError(f"Learning {learning.id} was promoted before. Propose a new one.")
+            if any(entry.id == learning.id and entry.active for entry in self.history()):
+                raise InputError(f"Learning {learning.id} was promoted before, and is still in force.")
             added = Prompts.from_files(self.files(parent)).next_learning(
                 learning.agent, learning.text
             )

@@ -6,7 +6,7 @@ from typing import Any
 
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.inputs import DeskInputs
-from steward.agents.mind import Mind
+from steward.agents.mind import Mind, RuleMind
 from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
 from steward.agents.role import Role
@@ -36,6 +36,14 @@ class Arm:
     """Changes the morning's inputs before any role sees them."""
     alter_briefs: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
     """By the name of the role: changes its brief just before it is asked."""
+    rules_apply_learnings: bool | None = None
+
+    def rule_mind(self, recorded: DaySettings) -> Mind:
+        return RuleMind.following(self.prompts) if self._applies(recorded) else RuleMind()
+
+    def _applies(self, recorded: DaySettings) -> bool:
+        own = self.rules_apply_learnings
+        return recorded.rules_apply_learnings if own is None else own
 
     def kind(self, role: str, recorded: DaySettings) -> MindKind:
         return self.role_minds.get(role) or self.mind or recorded.mind
@@ -43,7 +51,7 @@ class Arm:
     def role_config(self, role: Role[Any, Any], recorded: DaySettings) -> tuple[object, ...]:
         """All that decides how the role answers a given brief."""
         kind = self.kind(role.name, recorded)
-        model = self.models.config_for(role) if kind is MindKind.MODEL else None
+        model = self.models.config_for(role) if kind is MindKind.MODEL else self._applies(recorded)
         return kind, model, self.prompts.text(role.name)
 
     def settings(self, recorded: DaySettings) -> DaySettings:

@@ -23,7 +23,7 @@ from pydantic import ValidationError
 
 from steward.agents.desks.catalogue import DESKS, ROLES
 from steward.agents.inputs import DeskInputs, EarningsNote
-from steward.agents.mind import AgentRequest, AgentResult, Mind, RuleMind
+from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.roles.earnings import EARNINGS, IN_FORCE_DAYS
 from steward.agents.roles.evening import EVENING
 from steward.agents.roles.position_reviewer import POSITION_REVIEWER, ReviewBrief
@@ -186,7 +186,7 @@ class _Replay:
         """Runs the step in every arm, again if need be, until all ask the same roles afresh."""
         fresh = self._changed_roles(step, self._roles_of(step))
         minds = [
-            _RecordFirstMind(step, fresh, arm, partial(self._mind_of, index))
+            _RecordFirstMind(step, fresh, arm, partial(self._mind_of, step, index))
             for index, arm in enumerate(self._arms)
         ]
         results: dict[int, ReplayedStep] = {}
@@ -206,10 +206,12 @@ class _Replay:
         calls = tuple(replace(call, asked=mind.asked(call.question)) for call in runner.calls)
         return ReplayedStep(step, calls, decision, runner.waiting)
 
-    def _mind_of(self, index: int, kind: MindKind) -> Mind:
+    def _mind_of(self, step: RecordedStep, index: int, kind: MindKind) -> Mind:
         if self._stopping.is_set():
             raise CancelledError
-        return RuleMind() if kind is MindKind.RULE else self._model(index)
+        if kind is MindKind.RULE:
+            return self._arms[index].rule_mind(step.settings)
+        return self._model(index)
 
     def _roles_of(self, step: RecordedStep) -> list[str]:
         """The roles that the step may ask, in any arm."""

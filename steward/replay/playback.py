@@ -16,6 +16,7 @@ from steward.agents.prompts import Prompts
 from steward.agents.role import Report
 from steward.agents.roles.portfolio_manager import ManagerReport
 from steward.agents.roles.risk_manager import RISK_MANAGER
+from steward.agents.typed_learning import typed_learnings
 from steward.core.decision import Decision
 from steward.journal.columns import adapter
 from steward.journal.records import MindKind, Outcome, Step
@@ -136,7 +137,8 @@ def _recorded_answer(step: RecordedStep, question: AgentRequest[Any, Any]) -> Ag
     if call is None:
         return AgentResult(Outcome.FAILED, cause="the record holds no such call")
     if call.mind is MindKind.RULE:
-        return RuleMind().answer(question)
+        given = step.journal.load(call.prompt_hash, str) if call.prompt_hash else ""
+        return RuleMind(typed_learnings(call.role, given.splitlines())).answer(question)
     if call.exchange is None:
         return AgentResult(Outcome.FAILED, cause=call.summary)
     request = build_request(question, step.settings.models, Prompts.shipped())

@@ -8,14 +8,14 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, ClassVar
 
-from steward.agents.mind import AgentRequest, AgentResult, Mind, RuleMind
+from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.models.mind import build_request
 from steward.agents.models.parsing import parse_reply
 from steward.agents.prompts import MAX_PROMPT_BYTES, Editable, Prompts
 from steward.agents.role import R
 from steward.data.files.saved_text import read_text
 from steward.day.context import MindMaker
-from steward.day.minds import check_ready, step_prompts, trading_client
+from steward.day.minds import check_ready, rule_minds, step_prompts, trading_client
 from steward.day.settings import DaySettings
 from steward.home_folder import HomeFolder
 from steward.journal.database import Journal, document
@@ -126,15 +126,18 @@ def shadow_mind(
 
     `paced` wraps what sends a request, to hold it back.
     """
-    if shadow.settings.mind is MindKind.RULE:
-        return lambda day, step: RuleMind()
     models, texts = shadow.settings.models, read_prompts(home, shadow)
+
+    def prompts(step: Step) -> Prompts:
+        return _overridden(step_prompts(home, step), texts)
+
+    if shadow.settings.mind is MindKind.RULE:
+        return rule_minds(shadow.settings, prompts)
     check_ready(models, home.environ)
 
     def mind(day: date, step: Step) -> Mind:
-        prompts = _overridden(step_prompts(home, step), texts)
         send = paced(trading_client(models, journal, day, home.environ).send)
-        return _SharingMind(send, models, prompts, None if shadow.rerun else paid, day)
+        return _SharingMind(send, models, prompts(step), None if shadow.rerun else paid, day)
 
     return mind
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from steward.agents.brief_text import OMIT_IF_NONE
+from steward.agents.brief_text import OMIT_IF_NONE, explained
 from steward.agents.inputs import DeskInputs
 from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.agents.today import SymbolToday, symbol_today
@@ -25,6 +25,9 @@ class TechnicalInputs:
     chart: Indicators
     earlier_ratings: tuple[str, ...] = ()
     today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
+    leverage: float | None = field(
+        default=None, metadata=explained("given for a leveraged fund, and negative if inverse.")
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +88,8 @@ def technical_brief(inputs: DeskInputs) -> TechnicalBrief:
             evidence.instruments[s].name,
             evidence.charts[s],
             inputs.ratings.get(s, ()),
-            symbol_today(evidence, s),
+            today := symbol_today(evidence, s),
+            leverage if (leverage := evidence.instruments[s].leverage) != 1 and today else None,
         )
         for s in evidence.shortlist
     )
