@@ -138,7 +138,7 @@ class Repository:
                     f"{self.path} changed after the review. Review the learning again."
                 )
             if any(entry.id == learning.id and entry.active for entry in self.history()):
-                raise InputError(f"Learning {learning.id} was promoted before, and is still in force.")
+                raise InputError(f"Learning {learning.id} was promoted before and is in force.")
             added = Prompts.from_files(self.files(parent)).next_learning(
                 learning.agent, learning.text
             )
