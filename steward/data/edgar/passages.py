@@ -181,7 +181,8 @@ def results_score(passage: FilingPassage) -> float:
         return 20
     if passage.is_table:
         points = 2.0 * _count(_HEADLINE_MEASURE, text, 3) + _count(_MEASURE, text, 3)
-        points += 5 * ("operating activities" in text.lower() or bool(_SUMS_TO_SALES.search(text)))
+        points += 5 * ("operating activities" in text.lower())
+        points += 10 * bool(_SUMS_TO_SALES.search(text))
         points *= 0.5 if re.search("reconcil", text + passage.heading, re.I) else 1
     else:
         figures, events = _count(FIGURE, text, 3), _count(_EVENT, text, 2)
