@@ -12,6 +12,8 @@ from tests.support.environment import real_data
 def assert_runs_again_for_nothing(monkeypatch, server, **change):
     """`server` answered then, and is part of each key. With no API key, nothing can be sent."""
     charges = research_charges(Path("home"))
+    (file,) = Path("home/research/runs").iterdir()
+    stored = file.read_bytes()
     with Lab("home") as lab:
         (run_id,) = lab.runs().index
         then = lab.result(run_id).run
@@ -23,13 +25,16 @@ def assert_runs_again_for_nothing(monkeypatch, server, **change):
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server)
         experiment = lab.experiment(*days, **change)
         assert experiment.estimate().calls == 0
-        now = experiment.run().run
+        now, again = experiment.run().run, experiment.run().run
+        assert file.read_bytes() == stored and lab.result(run_id).run == then
+        assert list(lab.runs().index) == [now.id, then.id] and again.id == now.id
+    assert now.verdict.earlier_tests == again.verdict.earlier_tests == 0
     # Outcomes are now scored with stops and costs, and there are further figures. The rest stays.
     kept = {name: now.trial.series[name] for name in then.trial.series}
     kept |= {name: was for name, was in then.trial.series.items() if "excess_return" in name}
     added = {"only_prompts_differ": False, "cost_bps": None, "cash_rate_known": True}
     trial = replace(now.trial, series=kept, **added)
-    assert (now.id, now.spent, trial) == (then.id, then.spent, then.trial)
+    assert (now.rescores, now.spent, trial) == (then.id, then.spent, then.trial)
     assert research_charges(Path("home")) == charges
 
 

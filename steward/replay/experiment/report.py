@@ -6,7 +6,6 @@ from datetime import date, datetime
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from steward.journal.provenance import SURVIVORS
 from steward.render.blocks import (
     Block,
     Document,
@@ -17,15 +16,11 @@ from steward.render.blocks import (
     verdict_and_notes,
 )
 from steward.render.frames import to_frame
-from steward.render.wording import counted, dollars, some
-from steward.replay.experiment.metrics import BOOK_DISTANCE, METRICS, NET_RETURN, MetricKind
+from steward.render.wording import counted, dollars
+from steward.replay.experiment.conclusions import caveats, metric_figure, metric_name, verdicts
 from steward.replay.experiment.runs import ExperimentRun
 from steward.replay.experiment.verdict import (
-    Behaviour,
     MetricEffect,
-    Outcomes,
-    differs_beyond_rerun,
-    enough_answers,
 )
 
 if TYPE_CHECKING:
@@ -113,7 +108,7 @@ class ExperimentResult:
         return to_frame(differences_table(self.run))
 
     def __repr__(self) -> str:
-        return "\n".join([*_verdicts(self.run), *_notes(self.run)])
+        return "\n".join([*verdicts(self.run), *caveats(self.run)])
 
 
 def document(run: ExperimentRun, show_all: str | None = None) -> Document:
@@ -131,7 +126,7 @@ def document(run: ExperimentRun, show_all: str | None = None) -> Document:
             body.append(TextLine(f"All {len(moved)} days: {show_all}"))
     days = run.trial.days
     title = f"Run {run.id}: {days[0]} to {days[-1]}, {counted(len(days), 'day')}"
-    return Document(title, body, conclusion=verdict_and_notes(_verdicts(run), _notes(run)))
+    return Document(title, body, conclusion=verdict_and_notes(verdicts(run), caveats(run)))
 
 
 def listing(runs: Iterable[ExperimentRun]) -> Table:
@@ -161,8 +156,8 @@ def summary(run: ExperimentRun) -> RunSummary:
         days_before_cutoff=sum(_before_cutoff(run, day) for day in trial.days),
         more_days_for_behaviour=verdict.more_days_for_behaviour,
         more_days_for_outcomes=verdict.more_days_for_outcomes,
-        verdict=" ".join(_verdicts(run)),
-        caveats=_notes(run),
+        verdict=" ".join(verdicts(run)),
+        caveats=caveats(run),
         alpha=verdict.alpha,
         asked=trial.asked,
         model_calls=trial.model_calls,
@@ -221,124 +216,13 @@ def _facts(run: ExperimentRun) -> list[tuple[str, str]]:
     ]
 
 
-def _verdicts(run: ExperimentRun) -> tuple[str, str]:
-    return f"Behaviour: {_behaviour(run)}", f"Outcomes: {_outcomes(run)}"
-
-
-def _behaviour(run: ExperimentRun) -> str:
-    trial, verdict = run.trial, run.verdict
-    effects = [effect for effect in verdict.effects if effect.kind is MetricKind.BEHAVIOUR]
-    if verdict.behaviour is Behaviour.NOT_MEASURABLE:
-        return _not_measurable(run)
-    if verdict.behaviour is Behaviour.CHANGED:
-        if clear := [effect for effect in effects if effect.significant]:
-            return f"changed, beyond noise. Per day: {_sizes(clear)}."
-        return "changed. Rules have no noise, so every difference is the change's doing."
-    if verdict.behaviour is Behaviour.INERT:
-        if not trial.model_calls:
-            return "inert. Every decision on these days is the same."
-        return f"inert. Every effect lies within its margin: {_margins(effects)}."
-    return _inconclusive(run, effects, verdict.more_days_for_behaviour)
-
-
-def _outcomes(run: ExperimentRun) -> str:
-    verdict = run.verdict
-    effects = [effect for effect in verdict.effects if effect.kind is MetricKind.OUTCOME]
-    if verdict.outcomes is Outcomes.NOT_MEASURABLE:
-        return _not_measurable(run)
-    if verdict.outcomes in (Outcomes.BETTER, Outcomes.WORSE):
-        clear = [effect for effect in effects if effect.significant]
-        return f"{verdict.outcomes}, beyond noise. Per book: {_sizes(clear)}."
-    if verdict.outcomes is Outcomes.INERT:
-        if not (run.trial.days_changed if run.trial.cost_bps else run.trial.differences):
-            return "inert. Both arms end every day with the same weights."
-        bounded = [effect for effect in effects if effect.comparison.low is not None]
-        return f"inert. The effect lies within its margin: {_margins(bounded)}."
-    if not effects and enough_answers(run.trial):
-        return "inconclusive. No day has matured yet: the first will after 5 more sessions."
-    return _inconclusive(run, effects, verdict.more_days_for_outcomes)
-
-
-def _not_measurable(run: ExperimentRun) -> str:
-    if not run.trial.asked:
-        why = "The change reached no question on these days, so nothing was tested"
-    elif run.verdict.behaviour is Behaviour.NOT_MEASURABLE:
-        why = "No model read the changed prompt"
-    else:
-        why = "The evening reaches a book only through memory, which a replay leaves as recorded"
-    return f"not measurable. {why}."
-
-
-def _inconclusive(run: ExperimentRun, effects: list[MetricEffect], more_days: int | None) -> str:
-    trial = run.trial
-    if not trial.asked:
-        return "inconclusive. The change reached no question on these days, so nothing was tested."
-    if not enough_answers(trial):
-        return f"inconclusive. {trial.failed_calls:,} of {trial.model_calls:,} model calls failed."
-    unsettled = _margins([effect for effect in effects if not effect.negligible])
-    doubt = f", nor is one beyond these margins ruled out: {unsettled}" if unsettled else ""
-    wait = (
-        f" About {counted(more_days, 'more day')} would be needed, at the least."
-        if more_days
-        else ""
-    )
-    if trial.cost_bps is None:
-        return f"inconclusive. No effect stands out from noise{doubt}.{wait}"
-    if net := [each for each in effects if each.metric == NET_RETURN and each.significant]:
-        return (
-            f"inconclusive. The books differ in {_sizes(net)}, but not clearly once the market's "
-            f"part is taken out.{wait}"
-        )
-    if not unsettled and (
-        differs_beyond_rerun(trial) or run.verdict.behaviour is Behaviour.CHANGED
-    ):
-        doubt = ", but the decisions differ beyond the rerun's, and small effects may add up"
-    return f"inconclusive. No effect stands out from noise{doubt}.{wait}"
-
-
-def _notes(run: ExperimentRun) -> list[str]:
-    trial, said = run.trial, []
-    if run.prompts and trial.asked and not trial.model_calls:
-        said.append(
-            "Rules filled these roles, and rules do not read prompts, so no prompt can change "
-            "anything. Add --mind model to put it to a model."
-        )
-    if unasked := sorted(run.prompts.keys() - trial.asked.keys()):
-        said.append(f"The prompt of {some(unasked)} was not tested: no question went to it.")
-    if run.other_server:
-        said.append("The replies came from a server other than the provider's own.")
-    for model, cutoff in run.cutoffs.items():
-        if cutoff is None:
-            said.append(f"The training cutoff of {model} is unknown: it may know these days.")
-        elif seen := sum(day <= cutoff for day in trial.days):
-            said.append(
-                f"{seen} of {counted(len(trial.days), 'day')} fall before the training cutoff of "
-                f"{model} ({cutoff}): it may know what followed."
-            )
-    if trial.series[BOOK_DISTANCE].horizon > 1:
-        said.append("One reading of a filing serves a month of mornings, so they count as a block.")
-    if earlier := run.verdict.earlier_tests:
-        said.append(f"Holm's adjustment also counts {earlier} tests by other runs on these days.")
-    if run.record == SURVIVORS:
-        said.append("If the simulation's data holds survivors only, its returns are flattered.")
-    scored = "ignore stops and trading costs"
-    if trial.cost_bps is not None:
-        interest = "interest on cash" if trial.cash_rate_known else "no interest (none is recorded)"
-        scored = f"count stops, gaps, {trial.cost_bps:g} bp a trade and {interest}"
-    said.append(
-        "Each day starts from the recorded book and memory, so effects do not compound. Returns "
-        f"{scored}, and days that have not matured are left out."
-    )
-    return said
-
-
 def _effect_rows(run: ExperimentRun) -> list[tuple[str, ...]]:
     """A row for each metric that is not zero in every arm. A star marks a significant one."""
     return [
         (
-            _name(effect),
-            _figure(effect, effect.baseline),
-            _figure(effect, effect.candidate),
+            metric_name(effect),
+            metric_figure(effect, effect.baseline),
+            metric_figure(effect, effect.candidate),
             _interval(effect),
             _noise(effect),
             _p_value(effect),
@@ -360,27 +244,15 @@ def _before_cutoff(run: ExperimentRun, day: date) -> bool:
     return any(cutoff and day <= cutoff for cutoff in run.cutoffs.values())
 
 
-def _name(effect: MetricEffect) -> str:
-    return effect.metric.replace("_", " ")
-
-
-def _figure(effect: MetricEffect, value: float, sign: str = "") -> str:
-    if effect.kind is MetricKind.USAGE:
-        return f"{value:{sign}z,.0f}"
-    if (metric := METRICS.get(effect.metric)) is None or not metric.fraction:
-        return f"{value:{sign}z.2f}"
-    return f"{value:{sign}z.2%}" if effect.kind is MetricKind.OUTCOME else f"{value:{sign}z.1%}"
-
-
 def _interval(effect: MetricEffect) -> str:
-    seen, size = effect.comparison, _figure(effect, effect.candidate - effect.baseline, "+")
+    seen, size = effect.comparison, metric_figure(effect, effect.candidate - effect.baseline, "+")
     if seen.effect is None:
         return "not measurable"
     if effect.identical:
         return "0"
     if seen.low is None or seen.high is None:
         return f"{size} [too few days]"
-    low, high = (_figure(effect, bound).rstrip("%") for bound in (seen.low, seen.high))
+    low, high = (metric_figure(effect, bound).rstrip("%") for bound in (seen.low, seen.high))
     return f"{size} [{low}, {high}]"
 
 
@@ -389,19 +261,10 @@ def _noise(effect: MetricEffect) -> str:
     low, high = effect.noise.low, effect.noise.high
     if low is None or high is None:
         return ""
-    return f"±{_figure(effect, reach)}" if (reach := max(-low, high)) else "0"
+    return f"±{metric_figure(effect, reach)}" if (reach := max(-low, high)) else "0"
 
 
 def _p_value(effect: MetricEffect) -> str:
     if (p := effect.adjusted_p) is None or effect.identical:
         return ""
     return ("<0.001" if p < 0.001 else f"{p:.3f}") + ("*" if effect.significant else " ")
-
-
-def _sizes(effects: list[MetricEffect]) -> str:
-    said = (f"{_name(e)} {_figure(e, e.candidate - e.baseline, '+')}" for e in effects)
-    return some(list(said))
-
-
-def _margins(effects: list[MetricEffect]) -> str:
-    return some([f"{_name(e)} ±{_figure(e, e.margin)}" for e in effects if e.margin])

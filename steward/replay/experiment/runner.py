@@ -161,11 +161,8 @@ class ExperimentRunner:
         stored = [run for run in runs.list_runs(self.home.research) if run.bundle == bundle]
         if cached and trial.model_calls and all(run.id != name for run in stored):
             name = runs.id_of_same_replies(stored, design, trial, spent) or name
-        earlier = sum(
-            run.verdict.tests
-            for run in stored
-            if run.id != name and {*run.trial.days} & {*trial.days}
-        )
+        name, rescores = runs.ids_to_store(stored, name)
+        earlier = runs.earlier_tests(stored, rescores or name, trial.days)
         return runs.ExperimentRun(
             runs.FORMAT,
             name,
@@ -181,4 +178,5 @@ class ExperimentRunner:
             trial,
             judge(trial, margin_scale=scale, earlier_tests=earlier),
             other_server=bool(server),
+            rescores=rescores,
         )

@@ -7,6 +7,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
+from steward import __version__
 from steward.agents.desks.catalogue import ROLES
 from steward.errors import InputError
 from steward.replay.arm import Arm
@@ -39,6 +40,8 @@ class ExperimentRun:
     verdict: ExperimentVerdict
     other_server: bool = False
     """The replies came from an address other than the provider's own."""
+    rescores: str | None = None
+    """The id under which an earlier version stored this experiment. Together they are one try."""
 
 
 def run_id(
@@ -76,6 +79,23 @@ def id_of_same_replies(
     wanted = replies(design.changed_prompts or design.candidate_label, trial, spent)
     same = (r for r in stored if replies(r.prompts or r.candidate, r.trial, r.spent) == wanted)
     return next((run.id for run in same), None)
+
+
+def ids_to_store(stored: Sequence[ExperimentRun], name: str) -> tuple[str, str | None]:
+    """The `id` and `rescores` of the experiment `name`. No other version's run is replaced."""
+    if (same := next((run for run in stored if run.id == name), None)) is None:
+        return name, None
+    if same.version == __version__ and same.trial.cost_bps is not None:
+        return name, same.rescores
+    first = same.rescores or same.id
+    return hashlib.sha256(f"{first} {__version__}".encode()).hexdigest()[:10], first
+
+
+def earlier_tests(stored: Sequence[ExperimentRun], first_id: str, days: Sequence[date]) -> int:
+    """The tests that other experiments made on any of these days. `stored` is newest first."""
+    newest = {run.rescores or run.id: run for run in reversed(stored)}
+    others = (run for name, run in newest.items() if name != first_id)
+    return sum(run.verdict.tests for run in others if {*run.trial.days} & {*days})
 
 
 def save_run(research: Path, run: ExperimentRun) -> None:
