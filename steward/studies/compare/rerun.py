@@ -14,7 +14,6 @@ from steward.agents.models.mind import build_request
 from steward.agents.noise import NoisyMind
 from steward.agents.prompts import Prompts
 from steward.agents.role import R
-from steward.data.files.folder import DataFolder
 from steward.day.simulation import run_simulation
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
@@ -25,6 +24,7 @@ from steward.journal.tables import CallRow
 from steward.llm.prices import find_price
 from steward.llm.settings import ModelSettings
 from steward.studies.compare.desk_run import DeskConfig, DeskRun, ModelCost, read_run
+from steward.studies.compare.workers import JobInputs, SimulationFiles
 from steward.studies.journal_window import read_window
 
 # Pricing every question would take as long as the simulation.
@@ -41,22 +41,23 @@ class Rerun:
     last: date
     settings: TraderSettings
 
-    def by_rule(self, data: DataFolder) -> DeskRun:
+    def by_rule(self, inputs: JobInputs) -> DeskRun:
+        assert inputs.files is not None
         mind = _PricedRuleMind(NoisyMind(self.entrant.noise, self.seed), self.settings.models)
-        return self._trade(data, mind)
+        return self._trade(inputs.files, mind)
 
-    def by_model(self, data: DataFolder, model: Mind) -> DeskRun:
+    def by_model(self, files: SimulationFiles, model: Mind) -> DeskRun:
         try:
-            return self._trade(data, _FailFast(model))
-        except _Stopped as stop:
+            return self._trade(files, FailFast(model))
+        except RunStopped as stop:
             raise InputError(str(stop)) from None
 
-    def _trade(self, data: DataFolder, mind: Mind) -> DeskRun:
+    def _trade(self, files: SimulationFiles, mind: Mind) -> DeskRun:
         with tempfile.TemporaryDirectory(prefix="steward-compare-") as scratch:
-            home = HomeFolder(Path(scratch), lambda: self.settings)
+            home = HomeFolder(Path(scratch), lambda: files.with_factor_file(self.settings))
             Journal(home.journal_path).close()
             summary = run_simulation(
-                home, data, self.first, self.last, self.seed, mind=lambda *_: mind
+                home, files.data, self.first, self.last, self.seed, mind=lambda *_: mind
             )
             with home.journal() as journal, journal.batch():
                 if (window := read_window(journal)) is None:
@@ -97,12 +98,12 @@ class _PricedRuleMind:
         return sum(count * fmean(self._prices[name]) for name, count in self._calls.items())
 
 
-class _Stopped(Exception):
+class RunStopped(Exception):
     """Not an InputError, which a step would record as its own failure and then carry on."""
 
 
 @dataclass(frozen=True, slots=True)
-class _FailFast:
+class FailFast:
     """A spent budget or a wrong key says nothing about a desk, so it ends the run."""
 
     model: Mind
@@ -112,7 +113,7 @@ class _FailFast:
         try:
             answer = self.model.answer(question)
         except InputError as error:
-            raise _Stopped(str(error)) from None
+            raise RunStopped(str(error)) from None
         if answer.waiting:
-            raise _Stopped("A replay's batch holds one of these calls. Finish that replay first.")
+            raise RunStopped("A replay's batch holds one of these calls. Finish that replay first.")
         return answer

@@ -1,6 +1,6 @@
 """Runs desks over the same days and seeds, in scratch homes, and keeps what they showed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -37,7 +37,7 @@ from steward.studies.compare.fingerprint import configuration_fingerprint, finge
 from steward.studies.compare.ranking import ComparedDesks
 from steward.studies.compare.rerun import Rerun
 from steward.studies.compare.result import StoredComparison
-from steward.studies.compare.workers import Finished, SimulationFiles, on_cluster, on_cores
+from steward.studies.compare.workers import JobInputs, SimulationFiles, on_workers
 
 _NOISE = 0.3
 _QUARTER = 63
@@ -130,9 +130,7 @@ class DeskComparison:
             check_ready(home.settings.models, home.environ)
         cap = callbacks.allow(home, self.estimate(), max_cost)
         finished = chain(
-            on_cluster(by_rule, self._inputs, cluster)
-            if cluster
-            else on_cores(by_rule, self._inputs.data, workers),
+            on_workers(by_rule, JobInputs(home.settings.market, self._inputs), workers, cluster),
             self._by_model(by_model, cap) if by_model else (),
         )
         # What was paid for is kept even without a home, beside the ledger that counted it.
@@ -155,13 +153,15 @@ class DeskComparison:
     def _missing(self, done: Mapping[str, DeskRun], mind: MindKind) -> dict[str, Rerun]:
         return {k: r for k, r in self._reruns.items() if k not in done and r.entrant.mind is mind}
 
-    def _by_model(self, reruns: Mapping[str, Rerun], cap: Decimal | None) -> Finished:
+    def _by_model(
+        self, reruns: Mapping[str, Rerun], cap: Decimal | None
+    ) -> Iterator[tuple[str, DeskRun]]:
         """Runs model reruns in this process, so keys stay here and one ledger counts each call."""
         home, models = self._home, self._home.settings.models
         client = resumable_client(models, home.environ, home.path, "compare", max_cost=cap)
         for key, rerun in reruns.items():
             model = ModelMind(client, models, self._prompts, rerun.seed)
-            yield key, rerun.by_model(self._inputs.data, model)
+            yield key, rerun.by_model(self._inputs, model)
 
     def _conclude(self, done: Mapping[str, DeskRun]) -> StoredComparison:
         field, names = self._field, self._names

@@ -1,4 +1,4 @@
-"""Where reruns with rule minds take place: in this process, on local cores or on a Dask cluster."""
+"""Where jobs with rule minds run: in this process, on local cores or on a Dask cluster."""
 
 import gc
 import hashlib
@@ -11,24 +11,28 @@ import zlib
 from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from steward import __version__
+from steward.agents.prompts import Prompts
 from steward.data.files.file_settings import SETTINGS_FILE
 from steward.data.files.folder import DataFolder
 from steward.data.files.symbols import bare_name
 from steward.day.simulation import open_data
+from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
+from steward.journal.database import Journal
 from steward.logs import configure_logs
 from steward.market.exchanges import MarketSettings
-from steward.studies.compare.desk_run import DeskRun
-from steward.studies.compare.rerun import Rerun
+from steward.replay.bundle import open_bundle, write_bundle
+from steward.replay.recording import Recording
 
-Finished = Iterator[tuple[str, DeskRun]]
-"""Each rerun's key and result, in the order in which they end."""
+T = TypeVar("T", covariant=True)
 
 _EVIDENCE = (
     "symbols",
@@ -41,6 +45,7 @@ _EVIDENCE = (
     "macro",
     "filings",
 )
+_BUNDLE = "record.steward"
 _DISTRIBUTION = "steward-trader"
 _MOST_SHIPPED_BYTES = 1024**3
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
@@ -77,6 +82,11 @@ class SimulationFiles:
     def factor_name(self) -> str:
         return f"factor/{self.factor_file.name}" if self.factor_file else ""
 
+    def with_factor_file(self, settings: TraderSettings) -> TraderSettings:
+        """The settings, with the path that the file has on this machine."""
+        desks = settings.desks.model_copy(update={"factor_file": self.factor_file})
+        return settings.model_copy(update={"desks": desks})
+
     def fingerprint(self) -> str:
         hasher = hashlib.sha256()
         for name, file in self.files().items():
@@ -84,18 +94,63 @@ class SimulationFiles:
         return hasher.hexdigest()
 
 
-def on_cores(reruns: Mapping[str, Rerun], data: DataFolder, workers: int | None) -> Finished:
-    """Runs reruns in local processes: by default, one for each usable core."""
+@dataclass(frozen=True, slots=True)
+class JobInputs:
+    """What all the jobs of one run read: a data folder, recorded days, or both."""
+
+    market: MarketSettings
+    files: SimulationFiles | None = None
+    record: Recording | None = None
+    period: tuple[date | None, date | None] = None, None
+    """The part of the record that a cluster is sent."""
+
+
+class Job(Protocol[T]):
+    """It holds nothing private, since it may travel."""
+
+    def by_rule(self, inputs: JobInputs) -> T: ...
+
+
+@dataclass(frozen=True, slots=True)
+class _InputPaths:
+    market: MarketSettings
+    data: Path | None
+    factor_file: Path | None
+    journal: Path | None
+
+    def open(self, closing: ExitStack) -> JobInputs:
+        data = open_data(self.data, self.market) if self.data else None
+        return JobInputs(
+            self.market,
+            SimulationFiles(data, self.factor_file) if data else None,
+            Recording(closing.enter_context(Journal(self.journal))) if self.journal else None,
+        )
+
+
+def on_workers(
+    jobs: Mapping[str, Job[T]], inputs: JobInputs, workers: int | None, cluster: str | None
+) -> Iterator[tuple[str, T]]:
+    """Each job's key and result, in the order in which they end."""
+    return _on_cluster(jobs, inputs, cluster) if cluster else _on_cores(jobs, inputs, workers)
+
+
+def _on_cores(
+    jobs: Mapping[str, Job[T]], inputs: JobInputs, workers: int | None
+) -> Iterator[tuple[str, T]]:
+    """Runs jobs in local processes: by default, one for each usable core."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    count = min(workers or cores or 1, len(reruns))
+    count = min(workers or cores or 1, len(jobs))
     if count <= 1:
-        yield from ((key, rerun.by_rule(data)) for key, rerun in reruns.items())
+        yield from ((key, job.by_rule(inputs)) for key, job in jobs.items())
         return
+    files, journal = inputs.files, inputs.record.journal.path if inputs.record else None
+    data, factor_file = (files.data.path, files.factor_file) if files else (None, None)
+    paths = _InputPaths(inputs.market, data, factor_file, journal)
     # Forking would copy the locks of threads that do not come along, such as the progress bar's.
     context = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(count, context, configure_logs, (logging.ERROR,))
     try:
-        keys = {pool.submit(_from_disk, rerun, data.path): key for key, rerun in reruns.items()}
+        keys = {pool.submit(_from_disk, job, paths): key for key, job in jobs.items()}
         yield from ((keys[future], future.result()) for future in as_completed(keys))
     except BrokenProcessPool:
         raise InputError(
@@ -105,22 +160,24 @@ def on_cores(reruns: Mapping[str, Rerun], data: DataFolder, workers: int | None)
         pool.shutdown(cancel_futures=True)
 
 
-def _from_disk(rerun: Rerun, path: Path) -> DeskRun:
-    return rerun.by_rule(_opened(path, rerun.settings.market))
+def _from_disk(job: Job[T], paths: _InputPaths) -> T:
+    return job.by_rule(_opened(paths))
 
 
 @lru_cache(maxsize=1)
-def _opened(path: Path, market: MarketSettings) -> DataFolder:
-    data = open_data(path, market)
+def _opened(paths: _InputPaths) -> JobInputs:
+    inputs = paths.open(ExitStack())
     # The libraries and prices stay as long as the worker, and walking them is a tenth of a run.
     gc.freeze()
-    return data
+    return inputs
 
 
-def on_cluster(reruns: Mapping[str, Rerun], inputs: SimulationFiles, address: str) -> Finished:
-    """Runs reruns on Dask. The data is sent along, so the workers need no shared disk."""
+def _on_cluster(
+    jobs: Mapping[str, Job[T]], inputs: JobInputs, address: str
+) -> Iterator[tuple[str, T]]:
+    """Runs jobs on Dask. The inputs are sent along, so the workers need no shared disk."""
     dask = _dask()
-    if not reruns:
+    if not jobs:
         return
     packed_files = _pack(inputs)
     try:
@@ -134,7 +191,7 @@ def on_cluster(reruns: Mapping[str, Rerun], inputs: SimulationFiles, address: st
         try:
             _check_workers(client)
             [sent] = client.scatter([packed_files], broadcast=True, hash=False)
-            keys = {client.submit(_unpacked, r, sent, pure=False): k for k, r in reruns.items()}
+            keys = {client.submit(_unpacked, j, sent, pure=False): k for k, j in jobs.items()}
             finished = dask.as_completed(keys, loop=client.loop)
             yield from ((keys[future], future.result()) for future in finished)
         except (OSError, CancelledError, dask.KilledWorker) as error:
@@ -170,33 +227,41 @@ def _check_workers(client: Any) -> None:
 class _PackedFiles:
     files: dict[str, bytes]
     """Compressed."""
+    market: MarketSettings
     data_name: str
     factor_name: str
 
 
-def _pack(inputs: SimulationFiles) -> _PackedFiles:
-    files = inputs.files()
-    if sum(file.stat().st_size for file in files.values()) > _MOST_SHIPPED_BYTES:
-        raise InputError(
-            f"{inputs.data.path} is over the limit of 1 GiB that is sent to a cluster. Keep fewer "
-            "symbols or years in it, or use --workers."
-        )
-    packed = {name: zlib.compress(_read(file), 1) for name, file in files.items()}
-    return _PackedFiles(packed, inputs.data_name, inputs.factor_name)
+def _pack(inputs: JobInputs) -> _PackedFiles:
+    """A record travels as a bundle, which holds no key, address or order."""
+    own = inputs.files
+    with tempfile.TemporaryDirectory(prefix="steward-bundle-") as scratch:
+        files = own.files() if own else {}
+        if inputs.record:
+            files[_BUNDLE] = Path(scratch) / _BUNDLE
+            write_bundle(inputs.record.journal, Prompts.shipped(), *inputs.period, files[_BUNDLE])
+        if sum(file.stat().st_size for file in files.values()) > _MOST_SHIPPED_BYTES:
+            raise InputError(
+                f"{own.data.path if own else 'The record'} is over the limit of 1 GiB that is sent "
+                "to a cluster. Keep fewer symbols or years in it, or use --workers."
+            )
+        packed = {name: zlib.compress(_read(file), 1) for name, file in files.items()}
+    names = (own.data_name, own.factor_name) if own else ("", "")
+    return _PackedFiles(packed, inputs.market, *names)
 
 
-def _unpacked(rerun: Rerun, packed_files: _PackedFiles) -> DeskRun:
-    with _ONE_AT_A_TIME, tempfile.TemporaryDirectory(prefix="steward-data-") as scratch:
-        root, settings = Path(scratch), rerun.settings
-        for name, packed in packed_files.files.items():
+def _unpacked(job: Job[T], sent: _PackedFiles) -> T:
+    with _ONE_AT_A_TIME, ExitStack() as closing:
+        root = Path(closing.enter_context(tempfile.TemporaryDirectory(prefix="steward-data-")))
+        for name, packed in sent.files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_bytes(zlib.decompress(packed))
-        if packed_files.factor_name:
-            desks = settings.desks.model_copy(
-                update={"factor_file": root / packed_files.factor_name}
-            )
-            rerun = replace(rerun, settings=settings.model_copy(update={"desks": desks}))
-        return rerun.by_rule(open_data(root / packed_files.data_name, settings.market))
+        data, factor_file = (root / n if n else None for n in (sent.data_name, sent.factor_name))
+        inputs = _InputPaths(sent.market, data, factor_file, None).open(closing)
+        if _BUNDLE in sent.files:
+            journal, _ = closing.enter_context(open_bundle(root / _BUNDLE))
+            inputs = replace(inputs, record=Recording(journal))
+        return job.by_rule(inputs)
 
 
 def _read(file: Path) -> bytes:
