@@ -19,16 +19,18 @@ def costs(
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
-    """Show what models have cost, by day and by role, with research apart."""
+    """Show what models have cost, by day and by role, with shadows and research apart."""
     from steward.home import Home
     from steward.operations import costs as report
 
     if first and last and first > last:
         raise InputError(f"--from {first} is after --to {last}. Swap them.")
     this_home = Home(home)
+    period = first or date.min, last or date.max
     only_research = this_home.research.is_dir() and not this_home.exists
     with nullcontext() if only_research else this_home.journal() as journal:
-        spent = report.costs(journal, this_home.path, first or date.min, last or date.max)
+        spent = report.costs(journal, this_home.path, *period)
+    spent = report.with_shadows(spent, this_home, *period)
     if as_json:
         print_json(spent)
     else:

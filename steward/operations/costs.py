@@ -2,18 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
 
+from steward.errors import InputError, StorageError
+from steward.home_paths import HomePaths
 from steward.journal.database import Journal
 from steward.journal.log_queries import model_calls
-from steward.journal.records import Outcome, Usage
+from steward.journal.records import ModelCall, Outcome, Usage
 from steward.llm.ledgers import research_charges
 from steward.render.blocks import Block, Emphasis, Heading, Notes, Paragraph, Table
 from steward.render.wording import counted, dollars
+from steward.shadows.folders import shadow_folders
 
 K = TypeVar("K", date, str)
 
@@ -49,15 +52,18 @@ class Costs:
     """In trading, including those that a cap refused."""
     tokens: Usage
     """In trading."""
+    shadows: dict[str, CostTotals] = field(default_factory=dict)
+    """What each shadow paid from its own daily cap, ended ones too. None of it is in `trading`."""
+    unreadable_shadows: dict[str, str] = field(default_factory=dict)
+    """Why each record whose spending is missing here cannot be read."""
 
 
 def costs(journal: Journal | None, home: Path, first: date, last: date) -> Costs:
     rows = model_calls(journal, first, last) if journal else []
-    made = [(day, role, exchange) for day, role, _, exchange in rows if exchange]
-    used = [exchange.usage for *_, exchange in made]
+    used = [exchange.usage for *_, exchange in rows if exchange]
     charges = research_charges(home, first, last)
     return Costs(
-        _cost_totals([(day, role, e.cost, e.usage != Usage()) for day, role, e in made]),
+        _paid(rows),
         _cost_totals([(c.day, c.role, c.cost, c.settled) for c in charges]),
         failed_calls=sum(outcome is Outcome.FAILED for _, _, outcome, _ in rows),
         tokens=Usage(
@@ -69,11 +75,33 @@ def costs(journal: Journal | None, home: Path, first: date, last: date) -> Costs
     )
 
 
+def with_shadows(spent: Costs, home: HomePaths, first: date, last: date) -> Costs:
+    shadows, unreadable = {}, {}
+    for folder in (each for each in shadow_folders(home) if each.journal_path.is_file()):
+        try:
+            with Journal(folder.journal_path) as journal:
+                if (paid := _paid(model_calls(journal, first, last))).lines:
+                    shadows[folder.name] = paid
+        except (InputError, StorageError) as error:
+            unreadable[folder.name] = str(error)
+    return replace(spent, shadows=shadows, unreadable_shadows=unreadable)
+
+
+def _paid(rows: Sequence[tuple[date, str, Outcome, ModelCall | None]]) -> CostTotals:
+    """A reply that a shadow reused was another account's call."""
+    made = ((day, role, call) for day, role, _, call in rows if call and not call.saved)
+    return _cost_totals([(day, role, c.cost, c.usage != Usage()) for day, role, c in made])
+
+
 def blocks(spent: Costs) -> list[Block]:
     found = _totals_blocks("Trading", spent.trading)
     if failed := spent.failed_calls:
         message = f"Calls that failed, or that the cap refused: {failed:,}. See `steward log`."
         found.append(Paragraph(message, Emphasis.BAD))
+    for name, paid in spent.shadows.items():
+        found += _totals_blocks(f"Shadow {name}", paid)
+    for name, cause in spent.unreadable_shadows.items():
+        found.append(Paragraph(f"Shadow {name} is not counted: {cause}", Emphasis.BAD))
     return found + _totals_blocks("Research", spent.research)
 
 

@@ -29,6 +29,7 @@ from steward.journal.database import JournalUnavailable
 from steward.journal.integrity import check_whole
 from steward.journal.provenance import Provenance, read_last_snapshot, read_provenance
 from steward.journal.records import MindKind, Snapshot
+from steward.llm.settings import ModelSettings
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.indicators import compute_indicators
@@ -36,6 +37,8 @@ from steward.market.sources import CompanySource, MacroSource
 from steward.scheduler.lasting_trouble import LEAST_FREE_BYTES, free_bytes
 from steward.scheduler.notifications import Notification
 from steward.scheduler.notifier import NOTIFY_URLS, destinations, ping_url
+from steward.shadows.minds import check_shadow
+from steward.shadows.settings import Shadow, configured_shadows
 
 _CALENDAR_NOTICE = timedelta(days=45)
 _ATR_BARS = 40
@@ -96,6 +99,8 @@ def examine(
             )
         trials += _source_trials(home, connections, clock)
     trials.append(("models", lambda: check_models(home, clock), ""))
+    for shadow in configured_shadows(home.settings, home.settings.shadows):
+        trials.append((f"shadow {shadow.name}", partial(_shadow, home, shadow, clock), ""))
     trials.append(("notifications", lambda: _notifications(home, notify), ""))
     with ThreadPoolExecutor(16) as threads:
         return checks + list(threads.map(lambda trial: _check(*trial), trials))
@@ -321,13 +326,31 @@ def check_models(home: Home, clock: Clock) -> CheckOutcome:
             "rules fill every role",
             'Set mind = "model" to use language models.',
         )
+    return _probe(home, home.settings.models, clock)
+
+
+def _shadow(home: Home, shadow: Shadow, clock: Clock) -> CheckOutcome:
+    """Its models are tried only where the account's check has not tried them."""
+    check_shadow(home, shadow)
+    own, account = shadow.settings, home.settings
+    about = f"{own.mind} minds, {own.desk} desk"
+    if own.mind is MindKind.RULE and shadow.prompt_files:
+        fix = f'Set mind = "model" under [shadows.{shadow.name}].'
+        return CheckStatus.WARNING, f"{about}, and rules do not read its prompts", fix
+    if own.mind is MindKind.RULE:
+        return about
+    if (own.mind, own.models) == (account.mind, account.models):
+        return f"{about}, the account's models"
+    return _probe(home, own.models, clock)
+
+
+def _probe(home: Home, models: ModelSettings, clock: Clock) -> CheckOutcome:
     from steward.agents.models.costs import context_needed
     from steward.day.minds import check_ready
     from steward.llm.client import ModelClient
     from steward.llm.ledgers import research_budget
     from steward.llm.probe import probe_fault, probe_request
 
-    models = home.settings.models
     check_ready(models, home.environ)
     budget = research_budget(models, home.path, clock, "doctor")
     client = ModelClient(models, home.environ, budget)

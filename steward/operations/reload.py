@@ -11,6 +11,8 @@ from steward.journal.provenance import read_provenance
 from steward.market.clock import Clock
 from steward.operations.doctor import CheckStatus, check_models
 from steward.scheduler.notifier import destinations, ping_url
+from steward.shadows.minds import check_shadow
+from steward.shadows.settings import configured_shadows
 
 
 def check_restart(running: Home, changed: Home, journal: Journal, clock: Clock) -> None:
@@ -19,6 +21,8 @@ def check_restart(running: Home, changed: Home, journal: Journal, clock: Clock) 
     check_home(changed, bound)
     connections = open_connections(changed, clock)
     daily_mind(changed, journal)
+    for shadow in configured_shadows(settings, settings.shadows):
+        check_shadow(changed, shadow)
     destinations(changed.environ, settings.notifications)
     ping_url(changed.environ)
     if settings.desks.factor_file:

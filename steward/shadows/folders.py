@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -17,6 +16,7 @@ from steward.atomic import write_atomically
 from steward.day.settings import DaySettings
 from steward.errors import InputError
 from steward.home_folder import HomeFolder
+from steward.home_paths import HomePaths
 from steward.journal.columns import adapter
 from steward.journal.records import MindKind
 from steward.shadows.settings import Shadow
@@ -41,8 +41,8 @@ class ShadowRecord:
 
 
 class ShadowFolder:
-    def __init__(self, home: HomeFolder[object], name: str) -> None:
-        self.name, self.path = name, shadows_path(home) / name
+    def __init__(self, home: HomePaths, name: str) -> None:
+        self.name, self.path = name, home.shadows / name
         self.record_path = self.path / _RECORD
         self.journal_path = HomeFolder(self.path, dict).journal_path
 
@@ -89,13 +89,9 @@ class ShadowFolder:
         self.path.mkdir(parents=True)
 
 
-def shadows_path(home: HomeFolder[object]) -> Path:
-    return home.path / "shadows"
-
-
-def shadow_folders(home: HomeFolder[object]) -> list[ShadowFolder]:
+def shadow_folders(home: HomePaths) -> list[ShadowFolder]:
     """All that hold a record, ended ones too."""
-    records = sorted(shadows_path(home).glob(f"*/{_RECORD}"))
+    records = sorted(home.shadows.glob(f"*/{_RECORD}"))
     return [ShadowFolder(home, record.parent.name) for record in records]
 
 

@@ -17,6 +17,7 @@ from steward.data.files.saved_text import read_text
 from steward.day.context import MindMaker
 from steward.day.minds import check_ready, rule_minds, step_prompts, trading_client
 from steward.day.settings import DaySettings
+from steward.errors import InputError
 from steward.home_folder import HomeFolder
 from steward.journal.database import Journal, document
 from steward.journal.records import MindKind, Outcome, Step
@@ -113,6 +114,16 @@ def read_prompts(home: HomeFolder[object], shadow: Shadow) -> dict[Editable, str
     texts = {role: read_text(home.path / file, MAX_PROMPT_BYTES) for role, file in files}
     _overridden(Prompts.shipped(), texts)  # Refuses an empty one.
     return texts
+
+
+def check_shadow(home: HomeFolder[object], shadow: Shadow) -> None:
+    """Raises InputError for a prompt file, a key or a price that it lacks. It asks no server."""
+    try:
+        read_prompts(home, shadow)
+        if shadow.settings.mind is MindKind.MODEL:
+            check_ready(shadow.settings.models, home.environ)
+    except InputError as error:
+        raise InputError(f"[shadows.{shadow.name}]: {error}") from None
 
 
 def shadow_mind(

@@ -1,12 +1,16 @@
 """Shadows with model minds, in a simulation, against a loopback server."""
 
+import json
 import subprocess
 from collections import Counter
 from datetime import date
+from decimal import Decimal
 
 import pytest
+from typer.testing import CliRunner
 
 from steward.agents.prompts import Prompts
+from steward.cli.main import app
 from steward.home import Home
 from steward.journal.database import Journal
 from steward.journal.tables import CallRow
@@ -45,6 +49,13 @@ def test_no_question_is_paid_for_twice_unless_the_shadow_is_a_rerun(market, tmp_
     assert abs(found["same"].model_cost_alone - found["same"].account_model_cost) < 1e-4
     assert 0 < found["a"].model_cost < found["a"].model_cost_alone
     assert sum(r.prompt.strip() == OWN for r in server.requests) == 2
+    (home.shadows / "rules" / "journal.db").write_text("damaged")
+    spent = json.loads(CliRunner().invoke(app, ["costs", "--json", "--home", home.path]).stdout)
+    assert {n: Decimal(c["total"]) for n, c in spent["shadows"].items()} == {
+        "a": found["a"].model_cost
+    }
+    assert list(spent["unreadable_shadows"]) == ["rules"]
+    assert "Shadow a: US$" in CliRunner().invoke(app, ["costs", "--home", home.path]).stdout
 
     with ModelServer() as server:
         home = simulated(tmp_path / "rerun", market, server, shadows={"noise": {"rerun": True}})
