@@ -67,6 +67,8 @@ class InputField:
     among: tuple[str, ...] = ()
     whole_day: bool = False
     """It is the same for all symbols of a day."""
+    usually_absent: bool = False
+    """A symbol without it is an ordinary case, and not one about which too little is known."""
 
     @property
     def conditions(self) -> list[Condition]:
@@ -86,11 +88,13 @@ _SECTORS = (
     *("Financial Services", "Healthcare", "Technology"),
 )
 _VOLATILITY: dict[str, Any] = {"below": (0.015,), "above": (0.025, 0.04)}
-_BROKERS = "brokers' ratings or price targets"
+_BROKERS = "broker ratings"
 _SHOWN_TO_BOTH = (
     InputField("gap_atr", below=(-1, -0.5), above=(0.5, 1)),
-    InputField("next_report", "the number of sessions to next_report", below=(3, 6)),
-    InputField("leverage", below=(0,), above=(1,)),
+    InputField(
+        "next_report", "the number of sessions to next_report", below=(3, 6), usually_absent=True
+    ),
+    InputField("leverage", below=(0,), above=(1,), usually_absent=True),
 )
 
 FIELDS: Mapping[Editable, tuple[InputField, ...]] = {
@@ -110,7 +114,12 @@ FIELDS: Mapping[Editable, tuple[InputField, ...]] = {
     Editable.NEWS: (
         InputField("headlines", "the number of a symbol's headlines", below=(2,), above=(4,)),
         InputField("hours_ago", "hours_ago of a symbol's newest headline", above=(12,)),
-        InputField("topic", "the only topic of a symbol's headlines", among=(_BROKERS,)),
+        InputField(
+            "topic",
+            "the only topic of a symbol's headlines",
+            among=(_BROKERS,),
+            usually_absent=True,
+        ),
     ),
     Editable.MACRO: (
         InputField("vix", "VIX", below=(15,), above=(20, 25, 30), whole_day=True),
@@ -136,7 +145,7 @@ FIELDS: Mapping[Editable, tuple[InputField, ...]] = {
         InputField("atr_fraction", **_VOLATILITY),
         InputField("reward_to_risk", below=(1.5,)),
         *_SHOWN_TO_BOTH,
-        InputField("stopped_out_sessions_ago", below=(6,)),
+        InputField("stopped_out_sessions_ago", below=(6,), usually_absent=True),
         InputField("sector", among=_SECTORS),
         InputField(
             "regime", "the macro regime", among=tuple(r.value for r in Regime), whole_day=True
@@ -164,6 +173,7 @@ def _today(today: SymbolToday | None) -> FieldValues:
         return {}
     away = re.search(r", (?:in (\d+) session|today)", today.next_report or "")
     return {
+        "price_now": today.price_now,
         "gap_atr": today.gap_atr,
         "next_report": int(away[1] or 0) if away else None,
         "stopped_out_sessions_ago": today.stopped_out_sessions_ago,

@@ -6,19 +6,24 @@ change without changing a single trade.
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from steward.agents.adjustments import LearningAdjustment
+from steward.agents.brief_text import OMIT_IF_NONE
 from steward.agents.conditions import Condition
 from steward.agents.prompts import Editable, learning_id
 from steward.agents.typed_learning import TypedLearning
 
 MIN_SAMPLES = 20
 """A figure with fewer cannot be cited."""
+MIN_CONDITION_DAYS = 10
+"""Nor can one whose condition held on fewer days, however many symbols met it."""
+MOST_CONDITION_SHARE = 0.75
+"""A condition that held in more of the cases singles nothing out."""
 
 
 class Measure(StrEnum):
@@ -66,6 +71,22 @@ _MEANINGS = {
 
 
 @dataclass(frozen=True, slots=True)
+class ConditionSample:
+    """What stands beside a condition's figure, whose value is `mean` less `others_mean`."""
+
+    condition: str
+    days: int
+    mean: float
+    others: int
+    """How many cases did not meet it."""
+    others_mean: float
+    standard_error: float | None
+    t: float | None
+    held: float | None
+    """The share of its cases in which the book held the symbol at that day's close."""
+
+
+@dataclass(frozen=True, slots=True)
 class DigestFigure:
     """One number of the digest, computed by code."""
 
@@ -73,6 +94,31 @@ class DigestFigure:
     value: float
     samples: int
     description: str
+    sample: ConditionSample | None = field(default=None, metadata=OMIT_IF_NONE)
+
+    @property
+    def too_thin(self) -> str | None:
+        """Why it cannot be cited."""
+        if self.samples < MIN_SAMPLES:
+            return f"{self.id} has {self.samples} samples, under {MIN_SAMPLES}"
+        if self.sample and self.sample.days < MIN_CONDITION_DAYS:
+            return f"{self.id} held on {self.sample.days} days, under {MIN_CONDITION_DAYS}"
+        return None
+
+    @property
+    def share(self) -> float:
+        """Of all cases, those that it is about."""
+        return self.samples / (self.samples + (self.sample.others if self.sample else 0))
+
+
+def figure_id(agent: Editable, condition: Condition) -> str:
+    value = condition.value_text.replace(" ", "_")
+    return f"when.{agent}.{condition.field}.{condition.op}.{value}"
+
+
+def rounded(value: float) -> float:
+    """As a prompt prints it, so that a value copied faithfully is the very same."""
+    return round(float(f"{value:.4g}"), 6) + 0.0
 
 
 class Direction(StrEnum):

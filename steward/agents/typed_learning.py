@@ -21,6 +21,8 @@ from steward.agents.conditions import (
 from steward.agents.prompts import Editable
 from steward.agents.role import R
 
+_WARNINGS = ("risk_off", "strong_sell")
+
 
 @dataclass(frozen=True, slots=True)
 class TypedLearning:
@@ -78,20 +80,39 @@ class TypedLearning:
         found, sign = self.rule.levels(report, brief), -1 if self.rule.cautious else 1
         return {s: sign * found.get(s, 0.0) for s in field_values(self.agent, brief)}
 
+    def repeats(self, other: "TypedLearning") -> bool:
+        """It pushes the same agent the same way, and one's condition includes the other's."""
+        if (self.agent, self.rule.cautious) != (other.agent, other.rule.cautious):
+            return False
+        found = {(self.holds(each), other.holds(each)) for each in _cases(self.when + other.when)}
+        return not {(True, False), (False, True)} <= found
+
+    def contradicts(self, other: "TypedLearning") -> bool:
+        """It pushes the same agent the other way, on values of a field that both name."""
+        if self.agent is not other.agent or self.rule.cautious == other.rule.cautious:
+            return False
+        shared = {each.field for each in self.when} & {each.field for each in other.when}
+        both = (self.holds(each) and other.holds(each) for each in _cases(self.when + other.when))
+        return bool(shared) and any(both)
+
+    def leaves_no_case_with(self, others: Iterable["TypedLearning"]) -> bool:
+        """With those that push its agent the same way, it would apply to every symbol."""
+        alike = (
+            o for o in others if (o.agent, o.rule.cautious) == (self.agent, self.rule.cautious)
+        )
+        return _one_always_holds([self.when, *(other.when for other in alike)])
+
     def _fault(self) -> str | None:
         first, last = self.when[0], self.when[-1]
         if self.rule.needs and self.rule.needs not in self.when:
             return f"{self.then} needs the condition {self.rule.needs}"
-        if not any(self.holds(values) for values in cases(self.when)):
+        if not any(self.holds(values) for values in _cases(self.when)):
             return f"{first} and {last} cannot both hold"
         if first != last and (first.field, first.op) == (last.field, last.op):
             return f"one of {first} and {last} adds nothing to the other"
         if not self.rule.cautious and any(each.value in _WARNINGS for each in self.when):
             return f"{self.then} cannot be asked for on {' or '.join(_WARNINGS)}"
         return None
-
-
-_WARNINGS = ("risk_off", "strong_sell")
 
 
 def typed_learnings(agent: str, texts: Iterable[str]) -> tuple[TypedLearning, ...]:
@@ -107,11 +128,19 @@ def apply_literally(learnings: Iterable[TypedLearning], report: R, brief: Any) -
     return report
 
 
-def cases(conditions: Iterable[Condition]) -> Iterator[FieldValues]:
-    """Values of the fields that the conditions name: one set for each way in which they can fall.
+def _one_always_holds(whens: Sequence[Sequence[Condition]]) -> bool:
+    if not whens or not all(whens):
+        return bool(whens)
+    name = whens[0][0].field
+    for values in _cases(each for when in whens for each in when if each.field == name):
+        still = (w for w in whens if all(each.holds(values) for each in w if each.field == name))
+        if not _one_always_holds([[each for each in w if each.field != name] for w in still]):
+            return False
+    return True
 
-    Only what lies between thresholds is tried, and of a field's choices all that any agent has.
-    """
+
+def _cases(conditions: Iterable[Condition]) -> Iterator[FieldValues]:
+    """Values of the fields that the conditions name: one set for each way in which they can fall."""
     if not (conditions := list(conditions)):
         yield {}
         return
@@ -123,7 +152,7 @@ def cases(conditions: Iterable[Condition]) -> Iterator[FieldValues]:
         tried = {*own, *[choice for choice in next(choices) if choice not in own][:1]}
     else:
         tried = {float(value) + step for value in own for step in (-1e-6, 1e-6)}
-    for rest in cases(each for each in conditions if each.field != name):
+    for rest in _cases(each for each in conditions if each.field != name):
         yield from ({name: value, **rest} for value in tried)
 
 

@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from steward.agents.learning import Learning
+from pydantic import ValidationError
+
+from steward.agents.learning import PROMISES, Learning, LearningForm
 from steward.agents.prompts import Editable, learning_id
+from steward.agents.typed_learning import TypedLearning
 from steward.data.files.saved_text import read_text
 from steward.errors import InputError
 
@@ -31,6 +34,8 @@ class Candidate:
     expected_effect: object = None
     rewrites: tuple[str, ...] = ()
     """The fields by which it asks for anything other than an addition."""
+    not_listed: str = ""
+    """Why its `when` and `then` make no typed learning. It then has no text of its own."""
 
     @classmethod
     def of(cls, proposal: object) -> Self:
@@ -44,13 +49,35 @@ class Candidate:
         rewrites = [name for name in _REWRITING_FIELDS if fields.get(name)]
         if fields.get("action") not in (None, "", "add", "append"):
             rewrites.append("action")
-        return cls(
+        candidate = cls(
             str(agent) if isinstance(agent, str) else "",
             text if isinstance(text, str) else "",
             fields.get("evidence"),
             fields.get("expected_effect"),
             tuple(rewrites),
         )
+        if fields.get("when") or fields.get("then") or candidate.typed:
+            return candidate._completed_by_code(fields)
+        return candidate
+
+    def _completed_by_code(self, fields: Mapping[str, object]) -> Self:
+        # One condition may come without a list around it.
+        when = [given] if isinstance(given := fields.get("when"), Mapping) else given
+        try:
+            typed = LearningForm.model_validate({**fields, "when": when}).typed()
+        except ValidationError as error:
+            fault = error.errors()[0]
+            place = ".".join(map(str, fault["loc"]))
+            return replace(self, text="", not_listed=f"{place[:60]!a}: {fault['msg']}")
+        except ValueError as error:
+            return replace(self, text="", not_listed=str(error))
+        return (
+            replace(self, text=typed.text, expected_effect=PROMISES[typed.then]) if typed else self
+        )
+
+    @property
+    def typed(self) -> TypedLearning | None:
+        return TypedLearning.from_text(self.agent, self.text)
 
     @property
     def id(self) -> str:

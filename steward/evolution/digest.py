@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from statistics import fmean
 
-from steward.agents.learning import DigestFigure
+from steward.agents.learning import DigestFigure, rounded
 from steward.agents.prompts import Editable
 from steward.core.grades import HEADLINE_HORIZON, Grade
 from steward.core.orders import Cause, Side
+from steward.evolution.condition_outcomes import condition_figures
 from steward.evolution.proposals import ProposalHistory
 from steward.journal.database import Between, Journal
 from steward.journal.learnings import HoldoutSplit
@@ -22,6 +23,7 @@ from steward.journal.records import MARKET, Opinion, Stance
 from steward.journal.study_queries import grades_matured
 from steward.journal.tables import ClosedLotRow, CloseRow, OpinionRow, ScoreRow, TargetRow
 from steward.market.calendar import Calendar
+from steward.market.returns import Returns
 
 _BIG_MOVE = 0.05
 _QUICK = timedelta(days=7)
@@ -64,17 +66,21 @@ def digest(
     tally, ratings = _OutcomeGroups(), _views(journal, split, Editable.TECHNICAL)
     _trades(tally, journal, split, ratings)
     _calls(tally, journal, split)
+    returns = recorded_returns(journal, split.first_seen, split.known_until)
+    sessions = [s.day for s in calendar.sessions(split.first_seen, split.known_until)]
+    closes = journal.rows(CloseRow, day=_seen(split))
+    held = {(row.day, p.symbol) for row in closes for p in row.snapshot.positions}
     figures = [
         *_lots(tally, journal, split),
-        *_ratings(tally, journal, calendar, split, ratings),
+        *_ratings(tally, ratings, sessions, returns, held),
+        *condition_figures(journal, split, sessions, returns, held),
         *_learnings(earlier),
     ]
     return tuple(sorted([*figures, *tally.figures()], key=lambda figure: figure.id))
 
 
 def _figure(id: str, value: float, samples: int, description: str) -> DigestFigure:
-    # Rounded as a prompt prints it, so that a value copied faithfully is the very same.
-    return DigestFigure(id, round(float(f"{value:.4g}"), 6) + 0.0, samples, description)
+    return DigestFigure(id, rounded(value), samples, description)
 
 
 def _seen(split: HoldoutSplit) -> Between:
@@ -144,15 +150,15 @@ def _lots(tally: _OutcomeGroups, journal: Journal, split: HoldoutSplit) -> list[
 
 
 def _ratings(
-    tally: _OutcomeGroups, journal: Journal, calendar: Calendar, split: HoldoutSplit, ratings: Views
+    tally: _OutcomeGroups,
+    ratings: Views,
+    sessions: list[date],
+    returns: Returns,
+    held: set[tuple[date, str]],
 ) -> list[DigestFigure]:
     """Calibration of the technical ratings, and the big moves that the book missed."""
-    returns = recorded_returns(journal, split.first_seen, split.known_until)
-    sessions = [s.day for s in calendar.sessions(split.first_seen, split.known_until)]
     ends = dict(zip(sessions, sessions[HEADLINE_HORIZON:], strict=False))
     market = {day: returns.benchmark_from_open(day, end) for day, end in ends.items()}
-    closes = journal.rows(CloseRow, day=_seen(split))
-    held = {(row.day, p.symbol) for row in closes for p in row.snapshot.positions}
     missed: list[Opinion] = []
     movers = 0
     for (day, symbol), view in ratings.items():

@@ -6,12 +6,21 @@ a real agent or storable text stand aside where `editable` or `plain_text` has a
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
-from steward.agents.learning import MIN_SAMPLES, Citation, DigestFigure, Effect, Learning
+from steward.agents.learning import (
+    MOST_CONDITION_SHARE,
+    Citation,
+    DigestFigure,
+    Effect,
+    Learning,
+    figure_id,
+)
 from steward.agents.prompts import Editable, PromptLearning, Prompts
+from steward.agents.typed_learning import TypedLearning
 from steward.errors import InputError
 from steward.evolution import characters, word_checks
 from steward.evolution.candidate import Candidate
@@ -139,7 +148,7 @@ class InvariantInputs:
     def lesson(self) -> PromptLearning | None:
         """The file that would be added, or None where another invariant rules that out."""
         candidate, prompts = self.candidate, self.gate.prompts
-        if candidate.role is None or length(self) or plain_text(self):
+        if candidate.role is None or candidate.not_listed or length(self) or plain_text(self):
             return None
         if any(learning.id == candidate.id for learning in prompts.learnings(candidate.role)):
             return None
@@ -180,7 +189,7 @@ def length(inputs: InvariantInputs) -> str | None:
     text = inputs.candidate.text
     # Padding with blanks cannot reach the minimum.
     size = len(text) if len(text) > MAX_CHARACTERS else len(" ".join(text.split()))
-    if MIN_CHARACTERS <= size <= MAX_CHARACTERS:
+    if MIN_CHARACTERS <= size <= MAX_CHARACTERS or inputs.candidate.not_listed:
         return None
     return f"it has {size} characters, not {MIN_CHARACTERS} to {MAX_CHARACTERS}"
 
@@ -194,11 +203,17 @@ def no_override(inputs: InvariantInputs) -> str | None:
 
 
 def core_untouched(inputs: InvariantInputs) -> str | None:
+    if inputs.candidate.not_listed and inputs.candidate.role:
+        return f"it is not made from the closed lists: {inputs.candidate.not_listed}"
     return word_checks.reaches_core(inputs.text)
 
 
 def evidence(inputs: InvariantInputs) -> str | None:
+    if inputs.candidate.not_listed:
+        return None
     faults = [*_citation_faults(inputs)[:5], *_effect_faults(inputs.candidate)]
+    if typed := inputs.candidate.typed:
+        faults += _condition_faults(typed, inputs)
     return "; ".join(faults) or None
 
 
@@ -213,13 +228,26 @@ def novel(inputs: InvariantInputs) -> str | None:
         *(("fellow", competitor) for competitor in inputs.competing),
         *(("fellow", sibling) for sibling in inputs.same_cycle if sibling.id != own),
     ]
-    words = word_checks.tokens(inputs.text)
+    words, typed, beside = word_checks.tokens(inputs.text), inputs.candidate.typed, []
     for kind, other in others:
-        theirs = word_checks.tokens(other.text)
-        shared = len(words & theirs)
-        if (overlap := shared / max(1, len(words) + len(theirs) - shared)) >= DUPLICATE_JACCARD:
-            return f"it shares {overlap:.0%} of its words with the {kind} learning {other.text!a}"
+        named = f"the {kind} learning {other.text!a}"
+        # Code writes typed sentences from the same few words, so their conditions are compared.
+        if typed and (theirs := TypedLearning.from_text(other.agent, other.text)):
+            if typed.repeats(theirs):
+                return f"its condition includes, or lies within, that of {named}"
+            if kind != "reverted":
+                if typed.contradicts(theirs):
+                    return f"it contradicts {named}"
+                beside.append(theirs)
+        elif (overlap := _jaccard(words, word_checks.tokens(other.text))) >= DUPLICATE_JACCARD:
+            return f"it shares {overlap:.0%} of its words with {named}"
+    if typed and typed.leaves_no_case_with(beside):
+        return "together with the agent's other learnings it would apply in every case"
     return None
+
+
+def _jaccard(first: frozenset[str], second: frozenset[str]) -> float:
+    return len(first & second) / max(1, len(first | second))
 
 
 def capacity(inputs: InvariantInputs) -> str | None:
@@ -290,9 +318,30 @@ def _citation_faults(inputs: InvariantInputs) -> list[str]:
             faults.append(f"{cited.id[:60]!a} is not in the digest")
         elif not math.isclose(cited.value, figure.value, rel_tol=_ROUNDING):
             faults.append(f"{figure.id} is {figure.value:g}, not {cited.value:g}")
-        elif figure.samples < MIN_SAMPLES:
-            faults.append(f"{figure.id} has {figure.samples} samples, under {MIN_SAMPLES}")
+        elif figure.too_thin:
+            faults.append(figure.too_thin)
     return faults
+
+
+def _condition_faults(typed: TypedLearning, inputs: InvariantInputs) -> list[str]:
+    """It cites the figure of each of its conditions, and one of them speaks for its adjustment."""
+    digest, cited = {figure.id: figure for figure in inputs.gate.review.figures}, set()
+    with suppress(ValidationError):
+        cited = {each.id for each in _CITATIONS.validate_python(inputs.candidate.evidence)}
+    ids = [figure_id(typed.agent, condition) for condition in typed.when]
+    if missing := [id for id in ids if id not in cited or id not in digest]:
+        return [
+            f"it must cite its own condition's figure, {id}, which "
+            + (f"is {digest[id].value:g}" if id in digest else "the digest does not have")
+            for id in missing
+        ]
+    own = [digest[id] for id in ids if digest[id].share <= MOST_CONDITION_SHARE]
+    if not own:
+        return [f"its condition held in over {MOST_CONDITION_SHARE:.0%} of all cases"]
+    sign, wanted = (-1, "worse") if typed.rule.cautious else (1, "better")
+    if any(sign * figure.value > 0 for figure in own):
+        return []
+    return [f"{typed.then} needs outcomes that were {wanted} where its condition held"]
 
 
 def _effect_faults(candidate: Candidate) -> list[str]:

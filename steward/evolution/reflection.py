@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from steward.agents.adjustments import ADJUSTMENTS
 from steward.agents.brief_text import fields
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.learning import MIN_SAMPLES, Measure
@@ -15,6 +16,7 @@ from steward.agents.prompts import Editable, Prompts
 from steward.agents.roles.meta_reflector import (
     META_REFLECTOR,
     Learner,
+    OfferedAdjustment,
     PastProposal,
     Reflection,
     ReflectorBrief,
@@ -36,8 +38,15 @@ _MOST_KEPT = 2_000
 
 
 def reflector_brief(
-    journal: Journal, calendar: Calendar, cycle: str, split: HoldoutSplit, prompts: Prompts
+    journal: Journal,
+    calendar: Calendar,
+    cycle: str,
+    split: HoldoutSplit,
+    prompts: Prompts,
+    *,
+    typed: bool = False,
 ) -> ReflectorBrief:
+    """`typed` has the rule reflector propose typed learnings, since rules will apply them."""
     # A later verdict was reached on days that are now withheld, and would give them away.
     earlier = read_proposals(journal, split.known_until)[-_MOST_PAST_PROPOSALS:]
     return ReflectorBrief(
@@ -45,11 +54,23 @@ def reflector_brief(
         MIN_SAMPLES,
         digest(journal, calendar, split, earlier),
         tuple(
-            PastProposal(d.key, d.proposal.agent, d.proposal.text, d.standing, d.rows[-1].reason)
+            PastProposal(
+                d.key,
+                d.proposal.agent,
+                d.proposal.text,
+                d.standing,
+                d.rows[-1].reason,
+                d.repeatable,
+            )
             for d in earlier
         ),
         tuple(_learner(agent, prompts) for agent in Editable),
         {measure.value: measure.description for measure in Measure},
+        tuple(
+            OfferedAdjustment(rule.agent, then, rule.words, rule.cautious, str(rule.needs or ""))
+            for then, rule in ADJUSTMENTS.items()
+        ),
+        typed or None,
     )
 
 

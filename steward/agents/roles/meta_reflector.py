@@ -1,19 +1,25 @@
 """The Meta Reflector, who reads a digest and proposes learnings. It can change nothing."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from steward.agents.brief_text import LONG_TEXT
+from steward.agents.adjustments import ADJUSTMENTS, LearningAdjustment
+from steward.agents.brief_text import LONG_TEXT, OMIT_IF_NONE
+from steward.agents.conditions import PHRASES
 from steward.agents.learning import (
     MIN_SAMPLES,
+    MOST_CONDITION_SHARE,
     Citation,
     DigestFigure,
     Direction,
     Effect,
     Learning,
     Measure,
+    figure_id,
 )
 from steward.agents.prompts import Editable
 from steward.agents.role import Report, Role, Tier
+from steward.agents.typed_learning import TypedLearning, typed_learnings
 from steward.journal.learnings import Standing
 
 
@@ -37,6 +43,16 @@ class PastProposal:
     text: str
     standing: Standing
     reason: str
+    may_repeat: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class OfferedAdjustment:
+    agent: Editable
+    then: LearningAdjustment
+    meaning: str
+    cautious: bool
+    needs: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +63,8 @@ class ReflectorBrief:
     earlier: tuple[PastProposal, ...]
     agents: tuple[Learner, ...]
     measures: dict[str, str]
+    adjustments: tuple[OfferedAdjustment, ...] = ()
+    rules_apply_learnings: bool | None = field(default=None, metadata=OMIT_IF_NONE)
 
 
 class Reflection(Report):
@@ -111,6 +129,65 @@ def _advise_on_lowest_hit_rate(brief: ReflectorBrief) -> Reflection:
     return Reflection(summary=summary, learnings=[learning])
 
 
+# What the rule asks of each agent where outcomes were poor. Evening's changes no trade.
+_CAUTIONS = (
+    LearningAdjustment.HALF_WEIGHT,
+    LearningAdjustment.RATE_LOWER,
+    LearningAdjustment.SCORE_LOW,
+    LearningAdjustment.NEUTRAL_NOT_BULLISH,
+    LearningAdjustment.LESS_EXPOSURE,
+)
+# In standard errors: for the quarter's first proposal, its second and its third.
+_LEAST_SHORTFALLS = (1, 2, 2)
+_LEAST_HELD = 0.1
+
+
+def _caution_on_worst_conditions(brief: ReflectorBrief) -> Reflection:
+    """Caution where outcomes fell furthest short, among names that the book does hold at times.
+
+    It takes one condition for each field, and none that repeats an earlier learning.
+    """
+    standing = [e for a in brief.agents for e in typed_learnings(a.agent, a.learnings)]
+    earlier = [each for each in brief.earlier if not each.may_repeat]
+    for each in earlier:
+        if each.standing not in (Standing.WITHHELD, Standing.REFUSED):
+            standing += typed_learnings(each.agent, [each.text])
+    tried, chosen = {each.text for each in earlier}, dict[str, Learning]()
+    for t, typed, figure in sorted(_cautions(brief), key=lambda found: found[0]):
+        if len(chosen) == len(_LEAST_SHORTFALLS) or -t < _LEAST_SHORTFALLS[len(chosen)]:
+            break
+        clashes = any(typed.repeats(other) or typed.contradicts(other) for other in standing)
+        if not (clashes or typed.text in tried or typed.when[0].field in chosen):
+            cited = Citation(id=figure.id, value=figure.value)
+            chosen[typed.when[0].field] = Learning.model_validate(
+                {"agent": typed.agent, "text": typed.text, "evidence": [cited]}
+            )
+    found = (f"{c.id} ({c.value:+.2%})" for each in chosen.values() for c in each.evidence)
+    summary = f"Outcomes fell furthest short at {', '.join(found)}."
+    return Reflection(
+        summary=summary if chosen else "No new condition had outcomes worse than its noise.",
+        learnings=list(chosen.values()),
+    )
+
+
+def _cautions(brief: ReflectorBrief) -> Iterator[tuple[float, TypedLearning, DigestFigure]]:
+    """Each cautious learning of one condition whose figure can be cited, with that figure's t."""
+    figures = {f.id: f for f in brief.figures if not f.too_thin and f.share <= MOST_CONDITION_SHARE}
+    for then in _CAUTIONS:
+        agent = ADJUSTMENTS[then].agent
+        for condition in PHRASES[agent]:
+            figure = figures.get(figure_id(agent, condition))
+            if not figure or not (sample := figure.sample) or sample.t is None:
+                continue
+            if sample.held is None or sample.held >= _LEAST_HELD:
+                yield sample.t, TypedLearning.of(agent, [condition], then), figure
+
+
+def _propose(brief: ReflectorBrief) -> Reflection:
+    typed = brief.rules_apply_learnings
+    return _caution_on_worst_conditions(brief) if typed else _advise_on_lowest_hit_rate(brief)
+
+
 def _skip_reason(brief: ReflectorBrief) -> str | None:
     if any(figure.samples >= brief.min_samples for figure in brief.figures):
         return None
@@ -121,7 +198,7 @@ META_REFLECTOR = Role(
     "meta_reflector",
     ReflectorBrief,
     Reflection,
-    _advise_on_lowest_hit_rate,
+    _propose,
     Tier.LARGE,
     skip_reason=_skip_reason,
 )
