@@ -140,7 +140,7 @@ def _one_always_holds(whens: Sequence[Sequence[Condition]]) -> bool:
 
 
 def _cases(conditions: Iterable[Condition]) -> Iterator[FieldValues]:
-    """Values of the fields that the conditions name: one set for each way in which they can fall."""
+    """Values for the named fields: at least one set for each way that the conditions can fall."""
     if not (conditions := list(conditions)):
         yield {}
         return

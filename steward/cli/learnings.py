@@ -65,19 +65,15 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Put learnings through the twelve invariants. Changes nothing, and exits 1 if any breaks."""
-    from steward.evolution import report as learnings_report
-    from steward.evolution.candidate import read_candidates
-    from steward.evolution.commands import next_gate
+    from steward.evolution.check import check_blocks, check_file
     from steward.home import Home
 
-    lines = read_candidates(file)
-    found = next_gate(Home(home)).check_each(candidate for _, candidate in lines)
-    checked = [(line, breaches) for (line, _), breaches in zip(lines, found, strict=True)]
+    checked = check_file(Home(home), file)
     if as_json:
-        print_json(learnings_report.check_summary(checked))
+        print_json({"results": checked})
     else:
-        show(learnings_report.check_blocks(checked))
-    raise typer.Exit(int(any(found)))
+        show(check_blocks(checked))
+    raise typer.Exit(int(any(each.broken for each in checked)))
 
 
 @learnings.command("list")

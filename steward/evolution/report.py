@@ -1,12 +1,11 @@
 """Describes proposed learnings as blocks, JSON and a DataFrame's table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from steward.evolution.gate import Breach
 from steward.evolution.overview import Learnings, ProposalReport
 from steward.journal.learnings import Judgement, MetricEstimate
 from steward.render.blocks import (
@@ -23,9 +22,6 @@ from steward.render.wording import cell, interval, one_line
 from steward.replay.experiment.metrics import METRICS
 
 _CHARACTERS_SHOWN = 240
-
-CheckedLines = Sequence[tuple[int, Sequence[Breach]]]
-"""The number of each line of a file of candidates, and the invariants that it breaks."""
 
 
 def listing(report: Learnings) -> Iterator[Block]:
@@ -119,31 +115,6 @@ def estimates_table(verdict: Judgement) -> Table:
     ]
     bounds = f">{1 - verdict.alpha:.1%} interval"
     return Table(("Daily figure", ">Without", ">Effect", bounds, ">Rerun noise"), rows)
-
-
-def check_blocks(checked: CheckedLines) -> list[Block]:
-    rows = [
-        (line, *cells)
-        for line, breaches in checked
-        for cells in [(b.invariant, one_line(b.why)) for b in breaches] or [("nothing", "")]
-    ]
-    passed = sum(not breaches for _, breaches in checked)
-    return [
-        Table((">Line", "Breaks", "Why"), rows),
-        TextLine(f"{passed:,} of {len(checked):,} pass. Only replay shows what helps."),
-    ]
-
-
-def check_summary(checked: CheckedLines) -> dict[str, object]:
-    results = [
-        {
-            "line": line,
-            "broken": [breach.invariant for breach in breaches],
-            "why": {breach.invariant: one_line(breach.why) for breach in breaches},
-        }
-        for line, breaches in checked
-    ]
-    return {"results": results}
 
 
 def _shortened(text: str) -> str:

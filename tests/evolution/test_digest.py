@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from statistics import fmean
 
 import pytest
@@ -53,8 +54,15 @@ def test_the_gap_gives_outcomes_but_no_decisions(eve, tmp_path):
 
 def test_no_report_of_a_model_feeds_it(eve, tmp_path):
     home, split = copy_of(eve, tmp_path / "home"), split_in(eve)
+    whole = brief_of(eve, split)
+    with closing(sqlite3.connect(home.journal_path)) as database, database:
+        database.execute("DROP TRIGGER calls_no_update")
+        database.execute("UPDATE calls SET report = NULL, summary = ''")
+    assert brief_of(home, split) == whole
+    # Conditions are read from the briefs of the calls, and nothing else is.
     erase(home, "2000-01-01", "calls")
-    assert brief_of(home, split) == brief_of(eve, split)
+    rest = tuple(figure for figure in whole.figures if not figure.sample)
+    assert brief_of(home, split) == replace(whole, figures=rest) != whole
 
 
 def test_a_hit_rate_agrees_with_a_count_from_the_prices(eve, market):
