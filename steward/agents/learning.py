@@ -83,7 +83,7 @@ class ConditionSample:
     standard_error: float | None
     t: float | None
     held: float | None
-    """The share of its cases in which the book held the symbol at that day's close."""
+    """The share of its cases in which the book held the symbol that morning or evening."""
 
 
 @dataclass(frozen=True, slots=True)

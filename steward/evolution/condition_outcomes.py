@@ -90,9 +90,11 @@ def _observations(
             else:
                 own = market if symbol == MARKET else returns.from_open(symbol, day, end)
             if own is not None and market is not None:
-                yield _Observation(
-                    session, symbol, values, own, own - market, (day, symbol) in held
+                # One sold that morning counts, or a condition that leads to sales would seem idle.
+                owned = any(
+                    (d, symbol) in held for d in sessions[max(0, session - 1) : session + 1]
                 )
+                yield _Observation(session, symbol, values, own, own - market, owned)
 
 
 class _Sample:
