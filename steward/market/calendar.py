@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from functools import cache
+from functools import cache, cached_property
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from steward.errors import InputError
-from steward.market.exchanges import conventions_of
+from steward.market.exchanges import conventions_of, exchange_code
 
 # Sessions are built in blocks of this many years on first use, so no bound is fixed at start-up.
 _BLOCK_YEARS = 10
@@ -67,22 +68,25 @@ class Calendar:
         raise InputError(f"{self.exchange} has no session near {day}. Choose other dates.")
 
 
-@cache
-def _calendar_type(exchange: str) -> type:
-    from exchange_calendars import calendar_utils
+def _schedule(kind: Any, start: date, end: date) -> Any:
+    from pandas.tseries.offsets import CustomBusinessDay
 
-    # The public way to the class is an instance, and the default one builds twenty years.
-    instance = calendar_utils.get_calendar(exchange, start="2024-01-01", end="2024-01-31")
-    return type(instance)
+    def day(self: Any) -> Any:
+        """The library's own works out the holidays of 230 years, whatever is asked."""
+        regular = self.regular_holidays.holidays(start, end) if self.regular_holidays else ()
+        return CustomBusinessDay(holidays=[*self.adhoc_holidays, *regular], weekmask=self.weekmask)
+
+    return type(kind.__name__, (kind,), {"day": cached_property(day)})(start, end).schedule
 
 
 @cache
 def _block(exchange: str, block: int) -> tuple[dict[date, Session], tuple[date, date]]:
     """The sessions of one block of years, and the dates of it that the library covers."""
     import pandas as pd
+    from exchange_calendars import calendar_utils
 
-    kind = _calendar_type(exchange)
-    earliest, latest = kind.bound_min(), kind.bound_max()  # type: ignore[attr-defined]
+    kind = getattr(calendar_utils, f"{exchange_code(exchange)}ExchangeCalendar")
+    earliest, latest = kind.bound_min(), kind.bound_max()
     first = max(block * _BLOCK_YEARS, 1950), 1, 1
     last = min((block + 1) * _BLOCK_YEARS - 1, 2199), 12, 31
     start = max(date(*first), earliest.date() if earliest else date.min)
@@ -90,7 +94,7 @@ def _block(exchange: str, block: int) -> tuple[dict[date, Session], tuple[date, 
     if start >= end:
         return {}, (date.max, date.min)
     sessions = {}
-    for row in kind(start=start, end=end).schedule.itertuples():
+    for row in _schedule(kind, start, end).itertuples():
         lunch = None
         if not pd.isna(row.break_start):
             lunch = row.break_start.to_pydatetime(), row.break_end.to_pydatetime()

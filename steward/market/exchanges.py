@@ -44,10 +44,10 @@ def mostly_listed_on(symbols: Collection[str]) -> str | None:
 
 
 def conventions_of(exchange: str) -> Conventions:
-    return _CONVENTIONS[_exchange(exchange)]
+    return _CONVENTIONS[exchange_code(exchange)]
 
 
-def _exchange(name: str) -> str:
+def exchange_code(name: str) -> str:
     """Any other would need its own currency, benchmark and trading rules."""
     if (code := _ALIASES.get(name.upper(), name.upper())) not in _CONVENTIONS:
         raise InputError(
@@ -73,7 +73,7 @@ _Symbol = Annotated[str, AfterValidator(_symbol)]
 class MarketSettings(SettingsModel):
     """Where the account trades."""
 
-    exchange: Annotated[str, AfterValidator(_exchange)] = "XNYS"
+    exchange: Annotated[str, AfterValidator(exchange_code)] = "XNYS"
     """XNYS for the United States, XHKG for Hong Kong or XSHG for Shanghai and Shenzhen."""
     benchmark: _Symbol | None = None
     """The symbol that trades are graded against. Unset: SPY, 2800.HK or 510300.SS, by exchange."""
