@@ -6,7 +6,6 @@ import sqlite3
 import subprocess
 import sys
 import time
-import zlib
 from contextlib import closing
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -37,9 +36,9 @@ def home(tmp_path):
 
 def change_a_document(home):
     """As rot would: every page is still well formed."""
-    packed, whole = zlib.compress(b'"a prompt"', 1), home.journal_path.read_bytes()
+    packed, whole = document("a prompt").zlib_json, home.journal_path.read_bytes()
     assert packed in whole
-    home.journal_path.write_bytes(whole.replace(packed, zlib.compress(b'"b prompt"', 1)))
+    home.journal_path.write_bytes(whole.replace(packed, document("b prompt").zlib_json))
 
 
 def overwrite_a_page(home):

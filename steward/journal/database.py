@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NoReturn, Self, TypeVar, cast, overload
 
+from isal import isal_zlib
 from pydantic import ValidationError
 from sqlalchemy import URL, Engine, NullPool, event
 from sqlalchemy.exc import DatabaseError
@@ -60,7 +61,8 @@ def document(value: Any, kind: Any = None) -> DocumentRow:
     """A value packed for the journal. Equal values get equal hashes and are stored once."""
     kind = kind or type(value)
     body = adapter(kind).dump_json(value)
-    return DocumentRow(hash=hashlib.sha256(body).hexdigest(), zlib_json=zlib.compress(body, 1))
+    # The format is zlib's own. This library writes it three times as fast.
+    return DocumentRow(hash=hashlib.sha256(body).hexdigest(), zlib_json=isal_zlib.compress(body, 1))
 
 
 class Journal:
@@ -172,6 +174,8 @@ class Journal:
         return self._fetch(f"{statement} {order}", values)
 
     def _fetch(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
+        if driver := self._batch.driver:
+            return driver.execute(statement, values).fetchall()
         with self._driver() as driver:
             return driver.execute(statement, values).fetchall()
 
