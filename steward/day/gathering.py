@@ -21,7 +21,7 @@ from steward.day.source_health import SourceHealthLog
 from steward.market.bars import Bars
 from steward.market.calendar import Calendar
 from steward.market.evidence import MACRO_SERIES, MOOD_SERIES, Headline, Post
-from steward.market.indicators import LOOKBACK, compute_indicators, correlated_pairs, weekly_closes
+from steward.market.indicators import LOOKBACK, compute_charts, correlated_pairs, weekly_closes
 from steward.market.macro_summary import OBSERVATIONS, MacroSummary, summarize_series
 from steward.market.sources import (
     NewsSource,
@@ -69,7 +69,7 @@ def gather(
     symbols, fresh_since = [*sources.instruments, benchmark], oldest_price(as_of, settings)
     traded = _as_traded(sources, calendar, day, symbols, health_log, quotes, fresh_since)
     bars = {symbol: history.adjusted() for symbol, history in traded.items()}
-    charts = {symbol: compute_indicators(symbol, series) for symbol, series in bars.items()}
+    charts = compute_charts(bars)
     in_universe = {symbol: c for symbol, c in charts.items() if symbol in sources.instruments}
     wanted = [s for s in in_universe if companies_of is None or s in companies_of]
     companies = read_companies(sources, calendar, as_of, wanted, settings, health_log)

@@ -19,7 +19,7 @@ from steward.day.triggers import confirmed_triggers
 from steward.journal.records import MARKET, Opinion
 from steward.journal.trading_queries import current_opinions
 from steward.market.evidence import Headline
-from steward.market.indicators import Indicators, compute_indicators
+from steward.market.indicators import Indicators, compute_charts
 from steward.memory.layers import HoldingHistory, Layer
 from steward.memory.recall import holding_histories
 
@@ -46,7 +46,7 @@ def review(context: StepContext, evidence: ReviewEvidence | None = None) -> None
         if held
         else {}
     )
-    charts = {symbol: compute_indicators(symbol, series) for symbol, series in bars.items()}
+    charts = compute_charts(bars)
     trimmed = trimmed_today(context)
     brief = context.once(ReviewBrief, lambda: _brief(context, seen, charts, trimmed))
     context.record_health(health_log.health)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from steward.core.corporate_actions import ActionKind, CorporateAction
 
 Floats = NDArray[np.float64]
 Moments = NDArray[np.datetime64]
+
+_WINDOWS_KEPT = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +30,7 @@ class Bar:
     """Cash for each share (after any split) held before this day's open, or a spin-off's value."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Bars:
     """One symbol's daily bars, oldest first, with no repeated day.
 
@@ -62,7 +64,7 @@ class Bars:
         )
 
     def day(self, row: int) -> date:
-        day: date = self.days[row].item()
+        day: date = self.days.item(row)
         return day
 
     def bar(self, row: int) -> Bar:
@@ -80,9 +82,21 @@ class Bars:
         return None if row is None else self.bar(row)
 
     def through(self, day: date, count: int) -> "Bars":
-        """The last `count` bars up to and including `day`."""
-        end = int(self.days.searchsorted(_moment(day), side="right"))
-        return self[max(0, end - count) : end]
+        """The last `count` bars up to and including `day`.
+
+        A day's steps, and its shadows', ask for the same few windows. They get the same objects, so
+        what was worked out from one is used again. Bars never change, so it cannot go stale.
+        """
+        if (window := self._windows.get((day, count))) is None:
+            end = int(self.days.searchsorted(_moment(day), side="right"))
+            window = self._windows[day, count] = self[max(0, end - count) : end]
+            for oldest in list(self._windows)[:-_WINDOWS_KEPT]:
+                self._windows.pop(oldest, None)
+        return window
+
+    @cached_property
+    def _windows(self) -> dict[tuple[date, int], "Bars"]:
+        return {}
 
     def traded(self) -> "Bars":
         """Without the days of no trading, whose splits and dividends move to the next trade."""
@@ -101,9 +115,16 @@ class Bars:
         Only events inside these bars count, so nothing later leaks in. `later_split` is one that
         takes effect at the next open, and `later_drop` the part of the price spun off then.
         """
-        later = later_split != 1 or later_drop
-        if not later and not np.count_nonzero(self.dividend + (self.split != 1)):
-            return self
+        if later_split != 1 or later_drop:
+            return self._restated(later_split, later_drop)
+        return self._restated_for_own_events or self
+
+    @cached_property
+    def _restated_for_own_events(self) -> "Bars | None":
+        has_events = np.count_nonzero(self.dividend) or np.count_nonzero(self.split != 1)
+        return self._restated(1.0, 0.0) if has_events else None
+
+    def _restated(self, later_split: float, later_drop: float) -> "Bars":
         paid = np.ones(len(self))
         paid[1:] = 1 - self.dividend[1:] * self.split[1:] / self.close[:-1]
         shares = _product_after(self.split) * later_split

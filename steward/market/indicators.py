@@ -1,8 +1,11 @@
 """The numbers that agents read about prices. Code computes them all, with TA-Lib."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from inspect import unwrap
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -43,42 +46,79 @@ class Indicators:
     """Chaikin's, over 21 days: from -1 (every close on the low) to 1."""
 
 
+_CHARTED: WeakKeyDictionary[Bars, Indicators] = WeakKeyDictionary()
+"""A chart depends on its bars alone, and is kept for only as long as they are."""
+
+
 def compute_indicators(symbol: str, bars: Bars) -> Indicators:
     """`bars` are adjusted, and hold at least one day."""
-    close, last, count = bars.close, bars.close.item(-1), len(bars)
-    # Of so few numbers, Python finds the largest sooner than NumPy is called.
-    high_20d, low_20d = max(bars.high[-20:].tolist()), min(bars.low[-20:].tolist())
+    return compute_charts({symbol: bars})[symbol]
 
-    def change(days: int) -> float | None:
-        return _rounded(last / close.item(-1 - days) - 1) if count > days else None
 
-    def against_mean(days: int) -> float | None:
-        return _rounded(last * days / float(close[-days:].sum()) - 1) if count >= days else None
+def compute_charts(bars: Mapping[str, Bars]) -> dict[str, Indicators]:
+    """The indicators of each symbol. Histories of one length are worked on as one table."""
+    by_length: dict[int, dict[str, Bars]] = {}
+    charts = {}
+    for symbol, series in bars.items():
+        if (chart := _CHARTED.get(series)) and chart.symbol == symbol:
+            charts[symbol] = chart
+        else:
+            by_length.setdefault(len(series), {})[symbol] = series
+    for group in by_length.values():
+        for (symbol, series), row in zip(group.items(), _figures([*group.values()]), strict=True):
+            charts[symbol] = _CHARTED[series] = Indicators(symbol, *row)
+    return {symbol: charts[symbol] for symbol in bars}
 
+
+def _figures(group: list[Bars]) -> Iterator[tuple[Any, ...]]:
+    """For each of these equally long histories, the fields of `Indicators` from `close` on."""
+    close, high = np.array([b.close for b in group]), np.array([b.high for b in group])
+    low, volume = np.array([b.low[-20:] for b in group]), np.array([b.volume[-63:] for b in group])
+    last, count, unknown = close[:, -1], close.shape[1], np.full(len(group), np.nan)
+    atr, rsi, macd, flow = _from_talib(group)
+    mean_volume = volume.sum(axis=1) / min(count, 63)
+
+    def change(days: int) -> Floats:
+        return last / close[:, -1 - days] - 1 if count > days else unknown
+
+    def against_mean(days: int) -> Floats:
+        return last * days / close[:, -days:].sum(axis=1) - 1 if count >= days else unknown
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return zip(
+            _prices(last),
+            *(_rounded(change(days)) for days in (1, 5, 21, 63, 126)),
+            _rounded(against_mean(50)),
+            _rounded(against_mean(200)),
+            _rounded(last / high[:, -252:].max(axis=1) - 1 if count >= 252 else unknown),
+            _prices(high[:, -20:].max(axis=1) if count >= 20 else unknown),
+            _prices(low.min(axis=1) if count >= 20 else unknown),
+            _rounded(rsi, 1),
+            _rounded(macd / atr, 2),
+            _prices(atr),
+            _rounded(mean_volume, 0),
+            _rounded(volume[:, -5:].sum(axis=1) / 5 / mean_volume, 2),
+            _rounded(flow / volume[:, -21:].sum(axis=1) if count >= 21 else unknown, 2),
+            strict=True,
+        )
+
+
+def _from_talib(group: list[Bars]) -> Floats:
+    """The last ATR, RSI and MACD histogram, and the accumulation of 21 days: a row for each."""
     import talib  # It brings pandas, which those who only read a chart do not need.
 
-    atr = talib.ATR(bars.high, bars.low, close, 14).item(-1)
-    volume = float(bars.volume[-63:].sum()) / min(count, 63)
-    return Indicators(
-        symbol,
-        _price(last) or last,
-        change(1),
-        change(5),
-        change(21),
-        change(63),
-        change(126),
-        vs_sma50=against_mean(50),
-        vs_sma200=against_mean(200),
-        vs_year_high=_rounded(last / bars.high[-252:].max() - 1) if count >= 252 else None,
-        high_20d=_price(high_20d) if count >= 20 else None,
-        low_20d=_price(low_20d) if count >= 20 else None,
-        rsi14=_rounded(talib.RSI(close, 14).item(-1), 1),
-        macd_histogram=_rounded(talib.MACD(close)[2].item(-1) / atr, 2) if atr > 0 else None,
-        atr14=_price(atr),
-        mean_volume=_rounded(volume, 0),
-        volume_ratio=_rounded(bars.volume[-5:].sum() / 5 / volume, 2) if volume > 0 else None,
-        money_flow=_money_flow(bars) if count >= 21 else None,
-    )
+    # Its wrappers look for pandas objects, which takes as long as the arithmetic.
+    atr, rsi, macd, flow = map(unwrap, (talib.ATR, talib.RSI, talib.MACD, talib.AD))
+    latest = [
+        (
+            atr(b.high, b.low, b.close, 14).item(-1),
+            rsi(b.close, 14).item(-1),
+            macd(b.close)[2].item(-1),
+            flow(b.high[-21:], b.low[-21:], b.close[-21:], b.volume[-21:]).item(-1),
+        )
+        for b in group
+    ]
+    return np.array(latest).T
 
 
 def weekly_closes(bars: Bars) -> tuple[float, ...]:
@@ -120,23 +160,10 @@ def clusters(
     return tuple(groups)
 
 
-def _money_flow(bars: Bars) -> float | None:
-    month = slice(-21, None)
-    total = float(bars.volume[month].sum())
-    if not total > 0:
-        return None
-    import talib
-
-    flow: Floats = talib.AD(
-        bars.high[month], bars.low[month], bars.close[month], bars.volume[month]
-    )
-    return _rounded(flow.item(-1) / total, 2)
+def _rounded(values: Floats, places: int = 4) -> list[float | None]:
+    return [round(value, places) if math.isfinite(value) else None for value in values.tolist()]
 
 
-def _rounded(value: float, places: int = 4) -> float | None:
-    return round(float(value), places) if math.isfinite(value) else None
-
-
-def _price(value: float) -> float | None:
+def _prices(values: Floats) -> list[float | None]:
     """Six significant digits suit a price of $0.40 and one of $450,000 alike."""
-    return float(f"{value:.6g}") if math.isfinite(value) else None
+    return [float(f"{value:.6g}") if math.isfinite(value) else None for value in values.tolist()]

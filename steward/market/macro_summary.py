@@ -1,5 +1,6 @@
 """A macro series reduced to the few numbers that an analyst needs."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -47,12 +48,12 @@ def summarize_series(
         values = _yearly_change(values)
     if not values:
         return None
-    period = max(values)
+    periods = sorted(values)
+    period = periods[-1]
 
     def change(days: int) -> float | None:
-        latest = period - timedelta(days)
-        earlier = [day for day in values if day <= latest]
-        return round(values[period] - values[max(earlier)], 2) if earlier else None
+        earlier = bisect_right(periods, period - timedelta(days))
+        return round(values[period] - values[periods[earlier - 1]], 2) if earlier else None
 
     limit = _STALE_AFTER_DAYS["monthly" if series in MONTHLY_SERIES else "daily"]
     stale = (today - period).days > limit

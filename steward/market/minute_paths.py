@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, repeat
+from operator import add
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +48,7 @@ def trading_minutes(session: Session) -> list[datetime]:
     count = (session.close - session.open) // _MINUTE
     # Times compare many times faster when they share the clock's very tzinfo.
     first = session.open.astimezone(UTC)
-    minutes = [first + n * _MINUTE for n in range(count)]
+    minutes = list(accumulate(repeat(_MINUTE, count - 1), add, initial=first))
     return [minute for minute in minutes if session.is_open(minute)] if session.lunch else minutes
 
 
@@ -56,7 +57,7 @@ class RandomWalks:
     """Candidates for a day's paths. Each starts at zero, in the last minute of the held open."""
 
     own: NDArray[np.float32]
-    """A column for each walk."""
+    """A row for each walk."""
     shared: NDArray[np.float32]
     """Added to every one of them."""
     low: NDArray[np.float32]
@@ -66,21 +67,23 @@ class RandomWalks:
 
     @classmethod
     def of(cls, own: NDArray[np.float32], shared: NDArray[np.float32]) -> "RandomWalks":
-        walks = own + shared[:, None]
-        low = walks.min(axis=0)
-        span = walks.max(axis=0) - low
-        return cls(own, shared, low, span, (-low + 1j * (walks[-1] - low)) / span)
+        walks = own + shared
+        low = walks.min(axis=1)
+        span = walks.max(axis=1) - low
+        return cls(own, shared, low, span, (-low + 1j * (walks[:, -1] - low)) / span)
 
-    def like(self, bar: Bar, seed: int) -> int:
-        """The number of a walk that opens and closes about where the bar does in its range."""
-        ends = complex(bar.open - bar.low, bar.close - bar.low) / (bar.high - bar.low)
-        nearest: list[int] = sorted(
-            np.abs(self.ends - ends).argpartition(_NEAREST)[:_NEAREST].tolist()
-        )
+    def like(self, bars: Sequence[Bar], seeds: Sequence[int]) -> list[int]:
+        """For each bar, the number of a walk that opens and closes about where it does."""
+        ends = [complex(b.open - b.low, b.close - b.low) / (b.high - b.low) for b in bars]
+        distances = np.abs(self.ends - np.array(ends, np.complex64)[:, None])
+        nearest = np.sort(distances.argpartition(_NEAREST)[:, :_NEAREST])
         # Stretching forgets how wide a walk was. Chosen evenly, narrow walks would count for too
         # much, and the morning would correlate with the afternoon at about 0.07.
-        odds = list(accumulate(self.span.item(number) ** 2 for number in nearest))
-        return nearest[bisect_left(odds, odds[-1] * (seed % 2**32 / 2**32))]
+        odds = (self.span[nearest].astype(float) ** 2).cumsum(axis=1).tolist()
+        return [
+            numbers[bisect_left(sums, sums[-1] * (seed % 2**32 / 2**32))]
+            for numbers, sums, seed in zip(nearest.tolist(), odds, seeds, strict=True)
+        ]
 
 
 @lru_cache(maxsize=4)
@@ -90,7 +93,7 @@ def independent_walks(minutes: int, seed: int) -> RandomWalks:
         (minutes - HELD_MINUTES + 1, _WALKS), np.float32
     )
     steps[0] = 0
-    return RandomWalks.of(steps.cumsum(axis=0), np.zeros(len(steps), np.float32))
+    return RandomWalks.of(steps.cumsum(axis=0).T.copy(), np.zeros(len(steps), np.float32))
 
 
 def walks_following(
@@ -99,7 +102,7 @@ def walks_following(
     """Walks that are correlated with the path that the benchmark's bar got from that seed."""
     if bar.high == bar.low or not correlation:
         return independent
-    scale = independent.span.item(independent.like(bar, seed)) / (bar.high - bar.low)
+    scale = independent.span.item(independent.like([bar], [seed])[0]) / (bar.high - bar.low)
     scale *= correlation / (1 - correlation**2) ** 0.5
     shared = (path[HELD_MINUTES - 1 :] - bar.open) * scale
     return RandomWalks.of(independent.own, shared.astype(np.float32))
@@ -108,42 +111,49 @@ def walks_following(
 def correlation_through(day: date, bars: Bars, benchmark: Bars) -> float:
     """Of the two symbols' recent moves from open to close, which no split or dividend touches."""
     one, other = (each.through(day, _CORRELATION_DAYS) for each in (bars, benchmark))
-    _, rows, others = np.intersect1d(one.days, other.days, assume_unique=True, return_indices=True)
-    moves = np.array([(one.close / one.open)[rows], (other.close / other.open)[others]])
-    if len(rows) < _FEWEST_DAYS or not np.ptp(moves, axis=1).all():
+    own, others = one.close / one.open, other.close / other.open
+    if not np.array_equal(one.days, other.days):
+        own, others = own[np.isin(one.days, other.days)], others[np.isin(other.days, one.days)]
+    moves = np.array([own, others])
+    if len(own) < _FEWEST_DAYS or not np.ptp(moves, axis=1).all():
         return _USUAL_CORRELATION
     measured = np.corrcoef(moves).item(0, 1)
     return min(_CORRELATIONS, key=lambda rounded: abs(rounded - measured))
 
 
-def minute_path(
-    bar: Bar,
-    minutes: Sequence[datetime],
-    intraday: IntradayBars | None,
-    walks: RandomWalks,
-    seed: int,
-) -> Floats:
-    """A price for each minute: first the open, last the close, touching the high and the low."""
+def known_path(
+    bar: Bar, minutes: Sequence[datetime], intraday: IntradayBars | None, seed: int
+) -> Floats | None:
+    """The path of a day that is flat or has intraday bars. Any other needs `stretched_paths`."""
     if bar.high == bar.low:
         return np.full(len(minutes), float(bar.open))
     if intraday and (pins := _intraday_pins(bar, minutes, intraday)):
         return _bridged(bar, pins, len(minutes), seed)
-    return _stretched(bar, walks, walks.like(bar, seed))
+    return None
 
 
-def _stretched(bar: Bar, walks: RandomWalks, number: int) -> Floats:
-    walk, low = walks.own[:, number] + walks.shared, walks.low.item(number)
-    levels = [low, 0.0, walk.item(-1), low + walks.span.item(number)]
-    prices = [bar.low, bar.open, bar.close, bar.high]
-    if levels[2] < 0:
-        levels[1:3], prices[1:3] = levels[2:0:-1], prices[2:0:-1]
-    inner = walk[1:-1]
-    path = np.empty(HELD_MINUTES + len(inner) + 1)
-    path[:HELD_MINUTES], path[-1] = bar.open, bar.close
-    path[HELD_MINUTES:-1] = np.interp(inner, levels, prices)
-    # The walk's own extreme may be its first or last step, which the open and the close take.
-    path[HELD_MINUTES + inner.argmin()], path[HELD_MINUTES + inner.argmax()] = bar.low, bar.high
-    return path
+def stretched_paths(bars: Sequence[Bar], walks: RandomWalks, seeds: Sequence[int]) -> Floats:
+    """A row of prices for each bar: first the open, last the close, touching the high and the low.
+
+    No row depends on the other bars. They are made together only because that is quicker.
+    """
+    numbers = walks.like(bars, seeds)
+    chosen = (walks.own[numbers] + walks.shared).astype(float)
+    inner, paths = chosen[:, 1:-1], np.empty((len(bars), HELD_MINUTES + chosen.shape[1] - 1))
+    for row, (bar, number) in enumerate(zip(bars, numbers, strict=True)):
+        low = walks.low.item(number)
+        levels = [low, 0.0, chosen.item(row, -1), low + walks.span.item(number)]
+        prices = [bar.low, bar.open, bar.close, bar.high]
+        if levels[2] < 0:
+            levels[1:3], prices[1:3] = levels[2:0:-1], prices[2:0:-1]
+        paths[row, HELD_MINUTES:-1] = np.interp(inner[row], levels, prices)
+    opens, highs, lows, closes = np.array([(b.open, b.high, b.low, b.close) for b in bars]).T
+    paths[:, :HELD_MINUTES], paths[:, -1] = opens[:, None], closes
+    # A walk's own extreme may be its first or last step, which the open and the close take.
+    rows = np.arange(len(bars))
+    paths[rows, HELD_MINUTES + inner.argmin(axis=1)] = lows
+    paths[rows, HELD_MINUTES + inner.argmax(axis=1)] = highs
+    return paths
 
 
 def _bridged(bar: Bar, pins: Pins, count: int, seed: int) -> Floats:

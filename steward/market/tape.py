@@ -21,8 +21,9 @@ from steward.market.minute_paths import (
     RandomWalks,
     correlation_through,
     independent_walks,
-    minute_path,
+    known_path,
     stable_hash,
+    stretched_paths,
     trading_minutes,
     walks_following,
 )
@@ -121,7 +122,10 @@ class HistoricalTape:
         self._locate = lru_cache(maxsize=2)(self._find_minute)
 
     def refresh(self, symbols: Collection[str], since: datetime, now: datetime) -> None:
-        """History is all at hand."""
+        """History is all at hand, but paths are quicker to make together than one by one."""
+        day, step, _ = self._locate(now)
+        if HELD_MINUTES <= step < len(day.minutes):
+            self._make_paths([symbol for symbol in symbols if symbol not in day.paths], day)
 
     def last(self, symbol: str, moment: datetime) -> TapeTrade | None:
         day, step, traded_at = self._locate(moment)
@@ -149,17 +153,17 @@ class HistoricalTape:
         return None
 
     def split(self, symbol: str, day: date) -> float:
-        bar = self._bar(symbol, self._day(day_start(self._calendar, day)))
+        bar = self._bar_on(symbol, day)
         return bar.split if bar else 1.0
 
     def dividend(self, symbol: str, day: date) -> float:
-        bar = self._bar(symbol, self._day(day_start(self._calendar, day)))
+        bar = self._bar_on(symbol, day)
         return bar.dividend if bar else 0.0
 
     def is_halted(self, symbol: str, day: date) -> bool:
         if self._delistings is None:
             return False
-        return self._bar(symbol, self._day(day_start(self._calendar, day))) is None
+        return self._bar_on(symbol, day) is None
 
     def payout(self, symbol: str, day: date) -> float | None:
         ends = (self._delistings or {}).get(symbol, ())
@@ -196,19 +200,35 @@ class HistoricalTape:
             day.bars[symbol] = self._daily[symbol].on(day.date) if symbol in self._daily else None
         return day.bars[symbol]
 
+    def _bar_on(self, symbol: str, day: date) -> Bar | None:
+        known = next((each for each in self._days if each.date == day), None)
+        return self._bar(symbol, known or self._day(day_start(self._calendar, day)))
+
     def _price(self, symbol: str, day: _ExchangeDay, bar: Bar, step: int) -> float:
         if step < HELD_MINUTES:
             return bar.open
         if step >= len(day.minutes):
             return bar.close
-        return self._path(symbol, day, bar).item(step)
+        return self._path(symbol, day).item(step)
 
-    def _path(self, symbol: str, day: _ExchangeDay, bar: Bar) -> Floats:
+    def _path(self, symbol: str, day: _ExchangeDay) -> Floats:
         if symbol not in day.paths:
-            intraday, seed = self._intraday.get(symbol), self._path_seed(symbol, day)
-            path = minute_path(bar, day.minutes, intraday, self._walks(symbol, day), seed)
-            day.paths[symbol] = path
+            self._make_paths([symbol], day)
         return day.paths[symbol]
+
+    def _make_paths(self, symbols: list[str], day: _ExchangeDay) -> None:
+        by_walks: dict[RandomWalks, list[tuple[str, Bar, int]]] = {}
+        for symbol in symbols:
+            if (bar := self._bar(symbol, day)) is None:
+                continue
+            seed = self._path_seed(symbol, day)
+            if (path := known_path(bar, day.minutes, self._intraday.get(symbol), seed)) is None:
+                by_walks.setdefault(self._walks(symbol, day), []).append((symbol, bar, seed))
+            else:
+                day.paths[symbol] = path
+        for walks, group in by_walks.items():
+            names, bars, seeds = zip(*group, strict=True)
+            day.paths.update(zip(names, stretched_paths(bars, walks, seeds), strict=True))
 
     def _walks(self, symbol: str, day: _ExchangeDay) -> RandomWalks:
         benchmark, independent = self._benchmark, independent_walks(len(day.minutes), self._seed)
@@ -222,7 +242,7 @@ class HistoricalTape:
             )
             self._correlations[symbol] = month_end, correlation
         if correlation not in day.walks:
-            path, seed = self._path(benchmark, day, bar), self._path_seed(benchmark, day)
+            path, seed = self._path(benchmark, day), self._path_seed(benchmark, day)
             day.walks[correlation] = walks_following(independent, bar, path, seed, correlation)
         return day.walks[correlation]
 
