@@ -16,7 +16,7 @@ from steward.agents.roles.earnings import EarningsReport
 from steward.agents.roles.evening import EveningReport
 from steward.agents.roles.macro import MacroReport, Regime
 from steward.agents.roles.news import NewsReport
-from steward.agents.roles.portfolio_manager import ManagerBrief, ManagerReport
+from steward.agents.roles.portfolio_manager import Allocation, ManagerBrief, ManagerReport
 from steward.agents.roles.technical import Rating, TechnicalReport
 from steward.core.intents import Trigger
 from steward.journal.records import MARKET, Stance
@@ -62,7 +62,9 @@ def _with(item: T, **changes: object) -> T:
 def _rerating(new: Mapping[Rating, Rating]) -> Callable[[Any, Any, Symbols], TechnicalReport]:
     def apply(report: TechnicalReport, _: object, met: Symbols) -> TechnicalReport:
         rated = [
-            _with(a, rating=new[a.rating]) if a.symbol in met and a.rating in new else a
+            _with(a, rating=new[a.rating], reason=f"{a.reason} (a learning changed {a.rating})")
+            if a.symbol in met and a.rating in new
+            else a
             for a in report.assessments
         ]
         return _with(report, assessments=rated)
@@ -79,11 +81,18 @@ def _score_low(report: NewsReport, _: object, met: Symbols) -> NewsReport:
 
 
 def _less_exposure(report: MacroReport, *_: object) -> MacroReport:
-    return _with(report, suggested_exposure=round(0.75 * report.suggested_exposure, 4))
+    reason = f"{report.reason} A learning took a quarter off the exposure."
+    return _with(
+        report, suggested_exposure=round(0.75 * report.suggested_exposure, 4), reason=reason
+    )
 
 
 def _neutral_not_risk_off(report: MacroReport, *_: object) -> MacroReport:
-    return _with(report, regime=Regime.NEUTRAL) if report.regime is Regime.RISK_OFF else report
+    if report.regime is not Regime.RISK_OFF:
+        return report
+    return _with(
+        report, regime=Regime.NEUTRAL, reason=f"{report.reason} A learning changed risk_off."
+    )
 
 
 def _neutral_not_bullish(report: EarningsReport, *_: object) -> EarningsReport:
@@ -94,15 +103,22 @@ def _no_bullish_outlook(report: EveningReport, *_: object) -> EveningReport:
     return _with(report, outlook=Stance.NEUTRAL) if report.outlook is Stance.BULLISH else report
 
 
+def _retargeted(report: ManagerReport, targets: list[Allocation], how: str) -> ManagerReport:
+    if not (changed := [target.symbol for target in report.targets if target not in targets]):
+        return report
+    summary = f"{report.summary} A learning {how} {', '.join(changed)}."
+    return _with(report, targets=targets, summary=summary)
+
+
 def _half_weight(report: ManagerReport, _: object, met: Symbols) -> ManagerReport:
     halved = [_with(t, weight=t.weight / 2) if t.symbol in met else t for t in report.targets]
-    return _with(report, targets=halved)
+    return _retargeted(report, halved, "halved")
 
 
 def _pass(report: ManagerReport, brief: ManagerBrief, met: Symbols) -> ManagerReport:
     held = brief.portfolio.weight
     left = [t for t in report.targets if t.symbol not in met or t.weight <= held(t.symbol)]
-    return _with(report, targets=left)
+    return _retargeted(report, left, "passed on")
 
 
 def _keep(report: ManagerReport, brief: ManagerBrief, met: Symbols) -> ManagerReport:
@@ -117,7 +133,8 @@ def _keep(report: ManagerReport, brief: ManagerBrief, met: Symbols) -> ManagerRe
         if extra > 0 and (added := target.weight - held(target.symbol)) > 0:
             dropped.add(target.symbol)
             extra -= added
-    return _with(report, targets=[t for t in report.targets if t.symbol not in dropped])
+    left = [t for t in report.targets if t.symbol not in dropped]
+    return _retargeted(report, left, "left alone")
 
 
 def _ratings(report: TechnicalReport, _: object) -> dict[str, float]:
@@ -185,8 +202,8 @@ ADJUSTMENTS: Mapping[LearningAdjustment, AdjustmentRule] = {
     ),
     LearningAdjustment.KEEP: AdjustmentRule(
         Editable.PORTFOLIO_MANAGER,
-        "keep a holding that you would sell on its chart alone and buy that much less, unless the "
-        "regime is risk_off",
+        "keep a holding that you would sell on its chart alone and buy that much less, except in "
+        "risk_off",
         _keep,
         _weights,
         cautious=False,

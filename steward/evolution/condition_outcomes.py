@@ -27,7 +27,7 @@ from steward.statistics.paired import mean_effect
 
 
 @dataclass(frozen=True, slots=True)
-class _Observation:
+class SymbolOutcome:
     """One symbol in one day's brief, and what followed."""
 
     session: int
@@ -54,12 +54,12 @@ def condition_figures(
                 [o.own_return if field.whole_day else o.excess_return for o in seen]
             )
             known = [n for n, each in enumerate(seen) if _is_comparable(each, field)]
-            sample = _Sample([seen[n] for n in known], outcomes[known], field.whole_day)
+            sample = FieldSample([seen[n] for n in known], outcomes[known], field.whole_day)
             for condition in field.conditions:
                 yield from sample.figure(agent, field, condition)
 
 
-def _is_comparable(observation: _Observation, field: InputField) -> bool:
+def _is_comparable(observation: SymbolOutcome, field: InputField) -> bool:
     return field.usually_absent or observation.values.get(field.name) is not None
 
 
@@ -70,7 +70,7 @@ def _observations(
     sessions: Sequence[date],
     returns: Returns,
     held: Collection[tuple[date, str]],
-) -> Iterator[_Observation]:
+) -> Iterator[SymbolOutcome]:
     calls = journal.rows(CallRow, role=agent, day=Between(split.first_seen, split.last_seen))
     briefs = {(call.day, call.subject): call.brief_hash for call in calls}
     places = {day: n for n, day in enumerate(sessions[:-HEADLINE_HORIZON])}
@@ -94,13 +94,13 @@ def _observations(
                 owned = any(
                     (d, symbol) in held for d in sessions[max(0, session - 1) : session + 1]
                 )
-                yield _Observation(session, symbol, values, own, own - market, owned)
+                yield SymbolOutcome(session, symbol, values, own, own - market, owned)
 
 
-class _Sample:
+class FieldSample:
     """The cases in which a field was known, to be split by each of its conditions."""
 
-    def __init__(self, seen: Sequence[_Observation], outcomes: Floats, whole_day: bool) -> None:
+    def __init__(self, seen: Sequence[SymbolOutcome], outcomes: Floats, whole_day: bool) -> None:
         self._seen, self._outcomes = seen, outcomes
         self._sessions = np.array([each.session for each in seen], dtype=np.intp)
         self._held = np.array([each.held for each in seen])

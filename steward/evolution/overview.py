@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
 
+from steward.agents.adjustments import LearningAdjustment
+from steward.agents.conditions import Condition
 from steward.agents.learning import DigestFigure, Effect
 from steward.committed_prompts import load_prompts
 from steward.errors import InputError
@@ -60,6 +62,9 @@ class ProposalReport:
     cycle: str
     date: date
     agent: str
+    when: tuple[Condition, ...]
+    then: LearningAdjustment | None
+    """Like `when`, empty for free text."""
     text: str
     standing: Standing
     reason: str
@@ -163,6 +168,8 @@ def _proposal(
         cycle=row.cycle,
         date=row.day,
         agent=row.agent,
+        when=typed.when if (typed := proposal.typed) else (),
+        then=typed.then if typed else None,
         text=row.text,
         standing=proposal.standing,
         reason=proposal.rows[-1].reason,

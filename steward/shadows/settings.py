@@ -19,7 +19,17 @@ RULES = "rules"
 MOST_SHADOWS = 16
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
-_MAY_DIFFER = "mind", "desk", "desks", "models", "limits", "guards", "execution", "memory_off"
+_MAY_DIFFER = (
+    "mind",
+    "rules_apply_learnings",
+    "desk",
+    "desks",
+    "models",
+    "limits",
+    "guards",
+    "execution",
+    "memory_off",
+)
 
 
 class ShadowSettings(SettingsModel):

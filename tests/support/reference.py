@@ -10,6 +10,8 @@ from itertools import groupby
 
 import typer
 
+from steward.agents.adjustments import ADJUSTMENTS
+from steward.agents.conditions import FIELDS
 from steward.cli.main import app
 from steward.core.reasons import Reason
 from steward.settings_file import every_setting
@@ -51,6 +53,28 @@ def settings():
     return "\n".join(parts)
 
 
+def conditions():
+    rows = [
+        [
+            agent,
+            f"`{field.name}`",
+            *(", ".join(map(str, values)) for values in (field.below, field.above, field.among)),
+            field.label,
+        ]
+        for agent, fields in FIELDS.items()
+        for field in fields
+    ]
+    return table(["Agent", "`field`", "`below`", "`above`", "`is`", "In the sentence"], rows)
+
+
+def adjustments():
+    rows = [
+        [rule.agent, f"`{then}`", rule.words, "worse" if rule.cautious else "better"]
+        for then, rule in ADJUSTMENTS.items()
+    ]
+    return table(["Agent", "`then`", "In the sentence", "Needs outcomes that were"], rows)
+
+
 def every_command(group=None, prefix=()):
     """The words that name each command, and the command."""
     group = group or typer.main.get_command(app)
@@ -81,6 +105,7 @@ def commands():
 
 def refreshed(text):
     writers = {"reasons": reasons, "settings": settings, "commands": commands}
+    writers |= {"conditions": conditions, "adjustments": adjustments}
     writers["limits"] = lambda: table(["Input", "Limit", "Past it"], limits.rows())
     return _BLOCK.sub(lambda block: block[1] + writers[block[2]]() + block[3], text)
 
