@@ -52,6 +52,9 @@ _JSON_COMMANDS = (
     "learnings show 2025Q1-1",
     "data check data",
     f"analyze ZORWC --desk quartet --data data --date {FIRST}",
+    f"compare --data data --desks standard,single --from {FIRST} --to 2025-01-06 --workers 1",
+    "redteam --days 2",
+    "doctor --home unsound",
 )
 
 
@@ -77,6 +80,11 @@ def current():
         parts = ["", *flags_of(command), *(f"argument {n} {a}" for n, a in enumerate(arguments))]
         lines |= {f"command {name} {part}".strip() for part in parts}
     lines |= {f"export {t} {printed(f'export {t}').splitlines()[0]}" for t in EXPORTS}
+    # With unsound settings, doctor stops before it asks any service.
+    Path("unsound").mkdir(exist_ok=True)
+    Path("unsound/steward.toml").write_text("no_such_setting = 1")
+    backtest = json.loads(printed(f"backtest --data data --from {FIRST} --seeds 2 --json"))
+    lines |= {f"json backtest {key}" for key in _keys(backtest, depth=3)}
     for line in _JSON_COMMANDS:
         name = " ".join(word for word in line.split()[:2] if word.isalpha() and word.islower())
         lines |= {f"json {name} {key}" for key in _keys(json.loads(printed(f"{line} --json")))}
