@@ -1,6 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Installing compiles nothing. Python compiles what is used, and must be free to keep the result.
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint lock
 
 demo: .venv/runtime
@@ -25,11 +29,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/runtime: requirements.txt pyproject.toml | $(BIN)/python
-	@echo "Installing into .venv, which takes a minute or two the first time."
-	$(BIN)/python -m pip install --quiet --requirement requirements.txt
-	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	@echo "Installing into .venv, which takes under a minute the first time."
+	$(INSTALL) --requirement requirements.txt
+	$(INSTALL) --editable .
 	@touch $@
 
 .venv/dev: requirements-dev.txt .venv/runtime
-	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
+	$(INSTALL) --requirement requirements-dev.txt
 	@touch $@
