@@ -13,8 +13,10 @@ Bad input raises `steward.errors.InputError`. What docs/python.md names is a pro
 in the package is.
 """
 
+import hashlib
 import logging
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -46,20 +48,28 @@ from steward.llm.batches import batch_provider
 from steward.logs import configure_logs
 from steward.market.calendar import Calendar
 from steward.memory.layers import Layer
+from steward.operations import traces
+from steward.operations.bundle_record import open_record, require_account
+from steward.operations.result_frames import BacktestTables, ReportTables, RescoreTables
+from steward.operations.scoring import check_cost, performance_of, window_of
 from steward.render.blocks import Table
 from steward.render.frames import to_frame
 from steward.replay.arm import check_roles
-from steward.replay.bundle import open_bundle, reporting_damage
+from steward.replay.bundle import reporting_damage
 from steward.replay.experiment import runs
 from steward.replay.experiment.design import ExperimentChange, ExperimentDesign, design
+from steward.replay.experiment.reasoning import load_reasoning, reasoning_table
 from steward.replay.experiment.report import ExperimentResult, RunOutline, outline
 from steward.replay.experiment.runner import ExperimentRunner, RunCallbacks
 from steward.replay.playback import Playback, play_back
 from steward.replay.recording import Recording
 from steward.settings import with_flags
+from steward.studies.attribution.result import rescore
 from steward.studies.compare.report import ComparisonResult
 from steward.studies.grounding.audit import audit_grounding
 from steward.studies.grounding.report import GroundingResult
+from steward.studies.journal_window import JournalWindow
+from steward.studies.performance.report import NOTHING_YET
 from steward.studies.redteam.attacks import AttackPlan, plan_attacks
 from steward.studies.redteam.report import RedTeamResult
 from steward.studies.redteam.run import run_attacks
@@ -70,6 +80,7 @@ if TYPE_CHECKING:
     from steward.studies.compare.run import DeskComparison
 
 __all__ = [
+    "BacktestTables",
     "Comparison",
     "ComparisonResult",
     "Experiment",
@@ -78,6 +89,8 @@ __all__ = [
     "Lab",
     "RedTeam",
     "RedTeamResult",
+    "ReportTables",
+    "RescoreTables",
 ]
 
 Day = date | str | None
@@ -97,7 +110,7 @@ class Lab:
         self._bundled: Prompts | None = None
         self._open, self._callbacks = ExitStack(), RunCallbacks()
         if self._bundle:
-            self._journal, self._bundled = self._open.enter_context(open_bundle(self._bundle))
+            self._journal, self._bundled = self._open.enter_context(open_record(self._bundle))
 
     def __enter__(self) -> Self:
         return self
@@ -141,6 +154,66 @@ class Lab:
         with reporting_damage(self._bundle):
             return play_back(recording, days, chosen, self._callbacks.advance)
 
+    def targets(self, first: Day = None, last: Day = None) -> "DataFrame":
+        """What `steward export targets` prints, with text as it was written."""
+        return to_frame(traces.targets(self._journal, _day(first), _day(last)))
+
+    def opinions(self, first: Day = None, last: Day = None) -> "DataFrame":
+        return to_frame(traces.opinions(self._journal, _day(first), _day(last)))
+
+    def grades(self, first: Day = None, last: Day = None) -> "DataFrame":
+        if self._bundle:
+            require_account(self._journal)
+        return to_frame(traces.grades(self._journal, _day(first), _day(last)))
+
+    def calls(self, first: Day = None, last: Day = None) -> "DataFrame":
+        """What `steward export calls` prints. `input` and `report` hold dicts."""
+        found = traces.calls(self._journal, _day(first), _day(last))
+        return to_frame(Table(traces.CALL_FIELDS, [list(call.values()) for call in found]))
+
+    def report(
+        self,
+        first: Day = None,
+        last: Day = None,
+        *,
+        trials: int = 1,
+        benchmarks: Iterable[str] = (),
+    ) -> ReportTables:
+        """As `steward report`: return and risk beside matched benchmarks."""
+        if trials < 1:
+            raise InputError("`trials` must be one or more.")
+        with reporting_damage(self._bundle):
+            window = self._window(first, last)
+            own = performance_of(window, trials, _listed(benchmarks), bool(self._bundle))
+            return ReportTables(own, rescore(window, home=self._journal.path.parent))
+
+    def rescore(self, first: Day = None, last: Day = None, *, cost_bps: float = 5) -> RescoreTables:
+        """As `steward rescore`: the recorded decisions, followed through later prices."""
+        check_cost(cost_bps)
+        with reporting_damage(self._bundle):
+            window = self._window(first, last)
+            return RescoreTables(rescore(window, cost_bps, self._journal.path.parent))
+
+    def backtest(
+        self,
+        data: Path | str,
+        first: Day = None,
+        last: Day = None,
+        *,
+        entries: Path | str = "momentum",
+        measure_from: Day = None,
+        **options: float | str | None,
+    ) -> BacktestTables:
+        """As `steward backtest`, whose flags `options` are: `seeds=20`, `stop_atr=3`."""
+        from steward.studies.backtest.run import OPTIONS, run_backtest
+
+        if unknown := sorted(options.keys() - OPTIONS):
+            raise InputError(f"A backtest has no {unknown[0]!r}. Use: {', '.join(OPTIONS)}.")
+        period = _day(first), _day(last), _day(measure_from)
+        given = {**options, "entries": os.path.expanduser(entries)}  # noqa: PTH111
+        folder, advance = Path(data).expanduser(), self._callbacks.advance
+        return BacktestTables(run_backtest(folder, *period, given, warnings.warn, advance))
+
     def experiment(
         self,
         first: Day = None,
@@ -156,10 +229,10 @@ class Lab:
         repeat: int = 0,
         batch: bool = False,
     ) -> "Experiment":
-        """Nothing is spent until its `run`. `prompts` names a file for each role, and `without`
-        layers of memory. The rest mean what the options of `steward replay` do."""
+        """Nothing is spent until its `run`. `prompts` has a file or a text for each role, and
+        `without` layers of memory. The rest mean what the options of `steward replay` do."""
         change = ExperimentChange(
-            {role: _prompt(Path(file).expanduser()) for role, file in (prompts or {}).items()},
+            {role: _prompt(given) for role, given in (prompts or {}).items()},
             (revision, self._revision(revision)) if revision else None,
             model,
             _member(MindKind, mind, "mind") if mind else None,
@@ -234,6 +307,12 @@ class Lab:
     def result(self, run_id: str) -> ExperimentResult:
         return ExperimentResult(runs.load_run(self._home.research, run_id))
 
+    def reasoning(self, run_id: str) -> "DataFrame":
+        """What each role said in a stored run, the candidate's beside the baseline's."""
+        return to_frame(
+            reasoning_table(load_reasoning(self._home.research, self.result(run_id).id))
+        )
+
     def propose(self, *, mind: str | None = None) -> list[str]:
         """As `steward learnings propose`, and what it would print. Work that is put off raises."""
         _, news, postponed = commands.propose(self._with(mind=mind))
@@ -272,6 +351,11 @@ class Lab:
     def _journal(self) -> Journal:
         """Opened late, since `simulate`, `compare` and `check` need no home."""
         return self._open.enter_context(self._home.journal())
+
+    def _window(self, first: Day, last: Day) -> JournalWindow:
+        if window := window_of(self._journal, _day(first), _day(last), bool(self._bundle)):
+            return window
+        raise InputError(NOTHING_YET)
 
     def _with(self, **flags: str | None) -> Home:
         return Home(self._path, with_flags(self._home.settings, **flags))
@@ -339,8 +423,22 @@ class RedTeam:
         return RedTeamResult(run_attacks(self._runner, self._attacks, max_cost))
 
 
-def _prompt(file: Path) -> tuple[str, str]:
+def _prompt(given: Path | str) -> tuple[str, str]:
+    """Its name and its text. A string is the text itself, unless it names a file or looks as if
+    it should: a mistyped name must not be paid for as a prompt."""
+    if isinstance(given, str) and not _is_file_name(given):
+        if len(content := given.encode(errors="replace")) > MAX_PROMPT_BYTES:
+            raise InputError(f"A prompt may have {MAX_PROMPT_BYTES:,} bytes at most. Shorten it.")
+        return f"the text {hashlib.sha256(content).hexdigest()[:6]}", content.decode()
+    file = Path(given).expanduser()
     return printable(file.name), read_text(file, MAX_PROMPT_BYTES)
+
+
+def _is_file_name(text: str) -> bool:
+    if "\n" in text:
+        return False
+    exists = os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
+    return exists or len(text.split()) < 2 or text.lower().endswith((".md", ".txt"))
 
 
 def _listed(names: Iterable[str]) -> list[str]:

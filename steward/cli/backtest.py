@@ -1,19 +1,14 @@
 """`steward backtest`."""
 
-from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from steward.cli.options import DataOption, FromOption, JsonOption, SeedOption, ToOption, parse_day
 from steward.cli.output import errors, print_json, progress, show
-from steward.errors import InputError
-from steward.render.wording import plain, some
-
-if TYPE_CHECKING:
-    from steward.studies.backtest.design import BacktestSpec
+from steward.render.wording import plain
 
 commands = typer.Typer()
 
@@ -62,34 +57,14 @@ def backtest(
     as_json: JsonOption = False,
 ) -> None:
     """Test the core alone on daily bars, with each of its mechanisms on and off."""
-    if first and last and first > last:
-        raise InputError(f"--from {first} is after --to {last}. Swap them.")
-    design = _design(context.params)
-
-    from steward.data.files.data_warnings import data_warnings
-    from steward.data.files.folder import DataFolder
-    from steward.data.files.scores import read_scores
-    from steward.market.exchanges import MarketSettings
     from steward.studies.backtest import report
-    from steward.studies.backtest.bar_matrix import build_bar_matrix
-    from steward.studies.backtest.design import Entries
-    from steward.studies.backtest.study import run_study
+    from steward.studies.backtest.run import run_backtest
 
-    signals = read_scores(Path(entries)) if design.entries is Entries.SIGNALS else None
-    folder = DataFolder(data)
-    for warning in data_warnings(folder, MarketSettings(), last):
-        if warning.kind in ("not_read", "index", "unknown_sector", "move_in_halt", "never_member"):
-            errors.print(plain(f"{some(warning.names)}: {warning.advice}"), style="yellow")
-    panel = build_bar_matrix(
-        folder.daily,
-        folder.instruments,
-        last,
-        design.atr_days,
-        folder.stated_delistings,
-        folder.membership,
-    )
+    def warn(text: str) -> None:
+        errors.print(plain(text), style="yellow")
+
     with progress("Backtesting") as advance:
-        study = run_study(panel, design, first, signals, folder.generated, advance, measure_from)
+        study = run_backtest(data, first, last, measure_from, context.params, warn, advance)
     if html:
         report.write_page(study, html)
         errors.print(f"Wrote {plain(html)}")
@@ -97,31 +72,3 @@ def backtest(
         print_json(report.summary(study))
     else:
         show(report.document(study))
-
-
-def _design(flags: Mapping[str, Any]) -> "BacktestSpec":
-    """Flags are named after the fields of `BacktestSpec` and `Limits`."""
-    from pydantic import ValidationError
-
-    from steward.core.limits import Limits
-    from steward.studies.backtest.design import BacktestSpec, Entries
-
-    given = {name: value for name, value in flags.items() if value is not None}
-    if given["entries"] not in (Entries.MOMENTUM, Entries.RANDOM):
-        if not Path(given["entries"]).exists():
-            raise InputError(
-                f"--entries {given['entries']!r} is no ranking and no file. "
-                "Give momentum, random, or a file of date, symbol and score."
-            )
-        given["entries"] = Entries.SIGNALS
-    limits = {name: given[name] for name in Limits.model_fields if name in given}
-    if "stop_atr" in limits:
-        # The floor binds only agents, and there are none here.
-        limits["min_stop_atr"] = limits["stop_atr"]
-    fields = {name: given[name] for name in BacktestSpec.model_fields if name in given}
-    try:
-        return BacktestSpec.model_validate({**fields, "limits": limits})
-    except ValidationError as error:
-        problem = error.errors()[0]
-        flag = str(problem["loc"][-1]).replace("_", "-")
-        raise InputError(f"--{flag} cannot be {problem['input']}. {problem['msg']}.") from None

@@ -1,17 +1,19 @@
 """`steward export`."""
 
 import sys
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, HomeOption
+from steward.cli.options import DEFAULT_HOME, FromOption, HomeOption, ToOption
 from steward.cli.shadows import ShadowOption, chosen_home
 
 commands = typer.Typer()
 export = typer.Typer(
-    help="Print the record as CSV, or pack it for another researcher.", no_args_is_help=True
+    help="Print the record as CSV or JSON Lines, or pack it for another researcher.",
+    no_args_is_help=True,
 )
 commands.add_typer(export, name="export", rich_help_panel="Operators")
 
@@ -42,6 +44,63 @@ def positions(
 ) -> None:
     """Each holding and its stop at each close."""
     _print("positions", home, shadow, notes)
+
+
+@export.command()
+def targets(
+    first: FromOption = None,
+    last: ToOption = None,
+    shadow: ShadowOption = None,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Each target with its thesis, and the weight that the core allowed."""
+    _print_trace("targets", home, shadow, first, last)
+
+
+@export.command()
+def opinions(
+    first: FromOption = None,
+    last: ToOption = None,
+    shadow: ShadowOption = None,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """What each role said of each symbol."""
+    _print_trace("opinions", home, shadow, first, last)
+
+
+@export.command()
+def grades(
+    first: FromOption = None,
+    last: ToOption = None,
+    shadow: ShadowOption = None,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """How each day's trades turned out, at each horizon."""
+    _print_trace("grades", home, shadow, first, last)
+
+
+@export.command()
+def calls(
+    first: FromOption = None,
+    last: ToOption = None,
+    shadow: ShadowOption = None,
+    home: HomeOption = DEFAULT_HOME,
+) -> None:
+    """Every call to a role, with its input, prompt, reply and report, as JSON Lines."""
+    from steward.operations import exports, traces
+
+    with chosen_home(home, shadow).journal() as journal:
+        exports.write_json_lines(traces.calls(journal, first, last), sys.stdout)
+
+
+def _print_trace(
+    name: str, home: Path, shadow: str | None, first: date | None, last: date | None
+) -> None:
+    from steward.operations import exports, traces
+
+    with chosen_home(home, shadow).journal() as journal:
+        table = getattr(traces, name)(journal, first, last)
+    exports.write_csv([table.headings, *table.rows], sys.stdout)
 
 
 def _print(table: str, home: Path, shadow: str | None, notes: bool) -> None:

@@ -1,20 +1,25 @@
 """`log` and `why`."""
 
 import datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from steward.cli.options import (
     DEFAULT_HOME,
+    BundleOption,
     HomeOption,
     JsonOption,
     SymbolArgument,
     parse_day,
     parse_symbol,
 )
-from steward.cli.output import print_json
-from steward.cli.shadows import ShadowOption, chosen_home
+from steward.cli.output import console, print_json
+from steward.cli.record import chosen_record
+from steward.cli.shadows import ShadowOption
+
+if TYPE_CHECKING:
+    from steward.journal.database import Journal
 
 commands = typer.Typer()
 
@@ -29,6 +34,7 @@ def log(
         bool, typer.Option("--full", help="Every opinion and call, not only what mattered.")
     ] = False,
     shadow: ShadowOption = None,
+    bundle: BundleOption = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
@@ -36,12 +42,14 @@ def log(
     from steward.cli.log_text import print_log
     from steward.operations.day_log import day_log
 
-    with chosen_home(home, shadow).journal() as journal:
+    with chosen_record(home, shadow, bundle) as journal:
+        lacks, has_account = _bundle_limits(journal, date) if bundle else ("", True)
         result = day_log(journal, date)
     if as_json:
-        print_json(result)
+        print_json(result, **({"lacks": lacks} if lacks else {}))
     else:
-        print_log(result, full)
+        print_log(result, full, has_account)
+        _print_limits(lacks)
 
 
 @commands.command(rich_help_panel="Operators")
@@ -55,6 +63,7 @@ def why(
         int, typer.Option(min=0, max=1000, help="Earlier days with a trade or refusal to show.")
     ] = 5,
     shadow: ShadowOption = None,
+    bundle: BundleOption = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
@@ -63,9 +72,27 @@ def why(
     from steward.operations.why import why as explain
 
     symbol = parse_symbol(symbol)
-    with chosen_home(home, shadow).journal() as journal:
+    with chosen_record(home, shadow, bundle) as journal:
+        lacks, has_account = _bundle_limits(journal, day) if bundle else ("", True)
         result = explain(journal, symbol, day, earlier)
     if as_json:
-        print_json(result)
+        unknown = {} if has_account else {"realised_profit": None}
+        print_json(result, **({"lacks": lacks} if lacks else {}), **unknown)
     else:
-        print_why(result)
+        print_why(result, has_account)
+        _print_limits(lacks)
+
+
+def _bundle_limits(bundle: "Journal", day: datetime.date | None) -> tuple[str, bool]:
+    """What it lacks, and whether it has fills and closes. Refuses a day outside its period."""
+    from steward.operations.bundle_record import what_it_lacks
+    from steward.replay.bundle import holds_account
+    from steward.replay.recording import Recording
+
+    Recording(bundle).days(day, day)
+    return what_it_lacks(bundle), holds_account(bundle)
+
+
+def _print_limits(lacks: str) -> None:
+    if lacks:
+        console.print(f"\n{lacks}", style="yellow")

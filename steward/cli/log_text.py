@@ -37,7 +37,8 @@ _VERDICTS = {
 _MOST_CALLS_OF_A_ROLE = 3
 
 
-def print_log(log: DayLog, full: bool) -> None:
+def print_log(log: DayLog, full: bool, has_account: bool = True) -> None:
+    """Without `has_account`, the record does not say how a step ended or what was filled."""
     zone = Calendar(log.exchange).zone
     desk = f", {log.desk} desk" if log.desk else ""
     console.print(f"{log.date:%A %Y-%m-%d}  ({log.evidence}{desk}; times in {zone})", style="bold")
@@ -52,7 +53,7 @@ def print_log(log: DayLog, full: bool) -> None:
             kind = Text(notice.kind.replace("_", " "), style)
             grid.add_row(_time(notice.at, zone), kind, plain(notice.text))
         console.print(grid)
-    _print_steps(log, zone, full)
+    _print_steps(log, zone, full, has_account)
     _print_symbols(log, zone, full)
     if e := log.exposure:
         closed = "" if e.realised is None else f", {e.realised:.0%} at the close"
@@ -71,7 +72,7 @@ def print_log(log: DayLog, full: bool) -> None:
         console.print(holdings(log.close))
 
 
-def print_why(why: Why) -> None:
+def print_why(why: Why, has_account: bool = True) -> None:
     zone = Calendar(why.exchange).zone
     name = f"{why.symbol}  {why.name}".strip()
     console.print(plain(f"{name}  ({why.evidence}; times in {zone})"), style="bold")
@@ -83,6 +84,8 @@ def print_why(why: Why) -> None:
             grid.add_row("", "evidence", "headline", plain(headline.text), style="dim")
         _add_lines(grid, symbol_day.lines, zone)
         console.print(grid)
+    if not has_account:
+        return
     held = "Not held"
     if p := why.position:
         stop = f"a stop at {price(p.stop_price)}" if p.stop_price else "NO STOP"
@@ -92,12 +95,12 @@ def print_why(why: Why) -> None:
     console.print(f"\n{held}. Realised so far: {why.realised_profit:+z,} {why.currency}.")
 
 
-def _print_steps(log: DayLog, zone: ZoneInfo, full: bool) -> None:
+def _print_steps(log: DayLog, zone: ZoneInfo, full: bool, has_account: bool) -> None:
     grid = _section("What each role said")
     for step in log.steps:
         calls = [call for call in log.calls if call.step is step.step]
         name = Text(step.step.replace("_", " "), "bold")
-        ended = _step_outcome(step)
+        ended = _step_outcome(step) if has_account or step.verdict else Text()
         if calls or ended:
             grid.add_row(_time(step.at, zone), name, ended)
         counts = Counter(call.role for call in calls)

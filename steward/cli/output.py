@@ -22,10 +22,12 @@ def show(blocks: "Document | Iterable[Block]") -> None:
     print_blocks(console, blocks.terminal_blocks() if isinstance(blocks, Document) else blocks)
 
 
-def print_json(value: object) -> None:
+def print_json(value: object, **more_fields: object) -> None:
     """Print dataclasses, models and plain values. NaN becomes null, money a decimal string."""
-    from pydantic_core import to_json
+    from pydantic_core import to_json, to_jsonable_python
 
+    if more_fields:
+        value = to_jsonable_python(value) | more_fields
     text = to_json(value, indent=2, inf_nan_mode="null", ensure_ascii=True)
     sys.stdout.write(text.decode() + "\n")
 

@@ -1,6 +1,7 @@
 """`steward replay`, its stored runs, and `steward export bundle`."""
 
 import sys
+from datetime import date
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,6 +22,8 @@ from steward.cli.options import (
     ToOption,
     YesOption,
     command_line,
+    parse_day,
+    parse_symbol,
 )
 from steward.cli.output import console, print_json, show
 from steward.errors import InputError
@@ -113,18 +116,18 @@ def run(
     _print_run(result.run, as_json, command_line(f"replay show {result.id}", home))
 
 
-def _prompt_file(given: str, roles: list[str]) -> tuple[str, str]:
+def _prompt_file(given: str, roles: list[str]) -> tuple[str, Path]:
     """ROLE=FILE, or a FILE alone if one --role or the file's own name says whose it is."""
     from steward.agents.desks.catalogue import ROLES
 
     role, equals, file = given.partition("=")
     if equals and not Path(given).is_file():
-        return role, file
+        return role, Path(file)
     if len(roles) == 1:
-        return roles[0], given
+        return roles[0], Path(given)
     if (role := Path(given).stem) not in ROLES:
         raise InputError(f"Say whose prompt {given} is, as in --prompt technical={given}.")
-    return role, given
+    return role, Path(given)
 
 
 def _print_run(run: "ExperimentRun", as_json: bool, show_all: str | None = None) -> None:
@@ -163,10 +166,35 @@ def show_run(
     _print_run(load_run(Home(home).research, name), as_json)
 
 
+@replay.command("why")
+def why_run(
+    name: RunArgument,
+    symbol: Annotated[str | None, typer.Argument(metavar="SYMBOL", help="Unset: all.")] = None,
+    day: Annotated[
+        date | None, typer.Option("--date", parser=parse_day, metavar="DATE", help="One day.")
+    ] = None,
+    home: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """The candidate's reasoning beside the baseline's. By default, on the first day it differs."""
+    from steward.home import Home
+    from steward.replay.experiment import reasoning
+    from steward.replay.experiment.runs import load_run
+
+    research = Home(home).research
+    stored = reasoning.load_reasoning(research, load_run(research, name).id)
+    rows = reasoning.chosen_reasoning(stored, day, parse_symbol(symbol) if symbol else None)
+    if as_json:
+        print_json({"reasoning": rows})
+    else:
+        show(reasoning.reasoning_blocks(rows))
+
+
 class RunTable(StrEnum):
     EFFECTS = "effects"
     DAYS = "days"
     DIFFERENCES = "differences"
+    REASONING = "reasoning"
 
 
 @replay.command("export")
@@ -181,11 +209,15 @@ def export_run(
     from steward.operations import exports
     from steward.render.html import write_html
     from steward.replay.experiment import report as experiment
+    from steward.replay.experiment.reasoning import load_reasoning, reasoning_table
     from steward.replay.experiment.runs import load_run
 
     found = load_run(Home(home).research, name)
     if html is None:
-        table = getattr(experiment, f"{part}_table")(found)
+        if part is RunTable.REASONING:
+            table = reasoning_table(load_reasoning(Home(home).research, found.id))
+        else:
+            table = getattr(experiment, f"{part}_table")(found)
         exports.write_csv([table.headings, *table.rows], sys.stdout)
         return
     document = experiment.document(found)
@@ -214,4 +246,6 @@ def export_bundle(
         return
     size = f"{packed.bytes / 1e6:,.2f} MB"
     console.print(f"Wrote {file}: {packed.first} to {packed.last}, {packed.days} days, {size}.")
-    console.print("It holds your prompts, the account's size and positions, and vendors' data.")
+    console.print(
+        "It holds your prompts, the account's size, positions and fills, and vendors' data."
+    )

@@ -5,15 +5,21 @@ from typing import Annotated
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, FromOption, HomeOption, JsonOption, ToOption
+from steward.cli.options import (
+    DEFAULT_HOME,
+    BundleOption,
+    FromOption,
+    HomeOption,
+    JsonOption,
+    ToOption,
+)
 from steward.cli.output import console, errors, print_json, show
-from steward.cli.shadows import ShadowOption, chosen_home
+from steward.cli.record import chosen_record
+from steward.cli.shadows import ShadowOption
 from steward.errors import InputError
 from steward.render.wording import plain
 
 commands = typer.Typer()
-
-_MOST_COST_BPS = 1000
 
 
 @commands.command(rich_help_panel="Operators")
@@ -29,26 +35,26 @@ def report(
     ] = None,
     html: Annotated[Path | None, typer.Option(help="Also write a page with charts.")] = None,
     shadow: ShadowOption = None,
+    bundle: BundleOption = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
     """Return, risk and costs beside matched benchmarks, and whether they show skill."""
-    this_home = chosen_home(home, shadow)
-    with this_home.journal() as journal:
+    with chosen_record(home, shadow, bundle) as journal:
+        from steward.operations.scoring import performance_of, window_of
         from steward.studies.attribution import result
-        from steward.studies.journal_window import read_window
         from steward.studies.performance import report as performance_report
-        from steward.studies.performance import result as performance
 
-        if html and html.exists() and html.samefile(journal.path):
-            raise InputError(f"{html} is the journal. Name another file for the page.")
-        if (window := read_window(journal, first, last)) is None:
+        if html and html.exists() and html.samefile(bundle or journal.path):
+            record = "bundle" if bundle else "journal"
+            raise InputError(f"{html} is the {record}. Name another file for the page.")
+        if (window := window_of(journal, first, last, bool(bundle))) is None:
             if html:
                 performance_report.write_report(journal, html)
             _nothing_yet(as_json)
             return
-        own = performance.report(window, trials, benchmark or ())
-        rescored = result.rescore(window, home=this_home.path)
+        own = performance_of(window, trials, benchmark or (), bool(bundle))
+        rescored = result.rescore(window, home=journal.path.parent)
     if html:
         performance_report.write_page(own, rescored, html)
         errors.print(f"Wrote {plain(html)}")
@@ -67,10 +73,10 @@ def rescore(
     as_json: JsonOption = False,
 ) -> None:
     """Follow recorded decisions through later prices, with no model: where did the return go?"""
-    if not 0 <= cost_bps <= _MOST_COST_BPS:
-        raise InputError(f"--cost-bps cannot be {cost_bps:g}. Give 0 to {_MOST_COST_BPS}.")
     from steward.home import Home
+    from steward.operations.scoring import check_cost
 
+    check_cost(cost_bps)
     with Home(home).journal() as journal:
         from steward.studies.attribution import report as rescore_report
         from steward.studies.attribution import result

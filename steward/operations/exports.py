@@ -1,9 +1,11 @@
-"""Exports fills, days and positions as CSV, for a spreadsheet or a script."""
+"""Fills, days and positions as rows, and the writers of every export: CSV and JSON Lines."""
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import TextIO
+
+from pydantic_core import to_json
 
 from steward.journal.database import Journal
 from steward.journal.provenance import read_provenance
@@ -51,13 +53,18 @@ def write_csv(rows: Iterable[Sequence[object]], stream: TextIO) -> None:
     csv.writer(stream, lineterminator="\n").writerows(map(_cell, row) for row in rows)
 
 
+def write_json_lines(records: Iterable[object], stream: TextIO) -> None:
+    for record in records:
+        stream.write(to_json(record, inf_nan_mode="null", ensure_ascii=True).decode() + "\n")
+
+
 def _cell(value: object) -> object:
     """Text that a spreadsheet would run as a formula is marked as text."""
     if isinstance(value, Decimal):
         return f"{value:f}"
-    risky = isinstance(value, str) and value.lstrip(" ").startswith(
-        ("=", "+", "-", "@", "\t", "\r")
-    )
+    if not isinstance(value, str):
+        return value
+    risky = value.lstrip(" ").startswith(("\t", "\r")) or value.lstrip().startswith(tuple("=+-@"))
     return f"'{value}" if risky else value
 
 

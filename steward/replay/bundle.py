@@ -21,27 +21,39 @@ from pydantic_core import from_json, to_json
 from steward import __version__
 from steward.agents.prompts import Prompts
 from steward.atomic import atomic_path
+from steward.core.plan import Stage
 from steward.day.settings import DaySettings
 from steward.errors import InputError
 from steward.journal.database import Between, Journal, document
 from steward.journal.provenance import Provenance, read_provenance, write_provenance
-from steward.journal.records import Outcome, Step, StepStatus
-from steward.journal.study_queries import stored_documents
+from steward.journal.records import Outcome, Step
+from steward.journal.study_queries import last_scorable_close, stored_documents
 from steward.journal.tables import (
+    AdjustmentRow,
     BarsRow,
+    BreakerRow,
     CallRow,
+    ClosedLotRow,
+    CloseRow,
     DecisionRow,
     DocumentRow,
+    FillRow,
+    GoalRow,
+    GradeRow,
     InputRow,
+    OpinionRow,
     Row,
+    ScoreRow,
     StepRow,
+    StopRow,
+    TargetRow,
 )
 from steward.replay.days import FILINGS_LOOKBACK
 from steward.replay.experiment.design import parts, with_role
 from steward.replay.experiment.metrics import MATURITY
 from steward.replay.recording import Recording
 
-_FORMAT = 1
+_FORMAT = 2
 _MOST_BYTES = 2 * 1024**3
 _MOST_LINE_BYTES = 32 * 1024**2
 # A real bundle shrinks about sevenfold, so one that swells far more is refused before it has.
@@ -52,7 +64,20 @@ _TABLES: dict[str, type[Row]] = {
     "calls": CallRow,
     "decisions": DecisionRow,
     "bars": BarsRow,
+    # Format 1 has none of the rest.
+    "opinions": OpinionRow,
+    "targets": TargetRow,
+    "adjustments": AdjustmentRow,
+    "goals": GoalRow,
+    "stops": StopRow,
+    "fills": FillRow,
+    "closed_lots": ClosedLotRow,
+    "breaker_checks": BreakerRow,
+    "closes": CloseRow,
+    "grades": GradeRow,
+    "scores": ScoreRow,
 }
+_FORMAT_KEY = "bundle_format"
 _HASHES = ("document_hash", "brief_hash", "prompt_hash", "message_hash")
 
 
@@ -119,19 +144,25 @@ def _lines(journal: Journal, first: date, last: date) -> Iterator[dict[str, Any]
                     recorded = journal.load(row.settings_hash, DaySettings)
                     settings[row.settings_hash] = document(_without_addresses(recorded))
                     documents.append(settings[row.settings_hash])
-                values["settings_hash"] = settings[row.settings_hash].hash
+                values |= {"settings_hash": settings[row.settings_hash].hash, "detail": ""}
             elif isinstance(row, CallRow) and row.outcome is Outcome.FAILED:
                 # The cause may quote a server or its address.
                 values["summary"] = "the call failed"
+            elif isinstance(row, AdjustmentRow) and row.stage is Stage.EXECUTION:
+                values["detail"] = ""
+            elif isinstance(row, FillRow):
+                values["fill"]["client_id"] = None
             written |= {each.hash for each in documents}
             yield from ({"document": zlib.decompress(d.zlib_json).decode()} for d in documents)
             yield {"table": name, "row": values}
 
 
 def _rows(journal: Journal, table: type[Row], first: date, last: date) -> list[Row]:
-    until = last + MATURITY if table is BarsRow else last
-    started = {"status": StepStatus.STARTED} if table is StepRow else {}
-    rows = journal.rows(table, day=Between(first - FILINGS_LOOKBACK, until), **started)
+    until = last + MATURITY if table in (BarsRow, GradeRow) else last
+    if table in (BarsRow, CloseRow) and (before := last_scorable_close(journal, first)):
+        first = before.day  # The first day's return is measured from it.
+    tripped = {"tripped": True} if table is BreakerRow else {}
+    rows = journal.rows(table, day=Between(first - FILINGS_LOOKBACK, until), **tripped)
     steps = ((row, getattr(row, "step", None)) for row in rows)
     return [
         row
@@ -165,6 +196,11 @@ def open_bundle(path: Path) -> Iterator[tuple[Journal, Prompts]]:
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
         yield journal, prompts
+
+
+def holds_account(bundle: Journal) -> bool:
+    """Whether an opened bundle has the account's fills and closes. One from 1.0.0 has not."""
+    return bundle.state(_FORMAT_KEY) != "1"
 
 
 @contextmanager
@@ -210,6 +246,7 @@ def _unpack(lines: Iterator[bytes], path: Path, journal: Journal) -> Prompts:
     if _Format.model_validate(first).steward_bundle > _FORMAT:
         raise InputError(f"{path} was written by a newer version. Upgrade Steward to open it.")
     header = _BundleHeader.model_validate(first)
+    journal.set_state(_FORMAT_KEY, str(header.steward_bundle))
     if header.provenance:
         write_provenance(journal, header.provenance)
     documents, cited = set[object](), set[object]()

@@ -79,12 +79,15 @@ def current():
         arguments = [p.name for p in command.params if p.param_type_name == "argument"]
         parts = ["", *flags_of(command), *(f"argument {n} {a}" for n, a in enumerate(arguments))]
         lines |= {f"command {name} {part}".strip() for part in parts}
-    lines |= {f"export {t} {printed(f'export {t}').splitlines()[0]}" for t in EXPORTS}
     # With unsound settings, doctor stops before it asks any service.
     Path("unsound").mkdir(exist_ok=True)
     Path("unsound/steward.toml").write_text("no_such_setting = 1")
     backtest = json.loads(printed(f"backtest --data data --from {FIRST} --seeds 2 --json"))
     lines |= {f"json backtest {key}" for key in _keys(backtest, depth=3)}
+    tables = *EXPORTS, "targets", "opinions", "grades"
+    lines |= {f"export {t} {printed(f'export {t}').splitlines()[0]}" for t in tables}
+    call = json.loads(printed(f"export calls --from {LAST}").splitlines()[0])
+    lines |= {f"json export calls {key}" for key in call}
     for line in _JSON_COMMANDS:
         name = " ".join(word for word in line.split()[:2] if word.isalpha() and word.islower())
         lines |= {f"json {name} {key}" for key in _keys(json.loads(printed(f"{line} --json")))}
@@ -135,6 +138,10 @@ def _results():
         frames = {"runs": lab.runs(), "learnings": lab.learnings()}
         frames |= {name: getattr(result, name) for name in ("effects", "days", "differences")}
         frames |= {name: getattr(audit, name) for name in ("shares", "citations", "ungrounded")}
+        frames |= {name: getattr(lab, name)(LAST) for name in ("targets", "opinions", "grades")}
+        frames["reasoning"] = lab.reasoning(lab.experiment(FIRST, FIRST, desk="single").run().id)
+        for name, tables in {"report": lab.report(LAST), "rescore": lab.rescore(LAST)}.items():
+            frames |= {f"{name}.figures": tables.figures, f"{name}.returns": tables.returns}
     lines = {f"frame {name} {column}" for name, frame in frames.items() for column in frame}
     values = Estimate, Playback, Mismatch
     return lines | {f"python {kind.__name__}.{f.name}" for kind in values for f in fields(kind)}

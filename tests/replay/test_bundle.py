@@ -94,7 +94,7 @@ def edited(content, old, new):
         (lambda content: edited(content, b'"table":"steps"', b'"table":"orders"'), "is damaged"),
         (lambda content: edited(content, b'"step":"', b'"step":"x'), "is damaged"),
         (lambda content: edited(content, b'"document":"', b'"document":" '), "is damaged"),
-        (lambda content: edited(content, b'bundle":1', b'bundle":2'), "newer version"),
+        (lambda content: edited(content, b'bundle":2', b'bundle":3'), "newer version"),
         (lambda content: gzip.compress(b" " * 20_000_000), "unpacks to more"),
     ],
 )

@@ -26,6 +26,7 @@ from steward.replay.days import OnProgress, ReplayedDay, ReplayPlan, replay_days
 from steward.replay.experiment import runs
 from steward.replay.experiment.design import ExperimentDesign
 from steward.replay.experiment.estimate import unpaid_requests
+from steward.replay.experiment.reasoning import save_reasoning
 from steward.replay.experiment.trial import Trial, trial_of
 from steward.replay.experiment.verdict import judge
 from steward.replay.recording import Recording
@@ -91,6 +92,7 @@ class ExperimentRunner:
         with reporting_damage(self.bundle):
             trial = trial_of(self.recording, plan.arms, plan.roles, replayed)
         run = self._judged(design, trial, spent, margin_scale, cached=not expected.calls)
+        save_reasoning(self.home.research, run.id, replayed[0], replayed[2])
         runs.save_run(self.home.research, run)
         return run
 

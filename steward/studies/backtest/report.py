@@ -47,7 +47,7 @@ def document(study: BacktestResult) -> Document:
         f"Backtest of the core: {study.design.entries} entries",
         opening=[TextLine(_scope(study))],
         body=[figures, TextLine(_KEY, Emphasis.FAINT)],
-        conclusion=[Paragraph(_finding(study)), Notes(study.caveats, Emphasis.FAINT)],
+        conclusion=[Paragraph(finding(study)), Notes(study.caveats, Emphasis.FAINT)],
     )
 
 
@@ -82,7 +82,7 @@ def _scope(study: BacktestResult) -> str:
     )
 
 
-def _finding(study: BacktestResult) -> str:
+def finding(study: BacktestResult) -> str:
     name = study.design.match
     none, matched, own = (study.variants[key] for key in ("none", "matched", name))
     text = (

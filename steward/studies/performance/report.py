@@ -290,4 +290,4 @@ def _span(days: int) -> str:
 
 
 def _slippage(bps: float | None, origin: str) -> str:
-    return "no such fills" if bps is None else f"{cell(bps, '.1f')} bp lost from {origin}"
+    return "none measured" if bps is None else f"{cell(bps, '.1f')} bp lost from {origin}"

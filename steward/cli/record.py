@@ -1,0 +1,27 @@
+"""Opens the record that a command reads: the home's, a shadow's or a bundle's."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from steward.cli.shadows import chosen_home
+from steward.errors import InputError
+
+if TYPE_CHECKING:
+    from steward.journal.database import Journal
+
+
+@contextmanager
+def chosen_record(home: Path, shadow: str | None, bundle: Path | None) -> Iterator["Journal"]:
+    if bundle is None:
+        with chosen_home(home, shadow).journal() as journal:
+            yield journal
+        return
+    if shadow is not None:
+        raise InputError("A bundle holds no shadows. Leave out either --shadow or --bundle.")
+    from steward.operations.bundle_record import open_record
+    from steward.replay.bundle import reporting_damage
+
+    with open_record(bundle.expanduser()) as (journal, _), reporting_damage(bundle):
+        yield journal
