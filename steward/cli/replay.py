@@ -246,6 +246,4 @@ def export_bundle(
         return
     size = f"{packed.bytes / 1e6:,.2f} MB"
     console.print(f"Wrote {file}: {packed.first} to {packed.last}, {packed.days} days, {size}.")
-    console.print(
-        "It holds your prompts, the account's size, positions and fills, and vendors' data."
-    )
+    console.print("It holds your prompts, the account's size and trades, and vendors' data.")

@@ -81,12 +81,10 @@ def test_a_bundle_gives_the_log_and_the_report_that_its_home_does(home):  # noqa
     ]
     story = printed(f"why {fill['symbol']} --date {day} --bundle b")
     assert " by " in story and "no orders" in story
-    for line in (
-        "log 2025-01-31 --bundle b",
-        "log --bundle b --shadow x",
-        "report --bundle b --html b",
-    ):
-        assert CliRunner().invoke(app, line.split()).exit_code != 0
+    refused = {"log 2025-01-31": "No decision", "log --shadow x": "no shadows"}
+    for line, cause in (refused | {"report --html b": "is the bundle"}).items():
+        result = CliRunner().invoke(app, f"{line} --bundle b".split())
+        assert cause in f"{result.exception} {result.output}"
     with Lab("nowhere", "b") as lab:
         assert len(lab.report().returns) == 14 and "no orders" in repr(lab.report())
     assert not Path("nowhere").exists()
