@@ -65,7 +65,9 @@ def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     risky = value.lstrip(" ").startswith(("\t", "\r")) or value.lstrip().startswith(tuple("=+-@"))
-    return f"'{value}" if risky else value
+    # `csv` does not quote a lone carriage return, which would start a row of the writer's choice.
+    text = value.replace("\r\n", "\n").replace("\r", "\n")
+    return f"'{text}" if risky else text
 
 
 def _closes(journal: Journal) -> list[CloseRow]:

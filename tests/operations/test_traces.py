@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from steward.cli.main import app
 from steward.errors import InputError
+from steward.operations.exports import write_csv
 from steward.research import Lab
 from tests.promises.surface import HERE, LAST, printed, unpack
 from tests.support.days import run, small_market
@@ -50,6 +51,11 @@ def test_a_models_words_stay_text_in_csv_and_raw_in_frames_and_json(tmp_path, mo
         assert list(lab.targets().thesis) == FORMULAS
         assert list(lab.calls().id) == [c["id"] for c in calls]
         assert list(lab.calls()) == list(call) == list(lab.calls("2030-01-01"))
+
+
+def test_a_carriage_return_in_a_cell_starts_no_row():
+    write_csv([["calm\r=1+1", "b"]], stream := io.StringIO())
+    assert list(csv.reader(io.StringIO(stream.getvalue(), newline=""))) == [["calm\n=1+1", "b"]]
 
 
 @pytest.mark.parametrize(("name", "number"), [("opinions", "score"), ("grades", "symbol_return")])
