@@ -35,6 +35,21 @@ BatchOption = Annotated[
 RepeatOption = Annotated[
     int, typer.Option(min=0, help="Another number draws new replies.", rich_help_panel=_COST)
 ]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a setting. A list makes a sweep."),
+]
+WorkersOption = Annotated[
+    int | None, typer.Option(min=1, max=256, help="Local processes. Unset: one a core.")
+]
+ClusterOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, in place of those.")
+]
+
+
+def check_where_to_run(workers: int | None, cluster: str | None) -> None:
+    if workers and cluster:
+        raise InputError("--workers and --cluster both say where to run. Give one of them.")
 
 
 def parse_day(text: str) -> date:
