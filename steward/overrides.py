@@ -48,22 +48,22 @@ def parse_assignments(texts: Iterable[str]) -> Overrides:
 
 def sweep_of(kind: type[BaseModel], overrides: Mapping[str, Any]) -> Sweep:
     """A list is values to try. For a setting that is itself a list, a list of lists is."""
-    fixed, axes = [], []
-    for path, given in dotted(overrides):
-        value = list(given) if isinstance(given, tuple | range) else given
-        if not isinstance(value, list) or (
+    fixed, axes = [], {}
+    for path, value in dotted(overrides):
+        if not isinstance(value, list | tuple | range) or (
             _holds_list(kind, path) and not any(isinstance(v, list | tuple) for v in value)
         ):
             fixed.append((path, value))
         elif value:
-            axes.append([(path, each) for each in value])
+            axes[path] = value
         else:
             raise InputError(f"--set: {'.'.join(path)} has an empty list. Give values to try.")
-    if (count := math.prod(map(len, axes))) > MOST_POINTS:
+    if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
         raise InputError(
             f"This sweep has {count:,} points, and the most is {MOST_POINTS}. Give fewer values."
         )
-    points = map(_nested, itertools.product(*axes) if axes else ())
+    combinations = itertools.product(*axes.values()) if axes else ()
+    points = (_nested(zip(axes, values, strict=True)) for values in combinations)
     return Sweep(_nested(fixed), tuple({describe(point): point for point in points}.values()))
 
 
@@ -79,16 +79,22 @@ def describe(overrides: Mapping[str, Any]) -> str:
 
 
 def keys_within(overrides: Mapping[str, Any], *names: str) -> list[str]:
-    """The dotted keys that are among `names` or in those sections. With no names, all."""
+    """The dotted keys that are among `names` or in those sections."""
     keys, starts = (".".join(path) for path, _ in dotted(overrides)), [f"{n}." for n in names]
-    return [key for key in keys if not names or f"{key}.".startswith(tuple(starts))]
+    return [key for key in keys if f"{key}.".startswith(tuple(starts))]
 
 
 def allow_only(overrides: Mapping[str, Any], names: Iterable[str], why: str) -> None:
     """Refuses any other key. `why` goes on from its name."""
     allowed = keys_within(overrides, *names)
-    if others := [key for key in keys_within(overrides) if key not in allowed]:
-        raise InputError(f"--set: {others[0]} {why}")
+    for key in (".".join(path) for path, _ in dotted(overrides)):
+        if key not in allowed:
+            raise InputError(f"--set: {key} {why}")
+
+
+def refuse_keys(overrides: Mapping[str, Any], names: Iterable[str], why: str) -> None:
+    if refused := keys_within(overrides, *names):
+        raise InputError(f"--set: {refused[0]} {why}")
 
 
 def refuse_repeated_flags(overrides: Mapping[str, Any], **flags: object) -> None:

@@ -19,7 +19,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from enum import StrEnum
 from functools import cached_property
@@ -52,19 +52,23 @@ from steward.operations import traces
 from steward.operations.bundle_record import open_record, require_account
 from steward.operations.result_frames import BacktestTables, ReportTables, RescoreTables
 from steward.operations.scoring import check_cost, performance_of, window_of
+from steward.overrides import Overrides, merged, refuse_repeated_flags, sweep_of, with_overrides
 from steward.render.blocks import Table
 from steward.render.frames import to_frame
 from steward.replay.arm import check_roles
 from steward.replay.bundle import reporting_damage
-from steward.replay.experiment import runs
 from steward.replay.experiment.design import ExperimentChange, ExperimentDesign, design
-from steward.replay.experiment.reasoning import load_reasoning, reasoning_table
-from steward.replay.experiment.report import ExperimentResult, RunOutline, outline
+from steward.replay.experiment.report import ExperimentResult, RunOutline
 from steward.replay.experiment.runner import ExperimentRunner, RunCallbacks
 from steward.replay.playback import Playback, play_back
 from steward.replay.recording import Recording
-from steward.settings import with_flags
+from steward.settings import Settings, with_flags
 from steward.studies.attribution.result import rescore
+from steward.studies.closed_loop import report as closed_loop_report
+from steward.studies.closed_loop.plan import over_data, over_record
+from steward.studies.closed_loop.report import ClosedLoopResult
+from steward.studies.closed_loop.result import ClosedLoopRun
+from steward.studies.closed_loop.run import ClosedLoopRunner
 from steward.studies.compare.report import ComparisonResult
 from steward.studies.grounding.audit import audit_grounding
 from steward.studies.grounding.report import GroundingResult
@@ -73,6 +77,8 @@ from steward.studies.performance.report import NOTHING_YET
 from steward.studies.redteam.attacks import AttackPlan, plan_attacks
 from steward.studies.redteam.report import RedTeamResult
 from steward.studies.redteam.run import run_attacks
+from steward.studies.replay_sweep import ReplaySweep, SweepResult
+from steward.studies.stored_replays import every_outline, load_replay, table_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -81,6 +87,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BacktestTables",
+    "ClosedLoop",
+    "ClosedLoopResult",
     "Comparison",
     "ComparisonResult",
     "Experiment",
@@ -91,6 +99,7 @@ __all__ = [
     "RedTeamResult",
     "ReportTables",
     "RescoreTables",
+    "SweepResult",
 ]
 
 Day = date | str | None
@@ -130,19 +139,48 @@ class Lab:
         seed: int = 0,
         mind: str | None = None,
         desk: str | None = None,
+        overrides: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         """Record those days in the home, as `steward simulate --yes --json` does."""
         from steward.day import simulation
+        from steward.operations.simulate import overridden
         from steward.operations.simulate import simulate as simulate_in
 
         if seed < 0:
             raise InputError("The seed must be zero or more.")
-        home, period = self._with(mind=mind, desk=desk), (_day(first), _day(last))
+        if (sweep := sweep_of(Settings, overrides or {})).points:
+            swept = self.sweep(
+                data, first, last, seed=seed, mind=mind, desk=desk, overrides=overrides or {}
+            )
+            return dict(to_jsonable_python(closed_loop_report.summary(swept.run().run)))
+        home, in_force = overridden(self._home, sweep.fixed, mind=mind, desk=desk)
+        period = _day(first), _day(last)
         folder = simulation.open_data(Path(data).expanduser(), home.settings.market)
         # Dates without prices are refused before a home is made for them.
         simulation.sessions_in(folder, Calendar(home.settings.market.exchange), *period)
         home.create()
-        return dict(to_jsonable_python(simulate_in(home, folder, *period, seed)))
+        return dict(
+            to_jsonable_python(simulate_in(home, folder, *period, seed, overrides=in_force))
+        )
+
+    def sweep(
+        self,
+        data: Path | str,
+        first: Day = None,
+        last: Day = None,
+        *,
+        overrides: Mapping[str, Any],
+        seed: int = 0,
+        mind: str | None = None,
+        desk: str | None = None,
+    ) -> "ClosedLoop":
+        """Simulates every combination of the lists in `overrides`, beside the home's settings."""
+        refuse_repeated_flags(overrides, mind=mind, desk=desk)
+        if not (sweep := sweep_of(Settings, overrides)).points:
+            raise InputError("A sweep needs a list of values, such as limits.stop_atr=[2, 3, 4].")
+        home = self._with(sweep.fixed, mind=mind, desk=desk)
+        plan = over_data(home, Path(data).expanduser(), _day(first), _day(last), seed, sweep)
+        return ClosedLoop(ClosedLoopRunner(home, plan, self._callbacks))
 
     def playback(
         self, first: Day = None, last: Day = None, *, roles: Iterable[str] = ()
@@ -228,6 +266,7 @@ class Lab:
         roles: Iterable[str] = (),
         repeat: int = 0,
         batch: bool = False,
+        overrides: Mapping[str, Any] | None = None,
     ) -> "Experiment":
         """Nothing is spent until its `run`. `prompts` has a file or a text for each role, and
         `without` layers of memory. The rest mean what the options of `steward replay` do."""
@@ -245,11 +284,15 @@ class Lab:
         if batch:
             batch_provider(models)
         recording = Recording(self._journal)
-        return Experiment(
-            ExperimentRunner(home, recording, self._bundle, repeat, batch, self._callbacks),
-            recording.days(_day(first), _day(last)),
-            design(change, self._bundled or load_prompts(home.prompts), models),
-        )
+        days, sweep = recording.days(_day(first), _day(last)), sweep_of(Settings, overrides or {})
+        in_force = self._bundled or load_prompts(home.prompts)
+        with reporting_damage(self._bundle):
+            recorded = recording.settings_between(days[0], days[0])[:1] if overrides else ()
+        known = home.settings.model_copy(update=dict(*recorded))
+        changes = (replace(change, overrides=merged(sweep.fixed, p)) for p in sweep.points or [{}])
+        designs = [design(each, in_force, models, known) for each in changes]
+        runner = ExperimentRunner(home, recording, self._bundle, repeat, batch, self._callbacks)
+        return Experiment(runner, days, designs[0], home, designs if sweep.points else [])
 
     def compare(
         self,
@@ -262,6 +305,7 @@ class Lab:
         noise: float | None = None,
         rounds: Iterable[int] = (),
         mind: str = "rule",
+        overrides: Mapping[str, Any] | None = None,
     ) -> "Comparison":
         """Nothing is spent until its `run`. The options are those of `steward compare`."""
         from steward.studies.compare.run import ComparisonSpec, DeskComparison
@@ -269,8 +313,9 @@ class Lab:
         names = tuple(name.lower() for name in _listed(desks)) or tuple(DESKS)
         lengths = (rounds,) if isinstance(rounds, int) else tuple(rounds) or (1, 3)
         spec = ComparisonSpec(names, seeds, noise, lengths, _member(MindKind, mind, "mind"))
+        sweep = sweep_of(Settings, overrides or {})
         comparison = DeskComparison(
-            self._home, Path(data).expanduser(), _day(first), _day(last), spec
+            self._with(sweep.fixed), Path(data).expanduser(), _day(first), _day(last), spec, sweep
         )
         return Comparison(comparison, self._callbacks)
 
@@ -301,17 +346,17 @@ class Lab:
 
     def runs(self) -> "DataFrame":
         """The stored runs, newest first."""
-        outlines = map(outline, runs.list_runs(self._home.research))
+        outlines = every_outline(self._home.research)
         return to_frame(Table.from_dataclasses(RunOutline, outlines), "id")
 
-    def result(self, run_id: str) -> ExperimentResult:
-        return ExperimentResult(runs.load_run(self._home.research, run_id))
+    def result(self, run_id: str) -> ExperimentResult | ClosedLoopResult:
+        run = load_replay(self._home.research, run_id)
+        return ClosedLoopResult(run) if isinstance(run, ClosedLoopRun) else ExperimentResult(run)
 
     def reasoning(self, run_id: str) -> "DataFrame":
         """What each role said in a stored run, the candidate's beside the baseline's."""
-        return to_frame(
-            reasoning_table(load_reasoning(self._home.research, self.result(run_id).id))
-        )
+        research = self._home.research
+        return to_frame(table_of(research, load_replay(research, run_id), "reasoning"))
 
     def propose(self, *, mind: str | None = None) -> list[str]:
         """As `steward learnings propose`, and what it would print. Work that is put off raises."""
@@ -357,8 +402,9 @@ class Lab:
             return window
         raise InputError(NOTHING_YET)
 
-    def _with(self, **flags: str | None) -> Home:
-        return Home(self._path, with_flags(self._home.settings, **flags))
+    def _with(self, overrides: Overrides | None = None, **flags: str | None) -> Home:
+        settings = with_overrides(self._home.settings, overrides or {}, "--set")
+        return Home(self._path, with_flags(settings, **flags))
 
     def _learnings(self, name: str | None = None) -> Learnings:
         with self._home.journal() as journal:
@@ -380,15 +426,58 @@ class Experiment:
     _runner: ExperimentRunner
     _days: list[date]
     _design: ExperimentDesign
+    _home: Home
+    _points: list[ExperimentDesign]
+    """Of a sweep, or else empty."""
 
     def estimate(self) -> Estimate:
         """The calls that are not yet paid for, and their likely cost in dollars."""
+        if self._points:
+            return ReplaySweep(self._runner, self._days, self._points).estimate()
         return self._runner.price_experiment(self._days, self._design)
 
     def run(self, max_cost: float | None = None, *, margin_scale: float = 1.0) -> ExperimentResult:
         """Spends, without asking, at most `max_cost` dollars and never past the day's cap."""
+        if self._points:
+            raise InputError(
+                "Lists of values make a sweep. Run it with .sweep() or .closed_loop()."
+            )
         run = self._runner.run_experiment(self._days, self._design, max_cost, margin_scale)
         return ExperimentResult(run)
+
+    def sweep(
+        self,
+        max_cost: float | None = None,
+        *,
+        margin_scale: float = 1.0,
+        workers: int | None = 1,
+        cluster: str | None = None,
+    ) -> SweepResult:
+        """Runs and stores an experiment for every combination of the lists in `overrides`."""
+        sweep = ReplaySweep(self._runner, self._days, self._points or [self._design])
+        return sweep.run(max_cost, margin_scale, workers, cluster)
+
+    def closed_loop(self, data: Path | str | None = None) -> "ClosedLoop":
+        """The same arms, each with its own book. `data` is a simulation's folder, if it moved."""
+        designs, folder = self._points or [self._design], Path(data).expanduser() if data else None
+        with reporting_damage(self._runner.bundle):
+            plan = over_record(self._runner, self._home, self._days, designs, folder)
+        return ClosedLoop(ClosedLoopRunner(self._home, plan, self._runner.callbacks))
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class ClosedLoop:
+    """Made by `Experiment.closed_loop` and `Lab.sweep`. Its methods work as a Comparison's do."""
+
+    _runner: ClosedLoopRunner
+
+    def estimate(self) -> Estimate:
+        return self._runner.estimate()
+
+    def run(
+        self, max_cost: float | None = None, *, workers: int | None = 1, cluster: str | None = None
+    ) -> ClosedLoopResult:
+        return ClosedLoopResult(self._runner.run(max_cost, workers, cluster))
 
 
 @dataclass(frozen=True, slots=True, repr=False)

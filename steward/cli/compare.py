@@ -6,14 +6,18 @@ import typer
 
 from steward.cli.options import (
     DEFAULT_HOME,
+    ClusterOption,
     DataOption,
     EstimateOption,
     FromOption,
     HomeOption,
     JsonOption,
     MaxCostOption,
+    SetOption,
     ToOption,
+    WorkersOption,
     YesOption,
+    check_where_to_run,
 )
 from steward.cli.output import print_json, show
 from steward.errors import InputError
@@ -37,27 +41,24 @@ def compare(
         list[str] | None, typer.Option(metavar="N,...", help="Lengths of debate. Unset: 1,3.")
     ] = None,
     mind: Annotated[str, typer.Option(metavar="rule|model", help="Who fills the roles.")] = "rule",
+    assignments: SetOption = None,
     max_cost: MaxCostOption = None,
     estimate: EstimateOption = False,
     yes: YesOption = False,
-    workers: Annotated[
-        int | None, typer.Option(min=1, max=256, help="Local processes. Unset: one a core.")
-    ] = None,
-    cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, in place of those.")
-    ] = None,
+    workers: WorkersOption = None,
+    cluster: ClusterOption = None,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
     """Run desks over the same days and seeds, beside the market and their own signals."""
-    if workers and cluster:
-        raise InputError("--workers and --cluster both say where to run. Give one of them.")
+    check_where_to_run(workers, cluster)
     try:
         lengths = [int(word) for word in _comma_separated(rounds)]
     except ValueError:
         raise InputError("--rounds takes whole numbers, such as 1,3.") from None
 
     from steward.cli.lab import TerminalLab, print_estimate
+    from steward.overrides import parse_assignments
     from steward.studies.compare import report
 
     with TerminalLab(home, None, yes, "Comparing") as lab:
@@ -70,6 +71,7 @@ def compare(
             noise=noise,
             rounds=lengths,
             mind=mind,
+            overrides=parse_assignments(assignments or ()),
         )
         if estimate:
             print_estimate(comparison.estimate(), as_json)

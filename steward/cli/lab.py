@@ -9,10 +9,11 @@ from pathlib import Path
 
 from steward.agents.models.costs import Estimate
 from steward.cli.options import confirm_spending
-from steward.cli.output import console, errors, print_json, progress
+from steward.cli.output import console, errors, print_json, progress, show
 from steward.render.wording import dollars
 from steward.replay.experiment.runner import RunCallbacks
-from steward.research import Lab
+from steward.research import ClosedLoop, Lab
+from steward.studies.closed_loop import report
 
 
 class TerminalLab(Lab):
@@ -45,6 +46,27 @@ class TerminalLab(Lab):
         # The bar appears with the first day, or it would hide the question.
         self._bar = self._bar or self._open.enter_context(progress(self._doing))
         self._bar(done, total)
+
+
+def run_closed_loop(
+    lab: Lab,
+    loop: ClosedLoop,
+    estimate: bool,
+    max_cost: float | None,
+    workers: int | None,
+    cluster: str | None,
+    as_json: bool,
+) -> None:
+    """Prints its estimate, or runs it and prints the result."""
+    if estimate:
+        print_estimate(loop.estimate(), as_json)
+        return
+    run = loop.run(max_cost, workers=workers, cluster=cluster).run
+    lab.close()  # Ends the progress bar.
+    if as_json:
+        print_json(report.summary(run))
+    else:
+        show(report.document(run))
 
 
 def print_estimate(estimate: Estimate, as_json: bool) -> None:

@@ -13,6 +13,7 @@ from steward.cli.options import (
     DEFAULT_HOME,
     BatchOption,
     BundleOption,
+    ClusterOption,
     EstimateOption,
     FromOption,
     HomeOption,
@@ -20,7 +21,9 @@ from steward.cli.options import (
     MaxCostOption,
     RepeatOption,
     ToOption,
+    WorkersOption,
     YesOption,
+    check_where_to_run,
     command_line,
     parse_day,
     parse_symbol,
@@ -30,6 +33,7 @@ from steward.errors import InputError
 
 if TYPE_CHECKING:
     from steward.replay.experiment.runs import ExperimentRun
+    from steward.studies.replay_sweep import SweepResult
 
 commands = typer.Typer()
 replay = typer.Typer()
@@ -65,6 +69,17 @@ def run(
     role: Annotated[
         list[str] | None, _change("--role", "ROLE", "Only this role's calls, and what they reach.")
     ] = None,
+    assignments: Annotated[
+        list[str] | None, _change("--set", "KEY=VALUE", "Another setting. A list makes a sweep.")
+    ] = None,
+    closed_loop: Annotated[
+        bool, typer.Option("--closed-loop", help="Each arm trades with its own book and memory.")
+    ] = False,
+    data: Annotated[
+        Path | None, typer.Option(help="For --closed-loop: a simulation's data, if it has moved.")
+    ] = None,
+    workers: WorkersOption = None,
+    cluster: ClusterOption = None,
     max_cost: MaxCostOption = None,
     estimate: EstimateOption = False,
     batch: BatchOption = False,
@@ -81,11 +96,21 @@ def run(
         if any(source and source.name == "COMMANDLINE" for source in sources):
             raise InputError(f"Options go after the command: steward replay {name} --help.")
         return
-    from steward.cli.lab import TerminalLab, print_estimate
+    from steward.cli.lab import TerminalLab, print_estimate, run_closed_loop
+    from steward.overrides import parse_assignments, sweep_of
     from steward.replay import playback_report
+    from steward.settings import Settings
 
-    roles = role or []
-    if not (prompt or revision or model or desk or without or mind):
+    roles, overrides = role or [], parse_assignments(assignments or ())
+    is_sweep = bool(sweep_of(Settings, overrides).points)
+    check_where_to_run(workers, cluster)
+    if not closed_loop and (data or ((workers or cluster) and not is_sweep)):
+        raise InputError(
+            "--data needs --closed-loop. --workers and --cluster need that or a sweep."
+        )
+    if closed_loop and margin_scale != 1:
+        raise InputError("A closed loop has no margins. Leave out --margin-scale.")
+    if not (prompt or revision or model or desk or without or mind or overrides or closed_loop):
         if estimate:
             raise InputError("Playback is free. Name a change to estimate, such as --desk quartet.")
         with TerminalLab(home, bundle) as lab:
@@ -108,9 +133,21 @@ def run(
             roles=roles,
             repeat=repeat,
             batch=batch,
+            overrides=overrides,
         )
+        if closed_loop:
+            loop = experiment.closed_loop(data)
+            run_closed_loop(lab, loop, estimate, max_cost, workers, cluster, as_json)
+            return
         if estimate:
             print_estimate(experiment.estimate(), as_json)
+            return
+        if is_sweep:
+            swept = experiment.sweep(
+                max_cost, margin_scale=margin_scale, workers=workers, cluster=cluster
+            )
+            lab.close()  # Ends the progress bar.
+            _print_sweep(swept, as_json, command_line("replay show RUN", home))
             return
         result = experiment.run(max_cost, margin_scale=margin_scale)
     _print_run(result.run, as_json, command_line(f"replay show {result.id}", home))
@@ -130,7 +167,7 @@ def _prompt_file(given: str, roles: list[str]) -> tuple[str, Path]:
     return role, Path(given)
 
 
-def _print_run(run: "ExperimentRun", as_json: bool, show_all: str | None = None) -> None:
+def _print_run(run: "ExperimentRun", as_json: bool, show_all: str) -> None:
     from steward.replay.experiment import report
 
     if as_json:
@@ -139,16 +176,26 @@ def _print_run(run: "ExperimentRun", as_json: bool, show_all: str | None = None)
         show(report.document(run, show_all))
 
 
+def _print_sweep(sweep: "SweepResult", as_json: bool, show_one: str) -> None:
+    from steward.replay.experiment import report
+    from steward.studies.replay_sweep import blocks
+
+    if as_json:
+        print_json({"runs": [report.summary(each.run) for each in sweep.results]})
+    else:
+        show(blocks(sweep, show_one))
+
+
 @replay.command("list")
 def list_(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
     """The stored runs, newest first."""
     from steward.home import Home
     from steward.replay.experiment import report as experiment
-    from steward.replay.experiment.runs import list_runs
+    from steward.studies.stored_replays import every_outline
 
-    runs = list_runs(Home(home).research)
+    runs = every_outline(Home(home).research)
     if as_json:
-        print_json({"runs": [experiment.outline(run) for run in runs]})
+        print_json({"runs": runs})
     elif not runs:
         console.print(f"No run is stored yet. Try: {command_line('replay --desk quartet', home)}")
     else:
@@ -161,9 +208,13 @@ def show_run(
 ) -> None:
     """A stored run, with every day on which the books differ."""
     from steward.home import Home
-    from steward.replay.experiment.runs import load_run
+    from steward.studies.stored_replays import document_of, load_replay, summary_of
 
-    _print_run(load_run(Home(home).research, name), as_json)
+    found = load_replay(Home(home).research, name)
+    if as_json:
+        print_json(summary_of(found))
+    else:
+        show(document_of(found))
 
 
 @replay.command("why")
@@ -179,10 +230,10 @@ def why_run(
     """The candidate's reasoning beside the baseline's. By default, on the first day it differs."""
     from steward.home import Home
     from steward.replay.experiment import reasoning
-    from steward.replay.experiment.runs import load_run
+    from steward.studies.stored_replays import load_replay, reasoning_of
 
     research = Home(home).research
-    stored = reasoning.load_reasoning(research, load_run(research, name).id)
+    stored = reasoning_of(research, load_replay(research, name))
     rows = reasoning.chosen_reasoning(stored, day, parse_symbol(symbol) if symbol else None)
     if as_json:
         print_json({"reasoning": rows})
@@ -195,6 +246,7 @@ class RunTable(StrEnum):
     DAYS = "days"
     DIFFERENCES = "differences"
     REASONING = "reasoning"
+    FILLS = "fills"
 
 
 @replay.command("export")
@@ -208,19 +260,14 @@ def export_run(
     from steward.home import Home
     from steward.operations import exports
     from steward.render.html import write_html
-    from steward.replay.experiment import report as experiment
-    from steward.replay.experiment.reasoning import load_reasoning, reasoning_table
-    from steward.replay.experiment.runs import load_run
+    from steward.studies.stored_replays import document_of, load_replay, table_of
 
-    found = load_run(Home(home).research, name)
+    found = load_replay(Home(home).research, name)
     if html is None:
-        if part is RunTable.REASONING:
-            table = reasoning_table(load_reasoning(Home(home).research, found.id))
-        else:
-            table = getattr(experiment, f"{part}_table")(found)
+        table = table_of(Home(home).research, found, part)
         exports.write_csv([table.headings, *table.rows], sys.stdout)
         return
-    document = experiment.document(found)
+    document = document_of(found)
     write_html(html, document.title, document.page_blocks())
     console.print(f"Wrote {html}")
 

@@ -7,17 +7,24 @@ import typer
 
 from steward.cli.options import (
     DEFAULT_HOME,
+    ClusterOption,
     DataOption,
+    EstimateOption,
     FromOption,
     HomeOption,
     JsonOption,
+    MaxCostOption,
     SeedOption,
+    SetOption,
     ToOption,
+    WorkersOption,
     YesOption,
+    check_where_to_run,
     command_line,
     confirm_spending,
 )
 from steward.cli.output import console, errors, print_json, progress
+from steward.errors import InputError
 from steward.render.wording import counted, dollars, plain, some
 
 if TYPE_CHECKING:
@@ -55,6 +62,11 @@ def simulate(
         str | None, typer.Option(help="rule or model, in place of the setting.")
     ] = None,
     desk: Annotated[str | None, typer.Option(help="A desk, in place of the setting.")] = None,
+    assignments: SetOption = None,
+    max_cost: MaxCostOption = None,
+    estimate: EstimateOption = False,
+    workers: WorkersOption = None,
+    cluster: ClusterOption = None,
     yes: YesOption = False,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
@@ -63,18 +75,35 @@ def simulate(
     gc.set_threshold(50_000)  # Before the imports, which make many objects and no garbage.
     from steward.day import simulation
     from steward.home import Home
+    from steward.operations.simulate import overridden
     from steward.operations.simulate import simulate as simulate_in
-    from steward.settings import with_flags
+    from steward.overrides import parse_assignments, sweep_of
+    from steward.settings import Settings
 
-    settings = with_flags(Home(home).settings, mind=mind, desk=desk)
-    this_home, folder = Home(home, settings), simulation.open_data(data, settings.market)
+    given = parse_assignments(assignments or ())
+    if (sweep := sweep_of(Settings, given)).points:
+        from steward.cli.lab import TerminalLab, run_closed_loop
+
+        check_where_to_run(workers, cluster)
+        with TerminalLab(home, None, yes, "Simulating") as lab:
+            points = lab.sweep(data, first, last, overrides=given, seed=seed, mind=mind, desk=desk)
+            run_closed_loop(lab, points, estimate, max_cost, workers, cluster, as_json)
+        return
+    if estimate or workers or cluster or max_cost is not None:
+        raise InputError(
+            "--max-cost, --estimate, --workers and --cluster are for a sweep, such as --set "
+            "'limits.stop_atr=[2, 3, 4]'. One simulation spends under models.daily_cap."
+        )
+    this_home, overrides = overridden(Home(home), sweep.fixed, mind=mind, desk=desk)
+    settings = this_home.settings
+    folder = simulation.open_data(data, settings.market)
     sessions = simulation.sessions_to_simulate(this_home, folder, first, last)
     _agree_to_spend(settings, this_home.environ, len(sessions), yes)
     this_home.create()
     # The libraries and prices are here to stay, and walking them is a tenth of a run.
     gc.freeze()
     with progress("Simulating") as advance:
-        summary = simulate_in(this_home, folder, first, last, seed, advance)
+        summary = simulate_in(this_home, folder, first, last, seed, advance, overrides=overrides)
     if as_json:
         print_json(summary)
         return
@@ -85,11 +114,15 @@ def simulate(
 
 
 def print_summary(summary: "SimulationSummary") -> None:
+    from steward.overrides import describe
+
     change = summary.end_equity / summary.start_equity - 1
     trips = ", ".join(map(str, summary.breaker_days))
     days = counted(summary.days, "day")
     console.print(f"{summary.first} to {summary.last}: {days}", style="bold")
     console.print(f"  Evidence  {summary.evidence}, {summary.mind} minds")
+    for since, overrides in summary.overrides.items():
+        console.print(plain(f"  Settings  {describe(overrides)}, from {since}"))
     equity = f"{summary.start_equity:,} -> {summary.end_equity:,} {summary.currency}"
     console.print(f"  Equity    {equity} ({change:+z.2%})")
     for caveat in summary.caveats:

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from datetime import date, timedelta
 
-from steward.agents.inputs import Mandate, Portfolio, PortfolioPosition, StopOut
+from steward.agents.inputs import Portfolio, PortfolioPosition, StopOut
 from steward.core.book import Book
-from steward.core.limits import Guards, Limits
 from steward.core.orders import Cause, Fill, Goal, Side
 from steward.core.plan import BarStats
 from steward.day.context import StepContext
@@ -21,18 +20,6 @@ from steward.store import analysis_names
 # Recorded even while the guard is off, so that a replay can turn it on.
 _LEAST_WINDOW_HOURS = 12
 _STOP_OUT_SESSIONS = 10
-
-
-def mandate(limits: Limits, guards: Guards) -> Mandate:
-    return Mandate(
-        limits.max_name_weight,
-        limits.max_sector_weight,
-        limits.max_net_exposure,
-        limits.exits_need_trigger,
-        limits.risk_per_position,
-        limits.stop_atr,
-        guards.earnings_blackout_days,
-    )
 
 
 def portfolio(book: Book, snapshot: Snapshot, settings: DaySettings) -> Portfolio:
@@ -53,7 +40,7 @@ def portfolio(book: Book, snapshot: Snapshot, settings: DaySettings) -> Portfoli
     today = book.equity / book.previous_equity - 1 if book.equity and book.previous_equity else None
     invested = round(sum(position.weight for position in positions), 4)
     return Portfolio(
-        mandate(settings.limits, settings.active_guards),
+        settings.mandate,
         invested,
         None if today is None else round(today, 4),
         tuple(positions),

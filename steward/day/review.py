@@ -1,5 +1,6 @@
 """The midday and close reviews, which can only lower risk."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from steward.agents.inputs import PortfolioPosition, ReviewEvidence
@@ -26,8 +27,15 @@ from steward.memory.recall import holding_histories
 _HEADLINES = 60
 
 
-def review(context: StepContext, evidence: ReviewEvidence | None = None) -> None:
-    """Given `evidence`, such as another account recorded, the step reads no news of its own."""
+def review(
+    context: StepContext,
+    evidence: ReviewEvidence | None = None,
+    recorded_charts: Mapping[str, Indicators] | None = None,
+) -> None:
+    """Given `evidence`, such as another account recorded, the step reads no news of its own.
+
+    Given the morning's charts, it reads no bars.
+    """
     if context.has_decided():
         return
     health_log, held = SourceHealthLog(context.clock), list(context.view().book.shares)
@@ -43,10 +51,11 @@ def review(context: StepContext, evidence: ReviewEvidence | None = None) -> None
             context.quotes,
             oldest_price(context.clock.now(), context.settings),
         )
-        if held
+        if held and recorded_charts is None
         else {}
     )
     charts = compute_charts(bars)
+    charts |= {s: chart for s, chart in (recorded_charts or {}).items() if held and s in wanted}
     trimmed = trimmed_today(context)
     brief = context.once(ReviewBrief, lambda: _brief(context, seen, charts, trimmed))
     context.record_health(health_log.health)

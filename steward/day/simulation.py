@@ -41,8 +41,10 @@ from steward.market.exchanges import MarketSettings, mostly_listed_on
 from steward.market.listings import MemberCount, delisted_caveats, survivor_caveat
 from steward.market.sources import Sources
 from steward.market.tape import HistoricalTape, Tape, day_start
+from steward.overrides import Overrides, describe
 
 _STATE = "simulation"
+_CASH = "starting_cash"
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,8 @@ class SimulationSummary:
     """What belongs beside `end_equity`."""
     stopped_shadows: dict[str, str] = field(default_factory=dict)
     """Why each shadow that could not go on stopped."""
+    overrides: dict[date, Overrides] = field(default_factory=dict)
+    """What stood in for the home's settings, by the day from which it did."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +81,13 @@ class Checkpoint:
     """A fingerprint of the prices through `last`."""
     now: datetime
     broker: str | None = None
+    data: str = ""
+    """Where the prices were last read from."""
+    overrides: dict[date, Overrides] = field(default_factory=dict)
+    """Those of `--set`, by the day from which they hold."""
+
+    def overrides_on(self, day: date) -> Overrides:
+        return next((own for since, own in reversed(self.overrides.items()) if since <= day), {})
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,18 +151,19 @@ def run_simulation(
     mind: MindMaker | None = None,
     learn: Callable[[StepContext], None] = lambda context: None,
     followers: "Followers | None" = None,
+    overrides: Overrides | None = None,
 ) -> SimulationSummary:
-    """Start a simulation, resume one that was interrupted, or carry a finished one further."""
+    """Start a simulation, resume one that was interrupted, or carry a finished one further.
+
+    `overrides` are only recorded: the home's settings already have them in place.
+    """
     settings, calendar = home.settings, Calendar(home.settings.market.exchange)
     sessions = sessions_to_simulate(home, data, first, last)
     with home.sole_writer(), home.journal(durable=False) as journal:
         checkpoint = _load_checkpoint(home, journal, data, calendar, sessions, seed)
-        benchmark = settings.market.benchmark_symbol
-        tape = HistoricalTape(data.daily, data.intraday, calendar, seed, benchmark, data.delistings)
-        traded = {symbol: bars.days for symbol, bars in data.daily.items()}
-        span = checkpoint.first, checkpoint.last
-        members = data.membership.count(traded, *span) if data.membership else None
-        market = SimulatedMarket(tape, data.sources(), data.generated, members)
+        checkpoint = _with_overrides(checkpoint, overrides or {}, home, journal, sessions[0].day)
+        checkpoint = replace(checkpoint, data=str(data.path.absolute()))
+        market = market_of(data, settings.market, checkpoint)
         mind = mind or daily_mind(home, journal)
         run = Simulation(settings, journal, market, checkpoint, mind, {Step.LEARNING: learn})
         remaining = calendar.sessions(calendar.day_of(checkpoint.now), sessions[-1].day)
@@ -167,7 +179,19 @@ def run_simulation(
             _off_calendar(data, settings.market, sessions),
             _unaffordable(journal, sessions),
         )
-        return _summary(journal, sessions, run.provenance, settings.mind, doubts)
+        summary = _summary(journal, sessions, run.provenance, settings.mind, doubts)
+        return replace(summary, overrides=checkpoint.overrides)
+
+
+def market_of(data: DataFolder, market: MarketSettings, checkpoint: Checkpoint) -> SimulatedMarket:
+    calendar, benchmark = Calendar(market.exchange), market.benchmark_symbol
+    tape = HistoricalTape(
+        data.daily, data.intraday, calendar, checkpoint.seed, benchmark, data.delistings
+    )
+    traded = {symbol: bars.days for symbol, bars in data.daily.items()}
+    span = checkpoint.first, checkpoint.last
+    members = data.membership.count(traded, *span) if data.membership else None
+    return SimulatedMarket(tape, data.sources(), data.generated, members)
 
 
 class Simulation:
@@ -300,6 +324,31 @@ def _load_checkpoint(
         )
     last = max(last, checkpoint.last)
     return replace(checkpoint, last=last, prices=data.fingerprint(last))
+
+
+def _with_overrides(
+    checkpoint: Checkpoint,
+    overrides: Overrides,
+    home: HomeFolder[TraderSettings],
+    journal: Journal,
+    first: date,
+) -> Checkpoint:
+    """Other overrides begin only with days that are new, so no result passes for theirs."""
+    if overrides == (before := checkpoint.overrides_on(date.max)):
+        return checkpoint
+    if started := read_checkpoint(journal):
+        held = f"{home.path} holds a simulation through {started.last}, with "
+        held += describe(before) or "no overrides"
+        if first <= started.last or not journal.count(CloseRow, day=started.last):
+            following = Calendar(home.settings.market.exchange).session_after(started.last).day
+            raise InputError(
+                f"{held}. To trade those days with other settings, use another --home, a list of "
+                "values, or `steward replay --closed-loop --set`. To change them from here on, let "
+                f"it finish and go on with --from {following}."
+            )
+        if overrides.get("simulation", {}).get(_CASH) != before.get("simulation", {}).get(_CASH):
+            raise InputError(f"{held}. For other starting cash, use another --home.")
+    return replace(checkpoint, overrides=checkpoint.overrides | {first: overrides})
 
 
 def _summary(

@@ -1,7 +1,7 @@
 """An arm is one variant in an experiment: the prompts, models, desk and memory it runs with."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from steward.agents.desks.catalogue import ROLES
@@ -11,6 +11,7 @@ from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
 from steward.agents.role import Role
 from steward.agents.roles.position_reviewer import ReviewBrief
+from steward.agents.shortlist import cut_for_account
 from steward.core.intents import Trigger
 from steward.day.settings import DaySettings
 from steward.errors import InputError
@@ -18,11 +19,12 @@ from steward.journal.records import MindKind
 from steward.llm.client import ModelClient
 from steward.llm.settings import ModelSettings
 from steward.memory.layers import Layer
+from steward.overrides import Overrides, with_overrides
 
 
 @dataclass(frozen=True, slots=True)
 class Arm:
-    """Overrides for a replay. What is None or empty stays as recorded, and the limits always do."""
+    """Overrides for a replay. What is None or empty stays as recorded."""
 
     prompts: Prompts
     models: ModelSettings = field(default_factory=ModelSettings)
@@ -37,6 +39,8 @@ class Arm:
     alter_briefs: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
     """By the name of the role: changes its brief just before it is asked."""
     rules_apply_learnings: bool | None = None
+    overrides: Overrides = field(default_factory=dict)
+    """Of the settings that no other field covers, such as limits."""
 
     def rule_mind(self, recorded: DaySettings) -> Mind:
         return RuleMind.following(self.prompts) if self._applies(recorded) else RuleMind()
@@ -55,7 +59,20 @@ class Arm:
         return kind, model, self.prompts.text(role.name)
 
     def settings(self, recorded: DaySettings) -> DaySettings:
-        return recorded.model_copy(update={"desk": self.desk}) if self.desk else recorded
+        own = with_overrides(recorded, self.overrides, "--set") if self.overrides else recorded
+        return own.model_copy(update={"desk": self.desk}) if self.desk else own
+
+    def under_overrides(self, inputs: DeskInputs, recorded: DaySettings) -> DeskInputs:
+        """With the mandate and the shortlist that follow from them. The rest stays as recorded."""
+        own = self.settings(recorded)
+        was, now = asdict(recorded.mandate), asdict(own.mandate)
+        moved = {name: value for name, value in now.items() if value != was[name]}
+        portfolio = replace(inputs.portfolio, mandate=replace(inputs.portfolio.mandate, **moved))
+        evidence, size = inputs.evidence, own.desks.shortlist
+        if size != recorded.desks.shortlist:
+            held = [position.symbol for position in portfolio.positions]
+            evidence = cut_for_account(evidence, held, evidence.earnings, inputs.memory.news, size)
+        return replace(inputs, evidence=evidence, portfolio=portfolio)
 
     def altered_inputs(self, inputs: DeskInputs) -> DeskInputs:
         if off := self.memory_off:

@@ -237,17 +237,23 @@ class _Replay:
         """Whether a change reaches one of the named roles, so that the step has to be rerun."""
         forgetful = step.step in REVIEWS and any(Layer.HOLDINGS in a.memory_off for a in self._arms)
         altered = any(name in arm.alter_briefs for arm in self._arms for name in names)
+        altered |= step.step in REVIEWS and any(arm.overrides for arm in self._arms)
         return forgetful or altered or bool(self._changed_roles(step, names))
 
     def _inputs(self, step: RecordedStep, index: int) -> StepInputs:
         arm, inputs = self._arms[index], step.inputs
         if isinstance(inputs, ReviewBrief):
+            if arm.overrides:
+                needed = arm.settings(step.settings).limits.exits_need_trigger
+                inputs = replace(inputs, exits_need_trigger=needed)
             return arm.review(inputs)
         if not isinstance(inputs, DeskInputs):
             return inputs
         if self._filings:
             evidence = replace(inputs.evidence, earnings=self._notes(step.day, index))
             inputs = replace(inputs, evidence=evidence)
+        if arm.overrides:
+            inputs = arm.under_overrides(inputs, step.settings)
         return arm.altered_inputs(inputs)
 
     def _notes(self, day: date, index: int) -> tuple[EarningsNote, ...]:

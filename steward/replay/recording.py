@@ -76,6 +76,11 @@ class Recording:
             f"{known[-1]}: choose dates inside that."
         )
 
+    def settings_between(self, first: date, last: date) -> list[DaySettings]:
+        """Each of the settings under which a step ran on those days."""
+        hashes = self.journal.values(StepRow.settings_hash, day=Between(first, last))
+        return [self._settings(each) for each in dict.fromkeys(hashes)]
+
     def steps(self, day: date, steps: Iterable[Step] = STEPS) -> list[RecordedStep]:
         return [found for step in steps if (found := self.step(day, step))]
 

@@ -1,5 +1,6 @@
 """Compares each shadow with the account, by an interval that may be read every day."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -121,15 +122,25 @@ def compare(name: str, record: ShadowRecord, shadow: Journal, account: Journal) 
 
 
 def daily_differences(shadow: Journal, account: Journal, span: Between) -> DailyDifferences:
-    """The market's part is the difference in exposure times the benchmark's return.
-
-    Exposure is that of the close before, since the day's own depends on what the market did.
-    """
     market = {row.day: row.benchmark_return for row in account.rows(BarsRow, day=span)}
     ours, theirs = _closes(shadow, span), _closes(account, span)
     failed, provenance = _failures(shadow, account, span), read_provenance(account)
     at_alpaca = provenance is not None and not provenance.is_simulated
     costs = (FillCosts(shadow, span), FillCosts(account, span)) if at_alpaca else None
+    return paired_differences(ours, theirs, market, failed, costs)
+
+
+def paired_differences(
+    ours: Mapping[date, Snapshot],
+    theirs: Mapping[date, Snapshot],
+    market: Mapping[date, float | None],
+    failed: Mapping[date, str],
+    costs: tuple[FillCosts, FillCosts] | None = None,
+) -> DailyDifferences:
+    """The market's part is the difference in exposure times the benchmark's return.
+
+    Exposure is that of the close before, since the day's own depends on what the market did.
+    """
     rate, last_graded = costs[0].rate if costs else 0.0, max(market, default=date.min)
     days, tilt = DailyDifferences(), 0.0
     for day, close in theirs.items():

@@ -1,5 +1,6 @@
 """Gives a new shadow the account's cash, holdings and stops, and what it remembers of them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -9,7 +10,7 @@ from steward.broker.ledger import SimulatedHolding, SimulatedLedger, SimulatedOr
 from steward.core.orders import Cause, OrderStatus, OrderType
 from steward.journal.database import Between, Journal
 from steward.journal.provenance import write_last_snapshot
-from steward.journal.records import Snapshot
+from steward.journal.records import Holding, Snapshot
 from steward.journal.tables import HoldingRow, OpinionRow, OrderRow, Row, TargetRow
 from steward.journal.trading_queries import latest_holdings, open_or_recent_orders
 from steward.market.calendar import Calendar
@@ -25,12 +26,26 @@ def copy_account(
     now: datetime,
     seed: int,
 ) -> str:
-    """Writes the shadow's first rows, and returns its simulated broker's state.
-
-    What the account does not manage, or cannot price, becomes cash at its last value.
-    """
-    day = calendar.day_of(now)
+    """Writes the shadow's first rows, and returns its simulated broker's state."""
     lots = {row.symbol: row.holding for row in latest_holdings(account)}
+    stops = _standing_stops(account, now)
+    state = copy_holdings(account, snapshot, lots, stops, shadow, calendar, now, seed)
+    copy_restrictions(account, shadow, calendar.day_of(now), now)
+    return state
+
+
+def copy_holdings(
+    account: Journal,
+    snapshot: Snapshot,
+    lots: Mapping[str, Holding],
+    stops: Sequence[OrderRow],
+    shadow: Journal,
+    calendar: Calendar,
+    now: datetime,
+    seed: int,
+) -> str:
+    """What the account does not manage, or cannot price, becomes cash at its last value."""
+    day = calendar.day_of(now)
     kept = {
         p.symbol: p
         for p in snapshot.positions
@@ -41,7 +56,7 @@ def copy_account(
         symbol: SimulatedHolding(p.shares, on_tick(p.entry_price or 0), on_tick(p.mark or 0), now)
         for symbol, p in kept.items()
     }
-    stops = [row for row in _standing_stops(account, now) if row.symbol in kept and row.at <= now]
+    stops = [row for row in stops if row.symbol in kept and row.at <= now]
     rows: list[Row] = [HoldingRow(day=day, at=now, symbol=s, holding=lots[s]) for s in kept]
     rows += stops
     since = day - timedelta(CALIBRATION_DAYS)
@@ -56,7 +71,6 @@ def copy_account(
     rows += [row for _, row in sorted({row.id: row for row in opinions}.items())]
     # The account may have begun a step since the snapshot.
     shadow.add(*(row for row in rows if row.at <= now))
-    copy_restrictions(account, shadow, day, now)
 
     equity = snapshot.equity or Decimal(0)
     cash = equity - sum(holding.shares * holding.mark for holding in holdings.values())

@@ -1,6 +1,6 @@
 """Estimates of what models will cost, shown before anything is spent. In dollars."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from decimal import ROUND_UP, Decimal
 
@@ -56,14 +56,17 @@ def context_needed(settings: ModelSettings) -> dict[RoleModel, int]:
     return needed
 
 
-def estimate_day(desk_calls: Mapping[str, int], settings: ModelSettings) -> Estimate:
+def estimate_day(
+    desk_calls: Mapping[str, int], settings: ModelSettings, roles: Container[str] = ROLES
+) -> Estimate:
     """An ordinary day: the desk's calls by role, and those that every desk makes.
 
-    Filings come on some days only, so they add to the cost and not to the number of calls.
+    Filings come on some days only, so they add to the cost and not to the number of calls. Only
+    `roles` are counted.
     """
-    calls = [*desk_calls.items(), *_CALLS_OF_EVERY_DESK.items()]
+    calls = [c for c in (*desk_calls.items(), *_CALLS_OF_EVERY_DESK.items()) if c[0] in roles]
     cost = Decimal(0)
-    for name, count in [*calls, ("earnings", _STOCKS * FILINGS_A_DAY)]:
+    for name, count in [*calls, ("earnings", _STOCKS * FILINGS_A_DAY * ("earnings" in roles))]:
         by_symbol = desk_calls.get(name, 0) > 1
         tokens = _ABOUT_ONE_SYMBOL if by_symbol else _TYPICAL.get(name, _ABOUT_THE_BOOK)
         cost += expected_cost(settings.config_for(ROLES[name]), *tokens, settings) * Decimal(count)

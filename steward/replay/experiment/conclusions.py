@@ -1,5 +1,8 @@
 """Says what a stored experiment found: its two verdicts and its caveats, as sentences."""
 
+from collections.abc import Mapping, Sequence
+from datetime import date
+
 from steward.journal.provenance import SURVIVORS
 from steward.render.wording import counted, some
 from steward.replay.experiment.metrics import BOOK_DISTANCE, METRICS, NET_RETURN, MetricKind
@@ -99,16 +102,7 @@ def caveats(run: ExperimentRun) -> list[str]:
         said.append(f"The prompt of {some(unasked)} was not tested: no question went to it.")
     if run.rescores:
         said.append(f"It scores run {run.rescores} again. That is kept as its version stored it.")
-    if run.other_server:
-        said.append("The replies came from a server other than the provider's own.")
-    for model, cutoff in run.cutoffs.items():
-        if cutoff is None:
-            said.append(f"The training cutoff of {model} is unknown: it may know these days.")
-        elif seen := sum(day <= cutoff for day in trial.days):
-            said.append(
-                f"{seen} of {counted(len(trial.days), 'day')} fall before the training cutoff of "
-                f"{model} ({cutoff}): it may know what followed."
-            )
+    said += model_caveats(run.cutoffs, trial.days, run.other_server)
     if trial.series[BOOK_DISTANCE].horizon > 1:
         said.append("One reading of a filing serves a month of mornings, so they count as a block.")
     if earlier := run.verdict.earlier_tests:
@@ -123,6 +117,23 @@ def caveats(run: ExperimentRun) -> list[str]:
         "Each day starts from the recorded book and memory, so effects do not compound. Returns "
         f"{scored}, and days that have not matured are left out."
     )
+    return said
+
+
+def model_caveats(
+    cutoffs: Mapping[str, date | None], days: Sequence[date], other_server: bool
+) -> list[str]:
+    said = []
+    if other_server:
+        said.append("The replies came from a server other than the provider's own.")
+    for model, cutoff in cutoffs.items():
+        if cutoff is None:
+            said.append(f"The training cutoff of {model} is unknown: it may know these days.")
+        elif seen := sum(day <= cutoff for day in days):
+            said.append(
+                f"{seen} of {counted(len(days), 'day')} fall before the training cutoff of "
+                f"{model} ({cutoff}): it may know what followed."
+            )
     return said
 
 

@@ -5,12 +5,34 @@ from dataclasses import dataclass, field, replace
 
 from steward.agents.desks.catalogue import DESKS, ROLES
 from steward.agents.prompts import Prompts
+from steward.day.settings import DaySettings, check_may_differ
 from steward.errors import InputError
 from steward.journal.records import MindKind
 from steward.llm.prices import required_price
 from steward.llm.settings import ModelConfig, ModelSettings
 from steward.memory.layers import Layer
+from steward.overrides import (
+    Overrides,
+    describe,
+    refuse_keys,
+    refuse_repeated_flags,
+    with_overrides,
+)
 from steward.replay.arm import Arm, check_roles
+
+NO_CHANGE = "no change"
+_OF_THE_RECORD = "market", "morning_minutes", "simulation.starting_cash"
+_BEYOND_ONE_STEP = (
+    "execution",
+    "simulation",
+    "limits.max_daily_loss",
+    "limits.max_drawdown",
+    "limits.collar",
+    "limits.max_spread",
+    "limits.max_price_age_seconds",
+    "guards.cooldown_days",
+    "guards.min_hours_between_analyses",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,17 +48,21 @@ class ExperimentChange:
     memory_off: frozenset[Layer] = frozenset()
     roles: frozenset[str] = frozenset()
     """Limits `revision`, `model` and a lone `mind` to these, and has them asked afresh."""
+    overrides: Overrides = field(default_factory=dict)
+    """Of the candidate's settings."""
 
     def __post_init__(self) -> None:
         check_roles({*self.roles, *self.bases})
         if self.desk is not None and self.desk not in DESKS:
             raise InputError(f"There is no desk {self.desk!r}. Choose from {', '.join(DESKS)}.")
+        refuse_repeated_flags(self.overrides, desk=self.desk, mind=self.mind)
         if self.model and self.mind is MindKind.RULE:
             raise InputError("Rules use no model. Leave out either --model or --mind rule.")
 
     @property
     def beyond_mind(self) -> bool:
-        return bool(self.bases or self.revision or self.model or self.desk or self.memory_off)
+        named = self.bases, self.revision, self.model, self.desk, self.memory_off, self.overrides
+        return any(named)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +85,16 @@ class ExperimentDesign:
         return {role: new.text(role) for role in ROLES if new.text(role) != old.text(role)}
 
 
-def design(change: ExperimentChange, prompts: Prompts, models: ModelSettings) -> ExperimentDesign:
-    """Builds the arms. The baseline has `prompts`, `models`, and the rest as recorded."""
+def design(
+    change: ExperimentChange,
+    prompts: Prompts,
+    models: ModelSettings,
+    recorded: DaySettings = DaySettings(),  # noqa: B008 - it is frozen
+) -> ExperimentDesign:
+    """Builds the arms. The baseline has `prompts`, `models`, and the rest as recorded.
+
+    Overrides are checked against `recorded`, whose class says which settings there are.
+    """
     shared = change.mind if change.beyond_mind else None
     baseline = Arm(prompts, models, shared)
     candidate = replace(
@@ -82,6 +116,8 @@ def design(change: ExperimentChange, prompts: Prompts, models: ModelSettings) ->
         }
         chosen_models = models.model_copy(update={"roles": models.roles | choices})
         candidate = replace(candidate, models=chosen_models)
+    if change.overrides:
+        candidate = _overridden(candidate, change.overrides, recorded)
     if change.revision and not change.roles and candidate == baseline:
         raise InputError(
             f"Revision {change.revision[0]} has the prompts now in force, which are the baseline. "
@@ -95,6 +131,26 @@ def design(change: ExperimentChange, prompts: Prompts, models: ModelSettings) ->
         f"the prompts in force, with {minds}",
         _label(change),
     )
+
+
+def _overridden(arm: Arm, overrides: Overrides, recorded: DaySettings) -> Arm:
+    """A setting that the arm has a field for goes there, where a replay looks for it."""
+    own = with_overrides(recorded.model_copy(update={"models": arm.models}), overrides, "--set")
+    check_may_differ(overrides)
+    refuse_keys(overrides, _OF_THE_RECORD, "is part of the record. Try it with `steward simulate`.")
+    fields = ("mind", "desk", "models", "rules_apply_learnings")
+    return replace(
+        arm,
+        **{name: getattr(own, name) for name in fields if name in overrides},
+        memory_off=arm.memory_off.union(own.memory_off if "memory_off" in overrides else ()),
+        overrides={name: value for name, value in overrides.items() if name not in fields},
+    )
+
+
+def check_open_loop(design: ExperimentDesign) -> None:
+    """Refuses a setting that acts only through orders or earlier days, and would look inert."""
+    why = "has no effect while each step starts from the recorded book. Add --closed-loop."
+    refuse_keys(design.candidate.overrides, _BEYOND_ONE_STEP, why)
 
 
 def _prompts(change: ExperimentChange, prompts: Prompts) -> Prompts:
@@ -131,6 +187,8 @@ def _label(change: ExperimentChange) -> str:
         said.append(f"the {change.desk} desk")
     if change.memory_off:
         said.append(f"memory without {', '.join(sorted(change.memory_off))}")
+    if change.overrides:
+        said.append(describe(change.overrides))
     if change.mind and not said:
         said.append(f"{change.mind} minds{whom}")
-    return "; ".join(said) or "no change"
+    return "; ".join(said) or NO_CHANGE

@@ -39,13 +39,16 @@ class StoredReasoning:
     format: int = 1
 
 
-def save_reasoning(
-    research: Path, run_id: str, baseline: Sequence[ReplayedDay], candidate: Sequence[ReplayedDay]
-) -> None:
+def paired_reasoning(
+    baseline: Sequence[ReplayedDay], candidate: Sequence[ReplayedDay]
+) -> tuple[PairedReasoning, ...]:
     """Keeps the answers that were asked afresh. The rest are the record's, in both arms."""
     old, new = _said(baseline), _said(candidate)
     keys = sorted(old | new, key=lambda key: (key[0], list(Step).index(key[1])))
-    rows = tuple(PairedReasoning(*key, old.get(key, ""), new.get(key, "")) for key in keys)
+    return tuple(PairedReasoning(*key, old.get(key, ""), new.get(key, "")) for key in keys)
+
+
+def save_reasoning(research: Path, run_id: str, rows: tuple[PairedReasoning, ...]) -> None:
     _store(research).save(run_id, StoredReasoning(rows))
 
 

@@ -129,10 +129,10 @@ def document(run: ExperimentRun, show_all: str | None = None) -> Document:
     return Document(title, body, conclusion=verdict_and_notes(verdicts(run), caveats(run)))
 
 
-def listing(runs: Iterable[ExperimentRun]) -> Table:
+def listing(runs: Iterable[RunOutline]) -> Table:
     rows = [
         (each.id, each.first, each.last, each.candidate, each.behaviour, each.outcomes)
-        for each in map(outline, runs)
+        for each in runs
     ]
     return Table(("Run", "From", "To", "Candidate", "Behaviour", "Outcomes"), rows)
 
@@ -196,6 +196,9 @@ def days_table(run: ExperimentRun) -> Table:
 def differences_table(run: ExperimentRun) -> Table:
     rows = [(d.day, d.symbol, d.baseline, d.rerun, d.candidate) for d in run.trial.differences]
     return Table(("date", "symbol", "baseline", "rerun", "candidate"), rows)
+
+
+TABLES = {"effects": effects_table, "days": days_table, "differences": differences_table}
 
 
 def _facts(run: ExperimentRun) -> list[tuple[str, str]]:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from functools import partial
@@ -24,9 +24,9 @@ from steward.replay.arm import model_minds
 from steward.replay.bundle import reporting_damage
 from steward.replay.days import OnProgress, ReplayedDay, ReplayPlan, replay_days
 from steward.replay.experiment import runs
-from steward.replay.experiment.design import ExperimentDesign
+from steward.replay.experiment.design import ExperimentDesign, check_open_loop
 from steward.replay.experiment.estimate import unpaid_requests
-from steward.replay.experiment.reasoning import save_reasoning
+from steward.replay.experiment.reasoning import PairedReasoning, paired_reasoning, save_reasoning
 from steward.replay.experiment.trial import Trial, trial_of
 from steward.replay.experiment.verdict import judge
 from steward.replay.recording import Recording
@@ -63,6 +63,14 @@ class RunCallbacks:
 
 
 @dataclass(frozen=True, slots=True)
+class FinishedTrial:
+    design: ExperimentDesign
+    trial: Trial
+    spent: Decimal
+    reasoning: tuple[PairedReasoning, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class ExperimentRunner:
     """Estimates and runs replays of one recording, with a home's models and research budget."""
 
@@ -75,6 +83,7 @@ class ExperimentRunner:
     callbacks: RunCallbacks
 
     def price_experiment(self, days: Sequence[date], design: ExperimentDesign) -> Estimate:
+        check_open_loop(design)
         return self.estimate([ReplayPlan(days, design.arms, design.roles)])
 
     def run_experiment(
@@ -84,17 +93,35 @@ class ExperimentRunner:
         max_cost: float | None,
         margin_scale: float,
     ) -> runs.ExperimentRun:
-        if not 0 < margin_scale < math.inf:
-            raise InputError("--margin-scale must be a number above zero.")
+        check_margin_scale(margin_scale)
+        check_open_loop(design)
         plan = ReplayPlan(days, design.arms, design.roles)
         expected = self.estimate([plan])
         [replayed], spent = self.run_plans("replay", [plan], expected, max_cost)
         with reporting_damage(self.bundle):
             trial = trial_of(self.recording, plan.arms, plan.roles, replayed)
-        run = self._judged(design, trial, spent, margin_scale, cached=not expected.calls)
-        save_reasoning(self.home.research, run.id, replayed[0], replayed[2])
-        runs.save_run(self.home.research, run)
-        return run
+        cached = not (expected.calls or design.candidate.overrides)
+        tried = FinishedTrial(design, trial, spent, paired_reasoning(replayed[0], replayed[2]))
+        return self.store([tried], margin_scale, cached)[0]
+
+    def store(
+        self,
+        tried: Sequence[FinishedTrial],
+        margin_scale: float,
+        cached: bool = False,
+    ) -> list[runs.ExperimentRun]:
+        """Judges and saves trials. Each counts the others' tests as its own."""
+        bundle = self.bundle.name if self.bundle else None
+        stored = [run for run in runs.list_runs(self.home.research) if run.bundle == bundle]
+        new = [self._judged(each, margin_scale, cached, stored) for each in tried]
+        stored = [*new, *stored]
+        for at, run in enumerate(new):
+            if earlier := runs.earlier_tests(stored, run.rescores or run.id, run.trial.days):
+                verdict = judge(run.trial, margin_scale=margin_scale, earlier_tests=earlier)
+                new[at] = replace(run, verdict=verdict)
+            save_reasoning(self.home.research, run.id, tried[at].reasoning)
+            runs.save_run(self.home.research, new[at])
+        return new
 
     def estimate(self, plans: Sequence[ReplayPlan]) -> Estimate:
         models, requests = self.home.settings.models, list[Request]()
@@ -102,7 +129,9 @@ class ExperimentRunner:
         with reporting_damage(self.bundle):
             for plan in plans:
                 requests += unpaid_requests(self.recording, plan, client, self.repeat)
-            costs = [estimate_request(each, models, batched=self.batch) for each in requests]
+            # Plans may share a baseline, whose calls are paid for once.
+            distinct = {each.fingerprint: each for each in requests}.values()
+            costs = [estimate_request(each, models, batched=self.batch) for each in distinct]
         days = {day for plan in plans for day in plan.days}
         return Estimate(len(days), len(costs), sum(costs, Decimal(0)))
 
@@ -155,16 +184,19 @@ class ExperimentRunner:
         return provenance.label if provenance else "record of unknown origin"
 
     def _judged(
-        self, design: ExperimentDesign, trial: Trial, spent: Decimal, scale: float, cached: bool
+        self,
+        tried: FinishedTrial,
+        scale: float,
+        cached: bool,
+        stored: Sequence[runs.ExperimentRun],
     ) -> runs.ExperimentRun:
+        design, trial, spent = tried.design, tried.trial, tried.spent
         models, bundle = self.home.settings.models, self.bundle.name if self.bundle else None
         server = other_server(models, self.home.environ) if trial.model_calls else ""
         name = runs.run_id(design, trial.days, bundle, self.repeat, server)
-        stored = [run for run in runs.list_runs(self.home.research) if run.bundle == bundle]
         if cached and trial.model_calls and all(run.id != name for run in stored):
             name = runs.id_of_same_replies(stored, design, trial, spent) or name
         name, rescores = runs.ids_to_store(stored, name)
-        earlier = runs.earlier_tests(stored, rescores or name, trial.days)
         return runs.ExperimentRun(
             runs.FORMAT,
             name,
@@ -178,7 +210,12 @@ class ExperimentRunner:
             {model: models.cutoff(model) for model in trial.models},
             spent,
             trial,
-            judge(trial, margin_scale=scale, earlier_tests=earlier),
+            judge(trial, margin_scale=scale),
             other_server=bool(server),
             rescores=rescores,
         )
+
+
+def check_margin_scale(margin_scale: float) -> None:
+    if not 0 < margin_scale < math.inf:
+        raise InputError("--margin-scale must be a number above zero.")

@@ -1,7 +1,7 @@
 """Finished experiments, one JSON file each in `<home>/research/runs/`."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -10,6 +10,7 @@ from pathlib import Path
 from steward import __version__
 from steward.agents.desks.catalogue import ROLES
 from steward.errors import InputError
+from steward.overrides import describe
 from steward.replay.arm import Arm
 from steward.replay.experiment.design import ExperimentDesign
 from steward.replay.experiment.trial import Trial
@@ -58,6 +59,10 @@ def run_id(
 
     arms = described(design.baseline), described(design.candidate)
     whole = ascii((arms, sorted(design.roles), list(days), bundle, repeat)) + server
+    # Only where they are given, so that the ids of 1.0.0 stay.
+    whole += describe(design.candidate.overrides)
+    if (applies := design.candidate.rules_apply_learnings) is not None:
+        whole += str(applies)
     return hashlib.sha256(whole.encode()).hexdigest()[:10]
 
 
@@ -110,13 +115,21 @@ def list_runs(research: Path) -> list[ExperimentRun]:
 
 def load_run(research: Path, name: str) -> ExperimentRun:
     """Loads a stored run by its id, or the start of it."""
-    found = [each for each in _store(research).names() if name and each.startswith(name)]
+    return _store(research).load(run_named(name, run_names(research)))
+
+
+def run_names(research: Path) -> list[str]:
+    return _store(research).names()
+
+
+def run_named(name: str, ids: Iterable[str]) -> str:
+    found = [each for each in ids if name and each.startswith(name)]
     if len(found) != 1:
         raise InputError(
             f"{'More than one' if found else 'No'} run is called {name[:40]!r}. "
             "`steward replay list` shows their ids."
         )
-    return _store(research).load(found[0])
+    return found[0]
 
 
 def _store(research: Path) -> ResultStore[ExperimentRun]:

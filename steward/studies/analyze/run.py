@@ -21,7 +21,6 @@ from steward.day.factor_file import read_factor_file
 from steward.day.filings import filing_brief
 from steward.day.gathering import gather
 from steward.day.minds import check_ready
-from steward.day.portfolio import mandate
 from steward.day.simulation import open_data
 from steward.day.source_health import SourceHealthLog
 from steward.day.trader import universe
@@ -82,9 +81,7 @@ def analyze(
     if not _spins_off(sources, symbol, evidence.day, health_log):
         evidence = replace(evidence, prices=prices)
     memory = Memory() if data else _calibration_memory(home, evidence.day)
-    inputs = DeskInputs(
-        evidence, Portfolio(mandate(settings.limits, settings.active_guards)), memory
-    )
+    inputs = DeskInputs(evidence, Portfolio(settings.mandate), memory)
     reads = DESKS[settings.desk].reads_earnings
     filing = _filing(sources, evidence, calendar, health_log) if reads else None
     caveats += [f"Unavailable: {h.source}: {h.detail}" for h in health_log.health if not h.ok]

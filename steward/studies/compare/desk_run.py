@@ -39,11 +39,17 @@ class DeskConfig:
     noise: float = 0.0
     rounds: int | None = None
     """Of debate. None for a desk that holds none."""
+    point: str = ""
+    """In a sweep, the settings that set it apart."""
+
+    @property
+    def suffix(self) -> str:
+        return f", {self.point}" if self.point else ""
 
     @property
     def name(self) -> str:
         rounds = f", {self.rounds} round{'s' * (self.rounds > 1)}" if self.rounds else ""
-        return self.desk + rounds
+        return self.desk + rounds + self.suffix
 
 
 @dataclass(frozen=True, slots=True)

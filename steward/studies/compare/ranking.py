@@ -100,8 +100,9 @@ class ComparedDesks:
         rules = [(EntryKind.NOISE_FREE, each) for each in self.noise_free]
         return [(EntryKind.DESK, each) for each in self.desks] + rules
 
-    def shortest(self, desk: str) -> DeskConfig:
-        return min((e for e in self.desks if e.desk == desk), key=lambda e: e.rounds or 0)
+    def shortest(self, config: DeskConfig) -> DeskConfig:
+        alike = (e for e in self.desks if (e.desk, e.point) == (config.desk, config.point))
+        return min(alike, key=lambda e: e.rounds or 0)
 
 
 Runs = Mapping[DeskConfig, Sequence[DeskRun]]
@@ -147,7 +148,7 @@ def rows(field: ComparedDesks, runs: Runs, baselines: Baselines, trials: int) ->
 
 def signals_of(field: ComparedDesks, runs: Runs) -> list[tuple[DeskConfig, str]]:
     """Lists the analysts' signals. They precede any debate, so its shortest form is used."""
-    configs = (each for each in field.desks if each == field.shortest(each.desk))
+    configs = (each for each in field.desks if each == field.shortest(each))
     return list(
         dict.fromkeys((e, name) for e in configs for run in runs[e] for name in run.signals)
     )
@@ -169,7 +170,7 @@ def findings(field: ComparedDesks, runs: Runs, baselines: Baselines) -> list[Hyp
         exposure = fmean(fmean(run.account.exposures) for run in own)
         market = own[0].market.net(0) - cash_returns(cash)
         tests = {Hypothesis.MARKET: compare(net, exposure * market)}
-        if kind is EntryKind.DESK and config != (shortest := field.shortest(config.desk)):
+        if kind is EntryKind.DESK and config != (shortest := field.shortest(config)):
             tests[Hypothesis.ROUNDS] = compare(net, daily(run.account for run in runs[shortest]))
         elif kind is EntryKind.DESK and all(COMBINATION in run.signals for run in own):
             combined = daily(run.signals[COMBINATION] for run in own)

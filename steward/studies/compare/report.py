@@ -89,12 +89,13 @@ class ComparisonResult:
     def standings(self) -> "DataFrame":
         """A row for the market and each desk, noise-free rule, baseline, signal or combination."""
         returns = (f"return_{bps}bp" for bps in COSTS_BPS)
-        headings = "kind", "desk", "name", *returns, *_STANDING_FIELDS
+        headings = "kind", "desk", "name", *returns, *_STANDING_FIELDS, "point"
         rows = [
             (
                 *(row.kind, row.entrant.desk if row.entrant else "", row.name),
                 *(row.returns[bps] for bps in COSTS_BPS),
                 *(getattr(row, figure) for figure in _STANDING_FIELDS),
+                row.entrant.point if row.entrant else "",
             )
             for row in self.comparison.rows
         ]
@@ -142,7 +143,8 @@ def summary(result: StoredComparison) -> dict[str, object]:
 def scope(result: StoredComparison) -> str:
     return (
         f"{result.first} to {result.last}: {counted(result.days, 'trading day')}, "
-        f"{counted(result.seeds, 'seed')}, {_minds(result)}."
+        f"{counted(result.seeds, 'seed')}, {_minds(result)}"
+        + (f", with {result.overrides}." if result.overrides else ".")
     )
 
 
@@ -221,12 +223,16 @@ def _label(row: RankingEntry) -> str:
     if row.entrant is None:
         return f"market ({row.name})" if row.kind is EntryKind.MARKET else row.name
     if row.kind in _SIGNAL_KINDS:
-        return f"{row.entrant.desk}: {row.name}"
+        return f"{row.entrant.desk}{row.entrant.suffix}: {row.name}"
     return _name(row.kind, row.entrant)
 
 
 def _name(kind: EntryKind, config: DeskConfig) -> str:
-    return f"{config.desk}, noise-free rule" if kind is EntryKind.NOISE_FREE else config.name
+    return (
+        f"{config.desk}{config.suffix}, noise-free rule"
+        if kind is EntryKind.NOISE_FREE
+        else config.name
+    )
 
 
 def _subject(finding: HypothesisTest) -> str:

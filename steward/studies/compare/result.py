@@ -34,6 +34,8 @@ class StoredComparison:
     """Those, and the others that this home has tried on any of these days."""
     spent: Decimal
     """Dollars, on the calls of all its reruns, whenever they were paid for."""
+    overrides: str = ""
+    """The settings that all its reruns had in place of the home's."""
 
 
 def save_comparison(research: Path, comparison: StoredComparison) -> None:

@@ -1,10 +1,10 @@
 """Runs desks over the same days and seeds, in scratch homes, and keeps what they showed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 from steward import __version__
@@ -17,7 +17,7 @@ from steward.committed_prompts import load_prompts
 from steward.data.files.folder import DataFolder
 from steward.day.factor_file import read_factor_file
 from steward.day.minds import check_ready, daily_estimate
-from steward.day.settings import DaySettings
+from steward.day.settings import DaySettings, check_may_differ
 from steward.day.simulation import open_data, sessions_in
 from steward.day.trader import universe
 from steward.day.trader_settings import TraderSettings
@@ -26,8 +26,10 @@ from steward.home_folder import HomeFolder
 from steward.journal.records import MindKind
 from steward.llm.client import resumable_client
 from steward.llm.endpoint import other_server
+from steward.llm.settings import ModelSettings
 from steward.market.calendar import Calendar
 from steward.market.clock import WallClock
+from steward.overrides import Sweep, allow_only, describe, merged, refuse_keys, with_overrides
 from steward.replay.experiment.runner import RunCallbacks
 from steward.studies.compare import ranking
 from steward.studies.compare import result as store
@@ -41,6 +43,11 @@ from steward.studies.compare.workers import JobInputs, SimulationFiles, on_worke
 
 _NOISE = 0.3
 _QUARTER = 63
+_SET_BY_COMPARE = {
+    ("desk", "mind", "desks.debate_rounds"): "Use --desks, --mind or --rounds.",
+    ("simulation.spread_bps", "simulation.fee_bps"): "It shows returns at 0, 10 and 20 bp.",
+    ("rules_apply_learnings",): "Its rules apply none.",
+}
 _MOST_SEEDS, _MOST_ROUNDS = 100, 20
 
 
@@ -68,14 +75,16 @@ class ComparisonSpec:
         if self.noise and self.mind is MindKind.MODEL:
             raise InputError("--noise is for rule minds: models bring their own. Leave it out.")
 
-    def field(self) -> ComparedDesks:
+    def field(self, points: Iterable[str] = ("",)) -> ComparedDesks:
         noise = _NOISE if self.noise is None and self.mind is MindKind.RULE else self.noise
         desks, rules = list[DeskConfig](), list[DeskConfig]()
-        for desk in dict.fromkeys(self.desks):
+        for desk, point in product(dict.fromkeys(self.desks), points):
             lengths = sorted(set(self.rounds)) if desk == DEBATE.name else [None]
-            desks += [DeskConfig(desk, self.mind, noise or 0.0, rounds) for rounds in lengths]
+            desks += [
+                DeskConfig(desk, self.mind, noise or 0.0, rounds, point) for rounds in lengths
+            ]
             # Without noise, more rounds change nothing.
-            rules.append(DeskConfig(desk, rounds=lengths[0]))
+            rules.append(DeskConfig(desk, rounds=lengths[0], point=point))
         return ComparedDesks(tuple(desks), tuple(each for each in rules if each not in desks))
 
 
@@ -89,16 +98,22 @@ class DeskComparison:
         first: date | None,
         last: date | None,
         spec: ComparisonSpec,
+        sweep: Sweep,
     ) -> None:
-        own, self._home, self._field = home.settings, home, spec.field()
+        """`home` already has the sweep's fixed overrides in place."""
+        own, self._home, self._fixed = home.settings, home, describe(sweep.fixed)
+        self._points = _points(own, sweep)
+        self._field = spec.field(self._points)
         self._paid, self._inputs = spec.mind is MindKind.MODEL, _inputs(own, data)
         self._days = _days(self._inputs, Calendar(own.market.exchange), first, last)
         self._prompts = load_prompts(home.prompts) if self._paid else Prompts.shipped()
         server = other_server(own.models, home.environ) if self._paid else ""
-        settings = {config: _settings(own, config) for _, config in self._field.kinds()}
+        settings = {e: _settings(self._points[e.point], e) for _, e in self._field.kinds()}
         self._names = {
             e: configuration_fingerprint(e, settings[e], self._prompts, server) for e in settings
         }
+        if len(set(self._names.values())) < len(self._names):
+            raise InputError("--set: two points of the sweep have the same settings. Drop one.")
         period, given = (self._days[0], self._days[-1]), self._inputs.fingerprint()
         self._reruns = {
             fingerprint(name, seed, *period, given, __version__): Rerun(
@@ -112,8 +127,8 @@ class DeskComparison:
         """Estimates the cost with ten holdings. A rerun that was cut short is counted in full."""
         unpaid = self._missing(self._kept(), MindKind.MODEL).values()
         # A provider's address can be what finds its prices.
-        priced, days = {"models": self._home.settings.models}, len(self._days)
-        daily = [daily_estimate(rerun.settings.model_copy(update=priced)) for rerun in unpaid]
+        priced = (r.settings.model_copy(update={"models": self._models(r)}) for r in unpaid)
+        daily, days = list(map(daily_estimate, priced)), len(self._days)
         calls, cost = sum(day.calls for day in daily), sum((day.cost for day in daily), Decimal(0))
         return Estimate(days, days * calls, days * cost)
 
@@ -126,8 +141,8 @@ class DeskComparison:
     ) -> StoredComparison:
         home, done = self._home, self._kept()
         by_rule, by_model = self._missing(done, MindKind.RULE), self._missing(done, MindKind.MODEL)
-        if by_model:
-            check_ready(home.settings.models, home.environ)
+        for rerun in by_model.values():
+            check_ready(self._models(rerun), home.environ)
         cap = callbacks.allow(home, self.estimate(), max_cost)
         finished = chain(
             on_workers(by_rule, JobInputs(home.settings.market, self._inputs), workers, cluster),
@@ -146,6 +161,10 @@ class DeskComparison:
             store.save_comparison(home.research, result)
         return result
 
+    def _models(self, rerun: Rerun) -> ModelSettings:
+        """With the addresses, which a rerun's own settings lack."""
+        return self._points[rerun.entrant.point].models
+
     def _kept(self) -> dict[str, DeskRun]:
         found = {key: store.kept_run(self._home.research, key) for key in self._reruns}
         return {key: run for key, run in found.items() if run}
@@ -160,7 +179,7 @@ class DeskComparison:
         home, models = self._home, self._home.settings.models
         client = resumable_client(models, home.environ, home.path, "compare", max_cost=cap)
         for key, rerun in reruns.items():
-            model = ModelMind(client, models, self._prompts, rerun.seed)
+            model = ModelMind(client, self._models(rerun), self._prompts, rerun.seed)
             yield key, rerun.by_model(self._inputs, model)
 
     def _conclude(self, done: Mapping[str, DeskRun]) -> StoredComparison:
@@ -194,7 +213,20 @@ class DeskComparison:
             configurations=tried,
             trials=trials,
             spent=round(Decimal(sum(cost.dollars or 0 for cost in costs)), 6),
+            overrides=self._fixed,
         )
+
+
+def _points(own: TraderSettings, sweep: Sweep) -> dict[str, TraderSettings]:
+    """The settings of each point, by its description. Without a sweep there is one."""
+    found = {describe(point): with_overrides(own, point, "--set") for point in sweep.points}
+    given = merged(sweep.fixed, *sweep.points)
+    allow_only(given, (*DaySettings.model_fields, "simulation"), "has no effect on a comparison.")
+    for names, instead in _SET_BY_COMPARE.items():
+        refuse_keys(given, names, f"is chosen by the comparison. {instead}")
+    for point in sweep.points:
+        check_may_differ(point)
+    return found or {"": own}
 
 
 def _baselines(

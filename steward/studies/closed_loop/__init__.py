@@ -1,0 +1,1 @@
+"""Closed-loop runs: each arm trades the days with its own book, stops and memory."""

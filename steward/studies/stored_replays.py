@@ -1,0 +1,61 @@
+"""Finds a home's stored replays of either kind: experiments and closed loops."""
+
+from pathlib import Path
+
+from steward.errors import InputError
+from steward.render.blocks import Document, Table
+from steward.replay.experiment import report as experiment
+from steward.replay.experiment.reasoning import PairedReasoning, load_reasoning, reasoning_table
+from steward.replay.experiment.report import RunOutline
+from steward.replay.experiment.runs import ExperimentRun, list_runs, load_run, run_named, run_names
+from steward.studies.closed_loop import report as closed_loop
+from steward.studies.closed_loop.result import ClosedLoopRun, closed_loop_store
+
+StoredReplay = ExperimentRun | ClosedLoopRun
+
+
+def every_outline(research: Path) -> list[RunOutline]:
+    """Newest first."""
+    found = (
+        *map(experiment.outline, list_runs(research)),
+        *map(closed_loop.outline, closed_loop_store(research).load_readable()),
+    )
+    return sorted(found, key=lambda each: (each.finished_at, each.id), reverse=True)
+
+
+def load_replay(research: Path, name: str) -> StoredReplay:
+    """By its id, or the start of it."""
+    store = closed_loop_store(research)
+    found = run_named(name, [*store.names(), *run_names(research)])
+    return store.load(found) if found in store.names() else load_run(research, found)
+
+
+def document_of(run: StoredReplay) -> Document:
+    return closed_loop.document(run) if isinstance(run, ClosedLoopRun) else experiment.document(run)
+
+
+def summary_of(run: StoredReplay) -> RunOutline:
+    return closed_loop.summary(run) if isinstance(run, ClosedLoopRun) else experiment.summary(run)
+
+
+def reasoning_of(research: Path, run: StoredReplay) -> tuple[PairedReasoning, ...]:
+    if isinstance(run, ClosedLoopRun):
+        raise InputError(
+            f"Run {run.id} is a closed loop, which keeps fills and no reasoning. Replay the change "
+            "without --closed-loop to see both arms reason about the same book."
+        )
+    return load_reasoning(research, run.id)
+
+
+def table_of(research: Path, run: StoredReplay, name: str) -> Table:
+    if name == "reasoning":
+        return reasoning_table(reasoning_of(research, run))
+    if isinstance(run, ClosedLoopRun):
+        if name in closed_loop.TABLES:
+            return closed_loop.TABLES[name](run)
+    elif name in experiment.TABLES:
+        return experiment.TABLES[name](run)
+    raise InputError(
+        f"Run {run.id} has no table of {name}. A closed loop has fills, and any other replay has "
+        "differences."
+    )
