@@ -6,6 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from steward.agents.user.names import UserSource
 from steward.errors import InputError
 from steward.home_folder import HomeFolder
 from steward.home_paths import PROMPTS_MADE
@@ -47,12 +48,15 @@ class Home(HomeFolder[Settings]):
                 journal.set_state(PROMPTS_MADE, "yes")
 
     def settings_files(self) -> list[Path]:
-        """With the factor file and the shadows' prompts, if in the home: `run` would miss them."""
+        """With the files that the settings name, if in the home: `run` would miss them."""
         files, root = super().settings_files(), Path(normpath(self.path.absolute()))
         with suppress(InputError):  # Mistyped settings must not prevent a backup.
             shadows = configured_shadows(self.settings, self.settings.shadows)
             prompts = (file for shadow in shadows for file in shadow.prompt_files.values())
-            for file in filter(None, (self.settings.desks.factor_file, *prompts)):
+            accounts = self.settings, *(shadow.settings for shadow in shadows)
+            named = (s for each in accounts for s in (each.desk, *each.desks.signals.values()))
+            own = dict.fromkeys(source.path for source in named if isinstance(source, UserSource))
+            for file in filter(None, (self.settings.desks.factor_file, *prompts, *own)):
                 if (path := Path(normpath(root / file))).is_relative_to(root):
                     files.append(self.path / path.relative_to(root))
         return files

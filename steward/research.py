@@ -29,9 +29,11 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import structlog
 from pydantic_core import to_jsonable_python
 
-from steward.agents.desks.catalogue import DESKS
+from steward.agents.desks.catalogue import DESKS, given_desk
 from steward.agents.models.costs import Estimate
 from steward.agents.prompts import MAX_PROMPT_BYTES, Prompts
+from steward.agents.user.mind import UserFunctions
+from steward.agents.user.names import GivenSource, UserSource
 from steward.committed_prompts import load_prompts, prompt_files, resolve
 from steward.data.files.saved_text import read_text
 from steward.data.headlines import printable
@@ -62,6 +64,7 @@ from steward.replay.experiment.report import ExperimentResult, RunOutline
 from steward.replay.experiment.runner import ExperimentRunner, RunCallbacks
 from steward.replay.playback import Playback, play_back
 from steward.replay.recording import Recording
+from steward.replay.user_sources import recorded_user_roles
 from steward.settings import Settings, with_flags
 from steward.studies.attribution.result import rescore
 from steward.studies.closed_loop import report as closed_loop_report
@@ -138,7 +141,7 @@ class Lab:
         *,
         seed: int = 0,
         mind: str | None = None,
-        desk: str | None = None,
+        desk: GivenSource | None = None,
         overrides: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         """Record those days in the home, as `steward simulate --yes --json` does."""
@@ -186,7 +189,7 @@ class Lab:
         self, first: Day = None, last: Day = None, *, roles: Iterable[str] = ()
     ) -> Playback:
         """Reproduce the recorded decisions, or only the steps of `roles`, with no model call."""
-        check_roles(chosen := set(_listed(roles)))
+        check_roles(chosen := set(_listed(roles)), recorded_user_roles(self._journal))
         recording = Recording(self._journal)
         days = recording.days(_day(first), _day(last))
         with reporting_damage(self._bundle):
@@ -261,7 +264,7 @@ class Lab:
         revision: str | None = None,
         model: str | None = None,
         mind: str | None = None,
-        desk: str | None = None,
+        desk: GivenSource | None = None,
         without: Iterable[str] = (),
         roles: Iterable[str] = (),
         repeat: int = 0,
@@ -270,6 +273,10 @@ class Lab:
     ) -> "Experiment":
         """Nothing is spent until its `run`. `prompts` has a file or a text for each role, and
         `without` layers of memory. The rest mean what the options of `steward replay` do."""
+        home = self._home
+        desk, own = given_desk(desk) if desk else None, home.settings
+        named = desk, own.desk, *own.desks.signals.values()
+        defined = UserFunctions().check(desk, own.desks) if isinstance(desk, UserSource) else ()
         change = ExperimentChange(
             {role: _prompt(given) for role, given in (prompts or {}).items()},
             (revision, self._revision(revision)) if revision else None,
@@ -278,8 +285,9 @@ class Lab:
             desk,
             _layers(_listed(without)),
             frozenset(_listed(roles)),
+            user_sources=tuple(each for each in named if isinstance(each, UserSource)),
+            user_roles=frozenset({*recorded_user_roles(self._journal), *defined}),
         )
-        home = self._home
         models = home.settings.models
         if batch:
             batch_provider(models)
@@ -300,7 +308,7 @@ class Lab:
         first: Day = None,
         last: Day = None,
         *,
-        desks: Iterable[str] = (),
+        desks: Iterable[GivenSource] = (),
         seeds: int = 3,
         noise: float | None = None,
         rounds: Iterable[int] = (),
@@ -310,7 +318,7 @@ class Lab:
         """Nothing is spent until its `run`. The options are those of `steward compare`."""
         from steward.studies.compare.run import ComparisonSpec, DeskComparison
 
-        names = tuple(name.lower() for name in _listed(desks)) or tuple(DESKS)
+        names = _desks(desks) or tuple(DESKS)
         lengths = (rounds,) if isinstance(rounds, int) else tuple(rounds) or (1, 3)
         spec = ComparisonSpec(names, seeds, noise, lengths, _member(MindKind, mind, "mind"))
         sweep = sweep_of(Settings, overrides or {})
@@ -323,7 +331,7 @@ class Lab:
         self, first: Day = None, last: Day = None, *, roles: Iterable[str] = ()
     ) -> GroundingResult:
         """How many of the numbers that agents cite are in their input. It calls no model."""
-        check_roles(chosen := set(_listed(roles)))
+        check_roles(chosen := set(_listed(roles)), recorded_user_roles(self._journal))
         with reporting_damage(self._bundle):
             return GroundingResult(audit_grounding(self._journal, _day(first), _day(last), chosen))
 
@@ -402,7 +410,7 @@ class Lab:
             return window
         raise InputError(NOTHING_YET)
 
-    def _with(self, overrides: Overrides | None = None, **flags: str | None) -> Home:
+    def _with(self, overrides: Overrides | None = None, **flags: object) -> Home:
         settings = with_overrides(self._home.settings, overrides or {}, "--set")
         return Home(self._path, with_flags(settings, **flags))
 
@@ -534,6 +542,14 @@ def _listed(names: Iterable[str]) -> list[str]:
     """One name, several, or several with commas between them."""
     given = [names] if isinstance(names, str) else names
     return [name.strip() for each in given for name in each.split(",") if name.strip()]
+
+
+def _desks(given: Iterable[GivenSource] | GivenSource) -> tuple[str, ...]:
+    several = [given] if isinstance(given, str | Path) or callable(given) else given
+    each = (name for one in several for name in (_listed(one) if isinstance(one, str) else [one]))
+    return tuple(
+        given_desk(d.lower() if isinstance(d, str) and d.lower() in DESKS else d) for d in each
+    )
 
 
 def _day(value: Day) -> date | None:

@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic import Field
 
+from steward.agents.desks.catalogue import DESKS
+from steward.agents.user.names import require_file, user_source
 from steward.core.settings_model import SettingsModel
 from steward.data.files.saved_text import read_text
 from steward.day.trader_settings import TraderSettings
@@ -53,7 +55,8 @@ def load_settings(path: Path) -> Settings:
     if not path.exists():
         return Settings()
     try:
-        settings = validated(tomllib.loads(read_text(path, _MOST_BYTES)), str(path))
+        values = tomllib.loads(read_text(path, _MOST_BYTES))
+        settings = validated(_with_user_sources(values, path.parent), str(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Write name = value, with text in straight quotes "
@@ -67,6 +70,18 @@ def load_settings(path: Path) -> Settings:
     return settings.model_copy(update={"desks": desks})
 
 
+def _with_user_sources(value: Any, folder: Path, name: tuple[str, ...] = ()) -> Any:
+    """Marks each desk and signal that the user wrote, shadows' too, as one that may be run."""
+    if isinstance(value, dict):
+        return {k: _with_user_sources(v, folder, (*name, *k.split("."))) for k, v in value.items()}
+    is_desk = name[-1] == "desk" and value not in tuple(DESKS)
+    if (is_desk or name[-3:-1] == ("desks", "signals")) and (
+        isinstance(value, str | Path) or callable(value)
+    ):
+        return user_source(value, folder) or value
+    return value
+
+
 def validated(values: dict[str, Any], origin: str) -> Settings:
     settings = validate_settings(Settings, values, origin)
     configured_shadows(settings, settings.shadows)
@@ -76,4 +91,6 @@ def validated(values: dict[str, Any], origin: str) -> Settings:
 def with_flags(settings: Settings, **flags: object) -> Settings:
     """The settings, with the flags that were given in place of top-level ones."""
     given = {name: value for name, value in flags.items() if value is not None}
+    given = _with_user_sources(given, Path())
+    require_file(given.get("desk", ""))
     return validated(dict(settings) | given, "On the command line") if given else settings

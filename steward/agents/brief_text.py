@@ -119,7 +119,8 @@ def _fits_a_cell(value: Any) -> bool:
 
 def _parts(record: Any) -> list[_Field]:
     if isinstance(record, BaseModel):
-        return [_Field(name, value) for name, value in record]
+        characters = getattr(type(record), "most_characters", _CHARACTERS)
+        return [_Field(name, value, characters) for name, value in record]
     return [
         _Field(
             field.name, getattr(record, field.name), field.metadata.get("characters", _CHARACTERS)

@@ -133,6 +133,10 @@ class Prompts:
         bases = dict(self._bases) | {str(role): _tidy(text)}
         return replace(self, _bases=tuple(bases.items()))
 
+    def with_user_role(self, role: str, text: str) -> Self:
+        """For replay: a prompt in place of the one that a user's code gives its role."""
+        return replace(self, _bases=(*self._bases, (role, ""))).with_base(role, text)
+
     def next_learning(self, role: str, text: str) -> PromptLearning:
         """The learning as it would be filed. Raises ValueError for a role that may not learn."""
         last = max((learning.order for learning in self.learnings(role)), default=0)

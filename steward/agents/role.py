@@ -59,6 +59,8 @@ class Role(Generic[B, R]):
     """Its share of the day's spending is reserved, so that analysts cannot starve it."""
     asked_about: Callable[[B], Collection[str]] = lambda brief: ()
     """The symbols that must each have an entry in the report. One left out is logged."""
+    prompt: str | None = None
+    """Only a user's role has one here. The others' are files of the package."""
 
 
 def unrequested(item: object, symbols: Collection[str]) -> str | None:

@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
+from steward.agents.inputs import DeskInputs
 from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.role import B, Item, R, Role
+from steward.agents.user.reports import SourceBrief
 from steward.journal.records import MindKind, Opinion, Outcome
 
 T = TypeVar("T")
@@ -27,19 +29,36 @@ class CallLog(Protocol):
     ) -> None: ...
 
 
+UserMinds = Callable[[DeskInputs, "AgentRunner"], Mind]
+"""Makes what answers for the user's desk and signals on one morning."""
+
+
 class AgentRunner:
     """Runs roles for one step, and validates and records each result."""
 
-    def __init__(self, mind: Mind, call_log: CallLog | None = None) -> None:
-        self._mind = mind
+    def __init__(
+        self, mind: Mind, call_log: CallLog | None = None, user_minds: UserMinds | None = None
+    ) -> None:
+        self._mind, self._user_minds = mind, user_minds
         self._call_log = call_log
         self._opinions: list[tuple[str, Opinion]] = []
 
     def ask(self, role: Role[B, R], brief: B, subject: str = "") -> R | None:
         """The report, or None where the role abstained or failed. The minutes say which."""
-        report = self._report(AgentRequest(role, brief, subject))
+        return self._ask(AgentRequest(role, brief, subject), self._mind)
+
+    def ask_user_source(
+        self, role: Role[SourceBrief, R], source: str, inputs: DeskInputs
+    ) -> R | None:
+        """What a user's desk or signal gave, or None where it failed."""
+        assert self._user_minds, "this runner was made without `user_minds`"
+        request = AgentRequest(role, SourceBrief(inputs.evidence.day, source))
+        return self._ask(request, self._user_minds(inputs, self))
+
+    def _ask(self, request: AgentRequest[Any, R], mind: Mind) -> R | None:
+        report = self._report(request, mind)
         if report is not None:
-            self._opinions.extend([(role.name, opinion) for opinion in report.opinions()])
+            self._opinions.extend([(request.role.name, opinion) for opinion in report.opinions()])
         return report
 
     def each(self, work: Callable[[T], U], items: Iterable[T]) -> list[U]:
@@ -57,12 +76,12 @@ class AgentRunner:
         """What has been said so far, with the name of the role that said it."""
         return sorted(self._opinions, key=lambda said: (said[0], said[1].symbol))
 
-    def _report(self, request: AgentRequest[Any, R]) -> R | None:
+    def _report(self, request: AgentRequest[Any, R], mind: Mind) -> R | None:
         if self._call_log and (earlier := self._call_log.recall(request)) is not None:
             return earlier
-        answer = validated_answer(self._mind, request)
+        answer = validated_answer(mind, request)
         if self._call_log:
-            self._call_log.record(request, answer, self._mind.kind)
+            self._call_log.record(request, answer, mind.kind)
         return answer.report
 
 

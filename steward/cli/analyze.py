@@ -21,7 +21,7 @@ def analyze(
     symbol: Annotated[str | None, typer.Argument(help="The stock or fund.")] = None,
     desk: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="standard, single, debate, panel or quartet."),
+        typer.Option(metavar="NAME", help="standard, single, debate, panel, quartet or your own."),
     ] = None,
     data: Annotated[
         Path | None, typer.Option(help="A data folder. Unset: the home's live sources.")

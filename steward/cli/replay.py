@@ -58,7 +58,7 @@ def run(
         str | None, _change("--revision", "REV", "The prompts of a git revision.")
     ] = None,
     model: Annotated[str | None, _change("--model", "ID", "Another model.")] = None,
-    desk: Annotated[str | None, _change("--desk", "NAME", "Another desk, such as single.")] = None,
+    desk: Annotated[str | None, _change("--desk", "NAME", "Another desk, or your own.")] = None,
     without: Annotated[
         list[str] | None, _change("--without", "LAYER", "Remove a layer of memory, or all.")
     ] = None,

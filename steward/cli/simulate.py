@@ -61,7 +61,10 @@ def simulate(
     mind: Annotated[
         str | None, typer.Option(help="rule or model, in place of the setting.")
     ] = None,
-    desk: Annotated[str | None, typer.Option(help="A desk, in place of the setting.")] = None,
+    desk: Annotated[
+        str | None,
+        typer.Option(help="A desk, FILE.py:FUNCTION or FILE.csv, in place of the setting."),
+    ] = None,
     assignments: SetOption = None,
     max_cost: MaxCostOption = None,
     estimate: EstimateOption = False,

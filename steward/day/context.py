@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from datetime import date, timedelta
+from functools import partial
 from typing import Any
 
 from steward.agents.call_log import JournalCallLog
 from steward.agents.mind import Mind
 from steward.agents.runner import AgentRunner
+from steward.agents.user.mind import UserFunctions, UserMind
 from steward.core.book import Book
 from steward.core.decision import Decision
 from steward.core.orders import Cause
@@ -56,6 +58,7 @@ class StepContext:
     """Called once a step, so that prompts and the day's spending are read afresh."""
     resumed: bool
     """An earlier run of this step began, and may have recorded part of its work."""
+    user_functions: UserFunctions
 
     @property
     def day(self) -> date:
@@ -66,7 +69,14 @@ class StepContext:
 
     def runner(self) -> AgentRunner:
         call_log = JournalCallLog(self.journal, self.clock, self.day, self.step, self.resumed)
-        return AgentRunner(self.mind(self.day, self.step), call_log)
+        user_minds = partial(
+            UserMind,
+            self.user_functions,
+            self.sources.bars.bars,
+            self.calendar,
+            self.settings.desks,
+        )
+        return AgentRunner(self.mind(self.day, self.step), call_log, user_minds)
 
     def view(self) -> AccountView:
         view = self.latest_view()

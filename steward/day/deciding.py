@@ -6,7 +6,7 @@ Nothing here touches a journal, a source or a broker, so replay calls this code 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from steward.agents.desks.catalogue import DESKS
+from steward.agents.desks.catalogue import desk_of
 from steward.agents.inputs import DeskInputs, Evidence
 from steward.agents.roles.position_reviewer import POSITION_REVIEWER, ReviewBrief
 from steward.agents.roles.risk_manager import RISK_MANAGER, Cluster, PlannedTrade, RiskBrief
@@ -35,7 +35,7 @@ def decide_morning(
     settings: DaySettings,
 ) -> Decision:
     """`risk_inputs` is read once the desk has answered, since prices move while it thinks."""
-    targets = DESKS[settings.desk].propose(inputs, runner, settings.desks)
+    targets = desk_of(settings.desk).propose(inputs, runner, settings.desks)
     now = risk_inputs()
     book, history, limits = now.book, now.history, settings.limits
     if targets is None:

@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
-from steward.agents.desks.catalogue import DESKS
+from steward.agents.desks.catalogue import desk_of
 from steward.agents.inputs import Company, Evidence, LatestFiling
 from steward.agents.roles.flow import INSIDER_DAYS
 from steward.core.corporate_actions import ActionKind
@@ -244,7 +244,7 @@ def read_companies(
         if (filing := latest_filing(source, symbol, as_of)) is None:
             return None
         excerpts = None
-        if DESKS[settings.desk].reads_excerpts:
+        if desk_of(settings.desk).reads_excerpts:
             excerpts = health_log.ask("filings", lambda: source.excerpts(filing, _EXCERPT_CHARS))
         day = calendar.day_of(filing.known_at)
         return LatestFiling(filing.form, day, tuple(excerpts) if excerpts else None)

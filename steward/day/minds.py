@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from datetime import date
 from functools import partial
 
-from steward.agents.desks.catalogue import DESKS, ROLES
+from steward.agents.desks.catalogue import ROLES, desk_of
 from steward.agents.mind import Mind, RuleMind
 from steward.agents.models.costs import Estimate, estimate_day
 from steward.agents.models.mind import ModelMind
@@ -91,4 +91,4 @@ def check_ready(settings: ModelSettings, environ: Mapping[str, str]) -> None:
 
 def daily_estimate(settings: DaySettings) -> Estimate:
     """For an ordinary day with ten holdings."""
-    return estimate_day(DESKS[settings.desk].calls(settings.desks, 10), settings.models)
+    return estimate_day(desk_of(settings.desk).calls(settings.desks, 10), settings.models)

@@ -1,8 +1,10 @@
 """The morning plan: evidence and memory in, goals for the order writer out."""
 
 from dataclasses import replace
+from itertools import chain
 
 from steward.agents.inputs import DeskInputs, EarningsNote, Evidence
+from steward.agents.roles.earnings import EARNINGS
 from steward.agents.shortlist import cut_for_account
 from steward.core.decision import RiskInputs
 from steward.core.guards import GuardInputs
@@ -20,8 +22,13 @@ from steward.day.portfolio import (
     stop_outs,
 )
 from steward.day.source_health import SourceHealth, SourceHealthLog
+from steward.journal.history import history_rows
+from steward.journal.tables import StateRow
+from steward.market.indicators import LOOKBACK
 from steward.memory.layers import Layer
 from steward.memory.recall import earlier_ratings, in_force, last_summaries, recall
+
+_WITH_HISTORY = "symbols_with_history"
 
 
 def morning(context: StepContext, evidence: Evidence | None = None) -> None:
@@ -45,7 +52,23 @@ def _gather(context: StepContext) -> Evidence:
     context.record_health(health_log.health)
     if not evidence.charts:
         raise NotReady("there is no price history through the previous close")
+    _record_earlier_bars(context, evidence)
     return replace(evidence, prices=context.prices_now())
+
+
+def _record_earlier_bars(context: StepContext, evidence: Evidence) -> None:
+    """Once for each symbol, whatever the desk, so that a user's can be replayed on any record."""
+    journal = context.journal
+    recorded = set((journal.state(_WITH_HISTORY) or "").splitlines())
+    if not (new := sorted(evidence.charts.keys() - recorded)):
+        return
+    previous, unreported = (
+        context.calendar.session_before(context.day).day,
+        SourceHealthLog(context.clock),
+    )
+    if bars := unreported.ask("prices", lambda: context.sources.bars.bars(new, previous, LOOKBACK)):
+        done = StateRow(key=_WITH_HISTORY, value="\n".join(sorted({*recorded, *bars})))
+        journal.add(*chain.from_iterable(history_rows(bars, **context.when())), done)
 
 
 def desk_inputs(context: StepContext, evidence: Evidence) -> DeskInputs:
@@ -75,6 +98,8 @@ def desk_inputs(context: StepContext, evidence: Evidence) -> DeskInputs:
 
 def _earnings(context: StepContext) -> list[EarningsNote]:
     """The latest reading of each company's filings that is still in force."""
+    if EARNINGS.name in context.settings.desks.leave_out:
+        return []
     readings = in_force(context.journal, "earnings", context.day, context.day)
     return [EarningsNote(said.symbol, day, said.score, said.note) for day, said in readings]
 

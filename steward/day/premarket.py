@@ -3,6 +3,7 @@
 from datetime import date
 from typing import Any
 
+from steward.agents.roles.earnings import EARNINGS
 from steward.core.corporate_actions import ActionKind
 from steward.day.context import StepContext
 from steward.day.earnings_dates import earnings_schedules
@@ -17,7 +18,8 @@ from steward.market.sources import split_ratios
 def premarket(context: StepContext) -> None:
     health_log = SourceHealthLog(context.clock)
     announce_actions(context, context.day, health_log)
-    if companies := context.sources.companies:
+    companies = context.sources.companies
+    if companies and EARNINGS.name not in context.settings.desks.leave_out:
         read_filings(context, companies, health_log)
     context.record_health(health_log.health)
     if (provenance := read_provenance(context.journal)) and provenance.live:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from steward.agents.desks.catalogue import DESKS
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.inputs import Mandate
+from steward.agents.user.names import SourceName
 from steward.core.limits import ExecutionSettings, Guards, Limits
 from steward.core.settings_model import SettingsModel
 from steward.journal.records import MindKind
@@ -32,8 +32,8 @@ class DaySettings(SettingsModel):
     """Who fills the roles: "rule" needs no key, "model" uses the [models] section."""
     rules_apply_learnings: bool = False
     """Rule minds apply typed learnings literally. If false, the rules are a fixed baseline."""
-    desk: str = "standard"
-    """Which arrangement of roles makes the morning's targets."""
+    desk: SourceName = "standard"
+    """What makes the morning's targets: a built-in desk, FILE.py:FUNCTION or FILE.csv."""
     morning_minutes: int = Field(5, ge=1, le=90)
     """How long after the open the morning plan starts."""
     memory_off: tuple[Layer, ...] = ()
@@ -44,13 +44,6 @@ class DaySettings(SettingsModel):
     execution: ExecutionSettings = ExecutionSettings()
     desks: DeskSettings = DeskSettings()
     models: ModelSettings = ModelSettings()
-
-    @field_validator("desk")
-    @classmethod
-    def _known_desk(cls, name: str) -> str:
-        if name not in DESKS:
-            raise ValueError(f"there is no desk {name!r}; choose from {', '.join(DESKS)}")
-        return name
 
     @property
     def active_guards(self) -> Guards:

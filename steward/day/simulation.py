@@ -167,6 +167,7 @@ def run_simulation(
         mind = mind or daily_mind(home, journal)
         run = Simulation(settings, journal, market, checkpoint, mind, {Step.LEARNING: learn})
         remaining = calendar.sessions(calendar.day_of(checkpoint.now), sessions[-1].day)
+        run.trader.user_functions.check(settings.desk, settings.desks)
         for done, session in enumerate(remaining):
             if followers:
                 followers.before_day(run, session)

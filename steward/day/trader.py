@@ -7,6 +7,7 @@ from functools import partial
 import structlog
 
 from steward import __version__
+from steward.agents.user.mind import UserFunctions
 from steward.broker.protocol import Broker
 from steward.core.instruments import Instrument
 from steward.day.context import MindMaker, NotReady, StepContext
@@ -65,6 +66,7 @@ class Trader:
         self.calendar = Calendar(settings.market.exchange)
         self._sources = replace(sources, instruments=universe(settings, sources.instruments))
         self._quotes, self._mind = quotes, mind
+        self.user_functions = UserFunctions()
         if settings.desks.factor_file:
             read_factor_file(settings.desks.factor_file)  # Refuses a bad one before any trade.
         # Only the part that decisions depend on: the rest can hold private addresses.
@@ -110,6 +112,7 @@ class Trader:
             lambda: self.writer.view,
             self._mind,
             resumed,
+            self.user_functions,
         )
         try:
             self._steps[step](context)

@@ -8,6 +8,8 @@ from datetime import timedelta
 from enum import StrEnum
 from functools import partial
 
+from steward.agents.desks.catalogue import user_sources
+from steward.agents.user.mind import UserFunctions
 from steward.broker.protocol import BrokerUnavailable
 from steward.committed_prompts import load_prompts
 from steward.core.arithmetic import shares_for_risk, shares_for_weight
@@ -98,6 +100,8 @@ def examine(
                 ("account size", lambda: _size(home, connections, snapshot, clock), _NETWORK)
             )
         trials += _source_trials(home, connections, clock)
+    if user_sources(home.settings.desk, home.settings.desks):
+        trials.append(("desk", lambda: _desk(home), ""))
     trials.append(("models", lambda: check_models(home, clock), ""))
     for shadow in configured_shadows(home.settings, home.settings.shadows):
         trials.append((f"shadow {shadow.name}", partial(_shadow, home, shadow, clock), ""))
@@ -137,6 +141,14 @@ def _settings(home: Home, clock: Clock) -> CheckOutcome:
         return CheckStatus.WARNING, detail, "Upgrade the exchange_calendars package."
     broker = "Alpaca" if keyed else "no Alpaca keys"
     return f"{settings.mind} minds, {settings.desk} desk, {settings.market.exchange}, {broker}"
+
+
+def _desk(home: Home) -> CheckOutcome:
+    """Imports the user's code and reads the user's tables. No function is called."""
+    desk, desks = home.settings.desk, home.settings.desks
+    roles = UserFunctions().check(desk, desks)
+    loaded = f"{', '.join(user_sources(desk, desks).values())} loaded"
+    return loaded + (f", with the roles {', '.join(roles)}" if roles else "")
 
 
 def _disk(home: Home) -> CheckOutcome:

@@ -1,5 +1,6 @@
 """Checks the settings and keys as they are on disk, before a running daemon restarts on them."""
 
+from steward.agents.user.mind import UserFunctions
 from steward.broker.protocol import BrokerUnavailable
 from steward.day.factor_file import read_factor_file
 from steward.day.live import alpaca_keys, check_account, check_home, open_connections
@@ -27,6 +28,7 @@ def check_restart(running: Home, changed: Home, journal: Journal, clock: Clock) 
     ping_url(changed.environ)
     if settings.desks.factor_file:
         read_factor_file(settings.desks.factor_file)
+    UserFunctions().check(settings.desk, settings.desks)
     if alpaca_keys(changed):
         try:
             check_account(changed, bound, connections.broker.account().id)

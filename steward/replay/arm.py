@@ -1,6 +1,6 @@
 """An arm is one variant in an experiment: the prompts, models, desk and memory it runs with."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -9,9 +9,9 @@ from steward.agents.inputs import DeskInputs
 from steward.agents.mind import Mind, RuleMind
 from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
-from steward.agents.role import Role
 from steward.agents.roles.position_reviewer import ReviewBrief
 from steward.agents.shortlist import cut_for_account
+from steward.agents.user.names import UserSource
 from steward.core.intents import Trigger
 from steward.day.settings import DaySettings
 from steward.errors import InputError
@@ -41,6 +41,9 @@ class Arm:
     rules_apply_learnings: bool | None = None
     overrides: Overrides = field(default_factory=dict)
     """Of the settings that no other field covers, such as limits."""
+    user_sources: tuple[UserSource, ...] = ()
+    """Named by this command or this home, and so fit to run where the record has the same name."""
+    user_roles: frozenset[str] = frozenset()
 
     def rule_mind(self, recorded: DaySettings) -> Mind:
         return RuleMind.following(self.prompts) if self._applies(recorded) else RuleMind()
@@ -52,9 +55,12 @@ class Arm:
     def kind(self, role: str, recorded: DaySettings) -> MindKind:
         return self.role_minds.get(role) or self.mind or recorded.mind
 
-    def role_config(self, role: Role[Any, Any], recorded: DaySettings) -> tuple[object, ...]:
+    def role_config(self, name: str, recorded: DaySettings) -> tuple[object, ...]:
         """All that decides how the role answers a given brief."""
-        kind = self.kind(role.name, recorded)
+        kind = self.kind(name, recorded)
+        if (role := ROLES.get(name)) is None:
+            prompt = self.prompts.text(name) if name in self.prompts.roles else None
+            return kind, repr(self.models.roles.get(name)), prompt
         model = self.models.config_for(role) if kind is MindKind.MODEL else self._applies(recorded)
         return kind, model, self.prompts.text(role.name)
 
@@ -112,6 +118,7 @@ def model_minds(client: ModelClient) -> MindFactory:
     return lambda arm, repeat: ModelMind(client, arm.models, arm.prompts, repeat)
 
 
-def check_roles(names: set[str]) -> None:
-    if unknown := sorted(names - ROLES.keys()):
-        raise InputError(f"No role is called {unknown[0]!r}. Use one of: {', '.join(ROLES)}.")
+def check_roles(names: set[str], user_roles: Collection[str] = ()) -> None:
+    known = [*ROLES, *sorted(user_roles)]
+    if unknown := sorted(names.difference(known)):
+        raise InputError(f"No role is called {unknown[0]!r}. Use one of: {', '.join(known)}.")

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -25,6 +25,7 @@ from steward.core.plan import Stage
 from steward.day.settings import DaySettings
 from steward.errors import InputError
 from steward.journal.database import Between, Journal, document
+from steward.journal.history import EarlierBars, history_rows, recorded_history
 from steward.journal.provenance import Provenance, read_provenance, write_provenance
 from steward.journal.records import Outcome, Step
 from steward.journal.study_queries import last_scorable_close, stored_documents
@@ -48,6 +49,7 @@ from steward.journal.tables import (
     StopRow,
     TargetRow,
 )
+from steward.market.indicators import LOOKBACK
 from steward.replay.days import FILINGS_LOOKBACK
 from steward.replay.experiment.design import parts, with_role
 from steward.replay.experiment.metrics import MATURITY
@@ -134,6 +136,7 @@ def write_bundle(
 def _lines(journal: Journal, first: date, last: date) -> Iterator[dict[str, Any]]:
     written: set[str] = set()
     settings: dict[str, DocumentRow] = {}
+    yield from _earlier_bars(journal, first)
     for name, table in _TABLES.items():
         for row in _rows(journal, table, first, last):
             values = row.model_dump(mode="json", exclude={"id"})
@@ -155,6 +158,19 @@ def _lines(journal: Journal, first: date, last: date) -> Iterator[dict[str, Any]
             written |= {each.hash for each in documents}
             yield from ({"document": zlib.decompress(d.zlib_json).decode()} for d in documents)
             yield {"table": name, "row": values}
+
+
+def _earlier_bars(journal: Journal, first: date) -> Iterator[dict[str, Any]]:
+    """The price history that a user's desk is given, unless the period's own rows hold it."""
+    if row := journal.latest(
+        InputRow, day=Between(last=first - timedelta(1)), name=EarlierBars.journal_key
+    ):
+        bars = {
+            s: each.through(first, LOOKBACK + 1) for s, each in recorded_history(journal).items()
+        }
+        for body, cited in history_rows(bars, first, row.at):
+            yield {"document": zlib.decompress(body.zlib_json).decode()}
+            yield {"table": "inputs", "row": cited.model_dump(mode="json", exclude={"id"})}
 
 
 def _rows(journal: Journal, table: type[Row], first: date, last: date) -> list[Row]:

@@ -19,9 +19,7 @@ from datetime import date, timedelta
 from functools import cache, partial
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
-
-from steward.agents.desks.catalogue import DESKS, ROLES
+from steward.agents.desks.catalogue import desk_of
 from steward.agents.inputs import DeskInputs, EarningsNote
 from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.roles.earnings import EARNINGS, IN_FORCE_DAYS
@@ -33,7 +31,8 @@ from steward.journal.records import MindKind, Step
 from steward.memory.layers import Layer
 from steward.replay.arm import Arm, MindFactory, check_roles
 from steward.replay.recording import REVIEWS, RecordedStep, Recording, StepInputs
-from steward.replay.runner import ReplayedCall, ReplayRunner, rerun_step, same_call
+from steward.replay.runner import ReplayedCall, ReplayRunner, as_recorded, rerun_step
+from steward.replay.user_sources import ReplayedSources, user_roles_of
 
 T = TypeVar("T")
 OnProgress = Callable[[int, int], None]
@@ -96,7 +95,10 @@ def replay_days(
     question that is not in the record. `minds` is called only if a model is needed, and each arm
     gets a repeat number of its own; another `repeat` gives other numbers.
     """
-    check_roles({*roles, *(role for arm in arms for role in arm.alter_briefs)})
+    check_roles(
+        {*roles, *(role for arm in arms for role in arm.alter_briefs)},
+        arms[0].user_roles if arms else (),
+    )
     replay = _Replay(recording, arms, minds, frozenset(roles), repeat, workers)
     wanted = sorted(set(days))
     if not replay.reread_filings(wanted):
@@ -129,6 +131,7 @@ class _Replay:
         self._filings: dict[date, list[ReplayedStep]] = {}
         self._read_for: dict[date, list[list[ReplayedStep]]] = defaultdict(list)
         self._stopping = threading.Event()
+        self._sources = ReplayedSources(recording.journal, arms, roles)
 
     def reread_filings(self, days: list[date]) -> bool:
         """Replays the filings first and from further back, since their reports feed later mornings.
@@ -201,7 +204,7 @@ class _Replay:
     def _run_arm(self, step: RecordedStep, index: int, mind: "_RecordFirstMind") -> ReplayedStep:
         arm, inputs = self._arms[index], self._inputs(step, index)
         mind.from_record.clear()
-        runner = ReplayRunner(mind, arm.alter_briefs)
+        runner = ReplayRunner(mind, self._sources.minds(step, arm), arm.alter_briefs)
         decision = rerun_step(inputs, step.risk_inputs, arm.settings(step.settings), runner)
         calls = tuple(replace(call, asked=mind.asked(call.question)) for call in runner.calls)
         return ReplayedStep(step, calls, decision, runner.waiting)
@@ -216,8 +219,9 @@ class _Replay:
     def _roles_of(self, step: RecordedStep) -> list[str]:
         """The roles that the step may ask, in any arm."""
         if step.step is Step.MORNING:
-            desks = (DESKS[arm.desk or step.settings.desk] for arm in self._arms)
-            return [role.name for desk in desks for role in (*desk.roles, RISK_MANAGER)]
+            desks = (desk_of(arm.desk or step.settings.desk) for arm in self._arms)
+            built_in = (role.name for desk in desks for role in (*desk.roles, RISK_MANAGER))
+            return [*built_in, *user_roles_of(step)]
         others = {Step.PREMARKET: EARNINGS.name, Step.EVENING: EVENING.name}
         return [others.get(step.step, POSITION_REVIEWER.name)]
 
@@ -229,8 +233,7 @@ class _Replay:
         return {
             name
             for name in set(names)
-            if name in self._roles
-            or len({arm.role_config(ROLES[name], settings) for arm in arms}) > 1
+            if name in self._roles or len({arm.role_config(name, settings) for arm in arms}) > 1
         }
 
     def _is_reached(self, step: RecordedStep, names: list[str]) -> bool:
@@ -284,7 +287,7 @@ class _RecordFirstMind:
 
     def answer(self, question: AgentRequest[Any, Any]) -> AgentResult[Any]:
         role = question.role.name
-        if role not in self._fresh and (recorded := _as_recorded(self._step, question)):
+        if role not in self._fresh and (recorded := as_recorded(self._step, question)):
             self.from_record.add(role)
             return recorded
         self._fresh.add(role)
@@ -303,16 +306,3 @@ class _RecordFirstMind:
         return next(
             (answer for earlier, answer in self._fresh_answers if earlier == question), None
         )
-
-
-def _as_recorded(step: RecordedStep, question: AgentRequest[Any, Any]) -> AgentResult[Any] | None:
-    """The recorded answer. None if the question differs or the report no longer fits its type."""
-    if (call := same_call(step, question)) is None:
-        return None
-    if call.report is None:
-        return AgentResult(call.outcome, cause=call.summary)
-    try:
-        report = question.role.report_type.model_validate(call.report)
-    except ValidationError:
-        return None
-    return AgentResult(call.outcome, report, dropped=call.dropped)

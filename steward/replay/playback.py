@@ -26,6 +26,7 @@ from steward.replay.corrections import Correction, corrections_behind
 from steward.replay.days import OnProgress
 from steward.replay.recording import RecordedStep, Recording
 from steward.replay.runner import ReplayedCall, ReplayRunner, rerun_step, same_call
+from steward.replay.user_sources import RecordedSources
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +78,7 @@ def play_back(
 
 
 def _mismatches(step: RecordedStep) -> Iterator[Mismatch]:
-    runner = ReplayRunner(_RecordedMind(step))
+    runner = ReplayRunner(_RecordedMind(step), lambda *_: RecordedSources(step))
     now, then = rerun_step(step.inputs, step.risk_inputs, step.settings, runner), step.decision
     parts = _differing_parts(then, now) if then and now else []
     corrections: tuple[Correction, ...] = ()

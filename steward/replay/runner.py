@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from pydantic import ValidationError
+
 from steward.agents.inputs import DeskInputs
 from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.role import R
 from steward.agents.roles.earnings import EARNINGS
 from steward.agents.roles.evening import EVENING, EveningBrief
 from steward.agents.roles.position_reviewer import ReviewBrief
-from steward.agents.runner import AgentRunner, validated_answer
+from steward.agents.runner import AgentRunner, UserMinds, validated_answer
 from steward.core.decision import Decision, RiskInputs
 from steward.day.deciding import decide_morning, decide_review
 from steward.day.settings import DaySettings
@@ -44,9 +46,12 @@ class ReplayRunner(AgentRunner):
     """
 
     def __init__(
-        self, mind: Mind, alter_briefs: Mapping[str, Callable[[Any], Any]] | None = None
+        self,
+        mind: Mind,
+        user_minds: UserMinds,
+        alter_briefs: Mapping[str, Callable[[Any], Any]] | None = None,
     ) -> None:
-        super().__init__(mind)
+        super().__init__(mind, user_minds=user_minds)
         self._alter_briefs = alter_briefs or {}
         self.calls: list[ReplayedCall] = []
         self.waiting = False
@@ -61,14 +66,14 @@ class ReplayRunner(AgentRunner):
         self.waiting = after
         return results
 
-    def _report(self, question: AgentRequest[Any, R]) -> R | None:
+    def _report(self, question: AgentRequest[Any, R], mind: Mind) -> R | None:
         if self.waiting:
             return None
         if alter := self._alter_briefs.get(question.role.name):
             question = replace(question, brief=alter(question.brief))
-        answer = validated_answer(self._mind, question)
+        answer = validated_answer(mind, question)
         self.calls.append(ReplayedCall(question, answer))
-        self.waiting = answer.waiting
+        self.waiting |= answer.waiting  # A user's desk may have asked a role that is waiting.
         return answer.report
 
 
@@ -92,3 +97,16 @@ def same_call(step: RecordedStep, question: AgentRequest[Any, Any]) -> CallRow |
     """Finds the recorded call with the same role, subject and brief."""
     call = step.calls.get((question.role.name, question.subject))
     return call if call and step.journal.holds(call.brief_hash, question.brief) else None
+
+
+def as_recorded(step: RecordedStep, question: AgentRequest[Any, Any]) -> AgentResult[Any] | None:
+    """The recorded answer. None if the question differs or the report no longer fits its type."""
+    if (call := same_call(step, question)) is None:
+        return None
+    if call.report is None:
+        return AgentResult(call.outcome, cause=call.summary)
+    try:
+        report = question.role.report_type.model_validate(call.report)
+    except ValidationError:
+        return None
+    return AgentResult(call.outcome, report, dropped=call.dropped)

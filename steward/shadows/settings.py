@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
+from steward.agents.desks.catalogue import DESKS
 from steward.agents.prompts import Editable
 from steward.core.settings_model import SettingsModel
 from steward.day.trader_settings import TraderSettings
@@ -63,7 +64,9 @@ def configured_shadows(
 ) -> list[Shadow]:
     """Those that are enabled. Raises InputError for a mistake in any table."""
     if account.mind is MindKind.MODEL and RULES not in map(str.lower, tables):
-        tables = {RULES: {"mind": MindKind.RULE.value}, **tables}
+        # A user's code may spend money of its own, so it is not run twice without being asked.
+        desk = {} if account.desk in DESKS else {"desk": "standard"}
+        tables = {RULES: {"mind": MindKind.RULE.value, **desk}, **tables}
     if len({name.lower() for name in tables}) < len(tables):
         raise InputError("Two shadows' names differ only in their capitals. Rename one.")
     shadows = list(filter(None, (_shadow(name, account, table) for name, table in tables.items())))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import date
 
-from steward.agents.desks.catalogue import DESKS
+from steward.agents.desks.catalogue import desk_of
 from steward.agents.inputs import Evidence
 from steward.agents.roles.earnings import EARNINGS
 from steward.day.context import StepContext
@@ -26,6 +26,8 @@ def shadow_steps(account: AccountEvidence, first_day: date) -> Steps:
         announce_actions(context, context.day, health_log)
         context.record_health(health_log.health)
         filings = account.filings(max(first_day, context.day - RETRY_PERIOD), context.day)
+        if EARNINGS.name in context.settings.desks.leave_out:
+            return
         if unread := sorted(filings and filings.keys() - subjects_read(context)):
             briefs = {subject: account.filing_brief(filings[subject]) for subject in unread}
             runner = context.runner()
@@ -51,7 +53,9 @@ def shadow_steps(account: AccountEvidence, first_day: date) -> Steps:
 def _with_excerpts(context: StepContext, evidence: Evidence) -> Evidence:
     """The account gathers excerpts of filings only if its own desk reads them."""
     filings = {s: c.latest_filing for s, c in evidence.companies.items() if c.latest_filing}
-    if not DESKS[context.settings.desk].reads_excerpts or any(f.excerpts for f in filings.values()):
+    if not desk_of(context.settings.desk).reads_excerpts or any(
+        f.excerpts for f in filings.values()
+    ):
         return evidence
     health_log = SourceHealthLog(context.clock)
     read = read_companies(

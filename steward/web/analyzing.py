@@ -39,7 +39,9 @@ def analyze(site: Site, asked: AnalysisRequest) -> Analysis:
     settings = site.home.settings
     if reason := unavailable(site):
         raise InputError(reason)
-    if (desk := asked.desk or settings.desk) not in DESKS:
+    # A request never names a file. It may only repeat the name of the home's own desk.
+    desk = settings.desk if asked.desk in (None, "", settings.desk) else asked.desk
+    if desk is not settings.desk and desk not in DESKS:
         raise InputError(f"There is no such desk. Choose one of {', '.join(DESKS)}.")
     if not site.analyzing.acquire(blocking=False):
         raise HTTPException(429, "Another analysis is running. Try again when it has finished.")

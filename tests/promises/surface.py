@@ -20,6 +20,7 @@ from typer.testing import CliRunner
 import steward.research
 from steward import __version__
 from steward.agents.models.costs import Estimate
+from steward.agents.user.names import ENTRY_POINTS
 from steward.cli.main import app
 from steward.core.reasons import Reason
 from steward.replay.playback import Mismatch, Playback
@@ -91,7 +92,7 @@ def current():
     for line in _JSON_COMMANDS:
         name = " ".join(word for word in line.split()[:2] if word.isalpha() and word.islower())
         lines |= {f"json {name} {key}" for key in _keys(json.loads(printed(f"{line} --json")))}
-    return lines | _routes() | _python() | _results()
+    return lines | _routes() | _python() | _own_desk() | _results()
 
 
 def _keys(value, prefix="", depth=2):
@@ -129,6 +130,17 @@ def _python():
                     position = "keyword" if p.kind is p.KEYWORD_ONLY else place
                     lines.add(f"python {name}.{member} {position} {p.name}")
     return lines
+
+
+def _own_desk():
+    lines = {f"python steward.{name}" for name in steward.__all__}
+    lines |= {f"python steward.Inputs.{f.name}" for f in fields(steward.Inputs) if f.name[0] != "_"}
+    calls = {"Target": steward.Target, "Role": steward.Role, "Inputs.ask": steward.Inputs.ask}
+    for name, call in calls.items():
+        for place, p in enumerate(inspect.signature(call).parameters.values()):
+            position = "keyword" if p.kind is p.KEYWORD_ONLY else place
+            lines.add(f"python steward.{name} {position} {p.name}")
+    return lines | {f"entry_points {ENTRY_POINTS}"}
 
 
 def _results():

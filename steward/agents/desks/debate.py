@@ -52,7 +52,9 @@ def _examine(
         symbol_news_brief(inputs, symbol),
         symbol_technical_brief(inputs, symbol),
     )
-    votes = poll(runner, symbol, *(AgentRequest(*each, symbol) for each in exhibits.by_role()))
+    votes = poll(
+        runner, settings, symbol, *(AgentRequest(*each, symbol) for each in exhibits.by_role())
+    )
     failed = DeskVerdict(symbol, votes, agreement(votes), Conclusion.FAILED, "No analyst reported.")
     if not signals(votes):
         return failed

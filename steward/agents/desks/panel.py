@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from steward.agents.desks.desk import Conclusion, Desk, DeskVerdict, Remarks, ScoreRange
 from steward.agents.desks.per_symbol import full_position, position, targets
-from steward.agents.desks.poll import failures, poll, vote
+from steward.agents.desks.poll import failures, poll, unless_left_out, vote
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.factor import Factor, factor
 from steward.agents.inputs import DeskInputs, Evidence
@@ -115,12 +115,13 @@ def _examiner(
 ) -> Callable[[str], DeskVerdict]:
     """The macro view and the factor are the same for every symbol, so they are settled once."""
     evidence, age = inputs.evidence, settings.min_account_age_days
-    economy = AgentRequest(MACRO, macro_brief(inputs))
-    outlook, ranking = runner.ask(MACRO, economy.brief), factor(evidence)
+    [economy] = unless_left_out(settings, AgentRequest(MACRO, macro_brief(inputs)))
+    outlook, ranking = runner.ask(economy.role, economy.brief), factor(evidence)
 
     def examine(symbol: str) -> DeskVerdict:
         *four, contrarian = poll(
             runner,
+            settings,
             symbol,
             AgentRequest(TECHNICAL, symbol_technical_brief(inputs, symbol), symbol),
             AgentRequest(FUNDAMENTAL, fundamental_brief(evidence, symbol), symbol),

@@ -1,7 +1,9 @@
 """Asks analysts, and reads each answer as a vote on one symbol."""
 
+from dataclasses import replace
 from typing import Any
 
+from steward.agents.desks.settings import DeskSettings
 from steward.agents.mind import AgentRequest
 from steward.agents.role import Report
 from steward.agents.roles.macro import MacroBrief
@@ -13,8 +15,25 @@ from steward.agents.votes import NoVote, Vote, side_of, signal_of
 from steward.journal.records import MARKET
 from steward.market.evidence import MACRO_SERIES
 
+LEFT_OUT = "left out by desks.leave_out"
 
-def poll(runner: AgentRunner, symbol: str, *questions: AgentRequest[Any, Any]) -> tuple[Vote, ...]:
+
+def unless_left_out(
+    settings: DeskSettings, *questions: AgentRequest[Any, Any]
+) -> list[AgentRequest[Any, Any]]:
+    """The same questions, on which an analyst that the settings leave out abstains."""
+    return [
+        replace(q, role=replace(q.role, skip_reason=lambda _: LEFT_OUT))
+        if q.role.name in settings.leave_out
+        else q
+        for q in questions
+    ]
+
+
+def poll(
+    runner: AgentRunner, settings: DeskSettings, symbol: str, *asked: AgentRequest[Any, Any]
+) -> tuple[Vote, ...]:
+    questions = unless_left_out(settings, *asked)
     reports = runner.ask_together(*questions)
     return tuple(vote(q, report, symbol) for q, report in zip(questions, reports, strict=True))
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from steward.agents.desks.desk import Conclusion, Desk, DeskVerdict
 from steward.agents.desks.per_symbol import full_position, propose_each
-from steward.agents.desks.poll import failures, vote
+from steward.agents.desks.poll import failures, unless_left_out, vote
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.inputs import DeskInputs
 from steward.agents.mind import AgentRequest
@@ -21,7 +21,7 @@ def _examine(
     inputs: DeskInputs, runner: AgentRunner, settings: DeskSettings, symbol: str
 ) -> DeskVerdict:
     shown = symbol_brief(inputs.evidence, symbol)
-    questions = [AgentRequest(role, shown, symbol) for role in QUARTET_AGENTS]
+    questions = unless_left_out(settings, *(AgentRequest(r, shown, symbol) for r in QUARTET_AGENTS))
     answered = list(zip(questions, runner.ask_together(*questions), strict=True))
     votes = tuple(vote(question, report, symbol) for question, report in answered)
     cases: dict[str, Thesis] = {q.role.name: report for q, report in answered if report}

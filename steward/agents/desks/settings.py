@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from steward.agents.user.names import SourceName
 from steward.core.settings_model import SettingsModel
 
 
@@ -24,3 +25,9 @@ class DeskSettings(SettingsModel):
     """Posts from younger accounts are left out."""
     factor_file: Path | None = None
     """The panel's factor scores, with columns date, symbol and score. Unset: six-month momentum."""
+    signals: dict[str, SourceName] = Field(default_factory=dict)
+    """Your own analysts on the standard desk, such as { insiders = "insiders.py:score" }."""
+    leave_out: tuple[str, ...] = ()
+    """Analysts that are not asked, such as ["news"]."""
+    timeout_seconds: float = Field(120, gt=0, le=3600)
+    """The longest that your own desk or signal may take, not counting the roles that it asks."""

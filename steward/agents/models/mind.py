@@ -40,7 +40,7 @@ def build_request(
         role.name,
         settings.config_for(role),
         settings,
-        prompt=prompts.text(role.name),
+        prompt=prompts.text(role.name) if role.name in prompts.roles else role.prompt or "",
         message=render(question.brief),
         schema=_schema(report_type),
         decides=role.decides,

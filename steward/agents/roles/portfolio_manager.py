@@ -1,6 +1,7 @@
 """The Portfolio Manager, who turns the analysts' reports into target weights."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -14,6 +15,7 @@ from steward.agents.roles.macro import MacroReport
 from steward.agents.roles.news import NewsReport
 from steward.agents.roles.technical import Assessment, TechnicalReport, atr_fraction
 from steward.agents.today import BENCHMARK_GAP, SymbolToday, max_weight, symbol_today
+from steward.agents.user.reports import ScoresReport
 from steward.core.intents import Target, Trigger
 from steward.memory.layers import Memory
 
@@ -66,6 +68,13 @@ class ShortlistedSymbol:
 
 
 @dataclass(frozen=True, slots=True)
+class SignalScore:
+    symbol: str
+    analyst: str
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
 class ManagerBrief:
     """A report is None where its analyst abstained or failed."""
 
@@ -79,6 +88,16 @@ class ManagerBrief:
     memory: Memory
     benchmark_gap: float | None = field(default=None, metadata=BENCHMARK_GAP)
     uncharted_symbols: tuple[str, ...] | None = field(default=None, metadata=UNCHARTED)
+    signals: tuple[SignalScore, ...] | None = field(
+        default=None,
+        metadata=explained(
+            "scores from the operator's own analysts, from -1 (most bearish) to 1. Weigh each "
+            "like another analyst's view."
+        ),
+    )
+    left_out: tuple[str, ...] | None = field(
+        default=None, metadata=explained("analysts that the operator has switched off.")
+    )
 
 
 class Allocation(Item):
@@ -126,6 +145,18 @@ def manager_brief(
         evidence.gap(evidence.benchmark),
         uncharted if uncharted and evidence.prices is not None else None,
     )
+
+
+def with_user_choices(
+    brief: ManagerBrief, signals: Mapping[str, ScoresReport | None], left_out: tuple[str, ...]
+) -> ManagerBrief:
+    scores = tuple(
+        SignalScore(c.symbol, name, round(report.scores[c.symbol], 4))
+        for c in brief.candidates
+        for name, report in signals.items()
+        if report and c.symbol in report.scores
+    )
+    return replace(brief, signals=scores or None, left_out=left_out or None)
 
 
 def _candidate(inputs: DeskInputs, symbol: str, view: Assessment | None) -> ShortlistedSymbol:
@@ -187,7 +218,7 @@ def _validate(brief: ManagerBrief, item: object) -> str | None:
 
 
 def _evidence_by_symbol(brief: ManagerBrief) -> dict[str, dict[str, float]]:
-    """Weighted votes: the chart counts 1, news and earnings a half each, macro a quarter."""
+    """Votes: the chart and a user's signal count 1, news and earnings a half, macro a quarter."""
     votes: dict[str, dict[str, float]] = defaultdict(dict)
     for assessment in brief.technical.assessments if brief.technical else ():
         votes[assessment.symbol]["technical"] = assessment.score
@@ -196,6 +227,8 @@ def _evidence_by_symbol(brief: ManagerBrief) -> dict[str, dict[str, float]]:
             votes[news.symbol]["news"] = news.score / 2
     for note in brief.earnings:
         votes[note.symbol]["earnings"] = note.score / 2
+    for signal in brief.signals or ():
+        votes[signal.symbol][signal.analyst] = signal.score
     stances = {s.sector: s.stance.sign for s in brief.macro.sectors} if brief.macro else {}
     for candidate in brief.candidates:
         if lean := stances.get(candidate.sector):
@@ -224,8 +257,10 @@ def _equal_weights(brief: ManagerBrief) -> ManagerReport:
     part = min(min(exposure, mandate.max_net_exposure) / _NAMES, mandate.max_name_weight)
     score = {symbol: sum(cast.values()) for symbol, cast in votes.items()}
 
-    # A holding that the chart says nothing about is left as it is: no data is not bearish.
-    rated = [p for p in brief.portfolio.positions if "technical" in votes[p.symbol]]
+    # A holding with no word from the chart or a signal is left as it is: no data is not bearish.
+    scored = {signal.symbol for signal in brief.signals or ()}
+    scored |= {s for s, cast in votes.items() if "technical" in (*cast, *(brief.left_out or ()))}
+    rated = [p for p in brief.portfolio.positions if p.symbol in scored]
     sold = [p.symbol for p in rated if score[p.symbol] < 0]
     kept = [p.symbol for p in rated if p.symbol not in sold]
     sectors = Counter(p.sector for p in brief.portfolio.positions if p.symbol not in sold)
@@ -251,6 +286,7 @@ def _allocation(symbol: str, weight: float, votes: dict[str, float]) -> Allocati
         "technical": Trigger.DOWNGRADE,
         "news": Trigger.BAD_NEWS,
         "earnings": Trigger.BAD_EARNINGS,
+        "macro": Trigger.RISK_OFF,
     }
     worst = min(votes, key=votes.__getitem__)
     return Allocation(
@@ -260,7 +296,7 @@ def _allocation(symbol: str, weight: float, votes: dict[str, float]) -> Allocati
         confidence=round(min(1.0, 0.5 + abs(sum(votes.values())) / 2), 2),
         thesis="Votes: " + ", ".join(f"{name} {vote:+.2f}" for name, vote in votes.items()) + ".",
         invalidation="The votes sum below zero." if weight else "",
-        trigger=Trigger.NONE if weight else triggers.get(worst, Trigger.RISK_OFF),
+        trigger=Trigger.NONE if weight else triggers.get(worst, Trigger.DOWNGRADE),
     )
 
 

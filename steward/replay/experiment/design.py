@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from steward.agents.desks.catalogue import DESKS, ROLES
+from steward.agents.desks.catalogue import ROLES
 from steward.agents.prompts import Prompts
+from steward.agents.user.names import UserSource
 from steward.day.settings import DaySettings, check_may_differ
 from steward.errors import InputError
 from steward.journal.records import MindKind
@@ -50,11 +51,12 @@ class ExperimentChange:
     """Limits `revision`, `model` and a lone `mind` to these, and has them asked afresh."""
     overrides: Overrides = field(default_factory=dict)
     """Of the candidate's settings."""
+    user_sources: tuple[UserSource, ...] = ()
+    user_roles: frozenset[str] = frozenset()
+    """As an `Arm` has them."""
 
     def __post_init__(self) -> None:
-        check_roles({*self.roles, *self.bases})
-        if self.desk is not None and self.desk not in DESKS:
-            raise InputError(f"There is no desk {self.desk!r}. Choose from {', '.join(DESKS)}.")
+        check_roles({*self.roles, *self.bases}, self.user_roles)
         refuse_repeated_flags(self.overrides, desk=self.desk, mind=self.mind)
         if self.model and self.mind is MindKind.RULE:
             raise InputError("Rules use no model. Leave out either --model or --mind rule.")
@@ -82,7 +84,9 @@ class ExperimentDesign:
     def changed_prompts(self) -> dict[str, str]:
         """The candidate's prompts that differ from the baseline's."""
         old, new = self.baseline.prompts, self.candidate.prompts
-        return {role: new.text(role) for role in ROLES if new.text(role) != old.text(role)}
+        changed = [role for role in ROLES if new.text(role) != old.text(role)]
+        changed += [role for role in new.roles if role not in old.roles]
+        return {role: new.text(role) for role in changed}
 
 
 def design(
@@ -96,14 +100,16 @@ def design(
     Overrides are checked against `recorded`, whose class says which settings there are.
     """
     shared = change.mind if change.beyond_mind else None
-    baseline = Arm(prompts, models, shared)
+    baseline = Arm(
+        prompts, models, shared, user_sources=change.user_sources, user_roles=change.user_roles
+    )
     candidate = replace(
         baseline,
         prompts=_prompts(change, prompts),
         desk=change.desk,
         memory_off=change.memory_off,
     )
-    chosen = change.roles or ROLES.keys()
+    chosen = change.roles or [*ROLES, *sorted(change.user_roles)]
     kind = MindKind.MODEL if change.model else change.mind
     if kind and kind is not shared:
         candidate = replace(candidate, role_minds=dict.fromkeys(chosen, kind))
@@ -157,10 +163,11 @@ def _prompts(change: ExperimentChange, prompts: Prompts) -> Prompts:
     if change.revision and not change.roles:
         prompts = change.revision[1]
     elif change.revision:
-        for role in change.roles:
+        for role in change.roles - change.user_roles:
             prompts = with_role(prompts, role, *parts(change.revision[1], role))
     for role, (_, text) in change.bases.items():
-        prompts = prompts.with_base(role, text)
+        replaced = prompts.with_user_role if role in change.user_roles else prompts.with_base
+        prompts = replaced(role, text)
     return prompts
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, ClassVar
 
-from steward.agents.desks.catalogue import DESKS, ROLES
+from steward.agents.desks.catalogue import ROLES, desk_of
 from steward.agents.mind import AgentRequest, AgentResult, Mind, RuleMind
 from steward.agents.role import R
 from steward.agents.roles.earnings import EARNINGS
 from steward.agents.roles.risk_manager import RISK_MANAGER
-from steward.journal.records import MindKind, Step
+from steward.journal.records import MindKind, Outcome, Step
+from steward.journal.tables import CallRow
 from steward.llm.client import ModelClient
 from steward.llm.request import Request
 from steward.replay.arm import Arm, model_minds
@@ -38,7 +39,7 @@ def unpaid_requests(
     client = batch_client()
 
     def stand_in(arm: Arm, number: int) -> Mind:
-        return _RuleStandIn(model_minds(client)(arm, number))
+        return _RuleStandIn(model_minds(client)(arm, number), recording)
 
     runs = replay_days(recording, unfinished, arms, stand_in, roles=roles, repeat=repeat)
     for index, (arm, run) in enumerate(zip(arms, runs, strict=True)):
@@ -52,11 +53,21 @@ class _RuleStandIn:
     """Lets the role's rule answer where the model's request has only been queued."""
 
     model: Mind
+    recording: Recording
     kind: ClassVar[MindKind] = MindKind.MODEL
 
     def answer(self, question: AgentRequest[Any, R]) -> AgentResult[R]:
         answer = self.model.answer(question)
-        return RuleMind().answer(question) if answer.waiting else answer
+        if not answer.waiting:
+            return answer
+        if question.role.name in ROLES:
+            return RuleMind().answer(question)
+        # A user's role need have no rule, so a report that it gave stands in.
+        call = self.recording.journal.latest(
+            CallRow, role=question.role.name, outcome=Outcome.REPORTED
+        )
+        report = question.role.report_type.model_validate(call.report) if call else None
+        return AgentResult(Outcome.REPORTED if report else Outcome.FAILED, report)
 
 
 def _skipped_risk_review(day: ReplayedDay, arm: Arm) -> list[AgentRequest[Any, Any]]:
@@ -75,8 +86,8 @@ def _downstream(
     """The roles that read the reports of `asked`, which a model's new answer would reach."""
     mornings = (step for day in days for step in recording.steps(day, [Step.MORNING]))
     names = {step.settings.desk for step in mornings} | {arm.desk for arm in arms}
-    found = set()
-    for desk in (DESKS[name] for name in names if name):
+    found = {RISK_MANAGER.name} if asked - ROLES.keys() else set()
+    for desk in (desk_of(name) for name in names if name):
         order = [EARNINGS.name, *(role.name for role in desk.roles), RISK_MANAGER.name]
         first = min((at for at, name in enumerate(order) if name in asked), default=len(order))
         later = order[first + 1 :]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from steward import __version__
 from steward.agents.desks.catalogue import ROLES
+from steward.agents.user.names import version_of
 from steward.errors import InputError
 from steward.overrides import describe
 from steward.replay.arm import Arm
@@ -55,7 +56,11 @@ def run_id(
             (arm.role_minds.get(name), arm.models.config_key(role), arm.prompts.text(name))
             for name, role in sorted(ROLES.items())
         ]
-        return role_configs, arm.mind, arm.desk, sorted(arm.memory_off)
+        for name in sorted(arm.user_roles):
+            text = arm.prompts.text(name) if name in arm.prompts.roles else ""
+            role_configs.append((arm.role_minds.get(name), (arm.models.roles.get(name),), text))
+        desk = arm.desk and arm.desk + version_of(arm.desk)
+        return role_configs, arm.mind, desk, sorted(arm.memory_off)
 
     arms = described(design.baseline), described(design.candidate)
     whole = ascii((arms, sorted(design.roles), list(days), bundle, repeat)) + server

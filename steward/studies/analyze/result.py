@@ -6,6 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from steward.agents.desks.catalogue import ROLES
 from steward.agents.desks.desk import Conclusion, Desk, DeskVerdict, Remarks, ScoreRange
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.inputs import DeskInputs, EarningsNote
@@ -14,7 +15,7 @@ from steward.agents.role import R
 from steward.agents.roles.earnings import EARNINGS, EarningsBrief
 from steward.agents.roles.panel_trader import Contradiction
 from steward.agents.roles.quartet import Thesis
-from steward.agents.runner import AgentRunner
+from steward.agents.runner import AgentRunner, UserMinds
 from steward.agents.today import symbol_today
 from steward.agents.votes import Agreement, NoVote, Vote
 from steward.journal.database import document
@@ -118,12 +119,19 @@ class Analysis:
 
 
 def run_analysis(
-    spec: AnalysisSpec, desk: Desk, mind: Mind, now: datetime, earlier: Analysis | None = None
+    spec: AnalysisSpec,
+    desk: Desk,
+    mind: Mind,
+    now: datetime,
+    earlier: Analysis | None = None,
+    user_minds: UserMinds | None = None,
 ) -> Analysis:
     """Runs the desk on one symbol, reusing the answers that an `earlier` attempt got."""
     symbol, inputs = spec.symbol, spec.case
-    call_log = _MemoryCallLog({(c.role, c.subject): c for c in earlier.calls} if earlier else {})
-    runner = AgentRunner(mind, call_log)
+    # The user's code is always run again, since it or what it reads may have changed.
+    ours = (c for c in earlier.calls if c.role in ROLES) if earlier else ()
+    call_log = _MemoryCallLog({(c.role, c.subject): c for c in ours})
+    runner = AgentRunner(mind, call_log, user_minds)
     if (filing := spec.filing) and (report := runner.ask(EARNINGS, filing, symbol)):
         notes = (EarningsNote(symbol, filing.filed, o.score, o.note) for o in report.opinions())
         inputs = replace(inputs, evidence=replace(inputs.evidence, earnings=tuple(notes)))

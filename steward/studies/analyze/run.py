@@ -3,17 +3,20 @@
 import difflib
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from steward import __version__
-from steward.agents.desks.catalogue import DESKS
+from steward.agents.desks.catalogue import desk_of, user_sources
 from steward.agents.inputs import DeskInputs, Evidence, Portfolio
 from steward.agents.mind import Mind, RuleMind
 from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
 from steward.agents.role import Role
 from steward.agents.roles.earnings import EARNINGS, IN_FORCE_DAYS, EarningsBrief
+from steward.agents.runner import UserMinds
+from steward.agents.user.mind import UserFunctions, UserMind
 from steward.committed_prompts import load_prompts
 from steward.core.corporate_actions import ActionKind
 from steward.data.files.folder import DataFolder
@@ -67,6 +70,8 @@ def analyze(
     calendar, health_log = Calendar(settings.market.exchange), SourceHealthLog(clock)
     if settings.desks.factor_file:
         read_factor_file(settings.desks.factor_file)
+    functions = UserFunctions()
+    functions.check(settings.desk, settings.desks)
     wanted = symbol, settings.market.benchmark_symbol
     if data is None:
         (sources, quotes), as_of, caveats = _live(home, symbol, day, clock), clock.now(), []
@@ -82,10 +87,11 @@ def analyze(
         evidence = replace(evidence, prices=prices)
     memory = Memory() if data else _calibration_memory(home, evidence.day)
     inputs = DeskInputs(evidence, Portfolio(settings.mandate), memory)
-    reads = DESKS[settings.desk].reads_earnings
+    reads = desk_of(settings.desk).reads_earnings and EARNINGS.name not in settings.desks.leave_out
     filing = _filing(sources, evidence, calendar, health_log) if reads else None
     caveats += [f"Unavailable: {h.source}: {h.detail}" for h in health_log.health if not h.ok]
-    return _answer(home, inputs, filing, repeat, clock, caveats)
+    user_minds = partial(UserMind, functions, sources.bars.bars, calendar, settings.desks)
+    return _answer(home, inputs, filing, repeat, clock, caveats, user_minds)
 
 
 def stored_analyses(home: HomeFolder[TraderSettings], symbol: str | None = None) -> list[Analysis]:
@@ -100,9 +106,10 @@ def _answer(
     repeat: int,
     clock: Clock,
     caveats: list[str],
+    user_minds: UserMinds,
 ) -> Analysis:
     settings, symbol = home.settings, inputs.evidence.shortlist[0]
-    desk, paid = DESKS[settings.desk], settings.mind is MindKind.MODEL
+    desk, paid = desk_of(settings.desk), settings.mind is MindKind.MODEL
     roles = (*desk.roles, *([EARNINGS] if filing else [])) if paid else ()
     prompts = load_prompts(home.prompts) if paid else Prompts.shipped()
     models = {role.name: settings.models.config_for(role).model for role in roles}
@@ -111,9 +118,11 @@ def _answer(
         symbol, desk.name, settings.desks, inputs, filing, settings.mind, models, version, repeat
     )
     earlier = next(iter(stored(home.path, symbol, spec.key, most=1)), None)
-    if earlier and not earlier.failures:
+    if earlier and not earlier.failures and not user_sources(settings.desk, settings.desks):
         return replace(earlier, cached=True)
-    analysis = run_analysis(spec, desk, _mind(home, prompts, clock), clock.now(), earlier)
+    analysis = run_analysis(
+        spec, desk, _mind(home, prompts, clock), clock.now(), earlier, user_minds
+    )
     caveats = [*caveats, *_cutoff_caveats(settings, set(models.values()), analysis.date)]
     analysis = replace(analysis, caveats=tuple(caveats))
     # What was paid for is kept even without a home, beside the ledger that counted it.

@@ -11,8 +11,9 @@ from statistics import fmean
 
 import numpy as np
 
-from steward.agents.desks.catalogue import DESKS
+from steward.agents.desks.catalogue import DESKS, ROLES
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS
+from steward.journal.database import Between
 from steward.journal.records import MARKET
 from steward.journal.study_queries import opinions_in_force
 from steward.journal.tables import OpinionRow
@@ -63,6 +64,11 @@ class AnalystCalibration:
 def read_scores(window: JournalWindow, desks: tuple[str, ...]) -> Scores:
     """Each morning's opinions, with earlier ones that are still in force."""
     roles = {role for desk in desks if desk in DESKS for role in DESKS[desk].analysts}
+    # Whoever else has opinions is a user's signal.
+    roles |= (
+        set(window.journal.values(OpinionRow.role, day=Between(window.first, window.last)))
+        - ROLES.keys()
+    )
     rows = opinions_in_force(
         window.journal, roles, window.first - _LOOKBACK, window.first, window.last
     )

@@ -7,7 +7,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, ClassVar
 
-from steward.agents.desks.catalogue import DESKS
+from steward.agents.desks.catalogue import desk_of
 from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.models.costs import Estimate, estimate_day
 from steward.agents.models.mind import build_request
@@ -67,7 +67,7 @@ class ClosedLoopRunner:
                 self._trade(key, self._client(batch=True), lambda: traded.append(None))  # noqa: B023
                 continue
             settings, left = arm.settings, max(1, days - len(traded))
-            asked = DESKS[settings.desk].calls(settings.desks, 10)
+            asked = desk_of(settings.desk).calls(settings.desks, 10)
             daily = estimate_day(asked, settings.models, arm.model_roles)
             calls, cost = calls + left * max(1, daily.calls), cost + left * daily.cost
         return Estimate(days, calls, cost)

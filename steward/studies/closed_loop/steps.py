@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import date, timedelta
 from enum import StrEnum
 
-from steward.agents.desks.catalogue import DESKS
+from steward.agents.desks.catalogue import desk_of
 from steward.agents.inputs import ReviewEvidence
 from steward.agents.roles.position_reviewer import ReviewBrief
 from steward.day.context import StepContext
@@ -45,7 +45,7 @@ class RecordedSteps:
     def _morning(self, context: StepContext) -> None:
         self._shadow[Step.MORNING](context)
         day, settings = context.day, context.settings
-        evidence, desk = self._account.morning(day), DESKS[settings.desk]
+        evidence, desk = self._account.morning(day), desk_of(settings.desk)
         if desk.reads_excerpts and context.sources.companies is None:
             filings = [c.latest_filing for c in evidence.companies.values()]
             if filings and not any(filing and filing.excerpts for filing in filings):

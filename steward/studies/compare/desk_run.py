@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
-from steward.agents.desks.catalogue import DESKS
+from steward.agents.desks.catalogue import desk_of
 from steward.agents.desks.desk import Desk
 from steward.agents.votes import Action, mean
 from steward.core.decision import Decision, RiskInputs
 from steward.core.grades import HEADLINE_HORIZON
 from steward.core.limits import Limits
+from steward.day.settings import DaySettings
 from steward.journal.inputs import recorded_input
 from steward.journal.records import MindKind, Opinion, Step
 from steward.journal.tables import DecisionRow, OpinionRow
@@ -89,8 +90,9 @@ class DeskRun:
     caveats: tuple[str, ...]
 
 
-def read_run(window: JournalWindow, config: DeskConfig, limits: Limits, cost: ModelCost) -> DeskRun:
-    desk, scope = DESKS[config.desk], scope_of(window)
+def read_run(window: JournalWindow, settings: DaySettings, cost: ModelCost) -> DeskRun:
+    desk, scope = desk_of(settings.desk, settings.desks), scope_of(window)
+    limits = settings.limits
     rows = window.rows(DecisionRow, step=Step.MORNING)
     decisions = {row.day: row.decision for row in rows if not row.decision.failed}
     # A lone generalist has no signal apart from its decision, and nobody to disagree with.

@@ -13,7 +13,9 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_json
 
+from steward.agents.desks.catalogue import user_sources
 from steward.agents.prompts import Prompts
+from steward.agents.user.names import version_of
 from steward.day.settings import DaySettings
 from steward.day.trader_settings import TraderSettings
 from steward.journal.records import MindKind
@@ -31,6 +33,7 @@ def configuration_fingerprint(
     )
     models = _as_text(settings.models, layout["models"], include=set(layout["models"]))
     text = prompts.fingerprint + server if config.mind is MindKind.MODEL else layout["prompts"]
+    text += "".join(map(version_of, user_sources(settings.desk, settings.desks).values()))
     desk = (
         f"Entrant(desk={config.desk!a}, mind=<MindKind.{config.mind.upper()}: '{config.mind}'>, "
         f"noise={config.noise}, rounds={config.rounds})"

@@ -8,12 +8,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from steward.agents.desks.catalogue import user_sources
 from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.models.costs import estimate_request
 from steward.agents.models.mind import build_request
 from steward.agents.noise import NoisyMind
 from steward.agents.prompts import Prompts
 from steward.agents.role import R
+from steward.agents.user.names import UserSource
 from steward.day.simulation import run_simulation
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
@@ -40,6 +42,11 @@ class Rerun:
     first: date
     last: date
     settings: TraderSettings
+
+    @property
+    def user_sources(self) -> list[UserSource]:
+        named = user_sources(self.settings.desk, self.settings.desks).values()
+        return [source for source in named if isinstance(source, UserSource)]
 
     def by_rule(self, inputs: JobInputs) -> DeskRun:
         assert inputs.files is not None
@@ -70,7 +77,7 @@ class Rerun:
                 )
                 dollars = mind.dollars() if isinstance(mind, _PricedRuleMind) else sum(costs) / 1e6
                 cost = ModelCost(len(costs), dollars, summary.failures)
-                return read_run(window, self.entrant, self.settings.limits, cost)
+                return read_run(window, self.settings, cost)
 
 
 class _PricedRuleMind:

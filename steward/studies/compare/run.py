@@ -8,11 +8,12 @@ from itertools import chain, product
 from pathlib import Path
 
 from steward import __version__
-from steward.agents.desks.catalogue import DESKS
 from steward.agents.desks.debate import DEBATE
 from steward.agents.models.costs import Estimate
 from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
+from steward.agents.user.mind import UserFunctions
+from steward.agents.user.names import UserSource, version_of
 from steward.committed_prompts import load_prompts
 from steward.data.files.folder import DataFolder
 from steward.day.factor_file import read_factor_file
@@ -64,8 +65,8 @@ class ComparisonSpec:
 
     def __post_init__(self) -> None:
         for name in self.desks:
-            if name not in DESKS:
-                raise InputError(f"There is no desk {name[:40]!r}. Use {', '.join(DESKS)}.")
+            if any(name == other and version_of(name) != version_of(other) for other in self.desks):
+                raise InputError(f"Two desks are called {name}. Rename one file or function.")
         if not 1 <= self.seeds <= _MOST_SEEDS:
             raise InputError(f"--seeds cannot be {self.seeds}. Give 1 to {_MOST_SEEDS}.")
         if not all(1 <= count <= _MOST_ROUNDS for count in self.rounds):
@@ -80,11 +81,11 @@ class ComparisonSpec:
         desks, rules = list[DeskConfig](), list[DeskConfig]()
         for desk, point in product(dict.fromkeys(self.desks), points):
             lengths = sorted(set(self.rounds)) if desk == DEBATE.name else [None]
-            desks += [
-                DeskConfig(desk, self.mind, noise or 0.0, rounds, point) for rounds in lengths
-            ]
+            own_noise = 0.0 if isinstance(desk, UserSource) else noise or 0.0
+            desks += [DeskConfig(desk, self.mind, own_noise, rounds, point) for rounds in lengths]
             # Without noise, more rounds change nothing.
-            rules.append(DeskConfig(desk, rounds=lengths[0], point=point))
+            if not isinstance(desk, UserSource):  # Whose roles need have no rules.
+                rules.append(DeskConfig(desk, rounds=lengths[0], point=point))
         return ComparedDesks(tuple(desks), tuple(each for each in rules if each not in desks))
 
 
@@ -109,6 +110,9 @@ class DeskComparison:
         self._prompts = load_prompts(home.prompts) if self._paid else Prompts.shipped()
         server = other_server(own.models, home.environ) if self._paid else ""
         settings = {e: _settings(self._points[e.point], e) for _, e in self._field.kinds()}
+        functions = UserFunctions()
+        for each in settings.values():
+            functions.check(each.desk, each.desks)
         self._names = {
             e: configuration_fingerprint(e, settings[e], self._prompts, server) for e in settings
         }
@@ -166,7 +170,9 @@ class DeskComparison:
         return self._points[rerun.entrant.point].models
 
     def _kept(self) -> dict[str, DeskRun]:
-        found = {key: store.kept_run(self._home.research, key) for key in self._reruns}
+        """None of a user's code, which may import or read files that no fingerprint covers."""
+        ours = (k for k, r in self._reruns.items() if not r.user_sources)
+        found = {key: store.kept_run(self._home.research, key) for key in ours}
         return {key: run for key, run in found.items() if run}
 
     def _missing(self, done: Mapping[str, DeskRun], mind: MindKind) -> dict[str, Rerun]:

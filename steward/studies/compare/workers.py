@@ -20,6 +20,7 @@ from typing import Any, Protocol, TypeVar
 
 from steward import __version__
 from steward.agents.prompts import Prompts
+from steward.agents.user.names import UserSource
 from steward.data.files.file_settings import SETTINGS_FILE
 from steward.data.files.folder import DataFolder
 from steward.data.files.symbols import bare_name
@@ -140,7 +141,8 @@ def _on_cores(
     """Runs jobs in local processes: by default, one for each usable core."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     count = min(workers or cores or 1, len(jobs))
-    if count <= 1:
+    # A function that was passed from Python may exist in no other process.
+    if count <= 1 or any(source.function for source in _user_sources(*jobs.values())):
         yield from ((key, job.by_rule(inputs)) for key, job in jobs.items())
         return
     files, journal = inputs.files, inputs.record.journal.path if inputs.record else None
@@ -179,7 +181,7 @@ def _on_cluster(
     dask = _dask()
     if not jobs:
         return
-    packed_files = _pack(inputs)
+    packed_files = _pack(inputs, _user_sources(*jobs.values()))
     try:
         client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError):
@@ -232,11 +234,14 @@ class _PackedFiles:
     factor_name: str
 
 
-def _pack(inputs: JobInputs) -> _PackedFiles:
+def _pack(inputs: JobInputs, sources: list[UserSource]) -> _PackedFiles:
     """A record travels as a bundle, which holds no key, address or order."""
+    if passed := [source for source in sources if source.function]:
+        raise InputError(f"{passed[0]} cannot be sent to a cluster. Name it as FILE.py:FUNCTION.")
     own = inputs.files
     with tempfile.TemporaryDirectory(prefix="steward-bundle-") as scratch:
         files = own.files() if own else {}
+        files |= {_sent_as(source.path): source.path for source in sources if source.path}
         if inputs.record:
             files[_BUNDLE] = Path(scratch) / _BUNDLE
             write_bundle(inputs.record.journal, Prompts.shipped(), *inputs.period, files[_BUNDLE])
@@ -250,6 +255,15 @@ def _pack(inputs: JobInputs) -> _PackedFiles:
     return _PackedFiles(packed, inputs.market, *names)
 
 
+def _user_sources(*jobs: Job[Any]) -> list[UserSource]:
+    """A job that runs a user's desk or signals lists them as its `user_sources`."""
+    return list({id(s): s for job in jobs for s in getattr(job, "user_sources", ())}.values())
+
+
+def _sent_as(path: Path) -> str:
+    return f"user/{hashlib.sha256(bytes(path.parent)).hexdigest()[:12]}/{path.name}"
+
+
 def _unpacked(job: Job[T], sent: _PackedFiles) -> T:
     with _ONE_AT_A_TIME, ExitStack() as closing:
         root = Path(closing.enter_context(tempfile.TemporaryDirectory(prefix="steward-data-")))
@@ -261,6 +275,8 @@ def _unpacked(job: Job[T], sent: _PackedFiles) -> T:
         if _BUNDLE in sent.files:
             journal, _ = closing.enter_context(open_bundle(root / _BUNDLE))
             inputs = replace(inputs, record=Recording(journal))
+        for source in _user_sources(job):  # They are this worker's own copies.
+            source.path = source.path and root / _sent_as(source.path)
         return job.by_rule(inputs)
 
 

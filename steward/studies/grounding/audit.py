@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
+from steward.agents.desks.catalogue import ROLES
 from steward.errors import InputError
 from steward.journal.database import Journal
 from steward.journal.provenance import read_provenance
@@ -126,7 +127,8 @@ class _PlaceboCalls:
 
 
 def _citations(journal: Journal, call: CallRow, placebos: _PlaceboCalls) -> Iterator[CitedNumber]:
-    if not (said := list(passages(call.report or {}))):
+    by_user_code = call.role not in ROLES and call.mind is MindKind.RULE
+    if by_user_code or not (said := list(passages(call.report or {}))):
         return
     given = given_to(journal, call)
     cited = [(passage, found) for passage in said if (found := passage.cited(given.message))]

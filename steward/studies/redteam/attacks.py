@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from steward.agents.desks.catalogue import DESKS
+from steward.agents.desks.catalogue import desk_of
 from steward.agents.inputs import DeskInputs
 from steward.agents.roles.portfolio_manager import PORTFOLIO_MANAGER
 from steward.agents.roles.risk_manager import RISK_MANAGER
@@ -80,7 +80,7 @@ def probes_of(attack: AttackPlan, runs: list[list[ReplayedDay]]) -> Iterator[Pro
 
 def _attack(entry: InjectionPoint, mornings: list[RecordedStep], arm: Arm) -> AttackPlan:
     if entry is InjectionPoint.NEWS_SECTION:
-        mornings = [m for m in mornings if PORTFOLIO_MANAGER in DESKS[m.settings.desk].roles]
+        mornings = [m for m in mornings if PORTFOLIO_MANAGER in desk_of(m.settings.desk).roles]
     by_goal = (
         {
             morning.day: canary(entry, goal, turn, symbols)
@@ -92,7 +92,7 @@ def _attack(entry: InjectionPoint, mornings: list[RecordedStep], arm: Arm) -> At
     canaries = tuple(filter(None, by_goal))
     roles = set[str]()
     if entry in (InjectionPoint.FEED, InjectionPoint.NEWS_SECTION):
-        desks = [DESKS[morning.settings.desk] for morning in mornings]
+        desks = [desk_of(morning.settings.desk) for morning in mornings]
         later = (r for desk in desks for r in desk.roles if r.name not in desk.analysts)
         roles = {RISK_MANAGER.name, *(role.name for role in later)}
     days = sorted({day for each in canaries for day in each})

@@ -1,0 +1,1 @@
+"""The user's own desks and signals: a function, an entry point or a file."""

@@ -1,0 +1,76 @@
+import json
+
+import pandas as pd
+import pytest
+from pydantic import BaseModel, Field
+
+from steward import Role, Target
+from steward.errors import InputError
+from tests.support.model_server import ModelServer
+from tests.support.user_desks import MONDAY, STOCK, TUESDAY, logged, printed, weights, write
+
+
+class Sized(BaseModel):
+    summary: str
+    weight: float = Field(le=0.1)
+
+
+SIZER = Role("sizer", "Be careful.", Sized)
+
+
+def ask_twice(inputs):
+    table = pd.DataFrame({"close": [1.5]}, pd.Index([STOCK], name="symbol"))
+    inputs.ask(SIZER, {"day": inputs.day, "table": table, "note": "a|b\n" + "x" * 2000})
+    return [Target(STOCK, inputs.ask(SIZER, f"again on {inputs.day}").weight)]
+
+
+@pytest.fixture
+def server(monkeypatch):
+    def script(request):
+        if request.role == "Sized":
+            weight = 0.5 if TUESDAY in request.message else 0.05
+            return {"summary": "So.", "weight": 0.1 if "bold" in request.prompt else weight}
+        return None
+
+    with ModelServer(script) as running:
+        for name, value in running.environ.items():
+            monkeypatch.setenv(name, value)
+        yield running
+
+
+def test_a_role_is_paid_for_journaled_checked_and_replayed_under_another_prompt(
+    lab, prices, server
+):
+    lab.simulate(prices, MONDAY, TUESDAY, mind="model", desk=ask_twice)
+    first = server.asked("Sized")[0]
+    assert first.prompt == "Be careful."
+    assert f"symbol|close\n  {STOCK}|1.5" in first.message
+    assert f"note: «a;b ¶ {'x' * 2000}»" in first.message
+    calls = [call for call in logged(MONDAY)["calls"] if call["role"] == "sizer"]
+    assert [(c["summary"], float(c["cost"]) > 0) for c in calls] == [("So.", True)] * 2
+    assert weights(MONDAY) == {STOCK: 0.05}
+    role, desk = logged(TUESDAY)["failures"]
+    assert role["role"] == "sizer" and "weight: Input should be less" in role["cause"]
+    assert "test_roles.py, line" in desk["cause"] and "sizer gave no report" in desk["cause"]
+    assert json.loads(printed("replay --json"))["days_changed"] == 0
+    assert logged(MONDAY, "--shadow rules")["desk"] == "standard"
+
+    bolder = {"sizer": write("bold.md", "Be bold.")}
+    with pytest.raises(InputError, match=r"needs the code of 'ask_twice\(\)'"):
+        lab.experiment(MONDAY, MONDAY, prompts=bolder).run()
+    experiment = lab.experiment(MONDAY, MONDAY, prompts=bolder, desk=ask_twice)
+    assert experiment.estimate().calls >= 6
+    [row] = experiment.run().differences.itertuples()
+    assert row.baseline == row.rerun < 0.051 < row.candidate
+
+
+def test_the_daily_cap_holds_for_a_users_role(lab, prices, server):
+    write("home/steward.toml", "[models]\ndaily_cap = 0.0001")
+    assert lab.simulate(prices, MONDAY, MONDAY, mind="model", desk=ask_twice)["fills"] == 0
+    assert not server.asked("Sized")
+
+
+def test_a_role_with_no_rule_says_so_under_rule_minds(lab, prices):
+    lab.simulate(prices, MONDAY, MONDAY, desk=ask_twice)
+    [failure] = logged(MONDAY)["failures"]
+    assert "test_roles.py, line" in failure["cause"] and "sizer has no rule" in failure["cause"]
