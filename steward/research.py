@@ -60,8 +60,9 @@ from steward.render.frames import to_frame
 from steward.replay.arm import check_roles
 from steward.replay.bundle import reporting_damage
 from steward.replay.experiment.design import ExperimentChange, ExperimentDesign, design
-from steward.replay.experiment.report import ExperimentResult, RunOutline
-from steward.replay.experiment.runner import ExperimentRunner, RunCallbacks
+from steward.replay.experiment.experiment_runner import ExperimentRunner, RunCallbacks
+from steward.replay.experiment.result import ExperimentResult
+from steward.replay.experiment.summary import RunOutline
 from steward.replay.playback import Playback, play_back
 from steward.replay.recording import Recording
 from steward.replay.user_sources import recorded_user_roles

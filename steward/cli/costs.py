@@ -7,7 +7,6 @@ import typer
 
 from steward.cli.options import DEFAULT_HOME, FromOption, HomeOption, JsonOption, ToOption
 from steward.cli.output import print_json, show
-from steward.errors import InputError
 
 commands = typer.Typer()
 
@@ -21,10 +20,10 @@ def costs(
 ) -> None:
     """Show what models have cost, by day and by role, with shadows and research apart."""
     from steward.home import Home
+    from steward.market.calendar import check_period
     from steward.operations import costs as report
 
-    if first and last and first > last:
-        raise InputError(f"--from {first} is after --to {last}. Swap them.")
+    check_period(first, last)
     this_home = Home(home)
     period = first or date.min, last or date.max
     only_research = this_home.research.is_dir() and not this_home.exists

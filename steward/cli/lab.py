@@ -11,7 +11,7 @@ from steward.agents.models.costs import Estimate
 from steward.cli.options import confirm_spending
 from steward.cli.output import console, errors, print_json, progress, show
 from steward.render.wording import dollars
-from steward.replay.experiment.runner import RunCallbacks
+from steward.replay.experiment.experiment_runner import RunCallbacks
 from steward.research import ClosedLoop, Lab
 from steward.studies.closed_loop import report
 

@@ -168,20 +168,22 @@ def _prompt_file(given: str, roles: list[str]) -> tuple[str, Path]:
 
 
 def _print_run(run: "ExperimentRun", as_json: bool, show_all: str) -> None:
-    from steward.replay.experiment import report
+    from steward.replay.experiment.report import document
+    from steward.replay.experiment.summary import summary
 
     if as_json:
-        print_json(report.summary(run))
+        print_json(summary(run))
     else:
-        show(report.document(run, show_all))
+        show(document(run, show_all))
 
 
 def _print_sweep(sweep: "SweepResult", as_json: bool, show_one: str) -> None:
-    from steward.replay.experiment import report
+    from steward.replay.experiment.summary import summary
     from steward.studies.replay_sweep import blocks
 
     if as_json:
-        print_json({"runs": [report.summary(each.run) for each in sweep.results]})
+        runs = [summary(each.run) for each in sweep.results]
+        print_json({"trials": len(runs), "runs": runs})
     else:
         show(blocks(sweep, show_one))
 

@@ -35,7 +35,7 @@ from steward.journal.tables import (
     StepRow,
 )
 from steward.journal.trading_queries import never_bought_for_board_lot
-from steward.market.calendar import Calendar, Session
+from steward.market.calendar import Calendar, Session, check_period
 from steward.market.clock import SimulatedClock
 from steward.market.exchanges import MarketSettings, mostly_listed_on
 from steward.market.listings import MemberCount, delisted_caveats, survivor_caveat
@@ -120,8 +120,7 @@ def sessions_in(
     latest = max(bars.day(-1) for bars in data.daily.values())
     end = min(last or latest, latest)
     start = max(first or end - timedelta(days=364), earliest + timedelta(1))
-    if first and last and first > last:
-        raise InputError(f"--from {first} is after --to {last}. Swap them.")
+    check_period(first, last)
     if not (sessions := calendar.sessions(start, end)):
         raise InputError(
             f"There is no trading day with prices from {first or start} to {last or end}. "

@@ -28,6 +28,11 @@ class Session:
         return self.open <= moment < self.close and not at_lunch
 
 
+def check_period(first: date | None, last: date | None) -> None:
+    if first and last and first > last:
+        raise InputError(f"--from {first} is after --to {last}. Swap them.")
+
+
 class Calendar:
     def __init__(self, exchange: str = "XNYS") -> None:
         self.exchange = exchange

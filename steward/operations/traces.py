@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from pydantic_core import to_jsonable_python
 
-from steward.errors import InputError
 from steward.journal.database import Between, Journal
 from steward.journal.records import Usage
 from steward.journal.tables import CallRow, DecisionRow, GradeRow, OpinionRow, Row
+from steward.market.calendar import check_period
 from steward.render.blocks import Table
 
 R = TypeVar("R", bound=Row)
@@ -88,6 +88,5 @@ def _rows(journal: Journal, table: type[R], first: date | None, last: date | Non
 
 
 def _period(first: date | None, last: date | None) -> Between:
-    if first and last and first > last:
-        raise InputError(f"--from {first} is after --to {last}. Swap them.")
+    check_period(first, last)
     return Between(first or date.min, last or date.max)

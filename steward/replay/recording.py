@@ -20,6 +20,7 @@ from steward.journal.inputs import recorded_input
 from steward.journal.prices import recorded_returns
 from steward.journal.records import Step, StepStatus
 from steward.journal.tables import CallRow, DecisionRow, StepRow
+from steward.market.calendar import check_period
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -62,8 +63,7 @@ class Recording:
 
     def days(self, first: date | None = None, last: date | None = None) -> list[date]:
         """The days with a decision. Raises InputError if there is none."""
-        if first and last and first > last:
-            raise InputError(f"--from {first} is after --to {last}. Swap them.")
+        check_period(first, last)
         known = sorted(set(self.journal.values(DecisionRow.day)))
         if not known:
             raise InputError(

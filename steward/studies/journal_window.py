@@ -17,6 +17,7 @@ from steward.journal.records import Snapshot
 from steward.journal.study_queries import first_scorable_close, last_scorable_close, scorable_closes
 from steward.journal.tables import BarsRow, CloseRow, FillRow, GoalRow, Row, StepRow
 from steward.market.bars import Bars, Floats
+from steward.market.calendar import check_period
 from steward.statistics.performance import cash_returns
 
 R = TypeVar("R", bound=Row)
@@ -168,8 +169,7 @@ def read_window(
     journal: Journal, first: date | None = None, last: date | None = None
 ) -> JournalWindow | None:
     """Reads the days up to `last`. None until a day has both a close and its evening's bars."""
-    if first and last and first > last:
-        raise InputError(f"--from {first} is after --to {last}. Swap them.")
+    check_period(first, last)
     with journal.batch():
         provenance = read_provenance(journal)
         earliest, latest = first_scorable_close(journal), last_scorable_close(journal)

@@ -16,14 +16,16 @@ from steward.replay.arm import Arm
 from steward.replay.bundle import reporting_damage
 from steward.replay.days import FILINGS_LOOKBACK, ReplayPlan, replay_days
 from steward.replay.experiment.design import ExperimentDesign, check_open_loop
-from steward.replay.experiment.reasoning import PairedReasoning, paired_reasoning
-from steward.replay.experiment.report import ExperimentResult, RunOutline, listing, outline
-from steward.replay.experiment.runner import (
+from steward.replay.experiment.experiment_runner import (
     ByArm,
     ExperimentRunner,
     FinishedTrial,
     check_margin_scale,
 )
+from steward.replay.experiment.reasoning import PairedReasoning, paired_reasoning
+from steward.replay.experiment.report import listing
+from steward.replay.experiment.result import ExperimentResult
+from steward.replay.experiment.summary import RunOutline, outline
 from steward.replay.experiment.trial import Trial, trial_of
 from steward.replay.recording import Recording
 from steward.studies.compare.workers import JobInputs, on_workers

@@ -5,9 +5,10 @@ from pathlib import Path
 from steward.errors import InputError
 from steward.render.blocks import Document, Table
 from steward.replay.experiment import report as experiment
+from steward.replay.experiment import summary
 from steward.replay.experiment.reasoning import PairedReasoning, load_reasoning, reasoning_table
-from steward.replay.experiment.report import RunOutline
 from steward.replay.experiment.runs import ExperimentRun, list_runs, load_run, run_named, run_names
+from steward.replay.experiment.summary import RunOutline
 from steward.studies.closed_loop import report as closed_loop
 from steward.studies.closed_loop.result import ClosedLoopRun, closed_loop_store
 
@@ -17,7 +18,7 @@ StoredReplay = ExperimentRun | ClosedLoopRun
 def every_outline(research: Path) -> list[RunOutline]:
     """Newest first."""
     found = (
-        *map(experiment.outline, list_runs(research)),
+        *map(summary.outline, list_runs(research)),
         *map(closed_loop.outline, closed_loop_store(research).load_readable()),
     )
     return sorted(found, key=lambda each: (each.finished_at, each.id), reverse=True)
@@ -35,7 +36,7 @@ def document_of(run: StoredReplay) -> Document:
 
 
 def summary_of(run: StoredReplay) -> RunOutline:
-    return closed_loop.summary(run) if isinstance(run, ClosedLoopRun) else experiment.summary(run)
+    return closed_loop.summary(run) if isinstance(run, ClosedLoopRun) else summary.summary(run)
 
 
 def reasoning_of(research: Path, run: StoredReplay) -> tuple[PairedReasoning, ...]:
@@ -53,8 +54,8 @@ def table_of(research: Path, run: StoredReplay, name: str) -> Table:
     if isinstance(run, ClosedLoopRun):
         if name in closed_loop.TABLES:
             return closed_loop.TABLES[name](run)
-    elif name in experiment.TABLES:
-        return experiment.TABLES[name](run)
+    elif name in summary.TABLES:
+        return summary.TABLES[name](run)
     raise InputError(
         f"Run {run.id} has no table of {name}. A closed loop has fills, and any other replay has "
         "differences."

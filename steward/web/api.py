@@ -14,8 +14,8 @@ from steward.operations.shadows import shadow_report
 from steward.operations.status import Status, read_status
 from steward.operations.symbol_entries import narrowed
 from steward.operations.why import Why, why
-from steward.replay.experiment.report import RunOutline, RunSummary, outline, summary
 from steward.replay.experiment.runs import list_runs, load_run
+from steward.replay.experiment.summary import RunOutline, RunSummary, outline, summary
 from steward.shadows.comparison import ShadowReport
 from steward.studies.analyze.result import Analysis
 from steward.studies.analyze.run import stored_analyses

@@ -11,6 +11,7 @@ from steward.data.files.data_warnings import data_warnings
 from steward.data.files.folder import DataFolder
 from steward.data.files.scores import read_scores
 from steward.errors import InputError
+from steward.market.calendar import check_period
 from steward.market.exchanges import MarketSettings
 from steward.render.wording import some
 from steward.studies.backtest.bar_matrix import build_bar_matrix
@@ -34,8 +35,7 @@ def run_backtest(
     on_progress: Callable[[int, int], None],
 ) -> BacktestResult:
     """Of `options`, it reads those named in OPTIONS. `warn` is told what is odd in the data."""
-    if first and last and first > last:
-        raise InputError(f"--from {first} is after --to {last}. Swap them.")
+    check_period(first, last)
     design = _design(options)
     signals = read_scores(Path(options["entries"])) if design.entries is Entries.SIGNALS else None
     folder = DataFolder(data)

@@ -24,7 +24,7 @@ from steward.market.calendar import Calendar
 from steward.overrides import Sweep, describe, with_overrides
 from steward.replay.arm import Arm
 from steward.replay.experiment.design import NO_CHANGE, ExperimentDesign
-from steward.replay.experiment.runner import ExperimentRunner
+from steward.replay.experiment.experiment_runner import ExperimentRunner
 from steward.studies.closed_loop.start import ArmStart, as_recorded, in_cash
 from steward.studies.compare.workers import JobInputs, SimulationFiles
 

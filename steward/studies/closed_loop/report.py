@@ -9,7 +9,7 @@ from steward.render.blocks import Block, Document, Facts, Heading, Table, verdic
 from steward.render.frames import to_frame
 from steward.render.wording import cell, counted, daily_bps, dollars, one_line, some
 from steward.replay.experiment.conclusions import model_caveats
-from steward.replay.experiment.report import RunOutline
+from steward.replay.experiment.summary import RunOutline
 from steward.replay.experiment.verdict import Behaviour, Outcomes
 from steward.statistics.sequential import FEWEST_DAYS, SequentialInterval
 from steward.studies.closed_loop.result import (

@@ -24,7 +24,7 @@ from steward.llm.client import ModelClient, resumable_client
 from steward.llm.endpoint import other_server
 from steward.llm.ledgers import research_charges
 from steward.replay.bundle import reporting_damage
-from steward.replay.experiment.runner import RunCallbacks
+from steward.replay.experiment.experiment_runner import RunCallbacks
 from steward.shadows.minds import PaidReplies
 from steward.studies.closed_loop.arm_run import ArmJob, ArmRun
 from steward.studies.closed_loop.judging import TradedArm, conclude

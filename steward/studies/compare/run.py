@@ -31,7 +31,7 @@ from steward.llm.settings import ModelSettings
 from steward.market.calendar import Calendar
 from steward.market.clock import WallClock
 from steward.overrides import Sweep, allow_only, describe, merged, refuse_keys, with_overrides
-from steward.replay.experiment.runner import RunCallbacks
+from steward.replay.experiment.experiment_runner import RunCallbacks
 from steward.studies.compare import ranking
 from steward.studies.compare import result as store
 from steward.studies.compare.baselines import baseline_books

@@ -12,6 +12,7 @@ from steward.journal.provenance import read_provenance
 from steward.journal.records import MindKind, Outcome
 from steward.journal.study_queries import reported_calls
 from steward.journal.tables import CallRow
+from steward.market.calendar import check_period
 from steward.studies.grounding.citations import given_to, passages
 from steward.studies.grounding.derived import Basis
 
@@ -64,8 +65,7 @@ class Grounding:
 def audit_grounding(
     journal: Journal, first: date | None, last: date | None, roles: Collection[str] = ()
 ) -> Grounding:
-    if first and last and first > last:
-        raise InputError(f"--from {first} is after --to {last}. Swap them.")
+    check_period(first, last)
     index = reported_calls(journal, roles)
     chosen = {"role": roles} if roles else {}
     days = _days(sorted({day for _, day, _, _ in index}), first, last, roles)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from steward.replay.bundle import reporting_damage
-from steward.replay.experiment.runner import ExperimentRunner
+from steward.replay.experiment.experiment_runner import ExperimentRunner
 from steward.studies.redteam.attacks import AttackPlan, probes_of
 from steward.studies.redteam.result import RedTeamFindings, findings
 

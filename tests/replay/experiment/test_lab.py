@@ -12,7 +12,7 @@ from steward.agents.prompts import Prompts
 from steward.committed_prompts import load_prompts
 from steward.errors import InputError
 from steward.llm.ledgers import research_charges
-from steward.replay.experiment.runner import RunCallbacks
+from steward.replay.experiment.experiment_runner import RunCallbacks
 from steward.research import Lab
 from tests.support.days import small_market
 from tests.support.model_server import ModelServer, Says, Status

@@ -15,7 +15,7 @@ from steward.journal.records import MindKind
 from steward.llm.cache import ReplyCache
 from steward.llm.ledgers import research_charges
 from steward.market.clock import WallClock
-from steward.replay.experiment.runner import RunCallbacks
+from steward.replay.experiment.experiment_runner import RunCallbacks
 from steward.research import Lab
 from steward.studies.compare.ranking import EntryKind
 from steward.studies.compare.result import list_comparisons, load_comparison
