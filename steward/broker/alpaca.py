@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -11,9 +12,14 @@ import structlog
 from pydantic import Field
 
 from steward.broker import alpaca_format
-from steward.broker.alpaca_activities import read_activity
-from steward.broker.protocol import Account, Activity, BrokerUnavailable, OrderExists, Position
-from steward.broker.terms import GOOD_TILL_CANCELLED
+from steward.broker.protocol import (
+    GOOD_TILL_CANCELLED,
+    Account,
+    Activity,
+    BrokerUnavailable,
+    OrderExists,
+    Position,
+)
 from steward.core.orders import Order, OrderStatus, OrderType, Side
 from steward.core.rules import Cleared
 from steward.core.settings_model import SettingsModel
@@ -175,8 +181,9 @@ class AlpacaBroker:
                 page = _listed(self._client.request("GET", "/account/activities", query))
             found |= {str(reply.get("id")): reply for reply in page}
             if len(page) < _ACTIVITY_PAGE:
-                read = _readable(lambda r: read_activity(r, since, self._calendar), found.values())
-                return sorted(filter(None, read), key=lambda activity: activity.at)
+                read = partial(alpaca_format.read_activity, since=since, calendar=self._calendar)
+                activities = filter(None, _readable(read, found.values()))
+                return sorted(activities, key=lambda activity: activity.at)
             if query.get("page_token") == page[-1].get("id"):
                 break
             query["page_token"] = page[-1].get("id")
@@ -331,7 +338,7 @@ def _readable(read: Callable[[Row], T], replies: Iterable[Row]) -> list[T]:
 
 def _group_among(first: Order, orders: Iterable[Order]) -> list[Order]:
     """That order, then those attached to it, then whatever replaced any of them."""
-    group, orders = [first], sorted(orders, key=alpaca_format.succession)
+    group, orders = [first], sorted(orders, key=alpaca_format.replacement_order)
     for order in group:
         group += [o for o in orders if o.parent_id == order.client_id and o not in group]
         group += [o for o in orders if o.broker_id == order.replaced_by and o not in group]

@@ -1,18 +1,25 @@
-"""Orders, positions and accounts as Alpaca writes them. Unknown statuses are no error."""
+"""Reads and writes Alpaca's orders, positions, accounts and activities.
+
+An unknown status or type is no error.
+"""
 
 import re
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 
 from steward.broker.protocol import (
+    GOOD_TILL_CANCELLED,
     Account,
+    Activity,
+    ActivityKind,
     BrokerUnavailable,
     OpposingOrder,
     OrderRefused,
     Position,
+    day_order_expiry,
+    has_leg,
 )
-from steward.broker.terms import GOOD_TILL_CANCELLED, day_order_expiry, has_leg
 from steward.core.orders import Order, OrderStatus, OrderType, Side, Ticket
 from steward.data.alpaca_client import (
     AlpacaError,
@@ -24,6 +31,7 @@ from steward.data.alpaca_client import (
     to_alpaca,
 )
 from steward.market.calendar import Calendar
+from steward.market.tape import day_start
 
 # Any other status is taken as working: an order wrongly thought finished could still fill.
 _STATUSES = {
@@ -41,6 +49,12 @@ _OPPOSING = re.compile(r"wash.trade|opposite side", re.IGNORECASE)
 _NOT_FOUND_CODE = 40410000
 _NOT_FOUND = re.compile(r"(not|n't|no)\b.*\b(found|find|exists?)|no such|unknown")
 _NO_ROUTE = re.compile(r"endpoint|route|path|url|page|/v2/")
+_INCOME_PREFIXES = ("DIV", "CGD", "INT", "FEE", "CFEE", "PTC", "PTR", "WH")
+_REORGANISATIONS = ("MA", "NC", "SC", "REORG", "SPIN", "SSO", "SPLIT", "SSP", "CIL", "VOF")
+_SHARE_TRANSFERS = ("ACATS", "JNLS", "FOPT")
+_SIDES = {"buy": Side.BUY, "sell": Side.SELL, "sell_short": Side.SELL}
+_OPTION = re.compile(r".+\d{6}[CP]\d{8}")
+_SHARES_A_CONTRACT = 100
 
 
 def order_request(client_id: str, ticket: Ticket) -> Row:
@@ -106,8 +120,8 @@ def read_position(reply: Row) -> Position:
     return Position(
         from_alpaca(str(reply["symbol"])),
         int(shares),
-        _price(reply, "avg_entry_price"),
-        _price(reply, "current_price"),
+        _positive(reply, "avg_entry_price"),
+        _positive(reply, "current_price"),
         fraction=shares - int(shares),
     )
 
@@ -124,24 +138,24 @@ def read_group(reply: Row, calendar: Calendar) -> list[Order]:
     """An order, then its legs."""
     first = _read_order(reply, calendar)
     legs = [_read_order(leg, calendar) for leg in rows(reply.get("legs"))]
-    legs.sort(key=succession)
+    legs.sort(key=replacement_order)
     if reply.get("order_class") == "oco":
         # Two exits for shares already held: neither waits for the other.
-        return [first, *(replace(_armed(leg), parent_id=first.client_id) for leg in legs)]
+        return [first, *(replace(_as_working(leg), parent_id=first.client_id) for leg in legs)]
     if first.status is OrderStatus.FILLED:
-        legs = [_armed(leg) for leg in legs]
+        legs = [_as_working(leg) for leg in legs]
     stops = [leg.ticket.stop for leg in legs if leg.ticket.kind is OrderType.STOP]
     if stops and first.ticket.side is Side.BUY and first.ticket.kind is not OrderType.STOP:
         first = replace(first, ticket=replace(first.ticket, stop=stops[0]))
     return [first, *(replace(leg, parent_id=first.client_id) for leg in legs)]
 
 
-def succession(order: Order) -> tuple[bool, datetime]:
+def replacement_order(order: Order) -> tuple[bool, datetime]:
     """A key that sorts an order before its successors."""
     return order.replaces is not None, order.submitted_at
 
 
-def _armed(leg: Order) -> Order:
+def _as_working(leg: Order) -> Order:
     """Alpaca goes on calling a bracket's stop held, though it now protects the shares."""
     return replace(leg, status=OrderStatus.WORKING) if leg.status is OrderStatus.HELD else leg
 
@@ -149,7 +163,7 @@ def _armed(leg: Order) -> Order:
 def _read_order(reply: Row, calendar: Calendar) -> Order:
     submitted_at = moment(reply.get("created_at")) or moment(reply.get("submitted_at"))
     status = _STATUSES.get(str(reply.get("status")), OrderStatus.WORKING)
-    filled, price = number(reply.get("filled_qty") or 0), _price(reply, "filled_avg_price")
+    filled, price = number(reply.get("filled_qty") or 0), _positive(reply, "filled_avg_price")
     named = reply.get("id") and reply.get("symbol") and reply.get("side") in ("buy", "sell")
     if not named or submitted_at is None or filled is None:
         raise BrokerUnavailable("Alpaca sent an order that cannot be read")
@@ -177,7 +191,7 @@ def _read_order(reply: Row, calendar: Calendar) -> Order:
 
 def _read_ticket(reply: Row, shares: int) -> Ticket:
     symbol, side = from_alpaca(str(reply["symbol"])), Side(reply["side"])
-    limit, stop = _price(reply, "limit_price"), _price(reply, "stop_price")
+    limit, stop = _positive(reply, "limit_price"), _positive(reply, "stop_price")
     kind = reply.get("type") or reply.get("order_type")
     if kind in _STOP_TYPES or (stop and kind not in ("limit", "market")):
         return Ticket(symbol, side, OrderType.STOP, shares, stop=stop)
@@ -199,6 +213,70 @@ def _id(reply: Row, field: str) -> str | None:
     return str(reply[field]) if reply.get(field) else None
 
 
-def _price(reply: Row, field: str) -> Decimal | None:
+def _positive(reply: Row, field: str) -> Decimal | None:
     value = number(reply.get(field))
     return value if value and value > 0 else None
+
+
+def read_activity(reply: Row, since: datetime, calendar: Calendar) -> Activity | None:
+    """None for one that was cancelled, or that is no later than `since`."""
+    if not reply.get("id"):
+        raise BrokerUnavailable("Alpaca sent an activity without an id")
+    if reply.get("status") == "canceled":
+        return None
+    if reply.get("activity_type") == "FILL":
+        fill = _read_fill(reply)
+        return fill if fill.at > since else None
+    try:
+        day = date.fromisoformat(str(reply.get("date"))[:10])
+    except ValueError:
+        raise BrokerUnavailable("Alpaca sent an activity without a date") from None
+    # Fees and dividends can be posted after the day that they are dated.
+    posted_at = moment(reply.get("created_at")) or since
+    if day < calendar.day_of(since) and posted_at <= since:
+        return None
+    return _read_other(reply, day_start(calendar, day))
+
+
+def _read_fill(reply: Row) -> Activity:
+    at, side = moment(reply.get("transaction_time")), _SIDES.get(str(reply.get("side")))
+    price, quantity = _positive(reply, "price"), _positive(reply, "qty")
+    if not (at and side and reply.get("symbol") and price and quantity):
+        raise BrokerUnavailable("Alpaca sent a fill that cannot be read")
+    key, symbol = str(reply["id"]), from_alpaca(str(reply["symbol"]))
+    so_far = max(quantity, number(reply.get("cum_qty")) or quantity)
+    shares, is_option = int(so_far) - int(so_far - quantity), _OPTION.fullmatch(symbol)
+    if is_option or "/" in symbol or not shares:
+        # Options, crypto and fractions are outside the book, so their cash leaves or enters it.
+        value = quantity * price * (_SHARES_A_CONTRACT if is_option else 1)
+        return Activity(key, ActivityKind.TRANSFER, at, cash=-value if side is Side.BUY else value)
+    return Activity(
+        key,
+        ActivityKind.FILL,
+        at,
+        symbol,
+        shares,
+        side=side,
+        price=price,
+        order_id=_id(reply, "order_id"),
+        order_filled=int(so_far),
+    )
+
+
+def _read_other(reply: Row, at: datetime) -> Activity:
+    """An unknown type counts as a transfer of its cash, which is neither a gain nor a loss."""
+    code = str(reply.get("activity_type"))
+    if code in _REORGANISATIONS or reply.get("activity_sub_type") == "SDIV":
+        kind = ActivityKind.REORGANISATION
+    else:
+        kind = ActivityKind.INCOME if code.startswith(_INCOME_PREFIXES) else ActivityKind.TRANSFER
+    # On a cash dividend, the quantity is the shares that earned it.
+    moves_shares = kind is ActivityKind.REORGANISATION or code in _SHARE_TRANSFERS
+    return Activity(
+        str(reply["id"]),
+        kind,
+        at,
+        from_alpaca(str(reply["symbol"])) if reply.get("symbol") else None,
+        int(number(reply.get("qty")) or 0) if moves_shares else 0,
+        number(reply.get("net_amount")) or Decimal(0),
+    )

@@ -41,8 +41,8 @@ class Replacing(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Quirks:
-    """Behaviour that real brokers are reported to show, for fault tests to choose among."""
+class BrokerBehaviour:
+    """How the simulated broker misbehaves, as real ones are reported to. Fault tests set it."""
 
     oto_exempt: bool = True
     """Whether an entry with an attached stop, and that stop, escape the wash-trade rule."""

@@ -54,7 +54,7 @@ class SimulatedHolding:
 
 @dataclass(slots=True)
 class SimulatedOrder:
-    """An order, with what only the broker knows about it."""
+    """The broker's record of an order, with what only the broker knows about it."""
 
     order: Order
     live_from: datetime
@@ -94,19 +94,17 @@ class SimulatedLedger:
     halted: list[str] = field(default_factory=list)
     """Those of `delisted` that the tape halted, and that come back with their next trade."""
 
-    def simulated_order(self, client_id: str | None) -> SimulatedOrder | None:
+    def record(self, client_id: str | None) -> SimulatedOrder | None:
         return (self.open.get(client_id) or self.finished.get(client_id)) if client_id else None
 
     def group(self, client_id: str) -> list[SimulatedOrder]:
         """That order, then its attached stop, then whatever replaced either."""
-        group = [first] if (first := self.simulated_order(client_id)) else []
-        for simulated_order in group:
-            group += filter(
-                None, map(self.simulated_order, (simulated_order.leg, simulated_order.successor))
-            )
+        group = [first] if (first := self.record(client_id)) else []
+        for record in group:
+            group += filter(None, map(self.record, (record.leg, record.successor)))
         return group
 
-    def open_slip(self, broker_id: str) -> SimulatedOrder | None:
+    def open_record(self, broker_id: str) -> SimulatedOrder | None:
         return next((s for s in self.open.values() if s.order.broker_id == broker_id), None)
 
     def attached_stop(self, entry: SimulatedOrder) -> SimulatedOrder | None:
@@ -119,7 +117,7 @@ class SimulatedLedger:
 
     def symbols(self) -> set[str]:
         """Those that the tape must follow."""
-        ordered = (simulated_order.order.ticket.symbol for simulated_order in self.open.values())
+        ordered = (record.order.ticket.symbol for record in self.open.values())
         return {*self.holdings, *ordered, *(symbol for _, symbol, _ in self.dividends_due)}
 
     def equity(self, marks: Mapping[str, Decimal]) -> Decimal:

@@ -11,9 +11,9 @@ from decimal import Decimal
 from typing import NamedTuple
 from uuid import UUID
 
-from steward.broker.conditions import Quirks, SimulationSettings
+from steward.broker.conditions import BrokerBehaviour, SimulationSettings
 from steward.broker.ledger import CENT, SimulatedFill, SimulatedLedger, SimulatedOrder, on_tick
-from steward.broker.terms import GOOD_TILL_CANCELLED, day_order_expiry, has_leg
+from steward.broker.protocol import GOOD_TILL_CANCELLED, day_order_expiry, has_leg
 from steward.core.instruments import Instrument
 from steward.core.orders import Order, OrderStatus, OrderType, Side, Ticket
 from steward.market.calendar import Calendar
@@ -25,7 +25,7 @@ _KEPT = timedelta(days=4)
 
 class OrderEvent(NamedTuple):
     at: datetime
-    simulated_order: SimulatedOrder
+    record: SimulatedOrder
     outcome: OrderStatus
     price: float = math.nan
 
@@ -39,7 +39,7 @@ class MatchingEngine:
     settings: SimulationSettings
     seed: int
     next_day_selling: bool
-    quirks: Quirks
+    behaviour: BrokerBehaviour
     executions: list[SimulatedFill] = field(default_factory=list)
 
     def bid_and_ask(self, price: float) -> tuple[float, float]:
@@ -50,7 +50,7 @@ class MatchingEngine:
         return self.instruments[symbol].lot if symbol in self.instruments else 1
 
     def is_quoted(self, symbol: str) -> bool:
-        return symbol not in self.quirks.halted and symbol not in self.ledger.delisted
+        return symbol not in self.behaviour.halted and symbol not in self.ledger.delisted
 
     def unsellable(self, symbol: str) -> int:
         holding = self.ledger.holdings.get(symbol)
@@ -64,20 +64,20 @@ class MatchingEngine:
         )
         broker_id = self._id("order", client_id)
         order = Order(client_id, ticket, OrderStatus.WORKING, now, broker_id, expires_at=expires_at)
-        simulated_order = self.ledger.open[client_id] = SimulatedOrder(order, now)
+        record = self.ledger.open[client_id] = SimulatedOrder(order, now)
         if has_leg(ticket):
-            simulated_order.leg = self._id("leg", client_id)
+            record.leg = self._id("leg", client_id)
             leg = replace(
                 order,
-                client_id=simulated_order.leg,
-                broker_id=self._id("order", simulated_order.leg),
+                client_id=record.leg,
+                broker_id=self._id("order", record.leg),
                 ticket=Ticket(
                     ticket.symbol, Side.SELL, OrderType.STOP, ticket.shares, stop=ticket.stop
                 ),
                 status=OrderStatus.HELD,
                 parent_id=client_id,
             )
-            self.ledger.open[simulated_order.leg] = SimulatedOrder(leg, now)
+            self.ledger.open[record.leg] = SimulatedOrder(leg, now)
 
     def supersede(self, old: SimulatedOrder, client_id: str, ticket: Ticket) -> None:
         """End an order and start its successor in one step. A waiting stop stays with its entry."""
@@ -101,135 +101,114 @@ class MatchingEngine:
         old.leg, old.successor = None, client_id
         self.finish(old, OrderStatus.CANCELLED, now)
 
-    def request_cancel(self, simulated_order: SimulatedOrder) -> None:
-        if simulated_order.order.status is OrderStatus.HELD and simulated_order.order.parent_id:
-            simulated_order = self.ledger.open[
-                simulated_order.order.parent_id
-            ]  # One member takes the group with it.
-        if simulated_order.cancel_at:
+    def request_cancel(self, record: SimulatedOrder) -> None:
+        if record.order.status is OrderStatus.HELD and record.order.parent_id:
+            # Cancelling one order of a group cancels them all.
+            record = self.ledger.open[record.order.parent_id]
+        if record.cancel_at:
             return
-        slow = self._chance(simulated_order, "slow") < self.settings.slow_cancel_chance
-        seconds = round(5 + 10 * self._chance(simulated_order, "delay")) if slow else 0
-        delay = timedelta(seconds=max(seconds, self.quirks.stuck_cancel_seconds))
-        simulated_order.cancel_at = self.ledger.as_of + delay
-        simulated_order.order = replace(simulated_order.order, status=OrderStatus.CANCELLING)
+        slow = self._chance(record, "slow") < self.settings.slow_cancel_chance
+        seconds = round(5 + 10 * self._chance(record, "delay")) if slow else 0
+        delay = timedelta(seconds=max(seconds, self.behaviour.stuck_cancel_seconds))
+        record.cancel_at = self.ledger.as_of + delay
+        record.order = replace(record.order, status=OrderStatus.CANCELLING)
 
     def first_event(self, start: datetime, end: datetime) -> OrderEvent | None:
         """The earliest within one day, inclusive. In a tie the older order goes first."""
         first = None
-        for simulated_order in self.ledger.open.values():
-            event = self._event(simulated_order, start, end)
+        for record in self.ledger.open.values():
+            event = self._event(record, start, end)
             if event and (first is None or event.at < first.at):
                 first = event
         return first
 
     def apply(self, event: OrderEvent) -> None:
         if event.outcome is OrderStatus.FILLED:
-            self._fill(event.simulated_order, event.at, event.price)
+            self._fill(event.record, event.at, event.price)
         else:
-            self.finish(event.simulated_order, event.outcome, event.at)
+            self.finish(event.record, event.outcome, event.at)
 
-    def finish(self, simulated_order: SimulatedOrder, status: OrderStatus, at: datetime) -> None:
-        simulated_order.order, simulated_order.finished_at = (
-            replace(simulated_order.order, status=status),
-            at,
-        )
-        self.ledger.finished[simulated_order.order.client_id] = self.ledger.open.pop(
-            simulated_order.order.client_id
-        )
-        if leg := self.ledger.attached_stop(simulated_order):
+    def finish(self, record: SimulatedOrder, status: OrderStatus, at: datetime) -> None:
+        record.order, record.finished_at = replace(record.order, status=status), at
+        self.ledger.finished[record.order.client_id] = self.ledger.open.pop(record.order.client_id)
+        if leg := self.ledger.attached_stop(record):
             if status is OrderStatus.FILLED:
                 leg.order, leg.live_from = replace(leg.order, status=OrderStatus.WORKING), at
             else:
                 self.finish(leg, OrderStatus.CANCELLED, at)
 
-    def _event(
-        self, simulated_order: SimulatedOrder, start: datetime, end: datetime
-    ) -> OrderEvent | None:
-        order = simulated_order.order
+    def _event(self, record: SimulatedOrder, start: datetime, end: datetime) -> OrderEvent | None:
+        order = record.order
         if order.status is OrderStatus.HELD:
             return None
         ending = None
         if order.expires_at and order.expires_at <= end:
-            ending = OrderEvent(order.expires_at, simulated_order, OrderStatus.EXPIRED)
+            ending = OrderEvent(order.expires_at, record, OrderStatus.EXPIRED)
             end = ending.at
-        if simulated_order.cancel_at and simulated_order.cancel_at <= end:
-            ending = OrderEvent(simulated_order.cancel_at, simulated_order, OrderStatus.CANCELLED)
+        if record.cancel_at and record.cancel_at <= end:
+            ending = OrderEvent(record.cancel_at, record, OrderStatus.CANCELLED)
             end = ending.at
-        symbol, start = order.ticket.symbol, max(start, simulated_order.live_from)
+        symbol, start = order.ticket.symbol, max(start, record.live_from)
         if start > end or not self.is_quoted(symbol) or symbol in self.ledger.splits_due:
             return ending
-        trade = self.tape.crossing(symbol, start, end, *self._band(simulated_order))
-        return (
-            OrderEvent(trade.at, simulated_order, OrderStatus.FILLED, trade.price)
-            if trade
-            else ending
-        )
+        trade = self.tape.crossing(symbol, start, end, *self._band(record))
+        return OrderEvent(trade.at, record, OrderStatus.FILLED, trade.price) if trade else ending
 
-    def _band(self, simulated_order: SimulatedOrder) -> tuple[float, float]:
+    def _band(self, record: SimulatedOrder) -> tuple[float, float]:
         """The order waits while the last trade lies strictly between these prices."""
-        ticket = simulated_order.order.ticket
+        ticket = record.order.ticket
         buying = ticket.side is Side.BUY
         if ticket.limit is not None:
             limit, half = float(ticket.limit), self.settings.spread_bps / 20_000
             return (limit / (1 + half), math.inf) if buying else (0, limit / (1 - half))
-        if (
-            ticket.kind is OrderType.STOP
-            and ticket.stop is not None
-            and not simulated_order.triggered
-        ):
+        if ticket.kind is OrderType.STOP and ticket.stop is not None and not record.triggered:
             return (0, float(ticket.stop)) if buying else (float(ticket.stop), math.inf)
         return math.inf, 0
 
-    def _fill(self, simulated_order: SimulatedOrder, at: datetime, last: float) -> None:
-        order, ticket = simulated_order.order, simulated_order.order.ticket
-        simulated_order.triggered = ticket.kind is OrderType.STOP
-        shares = self._fill_size(simulated_order)
+    def _fill(self, record: SimulatedOrder, at: datetime, last: float) -> None:
+        order, ticket = record.order, record.order.ticket
+        record.triggered = ticket.kind is OrderType.STOP
+        shares = self._fill_size(record)
         if not shares:
-            simulated_order.live_from = self.calendar.session_after(self.calendar.day_of(at)).open
+            record.live_from = self.calendar.session_after(self.calendar.day_of(at)).open
             return
-        price = self._fill_price(simulated_order, at, last)
+        price = self._fill_price(record, at, last)
         fee = (shares * price * Decimal(str(self.settings.fee_bps)) / 10_000).quantize(CENT)
         fill = SimulatedFill(at, order.client_id, ticket.symbol, ticket.side, shares, price, fee)
         self.executions.append(fill)
-        simulated_order.order = replace(
+        record.order = replace(
             order,
             filled=order.filled + shares,
             filled_value=order.filled_value + shares * price,
             fees=order.fees + fee,
             filled_at=at,
         )
-        self.ledger.post(fill, simulated_order.order)
+        self.ledger.post(fill, record.order)
         if holding := self.ledger.holdings.get(ticket.symbol):
             holding.mark = on_tick(last)
-        if simulated_order.order.remaining:
-            simulated_order.live_from = at + timedelta(
-                seconds=round(5 + 55 * self._chance(simulated_order, "rest"))
-            )
+        if record.order.remaining:
+            record.live_from = at + timedelta(seconds=round(5 + 55 * self._chance(record, "rest")))
         else:
-            self.finish(simulated_order, OrderStatus.FILLED, at)
+            self.finish(record, OrderStatus.FILLED, at)
 
-    def _fill_size(self, simulated_order: SimulatedOrder) -> int:
-        symbol, shares = simulated_order.order.ticket.symbol, simulated_order.order.remaining
-        if self.next_day_selling and simulated_order.order.ticket.side is Side.SELL:
+    def _fill_size(self, record: SimulatedOrder) -> int:
+        symbol, shares = record.order.ticket.symbol, record.order.remaining
+        if self.next_day_selling and record.order.ticket.side is Side.SELL:
             shares = max(0, min(shares, self.ledger.shares(symbol) - self.unsellable(symbol)))
         lots = shares // self.lot(symbol)
-        if (
-            lots > 1
-            and self._chance(simulated_order, "partial") < self.settings.partial_fill_chance
-        ):
-            return (1 + int((lots - 1) * self._chance(simulated_order, "size"))) * self.lot(symbol)
+        if lots > 1 and self._chance(record, "partial") < self.settings.partial_fill_chance:
+            return (1 + int((lots - 1) * self._chance(record, "size"))) * self.lot(symbol)
         return shares
 
-    def _fill_price(self, simulated_order: SimulatedOrder, at: datetime, last: float) -> Decimal:
+    def _fill_price(self, record: SimulatedOrder, at: datetime, last: float) -> Decimal:
         """The quote, except that a limit order which the market came to gets only its limit."""
-        ticket = simulated_order.order.ticket
+        ticket = record.order.ticket
         bid, ask = self.bid_and_ask(last)
         quoted = on_tick(ask if ticket.side is Side.BUY else bid)
         if ticket.limit is None:
             return quoted
         reopening = not self.calendar.is_open(at - timedelta.resolution)
-        if at > simulated_order.live_from and not reopening:
+        if at > record.live_from and not reopening:
             return ticket.limit
         return min(quoted, ticket.limit) if ticket.side is Side.BUY else max(quoted, ticket.limit)
 
@@ -244,13 +223,8 @@ class MatchingEngine:
         ledger.activities = [line for line in ledger.activities if line.at >= cutoff]
         ledger.written_at = ledger.as_of
 
-    def _chance(self, simulated_order: SimulatedOrder, purpose: str) -> float:
-        return (
-            stable_hash(
-                self.seed, simulated_order.order.client_id, simulated_order.order.filled, purpose
-            )
-            / 2**128
-        )
+    def _chance(self, record: SimulatedOrder, purpose: str) -> float:
+        return stable_hash(self.seed, record.order.client_id, record.order.filled, purpose) / 2**128
 
     def _id(self, purpose: str, client_id: str) -> str:
         return str(UUID(int=stable_hash(self.seed, client_id, purpose), version=4))

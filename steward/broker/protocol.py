@@ -1,13 +1,16 @@
 """What the order writer needs from a broker. The simulated one and Alpaca keep this contract."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
 from typing import Protocol
 
-from steward.core.orders import Order, Side
+from steward.core.orders import Order, OrderType, Side, Ticket
 from steward.core.rules import Cleared
+from steward.market.calendar import Calendar
+
+GOOD_TILL_CANCELLED = timedelta(days=90)
 
 
 class BrokerUnavailable(Exception):
@@ -132,3 +135,16 @@ class Broker(Protocol):
     def cancel(self, broker_id: str) -> None:
         """Ask for a cancel, which may take long or lose to a fill. Harmless on a finished order."""
         ...
+
+
+def has_leg(ticket: Ticket) -> bool:
+    return ticket.side is Side.BUY and ticket.kind is not OrderType.STOP and ticket.stop is not None
+
+
+def day_order_expiry(calendar: Calendar, placed_at: datetime) -> datetime:
+    """An order placed after the close waits for the next session, and lasts through it."""
+    day = calendar.day_of(placed_at)
+    session = calendar.session(day)
+    if session is None or placed_at >= session.close:
+        session = calendar.session_after(day)
+    return session.close

@@ -12,7 +12,7 @@ from decimal import Decimal
 from itertools import takewhile
 
 from steward.broker import ledger
-from steward.broker.conditions import Quirks, Replacing, SimulationSettings, SplitHandling
+from steward.broker.conditions import BrokerBehaviour, Replacing, SimulationSettings, SplitHandling
 from steward.broker.ledger import CashEvent, SimulatedFill, SimulatedLedger, SimulatedOrder, on_tick
 from steward.broker.matching import MatchingEngine
 from steward.broker.protocol import Account, Activity, OrderRefused, Position
@@ -27,8 +27,8 @@ from steward.market.clock import Clock
 from steward.market.tape import Tape
 
 __all__ = [
+    "BrokerBehaviour",
     "CashEvent",
-    "Quirks",
     "Replacing",
     "SimulatedBroker",
     "SimulatedFill",
@@ -58,7 +58,7 @@ class SimulatedBroker:
         state: str | None = None,
         on_change: Callable[[str], None] | None = None,
         *,
-        quirks: Quirks | None = None,
+        behaviour: BrokerBehaviour | None = None,
     ) -> None:
         self._tape, self._clock, self._calendar = tape, clock, calendar
         self._on_change = on_change
@@ -73,7 +73,7 @@ class SimulatedBroker:
             settings,
             seed,
             next_day_selling,
-            quirks or Quirks(),
+            behaviour or BrokerBehaviour(),
         )
         self._timeline = Timeline(self._matching)
         self._lock = threading.RLock()
@@ -83,7 +83,7 @@ class SimulatedBroker:
 
     def account(self) -> Account:
         with self._current() as book:
-            recent = self._recent(self.quirks.proceeds_lag_seconds)
+            recent = self._recent(self.behaviour.proceeds_lag_seconds)
             late = sum(fill.shares * fill.price for fill in recent if fill.side is Side.SELL)
             return Account(book.account_id, book.cash - late, self._equity(), book.previous_equity)
 
@@ -101,7 +101,7 @@ class SimulatedBroker:
                 )
                 for symbol, h in book.holdings.items()
             }
-            for fill in self._recent(self.quirks.position_lag_seconds):
+            for fill in self._recent(self.behaviour.position_lag_seconds):
                 now = shown.get(fill.symbol) or Position(fill.symbol, 0, fill.price, fill.price)
                 shares = now.shares - fill.signed_shares
                 locked = max(0, min(now.unsellable, shares))
@@ -117,7 +117,7 @@ class SimulatedBroker:
 
     def open_orders(self) -> list[Order]:
         with self._current() as book:
-            return [simulated_order.order for simulated_order in book.open.values()]
+            return [record.order for record in book.open.values()]
 
     def orders_since(self, since: datetime) -> list[Order]:
         return [order for order in self.orders() if order.submitted_at > since]
@@ -129,7 +129,7 @@ class SimulatedBroker:
     def activities(self, since: datetime) -> list[Activity]:
         with self._current() as book:
             recent = list(takewhile(lambda line: line.at > since, reversed(book.activities)))
-            return [line for line in reversed(recent) if line.kind not in self.quirks.unreported]
+            return [line for line in reversed(recent) if line.kind not in self.behaviour.unreported]
 
     def submit(self, order: Cleared) -> list[Order]:
         return self.trade_by_hand(order.client_id, order.ticket)
@@ -139,8 +139,8 @@ class SimulatedBroker:
 
     def cancel(self, broker_id: str) -> None:
         with self._current() as book:
-            if simulated_order := book.open_slip(broker_id):
-                self._matching.request_cancel(simulated_order)
+            if record := book.open_record(broker_id):
+                self._matching.request_cancel(record)
                 self._after_write()
 
     def quotes(self, symbols: Sequence[str]) -> dict[str, Quote]:
@@ -166,7 +166,7 @@ class SimulatedBroker:
     def trade_by_hand(self, client_id: str, ticket: Ticket) -> list[Order]:
         """Place an order as someone at the broker's own screen would: only its checks apply."""
         with self._current([ticket.symbol]) as book:
-            if not book.simulated_order(client_id):
+            if not book.record(client_id):
                 check(self._order_request(client_id, ticket))
                 self._matching.place(client_id, ticket)
                 self._after_write()
@@ -175,7 +175,7 @@ class SimulatedBroker:
     def replace_by_hand(self, broker_id: str, client_id: str, ticket: Ticket) -> list[Order]:
         """Replace any open order with one of the same symbol, side and kind."""
         with self._current([ticket.symbol]) as book:
-            if not book.simulated_order(client_id):
+            if not book.record(client_id):
                 old = self._replaceable(broker_id, ticket)
                 check(self._order_request(client_id, ticket, old))
                 self._matching.supersede(old, client_id, ticket)
@@ -192,10 +192,7 @@ class SimulatedBroker:
     def orders(self) -> list[Order]:
         """Open orders, and the finished ones that are still remembered."""
         with self._current() as book:
-            return [
-                simulated_order.order
-                for simulated_order in (*book.finished.values(), *book.open.values())
-            ]
+            return [record.order for record in (*book.finished.values(), *book.open.values())]
 
     @property
     def executions(self) -> list[SimulatedFill]:
@@ -210,13 +207,13 @@ class SimulatedBroker:
             return list(self._timeline.cash_events)
 
     @property
-    def quirks(self) -> Quirks:
-        return self._matching.quirks
+    def behaviour(self) -> BrokerBehaviour:
+        return self._matching.behaviour
 
-    @quirks.setter
-    def quirks(self, quirks: Quirks) -> None:
+    @behaviour.setter
+    def behaviour(self, behaviour: BrokerBehaviour) -> None:
         with self._current():
-            self._matching.quirks = quirks
+            self._matching.behaviour = behaviour
             self._after_write()
 
     @contextmanager
@@ -241,20 +238,20 @@ class SimulatedBroker:
         self._unsaved, self._watched, self._marks = True, self._ledger.symbols(), None
 
     def _group(self, client_id: str) -> list[Order]:
-        return [simulated_order.order for simulated_order in self._ledger.group(client_id)]
+        return [record.order for record in self._ledger.group(client_id)]
 
     def _replaceable(self, broker_id: str, new: Ticket) -> SimulatedOrder:
-        simulated_order, quirk = self._ledger.open_slip(broker_id), self.quirks.replacing
-        if simulated_order is None or simulated_order.cancel_at or simulated_order.triggered:
+        record, replacing = self._ledger.open_record(broker_id), self.behaviour.replacing
+        if record is None or record.cancel_at or record.triggered:
             raise OrderRefused("only open orders can be replaced")
-        if quirk is Replacing.REFUSED or (
-            quirk is Replacing.NOT_ATTACHED and simulated_order.order.parent_id
+        if replacing is Replacing.REFUSED or (
+            replacing is Replacing.NOT_ATTACHED and record.order.parent_id
         ):
             raise OrderRefused("this order cannot be replaced")
-        old = simulated_order.order.ticket
+        old = record.order.ticket
         if (old.symbol, old.side, old.kind) != (new.symbol, new.side, new.kind):
             raise OrderRefused("only the quantity and the prices of an order can be replaced")
-        return simulated_order
+        return record
 
     def _current_marks(self) -> dict[str, Decimal]:
         if self._marks is None:
@@ -274,16 +271,16 @@ class SimulatedBroker:
         known = symbol in self._matching.instruments or symbol in self._ledger.holdings
         known = known or self._tape.last(symbol, self._ledger.as_of) is not None
         return (
-            known and symbol not in self.quirks.untradable and symbol not in self._ledger.delisted
+            known
+            and symbol not in self.behaviour.untradable
+            and symbol not in self._ledger.delisted
         )
 
     def _buying_power(self) -> Decimal:
         book, marks = self._ledger, self._current_marks()
         held = sum(abs(h.shares) * marks[symbol] for symbol, h in book.holdings.items())
         buys = (
-            simulated_order.order
-            for simulated_order in book.open.values()
-            if simulated_order.order.ticket.side is Side.BUY
+            record.order for record in book.open.values() if record.order.ticket.side is Side.BUY
         )
         ordered = sum(
             o.remaining * (o.ticket.limit or self._last(o.ticket.symbol) or 0) for o in buys
@@ -298,11 +295,7 @@ class SimulatedBroker:
         self, client_id: str, ticket: Ticket, old: SimulatedOrder | None = None
     ) -> OrderRequest:
         symbol, matching = ticket.symbol, self._matching
-        others = (
-            simulated_order
-            for simulated_order in self._ledger.open.values()
-            if simulated_order is not old
-        )
+        others = (record for record in self._ledger.open.values() if record is not old)
         # A stop that waits for its entry is for shares that have yet to come.
         waiting = old is not None and old.order.status is OrderStatus.HELD
         return OrderRequest(
@@ -312,14 +305,10 @@ class SimulatedBroker:
             price=self._last(symbol),
             held=self._ledger.shares(symbol) + (ticket.shares if waiting else 0),
             unsellable=matching.unsellable(symbol),
-            others=[
-                simulated_order
-                for simulated_order in others
-                if simulated_order.order.ticket.symbol == symbol
-            ],
+            others=[record for record in others if record.order.ticket.symbol == symbol],
             buying_power=self._buying_power(),
             lot=matching.lot(symbol),
             next_day_selling=matching.next_day_selling,
-            oto_exempt=self.quirks.oto_exempt,
+            oto_exempt=self.behaviour.oto_exempt,
             replacing=old is not None,
         )

@@ -23,7 +23,7 @@ class Timeline:
         self._matching = matching
         self._ledger, self._tape = matching.ledger, matching.tape
         self._calendar = matching.calendar
-        self._bell = self._next_day_event(self._ledger.as_of)
+        self._day_event = self._next_day_event(self._ledger.as_of)
         self._idle_until = self._ledger.as_of
         self.cash_events: list[CashEvent] = []
 
@@ -35,18 +35,18 @@ class Timeline:
             return False
         changed = bool(ledger.splits_due) and self._settle_splits()
         while True:
-            rings_at, ring = self._bell
-            end = now if now < rings_at else rings_at - timedelta.resolution
+            due_at, handle = self._day_event
+            end = now if now < due_at else due_at - timedelta.resolution
             if event := self._matching.first_event(ledger.as_of, end):
                 ledger.as_of = event.at
                 self._matching.apply(event)
-            elif rings_at <= now:
-                ledger.as_of, self._bell = rings_at, self._next_day_event(rings_at)
-                ring()
+            elif due_at <= now:
+                ledger.as_of, self._day_event = due_at, self._next_day_event(due_at)
+                handle()
             else:
                 ledger.as_of = now
                 if self._tape.is_history:
-                    self._idle_until = self.next_event(rings_at - timedelta.resolution) or rings_at
+                    self._idle_until = self.next_event(due_at - timedelta.resolution) or due_at
                 return changed
             changed = True
 
@@ -58,20 +58,20 @@ class Timeline:
     def next_event(self, until: datetime) -> datetime | None:
         if until < self._idle_until:
             return None
-        start, (rings_at, _) = self._ledger.as_of, self._bell
+        start, (due_at, _) = self._ledger.as_of, self._day_event
         while True:
-            end = min(until, rings_at - timedelta.resolution)
+            end = min(until, due_at - timedelta.resolution)
             if event := self._matching.first_event(start, end):
                 return event.at
-            if rings_at > until:
+            if due_at > until:
                 return None
-            day = self._calendar.day_of(rings_at)
+            day = self._calendar.day_of(due_at)
             # A split rewrites the orders, so what lies beyond it cannot be told from here.
             if day != self._calendar.day_of(start) and any(
                 self._tape.split(symbol, day) not in (1, None) for symbol in self._ledger.symbols()
             ):
-                return rings_at
-            start, (rings_at, _) = rings_at, self._next_day_event(rings_at)
+                return due_at
+            start, (due_at, _) = due_at, self._next_day_event(due_at)
 
     def mark(self, symbol: str, holding: SimulatedHolding) -> Decimal:
         trade = self._tape.last(symbol, self._ledger.as_of)
@@ -152,9 +152,9 @@ class Timeline:
         for symbol, days in list(self._ledger.splits_due.items()):
             while days and (ratio := self._tape.split(symbol, days[0])) is not None:
                 since, settled = day_start(self._calendar, days.pop(0)), True
-                if ratio != 1 and self._matching.quirks.splits is not SplitHandling.IGNORED:
+                if ratio != 1 and self._matching.behaviour.splits is not SplitHandling.IGNORED:
                     self._split_holding(symbol, ratio, since)
-                if ratio != 1 and self._matching.quirks.splits is SplitHandling.APPLIED:
+                if ratio != 1 and self._matching.behaviour.splits is SplitHandling.APPLIED:
                     self._split_orders(symbol, ratio, since)
             if not days or symbol not in wanted:
                 del self._ledger.splits_due[symbol]
@@ -178,19 +178,17 @@ class Timeline:
             del self._ledger.holdings[symbol]
 
     def _split_orders(self, symbol: str, ratio: float, since: datetime) -> None:
-        for simulated_order in list(self._ledger.open.values()):
-            order, ticket = simulated_order.order, simulated_order.order.ticket
+        for record in list(self._ledger.open.values()):
+            order, ticket = record.order, record.order.ticket
             if ticket.symbol != symbol or order.status.is_final or order.submitted_at >= since:
                 continue
             shares = _whole(ticket.shares * ratio)
             # Fills so far are in the old shares, so only an untouched stop can be restated.
             if ticket.kind is OrderType.STOP and ticket.stop and shares and not order.filled:
                 stop = round_down(float(ticket.stop) / ratio) or tick_size(0)
-                simulated_order.order = replace(
-                    order, ticket=replace(ticket, shares=shares, stop=stop)
-                )
+                record.order = replace(order, ticket=replace(ticket, shares=shares, stop=stop))
             elif order.status is not OrderStatus.HELD:
-                self._matching.finish(simulated_order, OrderStatus.CANCELLED, self._ledger.as_of)
+                self._matching.finish(record, OrderStatus.CANCELLED, self._ledger.as_of)
 
     def _pay(self, event: CashEvent) -> None:
         self._ledger.cash += event.amount

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 import pytest
 
-from steward.broker.conditions import Quirks, Replacing
+from steward.broker.conditions import BrokerBehaviour, Replacing
 from steward.broker.protocol import ActivityKind, OpposingOrder, OrderRefused
 from steward.core.orders import OrderStatus, OrderType, Side
 from tests.support import corporate_events as events
@@ -22,9 +22,9 @@ def start(request):
     """Opens an account on a stock that is 100 today and 90 tomorrow."""
     with ExitStack() as stack:
 
-        def start(quirks=None, tomorrow=None, **settings):
+        def start(behaviour=None, tomorrow=None, **settings):
             rows = {"BRK-B": [flat(100), tomorrow or flat(90)], "NEW": [None, flat(100)]}
-            market = Market(rows, settings={"fee_bps": 0} | settings, quirks=quirks)
+            market = Market(rows, settings={"fee_bps": 0} | settings, behaviour=behaviour)
             if request.param == "simulated":
                 return market, market.broker
             server = AlpacaServer(market.broker, market.clock, market.calendar)
@@ -107,7 +107,7 @@ def test_an_order_that_never_arrived_is_not_found(start):
 
 
 def test_a_stop_reserves_its_shares_until_its_cancel_is_final(start):
-    market, broker = start(Quirks(stuck_cancel_seconds=60))
+    market, broker = start(BrokerBehaviour(stuck_cancel_seconds=60))
     _, leg = enter(broker)
     broker.cancel(leg.broker_id)
     assert [order.status for order in broker.open_orders()] == [OrderStatus.CANCELLING]
@@ -120,7 +120,7 @@ def test_a_stop_reserves_its_shares_until_its_cancel_is_final(start):
 
 
 def test_a_cancel_can_lose_to_a_fill_and_is_harmless_afterwards(start):
-    market, broker = start(Quirks(stuck_cancel_seconds=2 * 86_400))
+    market, broker = start(BrokerBehaviour(stuck_cancel_seconds=2 * 86_400))
     _, leg = enter(broker)
     broker.cancel(leg.broker_id)
     market.go(1)
@@ -169,13 +169,13 @@ def test_adding_to_a_stopped_holding_is_a_wash_trade_only_without_the_exemption(
     market, broker = start()
     enter(broker)
     assert enter(broker, "second")[0].status is OrderStatus.FILLED
-    market.broker.quirks = Quirks(oto_exempt=False)
+    market.broker.behaviour = BrokerBehaviour(oto_exempt=False)
     with pytest.raises(OpposingOrder, match="potential wash trade"):
         enter(broker, "third")
 
 
 def test_it_knows_the_hours_and_what_can_be_traded(start):
-    market, broker = start(Quirks(untradable=frozenset({"GONE"})))
+    market, broker = start(BrokerBehaviour(untradable=frozenset({"GONE"})))
     assert [broker.is_tradable(s) for s in ("BRK-B", "GONE", "NOPE")] == [True, False, False]
     market.clock.advance_to(market.session(0).close - timedelta(seconds=1))
     assert broker.is_open()
@@ -221,21 +221,21 @@ def test_a_stop_can_be_replaced_beside_an_open_purchase_and_for_more_shares(star
     market.broker.trade_by_hand("hand", buy("BRK-B", 10))
     [stop] = broker.submit(cleared("stop", sell("BRK-B", 4, stop=80)))
     enter(broker, limit=85, stop=70)
-    market.broker.quirks = Quirks(oto_exempt=False)
+    market.broker.behaviour = BrokerBehaviour(oto_exempt=False)
     assert raise_stop(broker, stop)[0].ticket.shares == 10
 
 
 @pytest.mark.parametrize(
-    ("quirks", "shares", "stop"),
+    ("behaviour", "shares", "stop"),
     [
-        (Quirks(replacing=Replacing.REFUSED), 10, 97),
-        (Quirks(replacing=Replacing.NOT_ATTACHED), 10, 97),
-        (Quirks(), 11, 97),
-        (Quirks(), 10, 100),
+        (BrokerBehaviour(replacing=Replacing.REFUSED), 10, 97),
+        (BrokerBehaviour(replacing=Replacing.NOT_ATTACHED), 10, 97),
+        (BrokerBehaviour(), 11, 97),
+        (BrokerBehaviour(), 10, 100),
     ],
 )
-def test_after_a_refused_replacement_the_old_stop_stands(start, quirks, shares, stop):
-    _, broker = start(quirks)
+def test_after_a_refused_replacement_the_old_stop_stands(start, behaviour, shares, stop):
+    _, broker = start(behaviour)
     _, leg = enter(broker)
     with pytest.raises(OrderRefused):
         broker.replace(leg.broker_id, cleared("raised", sell("BRK-B", shares, stop=stop)))

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from steward.broker.conditions import Quirks, SplitHandling
+from steward.broker.conditions import BrokerBehaviour, SplitHandling
 from steward.broker.protocol import OrderRefused
 from steward.core.orders import OrderStatus
 from steward.errors import InputError
@@ -151,7 +151,7 @@ def test_a_stop_expires_after_ninety_days():
     ],
 )
 def test_a_split_is_applied_ignored_or_half_applied(mode, shares, stop, left_after_open):
-    market = Market({"A": [flat(100), flat(10, split=10)]}, quirks=Quirks(splits=mode))
+    market = Market({"A": [flat(100), flat(10, split=10)]}, behaviour=BrokerBehaviour(splits=mode))
     market.broker.trade_by_hand("entry", buy("A", 10, 101, 95))
     market.go(1, -60)
     assert [(p.shares, p.mark) for p in market.broker.positions()] == [(shares, 10)]
@@ -191,17 +191,19 @@ def test_plain_orders_on_both_sides_are_a_wash_trade_if_they_could_meet():
 
 
 def test_a_halted_symbol_has_no_quote_and_fills_when_the_halt_lifts():
-    market = Market({"A": [flat(100)]}, quirks=Quirks(halted=frozenset("A")))
+    market = Market({"A": [flat(100)]}, behaviour=BrokerBehaviour(halted=frozenset("A")))
     market.broker.trade_by_hand("entry", buy("A", 1))
     market.go(0, 60)
     assert market.broker.quotes(["A"]) == {}
-    market.broker.quirks = Quirks()
+    market.broker.behaviour = BrokerBehaviour()
     assert [fill.at for fill in market.broker.executions] == [market.clock.now()]
 
 
 def test_positions_and_proceeds_can_lag_a_sale():
-    quirks = Quirks(position_lag_seconds=10, proceeds_lag_seconds=60)
-    market = Market({"A": [flat(100)]}, settings={"spread_bps": 0, "fee_bps": 0}, quirks=quirks)
+    behaviour = BrokerBehaviour(position_lag_seconds=10, proceeds_lag_seconds=60)
+    market = Market(
+        {"A": [flat(100)]}, settings={"spread_bps": 0, "fee_bps": 0}, behaviour=behaviour
+    )
     broker = market.broker
     broker.trade_by_hand("in", buy("A", 10))
     assert broker.positions() == []

@@ -25,8 +25,8 @@ INVESTED = dict.fromkeys(HELD, 65)
 @pytest.fixture
 def alpaca_account(tmp_path):
     with ExitStack() as stack:
-        yield lambda rows=None, **quirks: stack.enter_context(
-            AlpacaAccount(tmp_path / "journal.db", rows, **quirks)
+        yield lambda rows=None, **behaviour: stack.enter_context(
+            AlpacaAccount(tmp_path / "journal.db", rows, **behaviour)
         )
 
 
@@ -184,11 +184,11 @@ def test_an_exit_that_is_replaced_is_booked_at_its_successors_price(alpaca_accou
     def replace_the_sale(request, process):
         if request.method != "POST" or request.body["type"] != "limit":
             return process()
-        account.quirks(halted=frozenset({"AAA"}))
+        account.behaviour(halted=frozenset({"AAA"}))
         reply = process()
         (sale,) = account.broker.find(request.body["client_order_id"])
         events.owner_replaces(account.broker, sale, limit=120)
-        account.quirks(halted=frozenset())
+        account.behaviour(halted=frozenset())
         return reply
 
     account.alpaca.answer = replace_the_sale

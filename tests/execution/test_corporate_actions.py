@@ -24,9 +24,9 @@ from tests.support.trading import flat
 MINUTE = 60
 
 
-def the_night_before(account, rows=None, stop=96, **quirks):
+def the_night_before(account, rows=None, stop=96, **behaviour):
     """150 AAA and 100 BBB at 100, an hour before the second session."""
-    a = account(rows, **quirks).hold(stop=stop, AAA=150, BBB=100)
+    a = account(rows, **behaviour).hold(stop=stop, AAA=150, BBB=100)
     a.go(0, 390)
     a.tick()
     a.go(1, -60)

@@ -112,14 +112,14 @@ def test_a_trip_survives_a_dead_journal_and_then_a_crash(account, trouble, evide
     a.go(0, 30)
     a.price(AAA=80)
     if evidence == "the trip file":
-        a.quirks(stuck_cancel_seconds=20)
+        a.behaviour(stuck_cancel_seconds=20)
     else:
         a.journal.path.with_suffix(".trip").unlink()
-        a.quirks(halted=frozenset({"AAA"}))
+        a.behaviour(halted=frozenset({"AAA"}))
     with trouble(a):
         a.tick()
     a.price(AAA=100)
-    a.quirks(halted=frozenset(), stuck_cancel_seconds=0)
+    a.behaviour(halted=frozenset(), stuck_cancel_seconds=0)
     a.restart()
     a.run(60)
     assert (a.rows(BreakerRow)[-1].tripped, a.broker.positions()) == (True, [])

@@ -53,11 +53,11 @@ def test_an_entry_that_fills_in_part_is_covered_and_then_completed(account):
     a = account(settings={"partial_fill_chance": 1})
     a.want("AAA", 100)
     a.tick()
-    a.quirks(halted=frozenset({"AAA"}))
+    a.behaviour(halted=frozenset({"AAA"}))
     a.run(5)
     assert 0 < a.held("AAA") < 100
     assert a.stops("AAA") == {96.1: a.held("AAA")}
-    a.quirks(halted=frozenset())
+    a.behaviour(halted=frozenset())
     a.run(5 * MINUTE)
     assert (a.outcome(), a.stops("AAA")) == ("reached", {96.1: 100})
 
@@ -142,7 +142,7 @@ def test_what_a_partly_filled_sale_leaves_gets_its_stop_back(account):
 def test_a_sale_that_cannot_fill_gives_way_to_a_stop_before_the_close(account):
     a = account().hold(AAA=100)
     a.go(0, 380)
-    a.quirks(halted=frozenset({"AAA"}))
+    a.behaviour(halted=frozenset({"AAA"}))
     a.command("flatten")
     a.run(MINUTE)
     assert not a.stops("AAA")
@@ -152,7 +152,7 @@ def test_a_sale_that_cannot_fill_gives_way_to_a_stop_before_the_close(account):
 
 def test_a_sale_that_expired_during_downtime_gets_its_stop_back(account):
     a = account().hold(AAA=100)
-    a.quirks(halted=frozenset({"AAA"}))
+    a.behaviour(halted=frozenset({"AAA"}))
     a.command("flatten")
     a.tick()
     a.go(0, 400)
@@ -237,9 +237,9 @@ def test_one_stuck_cancel_does_not_keep_the_other_shares_from_being_sold(account
     a = account().hold(AAA=60).hold(AAA=100)
 
     def stick(real, broker_id):
-        a.quirks(stuck_cancel_seconds=86_400)
+        a.behaviour(stuck_cancel_seconds=86_400)
         real(broker_id)
-        a.quirks(stuck_cancel_seconds=0)
+        a.behaviour(stuck_cancel_seconds=0)
 
     a.line.instead["cancel"].append(stick)
     a.command("flatten")
@@ -249,12 +249,12 @@ def test_one_stuck_cancel_does_not_keep_the_other_shares_from_being_sold(account
 
 def test_one_stuck_cancel_before_a_top_up_leaves_the_other_shares_covered(account):
     a = account().hold(AAA=60).hold(AAA=100)
-    a.quirks(oto_exempt=False)
+    a.behaviour(oto_exempt=False)
 
     def stick(real, broker_id):
-        a.quirks(stuck_cancel_seconds=86_400)
+        a.behaviour(stuck_cancel_seconds=86_400)
         real(broker_id)
-        a.quirks(stuck_cancel_seconds=0)
+        a.behaviour(stuck_cancel_seconds=0)
 
     a.line.instead["cancel"].append(stick)
     a.want("AAA", 120)
@@ -379,9 +379,9 @@ def test_a_market_sale_that_is_slow_to_fill_does_not_hold_back_the_other_shares(
     a = account().hold(AAA=60).hold(AAA=100)
 
     def slow(real, broker_id):
-        a.quirks(stuck_cancel_seconds=10, halted=frozenset({"AAA"}))
+        a.behaviour(stuck_cancel_seconds=10, halted=frozenset({"AAA"}))
         real(broker_id)
-        a.quirks(stuck_cancel_seconds=0)
+        a.behaviour(stuck_cancel_seconds=0)
 
     a.line.instead["cancel"].append(slow)
     a.command("flatten")

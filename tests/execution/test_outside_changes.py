@@ -55,7 +55,7 @@ def test_a_split_that_the_broker_ignores_locks_the_symbol_and_shows_no_false_los
 
 def test_a_position_that_lags_a_sale_after_an_ignored_split_is_no_second_split(account):
     a = split(account, 5, True, SplitHandling.IGNORED)
-    a.quirks(position_lag_seconds=10)
+    a.behaviour(position_lag_seconds=10)
     a.want("AAA", 20, price=20)
     a.run(60)
     assert (a.held("AAA"), a.stops("AAA")) == (20, {19.2: 20})
@@ -96,7 +96,7 @@ def test_our_sale_just_after_one_by_hand_is_not_repeated_while_positions_lag(acc
     a.broker.cancel(a.broker.open_orders()[0].broker_id)
     a.broker.trade_by_hand("mine", sell("AAA", sold))
     a.clock.advance(11)
-    a.quirks(position_lag_seconds=10)
+    a.behaviour(position_lag_seconds=10)
     a.command("flatten")
     a.run(120)
     assert a.broker.positions() == a.broker.open_orders() == []

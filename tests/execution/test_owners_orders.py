@@ -49,7 +49,7 @@ def test_one_share_of_theirs_with_a_tight_stop_does_not_move_the_stop_of_all(acc
 def test_a_resting_purchase_of_theirs_does_not_freeze_the_stop(account, exempt):
     a = account().hold(AAA=100)
     a.broker.trade_by_hand("mine", buy("AAA", 10, limit=Decimal(90)))
-    a.quirks(oto_exempt=exempt)
+    a.behaviour(oto_exempt=exempt)
     raise_stop(a, 98)
     assert (a.stops("AAA"), a.broker.find("mine")[0].status) == ({98: 100}, OrderStatus.WORKING)
 

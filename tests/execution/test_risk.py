@@ -294,12 +294,12 @@ def test_in_shanghai_a_stop_hit_on_the_day_of_purchase_sells_at_the_next_open(ac
 
 def test_nothing_rests_over_lunch_and_the_breakers_sale_resumes_when_it_ends(account):
     a = shanghai(account)
-    a.quirks(halted=frozenset({"AAA"}))
+    a.behaviour(halted=frozenset({"AAA"}))
     a.price(AAA=80)
     a.go(1, 115)
     a.run(7 * MINUTE)
     assert a.stops("AAA") == {50.1: 1900}
-    a.quirks(halted=frozenset())
+    a.behaviour(halted=frozenset())
     a.go(1, 207)
     a.run(3 * MINUTE + 5)
     assert a.held("AAA") == 900

@@ -46,8 +46,8 @@ def _unexplained_cash(run, session):
 
 def _split(run, session, symbol, shares, ratio):
     scenario, checker = run.scenario, run.checker
-    quirk, told = scenario.quirks.splits, scenario.is_announced(session.day)
-    run.seen[f"event of a holding: split, {quirk}{'' if told else ', unannounced'}"] += 1
+    handling, told = scenario.behaviour.splits, scenario.is_announced(session.day)
+    run.seen[f"event of a holding: split, {handling}{'' if told else ', unannounced'}"] += 1
     checker.stops.restate(
         symbol,
         lambda stop: stop / ratio - TICK_SIZE / min(1, ratio),
@@ -55,7 +55,7 @@ def _split(run, session, symbol, shares, ratio):
         day_start(scenario.calendar, session.day),
     )
     checker.hinder_at_the_open(symbol)
-    if quirk == "ignored":
+    if handling == "ignored":
         checker.breaker.not_a_return -= shares * run.account.price(symbol) * (1 - 1 / ratio)
         checker.buying.barred.add(symbol)
     elif shares * ratio < 1:
@@ -103,7 +103,7 @@ def _spin_off(run, session, event, shares):
     checker.hinder_at_the_open(action.symbol)
     moves = (abs(price * parent.split + part - close) for price in (parent.low, parent.high))
     checker.breaker.leeway += shares * max(moves) * (2 if parent.split != 1 else 1)
-    ignored = run.scenario.quirks.splits == "ignored"
+    ignored = run.scenario.behaviour.splits == "ignored"
     checker.breaker.not_a_return -= shares * part / (parent.split if ignored else 1)
 
     def deliver(day):

@@ -78,7 +78,7 @@ class FaultRun:
             scenario.settings.simulation,
             seed,
             scenario.settings.market.conventions.next_day_selling,
-            quirks=scenario.quirks,
+            behaviour=scenario.behaviour,
         )
         self.account, self.replies = TrueAccount(self), wrong_replies.WrongReplies(self)
         self.connect = lambda: self.replies
@@ -230,18 +230,18 @@ class FaultRun:
     def lose_an_order(self, _):
         self.replies.lose_an_order()
 
-    def quirk(self, name, value):
-        self.broker.quirks = replace(self.broker.quirks, **{name: value})
+    def misbehave(self, name, value):
+        self.broker.behaviour = replace(self.broker.behaviour, **{name: value})
 
     def halt(self, length):
         self.seen["fault: trading halt"] += 1
-        self.quirk("halted", frozenset(self.random.sample(list(self.scenario.instruments), 2)))
-        self.later(self.clock.now() + length, self.quirk, "halted", frozenset())
+        self.misbehave("halted", frozenset(self.random.sample(list(self.scenario.instruments), 2)))
+        self.later(self.clock.now() + length, self.misbehave, "halted", frozenset())
         self.checker.excuse_buying(length)
 
     def stick_cancels(self, length):
-        self.quirk("stuck_cancel_seconds", self.random.choice([40, 300, 7 * 3600]))
-        self.later(self.clock.now() + length, self.quirk, "stuck_cancel_seconds", 0)
+        self.misbehave("stuck_cancel_seconds", self.random.choice([40, 300, 7 * 3600]))
+        self.later(self.clock.now() + length, self.misbehave, "stuck_cancel_seconds", 0)
 
     def command(self, length):
         symbol = self.random.choice(list(self.scenario.instruments))

@@ -179,7 +179,7 @@ class InvariantChecker:
                 self.journal.hidden.add(fill.client_id)
             if fill.client_id in self.run.owner.orders:
                 self.owner_acted(fill.symbol)
-            self.hinder(fill.symbol, self.scenario.quirks.position_lag_seconds)
+            self.hinder(fill.symbol, self.scenario.behaviour.position_lag_seconds)
         self.fills_seen, self.held = len(fills), self.account.shares()
 
     def tick_ended(self, wake):

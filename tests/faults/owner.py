@@ -26,7 +26,7 @@ class Owner:
         if hidden or not self.broker.is_open():
             return
         acts = [self.tighten_a_stop, self.replace_an_exit, self.leave_an_order, self.move_cash]
-        acts += [self.trade] * (0 if run.scenario.quirks.position_lag_seconds else 2)
+        acts += [self.trade] * (0 if run.scenario.behaviour.position_lag_seconds else 2)
         with suppress(OrderRefused):
             self.random.choice(acts)()
 
@@ -59,7 +59,10 @@ class Owner:
         }
         name = self.random.choice(list(tickets) if held > lot else ["limit purchase"])
         # Theirs could fill while positions lag, as a direct trade would.
-        if tickets[name].kind is OrderType.STOP and self.run.scenario.quirks.position_lag_seconds:
+        if (
+            tickets[name].kind is OrderType.STOP
+            and self.run.scenario.behaviour.position_lag_seconds
+        ):
             return
         self.cancel_orders(symbol)
         self.place(tickets[name], f"resting {name}")

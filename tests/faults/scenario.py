@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from random import Random
 
-from steward.broker.conditions import Quirks, Replacing, SimulationSettings, SplitHandling
+from steward.broker.conditions import BrokerBehaviour, Replacing, SimulationSettings, SplitHandling
 from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.core.instruments import Instrument
 from steward.errors import SourceDown
@@ -78,7 +78,7 @@ class Scenario:
                 slow_cancel_chance=random.choice([0, 0.1, 0.5]),
             ),
         )
-        self.quirks = Quirks(
+        self.behaviour = BrokerBehaviour(
             oto_exempt=random.random() < 0.5,
             splits=random.choice(list(SplitHandling)),
             replacing=random.choice([Replacing.ALLOWED, *Replacing]),
@@ -88,7 +88,9 @@ class Scenario:
         self.has_activities = random.random() < 0.8
         self.lowers_stops = random.choice([None, None, "in place", "by a successor"])
         # A split that neither the broker nor any source knows of cannot be told from a crash.
-        self.announces_splits = self.quirks.splits is SplitHandling.IGNORED or random.random() < 0.6
+        self.announces_splits = (
+            self.behaviour.splits is SplitHandling.IGNORED or random.random() < 0.6
+        )
         shocks = [0] * WARM_UP + [random.choice([0] * 9 + [-0.05, -0.09]) for _ in range(days)]
         rows = {s: _walk(random, shocks, leverage, lot) for s, (_, leverage) in LISTING.items()}
         self.event = None

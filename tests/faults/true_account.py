@@ -28,11 +28,11 @@ class TrueAccount:
         return float(ledger.cash) + sum(held)
 
     def order(self, client_id):
-        simulated_order = self.ledger().simulated_order(client_id)
-        return simulated_order and simulated_order.order
+        record = self.ledger().record(client_id)
+        return record and record.order
 
     def open_orders(self):
-        return [simulated_order.order for simulated_order in self.ledger().open.values()]
+        return [record.order for record in self.ledger().open.values()]
 
     def open_order(self, broker_id):
         return next((order for order in self.open_orders() if order.broker_id == broker_id), None)
@@ -49,10 +49,10 @@ class TrueAccount:
     def on_offer(self):
         """Shares in working market sales, by symbol."""
         offered = defaultdict(int)
-        for simulated_order in self.ledger().open.values():
-            ticket = simulated_order.order.ticket
-            if ticket.side == "sell" and (ticket.kind == "market" or simulated_order.triggered):
-                offered[ticket.symbol] += simulated_order.order.remaining
+        for record in self.ledger().open.values():
+            ticket = record.order.ticket
+            if ticket.side == "sell" and (ticket.kind == "market" or record.triggered):
+                offered[ticket.symbol] += record.order.remaining
         return offered
 
     def spare_cash(self):

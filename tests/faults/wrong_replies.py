@@ -42,7 +42,7 @@ class WrongReplies:
 
     def start(self, kind, length):
         # Where orders and positions both hide a fill, no client can know what it holds.
-        lagging = self.run.scenario.quirks.position_lag_seconds
+        lagging = self.run.scenario.behaviour.position_lag_seconds
         hiding = self.showing(*POSITIONS, *ORDERS) or self.unlisted() or self.losing_next
         if (kind in POSITIONS + ORDERS and hiding) or (kind.endswith("lag") and lagging):
             return
@@ -72,7 +72,7 @@ class WrongReplies:
         if lost := self.lost.get(order.client_id):
             lost.sent_before = True
         elif self.losing_next and not self.run.account.order(order.client_id):
-            hides = not self.run.scenario.quirks.position_lag_seconds
+            hides = not self.run.scenario.behaviour.position_lag_seconds
             fate = self.random.choice(["never arrives", "listed", *["unlisted"] * hides])
             lost = LostOrder(order.ticket.symbol, fate != "never arrives", fate != "unlisted")
             self.lost[order.client_id], self.losing_next = lost, False

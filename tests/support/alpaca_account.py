@@ -36,10 +36,10 @@ class AlpacaAccount(Account):
     `broker` is the truth. `line` lies between it and the stand-in, to make replies wrong.
     """
 
-    def __init__(self, path, rows=None, **quirks):
+    def __init__(self, path, rows=None, **behaviour):
         self.alpaca = None
         steady = {symbol: [flat(100)] * 4 for symbol in (*HELD, "NEW")}
-        super().__init__(path, steady | (rows or {}), **quirks)
+        super().__init__(path, steady | (rows or {}), **behaviour)
 
     def __enter__(self):
         self.line = BrokerProxy(self.broker)

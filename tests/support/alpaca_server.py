@@ -170,7 +170,7 @@ class AlpacaServer:
 
     def _asset(self, _, symbol):
         tradable = self.broker.is_tradable(_hyphened(symbol))
-        known = self.broker.quirks.untradable | {p.symbol for p in self.broker.positions()}
+        known = self.broker.behaviour.untradable | {p.symbol for p in self.broker.positions()}
         if "-" in symbol or not (tradable or _hyphened(symbol) in known):
             raise Refused(404, f"asset not found for {symbol}")
         return {"class": "us_equity", "symbol": symbol, "status": "active", "tradable": tradable}

@@ -2,13 +2,13 @@
 
 Each function changes a `SimulatedBroker` at the clock's present moment, and the change shows
 through `AlpacaServer` too. With `told=False` the account's activities say nothing of it. (A changed
-order is never an activity; `Quirks.unreported` hides fills, dividends and splits.)
+order is never an activity; `BrokerBehaviour.unreported` hides fills, dividends and splits.)
 
 Two things are left to the caller:
 
 - Prices. The bars must show a spin-off's drop, and hold any new symbol from its first day. For a
   spin-off with a reverse split, give that day's bar its `split`, as in
-  `flat(100, split=0.5)` after `flat(100)`; `Quirks.splits` says whether the broker applies it.
+  `flat(100, split=0.5)` after `flat(100)`; the broker applies it as `BrokerBehaviour` says.
 - Announcements. Add a `CorporateAction` to `Feed.announced` or `AlpacaServer.announced`, or do
   not, for an event that nobody announced.
 

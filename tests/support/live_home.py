@@ -181,7 +181,7 @@ class LiveHome(ExitStack):
         left = float(account.previous_equity) * (1 - fraction) - float(account.cash)
         assert left > 0, "too little is held to lose that much"
         self._tape.factor *= left / float(account.equity - account.cash)
-        self.broker.quirks = self.broker.quirks  # It marks its holdings again.
+        self.broker.behaviour = self.broker.behaviour  # It marks its holdings again.
 
     def lanes(self, **options):
         return Lanes(self.home, self.journal, self.clock, **options)

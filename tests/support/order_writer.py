@@ -52,13 +52,13 @@ class MovableTape(HistoricalTape):
 class Account(Market):
     """Unless `rows` says otherwise, AAA, BBB, CCC and SPY stand at 100 for some days."""
 
-    def __init__(self, path, rows=None, exchange="XNYS", settings=None, **quirks):
+    def __init__(self, path, rows=None, exchange="XNYS", settings=None, **behaviour):
         steady = {symbol: [flat(100)] * 4 for symbol in ("AAA", "BBB", "CCC", "SPY")}
         shanghai = exchange == "XSHG"
         super().__init__(steady | (rows or {}), exchange, 100 if shanghai else 1, settings)
         self.tape = MovableTape(self)
         self.broker = self.open_account(self.tape, next_day_selling=shanghai)
-        self.quirks(**quirks)
+        self.behaviour(**behaviour)
         self.limits = Limits()
         self.line, self.journal, self.goals = (
             BrokerProxy(self.broker),
@@ -71,13 +71,13 @@ class Account(Market):
         parts = self.line, self.line, self.journal, self.clock, self.calendar, self.instruments
         self.writer = OrderWriter(*parts, "SPY", self.limits, ExecutionSettings())
 
-    def quirks(self, **changes):
-        self.broker.quirks = replace(self.broker.quirks, **changes)
+    def behaviour(self, **changes):
+        self.broker.behaviour = replace(self.broker.behaviour, **changes)
 
     def price(self, **prices):
         self.broker.account()
         self.tape.prices |= prices
-        self.quirks()
+        self.behaviour()
 
     def when(self):
         return {"day": self.calendar.day_of(self.clock.now()), "at": self.clock.now()}

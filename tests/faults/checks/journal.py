@@ -108,9 +108,9 @@ class JournalCheck:
         pieces = Counter(fill.client_id for fill in self.run.broker.executions)
         seen["fault: partial fill"] += sum(times > 1 for times in pieces.values())
         conditions = {
-            "with lagging positions": scenario.quirks.position_lag_seconds,
-            "with lagging proceeds": scenario.quirks.proceeds_lag_seconds,
-            "with the strict wash-trade rule": not scenario.quirks.oto_exempt,
+            "with lagging positions": scenario.behaviour.position_lag_seconds,
+            "with lagging proceeds": scenario.behaviour.proceeds_lag_seconds,
+            "with the strict wash-trade rule": not scenario.behaviour.oto_exempt,
             "with no activities": not scenario.has_activities,
             "in Shanghai": scenario.next_day_selling,
             "through the Alpaca adapter": scenario.through_alpaca,
