@@ -101,6 +101,16 @@ class BoundedSession(requests.Session):
         return reply
 
 
+def unless_absent(get: Callable[[], T]) -> T | None:
+    """None where the service answers 404."""
+    try:
+        return get()
+    except RequestFailed as error:
+        if error.status != HTTPStatus.NOT_FOUND:
+            raise
+    return None
+
+
 class RateLimiter:
     """Counts the requests of the last `window_seconds`. `now` gives the time in seconds."""
 

@@ -27,8 +27,8 @@ from steward.data.alpaca import DATA_URL
 from steward.data.alpaca_client import (
     AlpacaClient,
     AlpacaError,
+    JsonObject,
     Priority,
-    Row,
     moment,
     permitted_url,
     row,
@@ -174,8 +174,12 @@ class AlpacaBroker:
     def activities(self, since: datetime) -> list[Activity]:
         # Alpaca may file a bare date under midnight UTC, and `after` is exclusive.
         after = datetime.combine(self._calendar.day_of(since), time(), UTC) - timedelta(seconds=1)
-        query: Row = {"after": after.isoformat(), "direction": "asc", "page_size": _ACTIVITY_PAGE}
-        found: dict[str, Row] = {}
+        query: JsonObject = {
+            "after": after.isoformat(),
+            "direction": "asc",
+            "page_size": _ACTIVITY_PAGE,
+        }
+        found: dict[str, JsonObject] = {}
         for _ in range(_MOST_PAGES):
             with _unavailable_on_error():
                 page = _listed(self._client.request("GET", "/account/activities", query))
@@ -210,7 +214,7 @@ class AlpacaBroker:
             if error.status != 422 and not alpaca_format.is_not_found(error, "order"):
                 raise BrokerUnavailable(str(error)) from None
 
-    def _send(self, method: str, path: str, request: Row, client_id: str) -> list[Order]:
+    def _send(self, method: str, path: str, request: JsonObject, client_id: str) -> list[Order]:
         self._ended = {}
         with _unavailable_on_error():
             try:
@@ -257,7 +261,7 @@ class AlpacaBroker:
                 group += (each for each in fetched if each.broker_id not in seen)
         return self._remember(group)
 
-    def _with_legs(self, reply: Row, priority: Priority) -> list[Order]:
+    def _with_legs(self, reply: JsonObject, priority: Priority) -> list[Order]:
         """Alpaca's record of a leg does not name its entry, nor always an entry's its legs."""
         group = alpaca_format.read_group(reply, self._calendar)
         order = group[0]
@@ -285,7 +289,7 @@ class AlpacaBroker:
         }
 
     def _may_hide_legs(
-        self, flat: list[Row], orders: dict[str, Order], legs: dict[str, Order]
+        self, flat: list[JsonObject], orders: dict[str, Order], legs: dict[str, Order]
     ) -> set[str]:
         """Symbols with a group not yet understood, a leg gone from view, or shares and no stop."""
         symbols = {leg.ticket.symbol for key, leg in legs.items() if key not in orders}
@@ -297,14 +301,14 @@ class AlpacaBroker:
         stopped = {o.ticket.symbol for o in orders.values() if o.ticket.kind is OrderType.STOP}
         return symbols | ((self._held or set()) - stopped)
 
-    def _history(self, symbols: set[str], since: datetime) -> list[Row]:
+    def _history(self, symbols: set[str], since: datetime) -> list[JsonObject]:
         """Of all symbols, where none is named."""
         only = {"symbols": ",".join(sorted(map(to_alpaca, symbols)))} if symbols else {}
         after = since.isoformat(timespec="seconds")
         return self._list({"status": "all", "nested": "true", "after": after, **only})
 
-    def _list(self, query: Row) -> list[Row]:
-        found: dict[str, Row] = {}
+    def _list(self, query: JsonObject) -> list[JsonObject]:
+        found: dict[str, JsonObject] = {}
         query = query | {"limit": _PAGE, "direction": "desc"}
         for _ in range(_MOST_PAGES):
             page, before = _listed(self._client.request("GET", "/orders", query)), len(found)
@@ -319,13 +323,13 @@ class AlpacaBroker:
             query["until"] = (min(times) + timedelta.resolution).isoformat()
         raise BrokerUnavailable("Alpaca's list of orders does not end")
 
-    def _read(self, replies: list[Row]) -> dict[str, Order]:
+    def _read(self, replies: list[JsonObject]) -> dict[str, Order]:
         """By client id. One that cannot be read is left out, and fails only its own `find`."""
         groups = _readable(lambda reply: alpaca_format.read_group(reply, self._calendar), replies)
         return {order.client_id: order for group in groups for order in group}
 
 
-def _readable(read: Callable[[Row], T], replies: Iterable[Row]) -> list[T]:
+def _readable(read: Callable[[JsonObject], T], replies: Iterable[JsonObject]) -> list[T]:
     """One record that cannot be read does not cost the others their answers."""
     records = []
     for reply in replies:
@@ -367,7 +371,7 @@ def _unavailable_on_error() -> Iterator[None]:
         raise BrokerUnavailable(str(error)) from None
 
 
-def _listed(reply: Any) -> list[Row]:
+def _listed(reply: Any) -> list[JsonObject]:
     if not isinstance(reply, list):
         raise BrokerUnavailable("Alpaca sent something else where a list was due")
     return rows(reply)

@@ -23,7 +23,7 @@ from steward.broker.protocol import (
 from steward.core.orders import Order, OrderStatus, OrderType, Side, Ticket
 from steward.data.alpaca_client import (
     AlpacaError,
-    Row,
+    JsonObject,
     from_alpaca,
     moment,
     number,
@@ -57,8 +57,8 @@ _OPTION = re.compile(r".+\d{6}[CP]\d{8}")
 _SHARES_A_CONTRACT = 100
 
 
-def order_request(client_id: str, ticket: Ticket) -> Row:
-    request: Row = {
+def order_request(client_id: str, ticket: Ticket) -> JsonObject:
+    request: JsonObject = {
         "client_order_id": client_id,
         "symbol": to_alpaca(ticket.symbol),
         "side": ticket.side.value,
@@ -78,7 +78,7 @@ def order_request(client_id: str, ticket: Ticket) -> Row:
     return request
 
 
-def replace_request(client_id: str, ticket: Ticket, old: Order | None) -> Row:
+def replace_request(client_id: str, ticket: Ticket, old: Order | None) -> JsonObject:
     request = {"client_order_id": client_id, "stop_price": f"{ticket.stop:f}"}
     # Only what changes is sent, since an attached stop may take a new price and no new size.
     same_size = old is not None and old.ticket.shares == ticket.shares
@@ -104,14 +104,14 @@ def is_not_found(error: AlpacaError, what: str) -> bool:
     return what in message and _NOT_FOUND.search(message) is not None
 
 
-def read_account(reply: Row) -> Account:
+def read_account(reply: JsonObject) -> Account:
     if not reply.get("id"):
         raise BrokerUnavailable("Alpaca's account has no id")
     figures = (number(reply.get(field)) for field in ("cash", "equity", "last_equity"))
     return Account(str(reply["id"]), *figures)
 
 
-def read_position(reply: Row) -> Position:
+def read_position(reply: JsonObject) -> Position:
     shares = number(reply.get("qty"))
     if shares is None or not reply.get("symbol"):
         raise BrokerUnavailable("Alpaca listed a position without a symbol or a quantity")
@@ -126,15 +126,15 @@ def read_position(reply: Row) -> Position:
     )
 
 
-def is_stock(reply: Row) -> bool:
+def is_stock(reply: JsonObject) -> bool:
     return reply.get("asset_class") in ("us_equity", "", None)
 
 
-def is_grouped(reply: Row) -> bool:
+def is_grouped(reply: JsonObject) -> bool:
     return reply.get("order_class") in ("oto", "bracket", "oco")
 
 
-def read_group(reply: Row, calendar: Calendar) -> list[Order]:
+def read_group(reply: JsonObject, calendar: Calendar) -> list[Order]:
     """An order, then its legs."""
     first = _read_order(reply, calendar)
     legs = [_read_order(leg, calendar) for leg in rows(reply.get("legs"))]
@@ -160,7 +160,7 @@ def _as_working(leg: Order) -> Order:
     return replace(leg, status=OrderStatus.WORKING) if leg.status is OrderStatus.HELD else leg
 
 
-def _read_order(reply: Row, calendar: Calendar) -> Order:
+def _read_order(reply: JsonObject, calendar: Calendar) -> Order:
     submitted_at = moment(reply.get("created_at")) or moment(reply.get("submitted_at"))
     status = _STATUSES.get(str(reply.get("status")), OrderStatus.WORKING)
     filled, price = number(reply.get("filled_qty") or 0), _positive(reply, "filled_avg_price")
@@ -189,7 +189,7 @@ def _read_order(reply: Row, calendar: Calendar) -> Order:
     )
 
 
-def _read_ticket(reply: Row, shares: int) -> Ticket:
+def _read_ticket(reply: JsonObject, shares: int) -> Ticket:
     symbol, side = from_alpaca(str(reply["symbol"])), Side(reply["side"])
     limit, stop = _positive(reply, "limit_price"), _positive(reply, "stop_price")
     kind = reply.get("type") or reply.get("order_type")
@@ -198,27 +198,27 @@ def _read_ticket(reply: Row, shares: int) -> Ticket:
     return Ticket(symbol, side, OrderType.LIMIT if limit else OrderType.MARKET, shares, limit)
 
 
-def _filled_at(reply: Row, status: OrderStatus) -> datetime | None:
+def _filled_at(reply: JsonObject, status: OrderStatus) -> datetime | None:
     working = status is OrderStatus.WORKING
     return moment(reply.get("filled_at")) or (moment(reply.get("updated_at")) if working else None)
 
 
-def _expiry(reply: Row, submitted_at: datetime, calendar: Calendar) -> datetime:
+def _expiry(reply: JsonObject, submitted_at: datetime, calendar: Calendar) -> datetime:
     if reply.get("time_in_force") == "gtc":
         return moment(reply.get("expires_at")) or submitted_at + GOOD_TILL_CANCELLED
     return day_order_expiry(calendar, submitted_at)
 
 
-def _id(reply: Row, field: str) -> str | None:
+def _id(reply: JsonObject, field: str) -> str | None:
     return str(reply[field]) if reply.get(field) else None
 
 
-def _positive(reply: Row, field: str) -> Decimal | None:
+def _positive(reply: JsonObject, field: str) -> Decimal | None:
     value = number(reply.get(field))
     return value if value and value > 0 else None
 
 
-def read_activity(reply: Row, since: datetime, calendar: Calendar) -> Activity | None:
+def read_activity(reply: JsonObject, since: datetime, calendar: Calendar) -> Activity | None:
     """None for one that was cancelled, or that is no later than `since`."""
     if not reply.get("id"):
         raise BrokerUnavailable("Alpaca sent an activity without an id")
@@ -238,7 +238,7 @@ def read_activity(reply: Row, since: datetime, calendar: Calendar) -> Activity |
     return _read_other(reply, day_start(calendar, day))
 
 
-def _read_fill(reply: Row) -> Activity:
+def _read_fill(reply: JsonObject) -> Activity:
     at, side = moment(reply.get("transaction_time")), _SIDES.get(str(reply.get("side")))
     price, quantity = _positive(reply, "price"), _positive(reply, "qty")
     if not (at and side and reply.get("symbol") and price and quantity):
@@ -263,7 +263,7 @@ def _read_fill(reply: Row) -> Activity:
     )
 
 
-def _read_other(reply: Row, at: datetime) -> Activity:
+def _read_other(reply: JsonObject, at: datetime) -> Activity:
     """An unknown type counts as a transfer of its cash, which is neither a gain nor a loss."""
     code = str(reply.get("activity_type"))
     if code in _REORGANISATIONS or reply.get("activity_sub_type") == "SDIV":

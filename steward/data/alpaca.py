@@ -10,12 +10,11 @@ import numpy as np
 
 from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.core.prices import Quote, positive
-from steward.data.alpaca_actions import ACTION_TYPES, read_action
 from steward.data.alpaca_client import (
     AlpacaClient,
     AlpacaError,
+    JsonObject,
     Priority,
-    Row,
     from_alpaca,
     moment,
     number,
@@ -39,6 +38,10 @@ _MOST_PAGES = 100
 _EMBARGO = timedelta(minutes=16)
 # Alpaca files an action under the day it is processed, which for a dividend is its pay day.
 _PROCESSING = timedelta(days=75)
+_ACTION_TYPES = (
+    "forward_split,reverse_split,stock_dividend,cash_dividend,spin_off,name_change,"
+    "cash_merger,stock_merger,stock_and_cash_merger"
+)
 
 
 class AlpacaData:
@@ -67,7 +70,8 @@ class AlpacaData:
         for page in self.pages("/v2/stocks/snapshots", symbols, {"feed": "iex"}, Priority.READ):
             for symbol, snapshot in page.items():
                 quote, trade = (row(row(snapshot).get(k)) for k in ("latestQuote", "latestTrade"))
-                bid, ask, last = _price(quote, "bp"), _price(quote, "ap"), _price(trade, "p")
+                bid, ask = _positive(quote, "bp"), _positive(quote, "ap")
+                last = _positive(trade, "p")
                 if bid or ask or last:
                     quoted_at, traded_at = moment(quote.get("t")), moment(trade.get("t"))
                     quotes[from_alpaca(symbol)] = Quote(bid, ask, quoted_at, last, traded_at)
@@ -93,7 +97,7 @@ class AlpacaData:
         for page in self.pages("/v2/stocks/bars", symbols, query):
             for symbol, bars in row(page.get("bars")).items():
                 for bar in rows(bars):
-                    at, figures = moment(bar.get("t")), _figures(bar)
+                    at, figures = moment(bar.get("t")), _bar_values(bar)
                     if at and figures and calendar.day_of(at) <= last:
                         found.setdefault(from_alpaca(symbol), {})[calendar.day_of(at)] = figures
         actions = self._actions(list(found), first, last)
@@ -107,13 +111,13 @@ class AlpacaData:
 
     def _actions(self, symbols: Sequence[str], first: date, last: date) -> list[CorporateAction]:
         query = {
-            "types": ACTION_TYPES,
+            "types": _ACTION_TYPES,
             "start": (first - timedelta(7)).isoformat(),
             "end": (last + _PROCESSING).isoformat(),
             "limit": 1000,
         }
         listed = (
-            read_action(kind, record)
+            _read_action(kind, record)
             for page in self.pages("/v1/corporate-actions", symbols, query)
             for kind, records in row(page.get("corporate_actions")).items()
             for record in rows(records)
@@ -128,10 +132,10 @@ class AlpacaData:
         self,
         path: str,
         symbols: Sequence[str],
-        query: Row,
+        query: JsonObject,
         priority: Priority = Priority.BULK,
         most_pages: int = _MOST_PAGES,
-    ) -> Iterator[Row]:
+    ) -> Iterator[JsonObject]:
         """The replies for batches of symbols. A batch that needs more pages raises SourceDown."""
         spelled = [s for s in dict.fromkeys(map(to_alpaca, symbols)) if _US_SYMBOL.fullmatch(s)]
         batches = [spelled[n : n + _BATCH] for n in range(0, len(spelled), _BATCH)]
@@ -145,7 +149,9 @@ class AlpacaData:
                     raise SourceDown(str(error)) from None
                 batches += _without_offender(batch, str(error))
 
-    def _batch(self, path: str, query: Row, priority: Priority, most_pages: int) -> Iterator[Row]:
+    def _batch(
+        self, path: str, query: JsonObject, priority: Priority, most_pages: int
+    ) -> Iterator[JsonObject]:
         for _ in range(most_pages):
             page = self._page(path, query, priority)
             if not isinstance(page, dict):
@@ -156,14 +162,14 @@ class AlpacaData:
             query = query | {"page_token": token}
         raise AlpacaError(f"Alpaca's reply to {path} runs past {most_pages} pages")
 
-    def _page(self, path: str, query: Row, priority: Priority) -> object:
+    def _page(self, path: str, query: JsonObject, priority: Priority) -> object:
         """History gets a second try, since a step asks for it once. Quotes have the next tick."""
         _, version, rest = path.split("/", 2)
         ask = partial(self._client.request, "GET", f"/{rest}", query, priority, version=version)
         try:
             return ask()
         except AlpacaError as error:
-            if not error.passing or priority is not Priority.BULK:
+            if not error.transient or priority is not Priority.BULK:
                 raise
         return ask()
 
@@ -177,12 +183,8 @@ def _without_offender(batch: list[str], message: str) -> list[list[str]]:
     return [batch[: len(batch) // 2], batch[len(batch) // 2 :]] if len(batch) > 1 else []
 
 
-def _price(record: Row, field: str) -> float | None:
-    return positive(number(record.get(field)))
-
-
-def _figures(bar: Row) -> list[float] | None:
-    first, high, low, close = (_price(bar, field) for field in "ohlc")
+def _bar_values(bar: JsonObject) -> list[float] | None:
+    first, high, low, close = (_positive(bar, field) for field in "ohlc")
     if not (first and high and low and close):
         return None
     volume = number(bar.get("v"))
@@ -213,3 +215,56 @@ def _series(by_day: dict[date, list[float]], actions: list[CorporateAction]) -> 
     # A dividend worth the whole share is a bad record, and would turn adjusted prices negative.
     dividend[1:][dividend[1:] * split[1:] >= close[:-1]] = 0
     return Bars(days, first, high, low, close, volume, split, dividend)
+
+
+def _read_action(group: str, record: JsonObject) -> CorporateAction | None:
+    """`group` is the key that the record is listed under. None if it cannot be read."""
+    symbol = _symbol(record, "symbol", "source_symbol", "old_symbol", "acquiree_symbol")
+    new_symbol = _symbol(record, "new_symbol", "acquirer_symbol")
+    if not (symbol and (day := _action_day(group, record))):
+        return None
+    action, rate = partial(CorporateAction, symbol=symbol, day=day), _positive(record, "rate")
+    match group:
+        case "forward_splits" | "reverse_splits" if ratio := _ratio(record, "new_rate", "old_rate"):
+            return action(ActionKind.SPLIT, ratio=ratio) if ratio != 1 else None
+        case "stock_dividends" if rate:
+            # A 5% stock dividend is written either as 0.05 or, with the share held, as 1.05.
+            return action(ActionKind.SPLIT, ratio=rate if rate > 1 else 1 + rate)
+        case "cash_dividends" if rate:
+            return action(ActionKind.DIVIDEND, cash=rate)
+        case "spin_offs":
+            # The price drops whether or not the new company's terms are known.
+            ratio = _ratio(record, "new_rate", "source_rate") or 0.0
+            return action(ActionKind.SPIN_OFF, ratio=ratio, new_symbol=new_symbol)
+        case "name_changes" if new_symbol and new_symbol != symbol:
+            return action(ActionKind.RENAME, new_symbol=new_symbol)
+        case "cash_mergers" if rate:
+            return action(ActionKind.CASH_MERGER, ratio=0.0, cash=rate)
+        case "stock_mergers" | "stock_and_cash_mergers" if new_symbol and (
+            ratio := _ratio(record, "acquirer_rate", "acquiree_rate")
+        ):
+            cash = _ratio(record, "cash_rate", "acquiree_rate") or 0.0
+            return action(ActionKind.STOCK_MERGER, ratio=ratio, cash=cash, new_symbol=new_symbol)
+    return None
+
+
+def _action_day(group: str, record: JsonObject) -> date | None:
+    """Only a name change has no date but the one on which Alpaca processes it."""
+    field = "effective_date" if group.endswith("mergers") else "ex_date"
+    try:
+        return date.fromisoformat(record["process_date" if group == "name_changes" else field])
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _symbol(record: JsonObject, *fields: str) -> str | None:
+    return next((from_alpaca(str(record[field])) for field in fields if record.get(field)), None)
+
+
+def _positive(record: JsonObject, field: str) -> float | None:
+    return positive(number(record.get(field)))
+
+
+def _ratio(record: JsonObject, received: str, held: str) -> float | None:
+    new, old = _positive(record, received), _positive(record, held)
+    return new / old if new and old else None

@@ -27,7 +27,7 @@ _LARGEST_REPLY_BYTES = 32_000_000
 _LARGEST_NUMBER = Decimal(10) ** 15
 _BACKOFF_AFTER_429 = timedelta(seconds=3)
 
-Row = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 class Priority(IntEnum):
@@ -42,7 +42,7 @@ class AlpacaError(Exception):
     """`status` is set only where Alpaca itself judged the request and said no.
 
     `code` is Alpaca's own error code, such as 40410000, where that reply has one.
-    `passing` marks a stall, a lost connection or a server error, which may not happen again.
+    `transient` marks a stall, a lost connection or a server error, which may not happen again.
     """
 
     def __init__(
@@ -51,10 +51,10 @@ class AlpacaError(Exception):
         status: int | None = None,
         code: int | None = None,
         *,
-        passing: bool = False,
+        transient: bool = False,
     ) -> None:
         super().__init__(message)
-        self.status, self.code, self.passing = status, code, passing
+        self.status, self.code, self.transient = status, code, transient
 
 
 class AlpacaClient:
@@ -83,7 +83,7 @@ class AlpacaClient:
         self,
         method: str,
         path: str,
-        data: Row | None = None,
+        data: JsonObject | None = None,
         priority: Priority = Priority.READ,
         version: str | None = None,
     ) -> Any:
@@ -103,9 +103,11 @@ class AlpacaClient:
         except ReplyTooLarge:
             failure = AlpacaError(f"Alpaca's reply is over {_LARGEST_REPLY_BYTES / 1e6:g} MB")
         except TimeoutError:
-            failure = AlpacaError(f"Alpaca did not answer within {self._timeout:g} s", passing=True)
+            failure = AlpacaError(
+                f"Alpaca did not answer within {self._timeout:g} s", transient=True
+            )
         except ConnectionError as error:
-            failure = AlpacaError(f"Alpaca cannot be reached ({error})", passing=True)
+            failure = AlpacaError(f"Alpaca cannot be reached ({error})", transient=True)
         raise failure
 
     def _explain(self, status: int, body: str) -> AlpacaError:
@@ -126,7 +128,7 @@ class AlpacaClient:
             )
         if message and status in (400, 403, 404, 422):
             return AlpacaError(message, status, code if isinstance(code, int) else None)
-        return AlpacaError(f"Alpaca answered {status} {message}".strip(), passing=status >= 500)
+        return AlpacaError(f"Alpaca answered {status} {message}".strip(), transient=status >= 500)
 
 
 def _sdk_clients(
@@ -194,9 +196,9 @@ def moment(value: object) -> datetime | None:
     return parsed.astimezone(UTC) if parsed.tzinfo and 1970 < parsed.year < 2200 else None
 
 
-def row(value: object) -> Row:
+def row(value: object) -> JsonObject:
     return value if isinstance(value, dict) else {}
 
 
-def rows(value: object) -> list[Row]:
+def rows(value: object) -> list[JsonObject]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from steward.data.alpaca import AlpacaData
-from steward.data.alpaca_client import Row, from_alpaca, moment, rows
+from steward.data.alpaca_client import JsonObject, from_alpaca, moment, rows
 from steward.data.headlines import MAX_HEADLINE_CHARS, clean, web_link
 from steward.errors import PartlyDown, SourceDown
 from steward.market.evidence import Headline
@@ -62,7 +62,7 @@ def news_pages(
         yield [headline for headline in found if since < headline.known_at <= until]
 
 
-def _headline(article: Row) -> Headline | None:
+def _headline(article: JsonObject) -> Headline | None:
     created, text = moment(article.get("created_at")), _text(article, "headline")
     if created is None or not (text := clean(text, MAX_HEADLINE_CHARS)):
         return None
@@ -75,5 +75,5 @@ def _headline(article: Row) -> Headline | None:
     return Headline(edited, text, source, tuple(sorted(symbols)), web_link(_text(article, "url")))
 
 
-def _text(article: Row, field: str) -> str:
+def _text(article: JsonObject, field: str) -> str:
     return value if isinstance(value := article.get(field), str) else ""

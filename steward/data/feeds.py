@@ -22,6 +22,7 @@ from steward.errors import PartlyDown, SourceDown
 from steward.http import USER_AGENT, HttpClient
 from steward.market.clock import Clock
 from steward.market.evidence import Headline, Post
+from steward.market.sources import STEP_ALLOWANCE
 
 MAX_FEED_BYTES = 20_000_000
 MAX_ITEMS = 20_000
@@ -37,8 +38,6 @@ T = TypeVar("T")
 _IDLE_GAPS, _LEAST_IDLE, _MOST_IDLE = 3, timedelta(days=5), timedelta(days=30)
 _ITEMS_FOR_GAPS = 5
 _TOKEN = re.compile(r"[\w-]{16,}")
-# A step fixes its moment, then fetches. What it finds this soon after counts as known by then.
-_STEP_ALLOWANCE = timedelta(minutes=10)
 # An item that turns up with a date older than this is an old story shown again.
 _LATEST_ARRIVAL = timedelta(days=1)
 _ITEM_TAG = re.compile(rb"<(?:item|entry)[\s>/]")
@@ -132,7 +131,7 @@ class Feed:
             state, now = self._load(), self._clock.now()
             # However recent the last poll, what came after it would be lost to the next window.
             if state.polled_at is None or not min(until, now) <= state.polled_at <= now:
-                moment = until if now - _STEP_ALLOWANCE <= until <= now else now
+                moment = until if now - STEP_ALLOWANCE <= until <= now else now
                 try:
                     state = self._update(state, moment)
                 except SourceDown as error:

@@ -14,14 +14,13 @@ from steward.errors import SourceDown
 from steward.http import HttpClient, RequestFailed
 from steward.market.clock import Clock
 from steward.market.evidence import MOOD_SERIES, Observation
+from steward.market.sources import STEP_ALLOWANCE
 
 MAX_REPLY_BYTES = 20_000_000
 REQUESTS_PER_MINUTE = 100
 
 _MAX_OBSERVATIONS = 100_000
 _FRESH = timedelta(hours=12)
-# A step fixes its moment, then fetches. What it finds this soon after counts as known by then.
-_STEP_ALLOWANCE = timedelta(minutes=10)
 _ST_LOUIS = ZoneInfo("America/Chicago")
 
 
@@ -40,7 +39,7 @@ class Fred:
         if count < 1 or series_id in MOOD_SERIES:  # those come only from files
             return []
         today = as_of.astimezone(_ST_LOUIS).date()
-        if abs(self._clock.now() - as_of) <= _STEP_ALLOWANCE:
+        if abs(self._clock.now() - as_of) <= STEP_ALLOWANCE:
             client, vintage, known_at = self._current, today, as_of
         else:
             client, vintage = self._past, today - timedelta(days=1)

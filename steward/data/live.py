@@ -13,6 +13,7 @@ from steward.core.instruments import Instrument
 from steward.core.settings_model import SettingsModel
 from steward.data.cache import Cache
 from steward.errors import InputError
+from steward.http import USER_AGENT, HttpClient
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.sources import BarSource, EarningsCalendar, NewsSource, Sources
@@ -112,7 +113,6 @@ def fred_source(
     if not (key := environ.get("FRED_API_KEY", "").strip()):
         return None
     from steward.data.fred import REQUESTS_PER_MINUTE, Fred
-    from steward.http import HttpClient
 
     http = HttpClient(
         "FRED", clock.now, settings.timeout_seconds, REQUESTS_PER_MINUTE, per_seconds=60
@@ -126,17 +126,10 @@ def edgar_source(
     if not (identity := _identity(environ)):
         return None
     from steward.data.edgar.client import REQUESTS_PER_SECOND, Edgar
-    from steward.http import HttpClient
 
     http = HttpClient("EDGAR", clock.now, settings.edgar_timeout_seconds, REQUESTS_PER_SECOND)
-    return Edgar(
-        identity,
-        settings.edgar_url,
-        http,
-        _cache(cache, "edgar", clock),
-        clock,
-        settings.edgar_former_ciks,
-    )
+    store = _cache(cache, "edgar", clock)
+    return Edgar(identity, settings.edgar_url, http, store, clock, settings.edgar_former_ciks)
 
 
 def yahoo_source(
@@ -161,7 +154,6 @@ def earnings_source(
         return None
     from steward.data.yahoo import REQUESTS_PER_SECOND
     from steward.data.yahoo_earnings import YahooEarnings, calendar_from
-    from steward.http import HttpClient
 
     if url:
         http = HttpClient(
@@ -184,7 +176,6 @@ def _feeds(
     identity: str | None,
 ) -> "dict[str, Feed]":
     from steward.data.feeds import REQUESTS_PER_SECOND, Feed
-    from steward.http import USER_AGENT, HttpClient
 
     feeds, store, hosts = {}, _cache(cache, "feeds", clock), Counter[str]()
     for url in dict.fromkeys(urls):

@@ -1,4 +1,4 @@
-"""Filling a data folder from the services, and keeping it up to date.
+"""Fills a data folder from the services, and keeps it up to date.
 
 Each file is replaced whole, and rows already there are kept, so an interrupted or partly failed
 pull loses nothing and the next one carries on.
@@ -47,7 +47,7 @@ _MACRO_LEAD = timedelta(days=430)
 _BATCH = 25
 _MAX_FILE_BYTES = 50_000_000
 
-_Rows = dict[str, list[str]]
+_RowsByKey = dict[str, list[str]]
 """A file's rows by their key: the first cell, and for news the headline too."""
 
 
@@ -266,7 +266,7 @@ def _merge(path: Path, columns: Sequence[str], rows: Iterable[list[str]]) -> int
     return len(merged) - len(held)
 
 
-def _read(path: Path, columns: Sequence[str]) -> _Rows:
+def _read(path: Path, columns: Sequence[str]) -> _RowsByKey:
     if not path.exists():
         return {}
     if path.stat().st_size > _MAX_FILE_BYTES:
@@ -282,7 +282,7 @@ def _read(path: Path, columns: Sequence[str]) -> _Rows:
     return _by_key(rows, columns)
 
 
-def _by_key(rows: Iterable[list[str]], columns: Sequence[str]) -> _Rows:
+def _by_key(rows: Iterable[list[str]], columns: Sequence[str]) -> _RowsByKey:
     cells = 2 if columns == _NEWS_COLUMNS else 1
     return {" ".join(row[:cells]): row for row in rows}
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from steward.data.cache import Cache
 from steward.errors import SourceDown
-from steward.http import HttpClient, RequestFailed
+from steward.http import HttpClient, unless_absent
 from steward.market.calendar import Calendar
 from steward.market.evidence import EarningsDate, ReportTiming
 
@@ -58,11 +58,6 @@ def calendar_from(url: str, http: HttpClient) -> Callable[[str], bytes | None]:
 
     def fetch(symbol: str) -> bytes | None:
         query = f"{quote(symbol, safe='')}?modules=calendarEvents&formatted=false"
-        try:
-            return http.get(f"{url.rstrip('/')}/{query}", _MAX_REPLY_BYTES)
-        except RequestFailed as error:
-            if error.status != 404:
-                raise
-            return None
+        return unless_absent(lambda: http.get(f"{url.rstrip('/')}/{query}", _MAX_REPLY_BYTES))
 
     return fetch

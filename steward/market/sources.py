@@ -28,6 +28,9 @@ from steward.market.evidence import (
 )
 from steward.market.listings import Membership
 
+STEP_ALLOWANCE = timedelta(minutes=10)
+"""A step fixes its moment, then fetches. What it finds this soon after counts as known by then."""
+
 
 class BarSource(Protocol):
     def bars(self, symbols: Sequence[str], through: date, count: int) -> dict[str, Bars]:

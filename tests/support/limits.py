@@ -9,7 +9,7 @@ _REFUSED, _DOWN, _CUT = "Refused", "The source is down", "Cut"
 _LIMITS = (
     (
         "A table (prices, symbols, news, series, scores), unpacked",
-        "{data.files.decoding.MAX_BYTES}, {data.files.cells.MAX_ROWS} rows, "
+        "{data.files.table.MAX_BYTES}, {data.files.cells.MAX_ROWS} rows, "
         "{data.files.cells.MAX_COLUMNS} columns, {data.files.cells.MAX_CELLS} cells; "
         "{data.files.table.MAX_LINE_CHARS} characters a line; headings within "
         "{data.files.table._HEADER_WITHIN_LINES} lines",

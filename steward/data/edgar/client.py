@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache, partial
-from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
@@ -44,7 +43,7 @@ from steward.data.edgar.raw_submission import (
     with_only,
 )
 from steward.errors import SourceDown
-from steward.http import HttpClient, RequestFailed
+from steward.http import HttpClient, unless_absent
 from steward.market.clock import Clock
 from steward.market.evidence import (
     EXTRACT_CHARS,
@@ -209,7 +208,7 @@ class Edgar:
             raise SourceDown(f"EDGAR's file of figures for {symbol} {error}") from None
 
     def _facts_of(self, cik: str, max_age: timedelta, read: Callable[[bytes], T]) -> T | None:
-        return _unless_absent(
+        return unless_absent(
             lambda: self._get(_FACTS_URL.format(cik=cik), MAX_JSON_BYTES, max_age, read)
         )
 
@@ -259,7 +258,7 @@ class Edgar:
             return f"{known:010}" if known != int(cik) else None
         for sender in listing.possible_predecessors:
             if sender not in self._tickers[1].values():
-                theirs = _unless_absent(partial(self._listing, sender))
+                theirs = unless_absent(partial(self._listing, sender))
                 if theirs and _first_report(theirs) < _first_report(listing):
                     return sender
         return None
@@ -289,15 +288,6 @@ def _trimmed(body: bytes, exhibit: str) -> bytes:
     if not is_raw_submission(body):
         raise UnreadableFiling("is not a complete submission")
     return with_only(body, exhibit)
-
-
-def _unless_absent(get: Callable[[], T]) -> T | None:
-    try:
-        return get()
-    except RequestFailed as error:
-        if error.status != HTTPStatus.NOT_FOUND:
-            raise
-    return None
 
 
 def _first_report(listing: _Listing) -> datetime:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from steward.data.edgar.formats import Submission, UnreadableFiling
-from steward.data.edgar.html_text import TextLine, text_lines
+from steward.data.edgar.html_text import FilingLine, text_lines
 from steward.data.edgar.passages import (
     FIGURE,
     FilingPassage,
@@ -108,7 +108,7 @@ def _release(content: bytes) -> FilingSections:
     return FilingSections(text_lines(document))
 
 
-def _if_any_figure(lines: Sequence[TextLine]) -> list[FilingPassage]:
+def _if_any_figure(lines: Sequence[FilingLine]) -> list[FilingPassage]:
     """A cover page or an error page has none."""
     passages = split_passages(lines)
     says_something = (
@@ -119,7 +119,7 @@ def _if_any_figure(lines: Sequence[TextLine]) -> list[FilingPassage]:
 
 
 def _risks(
-    lines: Sequence[TextLine], earlier: Iterable[Callable[[], bytes]], chars: int
+    lines: Sequence[FilingLine], earlier: Iterable[Callable[[], bytes]], chars: int
 ) -> dict[str, str]:
     # An event deep in a long paragraph is worth sending without the paragraph's start.
     passages = [replace(passage, opening=None) for passage in split_passages(lines)]

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from steward.data.edgar.formats import REPORT_FORMS, UnreadableFiling, end_of_filing_day
 from steward.market.evidence import AnnualStatement, Financials
 
-Span = tuple[date, date]
+DateSpan = tuple[date, date]
 
 _QUARTER_DAYS = range(77, 122)
 _YEAR_DAYS = range(350, 381)
@@ -86,7 +86,7 @@ _SMALLEST_COMPARED_EPS = 0.1
 class Periods:
     """One figure, such as revenue, over every span it was reported for."""
 
-    def __init__(self, values: Mapping[Span, float]) -> None:
+    def __init__(self, values: Mapping[DateSpan, float]) -> None:
         self._ending: dict[date, dict[date, float]] = {}
         for (start, end), value in values.items():
             self._ending.setdefault(end, {})[start] = value
@@ -144,7 +144,7 @@ class Periods:
 class _Fact(NamedTuple):
     known_at: datetime
     tag: str
-    span: Span
+    span: DateSpan
     """A balance starts and ends on the same day."""
     value: float
     accession: str
@@ -244,7 +244,7 @@ class _FiledFigures:
 
     def __init__(self, facts: list[_Fact]) -> None:
         self._facts = facts
-        self._values: dict[str, dict[Span, float]] = defaultdict(dict)
+        self._values: dict[str, dict[DateSpan, float]] = defaultdict(dict)
         for fact in facts:
             self._values[fact.tag][fact.span] = fact.value
         if any(len(spans) > _MAX_SPANS for spans in self._values.values()):
@@ -286,7 +286,7 @@ class _FiledFigures:
             shares_outstanding=self._shares(),
         )
 
-    def _merged(self, figure: str) -> dict[Span, float]:
+    def _merged(self, figure: str) -> dict[DateSpan, float]:
         tags = reversed(_TAGS[figure])
         return {span: value for tag in tags for span, value in self._values[tag].items()}
 
@@ -326,13 +326,13 @@ class _FiledFigures:
         return None
 
 
-def _eps_in_todays_shares(facts: list[_Fact]) -> dict[Span, float]:
+def _eps_in_todays_shares(facts: list[_Fact]) -> dict[DateSpan, float]:
     """After a split, last year's 10-K still holds earnings per old share.
 
     A split shows when a filing repeats an earlier period with the same income and another EPS.
     """
-    eps: dict[Span, float] = {}
-    income: dict[Span, float] = {}
+    eps: dict[DateSpan, float] = {}
+    income: dict[DateSpan, float] = {}
     for _, group in groupby(facts, key=attrgetter("known_at")):
         filing = list(group)
         new_eps, new_income = _figure(filing, "eps"), _figure(filing, "net_income")
@@ -353,7 +353,7 @@ def _eps_in_todays_shares(facts: list[_Fact]) -> dict[Span, float]:
     return eps
 
 
-def _figure(facts: list[_Fact], figure: str) -> dict[Span, float]:
+def _figure(facts: list[_Fact], figure: str) -> dict[DateSpan, float]:
     tags = reversed(_TAGS[figure])
     return {fact.span: fact.value for tag in tags for fact in facts if fact.tag == tag}
 

@@ -29,7 +29,8 @@ from steward.data.edgar.raw_submission import (
     announces_results,
     form4_xml,
 )
-from steward.data.files.table import heading_key, read_table
+from steward.data.files.headings import heading_key
+from steward.data.files.table import read_table
 from steward.errors import InputError, SourceDown
 from steward.market.evidence import (
     EXTRACT_CHARS,
@@ -120,9 +121,8 @@ class FilingFolder:
         for inner in ("filings", DOWNLOADS_FOLDER):
             root = root / inner if (root / inner).is_dir() else root
         folders = sorted(path for path in root.glob("[!.]*") if path.is_dir())
-        companies = (_Company(folder) for folder in folders)
-        self._companies = {company.symbol: company for company in companies}
-        self._excerpts = lru_cache(EXTRACTS_KEPT)(_Company.excerpts)
+        self._companies = {company.symbol: company for company in map(_CompanyFolder, folders)}
+        self._excerpts = lru_cache(EXTRACTS_KEPT)(_CompanyFolder.excerpts)
         self._ownership: dict[str, list[Ownership]] = defaultdict(list)
         for holding in sorted(ownership, key=_KNOWN_AT):
             self._ownership[holding.symbol].append(holding)
@@ -156,7 +156,7 @@ class FilingFolder:
         return [quarters[period] for period in sorted(quarters)[-2:]]
 
 
-class _Company:
+class _CompanyFolder:
     def __init__(self, folder: Path) -> None:
         self.symbol = normal_symbol(folder.name)
         self._folder = folder

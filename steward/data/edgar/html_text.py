@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from steward.data.edgar.formats import UnreadableFiling
-from steward.data.files.decoding import detect_encoding
+from steward.data.files.saved_text import detect_encoding
 from steward.data.headlines import printable
 
 # The parser searches every open element for each stray closing tag, so depth must be bounded.
@@ -20,10 +20,8 @@ _LONGEST_LINE = 50_000
 # Filers put currency signs, percent signs and closing brackets in cells of their own.
 _CELL_GAP = re.compile(r"(?<=\$) (?=[\d(])|(?<=[\d)]) (?=[%)])")
 
-Document = bytes | memoryview
 
-
-class TextLine(NamedTuple):
+class FilingLine(NamedTuple):
     """A paragraph or a table row."""
 
     text: str
@@ -31,7 +29,7 @@ class TextLine(NamedTuple):
     """Rows of one table share a number. Zero outside tables."""
 
 
-def text_lines(document: Document) -> Iterator[TextLine]:
+def text_lines(document: bytes | memoryview) -> Iterator[FilingLine]:
     target = _LineCollector()
     parser = etree.HTMLParser(target=target, encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
     held = b" "
@@ -54,11 +52,11 @@ class _LineCollector:
     _HIDDEN = frozenset({"script", "style", "title", "ix:header"})
 
     def __init__(self) -> None:
-        self._lines: list[TextLine] = []
+        self._lines: list[FilingLine] = []
         self._pieces: list[str] = []
         self._depth = self._rows = self._hidden = self._tables = self._length = 0
 
-    def take(self) -> list[TextLine]:
+    def take(self) -> list[FilingLine]:
         lines, self._lines = self._lines, []
         return lines
 
@@ -79,8 +77,8 @@ class _LineCollector:
     def close(self) -> None:
         """Ends the current line."""
         if text := printable("".join(self._pieces)):
-            row = TextLine(_CELL_GAP.sub("", text), self._tables) if self._rows else None
-            self._lines.append(row or TextLine(text))
+            row = FilingLine(_CELL_GAP.sub("", text), self._tables) if self._rows else None
+            self._lines.append(row or FilingLine(text))
         self._pieces.clear()
         self._length = 0
 
@@ -99,6 +97,6 @@ class _LineCollector:
             self.data(" ")
 
 
-def _chunks(document: Document) -> Iterator[bytes]:
+def _chunks(document: bytes | memoryview) -> Iterator[bytes]:
     starts = range(0, len(document), _CHUNK_BYTES)
     return (bytes(document[at : at + _CHUNK_BYTES]) for at in starts)

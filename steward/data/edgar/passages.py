@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from steward.data.edgar.html_text import TextLine
+from steward.data.edgar.html_text import FilingLine
 
 GAP = "[\u2026]"
 """Stands where passages were left out."""
@@ -117,7 +117,7 @@ def sentences(text: str) -> list[str]:
     return _SENTENCE_END.split(text)
 
 
-def split_passages(lines: Iterable[TextLine]) -> list[FilingPassage]:
+def split_passages(lines: Iterable[FilingLine]) -> list[FilingPassage]:
     """Without legal boilerplate and pointers to other pages."""
     found: list[FilingPassage] = []
     headings: tuple[tuple[int, str], ...] = ()
@@ -257,7 +257,7 @@ def _count(pattern: re.Pattern[str], text: str, most: int) -> int:
     return min(most, len(pattern.findall(text)))
 
 
-def _blocks(lines: Iterable[TextLine]) -> Iterator[tuple[str, bool]]:
+def _blocks(lines: Iterable[FilingLine]) -> Iterator[tuple[str, bool]]:
     """Paragraphs, and tables of figures with the line that introduces them."""
     held = ""
     for table, group in groupby(lines, key=lambda line: line.table):

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from steward.data.edgar.html_text import TextLine
+from steward.data.edgar.html_text import FilingLine
 from steward.data.edgar.passages import FIGURE, POINTER
 
 DISCUSSION, RISKS = "Management's Discussion and Analysis", "Risk Factors"
@@ -63,12 +63,12 @@ _STATEMENT_ROWS = [
 class SectionText:
     item: str = ""
     """Its number, such as "1a", if its heading has one."""
-    lines: list[TextLine] = field(default_factory=list)
+    lines: list[FilingLine] = field(default_factory=list)
     chars: int = 0
     contents_entries: int = 0
     """Lines with page numbers that came straight after the heading."""
 
-    def add(self, line: TextLine) -> None:
+    def add(self, line: FilingLine) -> None:
         if self.chars < MAX_SECTION_CHARS and len(self.lines) < _MOST_LINES:
             self.lines.append(line)
             self.chars += len(line.text)
@@ -89,8 +89,8 @@ class SectionText:
 class FilingSections:
     """Reads the lines once. What was not found is empty."""
 
-    def __init__(self, lines: Iterable[TextLine]) -> None:
-        self.income_statement: list[TextLine] = []
+    def __init__(self, lines: Iterable[FilingLine]) -> None:
+        self.income_statement: list[FilingLine] = []
         self._all = SectionText()
         self._longest = {DISCUSSION: SectionText(), RISKS: SectionText()}
         self._name: str | None = None
@@ -103,13 +103,13 @@ class FilingSections:
         self.outside_risks = self._all.lines
         """The document from its start, without the risk factors."""
 
-    def _read(self, line: TextLine) -> None:
+    def _read(self, line: FilingLine) -> None:
         if len(line.text) <= _LONGEST_HEADING and _PAGE_FURNITURE.fullmatch(line.text):
             return
         if (heading := _heading(line.text)) and self._on_heading(heading):
             if not heading.run_in:
                 return
-            line = TextLine(heading.run_in)
+            line = FilingLine(heading.run_in)
         if self._name != RISKS:
             self._all.add(line)
         if self._name is None:
@@ -119,7 +119,7 @@ class FilingSections:
         else:
             self._open.add(line)
 
-    def _on_heading(self, heading: "_Heading") -> bool:
+    def _on_heading(self, heading: "_SectionHeading") -> bool:
         """False for a subheading, which is part of the open section's text."""
         opened = self._open
         if self._name and not opened.is_contents:
@@ -140,9 +140,9 @@ class FilingSections:
             self._longest[self._name] = ended
         self._name, self._open = name, SectionText(item)
 
-    def _watch_tables(self, lines: Iterable[TextLine]) -> Iterator[TextLine]:
+    def _watch_tables(self, lines: Iterable[FilingLine]) -> Iterator[FilingLine]:
         """Keeps the first table that runs from revenue to earnings per share, with its caption."""
-        recent: deque[TextLine] = deque(maxlen=_LONGEST_STATEMENT_ROWS)
+        recent: deque[FilingLine] = deque(maxlen=_LONGEST_STATEMENT_ROWS)
         for line in lines:
             if recent and recent[-1].table not in (0, line.table):
                 self.income_statement = self.income_statement or _income_statement(list(recent))
@@ -152,7 +152,7 @@ class FilingSections:
             self.income_statement = self.income_statement or _income_statement(list(recent))
 
 
-def _income_statement(recent: list[TextLine]) -> list[TextLine]:
+def _income_statement(recent: list[FilingLine]) -> list[FilingLine]:
     rows = [line for line in recent if line.table == recent[-1].table]
     text = "\n".join(row.text[:_LONGEST_HEADING] for row in rows)
     if len(rows) == _LONGEST_STATEMENT_ROWS or not all(p.search(text) for p in _STATEMENT_ROWS):
@@ -161,7 +161,7 @@ def _income_statement(recent: list[TextLine]) -> list[TextLine]:
     return [line for line in caption if _CAPTION.fullmatch(line.text)] + rows
 
 
-class _Heading(NamedTuple):
+class _SectionHeading(NamedTuple):
     item: str
     name: str | None
     """None for a section that is not read, and for an entry in the table of contents."""
@@ -172,28 +172,28 @@ class _Heading(NamedTuple):
     """The only section that it can end, where it might be a subheading of another."""
 
 
-def _heading(text: str) -> _Heading | None:
+def _heading(text: str) -> _SectionHeading | None:
     numbered = _ITEM.match(text)
     item, rest = (numbered[1].lower(), text[numbered.end() :]) if numbered else ("", text)
     if title := _TITLE.match(rest):
         name = DISCUSSION if title["discussion"] else RISKS if title["risks"] else None
         ends, after = RISKS if title["after_risks"] else None, rest[title.end() :]
         if not re.search(r"\w", after) or after.strip(" -\u2013\u2014").lower() == "continued":
-            return _Heading(item, name, ends=ends)
+            return _SectionHeading(item, name, ends=ends)
         run_in = _RUN_IN.match(after)
         if run_in and (run_in["stop"] or item or title[0].isupper()) and "." in after[2:]:
-            return _Heading(item, name, run_in=after[run_in.end() :], ends=ends)
+            return _SectionHeading(item, name, run_in=after[run_in.end() :], ends=ends)
     # "Item 1A of our annual report describes..." is a sentence.
     if item and len(text) <= _LONGEST_HEADING and not rest[:1].islower():
-        return _Heading(item, None, titled=bool(rest))
+        return _SectionHeading(item, None, titled=bool(rest))
     return None
 
 
-def _join_split_headings(lines: Iterable[TextLine]) -> Iterator[TextLine]:
-    held: TextLine | None = None
+def _join_split_headings(lines: Iterable[FilingLine]) -> Iterator[FilingLine]:
+    held: FilingLine | None = None
     for line in lines:
         if held and _continues(held.text, line.text):
-            held = TextLine(f"{held.text} {line.text}")
+            held = FilingLine(f"{held.text} {line.text}")
             continue
         if held:
             yield held

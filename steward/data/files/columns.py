@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 from steward.core.instruments import Instrument
 from steward.data.files.cells import Rows, matches
 from steward.data.files.dates import dated_rows, with_date_column
-from steward.data.files.header import find_fields, heading_key
-from steward.data.files.headings import PRICE_FIELDS, PRICES
+from steward.data.files.headings import PRICE_FIELDS, PRICES, find_fields, heading_key
 from steward.data.files.read_log import ReadLog
 from steward.data.files.symbols import listed_symbol, read_symbols, stated_symbol, symbol_of_file
 from steward.data.files.table import FileTable, read_table
@@ -28,7 +27,7 @@ _METATRADER_ROW = re.compile(r"\d{4}\.\d\d\.\d\d \d\d:\d\d( [\d.]+){5}")
 _UNITS = ("PRICE", "PRICES", "OHLC", "OHLCV", "USD", "EUR", "GBP", "HKD", "CNY")
 
 
-def price_tables(path: Path, log: ReadLog | None = None) -> Iterator[tuple[FileTable, str]]:
+def price_tables(path: Path, log: ReadLog) -> Iterator[tuple[FileTable, str]]:
     """The file's table or, where headings name symbols, a table for each with its symbol."""
     table = _with_symbols_above(read_table(path, PRICE_FIELDS, log))
     table, symbols = _without_symbol_row(table)

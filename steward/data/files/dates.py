@@ -177,11 +177,12 @@ def _any_spelling(table: FileTable, field: str, plausible: Plausible | None) -> 
         if (spelling := _spelling(text)) is None:
             raise table.fault(int((which == index).argmax()), field, "is not a date", _ISO_FIX)
         spellings.append(spelling)
-    files = np.array([spelling.days for spelling in spellings], float).reshape(-1, 3)[which]
-    order = _order(table, field, files, plausible)
+    # A column for each of `_ORDERS`, and NaN where that order gives no date.
+    by_order = np.array([spelling.days for spelling in spellings], float).reshape(-1, 3)[which]
+    order = _order(table, field, by_order, plausible)
     seconds = np.array([spelling.seconds for spelling in spellings])[which]
     offsets = np.array([spelling.offset_seconds for spelling in spellings], float)[which]
-    written = (files[:, order] * _DAY_SECONDS + seconds).astype(np.int64).astype("M8[s]")
+    written = (by_order[:, order] * _DAY_SECONDS + seconds).astype(np.int64).astype("M8[s]")
     zones = np.array([spelling.zone for spelling in spellings], object)[which]
     for name in sorted({spelling.zone for spelling in spellings} - {""}):
         rows = zones == name
@@ -211,29 +212,29 @@ def _iso_days(table: FileTable, field: str) -> Timestamps | None:
     return Timestamps(days.astype("M8[s]"), np.full(len(days), np.nan), "year first")
 
 
-def _order(table: FileTable, field: str, files: Floats, plausible: Plausible | None) -> int:
-    failures = np.isnan(files).sum(axis=0)
+def _order(table: FileTable, field: str, by_order: Floats, plausible: Plausible | None) -> int:
+    failures = np.isnan(by_order).sum(axis=0)
     if stated := table.settings.date_order:
-        if (unfit := np.isnan(files[:, _ORDERS.index(stated)])).any():
+        if (unfit := np.isnan(by_order[:, _ORDERS.index(stated)])).any():
             cause = f"is not {stated}, as files.toml says"
             raise table.fault(int(unfit.argmax()), field, cause, _ISO_FIX)
         return _ORDERS.index(stated)
     if failures.min():
-        row = int(np.isnan(files[:, failures.argmin()]).argmax())
+        row = int(np.isnan(by_order[:, failures.argmin()]).argmax())
         raise table.fault(row, field, "has day and month in another order than the rest", _ISO_FIX)
     orders = np.flatnonzero(failures == 0).tolist()
     # 31/01/24 could be in 2031, but then the file's days would be strewn over decades.
-    spans = np.ptp(files, axis=0)
+    spans = np.ptp(by_order, axis=0)
     if 2 in orders and len(orders) > 1:
         others = spans[orders[:-1]].min()
         orders = [2] if spans[2] * 10 < others else orders[:-1] if spans[2] > others else orders
-    differs = (files[:, orders] != files[:, orders[:1]]).any(axis=1)
+    differs = (by_order[:, orders] != by_order[:, orders[:1]]).any(axis=1)
     if differs.any():
-        days = {order: files[:, order].astype(np.int64).astype("M8[D]") for order in orders}
+        days = {order: by_order[:, order].astype(np.int64).astype("M8[D]") for order in orders}
         fitting = [order for order in orders if plausible and plausible(days[order])]
         if len(fitting) != 1:
             row = int(differs.argmax())
-            options = " or ".join(sorted({str(file[row]) for file in days.values()}))
+            options = " or ".join(sorted({str(each[row]) for each in days.values()}))
             fix = f"{_ISO_FIX} Or {lines_to_paste(table.path, date_order=_ORDERS[orders[0]])}"
             raise table.fault(row, field, f"is ambiguous: it may be {options}", fix)
         orders = fitting

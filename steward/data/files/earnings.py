@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from steward.data.files.dates import dated_rows, on_weekdays, read_dates, read_known_times
-from steward.data.files.headings import SYMBOL_HEADINGS
+from steward.data.files.headings import SYMBOL_HEADINGS, heading_key
 from steward.data.files.read_log import ReadLog
 from steward.data.files.symbols import read_symbols
-from steward.data.files.table import FileTable, heading_key, read_table
+from steward.data.files.table import FileTable, read_table
 from steward.market.evidence import EarningsDate, ReportTiming
 
 KNOWN_BEFORE = timedelta(days=14)

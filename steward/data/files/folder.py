@@ -13,13 +13,12 @@ import numpy as np
 from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.core.instruments import Instrument
 from steward.data.files.columns import MAX_SYMBOLS, too_many_symbols
-from steward.data.files.delistings import read_delistings
 from steward.data.files.earnings import EarningsFile
 from steward.data.files.file_settings import SETTINGS_FILE
 from steward.data.files.headings import PRICES
 from steward.data.files.instruments import default_instrument, read_instruments
 from steward.data.files.intraday import in_daily_terms
-from steward.data.files.membership import read_membership
+from steward.data.files.listings import read_delistings, read_membership
 from steward.data.files.news import NewsFiles, SocialFiles
 from steward.data.files.prices import PriceFile, joined_daily, joined_intraday, read_prices
 from steward.data.files.read_log import ReadLog, read_each
@@ -51,7 +50,7 @@ class DataFolder:
         if not path.exists():
             raise InputError(f"{path} does not exist. Give a data folder or a price file.")
         self.path = path
-        self._calendar = calendar
+        self._calendar = calendar or Calendar()
         self.generated = (path / "GENERATED").is_file()
         self.log: ReadLog = {}
         """Every reader passes this to `read_table`. A file that is not in it counts as unread."""
@@ -94,7 +93,7 @@ class DataFolder:
                 continue
             columns = [getattr(bars, field.name) for field in fields(Bars)]
             if within := self.intraday.get(symbol):
-                day_end = datetime.combine(bars.day(-1), time.max, self._get_calendar().zone)
+                day_end = datetime.combine(bars.day(-1), time.max, self._calendar.zone)
                 end = within.starts.searchsorted(np.datetime64(int(day_end.timestamp()), "s"))
                 columns += [getattr(within, field)[:end] for field in ("starts", *PRICES)]
             hasher.update(f"{symbol} {len(bars)}".encode())
@@ -134,19 +133,17 @@ class DataFolder:
     @cached_property
     def news(self) -> NewsFiles | None:
         files = _tables(self._part("news"))
-        return NewsFiles(files, self.daily, self._get_calendar().zone, self.log) if files else None
+        return NewsFiles(files, self.daily, self._calendar.zone, self.log) if files else None
 
     @cached_property
     def social(self) -> SocialFiles | None:
         files = _tables(self._part("social"))
-        return (
-            SocialFiles(files, self.daily, self._get_calendar().zone, self.log) if files else None
-        )
+        return SocialFiles(files, self.daily, self._calendar.zone, self.log) if files else None
 
     @cached_property
     def macro(self) -> MacroFiles | None:
         files = _tables(self._part("macro"))
-        return MacroFiles(files, self._get_calendar().zone, self.log) if files else None
+        return MacroFiles(files, self._calendar.zone, self.log) if files else None
 
     @cached_property
     def ownership(self) -> list[Ownership]:
@@ -166,16 +163,10 @@ class DataFolder:
         )
         return find_delistings(self.daily, self.stated_delistings, days, self._is_session)
 
-    def _is_session(self, day: date) -> bool:
-        try:
-            return self._get_calendar().session(day) is not None
-        except InputError:  # Vendors' histories go further back than the calendar.
-            return False
-
     @cached_property
     def earnings(self) -> EarningsFile | None:
         file = self._file("earnings")
-        return EarningsFile(file, self._get_calendar().zone, self.log) if file else None
+        return EarningsFile(file, self._calendar.zone, self.log) if file else None
 
     @cached_property
     def _companies(self) -> CompanySource | None:
@@ -185,6 +176,12 @@ class DataFolder:
         from steward.data.edgar.folder import FilingFolder
 
         return FilingFolder(filings, self.ownership)
+
+    def _is_session(self, day: date) -> bool:
+        try:
+            return self._calendar.session(day) is not None
+        except InputError:  # Vendors' histories go further back than the calendar.
+            return False
 
     def _load_prices(self, listed: Mapping[str, Instrument]) -> None:
         self.readings = self._read_prices({**DEFAULT_UNIVERSE, **listed})
@@ -213,15 +210,11 @@ class DataFolder:
             if file not in finest:
                 file.notes.append(f"not used: {finest[0].path.name} has shorter bars")
             elif whole_days:
-                parts.append(in_daily_terms(part, bars, self._get_calendar(), file.notes))
+                parts.append(in_daily_terms(part, bars, self._calendar, file.notes))
             else:
                 parts.append(part)
         if any(len(part.starts) for part in parts):
             self.intraday[symbol] = joined_intraday(parts)
-
-    def _get_calendar(self) -> Calendar:
-        self._calendar = self._calendar or Calendar()
-        return self._calendar
 
     def _read_prices(self, known: Mapping[str, Instrument]) -> list[PriceFile]:
         """Skips a workbook that fails, and any other table that is not meant to hold prices."""
@@ -229,7 +222,7 @@ class DataFolder:
 
         def read(file: Path) -> list[PriceFile]:
             try:
-                return read_prices(file, self._get_calendar, known, self.log)
+                return read_prices(file, self._calendar, known, self.log)
             except InputError as error:
                 if _is_workbook(file):
                     self.bad_workbooks[file] = str(error)

@@ -10,11 +10,11 @@ from operator import attrgetter
 from pathlib import Path
 
 from steward.data.files.dates import dated_rows, read_known_times, with_date_column
-from steward.data.files.headings import SYMBOL_HEADINGS
+from steward.data.files.headings import SYMBOL_HEADINGS, Fields
 from steward.data.files.numbers import read_numbers
 from steward.data.files.read_log import ReadLog, read_each
 from steward.data.files.symbols import listed_symbol, stated_symbol
-from steward.data.files.table import Fields, FileTable, read_table
+from steward.data.files.table import FileTable, read_table
 from steward.market.evidence import Headline, Post
 from steward.market.symbols import OTHER_CLASS, is_symbol
 

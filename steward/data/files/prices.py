@@ -1,6 +1,6 @@
-"""Reading one price file, and joining several of one symbol."""
+"""Reads one price file, and joins several of one symbol."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
@@ -40,9 +40,8 @@ class PriceFile:
 
 
 def read_prices(
-    path: Path, calendar: Callable[[], Calendar], known: Mapping[str, Instrument], log: ReadLog
+    path: Path, calendar: Calendar, known: Mapping[str, Instrument], log: ReadLog
 ) -> list[PriceFile]:
-    """`calendar` is called only for a file with times of day, as building one takes a while."""
     files = [
         file
         for table, symbol in price_tables(path, log)
@@ -54,7 +53,7 @@ def read_prices(
 
 
 def _read_table(
-    table: FileTable, named: str, calendar: Callable[[], Calendar], known: Mapping[str, Instrument]
+    table: FileTable, named: str, calendar: Calendar, known: Mapping[str, Instrument]
 ) -> Iterator[PriceFile]:
     stamps = read_dates(table, "date", on_weekdays)
     values = read_numbers(
@@ -63,7 +62,7 @@ def _read_table(
     groups = rows_by_symbol(table, named, known)
     notes: list[str] = []
     within_days = _is_intraday(stamps.written[max(groups.values(), key=len)])
-    times = bar_times(stamps, calendar(), notes) if within_days else _days(stamps, calendar)
+    times = bar_times(stamps, calendar, notes) if within_days else _days(stamps, calendar)
     if within_days:
         stated = f"times are in {stamps.zone}" if stamps.zone else "times have their own offset"
         table.report.times = f"dates: {stamps.order}; {notes[0] if notes else stated}"
@@ -74,8 +73,8 @@ def _read_table(
         if not len(rows):
             continue
         if within_days:
-            rows, intraday = regular_hours(rows, calendar())
-            rows = summed_into_days(rows, intraday.minutes, calendar())
+            rows, intraday = regular_hours(rows, calendar)
+            rows = summed_into_days(rows, intraday.minutes, calendar)
         elif len(rows) > 5 and np.percentile(np.diff(rows.times).astype(int), 25) >= 6:
             raise InputError(
                 f"{table.path}: the rows of {symbol} are a week or more apart. Export daily bars."
@@ -91,7 +90,7 @@ def _is_intraday(written: Moments) -> bool:
     return len(np.unique(written)) >= 1.5 * len(np.unique(days))
 
 
-def _days(stamps: Timestamps, calendar: Callable[[], Calendar]) -> Moments:
+def _days(stamps: Timestamps, calendar: Calendar) -> Moments:
     """Midnight, where written or in UTC, names a day. Any other moment falls on the exchange's."""
     days = stamps.days
     moments = (stamps.written != days) & (~np.isnan(stamps.offset_seconds) | bool(stamps.zone))
@@ -99,7 +98,7 @@ def _days(stamps: Timestamps, calendar: Callable[[], Calendar]) -> Moments:
         utc = stamps.utc()[moments]
         utc_days = utc.astype("M8[D]")
         named = (utc == utc_days).all()
-        days[moments] = utc_days if named else exchange_days(utc, calendar())
+        days[moments] = utc_days if named else exchange_days(utc, calendar)
     return days
 
 
@@ -129,9 +128,7 @@ def joined_daily(files: Sequence[PriceFile]) -> Bars:
 
 
 def joined_intraday(parts: Sequence[IntradayBars]) -> IntradayBars:
-    """Bars have one length, so of several the shortest wins."""
-    minutes = min(part.minutes for part in parts)
-    finest = [part for part in parts if part.minutes == minutes]
-    starts, rows = np.unique(np.concatenate([part.starts for part in finest]), return_index=True)
-    prices = (np.concatenate([getattr(part, field) for part in finest])[rows] for field in PRICES)
-    return IntradayBars(starts, minutes, *prices)
+    """The parts must have bars of one length. The first to hold a bar wins."""
+    starts, rows = np.unique(np.concatenate([part.starts for part in parts]), return_index=True)
+    prices = (np.concatenate([getattr(part, field) for part in parts])[rows] for field in PRICES)
+    return IntradayBars(starts, parts[0].minutes, *prices)

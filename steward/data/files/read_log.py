@@ -9,8 +9,8 @@ from steward.errors import InputError
 
 _MOST_PROBLEMS = 100
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(slots=True)
@@ -38,9 +38,9 @@ class FileReport:
 ReadLog = dict[Path, FileReport]
 
 
-def read_each(items: Iterable[Item], read: Callable[[Item], Result]) -> list[Result]:
+def read_each(items: Iterable[T], read: Callable[[T], R]) -> list[R]:
     """Goes on past a bad item, and ends with one error that gives every item's problem."""
-    results: list[Result] = []
+    results: list[R] = []
     problems: dict[str, None] = {}
     for item in items:
         try:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steward.data.files.cells import Mask, Rows
-from steward.data.files.headings import PRICES
-from steward.data.files.table import FileTable, heading_key
+from steward.data.files.headings import PRICES, heading_key
+from steward.data.files.table import FileTable
 from steward.errors import InputError
 from steward.market.bars import Floats, Moments
 

@@ -1,10 +1,15 @@
-"""Reads small text files, such as settings and prompts, in any usual encoding."""
+"""Decodes text in any usual encoding, and reads small text files such as settings and prompts."""
 
 from contextlib import suppress
 from pathlib import Path
 
-from steward.data.files.decoding import detect_encoding
 from steward.errors import InputError
+
+# Without a list, short Western texts are taken for other alphabets.
+_ENCODINGS = (
+    "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252",
+    "gb18030",
+)  # fmt: skip
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -28,3 +33,13 @@ def decode(data: bytes, name: str) -> str:
         if "\0" not in (text := data.decode(detect_encoding(data))):
             return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     raise InputError(f"{name} is not a text file. Save it as UTF-8.")
+
+
+def detect_encoding(data: bytes) -> str:
+    """Looks at every byte, since a file's only accent may be on its last line."""
+    import chardet
+
+    found = chardet.detect(
+        data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1, compat_names=False
+    )
+    return found["encoding"] or "utf-8"

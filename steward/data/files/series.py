@@ -13,11 +13,11 @@ import numpy as np
 
 from steward.data.files.dates import dated_rows, read_dates, read_known_times, with_date_column
 from steward.data.files.file_settings import lines_to_paste
-from steward.data.files.headings import SYMBOL_HEADINGS
+from steward.data.files.headings import SYMBOL_HEADINGS, heading_key
 from steward.data.files.numbers import read_numbers
 from steward.data.files.read_log import ReadLog, read_each
 from steward.data.files.symbols import bare_name, read_symbols, stated_symbol
-from steward.data.files.table import FileTable, heading_key, read_table
+from steward.data.files.table import FileTable, read_table
 from steward.errors import InputError
 from steward.market.bars import Moments
 from steward.market.evidence import MACRO_SERIES, MONTHLY_SERIES, Observation, Ownership

@@ -1,4 +1,4 @@
-"""Telling a split that no column mentions from a real crash or takeover.
+"""Tells a split that no column mentions from a real crash or takeover.
 
 A split moves the price overnight by a round ratio, on a day when about the usual money changes
 hands. News of that size brings many times the usual trade. What is neither is refused.
@@ -16,7 +16,7 @@ _NEARLY_DOUBLE = 1.8
 # How far the gap may be from the ratio, and the day's high over its low.
 _RATIO_SLACK, _CALM_RANGE = 0.06, 1.20
 _EXACT_SLACK, _QUIET_RANGE = 0.03, 1.08
-_RUSH = 4.0
+_HEAVY_TURNOVER = 4.0
 """Times the usual turnover."""
 _LONGEST_BREAK = np.timedelta64(10, "D")
 _LONGEST_HALT = np.timedelta64(100, "D")
@@ -37,9 +37,9 @@ def unlisted_splits(rows: PriceRows, split: Floats, dividend: Floats) -> Floats:
         long_break = rows.times[row] - rows.times[row - 1] > _LONGEST_BREAK
         halted = bool(long_break or idle[row - 1])
         if not stated[row] and long_break:
-            found[row] = _judge_after_break(rows, row, float(gaps[row]))
+            found[row] = _split_ratio_after_break(rows, row, float(gaps[row]))
         elif not stated[row]:
-            found[row] = _judge(rows, row, gaps, halted)
+            found[row] = _split_ratio(rows, row, gaps, halted)
         line = rows.table.lines[rows.rows[row]]
         verdict = f"read as a {_name(found[row])} split" if found[row] != 1 else "taken as real"
         move = (
@@ -56,7 +56,7 @@ def unlisted_splits(rows: PriceRows, split: Floats, dividend: Floats) -> Floats:
     return found
 
 
-def _judge_after_break(rows: PriceRows, row: int, gap: float) -> float:
+def _split_ratio_after_break(rows: PriceRows, row: int, gap: float) -> float:
     """Only a large, round ratio on a calm day of about the usual turnover is a split."""
     ratio = _nearest_ratio(gap)
     evident = (
@@ -64,7 +64,7 @@ def _judge_after_break(rows: PriceRows, row: int, gap: float) -> float:
         and max(ratio, 1 / ratio) >= _LEAST_RATIO_IN_HALT
         and abs(gap / ratio - 1) < _RATIO_SLACK
         and rows.values["high"][row] / rows.values["low"][row] < _CALM_RANGE
-        and 1 / _RUSH < _turnover(rows, row) < _RUSH
+        and 1 / _HEAVY_TURNOVER < _turnover(rows, row) < _HEAVY_TURNOVER
     )
     return ratio if evident else 1
 
@@ -74,7 +74,7 @@ def _nearest_ratio(gap: float) -> float:
     return float(ratios[np.abs(np.log(ratios / gap)).argmin()])
 
 
-def _judge(rows: PriceRows, row: int, gaps: Floats, halted: bool) -> float:
+def _split_ratio(rows: PriceRows, row: int, gaps: Floats, halted: bool) -> float:
     gap, turnover = float(gaps[row]), _turnover(rows, row)
     day_range = rows.values["high"][row] / rows.values["low"][row]
     ratio = _nearest_ratio(gap)
@@ -88,13 +88,13 @@ def _judge(rows: PriceRows, row: int, gaps: Floats, halted: bool) -> float:
         return 1
     if 1 < gap < _NEARLY_DOUBLE:
         # 3-for-2 is also a bad night for a stock or a 3x fund, so it is never assumed.
-        if exact and not turnover > _RUSH / 2:
-            raise _doubt(rows, row, gap, ratio)
+        if exact and not turnover > _HEAVY_TURNOVER / 2:
+            raise _unclear_move(rows, row, gap, ratio)
         return 1
-    if turnover > _RUSH:
+    if turnover > _HEAVY_TURNOVER:
         # A takeover holds a price still; a crash does not.
         if exact and gap > 1:
-            raise _doubt(rows, row, gap, ratio)
+            raise _unclear_move(rows, row, gap, ratio)
         return 1
     if np.isnan(turnover) and max(ratio, 1 / ratio) < 4:
         evident = exact and gap > 1
@@ -106,7 +106,7 @@ def _judge(rows: PriceRows, row: int, gaps: Floats, halted: bool) -> float:
     if halted and gap > 1 and day_range >= _CALM_RANGE and not undone:
         return 1
     if undone or not evident:
-        raise _doubt(rows, row, gap, ratio)
+        raise _unclear_move(rows, row, gap, ratio)
     return ratio
 
 
@@ -128,7 +128,7 @@ def _name(ratio: float) -> str:
     )
 
 
-def _doubt(rows: PriceRows, row: int, gap: float, ratio: float) -> InputError:
+def _unclear_move(rows: PriceRows, row: int, gap: float, ratio: float) -> InputError:
     return InputError(
         f"{rows.table.place(rows.rows[row])}: the price moves {1 / gap - 1:+.0%} overnight, which "
         "may be a split, a wrong price or a real move. Correct the price, or in a column named "

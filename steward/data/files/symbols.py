@@ -63,13 +63,13 @@ def stated_symbol(table: FileTable) -> str:
     return symbol
 
 
-def read_symbols(table: FileTable, field: str = "symbol") -> list[str]:
-    texts, which = table.distinct(field)
+def read_symbols(table: FileTable) -> list[str]:
+    texts, which = table.distinct("symbol")
     symbols = [listed_symbol(text) for text in texts]
     for index, symbol in enumerate(symbols):
         if not is_symbol(symbol):
             row = int((which == index).argmax())
-            raise table.fault(row, field, "is not a symbol", "Write one such as AAPL or BRK-B.")
+            raise table.fault(row, "symbol", "is not a symbol", "Write one such as AAPL or BRK-B.")
     return [symbols[index] for index in which.tolist()]
 
 

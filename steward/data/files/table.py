@@ -1,9 +1,11 @@
 """The one reader of tables: CSV in any dialect, gzipped or not, Parquet and .xlsx."""
 
+import gzip
 import io
 import re
 import unicodedata
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -15,14 +17,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steward.data.files.cells import Cells, Rows, check_shape, matches, split_cells, split_row
-from steward.data.files.decoding import MAX_BYTES, open_text, too_large
 from steward.data.files.file_settings import FileSettings, lines_to_paste, settings_of
-from steward.data.files.header import Fields, find_fields, find_header, heading_key
+from steward.data.files.headings import Fields, find_fields, find_header, heading_key
 from steward.data.files.read_log import FileReport, ReadLog
+from steward.data.files.saved_text import detect_encoding
 from steward.errors import InputError
 
-__all__ = ["Fields", "FileTable", "MissingColumns", "heading_key", "read_table"]
-
+MAX_BYTES = 1_000_000_000
 MAX_LINE_CHARS = 1_000_000
 MAX_WORKBOOK_BYTES = 200_000_000
 _HEADER_WITHIN_LINES = 100
@@ -34,7 +35,7 @@ _LAST_WORD = re.compile(r"[_. ]|(?<=[a-z])(?=[A-Z])")
 class MissingColumns(InputError):
     """The file lacks needed columns. It may be a table of something else."""
 
-    def __init__(self, message: str, fields: Collection[str] = ()) -> None:
+    def __init__(self, message: str, fields: Collection[str]) -> None:
         super().__init__(message)
         self.fields = frozenset(fields)
 
@@ -145,7 +146,7 @@ def read_table(path: Path, fields: Fields, log: ReadLog | None = None) -> FileTa
     """
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise too_large(path)
+            raise _too_large(path)
         if not path.is_file():
             raise InputError(f"{path} is not a file. Give a CSV, Parquet or .xlsx file.")
         table = _read_format(path, fields, settings_of(path))
@@ -194,8 +195,28 @@ def _read_format(path: Path, fields: Fields, settings: FileSettings) -> FileTabl
         return _read_parquet(path, settings)
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return _read_workbook(path, fields, settings)
-    text = open_text(path, magic.startswith(b"\x1f\x8b"), settings.encoding)
+    text = _open_text(path, magic.startswith(b"\x1f\x8b"), settings.encoding)
     return _read_text(path, text, fields, settings, FileReport(text.encoding))
+
+
+def _too_large(path: Path) -> InputError:
+    return InputError(
+        f"{path} holds more than {MAX_BYTES // 10**9} GB. Split it into several files."
+    )
+
+
+def _open_text(path: Path, gzipped: bool, encoding: str | None) -> io.TextIOWrapper:
+    """The file's text, with LF line ends."""
+    try:
+        with gzip.open(path) if gzipped else path.open("rb") as file:
+            # Seeking measures a gzipped file without holding it in memory.
+            if file.seek(MAX_BYTES) and file.read(1):
+                raise _too_large(path)
+            file.seek(0)
+            data = file.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path} is damaged or cut short. Download it again.") from None
+    return io.TextIOWrapper(io.BytesIO(data), encoding or detect_encoding(data), "replace")
 
 
 def _read_text(
@@ -284,7 +305,7 @@ def _read_parquet(path: Path, settings: FileSettings) -> FileTable:
             check_shape(path, shape.num_rows, shape.num_columns)
             groups = map(shape.row_group, range(shape.num_row_groups))
             if sum(group.total_byte_size for group in groups) > MAX_BYTES:
-                raise too_large(path)
+                raise _too_large(path)
             stored = file.read()
         flat = [n for n, kind in enumerate(stored.schema.types) if not pa.types.is_nested(kind)]
         names = [re.sub(r"^__index_level_\d+__$", "", stored.column_names[n]) for n in flat]

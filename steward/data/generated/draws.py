@@ -3,9 +3,8 @@
 import random
 
 import numpy as np
-from numpy.typing import NDArray
 
-Series = NDArray[np.float64]
+from steward.market.bars import Floats
 
 _TAIL_DEGREES = 5
 
@@ -18,20 +17,20 @@ def numbers(seed: int, *name: str) -> np.random.Generator:
     return np.random.default_rng(choices(seed, *name).getrandbits(128))
 
 
-def shocks(rng: np.random.Generator, count: int) -> Series:
+def shocks(rng: np.random.Generator, count: int) -> Floats:
     """Fat-tailed draws with a standard deviation of about one."""
     scale = float(np.sqrt((_TAIL_DEGREES - 2) / _TAIL_DEGREES))
     return np.clip(rng.standard_t(_TAIL_DEGREES, count) * scale, -6, 6)
 
 
-def smoothed(values: Series, half_life: float) -> Series:
+def smoothed(values: Floats, half_life: float) -> Floats:
     """An exponential average that starts at the first value and never looks ahead."""
     keep = 0.5 ** (1 / half_life)
     level = float(values[0])
     return np.array([level := keep * level + (1 - keep) * value for value in values.tolist()])
 
 
-def wander(rng: np.random.Generator, count: int, half_life: float) -> Series:
+def wander(rng: np.random.Generator, count: int, half_life: float) -> Floats:
     """A persistent series with mean zero and a standard deviation of one from its first step."""
     keep = 0.5 ** (1 / half_life)
     steps = rng.standard_normal(count)

@@ -6,7 +6,8 @@ from enum import StrEnum
 import numpy as np
 
 from steward.data.generated.companies import SECTORS, Sector
-from steward.data.generated.draws import Series, numbers, shocks, smoothed
+from steward.data.generated.draws import numbers, shocks, smoothed
+from steward.market.bars import Floats
 from steward.market.calendar import Session
 
 WARM_UP_SESSIONS = 300
@@ -32,11 +33,11 @@ class GeneratedRegime(StrEnum):
 class Moves:
     """Simple returns for each session: from the last close to the open, and on to the close."""
 
-    overnight: Series
-    intraday: Series
+    overnight: Floats
+    intraday: Floats
 
     @property
-    def daily(self) -> Series:
+    def daily(self) -> Floats:
         return (1 + self.overnight) * (1 + self.intraday) - 1
 
 
@@ -45,9 +46,9 @@ class Economy:
     seed: int
     sessions: list[Session]
     regimes: list[GeneratedRegime]
-    stress: Series
+    stress: Floats
     """From 0 (calm) to 1 (stressed), following the regime within a few sessions."""
-    volatility: Series
+    volatility: Floats
     """Of the index's daily return."""
     crash: int | None
     """A position in `sessions`."""
@@ -55,7 +56,7 @@ class Economy:
     sectors: dict[Sector, Moves]
 
 
-def random_moves(rng: np.random.Generator, volatility: Series) -> Moves:
+def random_moves(rng: np.random.Generator, volatility: Floats) -> Moves:
     count = len(volatility)
     return Moves(
         shocks(rng, count) * volatility * np.sqrt(_OVERNIGHT_VARIANCE_SHARE),

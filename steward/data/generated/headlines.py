@@ -1,4 +1,4 @@
-"""Puts stories into words."""
+"""Writes the headlines of the generated news events."""
 
 import random
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from steward.data.generated.events import EarningsEvent, NewsEvent, Tone
 from steward.data.generated.tables import stamp
 
 HEADER = "published_utc,symbol,headline,source,url"
-Row = tuple[str, str, str, str, str]
+_HeadlineRow = tuple[str, str, str, str, str]
 
 WORDING = {
     Tone.GOOD: (
@@ -86,7 +86,7 @@ def company_headlines(
     company: GeneratedCompany,
     events: list[NewsEvent],
     reports: list[EarningsEvent],
-) -> Iterator[Row]:
+) -> Iterator[_HeadlineRow]:
     rng = choices(economy.seed, "headlines", company.symbol)
     for event in events:
         text = rng.choice(WORDING[event.tone]).format(
@@ -104,7 +104,7 @@ def company_headlines(
             yield from _published(rng, report.accepted, company.symbol, text)
 
 
-def market_headlines(economy: Economy) -> Iterator[Row]:
+def market_headlines(economy: Economy) -> Iterator[_HeadlineRow]:
     """Reports of the day just ended."""
     rng = choices(economy.seed, "market headlines")
     for at, move in enumerate(economy.index.daily.tolist()):
@@ -116,7 +116,9 @@ def market_headlines(economy: Economy) -> Iterator[Row]:
         yield from _published(rng, moment, "", wording.format(move=f"{abs(move):.1%}"))
 
 
-def _published(rng: random.Random, moment: datetime, symbol: str, text: str) -> Iterator[Row]:
+def _published(
+    rng: random.Random, moment: datetime, symbol: str, text: str
+) -> Iterator[_HeadlineRow]:
     """One row, and sometimes the same words from another source a little later."""
     for source in rng.sample(_SOURCES, 2 if rng.random() < 0.2 else 1):
         host = source.lower().replace(" ", "-")

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from steward.data.generated.draws import Series, numbers, smoothed, wander
+from steward.data.generated.draws import numbers, smoothed, wander
 from steward.data.generated.economy import Economy
 from steward.data.generated.events import month_end
 from steward.data.generated.tables import write_table
+from steward.market.bars import Floats
 from steward.market.evidence import CASH_RATE_SERIES
 
 _MONTHS_BEFORE_PRICES = 12
@@ -29,7 +30,7 @@ def _months(first: date, last: date) -> list[date]:
     return [month_end(first, n).replace(day=1) for n in range(-_MONTHS_BEFORE_PRICES, count)]
 
 
-def _daily(economy: Economy) -> dict[str, tuple[Series, int]]:
+def _daily(economy: Economy) -> dict[str, tuple[Floats, int]]:
     """Each series with the decimals that its publisher gives."""
     rng, count, stress = numbers(economy.seed, "daily macro"), len(economy.sessions), economy.stress
     # Positive after losses, in units of a calm day's move.
@@ -55,7 +56,7 @@ def _daily(economy: Economy) -> dict[str, tuple[Series, int]]:
     }
 
 
-def _monthly(economy: Economy, months: list[date]) -> dict[str, tuple[Series, int]]:
+def _monthly(economy: Economy, months: list[date]) -> dict[str, tuple[Floats, int]]:
     rng, count = numbers(economy.seed, "monthly macro"), len(months)
     days = [session.day.toordinal() for session in economy.sessions]
     ends = [month_end(month).toordinal() for month in months]

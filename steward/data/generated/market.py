@@ -1,4 +1,4 @@
-"""Writes the generated market as a data folder, and returns the truth about it."""
+"""Writes the generated market as a data folder, and returns its regimes and planted effects."""
 
 import shutil
 from dataclasses import asdict, dataclass
@@ -76,7 +76,7 @@ def write_market(
     history, sessions = _sessions(exchange, first, last)
     economy = invent_economy(seed, sessions, crash=crash)
     companies = invent_companies(seed, stocks)
-    truth = GeneratedMarket(
+    market = GeneratedMarket(
         folder=folder,
         seed=seed,
         symbols=tuple(company.symbol for company in companies),
@@ -87,22 +87,22 @@ def write_market(
         effects=effects,
     )
     facts = {"seed": seed, "exchange": exchange, "first": first, "last": last, "stocks": stocks}
-    facts |= {"crash_day": truth.crash_day or "none", **asdict(effects)}
+    facts |= {"crash_day": market.crash_day or "none", **asdict(effects)}
     try:
         _clear(folder)
         # First, so that an interrupted run leaves a folder that the next one may replace.
         lines = [_NOTICE, "", *(f"{name}: {value}" for name, value in facts.items())]
         write_text(folder / _MARKER, "\n".join(lines) + "\n")
-        _write_symbols(truth, companies)
-        _write_funds(truth, economy)
-        _write_companies(truth, economy, companies, history, documents=documents)
+        _write_symbols(market, companies)
+        _write_funds(market, economy)
+        _write_companies(market, economy, companies, history, documents=documents)
         write_macro(folder / "macro", economy)
     except OSError as error:
         raise InputError(
             f"Cannot write the generated market to {folder}: {error.strerror or error}. "
             "Choose a writable folder with free space."
         ) from error
-    return truth
+    return market
 
 
 def _sessions(exchange: str, first: date, last: date) -> tuple[list[Session], list[Session]]:
@@ -133,42 +133,42 @@ def _clear(folder: Path) -> None:
             shutil.rmtree(folder / name)
 
 
-def _write_symbols(truth: GeneratedMarket, companies: list[GeneratedCompany]) -> None:
+def _write_symbols(market: GeneratedMarket, companies: list[GeneratedCompany]) -> None:
     rows = [
         (company.symbol, company.name, company.sector.name, "stock", 1) for company in companies
     ]
-    rows.append((truth.benchmark, "Generated Market Index Fund", "Broad Market", "etf", 1))
-    rows.append((truth.inverse_fund, "Generated Inverse Index Fund", "Broad Market", "etf", -1))
-    write_table(truth.folder / "symbols.csv", "symbol,name,sector,kind,leverage", rows)
+    rows.append((market.benchmark, "Generated Market Index Fund", "Broad Market", "etf", 1))
+    rows.append((market.inverse_fund, "Generated Inverse Index Fund", "Broad Market", "etf", -1))
+    write_table(market.folder / "symbols.csv", "symbol,name,sector,kind,leverage", rows)
 
 
-def _write_funds(truth: GeneratedMarket, economy: Economy) -> None:
+def _write_funds(market: GeneratedMarket, economy: Economy) -> None:
     days = [str(session.day) for session in economy.sessions]
     index = index_prices(economy)
-    write_bars(truth.folder / "bars" / f"{truth.benchmark}.csv", days, index)
-    write_bars(truth.folder / "bars" / f"{truth.inverse_fund}.csv", days, inverse_prices(index))
+    write_bars(market.folder / "bars" / f"{market.benchmark}.csv", days, index)
+    write_bars(market.folder / "bars" / f"{market.inverse_fund}.csv", days, inverse_prices(index))
 
 
 def _write_companies(
-    truth: GeneratedMarket,
+    market: GeneratedMarket,
     economy: Economy,
     companies: list[GeneratedCompany],
     history: list[Session],
     *,
     documents: bool,
 ) -> None:
-    folder, days = truth.folder, [str(session.day) for session in economy.sessions]
+    folder, days = market.folder, [str(session.day) for session in economy.sessions]
     news = list(headlines.market_headlines(economy))
     for company in companies:
         events = invent_news(economy, company)
-        reports = invent_reports(truth.seed, company, history)
-        prices = stock_prices(economy, company, events, reports, truth.effects)
+        reports = invent_reports(market.seed, company, history)
+        prices = stock_prices(economy, company, events, reports, market.effects)
         write_bars(folder / "bars" / f"{company.symbol}.csv", days, prices)
         news += headlines.company_headlines(economy, company, events, reports)
         if documents:
             write_filings(folder / "filings" / company.symbol, economy, company, reports, prices)
     write_table(folder / "news" / "headlines.csv", headlines.HEADER, sorted(news))
-    held = (r for c in companies for r in holders.ownership_rows(truth.seed, c, economy.sessions))
+    held = (r for c in companies for r in holders.ownership_rows(market.seed, c, economy.sessions))
     write_table(folder / "ownership.csv", holders.OWNERSHIP_HEADER, held)
     if documents:
         chatter = sorted(row for c in companies for row in posts.company_posts(economy, c))

@@ -9,7 +9,7 @@ from steward.data.generated.economy import Economy
 from steward.data.generated.tables import stamp
 
 HEADER = "published_utc,symbol,text,account_age_days"
-Row = tuple[str, str, str, int]
+_PostRow = tuple[str, str, str, int]
 
 _MEAN_POSTS_A_SESSION = 1.2
 _MEAN_SESSIONS_BETWEEN_BURSTS = 80
@@ -40,7 +40,7 @@ _HYPE = (
 )
 
 
-def company_posts(economy: Economy, company: GeneratedCompany) -> Iterator[Row]:
+def company_posts(economy: Economy, company: GeneratedCompany) -> Iterator[_PostRow]:
     rng = choices(economy.seed, "posts", company.symbol)
     crowd, count = numbers(economy.seed, "crowd", company.symbol), len(economy.sessions)
     moods, counts = wander(crowd, count, 5), crowd.poisson(_MEAN_POSTS_A_SESSION, count)

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from steward.data.generated.companies import GeneratedCompany
-from steward.data.generated.draws import Series, numbers, wander
+from steward.data.generated.draws import numbers, wander
 from steward.data.generated.economy import WARM_UP_SESSIONS, Economy, Moves, random_moves
 from steward.data.generated.events import EarningsEvent, NewsEvent
 from steward.data.generated.tables import write_text
 from steward.errors import InputError
+from steward.market.bars import Floats
 
 TREND_HALF_LIFE_SESSIONS = 189
 NEWS_DRIFT_SESSIONS = 10
@@ -49,11 +50,11 @@ class PlantedEffects:
 
 @dataclass(frozen=True, slots=True)
 class GeneratedPrices:
-    open: Series
-    high: Series
-    low: Series
-    close: Series
-    volume: Series
+    open: Floats
+    high: Floats
+    low: Floats
+    close: Floats
+    volume: Floats
 
 
 def stock_prices(
@@ -93,11 +94,11 @@ def index_prices(economy: Economy) -> GeneratedPrices:
 
 def inverse_prices(index: GeneratedPrices) -> GeneratedPrices:
     """A fund that returns the opposite of the index each day, from the last close."""
-    index_before: Series = np.concatenate((index.open[:1], index.close[:-1]))
+    index_before: Floats = np.concatenate((index.open[:1], index.close[:-1]))
     close = np.cumprod(2 - index.close / index_before)
-    before: Series = np.concatenate(([1.0], close[:-1])) * 40 / close[WARM_UP_SESSIONS - 1]
+    before: Floats = np.concatenate(([1.0], close[:-1])) * 40 / close[WARM_UP_SESSIONS - 1]
 
-    def mirrored(price: Series) -> Series:
+    def mirrored(price: Floats) -> Floats:
         return before * (2 - price / index_before)
 
     return GeneratedPrices(
@@ -118,15 +119,15 @@ def write_bars(path: Path, days: list[str], prices: GeneratedPrices) -> None:
     write_text(path, "date,open,high,low,close,volume\n" + "".join(row % bar for bar in rows))
 
 
-def _spread(returns: Series, start: int, sessions: int, total: float) -> None:
+def _spread(returns: Floats, start: int, sessions: int, total: float) -> None:
     returns[start : start + sessions] += total / sessions
 
 
 def _prices(
-    rng: np.random.Generator, moves: Moves, volatility: Series, price: float, volume: float
+    rng: np.random.Generator, moves: Moves, volatility: Floats, price: float, volume: float
 ) -> GeneratedPrices:
     count = len(volatility)
-    close: Series = np.cumprod(1 + moves.daily, dtype=np.float64)
+    close: Floats = np.cumprod(1 + moves.daily, dtype=np.float64)
     close *= price / close[WARM_UP_SESSIONS - 1]
     open_ = close / (1 + moves.intraday)
 
