@@ -37,12 +37,12 @@ class BatchGone(BatchUnavailable):
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class SubmittedBatch:
     id: str
     fingerprints: tuple[str, ...]
 
 
-class _State(BaseModel):
+class _BatchState(BaseModel):
     id: str = Field(pattern=r"^[\w-]{1,100}$")
     processing_status: str
 
@@ -52,7 +52,7 @@ class _BatchLine(BaseModel):
     result: Any = None
 
 
-class _Result(BaseModel):
+class _BatchResult(BaseModel):
     type: str
     message: anthropic_api.AnthropicMessage | None = None
     error: dict[str, Any] = Field(default_factory=dict)
@@ -70,7 +70,7 @@ class AnthropicBatches:
         self._sdk = anthropic_api.client(self._endpoint)
         self._api = self._sdk.messages.batches
 
-    def submit(self, requests: Iterable[Request]) -> Batch:
+    def submit(self, requests: Iterable[Request]) -> SubmittedBatch:
         """Send as many of the first requests as the cap allows at their worst cost.
 
         Collecting them usually makes room for more. Raises OverCap if not even one fits.
@@ -86,9 +86,9 @@ class AnthropicBatches:
         ]
         deadline = Deadline(self._settings.call_seconds)
 
-        def create() -> _State:
+        def create() -> _BatchState:
             batch = self._api.create(requests=body, timeout=timeout(deadline))
-            return _State.model_validate(batch, from_attributes=True)
+            return _BatchState.model_validate(batch, from_attributes=True)
 
         try:
             # Never retried: a second batch would be a second bill.
@@ -98,7 +98,7 @@ class AnthropicBatches:
                 self._budget.settle(dict.fromkeys(tickets, Decimal(0)))
             raise BatchUnavailable(f"The batch was not accepted: {failure}. Try again.") from None
         self._budget.ledger.assign(tickets, state.id)
-        return Batch(state.id, tuple(request.fingerprint for request in taken))
+        return SubmittedBatch(state.id, tuple(request.fingerprint for request in taken))
 
     def wait(self, batch_id: str, pause: Callable[[float], None]) -> dict[str, Reply] | None:
         """Polls until the batch ends. None if the provider or the ledger no longer has it."""
@@ -139,7 +139,7 @@ class AnthropicBatches:
 
     def _download(self, batch_id: str, deadline: Deadline) -> dict[str, Reply] | None:
         state = self._api.retrieve(batch_id, timeout=timeout(deadline))
-        if _State.model_validate(state, from_attributes=True).processing_status != "ended":
+        if _BatchState.model_validate(state, from_attributes=True).processing_status != "ended":
             return None
         replies: dict[str, Reply] = {}
         # Not `results`, which takes the key to whichever address the server's reply names.
@@ -159,7 +159,7 @@ class AnthropicBatches:
 
     def _reply(self, sent: object) -> Reply:
         try:
-            result = _Result.model_validate(sent)
+            result = _BatchResult.model_validate(sent)
         except ValidationError:
             return Reply(error="its result in the batch is unreadable", unmetered=True)
         if result.message:

@@ -18,8 +18,7 @@ from steward.llm.prices import cost_of, worst_cost
 from steward.llm.providers import Provider
 from steward.llm.request import SCHEMA_FAILED, Reply, Request
 from steward.llm.settings import ModelSettings
-from steward.llm.transport import with_retries
-from steward.llm.truncation import fail_if_truncated
+from steward.llm.transport import fail_if_truncated, with_retries
 from steward.market.clock import WallClock
 
 _MOST_ERRORS_IN_A_ROW = 5

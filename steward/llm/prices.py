@@ -1,12 +1,16 @@
-"""What a call cost, what it might cost at worst, and what it will probably cost. In dollars."""
+"""What a call cost, might cost at worst, and will probably cost, in dollars.
+
+Published prices come from the data that ships in genai-prices. Nothing is fetched.
+"""
 
 import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time
 from decimal import ROUND_UP, Decimal
-from functools import partial
+from functools import lru_cache, partial
 
 from steward.errors import InputError
 from steward.journal.records import Usage
-from steward.llm.price_lists import Price, published_price
 from steward.llm.providers import Provider
 from steward.llm.request import Reply, Request
 from steward.llm.settings import Effort, ModelInfo, ModelSettings, RoleModel
@@ -27,6 +31,8 @@ _CACHE_WRITE, _CACHE_READ = Decimal("1.25"), Decimal("0.1")
 _LONG_PROMPT_TOKENS = 100_000
 _FRAMING_TOKENS = 500
 _TOKEN = re.compile(r"[A-Za-z]{1,4}|\d{1,3}|\n|\S")
+PriceOfUsage = Callable[[Usage], Decimal]
+"""What a call with that usage costs, in dollars."""
 
 
 def count_tokens(text: str) -> int:
@@ -34,7 +40,7 @@ def count_tokens(text: str) -> int:
     return len(_TOKEN.findall(text))
 
 
-def find_price(model: str, provider: str, settings: ModelSettings) -> Price | None:
+def find_price(model: str, provider: str, settings: ModelSettings) -> PriceOfUsage | None:
     """From the user's catalogue, or else the provider's published prices. None if neither has it.
 
     `provider` is a provider's name, or empty for the default one.
@@ -50,7 +56,7 @@ def find_price(model: str, provider: str, settings: ModelSettings) -> Price | No
     return price
 
 
-def required_price(model: str, provider: str, settings: ModelSettings) -> Price:
+def required_price(model: str, provider: str, settings: ModelSettings) -> PriceOfUsage:
     """Raises InputError for a model without a price."""
     if price := find_price(model, provider, settings):
         return price
@@ -128,3 +134,40 @@ def _billed(dollars: Decimal, batched: bool) -> Decimal:
 
 def _exact(setting: float) -> Decimal:
     return Decimal(str(setting))
+
+
+@lru_cache(maxsize=256)
+def published_price(model: str, price_list: str, url: str, day: date) -> PriceOfUsage | None:
+    """From the list with that id or, without one, that of the provider at `url`.
+
+    Where the price varies by the hour it is the day's highest, so that a cap is never passed.
+    """
+    # Its data takes a quarter of a second to import.
+    import genai_prices
+    from genai_prices.data import providers
+
+    listed = (
+        each
+        for each in providers
+        if (each.id == price_list if price_list else re.match(each.api_pattern, url))
+    )
+    provider = next(listed, None)
+    found = provider.find_model(model, all_providers=providers) if provider else None
+    if found is None:
+        return None
+    hourly = (found.get_prices(datetime.combine(day, time(hour), UTC)) for hour in range(24))
+    prices = list({id(price): price for price in hourly}.values())
+    # An entry without prices for text may be free, or may be billed in some other unit.
+    if not all(vars(p).get("input_mtok") and vars(p).get("output_mtok") for p in prices):
+        return None
+
+    def dollars(usage: Usage) -> Decimal:
+        tokens = genai_prices.Usage(
+            input_tokens=usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens,
+            cache_read_tokens=usage.cache_read_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+            output_tokens=usage.output_tokens,
+        )
+        return max(price.calc_price(tokens)["total_price"] for price in prices)
+
+    return dollars

@@ -112,17 +112,17 @@ class Reply:
         )
 
     @classmethod
-    def recorded(cls, exchange: ModelCall) -> Self:
+    def recorded(cls, call: ModelCall) -> Self:
         """The reply of a journaled call, to be parsed again."""
-        answered = exchange.stop_reason or exchange.reply
+        answered = call.stop_reason or call.reply
         return cls(
-            exchange.reply,
-            exchange.stop_reason,
-            exchange.model,
-            exchange.usage,
+            call.reply,
+            call.stop_reason,
+            call.model,
+            call.usage,
             error="" if answered else "the recorded call had no reply",
-            unmetered=exchange.cost > 0 and exchange.usage == Usage(),
-            latency_ms=exchange.latency_ms,
-            retries=exchange.retries,
-            cost=exchange.cost,
+            unmetered=call.cost > 0 and call.usage == Usage(),
+            latency_ms=call.latency_ms,
+            retries=call.retries,
+            cost=call.cost,
         )

@@ -128,7 +128,7 @@ _DEFAULTS = {
 }
 
 
-class _Role(Protocol):
+class _RoleAndTier(Protocol):
     """The part of an agent's role that selects its model."""
 
     @property
@@ -213,7 +213,7 @@ class ModelSettings(SettingsModel):
         providers = {name: ProviderConfig(kind=each.kind) for name, each in self.providers.items()}
         return self.model_copy(update={"base_url": None, "providers": providers})
 
-    def config_for(self, role: _Role) -> RoleModel:
+    def config_for(self, role: _RoleAndTier) -> RoleModel:
         """The role's own settings, over its tier's, over the defaults."""
         chosen: dict[str, Any] = {"provider": self.provider}
         chosen |= _DEFAULTS[role.tier].model_dump(exclude_none=True)
@@ -230,14 +230,14 @@ class ModelSettings(SettingsModel):
             chosen["effort"] = None if name.startswith("claude-haiku-4") else own_effort
         return RoleModel(**chosen)
 
-    def config_key(self, role: _Role) -> tuple[object, ...]:
+    def config_key(self, role: _RoleAndTier) -> tuple[object, ...]:
         """`config_for`, as stored runs hash it: what 1.0.0 lacked is added only where it is set."""
         config = self.config_for(role)
         key = config.model, config.effort, config.max_tokens
         added = config.provider, config.temperature, config.seed
         return key if added == (self.provider, None, None) else key + added
 
-    def provider_of(self, model: str, roles: Iterable[_Role]) -> str:
+    def provider_of(self, model: str, roles: Iterable[_RoleAndTier]) -> str:
         """The provider that serves `model` to one of the roles, or else the default provider."""
         configs = (self.config_for(role) for role in roles)
         return next((each.provider for each in configs if each.model == model), self.provider)

@@ -1,5 +1,6 @@
-"""What the providers share: size limits, timeouts, error messages and retries."""
+"""What the providers share: size limits, timeouts, errors, retries and truncated prompts."""
 
+import re
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -14,7 +15,8 @@ from pydantic import Field, ValidationError
 from steward.data.headlines import printable
 from steward.deadline import Deadline
 from steward.llm.endpoint import Endpoint
-from steward.llm.request import Reply
+from steward.llm.providers import Provider
+from steward.llm.request import PROMPT_TRUNCATED, Reply, Request
 
 T = TypeVar("T")
 Tokens = Annotated[int, Field(ge=0, le=100_000_000)]
@@ -29,6 +31,12 @@ _OVERLOADED = 529
 _OUTPUT_LIMIT = "output limit was reached"
 _LONGEST_PAUSE = 60
 _TRANSIENT = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+_WORD_OR_NUMBER = re.compile(r"[A-Za-z]+|\d{1,3}")
+_CHARACTERS_A_TOKEN = 5
+# No context is smaller. A lower count comes from a server that leaves out what it had cached.
+_SMALLEST_CONTEXT = 500
+# Ollama keeps the whole context, one token less, or half of it and two tokens.
+_FULL_CONTEXTS = {2**power + more for power in range(11, 18) for more in (-1, 0, 2)}
 
 
 class CallFailed(Exception):
@@ -87,7 +95,7 @@ def attempt(work: Callable[[], T], endpoint: Endpoint, deadline: Deadline) -> T:
         failure = CallFailed(f"timed out after {allowed:.3g} s", billable=allowed > 0)
     except ValidationError:
         failure = CallFailed("the server's reply is not one of this API", billable=True)
-    except Exception as error:  # noqa: BLE001 - the border with two SDKs and a stranger's server
+    except Exception as error:  # noqa: BLE001 - two SDKs and any server can fail in any way
         failure = _as_failure(error, endpoint)
     # Raised out here so that no traceback chains to the SDK's error, which holds the request.
     raise failure
@@ -155,3 +163,25 @@ def _http_failure(response: httpx2.Response, body: object, endpoint: Endpoint) -
     transient = status in _TRANSIENT or status >= HTTPStatus.INTERNAL_SERVER_ERROR
     pauses = _BUSY_PAUSES if busy else _PAUSES if transient else ()
     return CallFailed(f"HTTP {status}{words}", pauses=pauses, wait=wait, status=status)
+
+
+def fail_if_truncated(request: Request, reply: Reply, endpoint: Endpoint) -> Reply:
+    """Makes the reply an error if the server counted too few tokens to have read the prompt.
+
+    Ollama cuts a prompt to fit its context, and reports no error. Tokenizers differ enough to hide
+    a cut of half the prompt, so on a self-hosted server an exactly full context fails too.
+    """
+    if endpoint.provider is Provider.ANTHROPIC and request.model.startswith("claude"):
+        return reply  # Anthropic refuses a prompt that is too long.
+    text, usage = request.prompt + request.message, reply.usage
+    read = usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens
+    fewest = min(len(_WORD_OR_NUMBER.findall(text)), len(text) // _CHARACTERS_A_TOKEN)
+    if _SMALLEST_CONTEXT <= read < fewest:
+        evidence = f"it read {read:,} tokens of at least {fewest:,}"
+    elif read in _FULL_CONTEXTS and not endpoint.api.hosts:
+        evidence = f"it read {read:,} tokens, which is a full context"
+    else:
+        return reply
+    advice = "raise its context length (OLLAMA_CONTEXT_LENGTH for Ollama)"
+    error = f"the server cut the prompt short: {evidence}; {advice}"
+    return replace(reply, stop_reason=PROMPT_TRUNCATED, error=error)

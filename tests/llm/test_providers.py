@@ -23,8 +23,7 @@ from steward.llm.client import ModelClient, resumable_client
 from steward.llm.endpoint import Endpoint
 from steward.llm.ledgers import research_budget, research_charges
 from steward.llm.openai_api import parameters
-from steward.llm.price_lists import published_price
-from steward.llm.prices import find_price
+from steward.llm.prices import find_price, published_price
 from steward.llm.providers import APIS
 from steward.llm.request import Reply
 from steward.llm.settings import ModelSettings
