@@ -1,4 +1,4 @@
-"""The errors that are no bug: bad input, failed storage and a source that is down."""
+"""Expected errors: bad input, failed storage and a source that is down."""
 
 from typing import Any
 

@@ -77,7 +77,7 @@ class Daemon:
             _bind_for_the_first_time(home, journal, connections)
         self._stopping = threading.Event()
         self._refusal: InputError | None = None
-        self._jobs = jobs = JobRunner(clock, faults.survived, task_threads=2 * len(Step))
+        self._jobs = jobs = JobRunner(clock, faults.caught, task_threads=2 * len(Step))
         self._shadows = ShadowJobs(home, trader, connections, lambda: self._steps.is_busy)
 
         def on_tick() -> None:
@@ -129,7 +129,7 @@ class Daemon:
 
     def allows_restart(self, check: Callable[[], None]) -> bool:
         """Whether `check` passes. If not, that is an alert, and the daemon goes on as it is."""
-        with self._faults.survived("The check of the settings"):
+        with self._faults.caught("The check of the settings"):
             try:
                 check()
             except InputError as error:

@@ -53,7 +53,7 @@ class Faults:
                 journal.add(FaultRow(day=today, at=now, message=message))
 
     @contextmanager
-    def survived(self, what: str) -> Iterator[None]:
+    def caught(self, what: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # noqa: BLE001 - the top of a thread that must go on

@@ -18,7 +18,7 @@ from apscheduler.triggers.base import BaseTrigger
 from steward.deadline import Deadline
 from steward.market.clock import Clock
 
-Job = Callable[[], datetime]
+JobFunction = Callable[[], datetime]
 """Does whatever is due, which may be nothing, and returns when to run again."""
 
 _SHORTEST_PAUSE = timedelta(seconds=0.2)
@@ -33,12 +33,12 @@ class JobRunner:
     def __init__(
         self,
         clock: Clock,
-        survived: Callable[[str], AbstractContextManager[None]],
+        caught: Callable[[str], AbstractContextManager[None]],
         task_threads: int,
     ) -> None:
-        """`survived` reports and suppresses a job's exception. `submit` has `task_threads`."""
-        self._clock, self._survived = clock, survived
-        self._jobs: dict[str, tuple[Job, threading.Lock]] = {}
+        """`caught` reports and suppresses a job's exception. `submit` has `task_threads`."""
+        self._clock, self._caught = clock, caught
+        self._jobs: dict[str, tuple[JobFunction, threading.Lock]] = {}
         self._stopping = threading.Event()
         # It would warn of each wake-up that finds another one waiting.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
@@ -49,7 +49,7 @@ class JobRunner:
             timezone=UTC,
         )
 
-    def add(self, name: str, job: Job) -> None:
+    def add(self, name: str, job: JobFunction) -> None:
         self._jobs[name] = job, threading.Lock()
         self._scheduler.add_executor(ThreadPoolExecutor(1), name)
 
@@ -97,7 +97,7 @@ class JobRunner:
             if self._stopping.is_set():
                 return
             due = self._clock.now() + _PAUSE_AFTER_FAILURE
-            with self._survived(f"The {name}"):
+            with self._caught(f"The {name}"):
                 due = job()
             self._place(name, name, _ClockTrigger(self._clock, due))
 

@@ -28,7 +28,7 @@ _MOST_URLS = 20
 _ROUND = timedelta(seconds=15)
 _SLOWEST_RETRY = timedelta(minutes=30)
 # The pause after a fourth failure in a row.
-_DEAD_PAUSE = timedelta(minutes=4)
+_PAUSE_TO_REPORT = timedelta(minutes=4)
 _PING_EVERY = timedelta(minutes=5)
 _LARGEST_PING_REPLY = 1_000_000
 
@@ -121,7 +121,7 @@ class Notifier:
                 log.warning("notification_failed", destination=delivery.destination.name)
             delivery.pause = _ROUND if delivered else min(2 * delivery.pause, _SLOWEST_RETRY)
             delivery.due = self._clock.now() + delivery.pause
-            if delivery.pause >= _DEAD_PAUSE:
+            if delivery.pause >= _PAUSE_TO_REPORT:
                 self._report(
                     f"Notifications do not reach {delivery.destination.name}. They are kept and "
                     "tried again. Check it with `steward doctor --notify`."
@@ -168,7 +168,7 @@ class DeadManSwitch:
         """Returns when the next ping is due."""
         if (now := self._clock.now()) < self._due:
             return self._due
-        # Soon again if all is not well, or three unlucky moments would pass for a death.
+        # Soon again if all is not well, or three brief faults would look like a dead daemon.
         self._due = now + _ROUND
         try:
             if self._is_well():

@@ -26,7 +26,7 @@ from steward.market.calendar import Session
 from steward.market.shared_prices import ReusedPrices
 from steward.scheduler.faults import Faults
 from steward.scheduler.first_run import note_first_run
-from steward.scheduler.jobs import Job
+from steward.scheduler.jobs import JobFunction
 from steward.scheduler.order_loop import OrderLoop
 from steward.scheduler.step_scheduler import StepScheduler
 from steward.shadows.commands import follow_commands
@@ -77,7 +77,9 @@ class ShadowJobs:
         self._running: dict[str, _Running] = {}
         shadows = configured_shadows(home.settings, home.settings.shadows)
         end_others(home, shadows)
-        self.jobs: dict[str, Job] = {f"shadow {s.name}": partial(self._run, s) for s in shadows}
+        self.jobs: dict[str, JobFunction] = {
+            f"shadow {s.name}": partial(self._run, s) for s in shadows
+        }
 
     @property
     def is_busy(self) -> bool:

@@ -78,9 +78,8 @@ class StepScheduler:
             for slot in trader.outstanding(session):
                 if not is_expected(slot, session, self._began):
                     continue
-                if (session.day, slot.step) in running or not self._start_if_due(
-                    slot, session, now
-                ):
+                is_running = (session.day, slot.step) in running
+                if is_running or not self._start_if_due(slot, session, now):
                     unsettled = min(unsettled, session.day)
         if unsettled > self._from:
             trader.journal.set_state(_SETTLED, unsettled.isoformat())

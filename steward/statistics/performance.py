@@ -67,12 +67,12 @@ def volatility(returns: Series) -> float | None:
     return float(values.std(ddof=1)) * math.sqrt(DAYS_A_YEAR) if len(values) > 1 else None
 
 
-def sharpe(returns: Series, cash_rate: CashRate = 0.0, confidence: float = 0.95) -> Sharpe | None:
+def sharpe(returns: Series, cash_rate: CashRate = 0.0) -> Sharpe | None:
     """The yearly Sharpe ratio. None for a book that never moves, whatever the cash rate does."""
     if not varies(known(returns)):
         return None
     excess = np.asarray(returns, dtype=np.float64) - cash_returns(cash_rate)
-    return sharpe_of_excess(excess, confidence)
+    return sharpe_of_excess(excess)
 
 
 def drawdowns(returns: Series) -> Floats:

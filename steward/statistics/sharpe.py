@@ -1,7 +1,7 @@
 """The Sharpe ratio's standard error, minimum track record and deflated form.
 
 The formulas are those of Lo (2002) and of Bailey and López de Prado (2012, 2014). The plain
-functions take ratios per period and raw kurtosis (normal is 3); `Sharpe` speaks in years.
+functions take ratios per period and raw kurtosis (normal is 3); `Sharpe` holds yearly ones.
 """
 
 import math
@@ -13,6 +13,7 @@ import numpy as np
 from steward.statistics.series import Series, known, varies
 
 DAYS_A_YEAR = 252
+_CONFIDENCE = 0.95
 _YEARLY = math.sqrt(DAYS_A_YEAR)
 _NORMAL = NormalDist()
 
@@ -43,13 +44,13 @@ class Sharpe:
         return probabilistic_sharpe(ratio, hurdle, self.days, self.skew, self.kurtosis)
 
 
-def sharpe_of_excess(excess_returns: Series, confidence: float = 0.95) -> Sharpe | None:
+def sharpe_of_excess(excess_returns: Series) -> Sharpe | None:
     values = known(excess_returns)
     if not varies(values):
         return None
     daily = float(values.mean() / values.std(ddof=1))
     ratio, error = daily * _YEARLY, standard_error(daily, len(values)) * _YEARLY
-    reach = _NORMAL.inv_cdf((1 + confidence) / 2) * error
+    reach = _NORMAL.inv_cdf((1 + _CONFIDENCE) / 2) * error
     scores = (values - values.mean()) / values.std()
     squares = scores * scores
     skew, kurtosis = float((squares * scores).mean()), float((squares * squares).mean())
@@ -70,13 +71,13 @@ def probabilistic_sharpe(
 
 
 def minimum_track_record(
-    ratio: float, hurdle: float, skew: float = 0.0, kurtosis: float = 3.0, confidence: float = 0.95
+    ratio: float, hurdle: float, skew: float = 0.0, kurtosis: float = 3.0
 ) -> float | None:
     """The minimum track record length, in periods."""
     variance = _variance(ratio, skew, kurtosis)
     if not (ratio - hurdle > 1e-12 and variance > 0):
         return None
-    return 1 + variance * (_NORMAL.inv_cdf(confidence) / (ratio - hurdle)) ** 2
+    return 1 + variance * (_NORMAL.inv_cdf(_CONFIDENCE) / (ratio - hurdle)) ** 2
 
 
 def luckiest_sharpe(trials: int, trial_variance: float) -> float:
