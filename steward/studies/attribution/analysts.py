@@ -111,13 +111,11 @@ def information(window: JournalWindow, scores: Scores) -> tuple[Information, ...
         for horizon in HORIZONS:
             if about - {MARKET}:
                 days = _outcomes(window, scores, role, horizon)
-                found.append(
-                    Information(role, horizon, False, information_coefficient(days, horizon))
-                )
+                test = information_coefficient(days, horizon)
+                found.append(Information(role, horizon, False, test))
             if MARKET in about:
-                found.append(
-                    Information(role, horizon, True, _timing(window, scores, role, horizon))
-                )
+                test = _timing(window, scores, role, horizon)
+                found.append(Information(role, horizon, True, test))
     adjusted = holm([each.coefficient.p_value for each in found])
     return tuple(replace(each, adjusted_p=p) for each, p in zip(found, adjusted, strict=True))
 

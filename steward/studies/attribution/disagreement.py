@@ -17,8 +17,8 @@ from steward.statistics.paired import PairedTest, holm, mean_effect
 from steward.studies.attribution.analysts import Scores
 from steward.studies.journal_window import JournalWindow
 
-Signals = Mapping[str, Mapping[str, float]]
-"""One morning's, by symbol and then by analyst."""
+_BySymbol = Mapping[str, Mapping[str, float]]
+"""One morning's signals, by symbol and then by analyst."""
 
 DISAGREEMENT = "disagreement"
 
@@ -50,7 +50,7 @@ def mistake_tests(window: JournalWindow, scores: Scores) -> tuple[MistakeTest, .
     return tuple(replace(each, adjusted_p=p) for each, p in zip(found, adjusted, strict=True))
 
 
-def wrong_calls(window: JournalWindow, row: int, signals: Signals) -> dict[str, bool]:
+def wrong_calls(window: JournalWindow, row: int, signals: _BySymbol) -> dict[str, bool]:
     """For each name with two opinions: whether it went against their mean, over the benchmark."""
     calls = {s: mean(list(said.values())) for s, said in sorted(signals.items()) if len(said) > 1}
     outcomes = window.matrix.excess_return(list(calls), row, HEADLINE_HORIZON).tolist()
@@ -62,7 +62,7 @@ def wrong_calls(window: JournalWindow, row: int, signals: Signals) -> dict[str, 
     }
 
 
-def by_disagreement(signals: Signals, wrong: Mapping[str, bool]) -> tuple[list[bool], list[bool]]:
+def by_disagreement(signals: _BySymbol, wrong: Mapping[str, bool]) -> tuple[list[bool], list[bool]]:
     """The calls whose disagreement is above the day's median, and those below it."""
     apart = {symbol: round(spread(list(signals[symbol].values())), 9) for symbol in wrong}
     middle = median(apart.values()) if apart else 0.0
@@ -72,7 +72,7 @@ def by_disagreement(signals: Signals, wrong: Mapping[str, bool]) -> tuple[list[b
     )
 
 
-def _signals(by_role: Mapping[str, Mapping[str, float]]) -> Signals:
+def _signals(by_role: Mapping[str, Mapping[str, float]]) -> _BySymbol:
     found: dict[str, dict[str, float]] = defaultdict(dict)
     for role, scores in by_role.items():
         for symbol, score in scores.items():

@@ -30,7 +30,7 @@ def without_discretionary_exits(window: JournalWindow, cost: float) -> ReturnSer
     """The account without the agents' sales. Trims forced by the risk budget still happen."""
     cuts = window.rows(AdjustmentRow, reason=Reason.RISK_BUDGET)
     forced = {(cut.day, cut.symbol, Cause.MANAGER) for cut in cuts}
-    return _Account(
+    return _WhatIfAccount(
         window, cost, lambda row: None if (row.day, row.symbol, row.fill.cause) in forced else 0.0
     ).run()
 
@@ -50,7 +50,7 @@ def under_the_exit_policy(window: JournalWindow, cost: float) -> ReturnSeries:
         limits = Limits.model_validate(window.settings(row.day, "limits"))
         return max(0.0, highest_stop(goal.price, history.atr, limits))
 
-    return _Account(window, cost, tightened).run()
+    return _WhatIfAccount(window, cost, tightened).run()
 
 
 @dataclass(slots=True)
@@ -61,9 +61,9 @@ class _Kept:
     """A stop set during this session. The day's low may have come before it."""
 
 
-class _Account:
+class _WhatIfAccount:
     def __init__(self, window: JournalWindow, cost: float, policy: _Policy) -> None:
-        self._record, self._matrix, self._cost, self._policy = window, window.matrix, cost, policy
+        self._window, self._matrix, self._cost, self._policy = window, window.matrix, cost, policy
         self._halts = {row.day for row in window.rows(BreakerRow, tripped=True)}
         self._kept: dict[str, _Kept] = defaultdict(_Kept)
         self._unbought: dict[str, float] = defaultdict(float)
@@ -73,10 +73,10 @@ class _Account:
         self._real_stops: dict[str, float] = {}
 
     def run(self) -> ReturnSeries:
-        first = self._record.days[0]
+        first = self._window.days[0]
         self._note(first.opening, first.opening_equity)
         equity, exposures = [first.opening_equity], []
-        for day in self._record.days:
+        for day in self._window.days:
             for row in range(day.start + 1, day.row + 1):
                 self._session(day, row)
             self._note(day.closing, day.equity)
@@ -101,7 +101,7 @@ class _Account:
         for symbol in sorted({*self._kept, *self._unbought, *self._real_shares}):
             self._open(symbol, today)
         for fill in day.fills:
-            if self._record.row_of(fill.day) == row:
+            if self._window.row_of(fill.day) == row:
                 self._copy_fill(fill, row)
         # Only now, so that the day's purchases cannot spend what a later stop brings in.
         for symbol in list(self._kept):
@@ -149,7 +149,7 @@ class _Account:
 
     def _buy(self, fill: Fill, price: float) -> None:
         """Shares already kept count toward the purchase; the rest is bought as cash allows."""
-        symbol, goal = fill.symbol, self._record.goals.get(fill.goal_key or "")
+        symbol, goal = fill.symbol, self._window.goals.get(fill.goal_key or "")
         if goal and goal.stop:
             self._real_stops[symbol] = max(goal.stop, self._real_stops.get(symbol, 0.0))
         reused = self._take_kept(symbol, fill.shares)

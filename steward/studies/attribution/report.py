@@ -30,7 +30,7 @@ _BOOKS = {
     BookName.EXIT_POLICY: "Strict exit policy",
     BookName.REALISED: "Really filled",
 }
-_SHORTFALL_CAUSES = {leak: leak.replace("_", " ").capitalize() for leak in ShortfallCause} | {
+_SHORTFALL_CAUSES = {each: each.replace("_", " ").capitalize() for each in ShortfallCause} | {
     ShortfallCause.RISK_MANAGER: "Risk Manager",
     ShortfallCause.STOPS: "Stops, for one day",
     ShortfallCause.BREAKER: "Breaker, for one day",

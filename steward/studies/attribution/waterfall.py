@@ -1,6 +1,6 @@
 """From the book that the manager wanted to the book that the account had, one cause at a time.
 
-Each link of the chain is a whole book that differs from the one before by one cause. A cause's
+Each stage is a whole book that differs from the one before by one cause. A cause's
 effect is the difference between the two, so the effects add up to the whole gap.
 """
 
@@ -49,7 +49,7 @@ _LATER_TRADES = {
     ShortfallCause.OPERATOR: (Cause.OPERATOR, Cause.OUTSIDE),
     ShortfallCause.CORPORATE_ACTIONS: (Cause.CORPORATE_ACTION,),
 }
-_CAUSE_OF = {cause: leak for leak, causes in _LATER_TRADES.items() for cause in causes}
+_CAUSE_OF = {cause: shortfall for shortfall, causes in _LATER_TRADES.items() for cause in causes}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -99,15 +99,12 @@ def build_stage_books(window: JournalWindow, cost: float) -> StageBook:
         gained = gained + gains[cause]
         after[cause] = replace(after[cause], returns=after[cause].returns + gained)
     last = after[ShortfallCause.CORPORATE_ACTIONS]
-    timed = after[ShortfallCause.TIMING] = replace(
-        last, returns=last.returns + gains[ShortfallCause.TIMING]
-    )
-    gross = after[ShortfallCause.ASSUMED_COSTS] = ReturnSeries(
-        timed.returns + timed.costs, timed.exposures
-    )
-    after[ShortfallCause.COSTS] = ReturnSeries(
-        gross.returns + gains[ShortfallCause.COSTS], gross.exposures
-    )
+    timed = replace(last, returns=last.returns + gains[ShortfallCause.TIMING])
+    gross = ReturnSeries(timed.returns + timed.costs, timed.exposures)
+    net = replace(gross, returns=gross.returns + gains[ShortfallCause.COSTS])
+    after[ShortfallCause.TIMING] = timed
+    after[ShortfallCause.ASSUMED_COSTS] = gross
+    after[ShortfallCause.COSTS] = net
     after[ShortfallCause.RESIDUAL] = ReturnSeries(window.returns(), window.exposures())
     return StageBook(intended, after)
 
@@ -150,9 +147,8 @@ def _shares(
     for row in day.fills:
         fill = row.fill
         if row.day == day.day and not _was_seen(row, decision, seen):
-            traded[_CAUSE_OF.get(fill.cause, ShortfallCause.UNFILLED)][fill.symbol] += (
-                signed_shares(fill)
-            )
+            cause = _CAUSE_OF.get(fill.cause, ShortfallCause.UNFILLED)
+            traded[cause][fill.symbol] += signed_shares(fill)
     changes = [matrix.vector(traded[cause]) for cause in _LATER_TRADES]
     if decision is None or seen is None:
         filled = matrix.vector(shares_held(day.closing)) - np.sum(changes, axis=0)

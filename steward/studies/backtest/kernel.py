@@ -1,4 +1,4 @@
-"""One variant through one history, compiled. A day costs the same however large the universe."""
+"""Runs one variant through one history, compiled. A day costs the same in any universe."""
 
 import hashlib
 import inspect

@@ -48,7 +48,7 @@ class Passage:
 
     def cited(self, message: ParsedMessage) -> list[Numeral]:
         found = numerals(self.text, message.names)
-        return [each for each in found if not (each.is_count or self.choices.hold(each))]
+        return [each for each in found if not (each.is_count or self.choices.includes(each))]
 
     def mention(self, numeral: Numeral) -> NumberMention:
         start, end = numeral.start - _CONTEXT, numeral.start + len(numeral.text) + _CONTEXT
@@ -65,13 +65,15 @@ class ShownInputs:
 
     def bases(self, passage: Passage, cited: list[Numeral]) -> list[Basis | None]:
         message = self.message
-        strict = [message.figures.hold(numeral) for numeral in cited]
+        strict = [message.figures.includes(numeral) for numeral in cited]
         if all(strict):
             return [Basis.INPUT] * len(cited)
         about = {passage.symbol, *message.names.intersection(_WORD.findall(passage.text))} - {""}
         derived = derive(message, sorted(about), passage.chosen) | {Basis.PROMPT: self.prompt}
         return [
-            Basis.INPUT if found else next((b for b, f in derived.items() if f.hold(numeral)), None)
+            Basis.INPUT
+            if found
+            else next((b for b, f in derived.items() if f.includes(numeral)), None)
             for numeral, found in zip(cited, strict, strict=True)
         ]
 

@@ -59,7 +59,7 @@ class CitableNumbers:
                     if in_percent and "$" not in numeral.text:
                         self.percent += [numeral.value, -numeral.value]
 
-    def hold(self, numeral: Numeral) -> bool:
+    def includes(self, numeral: Numeral) -> bool:
         return any(map(numeral.rounds, self.percent if numeral.percent else self.plain))
 
 

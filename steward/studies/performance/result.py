@@ -40,7 +40,7 @@ from steward.studies.performance.breakdown import ReturnBreakdown, breakdown
 from steward.studies.performance.profit import ProfitAndLoss, profit_and_loss
 from steward.studies.scope import EvidenceKind, Scope, scope_of
 
-# One quarter. A shorter run is one market mood, whatever a test says of it.
+# One quarter. A shorter run sees a single regime, whatever a test says of it.
 LEAST_DAYS = 63
 # Fixed beforehand, since a wait worked out from the gap that was seen only restates its p-value.
 YEARLY_EDGE_SOUGHT = 0.05
@@ -110,9 +110,9 @@ def spending(window: JournalWindow) -> ModelSpending:
 
 def _slippage(fills: list[tuple[int, float, float | None]]) -> float | None:
     """From (signed shares, price paid, price expected), leaving out those that expected none."""
-    known = [(shares, paid, expected) for shares, paid, expected in fills if expected]
-    value = sum(abs(shares) * expected for shares, _, expected in known)
-    lost = sum(shares * (paid - expected) for shares, paid, expected in known)
+    priced = [(shares, paid, expected) for shares, paid, expected in fills if expected]
+    value = sum(abs(shares) * expected for shares, _, expected in priced)
+    lost = sum(shares * (paid - expected) for shares, paid, expected in priced)
     return 10_000 * lost / value if value else None
 
 
