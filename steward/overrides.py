@@ -50,6 +50,11 @@ def sweep_of(kind: type[BaseModel], overrides: Mapping[str, Any]) -> Sweep:
     """A list is values to try. For a setting that is itself a list, a list of lists is."""
     fixed, axes = [], {}
     for path, value in dotted(overrides):
+        if path[-1].endswith("_url"):
+            raise InputError(
+                f"--set: {'.'.join(path)} is an address, which may hold a secret, and overrides "
+                "are stored with their results. Set it in steward.toml."
+            )
         if not isinstance(value, list | tuple | range) or (
             _holds_list(kind, path) and not any(isinstance(v, list | tuple) for v in value)
         ):

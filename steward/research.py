@@ -68,11 +68,11 @@ from steward.replay.recording import Recording
 from steward.replay.user_sources import recorded_user_roles
 from steward.settings import Settings, with_flags
 from steward.studies.attribution.result import rescore
-from steward.studies.closed_loop import report as closed_loop_report
+from steward.studies.closed_loop import summary as closed_loop
 from steward.studies.closed_loop.plan import over_data, over_record
-from steward.studies.closed_loop.report import ClosedLoopResult
 from steward.studies.closed_loop.result import ClosedLoopRun
 from steward.studies.closed_loop.run import ClosedLoopRunner
+from steward.studies.closed_loop.summary import ClosedLoopResult
 from steward.studies.compare.report import ComparisonResult
 from steward.studies.grounding.audit import audit_grounding
 from steward.studies.grounding.report import GroundingResult
@@ -156,7 +156,7 @@ class Lab:
             swept = self.sweep(
                 data, first, last, seed=seed, mind=mind, desk=desk, overrides=overrides or {}
             )
-            return dict(to_jsonable_python(closed_loop_report.summary(swept.run().run)))
+            return dict(to_jsonable_python(closed_loop.summary(swept.run().run)))
         home, in_force = overridden(self._home, sweep.fixed, mind=mind, desk=desk)
         period = _day(first), _day(last)
         folder = simulation.open_data(Path(data).expanduser(), home.settings.market)

@@ -13,7 +13,8 @@ from steward.cli.output import console, errors, print_json, progress, show
 from steward.render.wording import dollars
 from steward.replay.experiment.experiment_runner import RunCallbacks
 from steward.research import ClosedLoop, Lab
-from steward.studies.closed_loop import report
+from steward.studies.closed_loop.report import document
+from steward.studies.closed_loop.summary import summary
 
 
 class TerminalLab(Lab):
@@ -64,9 +65,9 @@ def run_closed_loop(
     run = loop.run(max_cost, workers=workers, cluster=cluster).run
     lab.close()  # Ends the progress bar.
     if as_json:
-        print_json(report.summary(run))
+        print_json(summary(run))
     else:
-        show(report.document(run))
+        show(document(run))
 
 
 def print_estimate(estimate: Estimate, as_json: bool) -> None:

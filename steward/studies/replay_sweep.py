@@ -10,8 +10,9 @@ from steward.agents.desks.catalogue import ROLES
 from steward.agents.mind import RuleMind
 from steward.agents.models.costs import Estimate
 from steward.journal.records import MindKind
-from steward.render.blocks import Block, Notes, Table
+from steward.render.blocks import Block, CellWithNote, Notes, Table
 from steward.render.frames import to_frame
+from steward.render.wording import counted
 from steward.replay.arm import Arm
 from steward.replay.bundle import reporting_damage
 from steward.replay.days import FILINGS_LOOKBACK, ReplayPlan, replay_days
@@ -23,7 +24,7 @@ from steward.replay.experiment.experiment_runner import (
     check_margin_scale,
 )
 from steward.replay.experiment.reasoning import PairedReasoning, paired_reasoning
-from steward.replay.experiment.report import listing
+from steward.replay.experiment.report import effect_with_interval
 from steward.replay.experiment.result import ExperimentResult
 from steward.replay.experiment.summary import RunOutline, outline
 from steward.replay.experiment.trial import Trial, trial_of
@@ -33,6 +34,7 @@ from steward.studies.compare.workers import JobInputs, on_workers
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_HEADLINE = "excess_return_5d"
 _Found = tuple[Trial, Decimal, tuple[PairedReasoning, ...]]
 
 
@@ -60,11 +62,18 @@ class SweepResult:
 
 
 def blocks(sweep: SweepResult, show_one: str) -> list[Block]:
+    runs = [each.run for each in sweep.results]
+    days, rows = runs[0].trial.days, []
+    for run in runs:
+        excess = next(e for e in run.verdict.effects if e.metric == _HEADLINE)
+        found = effect_with_interval(excess), run.verdict.behaviour, run.verdict.outcomes
+        rows.append((CellWithNote(run.candidate, run.id), *found))
     notes = [
-        "Each point is a stored run. Holm's adjustment counts the tests of all of them.",
-        f"To read one: {show_one}",
+        f"Replayed, from a {runs[0].record}: {days[0]} to {days[-1]}, {counted(len(days), 'day')}.",
+        f"Holm's adjustment counts the tests of all {len(runs)} points. Each is a stored run.",
+        f"To read one, with its caveats: {show_one}",
     ]
-    return [listing(outline(each.run) for each in sweep.results), Notes(notes)]
+    return [Table(("Point", ">Excess return 5d", "Behaviour", "Outcomes"), rows), Notes(notes)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,8 @@ from steward.replay.experiment import summary
 from steward.replay.experiment.reasoning import PairedReasoning, load_reasoning, reasoning_table
 from steward.replay.experiment.runs import ExperimentRun, list_runs, load_run, run_named, run_names
 from steward.replay.experiment.summary import RunOutline
-from steward.studies.closed_loop import report as closed_loop
+from steward.studies.closed_loop import report as loop_report
+from steward.studies.closed_loop import summary as closed_loop
 from steward.studies.closed_loop.result import ClosedLoopRun, closed_loop_store
 
 StoredReplay = ExperimentRun | ClosedLoopRun
@@ -32,7 +33,7 @@ def load_replay(research: Path, name: str) -> StoredReplay:
 
 
 def document_of(run: StoredReplay) -> Document:
-    return closed_loop.document(run) if isinstance(run, ClosedLoopRun) else experiment.document(run)
+    return loop_report.document(run) if isinstance(run, ClosedLoopRun) else experiment.document(run)
 
 
 def summary_of(run: StoredReplay) -> RunOutline:

@@ -76,7 +76,7 @@ def _effect_rows(run: ExperimentRun) -> list[tuple[str, ...]]:
             metric_name(effect),
             metric_figure(effect, effect.baseline),
             metric_figure(effect, effect.candidate),
-            _interval(effect),
+            effect_with_interval(effect),
             _noise(effect),
             _p_value(effect),
         )
@@ -92,7 +92,7 @@ def _difference_rows(run: ExperimentRun) -> list[tuple[str, str]]:
     ]
 
 
-def _interval(effect: MetricEffect) -> str:
+def effect_with_interval(effect: MetricEffect) -> str:
     seen, size = effect.comparison, metric_figure(effect, effect.candidate - effect.baseline, "+")
     if seen.effect is None:
         return "not measurable"

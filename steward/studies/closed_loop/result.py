@@ -48,6 +48,10 @@ class ArmFigures:
     adjusted_p: float | None = None
     verdict: Outcomes | None = None
 
+    @property
+    def label(self) -> str:
+        return self.name if self.kind is ArmKind.CANDIDATE else self.kind.value
+
 
 @dataclass(frozen=True, slots=True)
 class StoredArm:

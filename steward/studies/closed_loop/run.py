@@ -23,6 +23,7 @@ from steward.journal.records import MindKind, Step
 from steward.llm.client import ModelClient, resumable_client
 from steward.llm.endpoint import other_server
 from steward.llm.ledgers import research_charges
+from steward.llm.settings import ModelSettings
 from steward.replay.bundle import reporting_damage
 from steward.replay.experiment.experiment_runner import RunCallbacks
 from steward.shadows.minds import PaidReplies
@@ -113,6 +114,8 @@ class ClosedLoopRunner:
     def _key(self, arm: ArmPlan) -> str:
         """Arms with the same key trade alike, so they run once and count as one trial."""
         own = arm.settings
+        if not arm.model_roles:
+            own = own.model_copy(update={"models": ModelSettings()})
         config = configuration_fingerprint(
             DeskConfig(own.desk, own.mind), own, arm.prompts, self._server
         )

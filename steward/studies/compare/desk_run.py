@@ -42,15 +42,17 @@ class DeskConfig:
     """Of debate. None for a desk that holds none."""
     point: str = ""
     """In a sweep, the settings that set it apart."""
+    point_number: int = 0
 
     @property
     def suffix(self) -> str:
-        return f", {self.point}" if self.point else ""
+        """Settings are too long for a column, so a point goes by its number."""
+        return f" #{self.point_number}" if self.point else ""
 
     @property
     def name(self) -> str:
         rounds = f", {self.rounds} round{'s' * (self.rounds > 1)}" if self.rounds else ""
-        return self.desk + rounds + self.suffix
+        return self.desk + self.suffix + rounds
 
 
 @dataclass(frozen=True, slots=True)

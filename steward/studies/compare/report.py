@@ -117,7 +117,8 @@ class ComparisonResult:
         return to_frame(Table(headings, rows))
 
     def __repr__(self) -> str:
-        return "\n".join([*verdict(self.comparison), *caveats(self.comparison)])
+        found = self.comparison
+        return "\n".join([*verdict(found), *_points(found), *caveats(found)])
 
 
 def document(result: StoredComparison) -> Document:
@@ -125,7 +126,7 @@ def document(result: StoredComparison) -> Document:
     sections = _desk_returns, _effort, _signal_returns, _differences, _mistakes
     return Document(
         f"{scope(result)} Evidence: {result.evidence}.",
-        opening=[Paragraph(headline, Emphasis.STRONG), *map(TextLine, rest)],
+        opening=[Paragraph(headline, Emphasis.STRONG), *map(TextLine, [*rest, *_points(result)])],
         body=[block for section in sections for block in section(result)],
         conclusion=[Notes(caveats(result))],
     )
@@ -146,6 +147,13 @@ def scope(result: StoredComparison) -> str:
         f"{counted(result.seeds, 'seed')}, {_minds(result)}"
         + (f", with {result.overrides}." if result.overrides else ".")
     )
+
+
+def _points(result: StoredComparison) -> list[str]:
+    configs = (row.entrant for row in result.rows if row.entrant and row.entrant.point)
+    return [
+        f"#{n} has {point}." for n, point in sorted({(c.point_number, c.point) for c in configs})
+    ]
 
 
 def _minds(result: StoredComparison) -> str:

@@ -1,7 +1,7 @@
 """Runs desks over the same days and seeds, in scratch homes, and keeps what they showed."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from itertools import chain, product
@@ -79,13 +79,14 @@ class ComparisonSpec:
     def field(self, points: Iterable[str] = ("",)) -> ComparedDesks:
         noise = _NOISE if self.noise is None and self.mind is MindKind.RULE else self.noise
         desks, rules = list[DeskConfig](), list[DeskConfig]()
-        for desk, point in product(dict.fromkeys(self.desks), points):
+        for desk, (number, point) in product(dict.fromkeys(self.desks), enumerate(points, 1)):
+            rule = DeskConfig(desk, point=point, point_number=number if point else 0)
             lengths = sorted(set(self.rounds)) if desk == DEBATE.name else [None]
             own_noise = 0.0 if isinstance(desk, UserSource) else noise or 0.0
-            desks += [DeskConfig(desk, self.mind, own_noise, rounds, point) for rounds in lengths]
+            desks += [replace(rule, mind=self.mind, noise=own_noise, rounds=n) for n in lengths]
             # Without noise, more rounds change nothing.
             if not isinstance(desk, UserSource):  # Whose roles need have no rules.
-                rules.append(DeskConfig(desk, rounds=lengths[0], point=point))
+                rules.append(replace(rule, rounds=lengths[0]))
         return ComparedDesks(tuple(desks), tuple(each for each in rules if each not in desks))
 
 

@@ -1,0 +1,91 @@
+"""Says what a closed-loop run found: its verdicts and its caveats, as sentences."""
+
+from collections import defaultdict
+
+from steward.render.wording import counted, daily_bps, one_line, some
+from steward.replay.experiment.conclusions import model_caveats
+from steward.replay.experiment.verdict import Outcomes
+from steward.statistics.sequential import FEWEST_DAYS, SequentialInterval
+from steward.studies.closed_loop.result import (
+    ArmFigures,
+    ClosedLoopRun,
+)
+from steward.studies.closed_loop.steps import EvidenceGap
+
+_GAPS = {
+    EvidenceGap.MORNING_PRICES: "morning prices (1.0.0 kept none), so desks saw the last close",
+    EvidenceGap.COMPANIES: "company facts and posts off the account's shortlist (1.0.0 kept none)",
+    EvidenceGap.EARNINGS_DATES: "earnings dates (1.0.0 kept none), so no blackout applied",
+    EvidenceGap.EXCERPTS: "excerpts of filings, which the account's desk did not read",
+    EvidenceGap.REVIEW_NEWS: "a review's headlines on names that the account did not review",
+}
+
+
+def difference_in_bps(arm: ArmFigures) -> tuple[str, str]:
+    return daily_bps(SequentialInterval(arm.days or 0, arm.difference, arm.low, arm.high))
+
+
+def verdicts(run: ClosedLoopRun) -> list[str]:
+    said, baseline = [], run.arms[0].figures
+    if len(run.candidates) > 1:
+        by_verdict = defaultdict(list)
+        for arm in run.candidates:
+            by_verdict[arm.verdict].append(arm.name)
+        said += [f"{str(v).capitalize()}: {'; '.join(names)}." for v, names in by_verdict.items()]
+    elif run.candidates and (arm := run.candidates[0]).verdict is not Outcomes.NOT_MEASURABLE:
+        said.append(
+            f"Trading: {counted(arm.fills, 'fill')} against the baseline's {baseline.fills:,}, "
+            f"{counted(arm.stop_outs, 'stop-out')} against {baseline.stop_outs:,}, and turnover "
+            f"{arm.turnover:.1f} against {baseline.turnover:.1f}. Fills differ on "
+            f"{counted(arm.days_changed or 0, 'day')}."
+        )
+        said.append(
+            "Outcomes: {}, at {} bp a day ({}).".format(arm.verdict, *difference_in_bps(arm))
+        )
+    elif run.candidates:
+        said.append("Outcomes: not measurable.")
+    if run.account and (day := run.account.first_difference):
+        said.append(f"The baseline's fills are not the account's from {day} on.")
+    elif run.account:
+        said.append(f"The baseline has exactly the account's {counted(run.account.fills, 'fill')}.")
+    elif run.bundle:
+        said.append(
+            "A bundle holds no fills, so the baseline is not checked against the account's."
+        )
+    return said
+
+
+def caveats(run: ClosedLoopRun) -> list[str]:
+    said = list(run.notes)
+    if same := [each.name for each in run.candidates if each.verdict is Outcomes.NOT_MEASURABLE]:
+        why = " Rules read no prompt: add --mind model." if run.prompts and not run.cutoffs else ""
+        said.append(
+            f"Nothing that decides a trade sets {'; '.join(same)} apart from the baseline.{why}"
+        )
+    for gap, what in _GAPS.items():
+        if needed := [arm for arm in run.arms if gap in arm.gaps]:
+            days = {day for arm in needed for day in arm.gaps[gap]}
+            symbols = {s for arm in needed for names in arm.gaps[gap].values() for s in names}
+            about = f": {some(sorted(symbols))}" if symbols else ""
+            who = some([arm.figures.label for arm in needed])
+            said.append(
+                f"On {counted(len(days), 'day')} the record lacks {what}{about}. Needed by: {who}."
+            )
+    if failed := {day: cause for arm in run.arms for day, cause in arm.failures.items()}:
+        day = min(failed)
+        said.append(
+            f"A step or a call failed on {counted(len(failed), 'day')}, which that arm's "
+            f"comparison leaves out. The first, {day}: {one_line(failed[day])[:200]}"
+        )
+    if run.candidates and (days := max(each.days or 0 for each in run.candidates)) < FEWEST_DAYS:
+        said.append(f"An interval takes {FEWEST_DAYS} days, and this run compares {days}.")
+    said += model_caveats(run.cutoffs, run.days, run.other_server)
+    if len(run.arms) > 1:
+        said.append(
+            "The difference is the daily return less the baseline's, after trading costs and with "
+            "the market's part taken out. Its interval is a shadow's. Holm's adjustment and the "
+            "deflated Sharpe ratio count the "
+            f"{counted(run.trials, 'configuration')} tried on these days. Stops counts "
+            "stop-outs, and turnover is one way, times equity a year."
+        )
+    return said
