@@ -170,4 +170,6 @@ def test_a_read_only_home_is_read_and_refuses_commands(schema, request):
     exits = [line for line in done.stdout.splitlines() if line.startswith("exit ")]
     assert exits == [*(f"exit {c} 0" for c in reads), "exit pause 2", "exit ack 2"], done.stderr
     assert fills in done.stdout and done.stderr.count("readonly database") == 2
+    assert " ".join(done.stderr.split()).count("The home is read-only") == 2
+    assert "disk space" not in done.stderr
     assert contents(home.path) == before

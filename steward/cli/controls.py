@@ -1,6 +1,7 @@
 """`pause`, `resume`, `flatten`, `lock`, `unlock`, `holding` and `backup`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,7 +17,7 @@ from steward.cli.options import (
 )
 from steward.cli.output import console, print_json
 from steward.errors import InputError
-from steward.render.wording import counted, fractions, plain, price
+from steward.render.wording import counted, plain, price
 
 if TYPE_CHECKING:
     from steward.operations.status import Status
@@ -41,13 +42,12 @@ def pause(reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME) -> No
 @commands.command(rich_help_panel="Operators")
 def resume(reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME) -> None:
     """Allow entries again. It lifts neither the day's breaker nor a lock."""
+    from steward.operations.command_effects import resume_caveats
+
     before = _journal_command(home, "resume", None, reason)
     paused = before.restrictions.paused is not None
     _print("The pause is lifted." if paused else "Entries were not paused.")
-    if before.halted:
-        _print("The breaker has halted trading until the next session. Resume cannot lift that.")
-    if locks := sorted(before.restrictions.locks):
-        _print(f"Still locked: {', '.join(locks)}.")
+    _print(*resume_caveats(before))
     if paused:
         _print(_when_it_applies(before, home))
 
@@ -61,21 +61,14 @@ def flatten(
     home: HomeOption = DEFAULT_HOME,
 ) -> None:
     """Sell one holding, or all of them, at market, and cancel purchases."""
-    from steward.market.calendar import Calendar
+    from steward.operations.command_effects import flatten_caveats
 
     symbol = None if symbol is None else parse_symbol(symbol)
     before = _journal_command(home, "flatten", symbol, reason)
     _print(f"{symbol or 'Everything'} is to be sold at market.", _when_it_applies(before, home))
     if symbol and symbol not in _held(before):
         _warn_of_typo(f"At the last tick the account held no {symbol}.", symbol, _held(before))
-    elif not _held(before):
-        _print("At the last tick the account held nothing.")
-    elif not Calendar(before.exchange).is_open(before.at):
-        _print("The market is closed, so the sale waits for the open. Stops stay until then.")
-    _print(*_left_by_flatten(before, symbol, home))
-    if before.restrictions.paused is None and symbol not in before.restrictions.locks:
-        guard = command_line(f"lock {symbol}" if symbol else "pause", home)
-        _print(f"The next morning plan may buy again. To prevent that: {guard}")
+    _print(*flatten_caveats(before, symbol, partial(command_line, home=home)))
 
 
 @commands.command(rich_help_panel="Operators")
@@ -226,26 +219,10 @@ def _held(status: "Status") -> list[str]:
     return [position.symbol for position in status.account.positions] if status.account else []
 
 
-def _left_by_flatten(status: "Status", symbol: str | None, home: Path) -> Iterator[str]:
-    if status.account is None:
-        return
-    for p in (p for p in status.account.positions if symbol in (None, p.symbol)):
-        if p.symbol in status.restrictions.left_to_owner:
-            yield f"{p.symbol} stays: it is left to the owner. See {command_line('holding', home)}"
-        elif p.set_apart:
-            yield f"{p.symbol} may stay: it is set apart. See {command_line('holding', home)}"
-    if parts := {s: n for s, n in status.account.fractions.items() if symbol in (None, s)}:
-        yield f"Fractions of a share stay: {fractions(parts)}. Sell them at the broker."
-
-
 def _when_it_applies(status: "Status", home: Path) -> str:
-    if status.state == "simulated":
-        return "This home is a simulation: it takes effect when that is run further."
-    if status.running_since is None:
-        return f"No daemon is running: it takes effect at the next `{command_line('run', home)}`."
-    if not status.is_alive:
-        return f"The daemon is running but stalled: see {command_line('status', home)}"
-    return "The daemon acts on it at its next tick, within seconds."
+    from steward.operations.command_effects import when_it_applies
+
+    return when_it_applies(status, partial(command_line, home=home))
 
 
 def _warn_of_typo(cause: str, symbol: str, known: Iterable[str]) -> None:

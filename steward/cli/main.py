@@ -95,9 +95,9 @@ def main() -> None:
     except InputError as error:
         _refuse(error)
     except StorageError as error:
-        from steward.operations.problems import REMEDY
+        from steward.operations.problems import unusable
 
-        _refuse(f"The journal cannot be used ({error}). {REMEDY}")
+        _refuse(unusable(error))
     except MemoryError:
         _refuse("There is not enough memory. Use fewer symbols or days, or allow Steward more.")
     except BrokenPipeError:

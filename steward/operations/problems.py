@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from steward.errors import InputError
 from steward.journal.records import Snapshot, StepStatus
 from steward.operations.step_progress import StepProgress
 from steward.render.wording import duration
 from steward.scheduler.heartbeat import Heartbeat
-
-REMEDY = "Free some disk space or close what has it locked. If it is damaged, restore a backup."
-"""For a journal that cannot be written."""
 
 # Three of the slowest idle ticks.
 _LONGEST_WITHOUT_TICK = timedelta(minutes=3)
@@ -42,6 +40,22 @@ class Problem:
     """Ticks or steps are not completing, as opposed to completing on less than they should have."""
 
 
+def remedy(failure: object) -> str:
+    """For a journal that cannot be used, from SQLite's words for the cause."""
+    if any(words in str(failure) for words in ("is malformed", "is not a database")):
+        return "It is damaged. Stop the daemon, and see 'Backup and restore' in docs/operating.md."
+    if "readonly database" in str(failure):
+        return "The home is read-only. Make it writable, or work on a copy of it."
+    return "Free some disk space or close what has it locked. If it is damaged, restore a backup."
+
+
+def unusable(failure: Exception) -> str:
+    """The cause and the fix, for a journal that is damaged or unavailable."""
+    if isinstance(failure, InputError):
+        return str(failure)
+    return f"The journal cannot be used ({failure}). {remedy(failure)}"
+
+
 def daemon_problems(
     beat: Heartbeat | None, snapshot: Snapshot | None, now: datetime
 ) -> Iterator[Problem]:
@@ -52,7 +66,7 @@ def daemon_problems(
     if beat.journal_failure:
         message = (
             f"The journal cannot be written ({beat.journal_failure}). No entries are made; stops "
-            f"and the breaker go on. {REMEDY}"
+            f"and the breaker go on. {remedy(beat.journal_failure)}"
         )
         yield Problem(ProblemKind.JOURNAL, message, stalls=True)
     if beat.tick_failure:
