@@ -10,7 +10,14 @@ import typer
 
 from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
 from steward.cli.output import console, print_json
-from steward.cli.serve import DEFAULT_HOST, DEFAULT_PORT, HostOption, NamesOption, PortOption
+from steward.cli.serve import (
+    DEFAULT_HOST,
+    DEFAULT_PORT,
+    CommandsOption,
+    HostOption,
+    NamesOption,
+    PortOption,
+)
 from steward.cli.signals import DaemonSignals
 from steward.errors import InputError
 from steward.render.wording import plain
@@ -57,6 +64,7 @@ def run(
     port: PortOption = DEFAULT_PORT,
     host: HostOption = DEFAULT_HOST,
     names: NamesOption = None,
+    allow_commands: CommandsOption = False,
     home: HomeOption = DEFAULT_HOME,
 ) -> None:
     """Trade until stopped: an Alpaca paper account if its keys are set, else a simulated one."""
@@ -76,9 +84,11 @@ def run(
     sys.stderr = _UnfailingStream(sys.stderr)
     configure_logs(logging.INFO)
     this_home, clock = Home(home), WallClock()
-    if not serve and (names or (host, port) != (DEFAULT_HOST, DEFAULT_PORT)):
-        raise InputError("--port, --host and --allow-host are the console's. Add --serve.")
-    access = Access.checked(host, names or (), this_home.environ) if serve else None
+    if not serve and (names or allow_commands or (host, port) != (DEFAULT_HOST, DEFAULT_PORT)):
+        raise InputError(
+            "--port, --host, --allow-host and --allow-commands are the console's. Add --serve."
+        )
+    access = Access.checked(host, names or (), this_home.environ, allow_commands) if serve else None
     prepare(this_home)
     with this_home.sole_writer(), this_home.journal() as journal:
 
@@ -88,7 +98,7 @@ def run(
         def check_changes() -> None:
             check_restart(this_home, changed := Home(home), journal, clock)
             if serve:
-                Access.checked(host, names or (), changed.environ)
+                Access.checked(host, names or (), changed.environ, allow_commands)
 
         daemon = Daemon(this_home, journal, clock, open_connections(this_home, clock), is_well)
         signals.restart_if(lambda: daemon.allows_restart(check_changes))

@@ -30,6 +30,13 @@ NamesOption = Annotated[
         "--allow-host", metavar="NAME", help="A host name to answer to. Needs STEWARD_WEB_TOKEN."
     ),
 ]
+CommandsOption = Annotated[
+    bool,
+    typer.Option(
+        "--allow-commands",
+        help="Let the console pause, resume, lock, unlock and flatten. Needs STEWARD_WEB_TOKEN.",
+    ),
+]
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8470
 
 
@@ -41,6 +48,7 @@ def serve(
     data: Annotated[
         Path | None, typer.Option(help="A data folder for analyses. Unset: the live sources.")
     ] = None,
+    allow_commands: CommandsOption = False,
     home: HomeOption = DEFAULT_HOME,
     attached: Annotated[bool, typer.Option("--attached", hidden=True)] = False,
 ) -> None:
@@ -54,7 +62,7 @@ def serve(
     from steward.home import Home
 
     this_home = Home(home)
-    access = Access.checked(host, names or (), this_home.environ)
+    access = Access.checked(host, names or (), this_home.environ, allow_commands)
     if data and not data.exists():
         raise InputError(f"There is nothing at {data}. Give --data a data folder or a price file.")
     # Read now, so that a mistake in the file is one message here and not an error on every page.

@@ -3,6 +3,7 @@
 import hmac
 import ipaddress
 import re
+import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -13,26 +14,30 @@ from steward.errors import InputError
 TOKEN_VARIABLE = "STEWARD_WEB_TOKEN"
 SESSION_LIFE = timedelta(days=30)
 
-# Guesses are not throttled, since that would let anyone lock the operator out. Length does the job.
 _TOKEN = re.compile(r"[!-~]{20,200}")
 _NAME = re.compile(r"[a-z0-9_]([a-z0-9_.-]{0,251}[a-z0-9])?")
 _HOST_HEADER = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::\d{1,5})?")
-_SESSION = re.compile(r"([0-9]{1,12})\.([0-9a-f]{64})")
+# Version 1.0.0 gave out sessions without the random part.
+_SESSION = re.compile(r"(([0-9]{1,12})(?:-[0-9a-f]{16})?)\.([0-9a-f]{64})")
 _MAKE_ONE = 'python -c "import secrets; print(secrets.token_urlsafe())"'
 
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    """With a token, everything of substance needs it. Without one, nothing can be started."""
+    """With a token, everything of substance needs it. Without one, only alerts can be cleared."""
 
     host: str = "127.0.0.1"
     """The address to listen on."""
     names: frozenset[str] = frozenset()
     """Host names that it answers to, besides localhost."""
     token: str | None = field(default=None, repr=False)
+    commands: bool = False
+    """Whether it takes pause, resume, lock, unlock and flatten."""
 
     @classmethod
-    def checked(cls, host: str, names: Iterable[str], environ: Mapping[str, str]) -> Self:
+    def checked(
+        cls, host: str, names: Iterable[str], environ: Mapping[str, str], commands: bool = False
+    ) -> Self:
         host = "127.0.0.1" if host == "localhost" else host
         known, token = frozenset(name.lower() for name in names), environ.get(TOKEN_VARIABLE)
         if (address := _address(host)) is None:
@@ -56,7 +61,12 @@ class Access:
                 f"needs a token. Set {TOKEN_VARIABLE} in the environment or in .env. "
                 f"Make one with: {_MAKE_ONE}"
             )
-        return cls(host, known, token)
+        if token is None and commands:
+            raise InputError(
+                f"--allow-commands needs a token. Set {TOKEN_VARIABLE} in the environment or in "
+                f".env. Make one with: {_MAKE_ONE}"
+            )
+        return cls(host, known, token, commands)
 
     def answers_to(self, host_header: str) -> bool:
         """An unknown name may be a hostile site's, pointed at this machine. A number cannot be."""
@@ -79,14 +89,16 @@ class Access:
 
     def session(self, now: datetime) -> str:
         """Proof of a login that does not hold the token, and ends when the token changes."""
-        ends = int((now + SESSION_LIFE).timestamp())
-        return f"{ends}.{self._signed(f'session {ends}')}"
+        name = f"{int((now + SESSION_LIFE).timestamp())}-{secrets.token_hex(8)}"
+        return f"{name}.{self._signed(f'session {name}')}"
 
-    def honours(self, session: str, now: datetime) -> bool:
+    def honours(self, session: str, now: datetime) -> str | None:
+        """The session's name, which is no secret, if it is genuine and has time left."""
         if self.token is None or (found := _SESSION.fullmatch(session)) is None:
-            return False
-        genuine = hmac.compare_digest(found[2], self._signed(f"session {found[1]}"))
-        return genuine and now.timestamp() < int(found[1])
+            return None
+        name, ends, signature = found.groups()
+        genuine = hmac.compare_digest(signature, self._signed(f"session {name}"))
+        return name if genuine and now.timestamp() < int(ends) else None
 
     def _signed(self, text: str) -> str:
         return hmac.digest((self.token or "").encode(), text.encode(), "sha256").hex()

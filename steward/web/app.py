@@ -1,6 +1,6 @@
 """Builds the FastAPI app: routes, request checks and error responses."""
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
@@ -9,20 +9,33 @@ from starlette.middleware.gzip import GZipMiddleware
 from steward import __version__
 from steward.errors import InputError
 from steward.journal.database import JournalUnavailable
-from steward.web import api, assets, login, monitoring, pages, research_pages, today
+from steward.journal.integrity import JournalDamaged
+from steward.operations.problems import unusable
+from steward.web import (
+    api,
+    assets,
+    calendar_page,
+    command_pages,
+    login,
+    monitoring,
+    pages,
+    research_pages,
+    today,
+)
 from steward.web.guard import guard
 from steward.web.rendering import error
+from steward.web.signed_out import SignedOut
 from steward.web.site import Site
+from steward.web.throttle import TokenThrottle
 
-ROUTERS = tuple(
-    each.router for each in (today, pages, research_pages, api, monitoring, login, assets)
-)
+_READERS = today, calendar_page, command_pages, pages, research_pages, api
+ROUTERS = tuple(each.router for each in (*_READERS, monitoring, login, assets))
 
 
 def create_app(site: Site) -> FastAPI:
     app = FastAPI(
         title="Steward",
-        summary="Reads a home's journal. Nothing here trades or changes a prompt.",
+        summary="Reads a home's journal. Nothing in this API trades or changes a prompt.",
         version=__version__,
         # FastAPI's own documentation pages load their scripts from a CDN.
         docs_url=None,
@@ -30,8 +43,10 @@ def create_app(site: Site) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.site = site
+    app.state.throttle, app.state.signed_out = TokenThrottle(), SignedOut(site.home.path)
     for router in ROUTERS:
-        app.include_router(router)
+        reads = any(router is each.router for each in _READERS)
+        app.include_router(router, dependencies=[Depends(site.check_journal)] if reads else None)
     app.add_middleware(GZipMiddleware, compresslevel=5)
     app.middleware("http")(guard)
 
@@ -53,8 +68,9 @@ def create_app(site: Site) -> FastAPI:
         response.headers.update(problem.headers or {})
         return response
 
+    @app.exception_handler(JournalDamaged)
     @app.exception_handler(JournalUnavailable)
-    def unreadable(request: Request, problem: JournalUnavailable) -> Response:
-        return error(request, 503, f"The journal cannot be read just now ({problem}).")
+    def unreadable(request: Request, problem: Exception) -> Response:
+        return error(request, 503, unusable(problem))
 
     return app

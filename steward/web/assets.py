@@ -14,6 +14,7 @@ router = APIRouter(include_in_schema=False)
 _FILES = {
     "console.css": ("steward.web", "static", "text/css"),
     "charts.js": ("steward.web", "static", "text/javascript"),
+    "refresh.js": ("steward.web", "static", "text/javascript"),
     "icon.svg": ("steward.web", "static", "image/svg+xml"),
     "plotly.min.js": ("plotly", "package_data", "text/javascript"),
 }

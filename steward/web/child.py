@@ -28,6 +28,7 @@ def console_beside(home: Path, access: Access, port: int) -> Iterator[None]:
     command = [sys.executable, "-m", "steward", "serve", "--attached", f"--home={home}"]
     command += [f"--host={access.host}", f"--port={port}"]
     command += [f"--allow-host={name}" for name in sorted(access.names)]
+    command += ["--allow-commands"] * access.commands
     # Nothing is written to the pipe. The system closes it however this process ends.
     lifeline, held = os.pipe()
     over = threading.Event()

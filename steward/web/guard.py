@@ -8,6 +8,7 @@ from fastapi import Request, Response
 from steward.web.access import TOKEN_VARIABLE
 from steward.web.rendering import error, page, wants_json
 from steward.web.site import Site
+from steward.web.throttle import Throttled, TokenThrottle
 
 MOST_BODY_BYTES = 4096
 _MOST_ADDRESS_BYTES = 8192
@@ -15,12 +16,14 @@ _MOST_ADDRESS_BYTES = 8192
 log = structlog.get_logger()
 
 _OPEN = frozenset({"/login", "/healthz", "/openapi.json"})
+# It changes nothing about trading, and without a token only this machine can ask.
+_NEEDS_NO_TOKEN = "/alerts/ack"
 # Plotly adds an empty style element and fills it from its script. This is the hash of nothing.
 _EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
 _HEADERS = {
     "Content-Security-Policy": (
         f"default-src 'none'; script-src 'self'; style-src 'self' {_EMPTY_STYLE}; img-src 'self'; "
-        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -40,6 +43,14 @@ async def guard(request: Request, route: Callable[[Request], Awaitable[Response]
     return response
 
 
+def is_the_token(request: Request, offered: str) -> bool:
+    """The one place where a token is tried, from a header or a form. Raises Throttled."""
+    site: Site = request.app.state.site
+    throttle: TokenThrottle = request.app.state.throttle
+    address = request.client.host if request.client else ""
+    return throttle.attempt(address, site.clock.now(), lambda: site.access.accepts(offered.strip()))
+
+
 def _refusal(request: Request, site: Site) -> Response | None:
     access, headers, path = site.access, request.headers, request.scope["path"]
     request.state.signed_in = False
@@ -49,15 +60,26 @@ def _refusal(request: Request, site: Site) -> Response | None:
     if len(path) + len(request.scope["query_string"]) > _MOST_ADDRESS_BYTES:
         message = f"An address may hold at most {_MOST_ADDRESS_BYTES:,} bytes."
         return Response(message, 414, media_type="text/plain")
-    scheme, _, offered = headers.get("authorization", "").partition(" ")
-    bearer = scheme.lower() == "bearer" and access.accepts(offered.strip())
     session = access.honours(request.cookies.get(access.cookie, ""), site.clock.now())
-    request.state.signed_in = bearer or session
-    reads = request.method in ("GET", "HEAD")
-    if access.token is None and not reads:
-        message = f"This console only reads. To start analyses, set {TOKEN_VARIABLE} and restart."
-        return error(request, 403, message)
+    request.state.session = (
+        session if session and session not in request.app.state.signed_out else None
+    )
     is_open = path in _OPEN or path.startswith("/static/")
+    scheme, _, offered = headers.get("authorization", "").partition(" ")
+    bearer = False
+    if access.token is not None and scheme.lower() == "bearer":
+        try:
+            bearer = is_the_token(request, offered)
+        except Throttled as throttled:
+            if not (request.state.session or is_open):
+                response = error(request, 429, str(throttled))
+                response.headers.update(throttled.headers)
+                return response
+    request.state.signed_in = bearer or request.state.session is not None
+    reads = request.method in ("GET", "HEAD")
+    if access.token is None and not reads and path != _NEEDS_NO_TOKEN:
+        message = f"This console only reads. To do more, set {TOKEN_VARIABLE} and restart it."
+        return error(request, 403, message)
     if access.token is not None and not (request.state.signed_in or is_open):
         return _challenge(request)
     return None if reads else _unfit_post(request, bearer)
@@ -69,7 +91,7 @@ def _challenge(request: Request) -> Response:
     else:
         url = request.url
         asked = f"{url.path}?{url.query}".removesuffix("?") if request.method == "GET" else "/"
-        response = page(request, "login.html", 401, onward=asked, refused=False)
+        response = page(request, "login.html", 401, onward=asked, refusal=None)
     response.headers["WWW-Authenticate"] = "Bearer"
     return response
 

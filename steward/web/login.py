@@ -6,8 +6,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from steward.web.access import SESSION_LIFE
+from steward.web.guard import is_the_token
 from steward.web.rendering import page
 from steward.web.site import CurrentSite, Form
+from steward.web.throttle import Throttled
 
 router = APIRouter(include_in_schema=False)
 
@@ -18,14 +20,20 @@ _OWN_PAGE = re.compile(r"/(?!login)([a-z][\w./?&=%^+-]*)?", re.ASCII)
 def login_form(request: Request, site: CurrentSite) -> Response:
     if site.access.token is None or request.state.signed_in:
         return RedirectResponse("/", 303)
-    return page(request, "login.html", onward="/", refused=False)
+    return page(request, "login.html", onward="/", refusal=None)
 
 
 @router.post("/login")
-def login(request: Request, site: CurrentSite, form: Form) -> Response:
+async def login(request: Request, site: CurrentSite, form: Form) -> Response:
+    """On the event loop, as the throttle needs."""
     onward = form["onward"] if _OWN_PAGE.fullmatch(form.get("onward", "")) else "/"
-    if not site.access.accepts(form.get("token", "").strip()):
-        return page(request, "login.html", 401, onward=onward, refused=True)
+    try:
+        if not is_the_token(request, form.get("token", "")):
+            return page(request, "login.html", 401, onward=onward, refusal="That is not the token.")
+    except Throttled as throttled:
+        refused = page(request, "login.html", 429, onward=onward, refusal=str(throttled))
+        refused.headers.update(throttled.headers)
+        return refused
     response = RedirectResponse(onward, 303)
     response.set_cookie(
         site.access.cookie,
@@ -39,7 +47,9 @@ def login(request: Request, site: CurrentSite, form: Form) -> Response:
 
 
 @router.post("/logout")
-def logout(site: CurrentSite) -> Response:
+def logout(request: Request, site: CurrentSite) -> Response:
+    if session := request.state.session:
+        request.app.state.signed_out.add(session, site.clock.now())
     response = RedirectResponse("/login", 303)
     response.delete_cookie(site.access.cookie)
     return response

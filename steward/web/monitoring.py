@@ -10,9 +10,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, ge
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from steward.operations.problems import Problem, ProblemKind
+from steward.journal.database import JournalUnavailable
+from steward.journal.integrity import JournalDamaged
+from steward.operations.problems import Problem, ProblemKind, unusable
 from steward.operations.status import FinishedStep, Health, Status, TradingState, read_status
-from steward.web.site import CurrentSite
+from steward.web.site import CurrentSite, Site
 
 router = APIRouter(tags=["Monitoring"])
 
@@ -31,20 +33,29 @@ class HealthCheck:
 @router.get("/healthz", responses={503: {"model": HealthCheck}})
 def healthz(request: Request, response: Response, site: CurrentSite) -> HealthCheck:
     """503 while ticks or steps are not completing; otherwise 200, also when degraded."""
-    status = read_status(site.home, site.journal, site.clock)
-    if status.health is Health.STALLED:
+    try:
+        status = _status(site)
+        check = HealthCheck(status.health, status.state, status.last_step, status.problems)
+    except (JournalDamaged, JournalUnavailable) as error:
+        problem = Problem(ProblemKind.JOURNAL, unusable(error), stalls=True)
+        check = HealthCheck(Health.STALLED, problems=(problem,))
+    if check.health is Health.STALLED:
         response.status_code = 503
-    if site.access.token is not None and not request.state.signed_in:
-        return HealthCheck(status.health)
-    return HealthCheck(status.health, status.state, status.last_step, status.problems)
+    is_stranger = site.access.token is not None and not request.state.signed_in
+    return HealthCheck(check.health) if is_stranger else check
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(site: CurrentSite) -> Response:
     """Gauges in Prometheus's text format. One whose value is unknown is left out."""
     registry = CollectorRegistry()
-    registry.register(_Gauges(read_status(site.home, site.journal, site.clock)))
+    registry.register(_Gauges(_status(site)))
     return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+
+def _status(site: Site) -> Status:
+    site.check_journal()
+    return read_status(site.home, site.journal, site.clock)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator
 from steward.core.reasons import Reason
 from steward.home import Home
 from steward.journal.database import Journal
+from steward.journal.integrity import JournalDamaged, check_length, is_writable
 from steward.journal.provenance import read_provenance
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
@@ -30,6 +31,16 @@ class Site:
     data: Path | None = None
     """What `analyze` reads instead of the live sources. Only the command line can name it."""
     analyzing: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def is_writable(self) -> bool:
+        return is_writable(self.home.journal_path)
+
+    def check_journal(self) -> None:
+        """Raises JournalDamaged. A connection that is open would go on answering from its cache."""
+        if not self.home.exists:
+            raise JournalDamaged(self.home.journal_path, "the file is missing")
+        check_length(self.home.journal_path)
 
     @property
     def zone(self) -> tzinfo:

@@ -1,27 +1,68 @@
-"""The Today page."""
+"""The Today page and the unread alerts."""
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
 
+from steward.errors import InputError
+from steward.journal.database import JournalUnavailable
+from steward.journal.records import EventKind
+from steward.market.calendar import Calendar
+from steward.operations.alerts import acknowledge, condensed, unread_alerts
+from steward.operations.command_progress import waiting_commands
 from steward.operations.costs import costs
 from steward.operations.day_log import day_log, last_day
-from steward.operations.status import read_status
+from steward.operations.overview import activity_since, day_change, working_orders
+from steward.operations.problems import remedy
+from steward.operations.status import TradingState, read_status
 from steward.operations.symbol_entries import entries_by_symbol
 from steward.web.rendering import page
-from steward.web.site import CurrentSite
+from steward.web.site import CurrentSite, Form
 
 router = APIRouter(include_in_schema=False)
+
+_MOST_LISTED = 500
 
 
 @router.get("/")
 def today(request: Request, site: CurrentSite) -> Response:
-    status, day = read_status(site.home, site.journal, site.clock), site.clock.now().date()
-    log = day_log(site.journal) if status.evidence and last_day(site.journal) else None
+    journal, wall_day = site.journal, site.clock.now().date()
+    status, waiting = read_status(site.home, journal, site.clock), waiting_commands(journal)
+    if status.state is TradingState.NEW:
+        return page(request, "new_home.html", status=status, waiting=waiting)
+    calendar, unread, account = Calendar(status.exchange), unread_alerts(journal), status.account
+    log = day_log(journal) if last_day(journal) else None
+    newest_first = reversed(condensed(unread.alerts))
     return page(
         request,
         "today.html",
         status=status,
+        today=calendar.day_of(status.at),
+        unread=unread,
+        alerts=sorted(newest_first, key=lambda each: each[0].kind != EventKind.BREAKER),
+        can_clear=site.is_writable,
+        activity=activity_since(journal, calendar, unread.since),
+        waiting=waiting,
+        change=day_change(journal, calendar, account) if account else None,
+        orders=working_orders(journal, calendar.day_of(account.at if account else status.at)),
         log=log,
         by_symbol=[each for each in entries_by_symbol(log) if not each.routine] if log else [],
-        research=costs(None, site.home.path, day, day).research.total,
+        research=costs(None, site.home.path, wall_day, wall_day).research.total,
         research_cap=site.home.settings.models.research_daily_cap,
     )
+
+
+@router.get("/alerts")
+def alerts(request: Request, site: CurrentSite) -> Response:
+    unread = unread_alerts(site.journal)
+    listed = unread.alerts[::-1][:_MOST_LISTED]
+    return page(request, "alerts.html", unread=unread, listed=listed, can_clear=site.is_writable)
+
+
+@router.post("/alerts/ack")
+def ack(site: CurrentSite, form: Form) -> Response:
+    """Clears the alerts that the page showed, and none that came since."""
+    try:
+        acknowledge(site.journal, site.clock.now(), form.get("cursor", ""))
+    except JournalUnavailable as error:
+        raise InputError(f"The alerts were not cleared ({error}). {remedy(error)}") from None
+    return RedirectResponse("/", 303)

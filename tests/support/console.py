@@ -27,9 +27,9 @@ TRADED, HELD, FAILED = date(2025, 2, 10), date(2025, 2, 11), date(2025, 2, 12)
 
 
 @contextmanager
-def serving(home, token=None, data=None, clock=None, names=()):
+def serving(home, token=None, data=None, clock=None, names=(), commands=False):
     """Yields a client of a real server. Its `url` suits a browser."""
-    access = Access(names=frozenset(names), token=token)
+    access = Access(names=frozenset(names), token=token, commands=commands)
     with home.journal() as journal, listen("127.0.0.1", 0) as listener:
         server = web_server(Site(home, journal, clock or WallClock(), access, data))
         thread = threading.Thread(target=server.run, args=([listener],))

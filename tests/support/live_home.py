@@ -183,6 +183,10 @@ class LiveHome(ExitStack):
         self._tape.factor *= left / float(account.equity - account.cash)
         self.broker.behaviour = self.broker.behaviour  # It marks its holdings again.
 
+    def recover(self):
+        """Prices are the market's own again."""
+        self._tape.factor = 1.0
+
     def lanes(self, **options):
         return Lanes(self.home, self.journal, self.clock, **options)
 

@@ -1,6 +1,7 @@
 import pytest
 
 from steward.home import Home
+from tests.support.browser import browser, page  # noqa: F401
 from tests.support.console import hostile  # noqa: F401
 
 

@@ -1,5 +1,6 @@
 """Who gets in, and the little that they can do."""
 
+import hmac
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -13,12 +14,14 @@ from steward.market.clock import SimulatedClock
 from steward.settings import Settings
 from steward.web.access import SESSION_LIFE, TOKEN_VARIABLE, Access
 from steward.web.app import ROUTERS
+from steward.web.throttle import MOST_IN_ALL, MOST_PER_ADDRESS, WINDOW, Throttled, TokenThrottle
 from tests.support.console import BEARER, TOKEN, serving
 from tests.support.model_server import ModelServer
 from tests.support.prompt_repository import snapshot
 from tests.support.replaying import journal_rows
 
 ANALYSES = "/api/v1/analyses"
+OPERATING = "/alerts", "/calendar", "/commands", "/commands/flatten", "/commands/given/1"
 
 
 @pytest.mark.parametrize(
@@ -57,9 +60,11 @@ def test_only_known_hosts_are_answered(empty):
 
 
 def test_without_the_token_only_one_word_of_health_shows(hostile):
-    with serving(hostile.home, TOKEN) as client:
+    clock = SimulatedClock(datetime(2025, 3, 1, tzinfo=UTC))
+    with serving(hostile.home, TOKEN, clock=clock) as client:
         described = client.get("/openapi.json").json()["paths"].keys() - {"/healthz"}
-        for path in (*described, "/", "/log", "/calls/1", "/research", "/nowhere"):
+        for path in (*described, "/", "/log", "/calls/1", "/research", "/nowhere", *OPERATING):
+            clock.advance(WINDOW.total_seconds())
             for headers in ({}, {"Authorization": f"Bearer {TOKEN}x"}):
                 answer = client.get(path, params={"token": TOKEN[::-1]}, headers=headers)
                 assert answer.status_code == 401 and hostile.bought not in answer.text
@@ -82,6 +87,59 @@ def test_a_session_cannot_be_forged_or_outlast_its_time_or_token(empty):
         assert not Access(token=f"{TOKEN}2").honours(session, clock.now())
         clock.advance(SESSION_LIFE.total_seconds())
         assert client.get("/").status_code == 401
+
+
+def sign_in(client, token=TOKEN):
+    return client.post("/login", data={"token": token}, headers={"Origin": client.url})
+
+
+def test_signing_out_ends_that_session_alone_and_for_good(empty):
+    def opens(client, cookie):
+        client.cookies.clear()
+        return client.get("/", headers={"Cookie": f"{name}={cookie}"}).status_code == 200
+
+    clock, name = SimulatedClock(datetime(2025, 1, 1, tzinfo=UTC)), Access(token=TOKEN).cookie
+    ends = int((clock.now() + SESSION_LIFE).timestamp())
+    released = f"{ends}.{hmac.digest(TOKEN.encode(), f'session {ends}'.encode(), 'sha256').hex()}"
+    with serving(empty, TOKEN, clock=clock) as client:
+        phone, desk = (sign_in(client).cookies[name] for _ in range(2))
+        for cookie in (phone, released):
+            assert opens(client, cookie)
+            client.post("/logout", headers={"Origin": client.url, "Cookie": f"{name}={cookie}"})
+            assert not opens(client, cookie)
+    with serving(empty, TOKEN, clock=clock) as client:
+        assert [opens(client, each) for each in (phone, released, desk)] == [False, False, True]
+        clock.advance(SESSION_LIFE.total_seconds() + 1)
+        sign_in(client)
+        client.post("/logout", headers={"Origin": client.url})
+    assert len(list((empty.path / "signed-out").iterdir())) == 1
+
+
+def test_wrong_tokens_are_throttled_in_form_and_header_but_not_a_session(empty):
+    clock = SimulatedClock(datetime(2025, 1, 1, tzinfo=UTC))
+    with serving(empty, TOKEN, clock=clock) as client:
+        session = {"Cookie": sign_in(client).headers["set-cookie"].partition(";")[0]}
+        client.cookies.clear()
+        for guess in range(MOST_PER_ADDRESS // 2):
+            assert sign_in(client, f"guess-{guess}").status_code == 401
+            client.get("/healthz", headers={"Authorization": f"Bearer guess-{guess}"})
+        clock.advance(20)
+        # The right one too, or guessing would go on as fast as before.
+        for refused in (sign_in(client), client.get("/api/v1/status", headers=BEARER)):
+            assert (refused.status_code, refused.headers["retry-after"]) == (429, "40")
+        assert client.get("/healthz", headers=BEARER).json()["state"] is None
+        assert client.get("/", headers=session).status_code == 200
+        clock.advance(40)
+        assert client.get("/metrics", headers=BEARER).status_code == 200
+
+
+def test_guesses_from_many_addresses_stop_all_but_one_that_has_the_token():
+    throttle, now = TokenThrottle(), datetime(2025, 1, 1, tzinfo=UTC)
+    assert throttle.attempt("monitor", now, lambda: True)
+    assert not any(throttle.attempt(str(n), now, lambda: False) for n in range(MOST_IN_ALL))
+    with pytest.raises(Throttled):
+        throttle.attempt("another", now, lambda: True)
+    assert throttle.attempt("monitor", now, lambda: True)
 
 
 def test_an_analysis_always_needs_the_token(hostile, empty):
@@ -171,14 +229,17 @@ def test_analyses_run_one_at_a_time_and_within_the_cap(hostile, empty, monkeypat
         assert len(models.requests) == asked
 
 
-def test_nothing_on_the_web_trades_or_changes_a_prompt(hostile, tmp_path):
+def test_without_the_flag_nothing_on_the_web_trades_or_changes_a_prompt(hostile, tmp_path):
     home = Home(shutil.copytree(hostile.home.path, tmp_path / "home"))
     before = journal_rows(home), snapshot(home.prompts), home.settings_path.read_bytes()
-    names = {"symbol": hostile.bought, "call_id": 1, "name": "2026Q2-1"}
+    names = {"symbol": hostile.bought, "call_id": 1, "name": "2026Q2-1", "command_id": 1}
     with serving(home, TOKEN, hostile.data) as client:
         routes = [route for router in ROUTERS for route in router.routes]
         writes = {(m, r.path) for r in routes for m in r.methods - {"GET", "HEAD"}}
-        assert writes == {("POST", path) for path in ("/login", "/logout", "/analyses", ANALYSES)}
+        posts = "/login", "/logout", "/analyses", ANALYSES, "/alerts/ack", "/commands/{name}"
+        assert writes == {("POST", path) for path in posts}
+        flatten = {"key": "k", "reason": "why"}
+        assert client.post("/commands/flatten", data=flatten, headers=BEARER).status_code == 403
         for route in routes:
             assert client.get(route.path.format(**names), headers=BEARER).status_code < 500
         asked = {"symbol": hostile.bought}

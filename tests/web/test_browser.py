@@ -1,13 +1,11 @@
 """The pages in real Chromium."""
 
 import json
-import os
 import re
-import shutil
 from datetime import date
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from typer.testing import CliRunner
 
 from steward.cli.main import app
@@ -19,36 +17,9 @@ from steward.render.blocks import Chart
 from steward.research import Lab
 from steward.settings import Settings
 from steward.web.rendering import _templates
+from tests.support.browser import follow, sound
 from tests.support.console import FAILED, HELD, HOSTILE, TOKEN, TRADED, serving
 from tests.support.days import small_market
-
-FLAGS = (
-    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-    "--disable-component-update", "--disable-sync",
-)  # fmt: skip
-PHONE = {"width": 375, "height": 740}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    if (path := next(found, None)) is None:
-        (pytest.fail if os.environ.get("REQUIRE_BROWSER") else pytest.skip)("no Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
-
-
-@pytest.fixture
-def page(browser):
-    """On a phone. No script may fail, break the policy, raise a dialog or leave the machine."""
-    page, wrongs = browser.new_page(viewport=PHONE), []
-    page.on("pageerror", lambda error: wrongs.append(error))
-    page.on("dialog", lambda dialog: (wrongs.append(dialog.message), dialog.dismiss()))
-    page.on("console", lambda said: "status of 4" in said.text or wrongs.append(said.text))
-    page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or wrongs.append(r.url))
-    yield page
-    page.close()
-    assert not wrongs
 
 
 @pytest.fixture(scope="module")
@@ -65,22 +36,6 @@ def demo(tmp_path_factory):
     with serving(home) as client:
         client.summary, client.home = summary, str(home.path)
         yield client
-
-
-def sound(page):
-    """Opens every fold, checks what must hold on any page, and returns its text."""
-    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
-    expect(page.locator(".chart:not(:has(.main-svg .trace))")).to_have_count(0)
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], page.url
-    assert page.locator("h1").count() == 1
-    assert not page.locator("main img, main script, a[href*=planted], a[href^=java]").count()
-    return page.locator("main").inner_text()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name).first.click()
-    page.wait_for_load_state()
-    return sound(page)
 
 
 def test_the_demo_can_be_read_on_a_phone_from_today_to_a_learning(demo, page):

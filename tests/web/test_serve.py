@@ -28,6 +28,8 @@ def test_serve_explains_what_keeps_it_from_starting(empty, tmp_path):
     # With no home there it could not go on to listen, even if the rule failed.
     nowhere = "--home", tmp_path / "nowhere"
     assert "needs a token" in refusal("serve", "--host", "0.0.0.0", *nowhere)
+    assert "needs a token" in refusal("serve", "--allow-commands", *nowhere)
+    assert "Add --serve" in refusal("run", "--allow-commands", *nowhere)
     assert "There is no home" in refusal("serve", *nowhere)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
