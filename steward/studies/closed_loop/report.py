@@ -25,7 +25,7 @@ def document(run: ClosedLoopRun) -> Document:
     facts += [("Research spent", dollars(run.spent))] if run.cutoffs else []
     body: list[Block] = [Facts(facts), Heading("How each arm traded", page_only=True)]
     body.append(Table(_TRADING, [_trading_row(*each) for each in arms.items()]))
-    if paired := [_paired_row(*each) for each in arms.items()][1:]:
+    if paired := [_paired_row(*each) for each in list(arms.items())[1:]]:
         body.append(Table(_PAIRED, paired))
     title = f"Run {run.id}: {run.days[0]} to {run.days[-1]}, {counted(len(run.days), 'day')}"
     return Document(title, body, conclusion=verdict_and_notes(verdicts(run), caveats(run)))
