@@ -9,9 +9,11 @@ from datetime import date
 from functools import cache
 
 import pytest
+from typer.testing import CliRunner
 
 from steward.agents.mind import AgentResult
 from steward.agents.prompts import Prompts
+from steward.cli.main import app
 from steward.home import Home
 from steward.journal.records import MindKind, Outcome
 from steward.replay.arm import Arm
@@ -47,6 +49,20 @@ def home(tmp_path_factory, tmp_path):
     """A copy of the recorded home, to spend in or to damage."""
     original = _shared(tmp_path_factory.getbasetemp())[0]
     return Home(shutil.copytree(original.path, tmp_path / "home"))
+
+
+@pytest.fixture
+def data(tmp_path_factory):
+    """The folder on which the recorded home was simulated."""
+    return _shared(tmp_path_factory.getbasetemp())[0].path.parent / "data"
+
+
+def printed(home, *arguments, **options):
+    """What a command prints."""
+    words = [*map(str, arguments), "--home", str(home.path)]
+    result = CliRunner().invoke(app, words, catch_exceptions=False, **options)
+    assert result.exit_code == 0, result.output
+    return result.stdout
 
 
 def tamper(home, statement, *values):

@@ -1,0 +1,1 @@
+from tests.support.replaying import data, home  # noqa: F401
