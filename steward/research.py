@@ -54,7 +54,14 @@ from steward.operations import traces
 from steward.operations.bundle_record import open_record, require_account
 from steward.operations.result_frames import BacktestTables, ReportTables, RescoreTables
 from steward.operations.scoring import check_cost, performance_of, window_of
-from steward.overrides import Overrides, merged, refuse_repeated_flags, sweep_of, with_overrides
+from steward.overrides import (
+    Overrides,
+    Sweep,
+    merged,
+    refuse_repeated_flags,
+    sweep_of,
+    with_overrides,
+)
 from steward.render.blocks import Table
 from steward.render.frames import to_frame
 from steward.replay.arm import check_roles
@@ -65,8 +72,8 @@ from steward.replay.experiment.result import ExperimentResult
 from steward.replay.experiment.summary import RunOutline
 from steward.replay.playback import Playback, play_back
 from steward.replay.recording import Recording
-from steward.replay.user_sources import recorded_user_roles
-from steward.settings import Settings, with_flags
+from steward.replay.user_sources import recorded_user_roles, with_sources
+from steward.settings import Settings, as_given, sources_in, with_flags
 from steward.studies.attribution.result import rescore
 from steward.studies.closed_loop import summary as closed_loop
 from steward.studies.closed_loop.plan import over_data, over_record
@@ -152,7 +159,7 @@ class Lab:
 
         if seed < 0:
             raise InputError("The seed must be zero or more.")
-        if (sweep := sweep_of(Settings, overrides or {})).points:
+        if (sweep := _sweep(overrides)).points:
             swept = self.sweep(
                 data, first, last, seed=seed, mind=mind, desk=desk, overrides=overrides or {}
             )
@@ -176,11 +183,11 @@ class Lab:
         overrides: Mapping[str, Any],
         seed: int = 0,
         mind: str | None = None,
-        desk: str | None = None,
+        desk: GivenSource | None = None,
     ) -> "ClosedLoop":
         """Simulates every combination of the lists in `overrides`, beside the home's settings."""
         refuse_repeated_flags(overrides, mind=mind, desk=desk)
-        if not (sweep := sweep_of(Settings, overrides)).points:
+        if not (sweep := _sweep(overrides)).points:
             raise InputError("A sweep needs a list of values, such as limits.stop_atr=[2, 3, 4].")
         home = self._with(sweep.fixed, mind=mind, desk=desk)
         plan = over_data(home, Path(data).expanduser(), _day(first), _day(last), seed, sweep)
@@ -274,9 +281,9 @@ class Lab:
     ) -> "Experiment":
         """Nothing is spent until its `run`. `prompts` has a file or a text for each role, and
         `without` layers of memory. The rest mean what the options of `steward replay` do."""
-        home = self._home
+        home, sweep = self._home, _sweep(overrides)
         desk, own = given_desk(desk) if desk else None, home.settings
-        named = desk, own.desk, *own.desks.signals.values()
+        named = sources_in({"desk": desk}, sweep.fixed, *sweep.points)
         defined = UserFunctions().check(desk, own.desks) if isinstance(desk, UserSource) else ()
         change = ExperimentChange(
             {role: _prompt(given) for role, given in (prompts or {}).items()},
@@ -286,18 +293,19 @@ class Lab:
             desk,
             _layers(_listed(without)),
             frozenset(_listed(roles)),
-            user_sources=tuple(each for each in named if isinstance(each, UserSource)),
+            user_sources=(*named, *sources_in({"desk": own.desk, "signals": own.desks.signals})),
             user_roles=frozenset({*recorded_user_roles(self._journal), *defined}),
         )
         models = home.settings.models
         if batch:
             batch_provider(models)
         recording = Recording(self._journal)
-        days, sweep = recording.days(_day(first), _day(last)), sweep_of(Settings, overrides or {})
+        days = recording.days(_day(first), _day(last))
         in_force = self._bundled or load_prompts(home.prompts)
         with reporting_damage(self._bundle):
             recorded = recording.settings_between(days[0], days[0])[:1] if overrides else ()
-        known = home.settings.model_copy(update=dict(*recorded))
+        # Only to check overrides against: these stand-ins for the record's names hold no code.
+        known = own.model_copy(update=dict(*(with_sources(s, UserSource) for s in recorded)))
         changes = (replace(change, overrides=merged(sweep.fixed, p)) for p in sweep.points or [{}])
         designs = [design(each, in_force, models, known) for each in changes]
         runner = ExperimentRunner(home, recording, self._bundle, repeat, batch, self._callbacks)
@@ -322,7 +330,7 @@ class Lab:
         names = _desks(desks) or tuple(DESKS)
         lengths = (rounds,) if isinstance(rounds, int) else tuple(rounds) or (1, 3)
         spec = ComparisonSpec(names, seeds, noise, lengths, _member(MindKind, mind, "mind"))
-        sweep = sweep_of(Settings, overrides or {})
+        sweep = _sweep(overrides)
         comparison = DeskComparison(
             self._with(sweep.fixed), Path(data).expanduser(), _day(first), _day(last), spec, sweep
         )
@@ -543,6 +551,10 @@ def _listed(names: Iterable[str]) -> list[str]:
     """One name, several, or several with commas between them."""
     given = [names] if isinstance(names, str) else names
     return [name.strip() for each in given for name in each.split(",") if name.strip()]
+
+
+def _sweep(overrides: Mapping[str, Any] | None) -> Sweep:
+    return sweep_of(Settings, as_given(overrides or {}))
 
 
 def _desks(given: Iterable[GivenSource] | GivenSource) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Composes the settings that each folder defines, and reads them from steward.toml."""
 
 import tomllib
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,13 @@ from typing import Any
 from pydantic import Field
 
 from steward.agents.desks.catalogue import DESKS
-from steward.agents.user.names import require_file, user_source
+from steward.agents.user.names import UserSource, require_file, user_source
 from steward.core.settings_model import SettingsModel
 from steward.data.files.saved_text import read_text
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
 from steward.evolution.settings import EvolutionSettings
-from steward.overrides import validate_settings
+from steward.overrides import Overrides, dotted, merged, validate_settings
 from steward.shadows.settings import ShadowSettings, configured_shadows
 
 _MOST_BYTES = 1024 * 1024
@@ -74,12 +75,30 @@ def _with_user_sources(value: Any, folder: Path, name: tuple[str, ...] = ()) -> 
     """Marks each desk and signal that the user wrote, shadows' too, as one that may be run."""
     if isinstance(value, dict):
         return {k: _with_user_sources(v, folder, (*name, *k.split("."))) for k, v in value.items()}
-    is_desk = name[-1] == "desk" and value not in tuple(DESKS)
-    if (is_desk or name[-3:-1] == ("desks", "signals")) and (
-        isinstance(value, str | Path) or callable(value)
-    ):
+    if isinstance(value, list | tuple) and _names_a_source(name):
+        return [_with_user_sources(each, folder, name) for each in value]
+    is_name = isinstance(value, str | Path) or callable(value)
+    if is_name and _names_a_source(name) and value not in tuple(DESKS):
         return user_source(value, folder) or value
     return value
+
+
+def _names_a_source(key: tuple[str, ...]) -> bool:
+    return key[-1] == "desk" or key[-3:-1] == ("desks", "signals")
+
+
+def as_given(values: Mapping[str, Any]) -> Overrides:
+    """Flags or overrides that a user has just given, whose desks may therefore be run."""
+    marked: Overrides = _with_user_sources(merged(values), Path())
+    for source in sources_in(marked):
+        require_file(source)
+    return marked
+
+
+def sources_in(*overrides: Mapping[str, Any]) -> list[UserSource]:
+    values = (value for each in overrides for _, value in dotted(each))
+    listed = (one for value in values for one in (value if isinstance(value, list) else [value]))
+    return [value for value in listed if isinstance(value, UserSource)]
 
 
 def validated(values: dict[str, Any], origin: str) -> Settings:
@@ -90,7 +109,5 @@ def validated(values: dict[str, Any], origin: str) -> Settings:
 
 def with_flags(settings: Settings, **flags: object) -> Settings:
     """The settings, with the flags that were given in place of top-level ones."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    given = _with_user_sources(given, Path())
-    require_file(given.get("desk", ""))
+    given = as_given({name: value for name, value in flags.items() if value is not None})
     return validated(dict(settings) | given, "On the command line") if given else settings

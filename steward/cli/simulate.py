@@ -81,9 +81,9 @@ def simulate(
     from steward.operations.simulate import overridden
     from steward.operations.simulate import simulate as simulate_in
     from steward.overrides import parse_assignments, sweep_of
-    from steward.settings import Settings
+    from steward.settings import Settings, as_given
 
-    given = parse_assignments(assignments or ())
+    given = as_given(parse_assignments(assignments or ()))
     if (sweep := sweep_of(Settings, given)).points:
         from steward.cli.lab import TerminalLab, run_closed_loop
 

@@ -5,7 +5,7 @@ from pydantic import field_validator
 from steward.agents.desks.catalogue import ANALYSTS, DESKS, ROLES
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.user.api import ROLE_NAME
-from steward.agents.user.names import FORMS, UserSource
+from steward.agents.user.names import FORMS, UserSource, has_a_users_form, only_recorded
 from steward.agents.user.reports import USER_DESK
 from steward.broker.alpaca import AlpacaSettings
 from steward.broker.conditions import SimulationSettings
@@ -23,6 +23,8 @@ class TraderSettings(DaySettings):
     @classmethod
     def _known_desk(cls, name: str) -> str:
         if name not in DESKS and not isinstance(name, UserSource):
+            if has_a_users_form(name):
+                raise ValueError(f"this {only_recorded(name)}")
             raise ValueError(
                 f"there is no desk {name!r}; choose from {', '.join(DESKS)}, or give {FORMS}"
             )
@@ -37,6 +39,8 @@ class TraderSettings(DaySettings):
                     f"{name!r} cannot name a signal: use a to z, digits and _, and no role's name"
                 )
             if not isinstance(source, UserSource):
+                if has_a_users_form(source):
+                    raise ValueError(f"the signal {name} {only_recorded(source)}")
                 raise ValueError(f"the signal {name} must be {FORMS}")
         known = sorted({*ANALYSTS, *desks.signals})
         if unknown := [name for name in desks.leave_out if name not in known]:

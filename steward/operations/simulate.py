@@ -13,13 +13,13 @@ from steward.day.simulation import SimulationSummary, read_checkpoint, run_simul
 from steward.evolution.commands import learning_step
 from steward.home import Home
 from steward.overrides import Overrides, merged, refuse_repeated_flags, with_overrides
-from steward.settings import with_flags
+from steward.settings import as_given, with_flags
 from steward.shadows.folders import shadow_folders
 from steward.shadows.settings import configured_shadows
 from steward.shadows.simulated import SimulatedShadows
 
 
-def overridden(home: Home, given: Overrides, **flags: str | None) -> tuple[Home, Overrides]:
+def overridden(home: Home, given: Overrides, **flags: object) -> tuple[Home, Overrides]:
     """The home as `simulate` runs it, and the overrides in force. Earlier ones stay in force."""
     refuse_repeated_flags(given, **flags)
     earlier: Overrides = {}
@@ -28,7 +28,7 @@ def overridden(home: Home, given: Overrides, **flags: str | None) -> tuple[Home,
             if checkpoint := read_checkpoint(journal):
                 earlier = checkpoint.overrides_on(date.max)
     replacing = {name: value for name, value in flags.items() if value and name in earlier}
-    overrides = merged(earlier, given, replacing)
+    overrides = merged(earlier, given, as_given(replacing))
     settings = with_overrides(home.settings, overrides, "--set") if overrides else home.settings
     return Home(home.path, with_flags(settings, **flags)), to_jsonable_python(overrides)
 

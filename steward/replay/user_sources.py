@@ -1,18 +1,19 @@
 """A user's desk or signal in a replay: its recorded answer, or its code if the user named it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, partial
 from typing import Any, ClassVar
 
-from steward.agents.desks.catalogue import ROLES
+from steward.agents.desks.catalogue import DESKS, ROLES
 from steward.agents.inputs import DeskInputs
 from steward.agents.mind import AgentRequest, AgentResult
 from steward.agents.runner import AgentRunner, UserMinds
 from steward.agents.user.mind import UserFunctions, UserMind
-from steward.agents.user.names import UserSource
+from steward.agents.user.names import UserSource, only_recorded
 from steward.agents.user.reports import USER_DESK
+from steward.day.settings import DaySettings
 from steward.errors import InputError
 from steward.journal.database import Journal
 from steward.journal.history import recorded_history
@@ -34,6 +35,21 @@ def user_roles_of(step: RecordedStep) -> set[str]:
 def recorded_user_roles(journal: Journal) -> set[str]:
     asked = set(journal.values(CallRow.role, step=Step.MORNING)).difference(ROLES, [USER_DESK.name])
     return asked.difference(journal.values(OpinionRow.role, role=asked))  # Those are signals.
+
+
+def named_by_user(arm: Arm, recorded: str) -> UserSource:
+    """What the user has named as the record does. Raises InputError if there is none."""
+    if recorded not in arm.user_sources:
+        raise InputError(f"This change {only_recorded(recorded)}.")
+    return arm.user_sources[arm.user_sources.index(recorded)]
+
+
+def with_sources(recorded: DaySettings, source: Callable[[str], UserSource]) -> DaySettings:
+    """With a source in place of each name of a user's desk or signal."""
+    desk = recorded.desk if recorded.desk in DESKS else source(recorded.desk)
+    signals = {name: source(each) for name, each in recorded.desks.signals.items()}
+    desks = recorded.desks.model_copy(update={"signals": signals})
+    return recorded.model_copy(update={"desk": desk, "desks": desks})
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,18 +93,12 @@ class _ArmSources:
         if not isinstance(source, UserSource):
             recorded = RecordedSources(self.step).answer(question)
             roles = recorded.report.roles if recorded.report else user_roles_of(self.step)
-            named = next((each for each in self.arm.user_sources if each == source), None)
             needed = self._is_reached(source, roles)
             # Against another desk, its roles are asked afresh if they can be, as ours would be.
             rival = any((arm.desk or settings.desk) != settings.desk for arm in shared.arms)
-            if not needed and not (named and roles and rival):
+            if not needed and not (source in self.arm.user_sources and roles and rival):
                 return recorded
-            if named is None:
-                raise InputError(
-                    f"This change needs the code of {source[:100]!r}, and code is never run "
-                    "because a record names it. If you trust it, name it with --desk or in "
-                    "steward.toml."
-                )
+            named = named_by_user(self.arm, source)
             question = replace(question, brief=replace(question.brief, source=named))
         parts = shared.functions, shared.bars, Calendar(settings.market.exchange), settings.desks
         return UserMind(*parts, self.inputs, self.runner).answer(question)

@@ -7,6 +7,7 @@ from functools import partial
 
 import structlog
 
+from steward.agents.desks.catalogue import runnable_sources
 from steward.broker.protocol import BrokerUnavailable
 from steward.data.feeds import Feed
 from steward.day.live import LiveConnections, bind, check_home
@@ -46,6 +47,16 @@ def prepare(home: Home) -> None:
         log.warning("home_not_prepared", cause=str(error))
 
 
+def _check_user_sources(trader: Trader, may_refuse: bool) -> None:
+    """Once there is an account, its stops and breaker must run whatever has become of the desk."""
+    settings = trader.settings
+    for source in runnable_sources(settings.desk, settings.desks):
+        if may_refuse and not source.is_table:  # A table's writer may start later.
+            trader.user_functions.load(source, settings.desks)
+        elif source.path and not source.path.is_file():
+            log.warning("desk_file_missing", path=str(source.path))
+
+
 class Daemon:
     def __init__(
         self,
@@ -73,6 +84,7 @@ class Daemon:
         self._faults = faults = Faults(trader, home.environ)
         notifier = Notifier(journal, clock, settings.notifications, home.environ, faults.report)
         url = ping_url(home.environ)
+        _check_user_sources(trader, may_refuse=bound is None)
         if bound is None:
             _bind_for_the_first_time(home, journal, connections)
         self._stopping = threading.Event()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.mind import RuleMind
 from steward.agents.models.costs import Estimate
+from steward.agents.user.names import UserSource
 from steward.journal.records import MindKind
 from steward.render.blocks import Block, CellWithNote, Notes, Table
 from steward.render.frames import to_frame
@@ -79,6 +80,10 @@ def blocks(sweep: SweepResult, show_one: str) -> list[Block]:
 @dataclass(frozen=True, slots=True)
 class _TrialJob:
     plan: ReplayPlan
+
+    @property
+    def user_sources(self) -> list[UserSource]:
+        return [source for arm in self.plan.arms for source in arm.user_sources]
 
     def by_rule(self, inputs: JobInputs) -> _Found:
         assert inputs.record is not None

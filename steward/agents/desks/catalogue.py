@@ -18,7 +18,7 @@ from steward.agents.roles.evening import EVENING
 from steward.agents.roles.meta_reflector import META_REFLECTOR
 from steward.agents.roles.position_reviewer import POSITION_REVIEWER
 from steward.agents.roles.risk_manager import RISK_MANAGER
-from steward.agents.user.names import FORMS, GivenSource, user_source
+from steward.agents.user.names import FORMS, GivenSource, UserSource, user_source
 from steward.agents.user.reports import USER_DESK
 from steward.errors import InputError
 
@@ -66,3 +66,7 @@ def user_sources(desk: str, settings: DeskSettings) -> dict[str, str]:
         return {USER_DESK.name: desk}
     signals = settings.signals if desk == STANDARD.name else {}
     return {name: source for name, source in signals.items() if name not in settings.leave_out}
+
+
+def runnable_sources(desk: str, settings: DeskSettings) -> list[UserSource]:
+    return [s for s in user_sources(desk, settings).values() if isinstance(s, UserSource)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, ClassVar
 
-from steward.agents.desks.catalogue import ROLES, user_sources
+from steward.agents.desks.catalogue import ROLES, runnable_sources
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.inputs import DeskInputs, Evidence
 from steward.agents.mind import AgentRequest, AgentResult
@@ -49,20 +49,20 @@ class UserFunctions:
 
     def check(self, desk: str, settings: DeskSettings) -> tuple[str, ...]:
         """Loads what a morning would run, and returns the roles it defines. Raises InputError."""
-        roles: tuple[str, ...] = ()
-        seconds = settings.timeout_seconds
-        for role, source in user_sources(desk, settings).items():
-            if not isinstance(source, UserSource):
-                continue
-            require_file(source)
-            try:
-                if source.path and source.is_table:
-                    tables.settled_table(source.path, role != USER_DESK.name, seconds)
-                else:
-                    roles += self.of(source).load(seconds).roles
-            except SourceFailed as failure:
-                raise InputError(f"{source} cannot be used: {failure}") from None
-        return roles
+        sources = runnable_sources(desk, settings)
+        return tuple(role for source in sources for role in self.load(source, settings))
+
+    def load(self, source: UserSource, settings: DeskSettings) -> tuple[str, ...]:
+        """As `check`, for one desk or signal."""
+        require_file(source)
+        try:
+            if source.path and source.is_table:
+                is_signal = any(source is each for each in settings.signals.values())
+                tables.settled_table(source.path, is_signal, settings.timeout_seconds)
+                return ()
+            return self.of(source).load(settings.timeout_seconds).roles
+        except SourceFailed as failure:
+            raise InputError(f"{source} cannot be used: {failure}") from None
 
 
 @dataclass(frozen=True, slots=True)

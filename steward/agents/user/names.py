@@ -54,13 +54,24 @@ def user_source(given: GivenSource, folder: Path) -> UserSource | None:
     if match or text.lower().endswith(".csv"):
         path, attribute = Path(match[1] if match else text).expanduser(), match[2] if match else ""
         # The name goes into bundles, which should not show the folders of this machine.
-        name = (path.name if path.is_absolute() else path.as_posix()) + f":{attribute}" * bool(
-            match
-        )
+        name = path.name if path.is_absolute() else path.as_posix()
+        name += f":{attribute}" if attribute else ""
         return _source(name, path=folder.absolute() / path, attribute=attribute)
     for point in entry_points(group=ENTRY_POINTS, name=text):
         return _source(text, attribute=f"{point.module}:{point.attr or ''}")
     return None
+
+
+def only_recorded(name: str) -> str:
+    """Says why a desk or signal that the user has not named cannot be run."""
+    return (
+        f"needs the code of {name[:100]!r}, and code is never run because a record names it. "
+        "If you trust it, name it with --desk or --set, or in steward.toml"
+    )
+
+
+def has_a_users_form(name: str) -> bool:
+    return name.endswith("()") or user_source(name, Path()) is not None
 
 
 def require_file(source: str) -> None:

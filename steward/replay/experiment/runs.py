@@ -59,13 +59,13 @@ def run_id(
         for name in sorted(arm.user_roles):
             text = arm.prompts.text(name) if name in arm.prompts.roles else ""
             role_configs.append((arm.role_minds.get(name), (arm.models.roles.get(name),), text))
-        desk = arm.desk and arm.desk + version_of(arm.desk)
-        return role_configs, arm.mind, desk, sorted(arm.memory_off)
+        return role_configs, arm.mind, arm.desk, sorted(arm.memory_off)
 
     arms = described(design.baseline), described(design.candidate)
     whole = ascii((arms, sorted(design.roles), list(days), bundle, repeat)) + server
     # Only where they are given, so that the ids of 1.0.0 stay.
     whole += describe(design.candidate.overrides)
+    whole += "".join(map(version_of, design.candidate.user_sources))
     if (applies := design.candidate.rules_apply_learnings) is not None:
         whole += str(applies)
     return hashlib.sha256(whole.encode()).hexdigest()[:10]

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from steward.agents.desks.catalogue import runnable_sources
 from steward.agents.prompts import Prompts
+from steward.agents.user.names import UserSource
 from steward.core.orders import Fill
 from steward.day.context import MindMaker
 from steward.day.minds import rule_minds
@@ -44,6 +46,10 @@ class ArmJob:
     prompts: Prompts
     days: tuple[date, ...]
     start: ArmStart
+
+    @property
+    def user_sources(self) -> list[UserSource]:
+        return runnable_sources(self.settings.desk, self.settings.desks)
 
     def by_rule(self, inputs: JobInputs) -> ArmRun:
         return self.trade(inputs, rule_minds(self.settings, lambda step: self.prompts))

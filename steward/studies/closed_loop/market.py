@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
+from steward.agents.desks.catalogue import user_sources
 from steward.agents.inputs import ReviewEvidence
 from steward.core.corporate_actions import CorporateAction
 from steward.core.decision import RiskInputs
@@ -13,6 +14,7 @@ from steward.day.settings import DaySettings
 from steward.day.simulation import SimulatedMarket
 from steward.day.timetable import timetable
 from steward.journal.database import Journal
+from steward.journal.history import recorded_history
 from steward.journal.inputs import recorded_input
 from steward.journal.prices import recorded_bars
 from steward.market.bars import Bars, actions_in
@@ -31,7 +33,7 @@ RecordedQuotes = Mapping[date, Sequence[tuple[datetime, Mapping[str, float]]]]
 def recorded_market(
     journal: Journal, days: Sequence[date], settings: DaySettings, seed: int
 ) -> SimulatedMarket:
-    """It reads nothing from before `days`, so a home and its bundle give the same market."""
+    """A home and its bundle give the same market. Only a user's desk gets bars before `days`."""
     calendar, daily = Calendar(settings.market.exchange), recorded_bars(journal, days[0], days[-1])
     instruments: dict[str, Instrument] = {}
     quotes: dict[date, list[tuple[datetime, Mapping[str, float]]]] = defaultdict(list)
@@ -45,7 +47,8 @@ def recorded_market(
                 prices |= {symbol: price.mid for symbol, price in risk.book.prices.items()}
             quotes[session.day].append((slot.start, prices))
     tape = QuotedTape(daily, quotes, calendar, seed, settings.market.benchmark_symbol)
-    return SimulatedMarket(tape, Sources(instruments, _RecordedBars(daily)))
+    history = recorded_history(journal) if user_sources(settings.desk, settings.desks) else daily
+    return SimulatedMarket(tape, Sources(instruments, _RecordedBars(history)))
 
 
 class QuotedTape(HistoricalTape):

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
-from steward.agents.desks.catalogue import ROLES
+from steward.agents.desks.catalogue import ROLES, user_sources
 from steward.agents.inputs import DeskInputs
 from steward.agents.prompts import Prompts
+from steward.agents.user.names import version_of
 from steward.committed_prompts import load_prompts
 from steward.core.orders import Fill
 from steward.data.files.folder import DataFolder
@@ -19,12 +21,13 @@ from steward.errors import InputError
 from steward.home_folder import HomeFolder
 from steward.journal.database import Between, Journal
 from steward.journal.records import MindKind, Step
-from steward.journal.tables import BarsRow, CommandRow, DecisionRow, FillRow
+from steward.journal.tables import BarsRow, CallRow, CommandRow, DecisionRow, FillRow
 from steward.market.calendar import Calendar
 from steward.overrides import Sweep, describe, with_overrides
 from steward.replay.arm import Arm
 from steward.replay.experiment.design import NO_CHANGE, ExperimentDesign
 from steward.replay.experiment.experiment_runner import ExperimentRunner
+from steward.replay.user_sources import named_by_user, with_sources
 from steward.studies.closed_loop.start import ArmStart, as_recorded, in_cash
 from steward.studies.compare.workers import JobInputs, SimulationFiles
 
@@ -45,6 +48,10 @@ class ArmPlan:
     prompts: Prompts
     model_roles: frozenset[str]
     """Rules fill the others."""
+
+    def asks_a_model(self, role: str) -> bool:
+        """A user's role may be unknown until it is asked, and then goes with all the rest."""
+        return role in self.model_roles or self.model_roles >= ROLES.keys()
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,7 +143,9 @@ def over_record(
         "market": {} if folder else {"universe": ()},
     }
     own = {"models": home.settings.models, "simulation": home.settings.simulation}
-    base = with_overrides(TraderSettings(**dict(recorded) | own), replaced, "The record")
+    named = with_sources(recorded, partial(named_by_user, designs[0].baseline))
+    notes += _edits(journal, span, named)
+    base = with_overrides(TraderSettings(**dict(named) | own), replaced, "The record")
     changes = (design for design in designs if design.candidate_label != NO_CHANGE)
     files = SimulationFiles(folder, None) if folder else None
     return ClosedLoopPlan(
@@ -152,6 +161,16 @@ def over_record(
         tuple(notes),
         designs[0].changed_prompts,
     )
+
+
+def _edits(journal: Journal, span: Between, settings: DaySettings) -> list[str]:
+    """A note on each of the user's files that is not what answered on those days."""
+    notes = []
+    for role, source in user_sources(settings.desk, settings.desks).items():
+        reports = filter(None, journal.values(CallRow.report, day=span, role=role))
+        if (now := version_of(source)) and any(r["source_hash"] != now for r in reports):
+            notes.append(f"{source} has changed since. Every arm runs it as it is now.")
+    return notes
 
 
 def _finished_days(journal: Journal, chosen: Sequence[date]) -> tuple[date, ...]:
@@ -187,7 +206,9 @@ def _data_folder(
 
 
 def _arm_plan(label: str, arm: Arm, base: TraderSettings) -> ArmPlan:
-    roles = frozenset(role for role in ROLES if arm.kind(role, base) is MindKind.MODEL)
+    roles = frozenset(
+        role for role in (*ROLES, *arm.user_roles) if arm.kind(role, base) is MindKind.MODEL
+    )
     own, applies = with_overrides(base, arm.overrides, "--set"), arm.rules_apply_learnings
     changes = {
         "mind": MindKind.MODEL if roles else MindKind.RULE,

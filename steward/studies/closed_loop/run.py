@@ -14,6 +14,7 @@ from steward.agents.models.mind import build_request
 from steward.agents.models.parsing import parse_reply
 from steward.agents.prompts import Prompts
 from steward.agents.role import R
+from steward.agents.user.mind import UserFunctions
 from steward.day.minds import check_ready, rule_minds
 from steward.day.settings import DaySettings
 from steward.day.trader_settings import TraderSettings
@@ -51,6 +52,9 @@ class ClosedLoopRunner:
     ) -> None:
         self._home, self._plan, self._callbacks = home, plan, callbacks
         self._server = other_server(home.settings.models, home.environ)
+        functions = UserFunctions()
+        for arm in plan.baseline, *plan.candidates:
+            functions.check(arm.settings.desk, arm.settings.desks)
         self._listed = [(ArmKind.BASELINE, self._key(plan.baseline), plan.baseline)]
         if plan.baseline.model_roles:
             self._listed.append((ArmKind.RERUN, _RERUN, plan.baseline))
@@ -163,7 +167,7 @@ class _ArmMind:
     kind: ClassVar[MindKind] = MindKind.MODEL
 
     def answer(self, question: AgentRequest[Any, R]) -> AgentResult[R]:
-        if question.role.name not in self.arm.model_roles:
+        if not self.arm.asks_a_model(question.role.name):
             return self.rules.answer(question)
         models, send = self.arm.settings.models, self.client.send
         request = build_request(question, models, self.arm.prompts, self.draw)

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from steward.agents.desks.catalogue import user_sources
+from steward.agents.desks.catalogue import runnable_sources
 from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.models.costs import estimate_request
 from steward.agents.models.mind import build_request
@@ -45,8 +45,7 @@ class Rerun:
 
     @property
     def user_sources(self) -> list[UserSource]:
-        named = user_sources(self.settings.desk, self.settings.desks).values()
-        return [source for source in named if isinstance(source, UserSource)]
+        return runnable_sources(self.settings.desk, self.settings.desks)
 
     def by_rule(self, inputs: JobInputs) -> DeskRun:
         assert inputs.files is not None
