@@ -141,12 +141,14 @@ def test_the_core_caps_a_desk_and_its_record_opens_without_ever_importing_it(lab
     printed("export bundle all.steward")
     for line in (
         *("log", f"why {STOCK}", "report", "rescore", "status", "grounding", "export fills"),
+        *("export targets", "export calls", "log --bundle all.steward"),
         *("replay", "replay --bundle all.steward", "replay --desk single --bundle all.steward"),
     ):
         printed(line)
     with serving(lab._home, "t" * 32, prices) as console:
         console.headers["Authorization"] = f"Bearer {'t' * 32}"
-        assert console.get("/").status_code == 200
+        for page in "/", f"//{MONDAY}", f"/symbols/{STOCK}":
+            assert console.get(page).status_code == 200
         asked = {"symbol": STOCK, "desk": "mine.py:propose"}
         refused = console.post("/api/v1/analyses", json=asked)
         assert "no such desk" in refused.text
@@ -190,3 +192,26 @@ def test_a_function_is_compared_with_other_desks_and_is_run_afresh_each_time(lab
     assert exposure() == 0
     wanted.append(Target(STOCK, 0.1))
     assert exposure() > 0.02
+
+
+def test_settings_are_varied_around_a_desk_whose_code_runs_only_if_the_user_names_it(lab, prices):
+    sessions = []
+
+    def mine(inputs):
+        sessions.append(len(inputs.close))
+        return [Target(STOCK, 0.1)]
+
+    lab.simulate(prices, MONDAY, MONDAY, overrides={"desk": mine})
+    printed("export bundle all.steward")
+    sessions.clear()
+    with pytest.raises(InputError, match=r"needs the code of 'mine\(\)'"):
+        lab.simulate(prices, TUESDAY, TUESDAY)
+    with Lab("home", "all.steward") as record:
+        capped = {"limits.max_name_weight": 0.05}
+        [row] = record.experiment(overrides=capped).run().differences.itertuples()
+        assert row.candidate < 0.051 < row.baseline
+        with pytest.raises(InputError, match=r"needs the code of 'mine\(\)'"):
+            record.experiment(overrides=capped).closed_loop()
+        assert sessions == []
+        record.experiment(desk=mine, overrides=capped).closed_loop().run()
+    assert sessions == [260, 260]
