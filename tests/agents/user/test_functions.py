@@ -147,7 +147,7 @@ def test_the_core_caps_a_desk_and_its_record_opens_without_ever_importing_it(lab
         printed(line)
     with serving(lab._home, "t" * 32, prices) as console:
         console.headers["Authorization"] = f"Bearer {'t' * 32}"
-        for page in "/", f"//{MONDAY}", f"/symbols/{STOCK}":
+        for page in "/", "/log", "/calls/1", f"/symbols/{STOCK}":
             assert console.get(page).status_code == 200
         asked = {"symbol": STOCK, "desk": "mine.py:propose"}
         refused = console.post("/api/v1/analyses", json=asked)
