@@ -163,7 +163,7 @@ class HttpClient:
         self.name = name
         self._now, self._timeout = now, timeout_seconds
         self._rate, self._limiter = rate, RateLimiter(per_seconds, time.monotonic)
-        self._backoff: tuple[datetime, str] | None = None
+        self._outage: tuple[datetime, ServiceUnavailable] | None = None
 
     def get(self, url: str, max_bytes: int, headers: Mapping[str, str] | None = None) -> bytes:
         """The body of a successful reply. A server error is tried once more."""
@@ -183,8 +183,11 @@ class HttpClient:
         return self._attempt(request)
 
     def _attempt(self, request: Callable[[], T]) -> T:
-        if self._backoff and self._now() < self._backoff[0]:
-            raise ServiceUnavailable(self._backoff[1])
+        if self._outage:
+            since, failure = self._outage
+            # A time in the future is from before the clock was set back.
+            if since <= self._now() < since + failure.backoff:
+                raise ServiceUnavailable(str(failure))
         self._limiter.acquire(self._rate)
         try:
             return request()
@@ -194,7 +197,7 @@ class HttpClient:
             )
         except ServiceUnavailable as error:
             failure = error
-        self._backoff = self._now() + failure.backoff, str(failure)
+        self._outage = self._now(), failure
         raise failure
 
     def _download(self, url: str, max_bytes: int, headers: Mapping[str, str]) -> bytes:

@@ -37,7 +37,7 @@ from steward.data.alpaca_client import (
 )
 from steward.errors import InputError
 from steward.market.calendar import Calendar
-from steward.market.clock import Clock, WallClock
+from steward.market.clock import Clock, WallClock, is_pending
 
 T = TypeVar("T")
 
@@ -100,7 +100,7 @@ class AlpacaBroker:
 
     def is_open(self) -> bool:
         now, known = self._clock.now(), self._market
-        if known and now < known[0]:
+        if known and is_pending(known[0], now, _CLOCK_KEPT):
             return known[1]
         with _unavailable_on_error():
             reply = row(self._client.request("GET", "/clock"))
@@ -116,7 +116,7 @@ class AlpacaBroker:
 
     def is_tradable(self, symbol: str) -> bool:
         now, known = self._clock.now(), self._assets.get(symbol)
-        if known and now < known[0]:
+        if known and is_pending(known[0], now, _ASSET_KEPT):
             return known[1]
         path = "/assets/" + quote(to_alpaca(symbol), safe="")
         try:
@@ -167,7 +167,7 @@ class AlpacaBroker:
     def find(self, client_id: str) -> list[Order]:
         known = self._ended.pop(client_id, None)
         with _unavailable_on_error():
-            if known and self._clock.now() < known[0]:
+            if known and is_pending(known[0], self._clock.now(), _ENDED_KEPT):
                 return self._with_successors(known[1], Priority.READ)
             return self._find(client_id, Priority.READ)
 

@@ -16,7 +16,7 @@ import requests
 
 from steward.errors import InputError
 from steward.http import BoundedSession, RateLimiter, ReplyTooLarge
-from steward.market.clock import Clock
+from steward.market.clock import Clock, is_pending
 
 if TYPE_CHECKING:
     from alpaca.common.rest import RESTClient
@@ -90,8 +90,7 @@ class AlpacaClient:
         """To the trading API, or with a `version` to the market data API of that version."""
         from alpaca.common.exceptions import APIError
 
-        now = self._clock.now()
-        backing_off = now < self._backoff_until <= now + _BACKOFF_AFTER_429
+        backing_off = is_pending(self._backoff_until, self._clock.now(), _BACKOFF_AFTER_429)
         if (backing_off and priority < Priority.WRITE) or not self._limiter.try_acquire(priority):
             raise AlpacaError("Held back to stay inside Alpaca's rate limit")
         try:

@@ -34,7 +34,8 @@ class Cache:
         path = self._path(key)
         with suppress(OSError):
             age = int(self._clock.now().timestamp()) - path.stat().st_mtime
-            if 0 <= age < max_age.total_seconds():
+            # A negative age is from before the clock was set back.
+            if max_age == FOREVER or 0 <= age < max_age.total_seconds():
                 return path.read_bytes()
         return None
 

@@ -29,3 +29,8 @@ class SimulatedClock:
 
     def advance(self, seconds: float) -> None:
         self.advance_to(self._now + timedelta(seconds=seconds))
+
+
+def is_pending(due: datetime, now: datetime, longest_wait: timedelta) -> bool:
+    """Whether `due` has yet to come. One further off was fixed before the clock was set back."""
+    return now < due <= now + longest_wait

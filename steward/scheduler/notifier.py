@@ -16,7 +16,7 @@ from steward.deadline import Deadline
 from steward.errors import InputError, SourceDown
 from steward.http import HttpClient, RequestFailed
 from steward.journal.database import Journal, JournalUnavailable
-from steward.market.clock import Clock
+from steward.market.clock import Clock, is_pending
 from steward.scheduler.notifications import Cursor, Notification, as_text, newest, next_notification
 from steward.settings import NotificationSettings, Topic
 
@@ -108,7 +108,7 @@ class Notifier:
     def send_due(self, journal_failure: str | None) -> datetime:
         """Sends to each destination that is due. Returns when the next one is due."""
         for delivery in self._deliveries:
-            if self._clock.now() < delivery.due:
+            if is_pending(delivery.due, self._clock.now(), delivery.pause):
                 continue
             delivered = self._warn(delivery, journal_failure)
             with suppress(JournalUnavailable):
@@ -166,7 +166,7 @@ class DeadManSwitch:
 
     def ping_if_due(self) -> datetime:
         """Returns when the next ping is due."""
-        if (now := self._clock.now()) < self._due:
+        if is_pending(self._due, now := self._clock.now(), _PING_EVERY):
             return self._due
         # Soon again if all is not well, or three brief faults would look like a dead daemon.
         self._due = now + _ROUND
