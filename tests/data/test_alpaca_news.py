@@ -1,4 +1,5 @@
 from datetime import UTC, date, datetime, timedelta
+from itertools import product
 
 import pytest
 
@@ -81,6 +82,15 @@ def test_endless_paging_stops_and_is_reported_with_the_newest_kept(server):
         read(server)
     assert [h.text for h in down.value.found] == [f"Item {n}" for n in range(80)]
     assert len(server.requests) == alpaca_news.MOST_PAGES_A_STEP
+
+
+def test_the_limit_on_pages_holds_across_the_batches_of_a_large_universe(server):
+    symbols = ["".join(letters) for letters in product("ABCDEF", repeat=3)]
+    for minutes in range(60):
+        server.publish(NOW - timedelta(minutes=minutes), "Item", [symbols[0], symbols[-1]])
+    with pytest.raises(PartlyDown, match="runs past 40 pages"):
+        AlpacaNews(server.data(), symbols).headlines(NOW - DAY, NOW)
+    assert len(server.requests) == alpaca_news.MOST_PAGES_A_STEP + 1
 
 
 @pytest.mark.parametrize(("on", "names"), [(True, ["Alpaca"]), (False, [])])

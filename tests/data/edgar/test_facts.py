@@ -1,13 +1,13 @@
 from contextlib import suppress
 from dataclasses import astuple
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cache
 from math import isfinite
 
 import pytest
 from hypothesis import given
 
-from steward.data.edgar.facts import CompanyFacts
+from steward.data.edgar.facts import CompanyFacts, with_former_facts
 from steward.data.edgar.formats import UnreadableFiling
 from tests.support.damage import damaged
 from tests.support.environment import real_data
@@ -126,3 +126,13 @@ def test_real_companies_have_every_figure_through_their_changes_of_tag(cik):
         financials = real(cik).financials(at(day))
         assert None not in astuple(financials)
         assert (at(day).date() - financials.period_end).days < 60
+
+
+def test_what_a_former_registrant_files_later_is_not_the_companys():
+    own = facts_json([("Revenues", "2025-04-01", "2025-06-30", 94, "2025-08-01")])
+    before = "Revenues", "2025-01-01", "2025-03-31", 90, "2025-05-01"
+    as_subsidiary = "Revenues", "2025-04-01", "2025-06-30", 7, "2025-08-04"
+    joined = with_former_facts(own, facts_json([before, as_subsidiary]), date(2025, 8, 1))
+    facts = CompanyFacts(joined, {})
+    assert facts.financials(at("2025-06-01")).quarter_revenue == 90
+    assert facts.financials(at("2025-09-01")).quarter_revenue == 94

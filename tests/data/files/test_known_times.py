@@ -1,6 +1,6 @@
 """When rows of news and macro files count as known."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
@@ -94,3 +94,17 @@ def test_one_file_may_hold_several_series_each_with_its_own_lag(tmp_path):
         "DGS10": ["02-02", "02-05"],
         "UNRATE": ["03-11"],
     }
+
+
+@pytest.mark.parametrize(
+    ("announced", "known_at"),
+    [("", "2024-07-11T04:00Z"), ("2024-07-23T15:00Z", "2024-07-23T15:00Z")],
+    ids=["two weeks ahead", "as its row says"],
+)
+def test_an_earnings_date_is_hidden_until_it_is_known(tmp_path, announced, known_at):
+    text = f"symbol,date,known_at\nACME,2024-07-25,{announced}\n"
+    earnings = folder_with(tmp_path, "earnings.csv", text).earnings
+    moment = datetime.fromisoformat(known_at)
+    assert earnings.report_dates("ACME", date.min, moment - timedelta(seconds=1)) == []
+    [report] = earnings.report_dates("ACME", date.min, moment)
+    assert report.day == date(2024, 7, 25)

@@ -4,6 +4,7 @@ import gzip
 import os
 import subprocess
 import sys
+import zipfile
 from contextlib import suppress
 
 import numpy as np
@@ -12,6 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from steward.data.files.cells import MAX_COLUMNS
+from steward.data.files.file_settings import MAX_SETTINGS_BYTES
 from steward.data.files.folder import DataFolder
 from steward.data.files.scores import read_scores
 from steward.data.files.table import MAX_BYTES, MAX_LINE_CHARS, read_table
@@ -106,6 +108,32 @@ main()
 def test_a_file_past_another_limit_is_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         DataFolder(write(tmp_path / "A.csv", content))
+
+
+def test_the_size_limit_counts_a_gzipped_file_as_unpacked(tmp_path, monkeypatch):
+    text = prices().to_csv(index=False).encode()
+    path = write(tmp_path / "A.csv.gz", gzip.compress(text))
+    monkeypatch.setattr("steward.data.files.table.MAX_BYTES", len(text))
+    assert DataFolder(path).daily.keys() == {"A"}
+    monkeypatch.setattr("steward.data.files.table.MAX_BYTES", len(text) - 1)
+    with pytest.raises(InputError, match="Split it into several files"):
+        DataFolder(path)
+
+
+def test_a_workbook_that_unpacks_past_its_limit_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr("steward.data.files.table.MAX_WORKBOOK_BYTES", 10_000)
+    with zipfile.ZipFile(tmp_path / "A.xlsx", "w", zipfile.ZIP_DEFLATED) as workbook:
+        for sheet in (1, 2):
+            workbook.writestr(f"xl/worksheets/sheet{sheet}.xml", " " * 6_000)
+    with pytest.raises(InputError, match="too large a workbook"):
+        DataFolder(tmp_path)
+
+
+def test_a_files_toml_past_its_limit_is_refused(tmp_path):
+    write(tmp_path / "A.csv", prices())
+    write(tmp_path / "files.toml", "#" * (MAX_SETTINGS_BYTES + 1))
+    with pytest.raises(InputError, match=r"files\.toml is over the limit"):
+        DataFolder(tmp_path)
 
 
 def test_line_numbers_hold_through_a_long_file_with_quoted_newlines(tmp_path):
