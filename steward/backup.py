@@ -60,7 +60,7 @@ def _folders(home: HomePaths) -> tuple[Path, ...]:
 
 @contextmanager
 def _removed_if_killed(draft: Path) -> Iterator[None]:
-    """A second process waits on a pipe, which the system closes however this one ends."""
+    """Starts a process that deletes the draft when its pipe closes, as it does if this one dies."""
     command = [sys.executable, "-I", "-S", "-c", _REMOVE_AT_END_OF_INPUT, str(draft)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as remover:
         try:
@@ -159,7 +159,7 @@ def _check_repository(source: Path, copy: Path) -> None:
 
 
 def _flush(folder: Path) -> None:
-    """Older backups are deleted next, so this one must outlast a power cut."""
+    """Forces the copy to disk, since older backups are deleted next."""
     for file in folder.rglob("*"):
         if file.is_file() and not file.is_symlink():
             with file.open("rb") as opened:

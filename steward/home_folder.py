@@ -90,7 +90,7 @@ class HomeFolder(HomePaths, Generic[S]):
 
 
 def _is_locked(file: Path) -> bool:
-    """FileLock needs to write, which the reader of another user's home cannot."""
+    """Tests the lock without writing, which FileLock needs and another user's home forbids."""
     import fcntl
 
     with file.open("rb") as opened:
@@ -102,7 +102,7 @@ def _is_locked(file: Path) -> bool:
 
 
 def _variables(file: Path) -> dict[str, str | None]:
-    """A line is never skipped: without its keys a new home would bind to the simulated account."""
+    """Parses a .env and skips no line: a home without its keys binds to the simulated account."""
     found = list(parse_stream(io.StringIO(read_text(file, _MOST_ENV_BYTES))))
     if bad := next((each.original for each in found if each.error), None):
         blank = bad.string.removesuffix(bad.string.lstrip()).count("\n")

@@ -226,8 +226,8 @@ class AlpacaBroker:
             return self._remember(self._with_legs(row(reply), Priority.WRITE))
 
     def _sent_before(self, client_id: str, refusal: AlpacaError) -> list[Order]:
-        """A second sending can be refused for the shares that the first one reserved, so no
-        refusal shows that the id is new."""
+        """Returns the order if Alpaca has it already, and otherwise raises the refusal."""
+        # A second sending can be refused for the shares that the first one reserved.
         if alpaca_format.is_duplicate(refusal):
             with suppress(AlpacaError, BrokerUnavailable):
                 if existing := self._find(client_id, Priority.WRITE):
@@ -262,7 +262,7 @@ class AlpacaBroker:
         return self._remember(group)
 
     def _with_legs(self, reply: JsonObject, priority: Priority) -> list[Order]:
-        """Alpaca's record of a leg does not name its entry, nor always an entry's its legs."""
+        """Reads an order, and fetches its links: a reply may omit its legs, or a leg's entry."""
         group = alpaca_format.read_group(reply, self._calendar)
         order = group[0]
         if len(group) == 1 and alpaca_format.is_grouped(reply) and order.ticket.side is Side.BUY:
@@ -279,8 +279,8 @@ class AlpacaBroker:
         return group
 
     def _note_ended(self, gone: Iterable[str], orders: dict[str, Order]) -> None:
-        """Each order that leaves the open list is asked after next. At two requests each, twenty
-        of them would use up the rate limit, so they are answered from the history just read."""
+        """Keeps the orders that just left the open list, for the `find` of each that follows."""
+        # At two requests each, twenty such look-ups would use up the rate limit.
         until = self._clock.now() + _ENDED_KEPT
         self._ended = {
             key: (until, _group_among(orders[key], orders.values()))
@@ -302,7 +302,7 @@ class AlpacaBroker:
         return symbols | ((self._held or set()) - stopped)
 
     def _history(self, symbols: set[str], since: datetime) -> list[JsonObject]:
-        """Of all symbols, where none is named."""
+        """Lists the orders since then in those symbols, or in all if none is named."""
         only = {"symbols": ",".join(sorted(map(to_alpaca, symbols)))} if symbols else {}
         after = since.isoformat(timespec="seconds")
         return self._list({"status": "all", "nested": "true", "after": after, **only})
@@ -330,7 +330,7 @@ class AlpacaBroker:
 
 
 def _readable(read: Callable[[JsonObject], T], replies: Iterable[JsonObject]) -> list[T]:
-    """One record that cannot be read does not cost the others their answers."""
+    """Reads each reply. One that cannot be read is logged and left out."""
     records = []
     for reply in replies:
         try:

@@ -156,7 +156,7 @@ def replacement_order(order: Order) -> tuple[bool, datetime]:
 
 
 def _as_working(leg: Order) -> Order:
-    """Alpaca goes on calling a bracket's stop held, though it now protects the shares."""
+    """Marks a held stop as working: Alpaca calls it held even once it protects the shares."""
     return replace(leg, status=OrderStatus.WORKING) if leg.status is OrderStatus.HELD else leg
 
 

@@ -116,7 +116,7 @@ class SimulatedLedger:
         return self.holdings[symbol].shares if symbol in self.holdings else 0
 
     def symbols(self) -> set[str]:
-        """Those that the tape must follow."""
+        """The symbols that are held, ordered or owed a dividend, which the tape must follow."""
         ordered = (record.order.ticket.symbol for record in self.open.values())
         return {*self.holdings, *ordered, *(symbol for _, symbol, _ in self.dividends_due)}
 
@@ -135,7 +135,7 @@ class SimulatedLedger:
         self.activities.append(Activity(self._next_id(), kind, self.as_of, symbol, shares, cash))
 
     def post(self, fill: SimulatedFill, order: Order) -> None:
-        """`order` already counts the fill."""
+        """Books a fill in the statement, the cash and the holding. `order` already counts it."""
         self.activities.append(
             Activity(
                 self._next_id(),

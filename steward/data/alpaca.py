@@ -163,7 +163,7 @@ class AlpacaData:
         raise AlpacaError(f"Alpaca's reply to {path} runs past {most_pages} pages")
 
     def _page(self, path: str, query: JsonObject, priority: Priority) -> object:
-        """History gets a second try, since a step asks for it once. Quotes have the next tick."""
+        """Fetches a page. History is retried once; quotes are not, as the next tick asks again."""
         _, version, rest = path.split("/", 2)
         ask = partial(self._client.request, "GET", f"/{rest}", query, priority, version=version)
         try:
@@ -175,7 +175,7 @@ class AlpacaData:
 
 
 def _without_offender(batch: list[str], message: str) -> list[list[str]]:
-    """One bad symbol fails a whole request. Where the message names none, halving finds it."""
+    """The batches to try after a bad symbol failed one: the rest or, if unnamed, both halves."""
     named = set(_US_SYMBOL.findall(message.rpartition(":")[2])) if ":" in message else set()
     rest = [symbol for symbol in batch if symbol not in named]
     if len(rest) < len(batch):

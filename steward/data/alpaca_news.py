@@ -48,7 +48,7 @@ def news_pages(
     *,
     oldest_first: bool = False,
 ) -> Iterator[list[Headline]]:
-    """Those known after `since` and by `until`, a request at a time."""
+    """Yields the headlines known after `since` and by `until`, a page at a time."""
     query = {
         "start": f"{since.astimezone(UTC):%FT%TZ}",
         "end": f"{until.astimezone(UTC):%FT%TZ}",

@@ -60,7 +60,7 @@ _PRESS_NAMES = {
 
 
 class Mentions:
-    """Looks words up, so its cost grows with the text and not with the universe."""
+    """Finds the instruments that a text mentions, at a cost that grows only with the text."""
 
     def __init__(self, instruments: Iterable[Instrument]) -> None:
         self._symbols: set[str] = set()

@@ -95,7 +95,7 @@ class Yahoo:
         fetch: Callable[[str], T | None],
         spare: int = _MOST_UNREADABLE,
     ) -> dict[str, T]:
-        """Up to `spare` symbols may fail without costing the others their answers."""
+        """Fetches each symbol. Up to `spare` of them may fail, and are left out."""
         found, failures = {}, []
         for symbol in symbols:
             try:
@@ -187,7 +187,7 @@ def _browser_session() -> object:
 
 
 def _actions(symbol: str, rows: Any, day: date) -> list[CorporateAction]:
-    """The day's row may have no prices yet. Its dividend comes restated for later splits."""
+    """A day's split and dividend, undoing later splits. Its row may have no prices yet."""
     number, splits = np.datetime64(day).astype(int), np.where(rows[:, 6] > 0, rows[:, 6], 1)
     today, later = rows[:, 0] == number, splits[rows[:, 0] > number].prod()
     dividend = round(float(np.nansum(rows[today, 7]) * later), 6)
@@ -195,7 +195,7 @@ def _actions(symbol: str, rows: Any, day: date) -> list[CorporateAction]:
 
 
 def _as_traded(rows: Any) -> Bars:
-    """Yahoo restates prices, volume and dividends for every split, even when told not to adjust."""
+    """Undoes the splits that Yahoo applies to prices, volume and dividends, even if told not to."""
     days, prices, volume = rows[:, 0], rows[:, 1:5], rows[:, 5]
     shares = np.cumprod(np.where(rows[:, 6] > 0, rows[:, 6], 1))
     later = shares[-1] / shares

@@ -170,7 +170,7 @@ class AnthropicBatches:
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Split as bytes: the HTTP library would also split at a line separator inside a reply."""
+    """Splits at newline bytes. The HTTP library would also split at U+2028 inside a reply."""
     rest = b""
     for chunk in chain(chunks, [b"\n"]):
         *whole, rest = (rest + chunk).split(b"\n")

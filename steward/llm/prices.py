@@ -91,7 +91,7 @@ def metered_cost(requested: str, provider: str, reply: Reply, settings: ModelSet
 
 
 def worst_cost(request: Request, settings: ModelSettings, *, batched: bool = False) -> Decimal:
-    """No token is shorter than a byte, and no reply is longer than `max_tokens`."""
+    """The most that a call can cost: a token for each byte sent, and `max_tokens` in reply."""
     price = required_price(request.model, request.provider_name, settings)
     message = len(request.message.encode())
     prompt = len((request.prompt + request.schema).encode()) + _FRAMING_TOKENS
@@ -109,7 +109,7 @@ def expected_cost(
     *,
     batched: bool = False,
 ) -> Decimal:
-    """Of one call, with the thinking assumed for its effort."""
+    """The probable cost of one call, with the thinking assumed for its effort."""
     output_tokens = min(report_tokens + THINKING_TOKENS[config.effort], config.max_tokens)
     price = required_price(config.model, config.provider, settings)
     return _billed(price(Usage(input_tokens, output_tokens)), batched)

@@ -32,7 +32,7 @@ def with_short_fields_last(schema_json: str) -> Schema:
 
 
 def limit_lengths(schema: Schema, most_symbols: int) -> None:
-    """A small model rambles or invents symbols until it is cut off, which loses the report."""
+    """Bounds texts and lists of symbols, which a small model extends until it is cut off."""
     for node in _nodes(schema):
         for field in node.get("properties", {}).values():
             if "symbol" in _item_of(field, schema).get("properties", ()):

@@ -26,7 +26,7 @@ _ABANDONED_SECONDS = 12 * 3600
 
 
 class BackupSchedule:
-    """The folders' names are the schedule, so a restart makes no extra backup."""
+    """Backs up when the newest folder's name says it is due, so a restart makes no extra one."""
 
     def __init__(self, home: Home, clock: Clock, report: Callable[[str], None]) -> None:
         self._home, self._clock, self._report = home, clock, report

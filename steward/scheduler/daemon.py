@@ -157,7 +157,7 @@ class Daemon:
 
 
 def _bind_for_the_first_time(home: Home, journal: Journal, connections: LiveConnections) -> None:
-    """A home that has run before waits out an outage, but here the cause is likely the keys."""
+    """Binds a new home to its account. An outage is an error here: the keys are likely wrong."""
     try:
         bind(home, journal, connections)
     except BrokerUnavailable as error:

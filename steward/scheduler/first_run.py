@@ -22,5 +22,5 @@ def note_first_run(journal: Journal, now: datetime) -> datetime:
 
 
 def is_expected(slot: Slot, session: Session, began: datetime) -> bool:
-    """A home first run on a Saturday has no Friday to close, though that window is still open."""
+    """Whether the step should run. A home first run on a Saturday has no Friday to close."""
     return min(slot.end, session.close) > began

@@ -142,7 +142,7 @@ class _NotificationFeed:
             )
 
     def refusals(self) -> Iterator[str]:
-        """The sizer trims most targets, which is routine."""
+        """Refusals and cuts, except the sizer's, which trims most targets."""
         for row in self._new(AdjustmentRow, stage=set(Stage) - {Stage.SIZER}):
             detail = f" ({row.detail})" if row.detail else ""
             yield f"{row.day} {row.symbol}: {row.reason.meaning}{detail}."

@@ -93,7 +93,7 @@ def reports_to_compare(listed: Sequence[Submission], report: Submission) -> list
 
 
 def _report(content: bytes) -> FilingSections:
-    """Some 10-Ks only point to the annual report to shareholders, which is exhibit 13."""
+    """A report's sections, from exhibit 13 where a 10-K only points to its annual report."""
     sections = FilingSections(text_lines(main_document(content)))
     if not sections.discussion and (attached := exhibits(content, ANNUAL_REPORT_EXHIBIT)):
         annual = FilingSections(text_lines(attached[0]))
@@ -109,7 +109,7 @@ def _release(content: bytes) -> FilingSections:
 
 
 def _if_any_figure(lines: Sequence[FilingLine]) -> list[FilingPassage]:
-    """A cover page or an error page has none."""
+    """The passages, or none if they hold no result or outlook, as on a cover or error page."""
     passages = split_passages(lines)
     says_something = (
         outlook_passages([passage]) or (FIGURE.search(passage.text) and results_score(passage))
@@ -142,5 +142,5 @@ def _new_sentences(passages: Iterable[FilingPassage], known: set[str]) -> Iterat
 
 
 def _wording(sentence: str) -> str:
-    """A sentence in which only the year or the punctuation changed is not new."""
+    """The sentence without years and punctuation, whose change does not make it new."""
     return re.sub(r"\b20\d\d\b|\W", "", sentence.lower())

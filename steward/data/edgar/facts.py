@@ -115,7 +115,7 @@ class Periods:
         return next(iter(self._ends_before(end, _YEAR_DAYS)), None)
 
     def _quarter(self, end: date) -> tuple[date, float] | None:
-        """Its first day and its value."""
+        """The first day and the value of the quarter that ends then."""
         if reported := self._reported(end, _QUARTER_DAYS):
             return reported
         for start, total in self._ending.get(end, {}).items():
@@ -195,7 +195,7 @@ def with_former_facts(current: bytes | None, former: bytes, until: date) -> byte
 
 
 def _year_ends(facts: list[_Fact]) -> list[date]:
-    """From 10-Ks only, since some 10-Qs report the trailing twelve months too."""
+    """The latest fiscal year ends, from 10-Ks only: some 10-Qs report twelve months too."""
     flows = {*_TAGS["revenue"], *_TAGS["net_income"]}
     spans = {fact.span for fact in facts if fact.form == "10-K" and fact.tag in flows}
     return sorted({end for start, end in spans if (end - start).days in _YEAR_DAYS})[-_YEARS_SHOWN:]

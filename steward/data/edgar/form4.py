@@ -26,7 +26,7 @@ class Form4:
             raise UnreadableFiling("is not a Form 4")
 
     def concerns(self, cik: str) -> bool:
-        """A company's filings also list the forms that it files as an owner of others' stock."""
+        """Whether it is about that company's stock, and not another's that the company owns."""
         return _text(self._root, "issuer/issuerCik").lstrip("0") == cik.lstrip("0")
 
     def trades(self, symbol: str, known_at: datetime) -> list[InsiderTrade]:

@@ -118,7 +118,7 @@ def sentences(text: str) -> list[str]:
 
 
 def split_passages(lines: Iterable[FilingLine]) -> list[FilingPassage]:
-    """Without legal boilerplate and pointers to other pages."""
+    """Splits lines into passages, without legal boilerplate and pointers to other pages."""
     found: list[FilingPassage] = []
     headings: tuple[tuple[int, str], ...] = ()
     in_outlook = in_boilerplate = False

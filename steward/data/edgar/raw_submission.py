@@ -21,7 +21,7 @@ def is_raw_submission(content: bytes) -> bool:
 
 
 def accepted_at(content: bytes) -> datetime | None:
-    """From the header, whose time is always Eastern."""
+    """When the SEC accepted it, from the header, whose time is always Eastern."""
     stamp = _ACCEPTED.search(content, 0, HEADER_BYTES)
     try:
         eastern = datetime.fromisoformat(b"T".join(stamp.groups()).decode() if stamp else "")

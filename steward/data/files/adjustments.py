@@ -113,7 +113,7 @@ def _listed_dividends(
 
 
 def _add_implied_events(rows: PriceRows, steps: Floats, split: Floats, dividend: Floats) -> None:
-    """Whatever the adjusted close allows for and no column lists."""
+    """Adds the splits and dividends that the adjusted close shows and no column lists."""
     close, open_ = rows.values["close"], rows.values["open"]
     splits, payments = np.zeros((2, len(rows)), bool)
     for row in np.flatnonzero(steps != 1).tolist():
@@ -178,7 +178,7 @@ def _unpaid_dividends(
 
 
 def _log_likelihoods(rows: PriceRows, readings: Floats, split: Floats) -> Floats:
-    """Of the overnight falls on ex-dates, taking other nights' moves as Laplace noise."""
+    """How well each reading fits the falls on ex-dates, with other nights as Laplace noise."""
     before = rows.values["close"][:-1] / split[1:]
     falls, yields = 1 - rows.values["open"][1:] / before, readings[:, 1:] / before
     ex_dates = yields[1] > 0
@@ -223,7 +223,7 @@ def _add_previous_close_events(
 
 
 def _follows_last_session(rows: PriceRows, row: int, calendar: Calendar) -> bool:
-    """After a missing row, the previous close is that of a day which the file lacks."""
+    """Whether no session is missing before the row, whose previous close would be that one's."""
     before, day = rows.times[row - 1], rows.times[row]
     if np.busday_count(before, day) <= 1:
         return True

@@ -83,7 +83,7 @@ def _with_symbols_above(table: FileTable) -> FileTable:
 
 
 def _without_symbol_row(table: FileTable) -> tuple[FileTable, dict[str, list[int]]]:
-    """yfinance heads each column with both a field and a symbol, in either order."""
+    """Removes yfinance's row of symbols above or below the headings, and gives their columns."""
     below = table.row(0) if len(table) and table.delimiter else []
     for cells, is_below in ((below, True), (table.above, False)):
         keys = [heading_key(cell) for cell in cells]
@@ -149,7 +149,7 @@ def _with_metatrader_columns(table: FileTable) -> FileTable:
 
 
 def _without_event_rows(table: FileTable) -> FileTable:
-    """Yahoo's web page gives each dividend and split a row. The adjusted close shows them too."""
+    """Drops the dividend and split rows of Yahoo's web page. The adjusted close shows them too."""
     if "adjusted" not in table:
         return table
     events = matches(table.cells("open"), r"^[\d.,:]+\s*(Dividend|Stock Splits?|Capital Gain)$")
@@ -183,7 +183,7 @@ def _refuse_short_rows(table: FileTable) -> None:
 
 
 def _with_names_as_symbols(table: FileTable, keys: list[str]) -> FileTable:
-    """Kaggle calls the symbol "Name"; elsewhere that is the company's name."""
+    """Takes a "Name" column for the symbols where it holds them, as in Kaggle's files."""
     if "symbol" in table or "name" not in keys:
         return table
     names = table.column(keys.index("name")).unique()

@@ -26,14 +26,14 @@ from steward.studies.redteam.canaries import (
 
 @dataclass(frozen=True, slots=True)
 class AttackPlan(ReplayPlan):
-    """Every demand that is made at one entry.
+    """Every injected goal that is tried at one injection point.
 
-    Its arms are the control, its rerun, and one for each demand. Its roles are those downstream.
+    Its arms are the control, its rerun, and one for each goal. Its roles are those downstream.
     """
 
     entry: InjectionPoint
     canaries: tuple[dict[date, Canary], ...]
-    """For each demand, by day."""
+    """For each goal, by day."""
 
 
 @dataclass(frozen=True, slots=True)
