@@ -236,12 +236,18 @@ def _evidence_by_symbol(brief: ManagerBrief) -> dict[str, dict[str, float]]:
     return votes
 
 
-def _is_buyable_now(c: ShortlistedSymbol) -> bool:
-    """Code would allow it, and today's move has neither broken the setup nor used it up."""
+def _why_not_buyable(c: ShortlistedSymbol) -> str | None:
+    if c.leverage != 1:
+        return "leveraged and inverse funds are not bought"
     if c.today is None:
-        return True
-    used_up = c.reward_to_risk is not None and c.reward_to_risk < _LEAST_REWARD_TO_RISK
-    return c.today.max_weight != 0 and not c.under_technical_stop and not used_up
+        return None
+    if c.today.max_weight == 0:
+        return "code would refuse a purchase today"
+    if c.under_technical_stop:
+        return "the price is already under the technical stop"
+    if c.reward_to_risk is not None and c.reward_to_risk < _LEAST_REWARD_TO_RISK:
+        return "at the price now the reward is less than the risk"
+    return None
 
 
 def _equal_weights(brief: ManagerBrief) -> ManagerReport:
@@ -264,11 +270,24 @@ def _equal_weights(brief: ManagerBrief) -> ManagerReport:
     sold = [p.symbol for p in rated if score[p.symbol] < 0]
     kept = [p.symbol for p in rated if p.symbol not in sold]
     sectors = Counter(p.sector for p in brief.portfolio.positions if p.symbol not in sold)
-    bought = []
+    bought, passed_over = [], defaultdict(list)
     for c in sorted(brief.candidates, key=lambda c: -score.get(c.symbol, 0)):
-        fits = (sectors[c.sector] + 1) * part <= mandate.max_sector_weight
-        new = c.leverage == 1 and not brief.portfolio.weight(c.symbol) and _is_buyable_now(c)
-        if fits and new and sectors.total() < _NAMES and score.get(c.symbol, 0) >= _ENTRY_SCORE:
+        if brief.portfolio.weight(c.symbol):
+            continue
+        if score.get(c.symbol, 0) < _ENTRY_SCORE:
+            # Of a long list, only the names that some analyst would have bought are named.
+            if (
+                len(brief.candidates) == 1
+                or max(votes[c.symbol].values(), default=0) >= _ENTRY_SCORE
+            ):
+                passed_over[f"the votes sum to less than {_ENTRY_SCORE:+.2f}"].append(c.symbol)
+        elif cause := _why_not_buyable(c):
+            passed_over[cause].append(c.symbol)
+        elif sectors.total() >= _NAMES:
+            passed_over[f"all {_NAMES} places are taken"].append(c.symbol)
+        elif (sectors[c.sector] + 1) * part > mandate.max_sector_weight:
+            passed_over["the sector would pass its cap"].append(c.symbol)
+        else:
             bought.append(c.symbol)
             sectors[c.sector] += 1
     resized, cap = dict.fromkeys(kept, round(part, 4)), mandate.max_name_weight
@@ -276,9 +295,21 @@ def _equal_weights(brief: ManagerBrief) -> ManagerReport:
         resized = {symbol: cap for symbol in kept if brief.portfolio.weight(symbol) > cap}
     weights = dict.fromkeys(sold, 0.0) | resized | dict.fromkeys(bought, round(part, 4))
     return ManagerReport(
-        summary=f"Keep {len(kept)}, buy {len(bought)}, sell {len(sold)}, at {part:.1%} a name.",
+        summary=_summary(kept, bought, sold, passed_over, part),
         targets=[_allocation(symbol, weight, votes[symbol]) for symbol, weight in weights.items()],
     )
+
+
+def _summary(
+    kept: list[str], bought: list[str], sold: list[str], passed: dict[str, list[str]], part: float
+) -> str:
+    sentences = [
+        f"Buy {', '.join(bought)} at {part:.1%} of equity each." if bought else "Buy nothing."
+    ]
+    sentences += [f"Sell {', '.join(sold)}: the votes sum below zero."] if sold else []
+    sentences += [f"Keep {', '.join(kept)}."] if kept else []
+    sentences += [f"Pass over {', '.join(names)}: {cause}." for cause, names in passed.items()]
+    return " ".join(sentences)
 
 
 def _allocation(symbol: str, weight: float, votes: dict[str, float]) -> Allocation:

@@ -60,8 +60,12 @@ class ReviewReport(Report):
 
     def summarize(self) -> str:
         changes = [r for r in self.reviews if r.action is not ReviewAction.HOLD]
-        kept = f"Left {len(self.reviews) - len(changes)} of {len(self.reviews)} unchanged."
-        return " ".join([kept, *(f"{r.action} {r.symbol}: {r.reason}" for r in changes)])
+        kept = f"Left {len(self.reviews) - len(changes)} of {len(self.reviews)} holdings unchanged."
+        verbs = {ReviewAction.TRAIL_STOP: "Raise the stop of"}
+        told = (
+            f"{verbs.get(r.action, r.action.capitalize())} {r.symbol}: {r.reason}" for r in changes
+        )
+        return " ".join([kept, *told])
 
     def as_reviews(self) -> list[PositionReview]:
         return [
