@@ -8,15 +8,17 @@ from zoneinfo import ZoneInfo
 from rich.table import Table
 from rich.text import Text
 
-from steward.cli.output import console
+from steward.cli.output import console, show
 from steward.cli.status_text import holdings
+from steward.core.orders import Side
 from steward.journal.records import Outcome, Snapshot, StepStatus
 from steward.market.calendar import Calendar
 from steward.market.indicators import Indicators
 from steward.operations.day_log import DayLog, DecisionOutcome, LoggedCall, StepState
-from steward.operations.symbol_entries import entries_by_symbol, what_happened
+from steward.operations.symbol_entries import actor, entries_by_symbol, refused_alike, what_happened
 from steward.operations.symbol_log import LineKind, LogLine
 from steward.operations.why import Why
+from steward.render import blocks
 from steward.render.wording import cell, counted, plain, price
 
 _LINE_STYLES = {
@@ -53,6 +55,8 @@ def print_log(log: DayLog, full: bool, has_account: bool = True) -> None:
             kind = Text(notice.kind.replace("_", " "), style)
             grid.add_row(_time(notice.at, zone), kind, plain(notice.text))
         console.print(grid)
+    if log.fills:
+        _print_fills(log, zone)
     _print_steps(log, zone, full, has_account)
     _print_symbols(log, zone, full)
     if e := log.exposure:
@@ -83,6 +87,9 @@ def print_why(why: Why, has_account: bool = True) -> None:
         for headline in symbol_day.headlines:
             grid.add_row("", "evidence", "headline", plain(headline.text), style="dim")
         _add_lines(grid, symbol_day.lines, zone)
+        for fact in symbol_day.facts:
+            by = fact.call.role if fact.call else ""
+            grid.add_row("", fact.topic.lower(), plain(by), plain(fact.text))
         console.print(grid)
     if not has_account:
         return
@@ -93,6 +100,23 @@ def print_why(why: Why, has_account: bool = True) -> None:
         held += ", left to the owner" if p.left_to_owner else f" with {stop}"
         held += plain(f" (set apart: {p.set_apart.removesuffix('.')})") if p.set_apart else ""
     console.print(f"\n{held}. Realised so far: {why.realised_profit:+z,} {why.currency}.")
+
+
+def _print_fills(log: DayLog, zone: ZoneInfo) -> None:
+    rows = [
+        (
+            _time(fill.at, zone),
+            f"{'bought' if fill.side is Side.BUY else 'sold'} {fill.symbol}",
+            f"{fill.shares:,}",
+            f"{'est. ' * fill.estimated}{price(fill.price)}",
+            "" if fill.profit is None else cell(fill.profit, "+,.2f"),
+            actor(fill.cause),
+        )
+        for fill in log.fills
+    ]
+    headings = "Time", "Trade", ">Shares", ">Price", f">P&L, {log.currency}", "By"
+    console.print("\nThe day's fills", style="bold")
+    show([blocks.Table(headings, rows)])
 
 
 def _print_steps(log: DayLog, zone: ZoneInfo, full: bool, has_account: bool) -> None:
@@ -145,13 +169,19 @@ def _call_summary(call: LoggedCall) -> Text:
 
 
 def _print_symbols(log: DayLog, zone: ZoneInfo, full: bool) -> None:
-    """Refusals first, then trades. Each is summed up beside its symbol."""
+    """Trades first, then refusals. Each is summed up beside its symbol."""
     stories = {entries.symbol: entries for entries in entries_by_symbol(log)}
-    told = [entries for entries in stories.values() if full or not entries.routine]
-    for entries in told:
-        grid = _section(plain(f"{entries.symbol}  {what_happened(entries.lines)}".strip()))
-        _add_lines(grid, entries.lines, zone)
-        console.print(grid)
+    alike = {} if full else refused_alike(list(stories.values()))
+    summed_up = [entries.symbol for group in alike.values() for entries in group]
+    for entries in stories.values():
+        if full or not (entries.routine or entries.symbol in summed_up):
+            grid = _section(plain(f"{entries.symbol}  {what_happened(entries.lines)}".strip()))
+            _add_lines(grid, entries.lines, zone)
+            console.print(grid)
+    for gist, group in alike.items():
+        symbols = ", ".join(entries.symbol for entries in group)
+        console.print(plain(f"\n{symbols}  {gist}"), style="bold")
+        console.print("See --full for each.", style="dim")
     if quiet := [] if full else [t for t in log.targets if stories[t.symbol].routine]:
         grid = _section("Targets that needed no trade")
         for target in quiet:
@@ -165,8 +195,11 @@ def _add_lines(grid: Table, lines: Iterable[LogLine], zone: ZoneInfo) -> None:
     for line in lines:
         kind = line.kind.upper() if line.kind is LineKind.REFUSAL else line.kind
         text = plain(f"[{line.reason}] {line.text}" if line.reason else line.text)
+        if line.call and line.call.reason:
+            text += plain(f"\n{line.call.role} said: “{line.call.reason}”")
         when = "later" if line.kind is LineKind.GRADE else _time(line.at, zone)
-        grid.add_row(when, kind, plain(line.by), text, style=_LINE_STYLES.get(line.kind))
+        by = plain(line.call.role if line.call and line.kind is LineKind.TARGET else line.by)
+        grid.add_row(when, kind, by, text, style=_LINE_STYLES.get(line.kind))
 
 
 def _section(title: str) -> Table:

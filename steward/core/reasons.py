@@ -14,13 +14,13 @@ class Reason(StrEnum):
         return member
 
     # The sizer
-    RISK_BUDGET = "risk_budget", "cut to the size that risks one budget to its stop"
+    RISK_BUDGET = "risk_budget", "the target is above the size that risks one budget to its stop"
     SMALL_CHANGE = "small_change", "the change is too small to trade"
     BOARD_LOT = "board_lot", "one board lot is more than the target or the risk budget allows"
     ONE_SHARE = "one_share", "one share is more than the target or the risk budget allows"
     NO_VOLATILITY = "no_volatility", "too little history for an ATR, so no stop can be set"
     BAD_TARGET = "bad_target", "the target is repeated or is not a weight"
-    STOP_FLOOR = "stop_floor", "the stop was moved back to its least distance from the price"
+    STOP_FLOOR = "stop_floor", "the stop that was asked for is nearer the price than is allowed"
 
     # The blocking rules
     BAD_ACCOUNT = "bad_account", "cash, equity or the value of a holding is unknown or in doubt"
@@ -61,7 +61,7 @@ class Reason(StrEnum):
     # Reviews and the exit policy
     NOT_HELD = "not_held", "the symbol is not held"
     ALREADY_TRIMMED = "already_trimmed", "the holding was already trimmed today"
-    NO_TRIGGER = "no_trigger", "code could not confirm a trigger, so only the stop tightens"
+    NO_TRIGGER = "no_trigger", "code could not confirm a trigger, so nothing was sold"
 
     # The order planner
     OUTSIDE_COLLAR = "outside_collar", "the price stayed outside the collar"

@@ -12,6 +12,7 @@ from steward.journal.database import Between, Journal
 from steward.journal.provenance import Provenance, read_provenance
 from steward.journal.records import MindKind, Outcome, Snapshot, Step, StepStatus
 from steward.journal.tables import CallRow, CloseRow, DecisionRow, StepRow
+from steward.operations.day_fills import FillTotal, day_fills
 from steward.operations.notices import Notice, notices
 from steward.operations.symbol_log import LineKind, LogLine, matured_grades, symbol_log
 from steward.studies.grounding.citations import NumberMention, ungrounded_in
@@ -87,6 +88,7 @@ class DayLog:
     lines: list[LogLine]
     matured: list[LogLine]
     close: Snapshot | None
+    fills: list[FillTotal]
 
 
 def provenance_of(journal: Journal) -> Provenance:
@@ -142,6 +144,7 @@ def day_log(journal: Journal, day: date | None = None) -> DayLog:
             lines,
             matured_grades(journal, day),
             close,
+            day_fills(journal, day),
         )
 
 
@@ -185,6 +188,8 @@ def _verdict(row: DecisionRow | None, lines: list[LogLine]) -> DecisionOutcome |
         return None
     if row.decision.failed:
         return DecisionOutcome.FAILED
+    if row.step is not Step.MORNING and not row.decision.books.before:
+        return None  # A review of no holdings has nothing to decide.
     if row.decision.plan.trades:
         return DecisionOutcome.TRADED
     refused = any(line.kind is LineKind.REFUSAL and line.at == row.at for line in lines)

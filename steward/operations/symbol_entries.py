@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 
 from steward.core.plan import Stage
 from steward.core.reasons import Reason
-from steward.operations.day_log import DayLog, DecisionOutcome, LoggedCall
-from steward.operations.symbol_log import LineKind, LogLine
+from steward.operations.day_log import DayLog, DecisionOutcome
+from steward.operations.symbol_log import AGENTS, LineKind, LogLine
 
-_DISPLAY_ORDER = DecisionOutcome.BLOCKED, DecisionOutcome.TRADED, DecisionOutcome.HELD, None
+_DISPLAY_ORDER = DecisionOutcome.TRADED, DecisionOutcome.BLOCKED, DecisionOutcome.HELD, None
+_MOST_REFUSED_ALIKE = 2
 _ACTORS = {
     "stop": "its stop",
     "outside": "someone trading the account directly",
@@ -43,6 +44,7 @@ def narrowed(log: DayLog, symbol: str | None, reason: Reason | None) -> DayLog:
         disagreements=[each for each in log.disagreements if each in kept],
         lines=[line for line in log.lines if line.symbol in kept],
         matured=[line for line in log.matured if line.symbol in kept],
+        fills=[fill for fill in log.fills if fill.symbol in kept],
     )
 
 
@@ -54,50 +56,64 @@ def entries_by_symbol(log: DayLog) -> list[SymbolEntries]:
     return sorted(found, key=lambda entries: _DISPLAY_ORDER.index(entries.verdict))
 
 
+def refused_alike(by_symbol: Sequence[SymbolEntries]) -> dict[str, list[SymbolEntries]]:
+    """Where one cause stopped several symbols and nothing else befell them: those, by cause."""
+    groups: dict[str, list[SymbolEntries]] = defaultdict(list)
+    for entries in by_symbol:
+        notable = [line for line in entries.lines if not line.is_routine]
+        if len(notable) == 1 and notable[0].kind is LineKind.REFUSAL:
+            groups[entries.gist].append(entries)
+    return {gist: group for gist, group in groups.items() if len(group) > _MOST_REFUSED_ALIKE}
+
+
 def verdict_of(lines: Sequence[LogLine]) -> DecisionOutcome | None:
-    """One symbol's. A refusal shows even where a part was filled."""
+    """One symbol's. A fill outweighs a refusal, unless it is a part of what was given up."""
     kinds = {line.kind for line in lines}
+    if fills := [line for line in lines if line.kind is LineKind.FILL]:
+        given_up = any(line.by == Stage.EXECUTION for line in lines)
+        partial = given_up and all(fill.by in AGENTS for fill in fills)
+        return DecisionOutcome.BLOCKED if partial else DecisionOutcome.TRADED
     if LineKind.REFUSAL in kinds:
         return DecisionOutcome.BLOCKED
-    if LineKind.FILL in kinds:
-        return DecisionOutcome.TRADED
     return DecisionOutcome.HELD if LineKind.TARGET in kinds and LineKind.GOAL not in kinds else None
 
 
 def what_happened(lines: Sequence[LogLine]) -> str:
     """One symbol's trades and refusals, a sentence for each kind. Empty on a quiet day."""
     trades = [_trade(line) for line in lines if line.kind is LineKind.FILL]
-    refusals = [
-        f"{'Given up' if line.by == Stage.EXECUTION else 'Refused'}: {line.refusal}."
-        for line in lines
-        if line.refusal
-    ]
+    refusals = [_refusal(line, bool(trades)) for line in lines if line.kind is LineKind.REFUSAL]
     if trades or refusals:
         return " ".join(dict.fromkeys([*trades, *refusals]))
     working = any(line.kind is LineKind.GOAL for line in lines)
     return "A trade is decided and not yet filled." if working else ""
 
 
-def call_behind(line: LogLine, calls: Sequence[LoggedCall]) -> LoggedCall | None:
-    """The call that gave an opinion. They are journaled together, at one moment."""
-    if line.kind is not LineKind.OPINION:
-        return None
-    own = [call for call in calls if (call.role, call.at) == (line.by, line.at)]
-    about = [call for call in own if line.symbol in call.subject.split()]
-    return next(reversed(about or own), None)
+def actor(cause: str) -> str:
+    """Who or what made a trade."""
+    return _ACTORS.get(cause, f"the {cause}")
+
+
+def _refusal(line: LogLine, beside_a_fill: bool) -> str:
+    if line.by == Stage.EXECUTION:
+        return f"Given up: {line.meaning}."
+    of_a_purchase = line.by in (Stage.RULES, Stage.RISK_MANAGER)
+    opening = "Refused"
+    if beside_a_fill:
+        opening = f"{'A purchase' if of_a_purchase else 'Another change'} was refused"
+    reason = line.call.reason if of_a_purchase and line.call else ""
+    return f"{opening}: {line.meaning}." + (f" Its reason: “{reason}”" if reason else "")
 
 
 def _trade(fill: LogLine) -> str:
-    verb, actor = re.split(r",? \d", fill.text)[0], _ACTORS.get(fill.by, f"the {fill.by}")
-    return f"{verb.capitalize()} by {actor}{', at an estimated price' * fill.estimated}."
+    verb = re.split(r",? \d", fill.text)[0]
+    return f"{verb.capitalize()} by {actor(fill.by)}{', at an estimated price' * fill.estimated}."
 
 
 def _symbol_entries(symbol: str, lines: list[LogLine]) -> SymbolEntries:
     routine = all(line.is_routine for line in lines)
     notable = [line for line in lines if not line.is_routine or line.kind is LineKind.TARGET]
-    results = [line.text for line in lines if line.kind is LineKind.RESULT]
     if happened := what_happened(lines):
-        gist = f"{happened} {'; '.join(results)}".strip()
+        gist = happened
     elif notable:
         gist = f"{notable[-1].kind.capitalize()}: {notable[-1].text}"
     else:

@@ -14,7 +14,7 @@ from steward.core.plan import Stage
 from steward.core.reasons import Reason
 from steward.journal.database import Journal
 from steward.journal.log_queries import last_days_refused, last_days_with_symbol
-from steward.journal.records import MARKET, MindKind
+from steward.journal.records import MARKET, Step
 from steward.journal.tables import (
     AdjustmentRow,
     CallRow,
@@ -29,6 +29,8 @@ from steward.journal.tables import (
     StopRow,
     TargetRow,
 )
+from steward.operations.adjustment_text import CUTS, REFUSALS, REFUSING_STAGES, describe_adjustment
+from steward.operations.deciding_calls import DayCalls, LinkedCall, linked
 from steward.render.wording import counted, duration, price
 
 T = TypeVar("T", bound=Row)
@@ -52,24 +54,8 @@ class LineKind(StrEnum):
 
 
 _ORDER = {kind: place for place, kind in enumerate(LineKind)}
-_REFUSING_STAGES = (Stage.RULES, Stage.EXECUTION)
-_REFUSALS = frozenset(
-    {
-        Reason.BAD_ACCOUNT,
-        Reason.BAD_PRICE,
-        Reason.BOARD_LOT,
-        Reason.BAD_TARGET,
-        Reason.NO_TRIGGER,
-        Reason.NO_VOLATILITY,
-        Reason.NOT_IN_UNIVERSE,
-        Reason.ONE_SHARE,
-        Reason.RISK_REJECTED,
-        Reason.RISK_UNAVAILABLE,
-    }
-)
-_CUTS = (Reason.RISK_AMENDED, Reason.RISK_SCALED)
 _NOTICED_LATE = timedelta(minutes=2)
-_VETO = "the Risk Manager cut the purchase to nothing"
+AGENTS = tuple(cause for cause in Cause if cause.is_agent)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,18 +72,15 @@ class LogLine:
     """For an opinion, from -1 to 1."""
     estimated: bool = False
     """For a fill or a result, that a price in it is an estimate."""
+    meaning: str = ""
+    """What `reason` meant in this case, without the figures."""
+    call: LinkedCall | None = None
+    """The call to the role that said or decided it."""
 
     @property
     def is_routine(self) -> bool:
         """Whether such a line appears on any day that a symbol is analysed or simply held."""
         return self.kind in (LineKind.OPINION, LineKind.TARGET, LineKind.ADJUSTMENT, LineKind.GRADE)
-
-    @property
-    def refusal(self) -> str | None:
-        """Why a trade was stopped, without the figures."""
-        if self.kind is not LineKind.REFUSAL or self.reason is None:
-            return None
-        return _VETO if self.reason in _CUTS else self.reason.meaning
 
 
 def symbol_log(journal: Journal, day: date, symbol: str | None = None) -> list[LogLine]:
@@ -108,16 +91,16 @@ def symbol_log(journal: Journal, day: date, symbol: str | None = None) -> list[L
     def rows(table: type[T]) -> list[T]:
         return journal.rows(table, day=day, **about)
 
-    goals = rows(GoalRow)
+    goals, stops, calls = rows(GoalRow), rows(StopRow), DayCalls(journal.rows(CallRow, day=day))
     grades = journal.rows(GradeRow, traded_on=day, **(about or {"horizon": HEADLINE_HORIZON}))
     prices = {row.key: row.goal.price for row in goals}
     lines = [
-        *(_opinion(row) for row in rows(OpinionRow) if row.symbol != MARKET),
-        *_unanswered(journal.rows(CallRow, day=day, mind=MindKind.MODEL), symbol),
-        *map(_target, rows(TargetRow)),
-        *_adjustments(rows(AdjustmentRow), goals),
-        *map(_goal, goals),
-        *(_line(r, LineKind.STOP, "reviewer", f"raise to {price(r.price)}") for r in rows(StopRow)),
+        *(_opinion(row, calls) for row in rows(OpinionRow) if row.symbol != MARKET),
+        *_unanswered(calls, symbol),
+        *(_target(row, calls) for row in rows(TargetRow)),
+        *_adjustments(rows(AdjustmentRow), goals, stops, calls),
+        *(_goal(row, calls) for row in goals),
+        *(_raised_stop(row, calls) for row in stops),
         *_orders(rows(OrderRow)),
         *(_fill(row, prices.get(row.goal_key or "")) for row in rows(FillRow)),
         *_results(rows(ClosedLotRow)),
@@ -139,7 +122,7 @@ def eventful_days(journal: Journal, symbol: str, through: date, most: int) -> li
         *last_days_with_symbol(journal, FillRow, symbol, through, most),
         *last_days_with_symbol(journal, GoalRow, symbol, through, most),
         *last_days_refused(
-            journal, symbol, through, most, stages=_REFUSING_STAGES, reasons=_REFUSALS, cuts=_CUTS
+            journal, symbol, through, most, stages=REFUSING_STAGES, reasons=REFUSALS, cuts=CUTS
         ),
     }
     return sorted(days or last_days_with_symbol(journal, OpinionRow, symbol, through, most))[-most:]
@@ -147,7 +130,7 @@ def eventful_days(journal: Journal, symbol: str, through: date, most: int) -> li
 
 def _sort_key(line: LogLine) -> tuple[float, int, datetime]:
     """Within a minute, cause comes before effect: a tick may journal a stop before its fill."""
-    decided = line.kind is LineKind.STOP and line.by == Cause.REVIEWER
+    decided = line.kind is LineKind.STOP and line.by in AGENTS
     return line.at.timestamp() // 60, _ORDER[LineKind.GOAL if decided else line.kind], line.at
 
 
@@ -155,21 +138,26 @@ def _line(row: Any, kind: LineKind, by: str, text: str, **more: Any) -> LogLine:
     return LogLine(row.day, row.at, row.symbol, kind, str(by), text.strip(), **more)
 
 
-def _opinion(row: OpinionRow) -> LogLine:
+def _opinion(row: OpinionRow, calls: DayCalls) -> LogLine:
     opinion = row.opinion
     text = f"{opinion.label.replace('_', ' ')} ({opinion.score:+z.2f}): {opinion.note}"
-    return _line(row, LineKind.OPINION, row.role, text.removesuffix(": "), score=opinion.score)
+    call = calls.behind_opinion(row.role, row.symbol, row.at)
+    return _line(
+        row, LineKind.OPINION, row.role, text.removesuffix(": "), score=opinion.score, call=call
+    )
 
 
-def _unanswered(calls: list[CallRow], symbol: str | None) -> Iterator[LogLine]:
-    for call in calls:
+def _unanswered(calls: DayCalls, symbol: str | None) -> Iterator[LogLine]:
+    for call in calls.rows:
         for each in call.exchange.unanswered if call.exchange else ():
             if symbol in (None, each):
                 text = f"{call.role} was asked about it and did not answer"
-                yield LogLine(call.day, call.at, each, LineKind.UNANSWERED, call.role, text)
+                yield LogLine(
+                    call.day, call.at, each, LineKind.UNANSWERED, call.role, text, call=linked(call)
+                )
 
 
-def _target(row: TargetRow) -> LogLine:
+def _target(row: TargetRow, calls: DayCalls) -> LogLine:
     target = row.target
     parts = [f"{target.weight:.1%}.", target.thesis]
     if target.stop:
@@ -178,38 +166,45 @@ def _target(row: TargetRow) -> LogLine:
         parts.append(f"Wrong if: {target.invalidation}")
     if target.trigger is not Trigger.NONE:
         parts.append(f"Trigger: {target.trigger}.")
-    return _line(row, LineKind.TARGET, "desk", " ".join(filter(None, parts)))
+    text, call = " ".join(filter(None, parts)), calls.deciding(row.symbol)
+    return _line(row, LineKind.TARGET, "desk", text, call=linked(call) if call else None)
 
 
-def _adjustments(rows: list[AdjustmentRow], goals: list[GoalRow]) -> Iterator[LogLine]:
-    """A cut that leaves nothing to buy is a refusal, also where a holding is left as it was."""
-    traded = {(goal.symbol, goal.at) for goal in goals}
-    last_adjustment = {(row.symbol, row.at): row for row in rows}
+def _adjustments(
+    rows: list[AdjustmentRow], goals: list[GoalRow], stops: list[StopRow], calls: DayCalls
+) -> Iterator[LogLine]:
+    """A decision's rows are journaled together, at one moment."""
+    decided = {(row.symbol, row.at): row.goal for row in goals}
+    raised = {(row.symbol, row.at) for row in stops}
     for row in rows:
-        decision, moved = (row.symbol, row.at), row.weight_before != row.weight_after
-        final = last_adjustment[decision] is row and decision not in traded
-        vetoed = row.reason in _CUTS and moved and (final or row.weight_after == 0)
-        refused = vetoed or row.stage in _REFUSING_STAGES or row.reason in _REFUSALS
-        text = _VETO if vetoed else row.reason.meaning
-        if row.reason is Reason.RISK_AMENDED and not vetoed:
-            text = f"the Risk Manager {'cut the purchase' if moved else 'raised the stop'}"
-        if moved:
-            text = f"{row.weight_before:.1%} -> {row.weight_after:.1%}: {text}"
-        if row.detail:
-            text += f" ({row.detail})"
-        kind = LineKind.REFUSAL if refused else LineKind.ADJUSTMENT
-        yield _line(row, kind, row.stage, text, reason=row.reason)
+        key = row.symbol, row.at
+        together = [each for each in rows if (each.symbol, each.at) == key]
+        told = describe_adjustment(row, together, decided.get(key), key in raised)
+        call = None
+        if row.stage is Stage.RISK_MANAGER:
+            call = calls.risk_review(row.at)
+        elif row.stage is Stage.REVIEW:
+            call = calls.position_review(*key)
+        kind = LineKind.REFUSAL if told.refused else LineKind.ADJUSTMENT
+        yield _line(
+            row, kind, row.stage, told.text, reason=row.reason, meaning=told.meaning, call=call
+        )
 
 
-def _goal(row: GoalRow) -> LogLine:
+def _goal(row: GoalRow, calls: DayCalls) -> LogLine:
     goal = row.goal
     text = f"{goal.side} {abs(goal.shares - goal.held):,} to hold {goal.shares:,}"
-    return _line(
-        row,
-        LineKind.GOAL,
-        goal.cause,
-        text + (f", at about {price(goal.price)}" if goal.price else ""),
-    )
+    text += f", at about {price(goal.price)}" if goal.price else ""
+    call = calls.position_review(row.symbol, row.at) if goal.cause is Cause.REVIEWER else None
+    return _line(row, LineKind.GOAL, goal.cause, text, call=call)
+
+
+def _raised_stop(row: StopRow, calls: DayCalls) -> LogLine:
+    text = f"raise to {price(row.price)}"
+    if row.step is Step.MORNING:
+        return _line(row, LineKind.STOP, Cause.MANAGER, text)
+    call = calls.position_review(row.symbol, row.at)
+    return _line(row, LineKind.STOP, Cause.REVIEWER, text, call=call)
 
 
 def _orders(rows: list[OrderRow]) -> Iterator[LogLine]:

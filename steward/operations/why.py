@@ -10,14 +10,15 @@ from steward.journal.database import Between, Journal
 from steward.journal.inputs import recorded_input
 from steward.journal.provenance import read_last_snapshot
 from steward.journal.records import PositionState, Step
-from steward.journal.tables import CallRow, ClosedLotRow, CloseRow, DecisionRow
+from steward.journal.tables import ClosedLotRow, CloseRow
 from steward.market.evidence import Headline
 from steward.market.indicators import Indicators
 from steward.market.symbols import normal_symbol
 from steward.operations.day_log import provenance_of, recorded_day
 from steward.operations.known_symbols import did_you_mean, last_desk_inputs
 from steward.operations.symbol_entries import what_happened
-from steward.operations.symbol_log import LineKind, LogLine, eventful_days, symbol_log
+from steward.operations.symbol_log import LogLine, eventful_days, symbol_log
+from steward.operations.why_not import RecordedFact, why_not_traded
 
 _HEADLINES = 3
 
@@ -32,6 +33,8 @@ class SymbolDay:
     chart: Indicators | None
     headlines: list[Headline]
     lines: list[LogLine]
+    facts: list[RecordedFact]
+    """For a name that the desk passed over: that morning's screen, ratings, choices and room."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,32 +88,8 @@ def _symbol_day(journal: Journal, symbol: str, day: date) -> SymbolDay:
     inputs = recorded_input(journal, day, Step.MORNING, DeskInputs)
     lines = symbol_log(journal, day, symbol)
     headlines = [h for h in inputs.evidence.headlines if symbol in h.symbols] if inputs else []
-    answer = what_happened(lines) or _why_not_traded(journal, symbol, day, inputs, lines)
+    answer, facts = what_happened(lines), list[RecordedFact]()
+    if not answer:
+        answer, facts = why_not_traded(journal, symbol, day, inputs, lines)
     chart = inputs.evidence.charts.get(symbol) if inputs else None
-    return SymbolDay(day, answer, chart, headlines[:_HEADLINES], lines)
-
-
-def _why_not_traded(
-    journal: Journal, symbol: str, day: date, inputs: DeskInputs | None, lines: list[LogLine]
-) -> str:
-    row = journal.earliest(DecisionRow, day=day, step=Step.MORNING)
-    if inputs is None or row is None:
-        return "Not traded: the morning plan has made no decision."
-    decision = row.decision
-    state = "Kept" if symbol in decision.books.before else "Not bought"
-    if decision.failed:
-        return f"{state}: the desk failed, so there was no decision."
-    if reasons := [line.reason.meaning for line in lines if line.reason]:
-        return f"{state}: {reasons[-1]}."
-    dropped = journal.values(CallRow.dropped, day=day, step=Step.MORNING)
-    if lost := [item for items in dropped for item in items if repr(symbol) in item]:
-        return f"{state}: a report's entry was dropped ({lost[-1]})."
-    if silent := [x for x in lines if x.kind is LineKind.UNANSWERED and x.at <= row.at]:
-        state += f" ({silent[-1].text})"
-    if symbol in decision.books.before:
-        return f"{state}: the desk asked for no change."
-    if symbol not in inputs.evidence.charts:
-        return "Not bought: it had no price history through the previous close."
-    if symbol not in inputs.evidence.shortlist:
-        return "Not bought: the screen of leaders, movers and names in the news passed it over."
-    return f"{state}: it was shortlisted, and the desk gave it no weight."
+    return SymbolDay(day, answer, chart, headlines[:_HEADLINES], lines, facts)

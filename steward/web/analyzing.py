@@ -12,6 +12,7 @@ from steward.journal.provenance import read_provenance
 from steward.studies.analyze import run
 from steward.studies.analyze.result import Analysis
 from steward.web.access import TOKEN_VARIABLE
+from steward.web.one_at_a_time import Busy
 from steward.web.site import Site, Symbol
 
 
@@ -34,8 +35,11 @@ def unavailable(site: Site) -> str | None:
     return None
 
 
-def analyze(site: Site, asked: AnalysisRequest) -> Analysis:
-    """One at a time. It is finished and stored even if whoever asked has gone."""
+def analyze(site: Site, asked: AnalysisRequest, join: bool = False) -> Analysis:
+    """One at a time. It is finished and stored even if whoever asked has gone.
+
+    With `join`, the same request made twice, as by a double click, shares one answer.
+    """
     settings = site.home.settings
     if reason := unavailable(site):
         raise InputError(reason)
@@ -43,10 +47,13 @@ def analyze(site: Site, asked: AnalysisRequest) -> Analysis:
     desk = settings.desk if asked.desk in (None, "", settings.desk) else asked.desk
     if desk is not settings.desk and desk not in DESKS:
         raise InputError(f"There is no such desk. Choose one of {', '.join(DESKS)}.")
-    if not site.analyzing.acquire(blocking=False):
-        raise HTTPException(429, "Another analysis is running. Try again when it has finished.")
-    try:
-        home = Home(site.home.path, settings.model_copy(update={"desk": desk}))
+    home = Home(site.home.path, settings.model_copy(update={"desk": desk}))
+
+    def job() -> Analysis:
         return run.analyze(home, asked.symbol, data=site.data, day=asked.date, clock=site.clock)
-    finally:
-        site.analyzing.release()
+
+    try:
+        return site.analyzing.run((asked.symbol, desk, asked.date), job, join)
+    except Busy:
+        message = "Another analysis is running. Try again when it has finished."
+        raise HTTPException(429, message) from None

@@ -1,6 +1,7 @@
 """Version 1 of the JSON API: the queries behind the pages. Fields may be added, but not changed."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from fastapi import APIRouter, Depends
 from fastapi.security import HTTPBearer
@@ -21,12 +22,21 @@ from steward.studies.analyze.result import Analysis
 from steward.studies.analyze.run import stored_analyses
 from steward.studies.attribution.result import Rescore, rescore
 from steward.studies.compare.result import StoredComparison, list_comparisons
-from steward.studies.performance.period import Period, Span, period_of
+from steward.studies.performance.period import Period, Span, chosen_period
 from steward.studies.performance.report import NOTHING_YET
 from steward.studies.performance.result import PerformanceReport, report
 from steward.web import analyzing
 from steward.web.access import TOKEN_VARIABLE
-from steward.web.site import CallId, CurrentSite, DayQuery, ReasonQuery, Symbol, SymbolQuery
+from steward.web.site import (
+    CallId,
+    CurrentSite,
+    DayQuery,
+    FromQuery,
+    ReasonQuery,
+    Symbol,
+    SymbolQuery,
+    ToQuery,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,18 +109,28 @@ def prices(site: CurrentSite, symbol: Symbol, day: DayQuery = None) -> symbol_ch
     return symbol_chart.prices(site.journal, symbol, recorded_day(site.journal, day))
 
 
+def _scorable(
+    site: CurrentSite,
+    day: DayQuery = None,
+    span: Span = Span.YEAR,
+    first: FromQuery = None,
+    last: ToQuery = None,
+) -> Period:
+    if (found := chosen_period(site.journal, span, day, first, last)) is None:
+        raise InputError(NOTHING_YET)
+    return found
+
+
 @router.get("/performance")
-def performance(
-    site: CurrentSite, day: DayQuery = None, span: Span = Span.YEAR
-) -> PerformanceReport:
+def performance(period: Annotated[Period, Depends(_scorable)]) -> PerformanceReport:
     """As `steward report --json`, without `finding` and `rescored`."""
-    return report(_scorable(period_of(site.journal, span, day)).record)
+    return report(period.record)
 
 
 @router.get("/attribution")
-def attribution(site: CurrentSite, day: DayQuery = None, span: Span = Span.YEAR) -> Rescore:
+def attribution(site: CurrentSite, period: Annotated[Period, Depends(_scorable)]) -> Rescore:
     """As `steward rescore --json`."""
-    return rescore(_scorable(period_of(site.journal, span, day)).record, home=site.home.path)
+    return rescore(period.record, home=site.home.path)
 
 
 @router.get("/learnings")
@@ -153,9 +173,3 @@ def analyses(site: CurrentSite, symbol: SymbolQuery = None) -> Analyses:
 def analyze(site: CurrentSite, asked: analyzing.AnalysisRequest) -> Analysis:
     """Ask a desk about one symbol, and wait for it. Always needs the token; 429 while one runs."""
     return analyzing.analyze(site, asked)
-
-
-def _scorable(found: Period | None) -> Period:
-    if found is None:
-        raise InputError(NOTHING_YET)
-    return found

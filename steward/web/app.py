@@ -19,6 +19,7 @@ from steward.web import (
     login,
     monitoring,
     pages,
+    performance_page,
     research_pages,
     today,
 )
@@ -28,7 +29,7 @@ from steward.web.signed_out import SignedOut
 from steward.web.site import Site
 from steward.web.throttle import TokenThrottle
 
-_READERS = today, calendar_page, command_pages, pages, research_pages, api
+_READERS = today, calendar_page, command_pages, pages, performance_page, research_pages, api
 ROUTERS = tuple(each.router for each in (*_READERS, monitoring, login, assets))
 
 

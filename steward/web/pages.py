@@ -1,26 +1,26 @@
 """The operator's pages: the decision log, a call and the symbols."""
 
+from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from steward.agents.desks.catalogue import DESKS
 from steward.errors import InputError
 from steward.journal.provenance import read_last_snapshot, read_provenance
 from steward.operations import symbol_chart
 from steward.operations.call import call_record
-from steward.operations.day_log import calls_on, day_log, last_day, next_day
+from steward.operations.day_log import day_log, last_day, next_day
 from steward.operations.known_symbols import last_desk_inputs
-from steward.operations.symbol_entries import entries_by_symbol, narrowed
+from steward.operations.symbol_entries import entries_by_symbol, narrowed, refused_alike
 from steward.operations.why import why
 from steward.studies.analyze.result import stored
 from steward.web import analyzing
-from steward.web.rendering import page
+from steward.web.rendering import link, page
 from steward.web.site import (
     CallId,
     CurrentSite,
@@ -36,6 +36,19 @@ router = APIRouter(include_in_schema=False)
 
 _MOST_ANALYSES = 6
 _DAY = timedelta(1)
+_SYMBOL: TypeAdapter[str] = TypeAdapter(Symbol)
+
+
+@dataclass(frozen=True, slots=True)
+class _TypedForm:
+    """A form's fields as they were typed, and what was wrong with them."""
+
+    fields: dict[str, str]
+    problem: str = ""
+    code: int = 200
+
+
+_BLANK = _TypedForm({})
 
 
 @router.get("/log")
@@ -49,26 +62,27 @@ def log(
     if (latest := last_day(site.journal)) is None:
         return page(request, "empty.html", section="log", title="Decision log")
     day = day or latest
-    around: dict[str, Any] = {
-        "day": day,
-        "before": last_day(site.journal, day - _DAY) if day > date.min else None,
-        "after": next_day(site.journal, day),
+    inputs = last_desk_inputs(site.journal, day) or last_desk_inputs(site.journal)
+    whole = day_log(site.journal, day) if last_day(site.journal, day) == day else None
+    lines, universe = whole.lines if whole else [], inputs.evidence.instruments if inputs else {}
+    values = _around(site, day) | {
         "symbol": symbol,
         "reason": reason,
+        "symbols": sorted(filter(None, {symbol, *universe, *(line.symbol for line in lines)})),
+        "reasons": sorted(filter(None, {reason, *(line.reason for line in lines)})),
     }
-    if last_day(site.journal, day) != day:
-        return page(request, "log.html", 404, log=None, **around)
-    whole = day_log(site.journal, day)
+    if whole is None:
+        return page(request, "log.html", 404, log=None, **values)
     shown = narrowed(whole, symbol, reason)
-    return page(
-        request,
-        "log.html",
-        log=shown,
-        by_symbol=entries_by_symbol(shown),
-        symbols=sorted(filter(None, {symbol, *(line.symbol for line in whole.lines)})),
-        reasons=sorted(filter(None, {reason, *(line.reason for line in whole.lines)})),
-        **around,
-    )
+    by_symbol = entries_by_symbol(shown)
+    values |= {"answer": None, "unknown": None}
+    if symbol and not reason:
+        try:
+            values["answer"] = why(site.journal, symbol, day, earlier=0).chapters[-1]
+        except InputError as unknown:
+            values["unknown"] = str(unknown)
+    alike = {} if symbol or reason else refused_alike(by_symbol)
+    return page(request, "log.html", log=shown, by_symbol=by_symbol, alike=alike, **values)
 
 
 @router.get("/calls/{call_id}")
@@ -77,57 +91,112 @@ def call(request: Request, site: CurrentSite, call_id: CallId) -> Response:
 
 
 @router.get("/symbols")
-def symbols(request: Request, site: CurrentSite, symbol: SymbolQuery = None) -> Response:
-    if symbol:
-        return RedirectResponse(f"/symbols/{quote(symbol)}", 303)
+def symbols(
+    request: Request, site: CurrentSite, symbol: str = "", day: DayQuery = None
+) -> Response:
+    if not symbol:
+        return _symbols_page(request, site)
+    try:
+        found = _SYMBOL.validate_python(symbol)
+    except ValidationError as error:
+        typo = _TypedForm({"symbol": symbol, "date": str(day or "")}, _cause(error), 422)
+        return _symbols_page(request, site, lookup=typo)
+    return RedirectResponse(link(f"/symbols/{quote(found)}", date=day), 303)
+
+
+@router.get("/symbols/{symbol}")
+def symbol(
+    request: Request, site: CurrentSite, symbol: Symbol, day: DayQuery = None, analysis: str = ""
+) -> Response:
+    return _symbol_page(request, site, symbol, day, analysis)
+
+
+@router.post("/analyses")
+def start_analysis(request: Request, site: CurrentSite, form: Form) -> Response:
+    """A request that cannot be met comes back as its own page, with the form as it was typed."""
+    on_symbol_page = form.pop("page", None) == "symbol"
+    try:
+        asked = analyzing.AnalysisRequest.model_validate(form)
+    except ValidationError as error:
+        return _symbols_page(request, site, asking=_TypedForm(form, _cause(error), 422))
+    try:
+        key = analyzing.analyze(site, asked, join=True).key
+    except InputError as error:
+        refused = _TypedForm(form, str(error), 400)
+    except HTTPException as busy:
+        refused = _TypedForm(form, busy.detail, busy.status_code)
+    else:
+        address = link(f"/symbols/{quote(asked.symbol)}", analysis=key)
+        return RedirectResponse(f"{address}#analyses", 303)
+    if on_symbol_page:
+        return _symbol_page(request, site, asked.symbol, asking=refused)
+    return _symbols_page(request, site, asking=refused)
+
+
+def _symbols_page(
+    request: Request, site: Site, lookup: _TypedForm = _BLANK, asking: _TypedForm = _BLANK
+) -> Response:
     inputs, account = last_desk_inputs(site.journal), read_last_snapshot(site.journal)
     return page(
         request,
         "symbols.html",
+        max(lookup.code, asking.code),
         evidence=inputs.evidence if inputs else None,
+        universe=inputs.evidence.instruments if inputs else (),
         provenance=read_provenance(site.journal),
         weights={p.symbol: account.weight(p) for p in account.positions} if account else {},
         analyses=stored(site.home.path, most=_MOST_ANALYSES),
-        **_analysis_form(site),
+        lookup=lookup,
+        **_analysis_form(site, asking),
     )
 
 
-@router.get("/symbols/{symbol}")
-def symbol(request: Request, site: CurrentSite, symbol: Symbol, day: DayQuery = None) -> Response:
-    analyses = stored(site.home.path, symbol, most=_MOST_ANALYSES)
-    values = {"symbol": symbol, "analyses": analyses, **_analysis_form(site)}
+def _symbol_page(
+    request: Request,
+    site: Site,
+    symbol: str,
+    day: date | None = None,
+    analysis: str = "",
+    asking: _TypedForm = _BLANK,
+) -> Response:
+    """`analysis` is the key of one to show first, however old it is."""
+    wanted = stored(site.home.path, symbol, analysis, most=1) if analysis else []
+    others = [a for a in stored(site.home.path, symbol, most=_MOST_ANALYSES) if a not in wanted]
+    inputs, day = last_desk_inputs(site.journal), day or last_day(site.journal)
+    values = _analysis_form(site, asking) | _around(site, day)
+    values |= {"symbol": symbol, "analyses": [*wanted, *others], "wanted": wanted}
+    values |= {"universe": inputs.evidence.instruments if inputs else (), "explanation": None}
+    typed = {"symbol": symbol, "date": str(day or "")}
+    values["closed"] = closed = day is not None and last_day(site.journal, day) != day
     try:
         explanation = why(site.journal, symbol, day)
     except InputError as unknown:  # It can be analysed all the same.
-        code = 200 if analyses else 404
-        return page(request, "symbol.html", code, explanation=None, unknown=str(unknown), **values)
+        code = asking.code if wanted or others or asking.problem else 404
+        lookup = _TypedForm(typed, "" if closed and inputs else str(unknown))
+        return page(request, "symbol.html", code, lookup=lookup, **values)
     prices = symbol_chart.prices(site.journal, symbol, explanation.chapters[-1].date)
-    return page(
-        request,
-        "symbol.html",
-        explanation=explanation,
-        dated=day is not None,
-        prices=prices,
-        chart=symbol_chart.chart(prices) if prices.closes else None,
-        calls={each.date: calls_on(site.journal, each.date) for each in explanation.chapters},
-        **values,
-    )
+    values |= {"explanation": explanation, "prices": prices, "lookup": _TypedForm(typed)}
+    chart = symbol_chart.chart(prices) if prices.closes else None
+    return page(request, "symbol.html", asking.code, chart=chart, **values)
 
 
-@router.post("/analyses")
-def start_analysis(site: CurrentSite, form: Form) -> Response:
-    try:
-        asked = analyzing.AnalysisRequest.model_validate(form)
-    except ValidationError as error:
-        raise RequestValidationError(error.errors()) from None
-    analyzing.analyze(site, asked)
-    return RedirectResponse(f"/symbols/{quote(asked.symbol)}#analyses", 303)
+def _around(site: Site, day: date | None) -> dict[str, Any]:
+    """A day, and the recorded days on either side of it."""
+    before = last_day(site.journal, day - _DAY) if day and day > date.min else None
+    return {"day": day, "before": before, "after": next_day(site.journal, day) if day else None}
 
 
-def _analysis_form(site: Site) -> dict[str, Any]:
+def _analysis_form(site: Site, asking: _TypedForm) -> dict[str, Any]:
     return {
+        "asking": asking,
         "no_analysis": analyzing.unavailable(site),
         "desks": list(DESKS),
         "settings": site.home.settings,
         "has_data": site.data is not None,
     }
+
+
+def _cause(error: ValidationError) -> str:
+    first = error.errors()[0]
+    name = str(first["loc"][-1])[:40] if first["loc"] else "symbol"
+    return f"Check the {name}: {first['msg'].removeprefix('Value error, ')}."

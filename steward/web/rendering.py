@@ -59,7 +59,7 @@ _templates.globals.update(
     link=link,
     analysis_report=report,
     estimates_table=learnings_report.estimates_table,
-    call_behind=symbol_entries.call_behind,
+    actor=symbol_entries.actor,
     verdict_of=symbol_entries.verdict_of,
 )
 _templates.filters.update(

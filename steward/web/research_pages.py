@@ -1,6 +1,4 @@
-"""The research pages: performance, learnings and experiments."""
-
-from typing import Literal
+"""The research pages: learnings, shadows and experiments."""
 
 from fastapi import APIRouter, Request, Response
 
@@ -9,43 +7,12 @@ from steward.operations.shadows import shadow_report
 from steward.replay.experiment import report as experiment
 from steward.replay.experiment.runs import list_runs, load_run
 from steward.shadows import report as shadows_report
-from steward.studies.attribution.report import attribution_view, calibration_view
-from steward.studies.attribution.result import rescore
 from steward.studies.compare import report as comparison
 from steward.studies.compare.result import list_comparisons, load_comparison
-from steward.studies.performance import report as performance_report
-from steward.studies.performance.period import Span, period_of
-from steward.studies.performance.result import report
-from steward.web.rendering import link, page
-from steward.web.site import CurrentSite, DayQuery
+from steward.web.rendering import page
+from steward.web.site import CurrentSite
 
 router = APIRouter(include_in_schema=False)
-
-
-@router.get("/performance")
-def performance(
-    request: Request,
-    site: CurrentSite,
-    day: DayQuery = None,
-    span: Span = Span.YEAR,
-    view: Literal["returns", "attribution", "calibration"] = "returns",
-) -> Response:
-    if (found := period_of(site.journal, span, day)) is None:
-        return page(request, "empty.html", section="performance", title="Performance")
-
-    def variant(**changes: object) -> str:
-        return link("/performance", **{"view": view, "span": span, "date": day} | changes)
-
-    values = {"window": found, "view": view, "span": span, "spans": Span, "variant": variant}
-    if view == "returns":
-        own = report(found.record)
-        finding, blocks = performance_report.verdict(own), performance_report.returns_view(own)
-        return page(
-            request, "performance.html", result=own, finding=finding, blocks=blocks, **values
-        )
-    scored = rescore(found.record, home=site.home.path)
-    blocks = attribution_view(scored) if view == "attribution" else calibration_view(scored)
-    return page(request, "performance.html", result=scored, blocks=blocks, **values)
 
 
 @router.get("/research")

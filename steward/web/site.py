@@ -1,6 +1,5 @@
 """What every route is given, and the parameters that several of them parse."""
 
-import threading
 from dataclasses import dataclass, field
 from datetime import date, tzinfo
 from pathlib import Path
@@ -19,7 +18,9 @@ from steward.journal.provenance import read_provenance
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.symbols import is_symbol, normal_symbol
+from steward.studies.analyze.result import Analysis
 from steward.web.access import Access
+from steward.web.one_at_a_time import OneAtATime
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ class Site:
     access: Access
     data: Path | None = None
     """What `analyze` reads instead of the live sources. Only the command line can name it."""
-    analyzing: threading.Lock = field(default_factory=threading.Lock)
+    analyzing: OneAtATime[Analysis] = field(default_factory=OneAtATime)
 
     @property
     def is_writable(self) -> bool:
@@ -73,6 +74,12 @@ Symbol = Annotated[str, AfterValidator(_symbol)]
 CallId = Annotated[int, InPath(ge=1, lt=2**63)]
 DayQuery = Annotated[
     date | None, _BLANK_IS_NONE, Query(alias="date", description="Unset: the last trading day.")
+]
+FromQuery = Annotated[
+    date | None, _BLANK_IS_NONE, Query(alias="from", description="In place of `span`.")
+]
+ToQuery = Annotated[
+    date | None, _BLANK_IS_NONE, Query(alias="to", description="In place of `span`.")
 ]
 SymbolQuery = Annotated[Symbol | None, _BLANK_IS_NONE, Query()]
 ReasonQuery = Annotated[Reason | None, _BLANK_IS_NONE, Query()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from steward.agents.desks.desk import Conclusion
 from steward.agents.votes import Agreement
 from steward.journal.records import MindKind, Stance
 from steward.render.blocks import Document, Emphasis, Table, TextLine, TitledList
@@ -9,7 +10,15 @@ from steward.render.markdown import to_markdown
 from steward.render.wording import dollars
 from steward.studies.analyze.result import Analysis
 
-_AGREEMENTS = {
+VERDICTS = {
+    Conclusion.BUY: "Buy",
+    Conclusion.SELL: "Sell, or stay out",
+    Conclusion.HOLD: "Hold: no reason to trade",
+    Conclusion.NO_TRADE: "No trade: the debate was too contested",
+    Conclusion.NO_PICK: "No pick: the agents split",
+    Conclusion.FAILED: "No verdict: a role gave no answer",
+}
+AGREEMENTS = {
     Agreement.CONSENSUS: "Consensus: every agent with data points the same way, and they may "
     "share a blind spot.",
     Agreement.ALIGNED: "Aligned: at least half take one side, and nobody the other.",
@@ -66,7 +75,7 @@ def listing(analyses: Sequence[Analysis]) -> Table:
             each.desk,
             each.mind,
             str(each.repeat),
-            each.agreement,
+            "under two opinions" if each.agreement is Agreement.TOO_FEW else each.agreement,
             each.verdict,
         )
         for each in analyses
@@ -98,7 +107,7 @@ def _cases(analysis: Analysis) -> Iterator[TitledList]:
 
 
 def _disagreement(analysis: Analysis) -> Iterator[str]:
-    yield _AGREEMENTS[analysis.agreement]
+    yield AGREEMENTS[analysis.agreement]
     if analysis.disagreement is not None:
         yield f"The standard deviation of the scores is {analysis.disagreement:.2f}."
     for each in analysis.contradictions:

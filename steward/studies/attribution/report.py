@@ -77,6 +77,7 @@ def page(result: Rescore) -> list[Block]:
 def attribution_view(result: Rescore) -> list[Block]:
     """The console's half of the page about where the return went, charts first."""
     return [
+        Notes(result.scope.caveats),
         _exposure_chart(result),
         *_waterfall_charts(result),
         *waterfall(result),
@@ -89,6 +90,7 @@ def attribution_view(result: Rescore) -> list[Block]:
 def calibration_view(result: Rescore) -> list[Block]:
     """The console's other half."""
     return [
+        Notes(result.scope.caveats),
         *_calibration_charts(result),
         *analysts(result),
         *mistakes_report.blocks(result, chart=True),

@@ -39,29 +39,27 @@ def blocks(report: PerformanceReport, rescored: Rescore) -> list[Block]:
     """For a terminal: no charts, and only two sections of the re-scoring."""
     return [
         *_opening(report),
-        *explanation.breakdown(report),
-        _caveats(report),
-        *returns(report),
-        *explanation.profit(report, _SYMBOLS_IN_A_TERMINAL),
-        *_costs(report),
+        *account_blocks(report, page=False),
         *rescore_report.waterfall(rescored),
         *rescore_report.sales(rescored),
     ]
 
 
-def returns_view(report: PerformanceReport) -> list[Block]:
-    """For the console, which has its own opening and caveats."""
-    return [*explanation.breakdown(report, chart=True), *_details(report)]
+def account_blocks(report: PerformanceReport, page: bool = True) -> list[Block]:
+    """The same for the terminal, the file and the console, so that none can lack a caveat."""
+    return [
+        *explanation.breakdown(report, chart=page),
+        Notes(report.scope.caveats, Emphasis.FAINT),
+        *returns(report),
+        *(_charts(report) if page else ()),
+        *explanation.profit(report, _SYMBOLS_ON_A_PAGE if page else _SYMBOLS_IN_A_TERMINAL),
+        *_costs(report),
+    ]
 
 
 def write_page(report: PerformanceReport, rescored: Rescore, path: Path) -> None:
-    answer = [*_opening(report), *explanation.breakdown(report, chart=True), _caveats(report)]
-    write_html(path, _TITLE, [*answer, *_details(report), *rescore_report.page(rescored)])
-
-
-def _details(report: PerformanceReport) -> list[Block]:
-    profit = explanation.profit(report, _SYMBOLS_ON_A_PAGE)
-    return [*returns(report), *_charts(report), *profit, *_costs(report)]
+    own = [*_opening(report), *account_blocks(report)]
+    write_html(path, _TITLE, [*own, *rescore_report.page(rescored)])
 
 
 def write_report(journal: Journal, path: Path) -> None:
@@ -118,10 +116,6 @@ def _opening(report: PerformanceReport) -> list[Block]:
         Paragraph(f"{rescore_report.period(report.scope)} Evidence: {_label(report)}."),
         Paragraph(verdict(report)),
     ]
-
-
-def _caveats(report: PerformanceReport) -> Notes:
-    return Notes(report.scope.caveats, Emphasis.FAINT)
 
 
 def returns(report: PerformanceReport) -> list[Block]:

@@ -133,7 +133,7 @@ def test_a_planted_edge_is_found_only_on_a_long_enough_record(tmp_path, days, al
 def test_a_few_days_are_not_shown_as_a_year(tmp_path):
     found = report(blended(tmp_path, 4).record())
 
-    tables = [b for b in performance_report.returns_view(found) if isinstance(b, Table)]
+    tables = [b for b in performance_report.account_blocks(found) if isinstance(b, Table)]
 
     cells = {row[0]: row for table in tables for row in table.rows}
     assert found.performance.sharpe and cells["Account"][2] == "n/a"
