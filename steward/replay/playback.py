@@ -1,6 +1,7 @@
 """Exact playback: today's code, on the recorded inputs, settings and raw replies, must come to the
 recorded reports and decisions. It calls no model."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, fields
 from datetime import date
@@ -27,6 +28,8 @@ from steward.replay.days import OnProgress
 from steward.replay.recording import RecordedStep, Recording
 from steward.replay.runner import ReplayedCall, ReplayRunner, rerun_step, same_call
 from steward.replay.user_sources import RecordedSources
+
+_SUMMARY_OF_1_0_0 = re.compile(r"Keep \d+, buy \d+, sell \d+, at [\d.]+% a name\.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,9 +156,19 @@ def _fault(step: RecordedStep, replayed: ReplayedCall) -> str | None:
     if replayed.answer.outcome is not call.outcome:
         return f"{who} {replayed.answer.outcome}, where the record has {call.outcome}"
     report = replayed.answer.report
-    if report and report != _recorded_report(call, replayed):
+    recorded = _recorded_report(call, replayed)
+    if report and report != recorded and not _only_reworded(step, call, recorded, report):
         return f"the report of {who} differs"
     return None
+
+
+def _only_reworded(step: RecordedStep, call: CallRow, then: Report | None, now: Report) -> bool:
+    """The manager's rule of 1.0.0 summed up in counts. No decision reads that sentence."""
+    if step.version != "1.0.0" or call.mind is not MindKind.RULE:
+        return False
+    if not isinstance(then, ManagerReport) or not isinstance(now, ManagerReport):
+        return False
+    return then.targets == now.targets and bool(_SUMMARY_OF_1_0_0.fullmatch(then.summary))
 
 
 def _recorded_report(call: CallRow, replayed: ReplayedCall) -> Report | None:

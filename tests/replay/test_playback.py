@@ -118,6 +118,26 @@ def test_no_correction_excuses_a_version_that_already_had_it(released):
     }
 
 
+@pytest.mark.parametrize(
+    ("version", "path", "value", "changed"),
+    [
+        ("1.0.0", "$.summary", "Keep 0, buy 2, sell 0, at 8.5% a name.", 0),
+        ("1.0.0", "$.summary", "Sell everything.", 1),
+        ("1.0.0", "$.targets[0].thesis", "A hunch.", 1),
+        (__version__, "$.summary", "Keep 0, buy 2, sell 0, at 8.5% a name.", 1),
+    ],
+)
+def test_the_summary_that_an_old_rule_manager_wrote_is_no_difference(
+    home, version, path, value, changed
+):
+    edit = "UPDATE calls SET report = json_set(report, ?, ?) WHERE role = 'portfolio_manager'"
+    tamper(home, "UPDATE steps SET version = ?", version)
+    tamper(home, edit, "$.summary", "Keep 0, buy 2, sell 0, at 8.5% a name.")
+    tamper(home, edit, path, value)
+    with Lab(home.path) as lab:
+        assert lab.playback(FIRST, FIRST).days_changed == changed
+
+
 def test_a_question_recorded_before_a_field_was_added_is_the_same_question(home):
     with home.journal() as journal:
         asked = select(CallRow).where(CallRow.role == "technical", CallRow.day == FIRST)

@@ -32,6 +32,7 @@ class Scripted(RuleMind):
     """Rules, except for the roles given: `role=lambda question, report: report or None`."""
 
     def __init__(self, **scripts):
+        super().__init__()
         self.scripts = scripts
         self.asked = []
 
