@@ -87,6 +87,7 @@ def chart(found: SymbolPrices) -> Chart:
     figure.data[1].update(
         mode="lines+markers", line_shape="hv", marker={"symbol": "line-ew-open", "size": 5}
     )
+    figure.data[1].showlegend = any(stops)
     # A write-off, at 0, would flatten the rest of the chart.
     sales = [trade for trade in found.trades if trade.side is Side.SELL and trade.price]
     marks = (

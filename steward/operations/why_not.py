@@ -62,6 +62,8 @@ def why_not_traded(
         state += f" ({silent[-1].text})"
     if held:
         return f"{state}: the desk asked for no change.", []
+    if symbol not in inputs.evidence.instruments:
+        return f"{state}: it was not in the universe that day.", []
     if symbol not in inputs.evidence.charts:
         return f"{state}: it had no price history through the previous close.", []
     opinions: dict[str, dict[str, Opinion]] = defaultdict(dict)

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import chain
 
 from steward.render.blocks import Block, Heading, Table
 
 _FIGURE = re.compile(r"([+-]?[0-9][0-9,]*(?:\.[0-9]+)?)(%?)")
+_INTERVAL = "% interval"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +36,29 @@ def named_tables(blocks: Sequence[Block]) -> dict[str, SheetTable]:
 
 
 def _rows(table: Table, evidence: str) -> list[list[object]]:
-    names = [heading.removeprefix(">") or "Name" for heading in table.headings]
-    cells = ([*map(_value, table.headings, row), evidence] for row in table.rows)
-    return [[*names, "Evidence"], *cells]
+    names = [name for heading in table.headings for name in _column_names(heading)]
+    rows: list[list[object]] = [[*names, "Evidence"]]
+    for row in table.rows:
+        cells = chain.from_iterable(map(_values, table.headings, map(str, row)))
+        rows.append([*cells, evidence])
+    return rows
 
 
-def _value(heading: str, cell: object) -> object:
-    """A figure becomes a number, and a percentage a fraction. A name like 0700 stays text."""
-    if heading.startswith(">") and (figure := _FIGURE.fullmatch(str(cell))):
+def _column_names(heading: str) -> list[str]:
+    name = heading.removeprefix(">") or "Name"
+    return [f"{name}, low", f"{name}, high"] if heading.endswith(_INTERVAL) else [name]
+
+
+def _values(heading: str, text: str) -> list[object]:
+    """An interval becomes its two ends. A name like 0700 stays text."""
+    if heading.endswith(_INTERVAL):
+        low, _, high = text.partition(" to ")
+        return [_number(low), _number(high)]
+    return [_number(text) if heading.startswith(">") else text]
+
+
+def _number(text: str) -> Decimal | str:
+    """A figure becomes a number, and a percentage a fraction. Words stay as they are."""
+    if figure := _FIGURE.fullmatch(text):
         return Decimal(figure[1].replace(",", "")).scaleb(-2 if figure[2] else 0)
-    return str(cell)
+    return text

@@ -20,7 +20,8 @@ NONE_YET = (
     "There is no shadow account. Add a table such as [shadows.wide], with limits.stop_atr = 4, to "
     "steward.toml: it starts with the next `steward run` or `steward simulate`."
 )
-_HEADINGS = "Shadow", ">Days", ">bp a day", ">95% interval", "Verdict", ">Models", ">Account's"
+_COSTS = ">Its models", ">Account's models"
+_HEADINGS = "Shadow", ">Days", ">bp a day", ">95% interval", "Verdict", *_COSTS
 _LONGEST_TEXT = 200
 
 

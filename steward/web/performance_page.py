@@ -74,6 +74,9 @@ def performance(request: Request, site: CurrentSite, asked: Asked) -> Response:
 @router.get("/performance.csv")
 def performance_table(site: CurrentSite, asked: Asked, table: str = "") -> Response:
     result, blocks = _scored(site, asked.period(site), asked)
+    if isinstance(result, PerformanceReport):  # The page sums all but the best and worst symbols.
+        every = len(result.profit.symbols)
+        blocks = performance_report.account_blocks(result, page=False, most_symbols=every)
     if table not in (tables := named_tables(blocks)):
         raise InputError(f"This view has no such table. Choose one of {', '.join(tables)}.")
     write_csv(tables[table].rows, text := io.StringIO())

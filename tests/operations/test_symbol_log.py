@@ -55,6 +55,26 @@ def test_a_cut_that_leaves_a_purchase_is_told_apart_from_a_raised_stop(script):
     ]
 
 
+@pytest.mark.parametrize(
+    ("bought", "text"),
+    [
+        (10, "15.0% -> 6.0%: the purchase was cut to the size that risks one budget to its stop"),
+        (0, "15.0% wanted, stays at 6.0%: the target is above the size that risks one budget to "),
+    ],
+)
+def test_only_an_order_that_was_made_smaller_is_said_to_be_cut(script, bought, text):
+    when = script.when()
+    if bought:
+        script.trade("AAA", bought, 100)
+        when["at"] = told(script)[0].at
+    cause = {"stage": Stage.SIZER, "reason": Reason.RISK_BUDGET, "detail": "150 -> 60 shares"}
+    weights = {"weight_before": 0.15, "weight_after": 0.06}
+    script.add(AdjustmentRow(**when, step=Step.MORNING, symbol="AAA", **cause, **weights))
+    said = told(script)[0].text
+    assert said.startswith(text)
+    assert ("cut" in said, "->" in said) == (bool(bought), bool(bought))
+
+
 def test_within_a_minute_a_decision_is_told_before_a_fill_whichever_was_journaled_first(script):
     script.trade("AAA", -10, 100, Cause.STOP)
     script.add(StopRow(**script.when(), step=Step.MIDDAY, symbol="AAA", price=90))

@@ -236,13 +236,15 @@ def _evidence_by_symbol(brief: ManagerBrief) -> dict[str, dict[str, float]]:
     return votes
 
 
-def _why_not_buyable(c: ShortlistedSymbol) -> str | None:
+def _why_not_buyable(c: ShortlistedSymbol, portfolio: Portfolio) -> str | None:
     if c.leverage != 1:
         return "leveraged and inverse funds are not bought"
     if c.today is None:
         return None
     if c.today.max_weight == 0:
-        return "code would refuse a purchase today"
+        if (stop_out := portfolio.stop_out(c.symbol)) and not stop_out.may_buy:
+            return "stopped out too recently"
+        return "earnings are due" if c.atr_fraction else "too little history to set a stop"
     if c.under_technical_stop:
         return "the price is already under the technical stop"
     if c.reward_to_risk is not None and c.reward_to_risk < _LEAST_REWARD_TO_RISK:
@@ -276,12 +278,11 @@ def _equal_weights(brief: ManagerBrief) -> ManagerReport:
             continue
         if score.get(c.symbol, 0) < _ENTRY_SCORE:
             # Of a long list, only the names that some analyst would have bought are named.
-            if (
-                len(brief.candidates) == 1
-                or max(votes[c.symbol].values(), default=0) >= _ENTRY_SCORE
-            ):
-                passed_over[f"the votes sum to less than {_ENTRY_SCORE:+.2f}"].append(c.symbol)
-        elif cause := _why_not_buyable(c):
+            cast = votes[c.symbol]
+            if len(brief.candidates) == 1 or max(cast.values(), default=0) >= _ENTRY_SCORE:
+                short = f"the votes ({_listed(cast) or 'none'}) fall short of {_ENTRY_SCORE:+.2f}"
+                passed_over[short].append(c.symbol)
+        elif cause := _why_not_buyable(c, brief.portfolio):
             passed_over[cause].append(c.symbol)
         elif sectors.total() >= _NAMES:
             passed_over[f"all {_NAMES} places are taken"].append(c.symbol)
@@ -312,6 +313,10 @@ def _summary(
     return " ".join(sentences)
 
 
+def _listed(votes: dict[str, float]) -> str:
+    return ", ".join(f"{name} {vote:+.2f}" for name, vote in votes.items())
+
+
 def _allocation(symbol: str, weight: float, votes: dict[str, float]) -> Allocation:
     triggers = {
         "technical": Trigger.DOWNGRADE,
@@ -325,7 +330,7 @@ def _allocation(symbol: str, weight: float, votes: dict[str, float]) -> Allocati
         weight=weight,
         stop=None,
         confidence=round(min(1.0, 0.5 + abs(sum(votes.values())) / 2), 2),
-        thesis="Votes: " + ", ".join(f"{name} {vote:+.2f}" for name, vote in votes.items()) + ".",
+        thesis=f"Votes: {_listed(votes)}.",
         invalidation="The votes sum below zero." if weight else "",
         trigger=Trigger.NONE if weight else triggers.get(worst, Trigger.DOWNGRADE),
     )

@@ -39,20 +39,22 @@ def blocks(report: PerformanceReport, rescored: Rescore) -> list[Block]:
     """For a terminal: no charts, and only two sections of the re-scoring."""
     return [
         *_opening(report),
-        *account_blocks(report, page=False),
+        *account_blocks(report, page=False, most_symbols=_SYMBOLS_IN_A_TERMINAL),
         *rescore_report.waterfall(rescored),
         *rescore_report.sales(rescored),
     ]
 
 
-def account_blocks(report: PerformanceReport, page: bool = True) -> list[Block]:
+def account_blocks(
+    report: PerformanceReport, page: bool = True, most_symbols: int = _SYMBOLS_ON_A_PAGE
+) -> list[Block]:
     """The same for the terminal, the file and the console, so that none can lack a caveat."""
     return [
         *explanation.breakdown(report, chart=page),
         Notes(report.scope.caveats, Emphasis.FAINT),
         *returns(report),
         *(_charts(report) if page else ()),
-        *explanation.profit(report, _SYMBOLS_ON_A_PAGE if page else _SYMBOLS_IN_A_TERMINAL),
+        *explanation.profit(report, most_symbols),
         *_costs(report),
     ]
 

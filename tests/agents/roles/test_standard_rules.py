@@ -93,7 +93,7 @@ def test_the_earnings_rule_reads_growth_and_guidance(growth, text, stance):
     assert EARNINGS.rule(brief).stance == stance
 
 
-def managed(charts, held=(), sector=lambda symbol: symbol, weight=0.05):
+def manager_report(charts, held=(), sector=lambda symbol: symbol, weight=0.05):
     candidates = tuple(
         ShortlistedSymbol(c.symbol, "", sector(c.symbol), 1, 100, 0.02, 2) for c in charts
     )
@@ -103,7 +103,21 @@ def managed(charts, held=(), sector=lambda symbol: symbol, weight=0.05):
     technical = TechnicalReport(assessments=[assess(chart) for chart in charts])
     book = replace(EMPTY, positions=positions)
     brief = ManagerBrief(DAY, book, candidates, technical, None, None, (), Memory())
-    return {target.symbol: target.weight for target in PORTFOLIO_MANAGER.rule(brief).targets}
+    return PORTFOLIO_MANAGER.rule(brief)
+
+
+def managed(*arguments, **options):
+    return {t.symbol: t.weight for t in manager_report(*arguments, **options).targets}
+
+
+def test_the_manager_rule_says_why_it_passed_over_a_name_that_was_rated_well():
+    charts = [trending(f"S{n}", n / 100) for n in range(20, 31)]
+    assert manager_report(charts[::-1]).summary.endswith("Pass over S20: all 10 places are taken.")
+    crowded = manager_report(charts[:7], held=["S20"], sector=lambda _: "one").summary
+    assert "Keep S20. Pass over S2" in crowded and crowded.endswith("sector would pass its cap.")
+    assert manager_report([trending("DOWN", -0.5)]).summary == (
+        "Buy nothing. Pass over DOWN: the votes (technical -1.00) fall short of +0.40."
+    )
 
 
 def test_the_manager_rule_sells_a_broken_trend_and_leaves_an_unrated_holding_alone():
