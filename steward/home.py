@@ -1,5 +1,6 @@
 """A home with all of its settings, and how a new one is made."""
 
+import os
 from contextlib import suppress
 from os.path import normpath
 from pathlib import Path
@@ -11,6 +12,7 @@ from steward.errors import InputError
 from steward.home_folder import HomeFolder
 from steward.home_paths import PROMPTS_MADE
 from steward.journal.database import Journal
+from steward.journal.integrity import READ_ONLY
 from steward.journal.schema import older_schema
 from steward.settings import Settings, load_settings
 from steward.settings_file import template
@@ -31,6 +33,8 @@ class Home(HomeFolder[Settings]):
         self.check_journal_not_deleted()
         if self.exists:
             older_schema(self.journal_path)
+            if not os.access(self.path, os.W_OK):
+                raise InputError(f"Cannot write to {self.path}. {READ_ONLY}")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             if not self.settings_path.exists():

@@ -1,5 +1,6 @@
 """The home, the folder that holds all state: its settings, secrets, journal and writer's lock."""
 
+import errno
 import io
 import os
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ from steward.data.files.saved_text import read_text
 from steward.errors import InputError
 from steward.home_paths import HomePaths
 from steward.journal.database import Journal
-from steward.journal.integrity import is_writable
+from steward.journal.integrity import READ_ONLY, is_writable
 from steward.journal.schema import older_schema
 from steward.market.clock import WallClock
 
@@ -82,6 +83,12 @@ class HomeFolder(HomePaths, Generic[S]):
         except Timeout:
             raise InputError(
                 f"Another Steward is already trading in {self.path}. Stop it, or use another home."
+            ) from None
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EROFS):
+                raise
+            raise InputError(
+                f"Nothing can trade in {self.path} ({error.strerror}). {READ_ONLY}"
             ) from None
         try:
             yield

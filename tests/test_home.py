@@ -55,6 +55,19 @@ def test_a_cut_or_emptied_journal_stops_every_command_and_nothing_is_written(hom
     assert contents(home.path) == before
 
 
+def test_status_gives_the_way_back_from_a_damaged_page(home):
+    with closing(sqlite3.connect(home.journal_path)) as database:
+        (page,) = database.execute(
+            "SELECT rootpage FROM sqlite_master WHERE name='steps'"
+        ).fetchone()
+    with home.journal_path.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"x" * 4096)
+    status = run("status", "--json", home=home)
+    assert status.exit_code == 1
+    assert "Backup and restore" in json.loads(status.stdout)["problems"][0]["message"]
+
+
 def test_a_journal_cut_after_a_crash_is_not_overwritten_from_its_log(home, tmp_path):
     with home.journal() as journal:
         journal.set_state("only", "in the log")
@@ -151,25 +164,18 @@ def test_a_read_only_home_is_read_and_refuses_commands(schema, request):
     request.addfinalizer(lambda: subprocess.run(["chmod", "-R", "u+w", home.path.absolute()]))
     reads = ["status", "log", "why SPY", "report", "costs", "export fills", "learnings list"]
     reads += ["replay --to 2025-01-10", "holding", "backup copy"]
+    writes = "pause", "ack", f"{SIMULATE} {SPARE}"
     # Root ignores modes unless it gives that right up.
     drop = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
     done = subprocess.run(
-        [
-            *(drop if os.geteuid() == 0 else ()),
-            sys.executable,
-            "-c",
-            _READER,
-            *reads,
-            "pause",
-            "ack",
-        ],
+        [*(drop if os.geteuid() == 0 else ()), sys.executable, "-c", _READER, *reads, *writes],
         env=clean_environment(),
         capture_output=True,
         text=True,
     )
     exits = [line for line in done.stdout.splitlines() if line.startswith("exit ")]
-    assert exits == [*(f"exit {c} 0" for c in reads), "exit pause 2", "exit ack 2"], done.stderr
+    assert exits == [f"exit {c} {2 * (c in writes)}" for c in (*reads, *writes)], done.stderr
     assert fills in done.stdout and done.stderr.count("readonly database") == 2
-    assert " ".join(done.stderr.split()).count("The home is read-only") == 2
+    assert " ".join(done.stderr.split()).count("The home is read-only") == len(writes), done.stderr
     assert "disk space" not in done.stderr
     assert contents(home.path) == before

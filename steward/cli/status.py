@@ -28,7 +28,7 @@ def status(
     from steward.home import Home
     from steward.journal.database import JournalUnavailable
     from steward.market.clock import WallClock
-    from steward.operations.problems import Problem, ProblemKind
+    from steward.operations.problems import Problem, ProblemKind, unusable
     from steward.operations.status import Health, TradingState, read_status
 
     this_home = Home(home)
@@ -38,7 +38,7 @@ def status(
     except (InputError, JournalUnavailable) as error:
         if isinstance(error, InputError) and not (this_home.exists and this_home.has_writer()):
             raise
-        problem = Problem(ProblemKind.JOURNAL, f"The journal cannot be read: {error}", stalls=True)
+        problem = Problem(ProblemKind.JOURNAL, unusable(error), stalls=True)
         if as_json:
             print_json({"health": Health.STALLED, "problems": [problem]})
         else:

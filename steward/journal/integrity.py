@@ -9,6 +9,8 @@ from pathlib import Path
 
 from steward.errors import InputError
 
+READ_ONLY = "The home is read-only. Make it writable, or work on a copy of it."
+
 # SQLite's default, which Steward never changes.
 _PAGE_BYTES = 4096
 _LOCK_WAIT_SECONDS = 10

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from steward.errors import InputError
+from steward.journal.integrity import READ_ONLY
 from steward.journal.records import Snapshot, StepStatus
 from steward.operations.step_progress import StepProgress
 from steward.render.wording import duration
@@ -43,9 +44,9 @@ class Problem:
 def remedy(failure: object) -> str:
     """For a journal that cannot be used, from SQLite's words for the cause."""
     if any(words in str(failure) for words in ("is malformed", "is not a database")):
-        return "It is damaged. Stop the daemon, and see 'Backup and restore' in docs/operating.md."
+        return "Stop the daemon and restore a backup: 'Backup and restore' in docs/operating.md."
     if "readonly database" in str(failure):
-        return "The home is read-only. Make it writable, or work on a copy of it."
+        return READ_ONLY
     return "Free some disk space or close what has it locked. If it is damaged, restore a backup."
 
 
