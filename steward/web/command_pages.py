@@ -110,7 +110,7 @@ def _confirmation(
     refusal: str | None = None,
 ) -> Response:
     status = read_status(site.home, site.journal, site.clock)
-    words = "steward", command, symbol, "--reason", "WHY", "--home", site.home.path.absolute()
+    words = "steward", command, symbol, "--reason", "say why", "--home", site.home.path.absolute()
     return page(
         request,
         "command_confirm.html",

@@ -107,7 +107,7 @@ def test_without_the_flag_the_page_gives_a_command_that_works_as_typed(empty, pa
         typed = page.locator("pre").inner_text()
         assert "--allow-commands" in sound(page) and not page.locator("main form").count()
     assert CliRunner().invoke(app, shlex.split(typed)[1:]).exit_code == 0
-    assert given(empty) == [("flatten", None, "WHY")]
+    assert given(empty) == [("flatten", None, "say why")]
 
 
 def test_nothing_else_is_taken_and_nothing_from_another_site(empty):
