@@ -27,6 +27,7 @@ from steward.llm.prices import find_price, published_price
 from steward.llm.providers import APIS
 from steward.llm.request import Reply
 from steward.llm.settings import ModelSettings
+from steward.llm.transport import fail_if_truncated
 from steward.market.clock import SimulatedClock
 from steward.replay.experiment.design import ExperimentChange, design
 from steward.settings import validated
@@ -219,6 +220,17 @@ def test_a_cut_prompt_fails_the_call_and_its_playback_and_is_not_cached(tmp_path
     assert cut.report is None and "OLLAMA_CONTEXT_LENGTH" in cut.cause
     played = parse_reply(MANAGER, request, Reply.recorded(cut.transcript.exchange), settings)
     assert played.cause == "the server cut the prompt short"
+
+
+@pytest.mark.parametrize(("provider", "is_cut"), [("ollama", True), ("openai", False)])
+def test_a_count_that_fills_a_usual_context_is_a_cut_only_when_self_hosted(provider, is_cut):
+    settings = ModelSettings(provider=provider)
+    request = replace(
+        build_request(MANAGER, settings, PROMPTS), prompt="", message="stock " * 4_000
+    )
+    endpoint = Endpoint.of(provider, settings, KEYS)
+    reply = fail_if_truncated(request, Reply(usage=Usage(4_096, 10)), endpoint)
+    assert bool(reply.error) is is_cut
 
 
 def schema_failures(server, count):

@@ -2,11 +2,13 @@
 
 import threading
 from datetime import timedelta
+from types import SimpleNamespace
 
 from steward.journal.database import Journal
 from steward.journal.provenance import read_last_snapshot
 from steward.journal.records import Command, StepStatus
 from steward.journal.tables import BreakerRow, FaultRow, FillRow, StepRow
+from steward.scheduler import shadow_jobs
 from steward.scheduler.notifications import newest, next_notification
 from steward.scheduler.shadow_jobs import ShadowJobs
 from steward.settings import Topic
@@ -121,6 +123,23 @@ def test_a_shadow_that_cannot_start_is_reported_and_the_account_trades(tmp_path)
         WithShadows(live, lanes).day(MONDAY, (-60, 5))
         assert "missing.md" in comparisons(live.home)["lost"].failure
         assert live.held() and not live.rows(FaultRow)
+
+
+def test_a_shadows_call_waits_from_a_minute_before_the_accounts_step_to_its_end(
+    tmp_path, monkeypatch
+):
+    start, end = after_open(MONDAY, 5), after_open(MONDAY, 7)
+    with (
+        live_home(tmp_path, after_open(MONDAY, 3), 'mind = "model"') as live,
+        live.lanes() as lanes,
+    ):
+        clock, parts = live.clock, (live.home, lanes.trader, lanes.connections)
+        monkeypatch.setattr(shadow_jobs, "time", SimpleNamespace(sleep=clock.advance))
+        jobs = ShadowJobs(*parts, account_is_busy=lambda: start <= clock.now() < end)
+        sent_at = jobs._paced(threading.Semaphore(), lambda request: clock.now())
+        assert sent_at(None) == after_open(MONDAY, 3)
+        clock.advance(60)
+        assert sent_at(None) == end
 
 
 def test_the_breaker_trips_and_the_daemon_stops_while_shadows_models_hang(tmp_path):
