@@ -151,27 +151,34 @@ class Lab:
         mind: str | None = None,
         desk: GivenSource | None = None,
         overrides: Mapping[str, Any] | None = None,
+        mask: bool = False,
     ) -> dict[str, Any]:
         """Record those days in the home, as `steward simulate --yes --json` does."""
         from steward.day import simulation
-        from steward.operations.simulate import overridden
+        from steward.operations.simulate import NO_MASKED_SWEEP, check_maskable, overridden
         from steward.operations.simulate import simulate as simulate_in
 
         if seed < 0:
             raise InputError("The seed must be zero or more.")
         if (sweep := _sweep(overrides)).points:
+            if mask:
+                raise InputError(NO_MASKED_SWEEP)
             swept = self.sweep(
                 data, first, last, seed=seed, mind=mind, desk=desk, overrides=overrides or {}
             )
             return dict(to_jsonable_python(closed_loop.summary(swept.run().run)))
         home, in_force = overridden(self._home, sweep.fixed, mind=mind, desk=desk)
+        if mask:
+            check_maskable(home.settings)
         period = _day(first), _day(last)
         folder = simulation.open_data(Path(data).expanduser(), home.settings.market)
         # Dates without prices are refused before a home is made for them.
         simulation.sessions_in(folder, Calendar(home.settings.market.exchange), *period)
         home.create()
         return dict(
-            to_jsonable_python(simulate_in(home, folder, *period, seed, overrides=in_force))
+            to_jsonable_python(
+                simulate_in(home, folder, *period, seed, overrides=in_force, masked=mask)
+            )
         )
 
     def sweep(
@@ -278,6 +285,7 @@ class Lab:
         repeat: int = 0,
         batch: bool = False,
         overrides: Mapping[str, Any] | None = None,
+        mask: bool = False,
     ) -> "Experiment":
         """Nothing is spent until its `run`. `prompts` has a file or a text for each role, and
         `without` layers of memory. The rest mean what the options of `steward replay` do."""
@@ -295,6 +303,7 @@ class Lab:
             frozenset(_listed(roles)),
             user_sources=(*named, *sources_in({"desk": own.desk, "signals": own.desks.signals})),
             user_roles=frozenset({*recorded_user_roles(self._journal), *defined}),
+            mask=mask,
         )
         models = home.settings.models
         if batch:
@@ -357,6 +366,10 @@ class Lab:
     ) -> "RedTeam":
         """Nothing is spent until its `run`. The options are those of `steward redteam`."""
         plan = self.experiment(first, last, mind=mind, model=model, repeat=repeat, batch=batch)
+        if plan._runner.recording.is_masked:
+            raise InputError(
+                "This record is masked, so no role would read the attacks. Use one without --mask."
+            )
         with reporting_damage(self._bundle):
             attacks = plan_attacks(plan._runner.recording, plan._days, days, plan._design.candidate)
         return RedTeam(plan._runner, attacks)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol
 
+from steward.agents.masking.mapping import Mask
 from steward.agents.prompts import Editable, Prompts
 from steward.agents.role import B, R, Role
 from steward.agents.typed_learning import TypedLearning, apply_literally, typed_learnings
@@ -16,6 +17,8 @@ class AgentRequest(Generic[B, R]):
     brief: B
     subject: str = ""
     """Tells apart several questions to one role in a step: a symbol, a filing, a round."""
+    mask: Mask | None = None
+    """Stands between the brief and a model. Rules and the record get the brief as it is."""
 
 
 @dataclass(frozen=True, slots=True)

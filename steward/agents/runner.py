@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 from steward.agents.inputs import DeskInputs
+from steward.agents.masking.mapping import Mask, unmaskable
 from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.role import B, Item, R, Role
 from steward.agents.user.reports import SourceBrief
@@ -37,20 +38,27 @@ class AgentRunner:
     """Runs roles for one step, and validates and records each result."""
 
     def __init__(
-        self, mind: Mind, call_log: CallLog | None = None, user_minds: UserMinds | None = None
+        self,
+        mind: Mind,
+        call_log: CallLog | None = None,
+        user_minds: UserMinds | None = None,
+        mask: Mask | None = None,
     ) -> None:
+        self.mask = mask
         self._mind, self._user_minds = mind, user_minds
         self._call_log = call_log
         self._opinions: list[tuple[str, Opinion]] = []
 
     def ask(self, role: Role[B, R], brief: B, subject: str = "") -> R | None:
         """The report, or None where the role abstained or failed. The minutes say which."""
-        return self._ask(AgentRequest(role, brief, subject), self._mind)
+        return self._ask(AgentRequest(role, brief, subject, self.mask), self._mind)
 
     def ask_user_source(
         self, role: Role[SourceBrief, R], source: str, inputs: DeskInputs
     ) -> R | None:
         """What a user's desk or signal gave, or None where it failed."""
+        if self.mask:
+            raise unmaskable(source)
         assert self._user_minds, "this runner was made without `user_minds`"
         request = AgentRequest(role, SourceBrief(inputs.evidence.day, source))
         return self._ask(request, self._user_minds(inputs, self))

@@ -20,6 +20,9 @@ _COST = "Cost"
 BundleOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Use this in place of the home's record.")
 ]
+MaskOption = Annotated[
+    bool, typer.Option("--mask", help="Hide names, dates and price levels from models.")
+]
 MaxCostOption = Annotated[
     float | None,
     typer.Option(

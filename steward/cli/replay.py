@@ -18,6 +18,7 @@ from steward.cli.options import (
     FromOption,
     HomeOption,
     JsonOption,
+    MaskOption,
     MaxCostOption,
     RepeatOption,
     ToOption,
@@ -72,6 +73,7 @@ def run(
     assignments: Annotated[
         list[str] | None, _change("--set", "KEY=VALUE", "Another setting. A list makes a sweep.")
     ] = None,
+    mask: MaskOption = False,
     closed_loop: Annotated[
         bool, typer.Option("--closed-loop", help="Each arm trades with its own book and memory.")
     ] = False,
@@ -110,7 +112,7 @@ def run(
         )
     if closed_loop and margin_scale != 1:
         raise InputError("A closed loop has no margins. Leave out --margin-scale.")
-    if not (prompt or revision or model or desk or without or mind or overrides or closed_loop):
+    if not any((prompt, revision, model, desk, without, mind, overrides, mask, closed_loop)):
         if estimate:
             raise InputError("Playback is free. Name a change to estimate, such as --desk quartet.")
         with TerminalLab(home, bundle) as lab:
@@ -134,6 +136,7 @@ def run(
             repeat=repeat,
             batch=batch,
             overrides=overrides,
+            mask=mask,
         )
         if closed_loop:
             loop = experiment.closed_loop(data)

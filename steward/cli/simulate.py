@@ -13,6 +13,7 @@ from steward.cli.options import (
     FromOption,
     HomeOption,
     JsonOption,
+    MaskOption,
     MaxCostOption,
     SeedOption,
     SetOption,
@@ -66,6 +67,7 @@ def simulate(
         typer.Option(help="A desk, FILE.py:FUNCTION or FILE.csv, in place of the setting."),
     ] = None,
     assignments: SetOption = None,
+    mask: MaskOption = False,
     max_cost: MaxCostOption = None,
     estimate: EstimateOption = False,
     workers: WorkersOption = None,
@@ -78,7 +80,7 @@ def simulate(
     gc.set_threshold(50_000)  # Before the imports, which make many objects and no garbage.
     from steward.day import simulation
     from steward.home import Home
-    from steward.operations.simulate import overridden
+    from steward.operations.simulate import NO_MASKED_SWEEP, check_maskable, overridden
     from steward.operations.simulate import simulate as simulate_in
     from steward.overrides import parse_assignments, sweep_of
     from steward.settings import Settings, as_given
@@ -87,6 +89,8 @@ def simulate(
     if (sweep := sweep_of(Settings, given)).points:
         from steward.cli.lab import TerminalLab, run_closed_loop
 
+        if mask:
+            raise InputError(NO_MASKED_SWEEP)
         check_where_to_run(workers, cluster)
         with TerminalLab(home, None, yes, "Simulating") as lab:
             points = lab.sweep(data, first, last, overrides=given, seed=seed, mind=mind, desk=desk)
@@ -99,14 +103,18 @@ def simulate(
         )
     this_home, overrides = overridden(Home(home), sweep.fixed, mind=mind, desk=desk)
     settings = this_home.settings
+    if mask:
+        check_maskable(settings)
     folder = simulation.open_data(data, settings.market)
     sessions = simulation.sessions_to_simulate(this_home, folder, first, last)
-    _agree_to_spend(settings, this_home.environ, len(sessions), yes)
+    _agree_to_spend(settings, this_home.environ, len(sessions), mask, yes)
     this_home.create()
     # The libraries and prices are here to stay, and walking them is a tenth of a run.
     gc.freeze()
     with progress("Simulating") as advance:
-        summary = simulate_in(this_home, folder, first, last, seed, advance, overrides=overrides)
+        summary = simulate_in(
+            this_home, folder, first, last, seed, advance, overrides=overrides, masked=mask
+        )
     if as_json:
         print_json(summary)
         return
@@ -140,7 +148,9 @@ def print_summary(summary: "SimulationSummary") -> None:
         console.print(plain(f"{some(warning.names)}: {warning.advice}"), style="yellow")
 
 
-def _agree_to_spend(settings: "Settings", environ: dict[str, str], days: int, yes: bool) -> None:
+def _agree_to_spend(
+    settings: "Settings", environ: dict[str, str], days: int, mask: bool, yes: bool
+) -> None:
     from steward.day.minds import check_ready, daily_estimate
     from steward.shadows.settings import configured_shadows
 
@@ -153,10 +163,11 @@ def _agree_to_spend(settings: "Settings", environ: dict[str, str], days: int, ye
     cap = sum(each.models.daily_cap for each in paying)
     if with_models := sum(each.mind == "model" for each in shadows):
         errors.print(f"With {counted(with_models, 'shadow')} on models, if no answer is reused:")
+    research = "The probe of the mask" if mask else "Learning after a quarter's end"
     errors.print(
         f"Models will cost an estimated {dollars(daily * days)} for {counted(days, 'day')} "
         f"({dollars(daily)} a day), and at most {dollars(cap * days)} under the daily cap. Days "
-        "already simulated cost nothing. Learning after a quarter's end adds at most "
+        f"already simulated cost nothing. {research} adds at most "
         f"{dollars(settings.models.research_daily_cap)} for each day that the run lasts."
     )
     confirm_spending(yes)

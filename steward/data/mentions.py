@@ -86,6 +86,9 @@ class Mentions:
                 found.remove(bank)
         return tuple(sorted(found))
 
+    def without_names(self, text: str, placeholder: str) -> str:
+        return _with_placeholder(text, [span for _, span in self._named(text)], placeholder)
+
     def _listed(self, ticker: str) -> str | None:
         ticker = normal_symbol(ticker)
         spellings = ticker, OTHER_CLASS.get(ticker)
@@ -110,10 +113,12 @@ def names_of(instrument: Instrument) -> tuple[str, ...]:
     return instrument.name, *_PRESS_NAMES.get(instrument.symbol, ())
 
 
-def _with_placeholder(text: str, spans: Sequence[range]) -> str:
+def _with_placeholder(text: str, spans: Sequence[range], placeholder: str = BANK) -> str:
     covered = {at for span in spans for at in span}
-    masked = "".join(BANK if at in covered else letter for at, letter in enumerate(text))
-    return re.sub(f"{BANK}+", BANK, masked)
+    return "".join(
+        placeholder * (at - 1 not in covered) if at in covered else letter
+        for at, letter in enumerate(text)
+    )
 
 
 def mentions_of(instruments: Mapping[str, Instrument]) -> Mentions:

@@ -1,12 +1,13 @@
 """One run of one step: what it may use, and how it records what it decided."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from datetime import date, timedelta
 from functools import partial
 from typing import Any
 
 from steward.agents.call_log import JournalCallLog
+from steward.agents.masking.mapping import Mask
 from steward.agents.mind import Mind
 from steward.agents.runner import AgentRunner
 from steward.agents.user.mind import UserFunctions, UserMind
@@ -30,7 +31,7 @@ from steward.journal.tables import (
 )
 from steward.market.calendar import Calendar, Session
 from steward.market.clock import Clock
-from steward.market.sources import QuoteSource, Sources
+from steward.market.sources import QuoteSource, Sources, split_ratios
 
 MindMaker = Callable[[date, Step], Mind]
 
@@ -59,6 +60,8 @@ class StepContext:
     resumed: bool
     """An earlier run of this step began, and may have recorded part of its work."""
     user_functions: UserFunctions
+    mask_seed: int | None = None
+    """Given in a masked simulation."""
 
     @property
     def day(self) -> date:
@@ -67,7 +70,10 @@ class StepContext:
     def when(self) -> dict[str, Any]:
         return {"day": self.day, "at": self.clock.now()}
 
-    def runner(self) -> AgentRunner:
+    def runner(self, closes: Mapping[str, float] | None = None) -> AgentRunner:
+        """A mask rebases each symbol's prices to the first of its `closes` that it is given."""
+        seed = self.mask_seed
+        mask = None if seed is None else self.once(Mask, lambda: self._mask(seed, closes or {}))
         call_log = JournalCallLog(self.journal, self.clock, self.day, self.step, self.resumed)
         user_minds = partial(
             UserMind,
@@ -76,7 +82,16 @@ class StepContext:
             self.calendar,
             self.settings.desks,
         )
-        return AgentRunner(self.mind(self.day, self.step), call_log, user_minds)
+        return AgentRunner(self.mind(self.day, self.step), call_log, user_minds, mask)
+
+    def _mask(self, seed: int, closes: Mapping[str, float]) -> Mask:
+        last = self.journal.latest(InputRow, name=Mask.journal_key)
+        mask = self.journal.load(last.document_hash, Mask) if last else Mask(seed)
+        if last and last.day != self.day:
+            actions = self.sources.bars.corporate_actions(list(mask.aliases), self.day)
+            mask = mask.after_splits(split_ratios(actions))
+        marks = self.view().book.marks
+        return mask.covering(self.sources.instruments.values(), {**marks, **closes})
 
     def view(self) -> AccountView:
         view = self.latest_view()

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from steward.agents.desks.catalogue import desk_of
 from steward.agents.inputs import DeskInputs, Evidence
+from steward.agents.masking.evidence import maskable_morning, maskable_review
 from steward.agents.roles.position_reviewer import POSITION_REVIEWER, ReviewBrief
 from steward.agents.roles.risk_manager import RISK_MANAGER, Cluster, PlannedTrade, RiskBrief
 from steward.agents.roles.technical import atr_fraction
@@ -35,6 +36,7 @@ def decide_morning(
     settings: DaySettings,
 ) -> Decision:
     """`risk_inputs` is read once the desk has answered, since prices move while it thinks."""
+    inputs = maskable_morning(inputs) if runner.mask else inputs
     targets = desk_of(settings.desk).propose(inputs, runner, settings.desks)
     now = risk_inputs()
     book, history, limits = now.book, now.history, settings.limits
@@ -62,6 +64,7 @@ def decide_review(
     risk_inputs: Callable[[], RiskInputs],
     settings: DaySettings,
 ) -> Decision:
+    brief = maskable_review(brief) if runner.mask else brief
     report = runner.ask(POSITION_REVIEWER, brief)
     now = risk_inputs()
     if report is None:

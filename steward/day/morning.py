@@ -40,7 +40,8 @@ def morning(context: StepContext, evidence: Evidence | None = None) -> None:
     def risk_inputs() -> RiskInputs:
         return context.once(RiskInputs, lambda: _risk_inputs(context, inputs))
 
-    decision = decide_morning(inputs, context.runner(), risk_inputs, context.settings)
+    closes = {symbol: chart.close for symbol, chart in inputs.evidence.charts.items()}
+    decision = decide_morning(inputs, context.runner(closes), risk_inputs, context.settings)
     context.commit(decision, Cause.MANAGER)
 
 

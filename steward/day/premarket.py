@@ -18,7 +18,7 @@ from steward.market.sources import split_ratios
 def premarket(context: StepContext) -> None:
     health_log = SourceHealthLog(context.clock)
     announce_actions(context, context.day, health_log)
-    companies = context.sources.companies
+    companies = context.sources.companies if context.mask_seed is None else None
     if companies and EARNINGS.name not in context.settings.desks.leave_out:
         read_filings(context, companies, health_log)
     context.record_health(health_log.health)

@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Protocol
 
+from steward.agents.masking.probe import ProbeScore
 from steward.broker.simulated import SimulatedBroker
 from steward.data.files.data_warnings import DataWarning, data_warnings
 from steward.data.files.folder import DataFolder
@@ -68,6 +69,8 @@ class SimulationSummary:
     """Why each shadow that could not go on stopped."""
     overrides: dict[date, Overrides] = field(default_factory=dict)
     """What stood in for the home's settings, by the day from which it did."""
+    probe: tuple[ProbeScore, ...] | None = None
+    """How often each model recognised a masked day. None without a mask."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +88,7 @@ class Checkpoint:
     """Where the prices were last read from."""
     overrides: dict[date, Overrides] = field(default_factory=dict)
     """Those of `--set`, by the day from which they hold."""
+    masked: bool = False
 
     def overrides_on(self, day: date) -> Overrides:
         return next((own for since, own in reversed(self.overrides.items()) if since <= day), {})
@@ -151,6 +155,7 @@ def run_simulation(
     learn: Callable[[StepContext], None] = lambda context: None,
     followers: "Followers | None" = None,
     overrides: Overrides | None = None,
+    masked: bool = False,
 ) -> SimulationSummary:
     """Start a simulation, resume one that was interrupted, or carry a finished one further.
 
@@ -159,7 +164,7 @@ def run_simulation(
     settings, calendar = home.settings, Calendar(home.settings.market.exchange)
     sessions = sessions_to_simulate(home, data, first, last)
     with home.sole_writer(), home.journal(durable=False) as journal:
-        checkpoint = _load_checkpoint(home, journal, data, calendar, sessions, seed)
+        checkpoint = _load_checkpoint(home, journal, data, calendar, sessions, seed, masked)
         checkpoint = _with_overrides(checkpoint, overrides or {}, home, journal, sessions[0].day)
         checkpoint = replace(checkpoint, data=str(data.path.absolute()))
         market = market_of(data, settings.market, checkpoint)
@@ -224,10 +229,11 @@ class Simulation:
             checkpoint.broker,
         )
         parts = self._clock, broker, broker, market.sources, mind
-        self.trader = Trader(settings, journal, *parts, steps=steps)
+        mask_seed = checkpoint.seed if checkpoint.masked else None
+        self.trader = Trader(settings, journal, *parts, steps=steps, mask_seed=mask_seed)
         currency, account = conventions.currency, broker.account().id
         self.provenance = Provenance(
-            False, account, exchange, currency, market.generated, market.members
+            False, account, exchange, currency, market.generated, market.members, checkpoint.masked
         )
 
     def trade(self, session: Session, learning: bool = True) -> None:
@@ -303,13 +309,20 @@ def _load_checkpoint(
     calendar: Calendar,
     sessions: list[Session],
     seed: int,
+    masked: bool,
 ) -> Checkpoint:
     first, last = sessions[0].day, sessions[-1].day
     provenance, checkpoint = read_provenance(journal), read_checkpoint(journal)
     if provenance and provenance.live:
         raise InputError(f"{home.path} holds a live account. Simulate in another, with --home.")
     if checkpoint is None:
-        return Checkpoint(first, last, seed, data.fingerprint(last), day_start(calendar, first))
+        start = day_start(calendar, first)
+        return Checkpoint(first, last, seed, data.fingerprint(last), start, masked=masked)
+    if masked != checkpoint.masked:
+        held, fix = ("an unmasked", "Leave out") if masked else ("a masked", "Add")
+        raise InputError(
+            f"{home.path} holds {held} simulation. {fix} --mask, or use another --home."
+        )
     differences = {
         "seed": seed != checkpoint.seed,
         "first day": not checkpoint.first <= first <= calendar.session_after(checkpoint.last).day,

@@ -56,6 +56,7 @@ class Trader:
         mind: MindMaker,
         writer_quotes: QuoteSource | None = None,
         steps: Steps | None = None,
+        mask_seed: int | None = None,
     ) -> None:
         """`writer_quotes` stand in for `quotes` where the order writer cannot wait for those.
 
@@ -65,7 +66,7 @@ class Trader:
         self.settings, self.journal, self.clock = settings, journal, clock
         self.calendar = Calendar(settings.market.exchange)
         self._sources = replace(sources, instruments=universe(settings, sources.instruments))
-        self._quotes, self._mind = quotes, mind
+        self._quotes, self._mind, self._mask_seed = quotes, mind, mask_seed
         self.user_functions = UserFunctions()
         if settings.desks.factor_file:
             read_factor_file(settings.desks.factor_file)  # Refuses a bad one before any trade.
@@ -113,6 +114,7 @@ class Trader:
             self._mind,
             resumed,
             self.user_functions,
+            mask_seed=self._mask_seed,
         )
         try:
             self._steps[step](context)

@@ -22,6 +22,8 @@ class Provenance:
     """The prices are made up."""
     members: MemberCount | None = None
     """Over the whole simulation, if its data has a membership file."""
+    masked: bool = False
+    """Models saw no names, dates or price levels. That does not show that they recalled none."""
 
     @property
     def survivors_only(self) -> bool:
@@ -37,6 +39,10 @@ class Provenance:
     @property
     def label(self) -> str:
         """The kind of evidence, to show beside any figure from this record."""
+        return self._kind + ", masked" * self.masked
+
+    @property
+    def _kind(self) -> str:
         if self.live:
             return "live paper account"
         if self.generated:

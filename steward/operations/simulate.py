@@ -7,16 +7,33 @@ from datetime import date
 
 from pydantic_core import to_jsonable_python
 
+from steward.agents.desks.catalogue import user_sources
+from steward.agents.masking.mapping import unmaskable
+from steward.agents.masking.probe import masking_caveats, store_scores
+from steward.agents.prompts import Prompts
 from steward.data.files.folder import DataFolder
 from steward.day.context import MindMaker
 from steward.day.simulation import SimulationSummary, read_checkpoint, run_simulation
+from steward.day.trader import STEPS
+from steward.errors import InputError
 from steward.evolution.commands import learning_step
 from steward.home import Home
+from steward.journal.records import Step
+from steward.journal.tables import DecisionRow
+from steward.llm.client import resumable_client
 from steward.overrides import Overrides, merged, refuse_repeated_flags, with_overrides
-from steward.settings import as_given, with_flags
+from steward.replay.arm import Arm
+from steward.replay.masks import probe_days
+from steward.replay.recording import Recording
+from steward.settings import Settings, as_given, with_flags
 from steward.shadows.folders import shadow_folders
 from steward.shadows.settings import configured_shadows
 from steward.shadows.simulated import SimulatedShadows
+
+NO_MASKED_SWEEP = (
+    "A sweep cannot be masked. Simulate each value with --mask in a home of its own, or make it a "
+    "shadow, which is masked with its account."
+)
 
 
 def overridden(home: Home, given: Overrides, **flags: object) -> tuple[Home, Overrides]:
@@ -33,6 +50,14 @@ def overridden(home: Home, given: Overrides, **flags: object) -> tuple[Home, Ove
     return Home(home.path, with_flags(settings, **flags)), to_jsonable_python(overrides)
 
 
+def check_maskable(settings: Settings) -> None:
+    """Refuses a user's desk or signal, the account's or a shadow's, before anything is recorded."""
+    shadows = configured_shadows(settings, settings.shadows)
+    for each in settings, *(shadow.settings for shadow in shadows):
+        if sources := user_sources(each.desk, each.desks):
+            raise unmaskable(next(iter(sources.values())))
+
+
 def simulate(
     home: Home,
     data: DataFolder,
@@ -42,13 +67,32 @@ def simulate(
     on_progress: Callable[[int, int], None] = lambda done, total: None,
     mind: MindMaker | None = None,
     overrides: Overrides | None = None,
+    masked: bool = False,
 ) -> SimulationSummary:
     """`mind` stands in for the account's own, and for its shadows'."""
     configured = configured_shadows(home.settings, home.settings.shadows)
-    learn = learning_step(home)
+    # The reflector's digest is of named days and symbols, and its learnings would pass them on.
+    learn = STEPS[Step.LEARNING] if masked else learning_step(home)
     with closing(SimulatedShadows(home, configured, mind)) as shadows:
         followers = shadows if configured or shadow_folders(home) else None
         summary = run_simulation(
-            home, data, first, last, seed, on_progress, mind, learn, followers, overrides
+            home, data, first, last, seed, on_progress, mind, learn, followers, overrides, masked
         )
-    return replace(summary, stopped_shadows=shadows.failures)
+    summary = replace(summary, stopped_shadows=shadows.failures)
+    return _with_probe(home, summary, seed) if masked else summary
+
+
+def _with_probe(home: Home, summary: SimulationSummary, seed: int) -> SimulationSummary:
+    """It spends from the research cap, and its replies are kept, as a replay's are."""
+    models, failure = home.settings.models, []
+    with home.journal() as journal:
+        recording, arm = Recording(journal), Arm(Prompts.shipped(), models)
+        days = sorted(set(journal.values(DecisionRow.day)))
+        client = resumable_client(models, home.environ, home.path, "probe")
+        try:
+            scores = probe_days(recording, days, [arm], seed, client.send) or ()
+        except InputError as error:
+            scores, failure = (), [f"The probe did not finish. {error}"]
+        store_scores(journal, scores)
+    caveats = *summary.caveats, *masking_caveats(scores), *failure
+    return replace(summary, probe=scores, caveats=caveats)

@@ -6,6 +6,7 @@ from typing import Any
 
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.inputs import DeskInputs
+from steward.agents.masking.mapping import Masking
 from steward.agents.mind import Mind, RuleMind
 from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
@@ -44,6 +45,7 @@ class Arm:
     user_sources: tuple[UserSource, ...] = ()
     """Named by this command or this home, and so fit to run where the record has the same name."""
     user_roles: frozenset[str] = frozenset()
+    masking: Masking | None = None
 
     def rule_mind(self, recorded: DaySettings) -> Mind:
         return RuleMind.following(self.prompts) if self._applies(recorded) else RuleMind()

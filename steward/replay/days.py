@@ -21,6 +21,7 @@ from typing import Any, TypeVar
 
 from steward.agents.desks.catalogue import desk_of
 from steward.agents.inputs import DeskInputs, EarningsNote
+from steward.agents.masking.evidence import without_recorded_words
 from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.roles.earnings import EARNINGS, IN_FORCE_DAYS
 from steward.agents.roles.evening import EVENING
@@ -30,6 +31,7 @@ from steward.core.decision import Decision
 from steward.journal.records import MindKind, Step
 from steward.memory.layers import Layer
 from steward.replay.arm import Arm, MindFactory, check_roles
+from steward.replay.masks import step_mask
 from steward.replay.recording import REVIEWS, RecordedStep, Recording, StepInputs
 from steward.replay.runner import ReplayedCall, ReplayRunner, as_recorded, rerun_step
 from steward.replay.user_sources import ReplayedSources, user_roles_of
@@ -132,6 +134,7 @@ class _Replay:
         self._read_for: dict[date, list[list[ReplayedStep]]] = defaultdict(list)
         self._stopping = threading.Event()
         self._sources = ReplayedSources(recording.journal, arms, roles)
+        self._repeat, self._masking = repeat, any(arm.masking for arm in arms)
 
     def reread_filings(self, days: list[date]) -> bool:
         """Replays the filings first and from further back, since their reports feed later mornings.
@@ -139,7 +142,7 @@ class _Replay:
         False while a reading is waiting for a batch.
         """
         mornings = [step for day in days for step in self._recording.steps(day, [Step.MORNING])]
-        if any(self._is_reached(step, [EARNINGS.name]) for step in mornings):
+        if not self._masking and any(self._is_reached(step, [EARNINGS.name]) for step in mornings):
             before = {day - timedelta(n) for day in days for n in range(FILINGS_LOOKBACK.days + 1)}
             self._filings = dict(self.each_day(self._premarket, sorted(before)))
         for day in sorted(self._filings.keys() - days):
@@ -204,7 +207,8 @@ class _Replay:
     def _run_arm(self, step: RecordedStep, index: int, mind: "_RecordFirstMind") -> ReplayedStep:
         arm, inputs = self._arms[index], self._inputs(step, index)
         mind.from_record.clear()
-        runner = ReplayRunner(mind, self._sources.minds(step, arm), arm.alter_briefs)
+        mask = step_mask(self._recording, step, arm.masking, self._repeat)
+        runner = ReplayRunner(mind, self._sources.minds(step, arm), arm.alter_briefs, mask)
         decision = rerun_step(inputs, step.risk_inputs, arm.settings(step.settings), runner)
         calls = tuple(replace(call, asked=mind.asked(call.question)) for call in runner.calls)
         return ReplayedStep(step, calls, decision, runner.waiting)
@@ -228,6 +232,8 @@ class _Replay:
     def _changed_roles(self, step: RecordedStep, names: list[str]) -> set[str]:
         """Those of the named roles that are asked afresh whatever their question."""
         settings, arms = step.settings, self._arms
+        if self._masking:
+            return set(names)
         if RISK_MANAGER.name in names and len({arm.desk or settings.desk for arm in arms}) > 1:
             return set(names)
         return {
@@ -246,12 +252,14 @@ class _Replay:
     def _inputs(self, step: RecordedStep, index: int) -> StepInputs:
         arm, inputs = self._arms[index], step.inputs
         if isinstance(inputs, ReviewBrief):
+            inputs = without_recorded_words(inputs) if arm.masking else inputs
             if arm.overrides:
                 needed = arm.settings(step.settings).limits.exits_need_trigger
                 inputs = replace(inputs, exits_need_trigger=needed)
             return arm.review(inputs)
         if not isinstance(inputs, DeskInputs):
             return inputs
+        inputs = without_recorded_words(inputs) if arm.masking else inputs
         if self._filings:
             evidence = replace(inputs.evidence, earnings=self._notes(step.day, index))
             inputs = replace(inputs, evidence=evidence)

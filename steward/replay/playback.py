@@ -81,7 +81,7 @@ def play_back(
 
 
 def _mismatches(step: RecordedStep) -> Iterator[Mismatch]:
-    runner = ReplayRunner(_RecordedMind(step), lambda *_: RecordedSources(step))
+    runner = ReplayRunner(_RecordedMind(step), lambda *_: RecordedSources(step), mask=step.mask)
     now, then = rerun_step(step.inputs, step.risk_inputs, step.settings, runner), step.decision
     parts = _differing_parts(then, now) if then and now else []
     corrections: tuple[Correction, ...] = ()

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import ParamSpec, TypeVar
 
 from pydantic import ValidationError
 
 from steward.agents.inputs import DeskInputs
+from steward.agents.masking.mapping import Mask
 from steward.agents.roles.earnings import EarningsBrief
 from steward.agents.roles.evening import EveningBrief
 from steward.agents.roles.position_reviewer import ReviewBrief
@@ -19,7 +20,7 @@ from steward.journal.database import Between, Journal
 from steward.journal.inputs import recorded_input
 from steward.journal.prices import recorded_returns
 from steward.journal.records import Step, StepStatus
-from steward.journal.tables import CallRow, DecisionRow, StepRow
+from steward.journal.tables import CallRow, DecisionRow, InputRow, StepRow
 from steward.market.calendar import check_period
 
 P = ParamSpec("P")
@@ -49,6 +50,7 @@ class RecordedStep:
     journal: Journal
     risk_inputs: RiskInputs | None = None
     decision: Decision | None = None
+    mask: Mask | None = None
 
 
 class Recording:
@@ -60,6 +62,10 @@ class Recording:
         """The step of a day, or None where it asked nobody or never came to a decision."""
         self.returns = lru_cache(4)(_readable(partial(recorded_returns, journal)))
         self._settings = cache(lambda found: journal.load(found, DaySettings))
+
+    @cached_property
+    def is_masked(self) -> bool:
+        return self.journal.earliest(InputRow, name=Mask.journal_key) is not None
 
     def days(self, first: date | None = None, last: date | None = None) -> list[date]:
         """The days with a decision. Raises InputError if there is none."""
@@ -105,8 +111,9 @@ class Recording:
             )
         decision = decided.decision if decided else None
         settings = self._settings(start.settings_hash)
+        mask = recorded_input(journal, day, step, Mask) if self.is_masked else None
         return RecordedStep(
-            day, step, settings, inputs, calls, start.version, journal, risk_inputs, decision
+            day, step, settings, inputs, calls, start.version, journal, risk_inputs, decision, mask
         )
 
     def _inputs(self, day: date, step: Step, calls: Iterable[CallRow]) -> StepInputs | None:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from steward.agents.inputs import DeskInputs
+from steward.agents.masking.mapping import Mask
 from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.role import R
 from steward.agents.roles.earnings import EARNINGS
@@ -50,8 +51,9 @@ class ReplayRunner(AgentRunner):
         mind: Mind,
         user_minds: UserMinds,
         alter_briefs: Mapping[str, Callable[[Any], Any]] | None = None,
+        mask: Mask | None = None,
     ) -> None:
-        super().__init__(mind, user_minds=user_minds)
+        super().__init__(mind, user_minds=user_minds, mask=mask)
         self._alter_briefs = alter_briefs or {}
         self.calls: list[ReplayedCall] = []
         self.waiting = False

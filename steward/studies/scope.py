@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
+from steward.agents.masking.probe import masking_caveats, stored_scores
 from steward.journal.database import Between
 from steward.journal.records import MindKind
 from steward.journal.study_queries import models_by_day, morning_outcomes
@@ -41,6 +42,7 @@ class Scope:
     days_before_cutoff: int
     """Days on which a model decided about a time that its training may cover."""
     caveats: tuple[str, ...]
+    masked: bool = False
 
     def label(self, kind: EvidenceKind) -> str:
         """What stands beside a figure of that kind."""
@@ -48,6 +50,7 @@ class Scope:
             "generated prices": self.generated_prices,
             "survivor universe": self.survivor_universe,
             "before the training cutoff": self.days_before_cutoff > 0,
+            "masked": self.masked,
         }
         name = kind if kind is self.record else f"{kind} {self.record} record"
         return ", ".join([name, *(flag for flag, applies in flags.items() if applies)])
@@ -66,6 +69,7 @@ def scope_of(window: JournalWindow) -> Scope:
     estimates = sum(row.fill.estimated for day in window.days for row in day.fills)
     fills = (row.fill for day in window.days for row in day.fills)
     ended = [] if source.live else delisted_caveats(fills)
+    about_models += masking_caveats(stored_scores(journal)) if source.masked else []
     notes = {
         "Generated prices: these figures show that the machinery works, and nothing about any "
         "market.": source.generated,
@@ -98,6 +102,7 @@ def scope_of(window: JournalWindow) -> Scope:
         survivors,
         seen,
         (*about_models, *(note for note, applies in notes.items() if applies), *ended),
+        source.masked,
     )
 
 

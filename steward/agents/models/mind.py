@@ -6,6 +6,8 @@ from functools import cache
 from typing import Any, ClassVar
 
 from steward.agents.brief_text import render
+from steward.agents.masking.briefs import masked_message
+from steward.agents.masking.text import masked_prompt
 from steward.agents.mind import AgentRequest, AgentResult
 from steward.agents.models.parsing import parse_reply
 from steward.agents.prompts import Prompts
@@ -36,20 +38,22 @@ def build_request(
     """Needs no key and no network."""
     role = question.role
     report_type: type = role.report_type
+    prompt = prompts.text(role.name) if role.name in prompts.roles else role.prompt or ""
+    mask = question.mask
     return Request.of(
         role.name,
         settings.config_for(role),
         settings,
-        prompt=prompts.text(role.name) if role.name in prompts.roles else role.prompt or "",
-        message=render(question.brief),
-        schema=_schema(report_type),
+        prompt=masked_prompt(prompt, mask) if mask else prompt,
+        message=masked_message(question.brief, mask) if mask else render(question.brief),
+        schema=report_schema(report_type),
         decides=role.decides,
         repeat=repeat,
     )
 
 
 @cache
-def _schema(report_type: Any) -> str:
+def report_schema(report_type: Any) -> str:
     return json.dumps(_closed(report_type.model_json_schema()), separators=(",", ":"))
 
 

@@ -11,6 +11,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails, from_json
 
+from steward.agents.masking.briefs import unmasked
+from steward.agents.masking.text import clear_text
 from steward.agents.mind import AgentRequest, AgentResult, Transcript
 from steward.agents.role import R
 from steward.data.headlines import printable
@@ -63,6 +65,8 @@ def parse_reply(
         report, dropped = _validated(question.role.report_type, values)
     except _Unreadable as fault:
         return AgentResult(Outcome.FAILED, cause=str(fault), transcript=transcript)
+    if mask := question.mask:
+        report, dropped = unmasked(report, mask), tuple(clear_text(d, mask) for d in dropped)
     return AgentResult(Outcome.REPORTED, report, dropped=dropped, transcript=transcript)
 
 

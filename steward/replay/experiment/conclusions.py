@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import date
 
+from steward.agents.masking.probe import masking_caveats
 from steward.journal.provenance import SURVIVORS
 from steward.render.wording import counted, some
 from steward.replay.experiment.metrics import BOOK_DISTANCE, METRICS, NET_RETURN, MetricKind
@@ -103,11 +104,18 @@ def caveats(run: ExperimentRun) -> list[str]:
     if run.rescores:
         said.append(f"It scores run {run.rescores} again. That is kept as its version stored it.")
     said += model_caveats(run.cutoffs, trial.days, run.other_server)
+    if run.probe is not None:
+        said += masking_caveats(run.probe)
+    if run.probe is not None and not run.record.endswith("masked"):
+        said.append(
+            "The recorded book and its ratings were made without a mask. No arm saw the words in "
+            "its memory."
+        )
     if trial.series[BOOK_DISTANCE].horizon > 1:
         said.append("One reading of a filing serves a month of mornings, so they count as a block.")
     if earlier := run.verdict.earlier_tests:
         said.append(f"Holm's adjustment also counts {earlier} tests by other runs on these days.")
-    if run.record == SURVIVORS:
+    if run.record.startswith(SURVIVORS):
         said.append("If the simulation's data holds survivors only, its returns are flattered.")
     scored = "ignore stops and trading costs"
     if trial.cost_bps is not None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from steward.agents.desks.catalogue import ROLES
+from steward.agents.masking.mapping import Masking
 from steward.agents.prompts import Prompts
 from steward.agents.user.names import UserSource
 from steward.day.settings import DaySettings, check_may_differ
@@ -54,12 +55,16 @@ class ExperimentChange:
     user_sources: tuple[UserSource, ...] = ()
     user_roles: frozenset[str] = frozenset()
     """As an `Arm` has them."""
+    mask: bool = False
+    """Like `mind`: alone it is the change, and with another it holds for both arms."""
 
     def __post_init__(self) -> None:
         check_roles({*self.roles, *self.bases}, self.user_roles)
         refuse_repeated_flags(self.overrides, desk=self.desk, mind=self.mind)
         if self.model and self.mind is MindKind.RULE:
             raise InputError("Rules use no model. Leave out either --model or --mind rule.")
+        if self.mask and self.mind is MindKind.RULE:
+            raise InputError("Rules remember no history. Leave out either --mask or --mind rule.")
 
     @property
     def beyond_mind(self) -> bool:
@@ -100,8 +105,14 @@ def design(
     Overrides are checked against `recorded`, whose class says which settings there are.
     """
     shared = change.mind if change.beyond_mind else None
+    shared, masking = (MindKind.MODEL, Masking.MASKED) if change.mask else (shared, None)
     baseline = Arm(
-        prompts, models, shared, user_sources=change.user_sources, user_roles=change.user_roles
+        prompts,
+        models,
+        shared,
+        user_sources=change.user_sources,
+        user_roles=change.user_roles,
+        masking=masking,
     )
     candidate = replace(
         baseline,
@@ -130,6 +141,11 @@ def design(
             "Name another: --revision HEAD~1 shows what undoing the last commit would change."
         )
     minds = f"{shared} minds" if shared else "the recorded kind of mind"
+    if change.mask and change.beyond_mind:
+        minds += ", masked"
+    elif change.mask:
+        baseline = replace(baseline, masking=Masking.CLEAR)
+        minds += ", on the candidate's evidence unmasked"
     return ExperimentDesign(
         baseline,
         candidate,
@@ -196,6 +212,8 @@ def _label(change: ExperimentChange) -> str:
         said.append(f"memory without {', '.join(sorted(change.memory_off))}")
     if change.overrides:
         said.append(describe(change.overrides))
+    if change.mask:
+        said.append("masked")
     if change.mind and not said:
         said.append(f"{change.mind} minds{whom}")
     return "; ".join(said) or NO_CHANGE

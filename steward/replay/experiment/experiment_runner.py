@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from steward import __version__
+from steward.agents.masking.probe import ProbeScore
 from steward.agents.models.costs import Estimate, estimate_request
 from steward.day.settings import DaySettings
 from steward.errors import InputError
@@ -20,7 +21,7 @@ from steward.llm.endpoint import check_endpoints, other_server
 from steward.llm.ledgers import research_charges
 from steward.llm.request import Request
 from steward.market.clock import WallClock
-from steward.replay.arm import model_minds
+from steward.replay.arm import Arm, model_minds
 from steward.replay.bundle import reporting_damage
 from steward.replay.days import OnProgress, ReplayedDay, ReplayPlan, replay_days
 from steward.replay.experiment import runs
@@ -29,6 +30,7 @@ from steward.replay.experiment.estimate import unpaid_requests
 from steward.replay.experiment.reasoning import PairedReasoning, paired_reasoning, save_reasoning
 from steward.replay.experiment.trial import Trial, trial_of
 from steward.replay.experiment.verdict import judge
+from steward.replay.masks import probe_days
 from steward.replay.recording import Recording
 
 ByArm = list[list[ReplayedDay]]
@@ -129,6 +131,8 @@ class ExperimentRunner:
         with reporting_damage(self.bundle):
             for plan in plans:
                 requests += unpaid_requests(self.recording, plan, client, self.repeat)
+                self._probe(plan.days, plan.arms, queue := client())
+                requests += queue.unpaid()
             # Plans may share a baseline, whose calls are paid for once.
             distinct = {each.fingerprint: each for each in requests}.values()
             costs = [estimate_request(each, models, batched=self.batch) for each in distinct]
@@ -171,9 +175,15 @@ class ExperimentRunner:
                 workers=workers,
                 on_progress=advance,
             )
+            self._probe(plan.days, plan.arms, client)
             replayed.append(by_arm)
             before += sum(not day.waiting for day in by_arm[0])
         return replayed
+
+    def _probe(
+        self, days: Sequence[date], arms: Sequence[Arm], client: ModelClient
+    ) -> tuple[ProbeScore, ...] | None:
+        return probe_days(self.recording, days, arms, self.repeat, client.send)
 
     def _client(self, purpose: str, batch: bool, cap: Decimal | None = None) -> ModelClient:
         home, models = self.home, self.home.settings.models
@@ -213,6 +223,8 @@ class ExperimentRunner:
             judge(trial, margin_scale=scale),
             other_server=bool(server),
             rescores=rescores,
+            # The run has paid for it. This client only reads what is kept.
+            probe=self._probe(trial.days, design.arms, self._client("probe", batch=True)),
         )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from steward import __version__
 from steward.agents.desks.catalogue import ROLES
+from steward.agents.masking.probe import ProbeScore
 from steward.agents.user.names import version_of
 from steward.errors import InputError
 from steward.overrides import describe
@@ -44,6 +45,8 @@ class ExperimentRun:
     """The replies came from an address other than the provider's own."""
     rescores: str | None = None
     """The id under which an earlier version stored this experiment. Together they are one try."""
+    probe: tuple[ProbeScore, ...] | None = None
+    """How often each model recognised a masked day. None if the candidate is not masked."""
 
 
 def run_id(
@@ -68,6 +71,7 @@ def run_id(
     whole += "".join(map(version_of, design.candidate.user_sources))
     if (applies := design.candidate.rules_apply_learnings) is not None:
         whole += str(applies)
+    whole += design.baseline.masking or ""
     return hashlib.sha256(whole.encode()).hexdigest()[:10]
 
 

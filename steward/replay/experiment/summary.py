@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from datetime import date, datetime
 
+from steward.agents.masking.probe import ProbeScore
 from steward.render.blocks import (
     Table,
 )
@@ -47,6 +48,7 @@ class RunSummary(RunOutline):
     prompts: dict[str, str]
     effects: list[dict[str, object]]
     differences: list[dict[str, object]]
+    probe: tuple[ProbeScore, ...] | None
 
 
 def outline(run: ExperimentRun) -> RunOutline:
@@ -78,6 +80,7 @@ def summary(run: ExperimentRun) -> RunSummary:
         prompts=run.prompts,
         effects=effects_table(run).records(),
         differences=differences_table(run).records(),
+        probe=run.probe,
     )
 
 

@@ -116,6 +116,11 @@ def over_record(
     if runner.batch:
         raise InputError("In a closed loop each day waits for the last. Leave out --batch.")
     recording, journal = runner.recording, runner.recording.journal
+    if recording.is_masked or designs[0].candidate.masking:
+        raise InputError(
+            "A closed loop cannot be masked, since its arms take over the record's memory. Use "
+            "`steward simulate --mask` with the change as a shadow, or leave out --closed-loop."
+        )
     days = _finished_days(journal, chosen)
     morning = recording.step(days[0], Step.MORNING)
     assert morning and morning.risk_inputs and isinstance(morning.inputs, DeskInputs)

@@ -13,7 +13,7 @@ from steward.journal.records import MindKind, Outcome
 from steward.journal.study_queries import reported_calls
 from steward.journal.tables import CallRow
 from steward.market.calendar import check_period
-from steward.studies.grounding.citations import given_to, passages
+from steward.studies.grounding.citations import given_to, passages_of
 from steward.studies.grounding.derived import Basis
 
 _Day = date
@@ -128,7 +128,7 @@ class _PlaceboCalls:
 
 def _citations(journal: Journal, call: CallRow, placebos: _PlaceboCalls) -> Iterator[CitedNumber]:
     by_user_code = call.role not in ROLES and call.mind is MindKind.RULE
-    if by_user_code or not (said := list(passages(call.report or {}))):
+    if by_user_code or not (said := passages_of(journal, call)):
         return
     given = given_to(journal, call)
     cited = [(passage, found) for passage in said if (found := passage.cited(given.message))]

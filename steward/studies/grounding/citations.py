@@ -10,8 +10,12 @@ from pydantic import ValidationError
 
 from steward.agents.brief_text import render
 from steward.agents.desks.catalogue import ROLES
+from steward.agents.masking.briefs import with_rebased_prices
+from steward.agents.masking.mapping import Mask
+from steward.agents.masking.text import clear_text
 from steward.errors import InputError
 from steward.journal.database import Journal
+from steward.journal.inputs import recorded_input
 from steward.journal.records import MindKind
 from steward.journal.tables import CallRow
 from steward.studies.grounding.derived import Basis, Numbers, derive
@@ -94,10 +98,21 @@ def passages(report: Mapping[str, Any], symbol: str = "") -> Iterator[Passage]:
         yield from passages(item, symbol)
 
 
+def passages_of(journal: Journal, call: CallRow) -> list[Passage]:
+    report, mask = call.report or {}, _mask_of(journal, call)
+    return list(passages(with_rebased_prices(report, mask) if mask else report))
+
+
+def _mask_of(journal: Journal, call: CallRow) -> Mask | None:
+    return recorded_input(journal, call.day, call.step, Mask) if call.exchange else None
+
+
 def given_to(journal: Journal, call: CallRow) -> ShownInputs:
     """What a call was shown: a model's message as sent, or a rule's brief rendered."""
     if call.message_hash and call.prompt_hash:
         message, prompt = (journal.load(h, str) for h in (call.message_hash, call.prompt_hash))
+        if mask := _mask_of(journal, call):
+            message = clear_text(message, mask).replace("$", "")
         return ShownInputs(ParsedMessage(message), _stated_in(prompt))
     try:
         brief = journal.load(call.brief_hash, ROLES[call.role].brief_type)
@@ -111,7 +126,7 @@ def given_to(journal: Journal, call: CallRow) -> ShownInputs:
 
 def ungrounded_in(journal: Journal, call: CallRow) -> tuple[NumberMention, ...]:
     """Finds a model's unsupported numbers, for the log. A rule's are computed, so it has none."""
-    if call.mind is MindKind.RULE or not (said := list(passages(call.report or {}))):
+    if call.mind is MindKind.RULE or not (said := passages_of(journal, call)):
         return ()
     given, found = given_to(journal, call), []
     for passage in said:

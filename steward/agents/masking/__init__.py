@@ -1,0 +1,1 @@
+"""Hides names, dates and price levels from models, so that they cannot look a day up in memory."""
