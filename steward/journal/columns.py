@@ -1,13 +1,16 @@
 """Column types that SQLite lacks: exact money, enums as their values, and typed JSON."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
 from sqlalchemy import Column, Dialect, Text, TypeDecorator
 from sqlmodel import Field
+
+_REREAD = 1024
 
 
 @cache
@@ -15,44 +18,41 @@ def adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-class _AsText(TypeDecorator[Any]):
-    """A value that `str` writes and its own constructor reads. A float would lose digits."""
+class Encoded(TypeDecorator[Any]):
+    """Text, with the functions that write and read it. Plain SQL calls them directly."""
 
     impl = Text
     cache_ok = True
 
-    def __init__(self, kind: type[Decimal] | type[StrEnum]) -> None:
+    def __init__(self, write: Callable[[Any], str], read: Callable[[str], Any]) -> None:
         super().__init__()
-        self.kind = kind
+        self.write, self.read = write, read
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else str(value)
+        return None if value is None else self.write(value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        return None if value is None else self.kind(value)
-
-
-class _AsJson(TypeDecorator[Any]):
-    impl = Text
-    cache_ok = True
-
-    def __init__(self, kind: Any) -> None:
-        super().__init__()
-        self.kind = kind
-
-    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else adapter(self.kind).dump_json(value).decode()
-
-    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        return None if value is None else adapter(self.kind).validate_json(value)
+        return None if value is None else self.read(value)
 
 
 def as_text(kind: type[Decimal] | type[StrEnum], *, optional: bool = False) -> Any:
-    return _field(_AsText(kind), optional)
+    """A value that `str` writes and its own constructor reads. A float would lose digits."""
+    return _field(Encoded(str, lru_cache(maxsize=64)(kind)), optional)
 
 
-def as_json(kind: Any, *, optional: bool = False) -> Any:
-    return _field(_AsJson(kind), optional)
+def as_json(kind: Any, *, optional: bool = False, reread: bool = False) -> Any:
+    """`reread` is for an immutable kind whose rows memory reads day after day.
+
+    The latest values are then kept by their text, so a kept one is just what the row holds.
+    """
+
+    def write(value: Any) -> str:
+        return adapter(kind).dump_json(value).decode()
+
+    def read(text: str) -> Any:
+        return adapter(kind).validate_json(text)
+
+    return _field(Encoded(write, lru_cache(_REREAD)(read) if reread else read), optional)
 
 
 def _field(column_type: TypeDecorator[Any], optional: bool) -> Any:

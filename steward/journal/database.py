@@ -25,10 +25,10 @@ from steward.journal.schema import create, migrate, older_schema, unopenable
 from steward.journal.statements import (
     Between,
     column_list,
-    column_reader,
     compiled_query,
     insertion,
     newest_ids_query,
+    read_column,
     read_row,
     selection,
 )
@@ -143,8 +143,7 @@ class Journal:
         """One column of those rows, such as `FillRow.symbol`."""
         table, name = cast(Any, column).class_, cast(Any, column).key
         found = self._select(table, f'"{name}"', conditions, _AS_WRITTEN)
-        read = column_reader(table, name)
-        return [read(stored) for (stored,) in found]
+        return read_column(table, name, found)
 
     def earliest(self, table: type[R], **conditions: Any) -> R | None:
         """The first that was written for the first day."""

@@ -5,7 +5,9 @@ Through SQLAlchemy's session they would take a third of a simulation's time.
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cache, lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import Date, DateTime
@@ -14,12 +16,15 @@ from sqlalchemy.types import TypeEngine
 from sqlmodel import SQLModel, bindparam, func, select
 from sqlmodel.sql.expression import SelectOfScalar
 
+from steward.journal.columns import Encoded
 from steward.journal.tables import DocumentRow, StateRow
 
 _ON_CONFLICT = {DocumentRow: "IGNORE", StateRow: "REPLACE"}
 _DIALECT = sqlite.dialect()
 
 Convert = Callable[[Any], Any]
+_Conversions = list[tuple[int, Convert]]
+"""The places in a row that need converting, each with its function."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +36,7 @@ class Between:
 
 
 class _Converter(NamedTuple):
-    """None where SQLite takes or gives the value as it is."""
+    """None where SQLite takes or gives the value as it is. Neither is called for NULL."""
 
     write: Convert | None
     read: Convert | None
@@ -44,8 +49,8 @@ class CompiledQuery:
         compiled = query.compile(dialect=_DIALECT)
         self.sql, self._constants = str(compiled), compiled.params
         self._names = compiled.positiontup
-        self._writers = [_converter(compiled.binds[name].type).write for name in self._names]
-        self._readers = [_converter(column.type).read for column in query.selected_columns]
+        self._writers = _needed(_converter(compiled.binds[n].type).write for n in self._names)
+        self._readers = _needed(_converter(column.type).read for column in query.selected_columns)
         self._is_scalar = isinstance(query, SelectOfScalar)
         selected = query.column_descriptions[0]["expr"]
         self._table = selected if isinstance(selected, type) else None
@@ -72,8 +77,8 @@ def listed(name: str) -> SelectOfScalar[Any]:
 
 def insertion(row: SQLModel) -> tuple[str, list[Any]]:
     table: Any = type(row)
-    (statement, writers), values = _insert(table), vars(row)
-    return statement, [write(values[name]) if write else values[name] for name, write in writers]
+    statement, values, writers = _insert(table)
+    return statement, _converted(writers, values(vars(row)))
 
 
 def selection(table: Any, what: str, conditions: Mapping[str, Any]) -> tuple[str, list[Any]]:
@@ -86,12 +91,12 @@ def selection(table: Any, what: str, conditions: Mapping[str, Any]) -> tuple[str
                 if end is not None:
                     clauses.append(f'"{name}" {sign} ?')
                     values.append(write(end))
-        elif isinstance(wanted, Collection) and not isinstance(wanted, str):
+        elif not isinstance(wanted, str | date) and isinstance(wanted, Collection):
             clauses.append(f'"{name}" IN ({", ".join("?" * len(wanted))})')
             values += map(write, wanted)
         else:
             clauses.append(f'"{name}" IS ?')
-            values.append(write(wanted))
+            values.append(None if wanted is None else write(wanted))
     return f"SELECT {what} FROM {table.__tablename__} WHERE {' AND '.join(clauses)}", values
 
 
@@ -107,22 +112,30 @@ def newest_ids_query(tables: tuple[Any, ...]) -> str:
 
 
 def read_row(table: Any, stored: Sequence[Any]) -> Any:
-    columns = zip(_converters(table).items(), stored, strict=True)
-    return table(**{name: read(value) if read else value for (name, (_, read)), value in columns})
+    values = _converted(_readers(table), stored)
+    return table(**dict(zip(_converters(table), values, strict=True)))
 
 
-def column_reader(table: Any, name: str) -> Convert:
-    return _converters(table)[name].read or _unchanged
+def read_column(table: Any, name: str, found: Iterable[Sequence[Any]]) -> list[Any]:
+    read = _converters(table)[name].read or _unchanged
+    return [None if stored is None else read(stored) for (stored,) in found]
 
 
 @cache
-def _insert(table: Any) -> tuple[str, list[tuple[str, Convert | None]]]:
-    writers = [(name, c.write) for name, c in _converters(table).items() if name != "id"]
-    names = ", ".join(f'"{name}"' for name, _ in writers)
-    return (
+def _readers(table: Any) -> _Conversions:
+    return _needed(converter.read for converter in _converters(table).values())
+
+
+@cache
+def _insert(table: Any) -> tuple[str, Callable[[Any], Any], _Conversions]:
+    """The statement, what takes its values from a row's fields, and their conversions."""
+    columns = {name: c.write for name, c in _converters(table).items() if name != "id"}
+    names = ", ".join(f'"{name}"' for name in columns)
+    statement = (
         f"INSERT OR {_ON_CONFLICT.get(table, 'ABORT')} INTO {table.__tablename__} "
-        f"({names}) VALUES ({', '.join('?' * len(writers))})"
-    ), writers
+        f"({names}) VALUES ({', '.join('?' * len(columns))})"
+    )
+    return statement, itemgetter(*columns), _needed(columns.values())
 
 
 @cache
@@ -131,6 +144,8 @@ def _converters(table: Any) -> dict[str, _Converter]:
 
 
 def _converter(column_type: TypeEngine[Any]) -> _Converter:
+    if isinstance(column_type, Encoded):
+        return _Converter(column_type.write, column_type.read)
     kind = column_type.dialect_impl(_DIALECT)
     write = kind.bind_processor(_DIALECT)
     if write and isinstance(getattr(kind, "impl", kind), Date | DateTime):
@@ -139,9 +154,16 @@ def _converter(column_type: TypeEngine[Any]) -> _Converter:
     return _Converter(write, kind.result_processor(_DIALECT, None))
 
 
-def _converted(converters: Iterable[Convert | None], values: Iterable[Any]) -> list[Any]:
-    pairs = zip(converters, values, strict=True)
-    return [convert(value) if convert else value for convert, value in pairs]
+def _needed(converters: Iterable[Convert | None]) -> _Conversions:
+    return [(place, convert) for place, convert in enumerate(converters) if convert]
+
+
+def _converted(conversions: _Conversions, given: Iterable[Any]) -> list[Any]:
+    values = list(given)
+    for place, convert in conversions:
+        if (value := values[place]) is not None:
+            values[place] = convert(value)
+    return values
 
 
 def _unchanged(value: Any) -> Any:

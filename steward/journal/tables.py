@@ -154,7 +154,7 @@ class OpinionRow(Row, table=True):
     role: str
     symbol: str
     until: date | None = Field(default=None, index=True)
-    opinion: Opinion = as_json(Opinion)
+    opinion: Opinion = as_json(Opinion, reread=True)
 
 
 class DecisionRow(Row, table=True):
@@ -168,7 +168,7 @@ class TargetRow(Row, table=True):
     __tablename__ = "targets"
     __table_args__ = (Index("ix_targets_symbol_day", "symbol", "day"),)
     symbol: str
-    target: Target = as_json(Target)
+    target: Target = as_json(Target, reread=True)
 
 
 class AdjustmentRow(Row, table=True):
@@ -189,7 +189,7 @@ class GoalRow(Row, table=True):
     __table_args__ = (Index("ix_goals_symbol_day", "symbol", "day"),)
     key: str = Field(unique=True)
     symbol: str
-    goal: Goal = as_json(Goal)
+    goal: Goal = as_json(Goal, reread=True)
 
 
 class GoalEndRow(Row, table=True):
@@ -227,7 +227,7 @@ class FillRow(Row, table=True):
     __table_args__ = (Index("ix_fills_symbol_day", "symbol", "day"),)
     symbol: str
     goal_key: str | None = Field(default=None, index=True)
-    fill: Fill = as_json(StoredFill)
+    fill: Fill = as_json(StoredFill, reread=True)
     benchmark_price: float | None = None
     """The benchmark at the time, where the fill was seen as it happened."""
 
@@ -241,7 +241,7 @@ class HoldingRow(Row, table=True):
 class ClosedLotRow(Row, table=True):
     __tablename__ = "closed_lots"
     symbol: str = Field(index=True)
-    lot: ClosedLot = as_json(StoredClosedLot)
+    lot: ClosedLot = as_json(StoredClosedLot, reread=True)
 
 
 class SplitRow(Row, table=True):
