@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
-from scipy import special
+import scipy  # Its modules load on first use, which a simulation need not wait for.
 
 from steward.market.bars import Floats
 from steward.statistics.series import Series, known, known_pairs, varies
@@ -84,7 +84,7 @@ def more_days_needed(comparison: PairedTest, effect: float | None = None) -> int
     if comparison.standard_error is None or size < 1e-12:
         return None
     alpha = 1 - comparison.confidence
-    z_alpha, z_power = float(special.ndtri(1 - alpha / 2)), float(special.ndtri(_POWER))
+    z_alpha, z_power = float(scipy.special.ndtri(1 - alpha / 2)), float(scipy.special.ndtri(_POWER))
     days = comparison.days * ((z_alpha + z_power) * comparison.standard_error / size) ** 2
     # Guenther's allowance for estimating the noise, and the least at which the test can reject.
     days += comparison.horizon * z_alpha**2 / 2
@@ -97,7 +97,7 @@ def least_detectable_effect(comparison: PairedTest) -> float | None:
     if comparison.standard_error is None or comparison.low is None:
         return None
     freedom = comparison.days // comparison.horizon - 1
-    quantiles = special.stdtrit(freedom, [(1 + comparison.confidence) / 2, _POWER])
+    quantiles = scipy.special.stdtrit(freedom, [(1 + comparison.confidence) / 2, _POWER])
     return float(quantiles.sum()) * comparison.standard_error
 
 
@@ -176,8 +176,8 @@ def _blocks(values: Floats, horizon: int, confidence: float) -> PairedTest:
     inflation = (count + 2 * correlation * (count - 1)) / (count - 2 * correlation)
     error = math.sqrt(float(means.var(ddof=1)) * inflation / count)
     freedom = (count - 1) / (1 + 2 * correlation**2)
-    reach = float(special.stdtrit(freedom, (1 + confidence) / 2)) * error
-    p_value = 2 * float(special.stdtr(freedom, -abs(effect) / error))
+    reach = float(scipy.special.stdtrit(freedom, (1 + confidence) / 2)) * error
+    p_value = 2 * float(scipy.special.stdtr(freedom, -abs(effect) / error))
     low, high = effect - reach, effect + reach
     return PairedTest(
         len(values), horizon, confidence, Method.BLOCKS, effect, error, low, high, p_value
