@@ -42,16 +42,17 @@ def usable_price(
     quote: Quote, now: datetime, max_age_seconds: float, max_spread: float
 ) -> Price | None:
     """A fresh, two-sided, narrow quote; failing that a fresh trade; failing that nothing."""
-
-    def fresh(at: datetime | None) -> bool:
-        return at is not None and abs((now - at).total_seconds()) <= max_age_seconds
-
-    bid, ask, last = positive(quote.bid), positive(quote.ask), positive(quote.last)
-    if bid and ask and fresh(quote.quoted_at) and 0 <= ask - bid <= max_spread * bid:
+    bid, ask = positive(quote.bid), positive(quote.ask)
+    narrow = bid and ask and 0 <= ask - bid <= max_spread * bid
+    if bid and ask and narrow and _is_fresh(quote.quoted_at, now, max_age_seconds):
         return Price(bid, ask)
-    if last and fresh(quote.traded_at):
+    if (last := positive(quote.last)) and _is_fresh(quote.traded_at, now, max_age_seconds):
         return Price(last, last)
     return None
+
+
+def _is_fresh(at: datetime | None, now: datetime, max_age_seconds: float) -> bool:
+    return at is not None and abs((now - at).total_seconds()) <= max_age_seconds
 
 
 def tick_size(price: float | Decimal) -> Decimal:
