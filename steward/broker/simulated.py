@@ -220,7 +220,8 @@ class SimulatedBroker:
     def _current(self, symbols: Sequence[str] = ()) -> Iterator[SimulatedLedger]:
         """The account, locked and brought up to now. Changes are saved on the way out."""
         now = self._clock.now()
-        self._tape.refresh(self._watched.union(symbols), self._ledger.as_of, now)
+        if symbols or now > self._ledger.as_of or not self._tape.is_history:
+            self._tape.refresh(self._watched.union(symbols), self._ledger.as_of, now)
         with self._lock:
             if now > self._ledger.as_of:
                 self._marks = None

@@ -133,7 +133,10 @@ class StepContext:
         return value
 
     def record_health(self, health: Iterable[SourceHealth]) -> None:
-        self.journal.add(*(SourceRow(**self.when(), step=self.step, **asdict(h)) for h in health))
+        when = self.when() | {"step": self.step}
+        self.journal.add(
+            *(SourceRow(**when, source=h.source, ok=h.ok, detail=h.detail) for h in health)
+        )
 
     def has_decided(self) -> bool:
         return self.resumed and self.journal.count(DecisionRow, day=self.day, step=self.step) > 0

@@ -61,15 +61,23 @@ class AccountState:
     prices: dict[str, Price] = field(default_factory=dict)
     untradable: frozenset[str] = frozenset()
 
+    def symbols(self) -> list[str]:
+        """All that are wanted, held or ordered. Those with a goal come first, as decided."""
+        ordered = [tracked.order.ticket.symbol for tracked in self.tracker.open.values()]
+        others = sorted({*self.holdings.counts(), *self.findings.certain, *ordered})
+        return list(dict.fromkeys([*self.goals.open, *others]))
+
+    def is_trading(self) -> bool:
+        """Whether an order that needs a price may follow."""
+        if self.halted:
+            return False
+        return bool(self.goals.open) or not all(s.is_settled for s in self.symbol_states())
+
     def symbol_states(self) -> list[SymbolState]:
-        """Symbols with a goal come first, in the order decided."""
         orders: dict[str, list[TrackedOrder]] = defaultdict(list)
         for tracked in self.tracker.open.values():
             orders[tracked.order.ticket.symbol].append(tracked)
-        others = sorted({*self.holdings.counts(), *self.findings.certain, *orders})
-        return [
-            self._symbol_state(s, orders[s]) for s in dict.fromkeys([*self.goals.open, *others])
-        ]
+        return [self._symbol_state(symbol, orders[symbol]) for symbol in self.symbols()]
 
     def book(self, without: Order | None = None) -> Book:
         """Where the counts differ, caps use the larger and sales only what is certain.
@@ -163,7 +171,7 @@ class AccountState:
     def _symbol_state(self, symbol: str, tracked: list[TrackedOrder]) -> SymbolState:
         holding, progress = self.holdings[symbol], self.goals.open.get(symbol)
         position = (self.replies.positions or {}).get(symbol)
-        key = progress.goal.key if progress else ""
+        key, unseen = progress.goal.key if progress else "", self.tracker.unseen
         orders, external, for_goal = [], [], []
         for t in tracked:
             if not self.tracker.is_lost(t.order, self.now):
@@ -190,7 +198,7 @@ class AccountState:
             irreplaceable=self.bookkeeper.irreplaceable,
             has_lost_order=len(orders) < len(tracked),
             orders_unconfirmed=not self.replies.orders_listed
-            or any(order.client_id in self.tracker.unseen for order in orders),
+            or bool(unseen and any(order.client_id in unseen for order in orders)),
             may_inherit_stop=not self.replies.orders_listed and self._has_stray_stop(),
             set_apart=symbol in self.findings.set_apart,
             untradable=symbol in self.findings.untradable,

@@ -117,7 +117,8 @@ class OrderTracker:
         for order in sorted(orders, key=_booking_order):
             # An order that was first seen in the activities goes by the broker's id.
             known = self._known(order.client_id) or self._known(order.broker_id)
-            if known and known.order == order and order.status is not OrderStatus.HELD:
+            same = known and (known.order is order or known.order == order)
+            if same and order.status is not OrderStatus.HELD:
                 continue
             before = known or self._track_new(order)
             after = replace(before, order=self._normalised(order, before))
@@ -233,7 +234,8 @@ class OrderTracker:
 
     def _normalised(self, order: Order, before: TrackedOrder) -> Order:
         """A broker may go on calling a stop "held" after its entry filled. It is then working."""
-        order = replace(order, parent_id=before.order.parent_id or order.parent_id)
+        if before.order.parent_id and before.order.parent_id != order.parent_id:
+            order = replace(order, parent_id=before.order.parent_id)
         if order.status is not OrderStatus.HELD:
             return order
         if parent := self._known(order.parent_id):

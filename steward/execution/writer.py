@@ -9,7 +9,7 @@ from steward.core.arithmetic import breaker_trips
 from steward.core.book import Book
 from steward.core.instruments import Instrument
 from steward.core.limits import ExecutionSettings, Limits
-from steward.core.orders import Cause
+from steward.core.orders import Cause, Side
 from steward.core.planner import (
     Cancel,
     Finish,
@@ -186,23 +186,25 @@ class OrderWriter:
         now, session = state.now, self._calendar.session(state.day)
         due = self._breaker.due_at(session) if session and state.market_open else None
         checking = due is not None and now >= due
-        symbol_states = state.symbol_states()
-        at_marks = self._balance.equity()
-        self._fetch_prices(state, symbol_states, session, checking)
+        at_marks = self._balance.equity() if checking else None
+        self._fetch_prices(state, session, checking)
         if checking:
             self._check_breaker(state, at_marks)
         if self._is_at_the_close(state, session):
             self._note_close(state)
         self._goals.equity = self._balance.equity()
         revised = self._commands.obey(state)
-        self._set_stops(state, symbol_states)
+        symbol_states = state.symbol_states()
+        if self._set_stops(state, symbol_states):
+            symbol_states = state.symbol_states()
         closing = state.market_open and not self._calendar.is_open(now + _CLOSING)
         conditions = PlannerInputs(now, closing, self._limits, self._execution)
         can_act = self._reconciler.is_ready(state.replies, now) and not revised
-        if can_act:
+        if can_act and self._tracker.unseen:
             self._gateway.settle_unseen(state, conditions)
+            symbol_states = state.symbol_states()
         self._note_benchmark(state)
-        symbol_states, book = state.symbol_states(), state.book()
+        book = state.book()
         actions = plan_orders(symbol_states, book, conditions) if can_act else []
         unfinished = revised
         for symbol, action in actions:
@@ -213,20 +215,13 @@ class OrderWriter:
         acted = any(not isinstance(action, Finish) for _, action in actions)
         return _Pass(symbol_states, book, acted, unfinished)
 
-    def _fetch_prices(
-        self,
-        state: AccountState,
-        symbol_states: Sequence[SymbolState],
-        session: Session | None,
-        due: bool,
-    ) -> None:
+    def _fetch_prices(self, state: AccountState, session: Session | None, due: bool) -> None:
         """Quotes are fetched for the breaker, and when an order may follow."""
         waiting = self._actions.awaiting_price()
-        trading = not state.halted and not all(s.is_settled for s in symbol_states)
-        needed = state.market_open and (trading or self._bookkeeper.new_fills or due)
+        needed = state.market_open and (due or self._bookkeeper.new_fills or state.is_trading())
         if not (needed or waiting):
             return
-        symbols = [*(s.symbol for s in symbol_states), self._benchmark]
+        symbols = [*state.symbols(), self._benchmark]
         prices = fresh_prices(self._quotes, symbols, self._clock, self._limits)
         opened = state.market_open and session is not None and state.now >= session.open + _OPENING
         positions = state.replies.positions or {}
@@ -237,7 +232,7 @@ class OrderWriter:
         self._reconciler.take_quotes(prices, state.replies)
         if state.market_open:
             state.prices = prices
-            buying = (s.symbol for s in symbol_states if s.is_buying)
+            buying = (s for s, each in self._goals.open.items() if each.goal.side is Side.BUY)
             state.untradable = frozenset(s for s in buying if not self._reader.is_tradable(s))
 
     def _check_breaker(self, state: AccountState, at_marks: float | None) -> None:
@@ -272,21 +267,28 @@ class OrderWriter:
         if abs(apart) <= SMALL * (self._balance.equity() or 0):
             self._balance.close_day(state.day)
 
-    def _set_stops(self, state: AccountState, symbol_states: Sequence[SymbolState]) -> None:
-        """Keep a tighter stop of the owner's, and give one to shares that came without."""
+    def _set_stops(self, state: AccountState, symbol_states: Sequence[SymbolState]) -> bool:
+        """Keep a tighter stop of the owner's, and give one to shares that came without.
+
+        Returns whether it set any.
+        """
+        changed = False
         for s in symbol_states:
             holding, price = self._holdings[s.symbol], self._balance.record.prices.get(s.symbol)
             if not holding.lots or not price:
                 continue
-            theirs = None if s.unreconciled or s.stop != holding.stop else s.whole_stop
+            theirs = None if s.unreconciled else s.whole_stop
             if holding.stop is None:
                 self._holdings.raise_stop(s.symbol, theirs or first_stop(price), state.now)
+                changed = True
             elif theirs and holding.stop < theirs < price:
                 self._holdings.raise_stop(s.symbol, theirs, state.now)
+                changed = True
                 message = f"The stop of {s.symbol} was raised to {theirs} at the broker. It stays."
                 self._outbox.event(
                     EventKind.STOP_MOVED, message, s.symbol, key="raised", alert=False
                 )
+        return changed
 
     def _note_benchmark(self, state: AccountState) -> None:
         """For fills that were just seen, and are not yet written."""
