@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 
 class HeadlineKind(Enum):
@@ -80,5 +81,6 @@ _KINDS = (
 )
 
 
+@lru_cache(maxsize=4096)  # Each review, and each shadow, reads the same headlines again.
 def headline_kind(text: str) -> HeadlineKind:
     return next((kind for pattern, kind in _KINDS if pattern.search(text)), HeadlineKind.OTHER)

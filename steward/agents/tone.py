@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 _GOOD = re.compile(
     r"\b(beats?|tops?|surges?|soars?|jumps?|rall(?:y|ies)|upgrade[sd]?|raise[sd]|raising|lifts?"
@@ -17,6 +18,7 @@ _BAD = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)  # Each review, and each shadow, reads the same headlines again.
 def tone(text: str) -> int:
     """1 where good words outnumber bad ones, -1 the other way round, else 0."""
     balance = len(_GOOD.findall(text)) - len(_BAD.findall(text))

@@ -151,9 +151,7 @@ def _opinions(
     context: StepContext, held: list[str], headlines: list[Headline]
 ) -> list[tuple[str, Opinion]]:
     """Analysts' current opinions, and the tone of the headlines since the last close."""
-    rows = current_opinions(context.journal, context.day, [*held, MARKET])
-    latest = {(row.role, row.symbol): row for row in rows}
-    opinions = [(row.role, row.opinion) for row in latest.values()]
+    opinions = current_opinions(context.journal, context.day, [*held, MARKET])
     for symbol in held:
         tones = [tone(headline.text) for headline in headlines if symbol in headline.symbols]
         opinions.append(("news", Opinion(symbol, news_score(tones), "headlines")))

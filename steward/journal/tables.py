@@ -45,7 +45,7 @@ AnyRow = SQLModel
 class _UntrackedType(SQLModelMetaclass):
     def __call__(cls: Any, **values: Any) -> Any:
         row = cls.__new__(cls)
-        vars(row).update(_defaults(cls), **values)
+        vars(row).update(_defaults(cls) | values)
         return row
 
 

@@ -8,7 +8,7 @@ from sqlmodel import bindparam, col, func, or_, select
 from steward.core.orders import OrderStatus
 from steward.core.reasons import Reason
 from steward.journal.database import Journal
-from steward.journal.records import MARKET, Step
+from steward.journal.records import MARKET, Opinion, Step
 from steward.journal.statements import listed
 from steward.journal.tables import (
     AdjustmentRow,
@@ -30,7 +30,7 @@ _LAST_MORNING_OPINIONS = (
     )
     .group_by("symbol")
 )
-_CURRENT_OPINIONS = select(OpinionRow).where(
+_CURRENT_OPINIONS = select(OpinionRow.id, OpinionRow.role, col(OpinionRow.opinion)).where(
     or_(OpinionRow.day == bindparam("day"), col(OpinionRow.until) >= bindparam("day")),
     # As an expression, so that SQLite uses the indexes on the dates and not the one on symbols.
     col(OpinionRow.symbol).concat("").in_(listed("symbols")),
@@ -65,10 +65,11 @@ def last_morning_opinions(journal: Journal, first: date, last: date) -> dict[str
     return dict(journal.all(_LAST_MORNING_OPINIONS, {"first": first, "last": last}))
 
 
-def current_opinions(journal: Journal, day: date, symbols: list[str]) -> list[OpinionRow]:
-    """Opinions on those symbols given on `day` or still valid then, in the order written."""
+def current_opinions(journal: Journal, day: date, symbols: list[str]) -> list[tuple[str, Opinion]]:
+    """Each role's latest opinion of those symbols that was given on `day` or is valid then."""
     rows = journal.all(_CURRENT_OPINIONS, {"day": day, "symbols": json.dumps(symbols)})
-    return sorted(rows, key=lambda row: row.id or 0)
+    latest = {(role, said.symbol): (role, said) for _, role, said in sorted(rows)}
+    return list(latest.values())
 
 
 def never_bought_for_board_lot(journal: Journal, first: date, last: date) -> list[str]:
