@@ -44,17 +44,20 @@ def compare(other: Path, data: Path, first: date, last: date, scratch: Path) -> 
     """A simulated day costs what the whole run does, less a run of only its first day."""
     sessions = Calendar().sessions(first, last)
 
-    def seconds(through: date) -> list[float]:
-        processes = []
+    def run(through: date) -> tuple[list[float], list[float]]:
+        """Each checkout's seconds, and the megabytes of its journal."""
+        processes, journals = [], []
         for checkout in (other, HERE):
             home = Path(tempfile.mkdtemp(dir=scratch))
             (home / "steward.toml").write_text("[learning]\nquarterly = false\n")
             days = "--from", first, "--to", through
             processes.append(start(checkout, "simulate", "--data", data, *days, "--home", home))
-        return [finish(process)[0] for process in processes]
+            journals.append(home / "journal.db")
+        seconds = [finish(process)[0] for process in processes]
+        return seconds, [journal.stat().st_size / 1e6 for journal in journals]
 
-    seconds(sessions[0].day)  # Compiles the modules and warms the disk's cache.
-    short, whole = seconds(sessions[0].day), seconds(last)
+    run(sessions[0].day)  # Compiles the modules and warms the disk's cache.
+    (short, _), (whole, sizes) = run(sessions[0].day), run(last)
     daily = [1000 * (w - s) / (len(sessions) - 1) for s, w in zip(short, whole, strict=True)]
     print(f"{'CPU':<28}{'the other':>10}{'this one':>10}")
     for label, (theirs, ours) in {
@@ -63,6 +66,8 @@ def compare(other: Path, data: Path, first: date, last: date, scratch: Path) -> 
         "each further day, ms": daily,
     }.items():
         print(f"{label:<28}{theirs:10.1f}{ours:10.1f}{theirs / ours:8.2f}x as fast")
+    theirs, ours = sizes
+    print(f"{'journal, MB':<28}{theirs:10.1f}{ours:10.1f}{ours / theirs:8.2f}x as large")
 
 
 def simulate(label: str, data: Path, first: date, last: date, home: Path) -> tuple[float, float]:
