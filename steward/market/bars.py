@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, lru_cache
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,8 +65,7 @@ class Bars:
         )
 
     def day(self, row: int) -> date:
-        day: date = self.days.item(row)
-        return day
+        return cast(date, self.days.item(row))
 
     def bar(self, row: int) -> Bar:
         prices = self.open.item(row), self.high.item(row), self.low.item(row), self.close.item(row)

@@ -108,7 +108,7 @@ def _from_talib(group: list[Bars]) -> Floats:
     import talib  # It brings pandas, which those who only read a chart do not need.
 
     # Its wrappers look for pandas objects, which takes as long as the arithmetic.
-    atr, rsi, macd, flow = map(unwrap, (talib.ATR, talib.RSI, talib.MACD, talib.AD))
+    atr, rsi, macd, flow = (unwrap(getattr(talib, f)) for f in ("ATR", "RSI", "MACD", "AD"))
     latest = [
         (
             atr(b.high, b.low, b.close, 14).item(-1),
