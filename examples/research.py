@@ -3,7 +3,7 @@
 python research.py DIR, where DIR holds prices: `steward demo` writes steward-demo/generated-market
 """
 
-# %% Record a month of the standard desk.
+# %% Record two weeks of the standard desk.
 import sys
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from momentum import propose
 
 from steward.research import Lab
 
-data, first, last = Path(sys.argv[1]), "2025-03-03", "2025-03-31"
+data, first, last = Path(sys.argv[1]), "2025-03-03", "2025-03-14"
 lab = Lab("research-home")
 print(lab.simulate(data, first, last)["end_equity"])
 

@@ -12,7 +12,7 @@ from steward.agents.desks.settings import DeskSettings
 from steward.agents.desks.single import SINGLE
 from steward.agents.desks.standard import STANDARD
 from steward.agents.desks.user import user_desk
-from steward.agents.role import Role
+from steward.agents.role import Role, Tier
 from steward.agents.roles.earnings import EARNINGS
 from steward.agents.roles.evening import EVENING
 from steward.agents.roles.meta_reflector import META_REFLECTOR
@@ -40,6 +40,11 @@ ROLES: dict[str, Role[Any, Any]] = {
 ANALYSTS = frozenset(
     name for desk in DESKS.values() for name in desk.analysts if not ROLES[name].decides
 )
+
+
+def role_named(name: str) -> Role[Any, Any]:
+    """For finding its model in the settings. A user's role is taken to be of the default tier."""
+    return ROLES.get(name) or replace(USER_DESK, name=name, tier=Tier.MIDDLE)
 
 
 def desk_of(name: str, settings: DeskSettings | None = None) -> Desk:

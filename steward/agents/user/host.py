@@ -8,6 +8,7 @@ import importlib
 import inspect
 import json
 import os
+import re
 import signal
 import sys
 import threading
@@ -42,6 +43,7 @@ from steward.core.instruments import Instrument
 Function = Callable[..., object]
 
 _ABOUT = "name", "sector", "is_fund", "leverage"
+_MIDNIGHT = re.compile(r'(?<=")(\d{4}-\d\d-\d\d)T00:00:00(?=")')
 
 
 class FunctionHost:
@@ -172,7 +174,8 @@ def _by_rule(role: UserRole[Any], brief: object) -> object:
 def _plain(value: Any) -> object:
     if isinstance(value, pd.DataFrame | pd.Series):
         table = pd.DataFrame(value).reset_index(drop=isinstance(value.index, pd.RangeIndex))
-        return json.loads(table.to_json(orient="records", date_format="iso", date_unit="s"))
+        records = table.to_json(orient="records", date_format="iso", date_unit="s")
+        return json.loads(_MIDNIGHT.sub(r"\1", records))
     if hasattr(value, "tolist"):
         return value.tolist()
     return dict(value) if isinstance(value, MappingProxyType) else str(value)

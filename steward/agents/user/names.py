@@ -66,7 +66,7 @@ def only_recorded(name: str) -> str:
     """Says why a desk or signal that the user has not named cannot be run."""
     return (
         f"needs the code of {name[:100]!r}, and code is never run because a record names it. "
-        "If you trust it, name it with --desk or --set, or in steward.toml"
+        "If you trust it, name it in steward.toml, or with --desk or --set"
     )
 
 

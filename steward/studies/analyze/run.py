@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from steward import __version__
-from steward.agents.desks.catalogue import desk_of, user_sources
+from steward.agents.desks.catalogue import desk_of, role_named, user_sources
 from steward.agents.inputs import DeskInputs, Evidence, Portfolio
 from steward.agents.mind import Mind, RuleMind
 from steward.agents.models.mind import ModelMind
@@ -123,7 +123,9 @@ def _answer(
     analysis = run_analysis(
         spec, desk, _mind(home, prompts, clock), clock.now(), earlier, user_minds
     )
-    caveats = [*caveats, *_cutoff_caveats(settings, set(models.values()), analysis.date)]
+    asked = (role_named(call.role) for call in analysis.calls if call.cost)
+    used = {*models.values(), *(settings.models.config_for(role).model for role in asked)}
+    caveats = [*caveats, *_cutoff_caveats(settings, used, analysis.date)]
     analysis = replace(analysis, caveats=tuple(caveats))
     # What was paid for is kept even without a home, beside the ledger that counted it.
     if paid or _is_set_up(home):

@@ -10,7 +10,7 @@ from statistics import fmean
 import numpy as np
 
 from steward import __version__
-from steward.agents.desks.catalogue import ROLES
+from steward.agents.desks.catalogue import role_named
 from steward.core.orders import Cause, Fill
 from steward.market.calendar import Calendar
 from steward.market.clock import WallClock
@@ -86,7 +86,7 @@ def conclude(
         len(tried),
         plan.prompts,
         {
-            (model := models.config_for(ROLES[role]).model): models.cutoff(model)
+            (model := models.config_for(role_named(role)).model): models.cutoff(model)
             for models, roles in ((arm.plan.settings.models, arm.plan.model_roles) for arm in arms)
             for role in sorted(roles)
         },

@@ -19,7 +19,8 @@ SIZER = Role("sizer", "Be careful.", Sized)
 
 
 def ask_twice(inputs):
-    table = pd.DataFrame({"close": [1.5]}, pd.Index([STOCK], name="symbol"))
+    columns = {"close": [1.5], "on": inputs.close.index[-1:]}
+    table = pd.DataFrame(columns, pd.Index([STOCK], name="symbol"))
     inputs.ask(SIZER, {"day": inputs.day, "table": table, "note": "a|b\n" + "x" * 2000})
     return [Target(STOCK, inputs.ask(SIZER, f"again on {inputs.day}").weight)]
 
@@ -44,7 +45,7 @@ def test_a_role_is_paid_for_journaled_checked_and_replayed_under_another_prompt(
     lab.simulate(prices, MONDAY, TUESDAY, mind="model", desk=ask_twice)
     first = server.asked("Sized")[0]
     assert first.prompt == "Be careful."
-    assert f"symbol|close\n  {STOCK}|1.5" in first.message
+    assert f"symbol|close|on\n  {STOCK}|1.5|«2025-02-07»\n" in first.message
     assert f"note: «a;b ¶ {'x' * 2000}»" in first.message
     calls = [call for call in logged(MONDAY)["calls"] if call["role"] == "sizer"]
     assert [(c["summary"], float(c["cost"]) > 0) for c in calls] == [("So.", True)] * 2
@@ -62,6 +63,9 @@ def test_a_role_is_paid_for_journaled_checked_and_replayed_under_another_prompt(
     assert experiment.estimate().calls >= 6
     [row] = experiment.run().differences.itertuples()
     assert row.baseline == row.rerun < 0.051 < row.candidate
+    fills = experiment.closed_loop().run().fills
+    baseline, rerun, candidate = fills.groupby("arm", sort=False).shares.sum()
+    assert baseline == rerun < candidate
 
 
 def test_the_daily_cap_holds_for_a_users_role(lab, prices, server):
