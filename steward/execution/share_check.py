@@ -63,6 +63,8 @@ class ShareCheck:
         self.disputes: dict[str, ShareMismatch] = {}
         self.cash_is_up = False
         self._unbooked_gain = 0.0
+        self._compared = False
+        """The positions have been read since this process started."""
 
     def differences(self, replies: Replies) -> dict[str, int]:
         """The broker's count less ours, where they differ."""
@@ -80,6 +82,7 @@ class ShareCheck:
             self.cash_is_up = cash_difference > ROUNDING
         if replies.positions is None:
             return
+        self._compared = True
         differences, before, self.disputes = self.differences(replies), self.disputes, {}
         for symbol in differences.keys() | before.keys():
             shares, dispute = differences.get(symbol, 0), before.get(symbol)
@@ -88,7 +91,11 @@ class ShareCheck:
                 if dispute and dispute.doubted and ours and self._sold_by_us_lately(symbol, now):
                     self.disputes[symbol] = dispute
                 continue
-            dispute = self.disputes[symbol] = dispute or ShareMismatch(ours + shares, now)
+            # Before a restart, cash may have shown the sale of a symbol that is set apart.
+            first = ShareMismatch(
+                ours + shares, now, paid=shares < 0 and symbol in self._balance.record.set_apart
+            )
+            dispute = self.disputes[symbol] = dispute or first
             dispute.missing = max(0, -shares)
             if dispute.theirs != ours + shares:
                 dispute.theirs, dispute.since = ours + shares, now
@@ -98,6 +105,7 @@ class ShareCheck:
                 dispute.doubted = max(0, -shares)
             # A sale that no list shows may have filled, and the history would not show it either.
             may_be_sold = dispute.paid or symbol in self._tracker.missing(Side.SELL)
+            may_be_sold |= self._ratio_to_none(symbol) is not None
             dispute.vouched = not may_be_sold and (
                 dispute.vouched or self._is_plausible(symbol, replies, now)
             )
@@ -162,8 +170,13 @@ class ShareCheck:
         return max(0, self._holdings[symbol].shares - (dispute.doubted if dispute else 0))
 
     def _last_certain(self, symbol: str) -> int:
-        """A dispute does not end because the positions cannot be read."""
+        """A dispute does not end because the positions cannot be read, or with a restart."""
         dispute, shares = self.disputes.get(symbol), self._confirmed_shares(symbol)
+        if not self._compared and symbol in self._balance.record.set_apart:
+            return 0
+        if split := self._holdings[symbol].pending_split:
+            # The broker may have applied a reverse split by now.
+            shares = min(shares, int(self._holdings[symbol].shares * split.ratio))
         if dispute is None or (dispute.vouched and not dispute.theirs):
             return shares
         return max(0, min(shares, self._holdings[symbol].shares - dispute.missing))

@@ -258,3 +258,30 @@ def test_a_reverse_split_that_leaves_no_whole_share_is_booked_from_its_cash(acco
     a.run(70 * MINUTE)
     assert a.writer.view.snapshot.positions == ()
     assert (a.fills()[-1].shares, a.fills()[-1].price) == (3, pytest.approx(100, abs=0.1))
+
+
+def down(*_):
+    raise BrokerUnavailable("503")
+
+
+@pytest.mark.parametrize("unread", [["positions", "account"], ["account"]])
+def test_shares_that_a_reverse_split_paid_out_get_no_stop_while_cash_is_unread(account, unread):
+    a = account({"AAA": [flat(100), flat(500, split=0.2)]}).hold(AAA=3)
+    a.go(1, -60)
+    a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=0.2, previous_close=100))
+    a.line.always.update(dict.fromkeys(unread, down), activities=lambda real, since: [])
+    a.run(5 * MINUTE)
+    assert not a.stops("AAA")
+
+
+def test_a_dispute_outlasts_a_restart_while_the_positions_cannot_be_read(account):
+    a = the_night_before(account)
+    a.line.always["positions"] = lambda real: [replace(p, shares=p.shares // 2) for p in real()]
+    for order in a.broker.open_orders():
+        a.broker.cancel(order.broker_id)
+    a.run(3 * MINUTE)
+    assert a.stops("AAA") == {96.1: 75}
+    a.line.always.update(positions=down, account=down)
+    a.restart()
+    a.run(MINUTE)
+    assert a.stops("AAA") == {96.1: 75}

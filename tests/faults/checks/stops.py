@@ -122,6 +122,12 @@ class StopCheck:
         settled_at = self.restated_at.get(order.ticket.symbol)
         return settled_at is None or order.submitted_at >= settled_at
 
+    def is_restated(self, order):
+        """It was placed for an event, at the level that the floor has only to within a tick."""
+        symbol = order.ticket.symbol
+        above = float(order.ticket.stop) - self.floor.get(symbol, inf)
+        return order.submitted_at >= self.decided_since[symbol] and 0 < above < TICK_SIZE + 1e-9
+
     def tick_ended(self, wake):
         checker, now = self.checker, self.clock.now()
         # A reverse split can end a position too, by paying all of it in cash.
@@ -156,7 +162,8 @@ class StopCheck:
                 whole = order.remaining == checker.held.get(symbol)
                 if not whole or checker.hindered_until() >= checker.began:
                     continue
-            if self.is_current(order) and key not in self.run.replies.unlisted():
+            current = self.is_current(order) or self.is_restated(order)
+            if current and key not in self.run.replies.unlisted():
                 self.floor[symbol] = max(self.floor.get(symbol, 0), stop)
                 known = self.ceiling.get(symbol, inf)
                 self.ceiling[symbol] = max(stop, known) if known < inf else stop
