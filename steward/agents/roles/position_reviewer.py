@@ -60,7 +60,8 @@ class ReviewReport(Report):
 
     def summarize(self) -> str:
         changes = [r for r in self.reviews if r.action is not ReviewAction.HOLD]
-        kept = f"Left {len(self.reviews) - len(changes)} of {len(self.reviews)} holdings unchanged."
+        count = len(self.reviews)
+        kept = f"Left {count - len(changes)} of {count} holding{'s' * (count != 1)} unchanged."
         verbs = {ReviewAction.TRAIL_STOP: "Raise the stop of"}
         told = (
             f"{verbs.get(r.action, r.action.capitalize())} {r.symbol}: {r.reason}" for r in changes
