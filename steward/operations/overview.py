@@ -14,7 +14,7 @@ _OLDEST_ORDER = timedelta(days=31)
 
 
 @dataclass(frozen=True, slots=True)
-class Activity:
+class RecentTrading:
     sessions: int
     """Those that have closed."""
     fills: int
@@ -27,10 +27,10 @@ class DayChange:
     ratio: float | None
 
 
-def activity_since(journal: Journal, calendar: Calendar, since: datetime | None) -> Activity:
+def activity_since(journal: Journal, calendar: Calendar, since: datetime | None) -> RecentTrading:
     """With None, in the whole record."""
     then = {"day": Between(calendar.day_of(since), date.max), "at": Between(since)} if since else {}
-    return Activity(
+    return RecentTrading(
         journal.count(CloseRow, **then),
         journal.count(FillRow, **then),
         len(set(journal.values(EventRow.day, kind=EventKind.BREAKER, **then))),

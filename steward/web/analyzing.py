@@ -12,7 +12,7 @@ from steward.journal.provenance import read_provenance
 from steward.studies.analyze import run
 from steward.studies.analyze.result import Analysis
 from steward.web.access import TOKEN_VARIABLE
-from steward.web.one_at_a_time import Busy
+from steward.web.one_at_a_time import AlreadyRunning
 from steward.web.site import Site, Symbol
 
 
@@ -54,6 +54,6 @@ def analyze(site: Site, asked: AnalysisRequest, join: bool = False) -> Analysis:
 
     try:
         return site.analyzing.run((asked.symbol, desk, asked.date), job, join)
-    except Busy:
+    except AlreadyRunning:
         message = "Another analysis is running. Try again when it has finished."
         raise HTTPException(429, message) from None

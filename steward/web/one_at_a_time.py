@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Busy(Exception):
+class AlreadyRunning(Exception):
     """Another job is running."""
 
 
@@ -31,5 +31,5 @@ class OneAtATime(Generic[T]):
                 own.set_exception(error)
                 raise
         elif not (join and running == name):
-            raise Busy
+            raise AlreadyRunning
         return result.result()

@@ -35,7 +35,7 @@ _COST = COST_BPS / 10_000
 
 
 @dataclass(frozen=True, slots=True)
-class _Holding:
+class _ScoredPosition:
     """One symbol, from the moment of a decision."""
 
     symbol: str
@@ -101,7 +101,7 @@ class BookScorer:
         figures[NET_RETURN] = total[1, 0] + interest[0] - 1
         return {name: None if np.isnan(value) else float(value) for name, value in figures.items()}
 
-    def _followed(self, holding: _Holding, sessions: tuple[date, ...]) -> Floats:
+    def _followed(self, holding: _ScoredPosition, sessions: tuple[date, ...]) -> Floats:
         """What one unit of money in the holding gains over the benchmark, and over cash.
 
         Once a stop has sold, the proceeds are cash, and the market's later moves are not its part.
@@ -123,7 +123,7 @@ class BookScorer:
                 gains[:, column] = growth - 1 - market, (growth / held - 1) * cash[horizon]
         return gains
 
-    def _market_return(self, holding: _Holding, until: date) -> float | None:
+    def _market_return(self, holding: _ScoredPosition, until: date) -> float | None:
         if holding.benchmark_price is None and holding.morning:
             return self._returns.benchmark_from_open(holding.day, until)
         return self._returns.benchmark_from_price(holding.day, holding.benchmark_price, until)
@@ -147,7 +147,7 @@ def _sessions(exchange: str, day: date) -> tuple[date, ...]:
 
 def _holdings(
     step: RecordedStep, book: Book, plan: Plan, symbols: Sequence[str]
-) -> Iterator[tuple[float, _Holding]]:
+) -> Iterator[tuple[float, _ScoredPosition]]:
     """The weight and the stop of each of `symbols` that is held once the plan is carried out."""
     market, morning = step.settings.market, step.step is Step.MORNING
     prices = book.marks | {symbol: price.mid for symbol, price in book.prices.items()}
@@ -157,7 +157,7 @@ def _holdings(
         if not (weight := weights.get(symbol, 0.0)):
             continue
         terms = prices.get(symbol), benchmark, morning, stops.get(symbol), book.stops.get(symbol)
-        holding = _Holding(symbol, step.day, *terms, new_stop_counts_today=morning)
+        holding = _ScoredPosition(symbol, step.day, *terms, new_stop_counts_today=morning)
         bought = weight - book.weight(symbol, book.shares.get(symbol, 0))
         if market.conventions.next_day_selling and bought > 0:
             yield bought, replace(holding, stop_today=None, new_stop_counts_today=False)
