@@ -16,13 +16,14 @@ from steward.studies.closed_loop.result import ClosedLoopRun, closed_loop_store
 StoredReplay = ExperimentRun | ClosedLoopRun
 
 
-def every_outline(research: Path) -> list[RunOutline]:
+def list_replays(research: Path) -> list[StoredReplay]:
     """Newest first."""
-    found = (
-        *map(summary.outline, list_runs(research)),
-        *map(closed_loop.outline, closed_loop_store(research).load_readable()),
-    )
+    found: list[StoredReplay] = [*list_runs(research), *closed_loop_store(research).load_readable()]
     return sorted(found, key=lambda each: (each.finished_at, each.id), reverse=True)
+
+
+def every_outline(research: Path) -> list[RunOutline]:
+    return [outline_of(run) for run in list_replays(research)]
 
 
 def load_replay(research: Path, name: str) -> StoredReplay:
@@ -36,7 +37,17 @@ def document_of(run: StoredReplay) -> Document:
     return loop_report.document(run) if isinstance(run, ClosedLoopRun) else experiment.document(run)
 
 
-def summary_of(run: StoredReplay) -> RunOutline:
+def outline_of(run: StoredReplay) -> RunOutline:
+    return closed_loop.outline(run) if isinstance(run, ClosedLoopRun) else summary.outline(run)
+
+
+def evidence_of(run: StoredReplay) -> str:
+    if isinstance(run, ClosedLoopRun):
+        return loop_report.evidence(run)
+    return f"replayed, from a {run.record}"
+
+
+def summary_of(run: StoredReplay) -> summary.RunSummary | closed_loop.ClosedLoopSummary:
     return closed_loop.summary(run) if isinstance(run, ClosedLoopRun) else summary.summary(run)
 
 

@@ -15,16 +15,17 @@ from steward.operations.shadows import shadow_report
 from steward.operations.status import Status, read_status
 from steward.operations.symbol_entries import narrowed
 from steward.operations.why import Why, why
-from steward.replay.experiment.runs import list_runs, load_run
-from steward.replay.experiment.summary import RunOutline, RunSummary, outline, summary
+from steward.replay.experiment.summary import RunOutline, RunSummary
 from steward.shadows.comparison import ShadowReport
 from steward.studies.analyze.result import Analysis
 from steward.studies.analyze.run import stored_analyses
 from steward.studies.attribution.result import Rescore, rescore
+from steward.studies.closed_loop.summary import ClosedLoopSummary
 from steward.studies.compare.result import StoredComparison, list_comparisons
 from steward.studies.performance.period import Period, Span, chosen_period
 from steward.studies.performance.report import NOTHING_YET
 from steward.studies.performance.result import PerformanceReport, report
+from steward.studies.stored_replays import every_outline, load_replay, summary_of
 from steward.web import analyzing
 from steward.web.access import TOKEN_VARIABLE
 from steward.web.site import (
@@ -148,13 +149,13 @@ def proposal(site: CurrentSite, name: str) -> Learnings:
 @router.get("/replays")
 def replays(site: CurrentSite) -> Runs:
     """As `steward replay list --json`."""
-    return Runs([outline(run) for run in list_runs(site.home.research)])
+    return Runs(every_outline(site.home.research))
 
 
 @router.get("/replays/{name}")
-def replay(site: CurrentSite, name: str) -> RunSummary:
+def replay(site: CurrentSite, name: str) -> RunSummary | ClosedLoopSummary:
     """As `steward replay show --json`."""
-    return summary(load_run(site.home.research, name))
+    return summary_of(load_replay(site.home.research, name))
 
 
 @router.get("/comparisons")

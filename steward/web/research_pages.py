@@ -4,11 +4,16 @@ from fastapi import APIRouter, Request, Response
 
 from steward.evolution.overview import learning_year, learnings
 from steward.operations.shadows import shadow_report
-from steward.replay.experiment import report as experiment
-from steward.replay.experiment.runs import list_runs, load_run
 from steward.shadows import report as shadows_report
 from steward.studies.compare import report as comparison
 from steward.studies.compare.result import list_comparisons, load_comparison
+from steward.studies.stored_replays import (
+    document_of,
+    evidence_of,
+    list_replays,
+    load_replay,
+    outline_of,
+)
 from steward.web.rendering import page
 from steward.web.site import CurrentSite
 
@@ -22,7 +27,7 @@ def research(request: Request, site: CurrentSite, year: int | None = None) -> Re
         (each, comparison.scope(each), comparison.verdict(each)[0])
         for each in list_comparisons(site.home.research)
     ]
-    runs = list_runs(site.home.research)
+    runs = [(outline_of(run), evidence_of(run)) for run in list_replays(site.home.research)]
     shadows = shadows_report.digest_lines(shadow_report(site.home, site.journal).shadows)
     values = {"learnings": outline, "runs": runs, "comparisons": compared, "shadows": shadows}
     return page(request, "research.html", **values)
@@ -41,8 +46,10 @@ def learning(request: Request, site: CurrentSite, name: str) -> Response:
 
 @router.get("/research/replays/{name}")
 def replay(request: Request, site: CurrentSite, name: str) -> Response:
-    run = load_run(site.home.research, name)
-    return page(request, "replay.html", run=run, document=experiment.document(run))
+    run = load_replay(site.home.research, name)
+    return page(
+        request, "replay.html", run=run, document=document_of(run), evidence=evidence_of(run)
+    )
 
 
 @router.get("/research/comparisons/{name}")

@@ -77,8 +77,8 @@ def caveats(run: ClosedLoopRun) -> list[str]:
             f"A step or a call failed on {counted(len(failed), 'day')}, which that arm's "
             f"comparison leaves out. The first, {day}: {one_line(failed[day])[:200]}"
         )
-    if run.candidates and (days := max(each.days or 0 for each in run.candidates)) < FEWEST_DAYS:
-        said.append(f"An interval takes {FEWEST_DAYS} days, and this run compares {days}.")
+    if run.candidates and (most := max(each.days or 0 for each in run.candidates)) < FEWEST_DAYS:
+        said.append(f"An interval or a Sharpe ratio takes {FEWEST_DAYS} days. This run has {most}.")
     said += model_caveats(run.cutoffs, run.days, run.other_server)
     if len(run.arms) > 1:
         said.append(

@@ -11,6 +11,7 @@ from steward.home import Home
 from steward.journal.tables import FillRow
 from steward.research import Lab
 from tests.promises.surface import HERE, unpack
+from tests.support.console import serving
 from tests.support.days import run
 from tests.support.live_home import MONDAY, after_open, live_home
 from tests.support.model_server import ModelServer
@@ -60,6 +61,10 @@ def test_a_run_from_the_middle_starts_with_the_accounts_book_and_is_stored(home,
     assert len(list(csv.DictReader(exported.splitlines()))) == found["account"]["fills"]
     printed(home, "replay", "export", found["id"], "--html", tmp_path / "run.html")
     assert "in a closed loop" in (tmp_path / "run.html").read_text()
+    with serving(home) as client:
+        assert client.get(f"/api/v1/replays/{found['id']}").json() == found
+        for page in "/research", f"/research/replays/{found['id']}":
+            assert "replayed in a closed loop" in client.get(page).text
     with pytest.raises(InputError, match="keeps fills and no reasoning"):
         printed(home, "replay", "why", found["id"])
 
