@@ -12,7 +12,7 @@ from steward.day.review import review
 from steward.day.trader import Steps
 from steward.journal.inputs import recorded_input
 from steward.journal.records import MARKET, Step
-from steward.journal.tables import OpinionRow
+from steward.journal.tables import DecisionRow, OpinionRow
 from steward.market.evidence import Headline
 from steward.replay.recording import REVIEWS
 from steward.shadows.evidence import AccountEvidence
@@ -63,8 +63,10 @@ class RecordedSteps:
         account, day = self._account, context.day
         if account.has(day, context.step):
             evidence = account.review(day, context.step)
-        else:
+        elif account.journal.count(DecisionRow, day=day, step=context.step):
             evidence = self._from_brief(context)
+        else:
+            return  # The account missed this review, so no arm holds it.
         from_morning = not self._has_history and account.has(day, Step.MORNING)
         review(context, evidence, account.morning(day).charts if from_morning else None)
 

@@ -2,7 +2,6 @@ import csv
 import json
 import shutil
 from datetime import date
-from itertools import product
 
 import pytest
 
@@ -48,7 +47,7 @@ def test_each_arm_has_the_fills_of_a_home_with_its_settings(home, data, tmp_path
     assert "The baseline has exactly the account's" in repr(result)
     tight = result.effects.iloc[1]
     assert tight.stop_outs > baseline.figures.stop_outs
-    assert tight.low < tight.difference < tight.high
+    assert tight.low < tight.difference < tight.high and 0 < tight.deflated < 1
     assert journal_rows(home) == before
 
 
@@ -72,8 +71,10 @@ def test_a_run_from_the_middle_starts_with_the_accounts_book_and_is_stored(home,
 def test_a_live_home_and_its_bundle_give_the_same_arms(tmp_path):
     tuesday = date(2024, 11, 19)
     with live_home(tmp_path, after_open(MONDAY, -60)) as live, live.lanes() as lanes:
-        for day, minute in product((MONDAY, tuesday), (-60, 5, 195, 360, 390, 420, 435)):
-            lanes.go(after_open(day, minute))
+        for minute in -60, 5, 195, 360, 390, 420, 435:
+            lanes.go(after_open(MONDAY, minute))
+        for minute in -60, 5, 420, 435:  # It is down through both reviews.
+            lanes.go(after_open(tuesday, minute))
         held, requests = live.held(), len(live.alpaca.requests)
         with Lab(live.home.path) as lab:
             here = lab.experiment(overrides=TIGHT).closed_loop().run()
@@ -85,6 +86,7 @@ def test_a_live_home_and_its_bundle_give_the_same_arms(tmp_path):
     assert set(here.fills.query("arm == 'baseline'").symbol) == held.keys() != set()
     assert here.effects.exposure[1] < here.effects.exposure[0]
     assert not any(arm.failures or arm.gaps for arm in here.run.arms)
+    assert here.effects.sharpe.isna().all()
     assert "The path between those is made up" in repr(here)
 
 
