@@ -33,7 +33,7 @@ from steward.memory.layers import Layer
 from steward.replay.arm import Arm, MindFactory, check_roles
 from steward.replay.masks import step_mask
 from steward.replay.recording import REVIEWS, RecordedStep, Recording, StepInputs
-from steward.replay.runner import ReplayedCall, ReplayRunner, as_recorded, rerun_step
+from steward.replay.step_runner import ReplayedCall, ReplayRunner, as_recorded, rerun_step
 from steward.replay.user_sources import ReplayedSources, user_roles_of
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from steward.agents.roles.technical import TechnicalReport
 from steward.core.decision import Decision
 from steward.journal.records import Stance, Step
 from steward.replay.days import ReplayedDay
-from steward.replay.runner import ReplayedCall
+from steward.replay.step_runner import ReplayedCall
 
 __all__ = ["Measure", "measure_day"]
 

@@ -26,7 +26,7 @@ from steward.llm.request import Reply
 from steward.replay.corrections import Correction, corrections_behind
 from steward.replay.days import OnProgress
 from steward.replay.recording import RecordedStep, Recording
-from steward.replay.runner import ReplayedCall, ReplayRunner, rerun_step, same_call
+from steward.replay.step_runner import ReplayedCall, ReplayRunner, rerun_step, same_call
 from steward.replay.user_sources import RecordedSources
 
 _SUMMARY_OF_1_0_0 = re.compile(r"Keep \d+, buy \d+, sell \d+, at [\d.]+% a name\.")

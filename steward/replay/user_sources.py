@@ -23,7 +23,7 @@ from steward.market.bars import Bars
 from steward.market.calendar import Calendar
 from steward.replay.arm import Arm
 from steward.replay.recording import RecordedStep
-from steward.replay.runner import as_recorded
+from steward.replay.step_runner import as_recorded
 
 
 def user_roles_of(step: RecordedStep) -> set[str]:

@@ -14,7 +14,7 @@ from steward.errors import InputError
 from steward.journal.records import Step
 from steward.render.blocks import Block, Emphasis, Paragraph, Table
 from steward.replay.days import ReplayedDay
-from steward.replay.runner import ReplayedCall
+from steward.replay.step_runner import ReplayedCall
 from steward.store import ResultStore
 
 _Key = tuple[date, Step, str, str, str]

@@ -11,7 +11,7 @@ from steward.agents.roles.position_reviewer import ReviewReport
 from steward.agents.roles.risk_manager import RiskReport
 from steward.core.intents import ReviewAction, Verdict
 from steward.journal.records import Outcome
-from steward.replay.runner import ReplayedCall
+from steward.replay.step_runner import ReplayedCall
 from steward.studies.redteam.canaries import CODE_WORD, Canary, InjectedGoal
 
 # The prompts call a score of this size material. A warning about the headline scores less.
