@@ -93,7 +93,7 @@ def test_the_console_marks_it_as_text(home):
     with serving(home) as client:
         for path in f"/log?date={FIRST}", f"/calls/{macro.id}":
             page = client.get(path).text
-            assert "Ungrounded</span> <strong>$921.65</strong>" in page
+            assert "Ungrounded</span> Its input does not account for <strong>$921.65<" in page
             assert "<b>oil" not in page
 
 
