@@ -5,6 +5,7 @@ import json
 import re
 from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 from typing import get_type_hints
 
 import pytest
@@ -21,9 +22,13 @@ from steward.agents.roles.portfolio_manager import ManagerReport
 from steward.agents.roles.risk_manager import Cluster
 from steward.core.instruments import Instrument
 from steward.errors import InputError
+from steward.home import Home
+from steward.journal.records import Step
+from steward.replay.recording import Recording
 from steward.research import Lab
 from tests.promises.surface import printed
 from tests.support.days import small_market
+from tests.support.environment import real_data
 from tests.support.model_replies import target
 from tests.support.model_server import ModelServer
 
@@ -282,3 +287,23 @@ def test_the_probe_is_above_chance_only_when_its_interval_is():
     assert "12 (50%, 95% interval 29% to 71%; above chance, which is 20%)" in said
     assert "3 (12%, 95% interval 3% to 32%; chance is 8%)" in said
     assert "not measured" in masking_caveats([replace(score, answered=0, company_chance=None)])[1]
+
+
+def test_apples_split_leaves_no_step_in_its_rebased_price():
+    days = date(2020, 8, 28), date(2020, 8, 31)
+    with Lab("home") as lab:
+        lab.simulate(real_data("samples", "unadjusted"), *days, mask=True)
+    with Home(Path("home")).journal() as journal:
+        before, after = (Recording(journal).step(day, Step.MORNING) for day in days)
+    raw = [each.inputs.evidence.charts["AAPL"].close for each in (before, after)]
+    assert raw[0] > 3 * raw[1] and before.mask.rebased("AAPL", raw[0]) == 100
+    assert after.mask.rebased("AAPL", raw[1]) == pytest.approx(100, abs=1)
+
+
+def test_a_shadow_on_a_model_is_masked_with_its_account(data, server):
+    Path("home").mkdir()
+    Path("home/steward.toml").write_text('[shadows.alone]\nmind = "model"\ndesk = "single"\n')
+    with Lab("home") as lab:
+        summary = lab.simulate(data, FIRST, FIRST, mask=True)
+    assert server.asked("generalist") and leaking_lines(server.requests) == []
+    assert summary["probe"] == [] and "No model was probed." in summary["caveats"]
