@@ -21,6 +21,11 @@ from tests.support.replaying import BOLD, FIRST, MANAGER, home, noisy_manager  #
 FORMULAS = ["=HYPERLINK(1)", "-2+3", '@SUM(A1),\n"quoted"']
 
 
+def log_of(line):
+    """A bundle numbers its calls afresh, so their ids are left out."""
+    return json.loads(printed(line), object_hook=lambda d: {k: d[k] for k in d if k != "id"})
+
+
 def table(line):
     return list(csv.DictReader(io.StringIO(printed(line))))
 
@@ -78,7 +83,7 @@ def test_a_bundle_gives_the_log_and_the_report_that_its_home_does(home):  # noqa
 
     fill = next(row for row in table("export fills") if row["time"] > "2025-02-03")
     day = fill["time"][:10]
-    ours, theirs = (json.loads(printed(f"log {day} {way}")) for way in ("--json", bundled))
+    ours, theirs = (log_of(f"log {day} {way}") for way in ("--json", bundled))
     assert "no orders" in theirs["lacks"] and "lacks" not in ours
     assert all(theirs[part] == ours[part] for part in ("targets", "close", "exposure"))
     assert theirs["steps"] == [step for step in ours["steps"] if step["step"] != "learning"]
@@ -98,7 +103,7 @@ def test_a_bundle_gives_the_log_and_the_report_that_its_home_does(home):  # noqa
 
 def test_a_bundle_of_the_first_release_shows_its_decisions_and_claims_no_more(tmp_path):
     unpack(HERE / "home-1.0.0.tar.xz", tmp_path)
-    ours, theirs = (json.loads(printed(f"log --json {b}")) for b in ("", "--bundle period.steward"))
+    ours, theirs = (log_of(f"log --json {b}") for b in ("", "--bundle period.steward"))
     decided = "opinion", "target", "adjustment", "goal"
     lines = [[x for x in log["lines"] if x["kind"] in decided] for log in (ours, theirs)]
     assert lines[0] == lines[1] != [] and "no orders, fills" in theirs["lacks"]
