@@ -90,7 +90,7 @@ class CashCheck:
             return (
                 f"the broker shows cash of {account.cash:,.2f} and the journal {record.cash:,.2f}"
             )
-        if doubt or self._is_off(account.equity, replies):
+        if doubt or self._hides_equity_difference(replies):
             ours = self._balance.equity()
             return f"the broker shows equity of {account.equity:,.2f} and our own sum {ours:,.2f}"
         return None
@@ -175,7 +175,7 @@ class CashCheck:
         difference = min(theirs - record.other, reported - (self._balance.equity() or 0), key=abs)
         return difference if abs(difference) > ROUNDING else 0.0
 
-    def _is_off(self, reported: Decimal, replies: Replies) -> bool:
+    def _hides_equity_difference(self, replies: Replies) -> bool:
         """A small difference in cash must not hide a large one in equity."""
         unchecked = replies.positions is not None and self.difference(replies)
         return bool(unchecked) and not self._is_small(self._equity_difference(replies))

@@ -18,17 +18,17 @@ def describe(positions: Sequence[Position], orders: Sequence[Order]) -> list[str
         own = tuple(order for order in orders if order.ticket.symbol == symbol)
         position = held.get(symbol) or Position(symbol, 0, None, None)
         shares, ids = max(0, position.shares), frozenset(order.client_id for order in own)
-        standing = SymbolState(symbol, shares, orders=own, external=ids)
+        state = SymbolState(symbol, shares, orders=own, external=ids)
         price = positive(position.mark)
-        stop = standing.whole_stop or (first_stop(price) if price else None)
+        stop = state.whole_stop or (first_stop(price) if price else None)
         lines += _holding(position, stop)
-        cancelled = owners_orders_in_the_way(standing) if price else []
+        cancelled = owners_orders_in_the_way(state) if price else []
         for order in own:
             if order in cancelled:
                 fate = "will be cancelled, since it reserves shares that need a stop"
-            elif shares and stop and order in standing.stops and (order.ticket.stop or 0) < stop:
+            elif shares and stop and order in state.stops and (order.ticket.stop or 0) < stop:
                 fate = f"will be replaced by a stop at {stop}"
-            elif shares > standing.covered and order.ticket.side is Side.BUY:
+            elif shares > state.covered and order.ticket.side is Side.BUY:
                 fate = "is kept, unless the broker refuses a stop beside it"
             else:
                 fate = "is kept, until Steward has to trade that symbol"

@@ -90,7 +90,7 @@ class Reconciler:
         doubt = self._cash.take_previous_equity(replies, market_open and not doubt, now) or doubt
         return Reconciliation(
             doubt,
-            self._shares.certain(replies, now),
+            self._shares.certain(replies),
             {symbol: apart.reason for symbol, apart in record.set_apart.items()},
             frozenset(s for s, apart in record.set_apart.items() if apart.reason == NOT_TRADED),
             self._shares.unbooked_value(replies) + self._cash.possible_deposit(replies, cash_doubt),

@@ -129,7 +129,7 @@ class ShareCheck:
                 self._receive(symbol, differences[symbol], position, replies, now)
         return Decimal(0)
 
-    def certain(self, replies: Replies, now: datetime) -> dict[str, int]:
+    def certain(self, replies: Replies) -> dict[str, int]:
         """For each symbol whose count is not agreed, the shares that can be sold or covered."""
         ours = self._holdings.counts()
         if replies.positions is None:
