@@ -292,6 +292,7 @@ class Lab:
         home, sweep = self._home, _sweep(overrides)
         desk, own = given_desk(desk) if desk else None, home.settings
         named = sources_in({"desk": desk}, sweep.fixed, *sweep.points)
+        homes = sources_in({"desk": own.desk, "signals": own.desks.signals})
         defined = UserFunctions().check(desk, own.desks) if isinstance(desk, UserSource) else ()
         change = ExperimentChange(
             {role: _prompt(given) for role, given in (prompts or {}).items()},
@@ -301,7 +302,8 @@ class Lab:
             desk,
             _layers(_listed(without)),
             frozenset(_listed(roles)),
-            user_sources=(*named, *sources_in({"desk": own.desk, "signals": own.desks.signals})),
+            # The first of a name stands for the record's, and a home's record is of its own files.
+            user_sources=(*named, *homes) if self._bundle else (*homes, *named),
             user_roles=frozenset({*recorded_user_roles(self._journal), *defined}),
             mask=mask,
         )

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from steward.agents.desks.catalogue import DESKS
-from steward.agents.user.names import UserSource, require_file, user_source
+from steward.agents.user.names import UserSource, require_distinct_names, require_file, user_source
 from steward.core.settings_model import SettingsModel
 from steward.data.files.saved_text import read_text
 from steward.day.trader_settings import TraderSettings
@@ -76,7 +76,8 @@ def _with_user_sources(value: Any, folder: Path, name: tuple[str, ...] = ()) -> 
     if isinstance(value, dict):
         return {k: _with_user_sources(v, folder, (*name, *k.split("."))) for k, v in value.items()}
     if isinstance(value, list | tuple) and _names_a_source(name):
-        return [_with_user_sources(each, folder, name) for each in value]
+        require_distinct_names(sources := [_with_user_sources(v, folder, name) for v in value])
+        return sources
     is_name = isinstance(value, str | Path) or callable(value)
     if is_name and _names_a_source(name) and value not in tuple(DESKS):
         return user_source(value, folder) or value

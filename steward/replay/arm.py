@@ -10,6 +10,7 @@ from steward.agents.masking.mapping import Masking
 from steward.agents.mind import Mind, RuleMind
 from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
+from steward.agents.roles.earnings import EARNINGS
 from steward.agents.roles.position_reviewer import ReviewBrief
 from steward.agents.shortlist import cut_for_account
 from steward.agents.user.names import UserSource
@@ -57,6 +58,11 @@ class Arm:
     def kind(self, role: str, recorded: DaySettings) -> MindKind:
         return self.role_minds.get(role) or self.mind or recorded.mind
 
+    def model_roles(self, recorded: DaySettings) -> frozenset[str]:
+        """The roles that a model fills, the user's own among them."""
+        roles = *ROLES, *self.user_roles
+        return frozenset(role for role in roles if self.kind(role, recorded) is MindKind.MODEL)
+
     def role_config(self, name: str, recorded: DaySettings) -> tuple[object, ...]:
         """All that decides how the role answers a given brief."""
         kind = self.kind(name, recorded)
@@ -71,15 +77,16 @@ class Arm:
         return own.model_copy(update={"desk": self.desk}) if self.desk else own
 
     def under_overrides(self, inputs: DeskInputs, recorded: DaySettings) -> DeskInputs:
-        """With the mandate and the shortlist that follow from them. The rest stays as recorded."""
+        """With the mandate, shortlist and earnings notes that follow from them."""
         own = self.settings(recorded)
         was, now = asdict(recorded.mandate), asdict(own.mandate)
         moved = {name: value for name, value in now.items() if value != was[name]}
         portfolio = replace(inputs.portfolio, mandate=replace(inputs.portfolio.mandate, **moved))
         evidence, size = inputs.evidence, own.desks.shortlist
-        if size != recorded.desks.shortlist:
+        notes = () if EARNINGS.name in own.desks.leave_out else evidence.earnings
+        if size != recorded.desks.shortlist or notes != evidence.earnings:
             held = [position.symbol for position in portfolio.positions]
-            evidence = cut_for_account(evidence, held, evidence.earnings, inputs.memory.news, size)
+            evidence = cut_for_account(evidence, held, notes, inputs.memory.news, size)
         return replace(inputs, evidence=evidence, portfolio=portfolio)
 
     def altered_inputs(self, inputs: DeskInputs) -> DeskInputs:

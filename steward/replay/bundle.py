@@ -214,9 +214,9 @@ def open_bundle(path: Path) -> Iterator[tuple[Journal, Prompts]]:
         yield journal, prompts
 
 
-def holds_account(bundle: Journal) -> bool:
-    """Whether an opened bundle has the account's fills and closes. One from 1.0.0 has not."""
-    return bundle.state(_FORMAT_KEY) != "1"
+def holds_account(record: Journal) -> bool:
+    """Whether it has the account's fills and closes. Only a bundle from 1.0.0 has not."""
+    return record.state(_FORMAT_KEY) != "1"
 
 
 @contextmanager

@@ -8,11 +8,13 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, ClassVar
 
+from steward.agents.desks.catalogue import runnable_sources
 from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.models.mind import build_request
 from steward.agents.models.parsing import parse_reply
 from steward.agents.prompts import MAX_PROMPT_BYTES, Editable, Prompts
 from steward.agents.role import R
+from steward.agents.user.names import require_file
 from steward.data.files.saved_text import read_text
 from steward.day.context import MindMaker
 from steward.day.minds import check_ready, rule_minds, step_prompts, trading_client
@@ -117,9 +119,11 @@ def read_prompts(home: HomeFolder[object], shadow: Shadow) -> dict[Editable, str
 
 
 def check_shadow(home: HomeFolder[object], shadow: Shadow) -> None:
-    """Raises InputError for a prompt file, a key or a price that it lacks. It asks no server."""
+    """Raises InputError for a file, a key or a price that it lacks. It asks no server."""
     try:
         read_prompts(home, shadow)
+        for source in runnable_sources(shadow.settings.desk, shadow.settings.desks):
+            require_file(source)
         if shadow.settings.mind is MindKind.MODEL:
             check_ready(shadow.settings.models, home.environ)
     except InputError as error:

@@ -7,8 +7,9 @@ from typing import Any
 
 from pydantic import Field
 
-from steward.agents.desks.catalogue import DESKS
+from steward.agents.desks.catalogue import DESKS, user_sources
 from steward.agents.prompts import Editable
+from steward.agents.user.names import UserSource
 from steward.core.settings_model import SettingsModel
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
@@ -64,15 +65,24 @@ def configured_shadows(
 ) -> list[Shadow]:
     """Those that are enabled. Raises InputError for a mistake in any table."""
     if account.mind is MindKind.MODEL and RULES not in map(str.lower, tables):
-        # A user's code may spend money of its own, so it is not run twice without being asked.
-        desk = {} if account.desk in DESKS else {"desk": "standard"}
-        tables = {RULES: {"mind": MindKind.RULE.value, **desk}, **tables}
+        tables = {RULES: _rules_table(account), **tables}
     if len({name.lower() for name in tables}) < len(tables):
         raise InputError("Two shadows' names differ only in their capitals. Rename one.")
     shadows = list(filter(None, (_shadow(name, account, table) for name, table in tables.items())))
     if len(shadows) > MOST_SHADOWS:
         raise InputError(f"There are {len(shadows)} shadows. The most is {MOST_SHADOWS}.")
     return shadows
+
+
+def _rules_table(account: TraderSettings) -> dict[str, Any]:
+    """A user's code may spend money of its own, so it is not run twice without being asked."""
+    table: dict[str, Any] = {"mind": MindKind.RULE.value}
+    if account.desk not in DESKS:
+        table["desk"] = "standard"
+    signals = user_sources(table.get("desk", account.desk), account.desks).items()
+    if functions := [name for name, s in signals if isinstance(s, UserSource) and not s.is_table]:
+        table["desks"] = {"leave_out": [*account.desks.leave_out, *functions]}
+    return table
 
 
 def _shadow(name: str, account: TraderSettings, table: Mapping[str, Any]) -> Shadow | None:

@@ -6,11 +6,9 @@ from datetime import date
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from steward.agents.desks.catalogue import ROLES
 from steward.agents.mind import RuleMind
 from steward.agents.models.costs import Estimate
 from steward.agents.user.names import UserSource
-from steward.journal.records import MindKind
 from steward.render.blocks import Block, CellWithNote, Notes, Table
 from steward.render.frames import to_frame
 from steward.render.wording import counted
@@ -66,9 +64,11 @@ def blocks(sweep: SweepResult, show_one: str) -> list[Block]:
     runs = [each.run for each in sweep.results]
     days, rows = runs[0].trial.days, []
     for run in runs:
-        excess = next(e for e in run.verdict.effects if e.metric == _HEADLINE)
-        found = effect_with_interval(excess), run.verdict.behaviour, run.verdict.outcomes
-        rows.append((CellWithNote(run.candidate, run.id), *found))
+        verdict, excess = run.verdict, run.verdict.effect(_HEADLINE)
+        effect = effect_with_interval(excess) if excess else "not matured"
+        rows.append(
+            (CellWithNote(run.candidate, run.id), effect, verdict.behaviour, verdict.outcomes)
+        )
     notes = [
         f"Replayed, from a {runs[0].record}: {days[0]} to {days[-1]}, {counted(len(days), 'day')}.",
         f"Holm's adjustment counts the tests of all {len(runs)} points. Each is a stored run.",
@@ -107,8 +107,7 @@ class ReplaySweep:
         for design in designs:
             check_open_loop(design)
             plan = ReplayPlan(days, design.arms, design.roles)
-            kinds = {arm.kind(role, s) for arm in design.arms for role in ROLES for s in recorded}
-            if MindKind.MODEL in kinds:
+            if any(arm.model_roles(settings) for arm in design.arms for settings in recorded):
                 self._paid[design.candidate_label] = plan
             else:
                 arms = tuple(map(_without_addresses, plan.arms))

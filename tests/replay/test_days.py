@@ -142,3 +142,10 @@ def test_days_run_side_by_side_end_as_they_do_in_order(recording):
 def test_an_unknown_role_is_refused(recording):
     with pytest.raises(InputError, match="No role is called 'oracle'"):
         replay_days(recording, [], [RULES], None, roles=["oracle"])
+
+
+def test_leaving_out_the_earnings_analyst_takes_its_notes_from_the_morning(recording):
+    arms = [RULES, replace(RULES, overrides={"desks": {"leave_out": ["earnings"]}})]
+    baseline, candidate = replay_days(recording, recording.days()[20:30], arms, minds=None)
+    assert any(brief(day, MANAGER).earnings for day in baseline)
+    assert not any(brief(day, MANAGER).earnings for day in candidate)

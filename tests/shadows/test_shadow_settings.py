@@ -1,9 +1,15 @@
+from pathlib import Path
+
 import pytest
 
+from steward.agents.desks.catalogue import user_sources
+from steward.agents.user.names import user_source
 from steward.errors import InputError
+from steward.home import Home
 from steward.overrides import with_overrides
 from steward.settings import Settings, validated
 from steward.shadows.folders import fingerprint
+from steward.shadows.minds import check_shadow
 from steward.shadows.settings import configured_shadows
 
 
@@ -30,6 +36,23 @@ def test_model_minds_get_a_rule_shadow_unless_it_is_switched_off():
     assert shadows(mind="model", desk="quartet")["rules"].settings.desk == "quartet"
     assert shadows(mind="model")["rules"].settings.mind == "rule"
     assert shadows(mind="model", shadows={"rules": {"enabled": False}}) == {}
+
+
+def test_the_default_shadow_runs_no_function_of_the_users():
+    named = {"paid": "tips.py:score", "free": "tips.csv"}
+    signals = {name: user_source(source, Path()) for name, source in named.items()}
+    desks = {"signals": signals, "leave_out": ["news"]}
+    settings = shadows(mind="model", desks=desks)["rules"].settings
+    assert user_sources(settings.desk, settings.desks) == {"free": "tips.csv"}
+    assert "news" in settings.desks.leave_out
+
+
+def test_a_shadow_whose_desk_is_missing_is_refused_before_it_runs(tmp_path):
+    (tmp_path / "steward.toml").write_text('[shadows.mine]\ndesk = "gone.py:run"')
+    home = Home(tmp_path)
+    [shadow] = configured_shadows(home.settings, home.settings.shadows)
+    with pytest.raises(InputError, match=r"\[shadows.mine\]: There is no file .*gone.py"):
+        check_shadow(home, shadow)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ name that comes out of a journal or a bundle can start nothing. Nothing here imp
 import hashlib
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Annotated, Any
@@ -77,6 +77,13 @@ def has_a_users_form(name: str) -> bool:
 def require_file(source: str) -> None:
     if isinstance(source, UserSource) and source.path and not source.path.is_file():
         raise InputError(f"There is no file {source.path}. Check the path.")
+
+
+def require_distinct_names(names: Collection[str]) -> None:
+    """Results go by name, and a name leaves out the folders of an absolute path."""
+    for name in names:
+        if any(name == other and version_of(name) != version_of(other) for other in names):
+            raise InputError(f"Two desks are called {name}. Rename one file or function.")
 
 
 def source_hash(source: Path | Callable[..., object]) -> str:

@@ -49,9 +49,7 @@ def verdicts(run: ClosedLoopRun) -> list[str]:
     elif run.account:
         said.append(f"The baseline has exactly the account's {counted(run.account.fills, 'fill')}.")
     elif run.bundle:
-        said.append(
-            "A bundle holds no fills, so the baseline is not checked against the account's."
-        )
+        said.append("A bundle from 1.0.0 holds no fills to check the baseline's against.")
     return said
 
 

@@ -25,6 +25,7 @@ from steward.journal.tables import BarsRow, CallRow, CommandRow, DecisionRow, Fi
 from steward.market.calendar import Calendar
 from steward.overrides import Sweep, describe, with_overrides
 from steward.replay.arm import Arm
+from steward.replay.bundle import holds_account
 from steward.replay.experiment.design import NO_CHANGE, ExperimentDesign
 from steward.replay.experiment.experiment_runner import ExperimentRunner
 from steward.replay.user_sources import named_by_user, with_sources
@@ -66,7 +67,7 @@ class ClosedLoopPlan:
     bundle: Path | None = None
     repeat: int = 0
     account_fills: list[Fill] | None = None
-    """None where there is no account, or the record holds no orders."""
+    """None where there is no account, or the record holds no fills."""
     notes: tuple[str, ...] = ()
     prompts: dict[str, str] = field(default_factory=dict)
     """The candidates', where they are not the baseline's."""
@@ -162,7 +163,7 @@ def over_record(
         runner.origin(),
         runner.bundle,
         runner.repeat,
-        None if runner.bundle else journal.values(FillRow.fill, day=span),
+        journal.values(FillRow.fill, day=span) if holds_account(journal) else None,
         tuple(notes),
         designs[0].changed_prompts,
     )
@@ -211,9 +212,7 @@ def _data_folder(
 
 
 def _arm_plan(label: str, arm: Arm, base: TraderSettings) -> ArmPlan:
-    roles = frozenset(
-        role for role in (*ROLES, *arm.user_roles) if arm.kind(role, base) is MindKind.MODEL
-    )
+    roles = arm.model_roles(base)
     own, applies = with_overrides(base, arm.overrides, "--set"), arm.rules_apply_learnings
     changes = {
         "mind": MindKind.MODEL if roles else MindKind.RULE,

@@ -13,7 +13,7 @@ from steward.agents.models.costs import Estimate
 from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
 from steward.agents.user.mind import UserFunctions
-from steward.agents.user.names import UserSource, version_of
+from steward.agents.user.names import UserSource, require_distinct_names
 from steward.committed_prompts import load_prompts
 from steward.data.files.folder import DataFolder
 from steward.day.factor_file import read_factor_file
@@ -64,9 +64,7 @@ class ComparisonSpec:
     mind: MindKind
 
     def __post_init__(self) -> None:
-        for name in self.desks:
-            if any(name == other and version_of(name) != version_of(other) for other in self.desks):
-                raise InputError(f"Two desks are called {name}. Rename one file or function.")
+        require_distinct_names(self.desks)
         if not 1 <= self.seeds <= _MOST_SEEDS:
             raise InputError(f"--seeds cannot be {self.seeds}. Give 1 to {_MOST_SEEDS}.")
         if not all(1 <= count <= _MOST_ROUNDS for count in self.rounds):

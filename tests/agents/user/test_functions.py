@@ -215,3 +215,17 @@ def test_settings_are_varied_around_a_desk_whose_code_runs_only_if_the_user_name
         assert sessions == []
         record.experiment(desk=mine, overrides=capped).closed_loop().run()
     assert sessions == [260, 260]
+
+
+def test_two_files_of_one_name_are_told_apart_or_refused(lab, prices):
+    desk = "import steward\ndef run(inputs): return [steward.Target({!r}, {})]"
+    old, new = (
+        f"{write(f'{folder}/mine.py', desk.format(STOCK, weight)).absolute()}:run"
+        for folder, weight in (("home", 0.02), ("newer", 0.05))
+    )
+    write("home/steward.toml", 'desk = "mine.py:run"')
+    lab.simulate(prices, MONDAY, MONDAY)
+    baseline, candidate = lab.experiment(desk=new).closed_loop().run().effects.exposure
+    assert baseline < 0.03 < candidate
+    with pytest.raises(InputError, match=r"Two desks are called mine\.py:run"):
+        lab.sweep(prices, MONDAY, MONDAY, overrides={"desk": [old, new]})

@@ -78,3 +78,15 @@ def test_a_role_with_no_rule_says_so_under_rule_minds(lab, prices):
     lab.simulate(prices, MONDAY, MONDAY, desk=ask_twice)
     [failure] = logged(MONDAY)["failures"]
     assert "test_roles.py, line" in failure["cause"] and "sizer has no rule" in failure["cause"]
+
+
+def test_a_sweep_puts_a_users_role_to_the_model_that_it_names(lab, prices, server):
+    def desk(inputs):
+        role = Role("sizer", "Be careful.", Sized, rule=lambda _: Sized(summary="", weight=0.01))
+        return [Target(STOCK, inputs.ask(role, "size it").weight)]
+
+    lab.simulate(prices, MONDAY, MONDAY, desk=desk)
+    change = {"desk": desk, "roles": "sizer", "model": "claude-haiku-4-5"}
+    swept = lab.experiment(**change, overrides={"limits.stop_atr": [2, 3]}).sweep()
+    assert len(server.asked("Sized")) == 1
+    assert all(each.differences.candidate.max() > 0.02 for each in swept.results)

@@ -83,6 +83,7 @@ def test_a_live_home_and_its_bundle_give_the_same_arms(tmp_path):
     with Lab(tmp_path / "elsewhere", tmp_path / "b") as lab:
         there = lab.experiment(overrides=TIGHT).closed_loop().run()
     assert here.fills.equals(there.fills)
+    assert here.run.account == there.run.account and there.run.account.fills
     assert set(here.fills.query("arm == 'baseline'").symbol) == held.keys() != set()
     assert here.effects.exposure[1] < here.effects.exposure[0]
     assert not any(arm.failures or arm.gaps for arm in here.run.arms)

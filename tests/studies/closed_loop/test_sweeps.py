@@ -7,7 +7,7 @@ from steward.errors import InputError
 from steward.home import Home
 from steward.research import Lab
 from tests.support.days import run
-from tests.support.replaying import FIRST, printed
+from tests.support.replaying import FIRST, LAST, printed
 from tests.support.shadows import record
 
 SECOND, THIRD = date(2025, 1, 22), date(2025, 1, 23)
@@ -72,3 +72,8 @@ def test_a_cluster_gives_what_this_process_does(home):
         assert here.run.arms == there.run.arms and here.run.arms[1].fills
         here, there = (experiment.sweep(cluster=at).results[0] for at in (None, address))
         assert here.run.trial == there.run.trial
+
+
+def test_a_sweep_of_days_that_have_not_matured_says_so(home):
+    shown = printed(home, "replay", "--from", LAST, *SWEEP[:-1], env={"COLUMNS": "200"})
+    assert shown.count("not matured") == 2
