@@ -1,182 +1,277 @@
-"""How often learnings of known worth are promoted, and how often probation reverts them.
+"""What the learning loop finds, promotes, claims and reverts, where the truth is known.
 
-The replay engine runs 85 recorded days of six generated stocks 24 times without a learning and 9
-times with each planted one. A trial draws each day of each arm from those runs, and goes through
-the real checkpoints and verdicts. The model is a stand-in: the rule minds, with noise in the
-manager's answers. Each learning is its cycle's only candidate, and so has the most alpha to spend.
+Each home trades a generated market of its own through the real steps: rule minds that apply
+learnings, the rule reflector, the gate, replay, git, probation and the shadow without learnings.
 
-Run from the checkout: python -m benchmarks.promotion
+- none: no effect at all. The reflector is made to fill its three places each quarter with whatever
+  looks worst, as a model might. Left alone it would propose a third as often.
+- planted: a stock that opens over half an ATR up loses 2% by the close, and one that opens as far
+  down gains it. The learning to find is caution on a gap up.
+- reversed: the same, but the effect changes sign on the first withheld day. So the reflector has
+  good evidence for a learning that does harm.
+- forced: the effect has that other sign throughout, and the learning is committed without a replay.
+
+Run from the checkout: python -m benchmarks.promotion [FOLDER]
+Each home's result is kept in FOLDER, and a second run with the same one goes on from there.
 """
 
+import json
 import logging
-import random
-from dataclasses import replace
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
 from datetime import date
-from functools import cache
-from itertools import cycle, product
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
-from scipy.stats import binomtest
+import pandas as pd
+from scipy import stats
 
-from steward.agents.learning import Direction, Effect, Measure
-from steward.evolution import schedule
-from steward.evolution.judging import judgement, standing_after
-from steward.evolution.settings import LearningSettings, Promotion
-from steward.journal.learnings import HoldoutSplit, Standing
+from steward.agents.learning import Learning
+from steward.agents.roles import meta_reflector
+from steward.data.generated.market import PlantedEffects, write_market
+from steward.day.simulation import open_data
+from steward.evolution import commands, schedule
+from steward.evolution.proposals import ProposalHistory, read_proposals
+from steward.evolution.repository import Repository
+from steward.home import Home
+from steward.journal.learnings import Standing
 from steward.logs import configure_logs
-from steward.replay.experiment.metrics import METRICS, MetricKind, excess_return
-from steward.replay.experiment.trial import Paired, run_trial
-from steward.replay.recording import Recording
-from tests.support.replaying import MANAGER, NoisyMinds, model_arm, record
+from steward.market.calendar import Calendar
+from steward.market.clock import WallClock
+from steward.operations.simulate import simulate
+from steward.settings import Settings
+from steward.shadows.without_learnings import results_between
 
-LAST = date(2025, 5, 21)
-INERT, PLANTED = 200, 100
-NOISE = 3
-ARMS = ("baseline", "rerun", "candidate")
-LESSON = "A sentence whose effect is planted."
-OUTCOME = excess_return(5)
-MARGIN = LearningSettings().harm_margin
-LESS = Effect(measure=Measure.INTENDED_EXPOSURE, direction=Direction.DOWN)
-MORNING = [measure for measure in Measure if MANAGER in measure.agents]
-
-
-def scaling(factor):
-    """A manager that, given the learning, multiplies each weight by `factor(brief, symbol)`."""
-
-    def script(prompt, brief, report):
-        if LESSON not in prompt:
-            return report
-        targets = [
-            t.model_copy(update={"weight": t.weight * factor(brief, t.symbol)})
-            for t in report.targets
-        ]
-        return report.model_copy(update={"targets": targets})
-
-    return script
+DAYS = [session.day for session in Calendar().sessions(date(2021, 1, 4), date(2023, 12, 29))]
+TWO_YEARS = DAYS.index(date(2022, 12, 30)) + 1
+FULL_DIGEST = schedule.SEEN_DAYS + schedule.GAP_DAYS
+LAST_CHECKPOINT = schedule.CHECKPOINTS[-1]
+GAP_ATR, FADE = 0.5, 0.02
+GAP_UP = {"field": "gap_atr", "op": "above", "value": GAP_ATR}
+HOMES = {"none": 10, "planted": 6, "reversed": 6, "forced": 6}
+MOST_GAINS_CLAIMED = 0.05
 
 
-def planted(recording, days, seed):
-    returns, ends = recording.returns(days[0], days[-1]), dict(zip(days, days[5:], strict=False))
-
-    def halving(laggards, accuracy):
-        def factor(brief, symbol):
-            day, end = brief.day, ends.get(brief.day, days[-1])
-            lags = returns.from_open(symbol, day, end) < returns.benchmark_from_open(day, end)
-            right = random.Random(f"{seed} {day} {symbol}").random() < accuracy
-            return 0.5 if (lags == right) == laggards else 1
-
-        return scaling(factor)
-
-    return {
-        "weights 5% lower": scaling(lambda *_: 0.95),
-        "weights 10% lower": scaling(lambda *_: 0.9),
-        "halves laggards, 70% right": halving(True, 0.7),
-        "halves laggards, all right": halving(True, 1),
-        "halves winners (harmful)": halving(False, 1),
-        "opens nothing (harmful)": scaling(lambda brief, s: 0.8 * bool(brief.portfolio.weight(s))),
-    }
+@dataclass(frozen=True)
+class ProposalResult:
+    on_gap_up: bool
+    standing: str
+    reason: str
+    promoted: bool
+    gain_claimed: bool
+    days_in_force: int
+    days_beside_shadow: int
+    bp_beside_shadow: float
+    """The account's lead over the shadow, summed over the days on which this was in force."""
 
 
-def runs(recording, days, minds, arm):
-    """The daily figures of three independent replays of one arm, and the trial that held them."""
-    trial = run_trial(recording, days, arm, arm, minds, roles=[MANAGER])
-    return trial, [{n: getattr(p, which) for n, p in trial.series.items()} for which in ARMS]
+HomeResults = Sequence[Sequence[ProposalResult]]
 
 
-def drawn(template, without, with_it, luck):
-    """Each day starts from the record, so a new trial can take each day from any of the replays."""
-    picks = [luck.sample(without, 3) for _ in template.days]
-    if with_it is not without:
-        picks = [[*pick[:2], luck.choice(with_it)] for pick in picks]
-
-    def paired(name):
-        arms = (tuple(pick[arm][name][at] for at, pick in enumerate(picks)) for arm in range(3))
-        return Paired(*arms, template.series[name].horizon)
-
-    return replace(template, series={name: paired(name) for name in template.series})
-
-
-def as_known_at(trial, point):
-    """The first days of a long trial, without the outcomes that would not have matured."""
-
-    def cut(name, paired):
-        known = len(point.days) - (
-            paired.horizon if METRICS[name].kind is MetricKind.OUTCOME else 0
+class GeneratedHome:
+    def __init__(self, folder: Path, seed: int, stocks: int, fades: Sequence[float] = ()) -> None:
+        """`fades` has, for each of DAYS, what a stock loses by the close after a gap up."""
+        market = write_market(
+            folder / "market",
+            seed=seed,
+            first=DAYS[0],
+            last=DAYS[-1],
+            stocks=stocks,
+            effects=PlantedEffects(0, 0, 0),
+            crash=False,
+            documents=False,
         )
-        return replace(paired, **{arm: getattr(paired, arm)[:known] for arm in ARMS})
+        for symbol in market.symbols if fades else ():
+            plant(market.folder / "bars" / f"{symbol}.csv", fades)
+        self._seed, self._data = seed, open_data(market.folder, Settings().market)
+        self._universe = [*market.symbols]
+        self.home = Home(folder / "home")
+        self.home.create()
 
-    series = {name: cut(name, paired) for name, paired in trial.series.items()}
-    return replace(trial, days=point.days, series=series)
+    def trade(self, days: int, *, quarterly: bool) -> None:
+        self.home.settings_path.write_text(
+            f"rules_apply_learnings = true\nmarket.universe = {self._universe}\n"
+            f"learning.quarterly = {str(quarterly).lower()}\n"
+        )
+        self.home, self._last = Home(self.home.path), DAYS[days - 1]
+        summary = simulate(self.home, self._data, DAYS[0], self._last, self._seed)
+        if summary.failures or summary.stopped_shadows:
+            raise SystemExit(f"A step or a shadow failed: {summary}")
+
+    def results(self) -> list[ProposalResult]:
+        with self.home.journal() as journal:
+            results = []
+            for each in read_proposals(journal):
+                first, last = self._in_force(each)
+                found = [r.daily for r in results_between(self.home, journal, first, last)]
+                typed = each.typed
+                on_gap_up = bool(typed) and all(
+                    (c.field, c.op) == (GAP_UP["field"], GAP_UP["op"]) for c in typed.when
+                )
+                results.append(
+                    ProposalResult(
+                        on_gap_up,
+                        each.standing,
+                        each.rows[-1].reason,
+                        each.committed,
+                        each.confirmed,
+                        sum(first < day <= last for day in DAYS),
+                        sum(daily.days for daily in found),
+                        sum(daily.days * (daily.effect or 0) * 1e4 for daily in found),
+                    )
+                )
+            return results
+
+    def _in_force(self, proposal: ProposalHistory) -> tuple[date, date]:
+        commits = [row.day for row in proposal.rows if row.revision]
+        first, last, *_ = *commits, self._last, self._last
+        return first, last
 
 
-def fates(trial, promise):
-    days, withheld = trial.days, schedule.WITHHELD_DAYS
-    split = HoldoutSplit(date.min, date.min, date.min, days[0], days[withheld - 1])
+def plant(path: Path, fades: Sequence[float]) -> None:
+    """Moves the close after each gap, and every later price with it."""
+    frame, columns = pd.read_csv(path), ["open", "high", "low", "close"]
+    bars = frame[columns].to_numpy(copy=True)
+    fades = np.pad(fades, (len(bars) - len(fades), 0), mode="edge")
+    atr = bars[0, 1] - bars[0, 2]
+    for at in range(1, len(bars)):
+        before, bar = bars[at - 1, 3], bars[at]
+        if abs(gap := bar[0] - before) > GAP_ATR * atr:
+            factor = 1 - np.sign(gap) * fades[at]
+            bars[at + 1 :] *= factor
+            bar[[1 if factor > 1 else 2, 3]] *= factor
+        atr += (max(bar[1], before) - min(bar[2], before) - atr) / 14
+    frame[columns] = bars.round(4)
+    frame.to_csv(path, index=False)
 
-    @cache
-    def judged(point):
-        return judgement(as_known_at(trial, point), promise, point, MARGIN, "")
 
-    looks = [
-        schedule.candidate_review_point(split, days[: withheld + n], 1)
-        for n in schedule.CHECKPOINTS
-    ]
-    found = {}
-    for promotion in (Promotion.BEHAVIOUR, Promotion.OUTCOME):
-        standings = (standing_after(judged(point), promotion) for point in looks)
-        found[promotion] = next(s for s in standings if s is not Standing.WAITING) is Standing.READY
-    checks = (
-        judged(schedule.probation_review_point(date.min, days[:size]))
-        for size in schedule.PROBATION
+def no_effect(folder: Path, seed: int) -> GeneratedHome:
+    run = GeneratedHome(folder, seed, 4)
+    with patch.object(meta_reflector, "_LEAST_SHORTFALLS", (0, 0, 0)):
+        run.trade(TWO_YEARS, quarterly=True)
+    run.trade(TWO_YEARS + LAST_CHECKPOINT, quarterly=False)
+    return run
+
+
+def planted(folder: Path, seed: int) -> GeneratedHome:
+    run = GeneratedHome(folder, seed, 10, [FADE] * len(DAYS))
+    run.trade(TWO_YEARS, quarterly=True)
+    return run
+
+
+def reversed_effect(folder: Path, seed: int) -> GeneratedHome:
+    fades = [FADE] * FULL_DIGEST + [-FADE] * (len(DAYS) - FULL_DIGEST)
+    run, days = GeneratedHome(folder, seed, 10, fades), FULL_DIGEST + schedule.WITHHELD_DAYS
+    run.trade(days, quarterly=False)
+    commands.propose(run.home)
+    return until_settled(run, days)
+
+
+def forced(folder: Path, seed: int) -> GeneratedHome:
+    run = GeneratedHome(folder, seed, 10, [-FADE] * len(DAYS))
+    run.trade(1, quarterly=False)
+    said = {"agent": "portfolio_manager", "when": [GAP_UP], "then": "half_weight", "evidence": []}
+    repository = Repository(run.home.prompts, WallClock())
+    repository.prepare()
+    parent = repository.baseline().commit
+    repository.commit(Learning.model_validate(said), verdict="none", cycle="2021Q1", parent=parent)
+    run.trade(2, quarterly=False)
+    return until_settled(run, 2)
+
+
+def until_settled(run: GeneratedHome, days: int) -> GeneratedHome:
+    """Goes on while caution on a gap up is on trial or in force, which is until it lapses."""
+    ended = Standing.REFUSED, Standing.WITHHELD, Standing.REVERTED
+    while days < TWO_YEARS and any(p.on_gap_up and p.standing not in ended for p in run.results()):
+        run.trade(days := days + 20, quarterly=False)
+    return run
+
+
+SCENARIOS: dict[str, Callable[[Path, int], GeneratedHome]] = {
+    "none": no_effect,
+    "planted": planted,
+    "reversed": reversed_effect,
+    "forced": forced,
+}
+
+
+def results_of(kept: Path, scenario: str, number: int) -> list[ProposalResult]:
+    if not (path := kept / f"{scenario}-{number}.json").exists():
+        with TemporaryDirectory() as folder:
+            seed = 100 * list(SCENARIOS).index(scenario) + number
+            found = SCENARIOS[scenario](Path(folder), seed).results()
+        path.write_text(json.dumps([asdict(each) for each in found], indent=1))
+        print(f"Finished {path.stem}", file=sys.stderr, flush=True)
+    return [ProposalResult(**each) for each in json.loads(path.read_text())]
+
+
+def rate(outcomes: Sequence[bool]) -> str:
+    if not outcomes:
+        return "none"
+    count, total = sum(outcomes), len(outcomes)
+    low, high = stats.binomtest(count, total).proportion_ci()
+    return f"{count} of {total} ({count / total:.1%}, {low:.1%} to {high:.1%})"
+
+
+def rates(homes: HomeResults, tests: dict[str, Callable[[ProposalResult], bool]]) -> Iterator[str]:
+    for name, test in tests.items():
+        by_proposal = rate([test(each) for home in homes for each in home])
+        yield f"  {name:22}{by_proposal:40}homes: {rate([any(map(test, home)) for home in homes])}"
+
+
+def beside_shadow(homes: HomeResults) -> str:
+    """From each home's first promotion. Homes are independent, so the interval is over them."""
+    firsts = [next((p for p in home if p.days_beside_shadow), None) for home in homes]
+    if len(found := [p for p in firsts if p]) < 2:
+        return "  too few homes promoted it to say what it earned"
+    daily = [p.bp_beside_shadow / p.days_beside_shadow for p in found]
+    low, high = stats.ttest_1samp(daily, 0).confidence_interval()
+    return (
+        f"  beside the shadow     {np.mean(daily):+.2f} bp a day ({low:+.2f} to {high:+.2f}), "
+        f"over {sum(p.days_beside_shadow for p in found)} days in {len(found)} homes"
     )
-    return found | {"reverted": any(check.harmful for check in checks)}
 
 
-def worth(without, with_it):
-    """What the learning really does to the five-day return, over every replay in the pools."""
-    before, after = (np.array([run[OUTCOME] for run in pool], float) for pool in (without, with_it))
-    return np.nanmean(after) - np.nanmean(before)
+def report(scenario: str, homes: HomeResults) -> Iterator[str]:
+    def for_harm(each: ProposalResult) -> bool:
+        return each.standing == Standing.REVERTED and not each.reason.startswith("lapsed")
+
+    yield f"{scenario}: {len(homes)} homes, {sum(map(len, homes))} proposals"
+    if scenario != "none":
+        homes = [[each for each in home if each.on_gap_up] for home in homes]
+        yield f"  caution on a gap up is proposed in {rate([bool(home) for home in homes])} homes"
+    tests = {
+        "withheld": lambda each: each.standing == Standing.WITHHELD,
+        "promoted": lambda each: each.promoted,
+        "gain claimed": lambda each: each.gain_claimed,
+        "reverted for harm": for_harm,
+        "lapsed": lambda each: each.reason.startswith("lapsed"),
+    }
+    yield from rates(homes, tests)
+    if days := [each.days_in_force for home in homes for each in home if for_harm(each)]:
+        yield f"  reverted after        {median(days):g} days ({min(days)} to {max(days)})"
+    yield beside_shadow(homes)
 
 
-def report(name, effect, results):
-    def rate(key):
-        count = sum(result[key] for result in results)
-        interval = binomtest(count, len(results)).proportion_ci()
-        return f"{count:4} ({interval.low:5.1%} to {interval.high:6.1%})"
-
-    columns = map(rate, (Promotion.BEHAVIOUR, Promotion.OUTCOME, "reverted"))
-    print(f"{name:28}{effect * 1e4:+7.1f} bp{len(results):6}  " + "  ".join(columns), flush=True)
-
-
-def main() -> None:
+def main(kept: Path) -> None:
     configure_logs(logging.ERROR)
-    luck, plain, taught = random.Random(0), model_arm(), model_arm(MANAGER, LESSON)
-    with TemporaryDirectory() as folder, record(Path(folder), LAST).journal() as journal:
-        recording = Recording(journal)
-        days, without = recording.days(), []
-        for seed in range(8):
-            template, three = runs(recording, days, NoisyMinds(seed, NOISE), plain)
-            without += three
-        headings = ("promoted on behaviour", "promoted on outcome", "reverted on probation")
-        print(
-            f"{'learning':28}{'worth':>10}{'runs':>6}  " + "  ".join(f"{h:>23}" for h in headings)
-        )
-        promises = cycle(Effect(measure=m, direction=d) for m, d in product(MORNING, Direction))
-        trials = (drawn(template, without, without, luck) for _ in range(INERT))
-        report("inert", 0, inert := [fates(trial, next(promises)) for trial in trials])
-        for name in planted(recording, days, 0):
-            with_it = []
-            for seed in range(8, 11):
-                minds = NoisyMinds(seed, NOISE, **{MANAGER: planted(recording, days, seed)[name]})
-                with_it += runs(recording, days, minds, taught)[1]
-            trials = (drawn(template, without, with_it, luck) for _ in range(PLANTED))
-            report(name, worth(without, with_it), [fates(trial, LESS) for trial in trials])
-    for fate, word in (Promotion.BEHAVIOUR, "promoted"), ("reverted", "reverted"):
-        if sum(result[fate] for result in inert) > 0.05 * INERT:
-            raise SystemExit(f"More than 5% of the inert learnings were {word}.")
+    kept.mkdir(parents=True, exist_ok=True)
+    found: dict[str, list[list[ProposalResult]]] = {scenario: [] for scenario in HOMES}
+    for scenario, count in HOMES.items():
+        found[scenario] = [results_of(kept, scenario, number) for number in range(count)]
+        print(*report(scenario, found[scenario]), sep="\n", flush=True)
+    claims = [each.gain_claimed for home in found["none"] for each in home]
+    if sum(claims) > MOST_GAINS_CLAIMED * len(claims):
+        raise SystemExit("With no effect, a gain was claimed for more than 5% of proposals.")
+    harmful = (p for name in ("reversed", "forced") for home in found[name] for p in home)
+    if any(each.on_gap_up and Standing(each.standing).in_force for each in harmful):
+        raise SystemExit("A harmful learning stayed in force.")
 
 
 if __name__ == "__main__":
-    main()
+    with TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1] if sys.argv[1:] else scratch))

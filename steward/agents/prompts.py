@@ -152,6 +152,9 @@ class Prompts:
     def without_learning(self, id: str) -> Self:
         return replace(self, _lessons=tuple(each for each in self._lessons if each.id != id))
 
+    def without_learnings(self) -> Self:
+        return replace(self, _lessons=())
+
 
 def base_path(role: str) -> str:
     return f"{role}.md"

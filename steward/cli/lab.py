@@ -34,7 +34,7 @@ class TerminalLab(Lab):
         cap = daily if max_cost is None else min(daily, max_cost)
         whose = "the daily research cap" if cap == daily else "--max-cost"
         stop = f"It stops at {dollars(cap)} ({whose}), and can be resumed."
-        errors.print(f"{_cost_sentence(estimate)} {stop}")
+        errors.print(f"{cost_sentence(estimate)} {stop}")
         confirm_spending(self._yes)
 
     def _pause(self, seconds: float) -> None:
@@ -74,10 +74,10 @@ def print_estimate(estimate: Estimate, as_json: bool) -> None:
     if as_json:
         print_json(estimate)
     else:
-        console.print(_cost_sentence(estimate))
+        console.print(cost_sentence(estimate))
 
 
-def _cost_sentence(estimate: Estimate) -> str:
+def cost_sentence(estimate: Estimate) -> str:
     if not estimate.calls:
         return "This costs nothing: it needs no model call that is not already paid for."
     return f"About {estimate.calls:,} model calls will cost an estimated {dollars(estimate.cost)}."

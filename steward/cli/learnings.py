@@ -1,17 +1,20 @@
 """`learnings propose / check / list / show / approve / revert`."""
 
+import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
+from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, YesOption, command_line
 from steward.cli.output import console, errors, print_json, show
 from steward.errors import InputError
 from steward.render.wording import one_line
 
 if TYPE_CHECKING:
+    from steward.agents.models.costs import Estimate
     from steward.evolution.overview import Learnings
 
 commands = typer.Typer()
@@ -31,6 +34,7 @@ def propose(
     mind: Annotated[
         str | None, typer.Option(help="rule or model, in place of the setting.")
     ] = None,
+    yes: YesOption = False,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
@@ -47,7 +51,7 @@ def propose(
         check_ready(this_home.settings.models, this_home.environ)
         cap = this_home.settings.models.research_daily_cap
         errors.print(f"Asking models, within the research cap of {dollars(cap)} a day.")
-    cycle, news, postponed = learning.propose(this_home)
+    cycle, news, postponed = learning.propose(this_home, partial(_agree_to_pay, yes))
     if as_json:
         proposals = [each for each in _read(home).proposals if each.cycle == cycle]
         print_json({"cycle": cycle, "news": news, "postponed": postponed, "proposals": proposals})
@@ -90,14 +94,15 @@ def list_all(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> No
 
 @learnings.command("show")
 def show_one(name: Name, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
-    """Show one proposal: its evidence, checks, verdicts, history and diff."""
+    """Show one proposal: its condition, evidence, days, behaviour, P&L, history and diff."""
     from steward.evolution import report as learnings_report
+    from steward.evolution.page import proposal_blocks
 
     report = _read(home, name)
     if as_json:
         print_json(learnings_report.proposal_summary(report))
     else:
-        show(learnings_report.proposal_blocks(report))
+        show(proposal_blocks(report))
 
 
 @learnings.command()
@@ -159,6 +164,17 @@ def revert(
         console.print(f"{proposal.key} {was} out of force.")
 
 
+def _agree_to_pay(yes: bool, estimate: "Estimate") -> bool:
+    """Asks only at a terminal, so that a script goes ahead."""
+    from steward.cli.lab import cost_sentence
+
+    errors.print(f"Replays are due. {cost_sentence(estimate)}")
+    with suppress(typer.Abort):
+        at_terminal = sys.stdin is not None and sys.stdin.isatty()
+        return yes or not at_terminal or typer.confirm("Go ahead?", err=True)
+    return False
+
+
 def _read(home: Path, name: str | None = None) -> "Learnings":
     from steward.evolution import overview as report
     from steward.home import Home
@@ -170,11 +186,11 @@ def _read(home: Path, name: str | None = None) -> "Learnings":
 
 def _confirm_approval(report: "Learnings", as_json: bool) -> str:
     """Asks for approval. Returns the hash of what was shown, so only that can be applied."""
-    from steward.evolution import report as learnings_report
+    from steward.evolution.page import proposal_blocks
 
     proposal = report.proposals[0]
     if not as_json:
-        show(learnings_report.proposal_blocks(report))
+        show(proposal_blocks(report))
         with suppress(typer.Abort):
             if typer.confirm("Put exactly this in force?", err=True):
                 return proposal.content_hash or ""

@@ -240,13 +240,15 @@ class Simulation:
         """Runs what is left of that day, with or without its last step.
 
         A model's answers are kept as they come. Rules cost nothing to ask again, so their whole
-        day is one transaction.
+        day is one transaction. A learning step on its own is not, since no rollback undoes a
+        commit in git.
         """
         trader, journal = self.trader, self.trader.journal
         paid = trader.settings.mind is MindKind.MODEL
         slots = [slot for slot in trader.outstanding(session) if slot.start >= self.checkpoint.now]
         slots = [slot for slot in slots if learning or slot.step is not Step.LEARNING]
-        with nullcontext() if paid else journal.batch():
+        only_learning = all(slot.step is Step.LEARNING for slot in slots)
+        with nullcontext() if paid or only_learning else journal.batch():
             for slot in slots:
                 with journal.batch():
                     self._due = tick_until(slot.start, trader, self._broker, self._clock, self._due)

@@ -1,6 +1,5 @@
 """Wires the learning loop to a home: for the daily step, and for the operator's commands."""
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -8,11 +7,11 @@ from datetime import date
 
 from filelock import FileLock, Timeout
 
+from steward.agents.models.costs import Estimate
 from steward.day.context import StepContext
 from steward.day.timetable import timetable
 from steward.errors import InputError
 from steward.evolution import schedule
-from steward.evolution.evaluator import Evaluator
 from steward.evolution.gate import Breach, Gate, GateContext
 from steward.evolution.loop import LearningLoop
 from steward.evolution.proposals import find, read_proposals, reflection_of
@@ -45,16 +44,21 @@ def learning_step(home: HomeFolder[EvolutionSettings]) -> Callable[[StepContext]
         # If an operator's command is at work, whatever it leaves is still due tomorrow.
         with suppress(Busy), _locked(home, 0):
             registry = _registry(home, context.journal, context.clock, context.day)
-            _loop(home, registry, min(left, models.step_seconds)).scheduled()
+            LearningLoop(home, registry, min(left, models.step_seconds)).scheduled()
 
     return step
 
 
-def propose(home: HomeFolder[EvolutionSettings]) -> tuple[str, list[str], bool]:
-    """Runs a reflection now. Returns its cycle, its messages, and whether work was put off."""
+def propose(
+    home: HomeFolder[EvolutionSettings], agree: Callable[[Estimate], bool] | None = None
+) -> tuple[str, list[str], bool]:
+    """Runs a reflection now. Returns its cycle, its messages, and whether work was put off.
+
+    `agree` is shown the estimate for the replays that are due. If it refuses, they are put off.
+    """
     with _opened(home) as journal, _locked(home):
         registry = _operators_registry(home, journal)
-        loop = _loop(home, registry, math.inf)
+        loop = LearningLoop(home, registry, agree=agree)
         return loop.propose(), registry.news, loop.postponed
 
 
@@ -93,16 +97,6 @@ def next_gate(home: HomeFolder[EvolutionSettings]) -> Gate:
             figures = figures_of(journal, digests[-1] if digests else None)
             review = replace(gate_context(journal, cycle, proposing=True), figures=figures)
     return Gate(Repository(home.prompts, clock), review)
-
-
-def _loop(home: HomeFolder[EvolutionSettings], registry: Registry, seconds: float) -> LearningLoop:
-    settings = home.settings
-
-    def evaluator() -> Evaluator:
-        return Evaluator(home.path, settings, home.environ, registry.journal, seconds)
-
-    calendar = Calendar(settings.market.exchange)
-    return LearningLoop(registry, calendar, settings.learning, settings.mind, evaluator)
 
 
 def _registry(

@@ -16,6 +16,11 @@ from steward.errors import InputError
 if TYPE_CHECKING:
     import git
 
+LAPSES = "Lapses"
+"""The trailer of a promotion that lapses unless outcomes confirm it. Those of 1.0.0 have none."""
+LAPSED = "lapsed: outcomes did not confirm it in four quarters, and it may be proposed again"
+"""The reason of the revert that ends it."""
+
 
 @dataclass(frozen=True, slots=True)
 class Commit:
@@ -43,6 +48,14 @@ class PromotedLearning:
         return self.reverted is None
 
     @property
+    def may_lapse(self) -> bool:
+        return self.promoted.trailer(LAPSES) is not None
+
+    @property
+    def lapsed(self) -> bool:
+        return self.reverted is not None and self.reverted.trailer("Reason") == LAPSED
+
+    @property
     def cycle(self) -> str | None:
         return self.promoted.trailer("Cycle")
 
@@ -52,22 +65,28 @@ class PromotedLearning:
 
 
 def read_history(repo: "git.Repo", revision: str) -> tuple[PromotedLearning, ...]:
-    """Lists promoted learnings, oldest first. Undoing a revert makes one active again."""
-    entries: dict[str, PromotedLearning] = {}
+    """Lists promotions, oldest first. Undoing a revert makes one active again.
+
+    A learning that lapsed and was promoted anew is listed once for each promotion.
+    """
+    entries: list[PromotedLearning] = []
+    latest: dict[str, int] = {}
     known: dict[tuple[str, str], PromptLearning | None] = {}
     for commit in repo.iter_commits(revision, "learnings", first_parent=True, reverse=True):
         present = {learning.id: learning for learning in _learnings_in(commit.tree, known)}
         at = datetime.fromtimestamp(commit.committed_date, UTC)
         made = Commit(commit.hexsha, at, commit.author.name or "", str(commit.message))
-        for id, entry in entries.items():
-            if entry.active and id not in present:
-                entries[id] = replace(entry, reverted=made)
+        for id, at_index in latest.items():
+            if entries[at_index].active and id not in present:
+                entries[at_index] = replace(entries[at_index], reverted=made)
         for id, learning in present.items():
-            promoted = entries[id].promoted if id in entries else made
-            entries[id] = PromotedLearning(
-                id, learning.role, learning.text, learning.path, promoted
-            )
-    return tuple(entries.values())
+            entry = PromotedLearning(id, learning.role, learning.text, learning.path, made)
+            if id in latest and not (entries[latest[id]].lapsed and entry.content_hash):
+                entries[latest[id]] = replace(entry, promoted=entries[latest[id]].promoted)
+            else:
+                latest[id] = len(entries)
+                entries.append(entry)
+    return tuple(entries)
 
 
 def _learnings_in(

@@ -10,7 +10,7 @@ other half is split between the controls and a move against the promise.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +18,11 @@ from numpy.typing import NDArray
 from steward.agents import learning
 from steward.agents.learning import Direction, Effect, Measure
 from steward.core.grades import HEADLINE_HORIZON
+from steward.evolution.by_condition import ConditionTrial
 from steward.evolution.schedule import ReviewPoint
 from steward.evolution.settings import Promotion
 from steward.journal.learnings import Judgement, LearningVerdict, MetricEstimate, Standing
+from steward.render.wording import counted
 from steward.replay.experiment.metrics import MetricKind, excess_return
 from steward.replay.experiment.trial import Trial
 from steward.replay.experiment.verdict import (
@@ -57,6 +59,9 @@ Counts = NDArray[np.float64]
 
 MIN_DAYS = 15
 RULES_NOTE = "rules do not read prompts, so replay can measure no effect"
+UNTESTED_NOTE = "it changed no outcome on these days, so its harm is untested"
+ELSEWHERE_NOTE = "it also changes answers where its condition does not hold"
+OPPOSITE_NOTE = "it does the opposite of its promise"
 EVENING_NOTE = "it reaches a book only through memory, so replay cannot measure its harm"
 _OUTCOME = excess_return(HEADLINE_HORIZON)
 
@@ -122,42 +127,52 @@ def judgement(
     point: ReviewPoint,
     harm_margin: float,
     prompts_hash: str,
+    by_condition: ConditionTrial | None = None,
 ) -> Judgement:
-    """Judges a trial whose candidate is the prompt with the learning, on probation too."""
+    """Judges a trial whose candidate is the prompt with the learning, on probation too.
+
+    With `by_condition`, the promise is tested where the learning's condition held.
+    """
+    if by_condition:
+        trial = replace(trial, only_prompts_differ=False)  # Whatever the mind, it read this one.
     promised = _effect(trial, promise.measure, point) if promise else None
     measurable = reaches(trial, MetricKind.OUTCOME)
     result = _effect(trial, _OUTCOME, point) if measurable else None
     harm_alpha = point.alpha / (TESTS + 1)
     upsets = list(side_effects(trial, promise, harm_alpha))
+    if by_condition and by_condition.moves_elsewhere(point.alpha):
+        upsets.append(SideEffect(ELSEWHERE_NOTE, certain=False))
     notes = [upset.what for upset in upsets]
     behaviour = outcomes = LearningVerdict.INCONCLUSIVE
     harmless = False
     if not trial.asked:
         notes.append("that agent was not asked on any of these days")
-    elif not trial.model_calls and not trial.days_changed:
+    elif not (by_condition or trial.model_calls or trial.days_changed):
         behaviour = outcomes = LearningVerdict.NOT_MEASURABLE
         promised = result = None
         notes.append(RULES_NOTE)
     elif not enough_answers(trial):
         notes.append(f"{trial.failed_calls} of {trial.model_calls} calls failed")
     else:
-        if promise and promised and promised.comparison.days >= MIN_DAYS:
+        if by_condition and len(trial.days) >= MIN_DAYS:
+            behaviour = by_condition.verdict(point.alpha, harm_alpha)
+            notes.append(f"its condition held on {counted(by_condition.days_met, 'day')}")
+        elif promise and promised and promised.comparison.days >= MIN_DAYS:
             behaviour = _behaviour(promised, promise.direction, harm_alpha)
-            notes += (
-                ["it does the opposite of its promise"]
-                if behaviour is LearningVerdict.HARMFUL
-                else []
-            )
+        notes += [OPPOSITE_NOTE] if behaviour is LearningVerdict.HARMFUL else []
         if result and result.comparison.days >= MIN_DAYS:
-            outcomes, low = _outcomes(result, harm_margin), result.comparison.low
-            harmless = (
-                outcomes is not LearningVerdict.HARMFUL and low is not None and low > -harm_margin
-            )
+            outcomes = _outcomes(result, harm_margin)
+            harmless = outcomes is not LearningVerdict.HARMFUL and _within(result, harm_margin)
+            # Its condition may yet arise, or what it changes may yet reach a trade.
+            if result.identical and (by_condition or behaviour is LearningVerdict.EFFECTIVE):
+                outcomes = _not_inert(outcomes)
+                notes.append(UNTESTED_NOTE)
         if not measurable:
             outcomes = LearningVerdict.NOT_MEASURABLE
             notes.append(EVENING_NOTE)
         if differs_beyond_rerun(trial):
             behaviour, outcomes = _not_inert(behaviour), _not_inert(outcomes)
+    where_met, elsewhere = by_condition.estimates(point.alpha) if by_condition else (None, None)
     return Judgement(
         probation=point.probation,
         checkpoint=point.number,
@@ -176,7 +191,21 @@ def judgement(
         harm_margin=harm_margin,
         model_calls=trial.model_calls,
         notes=tuple(notes),
+        where_met=where_met,
+        elsewhere=elsewhere,
     )
+
+
+def with_shared_margin(found: Judgement, together: Trial, point: ReviewPoint) -> Judgement:
+    """The margin of harm belongs to all learnings. `together` has them all, against none."""
+    result = _effect(together, _OUTCOME, point)
+    # Here an interval of zero width is a result: the learning undoes what the others do.
+    within = result is not None and (result.identical or _within(result, found.harm_margin))
+    found = replace(found, together=_estimate(result))
+    if within and enough_answers(together):
+        return found
+    note = "with the learnings in force, harm beyond the margin is not ruled out"
+    return replace(found, harm_ruled_out=False, notes=(*found.notes, note))
 
 
 def meets_promotion_bar(found: Judgement, promotion: Promotion) -> bool:
@@ -185,7 +214,8 @@ def meets_promotion_bar(found: Judgement, promotion: Promotion) -> bool:
         return False
     if promotion is Promotion.OUTCOME:
         return found.outcomes is LearningVerdict.EFFECTIVE
-    return found.behaviour is LearningVerdict.EFFECTIVE and found.harm_ruled_out
+    kept_promise = found.behaviour is LearningVerdict.EFFECTIVE
+    return kept_promise and found.harm_ruled_out and not _lost(found)
 
 
 def standing_after(found: Judgement, promotion: Promotion) -> Standing:
@@ -193,21 +223,22 @@ def standing_after(found: Judgement, promotion: Promotion) -> Standing:
     last = found.checkpoint == found.checkpoints
     if found.probation:
         return Standing.ACTIVE if last and not found.harmful else Standing.PROBATION
-    if meets_promotion_bar(found, promotion):
+    if meets_promotion_bar(found, promotion) or _left_to_a_person(found):
         return Standing.WITHHELD if promotion is Promotion.OFF else Standing.READY
     deciding = found.outcomes if promotion is Promotion.OUTCOME else found.behaviour
     settled = (
         last or found.harmful or deciding in (LearningVerdict.INERT, LearningVerdict.NOT_MEASURABLE)
     )
-    # More days would not rule its harm out, so it is left to the operator.
-    settled |= (
-        deciding is LearningVerdict.EFFECTIVE and found.outcomes is LearningVerdict.NOT_MEASURABLE
-    )
     return Standing.WITHHELD if settled else Standing.WAITING
 
 
-def standing_reason(found: Judgement, promotion: Promotion) -> tuple[str, bool]:
-    """The reason for `standing_after`, and whether it leaves the operator something to decide."""
+def standing_reason(
+    found: Judgement, promotion: Promotion, automatic: bool = True
+) -> tuple[str, bool]:
+    """The reason for `standing_after`, and whether it leaves the operator something to decide.
+
+    `automatic` says whether this learning may take effect without a person.
+    """
     standing = standing_after(found, promotion)
     if standing is Standing.ACTIVE:
         if found.harm_ruled_out and found.controls_undisturbed:
@@ -216,7 +247,30 @@ def standing_reason(found: Judgement, promotion: Promotion) -> tuple[str, bool]:
         return f"{doubt}, and it stays in force until it is reverted; {found.gist}", True
     if standing is Standing.WITHHELD and meets_promotion_bar(found, promotion):
         return f"{found.gist}; promotion is off", False
-    return found.gist, standing is Standing.READY and promotion is Promotion.MANUAL
+    if standing is Standing.READY and _left_to_a_person(found):
+        advice = "`steward replay --closed-loop` can measure it"
+        return f"{found.gist}; it waits for your approval, and {advice}", True
+    if standing is Standing.READY and (promotion is Promotion.MANUAL or not automatic):
+        return f"{found.gist}; it waits for your approval", True
+    if not found.probation and found.behaviour is LearningVerdict.EFFECTIVE and _lost(found):
+        return f"{found.gist}; its measured effect on returns is negative", False
+    return found.gist, False
+
+
+def _left_to_a_person(found: Judgement) -> bool:
+    """It keeps its promise, and no number of days would let replay measure its harm."""
+    kept_promise = found.behaviour is LearningVerdict.EFFECTIVE and found.controls_undisturbed
+    return kept_promise and found.outcomes is LearningVerdict.NOT_MEASURABLE
+
+
+def _lost(found: Judgement) -> bool:
+    return found.excess_return is not None and found.excess_return.effect < 0
+
+
+def _within(result: MetricEffect, margin: float) -> bool:
+    """Arms whose outcomes never differ have an interval of zero width, which rules nothing out."""
+    low = result.comparison.low
+    return not result.identical and low is not None and low > -margin
 
 
 def _not_inert(verdict: LearningVerdict) -> LearningVerdict:

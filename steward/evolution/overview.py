@@ -12,6 +12,7 @@ from steward.committed_prompts import load_prompts
 from steward.errors import InputError
 from steward.evolution.gate import INVARIANTS
 from steward.evolution.history import Commit, PromotedLearning
+from steward.evolution.life import LearningLife, learning_life
 from steward.evolution.proposals import (
     ProposalHistory,
     corrections,
@@ -20,6 +21,8 @@ from steward.evolution.proposals import (
 )
 from steward.evolution.registry import figures_of
 from steward.evolution.repository import Repository
+from steward.evolution.watching import lapses_on
+from steward.home_paths import HomePaths
 from steward.journal.database import Journal
 from steward.journal.learnings import HoldoutSplit, Judgement, Standing
 from steward.journal.provenance import read_provenance
@@ -60,6 +63,8 @@ class ProposalReport:
     """Such as 2026Q3-2. Unlike `id`, it is unique."""
     id: str
     cycle: str
+    lapses: date | None
+    """When it is reverted, unless outcomes confirm it first."""
     date: date
     agent: str
     when: tuple[Condition, ...]
@@ -82,15 +87,20 @@ class ProposalReport:
     revert: Commit | None
     diff: str
     """Its commit's, or else the line that it would add."""
+    confirmed: bool
+    """Outcomes have shown a gain. Otherwise one in force is provisional."""
 
     def revertible_id(self) -> str:
-        """A refused proposal may share its id with a learning in force, and must not revert it."""
+        """A refused proposal may share its id with a learning in force, and must not revert it.
+
+        Nor must one that lapsed, so it is named by its commit.
+        """
         if self.commit is None:
             raise InputError(
                 f"{self.key} is not in the prompt repository, so there is nothing to revert. "
                 "See `steward learnings list`."
             )
-        return self.id
+        return self.commit.sha
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +123,8 @@ class Learnings:
     cycles: tuple[Cycle, ...]
     proposals: tuple[ProposalReport, ...]
     """Like `cycles`, oldest first."""
+    life: LearningLife | None = None
+    """Where one proposal was asked for."""
 
 
 def learnings(journal: Journal, prompts: Path, name: str | None = None) -> Learnings:
@@ -128,14 +140,16 @@ def learnings(journal: Journal, prompts: Path, name: str | None = None) -> Learn
         reflections = [row for row in reflections if row.cycle == histories[0].cycle]
     cycles = tuple(_cycle(journal, row) for row in reflections)
     digests = {each.cycle: each.figures for each in cycles if each.outcome is Outcome.REPORTED}
-    entries, present = {entry.id: entry for entry in history}, load_prompts(prompts).fingerprint
+    present = load_prompts(prompts).fingerprint
     proposals = tuple(
-        _proposal(each, digests.get(each.cycle, ()), entries.get(each.id), repository, present)
+        _proposal(each, digests.get(each.cycle, ()), each.promotion(history), repository, present)
         for each in histories
     )
     provenance = read_provenance(journal)
     evidence = f"replayed, from a {provenance.label}" if provenance else "replayed"
-    return Learnings(evidence, cycles, proposals)
+    home = HomePaths(journal.path.parent)
+    life = None if name is None else learning_life(journal, home, histories[0])
+    return Learnings(evidence, cycles, proposals, life)
 
 
 def current_proposals(
@@ -160,7 +174,7 @@ def _proposal(
     present: str,
 ) -> ProposalReport:
     row, learning, digest = proposal.proposal, proposal.learning, {f.id: f for f in figures}
-    entry, latest = entry if proposal.committed else None, proposal.judgement
+    latest = proposal.judgement
     cited = learning.evidence if learning else ()
     return ProposalReport(
         key=row.key,
@@ -183,6 +197,8 @@ def _proposal(
         commit=entry.promoted if entry else None,
         revert=entry.reverted if entry else None,
         diff=repository.diff(entry.promoted.sha) if entry else f"+{row.text}",
+        confirmed=proposal.confirmed,
+        lapses=lapses_on(proposal, entry),
     )
 
 

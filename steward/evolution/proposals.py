@@ -10,11 +10,14 @@ from steward.agents.learning import Learning
 from steward.agents.prompts import learning_id
 from steward.agents.typed_learning import TypedLearning
 from steward.errors import InputError
-from steward.evolution.history import PromotedLearning
+from steward.evolution.history import LAPSED, PromotedLearning
 from steward.journal.database import Between, Journal
 from steward.journal.learnings import Judgement, LearningVerdict, Standing
 from steward.journal.records import Outcome
 from steward.journal.tables import ProposalRow, ReflectionRow, StandingRow
+
+CONFIRMED = "confirmed against the shadow"
+"""How the reason of that row begins."""
 
 _SHORTEST_NAME = 4
 
@@ -69,11 +72,29 @@ class ProposalHistory:
         return next((row.judgement for row in reversed(self.since) if row.judgement), None)
 
     @property
+    def confirmed(self) -> bool:
+        """Outcomes have shown a gain: in one of its replays, or against the shadow."""
+        return any(
+            row.reason.startswith(CONFIRMED)
+            or (row.judgement and row.judgement.outcomes is LearningVerdict.EFFECTIVE)
+            for row in self.rows
+        )
+
+    @property
     def repeatable(self) -> bool:
-        """It may be proposed again, since it was set aside only because rules did not read it."""
+        """It may be proposed again: it lapsed, or was withheld only as rules did not read it."""
+        if self.standing is Standing.REVERTED:
+            return self.rows[-1].reason == LAPSED
         found = self.judgement
-        unread = found is not None and found.behaviour is LearningVerdict.NOT_MEASURABLE
-        return unread and self.standing is Standing.WITHHELD
+        return self.standing is Standing.WITHHELD and found is not None and found.unread
+
+    def has_commit(self, entry: PromotedLearning) -> bool:
+        return any(row.revision == entry.promoted.sha for row in self.rows)
+
+    def promotion(self, history: Sequence[PromotedLearning]) -> PromotedLearning | None:
+        """Its own entry in git. An earlier or later proposal of the same text has another."""
+        same = [entry for entry in history if entry.id == self.id and self.committed]
+        return max(reversed(same), key=self.has_commit, default=None)
 
     def moved(
         self, standing: Standing, reason: str, day: date, at: datetime, **more: Any
@@ -153,6 +174,8 @@ def _behind(
     entry: PromotedLearning, proposals: Sequence[ProposalHistory]
 ) -> ProposalHistory | None:
     same = [proposal for proposal in proposals if proposal.id == entry.id]
-    promoted = [d for d in same if d.committed]
+    journaled = [d for d in same if d.has_commit(entry)]
     proposed = [d for d in same if d.admitted and d.cycle == entry.cycle]
-    return next(iter([*promoted, *proposed]), None)
+    # Rewriting the history changes every hash.
+    rewritten = [d for d in reversed(same) if d.committed]
+    return next(iter([*journaled, *proposed, *rewritten]), None)

@@ -4,7 +4,9 @@ The commit comes first, and only `reconcile` journals it. So a crash in between,
 made by hand, are the same ordinary case.
 """
 
+from collections.abc import Sequence
 from datetime import date
+from functools import lru_cache
 from typing import Any
 
 import structlog
@@ -31,8 +33,9 @@ from steward.home_paths import PROMPTS_HEAD
 from steward.journal.database import Journal
 from steward.journal.learnings import Standing
 from steward.journal.records import EventKind
-from steward.journal.tables import EventRow, ReflectionRow, Row, StateRow
+from steward.journal.tables import EventRow, ReflectionRow, Row, StandingRow, StateRow
 from steward.market.clock import Clock
+from steward.shadows.without_learnings import LAST_CHANGE
 
 log = structlog.get_logger()
 
@@ -49,12 +52,14 @@ def gate_context(
 ) -> GateContext:
     """Builds the gate's context for a cycle. Only new proposals can make it a repeated run."""
     reflection = reflection_of(journal.rows(ReflectionRow), cycle)
-    admitted = [d for d in read_proposals(journal) if d.cycle == cycle and d.admitted]
+    proposals = read_proposals(journal)
+    admitted = [d for d in proposals if d.cycle == cycle and d.admitted]
     same_cycle = [learning for d in admitted if (learning := d.learning)]
     figures = figures_of(journal, reflection.brief_hash) if reflection else ()
-    return GateContext(
-        cycle, figures, baseline, same_cycle, repeated=proposing and bool(reflection)
-    )
+    # One that lapsed, came back and was then reverted for harm stays out.
+    last_promoted = {d.id: d for d in proposals if d.committed}
+    lapsed = {id for id, d in last_promoted.items() if d.repeatable}
+    return GateContext(cycle, figures, baseline, same_cycle, proposing and bool(reflection), lapsed)
 
 
 def figures_of(journal: Journal, brief_hash: str | None) -> tuple[DigestFigure, ...]:
@@ -68,6 +73,12 @@ class Registry:
         self.journal, self.repository, self.clock, self.day = journal, repository, clock, day
         self.news: list[str] = []
         """The messages of the events that it has journaled, or had already today."""
+        self._proposals = lru_cache(1)(lambda _standings: read_proposals(journal))
+
+    @property
+    def proposals(self) -> Sequence[ProposalHistory]:
+        """As the journal has them now. They are read again only after a change of standing."""
+        return self._proposals(self.journal.count(StandingRow))
 
     @property
     def has_learnings_folder(self) -> bool:
@@ -84,10 +95,16 @@ class Registry:
     def reconcile(self) -> None:
         if committed_prompts.head(self.repository.path) == self.journal.state(PROMPTS_HEAD):
             return
-        head, known = self.present()[0].commit, read_proposals(self.journal)
+        head, known = self.present()[0].commit, self.proposals
         rows: list[Row | StateRow] = [StateRow(key=PROMPTS_HEAD, value=head or "")]
-        for proposal in corrections(known, self.repository.history(), self.day, self.clock.now()):
+        history = self.repository.history()
+        changed = list(corrections(known, history, self.day, self.clock.now()))
+        for proposal in changed:
             rows += self.rows_for(proposal, alert=True)
+        if changed:
+            shadowed = any(e.may_lapse for e in history) and any(e.active for e in history)
+            change = f"{self.day} {head!s:.12}" if shadowed else ""
+            rows.append(StateRow(key=LAST_CHANGE, value=change))
         self.journal.add(*rows)
 
     def move(
@@ -129,6 +146,7 @@ class Registry:
         if (learning := proposal.learning) is None:
             raise ValueError("only a well-formed learning can be promoted")
         review = gate_context(self.journal, proposal.cycle, baseline)
+        verdict += "" if proposal.confirmed else "; provisional, since no gain is shown"
         result = gate.promote(self.repository, learning, review, verdict)
         if not isinstance(result, tuple):
             self.reconcile()
@@ -143,7 +161,7 @@ class Registry:
 
     def approve(self, name: str, content_hash: str) -> tuple[Breach, ...]:
         """Promotes with an operator's approval as the verdict. Gate and probation still apply."""
-        proposal, given = find(read_proposals(self.journal), name), content_hash.strip().lower()
+        proposal, given = find(self.proposals, name), content_hash.strip().lower()
         learning, found = approvable(proposal), proposal.judgement
         if len(given) < _SHORTEST_HASH or not learning.content_hash.startswith(given):
             raise InputError(
@@ -155,6 +173,10 @@ class Registry:
         current = found.gist if found and found.prompts_hash == prompts.fingerprint else None
         verdict = f"approved by the operator; {current or 'not replayed on these prompts'}"
         return self.promote(proposal, baseline, verdict)
+
+    def revert(self, proposal: ProposalHistory, reason: str) -> None:
+        self.repository.revert(proposal.id, reason)
+        self.reconcile()
 
 
 def operators_reason(given: str) -> str:

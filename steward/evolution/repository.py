@@ -23,7 +23,7 @@ from steward.agents.prompts import (
     origin_path,
 )
 from steward.errors import InputError
-from steward.evolution.history import PromotedLearning, read_history
+from steward.evolution.history import LAPSES, PromotedLearning, read_history
 from steward.evolution.worktree import Worktree
 from steward.market.clock import Clock
 
@@ -101,8 +101,10 @@ class Repository:
         return committed_prompts.read_objects(self.path, lambda repo: read_history(repo, head))
 
     def entry(self, id: str) -> PromotedLearning:
-        if found := next((entry for entry in self.history() if entry.id == id), None):
-            return found
+        """The latest promotion of that learning, or the one that a commit's hash names."""
+        for entry in reversed(self.history()):
+            if id in (entry.id, entry.promoted.sha):
+                return entry
         raise InputError(f"{self.path} holds no learning {id!r}. See `steward learnings list`.")
 
     def diff(self, commit: str) -> str:
@@ -137,8 +139,8 @@ class Repository:
                 raise InputError(
                     f"{self.path} changed after the review. Review the learning again."
                 )
-            if any(entry.id == learning.id and entry.active for entry in self.history()):
-                raise InputError(f"Learning {learning.id} was promoted before and is in force.")
+            if any(entry.id == learning.id and not entry.lapsed for entry in self.history()):
+                raise InputError(f"Learning {learning.id} was promoted before. Propose a new one.")
             added = Prompts.from_files(self.files(parent)).next_learning(
                 learning.agent, learning.text
             )
@@ -158,7 +160,7 @@ class Repository:
                 subject = entry.promoted.message.partition("\n")[0]
                 message = f'Revert "{subject}"\n\nThis reverts commit {entry.promoted.sha}.\n\n'
                 message += f"Reason: {' '.join(reason.split())}"
-                copies = [path for path in self.files(head) if path.endswith(f"-{id}.md")]
+                copies = [path for path in self.files(head) if path.endswith(f"-{entry.id}.md")]
                 self._tree.commit(dict.fromkeys(copies), message, self._clock.now(), head)
         return self.entry(id)
 
@@ -245,6 +247,7 @@ def _message(learning: Learning, verdict: str, cycle: str, figures: Iterable[Dig
         f"Verdict: {verdict}",
         "",
         f"Cycle: {cycle}",
+        f"{LAPSES}: after four quarters, unless outcomes confirm it",
         f"Content-Hash: {learning.content_hash}",
     ]
     return "\n".join(re.sub(r"\s+", " ", line) for line in lines)

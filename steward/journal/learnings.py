@@ -86,6 +86,17 @@ class Judgement:
     harm_margin: float
     model_calls: int
     notes: tuple[str, ...] = ()
+    where_met: MetricEstimate | None = None
+    """For a typed learning, the agent's own answer where the condition held."""
+    elsewhere: MetricEstimate | None = None
+    """The same where it did not, beyond what following the learning to the letter changes."""
+    together: MetricEstimate | None = None
+    """`excess_return` of this and the learnings in force, against the prompts with none."""
+
+    @property
+    def unread(self) -> bool:
+        """Rules filled the role and did not read the learning. 1.0.0 called that inert."""
+        return any(note.startswith("rules do not read prompts") for note in self.notes)
 
     @property
     def harmful(self) -> bool:

@@ -77,7 +77,9 @@ def costs(journal: Journal | None, home: Path, first: date, last: date) -> Costs
 
 def with_shadows(spent: Costs, home: HomePaths, first: date, last: date) -> Costs:
     shadows, unreadable = {}, {}
-    for folder in (each for each in shadow_folders(home) if each.journal_path.is_file()):
+    # Research pays for the shadow without learnings, so it is counted there.
+    folders = (each for each in shadow_folders(home) if not each.is_without_learnings)
+    for folder in (each for each in folders if each.journal_path.is_file()):
         try:
             with Journal(folder.journal_path) as journal:
                 if (paid := _paid(model_calls(journal, first, last))).lines:

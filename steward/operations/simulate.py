@@ -26,7 +26,6 @@ from steward.replay.arm import Arm
 from steward.replay.masks import probe_days
 from steward.replay.recording import Recording
 from steward.settings import Settings, as_given, with_flags
-from steward.shadows.folders import shadow_folders
 from steward.shadows.settings import configured_shadows
 from steward.shadows.simulated import SimulatedShadows
 
@@ -74,9 +73,8 @@ def simulate(
     # The reflector's digest is of named days and symbols, and its learnings would pass them on.
     learn = STEPS[Step.LEARNING] if masked else learning_step(home)
     with closing(SimulatedShadows(home, configured, mind)) as shadows:
-        followers = shadows if configured or shadow_folders(home) else None
         summary = run_simulation(
-            home, data, first, last, seed, on_progress, mind, learn, followers, overrides, masked
+            home, data, first, last, seed, on_progress, mind, learn, shadows, overrides, masked
         )
     summary = replace(summary, stopped_shadows=shadows.failures)
     return _with_probe(home, summary, seed) if masked else summary

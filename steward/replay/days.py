@@ -135,6 +135,8 @@ class _Replay:
         self._stopping = threading.Event()
         self._sources = ReplayedSources(recording.journal, arms, roles)
         self._repeat, self._masking = repeat, any(arm.masking for arm in arms)
+        later = dict.fromkeys(REVIEWS, POSITION_REVIEWER.name) | {Step.EVENING: EVENING.name}
+        self._steps_to_read = [Step.MORNING, *(s for s in later if self._may_reach(later[s]))]
 
     def reread_filings(self, days: list[date]) -> bool:
         """Replays the filings first and from further back, since their reports feed later mornings.
@@ -152,7 +154,7 @@ class _Replay:
 
     def day(self, day: date) -> list[ReplayedDay]:
         steps = [read] if (read := self._filings.get(day)) else []
-        for step in self._recording.steps(day, [Step.MORNING, *REVIEWS, Step.EVENING]):
+        for step in self._recording.steps(day, self._steps_to_read):
             if step.step is Step.MORNING or self._is_reached(step, self._roles_of(step)):
                 steps.append(self._step(step))
         waiting = any(step.waiting for by_arm in steps for step in by_arm)
@@ -241,6 +243,18 @@ class _Replay:
             for name in set(names)
             if name in self._roles or len({arm.role_config(name, settings) for arm in arms}) > 1
         }
+
+    def _may_reach(self, name: str) -> bool:
+        """False if the arms differ only in other roles' prompts, told without reading a step."""
+        first = self._arms[0]
+        altered = first.memory_off or first.alter_briefs or first.overrides or first.masking
+        if name in self._roles or altered:
+            return True
+        return any(
+            replace(arm, prompts=first.prompts) != first
+            or arm.prompts.text(name) != first.prompts.text(name)
+            for arm in self._arms
+        )
 
     def _is_reached(self, step: RecordedStep, names: list[str]) -> bool:
         """Whether a change reaches one of the named roles, so that the step has to be rerun."""

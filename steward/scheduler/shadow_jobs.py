@@ -34,8 +34,9 @@ from steward.shadows.evidence import AccountEvidence
 from steward.shadows.folders import ShadowFolder, ShadowRecord, end_others, fingerprint
 from steward.shadows.live import shadow_connections, start_live_shadow
 from steward.shadows.minds import PaidReplies, Send, read_prompts, shadow_mind
-from steward.shadows.settings import Shadow, configured_shadows
+from steward.shadows.settings import NO_LEARNINGS, Shadow, configured_shadows
 from steward.shadows.steps import shadow_steps
+from steward.shadows.without_learnings import shadow_without_learnings
 
 log = structlog.get_logger()
 
@@ -75,11 +76,13 @@ class ShadowJobs:
         self._describe = Faults(account, home.environ).describe
         self._first_snapshot: Snapshot | None = None
         self._running: dict[str, _Running] = {}
-        shadows = configured_shadows(home.settings, home.settings.shadows)
-        end_others(home, shadows)
+        self._configured = shadows = configured_shadows(home.settings, home.settings.shadows)
+        self._without_learnings = shadow_without_learnings(home.settings, account.journal)
+        self._end_others()
         self.jobs: dict[str, JobFunction] = {
             f"shadow {s.name}": partial(self._run, s) for s in shadows
         }
+        self.jobs[f"shadow {NO_LEARNINGS}"] = self._run_without_learnings
 
     @property
     def is_busy(self) -> bool:
@@ -89,6 +92,22 @@ class ShadowJobs:
         """Keeps the account as it was before its first step, for new shadows to start from."""
         if self._first_snapshot is None and (view := self._account.writer.view):
             self._first_snapshot = view.snapshot
+
+    def _end_others(self) -> None:
+        end_others(self._home, [*self._configured, *filter(None, [self._without_learnings])])
+
+    def _run_without_learnings(self) -> datetime:
+        """Starts it, starts it again or ends it, after a promotion or a revert."""
+        wanted = shadow_without_learnings(self._home.settings, self._account.journal)
+        running = self._running.get(NO_LEARNINGS)
+        if wanted != self._without_learnings and not (running and running.steps.is_busy):
+            self._without_learnings = wanted
+            if running:
+                self._running.pop(NO_LEARNINGS).trader.journal.close()
+            self._end_others()
+        if self._without_learnings is None:
+            return self._account.clock.now() + _POLL * 15
+        return self._run(self._without_learnings)
 
     def _run(self, shadow: Shadow) -> datetime:
         """Does what is due. A failure goes in the shadow's record, never in the account's."""

@@ -94,14 +94,13 @@ def _compare_folder(
 
 
 def compare(name: str, record: ShadowRecord, shadow: Journal, account: Journal) -> ShadowComparison:
-    last = max(shadow.values(CloseRow.day), default=record.first_day) if record.ended else None
-    span = Between(record.first_day, last)
+    span = record_span(record, shadow)
     days = daily_differences(shadow, account, span)
     interval = confidence_sequence(list(days.compared.values()))
     calls = list(filter(None, shadow.values(CallRow.exchange, day=span, mind=MindKind.MODEL)))
     paid = sum((call.cost for call in calls), Decimal(0))
     closed = max(account.values(CloseRow.day, day=span), default=record.first_day)
-    lately = _failures(shadow, account, Between(closed, last))
+    lately = _failures(shadow, account, Between(closed, span.last))
     return ShadowComparison(
         name,
         interval.days,
@@ -119,6 +118,11 @@ def compare(name: str, record: ShadowRecord, shadow: Journal, account: Journal) 
         record.ended,
         record.failure or (f"{max(lately)}, {lately[max(lately)]}" if lately else ""),
     )
+
+
+def record_span(record: ShadowRecord, shadow: Journal) -> Between:
+    last = max(shadow.values(CloseRow.day), default=record.first_day) if record.ended else None
+    return Between(record.first_day, last)
 
 
 def daily_differences(shadow: Journal, account: Journal, span: Between) -> DailyDifferences:
@@ -175,7 +179,13 @@ def _return(close: Snapshot | None) -> float | None:
 def _failures(shadow: Journal, account: Journal, span: Between) -> dict[date, str]:
     """The first failure of each day. A step that succeeded on a later try is none."""
     failures: dict[date, str] = {}
-    steps = {(row.day, row.step): row for row in shadow.rows(StepRow, day=span, step=_DECIDING)}
+    # The learning step reads this every day, so only the rows of unfinished days are parsed.
+    begun = {step: set(shadow.values(StepRow.day, day=span, step=step)) for step in _DECIDING}
+    unfinished = set[date]()
+    for step, days in begun.items():
+        done = shadow.values(StepRow.day, day=span, step=step, status=StepStatus.DONE)
+        unfinished |= days.difference(done)
+    steps = {(r.day, r.step): r for r in shadow.rows(StepRow, day=unfinished, step=_DECIDING)}
     closed = set(account.values(CloseRow.day, day=span))
     for (day, step), row in steps.items():
         if row.status is not StepStatus.DONE and (row.detail or day in closed):
@@ -183,7 +193,7 @@ def _failures(shadow: Journal, account: Journal, span: Between) -> dict[date, st
     for call in shadow.rows(CallRow, day=span, outcome=Outcome.FAILED):
         failures.setdefault(call.day, f"{call.role}: {call.summary}")
     for day in account.values(DecisionRow.day, day=span, step=Step.MORNING):
-        if day in closed and (day, Step.MORNING) not in steps:
+        if day in closed and day not in begun[Step.MORNING]:
             failures.setdefault(day, "it did not run")
     return failures
 

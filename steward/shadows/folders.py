@@ -19,7 +19,7 @@ from steward.home_folder import HomeFolder
 from steward.home_paths import HomePaths
 from steward.journal.columns import adapter
 from steward.journal.records import MindKind
-from steward.shadows.settings import Shadow
+from steward.shadows.settings import NO_LEARNINGS, Shadow
 
 _RECORD = "shadow.json"
 # Prices, caps and time limits change no answer, so the account's may move under a shadow.
@@ -45,6 +45,11 @@ class ShadowFolder:
         self.name, self.path = name, home.shadows / name
         self.record_path = self.path / _RECORD
         self.journal_path = HomeFolder(self.path, dict).journal_path
+
+    @property
+    def is_without_learnings(self) -> bool:
+        """It holds a record, present or ended, of the shadow that a promotion starts."""
+        return self.name.partition(".")[0] == NO_LEARNINGS
 
     def read(self) -> ShadowRecord | None:
         """None until the shadow has its starting state."""

@@ -24,8 +24,11 @@ from steward.home_folder import HomeFolder
 from steward.journal.database import Journal, document
 from steward.journal.records import MindKind, Outcome, Step
 from steward.journal.tables import CallRow
+from steward.llm.client import ModelClient
+from steward.llm.ledgers import research_budget
 from steward.llm.request import Reply, Request
 from steward.llm.settings import ModelSettings
+from steward.market.clock import WallClock
 from steward.shadows.settings import Shadow
 
 Send = Callable[[Request], Reply]
@@ -144,14 +147,20 @@ def shadow_mind(
     models, texts = shadow.settings.models, read_prompts(home, shadow)
 
     def prompts(step: Step) -> Prompts:
-        return _overridden(step_prompts(home, step), texts)
+        own = _overridden(step_prompts(home, step), texts)
+        return own if shadow.learnings else own.without_learnings()
 
     if shadow.settings.mind is MindKind.RULE:
         return rule_minds(shadow.settings, prompts)
     check_ready(models, home.environ)
 
     def mind(day: date, step: Step) -> Mind:
-        send = paced(trading_client(models, journal, day, home.environ).send)
+        if shadow.learnings:
+            client = trading_client(models, journal, day, home.environ)
+        else:
+            budget = research_budget(models, home.path, WallClock(), "learning")
+            client = ModelClient(models, home.environ, budget, seconds=models.step_seconds)
+        send = paced(client.send)
         return _SharingMind(send, models, prompts(step), None if shadow.rerun else paid, day)
 
     return mind

@@ -18,6 +18,8 @@ from steward.overrides import dotted, validate_settings, with_overrides
 
 RULES = "rules"
 """The free shadow that a home with model minds has by default."""
+NO_LEARNINGS = "no-learnings"
+"""The shadow that a promotion starts. It has no table."""
 MOST_SHADOWS = 16
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
@@ -58,6 +60,8 @@ class Shadow:
     """Paths from the account's home. Each file is the whole prompt of its role."""
     rerun: bool = False
     """It asks every question afresh, to measure how much a model's answers vary."""
+    learnings: bool = True
+    """If false, its prompts have none of the account's learnings, and research pays for it."""
 
 
 def configured_shadows(
@@ -90,6 +94,8 @@ def _shadow(name: str, account: TraderSettings, table: Mapping[str, Any]) -> Sha
         raise InputError(
             f"{name[:50]!r} cannot name a shadow. Use up to 40 letters, digits, _ and -."
         )
+    if name.lower() == NO_LEARNINGS:
+        raise InputError(f"[shadows.{name}]: a promotion starts a shadow of that name. Rename it.")
     origin, own = f"[shadows.{name}]", _ShadowOptions.model_fields
     options = validate_settings(_ShadowOptions, {k: table[k] for k in own if k in table}, origin)
     changes = {key: value for key, value in table.items() if key not in own}

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 
 import structlog
@@ -23,9 +23,10 @@ from steward.shadows.commands import follow_commands
 from steward.shadows.evidence import AccountEvidence
 from steward.shadows.folders import ShadowFolder, ShadowRecord, end_others, fingerprint
 from steward.shadows.minds import PaidReplies, read_prompts, shadow_mind
-from steward.shadows.settings import Shadow
+from steward.shadows.settings import NO_LEARNINGS, Shadow
 from steward.shadows.starting import copy_account
 from steward.shadows.steps import shadow_steps
+from steward.shadows.without_learnings import shadow_without_learnings
 
 log = structlog.get_logger()
 
@@ -62,7 +63,8 @@ class SimulatedShadows:
         for shadow in shadows:
             if shadow.settings.mind is MindKind.MODEL and mind is None:
                 check_ready(shadow.settings.models, home.environ)
-        self._shadows, self._journals = shadows, ExitStack()
+        self._shadows, self._journals = shadows, dict[str, Journal]()
+        self._without_learnings: Shadow | None = None
         self._running: dict[str, Simulation] = {}
         self._waited = Counter[str]()
         self._shared: tuple[AccountEvidence, PaidReplies] | None = None
@@ -70,13 +72,17 @@ class SimulatedShadows:
         """Why each shadow that stopped did so."""
 
     def close(self) -> None:
-        self._journals.close()
+        for journal in self._journals.values():
+            journal.close()
 
     def before_day(self, account: Simulation, session: Session) -> None:
         """Resumes the shadows that have a record. A new one starts with the account's next day."""
+        journal = account.trader.journal
+        wanted = shadow_without_learnings(self._home.settings, journal)
+        if self._shared is None or wanted != self._without_learnings:
+            self._replace_without_learnings(wanted)
+            end_others(self._home, [*self._shadows, *filter(None, [wanted])])
         if self._shared is None:
-            end_others(self._home, self._shadows)
-            journal = account.trader.journal
             paid = PaidReplies(journal, self._home.settings.models)
             self._shared = AccountEvidence(journal), paid
         is_new_day = account.checkpoint.now <= day_start(account.trader.calendar, session.day)
@@ -96,6 +102,14 @@ class SimulatedShadows:
                     follow_commands(account.trader.journal, shadow.trader.journal)
                     shadow.trade(day)
                     self._check_waiting(name, shadow, day)
+
+    def _replace_without_learnings(self, wanted: Shadow | None) -> None:
+        self._without_learnings = wanted
+        self._running.pop(NO_LEARNINGS, None)
+        if journal := self._journals.pop(NO_LEARNINGS, None):
+            journal.close()
+        self._waiting = [each for each in self._waiting if each[0].name != NO_LEARNINGS]
+        self._waiting += [(wanted, fingerprint(wanted, {}))] if wanted else []
 
     def _check_waiting(self, name: str, shadow: Simulation, session: Session) -> None:
         """The account's next day waits for its shadows, so one whose model hangs is stopped."""
@@ -121,7 +135,7 @@ class SimulatedShadows:
         start, is_new = account.checkpoint, not folder.holds(identity)
         if is_new:
             folder.make_new()
-        journal = self._journals.enter_context(Journal(folder.journal_path, durable=False))
+        journal = self._journals[shadow.name] = Journal(folder.journal_path, durable=False)
         if is_new and (snapshot := read_last_snapshot(evidence.journal)):
             calendar = account.trader.calendar
             state = copy_account(

@@ -13,7 +13,6 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 
 from steward import __version__
-from steward.evolution import report as learnings_report
 from steward.operations import symbol_entries
 from steward.render.html import template_environment
 from steward.render.wording import cell, counted, dollars, fractions, price
@@ -58,7 +57,6 @@ _templates.globals.update(
     map_styles_id=assets.map_styles_id,
     link=link,
     analysis_report=report,
-    estimates_table=learnings_report.estimates_table,
     actor=symbol_entries.actor,
     verdict_of=symbol_entries.verdict_of,
 )

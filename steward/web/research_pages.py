@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from steward.evolution.overview import learning_year, learnings
+from steward.evolution.page import life_blocks
 from steward.operations.shadows import shadow_report
 from steward.shadows import report as shadows_report
 from steward.studies.compare import report as comparison
@@ -41,7 +42,8 @@ def shadows(request: Request, site: CurrentSite) -> Response:
 
 @router.get("/research/learnings/{name}")
 def learning(request: Request, site: CurrentSite, name: str) -> Response:
-    return page(request, "learning.html", found=learnings(site.journal, site.home.prompts, name))
+    found = learnings(site.journal, site.home.prompts, name)
+    return page(request, "learning.html", found=found, blocks=list(life_blocks(found)))
 
 
 @router.get("/research/replays/{name}")

@@ -8,7 +8,13 @@ import pytest
 
 from steward.agents.learning import Effect
 from steward.evolution import schedule
-from steward.evolution.judging import judgement, standing_after, standing_reason
+from steward.evolution.judging import (
+    judgement,
+    meets_promotion_bar,
+    standing_after,
+    standing_reason,
+    with_shared_margin,
+)
 from steward.evolution.schedule import ReviewPoint
 from steward.evolution.settings import Promotion
 from steward.replay.experiment.metrics import METRICS
@@ -115,7 +121,36 @@ def test_what_replay_cannot_measure_is_never_taken_for_no_harm():
     for found in judged(evening), judged(rules):
         assert (found.outcomes, found.excess_return) == ("not measurable", None)
         assert not found.harm_ruled_out
-        assert {standing_after(found, promotion) for promotion in Promotion} == {"withheld"}
+        assert not any(meets_promotion_bar(found, promotion) for promotion in Promotion)
+    assert {standing_after(judged(rules), promotion) for promotion in Promotion} == {"withheld"}
+    assert standing_after(judged(evening), Promotion.BEHAVIOUR) == "ready"
+    reason, alert = standing_reason(judged(evening), Promotion.BEHAVIOUR)
+    assert alert and "waits for your approval" in reason
+
+
+def test_a_measured_loss_is_not_promoted_however_small_and_uncertain():
+    plain = trial()
+    own = plain.series["excess_return_5d"]
+    lower = np.array(own.candidate) - np.mean(np.subtract(own.candidate, own.baseline)) - 1e-6
+    series = plain.series | {"excess_return_5d": replace(own, candidate=tuple(lower))}
+    found = judged(replace(plain, series=series))
+    assert (found.behaviour, found.harm_ruled_out, found.harmful) == ("effective", True, False)
+    assert standing_after(found, Promotion.BEHAVIOUR) == "waiting"
+    assert "negative" in standing_reason(found, Promotion.BEHAVIOUR)[0]
+
+
+def test_outcomes_that_never_differ_rule_out_no_harm():
+    found = judged(trial(noise={}))
+    assert (found.behaviour, found.excess_return.low) == ("effective", 0)
+    assert (found.harm_ruled_out, standing_after(found, Promotion.BEHAVIOUR)) == (False, "waiting")
+
+
+@pytest.mark.parametrize(("all_together", "standing"), [(-0.001, "ready"), (-0.003, "waiting")])
+def test_the_margin_of_harm_is_shared_with_the_learnings_in_force(all_together, standing):
+    point = ReviewPoint(False, 1, 4, tuple(DAYS[:40]), 0.0125)
+    found = with_shared_margin(judged(trial(gain=0.0002)), trial(gain=all_together), point)
+    assert standing_after(found, Promotion.BEHAVIOUR) == standing
+    assert found.together.effect == pytest.approx(all_together, abs=2e-4)
 
 
 def test_a_learning_that_changes_decisions_beyond_the_rerun_is_not_inert():

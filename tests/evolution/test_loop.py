@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import date
+from decimal import Decimal
 
 import pytest
 from filelock import FileLock
@@ -17,10 +18,12 @@ from steward.evolution.proposals import read_proposals
 from steward.evolution.repository import Repository
 from steward.home import Home
 from steward.market.clock import WallClock
+from steward.operations.costs import costs, with_shadows
 from tests.support.model_server import Status
 from tests.support.prompt_repository import add, commit_by_hand, dying, git
 from tests.support.scripted_learner import (
     APRIL_FIRST,
+    FIRST,
     HELPFUL,
     MANAGER,
     MEDDLING,
@@ -33,6 +36,7 @@ from tests.support.scripted_learner import (
     proposal,
     report,
 )
+from tests.support.shadows import comparisons
 
 SHIPPED = Prompts.shipped()
 
@@ -136,7 +140,7 @@ def test_a_candidate_outwaits_the_budget_and_a_short_sample_and_nothing_is_paid_
     server.script = market.script(lambda request: [proposal(request, HELPFUL)])
     home = Home(tmp_path / "young")
     market.trade(home, date(2025, 2, 20))
-    assert commands.propose(configured(home, server, cap=0.5))[2]
+    assert commands.propose(configured(home, server, cap=0.6))[2]
     assert "research cap" in events(home)[-1].message
     assert server.asked(MANAGER)
     commands.propose(configured(home))  # Rules would call it inert for good.
@@ -285,3 +289,33 @@ def test_no_proposals_crashes_or_reverts_change_a_core_prompt_or_a_limit(
     assert journaled(home) == in_force(home)
     assert (home.settings_path.read_bytes(), core_hash()) == (before, core)
     assert Home(home.path).settings.limits == eve.settings.limits
+
+
+def test_replays_that_are_not_agreed_to_cost_nothing_and_stay_due(fresh, server):
+    home, shown = configured(fresh, server), []
+    assert commands.propose(home, lambda estimate: shown.append(estimate))[2]
+    assert not server.asked(MANAGER) and by_text(home)[HELPFUL].standing == "waiting"
+    (estimate,) = shown
+    assert estimate.calls >= 3 * 3 * 20 and estimate.cost > 0
+
+
+def test_free_text_waits_for_a_person_and_research_then_pays_for_its_shadow(
+    reviewed, first_server, market
+):
+    home = configured(reviewed, first_server, free_text_needs_approval=True, cap=0)
+    commands.propose(home)
+    assert by_text(home)[HELPFUL].standing == "ready" and not in_force(home)
+
+    home = configured(home, first_server, promotion="manual")
+    with home.journal() as journal:
+        before = costs(journal, home.path, date.min, date.max).research.total
+    approve(home, HELPFUL)
+    asked = len(first_server.asked(MANAGER))
+    with FileLock(home.path / "learning.lock"):  # so that no replay adds to the spending
+        market.trade(home, QUARTER_END)
+    assert [HELPFUL in each.prompt for each in first_server.asked(MANAGER)[asked:]] == [True, False]
+    with home.journal() as journal:
+        spent = with_shadows(costs(journal, home.path, date.min, date.max), home, FIRST, date.max)
+    paid = comparisons(home)["no-learnings"].model_cost
+    assert paid > 0 and not spent.shadows
+    assert spent.research.total - before == pytest.approx(paid, abs=Decimal("0.0001"))

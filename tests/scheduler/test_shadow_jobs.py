@@ -4,6 +4,7 @@ import threading
 from datetime import timedelta
 from types import SimpleNamespace
 
+from steward.evolution import commands
 from steward.journal.database import Journal
 from steward.journal.provenance import read_last_snapshot
 from steward.journal.records import Command, StepStatus
@@ -15,6 +16,7 @@ from steward.settings import Topic
 from tests.support.fast_clock import FastClock
 from tests.support.live_home import MONDAY, LiveHome, after_open, live_home, small_market
 from tests.support.model_server import ModelServer, Stall
+from tests.support.prompt_repository import add, prepared
 from tests.support.shadows import comparisons, record
 
 TUESDAY = MONDAY + timedelta(1)
@@ -115,6 +117,31 @@ def test_a_shadow_added_at_midday_starts_from_the_holdings_and_obeys_flatten(tmp
             live.command(Command.FLATTEN)
             daemon.go(after_open(TUESDAY, 3.5), 60)
             assert not read_last_snapshot(shadow).positions
+
+
+def test_each_promotion_or_revert_starts_the_shadow_without_learnings_again(tmp_path):
+    passing = "When the macro regime is risk_on, do not buy that symbol or add to it."
+    settings = "rules_apply_learnings = true"
+    with live_home(tmp_path, after_open(MONDAY, -60), settings) as live, live.lanes() as lanes:
+        daemon, repository = WithShadows(live, lanes), prepared(live.home.prompts)
+        daemon.day(MONDAY, (-60, 5))
+        assert live.held() and not comparisons(live.home)
+
+        first = add(repository, passing, agent="portfolio_manager")
+        daemon.day(MONDAY, (390, 420, 435, 440))
+        assert comparisons(live.home)["no-learnings"].first_day == TUESDAY
+        second = add(repository)
+        daemon.day(TUESDAY, (*STEP_MINUTES, 440))
+        found = comparisons(live.home, ended=True)
+        assert (found["no-learnings.1"].days, found["no-learnings.1"].failure) == (1, "")
+        assert found["no-learnings"].first_day == TUESDAY + timedelta(1)
+        started = read_last_snapshot(shadow_journal(live, "no-learnings"))
+        assert {each.symbol: each.shares for each in started.positions} == live.held()
+
+        for each in first, second:
+            commands.revert(live.home, each.id, "")
+        daemon.day(TUESDAY, (445,))
+        assert not comparisons(live.home) and not live.rows(FaultRow)
 
 
 def test_a_shadow_that_cannot_start_is_reported_and_the_account_trades(tmp_path):

@@ -121,7 +121,7 @@ def configured(home, server=None, **learning):
     """The home again, with its steward.toml rewritten for that server, or else for rules."""
     cap = learning.pop("cap", 1000)
     # Three stocks are too few to rule out the default margin in a month.
-    learning = {"harm_margin": 0.02} | learning
+    learning = {"harm_margin": 0.02, "free_text_needs_approval": False} | learning
     lines = ["[learning]", *(f"{name} = {value!r}".lower() for name, value in learning.items())]
     if server:
         models = f"[models]\nbase_url = '{server.url}'\nresearch_daily_cap = {cap}"
