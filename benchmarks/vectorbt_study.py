@@ -94,7 +94,7 @@ def next_order(c, states, picks, opens, low, target, stop, cost, max_loss):
 def prepare(panel, rows, picks, design):
     """Returns a function that runs the study once and gives vectorbt's portfolio."""
     bars, limits = panel.bars[rows[0] :], design.limits
-    opens, low, close, atr = (np.ascontiguousarray(bars[field]) for field in bars.dtype.names)
+    opens, low, close, atr = (bars[field].copy() for field in ("open", "low", "close", "atr"))
     sector, leverage = (np.ascontiguousarray(panel.names[f]) for f in ("sector", "leverage"))
     # An empty week comes first, so that the first real one has something to sell from.
     weeks = np.concatenate([[-1], rows - rows[0]]), np.vstack([np.full_like(picks[0], -1), picks])
