@@ -33,6 +33,7 @@ class HomeFolder(HomePaths, Generic[S]):
     def __init__(self, path: Path, read_settings: Callable[[], S]) -> None:
         super().__init__(path)
         self._read_settings = read_settings
+        self._is_writer = False
 
     @cached_property
     def settings(self) -> S:
@@ -55,6 +56,11 @@ class HomeFolder(HomePaths, Generic[S]):
         if older_schema(self.journal_path) and is_writable(self.journal_path):
             with FileLock(self.path / "journal.lock"):
                 if schema := older_schema(self.journal_path):
+                    if not self._is_writer and self.has_writer():
+                        raise InputError(
+                            f"An older Steward is still trading in {self.path}, so its journal "
+                            "cannot be migrated for this version. Stop it, and try again."
+                        )
                     stamp = f"{WallClock().now():%Y%m%dT%H%M%S.%fZ}"
                     # Damaged prompts are copied as they are, or they would stop the breaker.
                     target = self.backups / f"schema-{schema}-{stamp}"
@@ -90,9 +96,11 @@ class HomeFolder(HomePaths, Generic[S]):
             raise InputError(
                 f"Nothing can trade in {self.path} ({error.strerror}). {READ_ONLY}"
             ) from None
+        self._is_writer = True
         try:
             yield
         finally:
+            self._is_writer = False
             lock.release()
 
 

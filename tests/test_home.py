@@ -133,6 +133,25 @@ def test_a_migration_is_preceded_by_one_backup_in_the_old_schema(old_home):
     assert older_schema(old_home.journal_path) is None
 
 
+def test_no_journal_is_migrated_under_a_daemon_of_the_older_version(old_home):
+    with Home(old_home.path).sole_writer(), pytest.raises(InputError, match="still trading"):
+        run("pause", "--reason", "why", home=old_home)
+    assert older_schema(old_home.journal_path) == "0001" and not old_home.backups.exists()
+    with old_home.sole_writer():
+        old_home.journal().close()
+    assert older_schema(old_home.journal_path) is None
+
+
+def test_doctor_says_that_it_migrated_and_where_the_way_back_is(old_home):
+    def said():
+        checks = json.loads(run("doctor", "--json", home=old_home).stdout)["checks"]
+        return next(check["detail"] for check in checks if check["name"] == "journal")
+
+    old_home.settings_path.write_text("unknown = 1")  # So that no service is tried.
+    first, (backup,) = said(), old_home.backups.iterdir()
+    assert "migrated" in first and str(backup) in first and "migrated" not in said()
+
+
 def test_without_its_backup_there_is_no_migration(old_home):
     old_home.backups.touch()
     with pytest.raises(InputError, match=r"backup .* failed"):

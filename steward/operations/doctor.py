@@ -31,6 +31,7 @@ from steward.journal.database import JournalUnavailable
 from steward.journal.integrity import check_whole
 from steward.journal.provenance import Provenance, read_last_snapshot, read_provenance
 from steward.journal.records import MindKind, Snapshot
+from steward.journal.schema import older_schema
 from steward.llm.settings import ModelSettings
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
@@ -163,10 +164,14 @@ def _journal(home: Home) -> CheckOutcome:
     home.check_journal_not_deleted()
     if not home.exists:
         return CheckStatus.WARNING, f"there is no home at {home.path}", "`steward init` makes one."
+    schema = older_schema(home.journal_path)
     with home.journal() as journal:
         check_whole(home.journal_path)
         journal.set_state("doctor", "writable")
-    return f"intact and writable, {home.journal_path.stat().st_size / 1e6:,.1f} MB"
+    found = f"intact and writable, {home.journal_path.stat().st_size / 1e6:,.1f} MB"
+    if schema and (backup := max(home.backups.glob(f"schema-{schema}-*"), default=None)):
+        found += f"; migrated just now, and the home as it was is in {backup}"
+    return found
 
 
 def _recorded(home: Home) -> tuple[Provenance | None, Snapshot | None, set[str]]:
