@@ -23,6 +23,7 @@ class ExecutionAlerts:
         self._since: dict[tuple[EventKind, str | None], datetime] = {}
         self._down_since: datetime | None = None
         self._outage_key: str | None = None
+        self._doubt_key, self._doubt_alerted = "lasting", False
 
     def check(
         self, state: AccountState, symbol_states: Sequence[SymbolState], book: Book, now: datetime
@@ -43,7 +44,15 @@ class ExecutionAlerts:
         for (kind, symbol), since in self._since.items():
             # The reconciler gives that alert, so that it is not repeated on later days.
             if now - since >= PATIENCE and kind is not EventKind.SET_APART:
-                self._outbox.event(kind, problems[kind, symbol], symbol, key="lasting")
+                is_doubt = kind is EventKind.BAD_ACCOUNT
+                self._doubt_alerted |= is_doubt
+                key = self._doubt_key if is_doubt else "lasting"
+                self._outbox.event(kind, problems[kind, symbol], symbol, key=key)
+        if self._doubt_alerted and not (state.findings.doubt or state.replies.failure):
+            message = "The broker's figures agree with ours again."
+            self._outbox.event(EventKind.DOUBT_ENDED, message, key=self._doubt_key, alert=False)
+            # Under a new key, doubt that returns today is alerted again.
+            self._doubt_key, self._doubt_alerted = f"{now:%H%M}", False
 
     def is_overdue(self, symbol: str, now: datetime) -> bool:
         """Whether a symbol has been in trouble so long that polling it quickly is pointless."""

@@ -188,9 +188,13 @@ class Reconciler:
         return reason or (NO_PRICE if unpriced else None)
 
     def _announce(self, symbol: str, apart: SetApart) -> None:
-        message = f"{symbol} is set apart: {apart.reason}. The rest of the account trades on."
-        if self._holdings[symbol].lots:
+        message = f"{symbol} is set apart: {apart.reason}."
+        if apart.reason not in (NO_PRICE, NOT_TRADED):
+            # A write-off cannot be undone, and a wrong reply is the likeliest cause.
+            message += " This usually clears by itself. If it lasts, see `steward holding`."
+        elif self._holdings[symbol].lots:
             message += (
+                " The rest of the account trades on."
                 f" It counts at its last price, {self._balance.record.prices.get(symbol, 0):.2f}. "
                 "`steward holding` can write it off, rename it or leave it to you."
             )

@@ -222,6 +222,7 @@ class EventKind(StrEnum):
     OUTSIDE_TRADE = "outside_trade"
     SPLIT = "split"
     BAD_ACCOUNT = "bad_account"
+    DOUBT_ENDED = "doubt_ended"
     BROKER_DOWN = "broker_down"
     BROKER_UP = "broker_up"
     JOURNAL_DOWN = "journal_down"

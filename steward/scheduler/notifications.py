@@ -42,7 +42,7 @@ _TABLES: tuple[type[Row], ...] = (
     FillRow,
     AdjustmentRow,
 )
-_ALL_CLEAR = EventKind.FLAT, EventKind.BROKER_UP
+_ALL_CLEAR = EventKind.FLAT, EventKind.BROKER_UP, EventKind.DOUBT_ENDED
 # Chat services find mentions, links and styles even in what is sent as plain text.
 _LOOKALIKES = str.maketrans("<>@[]`*~|", "\u2039\u203a\uff20()'\u2217\u223c\u00a6")
 _EMPHASIS = re.compile(r"(?<![^\W_])_+|_+(?![^\W_])")

@@ -13,6 +13,8 @@ from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.core.orders import Cause, OrderStatus, Side
 from steward.journal.records import Command, EventKind, Step
 from steward.journal.tables import BreakerRow, ClosedLotRow, CommandRow, EventRow, StopRow
+from steward.scheduler.notifications import newest, next_notification
+from steward.settings import Topic
 from tests.support import corporate_events as events
 from tests.support.alpaca_account import HELD, AlpacaAccount
 from tests.support.alpaca_server import Fault
@@ -125,6 +127,33 @@ def test_an_empty_list_of_positions_cancels_no_stop_and_books_no_fill(alpaca_acc
     assert all(account.stops(symbol) == {93: 65} for symbol in HELD)
     assert_journal_has_the_real_fills_only(account)
     assert can_buy(account)
+
+
+def test_the_end_of_doubt_is_notified_and_its_return_is_alerted_again(alpaca_account):
+    def too_low(real):
+        true = real()
+        return replace(true, cash=true.cash - 5000, equity=true.equity - 5000)
+
+    def told_after(seconds):
+        before = newest(account.journal)
+        account.run(seconds)
+        told = next_notification(account.journal, before, newest(account.journal), [Topic.ALERTS])
+        return told.body if told else ""
+
+    account = alpaca_account().hold(93, AAA=65)
+    for seconds, is_alerted in ((30, False), (180, True), (180, True)):
+        account.line.always["account"] = too_low
+        assert ("Buying is blocked" in told_after(seconds)) is is_alerted
+        del account.line.always["account"]
+        assert told_after(60).count("agree with ours again") == is_alerted
+
+
+def test_a_count_in_dispute_is_not_alerted_as_a_case_for_a_write_off(alpaca_account):
+    account = alpaca_account().hold(93, AAA=65)
+    account.line.always["positions"] = lambda real: []
+    account.run(180)
+    (alert,) = account.events(EventKind.SET_APART)
+    assert "usually clears by itself" in alert.message and "write it off" not in alert.message
 
 
 def test_a_balance_that_is_far_too_low_stops_buying_and_sells_nothing(alpaca_account):
