@@ -78,10 +78,15 @@ def why(journal: Journal, symbol: str, day: date | None = None, earlier: int = 5
 
 
 def _position(journal: Journal, symbol: str, day: date) -> PositionState | None:
-    """At that day's close, or at the last tick while it has none."""
+    """At that day's close, unless sold out since, or at the last tick while it has none."""
     close = journal.earliest(CloseRow, day=day)
     account = close.snapshot if close else read_last_snapshot(journal)
-    return next((p for p in account.positions if p.symbol == symbol), None) if account else None
+    held = next((p for p in account.positions if p.symbol == symbol), None) if account else None
+    if held and close:
+        closed = journal.rows(ClosedLotRow, day=day, symbol=symbol)
+        if sum(row.lot.shares for row in closed if row.at > close.at) == held.shares:
+            return None
+    return held
 
 
 def _symbol_day(journal: Journal, symbol: str, day: date) -> SymbolDay:

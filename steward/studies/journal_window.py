@@ -198,10 +198,13 @@ def _window(
         marks[-1].benchmark,
         [mark.benchmark_return for mark in marks],
     )
-    dates = [close.day for close in closes]
+    # What is booked after a day's close, such as an evening's write-off, shows in the next one.
+    ends = [(close.day, close.at) for close in closes]
     fills: list[list[FillRow]] = [[] for _ in closes]
-    for fill in _rows(journal, FillRow, first, last):
-        fills[bisect_left(dates, fill.day)].append(fill)
+    for fill in _rows(journal, FillRow, since, last):
+        booked = fill.day, fill.at
+        if booked <= ends[-1] and not (base and booked <= (base.day, base.at)):
+            fills[bisect_left(ends, booked)].append(fill)
 
     days, start, opening = [], 0 if base else -1, base.snapshot if base else None
     for close, filled in zip(closes, fills, strict=True):

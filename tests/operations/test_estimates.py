@@ -17,15 +17,17 @@ from steward.evolution.digest import digest
 from steward.journal.columns import adapter
 from steward.journal.learnings import HoldoutSplit
 from steward.journal.prices import recorded_returns
-from steward.journal.records import Holding
-from steward.journal.tables import ClosedLotRow, FillRow, GradeRow
+from steward.journal.records import Holding, Step, StepStatus
+from steward.journal.tables import ClosedLotRow, FillRow, GradeRow, StepRow
 from steward.market.calendar import Calendar
 from steward.memory.recall import calibration
 from steward.operations import exports
 from steward.operations.symbol_entries import what_happened
 from steward.operations.symbol_log import symbol_log
+from steward.operations.why import why
 from steward.scheduler.notifications import newest, next_notification
 from steward.settings import Topic
+from steward.studies.attribution.exits import without_discretionary_exits
 from steward.studies.attribution.result import BookName, rescore
 from steward.studies.attribution.waterfall import ShortfallCause
 from steward.studies.performance.result import report
@@ -177,3 +179,43 @@ def test_a_lot_that_the_first_release_adopted_is_still_estimated_when_it_is_sold
     )
     read = adapter(Holding).validate_json(json.dumps(stored))
     assert [lot.estimated for lot in read.lots] == [False, True]
+
+
+def in_the_evening(script):
+    """Goes back to after the close that was just recorded."""
+    script.day, script._minute = script.day - timedelta(1), 10_000
+
+
+def test_a_write_off_after_the_close_counts_in_the_next_days_figures(script):
+    in_the_evening(script)
+    script.trade("A", -100, 0, Cause.OPERATOR, estimated=True)
+    script.day += timedelta(1)
+    script.close(A=100, SPY=50)
+
+    assert [len(day.fills) for day in script.record().days] == [1, 1]
+    assert [len(day.fills) for day in script.record(last=MONDAY).days] == [1]
+    for first in (MONDAY, TUESDAY):
+        fall = rescore(script.record(first), 0).waterfall
+        effects = {e.cause: e.total_return for e in fall.effects if abs(e.total_return) > 1e-12}
+        assert effects == {ShortfallCause.OPERATOR: pytest.approx(-0.1)}
+
+
+def test_an_agents_sale_that_is_booked_after_the_close_is_rescored(script):
+    in_the_evening(script)
+    script.trade("A", -100, 100, Cause.REVIEWER)
+    script.day += timedelta(1)
+    script.close(A=110, SPY=50)
+
+    assert without_discretionary_exits(script.record(), 0).returns == pytest.approx([0, 0.01])
+
+
+def test_why_shows_no_holding_that_was_written_off_after_the_close(script):
+    in_the_evening(script)
+    done = {"step": Step.CLOSE, "status": StepStatus.DONE, "settings_hash": "", "version": ""}
+    script.add(StepRow(**script.when(), **done))
+    script.record()
+    assert why(script.journal, "A", MONDAY).position.shares == 100
+    when, money = script.when(), (Decimal(10_000), Decimal(0))
+    lot = ClosedLot("A", when["at"], when["at"], 100, *money, Cause.OPERATOR)
+    script.journal.add(ClosedLotRow(**when, symbol="A", lot=lot))
+    assert why(script.journal, "A", MONDAY).position is None

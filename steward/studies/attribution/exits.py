@@ -101,7 +101,7 @@ class _WhatIfAccount:
         for symbol in sorted({*self._kept, *self._unbought, *self._real_shares}):
             self._open(symbol, today)
         for fill in day.fills:
-            if self._window.row_of(fill.day) == row:
+            if max(self._window.row_of(fill.day), day.start + 1) == row:
                 self._copy_fill(fill, row)
         # Only now, so that the day's purchases cannot spend what a later stop brings in.
         for symbol in list(self._kept):
