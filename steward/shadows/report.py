@@ -46,7 +46,7 @@ def digest_lines(shadows: Sequence[ShadowComparison]) -> list[str]:
         left_out = f"; {counted(s.days_left_out, 'day')} left out" if s.days_left_out else ""
         lines.append(
             f"Shadow {s.name}: {result if s.days else 'no day to compare yet'}{left_out}. Models "
-            f"{dollars(s.model_cost)}, the account's {dollars(s.account_model_cost)}."
+            f"so far {dollars(s.model_cost)}, the account's {dollars(s.account_model_cost)}."
         )
         if s.failure:
             lines.append(f"Shadow {s.name} failed: {_short(s.failure)}")

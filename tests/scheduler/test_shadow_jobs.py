@@ -75,6 +75,7 @@ def test_shadows_trade_a_live_day_and_never_reach_the_broker(tmp_path):
         assert abs(same.difference) < abs(same.fills_difference) / 5
         digest = next_notification(live.journal, before, newest(live.journal), list(Topic)).body
         assert "Shadow small: " in digest and "over 1 day, inconclusive" in digest
+        assert "Models so far US$" in digest  # The account's line above it gives the day's.
 
 
 def test_shadows_add_no_request_for_evidence(tmp_path):
