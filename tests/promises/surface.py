@@ -57,6 +57,14 @@ _JSON_COMMANDS = (
     "redteam --days 2",
     "doctor --home unsound",
 )
+_SWEEP = "--set limits.stop_atr=[1,4] --workers 1"
+_NAMED_JSON = {
+    "replay --closed-loop": f"replay --closed-loop --to 2025-01-06 {_SWEEP}",
+    "replay --set": f"replay --to 2025-01-06 {_SWEEP}",
+    "simulate --set": f"{SIMULATE} 2025-01-06 {_SWEEP} --home swept",
+    "shadows": "shadows --home shadowed",
+}
+_SHADOW = "[shadows.wide]\nlimits.stop_atr = 4\n"
 
 
 def printed(line, env=None):
@@ -91,6 +99,11 @@ def current():
     lines |= {f"json export calls {key}" for key in call}
     for line in _JSON_COMMANDS:
         name = " ".join(word for word in line.split()[:2] if word.isalpha() and word.islower())
+        lines |= {f"json {name} {key}" for key in _keys(json.loads(printed(f"{line} --json")))}
+    Path("shadowed").mkdir(exist_ok=True)
+    Path("shadowed/steward.toml").write_text(_SHADOW)
+    printed(f"{SIMULATE} 2025-01-06 --home shadowed")
+    for name, line in _NAMED_JSON.items():
         lines |= {f"json {name} {key}" for key in _keys(json.loads(printed(f"{line} --json")))}
     return lines | _routes() | _python() | _own_desk() | _results()
 
