@@ -70,6 +70,8 @@ def _stop(position: PositionState) -> Text:
 
 def _facts(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
     facts = [("Evidence", f"{status.evidence}, {status.mind} minds, {status.desk} desk")]
+    if status.running_since:
+        facts.append(("Daemon", f"started {_time(status.running_since, zone)}"))
     if account := status.account:
         equity, cash = cell(account.equity, ",.2f"), cell(account.cash, ",.2f")
         as_of = _time(account.at, zone)

@@ -36,7 +36,7 @@ from steward.operations.problems import ProblemKind
 from steward.operations.status import Health, TradingState
 from tests.support import alpaca_server
 from tests.support.fast_clock import FastClock
-from tests.support.live_home import MONDAY, LiveHome, after_open, small_market
+from tests.support.live_home import CALENDAR, MONDAY, LiveHome, after_open, invoke, small_market
 from tests.support.model_server import KEY, ModelServer
 from tests.support.sources import STALL, SourceServer
 
@@ -227,6 +227,9 @@ def test_sighup_restarts_on_sound_settings_and_keys_and_on_no_others(tmp_path, c
         live.wait_for(lambda: "morning" in live.steps(DONE))
         assert 0.07 in [limit.most for limit in live.status().limits]
         assert len(list(live.home.backups.iterdir())) == 1
+        restarted = live.status().running_since.astimezone(CALENDAR.zone)
+        said = invoke("status", home=live.home, clock=clock).stdout
+        assert f"started {restarted:%Y-%m-%d %H:%M}" in said
         daemon.terminate()
         assert daemon.wait(60) == 0
 
