@@ -109,7 +109,7 @@ def test_the_ratings_book_holds_names_rated_bullish_while_the_rating_is_in_force
     script.decide({})
     script.say("technical", {"B": 0.2, "C": -0.9})
     script.say("news", {"C": 0.3})
-    script.say("not_an_analyst", {"C": 1})
+    script.say("evening", {"C": 1})
     script.close(A=100, B=100, C=100)
     script.say("technical", {"B": -0.2})
     script.close(A=110, B=120, C=10)
