@@ -60,6 +60,15 @@ GUARDED = [
     ),
     *(({"max_vix": 35}, "high_vix", {"vix": 35}, {"vix": v}) for v in (35.01, None, math.nan)),
     ({"max_volume_share": 0.0001}, "order_size", {}, {"trade": purchase(shares=101)}),
+    *(
+        (
+            {"earnings_blackout_days": days},
+            "earnings_soon",
+            {"sessions_to_earnings": {"AAA": days + 1, "OIL": 0}},
+            {"sessions_to_earnings": {"AAA": days}},
+        )
+        for days in (0, 2)
+    ),
 ]
 
 

@@ -71,7 +71,8 @@ def test_a_report_is_known_two_weeks_ahead_and_the_guard_refuses_before_it(tmp_p
     soon, later = market.symbols[:2]
     rows = f"ticker,report_date,timing\n{soon},2025-01-22,amc\n{later},2025-02-05,\n"
     (market.folder / "earnings.csv").write_text(rows)
-    mind, guards = buying(soon, {FIRST: 0.03}), {"guards": {"earnings_blackout_days": 1}}
+    mind = buying(soon, {FIRST: 0.03, SECOND: 0.03})
+    guards = {"guards": {"earnings_blackout_days": 1}}
     home = run(tmp_path / "home", market.folder, last=SECOND, mind=mind, settings=guards)
     first, second = (
         {c.symbol: c.today for c in b.candidates} for b in mind.briefs("portfolio_manager")
@@ -80,7 +81,8 @@ def test_a_report_is_known_two_weeks_ahead_and_the_guard_refuses_before_it(tmp_p
     assert (first[soon].max_weight, first[later].next_report) == (0, "unknown")
     assert second[later].next_report == "2025-02-05, in 10 sessions"
     with home.journal() as journal:
-        assert Reason.EARNINGS_SOON in journal.values(AdjustmentRow.reason, symbol=soon)
+        refused = journal.values(AdjustmentRow.detail, symbol=soon, reason=Reason.EARNINGS_SOON)
+    assert refused == ["in 1 session", "today"]
 
 
 def test_prices_are_unhealthy_when_most_of_the_last_bars_are_missing(data, tmp_path):

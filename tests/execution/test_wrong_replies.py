@@ -253,6 +253,31 @@ def test_a_drawdown_pauses_entries_until_resume_and_then_counts_afresh(account):
     a.hold(CCC=10)
 
 
+def test_a_withdrawal_is_no_drawdown(account):
+    a = exposed(account)
+    a.limits = Limits(max_drawdown=0.04)
+    a.restart()
+    a.run(31 * MINUTE)
+    transfer(a.broker, -20_000, told=True)
+    a.run(61 * MINUTE)
+    assert a.writer.view.book.equity == pytest.approx(80_000, abs=50)
+    assert not a.rows(CommandRow)
+
+
+def test_a_drawdown_pauses_nothing_until_the_figures_are_agreed(account):
+    a = exposed(account)
+    a.limits = Limits(max_drawdown=0.01)
+    a.restart()
+    a.run(31 * MINUTE)
+    a.line.always["account"] = off_by(5000, "equity")
+    a.price(AAA=92)
+    a.run(31 * MINUTE)
+    assert not a.rows(CommandRow)
+    a.line.always.clear()
+    a.run(MINUTE)
+    assert "drawdown" in a.alerts()
+
+
 def test_flatten_says_what_fraction_it_leaves(account):
     a = account()
     a.broker.trade_by_hand("mine", buy("AAA", 10))
