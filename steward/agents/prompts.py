@@ -15,7 +15,7 @@ match its name and is not in force; an operator's own advice belongs in the base
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache
@@ -132,6 +132,19 @@ class Prompts:
             )
         bases = dict(self._bases) | {str(role): _tidy(text)}
         return replace(self, _bases=tuple(bases.items()))
+
+    def parts(self, role: str) -> tuple[str, tuple[str, ...]]:
+        """Its base, and the text of each of its learnings."""
+        return self.base(role), tuple(learning.text for learning in self.learnings(role))
+
+    def with_parts(self, role: str, base: str, learnings: Iterable[str] = ()) -> Self:
+        """With those in place of the role's base and of all its learnings."""
+        prompts = self.with_base(role, base)
+        for learning in self.learnings(role):
+            prompts = prompts.without_learning(learning.id)
+        for text in learnings:
+            prompts = prompts.with_learning(role, text)
+        return prompts
 
     def with_user_role(self, role: str, text: str) -> Self:
         """For replay: a prompt in place of the one that a user's code gives its role."""

@@ -50,7 +50,7 @@ class AgentRunner:
         self._opinions: list[tuple[str, Opinion]] = []
 
     def ask(self, role: Role[B, R], brief: B, subject: str = "") -> R | None:
-        """The report, or None where the role abstained or failed. The minutes say which."""
+        """The report, or None where the role abstained or failed. The call log says which."""
         return self._ask(AgentRequest(role, brief, subject, self.mask), self._mind)
 
     def ask_user_source(

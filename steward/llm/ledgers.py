@@ -5,7 +5,7 @@ Each has its own cap, so that no experiment can use up the money for a trading d
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
@@ -142,6 +142,13 @@ class ResearchLedger:
 
 def research_charges(home: Path, first: date = date.min, last: date = date.max) -> list[Charge]:
     return _charges(home, "day BETWEEN ? AND ?", first.isoformat(), last.isoformat())
+
+
+def research_spent(home: Path, fingerprints: Container[str]) -> Decimal:
+    """On those requests, whichever run paid for them."""
+    return sum(
+        (c.cost for c in research_charges(home) if c.fingerprint in fingerprints), Decimal(0)
+    )
 
 
 def _charges(home: Path, condition: str, *values: str) -> list[Charge]:

@@ -51,7 +51,6 @@ from steward.journal.tables import (
 )
 from steward.market.indicators import LOOKBACK
 from steward.replay.days import FILINGS_LOOKBACK
-from steward.replay.experiment.design import parts, with_role
 from steward.replay.experiment.metrics import MATURITY
 from steward.replay.recording import Recording
 
@@ -113,7 +112,7 @@ def write_bundle(
         steward_bundle=_FORMAT,
         version=__version__,
         provenance=replace(provenance, account="") if provenance else None,
-        prompts={role: parts(prompts, role) for role in prompts.roles},
+        prompts={role: prompts.parts(role) for role in prompts.roles},
     )
     if path.exists():
         raise InputError(f"{path} exists and is left as it is. Name a new file.")
@@ -274,7 +273,7 @@ def _unpack(lines: Iterator[bytes], path: Path, journal: Journal) -> Prompts:
         raise ValueError("a row cites a document that is not there")
     prompts = Prompts.shipped()
     for role in header.prompts.keys() & prompts.roles:
-        prompts = with_role(prompts, role, *header.prompts[role])
+        prompts = prompts.with_parts(role, *header.prompts[role])
     return prompts
 
 

@@ -168,7 +168,5 @@ def shadow_mind(
 
 def _overridden(prompts: Prompts, texts: Mapping[Editable, str]) -> Prompts:
     for role, text in texts.items():
-        prompts = prompts.with_base(role, text)
-        for learning in prompts.learnings(role):
-            prompts = prompts.without_learning(learning.id)
+        prompts = prompts.with_parts(role, text)
     return prompts

@@ -15,26 +15,23 @@ from steward.render.wording import counted
 from steward.replay.arm import Arm
 from steward.replay.bundle import reporting_damage
 from steward.replay.days import FILINGS_LOOKBACK, ReplayPlan, replay_days
-from steward.replay.experiment.design import ExperimentDesign, check_open_loop
+from steward.replay.experiment.design import ExperimentDesign
 from steward.replay.experiment.experiment_runner import (
     ByArm,
     ExperimentRunner,
     FinishedTrial,
     check_margin_scale,
 )
-from steward.replay.experiment.reasoning import PairedReasoning, paired_reasoning
 from steward.replay.experiment.report import effect_with_interval
 from steward.replay.experiment.result import ExperimentResult
 from steward.replay.experiment.summary import RunOutline, outline
-from steward.replay.experiment.trial import Trial, trial_of
-from steward.replay.recording import Recording
-from steward.studies.compare.workers import JobInputs, on_workers
+from steward.studies.jobs.inputs import JobInputs
+from steward.studies.jobs.workers import on_workers
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 _HEADLINE = "excess_return_5d"
-_Found = tuple[Trial, Decimal, tuple[PairedReasoning, ...]]
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -85,13 +82,13 @@ class _TrialJob:
     def user_sources(self) -> list[UserSource]:
         return [source for arm in self.plan.arms for source in arm.user_sources]
 
-    def by_rule(self, inputs: JobInputs) -> _Found:
+    def by_rule(self, inputs: JobInputs) -> FinishedTrial:
         assert inputs.record is not None
         plan = self.plan
         by_arm = replay_days(
             inputs.record, plan.days, plan.arms, lambda *_: RuleMind(), roles=plan.roles
         )
-        return _found(inputs.record, plan, by_arm)
+        return FinishedTrial.of(inputs.record, plan, by_arm, Decimal(0))
 
 
 class ReplaySweep:
@@ -105,8 +102,7 @@ class ReplaySweep:
         self._free: dict[str, _TrialJob] = {}
         recorded = runner.recording.settings_between(days[0] - FILINGS_LOOKBACK, days[-1])
         for design in designs:
-            check_open_loop(design)
-            plan = ReplayPlan(days, design.arms, design.roles)
+            plan = design.open_loop(days)
             if any(arm.model_roles(settings) for arm in design.arms for settings in recorded):
                 self._paid[design.candidate_label] = plan
             else:
@@ -123,24 +119,19 @@ class ReplaySweep:
         runner, days, plans = self._runner, self._days, list(self._paid.values())
         replayed, _ = runner.run_plans("replay", plans, self.estimate(), max_cost)
         inputs = JobInputs(runner.home.settings.market, None, runner.recording, (days[0], days[-1]))
-        found: dict[str, _Found] = {}
+        found: dict[str, FinishedTrial] = {}
         with reporting_damage(runner.bundle):
             for (label, plan), by_arm in zip(self._paid.items(), replayed, strict=True):
-                found[label] = _found(runner.recording, plan, by_arm)
+                found[label] = FinishedTrial.of(runner.recording, plan, by_arm, _cost(by_arm))
             for label, result in on_workers(self._free, inputs, workers, cluster):
                 found[label] = result
                 runner.callbacks.advance(len(found), len(self._designs))
-        tried = [FinishedTrial(each, *found[each.candidate_label]) for each in self._designs]
+        tried = [(each, found[each.candidate_label]) for each in self._designs]
         return SweepResult([ExperimentResult(run) for run in runner.store(tried, margin_scale)])
 
 
 def _without_addresses(arm: Arm) -> Arm:
     return replace(arm, models=arm.models.without_addresses())
-
-
-def _found(recording: Recording, plan: ReplayPlan, by_arm: ByArm) -> _Found:
-    trial = trial_of(recording, plan.arms, plan.roles, by_arm)
-    return trial, _cost(by_arm), paired_reasoning(by_arm[0], by_arm[2])
 
 
 def _cost(by_arm: ByArm) -> Decimal:

@@ -111,7 +111,7 @@ _LIMITS = (
     ),
     ("A stored experiment or comparison", "{store.MOST_BYTES}", _REFUSED),
     ("A stored analysis", "{store.MOST_BYTES}", "Passed over"),
-    ("Data sent to a cluster", "{studies.compare.workers._MOST_SHIPPED_BYTES}", _REFUSED),
+    ("Data sent to a cluster", "{studies.jobs.cluster._MOST_SHIPPED_BYTES}", _REFUSED),
     (
         "A request to the console",
         "A body of {web.guard.MOST_BODY_BYTES}; an address of {web.guard._MOST_ADDRESS_BYTES}; "

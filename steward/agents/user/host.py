@@ -40,7 +40,7 @@ from steward.agents.user.messages import (
 from steward.agents.user.names import UserSource, file_of, source_hash
 from steward.core.instruments import Instrument
 
-Function = Callable[..., object]
+DeskFunction = Callable[..., object]
 
 _ABOUT = "name", "sector", "is_fund", "leverage"
 _MIDNIGHT = re.compile(r'(?<=")(\d{4}-\d\d-\d\d)T00:00:00(?=")')
@@ -66,7 +66,7 @@ class FunctionHost:
             except BaseException as error:  # noqa: BLE001
                 self._send(SourceFailed(self._described(error)))
 
-    def _load(self, source: UserSource) -> Function:
+    def _load(self, source: UserSource) -> DeskFunction:
         function = source.function
         if function is not None:
             self._file = file_of(function)
@@ -89,7 +89,7 @@ class FunctionHost:
         self._send(Loaded(self._file, version, _roles(vars(module))))
         return found
 
-    def _call(self, function: Function, run: RunFunction) -> Returned:
+    def _call(self, function: DeskFunction, run: RunFunction) -> Returned:
         inputs, frames = _inputs(run, self._ask), list[FrameType]()
 
         def keep_first_frame(frame: FrameType, *_: object) -> None:

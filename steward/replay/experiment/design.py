@@ -1,7 +1,8 @@
 """Builds an experiment's baseline and candidate arms from the change that is asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.masking.mapping import Masking
@@ -21,6 +22,7 @@ from steward.overrides import (
     with_overrides,
 )
 from steward.replay.arm import Arm, check_roles
+from steward.replay.days import ReplayPlan
 
 NO_CHANGE = "no change"
 _OF_THE_RECORD = "market", "morning_minutes", "simulation.starting_cash"
@@ -84,6 +86,12 @@ class ExperimentDesign:
     def arms(self) -> tuple[Arm, Arm, Arm]:
         """The baseline, its rerun and the candidate."""
         return self.baseline, self.baseline, self.candidate
+
+    def open_loop(self, days: Sequence[date]) -> ReplayPlan:
+        """Refuses a setting that acts only through orders or earlier days, and would look inert."""
+        why = "has no effect while each step starts from the recorded book. Add --closed-loop."
+        refuse_keys(self.candidate.overrides, _BEYOND_ONE_STEP, why)
+        return ReplayPlan(days, self.arms, self.roles)
 
     @property
     def changed_prompts(self) -> dict[str, str]:
@@ -169,34 +177,16 @@ def _overridden(arm: Arm, overrides: Overrides, recorded: DaySettings) -> Arm:
     )
 
 
-def check_open_loop(design: ExperimentDesign) -> None:
-    """Refuses a setting that acts only through orders or earlier days, and would look inert."""
-    why = "has no effect while each step starts from the recorded book. Add --closed-loop."
-    refuse_keys(design.candidate.overrides, _BEYOND_ONE_STEP, why)
-
-
 def _prompts(change: ExperimentChange, prompts: Prompts) -> Prompts:
     if change.revision and not change.roles:
         prompts = change.revision[1]
     elif change.revision:
         for role in change.roles - change.user_roles:
-            prompts = with_role(prompts, role, *parts(change.revision[1], role))
+            prompts = prompts.with_parts(role, *change.revision[1].parts(role))
     for role, (_, text) in change.bases.items():
         replaced = prompts.with_user_role if role in change.user_roles else prompts.with_base
         prompts = replaced(role, text)
     return prompts
-
-
-def parts(prompts: Prompts, role: str) -> tuple[str, tuple[str, ...]]:
-    return prompts.base(role), tuple(learning.text for learning in prompts.learnings(role))
-
-
-def with_role(prompts: Prompts, role: str, base: str, learnings: tuple[str, ...]) -> Prompts:
-    for learning in prompts.learnings(role):
-        prompts = prompts.without_learning(learning.id)
-    for text in learnings:
-        prompts = prompts.with_learning(role, text)
-    return prompts.with_base(role, base)
 
 
 def _label(change: ExperimentChange) -> str:

@@ -8,6 +8,7 @@ from datetime import date
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from steward import __version__
 from steward.agents.masking.probe import ProbeScore
@@ -18,14 +19,14 @@ from steward.home_folder import HomeFolder
 from steward.journal.provenance import read_provenance
 from steward.llm.client import ModelClient, resumable_client
 from steward.llm.endpoint import check_endpoints, other_server
-from steward.llm.ledgers import research_charges
+from steward.llm.ledgers import research_spent
 from steward.llm.request import Request
 from steward.market.clock import WallClock
 from steward.replay.arm import Arm, model_minds
 from steward.replay.bundle import reporting_damage
 from steward.replay.days import OnProgress, ReplayedDay, ReplayPlan, replay_days
 from steward.replay.experiment import runs
-from steward.replay.experiment.design import ExperimentDesign, check_open_loop
+from steward.replay.experiment.design import ExperimentDesign
 from steward.replay.experiment.estimate import unpaid_requests
 from steward.replay.experiment.reasoning import PairedReasoning, paired_reasoning, save_reasoning
 from steward.replay.experiment.trial import Trial, trial_of
@@ -66,10 +67,14 @@ class RunCallbacks:
 
 @dataclass(frozen=True, slots=True)
 class FinishedTrial:
-    design: ExperimentDesign
     trial: Trial
     spent: Decimal
     reasoning: tuple[PairedReasoning, ...]
+
+    @classmethod
+    def of(cls, recording: Recording, plan: ReplayPlan, by_arm: ByArm, spent: Decimal) -> Self:
+        trial = trial_of(recording, plan.arms, plan.roles, by_arm)
+        return cls(trial, spent, paired_reasoning(by_arm[0], by_arm[2]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,8 +90,7 @@ class ExperimentRunner:
     callbacks: RunCallbacks
 
     def price_experiment(self, days: Sequence[date], design: ExperimentDesign) -> Estimate:
-        check_open_loop(design)
-        return self.estimate([ReplayPlan(days, design.arms, design.roles)])
+        return self.estimate([design.open_loop(days)])
 
     def run_experiment(
         self,
@@ -96,32 +100,30 @@ class ExperimentRunner:
         margin_scale: float,
     ) -> runs.ExperimentRun:
         check_margin_scale(margin_scale)
-        check_open_loop(design)
-        plan = ReplayPlan(days, design.arms, design.roles)
+        plan = design.open_loop(days)
         expected = self.estimate([plan])
         [replayed], spent = self.run_plans("replay", [plan], expected, max_cost)
         with reporting_damage(self.bundle):
-            trial = trial_of(self.recording, plan.arms, plan.roles, replayed)
+            finished = FinishedTrial.of(self.recording, plan, replayed, spent)
         cached = not (expected.calls or design.candidate.overrides)
-        tried = FinishedTrial(design, trial, spent, paired_reasoning(replayed[0], replayed[2]))
-        return self.store([tried], margin_scale, cached)[0]
+        return self.store([(design, finished)], margin_scale, cached)[0]
 
     def store(
         self,
-        tried: Sequence[FinishedTrial],
+        tried: Sequence[tuple[ExperimentDesign, FinishedTrial]],
         margin_scale: float,
         cached: bool = False,
     ) -> list[runs.ExperimentRun]:
         """Judges and saves trials. Each counts the others' tests as its own."""
         bundle = self.bundle.name if self.bundle else None
         stored = [run for run in runs.list_runs(self.home.research) if run.bundle == bundle]
-        new = [self._judged(each, margin_scale, cached, stored) for each in tried]
+        new = [self._judged(*each, margin_scale, cached, stored) for each in tried]
         stored = [*new, *stored]
         for at, run in enumerate(new):
             if earlier := runs.earlier_tests(stored, run.rescores or run.id, run.trial.days):
                 verdict = judge(run.trial, margin_scale=margin_scale, earlier_tests=earlier)
                 new[at] = replace(run, verdict=verdict)
-            save_reasoning(self.home.research, run.id, tried[at].reasoning)
+            save_reasoning(self.home.research, run.id, tried[at][1].reasoning)
             runs.save_run(self.home.research, new[at])
         return new
 
@@ -151,9 +153,7 @@ class ExperimentRunner:
             while client.queued():
                 client.collect_batches(self.callbacks.pause)
                 replayed = self._replay(plans, client, workers)
-            charges = research_charges(self.home.path)
-        costs = (charge.cost for charge in charges if charge.fingerprint in client.fingerprints)
-        return replayed, sum(costs, Decimal(0))
+        return replayed, research_spent(self.home.path, client.fingerprints)
 
     def _replay(
         self, plans: Sequence[ReplayPlan], client: ModelClient, workers: int
@@ -195,12 +195,13 @@ class ExperimentRunner:
 
     def _judged(
         self,
-        tried: FinishedTrial,
+        design: ExperimentDesign,
+        finished: FinishedTrial,
         scale: float,
         cached: bool,
         stored: Sequence[runs.ExperimentRun],
     ) -> runs.ExperimentRun:
-        design, trial, spent = tried.design, tried.trial, tried.spent
+        trial, spent = finished.trial, finished.spent
         models, bundle = self.home.settings.models, self.bundle.name if self.bundle else None
         server = other_server(models, self.home.environ) if trial.model_calls else ""
         name = runs.run_id(design, trial.days, bundle, self.repeat, server)

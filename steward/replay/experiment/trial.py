@@ -20,16 +20,16 @@ from steward.replay.recording import Recording
 _FILING_SESSIONS = 21
 _OWN_CALLS = (Measure.BULLISH_SHARE, Measure.BEARISH_SHARE)
 
-Values = tuple[float | None, ...]
+DailyValues = tuple[float | None, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Paired:
     """One value a day for each arm. None is unknown, such as an outcome that has not matured."""
 
-    baseline: Values
-    rerun: Values
-    candidate: Values
+    baseline: DailyValues
+    rerun: DailyValues
+    candidate: DailyValues
     horizon: int = 1
     """How many neighbouring days share their noise. Pass it on to the statistics."""
 

@@ -22,7 +22,7 @@ from steward.shadows.evidence import AccountEvidence
 from steward.studies.closed_loop.market import recorded_market
 from steward.studies.closed_loop.start import ArmStart
 from steward.studies.closed_loop.steps import EvidenceGap, RecordedSteps
-from steward.studies.compare.workers import JobInputs
+from steward.studies.jobs.inputs import JobInputs
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,7 +30,7 @@ from steward.replay.experiment.design import NO_CHANGE, ExperimentDesign
 from steward.replay.experiment.experiment_runner import ExperimentRunner
 from steward.replay.user_sources import named_by_user, with_sources
 from steward.studies.closed_loop.start import ArmStart, as_recorded, in_cash
-from steward.studies.compare.workers import JobInputs, SimulationFiles
+from steward.studies.jobs.inputs import JobInputs, SimulationFiles
 
 _NO_DATA = (
     "Prices are the record's daily bars and the quotes that its steps saw. The path between those "

@@ -16,14 +16,13 @@ from steward.agents.prompts import Prompts
 from steward.agents.role import R
 from steward.agents.user.mind import UserFunctions
 from steward.day.minds import check_ready, rule_minds
-from steward.day.settings import DaySettings
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
 from steward.home_folder import HomeFolder
 from steward.journal.records import MindKind, Step
 from steward.llm.client import ModelClient, resumable_client
 from steward.llm.endpoint import other_server
-from steward.llm.ledgers import research_charges
+from steward.llm.ledgers import research_spent
 from steward.llm.settings import ModelSettings
 from steward.replay.bundle import reporting_damage
 from steward.replay.experiment.experiment_runner import RunCallbacks
@@ -38,8 +37,9 @@ from steward.studies.closed_loop.result import (
 )
 from steward.studies.compare.desk_run import DeskConfig
 from steward.studies.compare.fingerprint import configuration_fingerprint, fingerprint
-from steward.studies.compare.rerun import FailFast, RunStopped
-from steward.studies.compare.workers import on_workers
+from steward.studies.jobs.fail_fast import FailFast, RunStopped
+from steward.studies.jobs.inputs import portable
+from steward.studies.jobs.workers import on_workers
 
 # As in any replay, so that the baseline finds the replies that an earlier one paid for.
 _DRAWS_A_REPEAT = 3
@@ -103,8 +103,7 @@ class ClosedLoopRunner:
                 self._trade(key, client, advance)
         except RunStopped as stop:
             raise InputError(str(stop)) from None
-        charges = research_charges(home.path)
-        spent = sum((c.cost for c in charges if c.fingerprint in self._requests), Decimal(0))
+        spent = research_spent(home.path, self._requests)
         arms = [TradedArm(kind, key, arm, self._done[key]) for kind, key, arm in self._listed]
         self._done = {}
         store = closed_loop_store(home.research)
@@ -127,11 +126,8 @@ class ClosedLoopRunner:
         return fingerprint(config, sorted(arm.model_roles), learnings)
 
     def _job(self, arm: ArmPlan) -> ArmJob:
-        own = arm.settings
-        kept = {name: getattr(own, name) for name in (*DaySettings.model_fields, "simulation")}
-        settings = TraderSettings(**kept | {"models": own.models.without_addresses()})
-        prompts = arm.prompts if own.rules_apply_learnings else Prompts.shipped()
-        return ArmJob(settings, prompts, self._plan.days, self._plan.start)
+        prompts = arm.prompts if arm.settings.rules_apply_learnings else Prompts.shipped()
+        return ArmJob(portable(arm.settings), prompts, self._plan.days, self._plan.start)
 
     def _trade(self, key: str, client: ModelClient, on_day: Callable[[], None]) -> None:
         """The arms share their replies, and the account's too. Only the rerun has its own."""

@@ -105,12 +105,14 @@ class ComparedDesks:
         return min(alike, key=lambda e: e.rounds or 0)
 
 
-Runs = Mapping[DeskConfig, Sequence[DeskRun]]
+RunsByDesk = Mapping[DeskConfig, Sequence[DeskRun]]
 Baselines = Mapping[str, ComparedBook]
 
 
-def rows(field: ComparedDesks, runs: Runs, baselines: Baselines, trials: int) -> list[RankingEntry]:
-    any_run = runs[field.desks[0]][0]
+def rows(
+    compared: ComparedDesks, runs: RunsByDesk, baselines: Baselines, trials: int
+) -> list[RankingEntry]:
+    any_run = runs[compared.desks[0]][0]
     cash = np.array(any_run.cash_rates)
 
     def row(
@@ -120,7 +122,7 @@ def rows(field: ComparedDesks, runs: Runs, baselines: Baselines, trials: int) ->
         return _row(kind, name, config, books, cash, trials if config else None)
 
     found = []
-    for kind, config in field.kinds():
+    for kind, config in compared.kinds():
         costs = [run.bill for run in runs[config]]
         found.append(
             replace(
@@ -133,7 +135,7 @@ def rows(field: ComparedDesks, runs: Runs, baselines: Baselines, trials: int) ->
         )
     found.append(row(EntryKind.MARKET, any_run.benchmark, None, [any_run.market]))
     found += [row(EntryKind.BASELINE, name, None, [book]) for name, book in baselines.items()]
-    for config, name in signals_of(field, runs):
+    for config, name in signals_of(compared, runs):
         books = [run.signals[name] for run in runs[config] if name in run.signals]
         found.append(
             row(
@@ -146,31 +148,33 @@ def rows(field: ComparedDesks, runs: Runs, baselines: Baselines, trials: int) ->
     return found
 
 
-def signals_of(field: ComparedDesks, runs: Runs) -> list[tuple[DeskConfig, str]]:
+def signals_of(compared: ComparedDesks, runs: RunsByDesk) -> list[tuple[DeskConfig, str]]:
     """Lists the analysts' signals. They precede any debate, so its shortest form is used."""
-    configs = (each for each in field.desks if each == field.shortest(each))
+    configs = (each for each in compared.desks if each == compared.shortest(each))
     return list(
         dict.fromkeys((e, name) for e in configs for run in runs[e] for name in run.signals)
     )
 
 
-def findings(field: ComparedDesks, runs: Runs, baselines: Baselines) -> list[HypothesisTest]:
+def findings(
+    compared: ComparedDesks, runs: RunsByDesk, baselines: Baselines
+) -> list[HypothesisTest]:
     """Tests each hypothesis. A day is one observation, whatever its reruns and symbols."""
-    cash = np.array(runs[field.desks[0]][0].cash_rates)
+    cash = np.array(runs[compared.desks[0]][0].cash_rates)
 
     def daily(books: Iterable[ComparedBook]) -> Floats:
         mean: Floats = np.mean([_excess(book, cash) for book in books], axis=0)
         return mean
 
     found = []
-    for kind, config in field.kinds():
+    for kind, config in compared.kinds():
         own = runs[config]
         net = daily(run.account for run in own)
         # The mean exposure, since each day's own would excuse a desk for bad timing.
         exposure = fmean(fmean(run.account.exposures) for run in own)
         market = own[0].market.net(0) - cash_returns(cash)
         tests = {Hypothesis.MARKET: compare(net, exposure * market)}
-        if kind is EntryKind.DESK and config != (shortest := field.shortest(config)):
+        if kind is EntryKind.DESK and config != (shortest := compared.shortest(config)):
             tests[Hypothesis.ROUNDS] = compare(net, daily(run.account for run in runs[shortest]))
         elif kind is EntryKind.DESK and all(COMBINATION in run.signals for run in own):
             combined = daily(run.signals[COMBINATION] for run in own)

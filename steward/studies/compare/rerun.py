@@ -26,7 +26,8 @@ from steward.journal.tables import CallRow
 from steward.llm.prices import find_price
 from steward.llm.settings import ModelSettings
 from steward.studies.compare.desk_run import DeskConfig, DeskRun, ModelCost, read_run
-from steward.studies.compare.workers import JobInputs, SimulationFiles
+from steward.studies.jobs.fail_fast import FailFast, RunStopped
+from steward.studies.jobs.inputs import JobInputs, SimulationFiles
 from steward.studies.journal_window import read_window
 
 # Pricing every question would take as long as the simulation.
@@ -102,24 +103,3 @@ class _PricedRuleMind:
         if self._calls.keys() - self._prices.keys():
             return None
         return sum(count * fmean(self._prices[name]) for name, count in self._calls.items())
-
-
-class RunStopped(Exception):
-    """Not an InputError, which a step would record as its own failure and then carry on."""
-
-
-@dataclass(frozen=True, slots=True)
-class FailFast:
-    """A spent budget or a wrong key says nothing about a desk, so it ends the run."""
-
-    model: Mind
-    kind = MindKind.MODEL
-
-    def answer(self, question: AgentRequest[Any, R]) -> AgentResult[R]:
-        try:
-            answer = self.model.answer(question)
-        except InputError as error:
-            raise RunStopped(str(error)) from None
-        if answer.waiting:
-            raise RunStopped("A replay's batch holds one of these calls. Finish that replay first.")
-        return answer

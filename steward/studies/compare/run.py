@@ -40,7 +40,8 @@ from steward.studies.compare.fingerprint import configuration_fingerprint, finge
 from steward.studies.compare.ranking import ComparedDesks
 from steward.studies.compare.rerun import Rerun
 from steward.studies.compare.result import StoredComparison
-from steward.studies.compare.workers import JobInputs, SimulationFiles, on_workers
+from steward.studies.jobs.inputs import JobInputs, SimulationFiles, portable
+from steward.studies.jobs.workers import on_workers
 
 _NOISE = 0.3
 _QUARTER = 63
@@ -74,7 +75,7 @@ class ComparisonSpec:
         if self.noise and self.mind is MindKind.MODEL:
             raise InputError("--noise is for rule minds: models bring their own. Leave it out.")
 
-    def field(self, points: Iterable[str] = ("",)) -> ComparedDesks:
+    def compared(self, points: Iterable[str] = ("",)) -> ComparedDesks:
         noise = _NOISE if self.noise is None and self.mind is MindKind.RULE else self.noise
         desks, rules = list[DeskConfig](), list[DeskConfig]()
         for desk, (number, point) in product(dict.fromkeys(self.desks), enumerate(points, 1)):
@@ -103,12 +104,12 @@ class DeskComparison:
         """`home` already has the sweep's fixed overrides in place."""
         own, self._home, self._fixed = home.settings, home, describe(sweep.fixed)
         self._points = _points(own, sweep)
-        self._field = spec.field(self._points)
+        self._compared = spec.compared(self._points)
         self._paid, self._inputs = spec.mind is MindKind.MODEL, _inputs(own, data)
         self._days = _days(self._inputs, Calendar(own.market.exchange), first, last)
         self._prompts = load_prompts(home.prompts) if self._paid else Prompts.shipped()
         server = other_server(own.models, home.environ) if self._paid else ""
-        settings = {e: _settings(self._points[e.point], e) for _, e in self._field.kinds()}
+        settings = {e: _settings(self._points[e.point], e) for _, e in self._compared.kinds()}
         functions = UserFunctions()
         for each in settings.values():
             functions.check(each.desk, each.desks)
@@ -188,11 +189,13 @@ class DeskComparison:
             yield key, rerun.by_model(self._inputs, model)
 
     def _conclude(self, done: Mapping[str, DeskRun]) -> StoredComparison:
-        field, names = self._field, self._names
+        compared, names = self._compared, self._names
         runs = {e: [done[key] for key, r in self._reruns.items() if r.entrant == e] for e in names}
-        lead = runs[field.desks[0]][0]
+        lead = runs[compared.desks[0]][0]
         first, last = lead.days[0], lead.days[-1]
-        signals = (fingerprint(names[e], signal) for e, signal in ranking.signals_of(field, runs))
+        signals = (
+            fingerprint(names[e], signal) for e, signal in ranking.signals_of(compared, runs)
+        )
         tried = (*names.values(), *signals)
         earlier = store.list_comparisons(self._home.research)
         overlapping = (c.configurations for c in earlier if c.first <= last and first <= c.last)
@@ -210,11 +213,11 @@ class DeskComparison:
             first=first,
             last=last,
             days=len(lead.days),
-            seeds=len(runs[field.desks[0]]),
+            seeds=len(runs[compared.desks[0]]),
             evidence=lead.evidence,
             caveats=tuple(dict.fromkeys(caveats)),
-            rows=tuple(ranking.rows(field, runs, baselines, trials)),
-            findings=tuple(ranking.findings(field, runs, baselines)),
+            rows=tuple(ranking.rows(compared, runs, baselines, trials)),
+            findings=tuple(ranking.findings(compared, runs, baselines)),
             configurations=tried,
             trials=trials,
             spent=round(Decimal(sum(cost.dollars or 0 for cost in costs)), 6),
@@ -265,17 +268,12 @@ def _inputs(settings: TraderSettings, data: Path) -> SimulationFiles:
 
 
 def _settings(own: TraderSettings, config: DeskConfig) -> TraderSettings:
-    """The home's limits and market, without its addresses.
-
-    Trades are free, so that costs can be charged afterwards at any rate.
-    """
+    """Trades are free, so that costs can be charged afterwards at any rate."""
     rounds = {"debate_rounds": config.rounds} if config.rounds else {}
-    kept = {name: getattr(own, name) for name in DaySettings.model_fields}
     changed = {
         "desk": config.desk,
         "mind": config.mind,
         "desks": own.desks.model_copy(update=rounds),
-        "models": own.models.without_addresses(),
         "simulation": own.simulation.model_copy(update={"spread_bps": 0.0, "fee_bps": 0.0}),
     }
-    return TraderSettings.model_validate(kept | changed)
+    return portable(own.model_copy(update=changed))

@@ -86,9 +86,11 @@ def test_a_notebook_gets_the_figures_as_frames(stored, data):
 
 
 def test_no_configuration_is_listed_twice():
-    field = ComparisonSpec(("debate", "single", "debate"), 3, 0, (3, 1, 3), MindKind.RULE).field()
-    assert [e.name for e in field.desks] == ["debate, 1 round", "debate, 3 rounds", "single"]
-    assert field.noise_free == ()
+    compared = ComparisonSpec(
+        ("debate", "single", "debate"), 3, 0, (3, 1, 3), MindKind.RULE
+    ).compared()
+    assert [e.name for e in compared.desks] == ["debate, 1 round", "debate, 3 rounds", "single"]
+    assert compared.noise_free == ()
 
 
 def test_every_desk_runs_without_a_home_and_leaves_none(data, tmp_path):

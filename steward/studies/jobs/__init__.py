@@ -1,0 +1,1 @@
+"""Runs the simulations of comparisons, closed loops and sweeps: here, on cores or on a cluster."""
