@@ -14,9 +14,9 @@ from steward.cli.options import (
     SymbolArgument,
     command_line,
     parse_symbol,
+    runs_subcommand,
 )
 from steward.cli.output import console, print_json
-from steward.errors import InputError
 from steward.render.wording import counted, plain, price
 
 if TYPE_CHECKING:
@@ -108,10 +108,7 @@ def list_holdings(
     context: typer.Context, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False
 ) -> None:
     """List the holdings that are set apart or left to the owner, and what can be done."""
-    if name := context.invoked_subcommand:
-        sources = (context.get_parameter_source(option) for option in context.params)
-        if any(source and source.name == "COMMANDLINE" for source in sources):
-            raise InputError(f"Options go after the command: steward holding {name} --help.")
+    if runs_subcommand(context):
         return
     from steward.home import Home
     from steward.market.clock import WallClock

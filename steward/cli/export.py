@@ -7,8 +7,16 @@ from typing import Annotated
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, FromOption, HomeOption, ToOption
-from steward.cli.shadows import ShadowOption, chosen_home
+from steward.cli.options import (
+    DEFAULT_HOME,
+    FromOption,
+    HomeOption,
+    JsonOption,
+    ShadowOption,
+    ToOption,
+)
+from steward.cli.output import console, print_json
+from steward.cli.record import chosen_home
 
 commands = typer.Typer()
 export = typer.Typer(
@@ -91,6 +99,30 @@ def calls(
 
     with chosen_home(home, shadow).journal() as journal:
         exports.write_json_lines(traces.calls(journal, first, last), sys.stdout)
+
+
+@export.command("bundle")
+def export_bundle(
+    file: Annotated[Path, typer.Argument(help="The new file, such as spring.steward.")],
+    first: FromOption = None,
+    last: ToOption = None,
+    home: HomeOption = DEFAULT_HOME,
+    as_json: JsonOption = False,
+) -> None:
+    """Pack a recorded period, without secrets, for `steward replay --bundle` anywhere."""
+    from steward.committed_prompts import load_prompts
+    from steward.home import Home
+    from steward.replay.bundle import write_bundle
+
+    this_home = Home(home)
+    with this_home.journal() as journal:
+        packed = write_bundle(journal, load_prompts(this_home.prompts), first, last, file)
+    if as_json:
+        print_json(packed)
+        return
+    size = f"{packed.bytes / 1e6:,.2f} MB"
+    console.print(f"Wrote {file}: {packed.first} to {packed.last}, {packed.days} days, {size}.")
+    console.print("It holds your prompts, the account's size and trades, and vendors' data.")
 
 
 def _print_trace(

@@ -10,13 +10,13 @@ from steward.cli.options import (
     BundleOption,
     HomeOption,
     JsonOption,
+    ShadowOption,
     SymbolArgument,
     parse_day,
     parse_symbol,
 )
 from steward.cli.output import console, print_json
 from steward.cli.record import chosen_record
-from steward.cli.shadows import ShadowOption
 
 if TYPE_CHECKING:
     from steward.journal.database import Journal

@@ -170,22 +170,24 @@ def _call_summary(call: LoggedCall) -> Text:
 
 def _print_symbols(log: DayLog, zone: ZoneInfo, full: bool) -> None:
     """Trades first, then refusals. Each is summed up beside its symbol."""
-    stories = {entries.symbol: entries for entries in entries_by_symbol(log)}
-    alike = {} if full else refused_alike(list(stories.values()))
+    by_symbol = {entries.symbol: entries for entries in entries_by_symbol(log)}
+    alike = {} if full else refused_alike(list(by_symbol.values()))
     summed_up = [entries.symbol for group in alike.values() for entries in group]
-    for entries in stories.values():
+    for entries in by_symbol.values():
         if full or not (entries.routine or entries.symbol in summed_up):
             grid = _section(plain(f"{entries.symbol}  {what_happened(entries.lines)}".strip()))
             _add_lines(grid, entries.lines, zone)
             console.print(grid)
-    for gist, group in alike.items():
+    for refusal, group in alike.items():
         symbols = ", ".join(entries.symbol for entries in group)
-        console.print(plain(f"\n{symbols}  {gist}"), style="bold")
+        console.print(plain(f"\n{symbols}  {refusal}"), style="bold")
         console.print("See --full for each.", style="dim")
-    if quiet := [] if full else [t for t in log.targets if stories[t.symbol].routine]:
+    if quiet := [] if full else [t for t in log.targets if by_symbol[t.symbol].routine]:
         grid = _section("Targets that needed no trade")
         for target in quiet:
-            reasons = ", ".join(line.reason for line in stories[target.symbol].lines if line.reason)
+            reasons = ", ".join(
+                line.reason for line in by_symbol[target.symbol].lines if line.reason
+            )
             weight, thesis = f"{target.weight:.1%}", plain(target.thesis)
             grid.add_row(plain(target.symbol), weight, Text(reasons, "yellow"), thesis)
         console.print(grid)

@@ -20,6 +20,9 @@ _COST = "Cost"
 BundleOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Use this in place of the home's record.")
 ]
+ShadowOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Read this shadow account's record.")
+]
 MaskOption = Annotated[
     bool, typer.Option("--mask", help="Hide names, dates and price levels from models.")
 ]
@@ -53,6 +56,16 @@ ClusterOption = Annotated[
 def check_where_to_run(workers: int | None, cluster: str | None) -> None:
     if workers and cluster:
         raise InputError("--workers and --cluster both say where to run. Give one of them.")
+
+
+def runs_subcommand(context: typer.Context) -> bool:
+    """For a command that also has subcommands. Refuses options that those would not be given."""
+    name, sources = context.invoked_subcommand, map(context.get_parameter_source, context.params)
+    if name and any(source and source.name == "COMMANDLINE" for source in sources):
+        raise InputError(
+            f"Options go after the command: steward {context.info_name} {name} --help."
+        )
+    return name is not None
 
 
 def parse_day(text: str) -> date:

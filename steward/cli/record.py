@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from steward.cli.shadows import chosen_home
 from steward.errors import InputError
 
 if TYPE_CHECKING:
+    from steward.home import Home
     from steward.journal.database import Journal
 
 
@@ -25,3 +25,13 @@ def chosen_record(home: Path, shadow: str | None, bundle: Path | None) -> Iterat
 
     with open_record(bundle.expanduser()) as (journal, _), reporting_damage(bundle):
         yield journal
+
+
+def chosen_home(home: Path, shadow: str | None) -> "Home":
+    from steward.home import Home
+
+    if shadow is None:
+        return Home(home)
+    from steward.operations.shadows import shadow_home
+
+    return shadow_home(Home(home), shadow)

@@ -1,14 +1,11 @@
-"""`steward replay`, its stored runs, and `steward export bundle`."""
+"""`steward replay`."""
 
-import sys
-from datetime import date
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steward.cli.export import export
+from steward.cli import stored_runs
 from steward.cli.options import (
     DEFAULT_HOME,
     BatchOption,
@@ -26,10 +23,9 @@ from steward.cli.options import (
     YesOption,
     check_where_to_run,
     command_line,
-    parse_day,
-    parse_symbol,
+    runs_subcommand,
 )
-from steward.cli.output import console, print_json, show
+from steward.cli.output import print_json, show
 from steward.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,9 +34,8 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 replay = typer.Typer()
+replay.add_typer(stored_runs.commands)
 commands.add_typer(replay, name="replay", rich_help_panel="Researchers")
-
-RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="Its id, or the start of it.")]
 
 
 def _change(name: str, metavar: str, help: str) -> object:
@@ -93,10 +88,7 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Run recorded days under a change, against a baseline. With none, play them back exactly."""
-    if name := context.invoked_subcommand:
-        sources = (context.get_parameter_source(option) for option in context.params)
-        if any(source and source.name == "COMMANDLINE" for source in sources):
-            raise InputError(f"Options go after the command: steward replay {name} --help.")
+    if runs_subcommand(context):
         return
     from steward.cli.lab import TerminalLab, print_estimate, run_closed_loop
     from steward.overrides import parse_assignments, sweep_of
@@ -189,113 +181,3 @@ def _print_sweep(sweep: "SweepResult", as_json: bool, show_one: str) -> None:
         print_json({"trials": len(runs), "runs": runs})
     else:
         show(blocks(sweep, show_one))
-
-
-@replay.command("list")
-def list_(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
-    """The stored runs, newest first."""
-    from steward.home import Home
-    from steward.replay.experiment import report as experiment
-    from steward.studies.stored_replays import every_outline
-
-    runs = every_outline(Home(home).research)
-    if as_json:
-        print_json({"runs": runs})
-    elif not runs:
-        console.print(f"No run is stored yet. Try: {command_line('replay --desk quartet', home)}")
-    else:
-        show([experiment.listing(runs)])
-
-
-@replay.command("show")
-def show_run(
-    name: RunArgument, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False
-) -> None:
-    """A stored run, with every day on which the books differ."""
-    from steward.home import Home
-    from steward.studies.stored_replays import document_of, load_replay, summary_of
-
-    found = load_replay(Home(home).research, name)
-    if as_json:
-        print_json(summary_of(found))
-    else:
-        show(document_of(found))
-
-
-@replay.command("why")
-def why_run(
-    name: RunArgument,
-    symbol: Annotated[str | None, typer.Argument(metavar="SYMBOL", help="Unset: all.")] = None,
-    day: Annotated[
-        date | None, typer.Option("--date", parser=parse_day, metavar="DATE", help="One day.")
-    ] = None,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
-) -> None:
-    """The candidate's reasoning beside the baseline's. By default, on the first day it differs."""
-    from steward.home import Home
-    from steward.replay.experiment import reasoning
-    from steward.studies.stored_replays import load_replay, reasoning_of
-
-    research = Home(home).research
-    stored = reasoning_of(research, load_replay(research, name))
-    rows = reasoning.chosen_reasoning(stored, day, parse_symbol(symbol) if symbol else None)
-    if as_json:
-        print_json({"reasoning": rows})
-    else:
-        show(reasoning.reasoning_blocks(rows))
-
-
-class RunTable(StrEnum):
-    EFFECTS = "effects"
-    DAYS = "days"
-    DIFFERENCES = "differences"
-    REASONING = "reasoning"
-    FILLS = "fills"
-
-
-@replay.command("export")
-def export_run(
-    name: RunArgument,
-    part: Annotated[RunTable, typer.Option("--table", help="Which table.")] = RunTable.DAYS,
-    html: Annotated[Path | None, typer.Option(help="Write a page instead.")] = None,
-    home: HomeOption = DEFAULT_HOME,
-) -> None:
-    """Print a table of a stored run as CSV."""
-    from steward.home import Home
-    from steward.operations import exports
-    from steward.render.html import write_html
-    from steward.studies.stored_replays import document_of, load_replay, table_of
-
-    found = load_replay(Home(home).research, name)
-    if html is None:
-        table = table_of(Home(home).research, found, part)
-        exports.write_csv([table.headings, *table.rows], sys.stdout)
-        return
-    document = document_of(found)
-    write_html(html, document.title, document.page_blocks())
-    console.print(f"Wrote {html}")
-
-
-@export.command("bundle")
-def export_bundle(
-    file: Annotated[Path, typer.Argument(help="The new file, such as spring.steward.")],
-    first: FromOption = None,
-    last: ToOption = None,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
-) -> None:
-    """Pack a recorded period, without secrets, for `steward replay --bundle` anywhere."""
-    from steward.committed_prompts import load_prompts
-    from steward.home import Home
-    from steward.replay.bundle import write_bundle
-
-    this_home = Home(home)
-    with this_home.journal() as journal:
-        packed = write_bundle(journal, load_prompts(this_home.prompts), first, last, file)
-    if as_json:
-        print_json(packed)
-        return
-    size = f"{packed.bytes / 1e6:,.2f} MB"
-    console.print(f"Wrote {file}: {packed.first} to {packed.last}, {packed.days} days, {size}.")
-    console.print("It holds your prompts, the account's size and trades, and vendors' data.")

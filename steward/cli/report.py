@@ -11,11 +11,11 @@ from steward.cli.options import (
     FromOption,
     HomeOption,
     JsonOption,
+    ShadowOption,
     ToOption,
 )
 from steward.cli.output import console, errors, print_json, show
 from steward.cli.record import chosen_record
-from steward.cli.shadows import ShadowOption
 from steward.errors import InputError
 from steward.render.wording import plain
 

@@ -1,21 +1,13 @@
-"""`shadows`, and the option that points other commands at one."""
+"""`steward shadows`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption
 from steward.cli.output import print_json, show
 
-if TYPE_CHECKING:
-    from steward.home import Home
-
 commands = typer.Typer()
-
-ShadowOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Read this shadow account's record.")
-]
 
 
 @commands.command(rich_help_panel="Operators")
@@ -38,13 +30,3 @@ def shadows(
         print_json(report)
     else:
         show(blocks(report))
-
-
-def chosen_home(home: Path, shadow: str | None) -> "Home":
-    from steward.home import Home
-
-    if shadow is None:
-        return Home(home)
-    from steward.operations.shadows import shadow_home
-
-    return shadow_home(Home(home), shadow)

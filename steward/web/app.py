@@ -16,11 +16,12 @@ from steward.web import (
     assets,
     calendar_page,
     command_pages,
+    log_pages,
     login,
     monitoring,
-    pages,
     performance_page,
     research_pages,
+    symbol_pages,
     today,
 )
 from steward.web.guard import guard
@@ -29,7 +30,16 @@ from steward.web.signed_out import SignedOut
 from steward.web.site import Site
 from steward.web.throttle import TokenThrottle
 
-_READERS = today, calendar_page, command_pages, pages, performance_page, research_pages, api
+_READERS = (
+    today,
+    calendar_page,
+    command_pages,
+    log_pages,
+    symbol_pages,
+    performance_page,
+    research_pages,
+    api,
+)
 ROUTERS = tuple(each.router for each in (*_READERS, monitoring, login, assets))
 
 

@@ -1,7 +1,7 @@
-"""The operator's pages: the decision log, a call and the symbols."""
+"""The list of symbols, each one's page, and the form that starts an analysis."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from typing import Any
 from urllib.parse import quote
 
@@ -13,29 +13,24 @@ from steward.agents.desks.catalogue import DESKS
 from steward.errors import InputError
 from steward.journal.provenance import read_last_snapshot, read_provenance
 from steward.operations import symbol_chart
-from steward.operations.call import call_record
-from steward.operations.day_log import day_log, last_day, next_day
+from steward.operations.day_log import last_day
 from steward.operations.known_symbols import last_desk_inputs
-from steward.operations.symbol_entries import entries_by_symbol, narrowed, refused_alike
 from steward.operations.why import why
 from steward.studies.analyze.result import stored
 from steward.web import analyzing
+from steward.web.log_pages import days_around
 from steward.web.rendering import link, page
 from steward.web.site import (
-    CallId,
     CurrentSite,
     DayQuery,
     Form,
-    ReasonQuery,
     Site,
     Symbol,
-    SymbolQuery,
 )
 
 router = APIRouter(include_in_schema=False)
 
 _MOST_ANALYSES = 6
-_DAY = timedelta(1)
 _SYMBOL: TypeAdapter[str] = TypeAdapter(Symbol)
 
 
@@ -49,45 +44,6 @@ class _TypedForm:
 
 
 _BLANK = _TypedForm({})
-
-
-@router.get("/log")
-def log(
-    request: Request,
-    site: CurrentSite,
-    day: DayQuery = None,
-    symbol: SymbolQuery = None,
-    reason: ReasonQuery = None,
-) -> Response:
-    if (latest := last_day(site.journal)) is None:
-        return page(request, "empty.html", section="log", title="Decision log")
-    day = day or latest
-    inputs = last_desk_inputs(site.journal, day) or last_desk_inputs(site.journal)
-    whole = day_log(site.journal, day) if last_day(site.journal, day) == day else None
-    lines, universe = whole.lines if whole else [], inputs.evidence.instruments if inputs else {}
-    values = _around(site, day) | {
-        "symbol": symbol,
-        "reason": reason,
-        "symbols": sorted(filter(None, {symbol, *universe, *(line.symbol for line in lines)})),
-        "reasons": sorted(filter(None, {reason, *(line.reason for line in lines)})),
-    }
-    if whole is None:
-        return page(request, "log.html", 404, log=None, **values)
-    shown = narrowed(whole, symbol, reason)
-    by_symbol = entries_by_symbol(shown)
-    values |= {"answer": None, "unknown": None}
-    if symbol and not reason:
-        try:
-            values["answer"] = why(site.journal, symbol, day, earlier=0).chapters[-1]
-        except InputError as unknown:
-            values["unknown"] = str(unknown)
-    alike = {} if symbol or reason else refused_alike(by_symbol)
-    return page(request, "log.html", log=shown, by_symbol=by_symbol, alike=alike, **values)
-
-
-@router.get("/calls/{call_id}")
-def call(request: Request, site: CurrentSite, call_id: CallId) -> Response:
-    return page(request, "call.html", call=call_record(site.journal, call_id))
 
 
 @router.get("/symbols")
@@ -163,7 +119,7 @@ def _symbol_page(
     wanted = stored(site.home.path, symbol, analysis, most=1) if analysis else []
     others = [a for a in stored(site.home.path, symbol, most=_MOST_ANALYSES) if a not in wanted]
     inputs, day = last_desk_inputs(site.journal), day or last_day(site.journal)
-    values = _analysis_form(site, asking) | _around(site, day)
+    values = _analysis_form(site, asking) | days_around(site, day)
     values |= {"symbol": symbol, "analyses": [*wanted, *others], "wanted": wanted}
     values |= {"universe": inputs.evidence.instruments if inputs else (), "explanation": None}
     typed = {"symbol": symbol, "date": str(day or "")}
@@ -178,12 +134,6 @@ def _symbol_page(
     values |= {"explanation": explanation, "prices": prices, "lookup": _TypedForm(typed)}
     chart = symbol_chart.chart(prices) if prices.closes else None
     return page(request, "symbol.html", asking.code, chart=chart, **values)
-
-
-def _around(site: Site, day: date | None) -> dict[str, Any]:
-    """A day, and the recorded days on either side of it."""
-    before = last_day(site.journal, day - _DAY) if day and day > date.min else None
-    return {"day": day, "before": before, "after": next_day(site.journal, day) if day else None}
 
 
 def _analysis_form(site: Site, asking: _TypedForm) -> dict[str, Any]:
