@@ -202,9 +202,23 @@ def test_an_order_that_can_never_be_looked_up_holds_up_only_purchases_of_its_sym
     a.want("AAA", 195, stop=50)
     a.run(4 * MINUTE)
     assert a.alerts() == ["lost_order"]
+    assert len({row.client_id for row in a.rows(OrderRow, OrderRow.goal_key == a.goals[-1])}) == 1
     a.price(BBB=80)
     a.run(70)
     assert a.broker.positions() == []
+
+
+def test_an_agents_trade_waits_while_its_symbol_is_set_apart(account):
+    a = exposed(account)
+    a.line.always["positions"] = lambda real: [
+        replace(p, mark=None) if p.symbol == "AAA" else p for p in real()
+    ]
+    a.want("AAA", 100)
+    a.run(MINUTE)
+    assert (a.held("AAA"), a.writer.view.book.set_apart) == (190, {"AAA"})
+    a.line.always.clear()
+    a.run(MINUTE)
+    assert a.held("AAA") == 100
 
 
 def test_a_stop_is_raised_without_a_moment_in_which_a_crash_could_leave_none(account):

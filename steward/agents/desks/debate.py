@@ -58,7 +58,7 @@ def _examine(
     failed = DeskVerdict(symbol, votes, agreement(votes), Conclusion.FAILED, "No analyst reported.")
     if not signals(votes):
         return failed
-    debate = _Debate(inputs, runner, settings, symbol, tuple(map(_analyst_reports, votes)))
+    debate = _Debate(inputs, runner, settings, symbol, tuple(map(_analyst_report, votes)))
     try:
         summary = debate.debate(exhibits)
         approval = debate.size(summary, debate.trade(summary))
@@ -79,7 +79,7 @@ def _examine(
     )
 
 
-def _analyst_reports(vote: Vote) -> AnalystReport:
+def _analyst_report(vote: Vote) -> AnalystReport:
     if vote.signal is None:
         return AnalystReport(Analyst(vote.role), None, f"({vote.stance}) {vote.reason}".strip())
     return AnalystReport(Analyst(vote.role), _RATINGS.score(vote.signal), vote.reason)
@@ -100,13 +100,13 @@ class _Debate:
 
     def debate(self, exhibits: AnalystInputs) -> Summary:
         about = self.inputs.evidence.day, self.symbol, self._name
-        speeches: tuple[DebateTurn, ...] = ()
+        turns: tuple[DebateTurn, ...] = ()
         for number in range(1, self.settings.debate_rounds + 1):
             for role in (BULL, BEAR):
-                brief = ResearcherBrief(*about, exhibits, self.analysts, speeches)
+                brief = ResearcherBrief(*about, exhibits, self.analysts, turns)
                 said = self._ask(role, brief, number)
-                speeches += (DebateTurn(role.name, number, said.argument, tuple(said.ratings)),)
-        return self._ask(FACILITATOR, FacilitatorBrief(*about, self.analysts, speeches))
+                turns += (DebateTurn(role.name, number, said.argument, tuple(said.ratings)),)
+        return self._ask(FACILITATOR, FacilitatorBrief(*about, self.analysts, turns))
 
     def trade(self, summary: Summary) -> Proposal:
         memory = self.inputs.memory
@@ -118,7 +118,7 @@ class _Debate:
             summary,
             summary.settle(self.analysts),
             position(self.inputs, self.symbol),
-            next((story for story in memory.holdings if story.symbol == self.symbol), None),
+            next((held for held in memory.holdings if held.symbol == self.symbol), None),
             memory.calibration,
             symbol_today(self.inputs.evidence, self.symbol, self.inputs.portfolio),
         )

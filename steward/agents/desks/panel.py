@@ -151,11 +151,11 @@ def _panel_verdict(
         name, held = inputs.evidence.instruments[symbol].name, position(inputs, symbol)
         day, today = inputs.evidence.day, symbol_today(inputs.evidence, symbol, inputs.portfolio)
         brief = TieBrief(day, symbol, name, analyst_votes, unheard, conflicts, held, today)
-        if (risk_review := runner.ask(PANEL_TRADER, brief, symbol)) is None:
+        if (tie_break := runner.ask(PANEL_TRADER, brief, symbol)) is None:
             return replace(finding, reason="The panel is divergent, and its trader failed.")
-        side = risk_review.side
+        side = tie_break.side
         finding = replace(
-            finding, dialogue=(Remarks(PANEL_TRADER.name, f"{side}. {risk_review.reason}"),)
+            finding, dialogue=(Remarks(PANEL_TRADER.name, f"{side}. {tie_break.reason}"),)
         )
     parts = components(inputs, symbol, ranking, _consensus(analyst_votes, side))
     hostile = risk_off_signs(inputs.evidence)
@@ -193,11 +193,11 @@ def _analyst_votes(inputs: DeskInputs, votes: Sequence[Vote]) -> tuple[AnalystVo
 
 def _consensus(analyst_votes: Sequence[AnalystVote], side: Stance) -> float:
     """The mean signal, by weight and confidence. A side that the trader overruled counts as 0."""
-    standing = [
+    counted = [
         s for s in analyst_votes if side is Stance.NEUTRAL or s.stance in (side, Stance.NEUTRAL)
     ]
     total = sum(vote.weight * vote.confidence for vote in analyst_votes)
-    pull = sum(vote.weight * vote.confidence * (vote.score - 5) / 5 for vote in standing)
+    pull = sum(vote.weight * vote.confidence * (vote.score - 5) / 5 for vote in counted)
     return pull / total if total else 0.0
 
 

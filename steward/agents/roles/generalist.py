@@ -101,17 +101,12 @@ def decide_alone(
     return GeneralistReport(summary=report.summary, targets=targets)
 
 
-def _validate(brief: GeneralistBrief, item: object) -> str | None:
-    symbols = [c.symbol for c in brief.candidates] + [p.symbol for p in brief.portfolio.positions]
-    return outside_mandate(item, symbols, brief.portfolio.mandate)
-
-
 GENERALIST = Role(
     "generalist",
     GeneralistBrief,
     GeneralistReport,
     rule=decide_alone,
     tier=Tier.LARGE,
-    validate=_validate,
+    validate=lambda brief, item: outside_mandate(item, brief.candidates, brief.portfolio),
     decides=True,
 )

@@ -8,7 +8,7 @@ from datetime import date
 from pydantic import Field
 
 from steward.agents.brief_text import OMIT_IF_NONE, explained
-from steward.agents.inputs import DeskInputs, EarningsNote, Evidence, Mandate, Portfolio
+from steward.agents.inputs import DeskInputs, EarningsNote, Evidence, Portfolio
 from steward.agents.ratios import ratios
 from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.agents.roles.macro import MacroReport
@@ -206,15 +206,13 @@ def _reward_to_risk(price: float, view: Assessment | None, atr: float | None) ->
     return round((view.price_target - price) / max(price - view.stop, atr or 0), 1)
 
 
-def outside_mandate(item: object, symbols: list[str], mandate: Mandate) -> str | None:
-    if isinstance(item, Allocation) and item.weight > mandate.max_name_weight:
+def outside_mandate(
+    item: object, candidates: tuple[ShortlistedSymbol, ...], portfolio: Portfolio
+) -> str | None:
+    if isinstance(item, Allocation) and item.weight > portfolio.mandate.max_name_weight:
         return f"a weight of {item.weight:g} is above the most for a name"
-    return unrequested(item, symbols)
-
-
-def _validate(brief: ManagerBrief, item: object) -> str | None:
-    symbols = [c.symbol for c in brief.candidates] + [p.symbol for p in brief.portfolio.positions]
-    return outside_mandate(item, symbols, brief.portfolio.mandate)
+    held = [position.symbol for position in portfolio.positions]
+    return unrequested(item, [c.symbol for c in candidates] + held)
 
 
 def _evidence_by_symbol(brief: ManagerBrief) -> dict[str, dict[str, float]]:
@@ -342,6 +340,6 @@ PORTFOLIO_MANAGER = Role(
     ManagerReport,
     rule=_equal_weights,
     tier=Tier.LARGE,
-    validate=_validate,
+    validate=lambda brief, item: outside_mandate(item, brief.candidates, brief.portfolio),
     decides=True,
 )
