@@ -79,7 +79,8 @@ def test_every_answer_is_typed_and_no_page_needs_a_cdn(client):
     for path in paths.keys() - {"/metrics"}:
         for operation in paths[path].values():
             schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
-            assert "$ref" in schema.get("items", schema), path
+            for each in schema.get("anyOf", [schema]):
+                assert "$ref" in each.get("items", each), path
     assert client.get("/docs").status_code == client.get("/redoc").status_code == 404
 
 
