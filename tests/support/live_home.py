@@ -197,13 +197,16 @@ class LiveHome(ExitStack):
             self.journal, CommandRow(**when, command=command, symbol=symbol, reason="why")
         )
 
-    def spawn(self, *arguments):
-        """The real command on this home's FastClock. It is killed when the home is closed."""
+    def spawn(self, *arguments, source=CHECKOUT):
+        """The real command on this home's FastClock. It is killed when the home is closed.
+
+        `source` is the Python path, on which `steward` and `tests` are found.
+        """
         log = self.enter_context((self.home.path.parent / "daemon.log").open("a"))
         launcher = sys.executable, "-m", "tests.support.fast_clock", self.clock.path
         process = subprocess.Popen(
             [*launcher, *arguments, "--home", self.home.path],
-            env=clean_environment(PYTHONPATH=str(CHECKOUT), TZ="Asia/Tokyo"),
+            env=clean_environment(PYTHONPATH=str(source), TZ="Asia/Tokyo"),
             cwd=self.home.path,
             stdout=log,
             stderr=log,
