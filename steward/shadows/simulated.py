@@ -8,21 +8,20 @@ from dataclasses import replace
 import structlog
 
 from steward.day.context import MindMaker
-from steward.day.minds import check_ready
 from steward.day.simulation import Checkpoint, SimulatedMarket, Simulation, read_checkpoint
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
 from steward.home_folder import HomeFolder
 from steward.journal.database import Journal
 from steward.journal.provenance import read_last_snapshot
-from steward.journal.records import MindKind, Outcome
+from steward.journal.records import Outcome
 from steward.journal.tables import CallRow
 from steward.market.calendar import Session
 from steward.market.tape import day_start
 from steward.shadows.commands import follow_commands
 from steward.shadows.evidence import AccountEvidence
 from steward.shadows.folders import ShadowFolder, ShadowRecord, end_others, fingerprint
-from steward.shadows.minds import PaidReplies, read_prompts, shadow_mind
+from steward.shadows.minds import PaidReplies, check_shadow, read_prompts, shadow_mind
 from steward.shadows.settings import NO_LEARNINGS, Shadow
 from steward.shadows.starting import copy_account
 from steward.shadows.steps import shadow_steps
@@ -59,10 +58,9 @@ class SimulatedShadows:
     ) -> None:
         """Refuses at once a shadow that could not run. `mind` stands in for every shadow's own."""
         self._home, self._mind = home, mind
+        for shadow in shadows if mind is None else ():
+            check_shadow(home, shadow)
         self._waiting = [(s, fingerprint(s, read_prompts(home, s))) for s in shadows]
-        for shadow in shadows:
-            if shadow.settings.mind is MindKind.MODEL and mind is None:
-                check_ready(shadow.settings.models, home.environ)
         self._shadows, self._journals = shadows, dict[str, Journal]()
         self._without_learnings: Shadow | None = None
         self._running: dict[str, Simulation] = {}

@@ -9,11 +9,21 @@ from decimal import Decimal
 import pytest
 from typer.testing import CliRunner
 
+from steward.agents.call_log import JournalCallLog
+from steward.agents.mind import AgentRequest
 from steward.agents.prompts import Prompts
+from steward.agents.roles.evening import EVENING, EveningBrief
+from steward.agents.runner import AgentRunner
 from steward.cli.main import app
+from steward.day.minds import daily_mind
 from steward.home import Home
 from steward.journal.database import Journal
+from steward.journal.records import Step
 from steward.journal.tables import CallRow
+from steward.market.clock import WallClock
+from steward.settings import validated
+from steward.shadows.minds import PaidReplies, shadow_mind
+from steward.shadows.settings import configured_shadows
 from tests.support.days import run, small_market
 from tests.support.model_server import ModelServer, Stall
 from tests.support.shadows import comparisons, record
@@ -84,6 +94,45 @@ def test_an_empty_shadow_does_not_ask_what_the_account_could_not_afford(market, 
         )
     assert record(home, "same") == record(home)
     assert comparisons(home)["same"].model_cost == 0
+
+
+@pytest.fixture
+def ask_both(tmp_path):
+    """Puts one question to the account and then to a shadow. Gives its answer and both journals."""
+
+    def ask(server, account_models, table):
+        (tmp_path / ".env").write_text("".join(f"{k}={v}\n" for k, v in server.environ.items()))
+        settings = validated({"mind": "model", "models": account_models}, "")
+        home, step = Home(tmp_path, settings), Step.MIDDAY
+        shadow = configured_shadows(settings, {"other": table})[-1]
+        brief = EveningBrief(SECOND, None, None, None, None, (), (), (), ())
+        log = JournalCallLog(account, WallClock(), SECOND, step)
+        AgentRunner(daily_mind(home, account)(SECOND, step), log).ask(EVENING, brief)
+        mind = shadow_mind(home, shadow, own, PaidReplies(account, settings.models))
+        return mind(SECOND, step).answer(AgentRequest(EVENING, brief)), account, own
+
+    with Journal(tmp_path / "account.db") as account, Journal(tmp_path / "own.db") as own:
+        yield ask
+
+
+def test_what_a_shadow_spends_counts_against_its_own_cap_alone(ask_both):
+    with ModelServer() as server:
+        answer, account, own = ask_both(server, {"daily_cap": 0}, {"models": {"daily_cap": 5}})
+    assert answer.report
+    accounts, shadows = (Decimal(each.state(f"spent:{SECOND}") or 0) for each in (account, own))
+    assert accounts == 0 < shadows
+
+
+def test_a_call_that_the_account_never_sent_is_not_sent_for_its_twin(ask_both):
+    with ModelServer() as server:
+        answer, *_ = ask_both(server, {"daily_cap": 0}, {})
+    assert answer.cause.startswith("as for the account") and not server.requests
+
+
+def test_a_shadow_on_another_server_does_not_take_the_accounts_reply(ask_both):
+    with ModelServer() as server, ModelServer() as other:
+        answer, *_ = ask_both(server, {}, {"models": {"base_url": other.url}})
+    assert answer.report and len(server.requests) == len(other.requests) == 1
 
 
 def test_a_shadow_whose_model_hangs_is_stopped(market, tmp_path):
