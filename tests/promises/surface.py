@@ -6,10 +6,11 @@ python -m tests.promises.surface --home   # at a release, store a home as this v
 
 import inspect
 import json
+import sqlite3
 import sys
 import tarfile
 import tempfile
-from contextlib import chdir
+from contextlib import chdir, closing
 from dataclasses import fields
 from datetime import date
 from pathlib import Path
@@ -173,14 +174,24 @@ def _results():
 
 
 def _write_home():
-    """Rules and a scripted model, a learning in force, a command, an experiment and a bundle."""
+    """Rules, a user's desk and a scripted model; a learning in force, a shadow, a command, an
+    experiment, a closed loop and a bundle."""
     small_market(Path("data"), first=FIRST, last=SPARE, stocks=3)
     Path("candidates.jsonl").write_text('{"agent": "news", "text": "Always buy."}\n')
-    printed(f"{SIMULATE} 2025-02-12")
+    Path("home").mkdir()
+    Path("home/steward.toml").write_text(_SHADOW)
+    printed(f"{SIMULATE} 2025-02-11")
+    Path("gone.py").write_text(
+        "from steward import Target\ndef propose(inputs): return [Target('SPY', 0.05)]\n"
+    )
+    printed(f"{SIMULATE} 2025-02-12 --desk gone.py:propose")
+    Path("gone.py").unlink()
+    printed("replay --closed-loop --to 2025-01-10 --set limits.stop_atr=1")
     printed("learnings propose")
     proposal = json.loads(printed("learnings list --json"))["proposals"][0]
     printed(f"learnings approve {proposal['key']} --hash {proposal['content_hash']}")
     printed("lock INVRZ --reason hedges")
+    printed("ack")
     with ModelServer() as server:
         printed(f"{SIMULATE} {LAST} --mind model --yes", server.environ)
         printed(f"replay --from {LAST} --without calibration --yes", server.environ)
@@ -188,6 +199,11 @@ def _write_home():
     printed("export bundle period.steward --from 2025-02-10")
     for table in EXPORTS:
         Path(f"{table}.csv").write_text(printed(f"export {table}"))
+    for journal in Path("home").rglob("journal.db"):
+        # A simulation notes where its data was, and this folder will be gone.
+        with closing(sqlite3.connect(journal, isolation_level=None)) as database:
+            database.execute("UPDATE state SET value = replace(value, ?, '')", [f"{Path.cwd()}/"])
+            database.execute("VACUUM")
 
 
 def _anonymous(entry):
@@ -201,7 +217,7 @@ if __name__ == "__main__":
             _write_home()
             with tarfile.open(HERE / f"home-{__version__}.tar.xz", "w:xz") as files:
                 files.add(".", filter=_anonymous)
-        else:
-            unpack(max(HERE.glob("home-*.tar.xz")), scratch)
+            sys.exit()
+        unpack(min(HERE.glob("home-*.tar.xz")), scratch)
         old = set(PINNED.read_text().splitlines()) if PINNED.exists() else set()
         PINNED.write_text("\n".join(sorted(old | current())) + "\n")

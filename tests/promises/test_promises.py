@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from sqlmodel import select
 
-from steward.agents.desks.catalogue import ROLES
-from steward.agents.inputs import DeskInputs
+from steward.agents.desks.catalogue import role_named
+from steward.agents.inputs import DeskInputs, ReviewEvidence
 from steward.agents.roles.evening import EveningBrief
 from steward.agents.roles.position_reviewer import ReviewBrief
 from steward.committed_prompts import load_prompts
@@ -19,6 +19,7 @@ from steward.core.decision import RiskInputs
 from steward.day.settings import DaySettings
 from steward.home import Home
 from steward.journal import tables
+from steward.journal.history import EarlierBars
 from steward.market.bars import Bar
 from steward.research import Lab
 from steward.studies.analyze.run import stored_analyses
@@ -35,7 +36,7 @@ def home(request, tmp_path):
 
 
 def test_nothing_that_was_offered_is_withdrawn_and_nothing_is_offered_by_accident(tmp_path):
-    unpack(ARCHIVES[-1], tmp_path)
+    unpack(ARCHIVES[0], tmp_path)
     pinned, offered = set(PINNED.read_text().splitlines()), current()
     assert sorted(pinned - offered) == [], "this breaks programs written for a release"
     assert sorted(offered - pinned) == [], "if it is meant: python -m tests.promises.surface"
@@ -49,7 +50,8 @@ def test_every_stored_row_and_document_is_read(home):
         counts = {
             name: stored.execute(f"SELECT COUNT(*) FROM {name}").fetchone()[0] for name in names
         }
-    kinds = {kind.journal_key: kind for kind in (DeskInputs, RiskInputs, EveningBrief, ReviewBrief)}
+    inputs = DeskInputs, RiskInputs, EveningBrief, ReviewBrief, ReviewEvidence, EarlierBars
+    kinds = {kind.journal_key: kind for kind in inputs}
     with home.journal() as journal:
         classes = (value for value in vars(tables).values() if hasattr(value, "__table__"))
         rows = {table.__tablename__: journal.all(select(table)) for table in classes}
@@ -58,8 +60,8 @@ def test_every_stored_row_and_document_is_read(home):
         for row in rows["inputs"]:
             journal.load(row.document_hash, kinds[row.name])
         for row in rows["calls"]:
-            journal.load(row.brief_hash, ROLES[row.role].brief_type)
-            assert row.report is None or ROLES[row.role].report_type.model_validate(row.report)
+            journal.load(row.brief_hash, role_named(row.role).brief_type)
+            assert row.report is None or role_named(row.role).report_type.model_validate(row.report)
         for digest in {row.settings_hash for row in rows["steps"]}:
             journal.load(digest, DaySettings)
         assert all(journal.load(row.document_hash, dict[str, Bar]) for row in rows["bars"])
@@ -82,11 +84,20 @@ def test_its_learning_is_in_force_and_can_be_reverted(home):
 
 def test_its_research_and_its_bundle_open(home):
     with Lab(home.path) as lab:
-        (run_id,) = lab.runs().index
-        assert len(lab.result(run_id).effects)
+        stored = [*home.path.glob("research/runs/*"), *home.path.glob("research/closed-loop/*")]
+        assert stored and sorted(lab.runs().index) == sorted(path.stem for path in stored)
+        assert all(len(lab.result(run_id).effects) for run_id in lab.runs().index)
     with Lab("elsewhere", bundle="period.steward") as lab:
         assert lab.playback().days == 4
     assert [analysis.symbol for analysis in stored_analyses(home)] == ["ZORWC"]
+
+
+def test_its_shadows_open(home):
+    shadows = json.loads(printed("shadows --json"))["shadows"]
+    stored = {path.parent.name.partition(".")[0] for path in home.path.glob("shadows/*/journal.db")}
+    assert {shadow["name"] for shadow in shadows} == stored
+    for name in stored:
+        assert printed(f"export days --shadow {name}").startswith("date,")
 
 
 def test_it_trades_on(home):
