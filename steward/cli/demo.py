@@ -19,27 +19,33 @@ def demo(
         Path,
         typer.Option(envvar="STEWARD_HOME", help="Where to keep it. Another home is left alone."),
     ] = Path("steward-demo"),
+    year: Annotated[
+        bool, typer.Option("--year", help="Trade a year, in which learnings can take effect.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Trade a generated market for a quarter. Needs no key, network or file."""
     from steward.evolution.overview import learnings
-    from steward.evolution.report import first_cycle
+    from steward.evolution.report import life_in_brief
     from steward.journal.log_queries import most_traded
-    from steward.operations.demo import demo_home, run_demo
+    from steward.operations.demo import QUARTER, YEAR, demo_home, run_demo
     from steward.studies.performance.report import write_report
 
-    this_home = demo_home(home)
+    chosen = YEAR if year else QUARTER
+    this_home = demo_home(home, chosen)
     page = this_home.path / "report.html"
     try:
         with progress("Trading a generated market") as advance:
-            summary = run_demo(this_home, advance)
+            summary = run_demo(this_home, chosen, advance)
     except OSError as error:
         raise InputError(
             f"Cannot write to {home}: {error.strerror}. Choose another --home."
         ) from None
     with this_home.journal() as journal:
         write_report(journal, page)
-        symbol, learnt = most_traded(journal), learnings(journal, this_home.prompts)
+        symbol, proposals = most_traded(journal), learnings(journal, this_home.prompts).proposals
+        keys = [each.key for each in proposals if each.commit] or [each.key for each in proposals]
+        told = [learnings(journal, this_home.prompts, key) for key in keys[:1]]
     if as_json:
         print_json({"home": this_home.path, "report": page, "summary": summary})
         return
@@ -49,16 +55,19 @@ def demo(
         "\nThe prices, companies and news are all generated, with effects planted for the rules to "
         "find. The result shows that the machinery works, and nothing about skill."
     )
-    if cycle := list(first_cycle(learnt)):
+    for report in told:
         console.print()
-        show(cycle)
+        show(life_in_brief(report))
     day = (*summary.breaker_days, summary.last)[0]
     ideas = {
         f"log {day}": "the day the breaker tripped" if summary.breaker_days else "the last day",
         f"why {symbol}": "one symbol, from evidence to outcome",
         "learnings list": "what was proposed, and what became of it",
+        **{f"learnings show {key}": "that one's evidence, days and P&L" for key in keys[:1]},
         "serve": "all of it in a browser",
     }
+    if not year:
+        ideas["demo --year"] = "a whole year, in which learnings take effect"
     console.print("\nTry next", style="bold")
     for arguments, purpose in ideas.items():
         console.print(f"{command_line(arguments, this_home.path)}  # {purpose}", soft_wrap=True)

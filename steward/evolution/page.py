@@ -18,9 +18,11 @@ from steward.render.blocks import (
     Table,
     TextLine,
 )
-from steward.render.wording import cell, daily_bps, interval, one_line, some
+from steward.render.wording import cell, counted, daily_bps, interval, one_line, some
 from steward.replay.experiment.metrics import METRICS
 from steward.statistics.sequential import FEWEST_DAYS
+
+_NO_DIFFERENCE = "no day differs"
 
 
 def proposal_blocks(report: Learnings) -> Iterator[Block]:
@@ -106,6 +108,16 @@ def _days(days: Sequence[ConditionDay]) -> Iterator[Block]:
         rows.append((month, stage, share, dates, some([symbol for symbol, _ in often])))
     yield Heading("Days on which it applied")
     yield Table(("Month", "Stage", ">Days", "Dates", "Symbols"), rows, wrap_first_column=False)
+    if changes := answers_changed(days):
+        yield TextLine(f"It changed {changes}.")
+
+
+def answers_changed(days: Sequence[ConditionDay]) -> str:
+    """Empty if it changed none that the record can tell of."""
+    if not (changed := [day for day in days if day.changed]):
+        return ""
+    share = f"{len(changed)} of its {counted(sum(day.in_force for day in days), 'day')} in force"
+    return f"the rule's answer on {share}, first on {changed[0].date} ({some(changed[0].changed)})"
 
 
 def _behaviour(proposal: ProposalReport, evidence: str) -> Iterator[Block]:
@@ -135,7 +147,18 @@ def _behaviour(proposal: ProposalReport, evidence: str) -> Iterator[Block]:
 def _behaviour_row(name: str, e: MetricEstimate) -> tuple[str, ...]:
     form = ".2%" if e.metric in METRICS and METRICS[e.metric].fraction else ".3f"
     effect, noise = (cell(value, f"+{form}") for value in (e.effect, e.noise))
-    return name, str(e.days), cell(e.without, form), effect, interval(e, f"+{form}"), noise
+    bounds = _NO_DIFFERENCE if _never_differs(e) else interval(e, f"+{form}")
+    return name, str(e.days), cell(e.without, form), effect, bounds, noise
+
+
+def _never_differs(e: MetricEstimate) -> bool:
+    """Its interval has no width, and would read as proof that there is no effect."""
+    return e.low == e.high == 0
+
+
+def _return_cells(e: MetricEstimate) -> tuple[object, ...]:
+    effect, bounds = daily_bps(e)
+    return e.days, effect, _NO_DIFFERENCE if _never_differs(e) else bounds
 
 
 def _replayed_returns(verdicts: Sequence[Judgement], evidence: str) -> Iterator[Block]:
@@ -143,10 +166,10 @@ def _replayed_returns(verdicts: Sequence[Judgement], evidence: str) -> Iterator[
     for verdict in verdicts:
         level, stage = f"{1 - verdict.alpha:.1%}", _stage(verdict)
         own = verdict.excess_return
-        figures = (own.days, *daily_bps(own), level) if own else (verdict.days, "", "", "")
+        figures = (*_return_cells(own), level) if own else (verdict.days, "", "", "")
         rows.append((stage, *figures, verdict.outcomes))
         if joint := verdict.together:
-            rows.append(("with all, against none", joint.days, *daily_bps(joint), level, ""))
+            rows.append(("with all, against none", *_return_cells(joint), level, ""))
     latest = verdicts[-1]
     yield Heading("P&L in replay", evidence)
     yield Table(("Replay", ">Days", ">bp", ">Interval", ">Level", "Outcomes"), rows)

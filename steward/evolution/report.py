@@ -7,6 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from steward.evolution.overview import Learnings
+from steward.evolution.page import answers_changed
 from steward.render.blocks import (
     Block,
     CellWithNote,
@@ -15,7 +16,7 @@ from steward.render.blocks import (
     Table,
     TextLine,
 )
-from steward.render.wording import one_line
+from steward.render.wording import counted, daily_bps, one_line
 
 _CHARACTERS_SHOWN = 240
 
@@ -34,9 +35,10 @@ def listing(report: Learnings) -> Iterator[Block]:
     yield Table(("Key", "Agent", "Standing", "Learning"), rows)
 
 
-def listing_summary(report: Learnings) -> Learnings:
+def listing_summary(report: Learnings) -> dict[str, object]:
     """For JSON: without the digests, which are long."""
-    return replace(report, cycles=tuple(replace(c, figures=()) for c in report.cycles))
+    cycles = [replace(cycle, figures=()) for cycle in report.cycles]
+    return {"evidence": report.evidence, "cycles": cycles, "proposals": report.proposals}
 
 
 def proposals_table(report: Learnings) -> Table:
@@ -44,20 +46,29 @@ def proposals_table(report: Learnings) -> Table:
     return Table(columns, [[getattr(each, name) for name in columns] for each in report.proposals])
 
 
-def first_cycle(report: Learnings) -> Iterator[Block]:
-    """Each step of the first cycle in one line, for the demo."""
-    if not report.proposals or (split := (cycle := report.cycles[0]).split) is None:
-        return
-    proposal = report.proposals[0]
+def life_in_brief(report: Learnings) -> Iterator[Block]:
+    """For the demo: the report's only proposal, with a line for each step that it reached."""
+    (proposal,), cycle, life = report.proposals, report.cycles[-1], report.life
+    assert cycle.split is not None and life is not None
     passed = sum(check.passed for check in proposal.checks)
+    replays = [verdict for verdict in proposal.verdicts if not verdict.probation]
+    withheld = f"days from {cycle.split.first_withheld} on are withheld"
     lines = {
-        "Digest": f"{len(cycle.figures)} figures; days from {split.first_withheld} on are withheld",
+        "Digest": f"{len(cycle.figures)} figures; {withheld}",
         "Proposed": f'by a {cycle.mind}, for {proposal.agent}: "{proposal.text}"',
         "Gate": f"{passed} of {len(proposal.checks)} invariants hold",
-        "Replay": proposal.verdicts[-1].gist if proposal.verdicts else "none",
-        "Standing": proposal.standing.value,
+        "Replay": replays[-1].gist if replays else "none",
     }
-    yield Heading(f"Learning, at the end of {cycle.cycle}")
+    if proposal.commit:
+        lines["Changed"] = answers_changed(life.days) or "no answer so far"
+    if records := [each.daily for each in life.against_shadow]:
+        longest = max(records, key=lambda daily: daily.days)
+        effect, bounds = daily_bps(longest)
+        beside = f"over {counted(longest.days, 'day')}, against a shadow with no learnings"
+        lines["P&L"] = f"{effect} bp a day ({bounds}) {beside}"
+    gain = "a gain is confirmed" if proposal.confirmed else "provisional, since no gain is shown"
+    lines["Standing"] = proposal.standing + (f"; {gain}" if proposal.standing.in_force else "")
+    yield Heading(f"Learning {proposal.key}")
     yield Facts([(name, one_line(line)) for name, line in lines.items()])
 
 

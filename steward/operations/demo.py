@@ -1,34 +1,54 @@
 """The demo: rule minds on a generated market, in a home of its own."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from steward.atomic import write_atomically
 from steward.data.generated.market import write_market
 from steward.day.simulation import SimulationSummary, open_data
 from steward.home import Home
 from steward.operations.simulate import simulate
 from steward.settings import Settings
+from steward.settings_file import template
+
+_FIRST, _SEED = date(2025, 1, 2), 1
+_APPLY = "rules_apply_learnings"
+
+
+@dataclass(frozen=True, slots=True)
+class Demo:
+    last: date
+    data: str
+    """The market's folder, which also tells whose home it is."""
+    subfolder: str
+    """For its home, where the folder that was asked for is another's."""
+
 
 # Long enough to cross a quarter's end, short enough to wait for.
-_FIRST, _LAST = date(2025, 1, 2), date(2025, 4, 11)
-_SEED = 1
-_DATA = "generated-market"
+QUARTER = Demo(date(2025, 4, 11), "generated-market", "demo")
+YEAR = Demo(date(2025, 12, 31), "generated-year", "year")
 
 
-def demo_home(path: Path) -> Home:
-    """That folder if it is free or already a demo's, and otherwise `demo` inside it."""
+def demo_home(path: Path, demo: Demo = QUARTER) -> Home:
+    """That folder if it is free or already this demo's, and otherwise one inside it."""
     home = Home(path, Settings())
-    while (home.exists or home.settings_path.exists()) and not (home.path / _DATA).is_dir():
-        home = Home(home.path / "demo", Settings())
+    while (home.exists or home.settings_path.exists()) and not (home.path / demo.data).is_dir():
+        home = Home(home.path / demo.subfolder, Settings())
     return home
 
 
-def run_demo(home: Home, on_progress: Callable[[int, int], None]) -> SimulationSummary:
+def run_demo(home: Home, demo: Demo, on_progress: Callable[[int, int], None]) -> SimulationSummary:
     """Run again, it resumes, or finds that there is nothing left to do."""
-    folder = home.path / _DATA
+    folder = home.path / demo.data
     if not home.exists:
-        write_market(folder, seed=_SEED, first=_FIRST, last=_LAST)
+        write_market(folder, seed=_SEED, first=_FIRST, last=demo.last)
+        settings = template().replace(f"# {_APPLY} = false", f"{_APPLY} = true")
+        write_atomically(home.settings_path, settings.encode())
+    # It reads no other setting, so it never pays for a model. A demo of 1.0.0 lacks this one.
+    applies = Home(home.path).settings.rules_apply_learnings
+    home = Home(home.path, Settings(rules_apply_learnings=applies))
     home.create()
     data = open_data(folder, home.settings.market)
-    return simulate(home, data, _FIRST, _LAST, _SEED, on_progress)
+    return simulate(home, data, _FIRST, demo.last, _SEED, on_progress)

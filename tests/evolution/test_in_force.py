@@ -11,11 +11,12 @@ import pytest
 
 from steward.committed_prompts import load_prompts
 from steward.day.simulation import open_data
-from steward.evolution import commands, schedule, watching
+from steward.evolution import commands, overview, schedule, watching
 from steward.evolution.history import LAPSED
 from steward.evolution.loop import LearningLoop
 from steward.evolution.proposals import read_proposals
 from steward.evolution.registry import Registry, gate_context
+from steward.evolution.report import life_in_brief
 from steward.evolution.repository import Repository
 from steward.home import Home
 from steward.journal.learnings import Standing
@@ -139,7 +140,11 @@ def test_a_harmful_learning_in_force_is_reverted_by_the_shadow_which_then_starts
     shown = words(learnings(home.path, "show", harmful.key))
     for part in "atr_fraction is below 0.015", "Days on which it applied", "in force", "AAA":
         assert part in shown
-    assert f"{-first.high * 1e4:+.1f} to {-first.low * 1e4:+.1f}" in shown
+    with home.journal() as journal:
+        (_, brief) = life_in_brief(overview.learnings(journal, home.prompts, harmful.key))
+    for told in shown, str(brief):
+        assert f"{-first.high * 1e4:+.1f} to {-first.low * 1e4:+.1f}" in told
+        assert f"first on {DAYS[RECORDED]} (AAA, BBB, SPY)" in told
 
     git(repository_of(home), "revert", "--no-edit", older.promoted.sha)
     trade(home, data, RECORDED + 25)

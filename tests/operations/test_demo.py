@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from steward.cli.main import app
 from steward.home import Home
-from steward.operations.demo import demo_home
+from steward.operations.demo import QUARTER, YEAR, demo_home
 from tests.support.checker import check_home
 from tests.support.environment import steward
 
@@ -15,13 +15,14 @@ def test_the_demo_needs_nothing_and_what_it_suggests_works():
     result = steward("demo")
     assert result.returncode == 0, result.stderr
     assert "generated prices" in result.stdout
+    assert 'by a rule, for portfolio_manager: "When ' in result.stdout
     suggested = [
         line.split("  ")[0] for line in result.stdout.splitlines() if line.startswith("steward ")
     ]
     assert len(suggested) >= 3
     assert "generated" in Path("steward-demo/report.html").read_text()
     for line in suggested:
-        if not line.startswith("steward serve"):
+        if not line.startswith(("steward serve", "steward demo --year")):
             assert (
                 CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False).exit_code
                 == 0
@@ -37,3 +38,8 @@ def test_the_demo_needs_nothing_and_what_it_suggests_works():
 def test_the_demo_leaves_another_home_alone(tmp_path):
     Home(tmp_path).create()
     assert demo_home(tmp_path).path == tmp_path / "demo"
+    (tmp_path / QUARTER.data).mkdir()
+    assert (demo_home(tmp_path).path, demo_home(tmp_path, YEAR).path) == (
+        tmp_path,
+        tmp_path / "year",
+    )
