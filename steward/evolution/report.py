@@ -48,14 +48,16 @@ def proposals_table(report: Learnings) -> Table:
 
 def life_in_brief(report: Learnings) -> Iterator[Block]:
     """For the demo: the report's only proposal, with a line for each step that it reached."""
-    (proposal,), cycle, life = report.proposals, report.cycles[-1], report.life
-    assert cycle.split is not None and life is not None
+    (proposal,), life, lines = report.proposals, report.life, {}
+    assert life is not None
+    for cycle in report.cycles:
+        if cycle.split:
+            withheld = f"days from {cycle.split.first_withheld} on are withheld"
+            lines["Digest"] = f"{len(cycle.figures)} figures; {withheld}"
     passed = sum(check.passed for check in proposal.checks)
     replays = [verdict for verdict in proposal.verdicts if not verdict.probation]
-    withheld = f"days from {cycle.split.first_withheld} on are withheld"
-    lines = {
-        "Digest": f"{len(cycle.figures)} figures; {withheld}",
-        "Proposed": f'by a {cycle.mind}, for {proposal.agent}: "{proposal.text}"',
+    lines |= {
+        "Proposed": f'for {proposal.agent}: "{proposal.text}"',
         "Gate": f"{passed} of {len(proposal.checks)} invariants hold",
         "Replay": replays[-1].gist if replays else "none",
     }

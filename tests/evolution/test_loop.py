@@ -296,7 +296,8 @@ def test_replays_that_are_not_agreed_to_cost_nothing_and_stay_due(fresh, server)
     assert commands.propose(home, lambda estimate: shown.append(estimate))[2]
     assert not server.asked(MANAGER) and by_text(home)[HELPFUL].standing == "waiting"
     (estimate,) = shown
-    assert estimate.calls >= 3 * 3 * 20 and estimate.cost > 0
+    # The three candidates share their two controls.
+    assert estimate.calls >= (3 + 2) * estimate.days > 0 and estimate.cost > 0
 
 
 def test_free_text_waits_for_a_person_and_research_then_pays_for_its_shadow(

@@ -15,7 +15,7 @@ def test_the_demo_needs_nothing_and_what_it_suggests_works():
     result = steward("demo")
     assert result.returncode == 0, result.stderr
     assert "generated prices" in result.stdout
-    assert 'by a rule, for portfolio_manager: "When ' in result.stdout
+    assert 'for portfolio_manager: "When ' in result.stdout
     suggested = [
         line.split("  ")[0] for line in result.stdout.splitlines() if line.startswith("steward ")
     ]
