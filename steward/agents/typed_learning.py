@@ -146,10 +146,11 @@ def _cases(conditions: Iterable[Condition]) -> Iterator[FieldValues]:
         return
     name = conditions[0].field
     own = [each.value for each in conditions if each.field == name]
-    tried: Iterable[float | str]
+    tried: Iterable[float | str | None]
     if conditions[0].op is Operator.IS:
-        choices = (f.among for fields in FIELDS.values() for f in fields if f.name == name)
-        tried = {*own, *[choice for choice in next(choices) if choice not in own][:1]}
+        field = next(f for fields in FIELDS.values() for f in fields if f.name == name)
+        choices = *field.among, *([None] if field.usually_absent else [])
+        tried = {*own, *[choice for choice in choices if choice not in own][:1]}
     else:
         tried = {float(value) + step for value in own for step in (-1e-6, 1e-6)}
     for rest in _cases(each for each in conditions if each.field != name):

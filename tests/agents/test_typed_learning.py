@@ -181,3 +181,8 @@ def test_each_field_of_the_technical_analyst_is_read_from_what_its_request_shows
         assert values[field.name] is not None
         columns = [word for word in (field.label or field.name).split() if not word.isalpha()]
         assert all(word.removesuffix("'s") in request for word in columns or [field.name])
+
+
+def test_no_learning_of_one_condition_is_taken_to_apply_in_every_case():
+    single = [each for each in every_typed_learning() if len(each.when) == 1]
+    assert [each.text for each in single if each.leaves_no_case_with([])] == []
