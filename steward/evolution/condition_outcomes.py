@@ -144,7 +144,7 @@ class FieldSample:
             (others - self._outcomes) / (~met).sum(),
         )
         by_day = np.bincount(self._sessions - self._sessions.min(), np.where(met, inside, outside))
-        blocks = mean_effect(by_day * float(len(by_day)), HEADLINE_HORIZON).standard_error
+        blocks = mean_effect((by_day * len(by_day)).tolist(), HEADLINE_HORIZON).standard_error
         draws = (len(np.unique(self._weeks[part])) for part in (met, ~met))
         least = float(self._outcomes.std()) * math.sqrt(sum(1 / count for count in draws))
         return None if blocks is None else max(blocks, least)
