@@ -29,7 +29,7 @@ from steward.errors import InputError
 from steward.render.wording import counted, dollars, plain, some
 
 if TYPE_CHECKING:
-    from steward.day.simulation import SimulationSummary
+    from steward.day.simulation_summary import SimulationSummary
     from steward.settings import Settings
 
 commands = typer.Typer()

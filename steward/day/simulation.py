@@ -1,97 +1,43 @@
 """Runs trading days on a simulated clock, against the simulated broker and a data folder."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from decimal import Decimal
 from pathlib import Path
 from typing import Protocol
 
-from steward.agents.masking.probe import ProbeScore
 from steward.broker.simulated import SimulatedBroker
-from steward.data.files.data_warnings import DataWarning, data_warnings
 from steward.data.files.folder import DataFolder
+from steward.day.checkpoint import (
+    Checkpoint,
+    noting_overrides,
+    read_checkpoint,
+    starting_checkpoint,
+    write_checkpoint,
+)
 from steward.day.context import MindMaker, StepContext
 from steward.day.minds import daily_mind
+from steward.day.simulation_summary import SimulationSummary, simulation_summary
 from steward.day.trader import Steps, Trader
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
 from steward.execution.writer import TICK
 from steward.home_folder import HomeFolder
-from steward.journal.columns import adapter
-from steward.journal.database import Between, Journal
+from steward.journal.database import Journal
 from steward.journal.provenance import (
     Provenance,
-    read_provenance,
     write_last_snapshot,
     write_provenance,
 )
-from steward.journal.records import MindKind, Outcome, Step, StepStatus
-from steward.journal.tables import (
-    BreakerRow,
-    CallRow,
-    CloseRow,
-    FillRow,
-    StepRow,
-)
-from steward.journal.trading_queries import never_bought_for_board_lot
+from steward.journal.records import MindKind, Step
 from steward.market.calendar import Calendar, Session, check_period
 from steward.market.clock import SimulatedClock
 from steward.market.exchanges import MarketSettings, mostly_listed_on
-from steward.market.listings import MemberCount, delisted_caveats, survivor_caveat
+from steward.market.listings import MemberCount
 from steward.market.sources import Sources
-from steward.market.tape import HistoricalTape, Tape, day_start
-from steward.overrides import Overrides, describe
-
-_STATE = "simulation"
-_CASH = "starting_cash"
-
-
-@dataclass(frozen=True, slots=True)
-class SimulationSummary:
-    first: date
-    last: date
-    days: int
-    start_equity: Decimal
-    end_equity: Decimal
-    fills: int
-    breaker_days: tuple[date, ...]
-    failures: int
-    """Calls and steps that failed."""
-    evidence: str
-    mind: str
-    currency: str
-    cautions: tuple[DataWarning, ...]
-    caveats: tuple[str, ...] = ()
-    """What belongs beside `end_equity`."""
-    stopped_shadows: dict[str, str] = field(default_factory=dict)
-    """Why each shadow that could not go on stopped."""
-    overrides: dict[date, Overrides] = field(default_factory=dict)
-    """What stood in for the home's settings, by the day from which it did."""
-    probe: tuple[ProbeScore, ...] | None = None
-    """How often each model recognised a masked day. None without a mask."""
-
-
-@dataclass(frozen=True, slots=True)
-class Checkpoint:
-    """Which simulation a home holds, and how far it has got."""
-
-    first: date
-    last: date
-    seed: int
-    prices: str
-    """A fingerprint of the prices through `last`."""
-    now: datetime
-    broker: str | None = None
-    data: str = ""
-    """Where the prices were last read from."""
-    overrides: dict[date, Overrides] = field(default_factory=dict)
-    """Those of `--set`, by the day from which they hold."""
-    masked: bool = False
-
-    def overrides_on(self, day: date) -> Overrides:
-        return next((own for since, own in reversed(self.overrides.items()) if since <= day), {})
+from steward.market.tape import HistoricalTape, Tape
+from steward.overrides import Overrides
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,8 +110,8 @@ def run_simulation(
     settings, calendar = home.settings, Calendar(home.settings.market.exchange)
     sessions = sessions_to_simulate(home, data, first, last)
     with home.sole_writer(), home.journal(durable=False) as journal:
-        checkpoint = _load_checkpoint(home, journal, data, calendar, sessions, seed, masked)
-        checkpoint = _with_overrides(checkpoint, overrides or {}, home, journal, sessions[0].day)
+        checkpoint = starting_checkpoint(home, journal, data, calendar, sessions, seed, masked)
+        checkpoint = noting_overrides(checkpoint, overrides or {}, home, journal, sessions[0].day)
         checkpoint = replace(checkpoint, data=str(data.path.absolute()))
         market = market_of(data, settings.market, checkpoint)
         mind = mind or daily_mind(home, journal)
@@ -179,12 +125,7 @@ def run_simulation(
                 followers.after_evening(run, session)
             run.trade(session)
             on_progress(done + 1, len(remaining))
-        doubts = (
-            *data_warnings(data, settings.market, sessions[-1].day),
-            _off_calendar(data, settings.market, sessions),
-            _unaffordable(journal, sessions),
-        )
-        summary = _summary(journal, sessions, run.provenance, settings.mind, doubts)
+        summary = simulation_summary(journal, sessions, run.provenance, settings, data)
         return replace(summary, overrides=checkpoint.overrides)
 
 
@@ -261,7 +202,7 @@ class Simulation:
         self.checkpoint = replace(
             self.checkpoint, now=self._clock.now(), broker=self._broker.snapshot()
         )
-        journal.set_state(_STATE, adapter(Checkpoint).dump_json(self.checkpoint).decode())
+        write_checkpoint(journal, self.checkpoint)
         write_provenance(journal, self.provenance)
         if view := self.trader.writer.view:
             write_last_snapshot(journal, view.snapshot)
@@ -275,11 +216,6 @@ class Followers(Protocol):
     def after_evening(self, account: Simulation, session: Session) -> None:
         """Before the learning step, so that the prompts are still those of that day."""
         ...
-
-
-def read_checkpoint(journal: Journal) -> Checkpoint | None:
-    stored = journal.state(_STATE)
-    return adapter(Checkpoint).validate_json(stored) if stored else None
 
 
 def tick_until(
@@ -302,116 +238,3 @@ def tick_until(
         clock.advance_to(wake)
         due = trader.writer.tick()
     return due
-
-
-def _load_checkpoint(
-    home: HomeFolder[TraderSettings],
-    journal: Journal,
-    data: DataFolder,
-    calendar: Calendar,
-    sessions: list[Session],
-    seed: int,
-    masked: bool,
-) -> Checkpoint:
-    first, last = sessions[0].day, sessions[-1].day
-    provenance, checkpoint = read_provenance(journal), read_checkpoint(journal)
-    if provenance and provenance.live:
-        raise InputError(f"{home.path} holds a live account. Simulate in another, with --home.")
-    if checkpoint is None:
-        start = day_start(calendar, first)
-        return Checkpoint(first, last, seed, data.fingerprint(last), start, masked=masked)
-    if masked != checkpoint.masked:
-        held, fix = ("an unmasked", "Leave out") if masked else ("a masked", "Add")
-        raise InputError(
-            f"{home.path} holds {held} simulation. {fix} --mask, or use another --home."
-        )
-    differences = {
-        "seed": seed != checkpoint.seed,
-        "first day": not checkpoint.first <= first <= calendar.session_after(checkpoint.last).day,
-        "prices": data.fingerprint(checkpoint.last) != checkpoint.prices,
-        "exchange": provenance is not None and provenance.exchange != calendar.exchange,
-    }
-    if differing := [name for name, differs in differences.items() if differs]:
-        raise InputError(
-            f"{home.path} already holds a simulation from {checkpoint.first} with seed "
-            f"{checkpoint.seed}, and this one differs in its {' and '.join(differing)}. Give it a "
-            f"home of its own, such as --home {home.path.name}-{first.year}."
-        )
-    last = max(last, checkpoint.last)
-    return replace(checkpoint, last=last, prices=data.fingerprint(last))
-
-
-def _with_overrides(
-    checkpoint: Checkpoint,
-    overrides: Overrides,
-    home: HomeFolder[TraderSettings],
-    journal: Journal,
-    first: date,
-) -> Checkpoint:
-    """Other overrides begin only with days that are new, so no result passes for theirs."""
-    if overrides == (before := checkpoint.overrides_on(date.max)):
-        return checkpoint
-    if started := read_checkpoint(journal):
-        held = f"{home.path} holds a simulation through {started.last}, with "
-        held += describe(before) or "no overrides"
-        if first <= started.last or not journal.count(CloseRow, day=started.last):
-            following = Calendar(home.settings.market.exchange).session_after(started.last).day
-            raise InputError(
-                f"{held}. To trade those days with other settings, use another --home, a list of "
-                "values, or `steward replay --closed-loop --set`. To change them from here on, let "
-                f"it finish and go on with --from {following}."
-            )
-        if overrides.get("simulation", {}).get(_CASH) != before.get("simulation", {}).get(_CASH):
-            raise InputError(f"{held}. For other starting cash, use another --home.")
-    return replace(checkpoint, overrides=checkpoint.overrides | {first: overrides})
-
-
-def _summary(
-    journal: Journal,
-    sessions: list[Session],
-    provenance: Provenance,
-    mind: str,
-    doubts: Iterable[DataWarning],
-) -> SimulationSummary:
-    span = sessions[0].day, sessions[-1].day
-    opening, closing = (journal.values(CloseRow.snapshot, day=day)[0] for day in span)
-    days = Between(*span)
-    fills = journal.values(FillRow.fill, day=days)
-    members = [survivor_caveat(provenance.members)] if provenance.members else []
-    return SimulationSummary(
-        *span,
-        days=len(sessions),
-        start_equity=round(Decimal(opening.previous_equity or 0), 2),
-        end_equity=round(closing.equity or Decimal(0), 2),
-        fills=len(fills),
-        breaker_days=tuple(journal.values(BreakerRow.day, day=days, tripped=True)),
-        failures=journal.count(CallRow, day=days, outcome=Outcome.FAILED)
-        + journal.count(StepRow, day=days, status=StepStatus.FAILED),
-        evidence=provenance.label,
-        mind=mind,
-        currency=provenance.currency,
-        cautions=tuple(doubt for doubt in doubts if doubt.names),
-        caveats=(*closing.caveats, *delisted_caveats(fills), *members),
-    )
-
-
-def _off_calendar(data: DataFolder, market: MarketSettings, sessions: list[Session]) -> DataWarning:
-    days, first, last = {s.day for s in sessions}, sessions[0].day, sessions[-1].day
-
-    def strays(symbol: str) -> bool:
-        priced = data.daily[symbol].through(last, (last - first).days + 1).days.tolist()
-        return any(day >= first and day not in days for day in priced)
-
-    advice = f"priced on days when {market.exchange} was shut. Check market.exchange."
-    return DataWarning(
-        "other_calendar", list(filter(strays, market.universe or data.daily)), advice
-    )
-
-
-def _unaffordable(journal: Journal, sessions: list[Session]) -> DataWarning:
-    symbols = never_bought_for_board_lot(journal, sessions[0].day, sessions[-1].day)
-    advice = (
-        "never bought, since one board lot is too large for this account. Raise "
-        "simulation.starting_cash, in a new home."
-    )
-    return DataWarning("board_lot", symbols, advice)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from steward.atomic import write_atomically
 from steward.data.generated.market import write_market
-from steward.day.simulation import SimulationSummary, open_data
+from steward.day.simulation import open_data
+from steward.day.simulation_summary import SimulationSummary
 from steward.home import Home
 from steward.operations.simulate import simulate
 from steward.settings import Settings

@@ -12,11 +12,11 @@ from steward.journal.provenance import read_provenance
 from steward.journal.tables import BreakerRow, CloseRow, FillRow
 from steward.market.calendar import Calendar
 
-Rows = Iterator[Sequence[object]]
+ExportRows = Iterator[Sequence[object]]
 """The heading, then the rows. The last column is a note, where a figure is not what it seems."""
 
 
-def fills(journal: Journal) -> Rows:
+def fills(journal: Journal) -> ExportRows:
     yield "time", "symbol", "side", "shares", "price", "fee", "cause", "note"
     zone = _calendar(journal).zone
     in_order = journal.values(FillRow.fill)
@@ -25,7 +25,7 @@ def fills(journal: Journal) -> Rows:
         yield time, f.symbol, f.side, f.shares, f.price, f.fee, f.cause, note
 
 
-def days(journal: Journal) -> Rows:
+def days(journal: Journal) -> ExportRows:
     yield "date", "cash", "equity", "breaker_time", "note"
     zone = _calendar(journal).zone
     trips = journal.rows(BreakerRow, tripped=True)
@@ -35,7 +35,7 @@ def days(journal: Journal) -> Rows:
         yield row.day, close.cash, close.equity, tripped.get(row.day), " ".join(close.caveats)
 
 
-def positions(journal: Journal) -> Rows:
+def positions(journal: Journal) -> ExportRows:
     yield "date", "symbol", "shares", "stop_price", "stop_shares", "price", "note"
     for row in _closes(journal):
         for p in row.snapshot.positions:
@@ -44,7 +44,7 @@ def positions(journal: Journal) -> Rows:
             yield row.day, p.symbol, p.shares, p.stop_price, p.stop_shares, p.mark, note
 
 
-def without_notes(rows: Rows) -> Rows:
+def without_notes(rows: ExportRows) -> ExportRows:
     """The columns that scripts written for 1.0.0 expect."""
     return (row[:-1] for row in rows)
 

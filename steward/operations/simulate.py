@@ -12,8 +12,10 @@ from steward.agents.masking.mapping import unmaskable
 from steward.agents.masking.probe import masking_caveats, store_scores
 from steward.agents.prompts import Prompts
 from steward.data.files.folder import DataFolder
+from steward.day.checkpoint import read_checkpoint
 from steward.day.context import MindMaker
-from steward.day.simulation import SimulationSummary, read_checkpoint, run_simulation
+from steward.day.simulation import run_simulation
+from steward.day.simulation_summary import SimulationSummary
 from steward.day.trader import STEPS
 from steward.errors import InputError
 from steward.evolution.commands import learning_step

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import structlog
 
+from steward.day.checkpoint import Checkpoint, read_checkpoint
 from steward.day.context import MindMaker
-from steward.day.simulation import Checkpoint, SimulatedMarket, Simulation, read_checkpoint
+from steward.day.simulation import SimulatedMarket, Simulation
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
 from steward.home_folder import HomeFolder

@@ -21,11 +21,11 @@ _PADDING = " \t\n\xa0\ufeff\u200b\x1a"
 
 Cells = Any
 """A pyarrow array of trimmed strings. Null is a cell that its line ended before."""
-Rows = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+RowNumbers = NDArray[np.int64]
+RowFlags = NDArray[np.bool_]
 
 
-def matches(cells: Cells, pattern: str) -> Mask:
+def matches(cells: Cells, pattern: str) -> RowFlags:
     return np.asarray(pc.match_substring_regex(cells, pattern))
 
 
@@ -48,7 +48,7 @@ def split_row(text: str, delimiter: str) -> tuple[str, ...]:
 
 def split_cells(
     path: Path, blocks: Iterable[str], delimiter: str, width: int, first_line: int
-) -> tuple[tuple[Cells, ...], Rows]:
+) -> tuple[tuple[Cells, ...], RowNumbers]:
     """`width` columns, and the line on which each row starts."""
     text, line_count, has_quotes = pa.BufferOutputStream(), 0, False
     for block in blocks:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from steward.core.instruments import Instrument
-from steward.data.files.cells import Rows, matches
+from steward.data.files.cells import RowNumbers, matches
 from steward.data.files.dates import dated_rows, with_date_column
 from steward.data.files.headings import PRICE_FIELDS, PRICES, find_fields, heading_key
 from steward.data.files.read_log import ReadLog
@@ -48,7 +48,7 @@ def price_tables(path: Path, log: ReadLog) -> Iterator[tuple[FileTable, str]]:
 
 def rows_by_symbol(
     table: FileTable, symbol: str, known: Mapping[str, Instrument]
-) -> dict[str, Rows]:
+) -> dict[str, RowNumbers]:
     if stated := stated_symbol(table):
         return {stated: np.arange(len(table))}
     if "symbol" not in table:

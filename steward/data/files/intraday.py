@@ -5,7 +5,7 @@ from datetime import UTC
 
 import numpy as np
 
-from steward.data.files.cells import Mask
+from steward.data.files.cells import RowFlags
 from steward.data.files.dates import Timestamps
 from steward.data.files.headings import PRICES
 from steward.data.files.rows import PriceRows
@@ -111,7 +111,7 @@ def in_daily_terms(
     return IntradayBars(starts, bars.minutes, *prices)
 
 
-def _reach_the_close(starts: Moments, minutes: int, calendar: Calendar) -> Mask:
+def _reach_the_close(starts: Moments, minutes: int, calendar: Calendar) -> RowFlags:
     return starts + minutes * _MINUTE >= _hours(starts, calendar)[1]
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steward.data.files.cells import Mask, Rows
+from steward.data.files.cells import RowFlags, RowNumbers
 from steward.data.files.headings import PRICES, heading_key
 from steward.data.files.table import FileTable
 from steward.errors import InputError
@@ -19,7 +19,7 @@ _PRICE_RANGE = 1e-9, 1e15
 @dataclass(frozen=True, slots=True, eq=False)
 class PriceRows:
     table: FileTable
-    rows: Rows
+    rows: RowNumbers
     """Each row's index in the table."""
     times: Moments
     values: dict[str, Floats]
@@ -29,17 +29,17 @@ class PriceRows:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, chosen: Rows | Mask) -> "PriceRows":
+    def take(self, chosen: RowNumbers | RowFlags) -> "PriceRows":
         values = {field: column[chosen] for field, column in self.values.items()}
         return replace(self, rows=self.rows[chosen], times=self.times[chosen], values=values)
 
-    def note(self, affected: Mask, what: str) -> None:
+    def note(self, affected: RowFlags, what: str) -> None:
         if count := int(affected.sum()):
             line = self.table.lines[self.rows[affected]].min()
             where = f"line {line}" if count == 1 else f"{count} rows, from line {line}"
             self.notes.append(f"{what} ({where})")
 
-    def refuse(self, affected: Mask, field: str, cause: str, fix: str) -> None:
+    def refuse(self, affected: RowFlags, field: str, cause: str, fix: str) -> None:
         if affected.any():
             raise self.table.fault(self.rows[affected.argmax()], field, cause, fix)
 

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steward.data.files.cells import Cells, Rows, check_shape, matches, split_cells, split_row
+from steward.data.files.cells import Cells, RowNumbers, check_shape, matches, split_cells, split_row
 from steward.data.files.file_settings import FileSettings, lines_to_paste, settings_of
 from steward.data.files.headings import Fields, find_fields, find_header, heading_key
 from steward.data.files.read_log import FileReport, ReadLog
@@ -47,7 +47,7 @@ class FileTable:
     path: Path
     headings: tuple[str, ...]
     columns: tuple[Cells, ...]
-    lines: Rows
+    lines: RowNumbers
     fields: Mapping[str, int]
     """The column of each field that was found."""
     settings: FileSettings
@@ -104,7 +104,7 @@ class FileTable:
             return [""] * len(self)
         return [unicodedata.normalize("NFC", text) for text in self.cells(field).to_pylist()]
 
-    def distinct(self, field: str) -> tuple[list[str], Rows]:
+    def distinct(self, field: str) -> tuple[list[str], RowNumbers]:
         """A field's distinct texts in order of appearance, and which of them each row holds."""
         coded = self.cells(field).dictionary_encode()
         return coded.dictionary.to_pylist(), np.asarray(coded.indices)
@@ -112,7 +112,7 @@ class FileTable:
     def row(self, row: int) -> list[str]:
         return [column[row].as_py() or "" for column in self.columns]
 
-    def take(self, rows: Rows) -> "FileTable":
+    def take(self, rows: RowNumbers) -> "FileTable":
         columns = tuple(column.take(rows) for column in self.columns)
         return replace(self, columns=columns, lines=self.lines[rows])
 

@@ -14,8 +14,9 @@ from steward.agents.user.names import version_of
 from steward.committed_prompts import load_prompts
 from steward.core.orders import Fill
 from steward.data.files.folder import DataFolder
+from steward.day.checkpoint import Checkpoint, read_checkpoint
 from steward.day.settings import DaySettings, check_may_differ
-from steward.day.simulation import Checkpoint, open_data, read_checkpoint, sessions_in
+from steward.day.simulation import open_data, sessions_in
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
 from steward.home_folder import HomeFolder

@@ -10,7 +10,7 @@ from steward.agents.inputs import DeskInputs
 from steward.broker.ledger import on_tick
 from steward.core.book import Book
 from steward.core.lots import Lot
-from steward.day.simulation import Checkpoint
+from steward.day.checkpoint import Checkpoint
 from steward.journal.database import Journal
 from steward.journal.records import Holding, PositionState, Snapshot
 from steward.market.calendar import Calendar
