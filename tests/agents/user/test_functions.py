@@ -229,3 +229,16 @@ def test_two_files_of_one_name_are_told_apart_or_refused(lab, prices):
     assert baseline < 0.03 < candidate
     with pytest.raises(InputError, match=r"Two desks are called mine\.py:run"):
         lab.sweep(prices, MONDAY, MONDAY, overrides={"desk": [old, new]})
+
+
+def test_a_signal_that_only_the_record_names_is_refused_and_not_run(lab, prices):
+    calls = []
+
+    def tips(inputs):
+        calls.append(inputs.day)
+        return {STOCK: 1}
+
+    lab.simulate(prices, MONDAY, MONDAY, overrides={"desks.signals.tips": tips})
+    with pytest.raises(InputError, match=r"the signal tips needs the code of 'tips\(\)'"):
+        lab.simulate(prices, TUESDAY, TUESDAY)
+    assert len(calls) == 1
