@@ -47,7 +47,10 @@ def load(data):
     from steward.data.files.folder import DataFolder
 
     folder = DataFolder(data)
-    return folder.daily, folder.instruments
+    # The study for vectorbt knows no halts, so a symbol that missed a session is left out.
+    sessions = np.unique(np.concatenate([bars.days for bars in folder.daily.values()]))
+    daily = {s: b for s, b in folder.daily.items() if len(b) == (sessions >= b.days[0]).sum()}
+    return daily, {symbol: folder.instruments[symbol] for symbol in daily}
 
 
 def engine(name, market, seed=0):
