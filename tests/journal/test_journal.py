@@ -109,7 +109,8 @@ def test_a_file_that_is_no_journal_is_refused_untouched(tmp_path):
     text.write_text("my notes, which are not a database at all\n" * 9)
     with closing(sqlite3.connect(other)) as connection:
         connection.execute("CREATE TABLE recipes (name)")
-    for path, cause in (text, "not a database"), (other, "other program"):
+    (emptied := tmp_path / "emptied.db").touch()
+    for path, cause in (text, "not a database"), (other, "other program"), (emptied, "is empty"):
         before = path.read_bytes()
         with pytest.raises(InputError, match=cause):
             Journal(path)
