@@ -202,10 +202,18 @@ def test_an_order_that_can_never_be_looked_up_holds_up_only_purchases_of_its_sym
     a.want("AAA", 195, stop=50)
     a.run(4 * MINUTE)
     assert a.alerts() == ["lost_order"]
-    assert len({row.client_id for row in a.rows(OrderRow, OrderRow.goal_key == a.goals[-1])}) == 1
     a.price(BBB=80)
     a.run(70)
     assert a.broker.positions() == []
+
+
+def test_a_purchase_that_may_have_arrived_is_not_ordered_again(account):
+    a = account()
+    a.line.always["submit"] = down
+    a.line.always["find"] = down
+    a.want("AAA", 10)
+    a.run(4 * MINUTE)
+    assert len({row.client_id for row in a.rows(OrderRow)}) == 1
 
 
 def test_an_agents_trade_waits_while_its_symbol_is_set_apart(account):
