@@ -74,6 +74,10 @@ class ShareChanges:
             if symbol in positions and positions[symbol].shares:
                 if shares < 0 and not self._equity_lacks(positions[symbol], -shares, replies):
                     continue
+                # An order for just as many shares as an awaited split moves would pass for it.
+                unread = replies.orders_listed and not replies.history_read
+                if unread and self._holdings[symbol].pending_split:
+                    continue
                 if not self._actions.explain_count(symbol, positions[symbol]):
                     self._transfer(symbol, shares, replies)
             elif shares < 0 and not self._exchange(symbol, replies):

@@ -7,7 +7,7 @@ import pytest
 from steward.broker.conditions import SplitHandling
 from steward.broker.protocol import BrokerUnavailable
 from steward.core.corporate_actions import ActionKind, CorporateAction
-from steward.core.orders import OrderStatus
+from steward.core.orders import OrderStatus, OrderType, Side, Ticket
 from steward.journal.records import EventKind, Step
 from steward.journal.tables import (
     BreakerRow,
@@ -285,3 +285,16 @@ def test_a_dispute_outlasts_a_restart_while_the_positions_cannot_be_read(account
     a.restart()
     a.run(MINUTE)
     assert a.stops("AAA") == {96.1: 75}
+
+
+@pytest.mark.parametrize(("ratio", "side", "left"), [(0.5, Side.SELL, 75), (2, Side.BUY, 300)])
+def test_an_owners_trade_is_not_taken_for_an_awaited_split(account, ratio, side, left):
+    rows = {"AAA": [flat(100), flat(100 / ratio, split=ratio)]}
+    a = the_night_before(account, rows, splits=SplitHandling.IGNORED)
+    a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=ratio, previous_close=100))
+    a.run(70 * MINUTE)
+    for order in a.broker.open_orders():
+        a.broker.cancel(order.broker_id)
+    a.broker.trade_by_hand("owner", Ticket("AAA", side, OrderType.MARKET, abs(left - 150)))
+    a.run(MINUTE)
+    assert position(a, "AAA").shares == sum(a.stops("AAA").values()) == left
