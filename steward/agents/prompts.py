@@ -127,8 +127,8 @@ class Prompts:
         self.base(role)
         if not text.strip():
             raise InputError(
-                f"The prompt for {role} is empty. Write it, or remove {base_path(role)} to use "
-                "the shipped one."
+                f"The prompt for {role} is empty. Write it. To go back to the shipped one, name "
+                f"no file for it, and remove any {base_path(role)} from the prompt repository."
             )
         bases = dict(self._bases) | {str(role): _tidy(text)}
         return replace(self, _bases=tuple(bases.items()))

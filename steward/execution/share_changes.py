@@ -40,6 +40,8 @@ class ShareChanges:
         self._outbox, self._calendar, self._tracker = outbox, calendar, tracker
         self._holdings, self._balance, self._actions = holdings, balance, actions
         self._bookkeeper, self._shares, self._is_tradable = bookkeeper, shares, is_tradable
+        self._delivered: dict[str, Position] = {}
+        """Shares of spin-offs as last listed, while they wait for their parent's first price."""
 
     def adopt_at_first_start(
         self, replies: Replies, left_to_owner: Collection[str], now: datetime
@@ -65,6 +67,12 @@ class ShareChanges:
     def explain(self, replies: Replies, now: datetime) -> None:
         """Book the differences that a corporate action or a transfer accounts for."""
         positions, record = replies.positions or {}, self._balance.record
+        if replies.positions is not None:
+            self._delivered = {s: positions[s] for s in record.spin_offs if s in positions}
+        elif replies.history_read:
+            for symbol in self._delivered.keys() & record.spin_offs.keys():
+                if not self._holdings[symbol].short:
+                    self._actions.explain_count(symbol, self._delivered[symbol])
         for symbol in list(record.written_off):
             if (p := positions.get(symbol)) and positive(p.mark) and self._is_tradable(symbol):
                 record.written_off.remove(symbol)

@@ -29,6 +29,8 @@ _CONFINED_AFTER = timedelta(minutes=2)
 # Orders and activities get this long to give the real price before one is estimated.
 _ESTIMATE_AFTER = timedelta(minutes=5)
 _STALE = timedelta(days=4)
+# After a start, cash gets this long to show whether shares were sold while nothing watched.
+_FIRST_REPLY = timedelta(seconds=15)
 
 
 @dataclass(slots=True)
@@ -65,6 +67,7 @@ class ShareCheck:
         self._unbooked_gain = 0.0
         self._compared = False
         """The positions have been read since this process started."""
+        self._cash_awaited_until: datetime = outbox.when()["at"] + _FIRST_REPLY
 
     def differences(self, replies: Replies) -> dict[str, int]:
         """The broker's count less ours, where they differ."""
@@ -80,6 +83,7 @@ class ShareCheck:
     def compare(self, replies: Replies, cash_difference: Decimal, now: datetime) -> None:
         if replies.cash is not None:
             self.cash_is_up = cash_difference > ROUNDING
+            self._cash_awaited_until = replies.read_at
         if replies.positions is None:
             return
         self._compared = True
@@ -133,7 +137,8 @@ class ShareCheck:
         """For each symbol whose count is not agreed, the shares that can be sold or covered."""
         ours = self._holdings.counts()
         if replies.positions is None:
-            trusted = not self.cash_is_up and (replies.history_read or replies.cash is not None)
+            by_history = replies.history_read and replies.read_at >= self._cash_awaited_until
+            trusted = not self.cash_is_up and (by_history or replies.cash is not None)
             return {s: self._last_certain(s) if trusted else 0 for s in ours}
         found = {}
         for symbol in self.differences(replies).keys() | self.disputes.keys():
@@ -220,9 +225,11 @@ class ShareCheck:
     def _is_plausible(self, symbol: str, replies: Replies, now: datetime) -> bool:
         """Nobody can sell shares that a standing stop reserves, or without an order, or unpaid."""
         reserved = self._open_shares(symbol, Side.SELL) >= self._holdings[symbol].shares
-        unpaid = replies.cash is not None and self._age(symbol, now) >= _PROCEEDS
         if reserved and replies.orders_listed:
             return True
+        if replies.cash is None:
+            return False  # The history alone would miss an order that no list shows.
+        unpaid = self._age(symbol, now) >= _PROCEEDS
         # Equity that lacks them too is a second witness, as after a transfer.
         equity, ours = replies.account and replies.account.equity, self._balance.equity()
         lacking = equity and ours and ours - float(equity) > self._balance.value([symbol]) / 2

@@ -298,3 +298,29 @@ def test_an_owners_trade_is_not_taken_for_an_awaited_split(account, ratio, side,
     a.broker.trade_by_hand("owner", Ticket("AAA", side, OrderType.MARKET, abs(left - 150)))
     a.run(MINUTE)
     assert position(a, "AAA").shares == sum(a.stops("AAA").values()) == left
+
+
+@pytest.mark.parametrize("unread", [["account"], ["positions", "account"]])
+def test_shares_sold_unseen_during_downtime_get_no_stop_before_cash_is_read(account, unread):
+    a = account().hold(AAA=150)
+    for order in a.broker.open_orders():
+        a.broker.cancel(order.broker_id)
+    a.broker.trade_by_hand("unlisted", Ticket("AAA", Side.SELL, OrderType.MARKET, 150))
+    a.line.always.update(dict.fromkeys(["activities", "orders_since"], lambda real, since: []))
+    a.line.always.update(dict.fromkeys(unread, down))
+    a.restart()
+    a.run(10)
+    for question in unread:
+        del a.line.always[question]
+    a.run(MINUTE)
+    assert not a.stops("AAA")
+
+
+def test_a_spin_offs_shares_get_their_stop_though_the_positions_fail_from_the_open(account):
+    a = the_night_before(account, {"AAA": [flat(100), flat(98)], "NEW": [None, flat(4)]})
+    announce(a, ActionKind.SPIN_OFF, ratio=0.5, new_symbol="NEW")
+    events.spin_off(a.broker, "NEW", 75)
+    a.run(59 * MINUTE)
+    a.line.always["positions"] = down
+    a.run(3 * MINUTE)
+    assert sum(a.stops("NEW").values()) == 75
