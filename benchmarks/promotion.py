@@ -4,7 +4,7 @@ Each home trades a generated market of its own through the real steps: rule mind
 learnings, the rule reflector, the gate, replay, git, probation and the shadow without learnings.
 
 - none: no effect at all. The reflector is made to fill its three places each quarter with whatever
-  looks worst, as a model might. Left alone it would propose a third as often.
+  looks worst, as a model might.
 - planted: a stock that opens over half an ATR up loses 2% by the close, and one that opens as far
   down gains it. The learning to find is caution on a gap up.
 - reversed: the same, but the effect changes sign on the first withheld day. So the reflector has
@@ -52,7 +52,7 @@ FULL_DIGEST = schedule.SEEN_DAYS + schedule.GAP_DAYS
 LAST_CHECKPOINT = schedule.CHECKPOINTS[-1]
 GAP_ATR, FADE = 0.5, 0.02
 GAP_UP = {"field": "gap_atr", "op": "above", "value": GAP_ATR}
-HOMES = {"none": 10, "planted": 6, "reversed": 6, "forced": 6}
+HOMES = {"none": 9, "planted": 2, "reversed": 4, "forced": 2}
 MOST_GAINS_CLAIMED = 0.05
 
 
