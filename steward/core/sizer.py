@@ -132,7 +132,9 @@ def _budget(
     allowed = min(asked, highest_stop(price, atr, limits))
     stop = max(allowed, book.stops.get(target.symbol, allowed))
     distance = arithmetic.risk_per_share(price, stop, atr, limits.stop_atr)
-    shares = arithmetic.shares_for_risk(limits.risk_per_position, equity, distance)
+    # A holding that is set apart may be gone or worthless, so no new risk is taken against it.
+    doubtful = sum(book.shares.get(s, 0) * book.marks.get(s, 0) for s in sorted(book.set_apart))
+    shares = arithmetic.shares_for_risk(limits.risk_per_position, equity - doubtful, distance)
     # Stops only rise, so naming a wide one can rule out a top-up but is no way to force a sale.
     usual = arithmetic.shares_for_risk(limits.risk_per_position, equity, limits.stop_atr * atr)
     shares = max(shares, min(usual, held))

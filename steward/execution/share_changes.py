@@ -67,12 +67,7 @@ class ShareChanges:
     def explain(self, replies: Replies, now: datetime) -> None:
         """Book the differences that a corporate action or a transfer accounts for."""
         positions, record = replies.positions or {}, self._balance.record
-        if replies.positions is not None:
-            self._delivered = {s: positions[s] for s in record.spin_offs if s in positions}
-        elif replies.history_read:
-            for symbol in self._delivered.keys() & record.spin_offs.keys():
-                if not self._holdings[symbol].short:
-                    self._actions.explain_count(symbol, self._delivered[symbol])
+        self._receive_unlisted(replies)
         for symbol in list(record.written_off):
             if (p := positions.get(symbol)) and positive(p.mark) and self._is_tradable(symbol):
                 record.written_off.remove(symbol)
@@ -91,6 +86,16 @@ class ShareChanges:
             elif shares < 0 and not self._exchange(symbol, replies):
                 self._takeover(symbol, replies, now)
                 self._transfer(symbol, shares, replies)
+
+    def _receive_unlisted(self, replies: Replies) -> None:
+        """A spin-off's shares that were listed before the positions failed still need a stop."""
+        due = self._balance.record.spin_offs
+        if replies.positions is not None:
+            self._delivered = {s: replies.positions[s] for s in due if s in replies.positions}
+        elif replies.history_read:
+            for symbol in sorted(self._delivered.keys() & due.keys()):
+                if not self._holdings[symbol].short:
+                    self._actions.explain_count(symbol, self._delivered[symbol])
 
     def _equity_lacks(self, position: Position, shares: int, replies: Replies) -> bool:
         """A list that is merely short can look like a reverse split, but equity then has them."""

@@ -36,6 +36,13 @@ def test_a_wider_stop_costs_size_and_a_tighter_one_gains_none(asked, shares, sto
     assert (trade.shares, trade.stop) == (shares, stop)
 
 
+def test_a_holding_that_is_set_apart_adds_nothing_to_the_budget_and_forces_no_trim():
+    apart = {"set_apart": frozenset({"BBB"})}
+    (trade,) = sized(Target("AAA", 0.2), book({"BBB": 200}, **apart)).trades
+    assert trade.shares == 100
+    assert not sized(Target("AAA", 0.2), book({"AAA": 125, "BBB": 200}, **apart)).trades
+
+
 def test_a_top_up_gets_no_fresh_budget_and_never_lowers_the_stop():
     (trade,) = sized(Target("AAA", 0.2, 80), book({"AAA": 100}, stops={"AAA": 97.0})).trades
     assert (trade.shares, trade.stop) == (125, 97)
