@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
-from steward.core.orders import Cause, Fill, OrderStatus, OrderType, Side
+from steward.core.orders import Cause, Fill, Order, OrderStatus, OrderType, Side
 from steward.core.symbol_state import Rejection
 from steward.execution.balance import Balance
 from steward.execution.corporate_actions import LARGEST_DIVIDEND, CorporateActions
@@ -60,6 +60,8 @@ class Bookkeeper:
                 self._note_rejection(tracked, opposed)
             elif order.ticket.kind is OrderType.STOP and order.status is OrderStatus.WORKING:
                 self.refused_stops.pop(order.ticket.symbol, None)
+            elif order.status.is_final and not order.broker_id:
+                self._note_never_arrived(order)
 
     def book_fill(self, fill: Fill, attached_stop: Decimal | None = None) -> FillRow:
         holding = self._holdings[fill.symbol]
@@ -120,6 +122,13 @@ class Bookkeeper:
             self._actions.follow_lowered_stop(symbol, before, stop, now)
         elif whole and stop * (1 - LARGEST_DIVIDEND) <= before < stop and not change.is_new:
             self._holdings.raise_stop(symbol, stop, now)  # The lowering was a wrong reply.
+
+    def _note_never_arrived(self, order: Order) -> None:
+        """After a refused stop, one that got no answer was probably refused too."""
+        earlier = self.refused_stops.get(order.ticket.symbol)
+        if earlier and order.ticket.kind is OrderType.STOP and order.submitted_at > earlier.at:
+            again = replace(earlier, at=order.submitted_at)
+            self.refused_stops[order.ticket.symbol] = again.after(earlier)
 
     def _note_rejection(self, tracked: TrackedOrder, opposed: bool) -> None:
         order, symbol = tracked.order, tracked.order.ticket.symbol

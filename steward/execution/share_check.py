@@ -120,7 +120,8 @@ class ShareCheck:
         self._unbooked_gain = 0.0
         if not differences or replies.cash is None:
             return Decimal(0)
-        prices = self._prices_paid(differences, float(cash_difference))
+        cash = float(cash_difference)
+        prices = self._prices_paid(differences, cash) or self._paid_in_lieu(differences, cash)
         if prices and all(self._has_waited(s, differences[s], now) for s in prices):
             for symbol, price in prices.items():
                 self._book_estimate(symbol, differences[symbol], price, now)
@@ -270,6 +271,12 @@ class ShareCheck:
                     for s, n in group.items()
                 }
         return {}
+
+    def _paid_in_lieu(self, differences: dict[str, int], cash: float) -> dict[str, float]:
+        """A reverse split says itself that no share is left, so other cash may have come too."""
+        gone = (s for s, n in differences.items() if n == -self._holdings[s].shares)
+        prices = {s: self.price(s) for s in gone if self._ratio_to_none(s)}
+        return {s: price for s, price in prices.items() if cash > -differences[s] * price > 0}
 
     def _book_estimate(self, symbol: str, difference: int, price: float, now: datetime) -> None:
         ended = difference < 0 and (

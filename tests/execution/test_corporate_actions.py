@@ -324,3 +324,14 @@ def test_a_spin_offs_shares_get_their_stop_though_the_positions_fail_from_the_op
     a.line.always["positions"] = down
     a.run(3 * MINUTE)
     assert sum(a.stops("NEW").values()) == 75
+
+
+def test_a_reverse_splits_cash_is_found_beside_a_deposit_that_nothing_explains(account):
+    a = account({"AAA": [flat(100), flat(500, split=0.2)]}).hold(AAA=3)
+    a.go(1, -60)
+    a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=0.2, previous_close=100))
+    events.transfer(a.broker, 10_000, told=False)
+    a.line.always["activities"] = lambda real, since: []
+    a.run(10 * MINUTE)
+    assert a.writer.view.snapshot.positions == ()
+    assert (a.fills()[-1].shares, a.fills()[-1].price) == (3, pytest.approx(100, abs=0.1))

@@ -406,6 +406,15 @@ def test_a_stop_that_is_always_refused_is_sent_ever_more_rarely(account):
     assert 5 < len(sent) < 12
 
 
+def test_refusals_whose_answers_are_lost_lengthen_the_wait_too(account):
+    a, sent = account().hold(AAA=100), []
+    a.line.instead["submit"].append(refusing([]))
+    a.line.always["submit"] = lambda real, order: sent.append(order.client_id) or time_out(real)
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    a.run(30 * MINUTE)
+    assert 5 < len(set(sent)) < 12
+
+
 def test_a_refused_second_copy_is_not_sent_a_third_time(account):
     a, sent = account().hold(AAA=100), []
     a.line.instead["submit"].append(time_out)
