@@ -4,7 +4,7 @@ The public Python API is `Target`, `Inputs` and `Role` for a desk of your own, `
 and `steward.errors.InputError`. Every other module is internal, and may change in any release.
 """
 
-__version__ = "1.1.0.dev0"
+__version__ = "1.1.0"
 __all__ = ["Inputs", "Role", "Target"]
 
 TYPE_CHECKING = False  # Type checkers know the name, and `typing` is slow to import.
