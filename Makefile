@@ -1,17 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 # Installing compiles nothing. Python compiles what is used, and must be free to keep the result.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lock
+.PHONY: demo test test-long lint lock
 
 demo: .venv/runtime
 	$(BIN)/steward demo
 
 test: .venv/dev
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not long"
+
+# A real browser, a real daemon, and whole quarters of learning.
+test-long: .venv/dev
+	$(PYTEST) -m long
 
 lint: .venv/dev
 	$(BIN)/ruff check .

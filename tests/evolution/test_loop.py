@@ -38,6 +38,8 @@ from tests.support.scripted_learner import (
 )
 from tests.support.shadows import comparisons
 
+pytestmark = pytest.mark.long
+
 SHIPPED = Prompts.shipped()
 
 

@@ -32,6 +32,8 @@ from tests.support.scripted_learner import (
     report,
 )
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def story(tmp_path_factory, market, eve, once_reviewed):

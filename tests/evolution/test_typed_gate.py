@@ -15,6 +15,7 @@ from steward.agents.roles.technical import TechnicalBrief
 from steward.evolution import commands
 from steward.evolution.condition_outcomes import FieldSample, SymbolOutcome
 from steward.evolution.gate import Gate, GateContext
+from steward.evolution.history import LAPSED
 from steward.journal.learnings import Standing
 from steward.journal.prices import recorded_returns
 from steward.journal.tables import CallRow
@@ -100,7 +101,7 @@ def test_novel_compares_conditions_and_not_words(repository):
 def test_a_reverted_one_returns_only_if_it_lapsed_and_contradicts_nothing(repository):
     entry = commit(repository, HOT)
     assert "active" in why(repository, HOT, repeatable=[entry.id])["novel"]
-    repository.revert(entry.id, "Lapsed.")
+    repository.revert(entry.id, LAPSED)
     assert "reverted" in why(repository, HOT)["novel"]
     assert why(repository, HOT, repeatable=[entry.id]) == {}
     assert why(repository, typed("hold_not_sell", "rsi14 above 70")) == {}

@@ -2,6 +2,7 @@ import json
 import shlex
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
 from steward.cli.main import app
@@ -9,6 +10,8 @@ from steward.home import Home
 from steward.operations.demo import QUARTER, YEAR, demo_home
 from tests.support.checker import check_home
 from tests.support.environment import steward
+
+pytestmark = pytest.mark.long
 
 
 def test_the_demo_needs_nothing_and_what_it_suggests_works():

@@ -40,6 +40,8 @@ from tests.support.live_home import CALENDAR, MONDAY, LiveHome, after_open, invo
 from tests.support.model_server import KEY, ModelServer
 from tests.support.sources import STALL, SourceServer
 
+pytestmark = pytest.mark.long
+
 SPEED = 15
 DONE = StepStatus.DONE
 # The last is in the addresses of both the notifications and the ping.

@@ -4,6 +4,8 @@ import threading
 from datetime import timedelta
 from types import SimpleNamespace
 
+import pytest
+
 from steward.evolution import commands
 from steward.journal.database import Journal
 from steward.journal.provenance import read_last_snapshot
@@ -18,6 +20,8 @@ from tests.support.live_home import MONDAY, LiveHome, after_open, live_home, sma
 from tests.support.model_server import ModelServer, Stall
 from tests.support.prompt_repository import add, prepared
 from tests.support.shadows import comparisons, record
+
+pytestmark = pytest.mark.long
 
 TUESDAY = MONDAY + timedelta(1)
 STEP_MINUTES = -60, 5, 195, 360, 390, 420, 435

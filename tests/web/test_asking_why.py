@@ -24,6 +24,8 @@ from tests.support.console import BEARER, TOKEN, TRADED, serving
 from tests.support.days import Scripted, run, small_market
 from tests.support.model_server import ModelServer, Status
 
+pytestmark = pytest.mark.long
+
 FIRST, CRASH, LAST = date(2025, 3, 27), date(2025, 4, 2), date(2025, 4, 3)
 QUIET, SATURDAY = "2025-03-28", "2025-03-29"
 

@@ -21,6 +21,8 @@ from tests.support.browser import follow, sound
 from tests.support.console import FAILED, HELD, HOSTILE, TOKEN, TRADED, serving
 from tests.support.days import small_market
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):

@@ -25,6 +25,8 @@ from tests.support.live_home import MONDAY, LiveHome, after_open, live_home, sma
 from tests.support.model_server import ModelServer
 from tests.support.trading import buy
 
+pytestmark = pytest.mark.long
+
 CONFIRMED = {"key": "one", "reason": "why"}
 
 

@@ -17,6 +17,8 @@ from tests.support.console import BEARER, TOKEN
 from tests.support.fast_clock import FastClock
 from tests.support.live_home import MONDAY, LiveHome, after_open, small_market
 
+pytestmark = pytest.mark.long
+
 
 def refusal(*arguments):
     with pytest.raises(InputError) as error:

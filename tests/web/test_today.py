@@ -22,6 +22,8 @@ from tests.support.console import HOSTILE, serving
 from tests.support.live_home import MONDAY, after_open, invoke, live_home
 from tests.support.trading import buy
 
+pytestmark = pytest.mark.long
+
 TUESDAY, FRIDAY, SATURDAY = (MONDAY + timedelta(days) for days in (1, 4, 5))
 
 
