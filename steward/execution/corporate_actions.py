@@ -1,6 +1,7 @@
 """Books what companies do to the shares that are held: none of it is a trade or a day's loss."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
@@ -108,6 +109,14 @@ class CorporateActions:
             self._balance.record.prices[symbol] = before / ratio
             self._balance.exclude_from_return((shares / ratio - holding.shares) * before)
         return True
+
+    def explain_price(self, symbol: str, position: Position) -> None:
+        """One share is still one after a 3-for-2 split, so its cost and mark must both show it."""
+        holding, before = self._holdings[symbol], self._balance.record.prices.get(symbol)
+        if holding.shares == position.shares == 1 and not holding.pending_split:
+            by_cost = _unannounced_split(holding, position, None)
+            if by_cost and _unannounced_split(holding, replace(position, entry_price=None), before):
+                self.explain_count(symbol, position)
 
     def count_split_shares(self, symbol: str, shares: int) -> None:
         holding, today = self._holdings[symbol], self._outbox.today()

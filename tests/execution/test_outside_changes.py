@@ -42,6 +42,14 @@ def test_an_unannounced_reverse_split_that_pays_a_fraction_in_cash_keeps_its_tru
     assert (a.stops("AAA"), len(a.fills())) == ({480.4: 9}, 1)
 
 
+@pytest.mark.parametrize(("split", "stops"), [(1.5, {64: 1}), (1, {})])
+def test_one_share_follows_an_unannounced_split_that_leaves_it_one(account, split, stops):
+    a = account({"AAA": [flat(100), flat(66.67, split=split)]}).hold(AAA=1)
+    a.go(1, -1)
+    a.run(120)
+    assert a.stops("AAA") == stops
+
+
 def test_a_split_that_the_broker_ignores_locks_the_symbol_and_shows_no_false_loss(account):
     a = split(account, 10, True, SplitHandling.IGNORED)
     a.restart()
