@@ -1,7 +1,7 @@
 """Carries orders to the broker."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from steward.broker.protocol import (
     Broker,
@@ -104,7 +104,9 @@ class OrderGateway:
                 # The old stop still stands, and a late copy could do no more than replace it.
                 self._bookkeeper.irreplaceable.add(order.replaces)
                 on_its_way = False
-            elif not unseen.exists and self._is_still_wanted(tracked, state, conditions):
+            elif _may_resend(unseen, state.now) and self._is_still_wanted(
+                tracked, state, conditions
+            ):
                 cleared = clear(client_id, order.ticket, state.book(order), conditions.limits)
                 if isinstance(cleared, Cleared):
                     self._send(tracked, cleared, on_its_way)
@@ -163,6 +165,11 @@ class OrderGateway:
         fresh = order.ticket.kind is OrderType.MARKET or age < c.execution.reprice_seconds
         current = progress is not None and progress.goal.key == tracked.goal_key
         return fresh and current and state.market_open and not c.closing
+
+
+def _may_resend(unseen: MissingOrder, now: datetime) -> bool:
+    """Each copy restarts the wait for it, so an id that only ever fails is soon left alone."""
+    return not unseen.exists and (unseen.denied or now - unseen.since < IN_TRANSIT)
 
 
 def _is_not_at_broker(order: Order, unseen: MissingOrder, state: AccountState) -> bool:

@@ -415,6 +415,23 @@ def test_refusals_whose_answers_are_lost_lengthen_the_wait_too(account):
     assert 5 < len(set(sent)) < 12
 
 
+@pytest.mark.parametrize("flatten", [True, False])
+def test_an_order_whose_id_always_fails_gives_way_to_another(account, flatten):
+    a, failing = account().hold(AAA=100), []
+
+    def submit(real, order):
+        failing[:] = failing or [order.client_id]
+        return time_out(real) if order.client_id in failing else real(order)
+
+    a.line.always["submit"] = submit
+    a.line.always["find"] = lambda real, key: time_out(real) if key in failing else real(key)
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    if flatten:
+        a.command("flatten")
+    a.run(3 * MINUTE)
+    assert a.held("AAA") == sum(a.stops("AAA").values()) == (0 if flatten else 100)
+
+
 def test_a_refused_second_copy_is_not_sent_a_third_time(account):
     a, sent = account().hold(AAA=100), []
     a.line.instead["submit"].append(time_out)

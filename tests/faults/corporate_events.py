@@ -60,6 +60,8 @@ def _split(run, session, symbol, shares, ratio):
         checker.buying.barred.add(symbol)
     elif shares * ratio < 1:
         _paid_in_cash(run, symbol, shares, run.account.price(symbol))
+    elif shares * ratio % 1:
+        _unexplained_cash(run, session)
 
 
 def _paid_in_cash(run, symbol, shares, price):

@@ -94,7 +94,8 @@ class FaultyBroker:
         if (lost := run.replies.lose(order)) is not None:
             if lost.arrives:
                 self.deliver(order, send, again=lost.sent_before)
-            self.checker.hinder(order.ticket.symbol, 0)
+            if not lost.sent_before:  # Sending it again and again excuses nothing.
+                self.checker.hinder(order.ticket.symbol, 0)
             raise (OrderExists if lost.arrives and lost.sent_before else BrokerUnavailable)("504")
         fault = self.chance("write_error") and run.random.choice(_WRITE_FAULTS)
         if fault == "late request":
