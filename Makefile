@@ -34,7 +34,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/runtime: requirements.txt pyproject.toml | $(BIN)/python
-	@echo "Installing into .venv, which takes under a minute the first time."
+	@echo "Installing into .venv, which takes about a minute the first time."
 	$(INSTALL) --requirement requirements.txt
 	$(INSTALL) --editable .
 	@touch $@
