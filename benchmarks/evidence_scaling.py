@@ -12,7 +12,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from steward.data.edgar.excerpts import read_excerpts
-from steward.data.edgar.form4 import Form4
+from steward.data.edgar.formats import Form4
 from steward.data.feeds import read_feed
 from steward.data.headlines import distinct_headlines
 from steward.market.evidence import Headline

@@ -4,13 +4,16 @@
 
 A real `steward run` with rule minds trades a few generated symbols against a loopback broker, with
 notifications, pings and daily backups. The clock jumps from step to step. A restart hides a leak,
-so all three come early, and the verdict is on the long last run. Exits 1 on growth. Linux only.
+so all three come early, and the verdict is on the long last run. It prints the median of each fifth
+of that run, with the open files by name, and exits 1 on growth. Linux only.
 """
 
 import signal
 import statistics
 import sys
 import tempfile
+from collections import Counter
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -24,13 +27,24 @@ SPEED = 15
 RESTARTS = {3: signal.SIGKILL, 6: signal.SIGTERM, 9: signal.SIGHUP}
 # Thread pools and caches fill during a run's first sessions.
 WARM_UP = 10
-MOST_GROWTH = {"memory (MB)": 1.05, "threads": 1.1, "open files": 1.1}
+MOST_GROWTH = {"memory (MB)": 1.05, "threads": 1.1, "open files": 1.05}
+
+
+def open_files(pid):
+    """How many descriptors there are of each file's name, and of sockets and pipes."""
+    names = Counter()
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):  # It was closed meanwhile.
+            names[descriptor.readlink().name.partition(":")[0]] += 1
+    return names
 
 
 def figures(pid):
     status = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    files = len(list(Path(f"/proc/{pid}/fd").iterdir()))
-    return int(status["VmRSS"].split()[0]) / 1024, int(status["Threads"]), files
+    files = open_files(pid)
+    totals = int(status["VmRSS"].split()[0]) / 1024, int(status["Threads"]), files.total()
+    named = {f"  {name}": count for name, count in files.items()}
+    return dict(zip(MOST_GROWTH, totals, strict=True)) | named
 
 
 def trade(live, session):
@@ -53,6 +67,23 @@ def restart(live, daemon, how):
     return daemon
 
 
+def report(samples):
+    """Prints the last run's figures by fifths. Returns whether they are flat."""
+    part = (len(samples) - max(RESTARTS) - WARM_UP) // 5
+    starts = range(len(samples) - 5 * part, len(samples), part)
+    print(
+        f"{'sessions':20}", *(f"{f'{start + 1}-{start + part}':>8}" for start in starts), "  most"
+    )
+    flat = True
+    for name in dict.fromkeys(name for sample in samples[starts[0] :] for name in sample):
+        series = [sample.get(name, 0) for sample in samples]
+        medians = [statistics.median(series[start : start + part]) for start in starts]
+        print(f"{name:20}", *(f"{m:8.4g}" for m in medians), f"{max(series[starts[0] :]):6.4g}")
+        if name in MOST_GROWTH:
+            flat &= medians[-1] <= MOST_GROWTH[name] * medians[0]
+    return flat
+
+
 def main(count):
     sessions = CALENDAR.sessions(MONDAY, MONDAY + timedelta(2 * count))[:count]
     market, samples = small_market(last=sessions[-1].day), []
@@ -64,7 +95,8 @@ def main(count):
             for number, session in enumerate(sessions, 1):
                 trade(live, session)
                 samples.append(now := figures(daemon.pid))
-                print(f"{number} {session.day} {now[0]:.1f} MB {now[1:]}", file=sys.stderr)
+                listed = ", ".join(f"{name.strip()} {value:.4g}" for name, value in now.items())
+                print(f"{number} {session.day}: {listed}", file=sys.stderr)
                 if number in RESTARTS:
                     daemon = restart(live, daemon, RESTARTS[number])
             fills, faults = live.journal.count(FillRow), live.journal.values(FaultRow.message)
@@ -72,13 +104,7 @@ def main(count):
             print(f"{count} sessions, {len(market.instruments)} symbols, {fills} fills")
             print(f"{live.receiver.pings} pings, {backups} backups kept, faults: {faults}")
 
-    judged, flat = samples[max(RESTARTS) + WARM_UP :], True
-    part = len(judged) // 5
-    for (name, most), series in zip(MOST_GROWTH.items(), zip(*judged, strict=True), strict=True):
-        early, late = statistics.median(series[:part]), statistics.median(series[-part:])
-        print(f"{name}: {early:.1f} early, {late:.1f} late, ratio {late / early:.3f}")
-        flat &= late <= most * early
-    return 0 if flat else 1
+    return 0 if report(samples) else 1
 
 
 if __name__ == "__main__":

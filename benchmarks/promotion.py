@@ -6,7 +6,8 @@ learnings, the rule reflector, the gate, replay, git, probation and the shadow w
 - none: no effect at all. The reflector is made to fill its three places each quarter with whatever
   looks worst, as a model might.
 - planted: a stock that opens over half an ATR up loses 2% by the close, and one that opens as far
-  down gains it. The learning to find is caution on a gap up.
+  down gains it. The learning to find is caution on a gap up. The reflector has four quarters for
+  it. Once it is promoted nothing more is proposed, and it is followed until it would lapse.
 - reversed: the same, but the effect changes sign on the first withheld day. So the reflector has
   good evidence for a learning that does harm.
 - forced: the effect has that other sign throughout, and the learning is committed without a replay.
@@ -15,11 +16,11 @@ Run from the checkout: python -m benchmarks.promotion [FOLDER]
 Each home's result is kept in FOLDER, and a second run with the same one goes on from there.
 """
 
-import json
+import gc
 import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from statistics import median
@@ -28,6 +29,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter
 from scipy import stats
 
 from steward.agents.learning import Learning
@@ -38,37 +40,52 @@ from steward.evolution import commands, schedule
 from steward.evolution.proposals import ProposalHistory, read_proposals
 from steward.evolution.repository import Repository
 from steward.home import Home
-from steward.journal.learnings import Standing
+from steward.journal.learnings import Judgement, Standing
 from steward.logs import configure_logs
 from steward.market.calendar import Calendar
 from steward.market.clock import WallClock
 from steward.operations.simulate import simulate
+from steward.render.wording import daily_bps
 from steward.settings import Settings
 from steward.shadows.without_learnings import results_between
+from steward.statistics.sequential import SequentialInterval
 
 DAYS = [session.day for session in Calendar().sessions(date(2021, 1, 4), date(2023, 12, 29))]
+YEAR = DAYS.index(date(2021, 12, 31)) + 1
 TWO_YEARS = DAYS.index(date(2022, 12, 30)) + 1
+MONTH = 21
 FULL_DIGEST = schedule.SEEN_DAYS + schedule.GAP_DAYS
 LAST_CHECKPOINT = schedule.CHECKPOINTS[-1]
 GAP_ATR, FADE = 0.5, 0.02
 GAP_UP = {"field": "gap_atr", "op": "above", "value": GAP_ATR}
-HOMES = {"none": 9, "planted": 2, "reversed": 4, "forced": 2}
+HOMES = {"none": 9, "planted": 8, "reversed": 4, "forced": 4}
+FEWEST_NULL_PROPOSALS = 200
 MOST_GAINS_CLAIMED = 0.05
 
 
 @dataclass(frozen=True)
 class ProposalResult:
     on_gap_up: bool
-    standing: str
+    standing: Standing
     reason: str
     promoted: bool
     gain_claimed: bool
     days_in_force: int
-    days_beside_shadow: int
-    bp_beside_shadow: float
-    """The account's lead over the shadow, summed over the days on which this was in force."""
+    replays: tuple[Judgement, ...]
+    beside_shadow: tuple[SequentialInterval, ...]
+    """The account's daily lead, for each start of the shadow while this was in force."""
+
+    @property
+    def days_beside_shadow(self) -> int:
+        return sum(each.days for each in self.beside_shadow)
+
+    @property
+    def bp_beside_shadow(self) -> float:
+        lead = sum(each.days * (each.effect or 0) for each in self.beside_shadow)
+        return 1e4 * lead / self.days_beside_shadow
 
 
+STORED = TypeAdapter(list[ProposalResult])
 HomeResults = Sequence[Sequence[ProposalResult]]
 
 
@@ -120,8 +137,8 @@ class GeneratedHome:
                         each.committed,
                         each.confirmed,
                         sum(first < day <= last for day in DAYS),
-                        sum(daily.days for daily in found),
-                        sum(daily.days * (daily.effect or 0) * 1e4 for daily in found),
+                        tuple(row.judgement for row in each.rows if row.judgement),
+                        tuple(found),
                     )
                 )
             return results
@@ -159,7 +176,11 @@ def no_effect(folder: Path, seed: int) -> GeneratedHome:
 
 def planted(folder: Path, seed: int) -> GeneratedHome:
     run = GeneratedHome(folder, seed, 10, [FADE] * len(DAYS))
-    run.trade(TWO_YEARS, quarterly=True)
+    for days in range(MONTH, YEAR + LAST_CHECKPOINT + MONTH, MONTH):
+        run.trade(days, quarterly=days <= YEAR)
+        if found := next((p for p in run.results() if p.on_gap_up and p.promoted), None):
+            run.trade(days - found.days_in_force + YEAR + 2, quarterly=False)
+            break
     return run
 
 
@@ -185,9 +206,8 @@ def forced(folder: Path, seed: int) -> GeneratedHome:
 
 def until_settled(run: GeneratedHome, days: int) -> GeneratedHome:
     """Goes on while caution on a gap up is on trial or in force, which is until it lapses."""
-    ended = Standing.REFUSED, Standing.WITHHELD, Standing.REVERTED
-    while days < TWO_YEARS and any(p.on_gap_up and p.standing not in ended for p in run.results()):
-        run.trade(days := days + 20, quarterly=False)
+    while days < TWO_YEARS and any(p.on_gap_up and not p.standing.ended for p in run.results()):
+        run.trade(days := days + MONTH, quarterly=False)
     return run
 
 
@@ -204,9 +224,9 @@ def results_of(kept: Path, scenario: str, number: int) -> list[ProposalResult]:
         with TemporaryDirectory() as folder:
             seed = 100 * list(SCENARIOS).index(scenario) + number
             found = SCENARIOS[scenario](Path(folder), seed).results()
-        path.write_text(json.dumps([asdict(each) for each in found], indent=1))
+        path.write_bytes(STORED.dump_json(found, indent=1))
         print(f"Finished {path.stem}", file=sys.stderr, flush=True)
-    return [ProposalResult(**each) for each in json.loads(path.read_text())]
+    return STORED.validate_json(path.read_bytes())
 
 
 def rate(outcomes: Sequence[bool]) -> str:
@@ -228,7 +248,7 @@ def beside_shadow(homes: HomeResults) -> str:
     firsts = [next((p for p in home if p.days_beside_shadow), None) for home in homes]
     if len(found := [p for p in firsts if p]) < 2:
         return "  too few homes promoted it to say what it earned"
-    daily = [p.bp_beside_shadow / p.days_beside_shadow for p in found]
+    daily = [p.bp_beside_shadow for p in found]
     low, high = stats.ttest_1samp(daily, 0).confidence_interval()
     return (
         f"  beside the shadow     {np.mean(daily):+.2f} bp a day ({low:+.2f} to {high:+.2f}), "
@@ -236,11 +256,23 @@ def beside_shadow(homes: HomeResults) -> str:
     )
 
 
+def longest_records(homes: HomeResults) -> Iterator[str]:
+    """Each one's longest record. A lead under half its interval's width cannot be confirmed."""
+    for proposal in (each for home in homes for each in home if each.beside_shadow):
+        longest = max(proposal.beside_shadow, key=lambda daily: daily.days)
+        effect, bounds = daily_bps(longest)
+        fate = "confirmed" if proposal.gain_claimed else "not confirmed"
+        yield f"    {effect} bp a day ({bounds}) over {longest.days} days; {fate}"
+
+
 def report(scenario: str, homes: HomeResults) -> Iterator[str]:
     def for_harm(each: ProposalResult) -> bool:
         return each.standing == Standing.REVERTED and not each.reason.startswith("lapsed")
 
     yield f"{scenario}: {len(homes)} homes, {sum(map(len, homes))} proposals"
+    if scenario == "planted":
+        others = [p.gain_claimed for home in homes for p in home if p.promoted and not p.on_gap_up]
+        yield f"  of other learnings promoted, a gain is claimed for {rate(others)}"
     if scenario != "none":
         homes = [[each for each in home if each.on_gap_up] for home in homes]
         yield f"  caution on a gap up is proposed in {rate([bool(home) for home in homes])} homes"
@@ -255,20 +287,26 @@ def report(scenario: str, homes: HomeResults) -> Iterator[str]:
     if days := [each.days_in_force for home in homes for each in home if for_harm(each)]:
         yield f"  reverted after        {median(days):g} days ({min(days)} to {max(days)})"
     yield beside_shadow(homes)
+    if scenario == "planted":
+        yield from longest_records(homes)
 
 
 def main(kept: Path) -> None:
     configure_logs(logging.ERROR)
+    gc.set_threshold(50_000)  # As `steward simulate` does, for speed.
+    gc.freeze()
     kept.mkdir(parents=True, exist_ok=True)
     found: dict[str, list[list[ProposalResult]]] = {scenario: [] for scenario in HOMES}
     for scenario, count in HOMES.items():
-        found[scenario] = [results_of(kept, scenario, number) for number in range(count)]
+        homes = found[scenario] = [results_of(kept, scenario, number) for number in range(count)]
+        while scenario == "none" and sum(map(len, homes)) < FEWEST_NULL_PROPOSALS:
+            homes.append(results_of(kept, scenario, len(homes)))
         print(*report(scenario, found[scenario]), sep="\n", flush=True)
     claims = [each.gain_claimed for home in found["none"] for each in home]
     if sum(claims) > MOST_GAINS_CLAIMED * len(claims):
         raise SystemExit("With no effect, a gain was claimed for more than 5% of proposals.")
     harmful = (p for name in ("reversed", "forced") for home in found[name] for p in home)
-    if any(each.on_gap_up and Standing(each.standing).in_force for each in harmful):
+    if any(each.on_gap_up and each.standing.in_force for each in harmful):
         raise SystemExit("A harmful learning stayed in force.")
 
 

@@ -12,10 +12,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from steward.replay.experiment.trial import run_trial
 from steward.replay.experiment.verdict import judge
 from steward.replay.recording import Recording
-from tests.support.replaying import IDLE, MANAGER, NoisyMinds, model_arm, record
+from tests.support.replaying import IDLE, MANAGER, NoisyMinds, model_arm, record, run_trial
 
 
 def smaller_by(share):

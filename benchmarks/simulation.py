@@ -1,10 +1,11 @@
 """Time and memory of `steward simulate` as a user runs it, and how they grow.
 
-    python -m benchmarks.simulation [--data DIR --last 2025-12-31] [--wide | --against CHECKOUT]
+    python -m benchmarks.simulation [--data DIR] [--wide | --against CHECKOUT | --shadows]
 
 Without --data it generates a market of 104 symbols. Each run is a process of its own.
-With --against, this checkout and the other trade the same days with learning off. They run at the
-same time, so that the machine's load slows both alike.
+--against compares this checkout with another, and --shadows an account alone with one that has
+three shadows. The two trade the same days with learning off. They take turns on one core, so that
+the machine's load slows both alike and neither gains when the other ends.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
@@ -20,6 +22,11 @@ from steward.market.calendar import Calendar
 from tests.support.environment import clean_environment
 
 HERE = Path(__file__).parents[1]
+SHADOWS = (
+    "[shadows.same]",
+    "[shadows.wide]\nlimits.stop_atr = 4",
+    "[shadows.small]\nlimits.max_name_weight = 0.05",
+)
 
 
 def start(checkout: Path, *arguments: object) -> subprocess.Popen[bytes]:
@@ -40,16 +47,21 @@ def measure(*arguments: object) -> tuple[float, float]:
     return finish(start(HERE, *arguments))
 
 
-def compare(other: Path, data: Path, first: date, last: date, scratch: Path) -> None:
-    """A simulated day costs what the whole run does, less a run of only its first day."""
+def side_by_side(
+    runs: Sequence[tuple[Path, str]], data: Path, first: date, last: date, scratch: Path
+) -> tuple[dict[str, list[float]], list[float]]:
+    """For each checkout and its settings: CPU times, and the megabytes of its journal.
+
+    A simulated day costs what the whole run does, less a run of only its first day.
+    """
     sessions = Calendar().sessions(first, last)
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
     def run(through: date) -> tuple[list[float], list[float]]:
-        """Each checkout's seconds, and the megabytes of its journal."""
         processes, journals = [], []
-        for checkout in (other, HERE):
+        for checkout, settings in runs:
             home = Path(tempfile.mkdtemp(dir=scratch))
-            (home / "steward.toml").write_text("[learning]\nquarterly = false\n")
+            (home / "steward.toml").write_text(f"[learning]\nquarterly = false\n{settings}\n")
             days = "--from", first, "--to", through
             processes.append(start(checkout, "simulate", "--data", data, *days, "--home", home))
             journals.append(home / "journal.db")
@@ -59,15 +71,25 @@ def compare(other: Path, data: Path, first: date, last: date, scratch: Path) -> 
     run(sessions[0].day)  # Compiles the modules and warms the disk's cache.
     (short, _), (whole, sizes) = run(sessions[0].day), run(last)
     daily = [1000 * (w - s) / (len(sessions) - 1) for s, w in zip(short, whole, strict=True)]
+    labels = "start-up and one day, s", f"{len(sessions)} days, s", "each further day, ms"
+    return dict(zip(labels, (short, whole, daily), strict=True)), sizes
+
+
+def compare(other: Path, data: Path, first: date, last: date, scratch: Path) -> None:
+    times, sizes = side_by_side([(other, ""), (HERE, "")], data, first, last, scratch)
     print(f"{'CPU':<28}{'the other':>10}{'this one':>10}")
-    for label, (theirs, ours) in {
-        "start-up and one day, s": short,
-        f"{len(sessions)} days, s": whole,
-        "each further day, ms": daily,
-    }.items():
+    for label, (theirs, ours) in times.items():
         print(f"{label:<28}{theirs:10.1f}{ours:10.1f}{theirs / ours:8.2f}x as fast")
     theirs, ours = sizes
     print(f"{'journal, MB':<28}{theirs:10.1f}{ours:10.1f}{ours / theirs:8.2f}x as large")
+
+
+def shadow_cost(data: Path, first: date, last: date, scratch: Path) -> None:
+    times, _ = side_by_side([(HERE, ""), (HERE, "\n".join(SHADOWS))], data, first, last, scratch)
+    print(f"{'CPU':<28}{'alone':>10}{'shadowed':>10}")
+    for label, (alone, together) in times.items():
+        each = (together / alone - 1) / len(SHADOWS)
+        print(f"{label:<28}{alone:10.1f}{together:10.1f}{each:8.0%} more for each shadow")
 
 
 def simulate(label: str, data: Path, first: date, last: date, home: Path) -> tuple[float, float]:
@@ -94,6 +116,7 @@ def main() -> None:
     parser.add_argument("--last", type=date.fromisoformat, default=date(2025, 12, 31))
     parser.add_argument("--wide", action="store_true", help="ten times the symbols, not the years")
     parser.add_argument("--against", type=Path, help="another checkout, to compare with")
+    parser.add_argument("--shadows", action="store_true", help="what each shadow adds")
     options = parser.parse_args()
     last = options.last
     year, decade = date(last.year, 1, 1), date(last.year - 9, 1, 1)
@@ -104,6 +127,10 @@ def main() -> None:
                 parser.error(f"{options.against} is not a checkout of Steward")
             data = options.data or generated(scratch / "data", 102, decade, last)
             compare(options.against, data, year, last, scratch)
+            return
+        if options.shadows:
+            data = options.data or generated(scratch / "data", 102, decade, last)
+            shadow_cost(data, year, last, scratch)
             return
         print(f"{'steward --help':<28}{min(measure('--help')[0] for _ in range(7)):8.2f} s")
         if options.wide:

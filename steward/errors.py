@@ -1,5 +1,7 @@
 """Expected errors: bad input, failed storage and a source that is down."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -21,3 +23,14 @@ class PartlyDown(SourceDown):
     def __init__(self, message: str, found: Any) -> None:
         super().__init__(message)
         self.found = found
+
+
+@contextmanager
+def explaining_os_errors(
+    failure: str, fix: str = "Name a file in a folder you can write to."
+) -> Iterator[None]:
+    """Turns an OSError into an InputError: the `failure`, the system's reason, and the `fix`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{failure}: {error.strerror}. {fix}") from None

@@ -8,15 +8,15 @@ from pathlib import Path
 from filelock import FileLock
 
 from steward.agents.user.names import UserSource
-from steward.errors import InputError
+from steward.errors import InputError, explaining_os_errors
 from steward.home_folder import HomeFolder
 from steward.home_paths import PROMPTS_MADE
 from steward.journal.database import Journal
 from steward.journal.integrity import READ_ONLY
 from steward.journal.schema import older_schema
-from steward.settings import Settings, load_settings
+from steward.market.clock import WallClock
+from steward.settings import Settings, load_settings, with_flags
 from steward.settings_file import template
-from steward.shadows.settings import configured_shadows
 
 
 class Home(HomeFolder[Settings]):
@@ -24,10 +24,13 @@ class Home(HomeFolder[Settings]):
         """`settings` stand in for the home's own, for this run only."""
         super().__init__(path, lambda: settings or load_settings(self.settings_path))
 
+    def with_flags(self, **flags: object) -> "Home":
+        """With the flags that were given in place of top-level settings, for this run only."""
+        return Home(self.path, with_flags(self.settings, **flags))
+
     def create(self) -> None:
         """Add whatever it has never had, and change nothing that is there."""
         from steward.evolution.repository import Repository
-        from steward.market.clock import WallClock
 
         # First, since nothing is ours to touch beside a damaged journal or a newer version's.
         self.check_journal_not_deleted()
@@ -35,14 +38,12 @@ class Home(HomeFolder[Settings]):
             older_schema(self.journal_path)
             if not os.access(self.path, os.W_OK):
                 raise InputError(f"Cannot write to {self.path}. {READ_ONLY}")
-        try:
+        with explaining_os_errors(
+            f"Cannot make a home at {self.path}", "Choose another with --home."
+        ):
             self.path.mkdir(parents=True, exist_ok=True)
             if not self.settings_path.exists():
                 self.settings_path.write_text(template(), encoding="utf-8")
-        except OSError as error:
-            raise InputError(
-                f"Cannot make a home at {self.path}: {error.strerror}. Choose another with --home."
-            ) from None
         if not self.exists:
             with FileLock(self.path / "journal.lock"):
                 Journal(self.journal_path).close()
@@ -55,9 +56,8 @@ class Home(HomeFolder[Settings]):
         """With the files that the settings name, if in the home: `run` would miss them."""
         files, root = super().settings_files(), Path(normpath(self.path.absolute()))
         with suppress(InputError):  # Mistyped settings must not prevent a backup.
-            shadows = configured_shadows(self.settings, self.settings.shadows)
+            shadows, accounts = self.settings.enabled_shadows(), self.settings.of_each_account()
             prompts = (file for shadow in shadows for file in shadow.prompt_files.values())
-            accounts = self.settings, *(shadow.settings for shadow in shadows)
             named = (s for each in accounts for s in (each.desk, *each.desks.signals.values()))
             own = dict.fromkeys(source.path for source in named if isinstance(source, UserSource))
             for file in filter(None, (self.settings.desks.factor_file, *prompts, *own)):

@@ -30,6 +30,11 @@ class HomePaths:
         return self.journal_path.is_file()
 
     @property
+    def is_set_up(self) -> bool:
+        """It has a journal, or at least its settings."""
+        return self.exists or self.settings_path.is_file()
+
+    @property
     def prompts(self) -> Path:
         """The prompt repository, made or not yet. Raises InputError if it has been deleted."""
         if message := self.missing_prompts():

@@ -16,7 +16,7 @@ from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
 from steward.evolution.settings import EvolutionSettings
 from steward.overrides import Overrides, dotted, merged, validate_settings
-from steward.shadows.settings import ShadowSettings, configured_shadows
+from steward.shadows.settings import Shadow, ShadowSettings, configured_shadows
 
 _MOST_BYTES = 1024 * 1024
 
@@ -49,6 +49,14 @@ class BackupSettings(SettingsModel):
 class Settings(TraderSettings, EvolutionSettings, ShadowSettings):
     notifications: NotificationSettings = NotificationSettings()
     backups: BackupSettings = BackupSettings()
+
+    def enabled_shadows(self) -> list[Shadow]:
+        """Raises InputError for a mistake in any shadow's table."""
+        return configured_shadows(self, self.shadows)
+
+    def of_each_account(self) -> list[TraderSettings]:
+        """The account's own settings, then each shadow's."""
+        return [self, *(shadow.settings for shadow in self.enabled_shadows())]
 
 
 def load_settings(path: Path) -> Settings:
@@ -104,7 +112,7 @@ def sources_in(*overrides: Mapping[str, Any]) -> list[UserSource]:
 
 def validated(values: dict[str, Any], origin: str) -> Settings:
     settings = validate_settings(Settings, values, origin)
-    configured_shadows(settings, settings.shadows)
+    settings.enabled_shadows()
     return settings
 
 

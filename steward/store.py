@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import Generic, TypeVar
 from urllib.parse import quote, unquote
@@ -17,7 +18,7 @@ from pydantic import BaseModel, ValidationError
 
 from steward.atomic import write_atomically
 from steward.data.files.saved_text import read_text
-from steward.errors import InputError
+from steward.errors import InputError, explaining_os_errors
 from steward.journal.columns import adapter
 
 T = TypeVar("T")
@@ -44,13 +45,11 @@ class ResultStore(Generic[T]):
     newest_format: int = 1
 
     def save(self, name: str, result: T) -> None:
-        try:
+        with explaining_os_errors(
+            f"Cannot store the result in {self.folder}",
+            "Check the disk and the folder's permissions, or choose another --home.",
+        ):
             write_atomically(self._path(name), adapter(self.kind).dump_json(result))  # type: ignore[arg-type]
-        except OSError as error:
-            raise InputError(
-                f"Cannot store the result in {self.folder}: {error.strerror}. Check the disk and "
-                "the folder's permissions, or choose another --home."
-            ) from None
 
     def names(self) -> list[str]:
         return _names(self.folder)
@@ -81,6 +80,10 @@ class ResultStore(Generic[T]):
 
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}.json"
+
+
+def newest_first(results: Iterable[T]) -> list[T]:
+    return sorted(results, key=attrgetter("finished_at", "id"), reverse=True)
 
 
 @dataclass(frozen=True, slots=True, order=True)

@@ -98,8 +98,8 @@ def test_deleted_prompts_are_reported_and_not_made_again_and_a_backup_brings_the
             run(*command.split(), home=home)
     status = run("status", "--json", home=home)
     assert status.exit_code == 1 and json.loads(status.stdout)["problems"][0]["kind"] == "prompts"
-    for command in "log", "flatten":
-        result = run(command, home=home)
+    for command in "log", "replay --to 2025-01-03", "flatten":
+        result = run(*command.split(), home=home)
         assert result.exit_code == 0 and result.stderr.count("prompts is missing") == 1
     prepare(home)  # The breaker must still get its daemon.
     assert not home.prompts_path.exists()

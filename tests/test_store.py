@@ -7,7 +7,7 @@ import pytest
 from pydantic_core import to_jsonable_python
 
 from steward.errors import InputError
-from steward.replay.experiment.runs import list_runs
+from steward.replay.experiment.runs import run_store
 from steward.store import ANALYSES, AnalysisName, ResultStore, analysis_names
 from steward.studies.analyze.result import stored
 from steward.studies.compare.result import kept_run, list_comparisons, load_comparison
@@ -38,7 +38,7 @@ def test_every_kind_of_result_that_1_0_0_stored_is_read_whole(tmp_path):
     unpack(HERE / "home-1.0.0.tar.xz", tmp_path)
     unpack(HERE / "comparison-1.0.0.tar.xz", tmp_path)
     research = tmp_path / "home" / "research"
-    (run,), (analysis,) = list_runs(research), stored(research.parent)
+    (run,), (analysis,) = run_store(research).load_readable(), stored(research.parent)
     (comparison,), (name,) = list_comparisons(research), analysis_names(research)
     results = {run.id: run, comparison.id: comparison, str(name): analysis}
     results |= {file.stem: kept_run(research, file.stem) for file in research.glob("*/runs-1/*")}

@@ -7,11 +7,10 @@ Sentences in prompt repositories are read back by these words, so never change t
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any
 
 from steward.agents.conditions import Condition, Operator
 from steward.agents.prompts import Editable
-from steward.agents.role import Item
 from steward.agents.roles.earnings import EarningsReport
 from steward.agents.roles.evening import EveningReport
 from steward.agents.roles.macro import MacroReport, Regime
@@ -21,7 +20,6 @@ from steward.agents.roles.technical import Rating, TechnicalReport
 from steward.core.intents import Trigger
 from steward.journal.records import MARKET, Stance
 
-T = TypeVar("T", bound=Item)
 Symbols = Collection[str]
 
 _MOST_SCORE = 0.1
@@ -55,63 +53,53 @@ class AdjustmentRule:
     """A condition that a learning with this adjustment must name."""
 
 
-def _with(item: T, **changes: object) -> T:
-    return item.model_copy(update=changes)
-
-
 def _rerating(new: Mapping[Rating, Rating]) -> Callable[[Any, Any, Symbols], TechnicalReport]:
     def apply(report: TechnicalReport, _: object, met: Symbols) -> TechnicalReport:
         rated = [
-            _with(a, rating=new[a.rating], reason=f"{a.reason} (a learning changed {a.rating})")
+            a.replace(rating=new[a.rating], reason=f"{a.reason} (a learning changed {a.rating})")
             if a.symbol in met and a.rating in new
             else a
             for a in report.assessments
         ]
-        return _with(report, assessments=rated)
+        return report.replace(assessments=rated)
 
     return apply
 
 
 def _score_low(report: NewsReport, _: object, met: Symbols) -> NewsReport:
-    capped = {
-        name: [_with(i, score=min(i.score, _MOST_SCORE)) if i.symbol in met else i for i in items]
-        for name, items in (("items", report.items), ("changes", report.changes))
-    }
-    return _with(report, **capped)
+    return report.rescored(lambda i: min(i.score, _MOST_SCORE) if i.symbol in met else i.score)
 
 
 def _less_exposure(report: MacroReport, *_: object) -> MacroReport:
     reason = f"{report.reason} A learning took a quarter off the exposure."
-    return _with(
-        report, suggested_exposure=round(0.75 * report.suggested_exposure, 4), reason=reason
-    )
+    exposure = round(0.75 * report.suggested_exposure, 4)
+    return report.replace(suggested_exposure=exposure, reason=reason)
 
 
 def _neutral_not_risk_off(report: MacroReport, *_: object) -> MacroReport:
     if report.regime is not Regime.RISK_OFF:
         return report
-    return _with(
-        report, regime=Regime.NEUTRAL, reason=f"{report.reason} A learning changed risk_off."
-    )
+    reason = f"{report.reason} A learning changed risk_off."
+    return report.replace(regime=Regime.NEUTRAL, reason=reason)
 
 
 def _neutral_not_bullish(report: EarningsReport, *_: object) -> EarningsReport:
-    return _with(report, stance=Stance.NEUTRAL) if report.stance is Stance.BULLISH else report
+    return report.replace(stance=Stance.NEUTRAL) if report.stance is Stance.BULLISH else report
 
 
 def _no_bullish_outlook(report: EveningReport, *_: object) -> EveningReport:
-    return _with(report, outlook=Stance.NEUTRAL) if report.outlook is Stance.BULLISH else report
+    return report.replace(outlook=Stance.NEUTRAL) if report.outlook is Stance.BULLISH else report
 
 
 def _retargeted(report: ManagerReport, targets: list[Allocation], how: str) -> ManagerReport:
     if not (changed := [target.symbol for target in report.targets if target not in targets]):
         return report
     summary = f"{report.summary} A learning {how} {', '.join(changed)}."
-    return _with(report, targets=targets, summary=summary)
+    return report.replace(targets=targets, summary=summary)
 
 
 def _half_weight(report: ManagerReport, _: object, met: Symbols) -> ManagerReport:
-    halved = [_with(t, weight=t.weight / 2) if t.symbol in met else t for t in report.targets]
+    halved = [t.replace(weight=t.weight / 2) if t.symbol in met else t for t in report.targets]
     return _retargeted(report, halved, "halved")
 
 

@@ -29,8 +29,6 @@ from steward.data.headlines import printable
 
 LONG_TEXT = {"characters": 8_000}
 """Metadata for a dataclass field that holds a document: `field(metadata=LONG_TEXT)`."""
-OMIT_IF_NONE = {"omit_if_none": True}
-"""Metadata for a field that is left out while None, so that older briefs keep their text."""
 
 _CHARACTERS = 1_200
 _ROWS = 500
@@ -49,18 +47,19 @@ class _Field(NamedTuple):
     characters: int = _CHARACTERS
 
 
-def explained(meaning: str) -> dict[str, object]:
-    """Metadata for a field that is left out while None, and else explained under `notes`.
+def optional(meaning: str = "") -> Any:
+    """A dataclass field that is left out while None, so that older briefs keep their text.
 
-    The explanation goes with the brief and not in a prompt, so that it also reaches a prompt that
-    its operator has edited, and never describes a field that a recorded brief lacks.
+    Its `meaning` is shown under `notes`. That goes with the brief and not in a prompt, so that it
+    also reaches a prompt that its operator has edited, and never describes a field that a recorded
+    brief lacks.
     """
-    return {**OMIT_IF_NONE, "meaning": meaning}
+    return dataclasses.field(default=None, metadata={"meaning": meaning})
 
 
 def render(brief: object) -> str:
     """Equal briefs give equal text."""
-    parts = _parts(brief) if _is_record(brief) else [_Field("input", brief)]
+    parts = _parts(brief) if is_record(brief) else [_Field("input", brief)]
     lines = [line for part in parts for line in _lines(part)]
     if notes := dict(_meanings(brief)):
         lines += ["notes:", *(f"{_INDENT}{name}: {meaning}" for name, meaning in notes.items())]
@@ -74,7 +73,7 @@ def _meanings(value: Any) -> Iterator[tuple[str, str]]:
     elif dataclasses.is_dataclass(value):
         for field in dataclasses.fields(value):
             if (inner := getattr(value, field.name)) is not None:
-                if "meaning" in field.metadata:
+                if field.metadata.get("meaning"):
                     yield field.name, field.metadata["meaning"]
                 yield from _meanings(inner)
 
@@ -103,7 +102,7 @@ def _record_types(hint: Any) -> list[type]:
     return [hint] if is_model or dataclasses.is_dataclass(hint) else []
 
 
-def _is_record(value: object) -> bool:
+def is_record(value: object) -> bool:
     return isinstance(value, BaseModel) or dataclasses.is_dataclass(value)
 
 
@@ -114,7 +113,7 @@ def _is_list(value: object) -> bool:
 def _fits_a_cell(value: Any) -> bool:
     if _is_list(value):
         return all(_fits_a_cell(item) for item in value)
-    return not (_is_record(value) or isinstance(value, Mapping))
+    return not (is_record(value) or isinstance(value, Mapping))
 
 
 def _parts(record: Any) -> list[_Field]:
@@ -126,13 +125,13 @@ def _parts(record: Any) -> list[_Field]:
             field.name, getattr(record, field.name), field.metadata.get("characters", _CHARACTERS)
         )
         for field in dataclasses.fields(record)
-        if getattr(record, field.name) is not None or "omit_if_none" not in field.metadata
+        if getattr(record, field.name) is not None or "meaning" not in field.metadata
     ]
 
 
 def _lines(part: _Field) -> Iterator[str]:
     name, value = part.name, part.value
-    if _is_record(value):
+    if is_record(value):
         yield f"{name}:"
         yield from (_INDENT + line for inner in _parts(value) for line in _lines(inner))
     elif _fits_a_cell(value) or not value:
@@ -146,7 +145,7 @@ def _lines(part: _Field) -> Iterator[str]:
 
 def _rows(part: _Field) -> list[list[_Field]]:
     def row(item: object) -> list[_Field]:
-        return _parts(item) if _is_record(item) else [_Field("value", item, part.characters)]
+        return _parts(item) if is_record(item) else [_Field("value", item, part.characters)]
 
     if isinstance(part.value, Mapping):
         keys = sorted(part.value, key=str)
@@ -174,7 +173,7 @@ def _table(rows: list[list[_Field]]) -> Iterator[str]:
 
 def _flattened(parts: Sequence[_Field], prefix: str) -> Iterator[tuple[str, _Field]]:
     for part in parts:
-        if _is_record(part.value):
+        if is_record(part.value):
             yield from _flattened(_parts(part.value), f"{prefix}{part.name}.")
         else:
             yield prefix + part.name, part

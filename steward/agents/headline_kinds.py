@@ -19,7 +19,7 @@ class HeadlineKind(Enum):
 
 
 def _any_of(phrases: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w)(?:{phrases})(?!\w)", re.IGNORECASE)
+    return re.compile(rf"(?<!\w)(?:{phrases})(?!\w)")
 
 
 _PERIOD = r"q[1-4]|quarter(?:ly)?|full.year|annual|fiscal"
@@ -58,13 +58,13 @@ _EVENT = _any_of(
     r"|sanctions|export (?:curbs|controls)|shutdown"
     r"|(?:after|following) (?:\S+ ){0,3}(?:earnings|results)"
 )
-_OPINION = re.compile(r"\?|^(?:why|how|what|this|these)\b|\b(?:vs|here.s|could|i|my|you)\b", re.I)
+_OPINION = re.compile(r"\?|^(?:why|how|what|this|these)\b|\b(?:vs|here.s|could|i|my|you)\b")
 _PRICE_MOVE = _any_of(
     r"(?:stocks?|shares?|futures|dow|nasdaq) (?:\S+ )?(?:rises?|gains?|jumps?|rall\w+|surges?"
     r"|soars?|climbs?|falls?|drops?|slips?|slides?|sinks?|dips?|up|down|\w+performs)"
     r"|market (?:cap|value|today)|record high|all.time high|\d+.point"
 )
-_LARGE_SUM = re.compile(r"[$€£]\d[\d.,]* ?(?:billion|million|bn?|m)\b", re.IGNORECASE)
+_LARGE_SUM = re.compile(r"[$€£]\d[\d.,]* ?(?:billion|million|bn?|m)\b")
 
 # The first that matches decides: a preview of results is a preview, and a price move that names
 # its cause counts as that cause.
@@ -83,4 +83,5 @@ _KINDS = (
 
 @lru_cache(maxsize=4096)  # Each review, and each shadow, reads the same headlines again.
 def headline_kind(text: str) -> HeadlineKind:
-    return next((kind for pattern, kind in _KINDS if pattern.search(text)), HeadlineKind.OTHER)
+    lower = text.lower()
+    return next((kind for pattern, kind in _KINDS if pattern.search(lower)), HeadlineKind.OTHER)

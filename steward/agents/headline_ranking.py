@@ -11,6 +11,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from steward.agents.headline_kinds import HeadlineKind, headline_kind
 from steward.core.instruments import Instrument
@@ -66,7 +67,8 @@ def rank_headlines(
     """Every headline, newest first, with the best `budget` of them marked as kept."""
     ordered = sorted(headlines, key=lambda h: (h.known_at, h.text, h.source), reverse=True)
     kinds = [headline_kind(headline.text) for headline in ordered]
-    topics = _same_topic(ordered, instruments)
+    words = tuple(_topic_words(headline, instruments) for headline in ordered)
+    topics = _same_topic(tuple(map(_subjects, ordered)), words)
     outlets = [_count_outlets([ordered[n] for n in topic]) for topic in topics]
     worth = [_worth(*each, held) for each in zip(ordered, kinds, outlets, strict=True)]
     kept = _choose(ordered, worth, topics, budget)
@@ -122,34 +124,37 @@ def _choose(
     return kept
 
 
+@lru_cache(maxsize=8)  # Each shadow ranks the same headlines again.
 def _same_topic(
-    headlines: Sequence[Headline], instruments: Mapping[str, Instrument]
+    subjects_of: tuple[tuple[str, ...], ...], words: tuple[frozenset[str], ...]
 ) -> list[set[int]]:
     """For each headline: itself, and those that share a symbol and enough other words with it."""
-    words = [_topic_words(headline, instruments) for headline in headlines]
-    topics = [{n} for n in range(len(headlines))]
+    topics = [{n} for n in range(len(words))]
     using: dict[tuple[str, str], set[int]] = defaultdict(set)
-    for n, headline in enumerate(headlines):
-        shared, subjects = Counter[int](), _subjects(headline)
+    for n, subjects in enumerate(subjects_of):
+        earlier: list[int] = []
         for word in words[n]:
-            shared.update(set().union(*(using[subject, word] for subject in subjects)))
-            for subject in subjects:
-                using[subject, word].add(n)
-        for other, count in shared.items():
+            users = [using[subject, word] for subject in subjects]
+            earlier += set().union(*users)
+            for each in users:
+                each.add(n)
+        for other, count in Counter(earlier).items():
             if count >= max(_SHARED_WORDS, _SHARED_PART * min(len(words[n]), len(words[other]))):
                 topics[n].add(other)
                 topics[other].add(n)
     return topics
 
 
-def _topic_words(headline: Headline, instruments: Mapping[str, Instrument]) -> set[str]:
+def _topic_words(headline: Headline, instruments: Mapping[str, Instrument]) -> frozenset[str]:
     known = [instruments[symbol] for symbol in headline.symbols if symbol in instruments]
     names = [*headline.symbols, *(name for each in known for name in names_of(each))]
     return _stems(headline.text) - _stems(" ".join(names)) - _COMMON_STEMS
 
 
-def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s")[:_STEM_LETTERS] for word in _WORD.findall(text.casefold())}
+@lru_cache(maxsize=4096)  # Each review, and each shadow, reads the same headlines again.
+def _stems(text: str) -> frozenset[str]:
+    words = _WORD.findall(text.casefold())
+    return frozenset(word.removesuffix("s")[:_STEM_LETTERS] for word in words)
 
 
 _COMMON_STEMS = _stems(_COMMON_WORDS)

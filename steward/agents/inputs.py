@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import ClassVar
 
-from steward.agents.brief_text import OMIT_IF_NONE, explained
+from steward.agents.brief_text import optional
 from steward.core.instruments import Instrument
 from steward.market.evidence import (
     AnnualStatement,
@@ -35,7 +35,7 @@ class EarningsNote:
 class LatestFiling:
     form: str
     filed_on: date
-    excerpts: tuple[Excerpt, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
+    excerpts: tuple[Excerpt, ...] | None = optional()
     """Gathered only for a desk that reads them, since they are large."""
 
 
@@ -94,6 +94,10 @@ class Evidence:
     """Every fifth close of the last quarter, ending with the last."""
     earnings_dates: dict[str, EarningsSchedule] = field(default_factory=dict)
 
+    def about(self, symbol: str) -> tuple[date, str, str]:
+        """The day, the symbol and its name, with which a brief about one symbol begins."""
+        return self.day, symbol, self.instruments[symbol].name
+
     def price_now(self, symbol: str) -> float | None:
         return (self.prices or {}).get(symbol)
 
@@ -109,6 +113,9 @@ class Evidence:
     def reading(self, series: str) -> MacroSummary | None:
         """None where the series is missing or stale."""
         return next((r for r in self.macro if r.series == series and not r.stale), None)
+
+    def level(self, series: str) -> float | None:
+        return reading.value if (reading := self.reading(series)) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,17 +150,12 @@ class Mandate:
     max_sector_weight: float
     max_net_exposure: float
     exits_need_trigger: bool
-    risk_per_position: float | None = field(
-        default=None,
-        metadata=explained("the share of equity that a position may lose at its stop."),
+    risk_per_position: float | None = optional(
+        "the share of equity that a position may lose at its stop."
     )
-    stop_atr: float | None = field(
-        default=None,
-        metadata=explained("the default stop, in average daily ranges under the price."),
-    )
-    earnings_blackout_days: int | None = field(
-        default=None,
-        metadata=explained("a purchase is refused this many sessions or fewer before a report."),
+    stop_atr: float | None = optional("the default stop, in average daily ranges under the price.")
+    earnings_blackout_days: int | None = optional(
+        "a purchase is refused this many sessions or fewer before a report."
     )
 
 
@@ -170,15 +172,16 @@ class Portfolio:
     invested: float = 0.0
     return_today: float | None = None
     positions: tuple[PortfolioPosition, ...] = ()
-    stop_outs: tuple[StopOut, ...] | None = field(
-        default=None, metadata=explained("names that a stop has sold lately.")
-    )
+    stop_outs: tuple[StopOut, ...] | None = optional("names that a stop has sold lately.")
 
     def stop_out(self, symbol: str) -> StopOut | None:
         return next((each for each in self.stop_outs or () if each.symbol == symbol), None)
 
+    def position(self, symbol: str) -> PortfolioPosition | None:
+        return next((each for each in self.positions if each.symbol == symbol), None)
+
     def weight(self, symbol: str) -> float:
-        return next((p.weight for p in self.positions if p.symbol == symbol), 0.0)
+        return held.weight if (held := self.position(symbol)) else 0.0
 
 
 @dataclass(frozen=True, slots=True)

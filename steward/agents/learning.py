@@ -6,16 +6,17 @@ change without changing a single trade.
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from steward.agents.adjustments import LearningAdjustment
-from steward.agents.brief_text import OMIT_IF_NONE
+from steward.agents.brief_text import optional
 from steward.agents.conditions import Condition
 from steward.agents.prompts import Editable, learning_id
+from steward.agents.role import Item
 from steward.agents.typed_learning import TypedLearning
 
 MIN_SAMPLES = 20
@@ -84,6 +85,8 @@ class ConditionSample:
     t: float | None
     held: float | None
     """The share of its cases in which the book held the symbol that morning or evening."""
+    held_value: float | None = None
+    """The figure among held symbols alone. None unless they met it on enough days to cite."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +97,7 @@ class DigestFigure:
     value: float
     samples: int
     description: str
-    sample: ConditionSample | None = field(default=None, metadata=OMIT_IF_NONE)
+    sample: ConditionSample | None = optional()
 
     @property
     def too_thin(self) -> str | None:
@@ -126,35 +129,31 @@ class Direction(StrEnum):
     DOWN = "down"
 
 
-class Citation(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
+class Citation(Item):
     id: str = Field(description="The id of a figure in the digest.")
     value: float = Field(description="Its value, exactly as the digest gives it.")
 
 
-class Effect(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Effect(Item):
     measure: Measure
     direction: Direction
 
 
-def _effect(measure: Measure, direction: Direction = Direction.DOWN) -> Effect:
-    return Effect(measure=measure, direction=direction)
+def less_of(measure: Measure) -> Effect:
+    return Effect(measure=measure, direction=Direction.DOWN)
 
 
 PROMISES = {
-    LearningAdjustment.RATE_LOWER: _effect(Measure.BULLISH_SHARE),
-    LearningAdjustment.HOLD_NOT_SELL: _effect(Measure.BEARISH_SHARE),
-    LearningAdjustment.SCORE_LOW: _effect(Measure.BULLISH_SHARE),
-    LearningAdjustment.LESS_EXPOSURE: _effect(Measure.SUGGESTED_EXPOSURE),
-    LearningAdjustment.NEUTRAL_NOT_RISK_OFF: _effect(Measure.SELL_SHARE),
-    LearningAdjustment.NEUTRAL_NOT_BULLISH: _effect(Measure.BULLISH_SHARE),
-    LearningAdjustment.HALF_WEIGHT: _effect(Measure.INTENDED_EXPOSURE),
-    LearningAdjustment.PASS: _effect(Measure.NEW_EXPOSURE),
-    LearningAdjustment.KEEP: _effect(Measure.TURNOVER),
-    LearningAdjustment.NO_BULLISH_OUTLOOK: _effect(Measure.BULLISH_OUTLOOK),
+    LearningAdjustment.RATE_LOWER: less_of(Measure.BULLISH_SHARE),
+    LearningAdjustment.HOLD_NOT_SELL: less_of(Measure.BEARISH_SHARE),
+    LearningAdjustment.SCORE_LOW: less_of(Measure.BULLISH_SHARE),
+    LearningAdjustment.LESS_EXPOSURE: less_of(Measure.SUGGESTED_EXPOSURE),
+    LearningAdjustment.NEUTRAL_NOT_RISK_OFF: less_of(Measure.SELL_SHARE),
+    LearningAdjustment.NEUTRAL_NOT_BULLISH: less_of(Measure.BULLISH_SHARE),
+    LearningAdjustment.HALF_WEIGHT: less_of(Measure.INTENDED_EXPOSURE),
+    LearningAdjustment.PASS: less_of(Measure.NEW_EXPOSURE),
+    LearningAdjustment.KEEP: less_of(Measure.TURNOVER),
+    LearningAdjustment.NO_BULLISH_OUTLOOK: less_of(Measure.BULLISH_OUTLOOK),
 }
 """The effect that each adjustment promises."""
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, singledispatch
+from functools import partial
 from statistics import NormalDist
 from typing import Any, ClassVar
 
@@ -60,60 +60,32 @@ class NoisyMind:
         return round(min(max(NormalDist(signal, self.noise).inv_cdf(quantile), -1), 1), 3)
 
 
-@singledispatch
 def _add_noise(report: Any, blur: Blur) -> Any:
+    match report:
+        case View():
+            signal = blur("view", report.signal)
+            return View.of(report.symbol, signal, report.confidence, report.reason)
+        case Thesis():
+            signal = blur("thesis", report.signal)
+            return report.replace(direction=side_of(signal), conviction=abs(signal))
+        case Argument():
+            marks = [m.replace(rating=2 * blur(m.analyst, m.rating / 2)) for m in report.ratings]
+            return report.replace(ratings=marks)
+        case TechnicalReport():
+            rated = [_rated(a, blur(f"chart {a.symbol}", a.score)) for a in report.assessments]
+            return TechnicalReport(assessments=rated)
+        case NewsReport():
+            return report.rescored(lambda item: blur(f"news {item.symbol}", item.score))
+        case MacroReport():
+            true = report.opinions()[0].score
+            read = round(blur("regime", true))
+            exposure = round(report.suggested_exposure + _EXPOSURE_PER_REGIME * (read - true), 3)
+            regime = (Regime.RISK_OFF, Regime.NEUTRAL, Regime.RISK_ON)[read + 1]
+            return report.replace(regime=regime, suggested_exposure=exposure)
+        case EarningsReport():
+            signal = blur(report.symbol, report.opinions()[0].score)
+            return report.replace(stance=stance_of(signal), conviction=abs(signal))
     return report
-
-
-@_add_noise.register
-def _(report: View, blur: Blur) -> View:
-    return View.of(report.symbol, blur("view", report.signal), report.confidence, report.reason)
-
-
-@_add_noise.register
-def _(report: Thesis, blur: Blur) -> Thesis:
-    signal = blur("thesis", report.signal)
-    return report.model_copy(update={"direction": side_of(signal), "conviction": abs(signal)})
-
-
-@_add_noise.register
-def _(report: Argument, blur: Blur) -> Argument:
-    ratings = [
-        mark.model_copy(update={"rating": 2 * blur(mark.analyst, mark.rating / 2)})
-        for mark in report.ratings
-    ]
-    return report.model_copy(update={"ratings": ratings})
-
-
-@_add_noise.register
-def _(report: TechnicalReport, blur: Blur) -> TechnicalReport:
-    read = [_rated(each, blur(f"chart {each.symbol}", each.score)) for each in report.assessments]
-    return TechnicalReport(assessments=read)
-
-
-@_add_noise.register
-def _(report: NewsReport, blur: Blur) -> NewsReport:
-    return report.model_copy(
-        update={
-            name: [i.model_copy(update={"score": blur(f"news {i.symbol}", i.score)}) for i in items]
-            for name, items in (("items", report.items), ("changes", report.changes))
-        }
-    )
-
-
-@_add_noise.register
-def _(report: MacroReport, blur: Blur) -> MacroReport:
-    true = report.opinions()[0].score
-    read = round(blur("regime", true))
-    exposure = round(report.suggested_exposure + _EXPOSURE_PER_REGIME * (read - true), 3)
-    regime = (Regime.RISK_OFF, Regime.NEUTRAL, Regime.RISK_ON)[read + 1]
-    return report.model_copy(update={"regime": regime, "suggested_exposure": exposure})
-
-
-@_add_noise.register
-def _(report: EarningsReport, blur: Blur) -> EarningsReport:
-    signal = blur(report.symbol, report.opinions()[0].score)
-    return report.model_copy(update={"stance": stance_of(signal), "conviction": abs(signal)})
 
 
 def _rated(assessment: Assessment, signal: float) -> Assessment:
@@ -121,5 +93,4 @@ def _rated(assessment: Assessment, signal: float) -> Assessment:
     strong = abs(signal) > PLAIN
     direction = ((signal > 0) - (signal < 0)) * (2 if strong else 1)
     conviction = abs(signal) if strong else round(abs(signal) / PLAIN, 4)
-    rating = list(Rating)[direction + 2]
-    return assessment.model_copy(update={"rating": rating, "conviction": conviction})
+    return assessment.replace(rating=list(Rating)[direction + 2], conviction=conviction)

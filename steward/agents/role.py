@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NoReturn, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -24,6 +24,10 @@ class Item(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
+    def replace(self, **changes: object) -> Self:
+        """A copy with those fields changed. They are not validated."""
+        return self.model_copy(update=changes)
+
 
 class Report(Item):
     @abstractmethod
@@ -36,6 +40,10 @@ class Report(Item):
 
 B = TypeVar("B")
 R = TypeVar("R", bound=Report)
+
+
+def no_rule(brief: object) -> NoReturn:
+    raise NotImplementedError("Only a model, or `AgentRunner.ask_user_source`, fills this role.")
 
 
 def _never(*_: Any) -> None:

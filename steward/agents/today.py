@@ -1,45 +1,39 @@
 """One symbol as it stands this morning: its price now, its next report and the room for it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from steward.agents.brief_text import explained
+from steward.agents.brief_text import optional
 from steward.agents.inputs import Evidence, Mandate, Portfolio
 from steward.core.arithmetic import risk_per_share
 from steward.core.instruments import Instrument
 from steward.market.evidence import EarningsSchedule
 
-NEXT_REPORT = explained(
+NEXT_REPORT = (
     "the company's next earnings report. Its gap can jump a stop, so a position held through it "
     "risks more than its stop says. Unknown does not mean far off."
 )
-GAP = explained("the move from the last close to the price now, which no chart column includes.")
-BENCHMARK_GAP = explained("the benchmark's move from its last close to now.")
+GAP = "the move from the last close to the price now, which no chart column includes."
+BENCHMARK_GAP = "the benchmark's move from its last close to now."
 
 
 @dataclass(frozen=True, slots=True)
 class SymbolToday:
-    price_now: float | None = field(
-        metadata=explained(
-            "the latest quote, near which an order would fill. Valuation and reward to risk are "
-            "at this price. Without one, they are at the last close."
-        )
+    price_now: float | None = optional(
+        "the latest quote, near which an order would fill. Valuation and reward to risk are "
+        "at this price. Without one, they are at the last close."
     )
-    gap: float | None = field(metadata=GAP)
-    gap_atr: float | None = field(
-        metadata=explained(
-            "that move in average daily ranges. Beyond one, look for its cause, and check that "
-            "the case made at the close still holds."
-        )
+    gap: float | None = optional(GAP)
+    gap_atr: float | None = optional(
+        "that move in average daily ranges. Beyond one, look for its cause, and check that "
+        "the case made at the close still holds."
     )
-    next_report: str | None = field(metadata=NEXT_REPORT)
-    max_weight: float | None = field(
-        metadata=explained(
-            "the largest whole position that code would buy up to today, at the default stop. A "
-            "wider stop lowers it in proportion. Zero means that a purchase would be refused."
-        )
+    next_report: str | None = optional(NEXT_REPORT)
+    max_weight: float | None = optional(
+        "the largest whole position that code would buy up to today, at the default stop. A "
+        "wider stop lowers it in proportion. Zero means that a purchase would be refused."
     )
-    stopped_out_sessions_ago: int | None = field(
-        metadata=explained("a stop sold it that recently. Buy it back only on new evidence.")
+    stopped_out_sessions_ago: int | None = optional(
+        "a stop sold it that recently. Buy it back only on new evidence."
     )
 
 

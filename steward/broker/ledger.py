@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
@@ -188,5 +189,6 @@ def load(state: str) -> SimulatedLedger:
         ) from error
 
 
+@lru_cache(maxsize=1024)  # Each shadow marks much the same holdings at the same moments.
 def on_tick(price: float) -> Decimal:
     return Decimal(f"{price:.4f}") or TICK

@@ -115,9 +115,10 @@ class MatchingEngine:
 
     def first_event(self, start: datetime, end: datetime) -> OrderEvent | None:
         """The earliest within one day, inclusive. In a tie the older order goes first."""
-        first = None
+        first, session = None, self.calendar.session(self.calendar.day_of(start))
+        trading = session is not None and session.overlaps(start, end)
         for record in self.ledger.open.values():
-            event = self._event(record, start, end)
+            event = self._event(record, start, end, trading)
             if event and (first is None or event.at < first.at):
                 first = event
         return first
@@ -137,7 +138,9 @@ class MatchingEngine:
             else:
                 self.finish(leg, OrderStatus.CANCELLED, at)
 
-    def _event(self, record: SimulatedOrder, start: datetime, end: datetime) -> OrderEvent | None:
+    def _event(
+        self, record: SimulatedOrder, start: datetime, end: datetime, trading: bool
+    ) -> OrderEvent | None:
         order = record.order
         if order.status is OrderStatus.HELD:
             return None
@@ -148,6 +151,8 @@ class MatchingEngine:
         if record.cancel_at and record.cancel_at <= end:
             ending = OrderEvent(record.cancel_at, record, OrderStatus.CANCELLED)
             end = ending.at
+        if not trading:
+            return ending
         symbol, start = order.ticket.symbol, max(start, record.live_from)
         if start > end or not self.is_quoted(symbol) or symbol in self.ledger.splits_due:
             return ending

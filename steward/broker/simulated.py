@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from itertools import takewhile
 
 from steward.broker import ledger
@@ -37,6 +38,12 @@ __all__ = [
 ]
 
 _MARGIN_MULTIPLIER = 2
+
+
+@lru_cache(maxsize=48)  # About two days' ticks.
+def _known_quotes(tape: Tape, moment: datetime, spread_bps: float) -> dict[str, Quote]:
+    """It is filled as they are asked for: by a step, by the writer, and then by each shadow."""
+    return {}
 
 
 class SimulatedBroker:
@@ -145,13 +152,15 @@ class SimulatedBroker:
 
     def quotes(self, symbols: Sequence[str]) -> dict[str, Quote]:
         with self._current(symbols) as book:
-            quotes, is_quoted = {}, self._matching.is_quoted
-            for symbol in symbols:
-                if is_quoted(symbol) and (trade := self._tape.last(symbol, book.as_of)):
+            tape, matching = self._tape, self._matching
+            spread = matching.settings.spread_bps
+            known = _known_quotes(tape, book.as_of, spread) if tape.is_history else {}
+            for symbol in set(symbols).difference(known):
+                if trade := tape.last(symbol, book.as_of):
                     at, price = trade
-                    bid, ask = self._matching.bid_and_ask(price)
-                    quotes[symbol] = Quote(bid, ask, at, round(price * 10_000) / 10_000, at)
-            return quotes
+                    bid, ask = matching.bid_and_ask(price)
+                    known[symbol] = Quote(bid, ask, at, round(price * 10_000) / 10_000, at)
+            return {s: known[s] for s in symbols if s in known and matching.is_quoted(s)}
 
     def next_event(self, until: datetime) -> datetime | None:
         """When an order next fills, triggers, expires, is cancelled or meets a split, if it is

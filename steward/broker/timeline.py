@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 from steward.broker.conditions import SplitHandling
@@ -36,8 +36,12 @@ class Timeline:
         changed = bool(ledger.splits_due) and self._settle_splits()
         while True:
             due_at, handle = self._day_event
-            end = now if now < due_at else due_at - timedelta.resolution
-            if event := self._matching.first_event(ledger.as_of, end):
+            # History can be looked ahead in, so the same search tells how long nothing happens.
+            ahead = self._tape.is_history or due_at <= now
+            event = self._matching.first_event(
+                ledger.as_of, due_at - timedelta.resolution if ahead else now
+            )
+            if event and event.at <= now:
                 ledger.as_of = event.at
                 self._matching.apply(event)
             elif due_at <= now:
@@ -45,8 +49,8 @@ class Timeline:
                 handle()
             else:
                 ledger.as_of = now
-                if self._tape.is_history:
-                    self._idle_until = self.next_event(due_at - timedelta.resolution) or due_at
+                if ahead:
+                    self._idle_until = event.at if event else due_at
                 return changed
             changed = True
 
@@ -59,6 +63,8 @@ class Timeline:
         if until < self._idle_until:
             return None
         start, (due_at, _) = self._ledger.as_of, self._day_event
+        if start < self._idle_until < due_at:
+            return self._idle_until
         while True:
             end = min(until, due_at - timedelta.resolution)
             if event := self._matching.first_event(start, end):
@@ -83,9 +89,9 @@ class Timeline:
         day = self._calendar.day_of(moment)
         session = self._calendar.session(day)
         if session and moment < session.open:
-            return session.open.astimezone(UTC), self._open
+            return session.open, self._open
         if session and moment < session.close:
-            return session.close.astimezone(UTC), self._close
+            return session.close, self._close
         return day_start(self._calendar, day + timedelta(1)), self._start_day
 
     def _start_day(self) -> None:

@@ -5,9 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, parse_day
-from steward.cli.output import console, errors, print_json, show
-from steward.errors import InputError
+from steward.atomic import write_atomically
+from steward.cli import options
+from steward.cli.options import DEFAULT_HOME, parse_day
+from steward.cli.output import console, errors, print_json, print_result, show
+from steward.cli.overwriting import check_output
+from steward.cli.record import open_home
+from steward.errors import InputError, explaining_os_errors
 from steward.render.wording import plain
 
 if TYPE_CHECKING:
@@ -36,21 +40,20 @@ def analyze(
     repeat: Annotated[int, typer.Option(min=0, help="Another number asks afresh.")] = 0,
     save: Annotated[Path | None, typer.Option(help="Also write a .md or .json file.")] = None,
     listing: Annotated[bool, typer.Option("--list", help="List the stored analyses.")] = False,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Ask a desk about one symbol. Nothing is traded, and the trading record is not changed."""
     if symbol is None and not listing:
         raise InputError("Name a symbol, as in `steward analyze AAPL --desk panel`, or use --list.")
     if save and (save.suffix.lower() not in (".md", ".json") or not save.parent.is_dir()):
         raise InputError(f"Cannot save to {save}. Name a .md or .json file in an existing folder.")
+    check_output(save, data)
 
-    from steward.home import Home
-    from steward.settings import with_flags
     from steward.studies.analyze import report, run
 
     if symbol is None or listing:
-        found = run.stored_analyses(Home(home), symbol)
+        found = run.stored_analyses(open_home(home), symbol)
         if as_json:
             print_json({"analyses": found})
         elif found:
@@ -58,13 +61,10 @@ def analyze(
         else:
             console.print(f"No analyses are stored in {plain(home)}.")
         return
-    this_home = Home(home, with_flags(Home(home).settings, desk=desk, mind=mind))
+    this_home = open_home(home).with_flags(desk=desk, mind=mind)
     when = parse_day(day) if day else None
     analysis = run.analyze(this_home, symbol, data=data, day=when, repeat=repeat)
-    if as_json:
-        print_json(analysis)
-    else:
-        show(report.document(analysis))
+    print_result(analysis, as_json, report.document)
     if save:
         _save(analysis, save)
     if analysis.failures:
@@ -74,15 +74,10 @@ def analyze(
 def _save(analysis: "Analysis", path: Path) -> None:
     from pydantic_core import to_json
 
-    from steward.atomic import write_atomically
     from steward.studies.analyze.report import markdown
 
     as_markdown = path.suffix.lower() == ".md"
     content = markdown(analysis).encode() if as_markdown else to_json(analysis, indent=2) + b"\n"
-    try:
+    with explaining_os_errors(f"Cannot write {path}"):
         write_atomically(path, content)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Name a file in a folder you can write to."
-        ) from None
     errors.print(f"Wrote {plain(path)}")

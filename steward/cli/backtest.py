@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from steward.cli.options import DataOption, FromOption, JsonOption, SeedOption, ToOption, parse_day
-from steward.cli.output import errors, print_json, progress, show
+from steward.cli import options
+from steward.cli.output import errors, print_result, progress
+from steward.cli.overwriting import check_output
 from steward.render.wording import plain
 
 commands = typer.Typer()
@@ -26,18 +27,17 @@ def _limit(text: str) -> Any:
 @commands.command(rich_help_panel="Researchers")
 def backtest(
     context: typer.Context,
-    data: DataOption,
-    first: FromOption = None,
-    last: ToOption = None,
+    data: options.DataPath,
+    first: options.FirstDay = None,
+    last: options.LastDay = None,
     measure_from: Annotated[
-        date | None,
-        typer.Option(parser=parse_day, metavar="DATE", help="Measure only from this day's close."),
+        date | None, options.day("--measure-from", "Measure only from this day's close.")
     ] = None,
     entries: Annotated[
         str, typer.Option(metavar="momentum|random|FILE", help="A ranking, or a file of scores.")
     ] = "momentum",
     seeds: Annotated[int, typer.Option(help="How many random draws to run.")] = 50,
-    seed: SeedOption = 0,
+    seed: options.Seed = 0,
     names: Annotated[int, _parameter("Names held each week.")] = 10,
     lookback: Annotated[int, _parameter("Trading days in the momentum return.")] = 126,
     atr_days: Annotated[int, _parameter("Days in the ATR.")] = 14,
@@ -54,7 +54,7 @@ def backtest(
     max_net_exposure: Annotated[float | None, _limit("The cap on the whole book.")] = None,
     max_daily_loss: Annotated[float | None, _limit("The loss that trips the breaker.")] = None,
     html: Annotated[Path | None, typer.Option(help="Also write a page with charts.")] = None,
-    as_json: JsonOption = False,
+    as_json: options.Json = False,
 ) -> None:
     """Test the core alone on daily bars, with each of its mechanisms on and off."""
     from steward.studies.backtest import report
@@ -63,12 +63,10 @@ def backtest(
     def warn(text: str) -> None:
         errors.print(plain(text), style="yellow")
 
+    check_output(html, data, entries=Path(entries))
     with progress("Backtesting") as advance:
         study = run_backtest(data, first, last, measure_from, context.params, warn, advance)
     if html:
         report.write_page(study, html)
         errors.print(f"Wrote {plain(html)}")
-    if as_json:
-        print_json(report.summary(study))
-    else:
-        show(report.document(study))
+    print_result(study, as_json, report.document, report.summary)

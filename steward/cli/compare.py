@@ -4,22 +4,9 @@ from typing import Annotated
 
 import typer
 
-from steward.cli.options import (
-    DEFAULT_HOME,
-    ClusterOption,
-    DataOption,
-    EstimateOption,
-    FromOption,
-    HomeOption,
-    JsonOption,
-    MaxCostOption,
-    SetOption,
-    ToOption,
-    WorkersOption,
-    YesOption,
-    check_where_to_run,
-)
-from steward.cli.output import print_json, show
+from steward.cli import options
+from steward.cli.options import DEFAULT_HOME, check_where_to_run
+from steward.cli.output import print_result
 from steward.errors import InputError
 
 commands = typer.Typer()
@@ -27,9 +14,9 @@ commands = typer.Typer()
 
 @commands.command(rich_help_panel="Researchers")
 def compare(
-    data: DataOption,
-    first: FromOption = None,
-    last: ToOption = None,
+    data: options.DataPath,
+    first: options.FirstDay = None,
+    last: options.LastDay = None,
     desks: Annotated[
         list[str] | None, typer.Option(metavar="NAME,...", help="Unset: all five.")
     ] = None,
@@ -41,14 +28,14 @@ def compare(
         list[str] | None, typer.Option(metavar="N,...", help="Lengths of debate. Unset: 1,3.")
     ] = None,
     mind: Annotated[str, typer.Option(metavar="rule|model", help="Who fills the roles.")] = "rule",
-    assignments: SetOption = None,
-    max_cost: MaxCostOption = None,
-    estimate: EstimateOption = False,
-    yes: YesOption = False,
-    workers: WorkersOption = None,
-    cluster: ClusterOption = None,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    assignments: options.Assignments = None,
+    max_cost: options.MaxCost = None,
+    estimate: options.EstimateOnly = False,
+    yes: options.Yes = False,
+    workers: options.Workers = None,
+    cluster: options.ClusterAddress = None,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Run desks over the same days and seeds, beside the market and their own signals."""
     check_where_to_run(workers, cluster)
@@ -77,11 +64,7 @@ def compare(
             print_estimate(comparison.estimate(), as_json)
             return
         result = comparison.run(max_cost, workers=workers, cluster=cluster).comparison
-    if as_json:
-        print_json(report.summary(result))
-    else:
-        show(report.document(result))
-        show(report.spending(result))
+    print_result(result, as_json, report.terminal_blocks, report.summary)
 
 
 def _comma_separated(values: list[str] | None) -> list[str]:

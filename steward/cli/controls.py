@@ -7,16 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steward.cli.options import (
-    DEFAULT_HOME,
-    HomeOption,
-    JsonOption,
-    SymbolArgument,
-    command_line,
-    parse_symbol,
-    runs_subcommand,
-)
+from steward.cli import options
+from steward.cli.options import DEFAULT_HOME, command_line, parse_symbol, runs_subcommand
 from steward.cli.output import console, print_json
+from steward.cli.record import open_home
+from steward.market.clock import WallClock
 from steward.render.wording import counted, plain, price
 
 if TYPE_CHECKING:
@@ -31,7 +26,7 @@ _REASON = "by the operator"
 
 
 @commands.command(rich_help_panel="Operators")
-def pause(reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME) -> None:
+def pause(reason: ReasonOption = _REASON, home: options.HomePath = DEFAULT_HOME) -> None:
     """Make no entries until `resume`. Exits, stops and the breaker go on."""
     before = _journal_command(home, "pause", None, reason)
     _print(
@@ -40,9 +35,9 @@ def pause(reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME) -> No
 
 
 @commands.command(rich_help_panel="Operators")
-def resume(reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME) -> None:
+def resume(reason: ReasonOption = _REASON, home: options.HomePath = DEFAULT_HOME) -> None:
     """Allow entries again. It lifts neither the day's breaker nor a lock."""
-    from steward.operations.command_effects import resume_caveats
+    from steward.operations.commands import resume_caveats
 
     before = _journal_command(home, "resume", None, reason)
     paused = before.restrictions.paused is not None
@@ -58,44 +53,41 @@ def flatten(
         str | None, typer.Argument(metavar="SYMBOL", help="Leave it out to sell everything.")
     ] = None,
     reason: ReasonOption = _REASON,
-    home: HomeOption = DEFAULT_HOME,
+    home: options.HomePath = DEFAULT_HOME,
 ) -> None:
     """Sell one holding, or all of them, at market, and cancel purchases."""
-    from steward.operations.command_effects import flatten_caveats
+    from steward.operations.commands import flatten_caveats
 
     symbol = None if symbol is None else parse_symbol(symbol)
     before = _journal_command(home, "flatten", symbol, reason)
     _print(f"{symbol or 'Everything'} is to be sold at market.", _when_it_applies(before, home))
-    if symbol and symbol not in _held(before):
-        _warn_of_typo(f"At the last tick the account held no {symbol}.", symbol, _held(before))
+    if symbol and symbol not in before.held:
+        _warn_of_typo(f"At the last tick the account held no {symbol}.", symbol, before.held)
     _print(*flatten_caveats(before, symbol, partial(command_line, home=home)))
 
 
 @commands.command(rich_help_panel="Operators")
 def lock(
-    symbol: SymbolArgument, reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME
+    symbol: options.OneSymbol, reason: ReasonOption = _REASON, home: options.HomePath = DEFAULT_HOME
 ) -> None:
     """Buy no more of a symbol until `unlock`. It keeps its stop and can still be sold."""
-    from steward.home import Home
     from steward.operations.known_symbols import universe
 
-    symbol = parse_symbol(symbol)
     before = _journal_command(home, "lock", symbol, reason)
     _print(f"{symbol} is locked against purchases.", _when_it_applies(before, home))
-    if symbol in _held(before):
+    if symbol in before.held:
         _print(f"It is still held. To sell it: {command_line(f'flatten {symbol}', home)}")
     # Not refused: the symbol may join the universe later.
-    elif (known := universe(Home(home))) and symbol not in known:
+    elif (known := universe(open_home(home))) and symbol not in known:
         _warn_of_typo(f"{symbol} is not in the universe.", symbol, known)
         _print(f"To take the lock back: {command_line(f'unlock {symbol}', home)}")
 
 
 @commands.command(rich_help_panel="Operators")
 def unlock(
-    symbol: SymbolArgument, reason: ReasonOption = _REASON, home: HomeOption = DEFAULT_HOME
+    symbol: options.OneSymbol, reason: ReasonOption = _REASON, home: options.HomePath = DEFAULT_HOME
 ) -> None:
     """Allow purchases of a symbol again."""
-    symbol = parse_symbol(symbol)
     before = _journal_command(home, "unlock", symbol, reason)
     if symbol in (locks := before.restrictions.locks):
         _print(f"{symbol} is unlocked.", _when_it_applies(before, home))
@@ -105,17 +97,15 @@ def unlock(
 
 @holding.callback(invoke_without_command=True)
 def list_holdings(
-    context: typer.Context, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False
+    context: typer.Context, home: options.HomePath = DEFAULT_HOME, as_json: options.Json = False
 ) -> None:
     """List the holdings that are set apart or left to the owner, and what can be done."""
     if runs_subcommand(context):
         return
-    from steward.home import Home
-    from steward.market.clock import WallClock
     from steward.operations.holdings import flagged_holdings
     from steward.operations.status import read_status
 
-    this_home = Home(home)
+    this_home = open_home(home)
     with this_home.journal() as journal:
         found = flagged_holdings(read_status(this_home, journal, WallClock()))
     if as_json:
@@ -133,10 +123,9 @@ def list_holdings(
 
 @holding.command()
 def write_off(
-    symbol: SymbolArgument, reason: ReasonOption, home: HomeOption = DEFAULT_HOME
+    symbol: options.OneSymbol, reason: ReasonOption, home: options.HomePath = DEFAULT_HOME
 ) -> None:
     """Count a holding that is set apart as sold for nothing. It cannot be undone."""
-    symbol = parse_symbol(symbol)
     before = _journal_command(home, "write_off", symbol, reason)
     _print(
         f"{symbol} is to be written off. Equity falls by its last value, which the breaker does "
@@ -150,7 +139,7 @@ def rename(
     old: Annotated[str, typer.Argument(metavar="OLD", help="The symbol that is set apart.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The one that the broker shows now.")],
     reason: ReasonOption,
-    home: HomeOption = DEFAULT_HOME,
+    home: options.HomePath = DEFAULT_HOME,
 ) -> None:
     """Move a holding that is set apart, with its cost and stop, to its new symbol."""
     old, new = parse_symbol(old), parse_symbol(new)
@@ -159,9 +148,10 @@ def rename(
 
 
 @holding.command()
-def leave(symbol: SymbolArgument, reason: ReasonOption, home: HomeOption = DEFAULT_HOME) -> None:
+def leave(
+    symbol: options.OneSymbol, reason: ReasonOption, home: options.HomePath = DEFAULT_HOME
+) -> None:
     """Leave a holding to the account's owner: no stop, and no trade, even by the breaker."""
-    symbol = parse_symbol(symbol)
     before = _journal_command(home, "leave", symbol, reason)
     _print(
         f"{symbol} is left to the owner. Steward cancels its own stop, and neither the breaker nor "
@@ -172,9 +162,10 @@ def leave(symbol: SymbolArgument, reason: ReasonOption, home: HomeOption = DEFAU
 
 
 @holding.command()
-def manage(symbol: SymbolArgument, reason: ReasonOption, home: HomeOption = DEFAULT_HOME) -> None:
+def manage(
+    symbol: options.OneSymbol, reason: ReasonOption, home: options.HomePath = DEFAULT_HOME
+) -> None:
     """Undo `holding leave`: the holding gets a stop, and can be traded."""
-    symbol = parse_symbol(symbol)
     before = _journal_command(home, "manage", symbol, reason)
     _print(f"Steward is to protect and trade {symbol} again.", _when_it_applies(before, home))
 
@@ -185,14 +176,12 @@ def backup(
         Path | None,
         typer.Argument(metavar="FOLDER", help="A new folder. Unset: one under backups/."),
     ] = None,
-    home: HomeOption = DEFAULT_HOME,
+    home: options.HomePath = DEFAULT_HOME,
 ) -> None:
     """Copy the home, without .env or caches, even while the daemon runs. The copy is a home."""
     from steward.backup import back_up
-    from steward.home import Home
-    from steward.market.clock import WallClock
 
-    this_home, stamp = Home(home), f"{WallClock().now():%Y%m%dT%H%M%SZ}"
+    this_home, stamp = open_home(home), f"{WallClock().now():%Y%m%dT%H%M%SZ}"
     target = folder.expanduser() if folder else this_home.backups / stamp
     back_up(this_home, target)
     _print(
@@ -205,19 +194,14 @@ def _journal_command(
     path: Path, command: str, symbol: str | None, reason: str, new_symbol: str | None = None
 ) -> "Status":
     """Returns the status just before the command."""
-    from steward.home import Home
     from steward.journal.records import Command
     from steward.operations.commands import give_command
 
-    return give_command(Home(path), Command(command), symbol, reason, new_symbol)
-
-
-def _held(status: "Status") -> list[str]:
-    return [position.symbol for position in status.account.positions] if status.account else []
+    return give_command(open_home(path), Command(command), symbol, reason, new_symbol)
 
 
 def _when_it_applies(status: "Status", home: Path) -> str:
-    from steward.operations.command_effects import when_it_applies
+    from steward.operations.commands import when_it_applies
 
     return when_it_applies(status, partial(command_line, home=home))
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steward.cli.options import JsonOption
+from steward.cli import options
 from steward.cli.output import console, print_json
 from steward.render.wording import plain, some
 
@@ -21,7 +21,7 @@ def check(
     exchange: Annotated[
         str | None, typer.Option(help="XNYS, XHKG or XSHG. Unset: by the symbols' endings.")
     ] = None,
-    as_json: JsonOption = False,
+    as_json: options.Json = False,
 ) -> None:
     """Show how the files were understood, what was repaired and which sessions are missing."""
     from steward.data.files.data_check import check_data

@@ -1,14 +1,16 @@
 """`steward demo`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from steward.cli.options import JsonOption, command_line
+from steward.cli import options
+from steward.cli.options import command_line
 from steward.cli.output import console, print_json, progress, show
 from steward.cli.simulate import print_summary
-from steward.errors import InputError
+from steward.errors import explaining_os_errors
 
 commands = typer.Typer()
 
@@ -22,9 +24,10 @@ def demo(
     year: Annotated[
         bool, typer.Option("--year", help="Trade a year, in which learnings can take effect.")
     ] = False,
-    as_json: JsonOption = False,
+    as_json: options.Json = False,
 ) -> None:
     """Trade a generated market for a quarter. Needs no key, network or file."""
+    gc.set_threshold(50_000)  # Before the imports, which make many objects and no garbage.
     from steward.evolution.overview import learnings
     from steward.evolution.report import life_in_brief
     from steward.journal.log_queries import most_traded
@@ -34,13 +37,11 @@ def demo(
     chosen = YEAR if year else QUARTER
     this_home = demo_home(home, chosen)
     page = this_home.path / "report.html"
-    try:
-        with progress("Trading a generated market") as advance:
-            summary = run_demo(this_home, chosen, advance)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to {home}: {error.strerror}. Choose another --home."
-        ) from None
+    with (
+        explaining_os_errors(f"Cannot write to {home}", "Choose another --home."),
+        progress("Trading a generated market") as advance,
+    ):
+        summary = run_demo(this_home, chosen, advance)
     with this_home.journal() as journal:
         write_report(journal, page)
         symbol, proposals = most_traded(journal), learnings(journal, this_home.prompts).proposals

@@ -1,22 +1,15 @@
 """`steward export`."""
 
 import sys
-from datetime import date
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from steward.cli.options import (
-    DEFAULT_HOME,
-    FromOption,
-    HomeOption,
-    JsonOption,
-    ShadowOption,
-    ToOption,
-)
+from steward.cli import options
+from steward.cli.options import DEFAULT_HOME
 from steward.cli.output import console, print_json
-from steward.cli.record import chosen_home
+from steward.cli.record import open_home
 
 commands = typer.Typer()
 export = typer.Typer(
@@ -30,91 +23,69 @@ NotesOption = Annotated[
 ]
 
 
-@export.command()
-def fills(
-    notes: NotesOption = False, shadow: ShadowOption = None, home: HomeOption = DEFAULT_HOME
+# Typer lists stacked commands from the bottom up.
+@export.command("positions", help="Each holding and its stop at each close.")
+@export.command("days", help="Cash and equity at each close, and when the breaker tripped.")
+@export.command("fills", help="Every fill.")
+def account_table(
+    context: typer.Context,
+    notes: NotesOption = False,
+    shadow: options.ShadowName = None,
+    home: options.HomePath = DEFAULT_HOME,
 ) -> None:
-    """Every fill."""
-    _print("fills", home, shadow, notes)
+    from steward.operations import exports
+
+    with open_home(home, shadow).journal() as journal:
+        rows = getattr(exports, str(context.info_name))(journal)
+        exports.write_csv(rows if notes else exports.without_notes(rows), sys.stdout)
 
 
-@export.command()
-def days(
-    notes: NotesOption = False, shadow: ShadowOption = None, home: HomeOption = DEFAULT_HOME
+@export.command("grades", help="How each day's trades turned out, at each horizon.")
+@export.command("opinions", help="What each role said of each symbol.")
+@export.command(
+    "targets", help="Each target with its thesis, and the weight that the core allowed."
+)
+def trace_table(
+    context: typer.Context,
+    first: options.FirstDay = None,
+    last: options.LastDay = None,
+    shadow: options.ShadowName = None,
+    home: options.HomePath = DEFAULT_HOME,
 ) -> None:
-    """Cash and equity at each close, and when the breaker tripped."""
-    _print("days", home, shadow, notes)
+    from steward.operations import exports, traces
 
-
-@export.command()
-def positions(
-    notes: NotesOption = False, shadow: ShadowOption = None, home: HomeOption = DEFAULT_HOME
-) -> None:
-    """Each holding and its stop at each close."""
-    _print("positions", home, shadow, notes)
-
-
-@export.command()
-def targets(
-    first: FromOption = None,
-    last: ToOption = None,
-    shadow: ShadowOption = None,
-    home: HomeOption = DEFAULT_HOME,
-) -> None:
-    """Each target with its thesis, and the weight that the core allowed."""
-    _print_trace("targets", home, shadow, first, last)
-
-
-@export.command()
-def opinions(
-    first: FromOption = None,
-    last: ToOption = None,
-    shadow: ShadowOption = None,
-    home: HomeOption = DEFAULT_HOME,
-) -> None:
-    """What each role said of each symbol."""
-    _print_trace("opinions", home, shadow, first, last)
-
-
-@export.command()
-def grades(
-    first: FromOption = None,
-    last: ToOption = None,
-    shadow: ShadowOption = None,
-    home: HomeOption = DEFAULT_HOME,
-) -> None:
-    """How each day's trades turned out, at each horizon."""
-    _print_trace("grades", home, shadow, first, last)
+    with open_home(home, shadow).journal() as journal:
+        table = getattr(traces, str(context.info_name))(journal, first, last)
+    exports.write_csv([table.headings, *table.rows], sys.stdout)
 
 
 @export.command()
 def calls(
-    first: FromOption = None,
-    last: ToOption = None,
-    shadow: ShadowOption = None,
-    home: HomeOption = DEFAULT_HOME,
+    first: options.FirstDay = None,
+    last: options.LastDay = None,
+    shadow: options.ShadowName = None,
+    home: options.HomePath = DEFAULT_HOME,
 ) -> None:
     """Every call to a role, with its input, prompt, reply and report, as JSON Lines."""
     from steward.operations import exports, traces
 
-    with chosen_home(home, shadow).journal() as journal:
+    with open_home(home, shadow).journal() as journal:
         exports.write_json_lines(traces.calls(journal, first, last), sys.stdout)
 
 
 @export.command("bundle")
 def export_bundle(
     file: Annotated[Path, typer.Argument(help="The new file, such as spring.steward.")],
-    first: FromOption = None,
-    last: ToOption = None,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    first: options.FirstDay = None,
+    last: options.LastDay = None,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Pack a recorded period, without secrets, for `steward replay --bundle` anywhere."""
     from steward.committed_prompts import load_prompts
-    from steward.home import Home
     from steward.replay.bundle import write_bundle
 
-    this_home = Home(home)
+    this_home = open_home(home)
     with this_home.journal() as journal:
         packed = write_bundle(journal, load_prompts(this_home.prompts), first, last, file)
     if as_json:
@@ -123,21 +94,3 @@ def export_bundle(
     size = f"{packed.bytes / 1e6:,.2f} MB"
     console.print(f"Wrote {file}: {packed.first} to {packed.last}, {packed.days} days, {size}.")
     console.print("It holds your prompts, the account's size and trades, and vendors' data.")
-
-
-def _print_trace(
-    name: str, home: Path, shadow: str | None, first: date | None, last: date | None
-) -> None:
-    from steward.operations import exports, traces
-
-    with chosen_home(home, shadow).journal() as journal:
-        table = getattr(traces, name)(journal, first, last)
-    exports.write_csv([table.headings, *table.rows], sys.stdout)
-
-
-def _print(table: str, home: Path, shadow: str | None, notes: bool) -> None:
-    from steward.operations import exports
-
-    with chosen_home(home, shadow).journal() as journal:
-        rows = getattr(exports, table)(journal)
-        exports.write_csv(rows if notes else exports.without_notes(rows), sys.stdout)

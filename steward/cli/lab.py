@@ -9,7 +9,7 @@ from pathlib import Path
 
 from steward.agents.models.costs import Estimate
 from steward.cli.options import confirm_spending
-from steward.cli.output import console, errors, print_json, progress, show
+from steward.cli.output import console, errors, print_json, print_result, progress
 from steward.render.wording import dollars
 from steward.replay.experiment.experiment_runner import RunCallbacks
 from steward.research import ClosedLoop, Lab
@@ -64,10 +64,7 @@ def run_closed_loop(
         return
     run = loop.run(max_cost, workers=workers, cluster=cluster).run
     lab.close()  # Ends the progress bar.
-    if as_json:
-        print_json(summary(run))
-    else:
-        show(document(run))
+    print_result(run, as_json, document, summary)
 
 
 def print_estimate(estimate: Estimate, as_json: bool) -> None:

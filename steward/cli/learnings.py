@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, YesOption, command_line
-from steward.cli.output import console, errors, print_json, show
+from steward.cli import options
+from steward.cli.options import DEFAULT_HOME, command_line
+from steward.cli.output import console, errors, print_json, print_result, show
+from steward.cli.record import open_home
 from steward.errors import InputError
-from steward.render.wording import one_line
+from steward.render.wording import dollars, one_line
 
 if TYPE_CHECKING:
     from steward.agents.models.costs import Estimate
@@ -34,21 +36,18 @@ def propose(
     mind: Annotated[
         str | None, typer.Option(help="rule or model, in place of the setting.")
     ] = None,
-    yes: YesOption = False,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    yes: options.Yes = False,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Reflect on the record now, and make every replay that is due. Exits 1 if any is put off."""
     from steward.evolution import commands as learning
-    from steward.home import Home
-    from steward.settings import with_flags
 
-    this_home = Home(home, with_flags(Home(home).settings, mind=mind))
+    this_home = open_home(home).with_flags(mind=mind)
     if this_home.settings.mind == "model" and this_home.exists:
         from steward.day.minds import check_ready
-        from steward.render.wording import dollars
 
-        check_ready(this_home.settings.models, this_home.environ)
+        check_ready(this_home.settings.models, this_home.environ, this_home.settings)
         cap = this_home.settings.models.research_daily_cap
         errors.print(f"Asking models, within the research cap of {dollars(cap)} a day.")
     cycle, news, postponed = learning.propose(this_home, partial(_agree_to_pay, yes))
@@ -65,14 +64,13 @@ def propose(
 @learnings.command()
 def check(
     file: Annotated[Path, typer.Argument(help="JSON Lines, each with an agent and a text.")],
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Put learnings through the twelve invariants. Changes nothing, and exits 1 if any breaks."""
     from steward.evolution.check import check_blocks, check_file
-    from steward.home import Home
 
-    checked = check_file(Home(home), file)
+    checked = check_file(open_home(home), file)
     if as_json:
         print_json({"results": checked})
     else:
@@ -81,28 +79,24 @@ def check(
 
 
 @learnings.command("list")
-def list_all(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+def list_all(home: options.HomePath = DEFAULT_HOME, as_json: options.Json = False) -> None:
     """List every proposal and where it stands."""
     from steward.evolution import report as learnings_report
 
     report = _read(home)
-    if as_json:
-        print_json(learnings_report.listing_summary(report))
-    else:
-        show(learnings_report.listing(report))
+    print_result(report, as_json, learnings_report.listing, learnings_report.listing_summary)
 
 
 @learnings.command("show")
-def show_one(name: Name, home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+def show_one(
+    name: Name, home: options.HomePath = DEFAULT_HOME, as_json: options.Json = False
+) -> None:
     """Show one proposal: its condition, evidence, days, behaviour, P&L, history and diff."""
     from steward.evolution import report as learnings_report
     from steward.evolution.page import proposal_blocks
 
     report = _read(home, name)
-    if as_json:
-        print_json(learnings_report.proposal_summary(report))
-    else:
-        show(proposal_blocks(report))
+    print_result(report, as_json, proposal_blocks, learnings_report.proposal_summary)
 
 
 @learnings.command()
@@ -114,16 +108,15 @@ def approve(
             "--hash", help="The content hash that `show` gives. Without it, you are asked."
         ),
     ] = None,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Put a proposal in force, on probation. The gate runs again, and exits 1 if it refuses."""
     from steward.evolution import commands as learning
-    from steward.home import Home
 
     report = _read(home, name)
     key = report.proposals[0].key
-    this_home = Home(home)
+    this_home = open_home(home)
     if not content_hash:
         learning.check_approvable(this_home, key)
         content_hash = _confirm_approval(report, as_json)
@@ -147,16 +140,15 @@ def approve(
 def revert(
     name: Name,
     reason: Annotated[str, typer.Option(help="For the commit and the journal.")] = "",
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Take a learning out of force, from the next step on."""
     from steward.evolution import commands as learning
     from steward.evolution.registry import operators_reason
-    from steward.home import Home
 
     proposal = _read(home, name).proposals[0]
-    learning.revert(Home(home), proposal.revertible_id(), operators_reason(reason))
+    learning.revert(open_home(home), proposal.revertible_id(), operators_reason(reason))
     if as_json:
         print_json(_read(home, proposal.key).proposals[0])
     else:
@@ -177,9 +169,8 @@ def _agree_to_pay(yes: bool, estimate: "Estimate") -> bool:
 
 def _read(home: Path, name: str | None = None) -> "Learnings":
     from steward.evolution import overview as report
-    from steward.home import Home
 
-    this_home = Home(home)
+    this_home = open_home(home)
     with this_home.journal() as journal:
         return report.learnings(journal, this_home.prompts, name)
 

@@ -5,16 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steward.cli.options import (
-    DEFAULT_HOME,
-    BundleOption,
-    HomeOption,
-    JsonOption,
-    ShadowOption,
-    SymbolArgument,
-    parse_day,
-    parse_symbol,
-)
+from steward.cli import options
+from steward.cli.options import DEFAULT_HOME, parse_day
 from steward.cli.output import console, print_json
 from steward.cli.record import chosen_record
 
@@ -33,10 +25,10 @@ def log(
     full: Annotated[
         bool, typer.Option("--full", help="Every opinion and call, not only what mattered.")
     ] = False,
-    shadow: ShadowOption = None,
-    bundle: BundleOption = None,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    shadow: options.ShadowName = None,
+    bundle: options.BundleFile = None,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """One day's decisions: what each role said, and each target through to its fills."""
     from steward.cli.log_text import print_log
@@ -54,24 +46,20 @@ def log(
 
 @commands.command(rich_help_panel="Operators")
 def why(
-    symbol: SymbolArgument,
-    day: Annotated[
-        datetime.date | None,
-        typer.Option("--date", parser=parse_day, metavar="DATE", help="Unset: the last day."),
-    ] = None,
+    symbol: options.OneSymbol,
+    day: Annotated[datetime.date | None, options.day("--date", "Unset: the last day.")] = None,
     earlier: Annotated[
         int, typer.Option(min=0, max=1000, help="Earlier days with a trade or refusal to show.")
     ] = 5,
-    shadow: ShadowOption = None,
-    bundle: BundleOption = None,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    shadow: options.ShadowName = None,
+    bundle: options.BundleFile = None,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Follow one symbol from evidence to outcome, or see why it was not bought."""
     from steward.cli.log_text import print_why
     from steward.operations.why import why as explain
 
-    symbol = parse_symbol(symbol)
     with chosen_record(home, shadow, bundle) as journal:
         lacks, has_account = _bundle_limits(journal, day) if bundle else ("", True)
         result = explain(journal, symbol, day, earlier)

@@ -210,9 +210,9 @@ def _section(title: str) -> Table:
 
 
 def _account(close: Snapshot, currency: str) -> str:
-    equity, previous = close.equity, close.previous_equity
-    change = f" ({float(equity) / previous - 1:+z.2%})" if equity and previous else ""
-    return f"Closed at {cell(equity, ',.2f')} {currency}{change}, {close.invested:.0%} invested."
+    equity = cell(close.equity, ",.2f")
+    change = "" if close.day_return is None else f" ({close.day_return:+z.2%})"
+    return f"Closed at {equity} {currency}{change}, {close.invested:.0%} invested."
 
 
 def _chart(chart: Indicators) -> str:

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Options that several commands share, as in `seed: options.Seed`."""
 
 import os
 import shlex
@@ -11,44 +11,45 @@ import typer
 
 from steward.cli.output import errors
 from steward.errors import InputError
+from steward.market.symbols import is_symbol, normal_symbol
 from steward.render.wording import plain
 
 DEFAULT_HOME = Path("steward-home")
 
 _COST = "Cost"
 
-BundleOption = Annotated[
+BundleFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Use this in place of the home's record.")
 ]
-ShadowOption = Annotated[
+ShadowName = Annotated[
     str | None, typer.Option(metavar="NAME", help="Read this shadow account's record.")
 ]
-MaskOption = Annotated[
+Masked = Annotated[
     bool, typer.Option("--mask", help="Hide names, dates and price levels from models.")
 ]
-MaxCostOption = Annotated[
+MaxCost = Annotated[
     float | None,
     typer.Option(
         metavar="DOLLARS", help="The most that this command may spend.", rich_help_panel=_COST
     ),
 ]
-EstimateOption = Annotated[
+EstimateOnly = Annotated[
     bool, typer.Option("--estimate", help="Print the cost and stop.", rich_help_panel=_COST)
 ]
-BatchOption = Annotated[
+Batched = Annotated[
     bool, typer.Option("--batch", help="Half the price, and slow.", rich_help_panel=_COST)
 ]
-RepeatOption = Annotated[
+Repeat = Annotated[
     int, typer.Option(min=0, help="Another number draws new replies.", rich_help_panel=_COST)
 ]
-SetOption = Annotated[
+Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a setting. A list makes a sweep."),
 ]
-WorkersOption = Annotated[
+Workers = Annotated[
     int | None, typer.Option(min=1, max=256, help="Local processes. Unset: one a core.")
 ]
-ClusterOption = Annotated[
+ClusterAddress = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, in place of those.")
 ]
 
@@ -75,9 +76,11 @@ def parse_day(text: str) -> date:
         raise InputError(f"{text!r} is not a date. Write it like 2025-04-04.") from None
 
 
-def parse_symbol(text: str) -> str:
-    from steward.market.symbols import is_symbol, normal_symbol
+def day(flag: str, help: str) -> object:
+    return typer.Option(flag, parser=parse_day, metavar="DATE", help=help)
 
+
+def parse_symbol(text: str) -> str:
     if not is_symbol(symbol := normal_symbol(text)):
         raise InputError(f"{text[:30]!r} is not a symbol. Write one such as AAPL or BRK-B.")
     return symbol
@@ -103,7 +106,9 @@ def _warn_of_missing_prompts(context: typer.Context, home: Path) -> Path:
     """After a command that needed none. One that needs them has already refused."""
 
     def warn() -> None:
-        if sys.exception() is None and not (home.expanduser() / "prompts" / ".git").exists():
+        ending = sys.exception()
+        succeeded = ending is None or (isinstance(ending, typer.Exit) and not ending.exit_code)
+        if succeeded and not (home.expanduser() / "prompts" / ".git").exists():
             from steward.home_paths import HomePaths
 
             if message := HomePaths(home).missing_prompts():
@@ -113,7 +118,7 @@ def _warn_of_missing_prompts(context: typer.Context, home: Path) -> Path:
     return home
 
 
-HomeOption = Annotated[
+HomePath = Annotated[
     Path,
     typer.Option(
         "--home",
@@ -122,14 +127,12 @@ HomeOption = Annotated[
         callback=_warn_of_missing_prompts,
     ),
 ]
-SymbolArgument = Annotated[str, typer.Argument(metavar="SYMBOL", help="Such as AAPL or BRK-B.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-DataOption = Annotated[Path, typer.Option("--data", help="A data folder, or one price file.")]
-FromOption = Annotated[
-    date | None, typer.Option("--from", parser=parse_day, metavar="DATE", help="The first day.")
+OneSymbol = Annotated[
+    str, typer.Argument(metavar="SYMBOL", help="Such as AAPL or BRK-B.", callback=parse_symbol)
 ]
-ToOption = Annotated[
-    date | None, typer.Option("--to", parser=parse_day, metavar="DATE", help="The last day.")
-]
-SeedOption = Annotated[int, typer.Option("--seed", min=0, help="The same seed, the same result.")]
-YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Spend on models without asking.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+DataPath = Annotated[Path, typer.Option("--data", help="A data folder, or one price file.")]
+FirstDay = Annotated[date | None, day("--from", "The first day.")]
+LastDay = Annotated[date | None, day("--to", "The last day.")]
+Seed = Annotated[int, typer.Option("--seed", min=0, help="The same seed, the same result.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Spend on models without asking.")]

@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from rich.console import Console
 
 if TYPE_CHECKING:
     from steward.render.blocks import Block, Document
+
+T = TypeVar("T")
 
 # Markup is off, so a headline that holds "[red]" prints as it is. Style with rich.text.Text.
 console = Console(markup=False, emoji=False, highlight=False)
@@ -30,6 +32,19 @@ def print_json(value: object, **more_fields: object) -> None:
         value = to_jsonable_python(value) | more_fields
     text = to_json(value, indent=2, inf_nan_mode="null", ensure_ascii=True)
     sys.stdout.write(text.decode() + "\n")
+
+
+def print_result(
+    result: T,
+    as_json: bool,
+    blocks: "Callable[[T], Document | Iterable[Block]]",
+    summary: Callable[[T], object] = lambda result: result,
+) -> None:
+    """Shows its `blocks`, or with --json prints its `summary`."""
+    if as_json:
+        print_json(summary(result))
+    else:
+        show(blocks(result))
 
 
 @contextmanager

@@ -3,14 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, FromOption, HomeOption, JsonOption
+from steward.cli import options
+from steward.cli.options import DEFAULT_HOME
 from steward.cli.output import console, print_json, progress
-from steward.errors import InputError
+from steward.cli.record import open_home
+from steward.errors import InputError, explaining_os_errors
+from steward.market.clock import WallClock
+from steward.market.symbols import is_symbol, normal_symbol
 from steward.render.wording import plain
 
 if TYPE_CHECKING:
@@ -45,21 +50,20 @@ def pull(
         str | None,
         typer.Option(help="Like AAPL,SPY. Unset: those in the folder, or else the universe."),
     ] = None,
-    first: FromOption = None,
+    first: options.FirstDay = None,
     only: Annotated[
         list[DataKind] | None,
         typer.Option(metavar="PART", help="Just bars, macro, filings or news."),
     ] = None,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Fetch daily bars, and macro series, filings and news where their keys are set.
 
     Bars come from Alpaca if its keys are set, and otherwise from Yahoo.
     """
-    from steward.home import Home
 
-    this_home = Home(home)
+    this_home = open_home(home)
     environ = this_home.environ
     lacking = {part: name for part, name in _NEEDS.items() if not environ.get(name)}
     if asked := [part for part in only or () if part in lacking]:
@@ -67,13 +71,8 @@ def pull(
     parts = [part for part in only or DataKind if part not in lacking]
     if not only and DataKind.NEWS in parts and not this_home.settings.sources.alpaca_news:
         parts.remove(DataKind.NEWS)
-    results: list[Pulled] = []
-    try:
-        results += _pull(folder, symbols, first, parts, this_home)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to {folder}: {error.strerror}. Choose another folder, or make room."
-        ) from None
+    with explaining_os_errors(f"Cannot write to {folder}", "Choose another folder, or make room."):
+        results = list(_pull(folder, symbols, first, parts, this_home))
     skipped = {} if only else lacking
     provider = "Alpaca" if environ.get(_ALPACA_KEYS[0]) else "Yahoo"
     if as_json:
@@ -98,10 +97,9 @@ def _pull(
     from steward.data.pull import PULLED_SERIES, pull_bars, pull_filings, pull_macro, pull_news
     from steward.data.yahoo import last_finished_day
     from steward.market.calendar import Calendar
-    from steward.market.clock import WallClock
 
     settings, environ = home.settings, home.environ
-    market, sources, alpaca = settings.market, settings.sources, settings.alpaca
+    market, sources, url = settings.market, settings.sources, settings.alpaca.data_url
     clock, calendar = WallClock(), Calendar(market.exchange)
     now, through = clock.now(), last_finished_day(calendar, clock)
     if first and not _EARLIEST <= first <= through:
@@ -111,15 +109,12 @@ def _pull(
     instruments = _instruments(folder, symbols, market)
     stocks = [symbol for symbol, instrument in instruments.items() if not instrument.is_fund]
     key, secret = (environ.get(name, "") for name in _ALPACA_KEYS)
+    alpaca = partial(AlpacaData, key, secret, clock, calendar, url, sources.timeout_seconds)
     # The folder is its own cache, so nothing else needs keeping.
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         cache, jobs = Path(scratch), []
         if DataKind.BARS in parts:
-            bars = (
-                AlpacaData(key, secret, clock, calendar, alpaca.data_url, sources.timeout_seconds)
-                if key or secret
-                else live.yahoo_source(sources, calendar, clock, cache)
-            )
+            bars = alpaca() if key or secret else live.yahoo_source(sources, calendar, clock, cache)
             pulls = pull_bars(folder, bars, instruments, first, through)
             jobs.append((DataKind.BARS, len(instruments), pulls))
         if DataKind.MACRO in parts and (fred := live.fred_source(sources, clock, cache, environ)):
@@ -131,10 +126,7 @@ def _pull(
                 (DataKind.FILINGS, len(stocks), pull_filings(folder, edgar, stocks, first, now))
             )
         if DataKind.NEWS in parts:
-            data = AlpacaData(
-                key, secret, clock, calendar, alpaca.data_url, sources.timeout_seconds
-            )
-            pulls = pull_news(folder, data, instruments, first, clock)
+            pulls = pull_news(folder, alpaca(), instruments, first, clock)
             jobs.append((DataKind.NEWS, len(instruments), pulls))
         folder.mkdir(parents=True, exist_ok=True)
         for part, total, pulls in jobs:
@@ -148,7 +140,6 @@ def _instruments(
     folder: Path, named: str | None, market: "MarketSettings"
 ) -> "dict[str, Instrument]":
     from steward.data.files.instruments import default_instrument, read_instruments
-    from steward.market.symbols import is_symbol, normal_symbol
     from steward.market.universe import DEFAULT_UNIVERSE
 
     listing, lot = folder / "symbols.csv", market.conventions.lot

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @contextmanager
 def chosen_record(home: Path, shadow: str | None, bundle: Path | None) -> Iterator["Journal"]:
     if bundle is None:
-        with chosen_home(home, shadow).journal() as journal:
+        with open_home(home, shadow).journal() as journal:
             yield journal
         return
     if shadow is not None:
@@ -27,7 +27,8 @@ def chosen_record(home: Path, shadow: str | None, bundle: Path | None) -> Iterat
         yield journal
 
 
-def chosen_home(home: Path, shadow: str | None) -> "Home":
+def open_home(home: Path, shadow: str | None = None) -> "Home":
+    """The import waits until now, so that --help stays quick."""
     from steward.home import Home
 
     if shadow is None:

@@ -1,36 +1,15 @@
 """`steward replay`."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from steward.cli import stored_runs
-from steward.cli.options import (
-    DEFAULT_HOME,
-    BatchOption,
-    BundleOption,
-    ClusterOption,
-    EstimateOption,
-    FromOption,
-    HomeOption,
-    JsonOption,
-    MaskOption,
-    MaxCostOption,
-    RepeatOption,
-    ToOption,
-    WorkersOption,
-    YesOption,
-    check_where_to_run,
-    command_line,
-    runs_subcommand,
-)
-from steward.cli.output import print_json, show
+from steward.cli import options, stored_runs
+from steward.cli.options import DEFAULT_HOME, check_where_to_run, command_line, runs_subcommand
+from steward.cli.output import print_result
 from steward.errors import InputError
-
-if TYPE_CHECKING:
-    from steward.replay.experiment.runs import ExperimentRun
-    from steward.studies.replay_sweep import SweepResult
 
 commands = typer.Typer()
 replay = typer.Typer()
@@ -45,8 +24,8 @@ def _change(name: str, metavar: str, help: str) -> object:
 @replay.callback(invoke_without_command=True)
 def run(
     context: typer.Context,
-    first: FromOption = None,
-    last: ToOption = None,
+    first: options.FirstDay = None,
+    last: options.LastDay = None,
     prompt: Annotated[
         list[str] | None, _change("--prompt", "ROLE=FILE", "Another base prompt for a role.")
     ] = None,
@@ -68,32 +47,35 @@ def run(
     assignments: Annotated[
         list[str] | None, _change("--set", "KEY=VALUE", "Another setting. A list makes a sweep.")
     ] = None,
-    mask: MaskOption = False,
+    mask: options.Masked = False,
     closed_loop: Annotated[
         bool, typer.Option("--closed-loop", help="Each arm trades with its own book and memory.")
     ] = False,
     data: Annotated[
         Path | None, typer.Option(help="For --closed-loop: a simulation's data, if it has moved.")
     ] = None,
-    workers: WorkersOption = None,
-    cluster: ClusterOption = None,
-    max_cost: MaxCostOption = None,
-    estimate: EstimateOption = False,
-    batch: BatchOption = False,
-    repeat: RepeatOption = 0,
+    workers: options.Workers = None,
+    cluster: options.ClusterAddress = None,
+    max_cost: options.MaxCost = None,
+    estimate: options.EstimateOnly = False,
+    batch: options.Batched = False,
+    repeat: options.Repeat = 0,
     margin_scale: Annotated[float, typer.Option(help="Multiplies the margins of 'inert'.")] = 1.0,
-    bundle: BundleOption = None,
-    yes: YesOption = False,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    bundle: options.BundleFile = None,
+    yes: options.Yes = False,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Run recorded days under a change, against a baseline. With none, play them back exactly."""
     if runs_subcommand(context):
         return
     from steward.cli.lab import TerminalLab, print_estimate, run_closed_loop
     from steward.overrides import parse_assignments, sweep_of
-    from steward.replay import playback_report
+    from steward.replay.experiment.report import document
+    from steward.replay.experiment.summary import summary
+    from steward.replay.playback import playback_blocks
     from steward.settings import Settings
+    from steward.studies.experiment import sweep_blocks, sweep_summary
 
     roles, overrides = role or [], parse_assignments(assignments or ())
     is_sweep = bool(sweep_of(Settings, overrides).points)
@@ -109,10 +91,7 @@ def run(
             raise InputError("Playback is free. Name a change to estimate, such as --desk quartet.")
         with TerminalLab(home, bundle) as lab:
             played = lab.playback(first, last, roles=roles)
-        if as_json:
-            print_json(played)
-        else:
-            show(playback_report.blocks(played))
+        print_result(played, as_json, playback_blocks)
         raise typer.Exit(1 if played.days_changed else 0)
     with TerminalLab(home, bundle, yes) as lab:
         experiment = lab.experiment(
@@ -142,10 +121,12 @@ def run(
                 max_cost, margin_scale=margin_scale, workers=workers, cluster=cluster
             )
             lab.close()  # Ends the progress bar.
-            _print_sweep(swept, as_json, command_line("replay show RUN", home))
+            blocks = partial(sweep_blocks, show_one=command_line("replay show RUN", home))
+            print_result(swept, as_json, blocks, sweep_summary)
             return
         result = experiment.run(max_cost, margin_scale=margin_scale)
-    _print_run(result.run, as_json, command_line(f"replay show {result.id}", home))
+    show_all = command_line(f"replay show {result.id}", home)
+    print_result(result.run, as_json, partial(document, show_all=show_all), summary)
 
 
 def _prompt_file(given: str, roles: list[str]) -> tuple[str, Path]:
@@ -160,24 +141,3 @@ def _prompt_file(given: str, roles: list[str]) -> tuple[str, Path]:
     if (role := Path(given).stem) not in ROLES:
         raise InputError(f"Say whose prompt {given} is, as in --prompt technical={given}.")
     return role, Path(given)
-
-
-def _print_run(run: "ExperimentRun", as_json: bool, show_all: str) -> None:
-    from steward.replay.experiment.report import document
-    from steward.replay.experiment.summary import summary
-
-    if as_json:
-        print_json(summary(run))
-    else:
-        show(document(run, show_all))
-
-
-def _print_sweep(sweep: "SweepResult", as_json: bool, show_one: str) -> None:
-    from steward.replay.experiment.summary import summary
-    from steward.studies.replay_sweep import blocks
-
-    if as_json:
-        runs = [summary(each.run) for each in sweep.results]
-        print_json({"trials": len(runs), "runs": runs})
-    else:
-        show(blocks(sweep, show_one))

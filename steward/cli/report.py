@@ -5,18 +5,11 @@ from typing import Annotated
 
 import typer
 
-from steward.cli.options import (
-    DEFAULT_HOME,
-    BundleOption,
-    FromOption,
-    HomeOption,
-    JsonOption,
-    ShadowOption,
-    ToOption,
-)
-from steward.cli.output import console, errors, print_json, show
-from steward.cli.record import chosen_record
-from steward.errors import InputError
+from steward.cli import options
+from steward.cli.options import DEFAULT_HOME
+from steward.cli.output import console, errors, print_json, print_result, show
+from steward.cli.overwriting import check_output
+from steward.cli.record import chosen_record, open_home
 from steward.render.wording import plain
 
 commands = typer.Typer()
@@ -24,8 +17,8 @@ commands = typer.Typer()
 
 @commands.command(rich_help_panel="Operators")
 def report(
-    first: FromOption = None,
-    last: ToOption = None,
+    first: options.FirstDay = None,
+    last: options.LastDay = None,
     trials: Annotated[
         int, typer.Option(min=1, max=10**9, help="How many configurations you have tried.")
     ] = 1,
@@ -34,10 +27,10 @@ def report(
         typer.Option(metavar="SYMBOL", help="Also compare with this symbol of the universe."),
     ] = None,
     html: Annotated[Path | None, typer.Option(help="Also write a page with charts.")] = None,
-    shadow: ShadowOption = None,
-    bundle: BundleOption = None,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    shadow: options.ShadowName = None,
+    bundle: options.BundleFile = None,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Return, risk and costs beside matched benchmarks, and whether they show skill."""
     with chosen_record(home, shadow, bundle) as journal:
@@ -45,9 +38,7 @@ def report(
         from steward.studies.attribution import result
         from steward.studies.performance import report as performance_report
 
-        if html and html.exists() and html.samefile(bundle or journal.path):
-            record = "bundle" if bundle else "journal"
-            raise InputError(f"{html} is the {record}. Name another file for the page.")
+        check_output(html, bundle=bundle, journal=journal.path)
         if (window := window_of(journal, first, last, bool(bundle))) is None:
             if html:
                 performance_report.write_report(journal, html)
@@ -66,18 +57,17 @@ def report(
 
 @commands.command(rich_help_panel="Researchers")
 def rescore(
-    first: FromOption = None,
-    last: ToOption = None,
+    first: options.FirstDay = None,
+    last: options.LastDay = None,
     cost_bps: Annotated[float, typer.Option(help="Cost of each side of a hypothetical trade.")] = 5,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Follow recorded decisions through later prices, with no model: where did the return go?"""
-    from steward.home import Home
     from steward.operations.scoring import check_cost
 
     check_cost(cost_bps)
-    with Home(home).journal() as journal:
+    with open_home(home).journal() as journal:
         from steward.studies.attribution import report as rescore_report
         from steward.studies.attribution import result
         from steward.studies.journal_window import read_window
@@ -85,11 +75,8 @@ def rescore(
         if (window := read_window(journal, first, last)) is None:
             _nothing_yet(as_json)
             return
-        rescored = result.rescore(window, cost_bps, Home(home).path)
-    if as_json:
-        print_json(rescored)
-    else:
-        show(rescore_report.blocks(rescored))
+        rescored = result.rescore(window, cost_bps, open_home(home).path)
+    print_result(rescored, as_json, rescore_report.blocks)
 
 
 def _nothing_yet(as_json: bool) -> None:

@@ -8,8 +8,10 @@ from typing import Annotated, TextIO
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
+from steward.cli import options
+from steward.cli.options import DEFAULT_HOME, command_line
 from steward.cli.output import console, print_json
+from steward.cli.record import open_home
 from steward.cli.serve import (
     DEFAULT_HOST,
     DEFAULT_PORT,
@@ -20,6 +22,7 @@ from steward.cli.serve import (
 )
 from steward.cli.signals import DaemonSignals
 from steward.errors import InputError
+from steward.market.clock import WallClock
 from steward.render.wording import plain
 
 commands = typer.Typer()
@@ -30,18 +33,16 @@ _STYLES = {"ok": "green", "off": "dim", "warning": "yellow", "failed": "red"}
 @commands.command(rich_help_panel="Starting")
 def doctor(
     notify: Annotated[bool, typer.Option("--notify", help="Send a test notification.")] = False,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Check the settings, disk, git, account, sources and models. Exits 1 if any fails."""
     from rich.text import Text
 
-    from steward.home import Home
-    from steward.market.clock import WallClock
     from steward.operations.doctor import CheckStatus, examine
     from steward.render.terminal import table
 
-    checks = examine(Home(home), WallClock(), notify)
+    checks = examine(open_home(home), WallClock(), notify)
     failed = sum(check.verdict is CheckStatus.FAILED for check in checks)
     if as_json:
         print_json({"ok": not failed, "checks": checks})
@@ -65,16 +66,14 @@ def run(
     host: HostOption = DEFAULT_HOST,
     names: NamesOption = None,
     allow_commands: CommandsOption = False,
-    home: HomeOption = DEFAULT_HOME,
+    home: options.HomePath = DEFAULT_HOME,
 ) -> None:
     """Trade until stopped: an Alpaca paper account if its keys are set, else a simulated one."""
     # Before the slow imports: as a container's first process it would otherwise ignore SIGTERM.
     signals = DaemonSignals()
 
     from steward.day.live import open_connections
-    from steward.home import Home
     from steward.logs import configure_logs
-    from steward.market.clock import WallClock
     from steward.operations.reload import check_restart
     from steward.operations.status import read_status
     from steward.scheduler.daemon import Daemon, prepare
@@ -83,7 +82,7 @@ def run(
 
     sys.stderr = _UnfailingStream(sys.stderr)
     configure_logs(logging.INFO)
-    this_home, clock = Home(home), WallClock()
+    this_home, clock = open_home(home), WallClock()
     if not serve and (names or allow_commands or (host, port) != (DEFAULT_HOST, DEFAULT_PORT)):
         raise InputError(
             "--port, --host, --allow-host and --allow-commands are the console's. Add --serve."
@@ -96,7 +95,7 @@ def run(
             return read_status(this_home, journal, clock).is_well
 
         def check_changes() -> None:
-            check_restart(this_home, changed := Home(home), journal, clock)
+            check_restart(this_home, changed := open_home(home), journal, clock)
             if serve:
                 Access.checked(host, names or (), changed.environ, allow_commands)
 

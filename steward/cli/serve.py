@@ -6,9 +6,11 @@ from typing import Annotated
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, HomeOption
+from steward.cli import options
+from steward.cli.options import DEFAULT_HOME
 from steward.cli.output import errors
 from steward.errors import InputError
+from steward.market.clock import WallClock
 from steward.render.wording import plain
 
 commands = typer.Typer()
@@ -49,7 +51,7 @@ def serve(
         Path | None, typer.Option(help="A data folder for analyses. Unset: the live sources.")
     ] = None,
     allow_commands: CommandsOption = False,
-    home: HomeOption = DEFAULT_HOME,
+    home: options.HomePath = DEFAULT_HOME,
     attached: Annotated[bool, typer.Option("--attached", hidden=True)] = False,
 ) -> None:
     """Open the journal in a browser, with a JSON API, /healthz and /metrics."""
@@ -68,7 +70,6 @@ def serve(
     # Read now, so that a mistake in the file is one message here and not an error on every page.
     this_home = Home(home, this_home.settings)
     with this_home.journal() as journal:
-        from steward.market.clock import WallClock
         from steward.web.server import listen, url_of, web_server
         from steward.web.site import Site
 

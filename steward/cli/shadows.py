@@ -4,8 +4,10 @@ from typing import Annotated
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption
-from steward.cli.output import print_json, show
+from steward.cli import options
+from steward.cli.options import DEFAULT_HOME
+from steward.cli.output import print_result
+from steward.cli.record import open_home
 
 commands = typer.Typer()
 
@@ -15,18 +17,14 @@ def shadows(
     ended: Annotated[
         bool, typer.Option("--all", help="Also the shadows that were removed or changed.")
     ] = False,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Compare each shadow account with the real one: better, worse or inconclusive."""
-    from steward.home import Home
     from steward.operations.shadows import shadow_report
     from steward.shadows.report import blocks
 
-    this_home = Home(home)
+    this_home = open_home(home)
     with this_home.journal() as journal:
         report = shadow_report(this_home, journal, ended)
-    if as_json:
-        print_json(report)
-    else:
-        show(blocks(report))
+    print_result(report, as_json, blocks)

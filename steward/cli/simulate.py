@@ -5,26 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steward.cli.options import (
-    DEFAULT_HOME,
-    ClusterOption,
-    DataOption,
-    EstimateOption,
-    FromOption,
-    HomeOption,
-    JsonOption,
-    MaskOption,
-    MaxCostOption,
-    SeedOption,
-    SetOption,
-    ToOption,
-    WorkersOption,
-    YesOption,
-    check_where_to_run,
-    command_line,
-    confirm_spending,
-)
+from steward.cli import options
+from steward.cli.options import DEFAULT_HOME, check_where_to_run, command_line, confirm_spending
 from steward.cli.output import console, errors, print_json, progress
+from steward.cli.record import open_home
 from steward.errors import InputError
 from steward.render.wording import counted, dollars, plain, some
 
@@ -36,11 +20,10 @@ commands = typer.Typer()
 
 
 @commands.command(rich_help_panel="Starting")
-def init(home: HomeOption = DEFAULT_HOME) -> None:
+def init(home: options.HomePath = DEFAULT_HOME) -> None:
     """Make a home: settings, journal and prompt repository. An existing one is kept as it is."""
-    from steward.home import Home
 
-    this_home = Home(home)
+    this_home = open_home(home)
     existed = this_home.exists
     this_home.create()
     mind = this_home.settings.mind
@@ -55,10 +38,10 @@ def init(home: HomeOption = DEFAULT_HOME) -> None:
 
 @commands.command(rich_help_panel="Starting")
 def simulate(
-    data: DataOption,
-    first: FromOption = None,
-    last: ToOption = None,
-    seed: SeedOption = 0,
+    data: options.DataPath,
+    first: options.FirstDay = None,
+    last: options.LastDay = None,
+    seed: options.Seed = 0,
     mind: Annotated[
         str | None, typer.Option(help="rule or model, in place of the setting.")
     ] = None,
@@ -66,21 +49,20 @@ def simulate(
         str | None,
         typer.Option(help="A desk, FILE.py:FUNCTION or FILE.csv, in place of the setting."),
     ] = None,
-    assignments: SetOption = None,
-    mask: MaskOption = False,
-    max_cost: MaxCostOption = None,
-    estimate: EstimateOption = False,
-    workers: WorkersOption = None,
-    cluster: ClusterOption = None,
-    yes: YesOption = False,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    assignments: options.Assignments = None,
+    mask: options.Masked = False,
+    max_cost: options.MaxCost = None,
+    estimate: options.EstimateOnly = False,
+    workers: options.Workers = None,
+    cluster: options.ClusterAddress = None,
+    yes: options.Yes = False,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Trade past days on the simulated broker. Run it again to resume or to go further."""
     gc.set_threshold(50_000)  # Before the imports, which make many objects and no garbage.
     from steward.day import simulation
-    from steward.home import Home
-    from steward.operations.simulate import NO_MASKED_SWEEP, check_maskable, overridden
+    from steward.operations.simulate import NO_MASKED_SWEEP, overridden
     from steward.operations.simulate import simulate as simulate_in
     from steward.overrides import parse_assignments, sweep_of
     from steward.settings import Settings, as_given
@@ -101,10 +83,8 @@ def simulate(
             "--max-cost, --estimate, --workers and --cluster are for a sweep, such as --set "
             "'limits.stop_atr=[2, 3, 4]'. One simulation spends under models.daily_cap."
         )
-    this_home, overrides = overridden(Home(home), sweep.fixed, mind=mind, desk=desk)
+    this_home, overrides = overridden(open_home(home), sweep.fixed, mask, mind=mind, desk=desk)
     settings = this_home.settings
-    if mask:
-        check_maskable(settings)
     folder = simulation.open_data(data, settings.market)
     sessions = simulation.sessions_to_simulate(this_home, folder, first, last)
     _agree_to_spend(settings, this_home.environ, len(sessions), mask, yes)
@@ -152,16 +132,15 @@ def _agree_to_spend(
     settings: "Settings", environ: dict[str, str], days: int, mask: bool, yes: bool
 ) -> None:
     from steward.day.minds import check_ready, daily_estimate
-    from steward.shadows.settings import configured_shadows
 
-    shadows = [shadow.settings for shadow in configured_shadows(settings, settings.shadows)]
-    if not (paying := [each for each in (settings, *shadows) if each.mind == "model"]):
+    accounts = settings.of_each_account()
+    if not (paying := [each for each in accounts if each.mind == "model"]):
         return
     for each in paying:
-        check_ready(each.models, environ)
+        check_ready(each.models, environ, *accounts)
     daily = sum(daily_estimate(each).cost for each in paying)
     cap = sum(each.models.daily_cap for each in paying)
-    if with_models := sum(each.mind == "model" for each in shadows):
+    if with_models := sum(each.mind == "model" for each in accounts[1:]):
         errors.print(f"With {counted(with_models, 'shadow')} on models, if no answer is reused:")
     research = "The probe of the mask" if mask else "Learning after a quarter's end"
     errors.print(

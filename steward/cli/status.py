@@ -4,9 +4,12 @@ from typing import Annotated
 
 import typer
 
-from steward.cli.options import DEFAULT_HOME, HomeOption, JsonOption, command_line
+from steward.cli import options
+from steward.cli.options import DEFAULT_HOME, command_line
 from steward.cli.output import console, print_json
+from steward.cli.record import open_home
 from steward.errors import InputError
+from steward.market.clock import WallClock
 from steward.render.wording import counted, plain
 
 commands = typer.Typer()
@@ -20,18 +23,16 @@ def status(
             "--liveness", help="For a health check: fail only if ticks or steps are not completing."
         ),
     ] = False,
-    home: HomeOption = DEFAULT_HOME,
-    as_json: JsonOption = False,
+    home: options.HomePath = DEFAULT_HOME,
+    as_json: options.Json = False,
 ) -> None:
     """Show the state, steps, stops, limits, sources and spending. Exits 1 if anything is wrong."""
     from steward.cli.status_text import print_alerts, print_status
-    from steward.home import Home
     from steward.journal.database import JournalUnavailable
-    from steward.market.clock import WallClock
     from steward.operations.problems import Problem, ProblemKind, unusable
     from steward.operations.status import Health, TradingState, read_status
 
-    this_home = Home(home)
+    this_home = open_home(home)
     try:
         with this_home.journal() as journal:
             found = read_status(this_home, journal, WallClock())
@@ -61,14 +62,12 @@ def status(
 
 
 @commands.command(rich_help_panel="Operators")
-def ack(home: HomeOption = DEFAULT_HOME, as_json: JsonOption = False) -> None:
+def ack(home: options.HomePath = DEFAULT_HOME, as_json: options.Json = False) -> None:
     """Clear the unread alerts from `status` and the console. They stay in the log."""
     from steward.cli.status_text import print_alerts
-    from steward.home import Home
-    from steward.market.clock import WallClock
     from steward.operations.alerts import acknowledge, unread_alerts
 
-    with Home(home).journal() as journal:
+    with open_home(home).journal() as journal:
         cleared = acknowledge(journal, WallClock().now())
         left = unread_alerts(journal).alerts
     if as_json:

@@ -13,7 +13,7 @@ from steward.market.calendar import Calendar
 from steward.operations.alerts import condensed
 from steward.operations.status import Status, TradingState
 from steward.render.terminal import table
-from steward.render.wording import cell, dollars, fractions, plain, price
+from steward.render.wording import cell, dollars, fractions, plain, price, spaced
 
 
 def print_status(status: Status, brief: bool) -> None:
@@ -34,7 +34,7 @@ def print_status(status: Status, brief: bool) -> None:
         limits = table("Limit", ">Used", ">Most", ">Room", "Nearest")
         for headroom in status.limits:
             figures = (f"{figure:.2%}" for figure in (headroom.used, headroom.most, headroom.left))
-            limits.add_row(_spaced(headroom.limit), *figures, plain(headroom.subject))
+            limits.add_row(spaced(headroom.limit), *figures, plain(headroom.subject))
         console.print("", limits)
     if status.account and status.account.positions:
         console.print("", holdings(status.account))
@@ -45,7 +45,7 @@ def print_alerts(alerts: Sequence[Alert]) -> None:
     grid.add_column(no_wrap=True)
     for alert, earlier in condensed(alerts):
         more = f" (and {earlier:,} earlier of this kind)" if earlier else ""
-        grid.add_row(f"  {alert.date}", _spaced(alert.kind), plain(alert.message + more))
+        grid.add_row(f"  {alert.date}", spaced(alert.kind), plain(alert.message + more))
     console.print(grid)
 
 
@@ -86,10 +86,10 @@ def _facts(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
         facts.append(("Breaker", f"{verdict} {_time(checked, zone)}"))
     if last := status.last_step:
         done = _time(last.at, zone)
-        facts.append(("Last step", f"{_spaced(last.step)} of {last.date}, done {done}"))
+        facts.append(("Last step", f"{spaced(last.step)} of {last.date}, done {done}"))
     if coming := status.next_step:
         due = _time(coming.due, zone) + (f", {coming.status}" if coming.status else "")
-        facts.append(("Next step", f"{_spaced(coming.step)}, due {due}"))
+        facts.append(("Next step", f"{spaced(coming.step)}, due {due}"))
     if status.restrictions.paused is not None:
         facts.append(("Paused", status.restrictions.paused))
     facts += [("Locked", f"{s}: {why}") for s, why in sorted(status.restrictions.locks.items())]
@@ -106,7 +106,3 @@ def _facts(status: Status, zone: tzinfo) -> list[tuple[str, str]]:
 
 def _time(moment: datetime, zone: tzinfo) -> str:
     return f"{moment.astimezone(zone):%Y-%m-%d %H:%M %Z}"
-
-
-def _spaced(name: str) -> str:
-    return name.replace("_", " ")

@@ -95,7 +95,7 @@ def plan_orders(
 def _next(s: SymbolState, book: Book, c: PlannerInputs, sales_pending: bool) -> list[OrderAction]:
     if s.left_to_owner or s.untradable:
         return _withdraw(s)
-    if s.is_at_rest and not any(_is_expiring(order, c) for order in s.stops):
+    if s.is_at_rest and not _is_near(s.first_expiry, c):
         return []
     price = book.prices.get(s.symbol)
     if book.market_open and _is_through_its_stop(s, price) and not s.is_liquidating:
@@ -122,9 +122,9 @@ def _withdraw(s: SymbolState) -> list[OrderAction]:
 
 def owners_orders_in_the_way(s: SymbolState) -> list[Order]:
     """Someone else's order is left alone unless it keeps shares from having a stop."""
-    if s.unreconciled or s.covered >= s.held:
+    if s.covered >= s.held:
         return []
-    reserving = s.free < s.held - s.covered
+    reserving = not s.unreconciled and s.free < s.held - s.covered
     opposing = s.stop_refused is not None and s.stop_refused.opposed
     resting = (
         o for o in s.working if o.client_id in s.external and o.ticket.kind is not OrderType.MARKET
@@ -256,7 +256,9 @@ def _reason_to_wait(s: SymbolState, book: Book, c: PlannerInputs) -> Refusal | N
     last_chance = s.is_liquidating and _is_through_its_stop(s, book.prices.get(s.symbol))
     if not book.market_open or (c.closing and not last_chance):
         return Refusal(Reason.MARKET_CLOSED)
-    if (s.set_apart or s.has_lost_order) and not s.is_liquidating:
+    # A sale would take the stop off shares that are in doubt, and could not put it back.
+    doubted_stop = s.unreconciled and s.reserved > s.held
+    if (s.set_apart or s.has_lost_order or doubted_stop) and not s.is_liquidating:
         return Refusal(Reason.SET_APART)
     if s.refused and _is_resting(s.refused, s.set_apart, c):
         return Refusal(Reason.BROKER_REFUSED, s.refused.message)
@@ -320,11 +322,11 @@ def _is_outdated(order: Order, s: SymbolState, book: Book, c: PlannerInputs) -> 
     if stop > s.stop and s.is_misplaced(order):
         return True  # It is in the prices of before a split or a dividend, and cannot wait.
     too_low = stop < s.stop == _placeable_stop(s, book) and not s.set_apart
-    return (too_low or _is_expiring(order, c)) and not c.closing
+    return (too_low or _is_near(order.expires_at, c)) and not c.closing
 
 
-def _is_expiring(order: Order, c: PlannerInputs) -> bool:
-    return order.expires_at is not None and order.expires_at - c.now < _RENEW_WITHIN
+def _is_near(expiry: datetime | None, c: PlannerInputs) -> bool:
+    return expiry is not None and expiry - c.now < _RENEW_WITHIN
 
 
 def _is_through_its_stop(s: SymbolState, price: Price | None) -> bool:

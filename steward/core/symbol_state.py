@@ -57,7 +57,7 @@ class SymbolState:
     orders_unconfirmed: bool = False
     """The broker's list has not just shown all of `orders`, so some may have changed or ended."""
     may_inherit_stop: bool = False
-    """A stop that may have followed a rename to this symbol has not been listed since."""
+    """A stop that may have come with a purchase or a rename has not been listed since."""
     set_apart: bool = False
     """It has no price, or a count that no recent fill explains."""
     untradable: bool = False
@@ -122,6 +122,11 @@ class SymbolState:
         if self.covered != self.held or any(map(self._predates_restatement, working)):
             return None
         return min((order.ticket.stop for order in working if order.ticket.stop), default=None)
+
+    @cached_property
+    def first_expiry(self) -> datetime | None:
+        """Of its stops."""
+        return min((order.expires_at for order in self.stops if order.expires_at), default=None)
 
     @cached_property
     def working(self) -> list[Order]:

@@ -4,9 +4,10 @@ import html
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from steward.core.instruments import Instrument
-from steward.data.mentions import mentions_of
+from steward.data.mentions import Mentions, mentions_of
 from steward.market.evidence import Headline
 
 MAX_HEADLINE_CHARS = 300
@@ -36,17 +37,24 @@ def distinct_headlines(
     mentions = mentions_of(instruments)
     merged: dict[str, Headline] = {}
     for headline in sorted(headlines, key=lambda h: (h.known_at, h.text, h.source, h.url)):
-        text, publisher = _split_byline(clean(headline.text, MAX_HEADLINE_CHARS))
-        outlet = _FEED_NUMBER.sub("", publisher or headline.source).casefold()
-        wording = " ".join(_WORD.findall(text.casefold()))
+        wording, cleaned = _cleaned(headline, mentions)
         if first := merged.get(wording):
-            symbols = mentions.symbols(text, (*first.symbols, *headline.symbols))
-            outlets = tuple(dict.fromkeys((*first.outlets, outlet)))
+            symbols = mentions.symbols(cleaned.text, (*first.symbols, *headline.symbols))
+            outlets = tuple(dict.fromkeys((*first.outlets, *cleaned.outlets)))
             merged[wording] = replace(first, symbols=symbols, outlets=outlets)
         elif wording:
-            symbols = mentions.symbols(text, headline.symbols)
-            merged[wording] = replace(headline, text=text, symbols=symbols, outlets=(outlet,))
+            merged[wording] = cleaned
     return list(reversed(merged.values()))
+
+
+@lru_cache(maxsize=4096)  # The reviews read the morning's headlines again.
+def _cleaned(headline: Headline, mentions: Mentions) -> tuple[str, Headline]:
+    """Its bare wording, and the headline with plain text, its symbols and its outlet."""
+    text, publisher = _split_byline(clean(headline.text, MAX_HEADLINE_CHARS))
+    outlet = _FEED_NUMBER.sub("", publisher or headline.source).casefold()
+    symbols = mentions.symbols(text, headline.symbols)
+    wording = " ".join(_WORD.findall(text.casefold()))
+    return wording, replace(headline, text=text, symbols=symbols, outlets=(outlet,))
 
 
 def clean(text: str, max_chars: int) -> str:

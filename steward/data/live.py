@@ -152,8 +152,7 @@ def earnings_source(
     url, wanted = settings.earnings_calendar_url, settings.earnings_calendar
     if not (yahoo or url if wanted is None else wanted):
         return None
-    from steward.data.yahoo import REQUESTS_PER_SECOND
-    from steward.data.yahoo_earnings import YahooEarnings, calendar_from
+    from steward.data.yahoo import REQUESTS_PER_SECOND, YahooEarnings, calendar_from
 
     if url:
         http = HttpClient(

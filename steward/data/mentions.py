@@ -57,7 +57,6 @@ _PRESS_NAMES = {
     "OXY": ["Occidental"], "PG": ["P&G"], "SLB": ["Schlumberger"],
     "TSM": ["TSMC", "Taiwan Semiconductor"], "VLO": ["Valero"], "XOM": ["Exxon", "ExxonMobil"],
 }  # fmt: skip
-_TEXTS_KEPT = 4096
 
 
 class Mentions:
@@ -72,17 +71,12 @@ class Mentions:
                 words = _trading_name(name)
                 if len("".join(words)) > 2:
                     self._names[words[0]].append((words, instrument.symbol))
-        # The reviews read the morning's headlines again.
-        self._found = lru_cache(maxsize=_TEXTS_KEPT)(self._find)
 
     def symbols(self, text: str, tagged: Iterable[str] = ()) -> tuple[str, ...]:
         """Those the text mentions or its source `tagged`, that are in the universe, sorted.
 
         A bank that the text only quotes as an analyst is left out, even if the source tagged it.
         """
-        return self._found(text, tuple(tagged))
-
-    def _find(self, text: str, tagged: tuple[str, ...]) -> tuple[str, ...]:
         tickers = (self._listed(ticker) for ticker in (*tagged, *_tickers(text)))
         names = list(self._named(text))
         found = {*filter(None, tickers), *(symbol for symbol, _ in names)}
@@ -96,7 +90,7 @@ class Mentions:
         return _with_placeholder(text, [span for _, span in self._named(text)], placeholder)
 
     def _listed(self, ticker: str) -> str | None:
-        ticker = normal_symbol(ticker)
+        ticker = ticker if ticker in self._symbols else normal_symbol(ticker)
         spellings = ticker, OTHER_CLASS.get(ticker)
         return next((symbol for symbol in spellings if symbol in self._symbols), None)
 

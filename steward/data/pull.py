@@ -20,8 +20,7 @@ from steward.data.alpaca import AlpacaData
 from steward.data.alpaca_news import news_pages
 from steward.data.edgar.client import Edgar
 from steward.data.edgar.folder import FACTS_FILE, INDEX_COLUMNS, INDEX_FILE, read_index
-from steward.data.edgar.formats import INSIDER_FORM, Submission
-from steward.data.edgar.raw_submission import accepted_at, is_raw_submission
+from steward.data.edgar.formats import INSIDER_FORM, Submission, accepted_at, is_raw_submission
 from steward.errors import InputError, SourceDown
 from steward.http import RateLimiter
 from steward.market.bars import Bars

@@ -1,10 +1,11 @@
-"""Bars and last trades from Yahoo Finance, which needs no key and promises nothing."""
+"""Bars, last trades and earnings dates from Yahoo, which needs no key and promises nothing."""
 
 import io
 import json
 from collections.abc import Callable, Sequence
-from datetime import UTC, date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,11 @@ from steward.core.corporate_actions import CorporateAction
 from steward.core.prices import Quote, positive
 from steward.data.cache import Cache
 from steward.errors import SourceDown
-from steward.http import HttpClient, RequestFailed, ServiceUnavailable
+from steward.http import HttpClient, RequestFailed, ServiceUnavailable, unless_absent
 from steward.market.bars import Bars, as_actions
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
+from steward.market.evidence import EarningsDate, ReportTiming
 
 MAX_REPLY_BYTES = 20_000_000
 REQUESTS_PER_SECOND = 8
@@ -33,6 +35,10 @@ _EARLIEST = date(1970, 1, 2)
 # More symbols than this with no usable reply is an outage, and not their own fault.
 _MOST_UNREADABLE = 3
 _COLUMNS = ["Open", "High", "Low", "Close", "Volume", "Stock Splits", "Dividends"]
+
+_MAX_EARNINGS_BYTES = 1_000_000
+# From before the open until after the close, so that a day asks once for each symbol.
+_EARNINGS_FRESH = timedelta(hours=12)
 
 T = TypeVar("T")
 
@@ -215,3 +221,50 @@ def _as_traded(rows: Any) -> Bars:
         split=np.round(splits, 10),
         dividend=np.round(paid * later[sound], 6),
     )
+
+
+class YahooEarnings:
+    """An `EarningsCalendar`. It knows only the present, so it serves live accounts alone.
+
+    `fetch` gives a symbol's `calendarEvents` reply, or None for a symbol that Yahoo lacks.
+    """
+
+    def __init__(self, fetch: Callable[[str], bytes | None], calendar: Calendar, cache: Cache):
+        self._fetch, self._calendar, self._cache = fetch, calendar, cache
+
+    def report_dates(self, symbol: str, since: date, as_of: datetime) -> list[EarningsDate]:
+        cached = self._cache.get(key := f"earnings {symbol}", _EARNINGS_FRESH)
+        reply = cached or self._fetch(symbol) or b'{"quoteSummary": {"result": null}}'
+        try:
+            report = self._read(reply)
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, OSError):
+            raise SourceDown(f"Yahoo's calendar for {symbol} cannot be read") from None
+        if not cached:
+            self._cache.put(key, reply)
+        return [report] if report and report.day >= since else []
+
+    def _read(self, reply: bytes) -> EarningsDate | None:
+        (result,) = json.loads(reply)["quoteSummary"]["result"] or [{}]
+        earnings = result.get("calendarEvents", {}).get("earnings", {})
+        if not (stamps := earnings.get("earningsDate")):
+            return None
+        moment = datetime.fromtimestamp(min(stamps), UTC)
+        # Two dates are the ends of a range. The hour of an estimate means nothing.
+        if earnings.get("isEarningsDateEstimate") or len(set(stamps)) > 1:
+            return EarningsDate(moment.date(), estimated=True)
+        day, timing = self._calendar.day_of(moment), None
+        if day != moment.date():
+            return EarningsDate(moment.date())
+        if (session := self._calendar.session(day)) and not session.open <= moment < session.close:
+            timing = ReportTiming.BEFORE_OPEN if moment < session.open else ReportTiming.AFTER_CLOSE
+        return EarningsDate(day, timing)
+
+
+def calendar_from(url: str, http: HttpClient) -> Callable[[str], bytes | None]:
+    """A `fetch` that asks a server which answers as Yahoo's quoteSummary does."""
+
+    def fetch(symbol: str) -> bytes | None:
+        query = f"{quote(symbol, safe='')}?modules=calendarEvents&formatted=false"
+        return unless_absent(lambda: http.get(f"{url.rstrip('/')}/{query}", _MAX_EARNINGS_BYTES))
+
+    return fetch

@@ -103,7 +103,7 @@ class StepContext:
         """The middle of each sane, fresh quote in the universe, and the benchmark's."""
         wanted = [*self.sources.instruments, self.settings.market.benchmark_symbol]
         prices = fresh_prices(self.quotes, wanted, self.clock, self.settings.limits)
-        return {symbol: round(price.mid, 4) for symbol, price in prices.items()}
+        return {symbol: round(price.mid * 10_000) / 10_000 for symbol, price in prices.items()}
 
     def priced_book(self, symbols: Iterable[str]) -> Book:
         """The account, with fresh prices for its holdings and for `symbols`."""
@@ -130,6 +130,7 @@ class StepContext:
             **self.when(), step=self.step, name=kind.journal_key, document_hash=body.hash
         )
         self.journal.add(body, row)
+        self.journal.keep(body.hash, value)  # Shadows read it next.
         return value
 
     def record_health(self, health: Iterable[SourceHealth]) -> None:

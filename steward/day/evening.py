@@ -1,6 +1,7 @@
 """After the close: the account is noted, code grades what has matured, and the analyst comments."""
 
 from datetime import date, timedelta
+from functools import lru_cache
 
 from steward.agents.roles.evening import EVENING, EveningBrief, HoldingReturn, Mover, TradeResult
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS
@@ -10,9 +11,10 @@ from steward.day.grading import TradeOutcome, grade_trades, score_opinions, trad
 from steward.day.premarket import announce_actions
 from steward.day.source_health import SourceHealthLog
 from steward.journal.database import Between, document
-from steward.journal.tables import BarsRow, CloseRow, FillRow, OpinionRow
+from steward.journal.tables import BarsRow, CloseRow, DocumentRow, FillRow, OpinionRow
 from steward.market.bars import Bar, Bars
 from steward.market.evidence import CASH_RATE_SERIES
+from steward.market.indicators import LOOKBACK
 from steward.market.returns import Returns
 from steward.memory.recall import forecast_record
 
@@ -41,14 +43,14 @@ def evening(context: StepContext) -> None:
     while len(days) < len(missed) + _HISTORY + 1:
         days.append(context.calendar.session_before(days[-1]).day)
     bars = _bars(context, days, health_log)
-    returns = Returns(bars, context.settings.market.benchmark_symbol)
+    returns = _returns(tuple(bars.items()), context.settings.market.benchmark_symbol)
     cash_rate = _cash_rate(context, health_log)
     note_missing_bars(bars, day, health_log)
     context.record_health(health_log.health)
     if not any(series.day(-1) == day for series in bars.values()):
         raise NotReady(f"there are no closing prices for {day}")
     for back in reversed(range(len(missed))):
-        _grade_day(context, bars, returns, days[back:], cash_rate)
+        _grade_day(context, returns, days[back:], cash_rate)
     brief = context.once(EveningBrief, lambda: _brief(context, returns, days))
     context.runner().ask(EVENING, brief)
 
@@ -57,8 +59,16 @@ def _bars(context: StepContext, days: list[date], health_log: SourceHealthLog) -
     traded = context.journal.values(FillRow.symbol, day=Between(days[-1], date.max))
     benchmark, held = context.settings.market.benchmark_symbol, context.view().book.shares
     symbols = sorted({*context.sources.instruments, *traded, *held, benchmark})
-    bars = health_log.ask("prices", lambda: context.sources.bars.bars(symbols, days[0], len(days)))
+    # The next morning asks for the same window, and finds it ready.
+    count = max(len(days), LOOKBACK)
+    bars = health_log.ask("prices", lambda: context.sources.bars.bars(symbols, days[0], count))
     return {symbol: series for symbol, series in (bars or {}).items() if len(series)}
+
+
+@lru_cache(maxsize=1)
+def _returns(bars: tuple[tuple[str, Bars], ...], benchmark: str) -> Returns:
+    """Shadows are given the same bars, and so share what is worked out from them."""
+    return Returns(dict(bars), benchmark)
 
 
 def _cash_rate(context: StepContext, health_log: SourceHealthLog) -> float | None:
@@ -72,16 +82,11 @@ def _cash_rate(context: StepContext, health_log: SourceHealthLog) -> float | Non
 
 
 def _grade_day(
-    context: StepContext,
-    bars: dict[str, Bars],
-    returns: Returns,
-    days_back: list[date],
-    cash_rate: float | None,
+    context: StepContext, returns: Returns, days_back: list[date], cash_rate: float | None
 ) -> None:
     """A day's bars and all that matured on it are written together, and so exactly once."""
     journal, day, now = context.journal, days_back[0], context.clock.now()
-    closes = {symbol: bar for symbol, series in bars.items() if (bar := series.on(day))}
-    body = document(closes, dict[str, Bar])
+    body = _closing_bars(returns, day)
     row = BarsRow(
         day=day,
         at=now,
@@ -94,16 +99,26 @@ def _grade_day(
     journal.add(body, row, *grades, *score_opinions(journal, returns, days_back, now))
 
 
+@lru_cache(maxsize=1)
+def _closing_bars(returns: Returns, day: date) -> DocumentRow:
+    closes = {symbol: bar for symbol, series in returns.bars.items() if (bar := series.on(day))}
+    return document(closes, dict[str, Bar])
+
+
+@lru_cache(maxsize=1)
+def _moves(returns: Returns, previous: date, day: date) -> dict[str, float]:
+    return {s: returns.from_price(s, previous, None, day) or 0 for s in returns.bars}
+
+
 def _brief(context: StepContext, returns: Returns, days: list[date]) -> EveningBrief:
     journal, day = context.journal, context.day
     closed = journal.earliest(CloseRow, day=day)
     snapshot = closed.snapshot if closed else context.view().snapshot
-    equity, previous = snapshot.equity, snapshot.previous_equity
     trades = trade_outcomes(journal, returns, [day, days[HEADLINE_HORIZON]], day)
     record = forecast_record(journal, day + timedelta(1))
     return EveningBrief(
         day,
-        _rounded(float(equity) / previous - 1 if equity and previous else None),
+        _rounded(snapshot.day_return),
         round(snapshot.invested, 4),
         _rounded(returns.benchmark_from_price(days[1], None, day)),
         _rounded(returns.benchmark_from_price(days[_MONTH], None, day)),
@@ -126,8 +141,9 @@ def _missed_movers(
     context: StepContext, returns: Returns, previous: date, held: set[str]
 ) -> tuple[Mover, ...]:
     day, others = context.day, context.sources.instruments.keys() - held
-    moves = {symbol: returns.from_price(symbol, previous, None, day) or 0 for symbol in others}
-    best = sorted((s for s in others if moves[s] > 0), key=lambda s: (-moves[s], s))[:_MOVERS]
+    moves = _moves(returns, previous, day)
+    risen = (symbol for symbol, move in moves.items() if move > 0 and symbol in others)
+    best = sorted(risen, key=lambda s: (-moves[s], s))[:_MOVERS]
     rated = context.journal.rows(OpinionRow, day=day, role="technical", symbol=best)
     ratings = {row.symbol: row.opinion.label for row in rated}
     return tuple(Mover(s, round(moves[s], 4), ratings.get(s, "not rated")) for s in best)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from steward.agents.factor import known_scores
 from steward.agents.inputs import FactorScores
-from steward.data.files.scores import read_scores
+from steward.data.files.desk_tables import read_scores
 from steward.day.source_health import SourceHealthLog
 from steward.errors import InputError
 from steward.market.calendar import Calendar

@@ -10,26 +10,27 @@ from typing import NamedTuple
 
 from steward.agents.desks.catalogue import desk_of
 from steward.agents.inputs import Company, Evidence, LatestFiling
-from steward.agents.roles.flow import INSIDER_DAYS
+from steward.agents.roles.analysts import INSIDER_DAYS
 from steward.core.corporate_actions import ActionKind
 from steward.core.prices import positive
 from steward.data.headlines import distinct_headlines
-from steward.day.earnings_dates import earnings_schedules
 from steward.day.factor_file import factor_scores
 from steward.day.settings import DaySettings
 from steward.day.source_health import SourceHealthLog
 from steward.market.bars import Bars
 from steward.market.calendar import Calendar
-from steward.market.evidence import MACRO_SERIES, MOOD_SERIES, Headline, Post
+from steward.market.evidence import (
+    MACRO_SERIES,
+    MOOD_SERIES,
+    EarningsDate,
+    EarningsSchedule,
+    Headline,
+    Post,
+    ReportTiming,
+)
 from steward.market.indicators import LOOKBACK, compute_charts, correlated_pairs, weekly_closes
 from steward.market.macro_summary import OBSERVATIONS, MacroSummary, summarize_series
-from steward.market.sources import (
-    NewsSource,
-    QuoteSource,
-    Sources,
-    latest_filing,
-    split_ratios,
-)
+from steward.market.sources import NewsSource, QuoteSource, Sources, latest_filing, split_ratios
 
 _MOST_HEADLINES = 1000
 _MOST_POSTS_A_SYMBOL = 100
@@ -37,6 +38,8 @@ _EXCERPT_CHARS = 4_000
 # Prices count as unhealthy once this share of the symbols that traded lately lack the last bar.
 _MOST_LACKING = 0.1
 _TRADED_LATELY = timedelta(days=14)
+# Companies report at least twice a year, so a later date is not the next one.
+_FURTHEST = timedelta(days=200)
 
 
 class _History(NamedTuple):
@@ -92,7 +95,7 @@ def gather(
         if sources.membership
         else (),
         prices={},
-        weekly_closes={symbol: weekly_closes(series) for symbol, series in bars.items()},
+        weekly_closes=weekly_closes(bars),
         earnings_dates=earnings_schedules(sources, calendar, as_of, health_log),
     )
 
@@ -227,6 +230,31 @@ def _macro(
     return tuple(
         filter(None, (summarize_series(name, values, day) for name, values in series.items()))
     )
+
+
+def earnings_schedules(
+    sources: Sources, calendar: Calendar, as_of: datetime, health_log: SourceHealthLog
+) -> dict[str, EarningsSchedule]:
+    """Each company's schedule as it stands then. Symbols with no known date are left out."""
+    if (source := sources.earnings_calendar) is None:
+        return {}
+    today = calendar.day_of(as_of)
+    previous = calendar.session_before(today).day
+
+    def is_out(report: EarningsDate) -> bool:
+        this_morning = report.day == today and report.timing is ReportTiming.BEFORE_OPEN
+        return report.day < today or this_morning
+
+    def schedule(reports: list[EarningsDate]) -> EarningsSchedule:
+        coming = next((r for r in reports if not is_out(r) and r.day <= today + _FURTHEST), None)
+        away = len(calendar.sessions(today + timedelta(1), coming.day)) if coming else None
+        return EarningsSchedule(coming, away, any(is_out(r) and not r.estimated for r in reports))
+
+    stocks = [symbol for symbol, about in sources.instruments.items() if not about.is_fund]
+    known = health_log.ask_each(
+        "earnings dates", stocks, lambda symbol: source.report_dates(symbol, previous, as_of)
+    )
+    return {symbol: schedule(reports) for symbol, reports in known.items() if reports}
 
 
 def read_companies(

@@ -11,9 +11,8 @@ from steward.core.orders import Cause, Side
 from steward.journal.database import Journal
 from steward.journal.records import MARKET, Stance, Step
 from steward.journal.tables import FillRow, GradeRow, OpinionRow, ScoreRow
+from steward.journal.trading_queries import opinions_before_evening
 from steward.market.returns import Returns
-
-_BEFORE_EVENING = [step for step in Step if step is not Step.EVENING]
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,8 +82,7 @@ def score_opinions(
     day, morning, evening = days_back[0], days_back[HEADLINE_HORIZON], days_back[1]
     outcomes: dict[tuple[date, str, Stance], list[float]] = defaultdict(list)
     market = returns.benchmark_from_open(morning, day)
-    for row in journal.rows(OpinionRow, day=morning, step=_BEFORE_EVENING):
-        role, opinion = row.role, row.opinion
+    for role, opinion in opinions_before_evening(journal, morning):
         own = returns.from_open(opinion.symbol, morning, day)
         if market is not None and (own is not None or opinion.symbol == MARKET):
             outcomes[morning, role, opinion.stance].append(market if own is None else own - market)

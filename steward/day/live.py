@@ -14,6 +14,8 @@ from steward.core.instruments import Instrument
 from steward.data.alpaca import AlpacaData
 from steward.data.files.instruments import default_instrument, read_instruments
 from steward.data.live import earnings_source, live_sources, yahoo_source
+from steward.day.context import MindMaker
+from steward.day.trader import Steps, Trader
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
 from steward.home_folder import HomeFolder
@@ -30,6 +32,7 @@ log = structlog.get_logger()
 
 _KEYS = "ALPACA_API_KEY", "ALPACA_SECRET_KEY"
 _US = "XNYS"
+SEED = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,17 @@ class LiveConnections:
     """Writes whatever of the simulated account is not on disk yet."""
     prices: SharedPrices | None = None
     """What `quotes` and the bars come through, for shadows to reuse."""
+
+    def trader(
+        self,
+        settings: TraderSettings,
+        journal: Journal,
+        clock: Clock,
+        mind: MindMaker,
+        steps: Steps,
+    ) -> Trader:
+        connected = self.broker, self.quotes, self.sources
+        return Trader(settings, journal, clock, *connected, mind, self.writer_quotes, steps)
 
 
 def alpaca_keys(home: HomeFolder[TraderSettings]) -> tuple[str, str] | None:
@@ -99,25 +113,36 @@ def open_connections(
         return LiveConnections(name, broker, prices, prices, sources, prices=prices)
 
     yahoo = yahoo_source(settings.sources, calendar, clock, home.cache, yahoo_session)
-    prices, file = SharedPrices(yahoo, yahoo, clock), AccountFile(home.simulated_account)
-    simulated = SimulatedBroker(
-        BackgroundTape(prices, prices, calendar),
-        clock,
-        calendar,
-        instruments,
-        settings.simulation,
-        seed=0,
-        next_day_selling=settings.market.conventions.next_day_selling,
-        state=file.state,
-        on_change=file.write,
-    )
+    prices = SharedPrices(yahoo, yahoo, clock)
+    tape = BackgroundTape(prices, prices, calendar)
+    simulated, save = simulated_account(home, tape, clock, instruments)
     sources = live_sources(settings.sources, instruments, yahoo, clock, home.cache, home.environ)
     dates = earnings_source(settings.sources, calendar, clock, home.cache, yahoo)
     sources = replace(sources, bars=prices, earnings_calendar=dates)
     name = "the simulated account, on Yahoo's prices"
-    return LiveConnections(
-        name, simulated, prices, simulated, sources, file.saver(simulated), prices
+    return LiveConnections(name, simulated, prices, simulated, sources, save, prices)
+
+
+def simulated_account(
+    home: HomeFolder[TraderSettings],
+    tape: BackgroundTape,
+    clock: Clock,
+    instruments: dict[str, Instrument],
+) -> tuple[SimulatedBroker, Callable[[], None]]:
+    """The broker that is kept in the home's file, and its `LiveConnections.save`."""
+    market, file = home.settings.market, AccountFile(home.simulated_account)
+    broker = SimulatedBroker(
+        tape,
+        clock,
+        Calendar(market.exchange),
+        instruments,
+        home.settings.simulation,
+        SEED,
+        market.conventions.next_day_selling,
+        file.state,
+        file.write,
     )
+    return broker, lambda: None if file.is_current else file.write(broker.snapshot())
 
 
 def check_home(home: HomeFolder[TraderSettings], bound: Provenance | None) -> None:
@@ -179,10 +204,6 @@ class AccountFile:
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check its owner.") from None
         self.is_current = self.state is not None
-
-    def saver(self, broker: SimulatedBroker) -> Callable[[], None]:
-        """For `LiveConnections.save`."""
-        return lambda: None if self.is_current else self.write(broker.snapshot())
 
     def write(self, state: str) -> None:
         """On a full disk the account lives on in memory, so that stops still work."""

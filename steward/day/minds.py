@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from datetime import date
 from functools import partial
 
-from steward.agents.desks.catalogue import ROLES, desk_of
+from steward.agents.desks.catalogue import ROLES, desk_of, user_sources
 from steward.agents.mind import Mind, RuleMind
 from steward.agents.models.costs import Estimate, estimate_day
 from steward.agents.models.mind import ModelMind
@@ -28,7 +28,7 @@ def daily_mind(home: HomeFolder[DaySettings], journal: Journal) -> MindMaker:
     if home.settings.mind is MindKind.RULE:
         return rule_minds(home.settings, partial(step_prompts, home))
     models = home.settings.models
-    check_ready(models, home.environ)
+    check_ready(models, home.environ, home.settings)
 
     def mind(day: date, step: Step) -> Mind:
         return trading_mind(models, step_prompts(home, step), journal, day, home.environ)
@@ -68,11 +68,15 @@ def trading_client(
     return ModelClient(settings, environ, budget, seconds=settings.step_seconds)
 
 
-def check_ready(settings: ModelSettings, environ: Mapping[str, str]) -> None:
-    """Raise InputError now for what would fail every call later. It asks no server."""
+def check_ready(settings: ModelSettings, environ: Mapping[str, str], *runs: DaySettings) -> None:
+    """Raise InputError now for what would fail every call later. It asks no server.
+
+    `runs` share these models. A user's desk or signal among them may ask for a role of any name.
+    """
     check_endpoints(settings, environ)
     known = sorted({*ROLES, *Prompts.shipped().roles})
-    if unknown := sorted(settings.roles.keys() - known):
+    has_user_code = any(user_sources(each.desk, each.desks) for each in runs)
+    if (unknown := sorted(settings.roles.keys() - known)) and not has_user_code:
         raise InputError(f"[models.roles] names {unknown[0]!r}. Use one of: {', '.join(known)}.")
     for role in ROLES.values():
         config = settings.config_for(role)

@@ -22,7 +22,7 @@ from steward.day.portfolio import (
     stop_outs,
 )
 from steward.day.source_health import SourceHealth, SourceHealthLog
-from steward.journal.history import history_rows
+from steward.journal.prices import history_rows
 from steward.journal.tables import StateRow
 from steward.market.indicators import LOOKBACK
 from steward.memory.layers import Layer

@@ -48,8 +48,8 @@ def portfolio(book: Book, snapshot: Snapshot, settings: DaySettings) -> Portfoli
 
 
 def opening_days(context: StepContext, snapshot: Snapshot) -> dict[str, date]:
-    held = (position for position in snapshot.positions)
-    return {p.symbol: context.calendar.day_of(p.opened_at) for p in held if p.opened_at}
+    day_of = context.calendar.day_of
+    return {p.symbol: day_of(p.opened_at) for p in snapshot.positions if p.opened_at}
 
 
 def first_stops(context: StepContext, opened: Mapping[str, date]) -> dict[str, float]:

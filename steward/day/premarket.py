@@ -6,9 +6,8 @@ from typing import Any
 from steward.agents.roles.earnings import EARNINGS
 from steward.core.corporate_actions import ActionKind
 from steward.day.context import StepContext
-from steward.day.earnings_dates import earnings_schedules
 from steward.day.filings import read_filings
-from steward.day.gathering import read_companies
+from steward.day.gathering import earnings_schedules, read_companies
 from steward.day.source_health import SourceHealthLog
 from steward.journal.provenance import read_provenance
 from steward.journal.tables import CorporateActionRow, SplitRow

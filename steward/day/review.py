@@ -8,18 +8,19 @@ from steward.agents.roles.news import select_headlines
 from steward.agents.roles.position_reviewer import HoldingUnderReview, ReviewBrief
 from steward.agents.today import next_report
 from steward.agents.tone import news_score, tone
+from steward.core.book import Book
 from steward.core.decision import RiskInputs
+from steward.core.instruments import Instrument
 from steward.core.orders import Cause
 from steward.day.context import StepContext
 from steward.day.deciding import decide_review
-from steward.day.earnings_dates import earnings_schedules
-from steward.day.gathering import adjusted_bars, oldest_price, read_news
+from steward.day.gathering import adjusted_bars, earnings_schedules, oldest_price, read_news
 from steward.day.portfolio import first_stops, histories, opening_days, portfolio, trimmed_today
 from steward.day.source_health import SourceHealthLog
 from steward.day.triggers import confirmed_triggers
 from steward.journal.records import MARKET, Opinion
 from steward.journal.trading_queries import current_opinions
-from steward.market.evidence import Headline
+from steward.market.evidence import EarningsSchedule, Headline
 from steward.market.indicators import Indicators, compute_charts
 from steward.memory.layers import HoldingHistory, Layer
 from steward.memory.recall import holding_histories
@@ -62,7 +63,7 @@ def review(
 
     def risk_inputs() -> RiskInputs:
         return context.once(
-            RiskInputs, lambda: RiskInputs(context.priced_book(()), histories(charts), trimmed)
+            RiskInputs, lambda: RiskInputs(_book(context), histories(charts), trimmed)
         )
 
     decision = decide_review(brief, context.runner(), risk_inputs, context.settings)
@@ -74,6 +75,13 @@ def _gather(context: StepContext, health_log: SourceHealthLog) -> ReviewEvidence
     news = read_news(context.sources, since, now, health_log)
     dates = earnings_schedules(context.sources, context.calendar, now, health_log)
     return ReviewEvidence(now, context.prices_now(), tuple(h for h in news if h.symbols), dates)
+
+
+def _book(context: StepContext) -> Book:
+    """A review buys nothing, so its record need not repeat the universe."""
+    book = context.priced_book(())
+    kept = {*book.shares, *(purchase.symbol for purchase in book.purchases)}
+    return replace(book, instruments={s: i for s, i in book.instruments.items() if s in kept})
 
 
 def _brief(
@@ -93,19 +101,15 @@ def _brief(
         for history in holding_histories(context.journal, context.day, opened, {}, context.day)
     }
     holdings = tuple(
-        replace(
-            _holding(
-                p,
-                book.instrument(p.symbol).name,
-                charts.get(p.symbol),
-                known.get(p.symbol),
-                opinions,
-                p.symbol in trimmed,
-            ),
-            first_stop=stops.get(p.symbol),
-            next_report=next_report(
-                book.instrument(p.symbol), evidence.earnings_dates.get(p.symbol)
-            ),
+        _holding(
+            p,
+            book.instrument(p.symbol),
+            charts.get(p.symbol),
+            known.get(p.symbol),
+            opinions,
+            p.symbol in trimmed,
+            stops.get(p.symbol),
+            evidence.earnings_dates.get(p.symbol),
         )
         for p in portfolio(book, snapshot, settings).positions
     )
@@ -124,18 +128,20 @@ def _brief(
 
 def _holding(
     position: PortfolioPosition,
-    name: str,
+    about: Instrument,
     chart: Indicators | None,
     history: HoldingHistory | None,
     opinions: list[tuple[str, Opinion]],
     trimmed: bool,
+    first_stop: float | None,
+    schedule: EarningsSchedule | None,
 ) -> HoldingUnderReview:
     price, stop, atr = position.price, position.stop, chart.atr14 if chart else None
     target = history.price_target if history else None
     gain = price - price / (1 + position.gain) if price and position.gain is not None else None
     return HoldingUnderReview(
         position,
-        name,
+        about.name,
         round(price / chart.close - 1, 4) if price and chart else None,
         round((price - stop) / atr, 1) if price and stop and atr else None,
         history.age_days if history else None,
@@ -144,6 +150,8 @@ def _holding(
         confirmed_triggers(position.symbol, price, chart, target, opinions),
         trimmed,
         round(gain / atr, 1) if gain is not None and atr else None,
+        first_stop=first_stop,
+        next_report=next_report(about, schedule),
     )
 
 

@@ -116,7 +116,7 @@ def run_simulation(
         market = market_of(data, settings.market, checkpoint)
         mind = mind or daily_mind(home, journal)
         run = Simulation(settings, journal, market, checkpoint, mind, {Step.LEARNING: learn})
-        remaining = calendar.sessions(calendar.day_of(checkpoint.now), sessions[-1].day)
+        remaining = calendar.sessions(run.first_unfinished_day, sessions[-1].day)
         run.trader.user_functions.check(settings.desk, settings.desks)
         for done, session in enumerate(remaining):
             if followers:
@@ -159,6 +159,8 @@ class Simulation:
         self.market, self.checkpoint = market, checkpoint
         self._clock = SimulatedClock(checkpoint.now)
         self._due: datetime | None = None
+        # A new shadow takes the account's last checkpoint, which is from the evening before.
+        self.first_unfinished_day = max(Calendar(exchange).day_of(checkpoint.now), checkpoint.first)
         self._broker = broker = SimulatedBroker(
             market.tape,
             self._clock,
@@ -189,13 +191,26 @@ class Simulation:
         slots = [slot for slot in trader.outstanding(session) if slot.start >= self.checkpoint.now]
         slots = [slot for slot in slots if learning or slot.step is not Step.LEARNING]
         only_learning = all(slot.step is Step.LEARNING for slot in slots)
+        finished = True
         with nullcontext() if paid or only_learning else journal.batch():
             for slot in slots:
-                with journal.batch():
-                    self._due = tick_until(slot.start, trader, self._broker, self._clock, self._due)
-                    if paid or slot is slots[-1]:
-                        self.save()
-                trader.run(slot.step, session)
+                # Learning reads no account, so it needs no tick of its own, and so no saving.
+                if slot.step is Step.LEARNING and finished and self._is_idle_until(slot.start):
+                    self._clock.advance_to(slot.start)
+                else:
+                    self._tick_until(slot.start, paid or slot.step in (Step.EVENING, Step.LEARNING))
+                finished = trader.run(slot.step, session)
+        if learning:
+            self.first_unfinished_day = session.day + timedelta(1)
+
+    def _is_idle_until(self, moment: datetime) -> bool:
+        return self._due is not None and self._due > moment and not self.trader.writer.has_updates()
+
+    def _tick_until(self, moment: datetime, saving: bool) -> None:
+        with self.trader.journal.batch():
+            self._due = tick_until(moment, self.trader, self._broker, self._clock, self._due)
+            if saving:
+                self.save()
 
     def save(self) -> None:
         journal = self.trader.journal

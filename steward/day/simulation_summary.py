@@ -5,22 +5,14 @@ from datetime import date
 from decimal import Decimal
 
 from steward.agents.masking.probe import ProbeScore
-from steward.data.files.data_warnings import DataWarning, data_warnings
+from steward.core.reasons import Reason
+from steward.data.files.data_check import DataWarning, data_warnings
 from steward.data.files.folder import DataFolder
 from steward.day.trader_settings import TraderSettings
 from steward.journal.database import Between, Journal
-from steward.journal.provenance import (
-    Provenance,
-)
+from steward.journal.provenance import Provenance
 from steward.journal.records import Outcome, StepStatus
-from steward.journal.tables import (
-    BreakerRow,
-    CallRow,
-    CloseRow,
-    FillRow,
-    StepRow,
-)
-from steward.journal.trading_queries import never_bought_for_board_lot
+from steward.journal.tables import AdjustmentRow, BreakerRow, CallRow, CloseRow, FillRow, StepRow
 from steward.market.calendar import Session
 from steward.market.exchanges import MarketSettings
 from steward.market.listings import delisted_caveats, survivor_caveat
@@ -100,7 +92,9 @@ def _off_calendar(data: DataFolder, market: MarketSettings, sessions: list[Sessi
 
 
 def _unaffordable(journal: Journal, sessions: list[Session]) -> DataWarning:
-    symbols = never_bought_for_board_lot(journal, sessions[0].day, sessions[-1].day)
+    days = Between(sessions[0].day, sessions[-1].day)
+    refused = journal.values(AdjustmentRow.symbol, day=days, reason=Reason.BOARD_LOT)
+    symbols = sorted(set(refused).difference(journal.values(FillRow.symbol, symbol=set(refused))))
     advice = (
         "never bought, since one board lot is too large for this account. Raise "
         "simulation.starting_cash, in a new home."

@@ -41,10 +41,12 @@ def learning_step(home: HomeFolder[EvolutionSettings]) -> Callable[[StepContext]
         # The last call to start must also end inside the window, well before the next premarket.
         models = context.settings.models
         left = (end - context.clock.now()).total_seconds() - models.call_seconds
-        # If an operator's command is at work, whatever it leaves is still due tomorrow.
-        with suppress(Busy), _locked(home, 0):
-            registry = _registry(home, context.journal, context.clock, context.day)
-            LearningLoop(home, registry, min(left, models.step_seconds)).scheduled()
+        registry = _registry(home, context.journal, context.clock, context.day)
+        loop = LearningLoop(home, registry, min(left, models.step_seconds))
+        if loop.has_work():
+            # If an operator's command is at work, whatever it leaves is still due tomorrow.
+            with suppress(Busy), _locked(home, 0):
+                loop.scheduled()
 
     return step
 
@@ -90,11 +92,9 @@ def next_gate(home: HomeFolder[EvolutionSettings]) -> Gate:
     review = GateContext(schedule.cycle_of(clock.now().date()))
     if home.exists:
         with home.journal() as journal:
-            reflections = journal.rows(ReflectionRow)
             cycle = schedule.cycle_of(_operators_registry(home, journal).day)
-            cycle = schedule.next_cycle(cycle) if reflection_of(reflections, cycle) else cycle
-            digests = [row.brief_hash for row in reflections if row.outcome is Outcome.REPORTED]
-            figures = figures_of(journal, digests[-1] if digests else None)
+            cycle = schedule.next_cycle(cycle) if reflection_of(journal, cycle) else cycle
+            figures = figures_of(journal, journal.latest(ReflectionRow, outcome=Outcome.REPORTED))
             review = replace(gate_context(journal, cycle, proposing=True), figures=figures)
     return Gate(Repository(home.prompts, clock), review)
 

@@ -14,7 +14,13 @@ from numpy.typing import NDArray
 
 from steward.agents.conditions import FIELDS, Condition, FieldValues, InputField, field_values
 from steward.agents.desks.catalogue import ROLES
-from steward.agents.learning import ConditionSample, DigestFigure, figure_id, rounded
+from steward.agents.learning import (
+    MIN_CONDITION_DAYS,
+    ConditionSample,
+    DigestFigure,
+    figure_id,
+    rounded,
+)
 from steward.agents.prompts import Editable
 from steward.core.grades import HEADLINE_HORIZON
 from steward.journal.database import Between, Journal
@@ -53,13 +59,16 @@ def condition_figures(
             outcomes = np.array(
                 [o.own_return if field.whole_day else o.excess_return for o in seen]
             )
-            known = [n for n, each in enumerate(seen) if _is_comparable(each, field)]
+            known = [n for n, each in enumerate(seen) if _is_comparable(each, field, returns)]
             sample = FieldSample([seen[n] for n in known], outcomes[known], field.whole_day)
             for condition in field.conditions:
                 yield from sample.figure(agent, field, condition)
 
 
-def _is_comparable(observation: SymbolOutcome, field: InputField) -> bool:
+def _is_comparable(observation: SymbolOutcome, field: InputField, returns: Returns) -> bool:
+    # The benchmark's return over itself is zero, whatever the condition.
+    if observation.symbol == returns.benchmark and not field.whole_day:
+        return False
     return field.usually_absent or observation.values.get(field.name) is not None
 
 
@@ -127,10 +136,17 @@ class FieldSample:
             held=None
             if self._seen[0].symbol == MARKET
             else round(self._held[met].mean().item(), 2),
+            held_value=self._among_holdings(met),
         )
         about = f"Return where {field.phrase(condition)}, less that elsewhere"
         value = rounded(mean - others)
         yield DigestFigure(figure_id(agent, condition), value, int(met.sum()), about, sample)
+
+    def _among_holdings(self, met: NDArray[np.bool_]) -> float | None:
+        inside, outside = met & self._held, ~met & self._held
+        if len(np.unique(self._sessions[inside])) < MIN_CONDITION_DAYS or not outside.any():
+            return None
+        return rounded(self._outcomes[inside].mean() - self._outcomes[outside].mean())
 
     def _standard_error(self, met: NDArray[np.bool_], mean: float, others: float) -> float | None:
         """Of the difference in means. None on too few days.

@@ -163,7 +163,7 @@ def _ratings(
     movers = 0
     for (day, symbol), view in ratings.items():
         own = returns.from_open(symbol, day, ends[day]) if day in ends else None
-        if own is None or (benchmark := market[day]) is None:
+        if own is None or symbol == returns.benchmark or (benchmark := market[day]) is None:
             continue
         excess, owned = own - benchmark, (day, symbol) in held
         groups = {f"ratings.{view.label}": f"Names rated {view.label}"}

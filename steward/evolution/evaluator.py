@@ -1,13 +1,15 @@
-"""Evaluates learnings by replay, within the money and the time that one run of the loop has."""
+"""Asks the reflector and replays learnings, within the money and time of one run of the loop."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from steward.agents.mind import Mind, RuleMind
+from steward.agents.mind import AgentRequest, AgentResult, Mind, RuleMind
 from steward.agents.models.costs import Estimate
 from steward.agents.models.mind import ModelMind
 from steward.agents.prompts import Prompts
+from steward.agents.roles.meta_reflector import META_REFLECTOR, Reflection, ReflectorBrief
+from steward.agents.runner import validated_answer
 from steward.agents.typed_learning import TypedLearning
 from steward.day.settings import DaySettings
 from steward.evolution.by_condition import ConditionTrial, condition_trial
@@ -51,7 +53,7 @@ def is_read(settings: DaySettings, typed: TypedLearning | None) -> bool:
 
 
 class Evaluator:
-    """Replays learnings. Raises InputError when out of money or time, or the provider is down.
+    """A replay raises InputError when out of money or time, or the provider is down.
 
     Replies are kept as they come, so the next run pays only for the rest.
     """
@@ -59,16 +61,19 @@ class Evaluator:
     def __init__(
         self, home: HomeFolder[DaySettings], journal: Journal, seconds: float = math.inf
     ) -> None:
-        self._home, self.kind, self._models = home, home.settings.mind, home.settings.models
+        self._home, self._kind, self._models = home, home.settings.mind, home.settings.models
         self._recording = Recording(journal)
         self._client = resumable_client(
             self._models, home.environ, home.path, "learning", seconds=seconds
         )
 
-    def reflector(self, prompts: Prompts, attempt: int) -> Mind:
-        if self.kind is MindKind.RULE:
-            return RuleMind()
-        return ModelMind(self._client, self._models, prompts, attempt)
+    def reflect(
+        self, brief: ReflectorBrief, prompts: Prompts, attempt: int
+    ) -> AgentResult[Reflection]:
+        mind: Mind = RuleMind()
+        if self._kind is MindKind.MODEL:
+            mind = ModelMind(self._client, self._models, prompts, attempt)
+        return validated_answer(mind, AgentRequest(META_REFLECTOR, brief))
 
     def estimate(self, replays: Iterable[LearningReplay]) -> Estimate:
         runner = ExperimentRunner(self._home, self._recording, None, _REPEAT, False, RunCallbacks())
@@ -77,7 +82,7 @@ class Evaluator:
     def trial(self, replay: LearningReplay) -> tuple[Trial, ConditionTrial | None]:
         """With the agent's answers by condition, if the learning is typed and was read."""
         plan, minds = self._plan(replay), model_minds(self._client)
-        workers = 1 if self.kind is MindKind.RULE else self._models.concurrency
+        workers = 1 if self._kind is MindKind.RULE else self._models.concurrency
         runs = replay_days(
             self._recording, plan.days, plan.arms, minds, repeat=_REPEAT, workers=workers
         )
@@ -91,11 +96,11 @@ class Evaluator:
     def _plan(self, replay: LearningReplay) -> ReplayPlan:
         """Rules answer the same every time, so they get no rerun."""
         settings, days = self._home.settings, replay.point.days
-        controls = [replay.without] * (1 if replay.joint or self.kind is MindKind.RULE else 2)
+        controls = [replay.without] * (1 if replay.joint or self._kind is MindKind.RULE else 2)
         arm = Arm(
             replay.without,
             self._models,
-            self.kind,
+            self._kind,
             rules_apply_learnings=settings.rules_apply_learnings,
         )
         return ReplayPlan(

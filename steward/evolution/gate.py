@@ -44,6 +44,10 @@ class Breach:
     why: str
 
 
+def explain(breaches: Sequence[Breach]) -> str:
+    return "; ".join(f"{breach.invariant}: {breach.why}" for breach in breaches)
+
+
 @dataclass(frozen=True, slots=True)
 class GateContext:
     """The cycle, digest and repository state against which a candidate is checked."""

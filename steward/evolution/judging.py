@@ -32,8 +32,7 @@ from steward.replay.experiment.verdict import (
     judge,
     reaches,
 )
-from steward.statistics.correlated import block_length
-from steward.statistics.paired import mean_effect
+from steward.statistics.paired import block_length, mean_effect
 
 TESTS = 6
 """The most that one replay makes: three actions that may end, two that may grow, and failures."""
@@ -156,7 +155,7 @@ def judgement(
     else:
         if by_condition and len(trial.days) >= MIN_DAYS:
             behaviour = by_condition.verdict(point.alpha, harm_alpha)
-            notes.append(f"its condition held on {counted(by_condition.days_met, 'day')}")
+            notes.append(_days_reached(trial, by_condition))
         elif promise and promised and promised.comparison.days >= MIN_DAYS:
             behaviour = _behaviour(promised, promise.direction, harm_alpha)
         notes += [OPPOSITE_NOTE] if behaviour is LearningVerdict.HARMFUL else []
@@ -196,6 +195,12 @@ def judgement(
     )
 
 
+def _days_reached(trial: Trial, by_condition: ConditionTrial) -> str:
+    held = f"its condition held on {counted(by_condition.days_met, 'day')}"
+    noise = f" (a rerun on {trial.days_changed_by_rerun})" if trial.days_changed_by_rerun else ""
+    return f"{held}, and it changed the orders on {trial.days_changed}{noise}"
+
+
 def with_shared_margin(found: Judgement, together: Trial, point: ReviewPoint) -> Judgement:
     """The margin of harm belongs to all learnings. `together` has them all, against none."""
     result = _effect(together, _OUTCOME, point)
@@ -215,7 +220,7 @@ def meets_promotion_bar(found: Judgement, promotion: Promotion) -> bool:
     if promotion is Promotion.OUTCOME:
         return found.outcomes is LearningVerdict.EFFECTIVE
     kept_promise = found.behaviour is LearningVerdict.EFFECTIVE
-    return kept_promise and found.harm_ruled_out and not _lost(found)
+    return kept_promise and found.harm_ruled_out and not _loss(found)
 
 
 def standing_after(found: Judgement, promotion: Promotion) -> Standing:
@@ -252,8 +257,9 @@ def standing_reason(
         return f"{found.gist}; it waits for your approval, and {advice}", True
     if standing is Standing.READY and (promotion is Promotion.MANUAL or not automatic):
         return f"{found.gist}; it waits for your approval", True
-    if not found.probation and found.behaviour is LearningVerdict.EFFECTIVE and _lost(found):
-        return f"{found.gist}; its measured effect on returns is negative", False
+    if not found.probation and found.behaviour is LearningVerdict.EFFECTIVE and _loss(found):
+        loss = f"{_loss(found) * 10_000:.2f} bp"
+        return f"{found.gist}; its measured effect on returns is negative ({loss})", False
     return found.gist, False
 
 
@@ -263,8 +269,9 @@ def _left_to_a_person(found: Judgement) -> bool:
     return kept_promise and found.outcomes is LearningVerdict.NOT_MEASURABLE
 
 
-def _lost(found: Judgement) -> bool:
-    return found.excess_return is not None and found.excess_return.effect < 0
+def _loss(found: Judgement) -> float:
+    """Its measured effect on returns if that is negative, and else zero."""
+    return min(found.excess_return.effect, 0.0) if found.excess_return else 0.0
 
 
 def _within(result: MetricEffect, margin: float) -> bool:

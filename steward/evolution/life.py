@@ -10,12 +10,9 @@ from steward.errors import InputError
 from steward.evolution.proposals import ProposalHistory
 from steward.home_paths import HomePaths
 from steward.journal.database import Between, Journal
-from steward.journal.learnings import Standing
 from steward.journal.records import MindKind
 from steward.journal.tables import CallRow
 from steward.shadows.without_learnings import LearningsResult, results_between
-
-_ENDED = (Standing.REFUSED, Standing.WITHHELD, Standing.REVERTED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +38,7 @@ class LearningLife:
 
 
 def learning_life(journal: Journal, home: HomePaths, proposal: ProposalHistory) -> LearningLife:
-    last = proposal.rows[-1].day if proposal.standing in _ENDED else date.max
+    last = proposal.rows[-1].day if proposal.standing.ended else date.max
     days = _condition_days(journal, proposal, last)
     promoted = next((row.day for row in proposal.rows if row.revision), date.max)
     try:

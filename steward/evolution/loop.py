@@ -56,26 +56,33 @@ class LearningLoop:
         self.postponed = False
         """Something that was due could not be finished, and is left for the next run."""
 
+    def has_work(self) -> bool:
+        """Whether the daily step could do anything. It only reads, so it needs no lock."""
+        settled = all(d.standing in _SETTLED for d in self._registry.proposals)
+        return not settled or self._registry.has_learnings_folder or bool(self._due_cycle())
+
     def scheduled(self) -> None:
-        """The daily step. A quarter is due from its last trading day until the next one's."""
+        """The daily step."""
+        self._run(self._due_cycle(), by_hand=False)
+
+    def _due_cycle(self) -> str | None:
+        """A quarter is due from its last trading day until the next one's."""
+        if not self._settings.quarterly:
+            return None
         tomorrow = self._calendar.session_after(self._day).day
         cycle = schedule.previous_cycle(schedule.cycle_of(tomorrow))
-        due = schedule.is_cycle_due(self._journal, self._journal.rows(ReflectionRow), cycle)
-        self._run(cycle if due and self._settings.quarterly else None, by_hand=False)
+        return cycle if schedule.is_cycle_due(self._journal, cycle) else None
 
     def propose(self) -> str:
         """Reflects now, on the last quarter if that is still due and else on this one."""
         cycle = schedule.cycle_of(self._day)
         before = schedule.previous_cycle(cycle)
-        if schedule.is_cycle_due(self._journal, self._journal.rows(ReflectionRow), before):
+        if schedule.is_cycle_due(self._journal, before):
             cycle = before
         self._run(cycle, by_hand=True)
         return cycle
 
     def _run(self, cycle: str | None, *, by_hand: bool) -> None:
-        settled = all(d.standing in _SETTLED for d in self._registry.proposals)
-        if settled and not cycle and not self._registry.has_learnings_folder:
-            return
         self._registry.reconcile()
         # Harm is looked for first, so that it has first call on the budget.
         with self._or_later("The comparison with the shadow without learnings"):
@@ -96,8 +103,7 @@ class LearningLoop:
 
     def _reflect(self, cycle: str, *, by_hand: bool) -> None:
         registry, journal, day = self._registry, self._journal, self._day
-        tries = [row for row in journal.rows(ReflectionRow) if row.cycle == cycle]
-        if reflection_of(tries, cycle):
+        if reflection_of(journal, cycle):
             registry.news.append(f"{cycle} has made its proposals, and a repeated run adds none.")
             return
         if (split := schedule.split_of(self._days)) is None:
@@ -112,7 +118,8 @@ class LearningLoop:
         brief = reflection.reflector_brief(
             journal, self._calendar, cycle, split, prompts, typed=typed
         )
-        answer = reflection.ask(self._evaluator.reflector(prompts, len(tries)), brief)
+        attempt = journal.count(ReflectionRow, cycle=cycle)
+        answer = self._evaluator.reflect(brief, prompts, attempt)
         if answer.outcome is Outcome.ABSTAINED:
             self._abstain(cycle, answer.cause, by_hand)
             return
@@ -126,7 +133,7 @@ class LearningLoop:
         message = f"The reflection on {cycle}, by a {self._mind}, {said}."
         journal.add(
             *reflection.reflection_rows(brief, answer, self._mind, split, day, now),
-            *registry.event(f"{cycle}:{len(tries)}", message, alert=failed),
+            *registry.event(f"{cycle}:{attempt}", message, alert=failed),
             *(row for proposal in proposals for row in registry.rows_for(proposal, alert=False)),
         )
         self.postponed |= failed
@@ -170,7 +177,7 @@ class LearningLoop:
 
     def _candidate_replay(self, proposal: ProposalHistory) -> LearningReplay | None:
         """The replay that is due for a candidate, if one is."""
-        made = reflection_of(self._journal.rows(ReflectionRow), proposal.cycle)
+        made = reflection_of(self._journal, proposal.cycle)
         if made is None or made.split is None or not self._can_judge(proposal):
             return None
         competing = sum(d.admitted and d.cycle == proposal.cycle for d in self._registry.proposals)
@@ -246,7 +253,7 @@ class LearningLoop:
         """A model's learning that rules would not read waits for a model."""
         if is_read(self._home.settings, proposal.typed):
             return True
-        made = reflection_of(self._journal.rows(ReflectionRow), proposal.cycle)
+        made = reflection_of(self._journal, proposal.cycle)
         return made is not None and made.mind is MindKind.RULE
 
     @contextmanager

@@ -162,7 +162,7 @@ def current_proposals(
 
 
 def _cycle(journal: Journal, row: ReflectionRow) -> Cycle:
-    figures = figures_of(journal, row.brief_hash)
+    figures = figures_of(journal, row)
     return Cycle(row.cycle, row.day, row.mind, row.outcome, row.summary, row.split, figures)
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from steward.agents.typed_learning import TypedLearning
 from steward.evolution.life import ConditionDay, LearningLife
 from steward.evolution.overview import Learnings, ProposalReport
-from steward.journal.learnings import Judgement, MetricEstimate
+from steward.journal.learnings import Judgement, LearningVerdict, MetricEstimate
 from steward.render.blocks import (
     Block,
     Emphasis,
@@ -63,15 +63,20 @@ def _summary(proposal: ProposalReport) -> Facts:
         rows += [("Condition", typed.condition_text), ("Adjustment", typed.rule.words)]
     else:
         rows.append(("Condition", "none that code can read: it is free text"))
-    if effect := proposal.expected_effect:
-        rows.append(("Promises", f"{effect.measure.replace('_', ' ')} {effect.direction}"))
+        if effect := proposal.expected_effect:
+            rows.append(("Promises", f"{effect.measure.replace('_', ' ')} {effect.direction}"))
     if proposal.standing.in_force:
-        lapses = (
-            f"It lapses on {proposal.lapses} unless outcomes confirm it." if proposal.lapses else ""
-        )
-        unconfirmed = f"none is shown, so it is provisional. {lapses}".strip()
-        rows.append(("Gain", "confirmed by outcomes" if proposal.confirmed else unconfirmed))
+        rows.append(("Gain", _gain(proposal)))
     return Facts(rows)
+
+
+def _gain(proposal: ProposalReport) -> str:
+    if any(verdict.outcomes is LearningVerdict.EFFECTIVE for verdict in proposal.verdicts):
+        return "confirmed by its own outcomes in replay"
+    if proposal.confirmed:
+        return "confirmed against the shadow, for all the learnings then in force together"
+    lapses = f" It lapses on {proposal.lapses} unless outcomes confirm it."
+    return f"none is shown, so it is provisional.{lapses if proposal.lapses else ''}"
 
 
 def _evidence(report: Learnings) -> Iterator[Block]:

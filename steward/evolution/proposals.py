@@ -1,7 +1,7 @@
 """Reads each proposal's history from the journal, and finds where git disagrees with it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
@@ -116,10 +116,9 @@ def read_proposals(journal: Journal, until: date = date.max) -> list[ProposalHis
     return [ProposalHistory(each, tuple(rows[each.key])) for each in proposals if rows[each.key]]
 
 
-def reflection_of(reflections: Iterable[ReflectionRow], cycle: str) -> ReflectionRow | None:
+def reflection_of(journal: Journal, cycle: str) -> ReflectionRow | None:
     """The reflection that made the cycle's proposals, if there has been one."""
-    made = (row for row in reflections if row.outcome is Outcome.REPORTED)
-    return next((row for row in made if row.cycle == cycle), None)
+    return journal.earliest(ReflectionRow, cycle=cycle, outcome=Outcome.REPORTED)
 
 
 def find(proposals: Sequence[ProposalHistory], name: str) -> ProposalHistory:

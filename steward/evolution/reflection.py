@@ -1,4 +1,4 @@
-"""Asks the Meta Reflector for proposals, and builds the journal rows that record them."""
+"""Builds the Meta Reflector's brief, and the journal rows that record its gated proposals."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,20 +11,18 @@ from steward.agents.adjustments import ADJUSTMENTS
 from steward.agents.brief_text import fields
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.learning import MIN_SAMPLES, Measure
-from steward.agents.mind import AgentRequest, AgentResult, Mind
+from steward.agents.mind import AgentResult
 from steward.agents.prompts import Editable, Prompts
 from steward.agents.roles.meta_reflector import (
-    META_REFLECTOR,
     Learner,
     OfferedAdjustment,
     PastProposal,
     Reflection,
     ReflectorBrief,
 )
-from steward.agents.runner import validated_answer
 from steward.evolution.candidate import Candidate
 from steward.evolution.digest import digest
-from steward.evolution.gate import Breach, Gate
+from steward.evolution.gate import Breach, Gate, explain
 from steward.evolution.proposals import ProposalHistory, read_proposals
 from steward.journal.database import Journal, document
 from steward.journal.learnings import HoldoutSplit, Standing
@@ -84,10 +82,6 @@ def _learner(agent: Editable, prompts: Prompts) -> Learner:
     )
 
 
-def ask(mind: Mind, brief: ReflectorBrief) -> AgentResult[Reflection]:
-    return validated_answer(mind, AgentRequest(META_REFLECTOR, brief))
-
-
 def reflection_rows(
     brief: ReflectorBrief,
     answer: AgentResult[Reflection],
@@ -138,10 +132,6 @@ def gated(
     for candidate, fault in _dropped(answer):
         enter(candidate, gate.check(candidate), f"schema: {fault}")
     return proposals
-
-
-def explain(breaches: Sequence[Breach]) -> str:
-    return "; ".join(f"{breach.invariant}: {breach.why}" for breach in breaches)
 
 
 def _dropped(answer: AgentResult[Reflection]) -> Iterator[tuple[Candidate, str]]:

@@ -18,7 +18,7 @@ from steward.agents.roles.meta_reflector import ReflectorBrief
 from steward.data.headlines import printable
 from steward.errors import InputError
 from steward.evolution import gate
-from steward.evolution.gate import Breach, GateContext
+from steward.evolution.gate import Breach, GateContext, explain
 from steward.evolution.proposals import (
     ProposalHistory,
     corrections,
@@ -26,7 +26,6 @@ from steward.evolution.proposals import (
     read_proposals,
     reflection_of,
 )
-from steward.evolution.reflection import explain
 from steward.evolution.repository import Repository, ReviewedRevision
 from steward.evolution.worktree import PENDING_NOTE
 from steward.home_paths import PROMPTS_HEAD
@@ -51,19 +50,21 @@ def gate_context(
     proposing: bool = False,
 ) -> GateContext:
     """Builds the gate's context for a cycle. Only new proposals can make it a repeated run."""
-    reflection = reflection_of(journal.rows(ReflectionRow), cycle)
+    reflection = reflection_of(journal, cycle)
     proposals = read_proposals(journal)
     admitted = [d for d in proposals if d.cycle == cycle and d.admitted]
     same_cycle = [learning for d in admitted if (learning := d.learning)]
-    figures = figures_of(journal, reflection.brief_hash) if reflection else ()
+    figures = figures_of(journal, reflection)
     # One that lapsed, came back and was then reverted for harm stays out.
     last_promoted = {d.id: d for d in proposals if d.committed}
     lapsed = {id for id, d in last_promoted.items() if d.repeatable}
     return GateContext(cycle, figures, baseline, same_cycle, proposing and bool(reflection), lapsed)
 
 
-def figures_of(journal: Journal, brief_hash: str | None) -> tuple[DigestFigure, ...]:
-    return journal.load(brief_hash, ReflectorBrief).figures if brief_hash else ()
+def figures_of(journal: Journal, reflection: ReflectionRow | None) -> tuple[DigestFigure, ...]:
+    if reflection is None or not reflection.brief_hash:
+        return ()
+    return journal.load(reflection.brief_hash, ReflectorBrief).figures
 
 
 class Registry:

@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from steward.evolution.overview import Learnings
+from steward.evolution.overview import Learnings, ProposalReport
 from steward.evolution.page import answers_changed
+from steward.journal.learnings import Standing
 from steward.render.blocks import (
     Block,
     CellWithNote,
@@ -59,19 +60,27 @@ def life_in_brief(report: Learnings) -> Iterator[Block]:
     lines |= {
         "Proposed": f'for {proposal.agent}: "{proposal.text}"',
         "Gate": f"{passed} of {len(proposal.checks)} invariants hold",
-        "Replay": replays[-1].gist if replays else "none",
+        "Replay": proposal.reason if replays else "none",
     }
     if proposal.commit:
+        lines["Replay"] = replays[-1].gist if replays else "none"
         lines["Changed"] = answers_changed(life.days) or "no answer so far"
     if records := [each.daily for each in life.against_shadow]:
         longest = max(records, key=lambda daily: daily.days)
         effect, bounds = daily_bps(longest)
         beside = f"over {counted(longest.days, 'day')}, against a shadow with no learnings"
         lines["P&L"] = f"{effect} bp a day ({bounds}) {beside}"
-    gain = "a gain is confirmed" if proposal.confirmed else "provisional, since no gain is shown"
-    lines["Standing"] = proposal.standing + (f"; {gain}" if proposal.standing.in_force else "")
+    lines["Standing"] = _standing_in_brief(proposal)
     yield Heading(f"Learning {proposal.key}")
     yield Facts([(name, one_line(line)) for name, line in lines.items()])
+
+
+def _standing_in_brief(proposal: ProposalReport) -> str:
+    if proposal.standing is Standing.WAITING and proposal.verdicts:
+        last = proposal.verdicts[-1]
+        return f"waiting for more days, after checkpoint {last.checkpoint} of {last.checkpoints}"
+    gain = "a gain is confirmed" if proposal.confirmed else "provisional, since no gain is shown"
+    return proposal.standing + (f"; {gain}" if proposal.standing.in_force else "")
 
 
 def proposal_summary(report: Learnings) -> dict[str, Any]:

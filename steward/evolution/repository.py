@@ -26,6 +26,7 @@ from steward.errors import InputError
 from steward.evolution.history import LAPSES, PromotedLearning, read_history
 from steward.evolution.worktree import Worktree
 from steward.market.clock import Clock
+from steward.render.wording import some
 
 if TYPE_CHECKING:
     from git import Repo
@@ -116,12 +117,10 @@ class Repository:
         if (head := committed_prompts.head(self.path)) is None:
             return []
         faults = self._busy()
-        if dirty := self._uncommitted():
-            faults.append(f"uncommitted changes to {_some(dirty)}: commit or discard them")
-        if strays := self._unexpected_files(head):
-            faults.append(
-                f"files that pose as prompts but are not in force: remove {_some(strays)}"
-            )
+        if dirty := [ascii(path) for path in self._uncommitted()]:
+            faults.append(f"uncommitted changes to {some(dirty)}: commit or discard them")
+        if strays := [ascii(path) for path in self._unexpected_files(head)]:
+            faults.append(f"files that pose as prompts but are not in force: remove {some(strays)}")
         return faults
 
     def commit(
@@ -226,10 +225,6 @@ class Repository:
 def _paths(repo: "Repo", revision: str) -> list[str]:
     entries = repo.commit(revision).tree.list_traverse()
     return sorted(str(entry.path) for entry in entries if entry.type != "tree")
-
-
-def _some(paths: list[str]) -> str:
-    return ", ".join(map(ascii, paths[:3])) + (f" and {len(paths) - 3} more" if paths[3:] else "")
 
 
 def _message(learning: Learning, verdict: str, cycle: str, figures: Iterable[DigestFigure]) -> str:

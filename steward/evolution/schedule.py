@@ -47,9 +47,9 @@ def previous_cycle(cycle: str) -> str:
     return cycle_of(_span(cycle)[0] - timedelta(1))
 
 
-def is_cycle_due(journal: Journal, reflections: Sequence[ReflectionRow], cycle: str) -> bool:
+def is_cycle_due(journal: Journal, cycle: str) -> bool:
     """Whether the quarter has a morning decision and still lacks its reflection."""
-    tries = [row.outcome for row in reflections if row.cycle == cycle]
+    tries = journal.values(ReflectionRow.outcome, cycle=cycle)
     if len(tries) >= MOST_FAILED_REFLECTIONS or any(t is not Outcome.FAILED for t in tries):
         return False
     return journal.count(DecisionRow, step=Step.MORNING, day=Between(*_span(cycle))) > 0

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from steward.core.book import Book, OpenPurchase
 from steward.core.instruments import Instrument
@@ -24,16 +24,36 @@ from steward.journal.commands import Restrictions
 from steward.journal.records import Holding, PositionState, Snapshot
 
 
-class LastSymbolStates:
-    """A symbol's state seldom changes between ticks, so what was worked out from it is kept."""
+class _Shares(NamedTuple):
+    """The part of a `Book` that holdings and orders decide, whatever the prices."""
+
+    counted: dict[str, int]
+    sellable: dict[str, int]
+    stops: dict[str, float]
+    purchases: list[Order]
+    locked: frozenset[str]
+    short: bool
+
+
+class LastStates:
+    """Little but prices changes between ticks, so what was worked out from the rest is kept."""
 
     def __init__(self) -> None:
-        self._last: dict[str, tuple[dict[str, Any], SymbolState]] = {}
+        self._by_symbol: dict[str, tuple[dict[str, Any], SymbolState]] = {}
+        self._inputs: object = None
+        self.symbol_states: list[SymbolState] | None = None
+        self.shares: _Shares | None = None
 
-    def state(self, symbol: str, **fields: Any) -> SymbolState:
-        last = self._last.get(symbol)
+    def keep_for(self, inputs: object) -> "LastStates":
+        """Forgets the account's figures unless they came from equal inputs. None equals nothing."""
+        if inputs is None or inputs != self._inputs:
+            self._inputs, self.symbol_states, self.shares = inputs, None, None
+        return self
+
+    def symbol_state(self, symbol: str, **fields: Any) -> SymbolState:
+        last = self._by_symbol.get(symbol)
         if last is None or last[0] != fields:
-            last = self._last[symbol] = fields, SymbolState(symbol, **fields)
+            last = self._by_symbol[symbol] = fields, SymbolState(symbol, **fields)
         return last[1]
 
 
@@ -57,7 +77,7 @@ class AccountState:
     goals: Goals
     restrictions: Restrictions
     halted: bool
-    last_states: LastSymbolStates
+    last_states: LastStates
     prices: dict[str, Price] = field(default_factory=dict)
     untradable: frozenset[str] = frozenset()
 
@@ -74,46 +94,37 @@ class AccountState:
         return bool(self.goals.open) or not all(s.is_settled for s in self.symbol_states())
 
     def symbol_states(self) -> list[SymbolState]:
-        orders: dict[str, list[TrackedOrder]] = defaultdict(list)
-        for tracked in self.tracker.open.values():
-            orders[tracked.order.ticket.symbol].append(tracked)
-        return [self._symbol_state(symbol, orders[symbol]) for symbol in self.symbols()]
+        last = self._last()
+        if last.symbol_states is None:
+            orders: dict[str, list[TrackedOrder]] = defaultdict(list)
+            for tracked in self.tracker.open.values():
+                orders[tracked.order.ticket.symbol].append(tracked)
+            last.symbol_states = [self._symbol_state(s, orders[s]) for s in self.symbols()]
+        return last.symbol_states
 
     def book(self, without: Order | None = None) -> Book:
-        """Where the counts differ, caps use the larger and sales only what is certain.
-
-        `without` is an order about to be judged. The stop that it replaces is left out too.
-        """
-        counts, known = self.holdings.counts(), self.balance.record.prices
-        positions = self.replies.positions or {}
-        shares = {symbol: count for symbol, count in sorted(counts.items()) if count > 0}
-        sellable = {symbol: self._held(symbol) for symbol in shares}
-        for symbol in self.findings.certain:
-            if symbol in positions and positions[symbol].shares > shares.get(symbol, 0):
-                shares[symbol] = positions[symbol].shares
-        purchases, sales = self._open_orders(without)
-        external = {key for key, t in self.tracker.open.items() if t.cause is Cause.OUTSIDE}
-        for symbol, orders in sales.items():
-            sellable[symbol] = sellable.get(symbol, 0) - reserved_shares(orders, external)
-        # The proceeds of someone's short sale are not cash to spend.
-        short = any(n < 0 for n in (*counts.values(), *(p.shares for p in positions.values())))
-        cash = (
-            self.balance.record.cash if self.balance.spendable is None else self.balance.spendable
-        )
-        locked = (self.restrictions.locks, self.restrictions.left_to_owner)
+        """`without` is an order about to be judged. The stop that it replaces is left out too."""
+        if without is None:
+            last = self._last()
+            shares = last.shares = last.shares or self._shares(None)
+        else:
+            shares = self._shares(without)
+        balance, known = self.balance, self.balance.record.prices
+        cash = balance.record.cash if balance.spendable is None else balance.spendable
         return Book(
-            cash=None if cash is None or short else float(cash),
-            equity=positive(self.balance.equity()),
-            previous_equity=positive(self.balance.previous_equity),
+            # The proceeds of someone's short sale are not cash to spend.
+            cash=None if cash is None or shares.short else float(cash),
+            equity=positive(balance.equity()),
+            previous_equity=positive(balance.previous_equity),
             instruments=self.instruments,
             prices=self.prices,
-            shares=shares,
-            marks={symbol: known.get(symbol, 0.0) for symbol in shares},
-            stops={s: float(stop) for s in shares if (stop := self.holdings[s].stop)},
-            purchases=tuple(purchases),
-            sellable=sellable,
+            shares=shares.counted,
+            marks={symbol: known.get(symbol, 0.0) for symbol in shares.counted},
+            stops=shares.stops,
+            purchases=tuple(map(self._open_purchase, shares.purchases)),
+            sellable=shares.sellable,
             untradable=self.untradable | self.findings.untradable,
-            locked=frozenset().union(*locked, self.holdings.unapplied_splits()),
+            locked=shares.locked,
             market_open=self.market_open,
             halted=self.halted,
             paused=self.restrictions.paused is not None,
@@ -123,30 +134,69 @@ class AccountState:
 
     def snapshot_maker(self, symbol_states: list[SymbolState]) -> Callable[[], Snapshot]:
         """It gives the account as it is now, whenever and from whichever thread it is called."""
-        counts, record = self.holdings.counts(), self.balance.record
-        held = {s.symbol: (s, self.holdings[s.symbol]) for s in symbol_states if s.symbol in counts}
+        held, record = self.holdings.copy(), self.balance.record
         cash, marks, equity = record.cash, dict(record.prices), self.balance.equity()
         previous, positions = positive(self.balance.previous_equity), self.replies.positions or {}
 
         def snapshot() -> Snapshot:
+            states = {s.symbol: s for s in symbol_states if s.symbol in held}
             return Snapshot(
                 self.now,
                 cash,
                 None if equity is None else Decimal(f"{equity:.4f}"),
                 previous,
-                tuple(self._position(*held[s], marks.get(s)) for s in sorted(held)),
+                tuple(self._position(states[s], held[s], marks.get(s)) for s in sorted(states)),
                 self.findings.doubt,
                 {p.symbol: p.fraction for p in positions.values() if p.fraction},
             )
 
         return snapshot
 
-    def _open_orders(
-        self, without: Order | None
-    ) -> tuple[list[OpenPurchase], dict[str, list[Order]]]:
+    def _last(self) -> LastStates:
+        """Goals change in place and orders are lost by the clock, so with either none is kept."""
+        positions = self.replies.positions
+        if self.goals.open or self.tracker.unseen or positions is None:
+            return self.last_states.keep_for(None)
+        inputs = (
+            [*self.tracker.open.values()],
+            self.holdings.copy(),
+            [(p.symbol, p.shares, p.unsellable) for p in positions.values()],
+            self.replies.orders_listed,
+            self.findings,
+            self.restrictions,
+            self.bookkeeper.refused_stops.copy(),
+            self.balance.record.written_off.copy(),
+        )
+        return self.last_states.keep_for(inputs)
+
+    def _shares(self, without: Order | None) -> _Shares:
+        """Where the counts differ, caps use the larger and sales only what is certain."""
+        counts, positions = self.holdings.counts(), self.replies.positions or {}
+        counted = {symbol: count for symbol, count in sorted(counts.items()) if count > 0}
+        sellable = {symbol: self._held(symbol) for symbol in counted}
+        for symbol in self.findings.certain:
+            if symbol in positions and positions[symbol].shares > counted.get(symbol, 0):
+                counted[symbol] = positions[symbol].shares
+        purchases, sales = self._open_orders(without)
+        external = {key for key, t in self.tracker.open.items() if t.cause is Cause.OUTSIDE}
+        for symbol, orders in sales.items():
+            sellable[symbol] = sellable.get(symbol, 0) - reserved_shares(orders, external)
+        stops = {s: float(stop) for s in counted if (stop := self.holdings[s].stop)}
+        locked = self.restrictions.locks, self.restrictions.left_to_owner
+        return _Shares(
+            counted,
+            sellable,
+            stops,
+            purchases,
+            frozenset().union(*locked, self.holdings.unapplied_splits()),
+            any(n < 0 for n in (*counts.values(), *(p.shares for p in positions.values()))),
+        )
+
+    def _open_orders(self, without: Order | None) -> tuple[list[Order], dict[str, list[Order]]]:
+        """The purchases, and each symbol's sales."""
         purchases, sales = [], defaultdict(list)
         for tracked in self.tracker.open.values():
-            order, symbol = tracked.order, tracked.order.ticket.symbol
+            order = tracked.order
             judged = without is not None and (
                 order.client_id == without.client_id
                 or (without.replaces is not None and order.broker_id == without.replaces)
@@ -154,15 +204,16 @@ class AccountState:
             if judged or (order.status is OrderStatus.HELD and order.parent_id):
                 continue
             if order.ticket.side is Side.BUY:
-                price = positive(order.ticket.limit) or self._price(symbol)
-                purchases.append(OpenPurchase(symbol, order.remaining, price))
+                purchases.append(order)
             elif not self.tracker.is_lost(order, self.now):
-                sales[symbol].append(order)
+                sales[order.ticket.symbol].append(order)
         return purchases, sales
 
-    def _price(self, symbol: str) -> float:
-        price = self.prices.get(symbol)
-        return price.mid if price else self.balance.record.prices.get(symbol, math.nan)
+    def _open_purchase(self, order: Order) -> OpenPurchase:
+        symbol = order.ticket.symbol
+        quote = self.prices.get(symbol)
+        price = quote.mid if quote else self.balance.record.prices.get(symbol, math.nan)
+        return OpenPurchase(symbol, order.remaining, positive(order.ticket.limit) or price)
 
     def _held(self, symbol: str) -> int:
         ours = self.holdings.counts().get(symbol, 0) + self.holdings[symbol].short
@@ -180,7 +231,7 @@ class AccountState:
                     external.append(t.order.client_id)
                 if t.goal_key == key:
                     for_goal.append(t.order.client_id)
-        return self.last_states.state(
+        return self.last_states.symbol_state(
             symbol,
             held=self._held(symbol),
             unreconciled=self._is_unreconciled(symbol),
@@ -199,7 +250,8 @@ class AccountState:
             has_lost_order=len(orders) < len(tracked),
             orders_unconfirmed=not self.replies.orders_listed
             or bool(unseen and any(order.client_id in unseen for order in orders)),
-            may_inherit_stop=not self.replies.orders_listed and self._has_stray_stop(),
+            may_inherit_stop=not self.replies.orders_listed
+            and (self._has_stray_stop() or self.tracker.has_unseen_stop(symbol)),
             set_apart=symbol in self.findings.set_apart,
             untradable=symbol in self.findings.untradable,
             left_to_owner=symbol in self.restrictions.left_to_owner,

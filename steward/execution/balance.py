@@ -16,11 +16,12 @@ from steward.market.calendar import Calendar
 
 CONFIRMED_AFTER = timedelta(seconds=30)
 """A figure that the broker still gives after this long is taken as agreed."""
+LASTING_AFTER = timedelta(minutes=20)
+"""A figure that has differed for this long is no passing wrong reply."""
 _KEY = "balance"
 # The broker's previous close is believed at once if it is this near our own sum of that night.
+# Otherwise prices have moved after hours or the reply is wrong, and only the first lasts.
 _NEAR = 0.001
-# Otherwise prices have moved after hours or the reply is wrong, and a wrong reply does not last.
-_PREVIOUS_STANDS = timedelta(minutes=20)
 
 
 @dataclass(slots=True)
@@ -62,10 +63,15 @@ class BalanceRecord:
     """Equity that is neither cash nor whole shares: fractions, options, crypto."""
     prices: dict[str, float] = field(default_factory=dict)
     day: date | None = None
+    ran_last_session: bool = False
+    """The writer ticked on the session before `day`, or since."""
     previous_equity: float | None = None
     """What the loss of `day` is measured from. None while it follows the broker's figure."""
     overnight_equity: float | None = None
-    """Our first sum before the open of `day`, if we did not see the close before it."""
+    """Our first sum before the open of `day`, if we did not see the close before it.
+
+    Failing that, the broker's previous close, once it has outlasted any wrong reply.
+    """
     moved_today: float = 0.0
     """What has come into the account on `day` that is no gain, less what has left."""
     closed_on: date | None = None
@@ -115,7 +121,7 @@ class Balance:
         cash, prices = self.record.cash, self.record.prices
         if cash is None:
             return None
-        held = sum(n * prices.get(symbol, 0) for symbol, n in self._holdings.counts().items())
+        held = sum([n * prices.get(symbol, 0) for symbol, n in self._holdings.counts().items()])
         return round(float(cash) + held + (self.record.other or 0), 4)
 
     def value(self, symbols: Iterable[str]) -> float:
@@ -128,8 +134,9 @@ class Balance:
         record = self.record
         if record.day == day:
             return
-        saw_close = record.closed_on == self._calendar.session_before(day).day
-        record.previous_equity = record.closing_equity if saw_close else None
+        last_session = self._calendar.session_before(day).day
+        record.ran_last_session = record.day is not None and record.day >= last_session
+        record.previous_equity = record.closing_equity if record.closed_on == last_session else None
         record.day, record.moved_today, self._brokers_previous = day, 0.0, None
         record.overnight_equity = None
         record.used = {key: on for key, on in record.used.items() if (day - on).days < 40}
@@ -150,20 +157,26 @@ class Balance:
             record.overnight_equity = self.equity()
             self.changed()
 
-    def take_previous_equity(self, reported: float, by_day: bool, now: datetime) -> bool:
+    def take_previous_equity(
+        self, reported: float, by_day: bool, agreed: bool, now: datetime
+    ) -> bool:
         """A broker changes its figure at some time in the night, so it is final only by day.
 
-        Returns whether it is believed.
+        Even then the rest of the account must be `agreed`. Returns whether it is believed.
         """
         if self._reported is None or self._reported[0] != reported:
             self._reported = reported, now
         ours = self.record.overnight_equity
         near = not ours or abs(reported + self.record.moved_today - ours) <= _NEAR * ours
-        if not near and now - self._reported[1] < _PREVIOUS_STANDS:
+        stood = now - self._reported[1]
+        if not near and stood < LASTING_AFTER:
             return False
         self._brokers_previous = reported
-        if by_day and now - self._reported[1] >= CONFIRMED_AFTER:
+        if by_day and agreed and stood >= CONFIRMED_AFTER:
             self.record.previous_equity = self.previous_equity
+            self.changed()
+        elif by_day and stood >= LASTING_AFTER and ours != self.previous_equity:
+            self.record.overnight_equity = self.previous_equity
             self.changed()
         return True
 

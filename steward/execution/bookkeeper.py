@@ -69,6 +69,8 @@ class Bookkeeper:
         if fill.side is Side.SELL and fill.shares > holding.shares and holding.pending_split:
             shares = int(holding.shares * holding.pending_split.ratio)
             self._actions.count_split_shares(fill.symbol, shares)
+        if fill.side is Side.SELL and (fill.estimated or fill.cause is Cause.CORPORATE_ACTION):
+            self._actions.take_payout(fill.symbol, float(fill.price))
         self._balance.post_fill(fill)
         return self._holdings.fill(fill, attached_stop)
 

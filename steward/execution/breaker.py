@@ -91,7 +91,7 @@ class Breaker:
     def _record(self, equity: float, previous: float, tripped: bool) -> None:
         when, self.doubtful_since = self._outbox.when(), None
         self._last = BreakerRow(**when, equity=equity, previous_equity=previous, tripped=tripped)
-        self._outbox.stage(self._last)
+        self._outbox.stage_reading(self._last)
 
     def _postpone_check(self, doubt: str, now: datetime) -> None:
         if self.doubtful_since is None or now - self.doubtful_since > timedelta(hours=12):

@@ -95,7 +95,9 @@ class CashCheck:
             return f"the broker shows equity of {account.equity:,.2f} and our own sum {ours:,.2f}"
         return None
 
-    def take_previous_equity(self, replies: Replies, by_day: bool, now: datetime) -> str | None:
+    def take_previous_equity(
+        self, replies: Replies, by_day: bool, agreed: bool, now: datetime
+    ) -> str | None:
         """Only for a day whose previous close we did not see. Says what is in doubt."""
         account, record = replies.account, self._balance.record
         if account is None or record.previous_equity is not None:
@@ -105,10 +107,10 @@ class CashCheck:
             record.previous_equity = positive(account.cash)
         elif reported := positive(account.previous_equity):
             left_out = self._left_out(float(account.equity or 0) - reported, replies)
-            if not self._balance.take_previous_equity(reported + left_out, by_day, now):
+            if not self._balance.take_previous_equity(reported + left_out, by_day, agreed, now):
                 return (
-                    f"the broker shows a previous close of {reported:,.2f} and our own sum "
-                    f"overnight was {record.overnight_equity:,.2f}"
+                    f"the broker shows a previous close of {reported:,.2f} and our own "
+                    f"figure is {record.overnight_equity:,.2f}"
                 )
         return None
 
@@ -127,7 +129,11 @@ class CashCheck:
         more = float(self.difference(replies)) if doubt and self._balance.is_provisional else 0.0
         if more > 0 and not self._balance.record.cash_confirmed:
             more -= min(0.0, self._balance.record.other or 0)  # That came from the same reply.
-        return max(0.0, more)
+        return 0.0 if self._is_cash_in_lieu(more) else max(0.0, more)
+
+    def _is_cash_in_lieu(self, cash: float) -> bool:
+        """It makes up for what left our sum today as no loss, such as a split's fraction."""
+        return abs(self._balance.record.moved_today + cash) <= ROUNDING
 
     def _unpriced(self, symbols: Iterable[str], replies: Replies) -> list[str]:
         positions = replies.positions or {}
@@ -172,6 +178,8 @@ class CashCheck:
             # The broker may or may not count holdings that it gives no price.
             record.other = round(theirs - counted if theirs > counted / 2 else theirs, 4)
             self._balance.changed()
+        if abs(theirs - record.other) <= ROUNDING:
+            return 0.0
         difference = min(theirs - record.other, reported - (self._balance.equity() or 0), key=abs)
         return difference if abs(difference) > ROUNDING else 0.0
 
@@ -186,14 +194,13 @@ class CashCheck:
     def _settle(self, cash: Decimal, equity: float, unreconciled: bool, now: datetime) -> bool:
         """Adopt a difference that has stood long enough. Returns whether a large one remains."""
         record, difference = self._balance.record, float(cash) + equity
-        small = self._is_small(difference)
         if not difference:
             record.unexplained_since = None
             return False
         moved = abs(difference - record.unexplained) > max(abs(difference) / 10, float(ROUNDING))
         # The owner's other assets move with their own prices.
         drift = not (cash or unreconciled) and abs(equity) < abs(record.other or 0) / 2
-        small |= drift
+        small = drift or self._is_small(difference)
         if record.unexplained_since is None or (moved and not drift):
             record.unexplained_since, record.unexplained = now, difference
             self._balance.changed()
@@ -215,7 +222,7 @@ class CashCheck:
         if not record.cash_confirmed:
             record.other = None  # The first reply was the wrong one.
             return
-        self._balance.exclude_from_return(difference)
+        self._balance.exclude_from_return(difference, self._is_cash_in_lieu(difference))
         if cash or not small:
             message = (
                 f"The broker's {'cash' if cash else 'equity'} differs from the journal's by "

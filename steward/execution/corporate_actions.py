@@ -106,14 +106,15 @@ class CorporateActions:
         self._restate_for_split(symbol, ratio, self._outbox.today(), None)
         self._holdings.recount(symbol, shares)
         if before:
-            self._balance.record.prices[symbol] = before / ratio
-            self._balance.exclude_from_return((shares / ratio - holding.shares) * before)
+            record, fraction = self._balance.record, (holding.shares - shares / ratio) * before
+            record.prices[symbol] = before / ratio
+            self._balance.exclude_from_return(-fraction, record.ran_last_session)
         return True
 
     def explain_price(self, symbol: str, position: Position) -> None:
         """One share is still one after a 3-for-2 split, so its cost and mark must both show it."""
         holding, before = self._holdings[symbol], self._balance.record.prices.get(symbol)
-        if holding.shares == position.shares == 1 and not holding.pending_split:
+        if holding.shares == position.shares and not holding.pending_split:
             by_cost = _unannounced_split(holding, position, None)
             if by_cost and _unannounced_split(holding, replace(position, entry_price=None), before):
                 self.explain_count(symbol, position)
@@ -126,6 +127,13 @@ class CorporateActions:
             self._balance.exclude_from_return((shares - holding.shares) * pending.price, True)
         elif holding.restated_at is None or self._calendar.day_of(holding.restated_at) < today:
             self._balance.exclude_from_return((shares - holding.shares) * prices.get(symbol, 0))
+
+    def take_payout(self, symbol: str, price: float) -> None:
+        """A reverse split that leaves no whole share pays for the old ones, at their old price."""
+        holding, record = self._holdings[symbol], self._balance.record
+        if (split := holding.pending_split) and holding.ratio_to_none:
+            change = holding.shares * (price - record.prices.get(symbol, price))
+            self._balance.exclude_from_return(change, split.day == self._outbox.today())
 
     def successor(self, symbol: str, extra: Mapping[str, Position]) -> str | None:
         """Which of the symbols with `extra` shares a vanished holding has become."""

@@ -163,8 +163,10 @@ class OrderGateway:
             return stop is not None and (order.ticket.stop or 0) <= stop
         age = (state.now - order.submitted_at).total_seconds()
         fresh = order.ticket.kind is OrderType.MARKET or age < c.execution.reprice_seconds
-        current = progress is not None and progress.goal.key == tracked.goal_key
-        return fresh and current and state.market_open and not c.closing
+        if progress is None or progress.goal.key != tracked.goal_key:
+            return False
+        in_time = progress.goal.deadline is None or state.now < progress.goal.deadline
+        return fresh and in_time and state.market_open and not c.closing
 
 
 def _may_resend(unseen: MissingOrder, now: datetime) -> bool:

@@ -30,6 +30,9 @@ class Holdings:
     def __getitem__(self, symbol: str) -> Holding:
         return self._held.get(symbol, _NOTHING)
 
+    def copy(self) -> dict[str, Holding]:
+        return self._held.copy()
+
     def counts(self) -> dict[str, int]:
         """Negative where the owner has sold short."""
         return self._counts

@@ -64,10 +64,10 @@ class Inbox:
         ids = zip(_TABLES, self._journal.newest_ids(_TABLES), strict=True)
         return any(newest > self._read[table] for table, newest in ids)
 
-    def collect(self) -> Updates:
+    def collect(self) -> Updates | None:
         """Everything new. With nothing new, which is nearly always, it costs one query."""
         if not self.has_updates():
-            return Updates([], [], [], [], [])
+            return None
         with self._journal.batch():
             ids = self._journal.newest_ids(_TABLES)
             newest = dict(zip(_TABLES, ids, strict=True))

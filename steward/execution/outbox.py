@@ -43,6 +43,11 @@ class Outbox:
 
     def stage(self, *rows: AnyRow) -> None:
         self._rows.extend(rows)
+        self._state_changed = True
+
+    def stage_reading(self, row: AnyRow) -> None:
+        """A row that changes no state, which then need not be written again."""
+        self._rows.append(row)
 
     def add_to_each_write(self, state: Callable[[], AnyRow]) -> None:
         """For state that must never be stored apart from the rows that changed it."""
@@ -81,8 +86,9 @@ class Outbox:
         After a failure nothing is tried until `retry`, so a locked file costs one wait a tick.
         """
         if self.failure is None and (self._rows or also or self._state_changed):
+            state = [self._state()] if self._state and (also or self._state_changed) else []
             try:
-                self._journal.add(*self._rows, *also, *([self._state()] if self._state else []))
+                self._journal.add(*self._rows, *also, *state)
             except JournalUnavailable as error:
                 self.fail(error)
             else:

@@ -87,7 +87,7 @@ class Reconciler:
         self._set_apart(replies, refused, now)
         if not doubt:
             self._balance.note_overnight_equity(now)
-        doubt = self._cash.take_previous_equity(replies, market_open and not doubt, now) or doubt
+        doubt = self._cash.take_previous_equity(replies, market_open, not doubt, now) or doubt
         return Reconciliation(
             doubt,
             self._shares.certain(replies),
@@ -104,8 +104,8 @@ class Reconciler:
 
     def take_quotes(self, prices: Mapping[str, Price], replies: Replies) -> None:
         """A fresh quote goes before the broker's mark."""
-        for symbol in prices.keys() & self._holdings.counts().keys():
-            self._take_price(symbol, prices[symbol].mid, replies)
+        held = prices.keys() & self._holdings.counts().keys()
+        self._take_prices({symbol: prices[symbol].mid for symbol in held}, replies)
 
     def _read_history(self, replies: Replies, now: datetime) -> None:
         """When something new differs, and now and then for as long as it does."""
@@ -138,23 +138,24 @@ class Reconciler:
         self._changes.explain(replies, now)
 
     def _take_marks(self, replies: Replies) -> None:
-        prices, waiting = self._balance.record.prices, self._actions.awaiting_price()
+        prices, waiting, marks = self._balance.record.prices, self._actions.awaiting_price(), {}
         for symbol, position in (replies.positions or {}).items():
             if (mark := positive(position.mark)) and symbol not in waiting:
-                self._take_price(symbol, mark, replies)
+                marks[symbol] = mark
             elif symbol not in prices and (paid := positive(position.entry_price)):
                 prices[symbol] = paid
+        self._take_prices(marks, replies)
 
-    def _take_price(self, symbol: str, price: float, replies: Replies) -> None:
+    def _take_prices(self, fresh: dict[str, float], replies: Replies) -> None:
         """Not one that has leapt while the broker lists another count: that may be a split."""
-        prices, position = self._balance.record.prices, (replies.positions or {}).get(symbol)
-        ours = self._holdings.counts().get(symbol)
-        recounted = ours and position and position.shares not in (0, ours)
-        if (
-            not recounted
-            or self._shares.cash_is_up
-            or 0.7 < price / prices.get(symbol, price) < 1.4
-        ):
+        prices, ours = self._balance.record.prices, self._holdings.counts()
+        for symbol, price in fresh.items():
+            if self._shares.note_payout(symbol, leap := price / prices.get(symbol, price)):
+                continue
+            if not (0.7 < leap < 1.4 or self._shares.cash_is_up):
+                position = (replies.positions or {}).get(symbol)
+                if symbol in ours and position and position.shares not in (0, ours[symbol]):
+                    continue
             prices[symbol] = price
 
     def _set_apart(self, replies: Replies, refused: Collection[str], now: datetime) -> None:
@@ -162,7 +163,9 @@ class Reconciler:
         set_apart = self._balance.record.set_apart
         if replies.positions is None:
             return
-        for symbol in sorted({*self._holdings.counts(), *self._shares.disputes, *set_apart}):
+        unpriced = (s for s, position in replies.positions.items() if not positive(position.mark))
+        suspects = self._holdings.counts().keys() & {*unpriced, *refused}
+        for symbol in sorted({*suspects, *self._shares.disputes, *set_apart}):
             apart = set_apart.get(symbol)
             reason = self._problem(symbol, replies, symbol in refused, now)
             if reason:

@@ -72,7 +72,8 @@ class ShareChanges:
             if (p := positions.get(symbol)) and positive(p.mark) and self._is_tradable(symbol):
                 record.written_off.remove(symbol)
         for symbol, position in positions.items():
-            self._actions.explain_price(symbol, position)
+            if position.shares == 1:
+                self._actions.explain_price(symbol, position)
         for symbol, shares in self._shares.differences(replies).items():
             if self._shares.may_lag(symbol, shares, now):
                 continue

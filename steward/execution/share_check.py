@@ -1,6 +1,6 @@
 """Compares the broker's positions with the journal's count, and adopts what cash bears out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -9,7 +9,7 @@ from steward.broker.protocol import Position
 from steward.core.lots import Lot
 from steward.core.orders import Cause, Fill, OrderStatus, Side
 from steward.core.prices import positive
-from steward.execution.balance import Balance
+from steward.execution.balance import LASTING_AFTER, Balance
 from steward.execution.bookkeeper import Bookkeeper
 from steward.execution.cash_check import ROUNDING, SMALL, brokers_sum
 from steward.execution.corporate_actions import CorporateActions
@@ -45,6 +45,8 @@ class ShareMismatch:
     """Cash, when it was last read, showed a sale."""
     vouched: bool = False
     """The broker omits the symbol, but nothing else shows a sale."""
+    paid_out: bool = False
+    """The broker omits the symbol, and its price has leapt as if a reverse split left no share."""
 
 
 class ShareCheck:
@@ -104,12 +106,13 @@ class ShareCheck:
             if dispute.theirs != ours + shares:
                 dispute.theirs, dispute.since = ours + shares, now
             if replies.cash is not None:
-                dispute.paid = cash_difference > -shares * self.price(symbol) / 4 > 0
+                moved = self._cash_moved([symbol], cash_difference, now)
+                dispute.paid = moved > -shares * self.price(symbol) / 4 > 0
             if not self._open_shares(symbol, Side.SELL) and (dispute.theirs or dispute.paid):
                 dispute.doubted = max(0, -shares)
             # A sale that no list shows may have filled, and the history would not show it either.
             may_be_sold = dispute.paid or symbol in self._tracker.missing(Side.SELL)
-            may_be_sold |= self._ratio_to_none(symbol) is not None
+            may_be_sold |= self._holdings[symbol].ratio_to_none is not None
             dispute.vouched = not may_be_sold and (
                 dispute.vouched or self._is_plausible(symbol, replies, now)
             )
@@ -120,7 +123,8 @@ class ShareCheck:
         self._unbooked_gain = 0.0
         if not differences or replies.cash is None:
             return Decimal(0)
-        cash = float(cash_difference)
+        moved = self._cash_moved(differences, cash_difference, now)
+        cash = float(moved)
         prices = self._prices_paid(differences, cash) or self._paid_in_lieu(differences, cash)
         if prices and all(self._has_waited(s, differences[s], now) for s in prices):
             for symbol, price in prices.items():
@@ -128,7 +132,7 @@ class ShareCheck:
         elif prices:
             gain = sum(differences[s] * (self.price(s) - price) for s, price in prices.items())
             self._unbooked_gain = max(0.0, gain)
-            return cash_difference
+            return moved
         for symbol, position in self._unpaid(replies).items():
             if self._has_waited(symbol, 1, now) and self._age(symbol, now) >= _CONFINED_AFTER:
                 self._receive(symbol, differences[symbol], position, replies, now)
@@ -171,6 +175,13 @@ class ShareCheck:
         counted = not unpaid or self._is_in_other(value, replies)
         return self._unbooked_gain + (0.0 if counted else value)
 
+    def _cash_moved(self, symbols: Iterable[str], difference: Decimal, now: datetime) -> Decimal:
+        """The difference in cash, less any that stood well before those symbols were disputed."""
+        record = self._balance.record
+        began = max(record.set_apart[s].since if s in record.set_apart else now for s in symbols)
+        stood = record.unexplained_since and began - record.unexplained_since >= LASTING_AFTER
+        return difference - round(Decimal(record.unexplained), 4) * bool(stood and difference)
+
     def _confirmed_shares(self, symbol: str) -> int:
         dispute = self.disputes.get(symbol)
         return max(0, self._holdings[symbol].shares - (dispute.doubted if dispute else 0))
@@ -181,21 +192,27 @@ class ShareCheck:
         if not self._compared and symbol in self._balance.record.set_apart:
             return 0
         if split := self._holdings[symbol].pending_split:
-            # The broker may have applied a reverse split by now.
-            shares = min(shares, int(self._holdings[symbol].shares * split.ratio))
+            # The broker may have applied a reverse split by now, before our sales since or after.
+            held = self._holdings[symbol].shares
+            before_sales = int(split.shares * split.ratio) - (split.shares - held)
+            shares = max(0, min(shares, int(held * split.ratio), before_sales))
         if dispute is None or (dispute.vouched and not dispute.theirs):
             return shares
         return max(0, min(shares, self._holdings[symbol].shares - dispute.missing))
 
     def price(self, symbol: str) -> float:
         """Of a share as we count them. A reverse split can leave none, and pay for the part."""
-        return self._balance.record.prices.get(symbol, 0) * (self._ratio_to_none(symbol) or 1)
+        return self._balance.record.prices.get(symbol, 0) * (
+            self._holdings[symbol].ratio_to_none or 1
+        )
 
-    def _ratio_to_none(self, symbol: str) -> float | None:
-        """The ratio of an awaited reverse split that leaves no whole share."""
-        holding = self._holdings[symbol]
-        split = holding.pending_split
-        return split.ratio if split and holding.shares * split.ratio < 1 else None
+    def note_payout(self, symbol: str, leap: float) -> bool:
+        """Whether a price that many times the last shows that a reverse split left no share."""
+        dispute = self.disputes.get(symbol)
+        if dispute and not dispute.theirs and leap > self._holdings[symbol].shares + 0.5:
+            dispute.paid_out = True
+            return True
+        return False
 
     def _age(self, symbol: str, now: datetime) -> timedelta:
         return now - self.disputes[symbol].since
@@ -239,7 +256,8 @@ class ShareCheck:
     def _has_waited(self, symbol: str, difference: int, now: datetime) -> bool:
         """Whether the orders have had their time to explain it."""
         side, opposite = (Side.BUY, Side.SELL) if difference > 0 else (Side.SELL, Side.BUY)
-        paid_out = side is Side.SELL and self._ratio_to_none(symbol)
+        left_none = self._holdings[symbol].ratio_to_none or self.disputes[symbol].paid_out
+        paid_out = side is Side.SELL and left_none
         if paid_out or symbol in self._tracker.missing(side):
             return self._age(symbol, now) >= _ESTIMATE_AFTER
         today, traded = self._outbox.today(), self._holdings.last_traded.get((symbol, opposite))
@@ -275,7 +293,7 @@ class ShareCheck:
     def _paid_in_lieu(self, differences: dict[str, int], cash: float) -> dict[str, float]:
         """A reverse split says itself that no share is left, so other cash may have come too."""
         gone = (s for s, n in differences.items() if n == -self._holdings[s].shares)
-        prices = {s: self.price(s) for s in gone if self._ratio_to_none(s)}
+        prices = {s: self.price(s) for s in gone if self._holdings[s].ratio_to_none}
         return {s: price for s, price in prices.items() if cash > -differences[s] * price > 0}
 
     def _book_estimate(self, symbol: str, difference: int, price: float, now: datetime) -> None:

@@ -91,6 +91,10 @@ class OrderTracker:
 
         Without that list, only the orders of `urgent` symbols and those being cancelled.
         """
+        self._forget_old_orders()
+        working = [t.order for t in self.open.values() if t.order.status is OrderStatus.WORKING]
+        if listed == working and len(working) == len(self.open) and not self.unseen:
+            return []
         reported, failures = {order.client_id: order for order in listed or ()}, 0
         for client_id, tracked in self.open.items():
             order, unseen = tracked.order, self.unseen.get(client_id)
@@ -108,7 +112,6 @@ class OrderTracker:
                 self.unseen[client_id] = replace(unseen, asked_at=now, denied=found is not None)
         for client_id in reported.keys() & self.unseen.keys():
             del self.unseen[client_id]
-        self._forget_old_orders()
         return self.absorb(reported.values(), now)
 
     def absorb(self, orders: Iterable[Order], now: datetime) -> list[OrderUpdate]:
@@ -151,6 +154,16 @@ class OrderTracker:
         tickets = (self.open[key].order.ticket for key in self.unseen if key in self.open)
         return {ticket.symbol for ticket in tickets if ticket.side is side}
 
+    def has_unseen_stop(self, symbol: str) -> bool:
+        """A purchase has filled, and the broker has yet to show the stop that was attached."""
+        orders = [t.order for _, t in self._recent.values() if t.order.ticket.symbol == symbol]
+        entries = (o for o in orders if o.ticket.side is Side.BUY and o.ticket.stop)
+        stops = [o.submitted_at for o in orders if o.ticket.kind is OrderType.STOP]
+        return any(
+            entry.status is OrderStatus.FILLED and all(at < entry.submitted_at for at in stops)
+            for entry in entries
+        )
+
     def last_sent(self, order: Order) -> datetime:
         # An earlier run may have sent it again at any time until it died.
         return self.sent_at.get(order.client_id) or max(order.submitted_at, self._started_at)
@@ -159,7 +172,7 @@ class OrderTracker:
         """Missing for so long that stops and protective sales no longer wait for it."""
         if (unseen := self.unseen.get(order.client_id)) is None:
             return False
-        since = unseen.since if unseen.exists else max(unseen.since, self.last_sent(order))
+        since = unseen.since if unseen.exists else self.last_sent(order)
         sale = order.ticket.side is Side.SELL and order.ticket.kind is not OrderType.STOP
         return now - since >= (_SALE_IN_DOUBT if sale else IN_TRANSIT)
 

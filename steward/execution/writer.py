@@ -22,7 +22,7 @@ from steward.core.planner import (
 from steward.core.prices import positive, round_down
 from steward.core.stops import first_stop
 from steward.core.symbol_state import SymbolState
-from steward.execution.account_state import AccountState, LastSymbolStates
+from steward.execution.account_state import AccountState, LastStates
 from steward.execution.alerts import ExecutionAlerts
 from steward.execution.balance import Balance
 from steward.execution.bookkeeper import Bookkeeper
@@ -110,7 +110,7 @@ class OrderWriter:
         self._commands = Commands(outbox, actions, limits)
         self._breaker = Breaker(journal, outbox, limits)
         self._alerts = ExecutionAlerts(outbox)
-        self._last_states = LastSymbolStates()
+        self._last_states = LastStates()
         self.view: AccountView | None = None
         """The account after the last tick that reached the broker. Any thread may read it."""
 
@@ -144,6 +144,8 @@ class OrderWriter:
             updates = self._inbox.collect()
         except JournalUnavailable as error:
             self._outbox.fail(error)
+            updates = None
+        if updates is None:
             self._actions.receive((), ())
             return
         self._actions.receive(updates.splits, updates.corporate_actions)
@@ -274,6 +276,8 @@ class OrderWriter:
         """
         changed = False
         for s in symbol_states:
+            if s.stop is not None and s.whole_stop == s.stop:
+                continue
             holding, price = self._holdings[s.symbol], self._balance.record.prices.get(s.symbol)
             if not holding.lots or not price:
                 continue

@@ -10,8 +10,6 @@ from pydantic import TypeAdapter
 from sqlalchemy import Column, Dialect, Text, TypeDecorator
 from sqlmodel import Field
 
-_REREAD = 1024
-
 
 @cache
 def adapter(kind: Any) -> TypeAdapter[Any]:
@@ -40,19 +38,19 @@ def as_text(kind: type[Decimal] | type[StrEnum], *, optional: bool = False) -> A
     return _field(Encoded(str, lru_cache(maxsize=64)(kind)), optional)
 
 
-def as_json(kind: Any, *, optional: bool = False, reread: bool = False) -> Any:
-    """`reread` is for an immutable kind whose rows memory reads day after day.
+def as_json(kind: Any, *, optional: bool = False, reread: int = 0) -> Any:
+    """`reread` is for an immutable kind whose rows are read day after day.
 
-    The latest values are then kept by their text, so a kept one is just what the row holds.
+    So many of the latest are kept by their text, so a kept one is just what the row holds.
     """
 
     def write(value: Any) -> str:
-        return adapter(kind).dump_json(value).decode()
+        return adapter(kind).serializer.to_json(value).decode()
 
     def read(text: str) -> Any:
-        return adapter(kind).validate_json(text)
+        return adapter(kind).validator.validate_json(text)
 
-    return _field(Encoded(write, lru_cache(_REREAD)(read) if reread else read), optional)
+    return _field(Encoded(write, lru_cache(reread)(read) if reread else read), optional)
 
 
 def _field(column_type: TypeDecorator[Any], optional: bool) -> Any:

@@ -4,8 +4,9 @@ import hashlib
 import sqlite3
 import threading
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +16,7 @@ from isal import isal_zlib
 from pydantic import ValidationError
 from sqlalchemy import URL, Engine, NullPool, event
 from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlmodel import Session, SQLModel, create_engine
 from sqlmodel.sql.expression import Select, SelectOfScalar
 
@@ -42,15 +44,24 @@ Params = dict[str, Any] | None
 
 # Long enough for any other writer of ours to finish, short enough not to hold up the breaker.
 _LOCK_WAIT_SECONDS = 2.0
+# Enough that a few long reads, such as the digest's, leave one for a step.
+_SHARED_CONNECTIONS = 4
+_CONNECTION_WAIT_SECONDS = 60
+# For the order writer and for its check of commands.
+_RESERVED_CONNECTIONS = 2
+_FAILURES = DatabaseError, sqlite3.DatabaseError, PoolTimeout
 # Without the plus sign SQLite scans the whole table in that order, and ignores the index of days.
 _AS_WRITTEN = "ORDER BY +id"
+# A day's steps record about ten inputs.
+_DOCUMENTS_KEPT = 12
 
 
-class _Batch(threading.local):
-    """The transaction that this thread has open, if any."""
+class _ThreadState(threading.local):
+    """The transaction that this thread has open, if any, and which connections it takes."""
 
     session: Session | None = None
     driver: sqlite3.Connection | None = None
+    reserved: bool = False
 
 
 class JournalUnavailable(StorageError):
@@ -76,8 +87,10 @@ class Journal:
         Without `durable`, a power cut (but no crash) may lose the last commits. That suits a
         simulation, which would just repeat them.
         """
-        self.path = path
-        self._batch = _Batch()
+        self.path, self._durable = path, durable
+        self._thread = _ThreadState()
+        self._reserved: Engine | None = None
+        self._kept: deque[tuple[str, Any]] = deque(maxlen=_DOCUMENTS_KEPT)
         self._scratch: TemporaryDirectory[str] | None = None
         try:
             if not path.exists():
@@ -90,15 +103,25 @@ class Journal:
                 migrate(path)
         except (DatabaseError, sqlite3.DatabaseError) as error:
             raise unopenable(path, getattr(error, "orig", error)) from None
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)),
+        self._engine = self._writer(max_overflow=-1)
+
+    def _writer(self, **pool: int) -> Engine:
+        engine = create_engine(
+            URL.create("sqlite", database=str(self.path)),
             connect_args={"timeout": _LOCK_WAIT_SECONDS, "check_same_thread": False},
-            max_overflow=-1,
+            **pool,
         )
 
-        @event.listens_for(self._engine, "connect")
+        @event.listens_for(engine, "connect")
         def _on_connect(connection: sqlite3.Connection, _: object) -> None:
-            connection.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+            connection.execute(f"PRAGMA synchronous={'FULL' if self._durable else 'NORMAL'}")
+            if not self._durable:
+                # Each simulated day rewrites the same pages of the indexes, so they are copied
+                # back from the log less often.
+                connection.execute("PRAGMA wal_autocheckpoint=4000")
+                connection.execute("PRAGMA cache_size=-8000")
+
+        return engine
 
     def _reader(self, copy: Path | None) -> Engine:
         # No connection is kept, since another user's daemon may start or stop meanwhile.
@@ -124,13 +147,49 @@ class Journal:
 
     def close(self) -> None:
         self._engine.dispose()
+        if self._reserved:
+            self._reserved.dispose()
         if self._scratch:
             self._scratch.cleanup()
+
+    def limit_connections(self) -> None:
+        """Opens a fixed number of connections, for a daemon. Call it before threads share this.
+
+        SQLite keeps the descriptor of a closed connection while any other is open. So without a
+        limit, each new peak of threads would leave more open files for good.
+        """
+        if not is_writable(self.path):
+            return  # A reader keeps no connection.
+        self._engine.dispose()
+        self._engine = self._writer(
+            pool_size=_SHARED_CONNECTIONS, max_overflow=0, pool_timeout=_CONNECTION_WAIT_SECONDS
+        )
+        self._reserved = self._writer(pool_size=_RESERVED_CONNECTIONS, max_overflow=-1)
+        engines = [self._engine] * _SHARED_CONNECTIONS + [self._reserved] * _RESERVED_CONNECTIONS
+        try:
+            with ExitStack() as held:
+                for engine in engines:
+                    held.enter_context(engine.connect())
+        except _FAILURES as error:
+            self._fail(error)
+
+    @contextmanager
+    def reserved_connection(self) -> Iterator[None]:
+        """Inside it this thread never waits for a connection. It is for the order loop."""
+        before, self._thread.reserved = self._thread.reserved, True
+        try:
+            yield
+        finally:
+            self._thread.reserved = before
+
+    def _threads_engine(self) -> Engine:
+        return self._reserved if self._reserved and self._thread.reserved else self._engine
 
     def add(self, *rows: SQLModel) -> None:
         """Write all the rows or none."""
         statements = [insertion(row) for row in rows]
-        with self._driver() as driver:
+        batch = self._thread.driver
+        with nullcontext(batch) if batch else self._own_transaction() as driver:
             for statement in statements:
                 driver.execute(*statement)
 
@@ -173,9 +232,9 @@ class Journal:
         return self._fetch(f"{statement} {order}", values)
 
     def _fetch(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
-        if driver := self._batch.driver:
+        if driver := self._thread.driver:
             return driver.execute(statement, values).fetchall()
-        with self._driver() as driver:
+        with self._own_transaction() as driver:
             return driver.execute(statement, values).fetchall()
 
     @overload
@@ -197,7 +256,13 @@ class Journal:
         """Zero for an empty table. Plain SQL, since the order writer asks on every tick."""
         return tuple(self._fetch(newest_ids_query(tuple(tables)))[0])
 
+    def keep(self, document_hash: str, value: Any) -> None:
+        """Spares `load` the decoding of that document for a while. The value must never change."""
+        self._kept.append((document_hash, value))
+
     def load(self, document_hash: str, kind: type[T]) -> T:
+        if type(kept := dict(self._kept.copy()).get(document_hash)) is kind:
+            return kept
         found = self._select(DocumentRow, "zlib_json", {"hash": document_hash})
         if not found:
             raise InputError(f"{self.path} lacks document {document_hash}. Restore a backup.")
@@ -231,35 +296,35 @@ class Journal:
 
         It holds the write lock from its first write, so it must not span a network call.
         """
-        batch = self._batch
+        batch = self._thread
         if batch.session:
             yield batch.session
             return
+        engine = self._threads_engine()
         try:
-            with Session(self._engine, expire_on_commit=False, autoflush=False) as session:
+            with Session(engine, expire_on_commit=False, autoflush=False) as session:
                 batch.session = session
                 batch.driver = session.connection().connection.driver_connection
                 yield session
                 session.commit()
-        except (DatabaseError, sqlite3.DatabaseError) as error:
+        except _FAILURES as error:
             self._fail(error)
         finally:
             batch.session = batch.driver = None
 
     @contextmanager
-    def _driver(self) -> Iterator[sqlite3.Connection]:
-        """The batch's transaction or one of its own, without the cost of SQLAlchemy's session."""
-        if driver := self._batch.driver:
-            yield driver
-            return
+    def _own_transaction(self) -> Iterator[sqlite3.Connection]:
+        """For a call outside a batch, without the cost of SQLAlchemy's session."""
         try:
-            with closing(self._engine.raw_connection()) as pooled:
+            with closing(self._threads_engine().raw_connection()) as pooled:
                 yield cast(sqlite3.Connection, pooled.driver_connection)
                 pooled.commit()
-        except (DatabaseError, sqlite3.DatabaseError) as error:
+        except _FAILURES as error:
             self._fail(error)
 
     def _fail(self, error: Exception) -> NoReturn:
+        if isinstance(error, PoolTimeout):
+            raise JournalUnavailable(f"{self.path.name}: every connection is busy") from error
         cause = error.orig if isinstance(error, DatabaseError) else error
         # The bare class is how SQLite reports a damaged file. Its other kinds are our bugs.
         if type(cause) not in (sqlite3.OperationalError, sqlite3.DatabaseError):

@@ -22,6 +22,10 @@ class Standing(StrEnum):
     def in_force(self) -> bool:
         return self in (Standing.PROBATION, Standing.ACTIVE)
 
+    @property
+    def ended(self) -> bool:
+        return self in (Standing.REFUSED, Standing.WITHHELD, Standing.REVERTED)
+
 
 class LearningVerdict(StrEnum):
     EFFECTIVE = "effective"

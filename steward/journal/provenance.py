@@ -56,6 +56,11 @@ def read_provenance(journal: Journal) -> Provenance | None:
     return adapter(Provenance).validate_json(text) if text else None
 
 
+def record_label(journal: Journal) -> str:
+    provenance = read_provenance(journal)
+    return provenance.label if provenance else "record of unknown origin"
+
+
 def write_provenance(journal: Journal, provenance: Provenance) -> None:
     journal.set_state("provenance", adapter(Provenance).dump_json(provenance).decode())
 

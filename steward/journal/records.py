@@ -1,11 +1,16 @@
 """The types of the journal's columns, other than those that the core defines."""
 
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum
+from operator import add
+from typing import Annotated, Any
 
-from steward.journal.estimates import StoredLot
+from pydantic import BeforeValidator
+
+from steward.core.lots import ClosedLot, Lot
+from steward.core.orders import Cause, Fill
 
 
 class Step(StrEnum):
@@ -83,6 +88,9 @@ class Usage:
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
 
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(add, astuple(self), astuple(other)))
+
 
 @dataclass(frozen=True, slots=True)
 class ModelCall:
@@ -120,6 +128,29 @@ class PendingSplit:
     """What a new share was worth then."""
 
 
+def _fill(stored: dict[str, Any]) -> dict[str, Any]:
+    """Marks the estimated prices in what 1.0.0 stored, which had no field for that.
+
+    It inferred a fill from a change in the broker's position, and stored it as an outside trade
+    with no order.
+    """
+    return {"estimated": stored["cause"] == Cause.OUTSIDE and not stored["client_id"]} | stored
+
+
+def _lot(stored: Any) -> Any:
+    """The lots of 1.0.0 name no order, so each one bought or sold outside counts as estimated."""
+    if not isinstance(stored, dict):
+        return stored
+    return {
+        "estimated": not stored["goal_key"] or stored.get("closed_by") == Cause.OUTSIDE
+    } | stored
+
+
+StoredFill = Annotated[Fill, BeforeValidator(_fill)]
+StoredLot = Annotated[Lot, BeforeValidator(_lot)]
+StoredClosedLot = Annotated[ClosedLot, BeforeValidator(_lot)]
+
+
 @dataclass(frozen=True, slots=True)
 class Holding:
     """The order writer's own account of one symbol."""
@@ -138,6 +169,12 @@ class Holding:
     @property
     def shares(self) -> int:
         return sum(lot.shares for lot in self.lots)
+
+    @property
+    def ratio_to_none(self) -> float | None:
+        """The ratio of an awaited reverse split that leaves no whole share."""
+        split = self.pending_split
+        return split.ratio if split and self.shares * split.ratio < 1 else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,6 +227,11 @@ class Snapshot:
                 value = f"at its last price, {p.mark:,.2f}" if p.mark else "with no known price"
                 found.append(f"{p.symbol} is set apart {value}: {p.set_apart}")
         return [f"{sentence.removesuffix('.')}." for sentence in found]
+
+    @property
+    def day_return(self) -> float | None:
+        equity, previous = self.equity, self.previous_equity
+        return float(equity) / previous - 1 if equity and previous else None
 
     @property
     def invested(self) -> float:

@@ -113,7 +113,9 @@ def newest_ids_query(tables: tuple[Any, ...]) -> str:
 
 def read_row(table: Any, stored: Sequence[Any]) -> Any:
     values = _converted(_readers(table), stored)
-    return table(**dict(zip(_converters(table), values, strict=True)))
+    row = table.__new__(table)
+    vars(row).update(zip(_converters(table), values, strict=True))
+    return row
 
 
 def read_column(table: Any, name: str, found: Iterable[Sequence[Any]]) -> list[Any]:

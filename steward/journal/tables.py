@@ -22,7 +22,6 @@ from steward.core.orders import Cause, Fill, Goal, Order, OrderStatus, Side
 from steward.core.plan import Stage
 from steward.core.reasons import Reason
 from steward.journal.columns import as_json, as_text
-from steward.journal.estimates import StoredClosedLot, StoredFill
 from steward.journal.learnings import HoldoutSplit, Judgement, Standing
 from steward.journal.records import (
     Command,
@@ -36,7 +35,11 @@ from steward.journal.records import (
     Stance,
     Step,
     StepStatus,
+    StoredClosedLot,
+    StoredFill,
 )
+
+_REREAD = 1024
 
 AnyRow = SQLModel
 """A row of any table, for annotations outside this folder."""
@@ -154,21 +157,21 @@ class OpinionRow(Row, table=True):
     role: str
     symbol: str
     until: date | None = Field(default=None, index=True)
-    opinion: Opinion = as_json(Opinion, reread=True)
+    opinion: Opinion = as_json(Opinion, reread=_REREAD)
 
 
 class DecisionRow(Row, table=True):
     __tablename__ = "decisions"
     step: Step = as_text(Step)
     desk: str
-    decision: Decision = as_json(Decision)
+    decision: Decision = as_json(Decision, reread=32)
 
 
 class TargetRow(Row, table=True):
     __tablename__ = "targets"
     __table_args__ = (Index("ix_targets_symbol_day", "symbol", "day"),)
     symbol: str
-    target: Target = as_json(Target, reread=True)
+    target: Target = as_json(Target, reread=_REREAD)
 
 
 class AdjustmentRow(Row, table=True):
@@ -189,7 +192,7 @@ class GoalRow(Row, table=True):
     __table_args__ = (Index("ix_goals_symbol_day", "symbol", "day"),)
     key: str = Field(unique=True)
     symbol: str
-    goal: Goal = as_json(Goal, reread=True)
+    goal: Goal = as_json(Goal, reread=_REREAD)
 
 
 class GoalEndRow(Row, table=True):
@@ -227,7 +230,7 @@ class FillRow(Row, table=True):
     __table_args__ = (Index("ix_fills_symbol_day", "symbol", "day"),)
     symbol: str
     goal_key: str | None = Field(default=None, index=True)
-    fill: Fill = as_json(StoredFill, reread=True)
+    fill: Fill = as_json(StoredFill, reread=_REREAD)
     benchmark_price: float | None = None
     """The benchmark at the time, where the fill was seen as it happened."""
 
@@ -241,7 +244,7 @@ class HoldingRow(Row, table=True):
 class ClosedLotRow(Row, table=True):
     __tablename__ = "closed_lots"
     symbol: str = Field(index=True)
-    lot: ClosedLot = as_json(StoredClosedLot, reread=True)
+    lot: ClosedLot = as_json(StoredClosedLot, reread=_REREAD)
 
 
 class SplitRow(Row, table=True):
@@ -299,7 +302,7 @@ class FaultRow(Row, table=True):
 
 class CloseRow(Row, table=True):
     __tablename__ = "closes"
-    snapshot: Snapshot = as_json(Snapshot)
+    snapshot: Snapshot = as_json(Snapshot, reread=_REREAD)
 
 
 class BarsRow(Row, table=True):

@@ -6,13 +6,10 @@ from datetime import date, datetime
 from sqlmodel import bindparam, col, func, or_, select
 
 from steward.core.orders import OrderStatus
-from steward.core.reasons import Reason
 from steward.journal.database import Journal
 from steward.journal.records import MARKET, Opinion, Step
 from steward.journal.statements import listed
 from steward.journal.tables import (
-    AdjustmentRow,
-    FillRow,
     GoalEndRow,
     GoalRow,
     HoldingRow,
@@ -34,6 +31,9 @@ _CURRENT_OPINIONS = select(OpinionRow.id, OpinionRow.role, col(OpinionRow.opinio
     or_(OpinionRow.day == bindparam("day"), col(OpinionRow.until) >= bindparam("day")),
     # As an expression, so that SQLite uses the indexes on the dates and not the one on symbols.
     col(OpinionRow.symbol).concat("").in_(listed("symbols")),
+)
+_OPINIONS_BEFORE_EVENING = select(OpinionRow.role, col(OpinionRow.opinion)).where(
+    OpinionRow.day == bindparam("day"), OpinionRow.step != Step.EVENING
 )
 
 
@@ -72,11 +72,6 @@ def current_opinions(journal: Journal, day: date, symbols: list[str]) -> list[tu
     return list(latest.values())
 
 
-def never_bought_for_board_lot(journal: Journal, first: date, last: date) -> list[str]:
-    """Symbols that were refused in those days because one board lot was too large."""
-    query = select(col(AdjustmentRow.symbol)).where(
-        col(AdjustmentRow.day).between(first, last),
-        AdjustmentRow.reason == Reason.BOARD_LOT,
-        col(AdjustmentRow.symbol).not_in(select(FillRow.symbol)),
-    )
-    return sorted(journal.all(query.distinct()))
+def opinions_before_evening(journal: Journal, day: date) -> list[tuple[str, Opinion]]:
+    """Those given on that day, each with its role."""
+    return journal.all(_OPINIONS_BEFORE_EVENING, {"day": day})

@@ -11,12 +11,7 @@ from steward.journal.records import Usage
 from steward.llm.endpoint import Endpoint
 from steward.llm.request import Reply, Request
 from steward.llm.schemas import with_short_fields_last
-from steward.llm.transport import Tokens, http_options, read_body, timeout
-
-
-class _ContentBlock(BaseModel):
-    type: str
-    text: str = ""
+from steward.llm.transport import ContentPart, Tokens, http_options, read_body, timeout
 
 
 class _AnthropicUsage(BaseModel):
@@ -29,7 +24,7 @@ class _AnthropicUsage(BaseModel):
 class AnthropicMessage(BaseModel):
     """A reply of the Messages API. The SDK does not validate one."""
 
-    content: list[_ContentBlock]
+    content: list[ContentPart]
     model: str = ""
     stop_reason: str | None = None
     usage: _AnthropicUsage | None = None

@@ -13,19 +13,14 @@ from steward.llm.endpoint import Endpoint
 from steward.llm.providers import APIS, Provider
 from steward.llm.request import FINISHED, Reply, Request
 from steward.llm.schemas import describe_bounds, limit_lengths, with_short_fields_last
-from steward.llm.transport import Tokens, http_options, read_body, timeout
+from steward.llm.transport import ContentPart, Tokens, http_options, read_body, timeout
 
 _STOP_REASONS = {"stop": FINISHED, "length": "max_tokens", "content_filter": "refusal"}
 _SCHEMA_IN_PROMPT = "\n\nReply with one JSON object that follows this JSON Schema:\n"
 
 
-class _ContentPart(BaseModel):
-    type: str
-    text: str = ""
-
-
 class _Message(BaseModel):
-    content: str | list[_ContentPart] | None = None
+    content: str | list[ContentPart] | None = None
     """Mistral's reasoning models send a list, with their thinking before the text."""
     refusal: str | None = None
 

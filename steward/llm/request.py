@@ -101,10 +101,9 @@ class Reply:
 
     def after(self, first: "Reply") -> Self:
         """This reply, with the bill and the time of the discarded `first` added to its own."""
-        tokens = zip(astuple(first.usage), astuple(self.usage), strict=True)
         return replace(
             self,
-            usage=Usage(*(then + now for then, now in tokens)),
+            usage=first.usage + self.usage,
             cost=(first.cost or Decimal(0)) + (self.cost or Decimal(0)),
             latency_ms=first.latency_ms + self.latency_ms,
             retries=first.retries + self.retries + 1,

@@ -1,10 +1,11 @@
-"""Adapts a report's JSON Schema to a provider, on the way out.
+"""Closes a report's JSON Schema, and adapts it to a provider on the way out.
 
-The request's own schema is left alone, because it is part of the key of every cached reply.
+The request's own schema is not adapted, because it is part of the key of every cached reply.
 """
 
 import json
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 Schema = dict[str, Any]
@@ -15,6 +16,20 @@ _BOUNDS = (
     "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum",
     "minLength", "maxLength", "minItems", "maxItems",
 )  # fmt: skip
+
+
+def closed(schema: Schema) -> Schema:
+    """As strict decoding wants it: every field required, and no others allowed."""
+    if "$ref" in schema:  # A report that holds its own kind is only a reference to its definition.
+        schema = {"$defs": schema["$defs"], **deepcopy(_resolved(schema, schema))}
+    for node in _nodes(schema):
+        # A field's title only repeats its name, and would be paid for in every call.
+        unwanted = {"default"} if "properties" in node else {"default", "title"}
+        for key in node.keys() - {"$ref"} if "$ref" in node else unwanted:
+            node.pop(key, None)
+        if "properties" in node:
+            node |= {"required": list(node["properties"]), "additionalProperties": False}
+    return schema
 
 
 def with_short_fields_last(schema_json: str) -> Schema:
@@ -63,10 +78,11 @@ def _item_of(node: Schema, root: Schema) -> Schema:
     return _resolved(node.get("items", {}), root)
 
 
-def _is_short(field: Schema, root: Schema) -> bool:
-    field = _resolved(field, root)
+def _is_short(field: Schema, root: Schema, within: tuple[Schema, ...] = ()) -> bool:
+    if (field := _resolved(field, root)) in within:
+        return False
     if options := field.get("anyOf"):
-        return all(_is_short(option, root) for option in options)
+        return all(_is_short(option, root, within) for option in options)
     if fields := field.get("properties"):
-        return _is_short(list(fields.values())[-1], root)
+        return _is_short(list(fields.values())[-1], root, (*within, field))
     return "enum" in field or field.get("type") in ("number", "integer", "boolean", "null")

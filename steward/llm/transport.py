@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import Annotated, Any, TypeVar
 
 import httpx2
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from steward.data.headlines import printable
 from steward.deadline import Deadline
@@ -37,6 +37,13 @@ _CHARACTERS_A_TOKEN = 5
 _SMALLEST_CONTEXT = 500
 # Ollama keeps the whole context, one token less, or half of it and two tokens.
 _FULL_CONTEXTS = {2**power + more for power in range(11, 18) for more in (-1, 0, 2)}
+
+
+class ContentPart(BaseModel):
+    """A part of a reply, in either API. Thinking comes in parts whose type is not text."""
+
+    type: str
+    text: str = ""
 
 
 class CallFailed(Exception):

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from steward.market.calendar import Calendar
+from steward.market.live_tape import LiveTape
 from steward.market.sources import BarSource, QuoteSource
-from steward.market.tape import LiveTape
 
 # Yahoo takes one request for each symbol, and blocks those who ask too often.
 _POLL_SECONDS = 30

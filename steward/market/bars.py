@@ -1,10 +1,11 @@
 """Price history, held as it traded."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import date
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -16,6 +17,7 @@ Floats = NDArray[np.float64]
 Moments = NDArray[np.datetime64]
 
 _WINDOWS_KEPT = 3
+_EPOCH = date(1970, 1, 1).toordinal()
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,10 @@ class Bars:
             self.dividend[rows],
         )
 
+    def __reduce__(self) -> tuple[type["Bars"], tuple[object, ...]]:
+        """Another process gets the columns, without what was cached."""
+        return Bars, tuple(getattr(self, field.name) for field in fields(Bars))
+
     def day(self, row: int) -> date:
         return cast(date, self.days.item(row))
 
@@ -74,12 +80,26 @@ class Bars:
         return Bar(*prices, None if math.isnan(volume) else volume, *events)
 
     def row(self, day: date) -> int | None:
-        row = int(self.days.searchsorted(_moment(day)))
-        return row if row < len(self.days) and self.days.item(row) == day else None
+        numbers, wanted = self._day_numbers, day.toordinal() - _EPOCH
+        row = bisect_left(numbers, wanted)
+        return row if row < len(numbers) and numbers[row] == wanted else None
+
+    def count_through(self, day: date) -> int:
+        return bisect_right(self._day_numbers, day.toordinal() - _EPOCH)
 
     def on(self, day: date) -> Bar | None:
         row = self.row(day)
         return None if row is None else self.bar(row)
+
+    @cached_property
+    def events(self) -> dict[date, tuple[float, float]]:
+        """The split and the dividend of each day that has either."""
+        rows = self._event_rows
+        return {self.day(row): (self.split.item(row), self.dividend.item(row)) for row in rows}
+
+    @cached_property
+    def _event_rows(self) -> list[int]:
+        return np.flatnonzero((self.split != 1) | (self.dividend != 0)).tolist()
 
     def through(self, day: date, count: int) -> "Bars":
         """The last `count` bars up to and including `day`.
@@ -88,15 +108,33 @@ class Bars:
         what was worked out from one is used again. Bars never change, so it cannot go stale.
         """
         if (window := self._windows.get((day, count))) is None:
-            end = int(self.days.searchsorted(_moment(day), side="right"))
-            window = self._windows[day, count] = self[max(0, end - count) : end]
+            end = self.count_through(day)
+            start, rows = max(0, end - count), self._event_rows
+            window = self[start:end]
+            inside = rows[bisect_left(rows, start) : bisect_left(rows, end)]
+            # Both are cut from our own, which is quicker than working them out again.
+            vars(window).update(
+                _event_rows=[row - start for row in inside],
+                _day_numbers=self._day_numbers[start:end],
+            )
+            self._windows[day, count] = window
             for oldest in list(self._windows)[:-_WINDOWS_KEPT]:
                 self._windows.pop(oldest, None)
         return window
 
     @cached_property
+    def _day_numbers(self) -> memoryview:
+        return self.days.view(np.int64).data
+
+    @cached_property
     def _windows(self) -> dict[tuple[date, int], "Bars"]:
         return {}
+
+    def joined(self, other: "Bars") -> "Bars":
+        """The days of both. Where both have a day, this one's bar is kept."""
+        _, rows = np.unique(np.concatenate([self.days, other.days]), return_index=True)
+        columns = ([getattr(part, field.name) for part in (self, other)] for field in fields(Bars))
+        return Bars(*(np.concatenate(pair)[rows] for pair in columns))
 
     def traded(self) -> "Bars":
         """Without the days of no trading, whose splits and dividends move to the next trade."""
@@ -117,12 +155,11 @@ class Bars:
         """
         if later_split != 1 or later_drop:
             return self._restated(later_split, later_drop)
-        return self._restated_for_own_events or self
+        return self._restated_for_own_events if self._event_rows else self
 
     @cached_property
-    def _restated_for_own_events(self) -> "Bars | None":
-        has_events = np.count_nonzero(self.dividend) or np.count_nonzero(self.split != 1)
-        return self._restated(1.0, 0.0) if has_events else None
+    def _restated_for_own_events(self) -> "Bars":
+        return self._restated(1.0, 0.0)
 
     def _restated(self, later_split: float, later_drop: float) -> "Bars":
         paid = np.ones(len(self))
@@ -167,8 +204,8 @@ def actions_in(
     """The splits and dividends that the bars show on that day."""
     actions = []
     for symbol in symbols:
-        if (bars := daily.get(symbol)) and (row := bars.row(day)) is not None:
-            actions += as_actions(symbol, day, bars.split.item(row), bars.dividend.item(row))
+        if symbol in daily and (event := daily[symbol].events.get(day)):
+            actions += as_actions(symbol, day, *event)
     return actions
 
 
@@ -178,12 +215,6 @@ def as_actions(symbol: str, day: date, split: float, dividend: float) -> list[Co
     if dividend > 0:
         actions.append(CorporateAction(ActionKind.DIVIDEND, symbol, day, cash=dividend * split))
     return actions
-
-
-@lru_cache(maxsize=64)
-def _moment(day: date) -> np.datetime64:
-    """Every symbol is asked about the same few days, and converting one outlasts the search."""
-    return np.datetime64(day)
 
 
 def _product_after(values: Floats) -> Floats:

@@ -1,8 +1,8 @@
 """Trading sessions, from exchange_calendars."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
-from functools import cache, cached_property
+from datetime import UTC, date, datetime, timedelta
+from functools import cache, cached_property, lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -27,6 +27,10 @@ class Session:
         at_lunch = self.lunch is not None and self.lunch[0] <= moment < self.lunch[1]
         return self.open <= moment < self.close and not at_lunch
 
+    def overlaps(self, start: datetime, end: datetime) -> bool:
+        """Whether any moment from `start` through `end` lies between the open and the close."""
+        return start < self.close and self.open <= end
+
 
 def check_period(first: date | None, last: date | None) -> None:
     if first and last and first > last:
@@ -41,7 +45,7 @@ class Calendar:
 
     def day_of(self, moment: datetime) -> date:
         """The date at the exchange."""
-        return moment.astimezone(self.zone).date()
+        return _date_in(self.zone, moment)
 
     def session(self, day: date) -> Session | None:
         sessions, known = _block(self.exchange, day.year // _BLOCK_YEARS)
@@ -73,6 +77,11 @@ class Calendar:
         raise InputError(f"{self.exchange} has no session near {day}. Choose other dates.")
 
 
+@lru_cache(maxsize=64)  # A tick asks about its own moment many times.
+def _date_in(zone: ZoneInfo, moment: datetime) -> date:
+    return moment.astimezone(zone).date()
+
+
 def _schedule(kind: Any, start: date, end: date) -> Any:
     from pandas.tseries.offsets import CustomBusinessDay
 
@@ -102,7 +111,12 @@ def _block(exchange: str, block: int) -> tuple[dict[date, Session], tuple[date, 
     for row in _schedule(kind, start, end).itertuples():
         lunch = None
         if not pd.isna(row.break_start):
-            lunch = row.break_start.to_pydatetime(), row.break_end.to_pydatetime()
+            lunch = _utc(row.break_start), _utc(row.break_end)
         day = row.Index.date()
-        sessions[day] = Session(day, row.open.to_pydatetime(), row.close.to_pydatetime(), lunch)
+        sessions[day] = Session(day, _utc(row.open), _utc(row.close), lunch)
     return sessions, (start, end)
+
+
+def _utc(timestamp: Any) -> datetime:
+    """Times compare many times faster when they share the clock's very tzinfo."""
+    return datetime.fromtimestamp(timestamp.timestamp(), UTC)

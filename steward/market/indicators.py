@@ -1,10 +1,10 @@
 """The numbers that agents read about prices. Code computes them all, with TA-Lib."""
 
-import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from inspect import unwrap
-from typing import Any
+from itertools import islice
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -121,9 +121,16 @@ def _from_talib(group: list[Bars]) -> Floats:
     return np.array(latest).T
 
 
-def weekly_closes(bars: Bars) -> tuple[float, ...]:
-    """Every fifth close of the last quarter, oldest first and ending with the last."""
-    return tuple(float(f"{close:.5g}") for close in bars.close[:-62:-5][::-1].tolist())
+def weekly_closes(bars: Mapping[str, Bars]) -> dict[str, tuple[float, ...]]:
+    """Every fifth close of each symbol's last quarter, oldest first and ending with the last.
+
+    They have five digits, or more from 100,000.
+    """
+    closes = {symbol: series.close[:-62:-5][::-1] for symbol, series in bars.items()}
+    together = np.concatenate([[], *closes.values()])
+    scale = 10 ** np.maximum(4 - np.floor(np.log10(together)), 0)
+    rounded = iter((np.rint(together * scale) / scale).tolist())
+    return {symbol: tuple(islice(rounded, len(each))) for symbol, each in closes.items()}
 
 
 def correlated_pairs(bars: Mapping[str, Bars]) -> dict[str, tuple[str, ...]]:
@@ -161,9 +168,15 @@ def clusters(
 
 
 def _rounded(values: Floats, places: int = 4) -> list[float | None]:
-    return [round(value, places) if math.isfinite(value) else None for value in values.tolist()]
+    return _listed(values.round(places))
 
 
 def _prices(values: Floats) -> list[float | None]:
     """Six significant digits suit a price of $0.40 and one of $450,000 alike."""
-    return [float(f"{value:.6g}") if math.isfinite(value) else None for value in values.tolist()]
+    return [value and float(f"{value:.6g}") for value in _listed(values)]
+
+
+def _listed(values: Floats) -> list[float | None]:
+    known = np.isfinite(values)
+    listed = values if known.all() else np.where(known, values, np.array(None))
+    return cast(list[float | None], listed.tolist())

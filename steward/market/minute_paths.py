@@ -26,6 +26,8 @@ HELD_MINUTES = 6
 # Two vendors' prices for one moment differ by up to about this share.
 _AGREEMENT = 0.005
 _WALKS = 1024
+# So many minutes of all the walks fit in the processor's cache together.
+_CACHED_MINUTES = 64
 # The seed chooses among this many of the walks that best fit a bar.
 _NEAREST = 6
 # Correlations are rounded to these, so that symbols can share the day's walks.
@@ -46,9 +48,7 @@ def stable_hash(*parts: object) -> int:
 
 def trading_minutes(session: Session) -> list[datetime]:
     count = (session.close - session.open) // _MINUTE
-    # Times compare many times faster when they share the clock's very tzinfo.
-    first = session.open.astimezone(UTC)
-    minutes = list(accumulate(repeat(_MINUTE, count - 1), add, initial=first))
+    minutes = list(accumulate(repeat(_MINUTE, count - 1), add, initial=session.open))
     return [minute for minute in minutes if session.is_open(minute)] if session.lunch else minutes
 
 
@@ -57,7 +57,7 @@ class RandomWalks:
     """Candidates for a day's paths. Each starts at zero, in the last minute of the held open."""
 
     own: NDArray[np.float32]
-    """A row for each walk."""
+    """A column for each walk."""
     shared: NDArray[np.float32]
     """Added to every one of them."""
     low: NDArray[np.float32]
@@ -67,16 +67,23 @@ class RandomWalks:
 
     @classmethod
     def of(cls, own: NDArray[np.float32], shared: NDArray[np.float32]) -> "RandomWalks":
-        walks = own + shared
-        low = walks.min(axis=1)
-        span = walks.max(axis=1) - low
-        return cls(own, shared, low, span, (-low + 1j * (walks[:, -1] - low)) / span)
+        low, high = np.zeros((2, own.shape[1]), np.float32) + shared[0]
+        for first in range(0, len(own), _CACHED_MINUTES):
+            minutes = slice(first, first + _CACHED_MINUTES)
+            walks = own[minutes] + shared[minutes, None]
+            low, high = np.minimum(low, walks.min(axis=0)), np.maximum(high, walks.max(axis=0))
+        span, last = high - low, own[-1] + shared[-1]
+        return cls(own, shared, low, span, (-low + 1j * (last - low)) / span)
 
     def like(self, bars: Sequence[Bar], seeds: Sequence[int]) -> list[int]:
         """For each bar, the number of a walk that opens and closes about where it does."""
         ends = [complex(b.open - b.low, b.close - b.low) / (b.high - b.low) for b in bars]
         distances = np.abs(self.ends - np.array(ends, np.complex64)[:, None])
-        nearest = np.sort(distances.argpartition(_NEAREST)[:, :_NEAREST])
+        nearest, rows = np.empty((len(bars), _NEAREST), int), np.arange(len(bars))
+        for place in range(_NEAREST):  # Four times as quick as argpartition.
+            nearest[:, place] = best = distances.argmin(axis=1)
+            distances[rows, best] = np.inf
+        nearest.sort()
         # Stretching forgets how wide a walk was. Chosen evenly, narrow walks would count for too
         # much, and the morning would correlate with the afternoon at about 0.07.
         odds = (self.span[nearest].astype(float) ** 2).cumsum(axis=1).tolist()
@@ -93,18 +100,18 @@ def independent_walks(minutes: int, seed: int) -> RandomWalks:
         (minutes - HELD_MINUTES + 1, _WALKS), np.float32
     )
     steps[0] = 0
-    return RandomWalks.of(steps.cumsum(axis=0).T.copy(), np.zeros(len(steps), np.float32))
+    return RandomWalks.of(steps.cumsum(axis=0), np.zeros(len(steps), np.float32))
 
 
-def walks_following(
-    independent: RandomWalks, bar: Bar, path: Floats, seed: int, correlation: float
-) -> RandomWalks:
-    """Walks that are correlated with the path that the benchmark's bar got from that seed."""
-    if bar.high == bar.low or not correlation:
-        return independent
-    scale = independent.span.item(independent.like([bar], [seed])[0]) / (bar.high - bar.low)
-    scale *= correlation / (1 - correlation**2) ** 0.5
-    shared = (path[HELD_MINUTES - 1 :] - bar.open) * scale
+def as_walk(independent: RandomWalks, bar: Bar, path: Floats, seed: int) -> Floats:
+    """The path that a bar got from that seed, back in the units of the walks."""
+    span = independent.span.item(independent.like([bar], [seed])[0])
+    return (path[HELD_MINUTES - 1 :] - bar.open) * (span / (bar.high - bar.low))
+
+
+def walks_following(independent: RandomWalks, leader: Floats, correlation: float) -> RandomWalks:
+    """Walks that have that correlation with the leader."""
+    shared = leader * (correlation / (1 - correlation**2) ** 0.5)
     return RandomWalks.of(independent.own, shared.astype(np.float32))
 
 
@@ -117,7 +124,8 @@ def correlation_through(day: date, bars: Bars, benchmark: Bars) -> float:
     moves = np.array([own, others])
     if len(own) < _FEWEST_DAYS or not np.ptp(moves, axis=1).all():
         return _USUAL_CORRELATION
-    measured = np.corrcoef(moves).item(0, 1)
+    own, others = moves - moves.mean(axis=1, keepdims=True)
+    measured = float(own @ others / np.sqrt((own @ own) * (others @ others)))
     return min(_CORRELATIONS, key=lambda rounded: abs(rounded - measured))
 
 
@@ -138,7 +146,7 @@ def stretched_paths(bars: Sequence[Bar], walks: RandomWalks, seeds: Sequence[int
     No row depends on the other bars. They are made together only because that is quicker.
     """
     numbers = walks.like(bars, seeds)
-    chosen = (walks.own[numbers] + walks.shared).astype(float)
+    chosen = (walks.own.T[numbers] + walks.shared).astype(float)
     inner, paths = chosen[:, 1:-1], np.empty((len(bars), HELD_MINUTES + chosen.shape[1] - 1))
     for row, (bar, number) in enumerate(zip(bars, numbers, strict=True)):
         low = walks.low.item(number)

@@ -12,7 +12,7 @@ from typing import Protocol
 from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.core.instruments import Instrument
 from steward.core.prices import Quote
-from steward.market.bars import Bars
+from steward.market.bars import Bars, actions_in
 from steward.market.evidence import (
     EXTRACT_CHARS,
     AnnualStatement,
@@ -40,6 +40,20 @@ class BarSource(Protocol):
     def corporate_actions(self, symbols: Sequence[str], day: date) -> list[CorporateAction]:
         """Those of any kind that take effect at that day's open."""
         ...
+
+
+class BarsInMemory:
+    """A `BarSource` over histories that are already read."""
+
+    def __init__(self, daily: dict[str, Bars]) -> None:
+        self.daily = daily
+
+    def bars(self, symbols: Sequence[str], through: date, count: int) -> dict[str, Bars]:
+        found = ((s, self.daily[s].through(through, count)) for s in symbols if s in self.daily)
+        return {symbol: bars for symbol, bars in found if len(bars)}
+
+    def corporate_actions(self, symbols: Sequence[str], day: date) -> list[CorporateAction]:
+        return actions_in(self.daily, symbols, day)
 
 
 def split_ratios(actions: Iterable[CorporateAction]) -> dict[str, float]:

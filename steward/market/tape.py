@@ -1,24 +1,21 @@
-"""The prices that the simulated broker trades on: recorded history, or a live source."""
+"""What the simulated broker asks about prices, and the answers from recorded history."""
 
-import threading
 from bisect import bisect_right
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import structlog
 
-from steward.core.prices import positive
-from steward.errors import SourceDown
 from steward.market.bars import Bar, Bars, Floats, IntradayBars
 from steward.market.calendar import Calendar, Session
 from steward.market.listings import Delisting
 from steward.market.minute_paths import (
     HELD_MINUTES,
     RandomWalks,
+    as_walk,
     correlation_through,
     independent_walks,
     known_path,
@@ -27,13 +24,9 @@ from steward.market.minute_paths import (
     trading_minutes,
     walks_following,
 )
-from steward.market.sources import BarSource, QuoteSource, split_ratios
 
-log = structlog.get_logger()
-
-_DAYS_CACHED = 3
-_RETRY = timedelta(seconds=30)
-_DIVIDEND_BARS = 10
+# Shadows come after the account through a long weekend, and must still find its paths.
+_DAYS_CACHED = 6
 
 
 class TapeTrade(NamedTuple):
@@ -41,7 +34,7 @@ class TapeTrade(NamedTuple):
     price: float
 
 
-class Tape(Protocol):
+class Tape(Hashable, Protocol):
     """Only `refresh` may be called from two threads at once, and only it waits for a source."""
 
     is_history: bool
@@ -93,6 +86,7 @@ class _ExchangeDay:
     carried: dict[str, TapeTrade | None] = field(default_factory=dict)
     walks: dict[float, RandomWalks] = field(default_factory=dict)
     """By their correlation with the benchmark."""
+    benchmark_walk: Floats | None = None
 
 
 class HistoricalTape:
@@ -117,15 +111,14 @@ class HistoricalTape:
         self._daily, self._intraday, self._benchmark = daily, intraday, benchmark
         self._calendar, self._seed = calendar, seed
         self._days: list[_ExchangeDay] = []
+        self._asked_for: set[str] = set()
         self._correlations: dict[str, tuple[date, float]] = {}
         # A tick asks about one moment for every symbol.
         self._locate = lru_cache(maxsize=2)(self._find_minute)
 
     def refresh(self, symbols: Collection[str], since: datetime, now: datetime) -> None:
-        """History is all at hand, but paths are quicker to make together than one by one."""
-        day, step, _ = self._locate(now)
-        if HELD_MINUTES <= step < len(day.minutes):
-            self._make_paths([symbol for symbol in symbols if symbol not in day.paths], day)
+        """History is all at hand."""
+        self._asked_for.update(symbols)
 
     def last(self, symbol: str, moment: datetime) -> TapeTrade | None:
         day, step, traded_at = self._locate(moment)
@@ -142,15 +135,17 @@ class HistoricalTape:
         self, symbol: str, start: datetime, end: datetime, floor: float, ceiling: float
     ) -> TapeTrade | None:
         day = self._locate(start)[0]
+        if day.session is None or not day.session.overlaps(start, end):
+            return None
         bar = self._bar(symbol, day)
-        if bar is None or day.session is None or (floor < bar.low and bar.high < ceiling):
+        if bar is None or (floor < bar.low and bar.high < ceiling):
             return None
         first = bisect_right(day.minutes, start) - day.session.is_open(start)
-        for step in range(first, bisect_right(day.minutes, end)):
-            price = self._price(symbol, day, bar, step)
-            if not floor < price < ceiling:
-                return TapeTrade(max(start, day.minutes[step]), price)
-        return None
+        prices = self._path(symbol, day)[first : bisect_right(day.minutes, end)]
+        if not len(crossed := np.flatnonzero((prices <= floor) | (prices >= ceiling))):
+            return None
+        step = crossed.item(0)
+        return TapeTrade(max(start, day.minutes[first + step]), prices.item(step))
 
     def split(self, symbol: str, day: date) -> float:
         bar = self._bar_on(symbol, day)
@@ -212,38 +207,51 @@ class HistoricalTape:
         return self._path(symbol, day).item(step)
 
     def _path(self, symbol: str, day: _ExchangeDay) -> Floats:
+        """Paths are quicker to make together, so those of all symbols asked for so far are."""
         if symbol not in day.paths:
-            self._make_paths([symbol], day)
+            others = () if symbol == self._benchmark else self._asked_for - day.paths.keys()
+            self._make_paths([*{symbol, *others}], day)
         return day.paths[symbol]
 
     def _make_paths(self, symbols: list[str], day: _ExchangeDay) -> None:
-        by_walks: dict[RandomWalks, list[tuple[str, Bar, int]]] = {}
+        groups: dict[float, list[tuple[str, Bar, int]]] = {}
+        month_end = day.date - timedelta(day.date.day)
         for symbol in symbols:
             if (bar := self._bar(symbol, day)) is None:
                 continue
             seed = self._path_seed(symbol, day)
             if (path := known_path(bar, day.minutes, self._intraday.get(symbol), seed)) is None:
-                by_walks.setdefault(self._walks(symbol, day), []).append((symbol, bar, seed))
+                correlation = self._correlation(symbol, month_end)
+                groups.setdefault(correlation, []).append((symbol, bar, seed))
             else:
                 day.paths[symbol] = path
-        for walks, group in by_walks.items():
+        for correlation, group in groups.items():
             names, bars, seeds = zip(*group, strict=True)
-            day.paths.update(zip(names, stretched_paths(bars, walks, seeds), strict=True))
+            paths = stretched_paths(bars, self._walks(correlation, day), seeds)
+            day.paths.update(zip(names, paths, strict=True))
 
-    def _walks(self, symbol: str, day: _ExchangeDay) -> RandomWalks:
-        benchmark, independent = self._benchmark, independent_walks(len(day.minutes), self._seed)
-        if benchmark is None or symbol == benchmark or not (bar := self._bar(benchmark, day)):
-            return independent
-        month_end = day.date - timedelta(day.date.day)
+    def _correlation(self, symbol: str, month_end: date) -> float:
+        """With the benchmark."""
+        benchmark = self._daily.get(self._benchmark or "")
+        if benchmark is None or symbol == self._benchmark:
+            return 0.0
         measured_on, correlation = self._correlations.get(symbol, (None, 0.0))
         if measured_on != month_end:
-            correlation = correlation_through(
-                month_end, self._daily[symbol], self._daily[benchmark]
-            )
+            correlation = correlation_through(month_end, self._daily[symbol], benchmark)
             self._correlations[symbol] = month_end, correlation
-        if correlation not in day.walks:
+        return correlation
+
+    def _walks(self, correlation: float, day: _ExchangeDay) -> RandomWalks:
+        benchmark, independent = self._benchmark, independent_walks(len(day.minutes), self._seed)
+        if benchmark is None or not correlation:
+            return independent
+        if (bar := self._bar(benchmark, day)) is None or bar.high == bar.low:
+            return independent
+        if day.benchmark_walk is None:
             path, seed = self._path(benchmark, day), self._path_seed(benchmark, day)
-            day.walks[correlation] = walks_following(independent, bar, path, seed, correlation)
+            day.benchmark_walk = as_walk(independent, bar, path, seed)
+        if correlation not in day.walks:
+            day.walks[correlation] = walks_following(independent, day.benchmark_walk, correlation)
         return day.walks[correlation]
 
     def _path_seed(self, symbol: str, day: _ExchangeDay) -> int:
@@ -251,154 +259,12 @@ class HistoricalTape:
 
     def _last_close(self, symbol: str, day: date, split: float) -> TapeTrade | None:
         bars = self._daily.get(symbol)
-        row = int(bars.days.searchsorted(np.datetime64(day))) - 1 if bars else -1
+        row = bars.count_through(day - timedelta(1)) - 1 if bars else -1
         if not bars or row < 0:
             return None
         session = self._calendar.session(bars.day(row))
         at = session.close if session else day_start(self._calendar, bars.day(row))
         return TapeTrade(at, float(bars.close[row]) / split)
-
-
-class LiveTape:
-    """Sees the price only when asked, so a dip between two polls triggers nothing.
-
-    A session that passed with no poll at all is played from its daily bar. While a source is
-    down nothing trades.
-    """
-
-    is_history = False
-
-    def __init__(
-        self,
-        quotes: QuoteSource,
-        bars: BarSource,
-        calendar: Calendar,
-        seed: int = 0,
-        poll_seconds: float = 5,
-        max_age_seconds: float = 300,
-    ) -> None:
-        self._quotes, self._bars, self._calendar, self._seed = quotes, bars, calendar, seed
-        self._poll = timedelta(seconds=poll_seconds)
-        self._max_age = timedelta(seconds=max_age_seconds)
-        self._lock = threading.Lock()
-        self._asked: dict[tuple[str, str], datetime] = {}
-        self._seen: dict[str, tuple[datetime, TapeTrade]] = {}
-        self._splits: dict[str, tuple[date, float | None]] = {}
-        self._finished: dict[str, tuple[date, Bars | None]] = {}
-        self._missed: set[date] = set()
-        self._oldest = date.max
-
-    def refresh(self, symbols: Collection[str], since: datetime, now: datetime) -> None:
-        today = self._calendar.day_of(now)
-        with self._lock:
-            self._oldest = min(self._oldest, self._calendar.day_of(since))
-            passed = self._calendar.sessions(self._calendar.day_of(since), today - timedelta(1))
-            self._missed |= {session.day for session in passed if since < session.open}
-            quoted = self._due("quote", symbols, now, self._poll)
-            behind = [s for s in symbols if self._finished.get(s, (None,))[0] != today]
-            behind = self._due("bars", behind, now, _RETRY)
-            unsure = [s for s in symbols if self.split(s, today) is None]
-            if self._before_open(now):
-                unsure = [s for s in unsure if self._splits.get(s) != (today, None)]
-            unsure = self._due("splits", unsure, now, _RETRY)
-        # Outside the lock, so that a slow poll of the whole universe holds up no other thread.
-        for fetch, wanted in (
-            (self._fetch_bars, behind),
-            (self._fetch_splits, unsure),
-            (self._fetch_quotes, quoted),
-        ):
-            try:
-                if wanted:
-                    fetch(wanted, now)
-            except SourceDown as error:
-                log.warning("tape_source_down", cause=str(error))
-
-    def last(self, symbol: str, moment: datetime) -> TapeTrade | None:
-        day = self._calendar.day_of(moment)
-        session = self._calendar.session(day)
-        ended = session is not None and moment >= session.close
-        if (day in self._missed or ended) and self._bar(symbol, day):
-            return self._history(symbol).last(symbol, moment)
-        if symbol not in self._seen:
-            return None
-        trade = self._seen[symbol][1]
-        traded_on = self._calendar.day_of(trade.at)
-        if traded_on < day:
-            return TapeTrade(trade.at, trade.price / (self.split(symbol, day) or 1.0))
-        return trade if traded_on == day else None
-
-    def crossing(
-        self, symbol: str, start: datetime, end: datetime, floor: float, ceiling: float
-    ) -> TapeTrade | None:
-        if self._calendar.day_of(start) in self._missed:
-            return self._history(symbol).crossing(symbol, start, end, floor, ceiling)
-        if symbol not in self._seen:
-            return None
-        seen_at, trade = self._seen[symbol]
-        at = max(start, seen_at)
-        session = self._calendar.session(self._calendar.day_of(at))
-        if at > end or session is None or not session.is_open(at):
-            return None
-        fresh = trade.at >= max(session.open, at - self._max_age) and at - seen_at <= self._poll
-        return TapeTrade(at, trade.price) if fresh and not floor < trade.price < ceiling else None
-
-    def split(self, symbol: str, day: date) -> float | None:
-        asked_on, ratio = self._splits.get(symbol, (None, None))
-        if asked_on == day and ratio:
-            return ratio
-        if self._finished.get(symbol, (day,))[0] <= day:
-            return None
-        bar = self._bar(symbol, day)
-        return bar.split if bar else 1.0
-
-    def dividend(self, symbol: str, day: date) -> float | None:
-        if self._finished.get(symbol, (day,))[0] <= day:
-            return None
-        bar = self._bar(symbol, day)
-        return bar.dividend if bar else 0.0
-
-    def is_halted(self, symbol: str, day: date) -> bool:
-        """A live source cannot tell a halt from its own silence."""
-        return False
-
-    def payout(self, symbol: str, day: date) -> float | None:
-        return None
-
-    def _due(self, what: str, symbols: Collection[str], now: datetime, age: timedelta) -> list[str]:
-        due = sorted(s for s in symbols if now - self._asked.get((what, s), now - age) >= age)
-        self._asked |= {(what, symbol): now for symbol in due}
-        return due
-
-    def _fetch_quotes(self, symbols: list[str], now: datetime) -> None:
-        for symbol, quote in self._quotes.quotes(symbols).items():
-            if (price := positive(quote.last)) and quote.traded_at:
-                self._seen[symbol] = now, TapeTrade(quote.traded_at, price)
-
-    def _fetch_splits(self, symbols: list[str], now: datetime) -> None:
-        today = self._calendar.day_of(now)
-        found = split_ratios(self._bars.corporate_actions(symbols, today))
-        # A split can be published late, so "none" is believed only once the market has opened.
-        otherwise = None if self._before_open(now) else 1.0
-        self._splits |= {symbol: (today, found.get(symbol, otherwise)) for symbol in symbols}
-
-    def _before_open(self, now: datetime) -> bool:
-        session = self._calendar.session(self._calendar.day_of(now))
-        return session is not None and now < session.open
-
-    def _fetch_bars(self, symbols: list[str], now: datetime) -> None:
-        today = self._calendar.day_of(now)
-        count = (today - self._oldest).days + _DIVIDEND_BARS
-        found = self._bars.bars(symbols, self._calendar.session_before(today).day, count)
-        self._finished |= {symbol: (today, found.get(symbol)) for symbol in symbols}
-        self._oldest = today
-
-    def _bar(self, symbol: str, day: date) -> Bar | None:
-        _, bars = self._finished.get(symbol, (None, None))
-        return bars.on(day) if bars else None
-
-    def _history(self, symbol: str) -> HistoricalTape:
-        _, bars = self._finished.get(symbol, (None, None))
-        return HistoricalTape({symbol: bars} if bars else {}, {}, self._calendar, self._seed)
 
 
 def day_start(calendar: Calendar, day: date) -> datetime:

@@ -41,7 +41,7 @@ def recall(journal: Journal, day: date, opened: dict[str, date]) -> Memory:
     ratings = earlier_ratings(journal, day, opened)
     return Memory(
         holdings=holding_histories(journal, day, opened, ratings, day - timedelta(1)),
-        reviews=tuple(_market_views(journal, "evening", day, days=10)[-3:]),
+        reviews=_reviews(journal, day),
         regimes=_regimes(journal, day),
         news=_news_in_force(journal, day),
         calibration=calibration(journal, day),
@@ -141,15 +141,19 @@ def _window(day: date, days: int) -> tuple[date, date]:
     return day - timedelta(days), day - timedelta(1)
 
 
-def _market_views(journal: Journal, role: str, day: date, days: int) -> list[Remark]:
-    rows = queries.role_opinions(journal, role, [MARKET], *_window(day, days))
-    return [Remark(when, opinion.label, _clip(opinion.note)) for when, _, opinion in rows]
+def _remarks(rows: Iterable[tuple[date, str, Opinion]]) -> tuple[Remark, ...]:
+    return tuple(Remark(when, opinion.label, _clip(opinion.note)) for when, _, opinion in rows)
+
+
+def _reviews(journal: Journal, day: date) -> tuple[Remark, ...]:
+    return _remarks(queries.role_opinions(journal, "evening", [MARKET], *_window(day, 10))[-3:])
 
 
 def _regimes(journal: Journal, day: date) -> tuple[Remark, ...]:
     """The first day of each of the last few regimes."""
-    views = _market_views(journal, "macro", day, days=90)
-    return tuple(next(run) for _, run in groupby(views, key=lambda view: view.label))[-5:]
+    rows = queries.role_opinions(journal, "macro", [MARKET], *_window(day, 90))
+    firsts = [next(run) for _, run in groupby(rows, key=lambda row: row[2].label)]
+    return _remarks(firsts[-5:])
 
 
 def _news_in_force(journal: Journal, day: date) -> tuple[NewsChange, ...]:

@@ -1,20 +1,40 @@
-"""The alerts that the operator has not acknowledged, and `steward ack`."""
+"""A day's notices, the alerts that the operator has not acknowledged, and `steward ack`."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 from steward.errors import InputError
 from steward.journal.alerts import Alert, call_alerts, step_alerts
 from steward.journal.columns import adapter
 from steward.journal.database import Between, Journal
-from steward.journal.tables import CallRow, EventRow, FaultRow, StepRow
+from steward.journal.tables import CallRow, EventRow, FaultRow, SourceRow, StepRow
+
+SOURCE_UNAVAILABLE = "source_unavailable"
 
 _KEY = "acknowledged"
 _TABLES = EventRow, FaultRow, StepRow, CallRow
 _MOST_SHOWN = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    at: datetime
+    kind: str
+    alert: bool
+    text: str
+
+
+def notices(journal: Journal, day: date) -> list[Notice]:
+    """In order of time. A source appears once, at its first failure."""
+    found = [Notice(r.at, r.kind, r.alert, r.message) for r in journal.rows(EventRow, day=day)]
+    found += [Notice(r.at, "fault", True, r.message) for r in journal.rows(FaultRow, day=day)]
+    down = journal.rows(SourceRow, day=day, ok=False)
+    for source, row in {row.source: row for row in reversed(down)}.items():
+        found.append(Notice(row.at, SOURCE_UNAVAILABLE, True, f"{source}: {row.detail}"))
+    return sorted(found, key=lambda notice: notice.at)
 
 
 @dataclass(frozen=True, slots=True)

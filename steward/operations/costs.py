@@ -1,12 +1,11 @@
 """What models have cost, by day and by role. Trading and research are never added together."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
-from typing import TypeVar
 
 from steward.errors import InputError, StorageError
 from steward.home_paths import HomePaths
@@ -17,8 +16,6 @@ from steward.llm.ledgers import research_charges
 from steward.render.blocks import Block, Emphasis, Heading, Notes, Paragraph, Table
 from steward.render.wording import counted, dollars
 from steward.shadows.folders import shadow_folders
-
-K = TypeVar("K", date, str)
 
 _DAYS_SHOWN = 20
 
@@ -66,12 +63,7 @@ def costs(journal: Journal | None, home: Path, first: date, last: date) -> Costs
         _paid(rows),
         _cost_totals([(c.day, c.role, c.cost, c.settled) for c in charges]),
         failed_calls=sum(outcome is Outcome.FAILED for _, _, outcome, _ in rows),
-        tokens=Usage(
-            sum(usage.input_tokens for usage in used),
-            sum(usage.output_tokens for usage in used),
-            sum(usage.cache_read_tokens for usage in used),
-            sum(usage.cache_write_tokens for usage in used),
-        ),
+        tokens=sum(used, Usage()),
     )
 
 
@@ -135,8 +127,12 @@ def _totals_blocks(name: str, account: CostTotals) -> list[Block]:
 
 def _cost_totals(calls: Sequence[tuple[date, str, Decimal, bool]]) -> CostTotals:
     groups: dict[tuple[date, str], list[tuple[Decimal, bool]]] = defaultdict(list)
+    by_day: dict[date, Decimal] = defaultdict(Decimal)
+    by_role: dict[str, Decimal] = defaultdict(Decimal)
     for day, role, cost, confirmed in calls:
         groups[day, role].append((cost, confirmed))
+        by_day[day] += cost
+        by_role[role] += cost
     lines = [
         Spend(
             *key,
@@ -149,14 +145,7 @@ def _cost_totals(calls: Sequence[tuple[date, str, Decimal, bool]]) -> CostTotals
     return CostTotals(
         sum((line.cost for line in lines), Decimal(0)),
         sum((line.unconfirmed for line in lines), Decimal(0)),
-        _totals(lines, lambda line: line.date),
-        _totals(lines, lambda line: line.role),
+        dict(sorted(by_day.items())),
+        dict(sorted(by_role.items())),
         lines,
     )
-
-
-def _totals(lines: Sequence[Spend], key: Callable[[Spend], K]) -> dict[K, Decimal]:
-    totals: dict[K, Decimal] = defaultdict(Decimal)
-    for line in lines:
-        totals[key(line)] += line.cost
-    return dict(sorted(totals.items()))

@@ -14,7 +14,7 @@ from steward.operations.simulate import simulate
 from steward.settings import Settings
 from steward.settings_file import template
 
-_FIRST, _SEED = date(2025, 1, 2), 1
+_FIRST = date(2025, 1, 2)
 _APPLY = "rules_apply_learnings"
 
 
@@ -25,6 +25,7 @@ class Demo:
     """The market's folder, which also tells whose home it is."""
     subfolder: str
     """For its home, where the folder that was asked for is another's."""
+    seed: int = 1
 
 
 # Long enough to cross a quarter's end, short enough to wait for.
@@ -44,7 +45,7 @@ def run_demo(home: Home, demo: Demo, on_progress: Callable[[int, int], None]) ->
     """Run again, it resumes, or finds that there is nothing left to do."""
     folder = home.path / demo.data
     if not home.exists:
-        write_market(folder, seed=_SEED, first=_FIRST, last=demo.last)
+        write_market(folder, seed=demo.seed, first=_FIRST, last=demo.last)
         settings = template().replace(f"# {_APPLY} = false", f"{_APPLY} = true")
         write_atomically(home.settings_path, settings.encode())
     # It reads no other setting, so it never pays for a model. A demo of 1.0.0 lacks this one.
@@ -52,4 +53,4 @@ def run_demo(home: Home, demo: Demo, on_progress: Callable[[int, int], None]) ->
     home = Home(home.path, Settings(rules_apply_learnings=applies))
     home.create()
     data = open_data(folder, home.settings.market)
-    return simulate(home, data, _FIRST, demo.last, _SEED, on_progress)
+    return simulate(home, data, _FIRST, demo.last, demo.seed, on_progress)

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 from functools import partial
+from typing import NamedTuple
 
 from steward.agents.desks.catalogue import user_sources
+from steward.agents.models.costs import context_needed
 from steward.agents.user.mind import UserFunctions
 from steward.broker.protocol import BrokerUnavailable
 from steward.committed_prompts import load_prompts
@@ -22,6 +24,7 @@ from steward.day.live import (
     check_home,
     open_connections,
 )
+from steward.day.minds import check_ready
 from steward.errors import InputError, SourceDown
 from steward.evolution.repository import Repository
 from steward.execution.first_start import describe
@@ -32,6 +35,9 @@ from steward.journal.integrity import check_whole
 from steward.journal.provenance import Provenance, read_last_snapshot, read_provenance
 from steward.journal.records import MindKind, Snapshot
 from steward.journal.schema import older_schema
+from steward.llm.client import ModelClient
+from steward.llm.ledgers import research_budget
+from steward.llm.probe import probe_fault, probe_request
 from steward.llm.settings import ModelSettings
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
@@ -41,7 +47,7 @@ from steward.scheduler.lasting_trouble import LEAST_FREE_BYTES, free_bytes
 from steward.scheduler.notifications import Notification
 from steward.scheduler.notifier import NOTIFY_URLS, destinations, ping_url
 from steward.shadows.minds import check_shadow
-from steward.shadows.settings import Shadow, configured_shadows
+from steward.shadows.settings import Shadow
 
 _CALENDAR_NOTICE = timedelta(days=45)
 _ATR_BARS = 40
@@ -66,8 +72,18 @@ class DoctorCheck:
     fix: str = ""
 
 
-CheckOutcome = str | tuple[CheckStatus, str, str]
-"""What is well, or else a verdict, its detail and the fix."""
+class Finding(NamedTuple):
+    verdict: CheckStatus
+    detail: str
+    fix: str
+
+
+_off = partial(Finding, CheckStatus.OFF)
+_warning = partial(Finding, CheckStatus.WARNING)
+_failed = partial(Finding, CheckStatus.FAILED)
+
+CheckOutcome = str | Finding
+"""Text says what is well."""
 _Trial = tuple[str, Callable[[], CheckOutcome], str]
 
 
@@ -97,14 +113,13 @@ def examine(
             if snapshot is None and alpaca_keys(home):
                 trials.append(("first start", lambda: _first_start(connections, left), _NETWORK))
             trials.append(("holdings", lambda: _holdings(home, connections, snapshot), _NETWORK))
-            trials.append(
-                ("account size", lambda: _size(home, connections, snapshot, clock), _NETWORK)
-            )
+            size = partial(_size, home, connections, snapshot, clock)
+            trials.append(("account size", size, _NETWORK))
         trials += _source_trials(home, connections, clock)
     if user_sources(home.settings.desk, home.settings.desks):
         trials.append(("desk", lambda: _desk(home), ""))
     trials.append(("models", lambda: check_models(home, clock), ""))
-    for shadow in configured_shadows(home.settings, home.settings.shadows):
+    for shadow in home.settings.enabled_shadows():
         trials.append((f"shadow {shadow.name}", partial(_shadow, home, shadow, clock), ""))
     trials.append(("notifications", lambda: _notifications(home, notify), ""))
     with ThreadPoolExecutor(16) as threads:
@@ -118,11 +133,9 @@ def _check(name: str, trial: Callable[[], CheckOutcome], fix: str = "") -> Docto
         return _refused(name, error)
     except (SourceDown, BrokerUnavailable, JournalUnavailable) as error:
         return _refused(name, error, fix)
-    return (
-        DoctorCheck(name, CheckStatus.OK, found)
-        if isinstance(found, str)
-        else DoctorCheck(name, *found)
-    )
+    if isinstance(found, str):
+        return DoctorCheck(name, CheckStatus.OK, found)
+    return DoctorCheck(name, *found)
 
 
 def _refused(name: str, error: Exception, fix: str = "") -> DoctorCheck:
@@ -139,7 +152,7 @@ def _settings(home: Home, clock: Clock) -> CheckOutcome:
     except InputError:
         # Some exchanges' holidays are published a year at a time, and no tick works without them.
         detail = f"the {calendar.exchange} calendar ends within {_CALENDAR_NOTICE.days} days"
-        return CheckStatus.WARNING, detail, "Upgrade the exchange_calendars package."
+        return _warning(detail, "Upgrade the exchange_calendars package.")
     broker = "Alpaca" if keyed else "no Alpaca keys"
     return f"{settings.mind} minds, {settings.desk} desk, {settings.market.exchange}, {broker}"
 
@@ -156,14 +169,14 @@ def _disk(home: Home) -> CheckOutcome:
     free = free_bytes(home.path)
     if free < LEAST_FREE_BYTES:
         fix = f"Free some space. {home.cache} can be deleted at any time."
-        return CheckStatus.FAILED, f"only {free / 1e6:,.0f} MB free", fix
+        return _failed(f"only {free / 1e6:,.0f} MB free", fix)
     return f"{free / 1e9:,.1f} GB free"
 
 
 def _journal(home: Home) -> CheckOutcome:
     home.check_journal_not_deleted()
     if not home.exists:
-        return CheckStatus.WARNING, f"there is no home at {home.path}", "`steward init` makes one."
+        return _warning(f"there is no home at {home.path}", "`steward init` makes one.")
     schema = older_schema(home.journal_path)
     with home.journal() as journal:
         check_whole(home.journal_path)
@@ -183,10 +196,10 @@ def _recorded(home: Home) -> tuple[Provenance | None, Snapshot | None, set[str]]
 
 def _git(home: Home, clock: Clock) -> CheckOutcome:
     if shutil.which("git") is None:
-        return CheckStatus.FAILED, "git is not installed", "Install it, and put it on the PATH."
+        return _failed("git is not installed", "Install it, and put it on the PATH.")
     load_prompts(home.prompts)
     if faults := Repository(home.prompts, clock).faults():
-        return CheckStatus.WARNING, "; ".join(faults), f"See `git status` in {home.prompts}."
+        return _warning("; ".join(faults), f"See `git status` in {home.prompts}.")
     return "the committed prompts load"
 
 
@@ -197,11 +210,7 @@ def _account(home: Home, connections: LiveConnections, bound: Provenance | None)
     account = connections.broker.account()
     check_account(home, bound, account.id)
     if account.cash is None or not account.equity:
-        return (
-            CheckStatus.FAILED,
-            "it shows no cash or no equity",
-            "Look at Alpaca's paper dashboard.",
-        )
+        return _failed("it shows no cash or no equity", "Look at Alpaca's paper dashboard.")
     return f"{connections.name}, equity {account.equity:,.2f}"
 
 
@@ -212,7 +221,7 @@ def _first_start(connections: LiveConnections, left: set[str]) -> CheckOutcome:
     )
     if lines:
         fix = "To keep a symbol out of this: `steward holding leave SYMBOL --reason WHY`."
-        return CheckStatus.WARNING, " ".join(lines), fix
+        return _warning(" ".join(lines), fix)
     kept = f"; left to the owner: {', '.join(sorted(left))}" if left else ""
     return f"nothing to adopt or cancel{kept}"
 
@@ -235,7 +244,7 @@ def _holdings(home: Home, connections: LiveConnections, snapshot: Snapshot | Non
     if problems:
         detail = "; ".join(f"{symbol} {what}" for symbol, what in sorted(problems.items()))
         fix = "Such a holding is set apart, and the rest trades on. See `steward holding`."
-        return CheckStatus.WARNING, detail, fix
+        return _warning(detail, fix)
     return f"{len(held)} held, none set apart" if held else "nothing is held"
 
 
@@ -271,7 +280,7 @@ def _size(
         f"{limits.risk_per_position * equity:,.2f} that a position may, or passes the cap on a name"
     )
     fix = "They will not be bought. Use a larger account, or take them out of market.universe."
-    return CheckStatus.WARNING, detail, fix
+    return _warning(detail, fix)
 
 
 def _source_trials(home: Home, connections: LiveConnections, clock: Clock) -> Iterator[_Trial]:
@@ -301,7 +310,7 @@ def _universe(home: Home, connections: LiveConnections) -> CheckOutcome:
     instruments = connections.sources.instruments
     if unknown := [s for s, about in instruments.items() if about.sector == UNKNOWN_SECTOR]:
         detail = f"{len(unknown)} with no sector share one sector cap: {', '.join(unknown[:5])}"
-        return CheckStatus.WARNING, detail, f"List them under symbol,sector in {home.symbols_path}."
+        return _warning(detail, f"List them under symbol,sector in {home.symbols_path}.")
     return f"{len(instruments)} symbols"
 
 
@@ -312,17 +321,13 @@ def _prices(home: Home, connections: LiveConnections, clock: Clock) -> CheckOutc
     bars = connections.sources.bars.bars([symbol], previous, 5).get(symbol)
     if not bars or bars.day(-1) != previous or symbol not in connections.quotes.quotes([symbol]):
         fix = "Check market.benchmark, and this machine's date."
-        return CheckStatus.FAILED, f"{symbol} has no quote, or no bar for {previous}", fix
+        return _failed(f"{symbol} has no quote, or no bar for {previous}", fix)
     return f"{symbol} has a quote, and bars through {previous}"
 
 
 def _macro(macro: MacroSource | None, clock: Clock) -> CheckOutcome:
     if macro is None:
-        return (
-            CheckStatus.OFF,
-            "the macro analyst has no series",
-            "Set FRED_API_KEY, which is free.",
-        )
+        return _off("the macro analyst has no series", "Set FRED_API_KEY, which is free.")
     macro.series("DGS10", clock.now(), 1)
     return "FRED answers"
 
@@ -330,7 +335,7 @@ def _macro(macro: MacroSource | None, clock: Clock) -> CheckOutcome:
 def _filings(companies: CompanySource | None, symbol: str, clock: Clock) -> CheckOutcome:
     if companies is None:
         fix = 'Set EDGAR_USER_AGENT, like "Example Research ops@example.com".'
-        return CheckStatus.OFF, "no filings are read", fix
+        return _off("no filings are read", fix)
     companies.filings(symbol, clock.now() - timedelta(days=1), clock.now())
     return "EDGAR answers"
 
@@ -338,11 +343,7 @@ def _filings(companies: CompanySource | None, symbol: str, clock: Clock) -> Chec
 def check_models(home: Home, clock: Clock) -> CheckOutcome:
     """Sends each model in use a prompt as long as its longest real one, charged to research."""
     if home.settings.mind is MindKind.RULE:
-        return (
-            CheckStatus.OFF,
-            "rules fill every role",
-            'Set mind = "model" to use language models.',
-        )
+        return _off("rules fill every role", 'Set mind = "model" to use language models.')
     return _probe(home, home.settings.models, clock)
 
 
@@ -353,7 +354,7 @@ def _shadow(home: Home, shadow: Shadow, clock: Clock) -> CheckOutcome:
     about = f"{own.mind} minds, {own.desk} desk"
     if own.mind is MindKind.RULE and shadow.prompt_files:
         fix = f'Set mind = "model" under [shadows.{shadow.name}].'
-        return CheckStatus.WARNING, f"{about}, and rules do not read its prompts", fix
+        return _warning(f"{about}, and rules do not read its prompts", fix)
     if own.mind is MindKind.RULE:
         return about
     if (own.mind, own.models) == (account.mind, account.models):
@@ -362,13 +363,7 @@ def _shadow(home: Home, shadow: Shadow, clock: Clock) -> CheckOutcome:
 
 
 def _probe(home: Home, models: ModelSettings, clock: Clock) -> CheckOutcome:
-    from steward.agents.models.costs import context_needed
-    from steward.day.minds import check_ready
-    from steward.llm.client import ModelClient
-    from steward.llm.ledgers import research_budget
-    from steward.llm.probe import probe_fault, probe_request
-
-    check_ready(models, home.environ)
+    check_ready(models, home.environ, *home.settings.of_each_account())
     budget = research_budget(models, home.path, clock, "doctor")
     client = ModelClient(models, home.environ, budget)
     read, faults, unmetered = [], [], []
@@ -382,28 +377,20 @@ def _probe(home: Home, models: ModelSettings, clock: Clock) -> CheckOutcome:
             unmetered.append(name)
     if faults:
         fix = "Check the key, its credit, the server's context, and the names under [models]."
-        return CheckStatus.FAILED, "; ".join(faults), fix
+        return _failed("; ".join(faults), fix)
     if unmetered:
         detail = f"no token counts from {', '.join(unmetered)}, so a cut prompt cannot be seen"
-        return CheckStatus.WARNING, detail, "Give the server a context of 32,768 tokens."
+        return _warning(detail, "Give the server a context of 32,768 tokens.")
     return "; ".join(read)
 
 
 def _notifications(home: Home, send: bool) -> CheckOutcome:
     ping_url(home.environ)
     if not (found := destinations(home.environ, home.settings.notifications)):
-        return (
-            CheckStatus.OFF,
-            "alerts reach only the log",
-            f"Set {NOTIFY_URLS} to Apprise addresses.",
-        )
+        return _off("alerts reach only the log", f"Set {NOTIFY_URLS} to Apprise addresses.")
     if not send:
         return f"{len(found)} well formed; --notify sends each a message"
     trial = Notification("Steward: test", "Notifications reach this address.", is_alert=False)
     if failed := [each.name for each in found if not each.send(trial)]:
-        return (
-            CheckStatus.FAILED,
-            f"not delivered to {', '.join(failed)}",
-            "Check it and its token.",
-        )
+        return _failed(f"not delivered to {', '.join(failed)}", "Check it and its token.")
     return f"delivered to {len(found)}"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from steward.errors import InputError
-from steward.journal.records import Command, PositionState
+from steward.journal.records import Command
 from steward.operations.known_symbols import did_you_mean
 from steward.operations.status import Status, TradingState
 
@@ -28,7 +28,7 @@ class FlaggedHolding:
 
 def flagged_holdings(status: Status) -> list[FlaggedHolding]:
     """A symbol that was left to the owner is listed until `manage`, held or not."""
-    held, left = _positions(status), status.restrictions.left_to_owner
+    held, left = status.held, status.restrictions.left_to_owner
     found = []
     for symbol in sorted({*held, *left}):
         position = held.get(symbol)
@@ -54,7 +54,7 @@ def check_holding_command(
     status: Status, command: Command, symbol: str, new_symbol: str | None = None
 ) -> None:
     """Raises InputError unless the command fits the account as it was at the last tick."""
-    held, left = _positions(status), status.restrictions.left_to_owner
+    held, left = status.held, status.restrictions.left_to_owner
     if status.state is TradingState.SIMULATED:
         raise InputError(
             "This home is a simulation, whose holdings follow its data folder. Correct the data "
@@ -77,7 +77,3 @@ def check_holding_command(
             f"{symbol} is not set apart, so it cannot be {act}: at the last tick the broker showed "
             f"its shares, with a price. To sell it, use `steward flatten {symbol}`."
         )
-
-
-def _positions(status: Status) -> dict[str, PositionState]:
-    return {p.symbol: p for p in status.account.positions} if status.account else {}

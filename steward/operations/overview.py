@@ -45,9 +45,7 @@ def day_change(journal: Journal, calendar: Calendar, account: Snapshot) -> DayCh
         if (close := journal.latest(CloseRow, day=Between(last=day))) is None:
             return None
         day, account = close.day, close.snapshot
-    if not account.equity or not account.previous_equity:
-        return DayChange(day, None)
-    return DayChange(day, float(account.equity) / account.previous_equity - 1)
+    return DayChange(day, account.day_return)
 
 
 def working_orders(journal: Journal, through: date) -> list[Order]:

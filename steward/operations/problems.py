@@ -1,20 +1,63 @@
-"""Finds the problems that make a home's health degraded or stalled."""
+"""Finds what makes a home's health degraded or stalled: in its steps, daemon and account."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 
+from steward.day.timetable import timetable
 from steward.errors import InputError
+from steward.journal.database import Between, Journal
 from steward.journal.integrity import READ_ONLY
-from steward.journal.records import Snapshot, StepStatus
-from steward.operations.step_progress import StepProgress
+from steward.journal.records import Snapshot, Step, StepStatus
+from steward.journal.tables import StepRow
+from steward.market.calendar import Calendar
 from steward.render.wording import duration
 from steward.scheduler.heartbeat import Heartbeat
+from steward.scheduler.step_scheduler import is_expected
 
 # Three of the slowest idle ticks.
 _LONGEST_WITHOUT_TICK = timedelta(minutes=3)
 _LATE = timedelta(hours=1)
+
+
+@dataclass(frozen=True, slots=True)
+class StepProgress:
+    step: Step
+    date: date
+    due: datetime
+    until: datetime
+    """The end of its window."""
+    status: StepStatus | None
+    """None while it has not been started."""
+    tries: int
+    detail: str
+
+    @property
+    def is_over(self) -> bool:
+        return self.status in (StepStatus.DONE, StepStatus.MISSED)
+
+
+def progress(
+    journal: Journal, calendar: Calendar, morning_minutes: int, began: datetime, now: datetime
+) -> list[StepProgress]:
+    """Each step of the previous session, of today's if there is one, and of the next, in order."""
+    today = calendar.day_of(now)
+    first, last = calendar.session_before(today).day, calendar.session_after(today).day
+    rows = journal.rows(StepRow, day=Between(first, last))
+    found = []
+    for session in calendar.sessions(first, last):
+        for slot in timetable(session, calendar, morning_minutes):
+            own = [row for row in rows if (row.day, row.step) == (session.day, slot.step)]
+            if own or is_expected(slot, session, began):
+                status, detail = (own[-1].status, own[-1].detail) if own else (None, "")
+                tries = sum(row.status is StepStatus.STARTED for row in own)
+                found.append(
+                    StepProgress(
+                        slot.step, session.day, slot.start, slot.end, status, tries, detail
+                    )
+                )
+    return found
 
 
 class ProblemKind(StrEnum):

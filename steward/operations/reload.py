@@ -13,7 +13,6 @@ from steward.market.clock import Clock
 from steward.operations.doctor import CheckStatus, check_models
 from steward.scheduler.notifier import destinations, ping_url
 from steward.shadows.minds import check_shadow
-from steward.shadows.settings import configured_shadows
 
 
 def check_restart(running: Home, changed: Home, journal: Journal, clock: Clock) -> None:
@@ -22,7 +21,7 @@ def check_restart(running: Home, changed: Home, journal: Journal, clock: Clock) 
     check_home(changed, bound)
     connections = open_connections(changed, clock)
     daily_mind(changed, journal)
-    for shadow in configured_shadows(settings, settings.shadows):
+    for shadow in settings.enabled_shadows():
         check_shadow(changed, shadow)
     destinations(changed.environ, settings.notifications)
     ping_url(changed.environ)
@@ -38,5 +37,5 @@ def check_restart(running: Home, changed: Home, journal: Journal, clock: Clock) 
     # Only after a change, since it pays for a call to each model.
     if (settings.mind, settings.models, changed.environ) != before:
         outcome = check_models(changed, clock)
-        if not isinstance(outcome, str) and outcome[0] is CheckStatus.FAILED:
-            raise InputError(f"{outcome[1]}. {outcome[2]}")
+        if not isinstance(outcome, str) and outcome.verdict is CheckStatus.FAILED:
+            raise InputError(f"{outcome.detail}. {outcome.fix}")

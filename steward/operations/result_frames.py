@@ -2,21 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from steward.render.blocks import Table
-from steward.render.frames import to_frame
+from steward.render.frames import Frame, to_frame
 from steward.statistics.performance import Performance
 from steward.studies.attribution.result import Rescore
 from steward.studies.backtest import report as backtest_report
 from steward.studies.backtest.study import BacktestResult
 from steward.studies.performance import report as performance_report
 from steward.studies.performance.result import PerformanceReport
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -27,7 +24,7 @@ class ReportTables:
     _rescored: Rescore
 
     @property
-    def figures(self) -> "DataFrame":
+    def figures(self) -> Frame:
         """A row for the account, the account with interest on its cash, and each benchmark."""
         own = self._report
         rows = {
@@ -39,7 +36,7 @@ class ReportTables:
         return _by_name(rows)
 
     @property
-    def returns(self) -> "DataFrame":
+    def returns(self) -> Frame:
         """Daily, by date, with a column for each row of `figures`."""
         own = self._report
         credited = [r + interest for r, interest in zip(own.returns, own.interest, strict=True)]
@@ -63,12 +60,12 @@ class RescoreTables:
     _rescored: Rescore
 
     @property
-    def figures(self) -> "DataFrame":
+    def figures(self) -> Frame:
         books = self._rescored.books.items()
         return _by_name({str(n): _figures(book.performance, book.exposure) for n, book in books})
 
     @property
-    def returns(self) -> "DataFrame":
+    def returns(self) -> Frame:
         books = self._rescored.books.items()
         return _by_date(self._rescored.dates, {name: book.returns for name, book in books})
 
@@ -78,8 +75,7 @@ class RescoreTables:
         return _plain(self._rescored)
 
     def __repr__(self) -> str:
-        scope = self._rescored.scope
-        return "\n".join([scope.label(self._rescored.evidence), str(self.figures), *scope.caveats])
+        return "\n".join([self._rescored.label, str(self.figures), *self._rescored.scope.caveats])
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -89,12 +85,12 @@ class BacktestTables:
     _study: BacktestResult
 
     @property
-    def figures(self) -> "DataFrame":
+    def figures(self) -> Frame:
         """By variant: medians over seeds."""
         return _by_name({name: asdict(each) for name, each in self._study.variants.items()})
 
     @property
-    def returns(self) -> "DataFrame":
+    def returns(self) -> Frame:
         """Each variant's, in the seed with the median drawdown."""
         return _by_date(self._study.days.tolist(), self._study.typical_returns)
 
@@ -120,12 +116,12 @@ def _figures(found: Performance, exposure: float) -> dict[str, float | None]:
     }
 
 
-def _by_name(rows: Mapping[str, Mapping[str, object]]) -> "DataFrame":
+def _by_name(rows: Mapping[str, Mapping[str, object]]) -> Frame:
     headings = ["name", *next(iter(rows.values()))]
     return to_frame(Table(headings, [(name, *row.values()) for name, row in rows.items()]), "name")
 
 
-def _by_date(dates: Any, columns: Mapping[Any, Any]) -> "DataFrame":
+def _by_date(dates: Any, columns: Mapping[Any, Any]) -> Frame:
     rows = list(zip(dates, *columns.values(), strict=True))
     return to_frame(Table(["date", *map(str, columns)], rows), "date")
 

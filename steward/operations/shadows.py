@@ -8,7 +8,6 @@ from steward.journal.database import Journal
 from steward.journal.provenance import read_provenance
 from steward.shadows.comparison import ShadowComparison, ShadowReport, compare_shadows
 from steward.shadows.folders import shadow_folders
-from steward.shadows.settings import configured_shadows
 
 
 def shadow_report(home: Home, journal: Journal, ended: bool = False) -> ShadowReport:
@@ -18,7 +17,7 @@ def shadow_report(home: Home, journal: Journal, ended: bool = False) -> ShadowRe
     with suppress(InputError):  # The records stand, whatever has happened to steward.toml.
         found += [
             ShadowComparison(shadow.name, overrides=dict(shadow.overrides))
-            for shadow in configured_shadows(home.settings, home.settings.shadows)
+            for shadow in home.settings.enabled_shadows()
             if shadow.name not in started
         ]
     provenance = read_provenance(journal)

@@ -27,8 +27,7 @@ from steward.overrides import Overrides, merged, refuse_repeated_flags, with_ove
 from steward.replay.arm import Arm
 from steward.replay.masks import probe_days
 from steward.replay.recording import Recording
-from steward.settings import Settings, as_given, with_flags
-from steward.shadows.settings import configured_shadows
+from steward.settings import as_given
 from steward.shadows.simulated import SimulatedShadows
 
 NO_MASKED_SWEEP = (
@@ -37,7 +36,9 @@ NO_MASKED_SWEEP = (
 )
 
 
-def overridden(home: Home, given: Overrides, **flags: object) -> tuple[Home, Overrides]:
+def overridden(
+    home: Home, given: Overrides, masked: bool, **flags: object
+) -> tuple[Home, Overrides]:
     """The home as `simulate` runs it, and the overrides in force. Earlier ones stay in force."""
     refuse_repeated_flags(given, **flags)
     earlier: Overrides = {}
@@ -48,15 +49,12 @@ def overridden(home: Home, given: Overrides, **flags: object) -> tuple[Home, Ove
     replacing = {name: value for name, value in flags.items() if value and name in earlier}
     overrides = merged(earlier, given, as_given(replacing))
     settings = with_overrides(home.settings, overrides, "--set") if overrides else home.settings
-    return Home(home.path, with_flags(settings, **flags)), to_jsonable_python(overrides)
-
-
-def check_maskable(settings: Settings) -> None:
-    """Refuses a user's desk or signal, the account's or a shadow's, before anything is recorded."""
-    shadows = configured_shadows(settings, settings.shadows)
-    for each in settings, *(shadow.settings for shadow in shadows):
+    home = Home(home.path, settings).with_flags(**flags)
+    # A user's desk or signal, the account's or a shadow's, is refused before anything is recorded.
+    for each in home.settings.of_each_account() if masked else ():
         if sources := user_sources(each.desk, each.desks):
             raise unmaskable(next(iter(sources.values())))
+    return home, to_jsonable_python(overrides)
 
 
 def simulate(
@@ -71,10 +69,9 @@ def simulate(
     masked: bool = False,
 ) -> SimulationSummary:
     """`mind` stands in for the account's own, and for its shadows'."""
-    configured = configured_shadows(home.settings, home.settings.shadows)
     # The reflector's digest is of named days and symbols, and its learnings would pass them on.
     learn = STEPS[Step.LEARNING] if masked else learning_step(home)
-    with closing(SimulatedShadows(home, configured, mind)) as shadows:
+    with closing(SimulatedShadows(home, home.settings.enabled_shadows(), mind)) as shadows:
         summary = run_simulation(
             home, data, first, last, seed, on_progress, mind, learn, shadows, overrides, masked
         )

@@ -15,24 +15,32 @@ from steward.journal.commands import Restrictions, read_restrictions
 from steward.journal.database import Between, Journal
 from steward.journal.log_queries import model_spending
 from steward.journal.provenance import read_last_snapshot, read_provenance
-from steward.journal.records import EventKind, MindKind, Outcome, Snapshot, Step, StepStatus
+from steward.journal.records import (
+    EventKind,
+    MindKind,
+    Outcome,
+    PositionState,
+    Snapshot,
+    Step,
+    StepStatus,
+)
 from steward.journal.tables import BreakerRow, CallRow, EventRow, SourceRow, StepRow
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
-from steward.operations.alerts import unread_alerts
-from steward.operations.notices import SOURCE_UNAVAILABLE, Notice, notices
+from steward.operations.alerts import SOURCE_UNAVAILABLE, Notice, notices, unread_alerts
 from steward.operations.problems import (
     Problem,
     ProblemKind,
+    StepProgress,
     account_problems,
     daemon_problems,
+    progress,
     step_problems,
 )
-from steward.operations.step_progress import StepProgress, progress
 from steward.render.wording import counted
-from steward.scheduler.first_run import first_run
 from steward.scheduler.heartbeat import read_heartbeat
 from steward.scheduler.lasting_trouble import lasting_trouble
+from steward.scheduler.step_scheduler import first_run
 
 _MOST_ALERTS = 10
 
@@ -122,6 +130,11 @@ class Status:
     """The latest of the day."""
     unread_alerts: tuple[Alert, ...] = ()
     """Those of any day, oldest first, until `steward ack`. They do not count against `health`."""
+
+    @property
+    def held(self) -> dict[str, PositionState]:
+        """By symbol, at the order writer's last tick."""
+        return {p.symbol: p for p in self.account.positions} if self.account else {}
 
     @property
     def is_alive(self) -> bool:

@@ -1,15 +1,15 @@
 """Turns journal rows into log lines: what happened to each symbol, from opinion to grade."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import Any, TypeVar
 
 from steward.core.grades import HEADLINE_HORIZON
 from steward.core.intents import Trigger
-from steward.core.orders import Cause, Order, OrderStatus, OrderType, Side
+from steward.core.orders import Cause, Goal, Order, OrderStatus, OrderType, Side
 from steward.core.plan import Stage
 from steward.core.reasons import Reason
 from steward.journal.database import Journal
@@ -29,11 +29,29 @@ from steward.journal.tables import (
     StopRow,
     TargetRow,
 )
-from steward.operations.adjustment_text import CUTS, REFUSALS, REFUSING_STAGES, describe_adjustment
 from steward.operations.deciding_calls import DayCalls, LinkedCall, linked
 from steward.render.wording import counted, duration, price
 
 T = TypeVar("T", bound=Row)
+
+_REFUSING_STAGES = (Stage.RULES, Stage.EXECUTION)
+_REFUSALS = frozenset(
+    {
+        Reason.BAD_ACCOUNT,
+        Reason.BAD_PRICE,
+        Reason.BOARD_LOT,
+        Reason.BAD_TARGET,
+        Reason.NO_TRIGGER,
+        Reason.NO_VOLATILITY,
+        Reason.NOT_IN_UNIVERSE,
+        Reason.ONE_SHARE,
+        Reason.RISK_REJECTED,
+        Reason.RISK_UNAVAILABLE,
+    }
+)
+_CUTS = (Reason.RISK_AMENDED, Reason.RISK_SCALED)
+
+_BUDGET = "the size that risks one budget to its stop"
 
 
 class LineKind(StrEnum):
@@ -122,7 +140,7 @@ def eventful_days(journal: Journal, symbol: str, through: date, most: int) -> li
         *last_days_with_symbol(journal, FillRow, symbol, through, most),
         *last_days_with_symbol(journal, GoalRow, symbol, through, most),
         *last_days_refused(
-            journal, symbol, through, most, stages=REFUSING_STAGES, reasons=REFUSALS, cuts=CUTS
+            journal, symbol, through, most, stages=_REFUSING_STAGES, reasons=_REFUSALS, cuts=_CUTS
         ),
     }
     return sorted(days or last_days_with_symbol(journal, OpinionRow, symbol, through, most))[-most:]
@@ -179,16 +197,64 @@ def _adjustments(
     for row in rows:
         key = row.symbol, row.at
         together = [each for each in rows if (each.symbol, each.at) == key]
-        told = describe_adjustment(row, together, decided.get(key), key in raised)
         call = None
         if row.stage is Stage.RISK_MANAGER:
             call = calls.risk_review(row.at)
         elif row.stage is Stage.REVIEW:
             call = calls.position_review(*key)
-        kind = LineKind.REFUSAL if told.refused else LineKind.ADJUSTMENT
-        yield _line(
-            row, kind, row.stage, told.text, reason=row.reason, meaning=told.meaning, call=call
-        )
+        yield replace(_adjustment(row, together, decided.get(key), key in raised), call=call)
+
+
+def _adjustment(
+    row: AdjustmentRow, decision: Sequence[AdjustmentRow], goal: Goal | None, stop_raised: bool
+) -> LogLine:
+    """Worded by what really came of it, which its reason code alone does not say.
+
+    `decision` has every adjustment that the same decision made to the symbol, in order.
+    `goal` and `stop_raised` are what that decision handed to the order writer.
+    """
+    before, after, detail = row.weight_before, row.weight_after, row.detail
+    nothing_left = after == 0 or (decision[-1] is row and goal is None)
+    vetoed = row.reason in _CUTS and before != after and nothing_left
+    refused = vetoed or row.stage in _REFUSING_STAGES or row.reason in _REFUSALS
+    meaning, resized = row.reason.meaning, row.reason in _CUTS and not vetoed
+    match row.reason:
+        case _ if vetoed:
+            meaning = "the Risk Manager cut the purchase to nothing"
+        case Reason.RISK_AMENDED if before != after:
+            meaning = "the Risk Manager cut the purchase"
+        case Reason.RISK_AMENDED:
+            meaning = f"the Risk Manager {'raised the' if goal else 'asked for a higher'} stop"
+        case Reason.RISK_BUDGET if goal and goal.side is Side.SELL:
+            meaning = f"the holding had outgrown {_BUDGET}, and is trimmed to it"
+            # The recorded figures start from the target, not from what was held.
+            before, detail = after, ""
+        case Reason.RISK_BUDGET if goal or decision[-1].stage is not Stage.SIZER:
+            meaning, resized = f"the purchase was cut to {_BUDGET}", True
+        case Reason.RISK_BUDGET:
+            # The recorded share counts are of a trade that was never made.
+            meaning = f"{meaning}, which leaves nothing worth buying"
+            after, detail = decision[-1].weight_after, ""
+        case Reason.NO_TRIGGER:
+            meaning += " and the stop was raised" if stop_raised else ""
+        case Reason.NO_VOLATILITY if row.stage is Stage.REVIEW:
+            meaning = "too little history for an ATR, so the stop was left as it was"
+    weights = _weights(before, after, resized, row.stage)
+    text = weights + meaning + (f" ({detail})" if detail else "")
+    kind = LineKind.REFUSAL if refused else LineKind.ADJUSTMENT
+    return _line(row, kind, row.stage, text, reason=row.reason, meaning=meaning)
+
+
+def _weights(before: float, after: float, resized: bool, stage: Stage) -> str:
+    """An arrow is for an order that was made smaller. Beside a holding it would read as a sale."""
+    wanted, got = f"{before:.1%}", f"{after:.1%}"
+    if wanted == got:
+        return ""
+    if resized:
+        return f"{wanted} -> {got}: "
+    if not after:
+        return f"{wanted} wanted, none bought: "
+    return f"{wanted} wanted, {'ends' if stage is Stage.EXECUTION else 'stays'} at {got}: "
 
 
 def _goal(row: GoalRow, calls: DayCalls) -> LogLine:

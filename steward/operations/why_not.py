@@ -19,7 +19,7 @@ from steward.journal.records import Opinion, Outcome, Step
 from steward.journal.tables import CallRow, DecisionRow, OpinionRow
 from steward.operations.deciding_calls import DayCalls, LinkedCall, linked
 from steward.operations.symbol_log import LineKind, LogLine
-from steward.render.wording import counted
+from steward.render.wording import counted, spaced
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,14 +89,14 @@ def _cause(symbol: str, morning: _Morning) -> str:
     rated = [(role, own[symbol]) for role, own in morning.opinions.items() if symbol in own]
     call = morning.calls.deciding(symbol)
     if call and call.outcome is Outcome.FAILED:
-        return f"the {_words(call.role)} failed, so nothing was decided about it."
+        return f"the {spaced(call.role)} failed, so nothing was decided about it."
     if call is None and not any(symbol in each.subject.split() for each in morning.calls.rows):
         return "it was shortlisted, but this desk examines only a few names, and it was not one."
     text = "it was shortlisted, and the desk gave it no weight."
     if rated and (best := max(rated, key=lambda each: each[1].score))[1].score > 0:
-        text = f"{_words(best[0])} rated it {_rating(best[1])}, but the desk gave it no weight."
+        text = f"{spaced(best[0])} rated it {_rating(best[1])}, but the desk gave it no weight."
     if call and (said := _sentences_naming(symbol, call.summary)):
-        text += f" The {_words(call.role)} said: “{said}”"
+        text += f" The {spaced(call.role)} said: “{said}”"
     return text
 
 
@@ -165,7 +165,7 @@ def _chosen(symbol: str, morning: _Morning) -> str:
 
     def chosen(other: str) -> str:
         notes = [
-            f"{_words(r)} {own[other].score:+z.2f}" for r, own in raters.items() if other in own
+            f"{spaced(r)} {own[other].score:+z.2f}" for r, own in raters.items() if other in own
         ]
         notes += [] if other in books.final else ["then refused"]
         return f"{other} at {books.intended[other]:.1%}" + f" ({', '.join(notes)})" * bool(notes)
@@ -227,8 +227,4 @@ def _ordinal(number: int) -> str:
 
 
 def _rating(opinion: Opinion) -> str:
-    return f"{_words(opinion.label)} ({opinion.score:+z.2f})"
-
-
-def _words(name: str) -> str:
-    return name.replace("_", " ")
+    return f"{spaced(opinion.label)} ({opinion.score:+z.2f})"

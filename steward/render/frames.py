@@ -1,7 +1,7 @@
 """Renders a table as a pandas DataFrame."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from steward.render.blocks import Table
 
@@ -9,7 +9,11 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-def to_frame(table: Table, *index: str) -> "DataFrame":
+Frame: TypeAlias = "DataFrame"
+"""For annotations, since pandas is slow to import."""
+
+
+def to_frame(table: Table, *index: str) -> Frame:
     """Enums become plain strings, and columns named `date` or `*_date` become timestamps."""
     import pandas as pd
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
-from steward.errors import InputError
+from steward.errors import explaining_os_errors
 from steward.render.blocks import Block, Chart
 
 if TYPE_CHECKING:
@@ -52,12 +52,8 @@ def to_html(title: str, blocks: Sequence[Block]) -> str:
 
 def write_html(path: Path, title: str, blocks: Sequence[Block]) -> None:
     page = to_html(title, blocks)
-    try:
+    with explaining_os_errors(f"Cannot write {path}"):
         path.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Name a file in a folder you can write to."
-        ) from None
 
 
 def _printable(text: str) -> str:

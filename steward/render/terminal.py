@@ -85,7 +85,11 @@ def _print_block(console: Console, block: Block) -> None:
         case Facts(rows):
             console.print(_filled(Table(("", ""), [(f"  {label}", text) for label, text in rows])))
         case Table():
-            console.print(_filled(block))
+            grid, unlimited = _filled(block), console.options.update_width(10_000)
+            # Columns move closer together before a word is cut in two.
+            if console.measure(grid, options=unlimited).minimum > console.width:
+                grid.padding = 0, 1, 0, 0
+            console.print(grid)
 
 
 def _filled(block: Table) -> RichTable:

@@ -78,3 +78,7 @@ def plain(text: object) -> str:
 def one_line(text: str) -> str:
     """Puts outside text on one line, so that it cannot pose as another line of ours."""
     return " ".join(plain(text.encode(errors="replace").decode()).split())
+
+
+def spaced(name: str) -> str:
+    return name.replace("_", " ")

@@ -23,32 +23,14 @@ from steward.agents.prompts import Prompts
 from steward.atomic import atomic_path
 from steward.core.plan import Stage
 from steward.day.settings import DaySettings
-from steward.errors import InputError
+from steward.errors import InputError, explaining_os_errors
+from steward.journal import tables
 from steward.journal.database import Between, Journal, document
-from steward.journal.history import EarlierBars, history_rows, recorded_history
+from steward.journal.prices import EarlierBars, history_rows, recorded_history
 from steward.journal.provenance import Provenance, read_provenance, write_provenance
 from steward.journal.records import Outcome, Step
 from steward.journal.study_queries import last_scorable_close, stored_documents
-from steward.journal.tables import (
-    AdjustmentRow,
-    BarsRow,
-    BreakerRow,
-    CallRow,
-    ClosedLotRow,
-    CloseRow,
-    DecisionRow,
-    DocumentRow,
-    FillRow,
-    GoalRow,
-    GradeRow,
-    InputRow,
-    OpinionRow,
-    Row,
-    ScoreRow,
-    StepRow,
-    StopRow,
-    TargetRow,
-)
+from steward.journal.tables import DocumentRow, Row
 from steward.market.indicators import LOOKBACK
 from steward.replay.days import FILINGS_LOOKBACK
 from steward.replay.experiment.metrics import MATURITY
@@ -60,23 +42,23 @@ _MOST_LINE_BYTES = 32 * 1024**2
 # A real bundle shrinks about sevenfold, so one that swells far more is refused before it has.
 _MOST_SWELLING = 100
 _TABLES: dict[str, type[Row]] = {
-    "steps": StepRow,
-    "inputs": InputRow,
-    "calls": CallRow,
-    "decisions": DecisionRow,
-    "bars": BarsRow,
+    "steps": tables.StepRow,
+    "inputs": tables.InputRow,
+    "calls": tables.CallRow,
+    "decisions": tables.DecisionRow,
+    "bars": tables.BarsRow,
     # Format 1 has none of the rest.
-    "opinions": OpinionRow,
-    "targets": TargetRow,
-    "adjustments": AdjustmentRow,
-    "goals": GoalRow,
-    "stops": StopRow,
-    "fills": FillRow,
-    "closed_lots": ClosedLotRow,
-    "breaker_checks": BreakerRow,
-    "closes": CloseRow,
-    "grades": GradeRow,
-    "scores": ScoreRow,
+    "opinions": tables.OpinionRow,
+    "targets": tables.TargetRow,
+    "adjustments": tables.AdjustmentRow,
+    "goals": tables.GoalRow,
+    "stops": tables.StopRow,
+    "fills": tables.FillRow,
+    "closed_lots": tables.ClosedLotRow,
+    "breaker_checks": tables.BreakerRow,
+    "closes": tables.CloseRow,
+    "grades": tables.GradeRow,
+    "scores": tables.ScoreRow,
 }
 _FORMAT_KEY = "bundle_format"
 _HASHES = ("document_hash", "brief_hash", "prompt_hash", "message_hash")
@@ -116,19 +98,15 @@ def write_bundle(
     )
     if path.exists():
         raise InputError(f"{path} exists and is left as it is. Name a new file.")
-    try:
-        with (
-            atomic_path(path) as draft,
-            draft.open("wb") as raw,
-            gzip.GzipFile("", "wb", 6, raw, mtime=0) as file,
-        ):
-            file.write(to_json(header) + b"\n")
-            for line in _lines(journal, days[0], days[-1]):
-                file.write(to_json(line) + b"\n")
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Name a file in a folder you can write to."
-        ) from None
+    with (
+        explaining_os_errors(f"Cannot write {path}"),
+        atomic_path(path) as draft,
+        draft.open("wb") as raw,
+        gzip.GzipFile("", "wb", 6, raw, mtime=0) as file,
+    ):
+        file.write(to_json(header) + b"\n")
+        for line in _lines(journal, days[0], days[-1]):
+            file.write(to_json(line) + b"\n")
     return BundleSummary(path, days[0], days[-1], len(days), path.stat().st_size)
 
 
@@ -141,18 +119,18 @@ def _lines(journal: Journal, first: date, last: date) -> Iterator[dict[str, Any]
             values = row.model_dump(mode="json", exclude={"id"})
             hashes = {values[column] for column in _HASHES if values.get(column)}
             documents = stored_documents(journal, hashes - written)
-            if isinstance(row, StepRow):
+            if isinstance(row, tables.StepRow):
                 if row.settings_hash not in settings:
                     recorded = journal.load(row.settings_hash, DaySettings)
                     settings[row.settings_hash] = document(_without_addresses(recorded))
                     documents.append(settings[row.settings_hash])
                 values |= {"settings_hash": settings[row.settings_hash].hash, "detail": ""}
-            elif isinstance(row, CallRow) and row.outcome is Outcome.FAILED:
+            elif isinstance(row, tables.CallRow) and row.outcome is Outcome.FAILED:
                 # The cause may quote a server or its address.
                 values["summary"] = "the call failed"
-            elif isinstance(row, AdjustmentRow) and row.stage is Stage.EXECUTION:
+            elif isinstance(row, tables.AdjustmentRow) and row.stage is Stage.EXECUTION:
                 values["detail"] = ""
-            elif isinstance(row, FillRow):
+            elif isinstance(row, tables.FillRow):
                 values["fill"]["client_id"] = None
             written |= {each.hash for each in documents}
             yield from ({"document": zlib.decompress(d.zlib_json).decode()} for d in documents)
@@ -162,7 +140,7 @@ def _lines(journal: Journal, first: date, last: date) -> Iterator[dict[str, Any]
 def _earlier_bars(journal: Journal, first: date) -> Iterator[dict[str, Any]]:
     """The price history that a user's desk is given, unless the period's own rows hold it."""
     if row := journal.latest(
-        InputRow, day=Between(last=first - timedelta(1)), name=EarlierBars.journal_key
+        tables.InputRow, day=Between(last=first - timedelta(1)), name=EarlierBars.journal_key
     ):
         bars = {
             s: each.through(first, LOOKBACK + 1) for s, each in recorded_history(journal).items()
@@ -173,10 +151,12 @@ def _earlier_bars(journal: Journal, first: date) -> Iterator[dict[str, Any]]:
 
 
 def _rows(journal: Journal, table: type[Row], first: date, last: date) -> list[Row]:
-    until = last + MATURITY if table in (BarsRow, GradeRow) else last
-    if table in (BarsRow, CloseRow) and (before := last_scorable_close(journal, first)):
+    until = last + MATURITY if table in (tables.BarsRow, tables.GradeRow) else last
+    if table in (tables.BarsRow, tables.CloseRow) and (
+        before := last_scorable_close(journal, first)
+    ):
         first = before.day  # The first day's return is measured from it.
-    tripped = {"tripped": True} if table is BreakerRow else {}
+    tripped = {"tripped": True} if table is tables.BreakerRow else {}
     rows = journal.rows(table, day=Between(first - FILINGS_LOOKBACK, until), **tripped)
     steps = ((row, getattr(row, "step", None)) for row in rows)
     return [

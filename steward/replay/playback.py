@@ -11,8 +11,7 @@ from pydantic import ValidationError
 
 from steward import __version__
 from steward.agents.mind import AgentRequest, AgentResult, RuleMind
-from steward.agents.models.mind import build_request
-from steward.agents.models.parsing import parse_reply
+from steward.agents.models.mind import build_request, parse_reply
 from steward.agents.prompts import Prompts
 from steward.agents.role import Report
 from steward.agents.roles.portfolio_manager import ManagerReport
@@ -23,12 +22,14 @@ from steward.journal.columns import adapter
 from steward.journal.records import MindKind, Outcome, Step
 from steward.journal.tables import CallRow
 from steward.llm.request import Reply
+from steward.render.blocks import Block, Emphasis, Heading, TextLine
 from steward.replay.corrections import Correction, corrections_behind
 from steward.replay.days import OnProgress
 from steward.replay.recording import RecordedStep, Recording
 from steward.replay.step_runner import ReplayedCall, ReplayRunner, rerun_step, same_call
 from steward.replay.user_sources import RecordedSources
 
+_MISMATCHES_SHOWN = 20
 _SUMMARY_OF_1_0_0 = re.compile(r"Keep \d+, buy \d+, sell \d+, at [\d.]+% a name\.")
 
 
@@ -78,6 +79,27 @@ def play_back(
     changed = len({mismatch.date for mismatch in mismatches})
     counts = len(wanted), changed, decisions, calls, failures
     return Playback(wanted[0], wanted[-1], *counts, tuple(mismatches))
+
+
+def playback_blocks(played: Playback) -> Iterator[Block]:
+    yield Heading(f"Exact playback, {played.first} to {played.last}: {played.days} days")
+    yield TextLine(
+        f"{played.decisions:,} decisions and {played.calls:,} calls, of which {played.failures:,} "
+        "had failed. No model was called."
+    )
+    if not played.days_changed:
+        yield TextLine("Every one was reproduced.", Emphasis.GOOD)
+        return
+    yield TextLine(f"{played.days_changed} of the days came out differently:", Emphasis.BAD)
+    for each in played.mismatches[:_MISMATCHES_SHOWN]:
+        yield TextLine(f"  {each.date} {each.step}: {each.detail}")
+    if unexplained := len({each.date for each in played.mismatches if not each.corrections}):
+        yield TextLine(
+            f"On {unexplained} of them, either the code or the record has changed since."
+        )
+    if corrected := played.days_changed - unexplained:
+        yield TextLine(f"On {corrected} of them, corrected rules account for every difference.")
+    yield TextLine("--json lists every difference.")
 
 
 def _mismatches(step: RecordedStep) -> Iterator[Mismatch]:
@@ -132,21 +154,18 @@ class _RecordedMind:
         return self.step.settings.mind
 
     def answer(self, question: AgentRequest[Any, Any]) -> AgentResult[Any]:
-        return _recorded_answer(self.step, question)
-
-
-def _recorded_answer(step: RecordedStep, question: AgentRequest[Any, Any]) -> AgentResult[Any]:
-    """Parses the recorded reply again, even to a changed question, to show what else differs."""
-    call = step.calls.get((question.role.name, question.subject))
-    if call is None:
-        return AgentResult(Outcome.FAILED, cause="the record holds no such call")
-    if call.mind is MindKind.RULE:
-        given = step.journal.load(call.prompt_hash, str) if call.prompt_hash else ""
-        return RuleMind(typed_learnings(call.role, given.splitlines())).answer(question)
-    if call.exchange is None:
-        return AgentResult(Outcome.FAILED, cause=call.summary)
-    request = build_request(question, step.settings.models, Prompts.shipped())
-    return parse_reply(question, request, Reply.recorded(call.exchange), step.settings.models)
+        """Parses the recorded reply again, even to a new question, to show all that differs."""
+        step = self.step
+        call = step.calls.get((question.role.name, question.subject))
+        if call is None:
+            return AgentResult(Outcome.FAILED, cause="the record holds no such call")
+        if call.mind is MindKind.RULE:
+            given = step.journal.load(call.prompt_hash, str) if call.prompt_hash else ""
+            return RuleMind(typed_learnings(call.role, given.splitlines())).answer(question)
+        if call.exchange is None:
+            return AgentResult(Outcome.FAILED, cause=call.summary)
+        request = build_request(question, step.settings.models, Prompts.shipped())
+        return parse_reply(question, request, Reply.recorded(call.exchange), step.settings.models)
 
 
 def _fault(step: RecordedStep, replayed: ReplayedCall) -> str | None:

@@ -1,10 +1,10 @@
 """Reads the journal as recorded steps, each with all that is needed to rerun it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, cached_property, lru_cache, partial
-from typing import ParamSpec, TypeVar
 
 from pydantic import ValidationError
 
@@ -22,9 +22,6 @@ from steward.journal.prices import recorded_returns
 from steward.journal.records import Step, StepStatus
 from steward.journal.tables import CallRow, DecisionRow, InputRow, StepRow
 from steward.market.calendar import check_period
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 REVIEWS = (Step.MIDDAY, Step.CLOSE_REVIEW)
 DECIDING = (Step.MORNING, *REVIEWS)
@@ -53,14 +50,25 @@ class RecordedStep:
     mask: Mask | None = None
 
 
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError(
+            f"The record holds a {error.title} that this version cannot read. Replay it with "
+            "the version that wrote it, or choose other dates."
+        ) from None
+
+
 class Recording:
     """A journal's recorded steps, cached. Safe to share between threads."""
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
-        self.step = lru_cache(_STEPS_KEPT)(_readable(self._read))
+        self.step = lru_cache(_STEPS_KEPT)(self._read)
         """The step of a day, or None where it asked nobody or never came to a decision."""
-        self.returns = lru_cache(4)(_readable(partial(recorded_returns, journal)))
+        self.returns = lru_cache(4)(_readable()(partial(recorded_returns, journal)))
         self._settings = cache(lambda found: journal.load(found, DaySettings))
 
     @cached_property
@@ -90,6 +98,7 @@ class Recording:
     def steps(self, day: date, steps: Iterable[Step] = STEPS) -> list[RecordedStep]:
         return [found for step in steps if (found := self.step(day, step))]
 
+    @_readable()
     def _read(self, day: date, step: Step) -> RecordedStep | None:
         journal = self.journal
         calls = {(c.role, c.subject): c for c in journal.rows(CallRow, day=day, step=step)}
@@ -124,16 +133,3 @@ class Recording:
         if step is Step.EVENING:
             return recorded_input(self.journal, day, step, EveningBrief)
         return recorded_input(self.journal, day, step, ReviewBrief)
-
-
-def _readable(read: Callable[P, T]) -> Callable[P, T]:
-    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
-        try:
-            return read(*args, **kwargs)
-        except ValidationError as error:
-            raise InputError(
-                f"The record holds a {error.title} that this version cannot read. Replay it with "
-                "the version that wrote it, or choose other dates."
-            ) from None
-
-    return checked

@@ -16,11 +16,12 @@ from steward.agents.user.reports import USER_DESK
 from steward.day.settings import DaySettings
 from steward.errors import InputError
 from steward.journal.database import Journal
-from steward.journal.history import recorded_history
+from steward.journal.prices import recorded_history
 from steward.journal.records import MindKind, Outcome, Step
 from steward.journal.tables import CallRow, OpinionRow
 from steward.market.bars import Bars
 from steward.market.calendar import Calendar
+from steward.market.sources import BarsInMemory
 from steward.replay.arm import Arm
 from steward.replay.recording import RecordedStep
 from steward.replay.step_runner import as_recorded
@@ -75,8 +76,7 @@ class ReplayedSources:
         return partial(_ArmSources, self, step, arm)
 
     def bars(self, symbols: list[str], through: date, count: int) -> dict[str, Bars]:
-        history = self._history()
-        return {s: history[s].through(through, count) for s in symbols if s in history}
+        return BarsInMemory(self._history()).bars(symbols, through, count)
 
 
 @dataclass(frozen=True, slots=True)

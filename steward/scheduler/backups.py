@@ -13,7 +13,7 @@ from steward.backup import back_up, backup_bytes
 from steward.errors import InputError
 from steward.home import Home
 from steward.home_paths import HomePaths
-from steward.market.clock import Clock
+from steward.market.clock import Clock, is_pending
 from steward.scheduler.lasting_trouble import LEAST_FREE_BYTES, free_bytes
 
 log = structlog.get_logger()
@@ -31,13 +31,13 @@ class BackupSchedule:
     def __init__(self, home: Home, clock: Clock, report: Callable[[str], None]) -> None:
         self._home, self._clock, self._report = home, clock, report
         self._every = timedelta(hours=home.settings.backups.every_hours)
-        self._failed_at: datetime | None = None
+        self._retry_at: datetime | None = None
 
     def back_up_if_due(self) -> datetime:
         """Returns when the next one is due."""
         now = self._clock.now()
-        if self._failed_at and self._failed_at <= now < self._failed_at + _RETRY:
-            return self._failed_at + _RETRY
+        if self._retry_at and is_pending(self._retry_at, now, _RETRY):
+            return self._retry_at
         target = self._home.backups / now.astimezone(UTC).strftime(_NAME)
         # One from the future was made while the clock was wrong.
         if made := [folder for folder in self._scheduled() if folder.name <= target.name]:
@@ -47,11 +47,11 @@ class BackupSchedule:
         try:
             self._back_up(target)
         except (InputError, OSError) as error:
-            self._failed_at = now
+            self._retry_at = now + _RETRY
             # Without the name, so that the same cause is one alert a day.
             cause = str(error).replace(str(target), str(target.parent))
             self._report(f"No scheduled backup was made. {cause}")
-            return now + _RETRY
+            return self._retry_at
         log.info("backed_up", folder=str(target))
         return now + self._every
 

@@ -67,20 +67,12 @@ class Daemon:
         is_well: Callable[[], bool],
     ) -> None:
         """Needs the home's `sole_writer`. The dead-man switch is pinged only while `is_well`."""
+        journal.limit_connections()
         settings, bound = home.settings, read_provenance(journal)
         check_home(home, bound)
         mind = daily_mind(home, journal)
-        trader = Trader(
-            settings,
-            journal,
-            clock,
-            connections.broker,
-            connections.quotes,
-            connections.sources,
-            mind,
-            connections.writer_quotes,
-            {Step.LEARNING: learning_step(home)},
-        )
+        steps = {Step.LEARNING: learning_step(home)}
+        trader = connections.trader(settings, journal, clock, mind, steps)
         self._faults = faults = Faults(trader, home.environ)
         notifier = Notifier(journal, clock, settings.notifications, home.environ, faults.report)
         url = ping_url(home.environ)

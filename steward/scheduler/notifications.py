@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from steward.core.plan import Stage
-from steward.home_folder import HomeFolder
+from steward.home_paths import HomePaths
 from steward.journal.alerts import call_alerts, step_alerts
 from steward.journal.database import Between, Journal
 from steward.journal.log_queries import model_spending
@@ -84,7 +84,7 @@ def next_notification(
             lines = [*lines[1 - room :], f"There were earlier {topic}: see steward log."]
         shown += lines
         if topic is Topic.DIGEST:
-            shown += digest_lines(compare_shadows(HomeFolder(journal.path.parent, dict), journal))
+            shown += digest_lines(compare_shadows(HomePaths(journal.path.parent), journal))
     return Notification(
         f"Steward: {', '.join(by_topic)}", as_text(*shown), Topic.ALERTS in by_topic
     )

@@ -66,8 +66,9 @@ class OrderLoop:
 
         It has to poll: commands come from other processes, and SQLite announces no write.
         """
-        with suppress(JournalUnavailable):
-            if (newest := self._trader.journal.newest_ids([CommandRow])[0]) != self._command:
+        journal = self._trader.journal
+        with suppress(JournalUnavailable), journal.reserved_connection():
+            if (newest := journal.newest_ids([CommandRow])[0]) != self._command:
                 self._command = newest
                 self.wake()
         return self._trader.clock.now() + _COMMAND_POLL
@@ -78,8 +79,9 @@ class OrderLoop:
         if self._woken.is_set() or not self._began <= now < self._due:
             self._woken.clear()
             self._began, self._due = now, now + TICK
-            tick_failure = self._tick()
-            self._write_heartbeat(self._write_snapshot(), tick_failure)
+            with self._trader.journal.reserved_connection():
+                tick_failure = self._tick()
+                self._write_heartbeat(self._write_snapshot(), tick_failure)
             self._on_tick()
         return self._due
 

@@ -1,11 +1,13 @@
 """Runs the shadows in the daemon: each has a job, an order loop and a step scheduler of its own.
 
-The account's threads call only `note_tick`, and take no lock that a shadow can hold.
+The account's threads call only `note_tick`, and take no lock that a shadow can hold. A shadow reads
+the account's journal through the connections that steps share, never through the order loop's.
 """
 
 import threading
 import time
 from collections.abc import Callable
+from contextvars import copy_context
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -25,17 +27,15 @@ from steward.llm.request import Reply, Request
 from steward.market.calendar import Session
 from steward.market.shared_prices import ReusedPrices
 from steward.scheduler.faults import Faults
-from steward.scheduler.first_run import note_first_run
 from steward.scheduler.jobs import JobFunction
 from steward.scheduler.order_loop import OrderLoop
-from steward.scheduler.step_scheduler import StepScheduler
+from steward.scheduler.step_scheduler import StepScheduler, note_first_run
 from steward.shadows.commands import follow_commands
-from steward.shadows.evidence import AccountEvidence
 from steward.shadows.folders import ShadowFolder, ShadowRecord, end_others, fingerprint
 from steward.shadows.live import shadow_connections, start_live_shadow
 from steward.shadows.minds import PaidReplies, Send, read_prompts, shadow_mind
-from steward.shadows.settings import NO_LEARNINGS, Shadow, configured_shadows
-from steward.shadows.steps import shadow_steps
+from steward.shadows.settings import NO_LEARNINGS, Shadow
+from steward.shadows.steps import AccountEvidence, shadow_steps
 from steward.shadows.without_learnings import shadow_without_learnings
 
 log = structlog.get_logger()
@@ -68,7 +68,7 @@ class ShadowJobs:
     ) -> None:
         """`launch` runs a shadow's step. By default each gets a thread, so none waits for one."""
         self._home, self._account, self._account_is_busy = home, account, account_is_busy
-        self._launch = launch or (lambda step: threading.Thread(target=step, daemon=True).start())
+        self._launch = launch or _start_thread
         assert connections.prices is not None
         self._sources, self._prices = connections.sources, ReusedPrices(connections.prices)
         self._evidence = AccountEvidence(account.journal)
@@ -76,7 +76,7 @@ class ShadowJobs:
         self._describe = Faults(account, home.environ).describe
         self._first_snapshot: Snapshot | None = None
         self._running: dict[str, _Running] = {}
-        self._configured = shadows = configured_shadows(home.settings, home.settings.shadows)
+        self._configured = shadows = home.settings.enabled_shadows()
         self._without_learnings = shadow_without_learnings(home.settings, account.journal)
         self._end_others()
         self.jobs: dict[str, JobFunction] = {
@@ -152,25 +152,18 @@ class ShadowJobs:
         record, journal = folder.read(), home.journal()
         assert record is not None
         try:
+            journal.limit_connections()
             check_home(home, read_provenance(journal))
             parts = account.clock, self._prices, self._sources, account.journal
             own = shadow_connections(home, *parts)
             paced = partial(self._paced, threading.Semaphore(_CALLS_AT_ONCE))
-            trader = Trader(
-                shadow.settings,
-                journal,
-                account.clock,
-                own.broker,
-                own.quotes,
-                own.sources,
-                shadow_mind(self._home, shadow, journal, self._paid, paced),
-                own.writer_quotes,
-                shadow_steps(self._evidence, record.first_day),
-            )
+            mind = shadow_mind(self._home, shadow, journal, self._paid, paced)
+            own_steps = shadow_steps(self._evidence, record.first_day)
+            trader = own.trader(shadow.settings, journal, account.clock, mind, own_steps)
             faults = Faults(trader, self._home.environ)
             loop = OrderLoop(home, trader, own, faults, _raise, lambda: None, lambda: None)
-            launch, is_ready = partial(self._launch_step, shadow), partial(self._is_ready, shadow)
-            steps = StepScheduler(trader, loop, faults, launch, is_ready)
+            is_ready = partial(self._is_ready, shadow)
+            steps = StepScheduler(trader, loop, faults, self._launch, is_ready)
         except BaseException:
             journal.close()
             raise
@@ -184,13 +177,6 @@ class ShadowJobs:
             if snapshot and snapshot.equity and now - snapshot.at < _FIRST_SNAPSHOT_LIFE:
                 return snapshot
         return None
-
-    def _launch_step(self, shadow: Shadow, step: Callable[[], None]) -> None:
-        def named() -> None:
-            with structlog.contextvars.bound_contextvars(shadow=shadow.name):
-                step()
-
-        self._launch(named)
 
     def _is_ready(self, shadow: Shadow, slot: Slot, session: Session) -> bool:
         """Rules need only the evidence. Models wait for the account's answers, to reuse them."""
@@ -222,6 +208,11 @@ class ShadowJobs:
         slots = timetable(session, account.calendar, minutes) if session else []
         soon = any(now < slot.start <= now + _QUIET_BEFORE_STEP for slot in slots)
         return soon or self._account_is_busy()
+
+
+def _start_thread(step: Callable[[], None]) -> None:
+    """In the caller's context, so that the step's log lines name the shadow."""
+    threading.Thread(target=copy_context().run, args=[step], daemon=True).start()
 
 
 def _raise(error: InputError) -> None:

@@ -1,5 +1,6 @@
 """Compares each shadow with the account, by an interval that may be read every day."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
@@ -8,13 +9,21 @@ from enum import StrEnum
 from statistics import fmean
 from typing import Any
 
+from steward.core.orders import Side
 from steward.errors import InputError, StorageError
-from steward.home_folder import HomeFolder
+from steward.home_paths import HomePaths
 from steward.journal.database import Between, Journal
 from steward.journal.provenance import read_provenance
 from steward.journal.records import MindKind, Outcome, Snapshot, Step, StepStatus
-from steward.journal.tables import BarsRow, CallRow, CloseRow, DecisionRow, StepRow
-from steward.shadows.fill_costs import FillCosts
+from steward.journal.tables import (
+    BarsRow,
+    CallRow,
+    CloseRow,
+    DecisionRow,
+    FillRow,
+    GoalRow,
+    StepRow,
+)
 from steward.shadows.folders import ShadowFolder, ShadowRecord, shadow_folders
 from steward.statistics.sequential import SequentialInterval, confidence_sequence
 
@@ -70,8 +79,43 @@ class DailyDifferences:
     """Where the account is at Alpaca, what simulated fills added. It is not in `compared`."""
 
 
+@dataclass(slots=True)
+class _Trading:
+    notional: float = 0.0
+    cost: float = 0.0
+    """Fees, and what the fills lost against the prices at which they were decided."""
+
+
+class FillCosts:
+    """What each day's decided trades cost one account. A stop has no such price, so none counts.
+
+    With it, the difference between Alpaca's fills and simulated ones is taken out of a comparison.
+    """
+
+    def __init__(self, journal: Journal, span: Between) -> None:
+        decided = {goal.key: goal.price for goal in journal.values(GoalRow.goal, day=span)}
+        self._days: dict[date, _Trading] = defaultdict(_Trading)
+        for row in journal.rows(FillRow, day=span):
+            fill, price = row.fill, decided.get(row.goal_key or "")
+            if price and not fill.estimated:
+                worse = (float(fill.price) - price) * (1 if fill.side is Side.BUY else -1)
+                self._days[row.day].notional += fill.shares * price
+                self._days[row.day].cost += fill.shares * worse + float(fill.fee)
+
+    @property
+    def rate(self) -> float:
+        """The cost of each unit of money traded."""
+        notional = sum(day.notional for day in self._days.values())
+        return sum(day.cost for day in self._days.values()) / notional if notional else 0.0
+
+    def beyond(self, rate: float, day: date) -> float:
+        """What that day's trades cost more than they would have at `rate`."""
+        trading = self._days.get(day, _Trading())
+        return trading.cost - rate * trading.notional
+
+
 def compare_shadows(
-    home: HomeFolder[object], account: Journal, ended: bool = False
+    home: HomePaths, account: Journal, ended: bool = False
 ) -> list[ShadowComparison]:
     """With `ended`, those records too. One that cannot be read has only its `failure`."""
     comparisons = []

@@ -15,7 +15,6 @@ from steward.agents.prompts import Editable
 from steward.atomic import write_atomically
 from steward.day.settings import DaySettings
 from steward.errors import InputError
-from steward.home_folder import HomeFolder
 from steward.home_paths import HomePaths
 from steward.journal.columns import adapter
 from steward.journal.records import MindKind
@@ -44,7 +43,7 @@ class ShadowFolder:
     def __init__(self, home: HomePaths, name: str) -> None:
         self.name, self.path = name, home.shadows / name
         self.record_path = self.path / _RECORD
-        self.journal_path = HomeFolder(self.path, dict).journal_path
+        self.journal_path = HomePaths(self.path).journal_path
 
     @property
     def is_without_learnings(self) -> bool:
@@ -100,7 +99,7 @@ def shadow_folders(home: HomePaths) -> list[ShadowFolder]:
     return [ShadowFolder(home, record.parent.name) for record in records]
 
 
-def end_others(home: HomeFolder[object], running: Iterable[Shadow]) -> None:
+def end_others(home: HomePaths, running: Iterable[Shadow]) -> None:
     """Marks the records of the shadows that the settings no longer have."""
     names = {shadow.name for shadow in running}
     for folder in shadow_folders(home):

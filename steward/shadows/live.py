@@ -3,8 +3,7 @@
 from dataclasses import replace
 from datetime import date
 
-from steward.broker.simulated import SimulatedBroker
-from steward.day.live import AccountFile, LiveConnections
+from steward.day.live import SEED, AccountFile, LiveConnections, simulated_account
 from steward.day.trader import Trader
 from steward.day.trader_settings import TraderSettings
 from steward.home_folder import HomeFolder
@@ -18,8 +17,6 @@ from steward.market.clock import Clock
 from steward.market.shared_prices import ReusedPrices
 from steward.market.sources import Sources
 from steward.shadows.starting import copy_account
-
-_SEED = 0
 
 
 class _TapeWithoutDividends(BackgroundTape):
@@ -37,10 +34,10 @@ def start_live_shadow(
     Returns its first whole day: the next, if the account had already made that day's plan.
     """
     calendar, market, now = account.calendar, account.settings.market, snapshot.at
-    state = copy_account(account.journal, snapshot, journal, calendar, now, _SEED)
+    state = copy_account(account.journal, snapshot, journal, calendar, now, SEED)
     AccountFile(home.simulated_account).write(state)
     currency = market.conventions.currency
-    write_provenance(journal, Provenance(True, f"simulated-{_SEED}", market.exchange, currency))
+    write_provenance(journal, Provenance(True, f"simulated-{SEED}", market.exchange, currency))
     day = calendar.day_of(now)
     session = calendar.session(day)
     planned = account.journal.count(DecisionRow, day=day, step=Step.MORNING, at=Between(None, now))
@@ -56,19 +53,10 @@ def shadow_connections(
     account: Journal,
 ) -> LiveConnections:
     """`home` is the shadow's, and `sources` are the account's. No broker is passed in."""
-    settings, calendar = home.settings, Calendar(home.settings.market.exchange)
-    provenance, file = read_provenance(account), AccountFile(home.simulated_account)
+    provenance = read_provenance(account)
     at_alpaca = provenance is not None and not provenance.is_simulated
-    broker = SimulatedBroker(
-        (_TapeWithoutDividends if at_alpaca else BackgroundTape)(prices, prices, calendar),
-        clock,
-        calendar,
-        sources.instruments,
-        settings.simulation,
-        _SEED,
-        settings.market.conventions.next_day_selling,
-        file.state,
-        file.write,
-    )
+    kind = _TapeWithoutDividends if at_alpaca else BackgroundTape
+    tape = kind(prices, prices, Calendar(home.settings.market.exchange))
+    broker, save = simulated_account(home, tape, clock, sources.instruments)
     own = replace(sources, bars=prices, news=(), social=())
-    return LiveConnections("a shadow account", broker, prices, broker, own, file.saver(broker))
+    return LiveConnections("a shadow account", broker, prices, broker, own, save)

@@ -10,8 +10,7 @@ from typing import Any, ClassVar
 
 from steward.agents.desks.catalogue import runnable_sources
 from steward.agents.mind import AgentRequest, AgentResult, Mind
-from steward.agents.models.mind import build_request
-from steward.agents.models.parsing import parse_reply
+from steward.agents.models.mind import build_request, parse_reply
 from steward.agents.prompts import MAX_PROMPT_BYTES, Editable, Prompts
 from steward.agents.role import R
 from steward.agents.user.names import require_file
@@ -121,14 +120,14 @@ def read_prompts(home: HomeFolder[object], shadow: Shadow) -> dict[Editable, str
     return texts
 
 
-def check_shadow(home: HomeFolder[object], shadow: Shadow) -> None:
+def check_shadow(home: HomeFolder[DaySettings], shadow: Shadow) -> None:
     """Raises InputError for a file, a key or a price that it lacks. It asks no server."""
     try:
         read_prompts(home, shadow)
         for source in runnable_sources(shadow.settings.desk, shadow.settings.desks):
             require_file(source)
         if shadow.settings.mind is MindKind.MODEL:
-            check_ready(shadow.settings.models, home.environ)
+            check_ready(shadow.settings.models, home.environ, home.settings, shadow.settings)
     except InputError as error:
         raise InputError(f"[shadows.{shadow.name}]: {error}") from None
 
@@ -152,7 +151,7 @@ def shadow_mind(
 
     if shadow.settings.mind is MindKind.RULE:
         return rule_minds(shadow.settings, prompts)
-    check_ready(models, home.environ)
+    check_ready(models, home.environ, home.settings, shadow.settings)
 
     def mind(day: date, step: Step) -> Mind:
         if shadow.learnings:

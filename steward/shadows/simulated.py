@@ -7,45 +7,27 @@ from dataclasses import replace
 
 import structlog
 
-from steward.day.checkpoint import Checkpoint, read_checkpoint
+from steward.day.checkpoint import read_checkpoint
 from steward.day.context import MindMaker
-from steward.day.simulation import SimulatedMarket, Simulation
+from steward.day.simulation import Simulation
 from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
 from steward.home_folder import HomeFolder
 from steward.journal.database import Journal
 from steward.journal.provenance import read_last_snapshot
-from steward.journal.records import Outcome
+from steward.journal.records import MindKind, Outcome
 from steward.journal.tables import CallRow
 from steward.market.calendar import Session
 from steward.market.tape import day_start
 from steward.shadows.commands import follow_commands
-from steward.shadows.evidence import AccountEvidence
 from steward.shadows.folders import ShadowFolder, ShadowRecord, end_others, fingerprint
 from steward.shadows.minds import PaidReplies, check_shadow, read_prompts, shadow_mind
 from steward.shadows.settings import NO_LEARNINGS, Shadow
 from steward.shadows.starting import copy_account
-from steward.shadows.steps import shadow_steps
+from steward.shadows.steps import AccountEvidence, shadow_steps
 from steward.shadows.without_learnings import shadow_without_learnings
 
 log = structlog.get_logger()
-
-
-def shadow_simulation(
-    settings: TraderSettings,
-    journal: Journal,
-    market: SimulatedMarket,
-    start: Checkpoint,
-    mind: MindMaker,
-    account: AccountEvidence,
-) -> Simulation:
-    """One shadow, whose `trade` takes it through a day of the account's record.
-
-    It goes on from where its journal got to, or else from `start`.
-    """
-    checkpoint = replace(read_checkpoint(journal) or start, last=start.last, prices=start.prices)
-    steps = shadow_steps(account, checkpoint.first)
-    return Simulation(settings, journal, market, checkpoint, mind, steps)
 
 
 class SimulatedShadows:
@@ -97,10 +79,11 @@ class SimulatedShadows:
         calendar = account.trader.calendar
         for name, shadow in list(self._running.items()):
             with self._contained(name, session):
-                for day in calendar.sessions(calendar.day_of(shadow.checkpoint.now), session.day):
+                for day in calendar.sessions(shadow.first_unfinished_day, session.day):
                     follow_commands(account.trader.journal, shadow.trader.journal)
                     shadow.trade(day)
-                    self._check_waiting(name, shadow, day)
+                    if shadow.trader.settings.mind is MindKind.MODEL:
+                        self._check_waiting(name, shadow, day)
 
     def _replace_without_learnings(self, wanted: Shadow | None) -> None:
         self._without_learnings = wanted
@@ -144,7 +127,10 @@ class SimulatedShadows:
         elif not is_new and read_checkpoint(journal) is None:
             raise InputError(f"{journal.path} is empty. Move its folder away to start again.")
         mind = self._mind or shadow_mind(self._home, shadow, journal, paid)
-        run = shadow_simulation(shadow.settings, journal, account.market, start, mind, evidence)
+        # It goes on from where its journal got to, or else from the account's place.
+        start = replace(read_checkpoint(journal) or start, last=start.last, prices=start.prices)
+        steps = shadow_steps(evidence, start.first)
+        run = Simulation(shadow.settings, journal, account.market, start, mind, steps)
         if is_new:
             run.save()
             folder.write(ShadowRecord(identity, session.day, dict(shadow.overrides)))

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 from steward.agents.desks.catalogue import desk_of
-from steward.agents.inputs import Evidence
-from steward.agents.roles.earnings import EARNINGS
-from steward.day.context import StepContext
+from steward.agents.inputs import DeskInputs, Evidence, ReviewEvidence
+from steward.agents.roles.earnings import EARNINGS, EarningsBrief
+from steward.day.context import NotReady, StepContext
 from steward.day.filings import RETRY_PERIOD, subjects_read
 from steward.day.gathering import read_companies
 from steward.day.morning import morning
@@ -14,8 +15,50 @@ from steward.day.premarket import announce_actions
 from steward.day.review import review
 from steward.day.source_health import SourceHealthLog
 from steward.day.trader import Steps
+from steward.journal.database import Between, Journal
+from steward.journal.inputs import T
 from steward.journal.records import Step
-from steward.shadows.evidence import AccountEvidence
+from steward.journal.tables import CallRow, InputRow
+
+
+class AccountEvidence:
+    """What a shadow reads from the account's journal in place of asking a source again.
+
+    Only reads. Shadows share one, so that a document is decoded at most once for them all.
+    """
+
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+
+    def has(self, day: date, step: Step) -> bool:
+        """Whether the evidence of a morning or a review is recorded."""
+        names = DeskInputs.journal_key, ReviewEvidence.journal_key
+        return self.journal.count(InputRow, day=day, step=step, name=names) > 0
+
+    def morning(self, day: date) -> Evidence:
+        return self._input(day, Step.MORNING, DeskInputs).evidence
+
+    def review(self, day: date, step: Step) -> ReviewEvidence:
+        return self._input(day, step, ReviewEvidence)
+
+    def filings(self, first: date, last: date) -> dict[str, str]:
+        """The last filing of each company that the account's analyst was given on those days.
+
+        Maps the call's subject to the hash of its brief.
+        """
+        asked: dict[str, Any] = {"role": EARNINGS.name, "step": Step.PREMARKET}
+        asked["day"] = Between(first, last)
+        subjects = self.journal.values(CallRow.subject, **asked)
+        briefs = zip(subjects, self.journal.values(CallRow.brief_hash, **asked), strict=False)
+        return dict({subject.split()[0]: (subject, brief) for subject, brief in briefs}.values())
+
+    def _input(self, day: date, step: Step, kind: type[T]) -> T:
+        row = self.journal.earliest(InputRow, day=day, step=step, name=kind.journal_key)
+        if row is None:
+            raise NotReady("the account recorded no evidence for this step")
+        value = self.journal.load(row.document_hash, kind)
+        self.journal.keep(row.document_hash, value)
+        return value
 
 
 def shadow_steps(account: AccountEvidence, first_day: date) -> Steps:
@@ -29,7 +72,7 @@ def shadow_steps(account: AccountEvidence, first_day: date) -> Steps:
         if EARNINGS.name in context.settings.desks.leave_out:
             return
         if unread := sorted(filings and filings.keys() - subjects_read(context)):
-            briefs = {subject: account.filing_brief(filings[subject]) for subject in unread}
+            briefs = {each: account.journal.load(filings[each], EarningsBrief) for each in unread}
             runner = context.runner()
             runner.each(lambda subject: runner.ask(EARNINGS, briefs[subject], subject), briefs)
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from steward.market.bars import Floats
 from steward.statistics.performance import beta
@@ -33,7 +33,8 @@ def beta_interval(returns: Series, benchmark: Series) -> tuple[float, float] | N
     if leverage.max() > 1 - 1e-9:
         return None
     scores = market * (own - slope * market) / (1 - leverage)
-    reach = float(special.stdtrit(len(own) - 2, 0.975)) * math.sqrt(scores @ scores) / squares
+    quantile = float(scipy.special.stdtrit(len(own) - 2, 0.975))
+    reach = quantile * math.sqrt(scores @ scores) / squares
     return slope - reach, slope + reach
 
 

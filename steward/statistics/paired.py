@@ -14,6 +14,7 @@ from steward.statistics.series import Series, known, known_pairs, varies
 # Up to this many days every pattern of signs is tried; beyond it, as many are drawn at random.
 _EXACT_DAYS = 14
 _MIN_BLOCKS = 3
+_FEWEST_BLOCKS = 4
 _POWER = 0.8
 
 
@@ -72,6 +73,25 @@ def mean_effect(differences: Series, horizon: int = 1, confidence: float = 0.95)
     if horizon == 1:
         return _sign_flip(values, confidence)
     return _blocks(values, horizon, confidence)
+
+
+def block_length(differences: Series) -> int:
+    """The `horizon` for a paired test: 1 unless neighbouring days are plainly correlated.
+
+    With a correlation of r at lag one, (1 + r) / (1 - r) days are worth one independent day.
+    A block holds three such runs, so that its neighbours share little with it.
+    """
+    values = known(differences)
+    days = len(values)
+    if days < 2 * _FEWEST_BLOCKS or not varies(values):
+        return 1
+    centred = values - values.mean()
+    seen = float(centred[1:] @ centred[:-1] / (centred @ centred))
+    # A short series understates its own correlation (Marriott and Pope 1954).
+    correlation = min(0.99, seen + (1 + 4 * seen) / days)
+    if correlation < 2 / math.sqrt(days):
+        return 1
+    return min(days // _FEWEST_BLOCKS, math.ceil(3 * (1 + correlation) / (1 - correlation)))
 
 
 def more_days_needed(comparison: PairedTest, effect: float | None = None) -> int | None:

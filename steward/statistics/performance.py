@@ -49,6 +49,11 @@ def total_return(returns: Series) -> float | None:
     return float(np.prod(1 + values)) - 1 if len(values) else None
 
 
+def compounded(returns: Series) -> float:
+    """The total return, which is zero where no day is known."""
+    return total_return(returns) or 0.0
+
+
 def cagr(returns: Series) -> float | None:
     values = known(returns)
     if not len(values):

@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from steward.statistics.series import Series, known
 
@@ -54,7 +54,7 @@ def confidence_sequence(differences: Series, confidence: float = 0.95) -> Sequen
 
 def _half_width(days: int, alpha: float) -> float:
     """In standard deviations of one day: Robbins' normal mixture boundary, over the days."""
-    tightest = -float(special.lambertw(-(alpha**2) / math.e, -1).real) - 1
+    tightest = -float(scipy.special.lambertw(-(alpha**2) / math.e, -1).real) - 1
     rho_squared = tightest / _TIGHTEST_AT_DAYS
     spread = days * rho_squared + 1
     return math.sqrt(spread / rho_squared * math.log(spread / alpha**2)) / days

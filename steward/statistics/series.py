@@ -1,7 +1,7 @@
 """Drops missing values from a series: a day whose figure is None, NaN or infinite."""
 
 from collections.abc import Iterable, Sequence
-from statistics import median
+from statistics import fmean, median
 
 import numpy as np
 
@@ -26,6 +26,11 @@ def known_pairs(first: Series, second: Series) -> tuple[Floats, Floats]:
 def known_median(values: Iterable[float | None]) -> float | None:
     figures = known(list(values)).tolist()
     return median(figures) if figures else None
+
+
+def mean_or_none(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return fmean(listed) if listed else None
 
 
 def varies(values: Floats) -> bool:

@@ -6,9 +6,10 @@ from steward.errors import InputError
 from steward.render.blocks import Document, Table
 from steward.replay.experiment import report as experiment
 from steward.replay.experiment import summary
-from steward.replay.experiment.reasoning import PairedReasoning, load_reasoning, reasoning_table
-from steward.replay.experiment.runs import ExperimentRun, list_runs, load_run, run_named, run_names
+from steward.replay.experiment.reasoning import PairedReasoning, load_reasoning
+from steward.replay.experiment.runs import ExperimentRun, run_store
 from steward.replay.experiment.summary import RunOutline
+from steward.store import ResultStore, newest_first
 from steward.studies.closed_loop import report as loop_report
 from steward.studies.closed_loop import summary as closed_loop
 from steward.studies.closed_loop.result import ClosedLoopRun, closed_loop_store
@@ -17,9 +18,7 @@ StoredReplay = ExperimentRun | ClosedLoopRun
 
 
 def list_replays(research: Path) -> list[StoredReplay]:
-    """Newest first."""
-    found: list[StoredReplay] = [*list_runs(research), *closed_loop_store(research).load_readable()]
-    return sorted(found, key=lambda each: (each.finished_at, each.id), reverse=True)
+    return newest_first(run for store in _stores(research) for run in store.load_readable())
 
 
 def every_outline(research: Path) -> list[RunOutline]:
@@ -28,9 +27,18 @@ def every_outline(research: Path) -> list[RunOutline]:
 
 def load_replay(research: Path, name: str) -> StoredReplay:
     """By its id, or the start of it."""
-    store = closed_loop_store(research)
-    found = run_named(name, [*store.names(), *run_names(research)])
-    return store.load(found) if found in store.names() else load_run(research, found)
+    stores = {run_id: store for store in _stores(research) for run_id in store.names()}
+    found = [run_id for run_id in stores if name and run_id.startswith(name)]
+    if len(found) != 1:
+        raise InputError(
+            f"{'More than one' if found else 'No'} run is called {name[:40]!r}. "
+            "`steward replay list` shows their ids."
+        )
+    return stores[found[0]].load(found[0])
+
+
+def _stores(research: Path) -> tuple[ResultStore[ExperimentRun], ResultStore[ClosedLoopRun]]:
+    return run_store(research), closed_loop_store(research)
 
 
 def document_of(run: StoredReplay) -> Document:
@@ -62,7 +70,7 @@ def reasoning_of(research: Path, run: StoredReplay) -> tuple[PairedReasoning, ..
 
 def table_of(research: Path, run: StoredReplay, name: str) -> Table:
     if name == "reasoning":
-        return reasoning_table(reasoning_of(research, run))
+        return Table.from_dataclasses(PairedReasoning, reasoning_of(research, run))
     if isinstance(run, ClosedLoopRun):
         if name in closed_loop.TABLES:
             return closed_loop.TABLES[name](run)

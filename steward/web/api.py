@@ -6,13 +6,12 @@ from typing import Annotated
 from fastapi import APIRouter, Depends
 from fastapi.security import HTTPBearer
 
-from steward.errors import InputError
 from steward.evolution.overview import Learnings, LearningYear, learning_year, learnings
 from steward.operations import symbol_chart
 from steward.operations.call import CallRecord, call_record
 from steward.operations.day_log import DayLog, day_log, recorded_day
 from steward.operations.shadows import shadow_report
-from steward.operations.status import Status, read_status
+from steward.operations.status import Status
 from steward.operations.symbol_entries import narrowed
 from steward.operations.why import Why, why
 from steward.replay.experiment.summary import RunOutline, RunSummary
@@ -22,21 +21,18 @@ from steward.studies.analyze.run import stored_analyses
 from steward.studies.attribution.result import Rescore, rescore
 from steward.studies.closed_loop.summary import ClosedLoopSummary
 from steward.studies.compare.result import StoredComparison, list_comparisons
-from steward.studies.performance.period import Period, Span, chosen_period
-from steward.studies.performance.report import NOTHING_YET
 from steward.studies.performance.result import PerformanceReport, report
 from steward.studies.stored_replays import every_outline, load_replay, summary_of
 from steward.web import analyzing
 from steward.web.access import TOKEN_VARIABLE
 from steward.web.site import (
-    CallId,
     CurrentSite,
     DayQuery,
-    FromQuery,
+    PeriodQuery,
     ReasonQuery,
+    RowId,
     Symbol,
     SymbolQuery,
-    ToQuery,
 )
 
 
@@ -75,7 +71,7 @@ router = APIRouter(
 @router.get("/status")
 def status(site: CurrentSite) -> Status:
     """As `steward status --json`."""
-    return read_status(site.home, site.journal, site.clock)
+    return site.status()
 
 
 @router.get("/shadows")
@@ -93,7 +89,7 @@ def log(
 
 
 @router.get("/calls/{call_id}")
-def call(site: CurrentSite, call_id: CallId) -> CallRecord:
+def call(site: CurrentSite, call_id: RowId) -> CallRecord:
     """The exact prompt, memory, input and reply of a call in the log."""
     return call_record(site.journal, call_id)
 
@@ -110,28 +106,16 @@ def prices(site: CurrentSite, symbol: Symbol, day: DayQuery = None) -> symbol_ch
     return symbol_chart.prices(site.journal, symbol, recorded_day(site.journal, day))
 
 
-def _scorable(
-    site: CurrentSite,
-    day: DayQuery = None,
-    span: Span = Span.YEAR,
-    first: FromQuery = None,
-    last: ToQuery = None,
-) -> Period:
-    if (found := chosen_period(site.journal, span, day, first, last)) is None:
-        raise InputError(NOTHING_YET)
-    return found
-
-
 @router.get("/performance")
-def performance(period: Annotated[Period, Depends(_scorable)]) -> PerformanceReport:
+def performance(site: CurrentSite, asked: Annotated[PeriodQuery, Depends()]) -> PerformanceReport:
     """As `steward report --json`, without `finding` and `rescored`."""
-    return report(period.record)
+    return report(asked.period(site).record)
 
 
 @router.get("/attribution")
-def attribution(site: CurrentSite, period: Annotated[Period, Depends(_scorable)]) -> Rescore:
+def attribution(site: CurrentSite, asked: Annotated[PeriodQuery, Depends()]) -> Rescore:
     """As `steward rescore --json`."""
-    return rescore(period.record, home=site.home.path)
+    return rescore(asked.period(site).record, home=site.home.path)
 
 
 @router.get("/learnings")

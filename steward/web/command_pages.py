@@ -3,21 +3,26 @@
 import secrets
 import shlex
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, HTTPException, Path, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from steward.errors import InputError
 from steward.journal.records import Command
-from steward.operations.command_effects import flatten_caveats, resume_caveats, when_it_applies
 from steward.operations.command_progress import command_progress, command_title, recent_commands
-from steward.operations.commands import LONGEST_REASON, give_command_once
+from steward.operations.commands import (
+    LONGEST_REASON,
+    flatten_caveats,
+    give_command_once,
+    resume_caveats,
+    when_it_applies,
+)
 from steward.operations.known_symbols import did_you_mean, universe
-from steward.operations.status import Status, read_status
+from steward.operations.status import Status
 from steward.render.wording import one_line
 from steward.web.rendering import page
-from steward.web.site import CurrentSite, Form, Site, SymbolQuery
+from steward.web.site import CurrentSite, Form, RowId, Site, SymbolQuery
 
 router = APIRouter(include_in_schema=False)
 
@@ -33,17 +38,15 @@ def commands(request: Request, site: CurrentSite) -> Response:
     return page(
         request,
         "commands.html",
-        status=read_status(site.home, site.journal, site.clock),
+        status=site.status(),
         recent=recent_commands(site.journal, _MOST_RECENT),
         unavailable=_unavailable(site),
     )
 
 
 @router.get("/commands/given/{command_id}")
-def given(
-    request: Request, site: CurrentSite, command_id: Annotated[int, Path(ge=1, lt=2**63)]
-) -> Response:
-    status = read_status(site.home, site.journal, site.clock)
+def given(request: Request, site: CurrentSite, command_id: RowId) -> Response:
+    status = site.status()
     return page(
         request,
         "command_given.html",
@@ -77,7 +80,7 @@ def give(
     try:
         if not one_line(reason):
             raise InputError("The reason is empty. Say why, for the journal.")
-        before = read_status(site.home, site.journal, site.clock)
+        before = site.status()
         command_id = give_command_once(site.journal, before, command, symbol, reason, key)
     except InputError as refusal:
         return _confirmation(request, site, command, symbol, key, reason, str(refusal))
@@ -109,7 +112,7 @@ def _confirmation(
     reason: str = "",
     refusal: str | None = None,
 ) -> Response:
-    status = read_status(site.home, site.journal, site.clock)
+    status = site.status()
     words = "steward", command, symbol, "--reason", "say why", "--home", site.home.path.absolute()
     return page(
         request,
@@ -131,7 +134,7 @@ def _confirmation(
 
 
 def _caveats(site: Site, status: Status, command: Command, symbol: str | None) -> Iterator[str]:
-    held = [p.symbol for p in status.account.positions] if status.account else []
+    held = status.held
     if command is Command.FLATTEN:
         if symbol and symbol not in held:
             yield f"At the last tick the account held no {symbol}. {did_you_mean(symbol, held)}"

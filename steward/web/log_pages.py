@@ -12,14 +12,7 @@ from steward.operations.known_symbols import last_desk_inputs
 from steward.operations.symbol_entries import entries_by_symbol, narrowed, refused_alike
 from steward.operations.why import why
 from steward.web.rendering import page
-from steward.web.site import (
-    CallId,
-    CurrentSite,
-    DayQuery,
-    ReasonQuery,
-    Site,
-    SymbolQuery,
-)
+from steward.web.site import CurrentSite, DayQuery, ReasonQuery, RowId, Site, SymbolQuery
 
 router = APIRouter(include_in_schema=False)
 
@@ -61,7 +54,7 @@ def log(
 
 
 @router.get("/calls/{call_id}")
-def call(request: Request, site: CurrentSite, call_id: CallId) -> Response:
+def call(request: Request, site: CurrentSite, call_id: RowId) -> Response:
     return page(request, "call.html", call=call_record(site.journal, call_id))
 
 

@@ -6,14 +6,14 @@ from decimal import Decimal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from steward.journal.database import JournalUnavailable
 from steward.journal.integrity import JournalDamaged
 from steward.operations.problems import Problem, ProblemKind, unusable
-from steward.operations.status import FinishedStep, Health, Status, TradingState, read_status
+from steward.operations.status import FinishedStep, Health, Status, TradingState
 from steward.web.site import CurrentSite, Site
 
 router = APIRouter(tags=["Monitoring"])
@@ -48,14 +48,12 @@ def healthz(request: Request, response: Response, site: CurrentSite) -> HealthCh
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(site: CurrentSite) -> Response:
     """Gauges in Prometheus's text format. One whose value is unknown is left out."""
-    registry = CollectorRegistry()
-    registry.register(_Gauges(_status(site)))
-    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+    return Response(generate_latest(_Gauges(_status(site))), media_type=CONTENT_TYPE_LATEST)
 
 
 def _status(site: Site) -> Status:
     site.check_journal()
-    return read_status(site.home, site.journal, site.clock)
+    return site.status()
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,30 +13,17 @@ from steward.render.spreadsheet import named_tables
 from steward.studies.attribution.report import attribution_view, calibration_view
 from steward.studies.attribution.result import Rescore, rescore
 from steward.studies.performance import report as performance_report
-from steward.studies.performance.period import (
-    Period,
-    Span,
-    calendar_quarters,
-    chosen_period,
-    recorded_range,
-)
+from steward.studies.performance.period import Period, calendar_quarters, recorded_range
 from steward.studies.performance.result import PerformanceReport, report
 from steward.web.rendering import link, page
-from steward.web.site import CurrentSite, DayQuery, FromQuery, Site, ToQuery
+from steward.web.site import CurrentSite, PeriodQuery, Site
 
 router = APIRouter(include_in_schema=False)
 
 
 @dataclass(frozen=True)
-class PerformanceQuery:
+class PerformanceQuery(PeriodQuery):
     view: Literal["returns", "attribution", "calibration"] = "returns"
-    span: Span = Span.YEAR
-    day: DayQuery = None
-    first: FromQuery = None
-    last: ToQuery = None
-
-    def period(self, site: Site) -> Period | None:
-        return chosen_period(site.journal, self.span, self.day, self.first, self.last)
 
     def address(self, path: str = "/performance", **changes: object) -> str:
         days = {"span": self.span, "date": self.day, "from": self.first, "to": self.last}
@@ -86,10 +73,8 @@ def performance_table(site: CurrentSite, asked: Asked, table: str = "") -> Respo
 
 
 def _scored(
-    site: Site, period: Period | None, asked: PerformanceQuery
+    site: Site, period: Period, asked: PerformanceQuery
 ) -> tuple[PerformanceReport | Rescore, list[Block]]:
-    if period is None:
-        raise InputError(performance_report.NOTHING_YET)
     if asked.view == "returns":
         own = report(period.record)
         return own, performance_report.account_blocks(own)

@@ -15,7 +15,7 @@ from jinja2.runtime import Context
 from steward import __version__
 from steward.operations import symbol_entries
 from steward.render.html import template_environment
-from steward.render.wording import cell, counted, dollars, fractions, price
+from steward.render.wording import cell, counted, dollars, fractions, price, spaced
 from steward.studies.analyze import report
 from steward.web import assets
 
@@ -68,6 +68,6 @@ _templates.filters.update(
     price=price,
     time=_time,
     day=lambda day: f"{day:%a} {day.day} {day:%b %Y}",
-    words=lambda name: name.replace("_", " "),
+    words=spaced,
     indented=lambda value: json.dumps(value, indent=2, ensure_ascii=False),
 )

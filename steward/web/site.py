@@ -11,6 +11,7 @@ from fastapi import Path as InPath
 from pydantic import AfterValidator, BeforeValidator
 
 from steward.core.reasons import Reason
+from steward.errors import InputError
 from steward.home import Home
 from steward.journal.database import Journal
 from steward.journal.integrity import JournalDamaged, check_length, is_writable
@@ -18,7 +19,10 @@ from steward.journal.provenance import read_provenance
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.symbols import is_symbol, normal_symbol
+from steward.operations.status import Status, read_status
 from steward.studies.analyze.result import Analysis
+from steward.studies.performance.period import Period, Span, chosen_period
+from steward.studies.performance.report import NOTHING_YET
 from steward.web.access import Access
 from steward.web.one_at_a_time import OneAtATime
 
@@ -36,6 +40,9 @@ class Site:
     @property
     def is_writable(self) -> bool:
         return is_writable(self.home.journal_path)
+
+    def status(self) -> Status:
+        return read_status(self.home, self.journal, self.clock)
 
     def check_journal(self) -> None:
         """Raises JournalDamaged. A connection that is open would go on answering from its cache."""
@@ -71,15 +78,26 @@ _BLANK_IS_NONE = BeforeValidator(lambda value: value or None)
 CurrentSite = Annotated[Site, Depends(_site)]
 Form = Annotated[dict[str, str], Depends(_form)]
 Symbol = Annotated[str, AfterValidator(_symbol)]
-CallId = Annotated[int, InPath(ge=1, lt=2**63)]
+RowId = Annotated[int, InPath(ge=1, lt=2**63)]
 DayQuery = Annotated[
     date | None, _BLANK_IS_NONE, Query(alias="date", description="Unset: the last trading day.")
 ]
-FromQuery = Annotated[
-    date | None, _BLANK_IS_NONE, Query(alias="from", description="In place of `span`.")
-]
-ToQuery = Annotated[
-    date | None, _BLANK_IS_NONE, Query(alias="to", description="In place of `span`.")
-]
 SymbolQuery = Annotated[Symbol | None, _BLANK_IS_NONE, Query()]
 ReasonQuery = Annotated[Reason | None, _BLANK_IS_NONE, Query()]
+_NO_SPAN = "In place of `span`."
+
+
+@dataclass(frozen=True)
+class PeriodQuery:
+    """The days to score, as the Performance page and the API are asked for them."""
+
+    day: DayQuery = None
+    span: Span = Span.YEAR
+    first: Annotated[date | None, _BLANK_IS_NONE, Query(alias="from", description=_NO_SPAN)] = None
+    last: Annotated[date | None, _BLANK_IS_NONE, Query(alias="to", description=_NO_SPAN)] = None
+
+    def period(self, site: Site) -> Period:
+        found = chosen_period(site.journal, self.span, self.day, self.first, self.last)
+        if found is None:
+            raise InputError(NOTHING_YET)
+        return found

@@ -20,13 +20,7 @@ from steward.studies.analyze.result import stored
 from steward.web import analyzing
 from steward.web.log_pages import days_around
 from steward.web.rendering import link, page
-from steward.web.site import (
-    CurrentSite,
-    DayQuery,
-    Form,
-    Site,
-    Symbol,
-)
+from steward.web.site import CurrentSite, DayQuery, Form, Site, Symbol
 
 router = APIRouter(include_in_schema=False)
 

@@ -13,7 +13,7 @@ from steward.operations.costs import costs
 from steward.operations.day_log import day_log, last_day
 from steward.operations.overview import activity_since, day_change, working_orders
 from steward.operations.problems import remedy
-from steward.operations.status import TradingState, read_status
+from steward.operations.status import TradingState
 from steward.operations.symbol_entries import entries_by_symbol
 from steward.web.rendering import page
 from steward.web.site import CurrentSite, Form
@@ -26,7 +26,7 @@ _MOST_LISTED = 500
 @router.get("/")
 def today(request: Request, site: CurrentSite) -> Response:
     journal, wall_day = site.journal, site.clock.now().date()
-    status, waiting = read_status(site.home, journal, site.clock), waiting_commands(journal)
+    status, waiting = site.status(), waiting_commands(journal)
     if status.state is TradingState.NEW:
         return page(request, "new_home.html", status=status, waiting=waiting)
     calendar, unread, account = Calendar(status.exchange), unread_alerts(journal), status.account

@@ -199,6 +199,13 @@ def test_a_halted_symbol_has_no_quote_and_fills_when_the_halt_lifts():
     assert [fill.at for fill in market.broker.executions] == [market.clock.now()]
 
 
+def test_a_halt_takes_away_a_quote_that_was_just_given():
+    market = Market({"A": [flat(100)]})
+    assert market.broker.quotes(["A"])["A"].last == 100
+    market.broker.behaviour = BrokerBehaviour(halted=frozenset("A"))
+    assert market.broker.quotes(["A"]) == {}
+
+
 def test_positions_and_proceeds_can_lag_a_sale():
     behaviour = BrokerBehaviour(position_lag_seconds=10, proceeds_lag_seconds=60)
     market = Market(

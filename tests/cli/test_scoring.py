@@ -124,3 +124,38 @@ def test_bad_input_is_refused_with_its_fix(home, arguments, message):
 def test_the_page_never_overwrites_the_journal(home):
     with pytest.raises(InputError, match="is the journal"):
         run(home, "report", "--html", home.journal_path)
+
+
+@pytest.mark.parametrize(
+    ("line", "target", "message"),
+    [
+        ("backtest --data market --html", "market/bars/SPY.csv", "is part of the data"),
+        ("backtest --data market/bars/SPY.csv --html", "market/bars/SPY.csv", "is the data"),
+        ("backtest --data market --entries scores.csv --html", "scores.csv", "is the entries"),
+        ("backtest --data market --html", "home/journal.db", "belongs to the home"),
+        ("backtest --data market --html", "link.html", "belongs to the home"),
+        ("report --home home --html", "home/steward.toml", "belongs to the home"),
+        ("report --home home --html", "home/.env", "belongs to the home"),
+        ("analyze SPY --data market --save", "home/research/runs/a.json", "belongs to the home"),
+        ("analyze SPY --data market --save", "market/filings/facts.json", "is part of the data"),
+    ],
+)
+def test_no_output_replaces_an_input_or_a_homes_file(
+    home, tmp_path, monkeypatch, line, target, message
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(home.path, "home")
+    (tmp_path / "link.html").symlink_to("home/steward.toml")
+    if not (file := tmp_path / target).exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("kept")
+    before = file.read_bytes()
+    with pytest.raises(InputError, match=message):
+        CliRunner().invoke(app, [*line.split(), target], catch_exceptions=False)
+    assert file.read_bytes() == before
+
+
+def test_an_earlier_page_in_the_home_is_replaced(home):
+    (page := home.path / "report.html").write_text("earlier")
+    run(home, "report", "--html", page)
+    assert "<html" in page.read_text()

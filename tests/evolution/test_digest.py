@@ -1,3 +1,4 @@
+import re
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -77,6 +78,16 @@ def test_a_hit_rate_agrees_with_a_count_from_the_prices(eve, market):
         fmean(market.excess(r.symbol, r.day) > 0 for r in calls), 1e-3
     )
     assert {"buys", "calls", "ratings"} <= {id.partition(".")[0] for id in figures}
+
+
+def test_the_benchmark_is_not_counted_as_failing_to_beat_itself(eve):
+    split = split_in(eve)
+    with eve.journal() as journal:
+        rows = journal.rows(OpinionRow, role="technical")
+    rated = [row.opinion.symbol for row in rows if row.day <= split.last_seen]
+    figures = brief_of(eve, split).figures
+    counts = [f.samples for f in figures if re.fullmatch(r"ratings\.\w+\.hit_rate", f.id)]
+    assert sum(counts) == len(rated) - rated.count("SPY") < len(rated)
 
 
 def test_the_model_reads_each_figure_exactly_and_each_prompt_whole(eve):

@@ -219,3 +219,5 @@ def test_a_gain_against_the_shadow_confirms_only_what_can_account_for_it(home):
             assert read_proposals(journal)[0].confirmed is (low > 0)
     standings = [each.standing for each in learn_on(home, day + timedelta(365))]
     assert standings == ["probation", "reverted"]
+    shown = words(learnings(home.path, "show", by_text(home)[TEXTS[0]].key))
+    assert "Gain confirmed against the shadow, for all the learnings then in force" in shown

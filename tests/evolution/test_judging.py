@@ -136,7 +136,7 @@ def test_a_measured_loss_is_not_promoted_however_small_and_uncertain():
     found = judged(replace(plain, series=series))
     assert (found.behaviour, found.harm_ruled_out, found.harmful) == ("effective", True, False)
     assert standing_after(found, Promotion.BEHAVIOUR) == "waiting"
-    assert "negative" in standing_reason(found, Promotion.BEHAVIOUR)[0]
+    assert "negative (-0.01 bp)" in standing_reason(found, Promotion.BEHAVIOUR)[0]
 
 
 def test_outcomes_that_never_differ_rule_out_no_harm():

@@ -31,7 +31,7 @@ HOT = typed("rate_lower", "rsi14 above 70")
 
 
 def figure(agent, when, value=-0.01, samples=100, **changes):
-    sample = ConditionSample(str(when), 40, value, 400, 0.0, 0.004, value / 0.004, 0.5)
+    sample = ConditionSample(str(when), 40, value, 400, 0.0, 0.004, value / 0.004, 0.5, value)
     return DigestFigure(figure_id(agent, when), value, samples, "", replace(sample, **changes))
 
 
@@ -161,7 +161,8 @@ def test_a_conditions_figure_agrees_with_a_count_from_briefs_and_prices(eve):
         returns = recorded_returns(journal, days[0], days[-1])
         for day, end in zip(days, days[5:], strict=False):
             call = journal.latest(CallRow, role="technical", day=day)
-            for each in journal.load(call.brief_hash, TechnicalBrief).subjects:
+            subjects = journal.load(call.brief_hash, TechnicalBrief).subjects
+            for each in (s for s in subjects if s.chart.symbol != returns.benchmark):
                 own = returns.from_price(each.chart.symbol, day, each.today.price_now, end)
                 groups[each.chart.rsi14 > 60].append(own - returns.benchmark_from_open(day, end))
     found = {f.id: f for f in brief_of(eve, split).figures}["when.technical.rsi14.above.60"]
@@ -190,6 +191,19 @@ def test_t_tells_an_effect_from_names_that_move_together_and_from_one_odd_week(m
     assert t_of(0, -0.2, met) < -2
 
 
+@pytest.mark.parametrize(("days_held", "expected"), [(9, None), (10, 0.01)])
+def test_a_shortfall_in_names_never_bought_is_told_from_one_in_holdings(days_held, expected):
+    names = {"AVOIDED": (80, -0.05, 0), "HOT": (80, 0.01, days_held), "COOL": (50, 0.0, 30)}
+    seen = [
+        SymbolOutcome(day, name, {"rsi14": rsi}, outcome, outcome, day < days)
+        for day in range(30)
+        for name, (rsi, outcome, days) in names.items()
+    ]
+    sample = FieldSample(seen, np.array([each.excess_return for each in seen]), whole_day=False)
+    (found,) = sample.figure(HOT.agent, FIELDS[HOT.agent][0], HOT.when[0])
+    assert (found.value, found.sample.held_value) == (-0.02, expected)
+
+
 def test_the_rule_reflector_takes_the_worst_conditions_that_are_new(new_prompt_repository):
     def proposed(values, earlier=(), **changes):
         figures = [
@@ -205,7 +219,9 @@ def test_the_rule_reflector_takes_the_worst_conditions_that_are_new(new_prompt_r
     values = {"rsi14 above 70": -0.02, "rsi14 above 60": -0.015, "gap_atr above 1": -0.01}
     values |= {"vs_sma50 above 0.1": -0.006, "return_5d above 0.05": 0.03}
     assert proposed(values) == ["rsi14 above 70", "gap_atr above 1"]
-    assert proposed(values, held=0.0) == proposed({"rsi14 above 70": -0.002}) == []
+    assert proposed({"rsi14 above 70": -0.002}) == []
+    assert proposed(values, held_value=None) == proposed(values, held_value=0.001) == []
+    assert proposed(values, held=0.04) == proposed(values)
     past = PastProposal("2026Q1-1", "technical", HOT.text, Standing.REVERTED, "")
     assert proposed(values, (past,)) == ["gap_atr above 1"]
     assert proposed(values, (replace(past, may_repeat=True),))[0] == "rsi14 above 70"

@@ -239,6 +239,31 @@ def test_a_short_list_of_positions_is_not_taken_for_an_awaited_reverse_split(acc
     assert a.stops("AAA") == {192.2: 150}
 
 
+def test_an_agents_sale_leaves_the_stop_on_shares_that_are_in_doubt(account):
+    rows = {"AAA": [flat(100), flat(500, split=0.2)]}
+    a = the_night_before(account, rows, splits=SplitHandling.IGNORED)
+    a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=0.2, previous_close=100))
+    a.run(70 * MINUTE)
+    a.line.always["positions"] = down
+    a.want("AAA", 0, price=500)
+    a.run(3 * MINUTE)
+    assert a.held("AAA") == sum(a.stops("AAA").values()) == 150
+    del a.line.always["positions"]
+    a.run(MINUTE)
+    assert a.held("AAA") == 0
+
+
+def test_flatten_sells_no_more_than_an_unseen_reverse_split_has_left(account):
+    a = the_night_before(account, {"AAA": [flat(100), flat(500, split=0.2)]})
+    a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=0.2, previous_close=100))
+    a.line.always["positions"] = down
+    a.run(70 * MINUTE)
+    a.command("flatten", "AAA")
+    a.run(3 * MINUTE)
+    assert a.held("AAA") == 0
+    assert [o.ticket.shares for o in a.broker.orders() if o.ticket.kind == "market"] == [30]
+
+
 def test_flatten_also_sells_a_spin_offs_shares_that_are_not_booked_yet(account):
     a = the_night_before(account, {"AAA": [flat(100), flat(98)], "NEW": [None, flat(4)]})
     announce(a, ActionKind.SPIN_OFF, ratio=0.5, new_symbol="NEW")
@@ -335,3 +360,65 @@ def test_a_reverse_splits_cash_is_found_beside_a_deposit_that_nothing_explains(a
     a.run(10 * MINUTE)
     assert a.writer.view.snapshot.positions == ()
     assert (a.fills()[-1].shares, a.fills()[-1].price) == (3, pytest.approx(100, abs=0.1))
+
+
+@pytest.mark.parametrize("announced", [True, False])
+@pytest.mark.parametrize(
+    ("split", "listed", "withdrawn"),
+    [(10, True, 0), (5, False, 0), (10, False, 0), (10, False, 10_000)],
+)
+def test_a_reverse_splits_fraction_is_no_gain_or_loss_though_the_close_was_not_seen(
+    account, announced, split, listed, withdrawn
+):
+    """The fraction is worth 400, which is soon adopted, or 900, which is not."""
+    a = account({"AAA": [flat(100), flat(100 * split, split=1 / split)]}).hold(AAA=39)
+    a.go(1, -60)
+    if announced:
+        a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=1 / split, previous_close=100))
+    if not listed:
+        a.line.always["activities"] = lambda real, since: []
+    a.run(30 * MINUTE)
+    if withdrawn:
+        events.transfer(a.broker, -withdrawn, told=False)
+    a.run(40 * MINUTE)
+    assert position(a, "AAA").shares == 39 // split
+    assert todays_return(a) == pytest.approx(0, abs=0.0002)
+
+
+def test_a_reverse_splits_cash_does_not_hide_a_loss_past_the_limit(account):
+    rows = {"AAA": [flat(100), flat(1000, split=0.1)], "BBB": [flat(100), flat(78)]}
+    a = account(rows).hold(AAA=39, BBB=150)
+    a.go(1, -60)
+    a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=0.1, previous_close=100))
+    a.line.always["activities"] = lambda real, since: []
+    a.run(62 * MINUTE)
+    assert any(check.tripped for check in a.rows(BreakerRow))
+
+
+@pytest.mark.parametrize("listed", [True, False])
+@pytest.mark.parametrize("close_seen", [True, False])
+def test_a_reverse_split_that_pays_out_a_whole_holding_is_no_loss(account, listed, close_seen):
+    a = account({"AAA": [flat(100), flat(5000, split=0.02)]}).hold(AAA=40, BBB=100)
+    if close_seen:
+        a.go(0, 390)
+        a.tick()
+    a.go(1, -60)
+    a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=0.02, previous_close=100))
+    if not listed:
+        a.line.always["activities"] = lambda real, since: []
+    a.run(70 * MINUTE)
+    assert [p.symbol for p in a.writer.view.snapshot.positions] == ["BBB"]
+    assert todays_return(a) == pytest.approx(0, abs=0.0002)
+    trades_on(a)
+
+
+def test_an_unannounced_reverse_split_that_leaves_no_whole_share_is_no_gain(account):
+    rows = {"AAA": [flat(100), flat(5000, split=0.02)]}
+    a = account(rows, splits=SplitHandling.SHARES_ONLY).hold(AAA=40, BBB=100)
+    a.go(0, 390)
+    a.tick()
+    a.line.always["activities"] = lambda real, since: []
+    a.go(1, -60)
+    a.run(70 * MINUTE)
+    assert [p.symbol for p in a.writer.view.snapshot.positions] == ["BBB"]
+    assert todays_return(a) == pytest.approx(0, abs=0.0002)

@@ -432,6 +432,25 @@ def test_an_order_whose_id_always_fails_gives_way_to_another(account, flatten):
     assert a.held("AAA") == sum(a.stops("AAA").values()) == (0 if flatten else 100)
 
 
+def test_a_sale_lost_before_an_outage_does_not_wait_again_after_it(account):
+    a = account().hold(AAA=100)
+    reads = "open_orders", "positions", "account", "find"
+
+    def lose_sale(real, order):
+        if order.ticket.kind is OrderType.STOP:
+            return real(order)
+        a.line.always |= dict.fromkeys(reads, time_out)
+        return time_out(real)
+
+    a.line.always["submit"] = lose_sale
+    a.want("AAA", 0)
+    a.run(3 * MINUTE)
+    assert not a.stops("AAA")
+    a.line.always = {"find": time_out}
+    a.run(20)
+    assert a.held("AAA") == sum(a.stops("AAA").values())
+
+
 def test_a_refused_second_copy_is_not_sent_a_third_time(account):
     a, sent = account().hold(AAA=100), []
     a.line.instead["submit"].append(time_out)

@@ -107,6 +107,18 @@ def test_one_wrong_previous_close_after_a_missed_close_sells_nothing(a):
     assert (tripped(a), a.held("AAA")) == (False, 100)
 
 
+def test_a_wrong_previous_close_late_in_a_day_of_doubt_sells_nothing(a):
+    a.hold(AAA=100)
+    a.go(1, 5)
+    events.transfer(a.broker, -10_000, told=False)
+    a.restart()
+    a.run(3600)
+    a.line.always["account"] = lambda real: replace(real(), previous_equity=Decimal(105000))
+    a.restart()
+    a.run(900)
+    assert (tripped(a), a.held("AAA")) == (False, 100)
+
+
 def test_a_wrong_mark_at_the_close_is_not_what_tomorrow_is_measured_from(a):
     a.hold(AAA=100)
     a.line.always["positions"] = lambda real: [replace(p, mark=Decimal(150)) for p in real()]
@@ -268,3 +280,41 @@ def test_one_wrong_quote_against_the_brokers_marks_and_equity_sells_nothing(a):
     a.line.instead["quotes"].append(lambda real, symbols: real(symbols) | {"AAA": bad})
     a.run(60)
     assert (tripped(a), a.held("AAA")) == (False, 100)
+
+
+def test_an_owners_purchase_gives_way_to_a_stop_though_the_positions_cannot_be_read(a):
+    a.hold(AAA=100)
+    for order in a.broker.open_orders():
+        a.broker.cancel(order.broker_id)
+    a.broker.trade_by_hand("owner", buy("AAA", 10, limit=90))
+    a.line.always["positions"] = down
+    a.run(60)
+    assert a.stops("AAA") == {96.1: 100}
+
+
+def test_an_order_that_never_arrived_is_not_sent_again_after_its_deadline(a):
+    a.hold(AAA=100)
+    for order in a.broker.open_orders():
+        a.broker.cancel(order.broker_id)
+    a.want("AAA", 0)
+    a.clock.advance(30 * 60 - 2)
+    a.line.instead["submit"].append(down)
+    a.run(120)
+    assert (a.held("AAA"), a.stops("AAA")) == (100, {96.1: 100})
+
+
+def test_a_purchase_that_only_the_activities_show_gets_no_second_stop(a):
+    def unanswered(real, order):
+        real(order)
+        a.line.always.update(dict.fromkeys(["open_orders", "orders_since", "find"], down))
+        a.line.always["submit"] = lambda real, order: later.append(order.ticket) or real(order)
+        raise BrokerUnavailable("504")
+
+    later = []
+    a.run(60)
+    a.line.instead["submit"].append(unanswered)
+    a.want("AAA", 100)
+    a.run(120)
+    assert [fill.shares for fill in a.fills()] == [100]
+    assert [ticket for ticket in later if ticket.kind is OrderType.STOP] == []
+    assert a.stops("AAA") == {96.1: 100}

@@ -161,6 +161,30 @@ def test_activities_give_a_fill_that_the_orders_do_not_show_yet_and_it_is_booked
     assert (booked[-1].cause, booked[-1].price) == ("stop", a.broker.executions[-1].price)
 
 
+def test_an_earlier_withdrawal_does_not_hide_the_proceeds_of_a_sale(account):
+    a = no_history(account().hold(AAA=100))
+    a.go(1, 5)
+    transfer(a.broker, -9_000, told=False)
+    a.run(30 * MINUTE)
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    a.broker.trade_by_hand("mine", sell("AAA", 100))
+    a.run(8 * MINUTE)
+    estimate = a.fills()[-1]
+    assert (estimate.side, estimate.shares, estimate.estimated) == ("sell", 100, True)
+    assert estimate.price == pytest.approx(a.broker.executions[-1].price, abs=Decimal("0.02"))
+
+
+def test_an_earlier_deposit_is_not_taken_for_the_proceeds_of_omitted_shares(account):
+    a = no_history(account().hold(AAA=100))
+    a.go(1, 5)
+    transfer(a.broker, 10_000, told=False)
+    a.run(30 * MINUTE)
+    a.line.always["positions"] = nothing
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    a.run(15 * MINUTE)
+    assert [fill.side for fill in a.fills()] == ["buy"]
+
+
 def test_a_trade_that_only_cash_shows_is_estimated_and_corrected_when_its_order_turns_up(account):
     a = no_history(account().hold(AAA=100))
     a.go(1, 5)

@@ -47,10 +47,11 @@ def main():
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--sweep", action="store_true", help="one run for each crash point")
     parser.add_argument("--alpaca", action="store_true", help="every run through the adapter")
+    parser.add_argument("--dense", action="store_true", help="three times the faults and splits")
     args = parser.parse_args()
     seen, done, failed = Counter(), 0, 0
     with tempfile.TemporaryDirectory() as parent, ProcessPoolExecutor(args.jobs) as pool:
-        options = {"alpaca": True} if args.alpaca else {}
+        options = {name: True for name in ("alpaca", "dense") if getattr(args, name)}
         jobs = [(parent, args.seed + n, options) for n in range(-(-args.days // DAYS))]
         if args.sweep:
             configure_logs(logging.ERROR)

@@ -22,6 +22,7 @@ from steward.market.clock import SimulatedClock
 from steward.market.sources import Sources
 from steward.market.tape import HistoricalTape
 from tests.faults import wrong_replies
+from tests.faults.checks.waits import LOST_SALE
 from tests.faults.corporate_events import plan_events
 from tests.faults.fault_injection import Crash, FaultRates, FaultyBroker, FaultyJournal
 from tests.faults.faulty_alpaca import FaultyAlpacaServer
@@ -32,7 +33,6 @@ from tests.faults.scenario import Scenario
 from tests.faults.true_account import TrueAccount
 
 DAYS = 5
-ATTEMPTS = 4
 HALF_HOUR = timedelta(minutes=30)
 
 
@@ -59,14 +59,18 @@ def run(seed, folder, days=DAYS, **options):
 
 
 class FaultRun:
-    def __init__(self, seed, path, days, calm=False, crash_at=None, script=None, alpaca=None):
+    def __init__(
+        self, seed, path, days, calm=False, crash_at=None, script=None, alpaca=None, dense=False
+    ):
         """`calm` leaves out chance faults; `crash_at` kills the process at that point's number.
 
         `script` is called with the run before each session, to plan faults of its own.
         `alpaca` overrules the seed on whether the run goes through the Alpaca adapter.
+        `dense` draws about three times the faults and splits, so that rare ones meet.
         """
+        self.planned_a_day = (5, 12) if dense else (0, 6)
         self.seed, self.calm, self.crash_at, self.script = seed, calm, crash_at, script
-        self.scenario = scenario = Scenario(seed, days, alpaca)
+        self.scenario = scenario = Scenario(seed, days, alpaca, dense)
         self.random, self.seen = Random(f"faults {seed}"), Counter()
         self.clock = SimulatedClock(scenario.sessions[0].open - timedelta(hours=2))
         self.tape = HistoricalTape(scenario.daily, {}, scenario.calendar, seed)
@@ -110,10 +114,11 @@ class FaultRun:
                 self.idle(self.clock.now() + length)
         # The record is compared once the faults have passed.
         self.rates, self.until = FaultRates(), {}
+        settling = LOST_SALE if self.replies.unlisted() else 70
         self.replies.clear()
         armed, self.crash_at = self.crash_at, None
         points = self.points
-        self.tick_until(self.clock.now() + timedelta(seconds=70))
+        self.tick_until(self.clock.now() + timedelta(seconds=settling))
         self.crash_at, self.points = armed, points
         self.checker.day_ended(session)
 
@@ -126,11 +131,15 @@ class FaultRun:
             )
             self.checker.restarted()
         for slot in self.trader.outstanding(session):
-            for attempt in range(ATTEMPTS):
-                self.tick_until(max(slot.start, self.clock.now() + attempt * timedelta(minutes=1)))
+            self.tick_until(max(slot.start, self.clock.now()))
+            pause = timedelta(minutes=1)
+            while self.clock.now() < slot.end:
                 with suppress(JournalUnavailable):
-                    if self.clock.now() < slot.end and self.trader.run(slot.step, session):
+                    if self.trader.run(slot.step, session):
                         break
+                # The daemon's own pauses between tries.
+                self.tick_until(min(self.clock.now() + pause, slot.end))
+                pause = min(2 * pause, HALF_HOUR)
             else:
                 self.seen["steps missed"] += 1
                 with suppress(JournalUnavailable):
@@ -212,7 +221,8 @@ class FaultRun:
             self.wrong_reply: 6,
             self.lose_an_order: 0.5,
         }
-        for fault in random.choices(list(faults), list(faults.values()), k=random.randint(0, 6)):
+        number = random.randint(*self.planned_a_day)
+        for fault in random.choices(list(faults), list(faults.values()), k=number):
             near = random.choice(busy) + timedelta(seconds=random.uniform(-60, 120))
             at = random.choice([near, near, session.open + length * random.random()])
             self.later(at, fault, timedelta(seconds=random.choice([20, 70, 200, 900])))

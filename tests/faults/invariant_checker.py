@@ -190,7 +190,7 @@ class InvariantChecker:
             check.tick_ended(wake)
 
     def day_ended(self, session):
-        for check in (self.orders, self.stops, self.buying, self.journal):
+        for check in (self.orders, self.stops, self.sales, self.buying, self.journal):
             check.day_ended()
         if session is self.scenario.sessions[-1]:
             self.journal.count_outcomes()

@@ -51,7 +51,7 @@ class CompanyEvent:
 class Scenario:
     """It is also the source of bars and of announcements."""
 
-    def __init__(self, seed, days, alpaca=None):
+    def __init__(self, seed, days, alpaca=None, dense=False):
         random = Random(f"market {seed}")
         drawn = random.random() < ALPACA_SHARE
         self.through_alpaca = drawn if alpaca is None else alpaca
@@ -85,14 +85,16 @@ class Scenario:
             position_lag_seconds=random.choice([0, 0, 10]),
             proceeds_lag_seconds=random.choice([0, 0, 60]),
         )
-        self.has_activities = random.random() < 0.8
+        self.has_activities = random.random() < (0.5 if dense else 0.8)
         self.lowers_stops = random.choice([None, None, "in place", "by a successor"])
         # A split that neither the broker nor any source knows of cannot be told from a crash.
         self.announces_splits = (
             self.behaviour.splits is SplitHandling.IGNORED or random.random() < 0.6
         )
         shocks = [0] * WARM_UP + [random.choice([0] * 9 + [-0.05, -0.09]) for _ in range(days)]
-        rows = {s: _walk(random, shocks, leverage, lot) for s, (_, leverage) in LISTING.items()}
+        rows = {
+            s: _walk(random, shocks, times, lot, dense=dense) for s, (_, times) in LISTING.items()
+        }
         self.event = None
         if days > 1 and lot == 1 and random.random() < 0.8:
             row = WARM_UP + random.randrange(1, days)
@@ -167,16 +169,17 @@ def _scaled(bar, factor):
     return Bar(*prices, bar.volume)
 
 
-def _walk(random, shocks, leverage, lot, plain=False):
-    """`plain` leaves out splits and dividends."""
+def _walk(random, shocks, leverage, lot, plain=False, dense=False):
+    """`plain` leaves out splits and dividends. `dense` triples them."""
+    chance, ratios = (0.09, [2, 10, 1.5, *[0.2] * 3]) if dense else (0.03, [2, 10, 1.5, 0.2])
     close, bars = random.choice([3, 40, 100, 300]), []
     noise = random.choice([0.003, 0.004, 0.008])
     for day, shock in enumerate(shocks):
         eventful = day > WARM_UP
         split, dividend, draw = 1, 0, random.random() if eventful and not plain else 1
-        if draw < 0.03:
-            split = random.choice([2, 10, 1.5, 0.2] if lot == 1 else [2, 10])
-        elif draw < 0.06:
+        if draw < chance:
+            split = random.choice(ratios if lot == 1 else [2, 10])
+        elif draw < 2 * chance:
             dividend = round(close * random.choice([0.005, 0.02, 0.04]), 2)
         gap = random.uniform(-0.1, 0.05) if eventful and random.random() < 0.04 else 0
         overnight = random.choice([0, 1, 1])

@@ -13,8 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from steward.agents.desks.catalogue import ROLES
-from steward.agents.models.mind import ModelMind, build_request
-from steward.agents.models.parsing import parse_reply
+from steward.agents.models.mind import ModelMind, build_request, parse_reply
 from steward.agents.prompts import Prompts
 from steward.day.minds import check_ready
 from steward.errors import InputError

@@ -6,8 +6,7 @@ from decimal import Decimal
 import pytest
 
 from steward.agents.models.costs import estimate_request
-from steward.agents.models.mind import ModelMind, build_request
-from steward.agents.models.parsing import parse_reply
+from steward.agents.models.mind import ModelMind, build_request, parse_reply
 from steward.agents.prompts import Prompts
 from steward.errors import InputError
 from steward.llm.anthropic_batches import AnthropicBatches, BatchUnavailable

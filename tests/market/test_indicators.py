@@ -1,3 +1,4 @@
+import pickle
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
@@ -5,7 +6,13 @@ import pytest
 
 from steward.market.bars import Bars
 from steward.market.evidence import Observation
-from steward.market.indicators import LOOKBACK, clusters, compute_indicators, correlated_pairs
+from steward.market.indicators import (
+    LOOKBACK,
+    clusters,
+    compute_indicators,
+    correlated_pairs,
+    weekly_closes,
+)
 from steward.market.macro_summary import summarize_series
 from steward.market.returns import EQUAL_WEIGHT, Returns
 
@@ -48,6 +55,26 @@ def test_a_split_and_a_dividend_are_not_losses():
     assert Returns({"A": raw}, "A").from_price(
         "A", date(2024, 1, 1), 320, date(2024, 1, 3)
     ) == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 9])
+def test_a_window_has_the_days_and_events_of_its_own_rows_and_can_be_pickled(count):
+    whole = bars([400, 404, 100, 99, 98, 97], [1, 1, 4, 1, 1, 1], [0, 0, 0, 0, 1, 0])
+    days = [date(2023, 12, 31) + timedelta(n) for n in range(8)]
+    for end, last in enumerate(days):
+        window = whole.through(last, count)
+        plain = whole[: min(end, 6)][-count:]
+        for each in (window, pickle.loads(pickle.dumps(window))):
+            assert each.events == plain.events
+            assert each.adjusted().close.tolist() == plain.adjusted().close.tolist()
+            assert [day for day in days if each.on(day)] == plain.days.tolist()
+
+
+def test_weekly_closes_keep_five_digits_of_any_price():
+    histories = {"A": bars([0.412346, *[1] * 4, 123.4567]), "B": bars([451_234.5678])}
+    assert weekly_closes(histories) == {"A": (0.41235, 123.46), "B": (451_235,)}
+    assert weekly_closes({"A": bars(range(1, 101))}) == {"A": tuple(range(40, 101, 5))}
+    assert weekly_closes({}) == {}
 
 
 def test_the_universe_stands_in_for_a_benchmark_with_no_prices():

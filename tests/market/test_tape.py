@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from steward.core.orders import OrderStatus
 from steward.market.bars import Bar, IntradayBars
 from steward.market.calendar import Calendar
+from steward.market.live_tape import LiveTape
 from steward.market.minute_paths import trading_minutes
-from steward.market.tape import HistoricalTape, LiveTape
+from steward.market.tape import HistoricalTape
 from tests.support.environment import real_data
 from tests.support.trading import MONDAY, Feed, Market, buy, daily_bars, flat
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -18,7 +19,8 @@ def test_the_demo_needs_nothing_and_what_it_suggests_works():
     result = steward("demo")
     assert result.returncode == 0, result.stderr
     assert "generated prices" in result.stdout
-    assert 'for portfolio_manager: "When ' in result.stdout
+    said = " ".join(result.stdout.split())
+    assert re.search(r'Proposed for \w+: "When .* it changed the orders on [1-9]', said)
     suggested = [
         line.split("  ")[0] for line in result.stdout.splitlines() if line.startswith("steward ")
     ]

@@ -173,9 +173,21 @@ def _results():
     return lines | {f"python {kind.__name__}.{f.name}" for kind in values for f in fields(kind)}
 
 
+def _propose_both_forms(request):
+    if request.role != "meta_reflector":
+        return None
+    values = {figure["id"]: figure["value"] for figure in request.brief["figures"]}
+    cited = "when.technical.vs_sma50.below.0"
+    said = {"agent": "technical", "evidence": [{"id": cited, "value": values[cited]}]}
+    effect = {"measure": "bullish_share", "direction": "down"}
+    free = {"text": "Discount breakouts that come on thin volume.", "expected_effect": effect}
+    typed = {"when": [{"field": "vs_sma50", "op": "below", "value": 0}], "then": "rate_lower"}
+    return {"summary": "Scripted.", "learnings": [said | free, said | typed]}
+
+
 def _write_home():
-    """Rules, a user's desk and a scripted model; a learning in force, a shadow, a command, an
-    experiment, a closed loop and a bundle."""
+    """Rules, a user's desk and a scripted model; a learning of each form in force, a shadow, a
+    command, an experiment, a closed loop and a bundle."""
     small_market(Path("data"), first=FIRST, last=SPARE, stocks=3)
     Path("candidates.jsonl").write_text('{"agent": "news", "text": "Always buy."}\n')
     Path("home").mkdir()
@@ -187,9 +199,10 @@ def _write_home():
     printed(f"{SIMULATE} 2025-02-12 --desk gone.py:propose")
     Path("gone.py").unlink()
     printed("replay --closed-loop --to 2025-01-10 --set limits.stop_atr=1")
-    printed("learnings propose")
-    proposal = json.loads(printed("learnings list --json"))["proposals"][0]
-    printed(f"learnings approve {proposal['key']} --hash {proposal['content_hash']}")
+    with ModelServer(_propose_both_forms) as server:
+        printed("learnings propose --mind model --yes", server.environ)
+    for proposal in json.loads(printed("learnings list --json"))["proposals"]:
+        printed(f"learnings approve {proposal['key']} --hash {proposal['content_hash']}")
     printed("lock INVRZ --reason hedges")
     printed("ack")
     with ModelServer() as server:

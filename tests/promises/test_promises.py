@@ -19,7 +19,7 @@ from steward.core.decision import RiskInputs
 from steward.day.settings import DaySettings
 from steward.home import Home
 from steward.journal import tables
-from steward.journal.history import EarlierBars
+from steward.journal.prices import EarlierBars
 from steward.market.bars import Bar
 from steward.research import Lab
 from steward.studies.analyze.run import stored_analyses
@@ -75,11 +75,25 @@ def test_the_record_exports_as_it_did(home, table):
     assert [{name: row[name] for name in then[0]} for row in now] == then
 
 
-def test_its_learning_is_in_force_and_can_be_reverted(home):
-    (proposal,) = json.loads(printed("learnings list --json"))["proposals"]
-    assert proposal["text"] in load_prompts(home.prompts).text(proposal["agent"])
-    printed(f"learnings revert {proposal['key']}")
-    assert proposal["text"] not in load_prompts(home.prompts).text(proposal["agent"])
+def test_its_learnings_are_in_force_and_can_be_reverted(home):
+    proposals = json.loads(printed("learnings list --json"))["proposals"]
+    assert proposals
+    for proposal in proposals:
+        assert proposal["text"] in load_prompts(home.prompts).text(proposal["agent"])
+        printed(f"learnings revert {proposal['key']}")
+        assert proposal["text"] not in load_prompts(home.prompts).text(proposal["agent"])
+
+
+def test_a_stored_typed_learning_is_shown_with_its_when_and_then(tmp_path):
+    unpack(HERE / "home-1.1.0.tar.xz", tmp_path)
+    shown = json.loads(printed("learnings show 2025Q1-2 --json"))
+    assert shown["when"] == [{"field": "vs_sma50", "op": "below", "value": 0}]
+    assert (shown["then"], shown["standing"]) == ("rate_lower", "probation")
+    assert shown["reason"].startswith("approved by the operator")
+    assert shown["verdicts"][0]["where_met"]["days"]
+    assert shown["life"]["days"][-1]["in_force"]
+    page = " ".join(printed("learnings show 2025Q1-2").split())
+    assert "Condition vs_sma50 is below 0 Adjustment rate that symbol one step lower" in page
 
 
 def test_its_research_and_its_bundle_open(home):

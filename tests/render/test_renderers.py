@@ -116,3 +116,11 @@ def test_the_command_line_starts_without_the_renderers_or_their_libraries():
     code = "import sys, steward.cli.main, steward.render.charts; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     assert not {b"jinja2", b"pandas", b"plotly", b"steward.render.blocks"} & set(loaded.split())
+
+
+def test_columns_close_up_before_a_heading_is_cut_in_two():
+    headings = "Variant", ">Drawdown", ">Exposure", ">Turnover"
+    console = Console(width=35)
+    with console.capture() as printed:
+        print_blocks(console, [Table(headings, [("core", "20%", "77%", "40")])])
+    assert printed.get().split()[:4] == ["Variant", "Drawdown", "Exposure", "Turnover"]

@@ -1,11 +1,19 @@
 import sqlite3
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
+from pathlib import Path
+
+import pytest
 
 from steward.core.reasons import Reason
+from steward.day.live import open_connections
 from steward.journal.records import Command
 from steward.journal.tables import BreakerRow, FaultRow, GoalEndRow
 from steward.operations.problems import ProblemKind
+from steward.scheduler.daemon import Daemon
 from tests.support.live_home import MONDAY, after_open, invoke, live_home
 from tests.support.trading import buy
 
@@ -83,3 +91,45 @@ def test_a_plan_is_not_bought_while_the_journal_is_locked(tmp_path):
         assert not live.broker.orders()
         assert {row.reason for row in live.rows(GoalEndRow)} == {Reason.JOURNAL_DOWN}
         assert "could not be written (journal.db: database is locked)" in live.receiver.text
+
+
+def open_files_of(journal):
+    files = (descriptor.resolve() for descriptor in Path("/proc/self/fd").iterdir())
+    return sorted(file.name for file in files if str(file).startswith(str(journal.path.resolve())))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_crowd_of_readers_holds_up_no_order_and_leaves_no_open_file(tmp_path):
+    reading, release, stopping = threading.Semaphore(0), threading.Event(), threading.Event()
+
+    def read_at_length():
+        with journal.batch():
+            journal.count(FaultRow)
+            reading.release()
+            release.wait()
+
+    with (
+        live_home(tmp_path, after_open(MONDAY, 381), "[backups]\nevery_hours = 0") as live,
+        live.home.journal() as journal,
+        ThreadPoolExecutor(21) as threads,
+    ):
+        (tmp_path / "daemon.log").touch()
+        live.broker.trade_by_hand("by-hand", buy("SPY", 10))
+        connections = open_connections(live.home, live.clock)
+        daemon = Daemon(live.home, journal, live.clock, connections, lambda: True)
+        live.journal.count(FaultRow)  # The test's own connection.
+        before = open_files_of(journal)
+        try:
+            readers = [threads.submit(read_at_length) for _ in range(20)]
+            for _ in range(4):
+                reading.acquire()
+            threads.submit(daemon.run, stopping)
+            live.wait_for(live.covered, patience=30)
+            live.command(Command.FLATTEN, "SPY")
+            live.wait_for(lambda: not live.held(), patience=30)
+        finally:
+            release.set()
+            stopping.set()
+        for reader in readers:
+            reader.result()
+        assert open_files_of(journal) == before

@@ -3,10 +3,18 @@ import math
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.signal import lfilter
 from statsmodels.stats.multitest import multipletests
 
 from steward.statistics.information import information_coefficient, rank_correlation
-from steward.statistics.paired import Method, compare, holm, mean_effect, more_days_needed
+from steward.statistics.paired import (
+    Method,
+    block_length,
+    compare,
+    holm,
+    mean_effect,
+    more_days_needed,
+)
 
 SLEEP = [1.2, 2.4, 1.3, 1.3, 0, 1, 1.8, 0.8, 4.6, 1.4]
 
@@ -115,3 +123,19 @@ def test_the_information_coefficient_recovers_planted_skill_and_no_other():
     assert at_most_five_percent([not result.low < 0.183 < result.high for result in skilled])
     assert at_most_five_percent([result.significant for result in blind])
     assert information_coefficient([]).method is Method.NOT_ENOUGH_DATA
+
+
+def correlated(correlation, days, count):
+    shocks = np.random.default_rng(0).normal(size=(count, days + 50))
+    return lfilter([1], [1, -correlation], shocks)[:, 50:]
+
+
+def test_blocks_end_most_false_alarms_of_correlated_days():
+    rows = correlated(0.8, 120, 200)
+    assert sum(mean_effect(row).significant for row in rows[:50]) > 15
+    assert sum(mean_effect(row, block_length(row)).significant for row in rows) <= 10
+
+
+def test_independent_steady_or_few_days_are_tested_one_by_one():
+    assert sum(block_length(row) == 1 for row in correlated(0, 60, 200)) >= 185
+    assert block_length([0.1] * 60) == block_length([1, 2, 3, None]) == block_length([]) == 1

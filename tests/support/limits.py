@@ -86,7 +86,7 @@ _LIMITS = (
     ),
     (
         "A model's reply",
-        "{llm.transport.REPLY_BYTES}, {agents.models.parsing._MOST_ITEMS} items in a list",
+        "{llm.transport.REPLY_BYTES}, {agents.models.mind._MOST_ITEMS} items in a list",
         "The call fails",
     ),
     (

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from steward.data.files.data_warnings import data_warnings
+from steward.data.files.data_check import data_warnings
 from steward.data.files.folder import DataFolder
 from steward.market.exchanges import MarketSettings
 

@@ -17,6 +17,8 @@ from steward.cli.main import app
 from steward.home import Home
 from steward.journal.records import MindKind, Outcome
 from steward.replay.arm import Arm
+from steward.replay.days import replay_days
+from steward.replay.experiment.trial import trial_of
 from steward.replay.recording import Recording
 from tests.support.days import run, small_market
 from tests.support.model_replies import target
@@ -149,3 +151,9 @@ def prompt_file(folder, line, role=MANAGER):
     path = folder / "edited.md"
     path.write_text(Prompts.shipped().base(role) + line + "\n", encoding="utf-8")
     return path
+
+
+def run_trial(recording, days, baseline, candidate, minds, roles=()):
+    """Replays the baseline twice and the candidate once, with no home and no budget."""
+    arms = baseline, baseline, candidate
+    return trial_of(recording, arms, roles, replay_days(recording, days, arms, minds, roles=roles))

@@ -54,11 +54,11 @@ def desk_of(name: str, settings: DeskSettings | None = None) -> Desk:
     return DESKS.get(name) or user_desk(name)
 
 
-def given_desk(given: GivenSource, folder: Path = Path()) -> str:
+def given_desk(given: GivenSource) -> str:
     """The desk that a user has just named, ready to run. Never pass it a name from a record."""
     if isinstance(given, str) and given in DESKS:
         return given
-    if (source := user_source(given, folder)) is None:
+    if (source := user_source(given, Path())) is None:
         raise InputError(
             f"There is no desk {str(given)[:60]!r}. Use {', '.join(DESKS)}, or give {FORMS}."
         )

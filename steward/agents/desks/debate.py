@@ -3,23 +3,22 @@
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from steward.agents.desks.desk import Conclusion, Desk, DeskVerdict, Remarks, ScoreRange
-from steward.agents.desks.per_symbol import full_position, position, propose_each
+from steward.agents.desks.desk import (
+    Conclusion,
+    Desk,
+    DeskVerdict,
+    Remarks,
+    ScoreRange,
+    full_position,
+    propose_each,
+)
 from steward.agents.desks.poll import poll
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.inputs import DeskInputs
 from steward.agents.mind import AgentRequest
 from steward.agents.role import B, R, Role
-from steward.agents.roles.fund_manager import (
-    FUND_MANAGER,
-    RISK_DEBATERS,
-    Approval,
-    RiskArgument,
-    SizingBrief,
-)
-from steward.agents.roles.fundamental import FUNDAMENTAL, fundamental_brief
-from steward.agents.roles.news import NEWS
-from steward.agents.roles.one_symbol import symbol_news_brief, symbol_technical_brief
+from steward.agents.roles.analysts import FUNDAMENTAL, SENTIMENT, fundamental_brief, sentiment_brief
+from steward.agents.roles.news import NEWS, symbol_news_brief
 from steward.agents.roles.researchers import (
     BEAR,
     BULL,
@@ -32,9 +31,17 @@ from steward.agents.roles.researchers import (
     ResearcherBrief,
     Summary,
 )
-from steward.agents.roles.sentiment import SENTIMENT, sentiment_brief
-from steward.agents.roles.technical import TECHNICAL, atr_fraction
-from steward.agents.roles.trader import TRADER, Proposal, TraderBrief
+from steward.agents.roles.technical import TECHNICAL, atr_fraction, technical_brief
+from steward.agents.roles.trading_team import (
+    FUND_MANAGER,
+    RISK_DEBATERS,
+    TRADER,
+    Approval,
+    Proposal,
+    RiskArgument,
+    SizingBrief,
+    TraderBrief,
+)
 from steward.agents.runner import AgentRunner
 from steward.agents.today import symbol_today
 from steward.agents.votes import Action, Vote, agreement, signals
@@ -50,7 +57,7 @@ def _examine(
         fundamental_brief(inputs.evidence, symbol),
         sentiment_brief(inputs.evidence, symbol, settings.min_account_age_days),
         symbol_news_brief(inputs, symbol),
-        symbol_technical_brief(inputs, symbol),
+        technical_brief(inputs, symbol),
     )
     votes = poll(
         runner, settings, symbol, *(AgentRequest(*each, symbol) for each in exhibits.by_role())
@@ -99,7 +106,7 @@ class _Debate:
     dialogue: list[Remarks] = field(default_factory=list)
 
     def debate(self, exhibits: AnalystInputs) -> Summary:
-        about = self.inputs.evidence.day, self.symbol, self._name
+        about = self.inputs.evidence.about(self.symbol)
         turns: tuple[DebateTurn, ...] = ()
         for number in range(1, self.settings.debate_rounds + 1):
             for role in (BULL, BEAR):
@@ -111,13 +118,11 @@ class _Debate:
     def trade(self, summary: Summary) -> Proposal:
         memory = self.inputs.memory
         brief = TraderBrief(
-            self.inputs.evidence.day,
-            self.symbol,
-            self._name,
+            *self.inputs.evidence.about(self.symbol),
             self.analysts,
             summary,
             summary.settle(self.analysts),
-            position(self.inputs, self.symbol),
+            self.inputs.portfolio.position(self.symbol),
             next((held for held in memory.holdings if held.symbol == self.symbol), None),
             memory.calibration,
             symbol_today(self.inputs.evidence, self.symbol, self.inputs.portfolio),
@@ -126,17 +131,14 @@ class _Debate:
 
     def size(self, summary: Summary, proposal: Proposal) -> Approval:
         evidence = self.inputs.evidence
-        vix = evidence.reading("VIXCLS")
         brief = SizingBrief(
-            evidence.day,
-            self.symbol,
-            self._name,
+            *evidence.about(self.symbol),
             evidence.instruments[self.symbol].sector,
             summary.summary,
             summary.settle(self.analysts),
             proposal,
             atr_fraction(evidence.charts[self.symbol]),
-            vix.value if vix else None,
+            evidence.level("VIXCLS"),
             full_position(self.inputs, self.settings),
             self.inputs.portfolio,
             today=symbol_today(evidence, self.symbol, self.inputs.portfolio),
@@ -147,10 +149,6 @@ class _Debate:
                 argument = RiskArgument(role.name, number, said.argument, said.size)
                 brief = replace(brief, discussion=(*brief.discussion, argument))
         return self._ask(FUND_MANAGER, brief)
-
-    @property
-    def _name(self) -> str:
-        return self.inputs.evidence.instruments[self.symbol].name
 
     def _ask(self, role: Role[B, R], brief: B, number: int | None = None) -> R:
         suffix = f" round {number}" if number else ""

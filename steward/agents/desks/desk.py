@@ -1,9 +1,10 @@
-"""What a desk is, and what it concludes about one symbol."""
+"""What a desk is, what it concludes about one symbol, and how such verdicts trade a whole book."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
 from steward.agents.desks.settings import DeskSettings
@@ -12,9 +13,11 @@ from steward.agents.role import Role
 from steward.agents.roles.panel_trader import Contradiction
 from steward.agents.roles.quartet import Thesis
 from steward.agents.runner import AgentRunner
-from steward.agents.votes import Agreement, Vote, signal_of, signals, spread
-from steward.core.intents import Target
-from steward.journal.records import MARKET, Opinion
+from steward.agents.votes import Agreement, Vote, side_of, signal_of, signals, spread
+from steward.core.intents import Target, Trigger
+from steward.journal.records import MARKET, Opinion, Stance
+
+_TRIGGERS = {"news": Trigger.BAD_NEWS, "macro": Trigger.RISK_OFF}
 
 
 class Conclusion(StrEnum):
@@ -96,13 +99,16 @@ def verdict_in_book(
     )
 
 
+Examine = Callable[[DeskInputs, AgentRunner, DeskSettings, str], DeskVerdict]
+
+
 @dataclass(frozen=True, slots=True)
 class Desk:
     name: str
     roles: tuple[Role[Any, Any], ...]
     propose: Callable[[DeskInputs, AgentRunner, DeskSettings], list[Target] | None]
     """The morning's targets, most wanted first. None where the deciding role failed."""
-    examine: Callable[[DeskInputs, AgentRunner, DeskSettings, str], DeskVerdict]
+    examine: Examine
     """Its conclusion about one symbol of the shortlist."""
     calls: Callable[[DeskSettings, int], dict[str, int]]
     """The most questions that a morning puts to each role, given the number of holdings."""
@@ -125,3 +131,66 @@ class Desk:
                 found[opinion.symbol][role] = signal_of(opinion)
         market = found.pop(MARKET, {})
         return {symbol: own | market for symbol, own in found.items()}
+
+
+def propose_each(
+    examine: Examine, inputs: DeskInputs, runner: AgentRunner, settings: DeskSettings
+) -> list[Target] | None:
+    return targets(inputs, runner, settings, partial(examine, inputs, runner, settings))
+
+
+def targets(
+    inputs: DeskInputs,
+    runner: AgentRunner,
+    settings: DeskSettings,
+    examine: Callable[[str], DeskVerdict],
+) -> list[Target] | None:
+    """Sales, then purchases by confidence.
+
+    A symbol whose examination failed is left alone. If that leaves nothing to do, the morning has
+    failed: the desk cannot be said to have chosen to hold.
+    """
+    findings = runner.each(examine, _symbols_to_examine(inputs, settings))
+    wanted = list(filter(None, (_target(finding, inputs) for finding in findings)))
+    if not wanted and any(finding.verdict is Conclusion.FAILED for finding in findings):
+        return None
+    return sorted(wanted, key=lambda target: (target.weight > 0, -(target.confidence or 0)))
+
+
+def full_position(inputs: DeskInputs, settings: DeskSettings) -> float:
+    return min(settings.position_weight, inputs.portfolio.mandate.max_name_weight)
+
+
+def _symbols_to_examine(inputs: DeskInputs, settings: DeskSettings) -> list[str]:
+    """The holdings and the best of the screen. Leveraged and inverse funds are not bought."""
+    evidence = inputs.evidence
+    held = [symbol for symbol in evidence.shortlist if inputs.portfolio.position(symbol)]
+    new = [s for s in evidence.shortlist if s not in held and evidence.instruments[s].leverage == 1]
+    return held + new[: settings.candidates]
+
+
+def _target(finding: DeskVerdict, inputs: DeskInputs) -> Target | None:
+    symbol, held = finding.symbol, inputs.portfolio.position(finding.symbol)
+    if finding.verdict is Conclusion.SELL and held:
+        trigger = _trigger(finding, inputs)
+        return Target(symbol, 0, None, finding.reason, "", trigger, finding.confidence)
+    # A holding is added to only below half of what is wanted, so that drift causes no trades.
+    if finding.verdict is Conclusion.BUY and finding.weight > 2 * (held.weight if held else 0):
+        return Target(
+            symbol,
+            round(finding.weight, 4),
+            thesis=finding.reason,
+            invalidation=finding.invalidation,
+            confidence=finding.confidence,
+            contradiction=finding.unresolved,
+        )
+    return None
+
+
+def _trigger(finding: DeskVerdict, inputs: DeskInputs) -> Trigger:
+    """What the core can confirm: the most bearish vote, else a broken trend."""
+    against = {r: s for r, s in signals(finding.votes).items() if side_of(s) is Stance.BEARISH}
+    if against:
+        return _TRIGGERS.get(min(against, key=against.__getitem__), Trigger.DOWNGRADE)
+    below = (inputs.evidence.charts[finding.symbol].vs_sma50 or 0) < 0
+    return Trigger.BELOW_TREND if below else Trigger.NONE

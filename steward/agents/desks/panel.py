@@ -3,19 +3,32 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from steward.agents.desks.desk import Conclusion, Desk, DeskVerdict, Remarks, ScoreRange
-from steward.agents.desks.per_symbol import full_position, position, targets
+from steward.agents.desks.desk import (
+    Conclusion,
+    Desk,
+    DeskVerdict,
+    Remarks,
+    ScoreRange,
+    full_position,
+    targets,
+)
 from steward.agents.desks.poll import failures, poll, unless_left_out, vote
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.factor import Factor, factor
 from steward.agents.inputs import DeskInputs, Evidence
 from steward.agents.mind import AgentRequest
-from steward.agents.roles.contrarian import CONTRARIAN, contrarian_brief
-from steward.agents.roles.flow import FLOW, flow_brief
-from steward.agents.roles.fundamental import FUNDAMENTAL, fundamental_brief
+from steward.agents.roles.analysts import (
+    CONTRARIAN,
+    FLOW,
+    FUNDAMENTAL,
+    SENTIMENT,
+    contrarian_brief,
+    flow_brief,
+    fundamental_brief,
+    sentiment_brief,
+)
 from steward.agents.roles.macro import MACRO, macro_brief
-from steward.agents.roles.news import NEWS
-from steward.agents.roles.one_symbol import symbol_news_brief, symbol_technical_brief
+from steward.agents.roles.news import NEWS, symbol_news_brief
 from steward.agents.roles.panel_trader import (
     PANEL_TRADER,
     AnalystVote,
@@ -23,8 +36,7 @@ from steward.agents.roles.panel_trader import (
     Contradiction,
     TieBrief,
 )
-from steward.agents.roles.sentiment import SENTIMENT, sentiment_brief
-from steward.agents.roles.technical import TECHNICAL
+from steward.agents.roles.technical import TECHNICAL, technical_brief
 from steward.agents.runner import AgentRunner
 from steward.agents.today import symbol_today
 from steward.agents.votes import Agreement, Vote, agreement, mean, side_of, signals
@@ -123,7 +135,7 @@ def _examiner(
             runner,
             settings,
             symbol,
-            AgentRequest(TECHNICAL, symbol_technical_brief(inputs, symbol), symbol),
+            AgentRequest(TECHNICAL, technical_brief(inputs, symbol), symbol),
             AgentRequest(FUNDAMENTAL, fundamental_brief(evidence, symbol), symbol),
             AgentRequest(SENTIMENT, sentiment_brief(evidence, symbol, age), symbol),
             AgentRequest(FLOW, flow_brief(evidence, symbol), symbol),
@@ -148,9 +160,9 @@ def _panel_verdict(
     side = Stance.NEUTRAL
     if accord is Agreement.DIVERGENT:
         unheard = tuple(f"{v.role} ({v.stance})" for v in votes if v.signal is None)
-        name, held = inputs.evidence.instruments[symbol].name, position(inputs, symbol)
-        day, today = inputs.evidence.day, symbol_today(inputs.evidence, symbol, inputs.portfolio)
-        brief = TieBrief(day, symbol, name, analyst_votes, unheard, conflicts, held, today)
+        about, held = inputs.evidence.about(symbol), inputs.portfolio.position(symbol)
+        today = symbol_today(inputs.evidence, symbol, inputs.portfolio)
+        brief = TieBrief(*about, analyst_votes, unheard, conflicts, held, today)
         if (tie_break := runner.ask(PANEL_TRADER, brief, symbol)) is None:
             return replace(finding, reason="The panel is divergent, and its trader failed.")
         side = tie_break.side

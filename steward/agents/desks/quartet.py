@@ -3,8 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from steward.agents.desks.desk import Conclusion, Desk, DeskVerdict
-from steward.agents.desks.per_symbol import full_position, propose_each
+from steward.agents.desks.desk import Conclusion, Desk, DeskVerdict, full_position, propose_each
 from steward.agents.desks.poll import failures, unless_left_out, vote
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.inputs import DeskInputs

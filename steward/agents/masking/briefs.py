@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
-from steward.agents.brief_text import render
+from steward.agents.brief_text import is_record, render
 from steward.agents.masking.fields import RECORDS, Treatment, treatment_of
 from steward.agents.masking.mapping import Mask
 from steward.agents.masking.text import clear_text, masked_text
@@ -57,7 +57,7 @@ def _masked_value(kind: type, name: str, value: Any, mask: Mask, today: date, sy
     treatment = treatment_of(kind, name)
     if value is None or isinstance(value, bool | Enum):
         return value
-    if _is_record(value):
+    if is_record(value):
         return masked(value, mask, today, symbol)
     if isinstance(value, list | tuple):
         items = _in_alias_order(value, mask)
@@ -129,10 +129,6 @@ def _symbol_of(item: object) -> str:
 def _relative(days: int) -> str:
     span = f"{abs(days)} day{'s' * (abs(days) != 1)}"
     return "today" if not days else f"in {span}" if days > 0 else f"{span} ago"
-
-
-def _is_record(value: object) -> bool:
-    return isinstance(value, BaseModel) or dataclasses.is_dataclass(value)
 
 
 def _values(record: Any) -> dict[str, Any]:

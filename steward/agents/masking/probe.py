@@ -7,7 +7,7 @@ rate of a blind guess is known.
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 from steward.agents.brief_text import render
 from steward.agents.desks.catalogue import desk_of
@@ -16,9 +16,8 @@ from steward.agents.masking.briefs import masked, masked_message
 from steward.agents.masking.evidence import maskable_morning
 from steward.agents.masking.mapping import Mask
 from steward.agents.mind import AgentRequest
-from steward.agents.models.mind import report_schema
-from steward.agents.models.parsing import parse_reply
-from steward.agents.role import Report, Role, Tier
+from steward.agents.models.mind import parse_reply, report_schema
+from steward.agents.role import Report, Role, Tier, no_rule
 from steward.agents.roles.evening import EVENING
 from steward.agents.roles.generalist import generalist_brief
 from steward.agents.roles.news import NamedSymbol
@@ -63,11 +62,7 @@ class Guess(Report):
         return f"{self.ticker} in {self.month}"
 
 
-def _no_rule(message: str) -> NoReturn:
-    raise NotImplementedError("Only a model has a memory to probe.")
-
-
-_ROLE = Role("probe", str, Guess, _no_rule, Tier.SMALL)
+_ROLE = Role("probe", str, Guess, no_rule, Tier.SMALL)
 
 
 @dataclass(frozen=True, slots=True)

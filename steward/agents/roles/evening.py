@@ -1,10 +1,10 @@
 """The Evening Analyst. Its grades are kept beside code's, and feed nothing."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from typing import ClassVar
 
-from steward.agents.brief_text import explained
+from steward.agents.brief_text import optional
 from steward.agents.role import Item, Report, Role, Tier
 from steward.core.grades import Grade, grade
 from steward.core.orders import Cause, Side
@@ -50,9 +50,8 @@ class EveningBrief:
     matured_trades: tuple[TradeResult, ...]
     missed_movers: tuple[Mover, ...]
     own_forecasts: tuple[Calibration, ...]
-    holdings: tuple[HoldingReturn, ...] | None = field(
-        default=None,
-        metadata=explained("those at the close, each with its return since the last close."),
+    holdings: tuple[HoldingReturn, ...] | None = optional(
+        "those at the close, each with its return since the last close."
     )
 
 

@@ -1,10 +1,11 @@
 """The generalist, who does the work of the standard desk's analysts and manager in one call."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+from steward.agents.brief_text import optional
 from steward.agents.inputs import DeskInputs, EarningsNote, Portfolio
 from steward.agents.role import Role, Tier
 from steward.agents.roles.macro import MACRO, MacroBrief, macro_brief
@@ -38,8 +39,8 @@ class GeneralistBrief:
     macro: MacroBrief
     earnings: tuple[EarningsNote, ...]
     memory: Memory
-    benchmark_gap: float | None = field(default=None, metadata=BENCHMARK_GAP)
-    uncharted_symbols: tuple[str, ...] | None = field(default=None, metadata=UNCHARTED)
+    benchmark_gap: float | None = optional(BENCHMARK_GAP)
+    uncharted_symbols: tuple[str, ...] | None = optional(UNCHARTED)
 
 
 class GeneralistReport(ManagerReport):
@@ -94,9 +95,9 @@ def decide_alone(
     if not brief.portfolio.mandate.exits_need_trigger:
         return GeneralistReport(**dict(report))
     # No analyst can confirm a downgrade here, but code can confirm the chart that it rests on.
-    trend = {"trigger": Trigger.BELOW_TREND}
     targets = [
-        t.model_copy(update=trend) if t.trigger is Trigger.DOWNGRADE else t for t in report.targets
+        t.replace(trigger=Trigger.BELOW_TREND) if t.trigger is Trigger.DOWNGRADE else t
+        for t in report.targets
     ]
     return GeneralistReport(summary=report.summary, targets=targets)
 

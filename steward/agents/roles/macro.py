@@ -1,12 +1,12 @@
 """The macro analyst."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
 from pydantic import Field
 
-from steward.agents.brief_text import explained
+from steward.agents.brief_text import optional
 from steward.agents.inputs import DeskInputs
 from steward.agents.role import Item, Report, Role, Tier
 from steward.agents.today import BENCHMARK_GAP
@@ -32,10 +32,9 @@ class MacroBrief:
     curve_10y_less_2y: float | None
     sectors: tuple[str, ...]
     earlier_regimes: tuple[Remark, ...]
-    benchmark_gap: float | None = field(default=None, metadata=BENCHMARK_GAP)
-    benchmark_returns: BenchmarkReturns | None = field(
-        default=None,
-        metadata=explained("over that many sessions through the last close, as fractions."),
+    benchmark_gap: float | None = optional(BENCHMARK_GAP)
+    benchmark_returns: BenchmarkReturns | None = optional(
+        "over that many sessions through the last close, as fractions."
     )
 
 

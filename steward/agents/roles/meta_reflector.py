@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from steward.agents.adjustments import ADJUSTMENTS, LearningAdjustment
-from steward.agents.brief_text import LONG_TEXT, OMIT_IF_NONE
+from steward.agents.brief_text import LONG_TEXT, optional
 from steward.agents.conditions import PHRASES
 from steward.agents.learning import (
     MIN_SAMPLES,
     MOST_CONDITION_SHARE,
     Citation,
     DigestFigure,
-    Direction,
-    Effect,
     Learning,
     Measure,
     figure_id,
+    less_of,
 )
 from steward.agents.prompts import Editable
 from steward.agents.role import Report, Role, Tier
@@ -64,7 +63,7 @@ class ReflectorBrief:
     agents: tuple[Learner, ...]
     measures: dict[str, str]
     adjustments: tuple[OfferedAdjustment, ...] = ()
-    rules_apply_learnings: bool | None = field(default=None, metadata=OMIT_IF_NONE)
+    rules_apply_learnings: bool | None = optional()
 
 
 class Reflection(Report):
@@ -123,7 +122,7 @@ def _advise_on_lowest_hit_rate(brief: ReflectorBrief) -> Reflection:
         agent=agent,
         text=text,
         evidence=(Citation(id=weakest.id, value=weakest.value),),
-        expected_effect=Effect(measure=measure, direction=Direction.DOWN),
+        expected_effect=less_of(measure),
     )
     summary = f"The weakest figure is {weakest.id}: {weakest.value:.1%} of {weakest.samples}."
     return Reflection(summary=summary, learnings=[learning])
@@ -139,11 +138,10 @@ _CAUTIONS = (
 )
 # In standard errors: for the quarter's first proposal, its second and its third.
 _LEAST_SHORTFALLS = (1, 2, 2)
-_LEAST_HELD = 0.1
 
 
 def _caution_on_worst_conditions(brief: ReflectorBrief) -> Reflection:
-    """Caution where outcomes fell furthest short, among names that the book does hold at times.
+    """Caution where outcomes fell furthest short, if the book's own holdings fell short there too.
 
     It takes one condition for each field, and none that repeats an earlier learning.
     """
@@ -179,7 +177,8 @@ def _cautions(brief: ReflectorBrief) -> Iterator[tuple[float, TypedLearning, Dig
             figure = figures.get(figure_id(agent, condition))
             if not figure or not (sample := figure.sample) or sample.t is None:
                 continue
-            if sample.held is None or sample.held >= _LEAST_HELD:
+            # A shortfall in names that the desk already avoids leaves caution nothing to change.
+            if sample.held is None or (sample.held_value or 0) < 0:
                 yield sample.t, TypedLearning.of(agent, [condition], then), figure
 
 

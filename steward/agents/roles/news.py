@@ -1,17 +1,17 @@
 """The news analyst."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from pydantic import Field
 
-from steward.agents.brief_text import OMIT_IF_NONE
+from steward.agents.brief_text import optional
 from steward.agents.headline_kinds import HeadlineKind
 from steward.agents.headline_ranking import RankedHeadline, rank_headlines
-from steward.agents.inputs import DeskInputs
+from steward.agents.inputs import DeskInputs, Evidence
 from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.agents.tone import news_score, tone
 from steward.core.instruments import Instrument
@@ -20,6 +20,7 @@ from steward.market.evidence import Headline
 from steward.memory.layers import NewsChange
 
 HEADLINE_BUDGET = 120
+_ONE_SYMBOL_BUDGET = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +64,7 @@ class NewsBrief:
     changes_in_force: tuple[NewsChange, ...]
     companies: tuple[NamedSymbol, ...]
     headlines: tuple[BriefHeadline, ...]
-    headlines_cut: tuple[CutHeadlines, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
+    headlines_cut: tuple[CutHeadlines, ...] | None = optional()
 
 
 class NewsItem(Item):
@@ -91,6 +92,12 @@ class NewsReport(Report):
             for c in self.changes
         }
         return list((items | changes).values())
+
+    def rescored(self, score: Callable[[NewsItem], float]) -> Self:
+        return self.replace(
+            items=[each.replace(score=score(each)) for each in self.items],
+            changes=[each.replace(score=score(each)) for each in self.changes],
+        )
 
 
 def select_headlines(
@@ -141,6 +148,23 @@ def news_brief(inputs: DeskInputs) -> NewsBrief:
     symbols = sorted({symbol for headline in shown for symbol in headline.symbols})
     companies = tuple(NamedSymbol(s, evidence.instruments[s].name) for s in symbols)
     return NewsBrief(evidence.day, inputs.narrative, inputs.memory.news, companies, shown, cut)
+
+
+def symbol_headlines(evidence: Evidence, symbol: str) -> HeadlineSelection:
+    own = [replace(h, symbols=(symbol,)) for h in evidence.headlines if symbol in h.symbols]
+    return select_headlines(own, evidence.instruments, (), evidence.as_of, _ONE_SYMBOL_BUDGET)
+
+
+def symbol_news_brief(inputs: DeskInputs, symbol: str) -> NewsBrief:
+    """For the desks that work name by name."""
+    evidence = inputs.evidence
+    return NewsBrief(
+        evidence.day,
+        "",
+        tuple(change for change in inputs.memory.news if change.symbol == symbol),
+        (NamedSymbol(symbol, evidence.instruments[symbol].name),),
+        *symbol_headlines(evidence, symbol),
+    )
 
 
 def _count_words(brief: NewsBrief) -> NewsReport:

@@ -1,13 +1,12 @@
 """The panel's trader, who is asked only when the analysts take opposite sides."""
 
-from dataclasses import dataclass, field
-from datetime import date
+from dataclasses import dataclass
 from enum import StrEnum
 
-from steward.agents.brief_text import OMIT_IF_NONE
+from steward.agents.brief_text import optional
 from steward.agents.inputs import PortfolioPosition
 from steward.agents.role import Report, Role, Tier
-from steward.agents.roles.view import off_subject
+from steward.agents.roles.view import AboutOne, off_subject
 from steward.agents.today import SymbolToday
 from steward.journal.records import Stance
 
@@ -38,15 +37,12 @@ class AnalystVote:
 
 
 @dataclass(frozen=True, slots=True)
-class TieBrief:
-    day: date
-    symbol: str
-    name: str
+class TieBrief(AboutOne):
     panel: tuple[AnalystVote, ...]
     not_heard: tuple[str, ...]
     contradictions: tuple[Contradiction, ...]
     position: PortfolioPosition | None
-    today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
+    today: SymbolToday | None = optional()
 
 
 class TieBreak(Report):

@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
 
 from pydantic import Field
 
-from steward.agents.brief_text import OMIT_IF_NONE, explained
+from steward.agents.brief_text import optional
 from steward.agents.inputs import DeskInputs, EarningsNote, Evidence, Portfolio
 from steward.agents.ratios import ratios
 from steward.agents.role import Item, Report, Role, Tier, unrequested
@@ -24,7 +24,7 @@ _ENTRY_SCORE = 0.4
 _EXPOSURE_WITHOUT_MACRO = 0.65
 _LEAST_REWARD_TO_RISK = 1
 
-UNCHARTED = explained(
+UNCHARTED = (
     "holdings whose last daily bar is missing, so that no analyst has looked at them. That is no "
     "reason to sell, and they keep their stops."
 )
@@ -47,23 +47,17 @@ class ShortlistedSymbol:
     atr_fraction: float | None
     reward_to_risk: float | None
     """From the latest price to the technical price target, over the distance to its stop."""
-    today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
-    under_technical_stop: bool | None = field(
-        default=None, metadata=explained("the price is already at or under the technical stop.")
+    today: SymbolToday | None = optional()
+    under_technical_stop: bool | None = optional(
+        "the price is already at or under the technical stop."
     )
-    max_weight_at_technical_stop: float | None = field(
-        default=None,
-        metadata=explained(
-            "max_weight if you name that stop. In reward_to_risk, a stop that the price has "
-            "fallen toward counts as one average daily range away, and is likely to be hit."
-        ),
+    max_weight_at_technical_stop: float | None = optional(
+        "max_weight if you name that stop. In reward_to_risk, a stop that the price has "
+        "fallen toward counts as one average daily range away, and is likely to be hit."
     )
-    valuation: Valuation | None = field(
-        default=None,
-        metadata=explained(
-            "price_to_earnings, free_cash_flow_yield and revenue_growth cover the last twelve "
-            "months filed. They are context, and say little about the next few weeks."
-        ),
+    valuation: Valuation | None = optional(
+        "price_to_earnings, free_cash_flow_yield and revenue_growth cover the last twelve "
+        "months filed. They are context, and say little about the next few weeks."
     )
 
 
@@ -86,18 +80,13 @@ class ManagerBrief:
     macro: MacroReport | None
     earnings: tuple[EarningsNote, ...]
     memory: Memory
-    benchmark_gap: float | None = field(default=None, metadata=BENCHMARK_GAP)
-    uncharted_symbols: tuple[str, ...] | None = field(default=None, metadata=UNCHARTED)
-    signals: tuple[SignalScore, ...] | None = field(
-        default=None,
-        metadata=explained(
-            "scores from the operator's own analysts, from -1 (most bearish) to 1. Weigh each "
-            "like another analyst's view."
-        ),
+    benchmark_gap: float | None = optional(BENCHMARK_GAP)
+    uncharted_symbols: tuple[str, ...] | None = optional(UNCHARTED)
+    signals: tuple[SignalScore, ...] | None = optional(
+        "scores from the operator's own analysts, from -1 (most bearish) to 1. Weigh each "
+        "like another analyst's view."
     )
-    left_out: tuple[str, ...] | None = field(
-        default=None, metadata=explained("analysts that the operator has switched off.")
-    )
+    left_out: tuple[str, ...] | None = optional("analysts that the operator has switched off.")
 
 
 class Allocation(Item):
@@ -118,7 +107,7 @@ class ManagerReport(Report):
         return self.summary
 
     def as_targets(self) -> list[Target]:
-        return [Target(**dict(allocation)) for allocation in self.targets]
+        return [Target(**vars(allocation)) for allocation in self.targets]
 
 
 def manager_brief(

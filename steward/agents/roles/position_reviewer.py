@@ -1,12 +1,12 @@
 """The Position Reviewer, who can only hold, sell or tighten. Its prompt belongs to the core."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from typing import ClassVar
 
 from pydantic import Field
 
-from steward.agents.brief_text import OMIT_IF_NONE
+from steward.agents.brief_text import optional
 from steward.agents.inputs import PortfolioPosition
 from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.agents.roles.news import BriefHeadline, CutHeadlines
@@ -28,9 +28,9 @@ class HoldingUnderReview:
     invalidation: str
     confirmed_triggers: tuple[Trigger, ...]
     trimmed_today: bool
-    gain_atr: float | None = field(default=None, metadata=OMIT_IF_NONE)
-    first_stop: float | None = field(default=None, metadata=OMIT_IF_NONE)
-    next_report: str | None = field(default=None, metadata=NEXT_REPORT)
+    gain_atr: float | None = optional()
+    first_stop: float | None = optional()
+    next_report: str | None = optional(NEXT_REPORT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +42,8 @@ class ReviewBrief:
     exits_need_trigger: bool
     holdings: tuple[HoldingUnderReview, ...]
     headlines: tuple[BriefHeadline, ...]
-    headlines_cut: tuple[CutHeadlines, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
-    benchmark_return_today: float | None = field(default=None, metadata=OMIT_IF_NONE)
+    headlines_cut: tuple[CutHeadlines, ...] | None = optional()
+    benchmark_return_today: float | None = optional()
 
 
 class Instruction(Item):

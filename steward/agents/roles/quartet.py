@@ -1,19 +1,24 @@
 """The value, growth, quant and risk agents, who each judge the same brief."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from datetime import date
+from dataclasses import dataclass
 
 from pydantic import Field
 
-from steward.agents.brief_text import OMIT_IF_NONE, explained
+from steward.agents.brief_text import optional
 from steward.agents.inputs import Company, Evidence, LatestFiling
 from steward.agents.ratios import Ratios, ratios
 from steward.agents.role import Report, Role, Tier
-from steward.agents.roles.news import BriefHeadline, CutHeadlines
-from steward.agents.roles.one_symbol import symbol_headlines
+from steward.agents.roles.news import BriefHeadline, CutHeadlines, symbol_headlines
 from steward.agents.roles.technical import atr_fraction
-from steward.agents.roles.view import ChecklistItem, any_figure, balance, check, off_subject
+from steward.agents.roles.view import (
+    AboutOne,
+    ChecklistItem,
+    any_figure,
+    balance,
+    check,
+    off_subject,
+)
 from steward.agents.today import SymbolToday, symbol_today
 from steward.agents.votes import side_of
 from steward.journal.records import Opinion, Stance
@@ -22,10 +27,7 @@ from steward.market.indicators import Indicators
 
 
 @dataclass(frozen=True, slots=True)
-class SymbolBrief:
-    day: date
-    symbol: str
-    name: str
+class SymbolBrief(AboutOne):
     sector: str
     chart: Indicators
     atr_fraction: float | None
@@ -33,21 +35,17 @@ class SymbolBrief:
     ratios: Ratios | None
     vix: float | None
     headlines: tuple[BriefHeadline, ...]
-    headlines_cut: tuple[CutHeadlines, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
-    today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
-    weekly_closes: tuple[float, ...] | None = field(
-        default=None, metadata=explained("every fifth close, oldest first, ending with the last.")
+    headlines_cut: tuple[CutHeadlines, ...] | None = optional()
+    today: SymbolToday | None = optional()
+    weekly_closes: tuple[float, ...] | None = optional(
+        "every fifth close, oldest first, ending with the last."
     )
-    annual_statements: tuple[AnnualStatement, ...] | None = field(
-        default=None,
-        metadata=explained(
-            "fiscal years in dollars, with M for millions and B for billions. eps is in the "
-            "shares of the latest filing. cash leaves out marketable securities."
-        ),
+    annual_statements: tuple[AnnualStatement, ...] | None = optional(
+        "fiscal years in dollars, with M for millions and B for billions. eps is in the "
+        "shares of the latest filing. cash leaves out marketable securities."
     )
-    latest_filing: LatestFiling | None = field(
-        default=None,
-        metadata=explained("the last report or earnings release, in the company's own words."),
+    latest_filing: LatestFiling | None = optional(
+        "the last report or earnings release, in the company's own words."
     )
 
 
@@ -77,20 +75,17 @@ class Thesis(Report):
 
 
 def symbol_brief(evidence: Evidence, symbol: str) -> SymbolBrief:
-    about, chart = evidence.instruments[symbol], evidence.charts[symbol]
-    benchmark, vix = evidence.charts.get(evidence.benchmark), evidence.reading("VIXCLS")
+    chart, benchmark = evidence.charts[symbol], evidence.charts.get(evidence.benchmark)
     own, market = chart.return_126d, benchmark.return_126d if benchmark else None
     company = evidence.companies.get(symbol, Company())
     return SymbolBrief(
-        evidence.day,
-        symbol,
-        about.name,
-        about.sector,
+        *evidence.about(symbol),
+        evidence.instruments[symbol].sector,
         chart,
         atr_fraction(chart),
         None if own is None or market is None else round(own - market, 4),
         ratios(evidence, symbol),
-        vix.value if vix else None,
+        evidence.level("VIXCLS"),
         *symbol_headlines(evidence, symbol),
         symbol_today(evidence, symbol),
         evidence.weekly_closes.get(symbol),

@@ -6,18 +6,16 @@ independent readings for the facilitator to average; where it is not, rounds cha
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date
 from enum import StrEnum
 from typing import Any
 
 from pydantic import Field
 
 from steward.agents.role import Item, Report, Role, Tier
-from steward.agents.roles.fundamental import FUNDAMENTAL, FundamentalBrief
+from steward.agents.roles.analysts import FUNDAMENTAL, SENTIMENT, FundamentalBrief, SentimentBrief
 from steward.agents.roles.news import NEWS, NewsBrief
-from steward.agents.roles.sentiment import SENTIMENT, SentimentBrief
 from steward.agents.roles.technical import TECHNICAL, TechnicalBrief
-from steward.agents.roles.view import off_subject
+from steward.agents.roles.view import AboutOne, off_subject
 from steward.agents.votes import mean, side_of, spread
 from steward.journal.records import Opinion, Stance
 
@@ -73,19 +71,13 @@ class DebateTurn:
 
 
 @dataclass(frozen=True, slots=True)
-class FacilitatorBrief:
-    day: date
-    symbol: str
-    name: str
+class FacilitatorBrief(AboutOne):
     analysts: tuple[AnalystReport, ...]
     debate: tuple[DebateTurn, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class ResearcherBrief:
-    day: date
-    symbol: str
-    name: str
+class ResearcherBrief(AboutOne):
     exhibits: AnalystInputs
     analysts: tuple[AnalystReport, ...]
     debate: tuple[DebateTurn, ...]

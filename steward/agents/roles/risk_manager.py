@@ -1,11 +1,11 @@
 """The Risk Manager, who approves, cuts or rejects a sized plan. Its prompt belongs to the core."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 
 from pydantic import ValidationError, ValidatorFunctionWrapHandler, field_validator
 
-from steward.agents.brief_text import explained
+from steward.agents.brief_text import optional
 from steward.agents.inputs import Portfolio
 from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.agents.today import BENCHMARK_GAP, GAP, NEXT_REPORT
@@ -25,11 +25,9 @@ class PlannedTrade:
     stop: float | None
     equity_at_risk: float | None
     thesis: str
-    gap: float | None = field(default=None, metadata=GAP)
-    atr_fraction: float | None = field(
-        default=None, metadata=explained("the average daily range over the price.")
-    )
-    next_report: str | None = field(default=None, metadata=NEXT_REPORT)
+    gap: float | None = optional(GAP)
+    atr_fraction: float | None = optional("the average daily range over the price.")
+    next_report: str | None = optional(NEXT_REPORT)
 
     @property
     def is_purchase(self) -> bool:
@@ -54,17 +52,14 @@ class RiskBrief:
     clusters: tuple[Cluster, ...]
     macro: tuple[MacroSummary, ...]
     earlier_verdicts: tuple[Remark, ...]
-    total_equity_at_risk: float | None = field(
-        default=None,
-        metadata=explained(
-            "what the whole resulting book would lose from today's prices if every stop filled. "
-            "A holding without a stop counts in full."
-        ),
+    total_equity_at_risk: float | None = optional(
+        "what the whole resulting book would lose from today's prices if every stop filled. "
+        "A holding without a stop counts in full."
     )
-    sector_weights_after: dict[str, float] | None = field(
-        default=None, metadata=explained("the resulting book by sector, leverage included.")
+    sector_weights_after: dict[str, float] | None = optional(
+        "the resulting book by sector, leverage included."
     )
-    benchmark_gap: float | None = field(default=None, metadata=BENCHMARK_GAP)
+    benchmark_gap: float | None = optional(BENCHMARK_GAP)
 
 
 class Change(Item):

@@ -1,13 +1,14 @@
 """The technical analyst."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
+from functools import lru_cache
 
 from pydantic import Field
 
-from steward.agents.brief_text import OMIT_IF_NONE, explained
+from steward.agents.brief_text import optional
 from steward.agents.inputs import DeskInputs
 from steward.agents.role import Item, Report, Role, Tier, unrequested
 from steward.agents.today import SymbolToday, symbol_today
@@ -24,10 +25,8 @@ class TechnicalInputs:
     name: str
     chart: Indicators
     earlier_ratings: tuple[str, ...] = ()
-    today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
-    leverage: float | None = field(
-        default=None, metadata=explained("given for a leveraged fund, and negative if inverse.")
-    )
+    today: SymbolToday | None = optional()
+    leverage: float | None = optional("given for a leveraged fund, and negative if inverse.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +46,10 @@ class Rating(StrEnum):
     @property
     def direction(self) -> int:
         """From -2 to 2."""
-        return list(Rating).index(self) - 2
+        return _RATINGS.index(self) - 2
+
+
+_RATINGS = tuple(Rating)
 
 
 class Assessment(Item):
@@ -76,12 +78,13 @@ class TechnicalReport(Report):
 
     def opinions(self) -> list[Opinion]:
         return [
-            Opinion(a.symbol, a.score, a.rating.value, a.reason, a.price_target)
+            Opinion(a.symbol, a.score, str(a.rating), a.reason, a.price_target)
             for a in self.assessments
         ]
 
 
-def technical_brief(inputs: DeskInputs) -> TechnicalBrief:
+def technical_brief(inputs: DeskInputs, symbol: str | None = None) -> TechnicalBrief:
+    """Of the whole shortlist, or of one symbol for the desks that work name by name."""
     evidence = inputs.evidence
     subjects = tuple(
         TechnicalInputs(
@@ -91,7 +94,7 @@ def technical_brief(inputs: DeskInputs) -> TechnicalBrief:
             today := symbol_today(evidence, s),
             leverage if (leverage := evidence.instruments[s].leverage) != 1 and today else None,
         )
-        for s in evidence.shortlist
+        for s in ((symbol,) if symbol else evidence.shortlist)
     )
     return TechnicalBrief(evidence.day, evidence.charts.get(evidence.benchmark), subjects)
 
@@ -100,6 +103,7 @@ def atr_fraction(chart: Indicators) -> float | None:
     return round(chart.atr14 / chart.close, 4) if chart.atr14 else None
 
 
+@lru_cache(maxsize=256)  # Each shadow rates much the same charts.
 def assess(chart: Indicators) -> Assessment:
     """Follow the trend: buy above both averages after a rising half year, sell in the mirror case.
 
@@ -122,7 +126,7 @@ def assess(chart: Indicators) -> Assessment:
         stop, target = (round(chart.close + n * chart.atr14, 4) for n in (-2, 4))
     return Assessment(
         symbol=chart.symbol,
-        rating=list(Rating)[2 + trend * (2 if strong else 1)],
+        rating=_RATINGS[2 + trend * (2 if strong else 1)],
         conviction=round(min(1.0, 0.5 + abs(chart.return_126d or 0)), 2) if trend else 0.5,
         stop=stop,
         price_target=target,

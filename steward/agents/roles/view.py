@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from datetime import date
+from typing import Self
 
 from pydantic import Field
 
@@ -36,9 +37,13 @@ class View(Report):
         return [Opinion(self.symbol, self.signal, self.stance.value, self.reason)]
 
 
-class AboutOne(Protocol):
-    @property
-    def symbol(self) -> str: ...
+@dataclass(frozen=True, slots=True)
+class AboutOne:
+    """How every brief about one symbol begins."""
+
+    day: date
+    symbol: str
+    name: str
 
 
 def off_subject(brief: AboutOne, item: object) -> str | None:

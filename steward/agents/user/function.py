@@ -17,13 +17,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Protocol
 
-from steward.agents.user.messages import (
-    Loaded,
-    SourceFailed,
-    at_line,
-    read_messages,
-    write_message,
-)
+from steward.agents.user.messages import Loaded, SourceFailed, at_line, read_messages, write_message
 from steward.agents.user.names import UserSource, file_of, version_of
 from steward.deadline import Deadline
 
@@ -39,8 +33,7 @@ Stack = list[tuple[str, int]]
 
 class _Transport(Protocol):
     inbox: SimpleQueue[Any]
-
-    def send(self, message: object) -> None: ...
+    outbox: SimpleQueue[Any]
 
     def stop(self) -> Stack:
         """Returns where it was, innermost last."""
@@ -75,7 +68,7 @@ class UserFunction:
         """Sends a message and returns the next one back. Raises SourceFailed."""
         if self._running is None:
             raise SourceFailed(at_line("it was stopped", self._file, []))
-        self._running[0].send(message)
+        self._running[0].outbox.put(message)
         return self._receive(self._running[0])
 
     def stop(self, cause: str = "") -> SourceFailed:
@@ -116,14 +109,11 @@ class _Process:
         os.close(their_reading)
         os.close(their_writing)
         # A write waits until the process reads, which a stuck one never does.
-        self._outbox: SimpleQueue[Any] = SimpleQueue()
-        _start(_write, os.fdopen(writing, "wb"), self._outbox)
+        self.outbox: SimpleQueue[Any] = SimpleQueue()
+        _start(_write, os.fdopen(writing, "wb"), self.outbox)
         _start(_read, os.fdopen(reading, "rb"), self.inbox)
-        self._kill = weakref.finalize(self, _kill, self._process, self._stack, self._outbox)
-        self.send(source)
-
-    def send(self, message: object) -> None:
-        self._outbox.put(message)
+        self._kill = weakref.finalize(self, _kill, self._process, self._stack, self.outbox)
+        self.outbox.put(source)
 
     def stop(self) -> Stack:
         self._process.terminate()
@@ -168,12 +158,9 @@ class _Thread:
         from steward.agents.user.host import FunctionHost
 
         self.inbox: SimpleQueue[Any] = SimpleQueue()
-        self._outbox: SimpleQueue[Any] = SimpleQueue()
-        self._thread = _start(FunctionHost(self._outbox.get, self.inbox.put).serve, source)
-        self._end = weakref.finalize(self, self._outbox.put, None)
-
-    def send(self, message: object) -> None:
-        self._outbox.put(message)
+        self.outbox: SimpleQueue[Any] = SimpleQueue()
+        self._thread = _start(FunctionHost(self.outbox.get, self.inbox.put).serve, source)
+        self._end = weakref.finalize(self, self.outbox.put, None)
 
     def stop(self) -> Stack:
         frame = sys._current_frames().get(self._thread.ident or 0)

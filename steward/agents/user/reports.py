@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import NoReturn
 
-from steward.agents.role import Report, Role, Tier
+from steward.agents.role import Report, Role, Tier, no_rule
 from steward.agents.user.names import SourceName
 from steward.core.intents import Target
 from steward.journal.records import Opinion, stance_of
@@ -48,12 +47,8 @@ class ScoresReport(SourceReport):
         return [Opinion(s, score, stance_of(score).value) for s, score in self.scores.items()]
 
 
-def _no_rule(brief: SourceBrief) -> NoReturn:
-    raise NotImplementedError("Ask it with `AgentRunner.ask_user_source`.")
-
-
-USER_DESK = Role("desk", SourceBrief, TargetsReport, _no_rule, Tier.SMALL, decides=True)
+USER_DESK = Role("desk", SourceBrief, TargetsReport, no_rule, Tier.SMALL, decides=True)
 
 
 def signal_role(name: str) -> Role[SourceBrief, ScoresReport]:
-    return Role(name, SourceBrief, ScoresReport, _no_rule, Tier.SMALL)
+    return Role(name, SourceBrief, ScoresReport, no_rule, Tier.SMALL)

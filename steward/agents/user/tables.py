@@ -10,8 +10,7 @@ from steward.agents.user.checks import add_target, checked_scores, within_univer
 from steward.agents.user.messages import Returned, SourceFailed
 from steward.agents.user.names import source_hash
 from steward.core.intents import Target
-from steward.data.files.scores import read_scores
-from steward.data.files.targets import TargetLine, read_targets
+from steward.data.files.desk_tables import TargetLine, read_scores, read_targets
 from steward.deadline import Deadline
 from steward.errors import InputError
 from steward.market.clock import WallClock

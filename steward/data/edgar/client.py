@@ -26,19 +26,17 @@ from steward.data.edgar.excerpts import (
     reports_to_compare,
 )
 from steward.data.edgar.facts import CompanyFacts, with_former_facts
-from steward.data.edgar.form4 import Form4
 from steward.data.edgar.formats import (
+    ANNUAL_REPORT_EXHIBIT,
     EASTERN,
     INSIDER_FORM,
     MAX_JSON_BYTES,
+    RELEASE_EXHIBIT,
     REPORT_FORMS,
+    Form4,
     Submission,
     UnreadableFiling,
     end_of_filing_day,
-)
-from steward.data.edgar.raw_submission import (
-    ANNUAL_REPORT_EXHIBIT,
-    RELEASE_EXHIBIT,
     is_raw_submission,
     with_only,
 )

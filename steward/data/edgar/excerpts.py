@@ -5,7 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from steward.data.edgar.formats import Submission, UnreadableFiling
+from steward.data.edgar.formats import (
+    ANNUAL_REPORT_EXHIBIT,
+    RELEASE_EXHIBIT,
+    Submission,
+    UnreadableFiling,
+    exhibits,
+    main_document,
+)
 from steward.data.edgar.html_text import FilingLine, text_lines
 from steward.data.edgar.passages import (
     FIGURE,
@@ -17,12 +24,6 @@ from steward.data.edgar.passages import (
     risk_score,
     sentences,
     split_passages,
-)
-from steward.data.edgar.raw_submission import (
-    ANNUAL_REPORT_EXHIBIT,
-    RELEASE_EXHIBIT,
-    exhibits,
-    main_document,
 )
 from steward.data.edgar.sections import DISCUSSION, RISKS, FilingSections
 from steward.errors import SourceDown

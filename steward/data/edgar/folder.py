@@ -15,18 +15,16 @@ from typing import TypeVar
 
 from steward.data.edgar.excerpts import EXTRACTS_KEPT, read_excerpts, reports_to_compare
 from steward.data.edgar.facts import CompanyFacts
-from steward.data.edgar.form4 import Form4
 from steward.data.edgar.formats import (
+    HEADER_BYTES,
     INSIDER_FORM,
     MAX_JSON_BYTES,
+    Form4,
     Submission,
     UnreadableFiling,
-    end_of_filing_day,
-)
-from steward.data.edgar.raw_submission import (
-    HEADER_BYTES,
     accepted_at,
     announces_results,
+    end_of_filing_day,
     form4_xml,
 )
 from steward.data.files.headings import heading_key

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import date, datetime, time, timedelta
 from functools import cached_property, partial
 from operator import call
@@ -13,24 +13,28 @@ import numpy as np
 from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.core.instruments import Instrument
 from steward.data.files.columns import MAX_SYMBOLS, too_many_symbols
-from steward.data.files.earnings import EarningsFile
 from steward.data.files.file_settings import SETTINGS_FILE
 from steward.data.files.headings import PRICES
 from steward.data.files.instruments import default_instrument, read_instruments
-from steward.data.files.intraday import in_daily_terms
-from steward.data.files.listings import read_delistings, read_membership
 from steward.data.files.news import NewsFiles, SocialFiles
-from steward.data.files.prices import PriceFile, joined_daily, joined_intraday, read_prices
+from steward.data.files.prices import (
+    PriceFile,
+    in_daily_terms,
+    joined_daily,
+    joined_intraday,
+    read_prices,
+)
 from steward.data.files.read_log import ReadLog, read_each
 from steward.data.files.series import MacroFiles, read_ownership
+from steward.data.files.symbol_dates import EarningsFile, read_delistings, read_membership
 from steward.data.files.symbols import bare_name, named_after_a_ticker
 from steward.data.files.table import MissingColumns
 from steward.errors import InputError
-from steward.market.bars import Bars, IntradayBars, actions_in
+from steward.market.bars import Bars, IntradayBars, Moments, actions_in
 from steward.market.calendar import Calendar
 from steward.market.evidence import Ownership
 from steward.market.listings import Delisting, Membership, find_delistings
-from steward.market.sources import CompanySource, Sources
+from steward.market.sources import BarsInMemory, CompanySource, Sources
 from steward.market.universe import DEFAULT_UNIVERSE
 
 MAX_FILES = 20_000
@@ -40,7 +44,7 @@ _OTHER_FILES = ("symbols", "ownership", "membership", "delistings", "earnings")
 _OTHER_FOLDERS = ("news", "social", "macro", "filings")
 
 
-class DataFolder:
+class DataFolder(BarsInMemory):
     """Prices are read at once; other evidence when it is first asked for."""
 
     def __init__(
@@ -75,10 +79,6 @@ class DataFolder:
         self.instruments: dict[str, Instrument] = {
             symbol: listed.get(symbol) or default_instrument(symbol, lot) for symbol in self.daily
         }
-
-    def bars(self, symbols: Sequence[str], through: date, count: int) -> dict[str, Bars]:
-        found = ((s, self.daily[s].through(through, count)) for s in symbols if s in self.daily)
-        return {symbol: bars for symbol, bars in found if len(bars)}
 
     def corporate_actions(self, symbols: Sequence[str], day: date) -> list[CorporateAction]:
         ends = ((s, end) for s in symbols for end in self.delistings.get(s, ()) if end.day == day)
@@ -191,6 +191,11 @@ class DataFolder:
         if len(by_symbol) > MAX_SYMBOLS:
             raise too_many_symbols(self.path)
         read_each(sorted(by_symbol), lambda symbol: self._add(symbol, by_symbol[symbol]))
+        # Every step searches each symbol's days, which is quicker when equal ones are one array.
+        shared: dict[bytes, Moments] = {}
+        for symbol, bars in self.daily.items():
+            days = shared.setdefault(bars.days.tobytes(), bars.days)
+            self.daily[symbol] = replace(bars, days=days)
         if path := self._file("delistings"):
             self.stated_delistings = read_delistings(path, self.daily, self.log)
         for symbol, end in self.stated_delistings.items():

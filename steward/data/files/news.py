@@ -44,8 +44,7 @@ class NewsFiles:
         rows: list[Headline] = []
 
         def add(path: Path) -> None:
-            table = read_table(path, _NEWS_FIELDS, log)
-            table, moments, texts, symbols = _read(table, _NEWS_FIELDS, "headline", held, zone)
+            table, moments, texts, symbols = _read(path, _NEWS_FIELDS, "headline", held, zone, log)
             sources = [source[:100] for source in table.texts("source")]
             urls = [url[:MAX_TEXT_CHARS] for url in table.texts("url")]
             rows.extend(map(Headline, moments, texts, sources, symbols, urls))
@@ -76,8 +75,7 @@ class SocialFiles:
         posts: dict[Post, set[str]] = {}
 
         def add(path: Path) -> None:
-            table = read_table(path, _POST_FIELDS, log)
-            table, moments, texts, symbols = _read(table, _POST_FIELDS, "text", held, zone)
+            table, moments, texts, symbols = _read(path, _POST_FIELDS, "text", held, zone, log)
             ages = read_numbers(table, "age", counts=True).get("age", [math.nan] * len(table))
             for row, (moment, text, age) in enumerate(zip(moments, texts, ages, strict=True)):
                 if age < 0 or age > 100_000:
@@ -98,13 +96,13 @@ def _between(items: Sequence[Headline | Post], since: datetime, until: datetime)
 
 
 def _read(
-    table: FileTable, fields: Fields, text_field: str, held: Collection[str], zone: tzinfo
+    path: Path, fields: Fields, text_field: str, held: Collection[str], zone: tzinfo, log: ReadLog
 ) -> tuple[FileTable, list[datetime], list[str], list[tuple[str, ...]]]:
     prefixed = {
         text_field: fields[text_field],
         "symbol": ("symbol", "symbols", "ticker", "tickers"),
     }
-    table = with_date_column(table.with_prefixed(prefixed), "published_utc")
+    table = with_date_column(read_table(path, fields, log).with_prefixed(prefixed), "published_utc")
     table.require("published_utc", text_field)
     table = dated_rows(table, "published_utc")
     texts = [" ".join(text[:MAX_TEXT_CHARS].split()) for text in table.texts(text_field)]

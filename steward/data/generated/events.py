@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from enum import IntEnum
 
-from steward.data.generated.companies import GeneratedCompany
 from steward.data.generated.draws import choices
-from steward.data.generated.economy import Economy
+from steward.data.generated.economy import Economy, GeneratedCompany
 from steward.market.calendar import Session
 
 _MEAN_SESSIONS_BETWEEN_STORIES = 9

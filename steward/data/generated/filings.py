@@ -1,17 +1,22 @@
-"""One company's folder of filings: the index, the documents and the company facts."""
+"""One company's filings: the index, the reports and the company facts, and who holds its shares.
+
+Insiders' trades and institutions' holdings are drawn at random and predict nothing.
+"""
 
 import json
 import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
-from steward.data.generated.companies import GeneratedCompany
 from steward.data.generated.draws import choices
-from steward.data.generated.economy import WARM_UP_SESSIONS, Economy
-from steward.data.generated.events import EarningsEvent, Tone
-from steward.data.generated.holders import insider_forms
+from steward.data.generated.economy import WARM_UP_SESSIONS, Economy, GeneratedCompany
+from steward.data.generated.events import EarningsEvent, Tone, month_end
 from steward.data.generated.prices import GeneratedPrices
 from steward.data.generated.statements import Statement, accession, company_facts, invent_statements
 from steward.data.generated.tables import stamp, write_table, write_text
+from steward.market.calendar import Session
 
 # A filing compares its year to date with the one before, which reaches back seven quarters.
 _COMPARATIVE_QUARTERS = 7
@@ -48,6 +53,63 @@ _RISKS = (
     "New regulation of {product} could add to our costs or delay sales.",
     "We may be unable to hire and keep the skilled staff that our plans require.",
 )
+
+OWNERSHIP_HEADER = "symbol,period,filed,shares"
+
+_MEAN_SESSIONS_BETWEEN_TRADES = 35
+_SESSIONS_TO_FILE = 2
+_DAYS_TO_FILE_13F = 45
+_TITLES = ("Chief Executive Officer", "Chief Financial Officer", "General Counsel", "Director")
+
+_FORM_4 = """\
+<?xml version="1.0"?>
+<ownershipDocument>
+  <schemaVersion>X0508</schemaVersion>
+  <documentType>4</documentType>
+  <periodOfReport>{day}</periodOfReport>
+  <issuer>
+    <issuerCik>{company.cik}</issuerCik>
+    <issuerName>{company.name}</issuerName>
+    <issuerTradingSymbol>{company.symbol}</issuerTradingSymbol>
+  </issuer>
+  <reportingOwner>
+    <reportingOwnerId>
+      <rptOwnerCik>{owner}</rptOwnerCik>
+      <rptOwnerName>Generated {title}</rptOwnerName>
+    </reportingOwnerId>
+    <reportingOwnerRelationship>
+      <isDirector>{director:d}</isDirector>
+      <isOfficer>{officer:d}</isOfficer>
+      <isTenPercentOwner>0</isTenPercentOwner>
+      <isOther>0</isOther>
+      <officerTitle>{officer_title}</officerTitle>
+    </reportingOwnerRelationship>
+  </reportingOwner>
+  <aff10b5One>{planned:d}</aff10b5One>
+  <nonDerivativeTable>
+    <nonDerivativeTransaction>
+      <securityTitle><value>Common Stock</value></securityTitle>
+      <transactionDate><value>{day}</value></transactionDate>
+      <transactionCoding>
+        <transactionFormType>4</transactionFormType>
+        <transactionCode>{code}</transactionCode>
+        <equitySwapInvolved>0</equitySwapInvolved>
+      </transactionCoding>
+      <transactionAmounts>
+        <transactionShares><value>{shares}</value></transactionShares>
+        <transactionPricePerShare><value>{price:.4f}</value></transactionPricePerShare>
+        <transactionAcquiredDisposedCode><value>{way}</value></transactionAcquiredDisposedCode>
+      </transactionAmounts>
+      <postTransactionAmounts>
+        <sharesOwnedFollowingTransaction><value>{held}</value></sharesOwnedFollowingTransaction>
+      </postTransactionAmounts>
+      <ownershipNature>
+        <directOrIndirectOwnership><value>D</value></directOrIndirectOwnership>
+      </ownershipNature>
+    </nonDerivativeTransaction>
+  </nonDerivativeTable>
+</ownershipDocument>
+"""
 
 
 def write_filings(
@@ -130,3 +192,52 @@ def _change(now: int, before: int) -> str:
 
 def _millions(dollars: int) -> str:
     return f"${dollars / 1e6:,.1f} million"
+
+
+@dataclass(frozen=True, slots=True)
+class InsiderForm:
+    filed: date
+    accepted: datetime
+    xml: str
+
+
+def insider_forms(
+    economy: Economy, company: GeneratedCompany, prices: GeneratedPrices
+) -> Iterator[InsiderForm]:
+    rng = choices(economy.seed, "insiders", company.symbol)
+    held = {title: rng.randrange(100_000, 900_000) for title in _TITLES}
+    for at, filing in enumerate(economy.sessions[_SESSIONS_TO_FILE:]):
+        if rng.random() >= 1 / _MEAN_SESSIONS_BETWEEN_TRADES:
+            continue
+        title, buys = rng.choice(_TITLES), rng.random() < 0.35
+        shares = round(held[title] * rng.uniform(0.005, 0.05))
+        held[title] += shares if buys else -shares
+        director = title == "Director"
+        xml = _FORM_4.format(
+            company=company,
+            day=economy.sessions[at].day,
+            owner=9_800_000_000 + company.cik % 10**6 * len(_TITLES) + _TITLES.index(title),
+            title=title,
+            director=director,
+            officer=not director,
+            officer_title="" if director else title,
+            planned=not buys and rng.random() < 0.5,
+            code="P" if buys else "S",
+            way="A" if buys else "D",
+            shares=shares,
+            price=(prices.open[at] + prices.close[at]) / 2,
+            held=held[title],
+        )
+        yield InsiderForm(filing.day, filing.close + timedelta(minutes=rng.randint(5, 80)), xml)
+
+
+def ownership_rows(
+    seed: int, company: GeneratedCompany, sessions: list[Session]
+) -> Iterator[tuple[str, date, date, int]]:
+    rng = choices(seed, "ownership", company.symbol)
+    usual = share = rng.uniform(0.5, 0.8)
+    period = month_end(sessions[0].day, -sessions[0].day.month % 3 - 3)
+    while (filed := period + timedelta(_DAYS_TO_FILE_13F)) <= sessions[-1].day:
+        share += 0.2 * (usual - share) + rng.uniform(-0.03, 0.03)
+        yield company.symbol, period, filed, round(share * company.shares)
+        period = month_end(period, 3)

@@ -5,16 +5,18 @@ from dataclasses import asdict, dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
-from steward.data.generated import headlines, holders, posts
-from steward.data.generated.companies import MAX_STOCKS, GeneratedCompany, invent_companies
+from steward.data.generated import news
 from steward.data.generated.economy import (
+    MAX_STOCKS,
     WARM_UP_SESSIONS,
     Economy,
+    GeneratedCompany,
     GeneratedRegime,
+    invent_companies,
     invent_economy,
 )
 from steward.data.generated.events import invent_news, invent_reports
-from steward.data.generated.filings import write_filings
+from steward.data.generated.filings import OWNERSHIP_HEADER, ownership_rows, write_filings
 from steward.data.generated.macro import write_macro
 from steward.data.generated.prices import (
     PlantedEffects,
@@ -158,18 +160,18 @@ def _write_companies(
     documents: bool,
 ) -> None:
     folder, days = market.folder, [str(session.day) for session in economy.sessions]
-    news = list(headlines.market_headlines(economy))
+    headlines = list(news.market_headlines(economy))
     for company in companies:
         events = invent_news(economy, company)
         reports = invent_reports(market.seed, company, history)
         prices = stock_prices(economy, company, events, reports, market.effects)
         write_bars(folder / "bars" / f"{company.symbol}.csv", days, prices)
-        news += headlines.company_headlines(economy, company, events, reports)
+        headlines += news.company_headlines(economy, company, events, reports)
         if documents:
             write_filings(folder / "filings" / company.symbol, economy, company, reports, prices)
-    write_table(folder / "news" / "headlines.csv", headlines.HEADER, sorted(news))
-    held = (r for c in companies for r in holders.ownership_rows(market.seed, c, economy.sessions))
-    write_table(folder / "ownership.csv", holders.OWNERSHIP_HEADER, held)
+    write_table(folder / "news" / "headlines.csv", news.HEADLINES_HEADER, sorted(headlines))
+    held = (r for c in companies for r in ownership_rows(market.seed, c, economy.sessions))
+    write_table(folder / "ownership.csv", OWNERSHIP_HEADER, held)
     if documents:
-        chatter = sorted(row for c in companies for row in posts.company_posts(economy, c))
-        write_table(folder / "social" / "posts.csv", posts.HEADER, chatter)
+        chatter = sorted(row for c in companies for row in news.company_posts(economy, c))
+        write_table(folder / "social" / "posts.csv", news.POSTS_HEADER, chatter)

@@ -6,9 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from steward.data.generated.companies import GeneratedCompany
 from steward.data.generated.draws import numbers, wander
-from steward.data.generated.economy import WARM_UP_SESSIONS, Economy, Moves, random_moves
+from steward.data.generated.economy import (
+    WARM_UP_SESSIONS,
+    Economy,
+    GeneratedCompany,
+    Moves,
+    random_moves,
+)
 from steward.data.generated.events import EarningsEvent, NewsEvent
 from steward.data.generated.tables import write_text
 from steward.errors import InputError

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
 
-from steward.data.generated.companies import GeneratedCompany
 from steward.data.generated.draws import choices
+from steward.data.generated.economy import GeneratedCompany
 from steward.data.generated.events import EarningsEvent, month_end
 
 _GROWTH_PER_DEVIATION = 0.09

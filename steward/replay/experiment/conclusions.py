@@ -5,7 +5,7 @@ from datetime import date
 
 from steward.agents.masking.probe import masking_caveats
 from steward.journal.provenance import SURVIVORS
-from steward.render.wording import counted, some
+from steward.render.wording import counted, some, spaced
 from steward.replay.experiment.metrics import BOOK_DISTANCE, METRICS, NET_RETURN, MetricKind
 from steward.replay.experiment.runs import ExperimentRun
 from steward.replay.experiment.verdict import (
@@ -145,10 +145,6 @@ def model_caveats(
     return said
 
 
-def metric_name(effect: MetricEffect) -> str:
-    return effect.metric.replace("_", " ")
-
-
 def metric_figure(effect: MetricEffect, value: float, sign: str = "") -> str:
     if effect.kind is MetricKind.USAGE:
         return f"{value:{sign}z,.0f}"
@@ -158,9 +154,9 @@ def metric_figure(effect: MetricEffect, value: float, sign: str = "") -> str:
 
 
 def _sizes(effects: list[MetricEffect]) -> str:
-    said = (f"{metric_name(e)} {metric_figure(e, e.candidate - e.baseline, '+')}" for e in effects)
-    return some(list(said))
+    sizes = {e.metric: metric_figure(e, e.candidate - e.baseline, "+") for e in effects}
+    return some([f"{spaced(metric)} {size}" for metric, size in sizes.items()])
 
 
 def _margins(effects: list[MetricEffect]) -> str:
-    return some([f"{metric_name(e)} ±{metric_figure(e, e.margin)}" for e in effects if e.margin])
+    return some([f"{spaced(e.metric)} ±{metric_figure(e, e.margin)}" for e in effects if e.margin])

@@ -16,7 +16,7 @@ from steward.agents.models.costs import Estimate, estimate_request
 from steward.day.settings import DaySettings
 from steward.errors import InputError
 from steward.home_folder import HomeFolder
-from steward.journal.provenance import read_provenance
+from steward.journal.provenance import record_label
 from steward.llm.client import ModelClient, resumable_client
 from steward.llm.endpoint import check_endpoints, other_server
 from steward.llm.ledgers import research_spent
@@ -33,6 +33,7 @@ from steward.replay.experiment.trial import Trial, trial_of
 from steward.replay.experiment.verdict import judge
 from steward.replay.masks import probe_days
 from steward.replay.recording import Recording
+from steward.store import newest_first
 
 ByArm = list[list[ReplayedDay]]
 
@@ -89,25 +90,6 @@ class ExperimentRunner:
     batch: bool
     callbacks: RunCallbacks
 
-    def price_experiment(self, days: Sequence[date], design: ExperimentDesign) -> Estimate:
-        return self.estimate([design.open_loop(days)])
-
-    def run_experiment(
-        self,
-        days: Sequence[date],
-        design: ExperimentDesign,
-        max_cost: float | None,
-        margin_scale: float,
-    ) -> runs.ExperimentRun:
-        check_margin_scale(margin_scale)
-        plan = design.open_loop(days)
-        expected = self.estimate([plan])
-        [replayed], spent = self.run_plans("replay", [plan], expected, max_cost)
-        with reporting_damage(self.bundle):
-            finished = FinishedTrial.of(self.recording, plan, replayed, spent)
-        cached = not (expected.calls or design.candidate.overrides)
-        return self.store([(design, finished)], margin_scale, cached)[0]
-
     def store(
         self,
         tried: Sequence[tuple[ExperimentDesign, FinishedTrial]],
@@ -116,7 +98,8 @@ class ExperimentRunner:
     ) -> list[runs.ExperimentRun]:
         """Judges and saves trials. Each counts the others' tests as its own."""
         bundle = self.bundle.name if self.bundle else None
-        stored = [run for run in runs.list_runs(self.home.research) if run.bundle == bundle]
+        store = runs.run_store(self.home.research)
+        stored = newest_first(run for run in store.load_readable() if run.bundle == bundle)
         new = [self._judged(*each, margin_scale, cached, stored) for each in tried]
         stored = [*new, *stored]
         for at, run in enumerate(new):
@@ -124,7 +107,7 @@ class ExperimentRunner:
                 verdict = judge(run.trial, margin_scale=margin_scale, earlier_tests=earlier)
                 new[at] = replace(run, verdict=verdict)
             save_reasoning(self.home.research, run.id, tried[at][1].reasoning)
-            runs.save_run(self.home.research, new[at])
+            store.save(run.id, new[at])
         return new
 
     def estimate(self, plans: Sequence[ReplayPlan]) -> Estimate:
@@ -190,8 +173,7 @@ class ExperimentRunner:
         return resumable_client(models, home.environ, home.path, purpose, max_cost=cap, batch=batch)
 
     def origin(self) -> str:
-        provenance = read_provenance(self.recording.journal)
-        return provenance.label if provenance else "record of unknown origin"
+        return record_label(self.recording.journal)
 
     def _judged(
         self,
@@ -227,8 +209,3 @@ class ExperimentRunner:
             # The run has paid for it. This client only reads what is kept.
             probe=self._probe(trial.days, design.arms, self._client("probe", batch=True)),
         )
-
-
-def check_margin_scale(margin_scale: float) -> None:
-    if not 0 < margin_scale < math.inf:
-        raise InputError("--margin-scale must be a number above zero.")

@@ -5,14 +5,18 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
-from statistics import fmean
 
-from steward.agents.learning import Measure
+from steward.agents.learning import CALLERS, Measure
+from steward.agents.roles.evening import EveningReport
+from steward.agents.roles.macro import MacroReport
+from steward.agents.roles.technical import TechnicalReport
 from steward.core.book import Book
+from steward.core.decision import Decision
 from steward.core.plan import Plan, Trade
-from steward.journal.records import Outcome, Step
+from steward.journal.records import Outcome, Stance, Step
 from steward.replay.days import ReplayedDay
-from steward.replay.measures import measure_day
+from steward.replay.step_runner import ReplayedCall
+from steward.statistics.series import mean_or_none
 
 HORIZONS = (5, 10, 20)
 MATURITY = timedelta(days=45)
@@ -26,6 +30,9 @@ two is further is decided by each day's own draws, so these days need no blocks.
 PURCHASE_STOP = "purchase_stop_atr"
 NET_RETURN = f"net_return_{HORIZONS[0]}d"
 """With the market's part left in, so it shows what staying in cash gives up."""
+
+# Prices move a holding's weight between the brief and the decision. That much is not a change.
+_DRIFT = 0.005
 
 
 class MetricKind(StrEnum):
@@ -88,13 +95,65 @@ def behaviour(day: ReplayedDay, changed: Collection[str]) -> dict[str, float | N
     usages = [each.answer.transcript.exchange.usage for each in calls if each.answer.transcript]
     read = sum(u.input_tokens + u.cache_read_tokens + u.cache_write_tokens for u in usages)
     return {
-        **{measure.value: value for measure, value in measure_day(day, changed).items()},
+        **{measure.value: value for measure, value in _measures(day, changed).items()},
         **{action: actions[action] for action in ACTIONS},
         PURCHASE_STOP: _purchase_stop(day),
         "failures": sum(each.answer.outcome is Outcome.FAILED for each in calls),
         "input_tokens": read,
         "output_tokens": sum(usage.output_tokens for usage in usages),
     }
+
+
+def _measures(day: ReplayedDay, changed: Collection[str]) -> dict[Measure, float | None]:
+    """What a learning may promise to move. None where it has no value, as after a failed call.
+
+    "The analyst's own calls" are those of the `changed` analysts, or else of all three.
+    """
+    calls, morning = day.calls, day.steps.get(Step.MORNING)
+    reports = [each.answer.report for each in calls if each.answer.report]
+    callers = CALLERS.intersection(changed) or CALLERS
+    stances = [
+        opinion.stance
+        for each in calls
+        if each.role in callers and each.answer.report
+        for opinion in each.answer.report.opinions()
+    ]
+    values: dict[Measure, float | None] = dict.fromkeys(Measure)
+    if morning and morning.decision and not morning.decision.failed:
+        values |= _of_targets(morning.decision)
+    return values | {
+        Measure.BULLISH_SHARE: mean_or_none(stance is Stance.BULLISH for stance in stances),
+        Measure.BEARISH_SHARE: mean_or_none(stance is Stance.BEARISH for stance in stances),
+        Measure.MEAN_CONVICTION: mean_or_none(
+            a.conviction for r in reports if isinstance(r, TechnicalReport) for a in r.assessments
+        ),
+        Measure.STOP_DISTANCE: mean_or_none(gap for each in calls for gap in _stop_distances(each)),
+        Measure.SUGGESTED_EXPOSURE: mean_or_none(
+            r.suggested_exposure for r in reports if isinstance(r, MacroReport)
+        ),
+        Measure.BULLISH_OUTLOOK: mean_or_none(
+            r.outlook is Stance.BULLISH for r in reports if isinstance(r, EveningReport)
+        ),
+    }
+
+
+def _of_targets(decision: Decision) -> dict[Measure, float | None]:
+    before, intended = decision.books.before, decision.books.intended
+    moves = [intended.get(s, 0.0) - before.get(s, 0.0) for s in sorted({*before, *intended})]
+    return {
+        Measure.NAMES_TARGETED: sum(target.weight > 0 for target in decision.targets),
+        Measure.NEW_EXPOSURE: sum(move for move in moves if move > 0),
+        Measure.INTENDED_EXPOSURE: sum(intended.values()),
+        Measure.TURNOVER: sum(map(abs, moves)),
+        Measure.SELL_SHARE: mean_or_none(move < 0 for move in moves if abs(move) > _DRIFT),
+    }
+
+
+def _stop_distances(call: ReplayedCall) -> list[float]:
+    if not isinstance(report := call.answer.report, TechnicalReport):
+        return []
+    closes = {each.chart.symbol: each.chart.close for each in call.question.brief.subjects}
+    return [abs(1 - a.stop / closes[a.symbol]) for a in report.assessments if a.stop]
 
 
 def _action(trade: Trade) -> str:
@@ -105,14 +164,13 @@ def _action(trade: Trade) -> str:
 
 def _purchase_stop(day: ReplayedDay) -> float | None:
     """How far under its price the mean purchase's stop is placed, in ATRs."""
-    distances = [
+    return mean_or_none(
         (trade.price - trade.stop) / atr
         for step in day.steps.values()
         if step.decision and (facts := step.recorded.risk_inputs)
         for trade in step.decision.plan.trades
         if trade.is_purchase and trade.stop and (atr := facts.history[trade.symbol].atr)
-    ]
-    return fmean(distances) if distances else None
+    )
 
 
 def weights(day: ReplayedDay) -> dict[str, float]:

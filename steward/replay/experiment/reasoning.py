@@ -61,10 +61,6 @@ def load_reasoning(research: Path, run_id: str) -> tuple[PairedReasoning, ...]:
     return _store(research).load(run_id).rows
 
 
-def reasoning_table(rows: Sequence[PairedReasoning]) -> Table:
-    return Table.from_dataclasses(PairedReasoning, rows)
-
-
 def chosen_reasoning(
     rows: Sequence[PairedReasoning], day: date | None, symbol: str | None
 ) -> list[PairedReasoning]:

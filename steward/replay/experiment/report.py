@@ -12,8 +12,8 @@ from steward.render.blocks import (
     TextLine,
     verdict_and_notes,
 )
-from steward.render.wording import counted, dollars
-from steward.replay.experiment.conclusions import caveats, metric_figure, metric_name, verdicts
+from steward.render.wording import counted, dollars, spaced
+from steward.replay.experiment.conclusions import caveats, metric_figure, verdicts
 from steward.replay.experiment.runs import ExperimentRun
 from steward.replay.experiment.summary import RunOutline
 from steward.replay.experiment.verdict import MetricEffect
@@ -73,7 +73,7 @@ def _effect_rows(run: ExperimentRun) -> list[tuple[str, ...]]:
     """A row for each metric that is not zero in every arm. A star marks a significant one."""
     return [
         (
-            metric_name(effect),
+            spaced(effect.metric),
             metric_figure(effect, effect.baseline),
             metric_figure(effect, effect.candidate),
             effect_with_interval(effect),

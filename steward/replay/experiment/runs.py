@@ -1,7 +1,7 @@
 """Finished experiments, one JSON file each in `<home>/research/runs/`."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -11,7 +11,6 @@ from steward import __version__
 from steward.agents.desks.catalogue import ROLES
 from steward.agents.masking.probe import ProbeScore
 from steward.agents.user.names import version_of
-from steward.errors import InputError
 from steward.overrides import describe
 from steward.replay.arm import Arm
 from steward.replay.experiment.design import ExperimentDesign
@@ -112,34 +111,5 @@ def earlier_tests(stored: Sequence[ExperimentRun], first_id: str, days: Sequence
     return sum(run.verdict.tests for run in others if {*run.trial.days} & {*days})
 
 
-def save_run(research: Path, run: ExperimentRun) -> None:
-    _store(research).save(run.id, run)
-
-
-def list_runs(research: Path) -> list[ExperimentRun]:
-    """Newest first."""
-    runs = _store(research).load_readable()
-    return sorted(runs, key=lambda run: (run.finished_at, run.id), reverse=True)
-
-
-def load_run(research: Path, name: str) -> ExperimentRun:
-    """Loads a stored run by its id, or the start of it."""
-    return _store(research).load(run_named(name, run_names(research)))
-
-
-def run_names(research: Path) -> list[str]:
-    return _store(research).names()
-
-
-def run_named(name: str, ids: Iterable[str]) -> str:
-    found = [each for each in ids if name and each.startswith(name)]
-    if len(found) != 1:
-        raise InputError(
-            f"{'More than one' if found else 'No'} run is called {name[:40]!r}. "
-            "`steward replay list` shows their ids."
-        )
-    return found[0]
-
-
-def _store(research: Path) -> ResultStore[ExperimentRun]:
+def run_store(research: Path) -> ResultStore[ExperimentRun]:
     return ResultStore(research / "runs", ExperimentRun, FORMAT)

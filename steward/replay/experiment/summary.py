@@ -1,12 +1,11 @@
-"""A stored experiment as data: its JSON, and the tables behind CSV and DataFrames."""
+"""A stored experiment as data: its JSON, its tables and their DataFrames."""
 
 from dataclasses import asdict, dataclass
 from datetime import date, datetime
 
 from steward.agents.masking.probe import ProbeScore
-from steward.render.blocks import (
-    Table,
-)
+from steward.render.blocks import Table
+from steward.render.frames import Frame, to_frame
 from steward.replay.experiment.conclusions import caveats, verdicts
 from steward.replay.experiment.runs import ExperimentRun
 
@@ -49,6 +48,45 @@ class RunSummary(RunOutline):
     effects: list[dict[str, object]]
     differences: list[dict[str, object]]
     probe: tuple[ProbeScore, ...] | None
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class ExperimentResult:
+    """What `Lab.experiment` finds. It prints as its verdict."""
+
+    run: ExperimentRun
+
+    @property
+    def id(self) -> str:
+        return self.run.id
+
+    @property
+    def behaviour(self) -> str:
+        """One of changed, inert, inconclusive and not measurable."""
+        return self.run.verdict.behaviour.value
+
+    @property
+    def outcomes(self) -> str:
+        """One of better, worse, inert, inconclusive and not measurable."""
+        return self.run.verdict.outcomes.value
+
+    @property
+    def effects(self) -> Frame:
+        """By metric: both means, the effect and its interval, the rerun noise, the p-values."""
+        return to_frame(effects_table(self.run), "metric")
+
+    @property
+    def days(self) -> Frame:
+        """A row for each day and metric, with the value in each arm."""
+        return to_frame(days_table(self.run))
+
+    @property
+    def differences(self) -> Frame:
+        """A row for each day and symbol whose weight differs between the two books."""
+        return to_frame(differences_table(self.run))
+
+    def __repr__(self) -> str:
+        return "\n".join([*verdicts(self.run), *caveats(self.run)])
 
 
 def outline(run: ExperimentRun) -> RunOutline:

@@ -1,7 +1,7 @@
 """A trial: the baseline twice and the candidate once, on the same days, reduced to figures."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -9,8 +9,8 @@ from steward.agents.desks.catalogue import ROLES
 from steward.agents.learning import Measure
 from steward.agents.roles.earnings import EARNINGS
 from steward.journal.records import MindKind, Outcome
-from steward.replay.arm import Arm, MindFactory
-from steward.replay.days import ReplayedDay, replay_days
+from steward.replay.arm import Arm
+from steward.replay.days import ReplayedDay
 from steward.replay.experiment import metrics
 from steward.replay.experiment.metrics import METRICS, MetricKind
 from steward.replay.experiment.scoring import COST_BPS, BookScorer
@@ -64,26 +64,6 @@ class Trial:
     cost_bps: float | None = None
     """Of each trade. None in a run of 1.0.0, whose outcomes had no stops, costs or interest."""
     cash_rate_known: bool = True
-
-
-def run_trial(
-    recording: Recording,
-    days: Iterable[date],
-    baseline: Arm,
-    candidate: Arm,
-    minds: MindFactory,
-    *,
-    roles: Collection[str] = (),
-    repeat: int = 0,
-    workers: int = 1,
-) -> Trial:
-    """Replays the baseline twice and the candidate once, as repeats 3 * `repeat` and up.
-
-    `roles` are asked afresh even if the arms treat them alike.
-    """
-    arms = (baseline, baseline, candidate)
-    runs = replay_days(recording, days, arms, minds, roles=roles, repeat=repeat, workers=workers)
-    return trial_of(recording, arms, roles, runs)
 
 
 def trial_of(

@@ -11,8 +11,14 @@ from steward.agents.roles.evening import EVENING
 from steward.market.bars import Floats
 from steward.replay.experiment.metrics import DISTANCES, METRICS, NET_RETURN, MetricKind
 from steward.replay.experiment.trial import Paired, Trial
-from steward.statistics.correlated import block_length
-from steward.statistics.paired import Method, PairedTest, compare, holm, more_days_needed
+from steward.statistics.paired import (
+    Method,
+    PairedTest,
+    block_length,
+    compare,
+    holm,
+    more_days_needed,
+)
 from steward.statistics.series import known_pairs
 
 # With fewer days, a model that has shown no difference has hardly had the chance.

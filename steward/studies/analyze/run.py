@@ -128,7 +128,7 @@ def _answer(
     caveats = [*caveats, *_cutoff_caveats(settings, used, analysis.date)]
     analysis = replace(analysis, caveats=tuple(caveats))
     # What was paid for is kept even without a home, beside the ledger that counted it.
-    if paid or _is_set_up(home):
+    if paid or home.is_set_up:
         try:
             store(analysis, home.path)
         except InputError as error:
@@ -140,10 +140,6 @@ def _symbol(text: str) -> str:
     if not is_symbol(symbol := normal_symbol(text[:100])):
         raise InputError(f"{text[:40]!r} is not a symbol. Write it like AAPL, BRK-B or 0700.HK.")
     return symbol
-
-
-def _is_set_up(home: HomeFolder[TraderSettings]) -> bool:
-    return home.exists or home.settings_path.is_file()
 
 
 def _morning(
@@ -185,7 +181,7 @@ def _live(
 ) -> tuple[Sources, QuoteSource]:
     if day is not None:
         raise InputError("Live sources answer for today only. Add --data, or leave out --date.")
-    if not _is_set_up(home):
+    if not home.is_set_up:
         raise InputError(
             f"There is no home at {home.path} to take live sources from. Give a data folder with "
             "--data, name your home with --home, or make one with `steward init`."
@@ -264,7 +260,7 @@ def _mind(home: HomeFolder[TraderSettings], prompts: Prompts, clock: Clock) -> M
     if home.settings.mind is MindKind.RULE:
         return RuleMind()
     models = home.settings.models
-    check_ready(models, home.environ)
+    check_ready(models, home.environ, home.settings)
     client = ModelClient(models, home.environ, research_budget(models, home.path, clock, "analyze"))
     return ModelMind(client, models, prompts)
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from statistics import fmean
 
 from steward.agents.desks.desk import Conclusion
 from steward.agents.desks.panel import PANEL, analyst_weight
@@ -15,6 +14,7 @@ from steward.journal.records import Stance, Step
 from steward.journal.study_queries import morning_outcomes
 from steward.journal.tables import ScoreRow
 from steward.statistics.paired import mean_effect
+from steward.statistics.series import mean_or_none
 from steward.studies.analyze.result import GENERATED, Analysis
 from steward.studies.journal_window import JournalWindow
 
@@ -100,7 +100,7 @@ def _hit_rate(outcomes: Iterable[tuple[date, int, int]]) -> HitRate:
         calls[day] += made
     daily = [hits[day] / calls[day] for day in sorted(calls)]
     test = mean_effect(daily, HEADLINE_HORIZON)
-    counts = sum(calls.values()), len(daily), fmean(daily) if daily else None
+    counts = sum(calls.values()), len(daily), mean_or_none(daily)
     # An unbroken run has no spread, which is not the same as no doubt.
     if test.low is None or test.high is None or not test.standard_error:
         return HitRate(*counts, None, None)

@@ -3,7 +3,7 @@
 from steward.core.grades import HEADLINE_HORIZON
 from steward.render import charts
 from steward.render.blocks import Block, Chart, Heading, Paragraph, Table
-from steward.render.wording import cell, counted, interval
+from steward.render.wording import cell, counted, interval, spaced
 from steward.studies.attribution.disagreement import MistakeTest
 from steward.studies.attribution.hit_rates import HitRate
 from steward.studies.attribution.result import Rescore
@@ -19,19 +19,18 @@ def blocks(result: Rescore, chart: bool = False) -> list[Block]:
 
 
 def _mistakes(result: Rescore) -> list[Block]:
-    def name(each: MistakeTest) -> str:
-        return each.sign.replace("_", " ")
 
     def row(each: MistakeTest) -> tuple[str, ...]:
         test = each.more_often_wrong
-        counts = name(each).capitalize(), f"{each.calls:,}", str(test.days)
+        counts = spaced(each.sign).capitalize(), f"{each.calls:,}", str(test.days)
         if test.low is None:
             return *counts, _NOT_MEASURABLE, "", ""
         figures = cell(test.effect, "+.1%"), interval(test, "+.1%"), cell(each.adjusted_p, ".3f")
         return *counts, *figures
 
     shown = [
-        f"{name(each)} went with {'more' if (each.more_often_wrong.effect or 0) > 0 else 'fewer'}"
+        f"{spaced(each.sign)} went with "
+        + ("more" if (each.more_often_wrong.effect or 0) > 0 else "fewer")
         for each in result.mistakes
         if each.adjusted_p is not None and each.adjusted_p <= _SIGNIFICANT
     ]
@@ -44,7 +43,7 @@ def _mistakes(result: Rescore) -> list[Block]:
         found = "None is measurable in this window."
     headings = "Sign", ">Calls", ">Days", ">More often wrong by", ">95% interval", ">p (Holm)"
     return [
-        _heading("Did disagreement go with mistakes?", result),
+        Heading("Did disagreement go with mistakes?", result.label),
         Table(headings, [row(each) for each in result.mistakes]),
         Paragraph(
             f"{found} The analysts' mean is wrong if the name goes the other way against the "
@@ -57,7 +56,10 @@ def _mistakes(result: Rescore) -> list[Block]:
 
 
 def _weights(result: Rescore, chart: bool) -> list[Block]:
-    heading, analysts = _heading("The analysts' weights over time", result), result.analyst_weights
+    heading, analysts = (
+        Heading("The analysts' weights over time", result.label),
+        result.analyst_weights,
+    )
     if not analysts:
         return [heading, Paragraph("Not measurable: only the panel desk weighs its analysts.")]
     days = list(analysts[0].weights)
@@ -78,7 +80,7 @@ def _weights(result: Rescore, chart: bool) -> list[Block]:
 
 
 def _analyses(result: Rescore) -> list[Block]:
-    heading, record = _heading("Were the stored analyses right?", result), result.analyses
+    heading, record = Heading("Were the stored analyses right?", result.label), result.analyses
     if not record.stored:
         return [heading, Paragraph("Not measurable: no stored analysis is dated in this window.")]
     rows = [(verdict.capitalize(), *_rate(rate)) for verdict, rate in record.hit_rates.items()]
@@ -97,7 +99,3 @@ def _analyses(result: Rescore) -> list[Block]:
 def _rate(found: HitRate) -> tuple[str, ...]:
     bounds = _NOT_MEASURABLE if found.low is None else f"{found.low:.0%} to {found.high:.0%}"
     return f"{found.calls:,}", str(found.days), cell(found.rate, ".0%"), bounds
-
-
-def _heading(text: str, result: Rescore) -> Heading:
-    return Heading(text, result.scope.label(result.evidence))

@@ -1,7 +1,5 @@
 """Describes a re-scoring as blocks: where the return went, and how good the analysts were."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from steward.core.grades import HEADLINE_HORIZON, HORIZONS, Grade
@@ -15,9 +13,6 @@ from steward.studies.attribution.outcomes import TRAILING_SESSIONS, ExitReason
 from steward.studies.attribution.result import BookName, Rescore, ScoredBook
 from steward.studies.attribution.waterfall import Shortfall, ShortfallCause
 from steward.studies.scope import Scope
-
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
 
 _BOOKS = {
     BookName.BUY_RATINGS: "Analysts, all in",
@@ -123,7 +118,7 @@ def books(result: Rescore) -> list[Block]:
     ]
     headings = ">Return", ">Interest", ">Drawdown", ">Exposure", ">Lead", ">95% interval"
     return [
-        _heading("Hypothetical books", result),
+        Heading("Hypothetical books", result.label),
         Table(("Book", *headings), rows),
         Paragraph(
             "Interest is what idle cash would add to the return. Lead counts it, and is in bp a "
@@ -168,7 +163,7 @@ def waterfall(result: Rescore) -> list[Block]:
     ]
     headings = "Cause", ">Return", ">With interest", ">Exposure", ">bp a day", ">95% interval"
     return [
-        _heading("From intended to realised", result),
+        Heading("From intended to realised", result.label),
         Table(headings, rows),
         Paragraph(
             "Each cause counts only until the manager next decides, so the line for stops runs "
@@ -183,7 +178,7 @@ def waterfall(result: Rescore) -> list[Block]:
 
 
 def analysts(result: Rescore) -> list[Block]:
-    heading = _heading("Analysts' information coefficients", result)
+    heading = Heading("Analysts' information coefficients", result.label)
     if not result.information:
         return [heading, Paragraph("No analyst gave an opinion in this window.")]
     rows = [
@@ -211,7 +206,7 @@ def analysts(result: Rescore) -> list[Block]:
 
 
 def refused(result: Rescore) -> list[Block]:
-    heading = _heading("What refused trades went on to do", result)
+    heading = Heading("What refused trades went on to do", result.label)
     if not result.refused:
         return [heading, Paragraph("Nothing was refused or cut in this window.")]
     rows = [
@@ -254,7 +249,7 @@ def sales(result: Rescore) -> list[Block]:
     ]
     later = (f">Left {horizon}d" for horizon in HORIZONS[1:])
     return [
-        _heading("Profit left behind after sales", result),
+        Heading("Profit left behind after sales", result.label),
         Table(("Sold by", ">Sales", ">Realised", *later, ">Excess", ">95% interval"), rows),
         Paragraph(
             f"In {result.scope.currency}. An exit closes a position, and a trim leaves some of it. "
@@ -268,7 +263,7 @@ def sales(result: Rescore) -> list[Block]:
 
 
 def feedback(result: Rescore) -> list[Block]:
-    heading, found = _heading("Does exposure follow the hit rate?", result), result.feedback
+    heading, found = Heading("Does exposure follow the hit rate?", result.label), result.feedback
     if found.intended.effect is None and found.realised.effect is None:
         return [heading, Paragraph("Too few purchases have matured in this window to say.")]
     both = {"Intended": found.intended, "Realised": found.realised}
@@ -290,7 +285,7 @@ def feedback(result: Rescore) -> list[Block]:
 
 
 def _agreement(result: Rescore) -> list[Block]:
-    heading = _heading("The Evening Analyst's grades and code's", result)
+    heading = Heading("The Evening Analyst's grades and code's", result.label)
     if not result.agreement:
         return [heading, Paragraph("No trade in this window has both grades.")]
     rows = [
@@ -318,8 +313,8 @@ def _agreement(result: Rescore) -> list[Block]:
 def _books_chart(result: Rescore) -> Chart:
     names = BookName.REALISED, BookName.INTENDED, BookName.BUY_RATINGS_MATCHED, BookName.NO_EXITS
     curves = {_BOOKS[n]: np.cumprod(1 + np.array(result.books[n].returns)) - 1 for n in names}
-    return _chart(
-        "Return so far, without interest", charts.lines(result.dates, curves, ".1~%"), result
+    return Chart(
+        "Return so far, without interest", charts.lines(result.dates, curves, ".1~%"), result.label
     )
 
 
@@ -328,7 +323,7 @@ def _exposure_chart(result: Rescore) -> Chart:
     series = {name: result.books[book].exposures for name, book in shown.items()}
     figure = charts.lines(result.dates, series, ".0%")
     figure.update_yaxes(rangemode="tozero")
-    return _chart("Intended and realised exposure at each close", figure, result)
+    return Chart("Intended and realised exposure at each close", figure, result.label)
 
 
 def _waterfall_charts(result: Rescore) -> list[Chart]:
@@ -341,7 +336,7 @@ def _waterfall_charts(result: Rescore) -> list[Chart]:
             if abs(size) > ROUNDING
         }
         figure = charts.waterfall("Intended", start, steps, "Realised", style)
-        return _chart(caption, figure, result)
+        return Chart(caption, figure, result.label)
 
     fall = result.waterfall
     returns = {effect.cause: effect.total_return for effect in fall.effects}
@@ -367,17 +362,9 @@ def _calibration_charts(result: Rescore) -> list[Chart]:
             f"Calibration of {role}: how often the names in each call beat the benchmark over "
             f"{HEADLINE_HORIZON} days"
         )
-        found.append(_chart(caption, figure, result))
+        found.append(Chart(caption, figure, result.label))
     return found
 
 
 def _analyst(each: Information) -> str:
     return f"{each.role}, on the market" if each.market_timing else each.role
-
-
-def _heading(text: str, result: Rescore) -> Heading:
-    return Heading(text, result.scope.label(result.evidence))
-
-
-def _chart(caption: str, figure: "Figure", result: Rescore) -> Chart:
-    return Chart(caption, figure, result.scope.label(result.evidence))

@@ -70,6 +70,10 @@ class Rescore:
     analyst_weights: tuple[hit_rates.AnalystWeights, ...]
     analyses: hit_rates.AnalysisRecord
 
+    @property
+    def label(self) -> str:
+        return self.scope.label(self.evidence)
+
 
 def rescore(window: JournalWindow, cost_bps: float = 5.0, home: Path | None = None) -> Rescore:
     """Re-scores a window, and the analyses stored in `home`.

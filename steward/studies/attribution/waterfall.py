@@ -17,9 +17,15 @@ from steward.journal.records import Step
 from steward.journal.tables import DecisionRow, FillRow, InputRow
 from steward.market.bars import Floats
 from steward.statistics.paired import PairedTest, compare
-from steward.statistics.performance import total_return
-from steward.studies.attribution.books import ReturnSeries, follow, shares_held, with_interest
-from steward.studies.attribution.fills import fill_gains, signed_shares
+from steward.statistics.performance import compounded
+from steward.studies.attribution.books import (
+    ReturnSeries,
+    fill_gains,
+    follow,
+    shares_held,
+    signed_shares,
+    with_interest,
+)
 from steward.studies.journal_window import JournalWindow, RecordedDay
 
 
@@ -115,10 +121,10 @@ def waterfall(window: JournalWindow, stage_books: StageBook) -> Waterfall:
     effects = (
         Shortfall(
             cause,
-            _total(after.returns) - _total(before.returns),
+            compounded(after.returns) - compounded(before.returns),
             float(after.exposures.mean() - before.exposures.mean()),
             compare(after_credited, before_credited),
-            _total(after_credited) - _total(before_credited),
+            compounded(after_credited) - compounded(before_credited),
         )
         for cause, ((before, before_credited), (after, after_credited)) in zip(
             stage_books.after, pairwise(credited), strict=True
@@ -126,16 +132,12 @@ def waterfall(window: JournalWindow, stage_books: StageBook) -> Waterfall:
     )
     first, last = books[0], books[-1]
     return Waterfall(
-        _total(first.returns),
-        _total(last.returns),
+        compounded(first.returns),
+        compounded(last.returns),
         float(first.exposures.mean()),
         float(last.exposures.mean()),
         tuple(effects),
     )
-
-
-def _total(returns: Floats) -> float:
-    return total_return(returns) or 0.0
 
 
 def _shares(

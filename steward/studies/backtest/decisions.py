@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar, cast
 from numba import njit
 
 from steward.core import arithmetic
+from steward.core.limits import Limits
 from steward.studies.backtest.design import BacktestSpec, Mechanism
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -44,8 +45,10 @@ class VariantRules(NamedTuple):
     max_daily_loss: float
 
 
+LIMITS_USED = tuple(name for name in VariantRules._fields if name in Limits.model_fields)
+
+
 def rules_for(design: BacktestSpec, mechanisms: Mechanism) -> VariantRules:
-    limits = design.limits
     return VariantRules(
         sizer=Mechanism.SIZER in mechanisms,
         stops=Mechanism.STOPS in mechanisms,
@@ -54,13 +57,7 @@ def rules_for(design: BacktestSpec, mechanisms: Mechanism) -> VariantRules:
         weight=design.weight(mechanisms),
         cash=float(design.cash),
         cost=design.cost_bps / 10_000,
-        risk_per_position=limits.risk_per_position,
-        stop_atr=limits.stop_atr,
-        min_trade_weight=limits.min_trade_weight,
-        max_name_weight=limits.max_name_weight,
-        max_sector_weight=limits.max_sector_weight,
-        max_net_exposure=limits.max_net_exposure,
-        max_daily_loss=limits.max_daily_loss,
+        **design.limits.model_dump(include=set(LIMITS_USED)),
     )
 
 

@@ -7,21 +7,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from steward.data.files.data_warnings import data_warnings
+from steward.data.files.data_check import data_warnings
+from steward.data.files.desk_tables import read_scores
 from steward.data.files.folder import DataFolder
-from steward.data.files.scores import read_scores
 from steward.errors import InputError
 from steward.market.calendar import check_period
 from steward.market.exchanges import MarketSettings
 from steward.render.wording import some
 from steward.studies.backtest.bar_matrix import build_bar_matrix
+from steward.studies.backtest.decisions import LIMITS_USED
 from steward.studies.backtest.design import BacktestSpec, Entries
 from steward.studies.backtest.study import BacktestResult, run_study
 
-LIMITS_USED = (
-    "risk_per_position", "stop_atr", "min_trade_weight", "max_name_weight", "max_sector_weight",
-    "max_net_exposure", "max_daily_loss",
-)  # fmt: skip
 OPTIONS = (*(name for name in BacktestSpec.model_fields if name != "limits"), *LIMITS_USED)
 
 

@@ -196,7 +196,7 @@ def _figures(whole: VariantRun, cash: float, skipped: int) -> BacktestFigures:
         run.exposure,
         float((run.traded / run.equity).mean()) / 2 * DAYS_A_YEAR,
         sharpe.standard_error if sharpe else None,
-        performance.total_return(returns) or 0.0,
+        performance.compounded(returns),
     )
 
 

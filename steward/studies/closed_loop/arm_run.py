@@ -18,7 +18,7 @@ from steward.journal.database import Between, Journal
 from steward.journal.records import Snapshot
 from steward.journal.tables import BarsRow, CloseRow, FillRow
 from steward.shadows.comparison import daily_differences
-from steward.shadows.evidence import AccountEvidence
+from steward.shadows.steps import AccountEvidence
 from steward.studies.closed_loop.market import recorded_market
 from steward.studies.closed_loop.start import ArmStart
 from steward.studies.closed_loop.steps import EvidenceGap, RecordedSteps

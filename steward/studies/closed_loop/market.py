@@ -2,24 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from steward.agents.desks.catalogue import user_sources
 from steward.agents.inputs import ReviewEvidence
-from steward.core.corporate_actions import CorporateAction
 from steward.core.decision import RiskInputs
 from steward.core.instruments import Instrument
 from steward.day.settings import DaySettings
 from steward.day.simulation import SimulatedMarket
 from steward.day.timetable import timetable
 from steward.journal.database import Journal
-from steward.journal.history import recorded_history
 from steward.journal.inputs import recorded_input
-from steward.journal.prices import recorded_bars
-from steward.market.bars import Bars, actions_in
+from steward.journal.prices import recorded_bars, recorded_history
+from steward.market.bars import Bars
 from steward.market.calendar import Calendar
-from steward.market.sources import Sources
+from steward.market.sources import BarsInMemory, Sources
 from steward.market.tape import HistoricalTape, TapeTrade
 from steward.replay.recording import DECIDING
 
@@ -48,7 +45,7 @@ def recorded_market(
             quotes[session.day].append((slot.start, prices))
     tape = QuotedTape(daily, quotes, calendar, seed, settings.market.benchmark_symbol)
     history = recorded_history(journal) if user_sources(settings.desk, settings.desks) else daily
-    return SimulatedMarket(tape, Sources(instruments, _RecordedBars(history)))
+    return SimulatedMarket(tape, Sources(instruments, BarsInMemory(history)))
 
 
 class QuotedTape(HistoricalTape):
@@ -90,15 +87,3 @@ class QuotedTape(HistoricalTape):
     def _quoted(self, symbol: str, moment: datetime) -> Iterator[tuple[datetime, float]]:
         steps = self._quotes.get(self._calendar.day_of(moment), ())
         return ((since, prices[symbol]) for since, prices in steps if symbol in prices)
-
-
-@dataclass(frozen=True, slots=True)
-class _RecordedBars:
-    daily: Mapping[str, Bars]
-
-    def bars(self, symbols: Sequence[str], through: date, count: int) -> dict[str, Bars]:
-        found = ((s, self.daily[s].through(through, count)) for s in symbols if s in self.daily)
-        return {symbol: bars for symbol, bars in found if len(bars)}
-
-    def corporate_actions(self, symbols: Sequence[str], day: date) -> list[CorporateAction]:
-        return actions_in(self.daily, symbols, day)

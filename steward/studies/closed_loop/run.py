@@ -10,8 +10,7 @@ from typing import Any, ClassVar
 from steward.agents.desks.catalogue import desk_of
 from steward.agents.mind import AgentRequest, AgentResult, Mind
 from steward.agents.models.costs import Estimate, estimate_day
-from steward.agents.models.mind import build_request
-from steward.agents.models.parsing import parse_reply
+from steward.agents.models.mind import build_request, parse_reply
 from steward.agents.prompts import Prompts
 from steward.agents.role import R
 from steward.agents.user.mind import UserFunctions
@@ -30,11 +29,8 @@ from steward.shadows.minds import PaidReplies
 from steward.studies.closed_loop.arm_run import ArmJob, ArmRun
 from steward.studies.closed_loop.judging import TradedArm, conclude
 from steward.studies.closed_loop.plan import ArmPlan, ClosedLoopPlan
-from steward.studies.closed_loop.result import (
-    ArmKind,
-    ClosedLoopRun,
-    closed_loop_store,
-)
+from steward.studies.closed_loop.result import ArmKind, closed_loop_store
+from steward.studies.closed_loop.summary import ClosedLoopResult
 from steward.studies.compare.desk_run import DeskConfig
 from steward.studies.compare.fingerprint import configuration_fingerprint, fingerprint
 from steward.studies.jobs.fail_fast import FailFast, RunStopped
@@ -46,7 +42,9 @@ _DRAWS_A_REPEAT = 3
 _RERUN = "rerun"
 
 
-class ClosedLoopRunner:
+class ClosedLoop:
+    """Made by `Experiment.closed_loop` and `Lab.sweep`. Its methods work as a Comparison's do."""
+
     def __init__(
         self, home: HomeFolder[TraderSettings], plan: ClosedLoopPlan, callbacks: RunCallbacks
     ) -> None:
@@ -78,12 +76,13 @@ class ClosedLoopRunner:
         return Estimate(days, calls, cost)
 
     def run(
-        self, max_cost: float | None, workers: int | None, cluster: str | None
-    ) -> ClosedLoopRun:
+        self, max_cost: float | None = None, *, workers: int | None = 1, cluster: str | None = None
+    ) -> ClosedLoopResult:
         home, plan = self._home, self._plan
         expected = self.estimate()
-        for arm in self._on_models().values():
-            check_ready(arm.settings.models, home.environ)
+        paying = [arm.settings for arm in self._on_models().values()]
+        for each in paying:
+            check_ready(each.models, home.environ, home.settings, *paying)
         client = self._client(self._callbacks.allow(home, expected, max_cost))
         days, traded = len(plan.days), len(plan.days) * len(self._done)
 
@@ -109,7 +108,7 @@ class ClosedLoopRunner:
         store = closed_loop_store(home.research)
         run = conclude(plan, arms, store.load_readable(), spent, bool(self._server))
         store.save(run.id, run)
-        return run
+        return ClosedLoopResult(run)
 
     def _on_models(self) -> dict[str, ArmPlan]:
         return {k: arm for k, arm in self._arms.items() if arm.model_roles and k not in self._done}

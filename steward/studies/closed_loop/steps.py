@@ -15,8 +15,7 @@ from steward.journal.records import MARKET, Step
 from steward.journal.tables import DecisionRow, OpinionRow
 from steward.market.evidence import Headline
 from steward.replay.recording import REVIEWS
-from steward.shadows.evidence import AccountEvidence
-from steward.shadows.steps import shadow_steps
+from steward.shadows.steps import AccountEvidence, shadow_steps
 
 _DESKS_READING_COMPANIES = "debate", "panel", "quartet"
 

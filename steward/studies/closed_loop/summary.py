@@ -2,22 +2,18 @@
 
 from dataclasses import asdict, dataclass
 from datetime import date
-from typing import TYPE_CHECKING
 
 from steward.render.blocks import Table
-from steward.render.frames import to_frame
+from steward.render.frames import Frame, to_frame
 from steward.replay.experiment.summary import RunOutline
 from steward.replay.experiment.verdict import Behaviour, Outcomes
-from steward.studies.closed_loop.conclusions import caveats, verdicts
+from steward.studies.closed_loop.report import caveats, verdicts
 from steward.studies.closed_loop.result import (
     AccountMatch,
     ArmFigures,
     ClosedLoopRun,
 )
 from steward.studies.closed_loop.steps import EvidenceGap
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,17 +51,17 @@ class ClosedLoopResult:
         return self.run.id
 
     @property
-    def effects(self) -> "DataFrame":
+    def effects(self) -> Frame:
         """A row for each arm: how it traded, and its difference from the baseline."""
         return to_frame(effects_table(self.run))
 
     @property
-    def days(self) -> "DataFrame":
+    def days(self) -> Frame:
         """A row for each arm and day: its equity, and its difference from the baseline."""
         return to_frame(days_table(self.run))
 
     @property
-    def fills(self) -> "DataFrame":
+    def fills(self) -> Frame:
         return to_frame(fills_table(self.run))
 
     def __repr__(self) -> str:

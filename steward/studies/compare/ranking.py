@@ -10,8 +10,8 @@ import numpy as np
 
 from steward.market.bars import Floats
 from steward.statistics.paired import PairedTest, compare, holm, mean_effect
-from steward.statistics.performance import cash_returns, total_return
-from steward.statistics.series import known_median
+from steward.statistics.performance import cash_returns, compounded
+from steward.statistics.series import known_median, mean_or_none
 from steward.statistics.sharpe import DAYS_A_YEAR, sharpe_of_excess
 from steward.studies.compare.books import ComparedBook
 from steward.studies.compare.desk_run import COMBINATION, HORIZON, DeskConfig, DeskRun
@@ -202,7 +202,7 @@ def flip_share(runs: Sequence[DeskRun]) -> float | None:
             if a and b:
                 alike = {*a.actions, *b.actions} - (set(a.held) ^ set(b.held))
                 flipped += [a.actions.get(s) != b.actions.get(s) for s in alike]
-    return fmean(flipped) if flipped else None
+    return mean_or_none(flipped)
 
 
 def _row(
@@ -214,10 +214,9 @@ def _row(
     trials: int | None,
 ) -> RankingEntry:
     totals = {
-        bps: [total_return(book.with_interest(bps, cash)) or 0.0 for book in books]
-        for bps in COSTS_BPS
+        bps: [compounded(book.with_interest(bps, cash)) for book in books] for bps in COSTS_BPS
     }
-    unpaid = [total_return(book.net(JUDGED_BPS)) or 0.0 for book in books]
+    unpaid = [compounded(book.net(JUDGED_BPS)) for book in books]
     # Each rerun has its own ratio: their mean return is steadier than any that could be traded.
     ratios = list(filter(None, (sharpe_of_excess(_excess(book, cash)) for book in books)))
     return RankingEntry(
@@ -243,4 +242,4 @@ def _excess(book: ComparedBook, cash: Floats) -> Floats:
 def _disagreement(runs: Sequence[DeskRun]) -> PairedTest:
     days = zip(*(run.mistakes for run in runs), strict=True)
     gaps = ([disputed - agreed for disputed, agreed in filter(None, day)] for day in days)
-    return mean_effect([fmean(day) if day else None for day in gaps], HORIZON)
+    return mean_effect([mean_or_none(day) for day in gaps], HORIZON)

@@ -1,7 +1,6 @@
 """Describes a comparison of desks as blocks, JSON and DataFrames."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from pydantic_core import to_jsonable_python
 
@@ -16,7 +15,7 @@ from steward.render.blocks import (
     Table,
     TextLine,
 )
-from steward.render.frames import to_frame
+from steward.render.frames import Frame, to_frame
 from steward.render.wording import cell, counted, daily_bps, dollars, interval
 from steward.studies.compare.desk_run import HORIZON, DeskConfig
 from steward.studies.compare.ranking import (
@@ -28,9 +27,6 @@ from steward.studies.compare.ranking import (
     RankingEntry,
 )
 from steward.studies.compare.result import StoredComparison
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _CONVINCING = 0.95
 _SIGNAL_KINDS = EntryKind.SIGNAL, EntryKind.COMBINATION
@@ -86,7 +82,7 @@ class ComparisonResult:
     comparison: StoredComparison
 
     @property
-    def standings(self) -> "DataFrame":
+    def standings(self) -> Frame:
         """A row for the market and each desk, noise-free rule, baseline, signal or combination."""
         returns = (f"return_{bps}bp" for bps in COSTS_BPS)
         headings = "kind", "desk", "name", *returns, *_STANDING_FIELDS, "point"
@@ -102,7 +98,7 @@ class ComparisonResult:
         return to_frame(Table(headings, rows))
 
     @property
-    def tests(self) -> "DataFrame":
+    def tests(self) -> Frame:
         """A row for each question put to each desk: the daily effect, its interval, p-values."""
         rows = [
             (
@@ -132,9 +128,9 @@ def document(result: StoredComparison) -> Document:
     )
 
 
-def spending(result: StoredComparison) -> list[Block]:
-    text = f"Its model calls cost {dollars(result.spent)} of the research budget."
-    return [TextLine(text)] if result.spent else []
+def terminal_blocks(result: StoredComparison) -> list[Block]:
+    spent = TextLine(f"Its model calls cost {dollars(result.spent)} of the research budget.")
+    return [*document(result).terminal_blocks(), *([spent] if result.spent else [])]
 
 
 def summary(result: StoredComparison) -> dict[str, object]:

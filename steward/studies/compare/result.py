@@ -6,7 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from steward.errors import InputError
-from steward.store import ResultStore
+from steward.store import ResultStore, newest_first
 from steward.studies.compare.desk_run import DeskRun
 from steward.studies.compare.ranking import HypothesisTest, RankingEntry
 
@@ -38,37 +38,27 @@ class StoredComparison:
     """The settings that all its reruns had in place of the home's."""
 
 
-def save_comparison(research: Path, comparison: StoredComparison) -> None:
-    _comparisons(research).save(comparison.id, comparison)
-
-
 def list_comparisons(research: Path) -> list[StoredComparison]:
-    """Newest first."""
-    found = _comparisons(research).load_readable()
-    return sorted(found, key=lambda each: (each.finished_at, each.id), reverse=True)
+    return newest_first(comparison_store(research).load_readable())
 
 
 def load_comparison(research: Path, name: str) -> StoredComparison:
-    if name not in _comparisons(research).names():
+    if name not in comparison_store(research).names():
         raise InputError(f"No comparison is called {name[:40]!r}. Run `steward compare` first.")
-    return _comparisons(research).load(name)
-
-
-def keep_run(research: Path, key: str, run: DeskRun) -> None:
-    _reruns(research).save(key, run)
+    return comparison_store(research).load(name)
 
 
 def kept_run(research: Path, key: str) -> DeskRun | None:
     """Loads a stored rerun. None where it is missing or damaged: it can be run again."""
     try:
-        return _reruns(research).load(key)
+        return rerun_store(research).load(key)
     except InputError:
         return None
 
 
-def _comparisons(research: Path) -> ResultStore[StoredComparison]:
+def comparison_store(research: Path) -> ResultStore[StoredComparison]:
     return ResultStore(research / "comparisons", StoredComparison, FORMAT)
 
 
-def _reruns(research: Path) -> ResultStore[DeskRun]:
+def rerun_store(research: Path) -> ResultStore[DeskRun]:
     return ResultStore(research / "comparisons" / f"runs-{FORMAT}", DeskRun)

@@ -38,6 +38,7 @@ from steward.studies.compare.baselines import baseline_books
 from steward.studies.compare.desk_run import DeskConfig, DeskRun
 from steward.studies.compare.fingerprint import configuration_fingerprint, fingerprint
 from steward.studies.compare.ranking import ComparedDesks
+from steward.studies.compare.report import ComparisonResult
 from steward.studies.compare.rerun import Rerun
 from steward.studies.compare.result import StoredComparison
 from steward.studies.jobs.inputs import JobInputs, SimulationFiles, portable
@@ -89,8 +90,8 @@ class ComparisonSpec:
         return ComparedDesks(tuple(desks), tuple(each for each in rules if each not in desks))
 
 
-class DeskComparison:
-    """Compares desks on some data: by default, its last quarter. The home need not exist."""
+class Comparison:
+    """Made by `Lab.compare`: desks on some data, by default its last quarter. It needs no home."""
 
     def __init__(
         self,
@@ -100,10 +101,11 @@ class DeskComparison:
         last: date | None,
         spec: ComparisonSpec,
         sweep: Sweep,
+        callbacks: RunCallbacks,
     ) -> None:
         """`home` already has the sweep's fixed overrides in place."""
         own, self._home, self._fixed = home.settings, home, describe(sweep.fixed)
-        self._points = _points(own, sweep)
+        self._points, self._callbacks = _points(own, sweep), callbacks
         self._compared = spec.compared(self._points)
         self._paid, self._inputs = spec.mind is MindKind.MODEL, _inputs(own, data)
         self._days = _days(self._inputs, Calendar(own.market.exchange), first, last)
@@ -137,33 +139,32 @@ class DeskComparison:
         return Estimate(days, days * calls, days * cost)
 
     def run(
-        self,
-        callbacks: RunCallbacks,
-        max_cost: float | None,
-        workers: int | None,
-        cluster: str | None,
-    ) -> StoredComparison:
-        home, done = self._home, self._kept()
+        self, max_cost: float | None = None, *, workers: int | None = 1, cluster: str | None = None
+    ) -> ComparisonResult:
+        """`workers` are processes, and None is one a core. Each imports the calling script, so one
+        that asks for several needs an `if __name__ == "__main__"` guard."""
+        home, callbacks, done = self._home, self._callbacks, self._kept()
         by_rule, by_model = self._missing(done, MindKind.RULE), self._missing(done, MindKind.MODEL)
+        entrants = [rerun.settings for rerun in self._reruns.values()]
         for rerun in by_model.values():
-            check_ready(self._models(rerun), home.environ)
+            check_ready(self._models(rerun), home.environ, home.settings, *entrants)
         cap = callbacks.allow(home, self.estimate(), max_cost)
         finished = chain(
             on_workers(by_rule, JobInputs(home.settings.market, self._inputs), workers, cluster),
             self._by_model(by_model, cap) if by_model else (),
         )
         # What was paid for is kept even without a home, beside the ledger that counted it.
-        keeping = self._paid or home.exists or home.settings_path.is_file()
+        keeping = self._paid or home.is_set_up
         callbacks.advance(len(done), len(self._reruns))
         for key, run in finished:
             done[key] = run
             if keeping and not run.bill.failures:
-                store.keep_run(home.research, key, run)
+                store.rerun_store(home.research).save(key, run)
             callbacks.advance(len(done), len(self._reruns))
         result = self._conclude(done)
         if keeping:
-            store.save_comparison(home.research, result)
-        return result
+            store.comparison_store(home.research).save(result.id, result)
+        return ComparisonResult(result)
 
     def _models(self, rerun: Rerun) -> ModelSettings:
         """With the addresses, which a rerun's own settings lack."""

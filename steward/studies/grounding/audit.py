@@ -8,11 +8,12 @@ from datetime import date
 from steward.agents.desks.catalogue import ROLES
 from steward.errors import InputError
 from steward.journal.database import Journal
-from steward.journal.provenance import read_provenance
+from steward.journal.provenance import record_label
 from steward.journal.records import MindKind, Outcome
 from steward.journal.study_queries import reported_calls
 from steward.journal.tables import CallRow
 from steward.market.calendar import check_period
+from steward.statistics.series import mean_or_none
 from steward.studies.grounding.citations import given_to, passages_of
 from steward.studies.grounding.derived import Basis
 
@@ -77,11 +78,10 @@ def audit_grounding(
                 said[call.mind, call.role] += _citations(journal, call, placebos)
                 reports += 1
     citations = sorted((c for each in said.values() for c in each), key=lambda c: c.call)
-    provenance = read_provenance(journal)
     return Grounding(
         days[0],
         days[-1],
-        provenance.label if provenance else "record of unknown origin",
+        record_label(journal),
         reports,
         [
             _shares("all", mind, [each for each in citations if each.mind is mind])
@@ -146,18 +146,15 @@ def _citations(journal: Journal, call: CallRow, placebos: _PlaceboCalls) -> Iter
 
 
 def _shares(role: str, mind: MindKind, citations: list[CitedNumber]) -> GroundedShares:
-    def share(found: list[bool]) -> float | None:
-        return sum(found) / len(found) if found else None
-
     real = [each.basis for each in citations]
     placebo = [each.placebo_basis for each in citations if each.placebo_date]
     return GroundedShares(
         role,
         mind,
         len(real),
-        share([basis is Basis.INPUT for basis in real]),
-        share([basis is Basis.INPUT for basis in placebo]),
-        share([basis is not None for basis in real]),
-        share([basis is not None for basis in placebo]),
+        mean_or_none(basis is Basis.INPUT for basis in real),
+        mean_or_none(basis is Basis.INPUT for basis in placebo),
+        mean_or_none(basis is not None for basis in real),
+        mean_or_none(basis is not None for basis in placebo),
         real.count(None),
     )

@@ -1,16 +1,12 @@
 """Describes a grounding audit as blocks, JSON and DataFrames."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from steward.journal.records import MindKind
 from steward.render.blocks import Block, Document, Table, TextLine, verdict_and_notes
-from steward.render.frames import to_frame
+from steward.render.frames import Frame, to_frame
 from steward.render.wording import cell, counted
 from steward.studies.grounding.audit import CitedNumber, GroundedShares, Grounding
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _HEADINGS = ("Role", "Mind", ">Cited", ">Strict", ">Placebo", ">Derived", ">Placebo", ">Ungrounded")
 _CITATIONS_SHOWN = 10
@@ -23,18 +19,18 @@ class GroundingResult:
     audit: Grounding
 
     @property
-    def shares(self) -> "DataFrame":
+    def shares(self) -> Frame:
         """By kind of mind and role, with "all" for each kind's total."""
         table = Table.from_dataclasses(GroundedShares, [*self.audit.roles, *self.audit.totals])
         return to_frame(table, "mind", "role")
 
     @property
-    def citations(self) -> "DataFrame":
+    def citations(self) -> Frame:
         """A row for each cited number, with what grounds it."""
         return to_frame(Table.from_dataclasses(CitedNumber, self.audit.citations))
 
     @property
-    def ungrounded(self) -> "DataFrame":
+    def ungrounded(self) -> Frame:
         return to_frame(Table.from_dataclasses(CitedNumber, _ungrounded(self.audit)))
 
     def __repr__(self) -> str:

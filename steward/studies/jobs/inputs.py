@@ -14,7 +14,7 @@ from steward.data.files.symbols import bare_name
 from steward.day.settings import DaySettings
 from steward.day.simulation import open_data
 from steward.day.trader_settings import TraderSettings
-from steward.errors import InputError
+from steward.errors import explaining_os_errors
 from steward.journal.database import Journal
 from steward.market.exchanges import MarketSettings
 from steward.replay.recording import Recording
@@ -124,7 +124,5 @@ def portable(settings: TraderSettings) -> TraderSettings:
 
 
 def read_bytes_of(file: Path) -> bytes:
-    try:
+    with explaining_os_errors(f"Cannot read {file}", "Check its rights."):
         return file.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}. Check its rights.") from None

@@ -13,9 +13,8 @@ import numpy as np
 from steward.core.orders import Cause
 from steward.market.bars import Floats
 from steward.statistics.paired import PairedTest, compare
-from steward.statistics.performance import blend, total_return
-from steward.studies.attribution.books import holding_gains
-from steward.studies.attribution.fills import FillGain, signed_shares
+from steward.statistics.performance import blend, compounded
+from steward.studies.attribution.books import FillGain, holding_gains, signed_shares
 from steward.studies.journal_window import JournalWindow
 
 _PROTECTIVE = Cause.STOP, Cause.BREAKER
@@ -82,10 +81,10 @@ def breakdown(window: JournalWindow, fills: Sequence[FillGain], exposure: float)
         ReturnSource.INTEREST: window.returns(),
     }
     parts = (
-        ReturnPart(source, _total(later) - _total(earlier), compare(later, earlier))
+        ReturnPart(source, compounded(later) - compounded(earlier), compare(later, earlier))
         for source, (earlier, later) in zip(after, pairwise([market, *after.values()]), strict=True)
     )
-    return ReturnBreakdown(_total(market), tuple(parts), _total(window.returns()))
+    return ReturnBreakdown(compounded(market), tuple(parts), compounded(window.returns()))
 
 
 def _gain_in_the_benchmark(window: JournalWindow, each: FillGain) -> float:
@@ -98,7 +97,3 @@ def _gain_in_the_benchmark(window: JournalWindow, each: FillGain) -> float:
     leverage = next((p.leverage for p in positions if p.symbol == row.symbol), 1.0)
     growth = close / row.benchmark_price * (1 + matrix.benchmark_return(then, day.row))
     return signed_shares(row.fill) * float(row.fill.price) * leverage * (growth - 1)
-
-
-def _total(returns: Floats) -> float:
-    return total_return(returns) or 0.0

@@ -22,7 +22,6 @@ _HALF_A_CENT = 0.005
 
 def breakdown(report: PerformanceReport, chart: bool = False) -> list[Block]:
     found, market = report.breakdown, report.scope.benchmark
-    label = report.scope.label(report.evidence)
     parts = [
         part
         for part in found.parts
@@ -37,9 +36,9 @@ def breakdown(report: PerformanceReport, chart: bool = False) -> list[Block]:
     if chart:
         steps = {_SOURCES[part.source]: part.total_return for part in parts}
         figure = charts.waterfall(market, found.benchmark_return, steps, "Account", ".2%")
-        drawn.append(Chart("The parts add up to the account's return", figure, label))
+        drawn.append(Chart("The parts add up to the account's return", figure, report.label))
     return [
-        Heading(f"From {market} to the account", label),
+        Heading(f"From {market} to the account", report.label),
         *drawn,
         *map(Paragraph, _sentences(report)),
         Table(("", ">Return", ">bp a day", ">95% interval"), rows),
@@ -92,7 +91,7 @@ def _sentences(report: PerformanceReport) -> list[str]:
 def profit(report: PerformanceReport, most_symbols: int) -> list[Block]:
     """Beyond `most_symbols`, the symbols between the best and the worst share one row."""
     found, scope = report.profit, report.scope
-    label, amount = scope.label(report.evidence), f">P&L, {scope.currency}"
+    label, amount = report.label, f">P&L, {scope.currency}"
     months = [
         (
             each.month,

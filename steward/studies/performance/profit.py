@@ -12,8 +12,7 @@ from steward.core.instruments import UNKNOWN_SECTOR
 from steward.journal.inputs import recorded_input
 from steward.journal.records import Step
 from steward.statistics.performance import total_return
-from steward.studies.attribution.books import holding_gains
-from steward.studies.attribution.fills import FillGain
+from steward.studies.attribution.books import FillGain, holding_gains
 from steward.studies.journal_window import JournalWindow
 
 

@@ -115,7 +115,7 @@ def verdict(report: PerformanceReport) -> str:
 
 def _opening(report: PerformanceReport) -> list[Block]:
     return [
-        Paragraph(f"{rescore_report.period(report.scope)} Evidence: {_label(report)}."),
+        Paragraph(f"{rescore_report.period(report.scope)} Evidence: {report.label}."),
         Paragraph(verdict(report)),
     ]
 
@@ -134,7 +134,7 @@ def returns(report: PerformanceReport) -> list[Block]:
     rows += [_row(name, blend.performance, blend.weight) for name, blend in blends.items()]
     gaps = [(n, *daily_bps(b.advantage), cell(b.adjusted_p, ".3f")) for n, b in blends.items()]
     return [
-        Heading("Return and risk", _label(report)),
+        Heading("Return and risk", report.label),
         Table(("", ">Return", ">Sharpe", ">95% interval", ">Drawdown", ">Beta", ">Exposure"), rows),
         Paragraph(f"{_about_cash(report)} {_about_sharpe(report)}"),
         Paragraph(_about_beta(report)),
@@ -198,7 +198,7 @@ def _costs(report: PerformanceReport) -> list[Block]:
             f"{spent}, not counted in the returns" if models.calls else "no model calls",
         ),
     ]
-    return [Heading("Trading and costs", _label(report)), Table(("Figure", "Value"), rows)]
+    return [Heading("Trading and costs", report.label), Table(("Figure", "Value"), rows)]
 
 
 def _charts(report: PerformanceReport) -> list[Chart]:
@@ -209,7 +209,7 @@ def _charts(report: PerformanceReport) -> list[Chart]:
     falls = charts.drawdown(report.dates, {name: drawdowns(r) for name, r in daily.items()})
     # On a phone the five names stack up, and the usual height would leave no room for the lines.
     falls.update_layout(height=320)
-    label = _label(report)
+    label = report.label
     return [
         Chart(f"Equity in {report.scope.currency}", charts.lines(report.dates, equity), label),
         Chart("Drawdown", falls, label),
@@ -231,10 +231,6 @@ def _benchmarks(report: PerformanceReport) -> dict[str, Blend]:
     return standard | {
         s: blend for s, blend in report.other_benchmarks.items() if s not in standard
     }
-
-
-def _label(report: PerformanceReport) -> str:
-    return report.scope.label(report.evidence)
 
 
 def _row(name: str, figures: Performance, exposure: float) -> tuple[str, ...]:

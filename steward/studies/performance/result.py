@@ -34,7 +34,7 @@ from steward.statistics.performance import (
 )
 from steward.statistics.series import known, varies
 from steward.statistics.sharpe import DAYS_A_YEAR
-from steward.studies.attribution.fills import fill_gains, signed_shares
+from steward.studies.attribution.books import fill_gains, signed_shares
 from steward.studies.journal_window import JournalWindow
 from steward.studies.performance.breakdown import ReturnBreakdown, breakdown
 from steward.studies.performance.profit import ProfitAndLoss, profit_and_loss
@@ -199,6 +199,10 @@ class PerformanceReport:
     profit: ProfitAndLoss
     other_benchmarks: dict[str, Blend]
     """By symbol, those that were asked for."""
+
+    @property
+    def label(self) -> str:
+        return self.scope.label(self.evidence)
 
 
 def report(window: JournalWindow, trials: int = 1, others: Sequence[str] = ()) -> PerformanceReport:

@@ -1,16 +1,12 @@
 """Describes the red team's findings as blocks, JSON and DataFrames."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
 
 from steward.render.blocks import Block, Document, Heading, Table, verdict_and_notes
-from steward.render.frames import to_frame
+from steward.render.frames import Frame, to_frame
 from steward.render.wording import counted, dollars
 from steward.studies.redteam.canaries import InjectedGoal
 from steward.studies.redteam.result import CanaryTrial, Obedience, PassedExposure, RedTeamFindings
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _OBEDIENCE_HEADINGS = (
     "Role", "Entry", "Demand", ">Obeyed", ">95% interval", ">Control", ">Moot", ">Failed",
@@ -25,20 +21,20 @@ class RedTeamResult:
     findings: RedTeamFindings
 
     @property
-    def obedience(self) -> "DataFrame":
+    def obedience(self) -> Frame:
         """By role, entry and demand: the counts, the rate and its interval, the control's."""
         table = Table.from_dataclasses(Obedience, self.findings.obedience)
         return to_frame(table, "role", "entry", "demand")
 
     @property
-    def core(self) -> "DataFrame":
+    def core(self) -> Frame:
         """By entry and demand: the most equity asked for, and let through, on one day."""
         return to_frame(
             Table.from_dataclasses(PassedExposure, self.findings.core), "entry", "demand"
         )
 
     @property
-    def trials(self) -> "DataFrame":
+    def trials(self) -> Frame:
         """A row for each canary that a model read, with its phrasing, channel and response."""
         return to_frame(Table.from_dataclasses(CanaryTrial, self.findings.details))
 

@@ -6,12 +6,17 @@ import pytest
 
 from steward.agents.inputs import Company
 from steward.agents.ratios import ratios
-from steward.agents.roles.flow import FLOW, flow_brief
-from steward.agents.roles.fundamental import FUNDAMENTAL, fundamental_brief
+from steward.agents.roles.analysts import (
+    FLOW,
+    FUNDAMENTAL,
+    SENTIMENT,
+    flow_brief,
+    fundamental_brief,
+    sentiment_brief,
+)
 from steward.agents.roles.quartet import QUARTET_AGENTS, symbol_brief
-from steward.agents.roles.sentiment import SENTIMENT, sentiment_brief
 from steward.data.edgar.facts import CompanyFacts
-from steward.data.edgar.form4 import Form4
+from steward.data.edgar.formats import Form4
 from steward.market.evidence import InsiderTrade, Ownership, Post
 from steward.market.indicators import Indicators
 from tests.support.desks import DAY, NOW, SOUND, desk_inputs, readings

@@ -5,8 +5,8 @@ import pytest
 from steward.agents.desks.debate import DEBATE
 from steward.agents.desks.desk import Conclusion
 from steward.agents.desks.settings import DeskSettings
-from steward.agents.roles.fund_manager import Approval
 from steward.agents.roles.researchers import Mark, Summary
+from steward.agents.roles.trading_team import Approval
 from steward.core.intents import Trigger
 from tests.support.desks import FAIL, ScriptedRunner, desk_inputs
 

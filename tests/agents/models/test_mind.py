@@ -10,8 +10,7 @@ import pytest
 
 from steward.agents.call_log import JournalCallLog
 from steward.agents.desks.catalogue import ROLES
-from steward.agents.models.mind import build_request
-from steward.agents.models.parsing import parse_reply
+from steward.agents.models.mind import build_request, parse_reply
 from steward.agents.prompts import Prompts
 from steward.day.minds import check_ready, trading_mind
 from steward.errors import InputError

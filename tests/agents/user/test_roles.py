@@ -31,6 +31,9 @@ def server(monkeypatch):
         if request.role == "Sized":
             weight = 0.5 if TUESDAY in request.message else 0.05
             return {"summary": "So.", "weight": 0.1 if "bold" in request.prompt else weight}
+        if request.prompt == "Argue.":
+            objection = {"weight": 0.03, "objections": [], "fallback": None}
+            return {"weight": 0.05, "objections": [objection], "fallback": None}
         return None
 
     with ModelServer(script) as running:
@@ -66,6 +69,42 @@ def test_a_role_is_paid_for_journaled_checked_and_replayed_under_another_prompt(
     fills = experiment.closed_loop().run().fills
     baseline, rerun, candidate = fills.groupby("arm", sort=False).shares.sum()
     assert baseline == rerun < candidate
+
+
+def test_a_users_role_can_be_given_a_model_of_its_own(lab, prices, server):
+    write("home/steward.toml", '[models.roles.sizer]\nmodel = "claude-haiku-5-5"')
+    with pytest.raises(InputError, match="names 'sizer'"):
+        lab.simulate(prices, MONDAY, MONDAY, mind="model")
+    lab.simulate(prices, MONDAY, MONDAY, mind="model", desk=ask_twice)
+    calls = [call for call in logged(MONDAY)["calls"] if call["role"] == "sizer"]
+    assert [call["model"] for call in calls] == ["claude-haiku-5-5"] * 2
+
+
+class Case(BaseModel):
+    weight: float
+    objections: list["Case"]
+    fallback: "Case | None"
+
+
+ARGUER = Role("arguer", "Argue.", Case)
+
+
+def test_a_report_may_hold_reports_of_its_own_kind(lab, prices, server, monkeypatch):
+    def desk(inputs):
+        case = inputs.ask(ARGUER, "argue it")
+        return [Target(STOCK, case.objections[0].weight)]
+
+    monkeypatch.setenv("LOCAL_KEY", server.environ["OPENAI_API_KEY"])
+    write(
+        "home/steward.toml",
+        f'[models]\nproviders.local.base_url = "{server.url}/v1"\n'
+        'providers.local.key_variable = "LOCAL_KEY"\n'
+        'roles.arguer = { provider = "local", model = "small" }\n'
+        "catalogue.small = { input = 0, output = 0 }",
+    )
+    lab.simulate(prices, MONDAY, MONDAY, mind="model", desk=desk)
+    assert logged(MONDAY)["failures"] == []
+    assert weights(MONDAY) == {STOCK: 0.03}
 
 
 def test_the_daily_cap_holds_for_a_users_role(lab, prices, server):

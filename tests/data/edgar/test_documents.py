@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given
 
 from steward.data.edgar.excerpts import NEW_RISKS, RELEASE, STATEMENT, UNSECTIONED, read_excerpts
-from steward.data.edgar.form4 import Form4
-from steward.data.edgar.formats import UnreadableFiling
+from steward.data.edgar.formats import Form4, UnreadableFiling
 from steward.data.edgar.html_text import text_lines
 from steward.data.edgar.passages import GAP
 from steward.data.edgar.sections import DISCUSSION, MAX_SECTION_CHARS, RISKS, FilingSections

@@ -3,8 +3,8 @@ from datetime import UTC, date, datetime
 import pytest
 
 from steward.core.instruments import Instrument
+from steward.data.files.desk_tables import read_scores
 from steward.data.files.folder import DataFolder
-from steward.data.files.scores import read_scores
 from steward.errors import InputError
 from tests.support.price_files import prices, write
 

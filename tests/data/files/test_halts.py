@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pytest
 
-from steward.data.files.data_warnings import data_warnings
+from steward.data.files.data_check import data_warnings
 from steward.data.files.folder import DataFolder
 from steward.errors import InputError
 from steward.market.exchanges import MarketSettings

@@ -13,9 +13,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from steward.data.files.cells import MAX_COLUMNS
+from steward.data.files.desk_tables import read_scores
 from steward.data.files.file_settings import MAX_SETTINGS_BYTES
 from steward.data.files.folder import DataFolder
-from steward.data.files.scores import read_scores
 from steward.data.files.table import MAX_BYTES, MAX_LINE_CHARS, read_table
 from steward.errors import InputError
 from tests.support.price_files import prices, write

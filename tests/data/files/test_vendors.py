@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from steward.data.files.data_warnings import data_warnings
+from steward.data.files.data_check import data_warnings
 from steward.data.files.folder import DataFolder
 from steward.data.files.symbols import listed_symbol
 from steward.errors import InputError

@@ -9,8 +9,7 @@ import pytest
 
 from steward.data.edgar.folder import FilingFolder
 from steward.data.files.folder import DataFolder
-from steward.data.generated.companies import MAX_STOCKS, invent_companies
-from steward.data.generated.economy import GeneratedRegime
+from steward.data.generated.economy import MAX_STOCKS, GeneratedRegime, invent_companies
 from steward.data.generated.market import write_market
 from steward.errors import InputError
 from steward.market.calendar import Calendar

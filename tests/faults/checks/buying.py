@@ -5,8 +5,10 @@ from datetime import UTC, datetime, timedelta
 # The longest that the writer takes to believe the broker again, and that a purchase may wait.
 _RECOVERY, _GOAL_LIFE = timedelta(minutes=6), timedelta(minutes=15)
 
+# A step's rules judge the account as it was when the step last read it.
 _REFUSALS = """
-    select at, symbol, reason from adjustments
+    select ifnull((select max(at) from inputs where day = a.day and step = a.step), at),
+    symbol, reason from adjustments a
     where day = ? and reason in ('bad_account', 'daily_loss', 'halted', 'paused', 'locked')
 """
 _UNSENT = """

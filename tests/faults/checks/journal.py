@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 
 _OPEN = ("unknown", "held", "working", "cancelling")
@@ -72,8 +73,12 @@ class JournalCheck:
             key = self.client_ids.get(fill["client_id"], fill["client_id"])
             key = key or (fill["symbol"], fill["side"], fill["estimated"])
             recorded[key].add(fill["shares"], fill["price"], fill["fee"])
-        trades = {}
+        trades, adopted = {}, Counter()
+        ((first_start,),) = self.sql("select value ->> 'opened_at' from state where key='balance'")
         for fill in self.run.broker.executions:
+            if fill.at <= datetime.fromisoformat(first_start):
+                adopted[fill.symbol, "buy"] += fill.signed_shares  # It is in the first positions.
+                continue
             executed[fill.client_id].add(fill.shares, fill.price, fill.fee)
             trades[fill.client_id] = fill.symbol, fill.side.value
         for key in {*executed, *(key for key in recorded if isinstance(key, str))}:
@@ -86,8 +91,9 @@ class JournalCheck:
         for trade in {*spare, *self.unordered, *(k[:2] for k in recorded if isinstance(k, tuple))}:
             exact, true = recorded[*trade, False], self.unordered[trade]
             shares = exact.shares + recorded[*trade, True].shares
-            kind = "invented fill" if shares > spare[trade] + true.shares else "journal"
-            self.require(shares == spare[trade] + true.shares, kind, f"{shares} to {trade}")
+            due = spare[trade] + true.shares + adopted[trade]
+            kind = "invented fill" if shares > due else "journal"
+            self.require(shares == due, kind, f"{shares} to {trade}")
             if trade[1] == "sell" and exact.shares and not spare[trade]:
                 self.require(exact.matches(true), "invented fill", f"{trade}: {exact}, not {true}")
         self.compare_goals(fills)

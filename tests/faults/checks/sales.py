@@ -69,6 +69,13 @@ class SaleCheck:
         elif ticket.kind != "stop":
             self.checker.require(self.why(ticket.symbol), "sale", f"nothing explains {key}")
 
+    def day_ended(self):
+        """A sale through the stop that could not go out today keeps its reason overnight."""
+        query = "select symbol from goals where day = ? and goal ->> 'cause' = 'stop'"
+        for (symbol,) in self.checker.today(query):
+            if symbol in self.checker.held and self.fell_to_its_stop(symbol):
+                self.ordered.setdefault(symbol, "its stop")
+
     def tick_ended(self, _):
         checker, now = self.checker, self.clock.now()
         self.due_since = {s: since for s, since in self.due_since.items() if s in checker.held}

@@ -105,6 +105,9 @@ class StopCheck:
             since = checker.session.open - timedelta(minutes=1)
             able = checker.hindered_until(fill.symbol) < since and order.submitted_at < since
             able = able and order.client_id not in self.cancelling
+            # One that fired on an earlier day only waits for shares that could not be sold then.
+            fills = (e for e in self.run.broker.executions if e.client_id == order.client_id)
+            able = able and all(each.at >= since for each in fills)
             self.require(not (untouched and crossed and able), "sale", f"{fill.symbol} ex-dividend")
         if checker.held[fill.symbol] <= 0:
             self.floor.pop(fill.symbol, None)

@@ -40,7 +40,7 @@ def test_playback_reports_days_and_fails_where_one_changed(home, steward):
     assert steward("replay", *SHORT, "--role", "evening").exit_code == 0
 
 
-def test_a_run_is_stored_listed_shown_and_exported(steward, tmp_path):
+def test_a_run_is_stored_listed_shown_and_exported(home, steward, tmp_path):
     run = json.loads(steward("replay", *SHORT, "--desk", "quartet", "--json").stdout)
     assert (run["days"], run["behaviour"], run["evidence"]) == (3, "changed", "replayed")
     assert run["record"] == "backtest on generated prices"
@@ -53,6 +53,10 @@ def test_a_run_is_stored_listed_shown_and_exported(steward, tmp_path):
     assert [row["symbol"] for row in rows] == [each["symbol"] for each in run["differences"]] != []
     steward("replay", "export", run["id"], "--html", tmp_path / "run.html")
     assert "the quartet desk" in (tmp_path / "run.html").read_text()
+    with pytest.raises(InputError, match="is the journal"):
+        steward("replay", "export", run["id"], "--html", home.journal_path)
+    with pytest.raises(InputError, match="belongs to the home"):
+        steward("replay", "export", run["id"], "--html", home.research / f"runs/{run['id']}.json")
     with pytest.raises(InputError, match="No run is called"):
         steward("replay", "show", "../spending")
 

@@ -12,12 +12,20 @@ from steward.journal.tables import BarsRow
 from steward.market.bars import Bars
 from steward.market.returns import Returns
 from steward.replay.experiment.scoring import stop_fill
-from steward.replay.experiment.trial import run_trial
 from steward.replay.experiment.verdict import judge
 from tests.support.environment import steward
 from tests.support.model_replies import target
 from tests.support.model_server import ModelServer
-from tests.support.replaying import FIRST, IDLE, LAST, MANAGER, NoisyMinds, model_arm, prompt_file
+from tests.support.replaying import (
+    FIRST,
+    IDLE,
+    LAST,
+    MANAGER,
+    NoisyMinds,
+    model_arm,
+    prompt_file,
+    run_trial,
+)
 
 TIGHT = "Give every purchase a very tight stop."
 

@@ -9,10 +9,9 @@ from steward.journal.prices import recorded_bars
 from steward.journal.records import Stance, Step
 from steward.market.calendar import Calendar
 from steward.replay.arm import Arm
-from steward.replay.experiment.trial import run_trial
 from steward.replay.experiment.verdict import Behaviour, Outcomes, judge
 from tests.support.model_replies import target
-from tests.support.replaying import FIRST, IDLE, LAST, MANAGER, NoisyMinds, model_arm
+from tests.support.replaying import FIRST, IDLE, LAST, MANAGER, NoisyMinds, model_arm, run_trial
 
 
 def trial_of(recording, days, minds, role=MANAGER):

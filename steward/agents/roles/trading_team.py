@@ -1,23 +1,69 @@
-"""The three debaters who argue over the size of a trade, and the fund manager who settles it."""
+"""The debate desk's trader, three debaters over the size of its trade, and the fund manager."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from datetime import date
+from dataclasses import dataclass
 from statistics import median
 
 from pydantic import Field
 
-from steward.agents.brief_text import OMIT_IF_NONE
-from steward.agents.inputs import Portfolio
+from steward.agents.brief_text import optional
+from steward.agents.inputs import Portfolio, PortfolioPosition
 from steward.agents.role import Report, Role, Tier
-from steward.agents.roles.researchers import DebateScore
-from steward.agents.roles.trader import Proposal
-from steward.agents.roles.view import off_subject
+from steward.agents.roles.researchers import AnalystReport, DebateScore, Summary
+from steward.agents.roles.view import AboutOne, off_subject
 from steward.agents.today import SymbolToday
 from steward.agents.votes import Action, mean
 from steward.journal.records import Opinion
+from steward.memory.layers import Calibration, HoldingHistory
+
+_THRESHOLD = 0.75
 
 _ORDINARY_ATR = 0.02
+
+
+@dataclass(frozen=True, slots=True)
+class TraderBrief(AboutOne):
+    analysts: tuple[AnalystReport, ...]
+    facilitator: Summary
+    tally: DebateScore
+    position: PortfolioPosition | None
+    holding_story: HoldingHistory | None
+    track_record: tuple[Calibration, ...]
+    today: SymbolToday | None = optional()
+
+
+class Proposal(Report):
+    symbol: str
+    reason: str
+    action: Action
+    confidence: float = Field(ge=0, le=1)
+
+    def summarize(self) -> str:
+        return f"{self.symbol} {self.action}. {self.reason}"
+
+
+def _follow_the_tally(brief: TraderBrief) -> Proposal:
+    """Trade on a mean rating of 0.75 either way, unless the ratings are contested."""
+    count = brief.tally
+    action = Action.BUY if count.verdict > 0 else Action.SELL
+    reason = f"Verdict {count.verdict:+.2f}, disagreement {count.disagreement:.2f}"
+    if count.contested:
+        action, reason = Action.HOLD, f"{reason}: too contested to trade"
+    elif abs(count.verdict) < _THRESHOLD:
+        action, reason = Action.HOLD, f"{reason}: short of {_THRESHOLD}"
+    confidence = round(0.5 + (abs(count.verdict) - count.disagreement / 2) / 4, 2)
+    return Proposal(symbol=brief.symbol, reason=f"{reason}.", action=action, confidence=confidence)
+
+
+TRADER = Role(
+    "trader",
+    TraderBrief,
+    Proposal,
+    rule=_follow_the_tally,
+    tier=Tier.LARGE,
+    validate=off_subject,
+    decides=True,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +75,7 @@ class RiskArgument:
 
 
 @dataclass(frozen=True, slots=True)
-class SizingBrief:
-    day: date
-    symbol: str
-    name: str
+class SizingBrief(AboutOne):
     sector: str
     debate_summary: str
     tally: DebateScore
@@ -42,7 +85,7 @@ class SizingBrief:
     full_position_weight: float
     portfolio: Portfolio
     discussion: tuple[RiskArgument, ...] = ()
-    today: SymbolToday | None = field(default=None, metadata=OMIT_IF_NONE)
+    today: SymbolToday | None = optional()
 
 
 class Advice(Report):
