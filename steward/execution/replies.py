@@ -1,7 +1,7 @@
 """Reads the broker. Each question can fail alone, and the answers to the others still count."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import TypeVar
@@ -74,12 +74,8 @@ class BrokerReader:
         if (positions := _ask(replies, self._broker.positions)) is not None:
             replies.positions = {position.symbol: position for position in positions}
         if account := _ask(replies, self._broker.account):
-            replies.account = replace(
-                account,
-                cash=_finite(account.cash),
-                equity=_finite(account.equity),
-                previous_equity=_finite(account.previous_equity),
-            )
+            figures = account.cash, account.equity, account.previous_equity
+            replies.account = Account(account.id, *map(_finite, figures))
         return replies
 
     def read_history(self, replies: Replies) -> None:

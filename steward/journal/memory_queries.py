@@ -1,9 +1,9 @@
 """The queries that memory is built from. Each is bounded by days or by rows."""
 
-import json
 from collections.abc import Iterable, Mapping
 from datetime import date
 
+from pydantic_core import to_json
 from sqlalchemy import ColumnElement
 from sqlmodel import bindparam, col, func, or_, select, tuple_
 
@@ -24,6 +24,10 @@ from steward.journal.tables import (
     ScoreRow,
     TargetRow,
 )
+
+
+def _json(value: object) -> str:
+    return to_json(value).decode()
 
 
 def _at_entry(table: type[TargetRow] | type[OpinionRow] | type[GoalRow]) -> ColumnElement[bool]:
@@ -109,24 +113,24 @@ def last_purchase_days(
     journal: Journal, opened: Mapping[str, date], until: date
 ) -> dict[str, date]:
     """The last day, from its opening through `until`, on which a purchase of each symbol filled."""
-    asked = {"opened": json.dumps(opened, default=str), "until": until}
+    asked = {"opened": _json(opened), "until": until}
     return dict(journal.all(_LAST_PURCHASES, asked))
 
 
 def entry_stops(journal: Journal, opened: Mapping[str, date]) -> dict[str, float]:
     """The stop that was planned for each symbol's purchase on that day."""
-    goals = journal.all(_ENTRY_GOALS, {"opened": json.dumps(opened, default=str)})
+    goals = journal.all(_ENTRY_GOALS, {"opened": _json(opened)})
     return {goal.symbol: goal.stop for goal in goals if goal.stop}
 
 
 def entry_targets(journal: Journal, opened: Mapping[str, date]) -> dict[str, Target]:
     """Each symbol's target on the day given for it."""
-    return dict(journal.all(_ENTRY_TARGETS, {"opened": json.dumps(opened, default=str)}))
+    return dict(journal.all(_ENTRY_TARGETS, {"opened": _json(opened)}))
 
 
 def entry_ratings(journal: Journal, opened: Mapping[str, date]) -> dict[str, Opinion]:
     """The technical analyst's opinion of each symbol on the day given for it."""
-    return dict(journal.all(_ENTRY_RATINGS, {"opened": json.dumps(opened, default=str)}))
+    return dict(journal.all(_ENTRY_RATINGS, {"opened": _json(opened)}))
 
 
 def excess_returns(
@@ -147,7 +151,7 @@ def role_opinions(
     journal: Journal, role: str, symbols: Iterable[str], since: date, until: date
 ) -> list[tuple[date, str, Opinion]]:
     """A role's opinions of those symbols, oldest first."""
-    asked = {"role": role, "symbols": json.dumps([*symbols]), "since": since, "until": until}
+    asked = {"role": role, "symbols": _json([*symbols]), "since": since, "until": until}
     return journal.all(_OPINIONS, asked)
 
 

@@ -48,13 +48,7 @@ class Calendar:
         return _date_in(self.zone, moment)
 
     def session(self, day: date) -> Session | None:
-        sessions, known = _block(self.exchange, day.year // _BLOCK_YEARS)
-        if not known[0] <= day <= known[1]:
-            raise InputError(
-                f"The {self.exchange} calendar does not cover {day}. Choose other dates, or "
-                "upgrade the exchange_calendars package for later ones."
-            )
-        return sessions.get(day)
+        return _session(self.exchange, day)
 
     def sessions(self, first: date, last: date) -> list[Session]:
         days = (first + timedelta(n) for n in range((last - first).days + 1))
@@ -80,6 +74,17 @@ class Calendar:
 @lru_cache(maxsize=64)  # A tick asks about its own moment many times.
 def _date_in(zone: ZoneInfo, moment: datetime) -> date:
     return moment.astimezone(zone).date()
+
+
+@lru_cache(maxsize=64)
+def _session(exchange: str, day: date) -> Session | None:
+    sessions, known = _block(exchange, day.year // _BLOCK_YEARS)
+    if not known[0] <= day <= known[1]:
+        raise InputError(
+            f"The {exchange} calendar does not cover {day}. Choose other dates, or "
+            "upgrade the exchange_calendars package for later ones."
+        )
+    return sessions.get(day)
 
 
 def _schedule(kind: Any, start: date, end: date) -> Any:

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 from datetime import date
-from typing import Any
+from functools import lru_cache
+from typing import cast
 
 from steward.agents.desks.catalogue import desk_of
 from steward.agents.inputs import DeskInputs, Evidence, ReviewEvidence
@@ -29,6 +30,8 @@ class AccountEvidence:
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
+        # A recorded input never changes. A day has three.
+        self._input = lru_cache(maxsize=3)(self._read_input)
 
     def has(self, day: date, step: Step) -> bool:
         """Whether the evidence of a morning or a review is recorded."""
@@ -36,29 +39,25 @@ class AccountEvidence:
         return self.journal.count(InputRow, day=day, step=step, name=names) > 0
 
     def morning(self, day: date) -> Evidence:
-        return self._input(day, Step.MORNING, DeskInputs).evidence
+        return cast(DeskInputs, self._input(day, Step.MORNING, DeskInputs)).evidence
 
     def review(self, day: date, step: Step) -> ReviewEvidence:
-        return self._input(day, step, ReviewEvidence)
+        return cast(ReviewEvidence, self._input(day, step, ReviewEvidence))
 
     def filings(self, first: date, last: date) -> dict[str, str]:
         """The last filing of each company that the account's analyst was given on those days.
 
         Maps the call's subject to the hash of its brief.
         """
-        asked: dict[str, Any] = {"role": EARNINGS.name, "step": Step.PREMARKET}
-        asked["day"] = Between(first, last)
-        subjects = self.journal.values(CallRow.subject, **asked)
-        briefs = zip(subjects, self.journal.values(CallRow.brief_hash, **asked), strict=False)
-        return dict({subject.split()[0]: (subject, brief) for subject, brief in briefs}.values())
+        days = Between(first, last)
+        calls = self.journal.rows(CallRow, role=EARNINGS.name, step=Step.PREMARKET, day=days)
+        return dict({c.subject.split()[0]: (c.subject, c.brief_hash) for c in calls}.values())
 
-    def _input(self, day: date, step: Step, kind: type[T]) -> T:
+    def _read_input(self, day: date, step: Step, kind: type[T]) -> T:
         row = self.journal.earliest(InputRow, day=day, step=step, name=kind.journal_key)
         if row is None:
             raise NotReady("the account recorded no evidence for this step")
-        value = self.journal.load(row.document_hash, kind)
-        self.journal.keep(row.document_hash, value)
-        return value
+        return self.journal.load(row.document_hash, kind)
 
 
 def shadow_steps(account: AccountEvidence, first_day: date) -> Steps:
