@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from steward.market.bars import Floats
 from steward.statistics.series import Series, known, known_pairs, varies
@@ -11,6 +12,9 @@ from steward.statistics.sharpe import DAYS_A_YEAR, Sharpe, sharpe_of_excess
 
 CashRate = float | Series
 """A yearly rate as a fraction (0.05 is 5%): one for all days, or one for each."""
+
+WEEK = 5
+_LEAST_DAYS_FOR_BETA = 4 * WEEK
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,14 +96,6 @@ def max_drawdown(returns: Series) -> float | None:
     return float(falls.max()) if len(falls) else None
 
 
-def beta(returns: Series, benchmark: Series) -> float | None:
-    own, market = known_pairs(returns, benchmark)
-    if not varies(market):
-        return None
-    market = market - market.mean()
-    return float((own - own.mean()) @ market / (market @ market))
-
-
 def blend(benchmark: Series, weight: float | Series, cash_rate: CashRate = 0.0) -> Floats:
     """The returns of `weight` in the benchmark and the rest in cash, rebalanced every day."""
     share = np.asarray(weight, dtype=np.float64)
@@ -109,3 +105,53 @@ def blend(benchmark: Series, weight: float | Series, cash_rate: CashRate = 0.0) 
 def cash_returns(cash_rate: CashRate) -> Floats:
     """What cash earns in one trading day."""
     return np.expm1(np.log1p(np.asarray(cash_rate, dtype=np.float64)) / DAYS_A_YEAR)
+
+
+def beta(returns: Series, benchmark: Series) -> float | None:
+    own, market = known_pairs(returns, benchmark)
+    if not varies(market):
+        return None
+    market = market - market.mean()
+    return float((own - own.mean()) @ market / (market @ market))
+
+
+@dataclass(frozen=True, slots=True)
+class WeekLeftOut:
+    first: int
+    last: int
+    """Positions in the series that was given."""
+    beta: float
+
+
+def beta_interval(returns: Series, benchmark: Series) -> tuple[float, float] | None:
+    """The 95% interval from HC3 errors, which allow for wild days having wild residuals."""
+    own, market = known_pairs(returns, benchmark)
+    if len(own) < _LEAST_DAYS_FOR_BETA or (slope := beta(own, market)) is None:
+        return None
+    own, market = own - own.mean(), market - market.mean()
+    squares = float(market @ market)
+    leverage = 1 / len(own) + market**2 / squares
+    if leverage.max() > 1 - 1e-9:
+        return None
+    scores = market * (own - slope * market) / (1 - leverage)
+    quantile = float(scipy.special.stdtrit(len(own) - 2, 0.975))
+    reach = quantile * math.sqrt(scores @ scores) / squares
+    return slope - reach, slope + reach
+
+
+def most_influential_week(returns: Floats, benchmark: Floats) -> WeekLeftOut | None:
+    """The five days in a row without which beta changes most."""
+    days = np.flatnonzero(np.isfinite(returns) & np.isfinite(benchmark))
+    own, market = returns[days], benchmark[days]
+    if len(days) < _LEAST_DAYS_FOR_BETA or (whole := beta(own, market)) is None:
+        return None
+    weeks = [
+        WeekLeftOut(int(days[at]), int(days[at + WEEK - 1]), without)
+        for at in range(len(days) - WEEK + 1)
+        if (without := beta(_without_week(own, at), _without_week(market, at))) is not None
+    ]
+    return max(weeks, key=lambda week: abs(week.beta - whole), default=None)
+
+
+def _without_week(values: Floats, first: int) -> Floats:
+    return np.concatenate([values[:first], values[first + WEEK :]])

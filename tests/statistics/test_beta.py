@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from steward.statistics.beta import beta_interval, most_influential_week
 from steward.statistics.paired import least_detectable_effect, mean_effect
+from steward.statistics.performance import beta_interval, most_influential_week
 
 
 def test_the_interval_agrees_with_statsmodels():

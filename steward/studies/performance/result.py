@@ -16,7 +16,6 @@ from steward.journal.tables import OrderRow
 from steward.market.bars import Floats
 from steward.market.symbols import normal_symbol
 from steward.render.wording import some
-from steward.statistics.beta import beta_interval, most_influential_week
 from steward.statistics.paired import (
     PairedTest,
     compare,
@@ -27,8 +26,10 @@ from steward.statistics.paired import (
 from steward.statistics.performance import (
     Performance,
     beta,
+    beta_interval,
     blend,
     cash_returns,
+    most_influential_week,
     performance,
     sharpe,
 )
