@@ -19,7 +19,7 @@ from steward.core.stops import highest_stop
 from steward.journal.inputs import recorded_input
 from steward.journal.records import Snapshot, Step
 from steward.journal.tables import AdjustmentRow, BreakerRow, FillRow
-from steward.studies.attribution.books import ReturnSeries, shares_held
+from steward.studies.attribution.books import ReturnSeries, shares_held, signed_shares
 from steward.studies.journal_window import JournalWindow, RecordedDay
 
 _Policy = Callable[[FillRow], float | None]
@@ -135,8 +135,7 @@ class _WhatIfAccount:
 
     def _copy_fill(self, row: FillRow, session: int) -> None:
         fill, held = row.fill, self._real_shares.get(row.symbol, 0.0)
-        sign = 1 if fill.side is Side.BUY else -1
-        paid = sign * float(fill.shares * fill.price) + float(fill.fee)
+        paid = float(signed_shares(fill) * fill.price) + float(fill.fee)
         if fill.side is Side.BUY and (fill.estimated or fill.cause is Cause.CORPORATE_ACTION):
             paid = 0.0  # Shares that were found or delivered arrive in every book alike.
         elif self._matrix.price(fill.symbol, session):
@@ -145,7 +144,7 @@ class _WhatIfAccount:
             else:
                 self._sell(row, -paid / fill.shares, fill.shares / max(held, fill.shares))
         self._real_cash -= paid
-        self._real_shares[fill.symbol] = held + sign * fill.shares
+        self._real_shares[fill.symbol] = held + signed_shares(fill)
 
     def _buy(self, fill: Fill, price: float) -> None:
         """Shares already kept count toward the purchase; the rest is bought as cash allows."""

@@ -4,8 +4,7 @@ from steward.core.grades import HEADLINE_HORIZON
 from steward.render import charts
 from steward.render.blocks import Block, Chart, Heading, Paragraph, Table
 from steward.render.wording import cell, counted, interval, spaced
-from steward.studies.attribution.disagreement import MistakeTest
-from steward.studies.attribution.hit_rates import HitRate
+from steward.studies.attribution.mistakes import HitRate, MistakeTest
 from steward.studies.attribution.result import Rescore
 
 _SIGNIFICANT = 0.05
@@ -56,10 +55,8 @@ def _mistakes(result: Rescore) -> list[Block]:
 
 
 def _weights(result: Rescore, chart: bool) -> list[Block]:
-    heading, analysts = (
-        Heading("The analysts' weights over time", result.label),
-        result.analyst_weights,
-    )
+    heading = Heading("The analysts' weights over time", result.label)
+    analysts = result.analyst_weights
     if not analysts:
         return [heading, Paragraph("Not measurable: only the panel desk weighs its analysts.")]
     days = list(analysts[0].weights)

@@ -8,8 +8,9 @@ from pathlib import Path
 from steward.statistics.paired import PairedTest, compare
 from steward.statistics.performance import Performance, performance, sharpe, total_return
 from steward.studies.analyze.result import stored
-from steward.studies.attribution import analysts, disagreement, exits, hit_rates, outcomes
+from steward.studies.attribution import analysts, exits, mistakes, outcomes
 from steward.studies.attribution.books import ReturnSeries, with_interest
+from steward.studies.attribution.mistakes import AnalysisRecord, AnalystWeights, MistakeTest
 from steward.studies.attribution.waterfall import (
     ShortfallCause,
     Waterfall,
@@ -66,9 +67,9 @@ class Rescore:
     manager_over_analysts: PairedTest
     """The manager's targets less the analysts' buys, at the manager's exposure each day."""
     agent_sales: outcomes.AgentSales
-    mistakes: tuple[disagreement.MistakeTest, ...]
-    analyst_weights: tuple[hit_rates.AnalystWeights, ...]
-    analyses: hit_rates.AnalysisRecord
+    mistakes: tuple[MistakeTest, ...]
+    analyst_weights: tuple[AnalystWeights, ...]
+    analyses: AnalysisRecord
 
     @property
     def label(self) -> str:
@@ -97,14 +98,11 @@ def rescore(window: JournalWindow, cost_bps: float = 5.0, home: Path | None = No
             BookName.EXIT_POLICY: exits.under_the_exit_policy(window, cost),
             BookName.REALISED: stage_books.after[ShortfallCause.RESIDUAL],
         }
-        kinds = dict.fromkeys(series_by_book, EvidenceKind.RESCORED) | {
-            BookName.REALISED: scope.record
-        }
         return Rescore(
             EvidenceKind.RESCORED,
             scope,
             cost_bps,
-            {name: _scored(window, series, kinds[name]) for name, series in series_by_book.items()},
+            {name: _scored(window, scope, name, series) for name, series in series_by_book.items()},
             waterfall(window, stage_books),
             analysts.information(window, scores),
             analysts.calibration(window, scores),
@@ -115,17 +113,19 @@ def rescore(window: JournalWindow, cost_bps: float = 5.0, home: Path | None = No
             tuple(day.day for day in window.days),
             compare(with_interest(window, stage_books.intended), with_interest(window, matched)),
             outcomes.exits_and_trims(window, grades),
-            disagreement.mistake_tests(window, scores),
-            hit_rates.analyst_weights(window),
-            hit_rates.analysis_record(window, analyses),
+            mistakes.mistake_tests(window, scores),
+            mistakes.analyst_weights(window),
+            mistakes.analysis_record(window, analyses),
         )
 
 
-def _scored(window: JournalWindow, series: ReturnSeries, kind: EvidenceKind) -> ScoredBook:
+def _scored(
+    window: JournalWindow, scope: Scope, name: BookName, series: ReturnSeries
+) -> ScoredBook:
     credited = with_interest(window, series)
     figures = performance(series.returns, window.benchmark_returns())
     return ScoredBook(
-        kind,
+        scope.record if name is BookName.REALISED else EvidenceKind.RESCORED,
         replace(figures, sharpe=figures.sharpe and sharpe(credited, window.cash_rate())),
         float(series.exposures.mean()),
         compare(credited, window.returns() + window.interest()),

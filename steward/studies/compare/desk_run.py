@@ -15,7 +15,7 @@ from steward.day.settings import DaySettings
 from steward.journal.inputs import recorded_input
 from steward.journal.records import MindKind, Opinion, Step
 from steward.journal.tables import DecisionRow, OpinionRow
-from steward.studies.attribution.disagreement import by_disagreement, wrong_calls
+from steward.studies.attribution.mistakes import by_disagreement, wrong_calls
 from steward.studies.compare.books import (
     ComparedBook,
     MorningSignals,

@@ -15,8 +15,7 @@ from steward.render.blocks import Table
 from steward.studies.analyze.result import GENERATED, store
 from steward.studies.analyze.run import analyze
 from steward.studies.attribution import mistakes_report
-from steward.studies.attribution.disagreement import mistake_tests
-from steward.studies.attribution.hit_rates import analysis_record
+from steward.studies.attribution.mistakes import analysis_record, mistake_tests
 from steward.studies.attribution.result import rescore
 from steward.studies.journal_window import read_window
 from tests.support.days import FIRST, run, small_market
