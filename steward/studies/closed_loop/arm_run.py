@@ -10,6 +10,7 @@ from steward.agents.desks.catalogue import runnable_sources
 from steward.agents.prompts import Prompts
 from steward.agents.user.names import UserSource
 from steward.core.orders import Fill
+from steward.day.checkpoint import Checkpoint
 from steward.day.context import MindMaker
 from steward.day.minds import rule_minds
 from steward.day.simulation import Simulation, market_of
@@ -20,9 +21,17 @@ from steward.journal.tables import BarsRow, CloseRow, FillRow
 from steward.shadows.comparison import daily_differences
 from steward.shadows.steps import AccountEvidence
 from steward.studies.closed_loop.market import recorded_market
-from steward.studies.closed_loop.start import ArmStart
 from steward.studies.closed_loop.steps import EvidenceGap, RecordedSteps
 from steward.studies.jobs.inputs import JobInputs
+
+
+@dataclass(frozen=True, slots=True)
+class ArmStart:
+    """The account with which every arm begins."""
+
+    checkpoint: Checkpoint
+    journal: bytes = b""
+    """An SQLite file with the arm's first rows. Empty for an account that begins in cash."""
 
 
 @dataclass(frozen=True, slots=True)

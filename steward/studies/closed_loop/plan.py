@@ -1,8 +1,9 @@
 """What a closed-loop run trades: arms over recorded days, or the points of a sweep over data."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,10 @@ from steward.agents.desks.catalogue import ROLES, user_sources
 from steward.agents.inputs import DeskInputs
 from steward.agents.prompts import Prompts
 from steward.agents.user.names import version_of
+from steward.broker.ledger import on_tick
 from steward.committed_prompts import load_prompts
+from steward.core.book import Book
+from steward.core.lots import Lot
 from steward.core.orders import Fill
 from steward.data.files.folder import DataFolder
 from steward.day.checkpoint import Checkpoint, read_checkpoint
@@ -21,18 +25,22 @@ from steward.day.trader_settings import TraderSettings
 from steward.errors import InputError
 from steward.home_folder import HomeFolder
 from steward.journal.database import Between, Journal
-from steward.journal.records import MindKind, Step
+from steward.journal.records import Holding, MindKind, PositionState, Snapshot, Step
 from steward.journal.tables import BarsRow, CallRow, CommandRow, DecisionRow, FillRow
 from steward.market.calendar import Calendar
+from steward.market.tape import day_start
 from steward.overrides import Sweep, describe, with_overrides
 from steward.replay.arm import Arm
 from steward.replay.bundle import holds_account
 from steward.replay.experiment.design import NO_CHANGE, ExperimentDesign
 from steward.replay.experiment.experiment_runner import ExperimentRunner
 from steward.replay.user_sources import named_by_user, with_sources
-from steward.studies.closed_loop.start import ArmStart, as_recorded, in_cash
+from steward.shadows.starting import copy_holdings
+from steward.studies.closed_loop.arm_run import ArmStart
 from steward.studies.jobs.inputs import JobInputs, SimulationFiles
 
+# After the open, whose splits the recorded book already shows, and before any morning step.
+_AFTER_OPEN = timedelta(seconds=30)
 _NO_DATA = (
     "Prices are the record's daily bars and the quotes that its steps saw. The path between those "
     "is made up, so stops fill at other moments than the account's did."
@@ -101,7 +109,7 @@ def over_data(
         arm(label, own),
         tuple(points),
         days,
-        in_cash(calendar, days[0], days[-1], seed),
+        _in_cash(calendar, days[0], days[-1], seed),
         JobInputs(own.market, SimulationFiles(folder, own.desks.factor_file)),
         notes=("A sweep learns nothing, runs no shadows and leaves the home's journal as it is.",),
     )
@@ -132,11 +140,11 @@ def over_record(
     simulated, calendar = read_checkpoint(journal), Calendar(recorded.market.exchange)
     folder, notes = _data_folder(data, simulated, recorded)
     seed = simulated.seed if simulated else 0
-    start = in_cash(calendar, days[0], days[-1], seed)
+    start = _in_cash(calendar, days[0], days[-1], seed)
     if book.shares or journal.earliest(
         DecisionRow, day=Between(last=calendar.session_before(days[0]).day)
     ):
-        start = as_recorded(journal, morning.inputs, book, calendar, days[-1], seed)
+        start = _as_recorded(journal, morning.inputs, book, calendar, days[-1], seed)
         notes.append(_MID_RECORD.format(days[0]))
     if len(recording.settings_between(days[0], days[-1])) > 1:
         notes.append("The account's settings changed on these days. The arms keep the first day's.")
@@ -223,3 +231,36 @@ def _arm_plan(label: str, arm: Arm, base: TraderSettings) -> ArmPlan:
         "rules_apply_learnings": own.rules_apply_learnings if applies is None else applies,
     }
     return ArmPlan(label, own.model_copy(update=changes), arm.prompts, roles)
+
+
+def _in_cash(calendar: Calendar, first: date, last: date, seed: int) -> ArmStart:
+    return ArmStart(Checkpoint(first, last, seed, "", day_start(calendar, first)))
+
+
+def _as_recorded(
+    account: Journal, inputs: DeskInputs, book: Book, calendar: Calendar, last: date, seed: int
+) -> ArmStart:
+    """The account as the first morning step saw it, since a bundle holds no lots and no orders."""
+    day = inputs.evidence.day
+    now = calendar.sessions(day, day)[0].open + _AFTER_OPEN
+    ages = {history.symbol: history.age_days for history in inputs.memory.holdings}
+    lots, positions = {}, []
+    for held in inputs.portfolio.positions:
+        symbol, opened = held.symbol, now - timedelta(ages.get(held.symbol, 1))
+        shares, about = book.shares.get(symbol, 0), book.instrument(symbol)
+        if shares > 0 and held.price:
+            entry, stop = held.price / (1 + (held.gain or 0)), book.stops.get(symbol)
+            lots[symbol] = _holding(opened, shares, entry, stop)
+            terms = shares, book.marks.get(symbol), entry, opened, lots[symbol].stop, 0
+            positions.append(PositionState(symbol, *terms, about.sector, about.leverage))
+    equity = Decimal(f"{book.equity:.2f}")
+    snapshot = Snapshot(now, None, equity, book.previous_equity, tuple(positions))
+    with tempfile.TemporaryDirectory(prefix="steward-start-") as scratch:
+        with Journal(path := Path(scratch) / "journal.db", durable=False) as journal:
+            broker = copy_holdings(account, snapshot, lots, [], journal, calendar, now, seed)
+        return ArmStart(Checkpoint(day, last, seed, "", now, broker), path.read_bytes())
+
+
+def _holding(opened: datetime, shares: int, entry: float, stop: float | None) -> Holding:
+    lot = Lot(opened, shares, shares * on_tick(entry))
+    return Holding((lot,), on_tick(stop) if stop else None, opened)
