@@ -372,7 +372,7 @@ class Lab:
 
     def check(self, proposal: Mapping[str, object]) -> dict[str, str]:
         """Why it breaks each invariant that it does, as for a line of `steward learnings check`."""
-        return {b.invariant: b.why for b in commands.next_gate(self._home).check(proposal)}
+        return commands.next_gate(self._home).check(proposal)
 
     def learnings(self) -> Frame:
         """The home's proposals by key, oldest first."""

@@ -123,7 +123,7 @@ def approve(
     breaches = learning.approve(this_home, key, content_hash)
     after = _read(home, key).proposals[0]
     if as_json:
-        print_json({"broken": [breach.invariant for breach in breaches], "proposal": after})
+        print_json({"broken": list(breaches), "proposal": after})
     elif after.commit:
         console.print(
             f"{key} is in force from the next step, on probation: {one_line(after.reason)}."
@@ -131,8 +131,8 @@ def approve(
         console.print(f"To undo it: {command_line(f'learnings revert {key}', home)}")
     else:
         console.print(f"The gate refused {key}:", style="red")
-        for breach in breaches:
-            console.print(f"  {breach.invariant}: {one_line(breach.why)}")
+        for invariant, why in breaches.items():
+            console.print(f"  {invariant}: {one_line(why)}")
     raise typer.Exit(1 if breaches else 0)
 
 

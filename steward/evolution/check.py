@@ -29,8 +29,8 @@ def check_file(home: HomeFolder[EvolutionSettings], path: Path) -> list[CheckedL
     return [
         CheckedLine(
             line,
-            tuple(breach.invariant for breach in breaches),
-            {breach.invariant: one_line(breach.why) for breach in breaches},
+            tuple(breaches),
+            {invariant: one_line(why) for invariant, why in breaches.items()},
             not said.not_listed and home.settings.learning.is_automatic(said.agent, said.text),
             said.text if said.typed else None,
         )

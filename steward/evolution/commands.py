@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import date
 
 from filelock import FileLock, Timeout
 
@@ -12,7 +11,7 @@ from steward.day.context import StepContext
 from steward.day.timetable import timetable
 from steward.errors import InputError
 from steward.evolution import schedule
-from steward.evolution.gate import Breach, Gate, GateContext
+from steward.evolution.gate import Breaches, Gate, GateContext
 from steward.evolution.loop import LearningLoop
 from steward.evolution.proposals import find, read_proposals, reflection_of
 from steward.evolution.registry import Registry, approvable, figures_of, gate_context
@@ -41,7 +40,8 @@ def learning_step(home: HomeFolder[EvolutionSettings]) -> Callable[[StepContext]
         # The last call to start must also end inside the window, well before the next premarket.
         models = context.settings.models
         left = (end - context.clock.now()).total_seconds() - models.call_seconds
-        registry = _registry(home, context.journal, context.clock, context.day)
+        repository = Repository(home.prompts, context.clock)
+        registry = Registry(context.journal, repository, context.clock, context.day)
         loop = LearningLoop(home, registry, min(left, models.step_seconds))
         if loop.has_work():
             # If an operator's command is at work, whatever it leaves is still due tomorrow.
@@ -70,9 +70,7 @@ def check_approvable(home: HomeFolder[EvolutionSettings], name: str) -> None:
         approvable(find(read_proposals(registry.journal), name))
 
 
-def approve(
-    home: HomeFolder[EvolutionSettings], name: str, content_hash: str
-) -> tuple[Breach, ...]:
+def approve(home: HomeFolder[EvolutionSettings], name: str, content_hash: str) -> Breaches:
     with _approving(home) as registry:
         return registry.approve(name, content_hash)
 
@@ -99,21 +97,16 @@ def next_gate(home: HomeFolder[EvolutionSettings]) -> Gate:
     return Gate(Repository(home.prompts, clock), review)
 
 
-def _registry(
-    home: HomeFolder[EvolutionSettings], journal: Journal, clock: Clock, day: date
-) -> Registry:
-    return Registry(journal, Repository(home.prompts, clock), clock, day)
-
-
 def _operators_registry(home: HomeFolder[EvolutionSettings], journal: Journal) -> Registry:
     """The registry for a command. In a simulation, "now" is the time of its last step."""
     provenance = read_provenance(journal)
     last = journal.latest(StepRow)
+    clock: Clock = WallClock()
     if last and provenance and not provenance.live:
-        return _registry(home, journal, SimulatedClock(last.at), last.day)
-    clock = WallClock()
-    today = Calendar(home.settings.market.exchange).day_of(clock.now())
-    return _registry(home, journal, clock, today)
+        clock, day = SimulatedClock(last.at), last.day
+    else:
+        day = Calendar(home.settings.market.exchange).day_of(clock.now())
+    return Registry(journal, Repository(home.prompts, clock), clock, day)
 
 
 @contextmanager

@@ -37,15 +37,12 @@ _ROUNDING = 0.005
 _MAX_READ = 5 * MAX_CHARACTERS
 _CITATIONS = TypeAdapter(tuple[Citation, ...])
 
-
-@dataclass(frozen=True, slots=True)
-class Breach:
-    invariant: str
-    why: str
+Breaches = dict[str, str]
+"""The invariants that are broken, in their order, each with the reason. Empty if all hold."""
 
 
-def explain(breaches: Sequence[Breach]) -> str:
-    return "; ".join(f"{breach.invariant}: {breach.why}" for breach in breaches)
+def explain(breaches: Breaches) -> str:
+    return "; ".join(f"{invariant}: {why}" for invariant, why in breaches.items())
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,61 +73,48 @@ class Gate:
         self.history = repository.history()
         self.faults = repository.faults()
         self._repository = repository
+        self._same_cycle = tuple(map(Candidate.of, review.same_cycle))
         self._rehearsed: dict[Editable, str | None] = {}
 
-    def check(self, proposal: object) -> tuple[Breach, ...]:
+    def check(self, proposal: object) -> Breaches:
         """Every invariant broken by a `Learning`, a `Candidate` or any JSON value."""
-        return self._judge(InvariantInputs(Candidate.of(proposal), self, self._same_cycle()))
+        return _breaches(InvariantInputs(Candidate.of(proposal), self, self._same_cycle))
 
-    def check_cycle(self, proposals: Iterable[object]) -> list[tuple[Breach, ...]]:
+    def check_cycle(self, proposals: Iterable[object]) -> list[Breaches]:
         """Checks one reflection's proposals in order, each also against those that passed."""
-        same_cycle, results = self._same_cycle(), []
+        same_cycle, results = self._same_cycle, []
         for candidate in map(Candidate.of, proposals):
-            results.append(
-                self._judge(InvariantInputs(candidate, self, same_cycle, competing=same_cycle))
-            )
+            inputs = InvariantInputs(candidate, self, same_cycle, competing=same_cycle)
+            results.append(_breaches(inputs))
             if not results[-1]:
                 same_cycle = (*same_cycle, candidate)
         return results
 
-    def check_each(self, proposals: Iterable[object]) -> list[tuple[Breach, ...]]:
+    def check_each(self, proposals: Iterable[object]) -> list[Breaches]:
         """Checks independent candidates, such as a file's lines, each as if proposed next.
 
         They do not use up each other's places under `cycle_cap` or `capacity`. `novel` also
         compares each with the earlier ones for the same agent that lacked nothing but evidence.
         """
         passed_by_agent: dict[str, list[Candidate]] = {}
-        same_cycle, results = self._same_cycle(), []
+        results = []
         for candidate in map(Candidate.of, proposals):
             earlier = passed_by_agent.setdefault(candidate.agent, [])
-            results.append(
-                self._judge(InvariantInputs(candidate, self, same_cycle, competing=earlier))
-            )
-            if all(breach.invariant == "evidence" for breach in results[-1]):
+            inputs = InvariantInputs(candidate, self, self._same_cycle, competing=earlier)
+            results.append(_breaches(inputs))
+            if all(invariant == "evidence" for invariant in results[-1]):
                 earlier.append(candidate)
         return results
 
     def dry_run_fault(self, learning: PromptLearning) -> str | None:
         """Git treats all new files of one folder alike, so each agent gets one dry run."""
         if learning.role not in self._rehearsed:
-            self._rehearsed[learning.role] = self._dry_run(learning)
+            try:
+                fault = self._repository.dry_run_fault(learning, self.baseline.commit)
+            except (InputError, OSError) as error:
+                fault = f"committing and reverting it failed in rehearsal: {error}"
+            self._rehearsed[learning.role] = fault
         return self._rehearsed[learning.role]
-
-    def _dry_run(self, learning: PromptLearning) -> str | None:
-        try:
-            dry_run = self._repository.dry_run(learning, self.baseline.commit)
-        except (InputError, OSError) as error:
-            return f"committing and reverting it failed in rehearsal: {error}"
-        if (dry_run.commits, dry_run.touched) != (1, (dry_run.path,)):
-            return f"it took {dry_run.commits} commit(s) touching {', '.join(dry_run.touched)}"
-        return None if dry_run.restored else "reverting it did not restore the repository"
-
-    def _same_cycle(self) -> tuple[Candidate, ...]:
-        return tuple(map(Candidate.of, self.review.same_cycle))
-
-    def _judge(self, inputs: "InvariantInputs") -> tuple[Breach, ...]:
-        reasons = ((invariant.__name__, invariant(inputs)) for invariant in INVARIANTS)
-        return tuple(Breach(name, why) for name, why in reasons if why)
 
 
 @dataclass(frozen=True, slots=True)
@@ -292,9 +276,13 @@ INVARIANTS: tuple[Callable[[InvariantInputs], str | None], ...] = (
 )
 
 
+def _breaches(inputs: InvariantInputs) -> Breaches:
+    return {invariant.__name__: why for invariant in INVARIANTS if (why := invariant(inputs))}
+
+
 def promote(
     repository: Repository, learning: Learning, review: GateContext, verdict: str
-) -> PromotedLearning | tuple[Breach, ...]:
+) -> PromotedLearning | Breaches:
     """Checks all twelve invariants again, then commits on the revision that was checked."""
     if review.baseline is None or review.baseline.commit is None:
         raise ValueError("promotion needs the baseline of a prepared repository")

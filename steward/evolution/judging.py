@@ -15,7 +15,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from steward.agents import learning
 from steward.agents.learning import Direction, Effect, Measure
 from steward.core.grades import HEADLINE_HORIZON
 from steward.evolution.by_condition import ConditionTrial
@@ -122,7 +121,7 @@ def _excess(what: str, extra: Counts, margin: float, alpha: float) -> Iterator[S
 
 def judgement(
     trial: Trial,
-    promise: learning.Effect | None,
+    promise: Effect | None,
     point: ReviewPoint,
     harm_margin: float,
     prompts_hash: str,
@@ -288,12 +287,10 @@ def _effect(trial: Trial, metric: str, point: ReviewPoint) -> MetricEffect | Non
     return judge(trial, alpha=point.alpha, metrics=[metric]).effect(metric)
 
 
-def _behaviour(
-    effect: MetricEffect, direction: learning.Direction, harm_alpha: float
-) -> LearningVerdict:
+def _behaviour(effect: MetricEffect, direction: Direction, harm_alpha: float) -> LearningVerdict:
     moved = effect.candidate - effect.baseline
     if effect.significant and abs(moved) > abs(effect.noise.effect or 0):
-        if (moved > 0) == (direction is learning.Direction.UP):
+        if (moved > 0) == (direction is Direction.UP):
             return LearningVerdict.EFFECTIVE
         if effect.adjusted_p is not None and effect.adjusted_p <= harm_alpha:
             return LearningVerdict.HARMFUL

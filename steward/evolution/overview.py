@@ -104,14 +104,18 @@ class ProposalReport:
 
 
 @dataclass(frozen=True, slots=True)
-class Cycle:
-    """One question to the Meta Reflector. A quarter has several only if calls failed."""
-
+class CycleOutline:
     cycle: str
     date: date
     mind: MindKind
     outcome: Outcome
     summary: str
+
+
+@dataclass(frozen=True, slots=True)
+class Cycle(CycleOutline):
+    """One question to the Meta Reflector. A quarter has several only if calls failed."""
+
     split: HoldoutSplit | None
     figures: tuple[DigestFigure, ...]
 
@@ -220,15 +224,6 @@ class ProposalOutline:
     text: str
     standing: Standing
     reason: str
-
-
-@dataclass(frozen=True, slots=True)
-class CycleOutline:
-    cycle: str
-    date: date
-    mind: MindKind
-    outcome: Outcome
-    summary: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Builds the Meta Reflector's brief, and the journal rows that record its gated proposals."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any
 
@@ -22,7 +22,7 @@ from steward.agents.roles.meta_reflector import (
 )
 from steward.evolution.candidate import Candidate
 from steward.evolution.digest import digest
-from steward.evolution.gate import Breach, Gate, explain
+from steward.evolution.gate import Breaches, Gate, explain
 from steward.evolution.proposals import ProposalHistory, read_proposals
 from steward.journal.database import Journal, document
 from steward.journal.learnings import HoldoutSplit, Standing
@@ -114,15 +114,14 @@ def gated(
     """A history for every proposal, malformed ones last. `taken` keys of the cycle are in use."""
     cycle, proposals = gate.review.cycle, list[ProposalHistory]()
 
-    def enter(said: Candidate, breaches: Sequence[Breach], fault: str = "", **more: Any) -> None:
+    def enter(said: Candidate, breaches: Breaches, fault: str = "", **more: Any) -> None:
         key = f"{cycle}-{taken + len(proposals) + 1}"
         agent, text = said.agent[:_MOST_KEPT], said.text[:_MOST_KEPT]
         row = ProposalRow(day=day, at=at, key=key, cycle=cycle, agent=agent, text=text, **more)
         why = "; ".join(filter(None, (explain(breaches), fault)))
         standing = Standing.REFUSED if why else Standing.WAITING
-        broken = {breach.invariant: breach.why for breach in breaches}
         proposal = ProposalHistory(row).moved(
-            standing, why or "passed the gate", day, at, breaches=broken
+            standing, why or "passed the gate", day, at, breaches=breaches
         )
         proposals.append(proposal)
 

@@ -18,7 +18,8 @@ from steward.agents.roles.meta_reflector import ReflectorBrief
 from steward.data.headlines import printable
 from steward.errors import InputError
 from steward.evolution import gate
-from steward.evolution.gate import Breach, GateContext, explain
+from steward.evolution.gate import Breaches, GateContext, explain
+from steward.evolution.history import PromotedLearning
 from steward.evolution.proposals import (
     ProposalHistory,
     corrections,
@@ -142,25 +143,24 @@ class Registry:
 
     def promote(
         self, proposal: ProposalHistory, baseline: ReviewedRevision, verdict: str
-    ) -> tuple[Breach, ...]:
+    ) -> Breaches:
         """Runs the gate again and commits. Returns the breaches: none if it was committed."""
         if (learning := proposal.learning) is None:
             raise ValueError("only a well-formed learning can be promoted")
         review = gate_context(self.journal, proposal.cycle, baseline)
         verdict += "" if proposal.confirmed else "; provisional, since no gain is shown"
         result = gate.promote(self.repository, learning, review, verdict)
-        if not isinstance(result, tuple):
+        if isinstance(result, PromotedLearning):
             self.reconcile()
-            return ()
-        broken = {breach.invariant: breach.why for breach in result}
+            return {}
         # The operator can mend a repository or make room. Nothing mends the learning itself.
-        lasting = broken.keys() - {"clean_base", "capacity", "revertible"}
-        if broken != proposal.rows[-1].breaches:
+        lasting = result.keys() - {"clean_base", "capacity", "revertible"}
+        if result != proposal.rows[-1].breaches:
             standing = Standing.REFUSED if lasting else proposal.standing
-            self.move(proposal, standing, explain(result), alert=True, breaches=broken)
+            self.move(proposal, standing, explain(result), alert=True, breaches=result)
         return result
 
-    def approve(self, name: str, content_hash: str) -> tuple[Breach, ...]:
+    def approve(self, name: str, content_hash: str) -> Breaches:
         """Promotes with an operator's approval as the verdict. Gate and probation still apply."""
         proposal, given = find(self.proposals, name), content_hash.strip().lower()
         learning, found = approvable(proposal), proposal.judgement

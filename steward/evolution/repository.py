@@ -22,7 +22,7 @@ from steward.agents.prompts import (
     is_edited,
     origin_path,
 )
-from steward.errors import InputError
+from steward.errors import InputError, explaining_os_errors
 from steward.evolution.history import LAPSES, PromotedLearning, read_history
 from steward.evolution.worktree import Worktree
 from steward.market.clock import Clock
@@ -56,16 +56,6 @@ class ReviewedRevision:
     core: str
 
 
-@dataclass(frozen=True, slots=True)
-class DryRun:
-    """What happened when a learning was committed and reverted in a scratch copy."""
-
-    path: str
-    commits: int
-    touched: tuple[str, ...]
-    restored: bool
-
-
 class Repository:
     def __init__(self, path: Path, clock: Clock) -> None:
         self.path = path
@@ -78,7 +68,9 @@ class Repository:
         Safe to call at any time; with nothing to do it commits nothing.
         """
         if not self._tree.git_dir.exists():
-            self._create()
+            fix = "Use a home that you can write to."
+            with explaining_os_errors(f"Cannot create {self.path}", fix):
+                self._tree.create()
         # Refuses another user's repository before anything is written.
         committed_prompts.head(self.path)
         with self._tree.writing():
@@ -163,7 +155,7 @@ class Repository:
                 self._tree.commit(dict.fromkeys(copies), message, self._clock.now(), head)
         return self.entry(id)
 
-    def dry_run(self, learning: PromptLearning, revision: str | None) -> DryRun:
+    def dry_run_fault(self, learning: PromptLearning, revision: str | None) -> str | None:
         """Commit it as `commit` would and undo it with a real `git revert`, in a scratch copy."""
         with tempfile.TemporaryDirectory(prefix="steward-rehearsal-") as folder:
             copy = Worktree(Path(folder), durable=False)
@@ -180,15 +172,9 @@ class Repository:
             touched = copy.git("diff-tree", "-r", "--name-only", start, "HEAD").splitlines()
             copy.git("revert", "--no-edit", "HEAD")
             restored = not copy.git("diff-tree", "-r", start, "HEAD")
-        return DryRun(learning.path, commits, tuple(touched), restored)
-
-    def _create(self) -> None:
-        try:
-            self._tree.create()
-        except OSError as error:
-            raise InputError(
-                f"Cannot create {self.path}: {error.strerror}. Use a home that you can write to."
-            ) from error
+        if (commits, touched) != (1, [learning.path]):
+            return f"it took {commits} commit(s) touching {', '.join(touched)}"
+        return None if restored else "reverting it did not restore the repository"
 
     def _upgrades(self, head: str | None) -> dict[str, str]:
         # An edited prompt keeps its old origin, so that undoing the edit makes it unedited again.

@@ -31,7 +31,7 @@ def gate(new_prompt_repository):
 
 
 def names(breaches):
-    return [breach.invariant for breach in breaches]
+    return list(breaches)
 
 
 def broken(repository, review=REVIEW, **changes):
@@ -78,7 +78,7 @@ def test_one_fault_in_a_proposal_breaks_one_invariant(gate, invariant, changes):
 
 def test_sound_proposals_pass_up_to_the_very_bounds(gate):
     for text in (*TEXTS, "x" * 20, "é" * 200):
-        assert gate.check(learning(text)) == ()
+        assert gate.check(learning(text)) == {}
 
 
 def test_every_broken_invariant_is_reported(gate):

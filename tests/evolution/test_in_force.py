@@ -186,7 +186,7 @@ def test_an_unconfirmed_learning_lapses_and_can_be_promoted_anew(home):
     assert (
         repository.entry(first.id).reverted.message.startswith("Revert") and events(home)[-1].alert
     )
-    assert "novel" not in {b.invariant for b in commands.next_gate(home).check(learning())}
+    assert "novel" not in commands.next_gate(home).check(learning())
 
     propose(home, TEXTS[0], "2026Q3", "technical")
     add(repository, cycle="2026Q3")

@@ -179,7 +179,7 @@ def test_a_verdict_on_other_prompts_does_not_count_and_is_obtained_again(reviewe
     _, again = by_text(home)[HELPFUL].verdicts
     assert (again.prompts_hash, in_force(home)) == (joined.fingerprint, {HELPFUL})
     assert (by_text(home)[TURNCOAT].standing, by_text(home)[TURNCOAT].outdated) == ("ready", True)
-    assert approve(home, TURNCOAT) == ()
+    assert approve(home, TURNCOAT) == {}
     assert "not replayed on these prompts" in by_text(home)[TURNCOAT].commit.message
 
 

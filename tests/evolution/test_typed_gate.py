@@ -53,7 +53,7 @@ def line(learning, cited):
 def why(repository, learning, figures=None, cited=None, **context):
     figures = figures or figures_for(learning)
     gate = Gate(repository, GateContext("2026Q3", figures, **context))
-    return {b.invariant: b.why for b in gate.check(line(learning, cited or figures))}
+    return gate.check(line(learning, cited or figures))
 
 
 def commit(repository, learning):
