@@ -28,10 +28,8 @@ _REASON = "by the operator"
 @commands.command(rich_help_panel="Operators")
 def pause(reason: ReasonOption = _REASON, home: options.HomePath = DEFAULT_HOME) -> None:
     """Make no entries until `resume`. Exits, stops and the breaker go on."""
-    before = _journal_command(home, "pause", None, reason)
-    _print(
-        "Entries are paused. Exits, stops and the breaker go on.", _when_it_applies(before, home)
-    )
+    _, when = _give(home, "pause", None, reason)
+    _print("Entries are paused. Exits, stops and the breaker go on.", when)
 
 
 @commands.command(rich_help_panel="Operators")
@@ -39,12 +37,12 @@ def resume(reason: ReasonOption = _REASON, home: options.HomePath = DEFAULT_HOME
     """Allow entries again. It lifts neither the day's breaker nor a lock."""
     from steward.operations.commands import resume_caveats
 
-    before = _journal_command(home, "resume", None, reason)
+    before, when = _give(home, "resume", None, reason)
     paused = before.restrictions.paused is not None
     _print("The pause is lifted." if paused else "Entries were not paused.")
     _print(*resume_caveats(before))
     if paused:
-        _print(_when_it_applies(before, home))
+        _print(when)
 
 
 @commands.command(rich_help_panel="Operators")
@@ -59,8 +57,8 @@ def flatten(
     from steward.operations.commands import flatten_caveats
 
     symbol = None if symbol is None else parse_symbol(symbol)
-    before = _journal_command(home, "flatten", symbol, reason)
-    _print(f"{symbol or 'Everything'} is to be sold at market.", _when_it_applies(before, home))
+    before, when = _give(home, "flatten", symbol, reason)
+    _print(f"{symbol or 'Everything'} is to be sold at market.", when)
     if symbol and symbol not in before.held:
         _warn_of_typo(f"At the last tick the account held no {symbol}.", symbol, before.held)
     _print(*flatten_caveats(before, symbol, partial(command_line, home=home)))
@@ -73,8 +71,8 @@ def lock(
     """Buy no more of a symbol until `unlock`. It keeps its stop and can still be sold."""
     from steward.operations.known_symbols import universe
 
-    before = _journal_command(home, "lock", symbol, reason)
-    _print(f"{symbol} is locked against purchases.", _when_it_applies(before, home))
+    before, when = _give(home, "lock", symbol, reason)
+    _print(f"{symbol} is locked against purchases.", when)
     if symbol in before.held:
         _print(f"It is still held. To sell it: {command_line(f'flatten {symbol}', home)}")
     # Not refused: the symbol may join the universe later.
@@ -88,9 +86,9 @@ def unlock(
     symbol: options.OneSymbol, reason: ReasonOption = _REASON, home: options.HomePath = DEFAULT_HOME
 ) -> None:
     """Allow purchases of a symbol again."""
-    before = _journal_command(home, "unlock", symbol, reason)
+    before, when = _give(home, "unlock", symbol, reason)
     if symbol in (locks := before.restrictions.locks):
-        _print(f"{symbol} is unlocked.", _when_it_applies(before, home))
+        _print(f"{symbol} is unlocked.", when)
     else:
         _print(f"{symbol} was not locked. Locked: {', '.join(sorted(locks)) or 'nothing'}.")
 
@@ -126,11 +124,11 @@ def write_off(
     symbol: options.OneSymbol, reason: ReasonOption, home: options.HomePath = DEFAULT_HOME
 ) -> None:
     """Count a holding that is set apart as sold for nothing. It cannot be undone."""
-    before = _journal_command(home, "write_off", symbol, reason)
+    _, when = _give(home, "write_off", symbol, reason)
     _print(
         f"{symbol} is to be written off. Equity falls by its last value, which the breaker does "
         "not count as a loss of the day.",
-        _when_it_applies(before, home),
+        when,
     )
 
 
@@ -143,8 +141,8 @@ def rename(
 ) -> None:
     """Move a holding that is set apart, with its cost and stop, to its new symbol."""
     old, new = parse_symbol(old), parse_symbol(new)
-    before = _journal_command(home, "rename", old, reason, new)
-    _print(f"{old} is to be held as {new}, with its cost and stop.", _when_it_applies(before, home))
+    _, when = _give(home, "rename", old, reason, new)
+    _print(f"{old} is to be held as {new}, with its cost and stop.", when)
 
 
 @holding.command()
@@ -152,11 +150,11 @@ def leave(
     symbol: options.OneSymbol, reason: ReasonOption, home: options.HomePath = DEFAULT_HOME
 ) -> None:
     """Leave a holding to the account's owner: no stop, and no trade, even by the breaker."""
-    before = _journal_command(home, "leave", symbol, reason)
+    _, when = _give(home, "leave", symbol, reason)
     _print(
         f"{symbol} is left to the owner. Steward cancels its own stop, and neither the breaker nor "
         "flatten sells it. It still counts in equity and the caps.",
-        _when_it_applies(before, home),
+        when,
         f"To undo that: {command_line(f'holding manage {symbol} --reason WHY', home)}",
     )
 
@@ -166,8 +164,8 @@ def manage(
     symbol: options.OneSymbol, reason: ReasonOption, home: options.HomePath = DEFAULT_HOME
 ) -> None:
     """Undo `holding leave`: the holding gets a stop, and can be traded."""
-    before = _journal_command(home, "manage", symbol, reason)
-    _print(f"Steward is to protect and trade {symbol} again.", _when_it_applies(before, home))
+    _, when = _give(home, "manage", symbol, reason)
+    _print(f"Steward is to protect and trade {symbol} again.", when)
 
 
 @commands.command(rich_help_panel="Operators")
@@ -190,20 +188,15 @@ def backup(
     )
 
 
-def _journal_command(
-    path: Path, command: str, symbol: str | None, reason: str, new_symbol: str | None = None
-) -> "Status":
-    """Returns the status just before the command."""
+def _give(
+    home: Path, command: str, symbol: str | None, reason: str, new_symbol: str | None = None
+) -> tuple["Status", str]:
+    """Journals the command. Returns the status just before it, and when it takes effect."""
     from steward.journal.records import Command
-    from steward.operations.commands import give_command
+    from steward.operations.commands import give_command, when_it_applies
 
-    return give_command(open_home(path), Command(command), symbol, reason, new_symbol)
-
-
-def _when_it_applies(status: "Status", home: Path) -> str:
-    from steward.operations.commands import when_it_applies
-
-    return when_it_applies(status, partial(command_line, home=home))
+    before = give_command(open_home(home), Command(command), symbol, reason, new_symbol)
+    return before, when_it_applies(before, partial(command_line, home=home))
 
 
 def _warn_of_typo(cause: str, symbol: str, known: Iterable[str]) -> None:

@@ -11,12 +11,11 @@ from steward.cli.options import DEFAULT_HOME
 from steward.cli.output import console, print_json
 from steward.cli.record import open_home
 
-commands = typer.Typer()
-export = typer.Typer(
+commands = typer.Typer(
+    name="export",
     help="Print the record as CSV or JSON Lines, or pack it for another researcher.",
     no_args_is_help=True,
 )
-commands.add_typer(export, name="export", rich_help_panel="Operators")
 
 NotesOption = Annotated[
     bool, typer.Option("--notes", help="Add a column that marks estimated and doubtful figures.")
@@ -24,9 +23,9 @@ NotesOption = Annotated[
 
 
 # Typer lists stacked commands from the bottom up.
-@export.command("positions", help="Each holding and its stop at each close.")
-@export.command("days", help="Cash and equity at each close, and when the breaker tripped.")
-@export.command("fills", help="Every fill.")
+@commands.command("positions", help="Each holding and its stop at each close.")
+@commands.command("days", help="Cash and equity at each close, and when the breaker tripped.")
+@commands.command("fills", help="Every fill.")
 def account_table(
     context: typer.Context,
     notes: NotesOption = False,
@@ -40,9 +39,9 @@ def account_table(
         exports.write_csv(rows if notes else exports.without_notes(rows), sys.stdout)
 
 
-@export.command("grades", help="How each day's trades turned out, at each horizon.")
-@export.command("opinions", help="What each role said of each symbol.")
-@export.command(
+@commands.command("grades", help="How each day's trades turned out, at each horizon.")
+@commands.command("opinions", help="What each role said of each symbol.")
+@commands.command(
     "targets", help="Each target with its thesis, and the weight that the core allowed."
 )
 def trace_table(
@@ -59,7 +58,7 @@ def trace_table(
     exports.write_csv([table.headings, *table.rows], sys.stdout)
 
 
-@export.command()
+@commands.command()
 def calls(
     first: options.FirstDay = None,
     last: options.LastDay = None,
@@ -73,7 +72,7 @@ def calls(
         exports.write_json_lines(traces.calls(journal, first, last), sys.stdout)
 
 
-@export.command("bundle")
+@commands.command("bundle")
 def export_bundle(
     file: Annotated[Path, typer.Argument(help="The new file, such as spring.steward.")],
     first: options.FirstDay = None,

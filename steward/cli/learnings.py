@@ -1,7 +1,6 @@
 """`learnings propose / check / list / show / approve / revert`."""
 
 import sys
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steward.cli import options
-from steward.cli.options import DEFAULT_HOME, command_line
+from steward.cli.options import DEFAULT_HOME, agrees, command_line
 from steward.cli.output import console, errors, print_json, print_result, show
 from steward.cli.record import open_home
 from steward.errors import InputError
@@ -19,23 +18,18 @@ if TYPE_CHECKING:
     from steward.agents.models.costs import Estimate
     from steward.evolution.overview import Learnings
 
-commands = typer.Typer()
-learnings = typer.Typer(no_args_is_help=True)
-commands.add_typer(
-    learnings,
+commands = typer.Typer(
     name="learnings",
     help="Propose, inspect, approve and revert changes to the prompts.",
-    rich_help_panel="Governance",
+    no_args_is_help=True,
 )
 
 Name = Annotated[str, typer.Argument(help="A key such as 2026Q3-1, an id or a commit.")]
 
 
-@learnings.command()
+@commands.command()
 def propose(
-    mind: Annotated[
-        str | None, typer.Option(help="rule or model, in place of the setting.")
-    ] = None,
+    mind: options.Mind = None,
     yes: options.Yes = False,
     home: options.HomePath = DEFAULT_HOME,
     as_json: options.Json = False,
@@ -61,7 +55,7 @@ def propose(
     raise typer.Exit(int(postponed))
 
 
-@learnings.command()
+@commands.command()
 def check(
     file: Annotated[Path, typer.Argument(help="JSON Lines, each with an agent and a text.")],
     home: options.HomePath = DEFAULT_HOME,
@@ -78,7 +72,7 @@ def check(
     raise typer.Exit(int(any(each.broken for each in checked)))
 
 
-@learnings.command("list")
+@commands.command("list")
 def list_all(home: options.HomePath = DEFAULT_HOME, as_json: options.Json = False) -> None:
     """List every proposal and where it stands."""
     from steward.evolution import report as learnings_report
@@ -87,7 +81,7 @@ def list_all(home: options.HomePath = DEFAULT_HOME, as_json: options.Json = Fals
     print_result(report, as_json, learnings_report.listing, learnings_report.listing_summary)
 
 
-@learnings.command("show")
+@commands.command("show")
 def show_one(
     name: Name, home: options.HomePath = DEFAULT_HOME, as_json: options.Json = False
 ) -> None:
@@ -99,7 +93,7 @@ def show_one(
     print_result(report, as_json, proposal_blocks, learnings_report.proposal_summary)
 
 
-@learnings.command()
+@commands.command()
 def approve(
     name: Name,
     content_hash: Annotated[
@@ -136,7 +130,7 @@ def approve(
     raise typer.Exit(1 if breaches else 0)
 
 
-@learnings.command()
+@commands.command()
 def revert(
     name: Name,
     reason: Annotated[str, typer.Option(help="For the commit and the journal.")] = "",
@@ -161,10 +155,8 @@ def _agree_to_pay(yes: bool, estimate: "Estimate") -> bool:
     from steward.cli.lab import cost_sentence
 
     errors.print(f"Replays are due. {cost_sentence(estimate)}")
-    with suppress(typer.Abort):
-        at_terminal = sys.stdin is not None and sys.stdin.isatty()
-        return yes or not at_terminal or typer.confirm("Go ahead?", err=True)
-    return False
+    at_terminal = sys.stdin is not None and sys.stdin.isatty()
+    return yes or not at_terminal or agrees("Go ahead?")
 
 
 def _read(home: Path, name: str | None = None) -> "Learnings":
@@ -182,9 +174,8 @@ def _confirm_approval(report: "Learnings", as_json: bool) -> str:
     proposal = report.proposals[0]
     if not as_json:
         show(proposal_blocks(report))
-        with suppress(typer.Abort):
-            if typer.confirm("Put exactly this in force?", err=True):
-                return proposal.content_hash or ""
+        if agrees("Put exactly this in force?"):
+            return proposal.content_hash or ""
     raise InputError(
         "Nothing was approved. Answer yes, or pass --hash with the content hash from "
         f"`steward learnings show {proposal.key}`."

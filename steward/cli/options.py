@@ -24,6 +24,7 @@ BundleFile = Annotated[
 ShadowName = Annotated[
     str | None, typer.Option(metavar="NAME", help="Read this shadow account's record.")
 ]
+Mind = Annotated[str | None, typer.Option(help="rule or model, in place of the setting.")]
 Masked = Annotated[
     bool, typer.Option("--mask", help="Hide names, dates and price levels from models.")
 ]
@@ -92,13 +93,17 @@ def command_line(arguments: str, home: Path) -> str:
     return f"steward {arguments}" + ("" if home == implied else f" --home {shlex.quote(str(home))}")
 
 
+def agrees(question: str) -> bool:
+    """Asks the user. Ctrl-C, or the end of the input, is a no."""
+    try:
+        return typer.confirm(question, err=True)
+    except typer.Abort:
+        return False
+
+
 def confirm_spending(yes: bool) -> None:
     """Raises InputError unless the user agrees, here or with --yes."""
-    try:
-        agreed = yes or typer.confirm("Go ahead?", err=True)
-    except typer.Abort:
-        agreed = False
-    if not agreed:
+    if not (yes or agrees("Go ahead?")):
         raise InputError("Nothing was spent. Answer yes, or pass --yes, to go ahead.")
 
 

@@ -42,9 +42,7 @@ def simulate(
     first: options.FirstDay = None,
     last: options.LastDay = None,
     seed: options.Seed = 0,
-    mind: Annotated[
-        str | None, typer.Option(help="rule or model, in place of the setting.")
-    ] = None,
+    mind: options.Mind = None,
     desk: Annotated[
         str | None,
         typer.Option(help="A desk, FILE.py:FUNCTION or FILE.csv, in place of the setting."),
