@@ -1,8 +1,11 @@
 """Runs `analyze`, the only action that the console offers. It never trades or edits a prompt."""
 
 import datetime
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from steward.agents.desks.catalogue import DESKS
@@ -12,7 +15,6 @@ from steward.journal.provenance import read_provenance
 from steward.studies.analyze import run
 from steward.studies.analyze.result import Analysis
 from steward.web.access import TOKEN_VARIABLE
-from steward.web.one_at_a_time import AlreadyRunning
 from steward.web.site import Site, Symbol
 
 
@@ -26,6 +28,31 @@ class AnalysisRequest(BaseModel):
     date: datetime.date | None = Field(None, description="Only if served with --data.")
 
 
+class OneAtATime:
+    """Runs one analysis at a time. Whoever asks for the one that is running can wait for it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running: tuple[object, Future[Analysis]] | None = None
+
+    def run(self, name: object, job: Callable[[], Analysis], join: bool) -> Analysis:
+        """With `join`, a job of the same name that is running answers in place of this one."""
+        own = Future[Analysis]()
+        with self._lock:
+            if self._running is None or self._running[1].done():
+                self._running = name, own
+            running, result = self._running
+        if result is own:
+            try:
+                own.set_result(job())
+            except BaseException as error:
+                own.set_exception(error)
+                raise
+        elif not (join and running == name):
+            raise HTTPException(429, "Another analysis is running. Try again when it has finished.")
+        return result.result()
+
+
 def unavailable(site: Site) -> str | None:
     """Why no analysis can be started here."""
     if site.access.token is None:
@@ -35,7 +62,7 @@ def unavailable(site: Site) -> str | None:
     return None
 
 
-def analyze(site: Site, asked: AnalysisRequest, join: bool = False) -> Analysis:
+def analyze(request: Request, site: Site, asked: AnalysisRequest, join: bool = False) -> Analysis:
     """One at a time. It is finished and stored even if whoever asked has gone.
 
     With `join`, the same request made twice, as by a double click, shares one answer.
@@ -52,8 +79,5 @@ def analyze(site: Site, asked: AnalysisRequest, join: bool = False) -> Analysis:
     def job() -> Analysis:
         return run.analyze(home, asked.symbol, data=site.data, day=asked.date, clock=site.clock)
 
-    try:
-        return site.analyzing.run((asked.symbol, desk, asked.date), job, join)
-    except AlreadyRunning:
-        message = "Another analysis is running. Try again when it has finished."
-        raise HTTPException(429, message) from None
+    analyses: OneAtATime = request.app.state.analyses
+    return analyses.run((asked.symbol, desk, asked.date), job, join)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Request
 from fastapi.security import HTTPBearer
 
 from steward.evolution.overview import Learnings, LearningYear, learning_year, learnings
@@ -155,6 +155,6 @@ def analyses(site: CurrentSite, symbol: SymbolQuery = None) -> Analyses:
 
 
 @router.post("/analyses")
-def analyze(site: CurrentSite, asked: analyzing.AnalysisRequest) -> Analysis:
+def analyze(request: Request, site: CurrentSite, asked: analyzing.AnalysisRequest) -> Analysis:
     """Ask a desk about one symbol, and wait for it. Always needs the token; 429 while one runs."""
-    return analyzing.analyze(site, asked)
+    return analyzing.analyze(request, site, asked)

@@ -14,7 +14,6 @@ from steward.operations.problems import unusable
 from steward.web import (
     api,
     assets,
-    calendar_page,
     command_pages,
     log_pages,
     login,
@@ -24,15 +23,14 @@ from steward.web import (
     symbol_pages,
     today,
 )
+from steward.web.analyzing import OneAtATime
 from steward.web.guard import guard
 from steward.web.rendering import error
-from steward.web.signed_out import SignedOut
 from steward.web.site import Site
 from steward.web.throttle import TokenThrottle
 
 _READERS = (
     today,
-    calendar_page,
     command_pages,
     log_pages,
     symbol_pages,
@@ -53,8 +51,8 @@ def create_app(site: Site) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.site = site
-    app.state.throttle, app.state.signed_out = TokenThrottle(), SignedOut(site.home.path)
+    app.state.site, app.state.analyses = site, OneAtATime()
+    app.state.throttle, app.state.signed_out = TokenThrottle(), login.SignedOut(site.home.path)
     for router in ROUTERS:
         reads = any(router is each.router for each in _READERS)
         app.include_router(router, dependencies=[Depends(site.check_journal)] if reads else None)

@@ -1,7 +1,11 @@
-"""Signing in. The token travels once, in a form's body, and is exchanged for a cookie."""
+"""Signing in and out. The token travels once, in a form's body, and is exchanged for a cookie."""
 
+import os
 import re
+from datetime import datetime
+from pathlib import Path
 
+import structlog
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
@@ -12,6 +16,7 @@ from steward.web.site import CurrentSite, Form
 from steward.web.throttle import Throttled
 
 router = APIRouter(include_in_schema=False)
+log = structlog.get_logger()
 
 _OWN_PAGE = re.compile(r"/(?!login)([a-z][\w./?&=%^+-]*)?", re.ASCII)
 
@@ -53,3 +58,31 @@ def logout(request: Request, site: CurrentSite) -> Response:
     response = RedirectResponse("/login", 303)
     response.delete_cookie(site.access.cookie)
     return response
+
+
+class SignedOut:
+    """The sessions that were signed out before their time, so a copied cookie is worth nothing.
+
+    Each is an empty file, which every console on the home sees, also after a restart.
+    A session is named by the part of its cookie that is no secret, which starts with its end.
+    """
+
+    def __init__(self, home: Path) -> None:
+        self._folder = home / "signed-out"
+        self._unsaved: set[str] = set()
+
+    def __contains__(self, session: str) -> bool:
+        return session in self._unsaved or os.access(self._folder / session, os.F_OK)
+
+    def add(self, session: str, now: datetime) -> None:
+        """In a home that cannot be written, it lasts until the console is restarted."""
+        try:
+            self._folder.mkdir(exist_ok=True)
+            (self._folder / session).touch()
+            for file in self._folder.iterdir():
+                ends = file.name.partition("-")[0]
+                if ends.isdecimal() and int(ends) < now.timestamp():
+                    file.unlink(missing_ok=True)
+        except OSError as error:
+            self._unsaved.add(session)
+            log.warning("sign_out_not_saved", cause=str(error))

@@ -1,6 +1,6 @@
 """What every route is given, and the parameters that several of them parse."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, tzinfo
 from pathlib import Path
 from typing import Annotated
@@ -20,11 +20,9 @@ from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.symbols import is_symbol, normal_symbol
 from steward.operations.status import Status, read_status
-from steward.studies.analyze.result import Analysis
 from steward.studies.performance.period import Period, Span, chosen_period
 from steward.studies.performance.report import NOTHING_YET
 from steward.web.access import Access
-from steward.web.one_at_a_time import OneAtATime
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +33,6 @@ class Site:
     access: Access
     data: Path | None = None
     """What `analyze` reads instead of the live sources. Only the command line can name it."""
-    analyzing: OneAtATime[Analysis] = field(default_factory=OneAtATime)
 
     @property
     def is_writable(self) -> bool:

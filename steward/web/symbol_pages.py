@@ -70,7 +70,7 @@ def start_analysis(request: Request, site: CurrentSite, form: Form) -> Response:
     except ValidationError as error:
         return _symbols_page(request, site, asking=_TypedForm(form, _cause(error), 422))
     try:
-        key = analyzing.analyze(site, asked, join=True).key
+        key = analyzing.analyze(request, site, asked, join=True).key
     except InputError as error:
         refused = _TypedForm(form, str(error), 400)
     except HTTPException as busy:
