@@ -15,7 +15,7 @@ from steward.journal.database import Journal
 from steward.journal.integrity import READ_ONLY
 from steward.journal.schema import older_schema
 from steward.market.clock import WallClock
-from steward.settings import Settings, load_settings, with_flags
+from steward.settings import Settings, as_given, load_settings, validated
 from steward.settings_file import template
 
 
@@ -26,7 +26,10 @@ class Home(HomeFolder[Settings]):
 
     def with_flags(self, **flags: object) -> "Home":
         """With the flags that were given in place of top-level settings, for this run only."""
-        return Home(self.path, with_flags(self.settings, **flags))
+        settings = self.settings
+        if given := as_given({name: value for name, value in flags.items() if value is not None}):
+            settings = validated(dict(settings) | given, "On the command line")
+        return Home(self.path, settings)
 
     def create(self) -> None:
         """Add whatever it has never had, and change nothing that is there."""

@@ -44,7 +44,7 @@ from steward.journal.records import MindKind
 from steward.llm.batches import batch_provider
 from steward.logs import configure_logs
 from steward.market.calendar import Calendar
-from steward.operations import traces
+from steward.operations import exports
 from steward.operations.arguments import (
     Day,
     parse_date,
@@ -195,20 +195,20 @@ class Lab:
 
     def targets(self, first: Day = None, last: Day = None) -> Frame:
         """What `steward export targets` prints, with text as it was written."""
-        return to_frame(traces.targets(self._journal, *parse_period(first, last)))
+        return to_frame(exports.targets(self._journal, *parse_period(first, last)))
 
     def opinions(self, first: Day = None, last: Day = None) -> Frame:
-        return to_frame(traces.opinions(self._journal, *parse_period(first, last)))
+        return to_frame(exports.opinions(self._journal, *parse_period(first, last)))
 
     def grades(self, first: Day = None, last: Day = None) -> Frame:
         if self._bundle:
             require_account(self._journal)
-        return to_frame(traces.grades(self._journal, *parse_period(first, last)))
+        return to_frame(exports.grades(self._journal, *parse_period(first, last)))
 
     def calls(self, first: Day = None, last: Day = None) -> Frame:
         """What `steward export calls` prints. `input` and `report` hold dicts."""
-        found = traces.calls(self._journal, *parse_period(first, last))
-        return to_frame(Table(traces.CALL_FIELDS, [list(call.values()) for call in found]))
+        found = exports.calls(self._journal, *parse_period(first, last))
+        return to_frame(Table(exports.CALL_FIELDS, [list(call.values()) for call in found]))
 
     def report(
         self,

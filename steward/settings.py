@@ -114,9 +114,3 @@ def validated(values: dict[str, Any], origin: str) -> Settings:
     settings = validate_settings(Settings, values, origin)
     settings.enabled_shadows()
     return settings
-
-
-def with_flags(settings: Settings, **flags: object) -> Settings:
-    """The settings, with the flags that were given in place of top-level ones."""
-    given = as_given({name: value for name, value in flags.items() if value is not None})
-    return validated(dict(settings) | given, "On the command line") if given else settings

@@ -26,9 +26,7 @@ def costs(
 
     check_period(first, last)
     this_home = open_home(home)
-    period = first or date.min, last or date.max
     only_research = this_home.research.is_dir() and not this_home.exists
     with nullcontext() if only_research else this_home.journal() as journal:
-        spent = report.costs(journal, this_home.path, *period)
-    spent = report.with_shadows(spent, this_home, *period)
+        spent = report.costs(journal, this_home, first or date.min, last or date.max)
     print_result(spent, as_json, report.blocks)

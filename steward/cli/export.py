@@ -51,10 +51,10 @@ def trace_table(
     shadow: options.ShadowName = None,
     home: options.HomePath = DEFAULT_HOME,
 ) -> None:
-    from steward.operations import exports, traces
+    from steward.operations import exports
 
     with open_home(home, shadow).journal() as journal:
-        table = getattr(traces, str(context.info_name))(journal, first, last)
+        table = getattr(exports, str(context.info_name))(journal, first, last)
     exports.write_csv([table.headings, *table.rows], sys.stdout)
 
 
@@ -66,10 +66,10 @@ def calls(
     home: options.HomePath = DEFAULT_HOME,
 ) -> None:
     """Every call to a role, with its input, prompt, reply and report, as JSON Lines."""
-    from steward.operations import exports, traces
+    from steward.operations import exports
 
     with open_home(home, shadow).journal() as journal:
-        exports.write_json_lines(traces.calls(journal, first, last), sys.stdout)
+        exports.write_json_lines(exports.calls(journal, first, last), sys.stdout)
 
 
 @commands.command("bundle")

@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from pathlib import Path
 
 from steward.errors import InputError, StorageError
 from steward.home_paths import HomePaths
@@ -49,25 +48,17 @@ class Costs:
     """In trading, including those that a cap refused."""
     tokens: Usage
     """In trading."""
-    shadows: dict[str, CostTotals] = field(default_factory=dict)
+    shadows: dict[str, CostTotals]
     """What each shadow paid from its own daily cap, ended ones too. None of it is in `trading`."""
-    unreadable_shadows: dict[str, str] = field(default_factory=dict)
+    unreadable_shadows: dict[str, str]
     """Why each record whose spending is missing here cannot be read."""
 
 
-def costs(journal: Journal | None, home: Path, first: date, last: date) -> Costs:
+def costs(journal: Journal | None, home: HomePaths, first: date, last: date) -> Costs:
+    """`journal` is None for a home that has only done research."""
     rows = model_calls(journal, first, last) if journal else []
     used = [exchange.usage for *_, exchange in rows if exchange]
-    charges = research_charges(home, first, last)
-    return Costs(
-        _paid(rows),
-        _cost_totals([(c.day, c.role, c.cost, c.settled) for c in charges]),
-        failed_calls=sum(outcome is Outcome.FAILED for _, _, outcome, _ in rows),
-        tokens=sum(used, Usage()),
-    )
-
-
-def with_shadows(spent: Costs, home: HomePaths, first: date, last: date) -> Costs:
+    research = research_costs(home, first, last)
     shadows, unreadable = {}, {}
     # Research pays for the shadow without learnings, so it is counted there.
     folders = (each for each in shadow_folders(home) if not each.is_without_learnings)
@@ -78,7 +69,13 @@ def with_shadows(spent: Costs, home: HomePaths, first: date, last: date) -> Cost
                     shadows[folder.name] = paid
         except (InputError, StorageError) as error:
             unreadable[folder.name] = str(error)
-    return replace(spent, shadows=shadows, unreadable_shadows=unreadable)
+    failed = sum(outcome is Outcome.FAILED for _, _, outcome, _ in rows)
+    return Costs(_paid(rows), research, failed, sum(used, Usage()), shadows, unreadable)
+
+
+def research_costs(home: HomePaths, first: date, last: date) -> CostTotals:
+    charges = research_charges(home.path, first, last)
+    return _cost_totals([(c.day, c.role, c.cost, c.settled) for c in charges])
 
 
 def _paid(rows: Sequence[tuple[date, str, Outcome, ModelCall | None]]) -> CostTotals:

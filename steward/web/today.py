@@ -9,7 +9,7 @@ from steward.journal.records import EventKind
 from steward.market.calendar import Calendar
 from steward.operations.alerts import acknowledge, condensed, unread_alerts
 from steward.operations.command_progress import waiting_commands
-from steward.operations.costs import costs
+from steward.operations.costs import research_costs
 from steward.operations.day_log import day_log, last_day
 from steward.operations.overview import activity_since, day_change, working_orders
 from steward.operations.problems import remedy
@@ -46,7 +46,7 @@ def today(request: Request, site: CurrentSite) -> Response:
         orders=working_orders(journal, calendar.day_of(account.at if account else status.at)),
         log=log,
         by_symbol=[each for each in entries_by_symbol(log) if not each.routine] if log else [],
-        research=costs(None, site.home.path, wall_day, wall_day).research.total,
+        research=research_costs(site.home, wall_day, wall_day).total,
         research_cap=site.home.settings.models.research_daily_cap,
     )
 

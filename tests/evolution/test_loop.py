@@ -18,12 +18,11 @@ from steward.evolution.proposals import read_proposals
 from steward.evolution.repository import Repository
 from steward.home import Home
 from steward.market.clock import WallClock
-from steward.operations.costs import costs, with_shadows
+from steward.operations.costs import costs
 from tests.support.model_server import Status
 from tests.support.prompt_repository import add, commit_by_hand, dying, git
 from tests.support.scripted_learner import (
     APRIL_FIRST,
-    FIRST,
     HELPFUL,
     MANAGER,
     MEDDLING,
@@ -311,14 +310,14 @@ def test_free_text_waits_for_a_person_and_research_then_pays_for_its_shadow(
 
     home = configured(home, first_server, promotion="manual")
     with home.journal() as journal:
-        before = costs(journal, home.path, date.min, date.max).research.total
+        before = costs(journal, home, date.min, date.max).research.total
     approve(home, HELPFUL)
     asked = len(first_server.asked(MANAGER))
     with FileLock(home.path / "learning.lock"):  # so that no replay adds to the spending
         market.trade(home, QUARTER_END)
     assert [HELPFUL in each.prompt for each in first_server.asked(MANAGER)[asked:]] == [True, False]
     with home.journal() as journal:
-        spent = with_shadows(costs(journal, home.path, date.min, date.max), home, FIRST, date.max)
+        spent = costs(journal, home, date.min, date.max)
     paid = comparisons(home)["no-learnings"].model_cost
     assert paid > 0 and not spent.shadows
     assert spent.research.total - before == pytest.approx(paid, abs=Decimal("0.0001"))

@@ -122,6 +122,6 @@ def test_the_next_quarter_hears_how_they_fared_but_nothing_of_its_withheld_days(
 
 def test_learning_is_paid_for_by_research(story):
     with story[0].journal() as journal:
-        spent = costs(journal, story[0].path, FIRST, FIRST.replace(year=9999))
+        spent = costs(journal, story[0], FIRST, FIRST.replace(year=9999))
     assert "meta_reflector" in spent.research.by_role
     assert "meta_reflector" not in spent.trading.by_role
