@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steward.atomic import write_atomically
 from steward.cli import options
 from steward.cli.options import DEFAULT_HOME, parse_day
 from steward.cli.output import console, errors, print_json, print_result, show
@@ -74,6 +73,7 @@ def analyze(
 def _save(analysis: "Analysis", path: Path) -> None:
     from pydantic_core import to_json
 
+    from steward.atomic import write_atomically
     from steward.studies.analyze.report import markdown
 
     as_markdown = path.suffix.lower() == ".md"

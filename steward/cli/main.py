@@ -1,6 +1,7 @@
 """The `steward` command."""
 
 import errno
+import gc
 import logging
 import os
 import signal
@@ -85,6 +86,7 @@ def _options(
 
 
 def main() -> None:
+    gc.freeze()  # The imports are here to stay, and walking them would slow every short command.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
     try:
