@@ -1,4 +1,4 @@
-"""A bundle as a record for `log`, `why`, `report` and the traces, and what it lacks of a home's."""
+"""A bundle as a record for `log`, `why`, `report` and `Lab`, and what it lacks of a home's."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -58,7 +58,6 @@ def costs(journal: Journal | None, home: HomePaths, first: date, last: date) -> 
     """`journal` is None for a home that has only done research."""
     rows = model_calls(journal, first, last) if journal else []
     used = [exchange.usage for *_, exchange in rows if exchange]
-    research = research_costs(home, first, last)
     shadows, unreadable = {}, {}
     # Research pays for the shadow without learnings, so it is counted there.
     folders = (each for each in shadow_folders(home) if not each.is_without_learnings)
@@ -69,8 +68,14 @@ def costs(journal: Journal | None, home: HomePaths, first: date, last: date) -> 
                     shadows[folder.name] = paid
         except (InputError, StorageError) as error:
             unreadable[folder.name] = str(error)
-    failed = sum(outcome is Outcome.FAILED for _, _, outcome, _ in rows)
-    return Costs(_paid(rows), research, failed, sum(used, Usage()), shadows, unreadable)
+    return Costs(
+        _paid(rows),
+        research_costs(home, first, last),
+        failed_calls=sum(outcome is Outcome.FAILED for _, _, outcome, _ in rows),
+        tokens=sum(used, Usage()),
+        shadows=shadows,
+        unreadable_shadows=unreadable,
+    )
 
 
 def research_costs(home: HomePaths, first: date, last: date) -> CostTotals:
