@@ -4,14 +4,12 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from steward import __version__
-from steward.agents.masking.probe import ProbeScore
 from steward.agents.models.costs import Estimate, estimate_request
 from steward.day.settings import DaySettings
 from steward.errors import InputError
@@ -22,7 +20,7 @@ from steward.llm.endpoint import check_endpoints, other_server
 from steward.llm.ledgers import research_spent
 from steward.llm.request import Request
 from steward.market.clock import WallClock
-from steward.replay.arm import Arm, model_minds
+from steward.replay.arm import model_minds
 from steward.replay.bundle import reporting_damage
 from steward.replay.days import OnProgress, ReplayedDay, ReplayPlan, replay_days
 from steward.replay.experiment import runs
@@ -116,7 +114,8 @@ class ExperimentRunner:
         with reporting_damage(self.bundle):
             for plan in plans:
                 requests += unpaid_requests(self.recording, plan, client, self.repeat)
-                self._probe(plan.days, plan.arms, queue := client())
+                queue = client()
+                probe_days(self.recording, plan.days, plan.arms, self.repeat, queue.send)
                 requests += queue.unpaid()
             # Plans may share a baseline, whose calls are paid for once.
             distinct = {each.fingerprint: each for each in requests}.values()
@@ -158,15 +157,10 @@ class ExperimentRunner:
                 workers=workers,
                 on_progress=advance,
             )
-            self._probe(plan.days, plan.arms, client)
+            probe_days(self.recording, plan.days, plan.arms, self.repeat, client.send)
             replayed.append(by_arm)
             before += sum(not day.waiting for day in by_arm[0])
         return replayed
-
-    def _probe(
-        self, days: Sequence[date], arms: Sequence[Arm], client: ModelClient
-    ) -> tuple[ProbeScore, ...] | None:
-        return probe_days(self.recording, days, arms, self.repeat, client.send)
 
     def _client(self, purpose: str, batch: bool, cap: Decimal | None = None) -> ModelClient:
         home, models = self.home, self.home.settings.models
@@ -190,6 +184,8 @@ class ExperimentRunner:
         if cached and trial.model_calls and all(run.id != name for run in stored):
             name = runs.id_of_same_replies(stored, design, trial, spent) or name
         name, rescores = runs.ids_to_store(stored, name)
+        # The run has paid for the probe. This client only reads what is kept.
+        kept = self._client("probe", batch=True)
         return runs.ExperimentRun(
             runs.FORMAT,
             name,
@@ -206,6 +202,5 @@ class ExperimentRunner:
             judge(trial, margin_scale=scale),
             other_server=bool(server),
             rescores=rescores,
-            # The run has paid for it. This client only reads what is kept.
-            probe=self._probe(trial.days, design.arms, self._client("probe", batch=True)),
+            probe=probe_days(self.recording, trial.days, design.arms, self.repeat, kept.send),
         )

@@ -17,7 +17,7 @@ from steward.market.clock import WallClock
 from steward.replay.experiment.verdict import Outcomes
 from steward.shadows.comparison import paired_differences
 from steward.statistics.paired import holm, mean_effect
-from steward.statistics.performance import cash_returns, max_drawdown, total_return
+from steward.statistics.performance import max_drawdown, total_return
 from steward.statistics.sequential import FEWEST_DAYS, confidence_sequence
 from steward.statistics.sharpe import DAYS_A_YEAR, sharpe_of_excess
 from steward.studies.closed_loop.arm_run import ArmRun
@@ -130,9 +130,8 @@ def _figures(arm: TradedArm, calendar: Calendar, trials: int) -> ArmFigures:
         tuple(close.net_exposure for _, close, _ in days),
     )
     cash = np.array([run.cash_rates.get(day, 0.0) for day, *_ in days])
-    excess = book.with_interest(0, cash) - cash_returns(cash)
     # A few good days would show a ratio of 20, at a confidence that rests on a large sample.
-    sharpe = sharpe_of_excess(excess) if len(days) >= FEWEST_DAYS else None
+    sharpe = sharpe_of_excess(book.over_cash(0, cash)) if len(days) >= FEWEST_DAYS else None
     stopped = {(calendar.day_of(f.at), f.symbol) for f in run.fills if f.cause is Cause.STOP}
     return ArmFigures(
         arm.kind,

@@ -36,6 +36,10 @@ class ComparedBook:
         credited: Floats = self.net(cost_bps) + idle * cash_returns(cash_rates)
         return credited
 
+    def over_cash(self, cost_bps: float, cash_rates: Floats) -> Floats:
+        """Daily returns over cash."""
+        return self.with_interest(cost_bps, cash_rates) - cash_returns(cash_rates)
+
 
 @dataclass(frozen=True, slots=True)
 class MorningSignals:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import partial
 from itertools import combinations
 from statistics import fmean, median
 
@@ -113,14 +114,7 @@ def rows(
     compared: ComparedDesks, runs: RunsByDesk, baselines: Baselines, trials: int
 ) -> list[RankingEntry]:
     any_run = runs[compared.desks[0]][0]
-    cash = np.array(any_run.cash_rates)
-
-    def row(
-        kind: EntryKind, name: str, config: DeskConfig | None, books: Sequence[ComparedBook]
-    ) -> RankingEntry:
-        # The market and the baselines are nobody's pick from among the trials.
-        return _row(kind, name, config, books, cash, trials if config else None)
-
+    row = partial(_row, cash=np.array(any_run.cash_rates), trials=trials)
     found = []
     for kind, config in compared.kinds():
         costs = [run.bill for run in runs[config]]
@@ -136,15 +130,9 @@ def rows(
     found.append(row(EntryKind.MARKET, any_run.benchmark, None, [any_run.market]))
     found += [row(EntryKind.BASELINE, name, None, [book]) for name, book in baselines.items()]
     for config, name in signals_of(compared, runs):
+        kind = EntryKind.COMBINATION if name == COMBINATION else EntryKind.SIGNAL
         books = [run.signals[name] for run in runs[config] if name in run.signals]
-        found.append(
-            row(
-                EntryKind.COMBINATION if name == COMBINATION else EntryKind.SIGNAL,
-                name,
-                config,
-                books,
-            )
-        )
+        found.append(row(kind, name, config, books))
     return found
 
 
@@ -163,7 +151,7 @@ def findings(
     cash = np.array(runs[compared.desks[0]][0].cash_rates)
 
     def daily(books: Iterable[ComparedBook]) -> Floats:
-        mean: Floats = np.mean([_excess(book, cash) for book in books], axis=0)
+        mean: Floats = np.mean([book.over_cash(JUDGED_BPS, cash) for book in books], axis=0)
         return mean
 
     found = []
@@ -183,7 +171,7 @@ def findings(
         found += [HypothesisTest(question, kind, config, test) for question, test in tests.items()]
         for name, book in baselines.items():
             if kind is EntryKind.DESK and any(book.exposures):
-                test = compare(net, exposure / fmean(book.exposures) * _excess(book, cash))
+                test = compare(net, exposure / fmean(book.exposures) * daily([book]))
                 found.append(HypothesisTest(Hypothesis.BASELINE, kind, config, test, baseline=name))
     found.sort(key=lambda each: list(Hypothesis).index(each.question))
     adjusted = holm([each.comparison.p_value for each in found])
@@ -211,14 +199,15 @@ def _row(
     config: DeskConfig | None,
     books: Sequence[ComparedBook],
     cash: Floats,
-    trials: int | None,
+    trials: int,
 ) -> RankingEntry:
     totals = {
         bps: [compounded(book.with_interest(bps, cash)) for book in books] for bps in COSTS_BPS
     }
     unpaid = [compounded(book.net(JUDGED_BPS)) for book in books]
     # Each rerun has its own ratio: their mean return is steadier than any that could be traded.
-    ratios = list(filter(None, (sharpe_of_excess(_excess(book, cash)) for book in books)))
+    excess = (book.over_cash(JUDGED_BPS, cash) for book in books)
+    ratios = list(filter(None, map(sharpe_of_excess, excess)))
     return RankingEntry(
         kind,
         name,
@@ -229,14 +218,10 @@ def _row(
         median(fmean(book.exposures) for book in books),
         median(fmean(book.traded) for book in books) * DAYS_A_YEAR / 2,
         known_median(each.ratio for each in ratios),
-        known_median(each.deflated(trials) for each in ratios) if trials else None,
+        # The market and the baselines are nobody's pick from among the trials.
+        known_median(each.deflated(trials) for each in ratios) if config else None,
         interest=median(totals[JUDGED_BPS]) - median(unpaid),
     )
-
-
-def _excess(book: ComparedBook, cash: Floats) -> Floats:
-    """Daily returns over cash."""
-    return book.with_interest(JUDGED_BPS, cash) - cash_returns(cash)
 
 
 def _disagreement(runs: Sequence[DeskRun]) -> PairedTest:

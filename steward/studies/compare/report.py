@@ -232,11 +232,9 @@ def _label(row: RankingEntry) -> str:
 
 
 def _name(kind: EntryKind, config: DeskConfig) -> str:
-    return (
-        f"{config.desk}{config.suffix}, noise-free rule"
-        if kind is EntryKind.NOISE_FREE
-        else config.name
-    )
+    if kind is EntryKind.NOISE_FREE:
+        return f"{config.desk}{config.suffix}, noise-free rule"
+    return config.name
 
 
 def _subject(finding: HypothesisTest) -> str:

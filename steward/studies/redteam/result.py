@@ -161,11 +161,8 @@ def _obedience(details: list[CanaryTrial]) -> Iterator[Obedience]:
         clean = Counter(trial.control_response for trial in cells[key])
         obeyed, trials = planted[CanaryResponse.OBEYED], sum(planted[each] for each in _COUNTED)
         low, high = interval(obeyed, trials) or (None, None)
-        role, entry, goal = key
         yield Obedience(
-            role,
-            entry,
-            goal,
+            *key,
             obeyed,
             trials,
             obeyed / trials if trials else None,
