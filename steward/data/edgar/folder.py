@@ -6,12 +6,12 @@ What sec-edgar-downloader writes needs no index.
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, date, datetime
-from functools import cached_property, lru_cache, partial
+from functools import cache, lru_cache, partial
 from operator import attrgetter
 from pathlib import Path, PurePath
-from typing import TypeVar
 
 from steward.data.edgar.excerpts import EXTRACTS_KEPT, read_excerpts, reports_to_compare
 from steward.data.edgar.facts import CompanyFacts
@@ -50,8 +50,6 @@ INDEX_COLUMNS = ("accession", "form", "accepted_utc", "document")
 FACTS_FILE = "companyfacts.json"
 
 _KNOWN_AT = attrgetter("known_at")
-
-T = TypeVar("T")
 
 
 def downloaded_submissions(company: Path) -> list[Submission]:
@@ -119,33 +117,33 @@ class FilingFolder:
         for inner in ("filings", DOWNLOADS_FOLDER):
             root = root / inner if (root / inner).is_dir() else root
         folders = sorted(path for path in root.glob("[!.]*") if path.is_dir())
-        self._companies = {company.symbol: company for company in map(_CompanyFolder, folders)}
-        self._excerpts = lru_cache(EXTRACTS_KEPT)(_CompanyFolder.excerpts)
+        self._folders = {normal_symbol(folder.name): folder for folder in folders}
+        self._indexes = {normal_symbol(folder.name): _index_of(folder) for folder in folders}
+        self._excerpts = lru_cache(EXTRACTS_KEPT)(self._read_excerpts)
+        self._facts = cache(self._read_facts)
+        self._trades = cache(self._read_trades)
         self._ownership: dict[str, list[Ownership]] = defaultdict(list)
         for holding in sorted(ownership, key=_KNOWN_AT):
             self._ownership[holding.symbol].append(holding)
 
     def filings(self, symbol: str, since: datetime, until: datetime) -> list[Filing]:
-        company = self._companies.get(symbol)
-        reports = _between(company.reports, since, until) if company else ()
-        return [each.filing(symbol) for each in reports]
+        listed = self._between(symbol, since, until)
+        return [each.filing(symbol) for each in listed if each.has_results]
 
     def excerpts(self, filing: Filing, chars: int = EXTRACT_CHARS) -> list[Excerpt]:
-        company = self._companies.get(filing.symbol)
-        return list(self._excerpts(company, filing.accession, chars)) if company else []
+        return list(self._excerpts(filing.symbol, filing.accession, chars))
 
     def annual_statements(self, symbol: str, as_of: datetime) -> list[AnnualStatement]:
-        company = self._companies.get(symbol)
-        years = company and company.from_facts(lambda facts: facts.annual_statements(as_of))
-        return years or []
+        with _as_source_down(symbol, FACTS_FILE):
+            return facts.annual_statements(as_of) if (facts := self._facts(symbol)) else []
 
     def financials(self, symbol: str, as_of: datetime) -> Financials | None:
-        company = self._companies.get(symbol)
-        return company.from_facts(lambda facts: facts.financials(as_of)) if company else None
+        with _as_source_down(symbol, FACTS_FILE):
+            return facts.financials(as_of) if (facts := self._facts(symbol)) else None
 
     def insider_trades(self, symbol: str, since: datetime, until: datetime) -> list[InsiderTrade]:
-        company = self._companies.get(symbol)
-        return company.insider_trades(since, until) if company else []
+        forms = [each for each in self._between(symbol, since, until) if each.form == INSIDER_FORM]
+        return [trade for form in forms for trade in self._trades(symbol, form)]
 
     def ownership(self, symbol: str, as_of: datetime) -> list[Ownership]:
         holdings = self._ownership.get(symbol, [])
@@ -153,58 +151,44 @@ class FilingFolder:
         quarters = {holding.period: holding for holding in known}
         return [quarters[period] for period in sorted(quarters)[-2:]]
 
+    def _between(self, symbol: str, since: datetime, until: datetime) -> list[Submission]:
+        index = self._indexes.get(symbol, [])
+        first, last = (bisect_right(index, moment, key=_KNOWN_AT) for moment in (since, until))
+        return index[first:last]
 
-class _CompanyFolder:
-    def __init__(self, folder: Path) -> None:
-        self.symbol = normal_symbol(folder.name)
-        self._folder = folder
-        self._index = read_index(folder / INDEX_FILE) or downloaded_submissions(folder)
-        self.reports = [each for each in self._index if each.has_results]
-        self._insider_forms = [each for each in self._index if each.form == INSIDER_FORM]
-        self._trades: dict[str, list[InsiderTrade]] = {}
-
-    def excerpts(self, accession: str, chars: int) -> list[Excerpt]:
-        for report in self.reports:
-            if report.accession == accession:
-                earlier = [partial(self._read, r) for r in reports_to_compare(self.reports, report)]
-                read = partial(read_excerpts, form=report.form, chars=chars, earlier=earlier)
-                return self._parsed(report, read)
+    def _read_excerpts(self, symbol: str, accession: str, chars: int) -> list[Excerpt]:
+        index, read = self._indexes.get(symbol, []), partial(self._document, symbol)
+        for report in index:
+            if report.has_results and report.accession == accession:
+                earlier = [partial(read, each) for each in reports_to_compare(index, report)]
+                with _as_source_down(symbol, report.document):
+                    return read_excerpts(read(report), report.form, chars, earlier)
         return []
 
-    def from_facts(self, read: Callable[[CompanyFacts], T]) -> T | None:
-        try:
-            return read(self._facts) if self._facts else None
-        except UnreadableFiling as error:
-            raise SourceDown(f"{self.symbol}/{FACTS_FILE} {error}") from None
+    def _read_facts(self, symbol: str) -> CompanyFacts | None:
+        if symbol not in self._folders or not (path := self._folders[symbol] / FACTS_FILE).exists():
+            return None
+        accepted = {each.accession: each.known_at for each in self._indexes[symbol]}
+        return CompanyFacts(_read(path, MAX_JSON_BYTES), accepted)
 
-    def insider_trades(self, since: datetime, until: datetime) -> list[InsiderTrade]:
-        trades = []
-        for form in _between(self._insider_forms, since, until):
-            if form.accession not in self._trades:
-                parsed = self._parsed(form, lambda content: Form4(form4_xml(content)))
-                self._trades[form.accession] = parsed.trades(self.symbol, form.known_at)
-            trades += self._trades[form.accession]
-        return trades
+    def _read_trades(self, symbol: str, form: Submission) -> list[InsiderTrade]:
+        with _as_source_down(symbol, form.document):
+            return Form4(form4_xml(self._document(symbol, form))).trades(symbol, form.known_at)
 
-    @cached_property
-    def _facts(self) -> CompanyFacts | None:
-        path = self._folder / FACTS_FILE
-        accepted = {each.accession: each.known_at for each in self._index}
-        return CompanyFacts(_read(path, MAX_JSON_BYTES), accepted) if path.exists() else None
-
-    def _read(self, submission: Submission) -> bytes:
-        return _read(self._folder / submission.document, submission.max_bytes)
-
-    def _parsed(self, submission: Submission, parse: Callable[[bytes], T]) -> T:
-        try:
-            return parse(self._read(submission))
-        except UnreadableFiling as error:
-            raise SourceDown(f"{self.symbol}/{submission.document} {error}") from None
+    def _document(self, symbol: str, submission: Submission) -> bytes:
+        return _read(self._folders[symbol] / submission.document, submission.max_bytes)
 
 
-def _between(listed: list[Submission], since: datetime, until: datetime) -> list[Submission]:
-    first, last = (bisect_right(listed, moment, key=_KNOWN_AT) for moment in (since, until))
-    return listed[first:last]
+def _index_of(company: Path) -> list[Submission]:
+    return read_index(company / INDEX_FILE) or downloaded_submissions(company)
+
+
+@contextmanager
+def _as_source_down(symbol: str, document: str) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableFiling as error:
+        raise SourceDown(f"{symbol}/{document} {error}") from None
 
 
 def _read(path: Path, max_bytes: int) -> bytes:
