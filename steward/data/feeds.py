@@ -19,7 +19,7 @@ from steward.data.cache import FOREVER, Cache
 from steward.data.headlines import MAX_HEADLINE_CHARS, clean, web_link
 from steward.data.mentions import mentions_of
 from steward.errors import PartlyDown, SourceDown
-from steward.http import USER_AGENT, HttpClient
+from steward.http import HttpClient
 from steward.market.clock import Clock
 from steward.market.evidence import Headline, Post
 from steward.market.sources import STEP_ALLOWANCE
@@ -69,32 +69,24 @@ class _FeedState:
 _STATE = TypeAdapter(_FeedState)
 
 
+@dataclass(eq=False, repr=False)  # A private feed's address may be its password.
 class Feed:
     """One feed, as a `NewsSource` and a `SocialSource`.
 
     A feed shows only its latest items, so those seen before are kept in the cache.
     """
 
-    def __init__(
-        self,
-        url: str,
-        http: HttpClient,
-        cache: Cache,
-        clock: Clock,
-        instruments: Mapping[str, Instrument],
-        user_agent: str = USER_AGENT,
-    ) -> None:
-        self._url = url
-        self._http = http
-        self._cache = cache
-        self._clock = clock
-        self._instruments = instruments
-        self._user_agent = user_agent
-        self._lock = threading.Lock()
+    url: str
+    http: HttpClient
+    cache: Cache
+    clock: Clock
+    instruments: Mapping[str, Instrument]
+    user_agent: str
+    _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     @property
     def name(self) -> str:
-        return self._http.name
+        return self.http.name
 
     def headlines(self, since: datetime, until: datetime) -> list[Headline]:
         def headline(known_at: datetime, item: _FeedItem) -> Headline:
@@ -104,7 +96,7 @@ class Feed:
 
     def posts(self, since: datetime, until: datetime) -> list[Post]:
         """A feed does not say how old an account is."""
-        mentions = mentions_of(self._instruments)
+        mentions = mentions_of(self.instruments)
 
         def post(known_at: datetime, item: _FeedItem) -> Post:
             repeats = item.summary.startswith(item.title.removesuffix("\u2026"))
@@ -118,7 +110,7 @@ class Feed:
     def poll(self) -> None:
         """Adds what the feed shows now to the cache, unless it was polled a moment ago."""
         with self._lock:
-            state, now = self._load(), self._clock.now()
+            state, now = self._load(), self.clock.now()
             if state.polled_at is None or abs(now - state.polled_at) >= REFRESH:
                 self._update(state, now)
 
@@ -128,7 +120,7 @@ class Feed:
         """A feed that is down or frozen raises PartlyDown, with what earlier polls found."""
         failure = None
         with self._lock:
-            state, now = self._load(), self._clock.now()
+            state, now = self._load(), self.clock.now()
             # However recent the last poll, what came after it would be lost to the next window.
             if state.polled_at is None or not min(until, now) <= state.polled_at <= now:
                 moment = until if now - STEP_ALLOWANCE <= until <= now else now
@@ -147,19 +139,19 @@ class Feed:
 
     def _update(self, state: _FeedState, moment: datetime) -> _FeedState:
         state = _with_new_items(state, self._fetch(), moment)
-        self._cache.put(self._url, _STATE.dump_json(state))
+        self.cache.put(self.url, _STATE.dump_json(state))
         return state
 
     def _load(self) -> _FeedState:
         try:
-            return _STATE.validate_json(self._cache.get(self._url, FOREVER) or b"{}")
+            return _STATE.validate_json(self.cache.get(self.url, FOREVER) or b"{}")
         except ValidationError:
             return _FeedState()
 
     def _fetch(self) -> dict[str, _FeedItem]:
-        body = self._http.get(self._url, MAX_FEED_BYTES, {"User-Agent": self._user_agent})
+        body = self.http.get(self.url, MAX_FEED_BYTES, {"User-Agent": self.user_agent})
         # A private feed may repeat its token in each link, and links are cached and journaled.
-        address = urlsplit(self._url)
+        address = urlsplit(self.url)
         tokens = _TOKEN.findall(f"{address.path} {address.query}")
         tokens += filter(None, [address.password])
         return {

@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeVar
@@ -83,27 +84,22 @@ class _Listing(NamedTuple):
     """If it registered as another company's successor: the CIKs that sent its filings."""
 
 
+@dataclass(eq=False, repr=False)
 class Edgar:
     """A `CompanySource`. `url`, if given, stands in for both of the SEC's hosts.
 
     `former_ciks` names, by symbol, the registrant that a company's history was left with.
     """
 
-    def __init__(
-        self,
-        user_agent: str,
-        url: str | None,
-        http: HttpClient,
-        cache: Cache,
-        clock: Clock,
-        former_ciks: Mapping[str, int],
-    ) -> None:
-        self._headers = {"User-Agent": user_agent}
-        self._url = url
-        self._http = http
-        self._cache = cache
-        self._clock = clock
-        self._former_ciks = {normal_symbol(symbol): cik for symbol, cik in former_ciks.items()}
+    user_agent: str
+    url: str | None
+    http: HttpClient
+    cache: Cache
+    clock: Clock
+    former_ciks: Mapping[str, int]
+
+    def __post_init__(self) -> None:
+        self.former_ciks = {normal_symbol(symbol): cik for symbol, cik in self.former_ciks.items()}
         self._tickers: tuple[bytes, dict[str, str]] = b"", {}
         self._excerpts = lru_cache(EXTRACTS_KEPT)(self._read_excerpts)
 
@@ -235,11 +231,11 @@ class Edgar:
 
     def _listing(self, cik: str) -> _Listing:
         url = sec.URL_SUBMISSIONS.format(submission=sec.SUBMISSION_FILE_FORMAT.format(cik=cik))
-        read = partial(_latest_page, cik, self._clock.now())
+        read = partial(_latest_page, cik, self.clock.now())
         return self._get(url, MAX_JSON_BYTES, _LIST_FRESH, read)
 
     def _all_pages(self, cik: str, listing: _Listing, back_to: date) -> list[Submission]:
-        listed, read = list(listing.submissions), partial(_older_page, cik, self._clock.now())
+        listed, read = list(listing.submissions), partial(_older_page, cik, self.clock.now())
         for name, last_day in listing.older_pages.items():
             if last_day >= back_to:
                 url = sec.URL_SUBMISSIONS.format(submission=name)
@@ -252,7 +248,7 @@ class Edgar:
         EDGAR records no such link. But a successor's first filings are often sent under the old
         CIK, which has reports of its own, unlike a filing agent, and no longer has a ticker.
         """
-        if known := self._former_ciks.get(symbol) or _KNOWN_PREDECESSORS.get(int(cik)):
+        if known := self.former_ciks.get(symbol) or _KNOWN_PREDECESSORS.get(int(cik)):
             return f"{known:010}" if known != int(cik) else None
         for sender in listing.possible_predecessors:
             if sender not in self._tickers[1].values():
@@ -264,15 +260,15 @@ class Edgar:
     def _get(self, url: str, max_bytes: int, max_age: timedelta, read: Callable[[bytes], T]) -> T:
         """Only what `read` accepts is cached, so an error page is not served again."""
         path = urlsplit(url).path
-        url = self._url.rstrip("/") + path if self._url else url
-        cached = self._cache.get(url, max_age)
-        body = cached or self._http.get(url, max_bytes, self._headers)
+        url = self.url.rstrip("/") + path if self.url else url
+        cached = self.cache.get(url, max_age)
+        body = cached or self.http.get(url, max_bytes, {"User-Agent": self.user_agent})
         try:
             result = read(body)
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             raise SourceDown(f"EDGAR's reply for {path[:200]!r} cannot be read") from None
         if not cached:
-            self._cache.put(url, body)
+            self.cache.put(url, body)
         return result
 
 
