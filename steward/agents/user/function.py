@@ -15,7 +15,7 @@ import traceback
 import weakref
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import IO, Any, Protocol
+from typing import IO, Any
 
 from steward.agents.user.messages import Loaded, SourceFailed, at_line, read_messages, write_message
 from steward.agents.user.names import UserSource, file_of, version_of
@@ -29,15 +29,7 @@ _STACK_LINE = re.compile(r'File "(.+)", line (\d+)')
 _START = "from steward.agents.user.host import main; main()"
 
 Stack = list[tuple[str, int]]
-
-
-class _Transport(Protocol):
-    inbox: SimpleQueue[Any]
-    outbox: SimpleQueue[Any]
-
-    def stop(self) -> Stack:
-        """Returns where it was, innermost last."""
-        ...
+"""Where a function was when it was stopped, innermost last."""
 
 
 class UserFunction:
@@ -47,7 +39,7 @@ class UserFunction:
         self.lock = threading.RLock()
         """Held for the whole of one call."""
         self._source, self._version = source, ""
-        self._running: tuple[_Transport, Loaded] | None = None
+        self._running: tuple[_Process | _Thread, Loaded] | None = None
         self._file = file_of(source.function) if source.function else str(source.path or "")
         self._limit = self._seconds_left = 0.0
 
@@ -76,7 +68,7 @@ class UserFunction:
         running, self._running = self._running, None
         return SourceFailed(at_line(cause, self._file, running[0].stop() if running else []))
 
-    def _receive(self, transport: _Transport) -> Any:
+    def _receive(self, transport: "_Process | _Thread") -> Any:
         deadline = Deadline(self._seconds_left)
         try:
             message = transport.inbox.get(timeout=deadline.remaining)

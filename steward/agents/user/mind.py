@@ -13,18 +13,10 @@ from steward.agents.mind import AgentRequest, AgentResult
 from steward.agents.runner import AgentRunner
 from steward.agents.user import tables
 from steward.agents.user.function import UserFunction
-from steward.agents.user.messages import (
-    AskRole,
-    CheckReport,
-    Returned,
-    RoleReplied,
-    RunFunction,
-    RunRule,
-    SourceFailed,
-)
+from steward.agents.user.messages import AskRole, Returned, RoleReplied, RunFunction, SourceFailed
 from steward.agents.user.names import UserSource, require_file
 from steward.agents.user.reports import USER_DESK, ScoresReport
-from steward.agents.user.roles import UserReport, brief_of, role_of
+from steward.agents.user.roles import brief_of, role_of
 from steward.errors import InputError, SourceDown
 from steward.journal.records import MindKind, Outcome
 from steward.market.bars import Bars
@@ -135,8 +127,7 @@ class UserMind:
             raise function.stop(f"Steward has a role called {message.name}: choose another name")
         if asked.total() > _MOST_CALLS:
             raise function.stop(f"it asked over {_MOST_CALLS} questions in one morning")
-        count, checks = asked[message.name], _RoleCallbacks(function)
-        role = role_of(message, checks.rule, checks.validate)
+        role, count = role_of(message, function), asked[message.name]
         report = self.runner.ask(role, brief_of(message.brief), f"call {count}" * (count > 1))
         return RoleReplied(None if report is None else report.model_dump(mode="json"))
 
@@ -148,23 +139,6 @@ class UserMind:
 
     def _holdings(self) -> dict[str, float]:
         return {each.symbol: each.weight for each in self.inputs.portfolio.positions}
-
-
-@dataclass(frozen=True, slots=True)
-class _RoleCallbacks:
-    """A role's rule and its report's class are in the function's process."""
-
-    function: UserFunction
-
-    def rule(self, brief: object) -> UserReport:
-        return UserReport.model_validate(self.function.exchange(RunRule()))
-
-    def validate(self, brief: object, report: UserReport) -> str | None:
-        try:
-            fault: str | None = self.function.exchange(CheckReport(report.model_dump(mode="json")))
-        except SourceFailed as failure:
-            return str(failure)  # The reply is paid for, and has to reach the journal.
-        return fault
 
 
 def _as_charted(traded: Mapping[str, Bars], evidence: Evidence) -> dict[str, Bars]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar
 
@@ -10,7 +9,8 @@ from pydantic import BaseModel, ConfigDict
 
 from steward.agents.brief_text import LONG_TEXT
 from steward.agents.role import Report, Role, Tier
-from steward.agents.user.messages import AskRole
+from steward.agents.user.function import UserFunction
+from steward.agents.user.messages import AskRole, CheckReport, RunRule, SourceFailed
 
 _FIELD_NAME = re.compile(r"[\w.^][\w .^%-]{0,63}")
 _SUMMARY_CHARACTERS = 300
@@ -33,9 +33,19 @@ class UserReport(Report):
         return summary if isinstance(summary, str) else self.model_dump_json()[:_SUMMARY_CHARACTERS]
 
 
-def role_of(
-    asked: AskRole, rule: Callable[[Any], UserReport], validate: Callable[[Any, Any], str | None]
-) -> Role[UserBrief, UserReport]:
+def role_of(asked: AskRole, function: UserFunction) -> Role[UserBrief, UserReport]:
+    """Its rule and its report's class are in the function's process, which is asked for both."""
+
+    def rule(brief: UserBrief) -> UserReport:
+        return UserReport.model_validate(function.exchange(RunRule()))
+
+    def validate(brief: UserBrief, report: UserReport) -> str | None:
+        try:
+            fault: str | None = function.exchange(CheckReport(report.model_dump(mode="json")))
+        except SourceFailed as failure:
+            return str(failure)  # The reply is paid for, and has to reach the journal.
+        return fault
+
     report_type, tier = _report_type(asked.schema), Tier(asked.tier)
     return Role(
         asked.name, UserBrief, report_type, rule, tier, validate=validate, prompt=asked.prompt
