@@ -101,11 +101,6 @@ class DebateScore:
     contested: bool
 
 
-def tally(ratings: Sequence[float]) -> DebateScore:
-    deviation = round(spread(ratings), 4)
-    return DebateScore(round(mean(ratings), 4), deviation, deviation >= _CONTESTED)
-
-
 class Summary(Report):
     symbol: str
     summary: str
@@ -115,7 +110,9 @@ class Summary(Report):
     def settle(self, analysts: Sequence[AnalystReport]) -> DebateScore:
         """An analyst whom it leaves out keeps its own rating, so omission hides no dissent."""
         revised = {mark.analyst: mark.rating for mark in self.ratings}
-        return tally([revised.get(name, first) for name, first in _ratings_given(analysts).items()])
+        ratings = [revised.get(name, first) for name, first in _ratings_given(analysts).items()]
+        deviation = round(spread(ratings), 4)
+        return DebateScore(round(mean(ratings), 4), deviation, deviation >= _CONTESTED)
 
     def summarize(self) -> str:
         return f"{self.symbol} {self.prevailing}. {self.summary}"

@@ -6,7 +6,6 @@ Insiders' trades and institutions' holdings are drawn at random and predict noth
 import json
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
@@ -129,10 +128,11 @@ def write_filings(
         name = f"{report.form.lower()}-{report.period_end}.html"
         write_text(folder / name, _document(rng, company, statements[: at + 1]))
         index.append((accessions[at], report.form, stamp(report.accepted), name))
-    for serial, form in enumerate(insider_forms(economy, company, prices), len(statements)):
-        name = f"form4-{form.filed}.xml"
-        write_text(folder / name, form.xml)
-        index.append((accession(company, form.filed, serial), "4", stamp(form.accepted), name))
+    forms = _insider_forms(economy, company, prices)
+    for serial, (filed, accepted, xml) in enumerate(forms, len(statements)):
+        name = f"form4-{filed}.xml"
+        write_text(folder / name, xml)
+        index.append((accession(company, filed, serial), "4", stamp(accepted), name))
     index.sort(key=lambda row: row[2])
     write_table(folder / "index.csv", "accession,form,accepted_utc,document", index)
     facts = company_facts(company, statements, accessions)
@@ -194,16 +194,10 @@ def _millions(dollars: int) -> str:
     return f"${dollars / 1e6:,.1f} million"
 
 
-@dataclass(frozen=True, slots=True)
-class InsiderForm:
-    filed: date
-    accepted: datetime
-    xml: str
-
-
-def insider_forms(
+def _insider_forms(
     economy: Economy, company: GeneratedCompany, prices: GeneratedPrices
-) -> Iterator[InsiderForm]:
+) -> Iterator[tuple[date, datetime, str]]:
+    """Each Form 4's day of filing, time of acceptance and XML."""
     rng = choices(economy.seed, "insiders", company.symbol)
     held = {title: rng.randrange(100_000, 900_000) for title in _TITLES}
     for at, filing in enumerate(economy.sessions[_SESSIONS_TO_FILE:]):
@@ -228,7 +222,7 @@ def insider_forms(
             price=(prices.open[at] + prices.close[at]) / 2,
             held=held[title],
         )
-        yield InsiderForm(filing.day, filing.close + timedelta(minutes=rng.randint(5, 80)), xml)
+        yield filing.day, filing.close + timedelta(minutes=rng.randint(5, 80)), xml
 
 
 def ownership_rows(
