@@ -29,7 +29,7 @@ class JournalCallLog:
         return request.role.report_type.model_validate(row.report)
 
     def record(self, request: AgentRequest[Any, R], result: AgentResult[R], mind: MindKind) -> None:
-        report, role, brief = result.report, request.role.name, document(request.brief)
+        report, role, brief = result.report, request.role.name, self._journal.pack(request.brief)
         when: dict[str, Any] = {"day": self._day, "at": self._clock.now(), "step": self._step}
         call = CallRow(
             **when,

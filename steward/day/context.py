@@ -95,7 +95,7 @@ class StepContext:
 
     def view(self) -> AccountView:
         view = self.latest_view()
-        if view is None or self.clock.now() - view.snapshot.at > _VIEW_LIFE:
+        if view is None or self.clock.now() - view.at > _VIEW_LIFE:
             raise NotReady("the broker has not reported the account lately")
         return view
 
@@ -130,7 +130,7 @@ class StepContext:
             **self.when(), step=self.step, name=kind.journal_key, document_hash=body.hash
         )
         self.journal.add(body, row)
-        self.journal.keep(body.hash, value)  # Shadows read it next.
+        self.journal.keep(body, value)  # It may be a brief, and shadows read it next.
         return value
 
     def record_health(self, health: Iterable[SourceHealth]) -> None:

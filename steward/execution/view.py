@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 from steward.core.book import Book
@@ -15,6 +16,7 @@ from steward.market.sources import QuoteSource
 
 @dataclass(frozen=True)
 class AccountView:
+    at: datetime
     book: Book
     make_snapshot: Callable[[], Snapshot]
     """Most ticks' snapshots are never read."""

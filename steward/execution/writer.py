@@ -328,7 +328,7 @@ class OrderWriter:
         if state.replies.positions is not None or state.replies.account is not None:
             # A step decides on our own figures. Its purchases wait here while the doubt lasts.
             book = replace(book, doubt=None) if book.doubt else book
-            self.view = AccountView(book, state.snapshot_maker(symbol_states))
+            self.view = AccountView(state.now, book, state.snapshot_maker(symbol_states))
 
     def _next_tick(
         self, state: AccountState, symbol_states: list[SymbolState], acted: bool

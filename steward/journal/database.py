@@ -90,7 +90,7 @@ class Journal:
         self.path, self._durable = path, durable
         self._thread = _ThreadState()
         self._reserved: Engine | None = None
-        self._kept: deque[tuple[str, Any]] = deque(maxlen=_DOCUMENTS_KEPT)
+        self._kept: deque[tuple[DocumentRow, Any]] = deque(maxlen=_DOCUMENTS_KEPT)
         self._scratch: TemporaryDirectory[str] | None = None
         try:
             if not path.exists():
@@ -256,13 +256,20 @@ class Journal:
         """Zero for an empty table. Plain SQL, since the order writer asks on every tick."""
         return tuple(self._fetch(newest_ids_query(tuple(tables)))[0])
 
-    def keep(self, document_hash: str, value: Any) -> None:
-        """Spares `load` the decoding of that document for a while. The value must never change."""
-        self._kept.append((document_hash, value))
+    def pack(self, value: Any) -> DocumentRow:
+        """Like `document`, for a value that never changes. A recent one is packed only once."""
+        return next((body for body, kept in self._kept.copy() if kept is value), None) or document(
+            value
+        )
+
+    def keep(self, body: DocumentRow, value: Any) -> None:
+        """Spares `pack` and `load` their work for a while. The value must never change."""
+        self._kept.append((body, value))
 
     def load(self, document_hash: str, kind: type[T]) -> T:
-        if type(kept := dict(self._kept.copy()).get(document_hash)) is kind:
-            return kept
+        for body, kept in self._kept.copy():
+            if body.hash == document_hash and type(kept) is kind:
+                return kept
         found = self._select(DocumentRow, "zlib_json", {"hash": document_hash})
         if not found:
             raise InputError(f"{self.path} lacks document {document_hash}. Restore a backup.")

@@ -42,6 +42,10 @@ class _Converter(NamedTuple):
     read: Convert | None
 
 
+_TIME_CONVERTERS: dict[type, _Converter] = {}
+"""Rows of all tables share their days and times, which are slow to format and to parse."""
+
+
 class CompiledQuery:
     """A query with named parameters, as SQL text and the conversions of its values."""
 
@@ -149,11 +153,11 @@ def _converter(column_type: TypeEngine[Any]) -> _Converter:
     if isinstance(column_type, Encoded):
         return _Converter(column_type.write, column_type.read)
     kind = column_type.dialect_impl(_DIALECT)
-    write = kind.bind_processor(_DIALECT)
-    if write and isinstance(getattr(kind, "impl", kind), Date | DateTime):
-        # Rows that are written together share their day and time, which are slow to format.
-        write = lru_cache(maxsize=8)(write)
-    return _Converter(write, kind.result_processor(_DIALECT, None))
+    plain = _Converter(kind.bind_processor(_DIALECT), kind.result_processor(_DIALECT, None))
+    if plain.write and plain.read and isinstance(getattr(kind, "impl", kind), Date | DateTime):
+        cached = _Converter(lru_cache(64)(plain.write), lru_cache(256)(plain.read))
+        return _TIME_CONVERTERS.setdefault(type(kind), cached)
+    return plain
 
 
 def _needed(converters: Iterable[Convert | None]) -> _Conversions:
