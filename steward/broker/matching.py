@@ -49,8 +49,8 @@ class MatchingEngine:
     def lot(self, symbol: str) -> int:
         return self.instruments[symbol].lot if symbol in self.instruments else 1
 
-    def is_quoted(self, symbol: str) -> bool:
-        return symbol not in self.behaviour.halted and symbol not in self.ledger.delisted
+    def unquoted(self) -> set[str]:
+        return {*self.behaviour.halted, *self.ledger.delisted}
 
     def unsellable(self, symbol: str) -> int:
         holding = self.ledger.holdings.get(symbol)
@@ -117,8 +117,10 @@ class MatchingEngine:
         """The earliest within one day, inclusive. In a tie the older order goes first."""
         first, session = None, self.calendar.session(self.calendar.day_of(start))
         trading = session is not None and session.overlaps(start, end)
+        stopped = self.unquoted().union(self.ledger.splits_due)
         for record in self.ledger.open.values():
-            event = self._event(record, start, end, trading)
+            symbol = record.order.ticket.symbol
+            event = self._event(record, start, end, trading and symbol not in stopped)
             if event and (first is None or event.at < first.at):
                 first = event
         return first
@@ -151,12 +153,9 @@ class MatchingEngine:
         if record.cancel_at and record.cancel_at <= end:
             ending = OrderEvent(record.cancel_at, record, OrderStatus.CANCELLED)
             end = ending.at
-        if not trading:
+        if not trading or (start := max(start, record.live_from)) > end:
             return ending
-        symbol, start = order.ticket.symbol, max(start, record.live_from)
-        if start > end or not self.is_quoted(symbol) or symbol in self.ledger.splits_due:
-            return ending
-        trade = self.tape.crossing(symbol, start, end, *self._band(record))
+        trade = self.tape.crossing(order.ticket.symbol, start, end, *self._band(record))
         return OrderEvent(trade.at, record, OrderStatus.FILLED, trade.price) if trade else ending
 
     def _band(self, record: SimulatedOrder) -> tuple[float, float]:

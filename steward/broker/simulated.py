@@ -5,7 +5,7 @@ It has no thread of its own: each call first plays what has happened since the l
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -89,24 +89,25 @@ class SimulatedBroker:
         self._marks: dict[str, Decimal] | None = None
 
     def account(self) -> Account:
-        with self._current() as book:
+        with self._current():
             recent = self._recent(self.behaviour.proceeds_lag_seconds)
             late = sum(fill.shares * fill.price for fill in recent if fill.side is Side.SELL)
+            book = self._ledger
             return Account(book.account_id, book.cash - late, self._equity(), book.previous_equity)
 
     def positions(self) -> list[Position]:
-        with self._current() as book:
+        with self._current():
             marks, unsellable = self._current_marks(), self._matching.unsellable
             shown = {
                 symbol: Position(
                     symbol,
                     h.shares,
                     h.entry_price,
-                    None if symbol in book.delisted else marks[symbol],
+                    None if symbol in self._ledger.delisted else marks[symbol],
                     unsellable(symbol),
                     h.fraction,
                 )
-                for symbol, h in book.holdings.items()
+                for symbol, h in self._ledger.holdings.items()
             }
             for fill in self._recent(self.behaviour.position_lag_seconds):
                 now = shown.get(fill.symbol) or Position(fill.symbol, 0, fill.price, fill.price)
@@ -123,8 +124,8 @@ class SimulatedBroker:
             return self._is_listed(symbol)
 
     def open_orders(self) -> list[Order]:
-        with self._current() as book:
-            return [record.order for record in book.open.values()]
+        with self._current():
+            return [record.order for record in self._ledger.open.values()]
 
     def orders_since(self, since: datetime) -> list[Order]:
         return [order for order in self.orders() if order.submitted_at > since]
@@ -134,8 +135,9 @@ class SimulatedBroker:
             return self._group(client_id)
 
     def activities(self, since: datetime) -> list[Activity]:
-        with self._current() as book:
-            recent = list(takewhile(lambda line: line.at > since, reversed(book.activities)))
+        with self._current():
+            newest_first = reversed(self._ledger.activities)
+            recent = list(takewhile(lambda line: line.at > since, newest_first))
             return [line for line in reversed(recent) if line.kind not in self.behaviour.unreported]
 
     def submit(self, order: Cleared) -> list[Order]:
@@ -145,22 +147,23 @@ class SimulatedBroker:
         return self.replace_by_hand(broker_id, order.client_id, order.ticket)
 
     def cancel(self, broker_id: str) -> None:
-        with self._current() as book:
-            if record := book.open_record(broker_id):
+        with self._current():
+            if record := self._ledger.open_record(broker_id):
                 self._matching.request_cancel(record)
                 self._after_write()
 
     def quotes(self, symbols: Sequence[str]) -> dict[str, Quote]:
-        with self._current(symbols) as book:
-            tape, matching = self._tape, self._matching
+        with self._current(symbols):
+            tape, matching, now = self._tape, self._matching, self._ledger.as_of
             spread = matching.settings.spread_bps
-            known = _known_quotes(tape, book.as_of, spread) if tape.is_history else {}
+            known = _known_quotes(tape, now, spread) if tape.is_history else {}
             for symbol in set(symbols).difference(known):
-                if trade := tape.last(symbol, book.as_of):
+                if trade := tape.last(symbol, now):
                     at, price = trade
                     bid, ask = matching.bid_and_ask(price)
                     known[symbol] = Quote(bid, ask, at, round(price * 10_000) / 10_000, at)
-            return {s: known[s] for s in symbols if s in known and matching.is_quoted(s)}
+            unquoted = matching.unquoted()
+            return {s: known[s] for s in symbols if s in known and s not in unquoted}
 
     def next_event(self, until: datetime) -> datetime | None:
         """When an order next fills, triggers, expires, is cancelled or meets a split, if it is
@@ -169,13 +172,13 @@ class SimulatedBroker:
             return self._timeline.next_event(until)
 
     def snapshot(self) -> str:
-        with self._current() as book:
-            return ledger.dump(book)
+        with self._current():
+            return ledger.dump(self._ledger)
 
     def trade_by_hand(self, client_id: str, ticket: Ticket) -> list[Order]:
         """Place an order as someone at the broker's own screen would: only its checks apply."""
-        with self._current([ticket.symbol]) as book:
-            if not book.record(client_id):
+        with self._current([ticket.symbol]):
+            if not self._ledger.record(client_id):
                 check(self._order_request(client_id, ticket))
                 self._matching.place(client_id, ticket)
                 self._after_write()
@@ -183,8 +186,8 @@ class SimulatedBroker:
 
     def replace_by_hand(self, broker_id: str, client_id: str, ticket: Ticket) -> list[Order]:
         """Replace any open order with one of the same symbol, side and kind."""
-        with self._current([ticket.symbol]) as book:
-            if not book.record(client_id):
+        with self._current([ticket.symbol]):
+            if not self._ledger.record(client_id):
                 old = self._replaceable(broker_id, ticket)
                 check(self._order_request(client_id, ticket, old))
                 self._matching.supersede(old, client_id, ticket)
@@ -200,8 +203,9 @@ class SimulatedBroker:
 
     def orders(self) -> list[Order]:
         """Open orders, and the finished ones that are still remembered."""
-        with self._current() as book:
-            return [record.order for record in (*book.finished.values(), *book.open.values())]
+        with self._current():
+            records = (*self._ledger.finished.values(), *self._ledger.open.values())
+            return [record.order for record in records]
 
     @property
     def executions(self) -> list[SimulatedFill]:
@@ -225,27 +229,30 @@ class SimulatedBroker:
             self._matching.behaviour = behaviour
             self._after_write()
 
-    @contextmanager
-    def _current(self, symbols: Sequence[str] = ()) -> Iterator[SimulatedLedger]:
-        """The account, locked and brought up to now. Changes are saved on the way out."""
+    def _current(self, symbols: Sequence[str] = ()) -> AbstractContextManager[object]:
+        """Brings the account up to now. Returns its lock, to be held while it is used."""
         now = self._clock.now()
         if symbols or now > self._ledger.as_of or not self._tape.is_history:
             self._tape.refresh(self._watched.union(symbols), self._ledger.as_of, now)
         with self._lock:
             if now > self._ledger.as_of:
                 self._marks = None
-                if self._timeline.advance(now):
-                    self._unsaved, self._watched = True, self._ledger.symbols()
-            try:
-                yield self._ledger
-            finally:
-                if self._unsaved and self._on_change:
-                    self._on_change(ledger.dump(self._ledger))
-                self._unsaved = False
+                self._unsaved |= self._timeline.advance(now)
+            if self._unsaved:
+                self._save()
+        return self._lock
 
     def _after_write(self) -> None:
         self._timeline.replan()
-        self._unsaved, self._watched, self._marks = True, self._ledger.symbols(), None
+        self._unsaved, self._marks = True, None
+        self._save()
+
+    def _save(self) -> None:
+        """If it fails, the next call tries again."""
+        self._watched = self._ledger.symbols()
+        if self._on_change:
+            self._on_change(ledger.dump(self._ledger))
+        self._unsaved = False
 
     def _group(self, client_id: str) -> list[Order]:
         return [record.order for record in self._ledger.group(client_id)]

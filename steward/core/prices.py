@@ -42,10 +42,11 @@ def usable_price(
     quote: Quote, now: datetime, max_age_seconds: float, max_spread: float
 ) -> Price | None:
     """A fresh, two-sided, narrow quote; failing that a fresh trade; failing that nothing."""
-    bid, ask = positive(quote.bid), positive(quote.ask)
-    narrow = bid and ask and 0 <= ask - bid <= max_spread * bid
-    if bid and ask and narrow and _is_fresh(quote.quoted_at, now, max_age_seconds):
-        return Price(bid, ask)
+    bid, ask = quote.bid, quote.ask
+    if bid and ask and 0 < bid <= ask < math.inf:
+        narrow = ask - bid <= max_spread * bid
+        if narrow and _is_fresh(quote.quoted_at, now, max_age_seconds):
+            return Price(bid, ask)
     if (last := positive(quote.last)) and _is_fresh(quote.traded_at, now, max_age_seconds):
         return Price(last, last)
     return None

@@ -5,9 +5,8 @@ rating, so a ticker or name that is also an ordinary word counts only where the 
 """
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 
 from steward.core.instruments import Instrument
 from steward.data.broker_mentions import BANK, BROKERS, is_quoted
@@ -122,12 +121,16 @@ def _with_placeholder(text: str, spans: Sequence[range], placeholder: str = BANK
 
 
 def mentions_of(instruments: Mapping[str, Instrument]) -> Mentions:
-    return _cached(tuple(instruments.values()))
+    """Recent universes are found by comparing, which is quicker than hashing every instrument."""
+    wanted = tuple(instruments.values())
+    for universe, mentions in _RECENT.copy():
+        if universe == wanted:
+            return mentions
+    _RECENT.append((wanted, mentions := Mentions(wanted)))
+    return mentions
 
 
-@lru_cache(maxsize=4)
-def _cached(instruments: tuple[Instrument, ...]) -> Mentions:
-    return Mentions(instruments)
+_RECENT: deque[tuple[tuple[Instrument, ...], Mentions]] = deque(maxlen=4)
 
 
 def _trading_name(name: str) -> list[str]:

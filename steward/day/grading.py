@@ -38,12 +38,13 @@ def trade_outcomes(
     """A fill at an estimated price, or one that nobody decided, has no result."""
     groups: dict[tuple[date, str, Side, Cause], list[FillRow]] = defaultdict(list)
     for row in journal.rows(FillRow, day=days):
-        if not row.fill.estimated and row.fill.cause is not Cause.CORPORATE_ACTION:
-            groups[row.day, row.symbol, row.fill.side, row.fill.cause].append(row)
+        if not (fill := row.fill).estimated and fill.cause is not Cause.CORPORATE_ACTION:
+            groups[row.day, row.symbol, fill.side, fill.cause].append(row)
     found = []
     for (day, symbol, side, cause), rows in groups.items():
-        notional = float(sum(row.fill.shares * row.fill.price for row in rows))
-        price = notional / sum(row.fill.shares for row in rows)
+        fills = [row.fill for row in rows]
+        notional = float(sum(fill.shares * fill.price for fill in fills))
+        price = notional / sum(fill.shares for fill in fills)
         own = returns.from_price(symbol, day, price, until)
         then = next((row.benchmark_price for row in rows if row.benchmark_price), None)
         market = returns.benchmark_from_price(day, then, until)

@@ -270,8 +270,7 @@ class AccountState:
         """Also when a fill has come since the positions were read."""
         if symbol in self.findings.certain or self.replies.positions is None:
             return True
-        position = self.replies.positions.get(symbol)
-        listed = position.shares if position else 0
+        listed = self.replies.counts.get(symbol, 0)
         written_off = symbol in self.balance.record.written_off
         return not written_off and listed != self.holdings.counts().get(symbol, 0)
 

@@ -22,7 +22,11 @@ _ALERT_AFTER = timedelta(minutes=5)
 class Breaker:
     def __init__(self, journal: Journal, outbox: Outbox, limits: Limits) -> None:
         self._outbox, self._limits = outbox, limits
-        self._last = next(iter(journal.last_written(BreakerRow)), None)
+        self._checked_at: dict[date, datetime] = {}
+        """Of the last check."""
+        self._tripped_on: date | None = None
+        for row in journal.last_written(BreakerRow):
+            self._remember(row)
         self._file = _TripFile(journal.path.with_suffix(".trip"))
         self.unproven_since: datetime | None = None
         self.doubtful_since: datetime | None = None
@@ -32,11 +36,11 @@ class Breaker:
 
     def halted(self, day: date) -> bool:
         """Nothing lifts a halt but the date changing."""
-        return self._last is not None and self._last.day == day and self._last.tripped
+        return self._tripped_on == day
 
     def due_at(self, session: Session) -> datetime | None:
         """The session's next check, or None if it has no more."""
-        checked = self._last.at if self._last and self._last.day == session.day else None
+        checked = self._checked_at.get(session.day)
         due = next_check(session.open, checked)
         if session.lunch and session.lunch[0] <= due < session.lunch[1]:
             due = session.lunch[1]
@@ -90,8 +94,12 @@ class Breaker:
 
     def _record(self, equity: float, previous: float, tripped: bool) -> None:
         when, self.doubtful_since = self._outbox.when(), None
-        self._last = BreakerRow(**when, equity=equity, previous_equity=previous, tripped=tripped)
-        self._outbox.stage_reading(self._last)
+        row = BreakerRow(**when, equity=equity, previous_equity=previous, tripped=tripped)
+        self._outbox.stage_reading(row)
+        self._remember(row)
+
+    def _remember(self, row: BreakerRow) -> None:
+        self._checked_at, self._tripped_on = {row.day: row.at}, row.day if row.tripped else None
 
     def _postpone_check(self, doubt: str, now: datetime) -> None:
         if self.doubtful_since is None or now - self.doubtful_since > timedelta(hours=12):

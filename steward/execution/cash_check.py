@@ -1,6 +1,5 @@
 """Compares the broker's cash and equity with our own, and adopts what evidence bears out."""
 
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import accumulate
@@ -28,8 +27,8 @@ _LARGE_STANDS = timedelta(hours=12)
 
 def brokers_sum(replies: Replies) -> float:
     """What the broker's cash and positions add up to."""
-    positions = (replies.positions or {}).values()
-    return float(replies.cash or 0) + sum(p.shares * (positive(p.mark) or 0) for p in positions)
+    held = sum([replies.counts.get(symbol, 0) * mark for symbol, mark in replies.marks.items()])
+    return float(replies.cash or 0) + held
 
 
 class CashCheck:
@@ -53,10 +52,10 @@ class CashCheck:
 
     def difference(self, replies: Replies) -> Decimal:
         """The broker's cash less ours. Zero where it is unknown, or only lags our latest fills."""
-        ours = self._balance.record.cash
-        if ours is None or replies.cash is None or replies.cash == ours:
+        ours, theirs = self._balance.record.cash, replies.cash
+        if ours is None or theirs is None or theirs == ours:
             return Decimal(0)
-        difference, fills = replies.cash - ours, self._balance.todays_fills[::-1]
+        difference, fills = theirs - ours, self._balance.todays_fills[::-1]
         sales = [change for change in fills if change > 0]
         # The proceeds of a sale that no list shows could pass for a purchase not yet paid for.
         for latest in (sales,) if self._tracker.missing(Side.SELL) else (fills, sales):
@@ -118,7 +117,7 @@ class CashCheck:
         """The value of holdings that already had no price at the broker's previous close."""
         set_apart, listed = self._balance.record.set_apart, replies.positions or {}
         midnight = day_start(self._calendar, self._outbox.today())
-        unpriced = self._unpriced(set_apart, replies)
+        unpriced = [symbol for symbol in set_apart if symbol not in replies.marks]
         known = [symbol for symbol in unpriced if set_apart[symbol].since < midnight]
         unseen = self._balance.value(s for s in unpriced if s not in known and s in listed)
         # Had those lost their price only today, the broker's equity would show the fall.
@@ -134,10 +133,6 @@ class CashCheck:
     def _is_cash_in_lieu(self, cash: float) -> bool:
         """It makes up for what left our sum today as no loss, such as a split's fraction."""
         return abs(self._balance.record.moved_today + cash) <= ROUNDING
-
-    def _unpriced(self, symbols: Iterable[str], replies: Replies) -> list[str]:
-        positions = replies.positions or {}
-        return [s for s in symbols if s not in positions or not positive(positions[s].mark)]
 
     def _book_activities(self, replies: Replies, difference: Decimal) -> None:
         """The latest few, or any one, that add up to the difference."""
@@ -174,7 +169,8 @@ class CashCheck:
         reported = float(account.equity or 0) if account else 0.0
         theirs = reported - brokers_sum(replies)
         if record.other is None:
-            counted = self._balance.value(self._unpriced(self._holdings.counts(), replies))
+            unpriced = (s for s in self._holdings.counts() if s not in replies.marks)
+            counted = self._balance.value(unpriced)
             # The broker may or may not count holdings that it gives no price.
             record.other = round(theirs - counted if theirs > counted / 2 else theirs, 4)
             self._balance.changed()

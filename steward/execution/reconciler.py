@@ -140,8 +140,8 @@ class Reconciler:
     def _take_marks(self, replies: Replies) -> None:
         prices, waiting, marks = self._balance.record.prices, self._actions.awaiting_price(), {}
         for symbol, position in (replies.positions or {}).items():
-            if (mark := positive(position.mark)) and symbol not in waiting:
-                marks[symbol] = mark
+            if symbol in replies.marks and symbol not in waiting:
+                marks[symbol] = replies.marks[symbol]
             elif symbol not in prices and (paid := positive(position.entry_price)):
                 prices[symbol] = paid
         self._take_prices(marks, replies)
@@ -150,12 +150,12 @@ class Reconciler:
         """Not one that has leapt while the broker lists another count: that may be a split."""
         prices, ours = self._balance.record.prices, self._holdings.counts()
         for symbol, price in fresh.items():
-            if self._shares.note_payout(symbol, leap := price / prices.get(symbol, price)):
+            leap = price / prices.get(symbol, price)
+            if symbol in self._shares.disputes and self._shares.note_payout(symbol, leap):
                 continue
-            if not (0.7 < leap < 1.4 or self._shares.cash_is_up):
-                position = (replies.positions or {}).get(symbol)
-                if symbol in ours and position and position.shares not in (0, ours[symbol]):
-                    continue
+            leapt = not (0.7 < leap < 1.4 or self._shares.cash_is_up)
+            if leapt and symbol in ours and replies.counts.get(symbol) not in (None, ours[symbol]):
+                continue
             prices[symbol] = price
 
     def _set_apart(self, replies: Replies, refused: Collection[str], now: datetime) -> None:
@@ -163,7 +163,7 @@ class Reconciler:
         set_apart = self._balance.record.set_apart
         if replies.positions is None:
             return
-        unpriced = (s for s, position in replies.positions.items() if not positive(position.mark))
+        unpriced = replies.positions.keys() - replies.marks.keys()
         suspects = self._holdings.counts().keys() & {*unpriced, *refused}
         for symbol in sorted({*suspects, *self._shares.disputes, *set_apart}):
             apart = set_apart.get(symbol)
@@ -180,11 +180,10 @@ class Reconciler:
                 self._outbox.event(EventKind.RECONCILED, message, symbol, key=key, alert=False)
 
     def _problem(self, symbol: str, replies: Replies, refused: bool, now: datetime) -> str | None:
-        position = (replies.positions or {}).get(symbol)
         apart, reason = self._balance.record.set_apart.get(symbol), self._shares.describe(symbol)
         if not (reason or self._holdings[symbol].lots):
             return None
-        unpriced = position is not None and not positive(position.mark)
+        unpriced = symbol in (replies.positions or {}) and symbol not in replies.marks
         lasting = apart and (apart.reason == NOT_TRADED or now - apart.since >= PATIENCE)
         if (unpriced or refused or lasting) and not self._reader.is_tradable(symbol):
             return NOT_TRADED

@@ -15,6 +15,7 @@ from steward.broker.protocol import (
     Position,
 )
 from steward.core.orders import Order
+from steward.core.prices import positive
 from steward.execution.balance import BalanceRecord
 from steward.execution.bookkeeper import Bookkeeper
 from steward.execution.goals import Goals
@@ -35,6 +36,10 @@ class Replies:
     read_at: datetime
     orders_listed: bool = False
     positions: dict[str, Position] | None = None
+    counts: dict[str, int] = field(default_factory=dict)
+    """Of the positions that have whole shares."""
+    marks: dict[str, float] = field(default_factory=dict)
+    """Of the positions that have a price."""
     account: Account | None = None
     history_read: bool = False
     activities: list[Activity] = field(default_factory=list)
@@ -72,7 +77,9 @@ class BrokerReader:
         changes = self._tracker.poll(self._broker, listed, self._goals.open, self._clock.now())
         self._bookkeeper.book(changes)
         if (positions := _ask(replies, self._broker.positions)) is not None:
-            replies.positions = {position.symbol: position for position in positions}
+            replies.positions = held = {position.symbol: position for position in positions}
+            replies.counts = {s: p.shares for s, p in held.items() if p.shares}
+            replies.marks = {s: mark for s, p in held.items() if (mark := positive(p.mark))}
         if account := _ask(replies, self._broker.account):
             figures = account.cash, account.equity, account.previous_equity
             replies.account = Account(account.id, *map(_finite, figures))

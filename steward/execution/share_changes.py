@@ -69,7 +69,7 @@ class ShareChanges:
         positions, record = replies.positions or {}, self._balance.record
         self._receive_unlisted(replies)
         for symbol in list(record.written_off):
-            if (p := positions.get(symbol)) and positive(p.mark) and self._is_tradable(symbol):
+            if symbol in replies.marks and self._is_tradable(symbol):
                 record.written_off.remove(symbol)
         for symbol, position in positions.items():
             if position.shares == 1:

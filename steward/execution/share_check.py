@@ -76,8 +76,7 @@ class ShareCheck:
         if replies.positions is None:
             return {}
         ours, ignored = self._holdings.counts(), self._balance.record.written_off
-        theirs = {s: p.shares for s, p in replies.positions.items() if p.shares}
-        if theirs == ours:
+        if (theirs := replies.counts) == ours:
             return {}
         symbols = sorted((ours.keys() | theirs.keys()).difference(ignored))
         return {s: d for s in symbols if (d := theirs.get(s, 0) - ours.get(s, 0))}
@@ -147,8 +146,7 @@ class ShareCheck:
             return {s: self._last_certain(s) if trusted else 0 for s in ours}
         found = {}
         for symbol in self.differences(replies).keys() | self.disputes.keys():
-            position, dispute = replies.positions.get(symbol), self.disputes.get(symbol)
-            listed = position.shares if position else 0
+            listed, dispute = replies.counts.get(symbol, 0), self.disputes.get(symbol)
             vouched = dispute is not None and dispute.vouched and not listed
             found[symbol] = max(
                 0, min(self._confirmed_shares(symbol), ours.get(symbol, 0) if vouched else listed)
@@ -208,8 +206,8 @@ class ShareCheck:
 
     def note_payout(self, symbol: str, leap: float) -> bool:
         """Whether a price that many times the last shows that a reverse split left no share."""
-        dispute = self.disputes.get(symbol)
-        if dispute and not dispute.theirs and leap > self._holdings[symbol].shares + 0.5:
+        dispute = self.disputes[symbol]
+        if not dispute.theirs and leap > self._holdings[symbol].shares + 0.5:
             dispute.paid_out = True
             return True
         return False
@@ -318,9 +316,8 @@ class ShareCheck:
         extra = {
             s: positions[s]
             for s, dispute in self.disputes.items()
-            if s in positions
+            if s in replies.marks
             and dispute.theirs > self._holdings[s].shares
-            and positive(positions[s].mark)
             and s not in record.spin_offs
             and not self._open_shares(s, Side.BUY)
         }

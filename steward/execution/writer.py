@@ -226,9 +226,8 @@ class OrderWriter:
         symbols = [*state.symbols(), self._benchmark]
         prices = fresh_prices(self._quotes, symbols, self._clock, self._limits)
         opened = state.market_open and session is not None and state.now >= session.open + _OPENING
-        positions = state.replies.positions or {}
         for symbol in waiting:
-            mark = positive(positions[symbol].mark) if opened and symbol in positions else None
+            mark = state.replies.marks.get(symbol) if opened else None
             if price := prices[symbol].mid if symbol in prices else mark:
                 self._actions.take_first_price(symbol, price)
         self._reconciler.take_quotes(prices, state.replies)

@@ -31,7 +31,7 @@ from steward.journal.statements import (
     insertion,
     newest_ids_query,
     read_column,
-    read_row,
+    read_rows,
     selection,
 )
 from steward.journal.tables import DocumentRow, Row, StateRow
@@ -195,8 +195,7 @@ class Journal:
 
     def rows(self, table: type[R], **conditions: Any) -> list[R]:
         """In the order written. A condition is a value, a collection of them or a `Between`."""
-        found = self._select(table, column_list(table), conditions, _AS_WRITTEN)
-        return [read_row(table, stored) for stored in found]
+        return self._rows(table, conditions, _AS_WRITTEN)
 
     def values(self, column: T, **conditions: Any) -> list[T]:
         """One column of those rows, such as `FillRow.symbol`."""
@@ -206,24 +205,21 @@ class Journal:
 
     def earliest(self, table: type[R], **conditions: Any) -> R | None:
         """The first that was written for the first day."""
-        found = self._select(table, column_list(table), conditions, "ORDER BY day, id LIMIT 1")
-        return read_row(table, found[0]) if found else None
+        return next(iter(self._rows(table, conditions, "ORDER BY day, id LIMIT 1")), None)
 
     def latest(self, table: type[R], **conditions: Any) -> R | None:
         """The last that was written for the last day."""
-        order = "ORDER BY day DESC, id DESC LIMIT 1"
-        found = self._select(table, column_list(table), conditions, order)
-        return read_row(table, found[0]) if found else None
+        return next(iter(self._rows(table, conditions, "ORDER BY day DESC, id DESC LIMIT 1")), None)
 
     def last_written(self, table: type[R], most: int = 1, **conditions: Any) -> list[R]:
         """The last `most` rows that were written, whatever their days, in the order written."""
-        found = self._select(
-            table, column_list(table), conditions, f"ORDER BY id DESC LIMIT {most}"
-        )
-        return [read_row(table, stored) for stored in reversed(found)]
+        return self._rows(table, conditions, f"ORDER BY id DESC LIMIT {most}")[::-1]
 
     def count(self, table: type[Row], **conditions: Any) -> int:
         return int(self._select(table, "COUNT(*)", conditions)[0][0])
+
+    def _rows(self, table: type[R], conditions: dict[str, Any], order: str) -> list[R]:
+        return read_rows(table, self._select(table, column_list(table), conditions, order))
 
     def _select(
         self, table: type[SQLModel], what: str, conditions: dict[str, Any], order: str = ""
@@ -245,7 +241,7 @@ class Journal:
         """A query that takes `params` is one that is built once. It is compiled once too."""
         if params is not None:
             compiled = compiled_query(query)
-            return [*map(compiled.read, self._fetch(compiled.sql, compiled.values(params)))]
+            return compiled.read(self._fetch(compiled.sql, compiled.values(params)))
         with self.batch() as session:
             return list(session.exec(query))
 

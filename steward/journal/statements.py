@@ -63,12 +63,12 @@ class CompiledQuery:
         given = self._constants | params
         return _converted(self._writers, [given[name] for name in self._names])
 
-    def read(self, stored: Sequence[Any]) -> Any:
-        """A table's row, one value or a tuple of values, as the query selects."""
+    def read(self, found: Sequence[Sequence[Any]]) -> list[Any]:
+        """A table's rows, single values or tuples of values, as the query selects."""
         if self._table:
-            return read_row(self._table, stored)
-        values = _converted(self._readers, stored)
-        return values[0] if self._is_scalar else tuple(values)
+            return read_rows(self._table, found)
+        columns = _columns(self._readers, found)
+        return [*columns[0]] if self._is_scalar and found else [*zip(*columns, strict=True)]
 
 
 compiled_query = lru_cache(maxsize=128)(CompiledQuery)
@@ -115,16 +115,24 @@ def newest_ids_query(tables: tuple[Any, ...]) -> str:
     return f"SELECT {', '.join(each)}"
 
 
-def read_row(table: Any, stored: Sequence[Any]) -> Any:
-    values = _converted(_readers(table), stored)
-    row = table.__new__(table)
-    vars(row).update(zip(_converters(table), values, strict=True))
-    return row
+def read_rows(table: Any, found: Sequence[Sequence[Any]]) -> list[Any]:
+    names, rows = _converters(table), [table.__new__(table) for _ in found]
+    for row, *values in zip(rows, *_columns(_readers(table), found), strict=True):
+        vars(row).update(zip(names, values, strict=True))
+    return rows
 
 
 def read_column(table: Any, name: str, found: Iterable[Sequence[Any]]) -> list[Any]:
     read = _converters(table)[name].read or _unchanged
     return [None if stored is None else read(stored) for (stored,) in found]
+
+
+def _columns(conversions: _Conversions, found: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:
+    """Converted a column at a time, which takes fewer calls. There are none if no row was found."""
+    columns: list[Sequence[Any]] = [*zip(*found, strict=True)]
+    for place, convert in conversions if found else ():
+        columns[place] = [None if value is None else convert(value) for value in columns[place]]
+    return columns
 
 
 @cache

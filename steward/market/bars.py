@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from datetime import date
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,7 +70,7 @@ class Bars:
         return Bars, tuple(getattr(self, field.name) for field in fields(Bars))
 
     def day(self, row: int) -> date:
-        return cast(date, self.days.item(row))
+        return self.days.item(row)  # type: ignore[return-value]
 
     def bar(self, row: int) -> Bar:
         prices = self.open.item(row), self.high.item(row), self.low.item(row), self.close.item(row)

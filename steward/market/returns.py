@@ -22,12 +22,12 @@ class Returns:
 
     def from_price(self, symbol: str, day: date, price: float | None, until: date) -> float | None:
         """From a price paid on `day`, or with None from that day's close."""
-        start, end = self._row(symbol, day), self._row(symbol, until)
-        if start is None or end is None:
+        bars = self.bars.get(symbol)
+        if bars is None or (start := bars.row(day)) is None or (end := bars.row(until)) is None:
             return None
-        closes = self.bars[symbol].adjusted().close
-        to_close = self.bars[symbol].close[start] / price if price else 1.0
-        return float(to_close * closes[end] / closes[start] - 1)
+        closes = bars.adjusted().close
+        to_close = bars.close.item(start) / price if price else 1.0
+        return float(to_close * closes.item(end) / closes.item(start) - 1)
 
     def from_open(self, symbol: str, day: date, until: date) -> float | None:
         key = symbol, day, until

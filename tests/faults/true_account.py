@@ -8,8 +8,8 @@ class TrueAccount:
         self.run, self.clock, self.scenario = run, run.clock, run.scenario
 
     def ledger(self):
-        with self.run.broker._current() as ledger:
-            return ledger
+        with self.run.broker._current():
+            return self.run.broker._ledger
 
     def shares(self):
         return {symbol: holding.shares for symbol, holding in self.ledger().holdings.items()}
