@@ -4,15 +4,18 @@
 
 Without --data it generates a market of 104 symbols. Each run is a process of its own.
 --against compares this checkout with another, and --shadows an account alone with one that has
-three shadows. The two trade the same days with learning off. They take turns on one core, so that
-the machine's load slows both alike and neither gains when the other ends.
+three shadows. The two trade the same days with learning off. They take turns on one core, and end
+at about the same time, so that the machine's load slows both alike. Turns are long: in short ones
+each would empty the other's cache, and the slower would gain by running on alone.
 """
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
@@ -43,14 +46,29 @@ def finish(process: subprocess.Popen[bytes]) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
+def in_turns(processes: Sequence[subprocess.Popen[bytes]], turns: Sequence[float]) -> list[float]:
+    """Lets one run at a time, for its turn in seconds, until all end. Returns their CPU times."""
+    running = list(zip(processes, turns, strict=True))
+    for process in processes:
+        os.kill(process.pid, signal.SIGSTOP)
+    while running:
+        process, turn = running.pop(0)
+        os.kill(process.pid, signal.SIGCONT)
+        time.sleep(turn)
+        if not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            os.kill(process.pid, signal.SIGSTOP)
+            running.append((process, turn))
+    return [finish(process)[0] for process in processes]
+
+
 def measure(*arguments: object) -> tuple[float, float]:
     return finish(start(HERE, *arguments))
 
 
 def side_by_side(
-    runs: Sequence[tuple[Path, str]], data: Path, first: date, last: date, scratch: Path
+    runs: Sequence[tuple[Path, str, float]], data: Path, first: date, last: date, scratch: Path
 ) -> tuple[dict[str, list[float]], list[float]]:
-    """For each checkout and its settings: CPU times, and the megabytes of its journal.
+    """For each checkout, its settings and its turn: CPU times, and the megabytes of its journal.
 
     A simulated day costs what the whole run does, less a run of only its first day.
     """
@@ -59,13 +77,13 @@ def side_by_side(
 
     def run(through: date) -> tuple[list[float], list[float]]:
         processes, journals = [], []
-        for checkout, settings in runs:
+        for checkout, settings, _ in runs:
             home = Path(tempfile.mkdtemp(dir=scratch))
             (home / "steward.toml").write_text(f"[learning]\nquarterly = false\n{settings}\n")
             days = "--from", first, "--to", through
             processes.append(start(checkout, "simulate", "--data", data, *days, "--home", home))
             journals.append(home / "journal.db")
-        seconds = [finish(process)[0] for process in processes]
+        seconds = in_turns(processes, [turn for *_, turn in runs])
         return seconds, [journal.stat().st_size / 1e6 for journal in journals]
 
     run(sessions[0].day)  # Compiles the modules and warms the disk's cache.
@@ -76,7 +94,7 @@ def side_by_side(
 
 
 def compare(other: Path, data: Path, first: date, last: date, scratch: Path) -> None:
-    times, sizes = side_by_side([(other, ""), (HERE, "")], data, first, last, scratch)
+    times, sizes = side_by_side([(other, "", 0.3), (HERE, "", 0.2)], data, first, last, scratch)
     print(f"{'CPU':<28}{'the other':>10}{'this one':>10}")
     for label, (theirs, ours) in times.items():
         print(f"{label:<28}{theirs:10.1f}{ours:10.1f}{theirs / ours:8.2f}x as fast")
@@ -85,7 +103,8 @@ def compare(other: Path, data: Path, first: date, last: date, scratch: Path) -> 
 
 
 def shadow_cost(data: Path, first: date, last: date, scratch: Path) -> None:
-    times, _ = side_by_side([(HERE, ""), (HERE, "\n".join(SHADOWS))], data, first, last, scratch)
+    runs = (HERE, "", 0.2), (HERE, "\n".join(SHADOWS), 0.5)
+    times, _ = side_by_side(runs, data, first, last, scratch)
     print(f"{'CPU':<28}{'alone':>10}{'shadowed':>10}")
     for label, (alone, together) in times.items():
         each = (together / alone - 1) / len(SHADOWS)

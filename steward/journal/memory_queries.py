@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import date
+from typing import Any
 
 from pydantic_core import to_json
 from sqlalchemy import ColumnElement
@@ -73,8 +74,12 @@ _LAST_PURCHASES = (
     .group_by(GoalRow.symbol)
 )
 _EXCESS = col(GradeRow.symbol_return) - col(GradeRow.benchmark_return)
-_GRADES = select(GradeRow.side, GradeRow.cause, GradeRow.grade, _EXCESS).where(
-    _in_window(GradeRow), GradeRow.horizon == HEADLINE_HORIZON, graded_on_real_prices()
+_CORRECT = func.count().filter(col(GradeRow.grade) == Grade.CORRECT)
+_GRADE_SUMS: list[Any] = [func.count(), _CORRECT, func.sum(_EXCESS)]
+_GRADES = (
+    select(GradeRow.side, GradeRow.cause, *_GRADE_SUMS)
+    .where(_in_window(GradeRow), GradeRow.horizon == HEADLINE_HORIZON, graded_on_real_prices())
+    .group_by(GradeRow.side, GradeRow.cause)
 )
 _SUMS = ScoreRow.samples, ScoreRow.hits, col(ScoreRow.excess_return) * col(ScoreRow.samples)
 _SCORES = (
@@ -133,10 +138,10 @@ def entry_ratings(journal: Journal, opened: Mapping[str, date]) -> dict[str, Opi
     return dict(journal.all(_ENTRY_RATINGS, {"opened": _json(opened)}))
 
 
-def excess_returns(
+def grade_totals(
     journal: Journal, since: date, until: date
-) -> list[tuple[Side, Cause, Grade, float]]:
-    """Each trade that was graded on those days, with its symbol's return over the benchmark's."""
+) -> list[tuple[Side, Cause, int, int, float]]:
+    """For each side and cause: the trades, the correct ones and the sum of excess returns."""
     return journal.all(_GRADES, {"since": since, "until": until})
 
 

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from itertools import groupby
 
-from steward.core.grades import Grade
 from steward.core.intents import Target
 from steward.journal import memory_queries as queries
 from steward.journal.database import Between, Journal
@@ -113,14 +112,14 @@ def in_force(journal: Journal, role: str, day: date, through: date) -> list[tupl
 def calibration(journal: Journal, day: date) -> tuple[Calibration, ...]:
     """How trades, closed lots and each role's opinions turned out over the last 45 days."""
     window = _window(day, CALIBRATION_DAYS)
-    samples: dict[str, list[tuple[int, int, float]]] = defaultdict(list)
-    for side, cause, grade, value in queries.excess_returns(journal, *window):
-        subject = f"{side}s by {cause}, excess return of the symbol 5 days on"
-        samples[subject].append((1, grade is Grade.CORRECT, value))
+    table = [
+        _row(f"{side}s by {cause}, excess return of the symbol 5 days on", count, hits, excess)
+        for side, cause, count, hits, excess in queries.grade_totals(journal, *window)
+    ]
     lots = journal.values(ClosedLotRow.lot, day=Between(*window))
-    for lot in (lot for lot in lots if not lot.estimated):
-        samples["closed lots, realised return"].append((1, lot.profit > 0, lot.realised_return))
-    table = [_row(subject, *map(sum, zip(*rows, strict=True))) for subject, rows in samples.items()]
+    if returns := [lot.realised_return for lot in lots if not lot.estimated]:
+        gains = sum(lot.profit > 0 for lot in lots if not lot.estimated)
+        table.append(_row("closed lots, realised return", len(returns), gains, sum(returns)))
     return tuple(sorted([*table, *forecast_record(journal, day)], key=lambda row: row.subject))
 
 

@@ -60,7 +60,7 @@ def release_times(series_id: str, periods: Moments) -> list[datetime]:
     else:
         days = periods + _DAY * (_DAYS_AFTER_WEEK if step > 4 else 1)
     mornings = np.busday_offset(days, 0, roll="forward") + _MORNING
-    return [moment.replace(tzinfo=UTC) for moment in mornings.tolist()]
+    return [datetime.fromtimestamp(at, UTC) for at in mornings.astype("M8[s]").view(int).tolist()]
 
 
 class MacroFiles:
