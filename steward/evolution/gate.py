@@ -60,6 +60,8 @@ class GateContext:
     """This cycle has already made its proposals."""
     repeatable: Collection[str] = ()
     """Ids of learnings that left git by lapsing, not for harm, and so may be proposed again."""
+    undecided: Sequence[Learning] = ()
+    """Those of earlier cycles that still wait. A second try would be on much the same days."""
 
 
 class Gate:
@@ -213,6 +215,7 @@ def novel(inputs: InvariantInputs) -> str | None:
             for entry in inputs.gate.history
             if entry.active or entry.id not in inputs.gate.review.repeatable
         ),
+        *(("waiting", Candidate.of(earlier)) for earlier in inputs.gate.review.undecided),
         *(("fellow", competitor) for competitor in inputs.competing),
         *(("fellow", sibling) for sibling in inputs.same_cycle if sibling.id != own),
     ]
@@ -223,7 +226,7 @@ def novel(inputs: InvariantInputs) -> str | None:
         if typed and (theirs := TypedLearning.from_text(other.agent, other.text)):
             if typed.repeats(theirs):
                 return f"its condition includes, or lies within, that of {named}"
-            if kind != "reverted":
+            if kind in ("active", "fellow"):
                 if typed.contradicts(theirs):
                     return f"it contradicts {named}"
                 beside.append(theirs)

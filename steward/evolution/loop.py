@@ -25,7 +25,7 @@ from steward.evolution.judging import (
     with_shared_margin,
 )
 from steward.evolution.proposals import ProposalHistory, reflection_of
-from steward.evolution.registry import Registry, gate_context
+from steward.evolution.registry import UNDECIDED, Registry, gate_context
 from steward.evolution.settings import EvolutionSettings, Promotion
 from steward.home_folder import HomeFolder
 from steward.journal.learnings import Standing
@@ -34,7 +34,6 @@ from steward.journal.tables import ReflectionRow
 from steward.market.calendar import Calendar
 from steward.shadows.without_learnings import current_result
 
-_OPEN = (Standing.WAITING, Standing.READY)
 _SETTLED = (Standing.REFUSED, Standing.WITHHELD)
 
 
@@ -96,7 +95,7 @@ class LearningLoop:
             with self._or_later(f"The reflection on {cycle}"):
                 self._reflect(cycle, by_hand=by_hand)
         # One at a time, so that each is tried on prompts that hold those promoted before it.
-        for proposal in self._agreed(_OPEN, self._candidate_replay):
+        for proposal in self._agreed(UNDECIDED, self._candidate_replay):
             with self._or_later(f"The replay of {proposal.key}"):
                 self._advance(proposal)
         self._registry.reconcile()

@@ -39,6 +39,8 @@ from steward.shadows.without_learnings import LAST_CHANGE
 
 log = structlog.get_logger()
 
+UNDECIDED = (Standing.WAITING, Standing.READY)
+
 _SHORTEST_HASH = 12
 _QUOTED = 200
 
@@ -59,7 +61,10 @@ def gate_context(
     # One that lapsed, came back and was then reverted for harm stays out.
     last_promoted = {d.id: d for d in proposals if d.committed}
     lapsed = {id for id, d in last_promoted.items() if d.repeatable}
-    return GateContext(cycle, figures, baseline, same_cycle, proposing and bool(reflection), lapsed)
+    earlier = [d for d in proposals if proposing and d.cycle != cycle and d.standing in UNDECIDED]
+    undecided = [learning for d in earlier if (learning := d.learning)]
+    repeated = proposing and bool(reflection)
+    return GateContext(cycle, figures, baseline, same_cycle, repeated, lapsed, undecided)
 
 
 def figures_of(journal: Journal, reflection: ReflectionRow | None) -> tuple[DigestFigure, ...]:

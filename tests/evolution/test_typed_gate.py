@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from steward.agents.conditions import FIELDS
-from steward.agents.learning import ConditionSample, DigestFigure, figure_id
+from steward.agents.learning import ConditionSample, DigestFigure, Learning, figure_id
 from steward.agents.prompts import Editable
 from steward.agents.roles.meta_reflector import META_REFLECTOR, PastProposal, ReflectorBrief
 from steward.agents.roles.technical import TechnicalBrief
@@ -106,6 +106,13 @@ def test_a_reverted_one_returns_only_if_it_lapsed_and_contradicts_nothing(reposi
     assert why(repository, HOT, repeatable=[entry.id]) == {}
     assert why(repository, typed("hold_not_sell", "rsi14 above 70")) == {}
     assert commit(repository, HOT).active
+
+
+def test_one_that_is_still_on_trial_is_not_proposed_again(repository):
+    waiting = [Learning.model_validate(line(HOT, figures_for(HOT)))]
+    wider = typed("rate_lower", "rsi14 above 60")
+    assert "the waiting learning" in why(repository, wider, undecided=waiting)["novel"]
+    assert why(repository, typed("hold_not_sell", "rsi14 above 70"), undecided=waiting) == {}
 
 
 def test_check_says_what_code_writes_and_which_form_needs_no_person(tmp_path):

@@ -11,6 +11,7 @@ from steward.home import Home
 from steward.operations.demo import QUARTER, YEAR, demo_home
 from tests.support.checker import check_home
 from tests.support.environment import steward
+from tests.support.scripted_learner import report
 
 pytestmark = pytest.mark.long
 
@@ -38,6 +39,11 @@ def test_the_demo_needs_nothing_and_what_it_suggests_works():
     assert again["summary"]["days"] == checked["closes"]
     assert again["summary"]["breaker_days"]
     assert check_home(Path("steward-demo"), Path("steward-demo/generated-market")) == checked
+
+    # A second try at the learning on trial would give it a second chance on much the same days.
+    CliRunner().invoke(app, ["learnings", "propose", "--home", "steward-demo"])
+    first, second = report(Home(Path("steward-demo"))).proposals
+    assert (first.text, first.standing, second.standing) == (second.text, "waiting", "refused")
 
 
 def test_the_demo_leaves_another_home_alone(tmp_path):
