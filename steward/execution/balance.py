@@ -12,7 +12,6 @@ from steward.journal.columns import adapter
 from steward.journal.database import Journal
 from steward.journal.provenance import read_last_snapshot
 from steward.journal.tables import StateRow
-from steward.market.calendar import Calendar
 
 CONFIRMED_AFTER = timedelta(seconds=30)
 """A figure that the broker still gives after this long is taken as agreed."""
@@ -91,10 +90,8 @@ class BalanceRecord:
 
 
 class Balance:
-    def __init__(
-        self, journal: Journal, outbox: Outbox, calendar: Calendar, holdings: Holdings
-    ) -> None:
-        self._outbox, self._calendar, self._holdings = outbox, calendar, holdings
+    def __init__(self, journal: Journal, outbox: Outbox, holdings: Holdings) -> None:
+        self._outbox, self._calendar, self._holdings = outbox, outbox.calendar, holdings
         stored = journal.state(_KEY)
         self.record: BalanceRecord = (
             adapter(BalanceRecord).validate_json(stored) if stored else self._from_snapshot(journal)

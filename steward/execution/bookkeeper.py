@@ -15,7 +15,6 @@ from steward.execution.outbox import Outbox
 from steward.execution.tracker import OrderUpdate, TrackedOrder
 from steward.journal.records import EventKind
 from steward.journal.tables import FillRow
-from steward.market.calendar import Calendar
 
 _CLOCK_SKEW = timedelta(seconds=5)
 
@@ -24,13 +23,12 @@ class Bookkeeper:
     def __init__(
         self,
         outbox: Outbox,
-        calendar: Calendar,
         holdings: Holdings,
         balance: Balance,
         actions: CorporateActions,
         goals: Goals,
     ) -> None:
-        self._outbox, self._calendar, self._holdings = outbox, calendar, holdings
+        self._outbox, self._calendar, self._holdings = outbox, outbox.calendar, holdings
         self._balance, self._actions, self._goals = balance, actions, goals
         self.refused_stops: dict[str, Rejection] = {}
         self.irreplaceable: set[str] = set()
@@ -85,7 +83,7 @@ class Bookkeeper:
         part = replace(fill, shares=shares, fee=fill.fee * shares / fill.shares)
         self.new_fills.append(self.book_fill(fill if shares == fill.shares else part, stop))
         if ours and fill.side is Side.SELL:
-            self.own_sales[fill.symbol] = self._outbox.when()["at"]
+            self.own_sales[fill.symbol] = self._outbox.now()
         if not ours:
             what = f"{fill.side} {fill.symbol}"
             message = f"An unrecorded order to {what} filled {shares} at {fill.price:.2f}."
@@ -114,7 +112,7 @@ class Bookkeeper:
         return matched
 
     def _note_moved_stop(self, change: OrderUpdate, before: Decimal, stop: Decimal) -> None:
-        order, now = change.tracked.order, self._outbox.when()["at"]
+        order, now = change.tracked.order, self._outbox.now()
         symbol, session = order.ticket.symbol, self._calendar.session(self._outbox.today())
         # A broker allows for a dividend at night. By day it is the owner, or a wrong reply.
         last_look = order.submitted_at if change.is_new else self._balance.record.read_until or now
@@ -134,7 +132,7 @@ class Bookkeeper:
 
     def _note_rejection(self, tracked: TrackedOrder, opposed: bool) -> None:
         order, symbol = tracked.order, tracked.order.ticket.symbol
-        rejection = Rejection(self._outbox.when()["at"], order.message, opposed=opposed)
+        rejection = Rejection(self._outbox.now(), order.message, opposed=opposed)
         if order.replaces:
             self.irreplaceable.add(order.replaces)
         elif tracked.goal_key:

@@ -7,13 +7,10 @@ from itertools import accumulate
 from steward.broker.protocol import Activity, ActivityKind
 from steward.core.orders import Side
 from steward.core.prices import positive
-from steward.execution.balance import CONFIRMED_AFTER, Balance
-from steward.execution.holdings import Holdings
-from steward.execution.outbox import Outbox
+from steward.execution.account_records import AccountRecords
+from steward.execution.balance import CONFIRMED_AFTER
 from steward.execution.replies import Replies
-from steward.execution.tracker import OrderTracker
 from steward.journal.records import EventKind
-from steward.market.calendar import Calendar
 from steward.market.tape import day_start
 
 ROUNDING = Decimal(1)
@@ -32,16 +29,10 @@ def brokers_sum(replies: Replies) -> float:
 
 
 class CashCheck:
-    def __init__(
-        self,
-        outbox: Outbox,
-        calendar: Calendar,
-        holdings: Holdings,
-        balance: Balance,
-        tracker: OrderTracker,
-    ) -> None:
-        self._outbox, self._calendar, self._tracker = outbox, calendar, tracker
-        self._holdings, self._balance = holdings, balance
+    def __init__(self, records: AccountRecords) -> None:
+        self._outbox, self._calendar = records.outbox, records.outbox.calendar
+        self._holdings, self._balance = records.holdings, records.balance
+        self._tracker = records.tracker
 
     def open(self, replies: Replies) -> None:
         """The first figure has nothing to be checked against."""

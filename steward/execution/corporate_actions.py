@@ -15,7 +15,6 @@ from steward.execution.holdings import Holdings
 from steward.execution.outbox import Outbox
 from steward.journal.records import EventKind, Holding, PendingSplit
 from steward.journal.tables import CorporateActionRow, SplitRow
-from steward.market.calendar import Calendar
 from steward.market.tape import day_start
 
 _USUAL_SPLITS = [ratio for halves in range(3, 201) for ratio in (halves / 2, 2 / halves)]
@@ -25,10 +24,8 @@ _ENDINGS = ActionKind.RENAME, ActionKind.CASH_MERGER, ActionKind.STOCK_MERGER
 
 
 class CorporateActions:
-    def __init__(
-        self, outbox: Outbox, calendar: Calendar, holdings: Holdings, balance: Balance
-    ) -> None:
-        self._outbox, self._calendar = outbox, calendar
+    def __init__(self, outbox: Outbox, holdings: Holdings, balance: Balance) -> None:
+        self._outbox, self._calendar = outbox, outbox.calendar
         self._holdings, self._balance = holdings, balance
         self._splits: list[SplitRow] = []
         self._others: list[CorporateActionRow] = []
@@ -178,7 +175,7 @@ class CorporateActions:
 
     def _spin_off(self, row: CorporateActionRow, new_symbol: str) -> None:
         symbol, ratio, record = row.symbol, row.action.ratio, self._balance.record
-        holding, now = self._holdings[symbol], self._outbox.when()["at"]
+        holding, now = self._holdings[symbol], self._outbox.now()
         split = next((s for s in self._splits if (s.symbol, s.day) == (symbol, row.day)), None)
         # On a later day the fall is already in the close that the day is measured from.
         before = row.previous_close if row.day == self._outbox.today() else None
@@ -243,7 +240,7 @@ class CorporateActions:
             return False
         shares = position.shares - self._holdings[symbol].shares
         cost = spin_off.cost or round(Decimal(shares * price), 2)
-        lot = Lot(self._outbox.when()["at"], shares, cost, estimated=True)
+        lot = Lot(self._outbox.now(), shares, cost, estimated=True)
         self._holdings.receive(symbol, (lot,))
         self._balance.record.prices[symbol] = price
         self._balance.exclude_from_return(shares * price, self._spun_off_today(spin_off))

@@ -14,20 +14,16 @@ from steward.core.orders import Cause, Order, OrderStatus, OrderType, Side, Tick
 from steward.core.planner import PlannerInputs
 from steward.core.reasons import Reason
 from steward.core.rules import Cleared, Refusal, clear
+from steward.execution.account_records import AccountRecords
 from steward.execution.account_state import AccountState
-from steward.execution.bookkeeper import Bookkeeper
 from steward.execution.first_start import describe_order
-from steward.execution.goals import Goals
-from steward.execution.outbox import Outbox
 from steward.execution.tracker import (
     IN_TRANSIT,
     NOT_AT_BROKER,
     MissingOrder,
-    OrderTracker,
     TrackedOrder,
 )
 from steward.journal.records import EventKind
-from steward.market.clock import Clock
 
 # An order that stays unseen this long, in a symbol whose count is agreed, is not at the broker.
 _GIVE_UP_AFTER = timedelta(minutes=10)
@@ -36,17 +32,9 @@ _GIVE_UP_AFTER = timedelta(minutes=10)
 class OrderGateway:
     """The only code that writes to a broker."""
 
-    def __init__(
-        self,
-        broker: Broker,
-        clock: Clock,
-        outbox: Outbox,
-        tracker: OrderTracker,
-        bookkeeper: Bookkeeper,
-        goals: Goals,
-    ) -> None:
-        self._broker, self._clock, self._outbox = broker, clock, outbox
-        self._tracker, self._bookkeeper, self._goals = tracker, bookkeeper, goals
+    def __init__(self, broker: Broker, records: AccountRecords) -> None:
+        self._broker, self._outbox, self._tracker = broker, records.outbox, records.tracker
+        self._bookkeeper, self._goals = records.bookkeeper, records.goals
 
     def cancel(self, order: Order, why: str) -> None:
         self._announce(order, "cancelled", why)
@@ -66,10 +54,10 @@ class OrderGateway:
         """
         progress = self._goals.open.get(ticket.symbol)
         if ticket.kind is OrderType.STOP:
-            intent = self._tracker.intent(ticket, Cause.STOP, None, self._clock.now())
+            intent = self._tracker.intent(ticket, Cause.STOP, None, self._outbox.now())
         elif progress:
             goal = progress.goal
-            intent = self._tracker.intent(ticket, goal.cause, goal.key, self._clock.now())
+            intent = self._tracker.intent(ticket, goal.cause, goal.key, self._outbox.now())
         else:
             return False
         if replaces:
@@ -135,7 +123,7 @@ class OrderGateway:
                 orders = self._broker.submit(cleared)
         except BrokerUnavailable as error:
             # It stays unknown until a look-up by its id says one way or the other.
-            now = self._tracker.sent_at[cleared.client_id] = self._clock.now()
+            now = self._tracker.sent_at[cleared.client_id] = self._outbox.now()
             if isinstance(error, OrderExists):
                 unseen = self._tracker.unseen.setdefault(
                     cleared.client_id, MissingOrder(now, now, False)
@@ -149,7 +137,7 @@ class OrderGateway:
                 return
             orders = [replace(intent.order, status=OrderStatus.REJECTED, message=str(refusal))]
             opposed = isinstance(refusal, OpposingOrder)
-        self._bookkeeper.book(self._tracker.absorb(orders, self._clock.now()), opposed)
+        self._bookkeeper.book(self._tracker.absorb(orders, self._outbox.now()), opposed)
 
     def _is_still_wanted(
         self, tracked: TrackedOrder, state: AccountState, c: PlannerInputs

@@ -68,7 +68,7 @@ class Goals:
     def note_fill(self, fill: Fill) -> None:
         progress = self.open.get(fill.symbol)
         if fill.cause is Cause.STOP:
-            self._stopped_out[fill.symbol] = self._outbox.day_of(fill.at)
+            self._stopped_out[fill.symbol] = self._outbox.calendar.day_of(fill.at)
         if progress and fill.goal_key == progress.goal.key:
             progress.filled += fill.shares
         elif progress and fill.cause is Cause.STOP and progress.goal.side is Side.BUY:

@@ -68,7 +68,7 @@ class Holdings:
 
     def restate_stop(self, symbol: str, stop: Decimal | None) -> None:
         """Stops that were decided or placed before now are about other prices."""
-        now = self._outbox.when()["at"]
+        now = self._outbox.now()
         self._save(symbol, replace(self[symbol], stop=stop, priced_since=now, restated_at=now))
 
     def restate_price(self, symbol: str, factor: float) -> None:
@@ -93,7 +93,7 @@ class Holdings:
         """Add shares that came with no trade."""
         holding = self[symbol]
         if not holding.lots:
-            holding = Holding(stop=stop, priced_since=self._outbox.when()["at"])
+            holding = Holding(stop=stop, priced_since=self._outbox.now())
         merged = sorted((*holding.lots, *lots), key=lambda lot: lot.opened_at)
         self._save(symbol, replace(holding, lots=tuple(merged)))
 

@@ -22,7 +22,7 @@ class Outbox:
     """
 
     def __init__(self, journal: Journal, clock: Clock, calendar: Calendar) -> None:
-        self._journal, self._clock, self._calendar = journal, clock, calendar
+        self._journal, self._clock, self.calendar = journal, clock, calendar
         self._rows: list[AnyRow] = []
         today = self.today()
         self._event_keys = {(today, key) for key in journal.values(EventRow.key, day=today)}
@@ -30,16 +30,16 @@ class Outbox:
         self._state_changed = False
         self.failure: str | None = None
 
-    def today(self) -> date:
-        return self._calendar.day_of(self._clock.now())
+    def now(self) -> datetime:
+        return self._clock.now()
 
-    def day_of(self, moment: datetime) -> date:
-        return self._calendar.day_of(moment)
+    def today(self) -> date:
+        return self.calendar.day_of(self._clock.now())
 
     def when(self) -> dict[str, Any]:
         """The `day` and `at` of a row made now."""
         now = self._clock.now()
-        return {"day": self._calendar.day_of(now), "at": now}
+        return {"day": self.calendar.day_of(now), "at": now}
 
     def stage(self, *rows: AnyRow) -> None:
         self._rows.extend(rows)

@@ -9,15 +9,12 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from steward.core.prices import Price, positive
-from steward.execution.balance import Balance, SetApart
+from steward.execution.account_records import AccountRecords
+from steward.execution.balance import SetApart
 from steward.execution.cash_check import CashCheck
-from steward.execution.corporate_actions import CorporateActions
-from steward.execution.holdings import Holdings
-from steward.execution.outbox import Outbox
 from steward.execution.replies import BrokerReader, Replies
 from steward.execution.share_changes import ShareChanges
 from steward.execution.share_check import ShareCheck
-from steward.execution.tracker import OrderTracker
 from steward.journal.records import EventKind
 
 PATIENCE = timedelta(minutes=2)
@@ -42,24 +39,15 @@ class Reconciliation:
 
 
 class Reconciler:
-    def __init__(
-        self,
-        reader: BrokerReader,
-        outbox: Outbox,
-        tracker: OrderTracker,
-        holdings: Holdings,
-        balance: Balance,
-        actions: CorporateActions,
-        shares: ShareCheck,
-        changes: ShareChanges,
-        cash: CashCheck,
-    ) -> None:
-        self._reader, self._outbox, self._tracker = reader, outbox, tracker
-        self._holdings, self._balance, self._actions = holdings, balance, actions
-        self._shares, self._changes, self._cash = shares, changes, cash
+    def __init__(self, records: AccountRecords, reader: BrokerReader) -> None:
+        self._reader, self._outbox, self._tracker = reader, records.outbox, records.tracker
+        self._holdings, self._balance = records.holdings, records.balance
+        self._actions, self._cash = records.actions, CashCheck(records)
+        self._shares = ShareCheck(records, reader.is_tradable)
+        self._changes = ShareChanges(records, self._shares, reader.is_tradable)
         self._differences: object = None
         """What differed when the history was last read. None makes the first tick read it."""
-        self._started_at: datetime = outbox.when()["at"]
+        self._started_at = records.outbox.now()
         self._differs_since = self._history_at = self._started_at
 
     def reconcile(

@@ -16,11 +16,7 @@ from steward.broker.protocol import (
 )
 from steward.core.orders import Order
 from steward.core.prices import positive
-from steward.execution.balance import BalanceRecord
-from steward.execution.bookkeeper import Bookkeeper
-from steward.execution.goals import Goals
-from steward.execution.tracker import OrderTracker
-from steward.market.clock import Clock
+from steward.execution.account_records import AccountRecords
 
 T = TypeVar("T")
 
@@ -56,25 +52,18 @@ class Replies:
 
 
 class BrokerReader:
-    def __init__(
-        self,
-        broker: Broker,
-        clock: Clock,
-        tracker: OrderTracker,
-        bookkeeper: Bookkeeper,
-        goals: Goals,
-        balance: BalanceRecord,
-    ) -> None:
-        self._broker, self._clock, self._tracker = broker, clock, tracker
-        self._bookkeeper, self._goals, self._balance = bookkeeper, goals, balance
+    def __init__(self, broker: Broker, records: AccountRecords) -> None:
+        self._broker, self._now, self._tracker = broker, records.outbox.now, records.tracker
+        self._bookkeeper, self._goals = records.bookkeeper, records.goals
+        self._balance = records.balance.record
         self._activities: list[Activity] = []
 
     def read(self) -> Replies:
         """Orders come first, so a fill between the replies is a difference, and no false match."""
-        replies = Replies(self._clock.now(), activities=self._activities)
+        replies = Replies(self._now(), activities=self._activities)
         listed = _ask(replies, self._broker.open_orders)
         replies.orders_listed = listed is not None
-        changes = self._tracker.poll(self._broker, listed, self._goals.open, self._clock.now())
+        changes = self._tracker.poll(self._broker, listed, self._goals.open, self._now())
         self._bookkeeper.book(changes)
         if (positions := _ask(replies, self._broker.positions)) is not None:
             replies.positions = held = {position.symbol: position for position in positions}
@@ -87,7 +76,7 @@ class BrokerReader:
 
     def read_history(self, replies: Replies) -> None:
         """Book the fills of orders that were never in the open list, or have left it unseen."""
-        now, ignored = self._clock.now(), Replies(replies.read_at)
+        now, ignored = self._now(), Replies(replies.read_at)
         until = self._balance.read_until or now
         since = until - _ORDERS_LAG
         orders = _ask(ignored, lambda: self._orders_since(since))
@@ -113,11 +102,11 @@ class BrokerReader:
 
     def is_open(self) -> bool:
         """The calendar says that it is, so without the broker's word it is."""
-        return _ask(Replies(self._clock.now()), self._broker.is_open) is not False
+        return _ask(Replies(self._now()), self._broker.is_open) is not False
 
     def is_tradable(self, symbol: str) -> bool:
         """Stops must not wait for an answer. The broker itself refuses what it does not trade."""
-        ignored = Replies(self._clock.now())
+        ignored = Replies(self._now())
         return _ask(ignored, lambda: self._broker.is_tradable(symbol)) is not False
 
 

@@ -10,36 +10,22 @@ from steward.core.corporate_actions import ActionKind
 from steward.core.lots import Lot
 from steward.core.orders import Cause, Fill, Side
 from steward.core.prices import positive
-from steward.execution.balance import Balance
-from steward.execution.bookkeeper import Bookkeeper
+from steward.execution.account_records import AccountRecords
 from steward.execution.cash_check import ROUNDING, brokers_sum
-from steward.execution.corporate_actions import CorporateActions
 from steward.execution.first_start import describe
-from steward.execution.holdings import Holdings
-from steward.execution.outbox import Outbox
 from steward.execution.replies import Replies
 from steward.execution.share_check import ShareCheck, estimated_fill
-from steward.execution.tracker import OrderTracker
 from steward.journal.records import EventKind
-from steward.market.calendar import Calendar
 
 
 class ShareChanges:
     def __init__(
-        self,
-        outbox: Outbox,
-        calendar: Calendar,
-        tracker: OrderTracker,
-        holdings: Holdings,
-        balance: Balance,
-        actions: CorporateActions,
-        bookkeeper: Bookkeeper,
-        shares: ShareCheck,
-        is_tradable: Callable[[str], bool],
+        self, records: AccountRecords, shares: ShareCheck, is_tradable: Callable[[str], bool]
     ) -> None:
-        self._outbox, self._calendar, self._tracker = outbox, calendar, tracker
-        self._holdings, self._balance, self._actions = holdings, balance, actions
-        self._bookkeeper, self._shares, self._is_tradable = bookkeeper, shares, is_tradable
+        self._outbox, self._tracker, self._shares = records.outbox, records.tracker, shares
+        self._holdings, self._balance = records.holdings, records.balance
+        self._actions, self._bookkeeper = records.actions, records.bookkeeper
+        self._is_tradable = is_tradable
         self._delivered: dict[str, Position] = {}
         """Shares of spin-offs as last listed, while they wait for their parent's first price."""
 
@@ -162,7 +148,7 @@ class ShareChanges:
             self._holdings.receive(symbol, (Lot(activity.at, shares, cost, estimated=True),))
         else:
             self._holdings.recount(symbol, held + shares)
-        today = self._calendar.day_of(activity.at) == self._outbox.today()
+        today = self._outbox.calendar.day_of(activity.at) == self._outbox.today()
         self._balance.exclude_from_return(shares * price, today)
         message = (
             f"{abs(shares)} shares of {symbol} were transferred {'in' if shares > 0 else 'out'}."

@@ -9,16 +9,11 @@ from steward.broker.protocol import Position
 from steward.core.lots import Lot
 from steward.core.orders import Cause, Fill, OrderStatus, Side
 from steward.core.prices import positive
-from steward.execution.balance import LASTING_AFTER, Balance
-from steward.execution.bookkeeper import Bookkeeper
+from steward.execution.account_records import AccountRecords
+from steward.execution.balance import LASTING_AFTER
 from steward.execution.cash_check import ROUNDING, SMALL, brokers_sum
-from steward.execution.corporate_actions import CorporateActions
-from steward.execution.holdings import Holdings
-from steward.execution.outbox import Outbox
 from steward.execution.replies import Replies
-from steward.execution.tracker import OrderTracker
 from steward.journal.records import EventKind
-from steward.market.calendar import Calendar
 
 # Positions can lag a fill of ours by about ten seconds.
 _SETTLING = timedelta(seconds=30)
@@ -50,26 +45,17 @@ class ShareMismatch:
 
 
 class ShareCheck:
-    def __init__(
-        self,
-        outbox: Outbox,
-        calendar: Calendar,
-        tracker: OrderTracker,
-        holdings: Holdings,
-        balance: Balance,
-        actions: CorporateActions,
-        bookkeeper: Bookkeeper,
-        is_tradable: Callable[[str], bool],
-    ) -> None:
-        self._outbox, self._calendar, self._tracker = outbox, calendar, tracker
-        self._holdings, self._balance, self._actions = holdings, balance, actions
-        self._bookkeeper, self._is_tradable = bookkeeper, is_tradable
+    def __init__(self, records: AccountRecords, is_tradable: Callable[[str], bool]) -> None:
+        self._outbox, self._calendar = records.outbox, records.outbox.calendar
+        self._holdings, self._balance = records.holdings, records.balance
+        self._tracker, self._actions = records.tracker, records.actions
+        self._bookkeeper, self._is_tradable = records.bookkeeper, is_tradable
         self.disputes: dict[str, ShareMismatch] = {}
         self.cash_is_up = False
         self._unbooked_gain = 0.0
         self._compared = False
         """The positions have been read since this process started."""
-        self._cash_awaited_until: datetime = outbox.when()["at"] + _FIRST_REPLY
+        self._cash_awaited_until = records.outbox.now() + _FIRST_REPLY
 
     def differences(self, replies: Replies) -> dict[str, int]:
         """The broker's count less ours, where they differ."""

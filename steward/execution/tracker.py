@@ -72,7 +72,7 @@ class MissingOrder:
 class OrderTracker:
     def __init__(self, journal: Journal, outbox: Outbox, balance: BalanceRecord) -> None:
         self._outbox, self._balance = outbox, balance
-        self._started_at: datetime = outbox.when()["at"]
+        self._started_at = outbox.now()
         self.open: dict[str, TrackedOrder] = {}
         self.unseen: dict[str, MissingOrder] = {}
         self.sent_at: dict[str, datetime] = {}
@@ -204,7 +204,7 @@ class OrderTracker:
 
     def remember(self, tracked: TrackedOrder) -> None:
         client_id = tracked.order.client_id
-        self._recent[client_id] = self._outbox.when()["at"], tracked
+        self._recent[client_id] = self._outbox.now(), tracked
         if tracked.order.broker_id:
             self._client_ids[tracked.order.broker_id] = client_id
         if tracked.order.status.is_final:

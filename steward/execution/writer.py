@@ -22,24 +22,17 @@ from steward.core.planner import (
 from steward.core.prices import positive, round_down
 from steward.core.stops import first_stop
 from steward.core.symbol_state import SymbolState
+from steward.execution.account_records import AccountRecords
 from steward.execution.account_state import AccountState, LastStates
 from steward.execution.alerts import ExecutionAlerts
-from steward.execution.balance import Balance
-from steward.execution.bookkeeper import Bookkeeper
 from steward.execution.breaker import Breaker
-from steward.execution.cash_check import SMALL, CashCheck
+from steward.execution.cash_check import SMALL
 from steward.execution.commands import Commands
-from steward.execution.corporate_actions import CorporateActions
 from steward.execution.gateway import OrderGateway
-from steward.execution.goals import Goals
-from steward.execution.holdings import Holdings
 from steward.execution.inbox import Inbox
 from steward.execution.outbox import Outbox
 from steward.execution.reconciler import Reconciler
 from steward.execution.replies import BrokerReader
-from steward.execution.share_changes import ShareChanges
-from steward.execution.share_check import ShareCheck
-from steward.execution.tracker import OrderTracker
 from steward.execution.view import AccountView, fresh_prices
 from steward.journal.database import Journal, JournalUnavailable
 from steward.journal.records import EventKind
@@ -91,23 +84,15 @@ class OrderWriter:
         self._instruments, self._benchmark = instruments, benchmark
         self._limits, self._execution = limits, execution
         self._outbox = outbox = Outbox(journal, clock, calendar)
-        self._holdings = holdings = Holdings(journal, outbox)
-        self._balance = balance = Balance(journal, outbox, calendar, holdings)
-        self._tracker = tracker = OrderTracker(journal, outbox, balance.record)
-        self._goals = goals = Goals(journal, outbox)
-        self._actions = actions = CorporateActions(outbox, calendar, holdings, balance)
-        self._bookkeeper = books = Bookkeeper(outbox, calendar, holdings, balance, actions, goals)
-        self._reader = reader = BrokerReader(broker, clock, tracker, books, goals, balance.record)
-        records = outbox, calendar, tracker, holdings, balance, actions, books
-        shares = ShareCheck(*records, reader.is_tradable)
-        changes = ShareChanges(*records, shares, reader.is_tradable)
-        cash = CashCheck(outbox, calendar, holdings, balance, tracker)
-        self._reconciler = Reconciler(
-            reader, outbox, tracker, holdings, balance, actions, shares, changes, cash
-        )
-        self._gateway = OrderGateway(broker, clock, outbox, tracker, books, goals)
-        self._inbox = Inbox(journal, goals.last_read, outbox.today())
-        self._commands = Commands(outbox, actions, limits)
+        records = AccountRecords(journal, outbox)
+        self._holdings, self._balance = records.holdings, records.balance
+        self._tracker, self._goals = records.tracker, records.goals
+        self._actions, self._bookkeeper = records.actions, records.bookkeeper
+        self._reader = BrokerReader(broker, records)
+        self._reconciler = Reconciler(records, self._reader)
+        self._gateway = OrderGateway(broker, records)
+        self._inbox = Inbox(journal, records.goals.last_read, outbox.today())
+        self._commands = Commands(outbox, records.actions, limits)
         self._breaker = Breaker(journal, outbox, limits)
         self._alerts = ExecutionAlerts(outbox)
         self._last_states = LastStates()
