@@ -26,8 +26,10 @@ class Returns:
         if bars is None or (start := bars.row(day)) is None or (end := bars.row(until)) is None:
             return None
         closes = bars.adjusted().close
+        if not (first := closes.item(start)):
+            return None  # A source gave a later dividend of the whole price.
         to_close = bars.close.item(start) / price if price else 1.0
-        return float(to_close * closes.item(end) / closes.item(start) - 1)
+        return float(to_close * closes.item(end) / first - 1)
 
     def from_open(self, symbol: str, day: date, until: date) -> float | None:
         key = symbol, day, until

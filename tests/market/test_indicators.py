@@ -77,6 +77,12 @@ def test_weekly_closes_keep_five_digits_of_any_price():
     assert weekly_closes({}) == {}
 
 
+def test_no_return_spans_a_dividend_of_the_whole_price():
+    returns = Returns({"A": bars([10, 1, 2], dividend=[0, 10, 0])}, "A")
+    assert returns.from_price("A", date(2024, 1, 1), None, date(2024, 1, 3)) is None
+    assert returns.from_price("A", date(2024, 1, 2), None, date(2024, 1, 3)) == 1
+
+
 def test_the_universe_stands_in_for_a_benchmark_with_no_prices():
     returns = Returns({"A": bars([10, 11]), "B": bars([10, 13])}, "SPY")
     assert returns.benchmark == EQUAL_WEIGHT
