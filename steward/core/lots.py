@@ -42,63 +42,53 @@ class ClosedLot:
         return float(self.profit / self.cost) if self.cost else 0.0
 
 
-class Lots:
-    """The open lots of an account."""
+Lots = tuple[Lot, ...]
+"""The open lots of one symbol, oldest first."""
 
-    def __init__(self, held: dict[str, tuple[Lot, ...]] | None = None) -> None:
-        self._held = {symbol: deque(lots) for symbol, lots in (held or {}).items()}
 
-    def held(self) -> dict[str, tuple[Lot, ...]]:
-        return {symbol: tuple(lots) for symbol, lots in sorted(self._held.items()) if lots}
-
-    def shares(self, symbol: str) -> int:
-        return sum(lot.shares for lot in self._held.get(symbol, ()))
-
-    def apply(self, fill: Fill) -> list[ClosedLot]:
-        """Open a lot, or close the oldest ones. Shares sold beyond those held match nothing."""
-        lots = self._held.setdefault(fill.symbol, deque())
-        if fill.side is Side.BUY:
-            cost = fill.shares * fill.price + fill.fee
-            lots.append(Lot(fill.at, fill.shares, cost, fill.goal_key, fill.estimated))
-            return []
-        closed, left = [], fill.shares
-        while left and lots:
-            lot = lots.popleft()
-            taken = min(left, lot.shares)
-            cost = lot.cost * taken / lot.shares
-            if taken < lot.shares:
-                lots.appendleft(replace(lot, shares=lot.shares - taken, cost=lot.cost - cost))
-            proceeds = taken * fill.price - fill.fee * taken / fill.shares
-            closed.append(
-                ClosedLot(
-                    fill.symbol,
-                    lot.opened_at,
-                    fill.at,
-                    taken,
-                    cost,
-                    proceeds,
-                    fill.cause,
-                    lot.goal_key,
-                    lot.estimated or fill.estimated,
-                )
+def apply_fill(lots: Lots, fill: Fill) -> tuple[Lots, list[ClosedLot]]:
+    """Open a lot, or close the oldest ones. Shares sold beyond those held match nothing."""
+    if fill.side is Side.BUY:
+        cost = fill.shares * fill.price + fill.fee
+        return (*lots, Lot(fill.at, fill.shares, cost, fill.goal_key, fill.estimated)), []
+    held, closed, left = deque(lots), [], fill.shares
+    while left and held:
+        lot = held.popleft()
+        taken = min(left, lot.shares)
+        cost = lot.cost * taken / lot.shares
+        if taken < lot.shares:
+            held.appendleft(replace(lot, shares=lot.shares - taken, cost=lot.cost - cost))
+        proceeds = taken * fill.price - fill.fee * taken / fill.shares
+        closed.append(
+            ClosedLot(
+                fill.symbol,
+                lot.opened_at,
+                fill.at,
+                taken,
+                cost,
+                proceeds,
+                fill.cause,
+                lot.goal_key,
+                lot.estimated or fill.estimated,
             )
-            left -= taken
-        return closed
+        )
+        left -= taken
+    return tuple(held), closed
 
-    def split(self, symbol: str, ratio: float, shares: int) -> None:
-        """One old share is now `ratio` new ones, and the broker shows `shares` of them.
 
-        The cost of a share is divided by `ratio` whatever the broker did with the count, so a
-        split that it ignores shows no false loss.
-        """
-        lots, before = self._held.get(symbol, deque()), self.shares(symbol)
-        rescaled: deque[Lot] = deque()
-        running = given = 0
-        for lot in lots:
-            running += lot.shares
-            count = running * shares // before - given
-            given += count
-            if count:
-                cost = lot.cost * count / (lot.shares * Decimal(str(ratio)))
-                rescaled.append(replace(lot, shares=count, cost=cost))
-        self._held[symbol] = rescaled
+def split_lots(lots: Lots, ratio: float, shares: int) -> Lots:
+    """One old share is now `ratio` new ones, and the broker shows `shares` of them.
+
+    The cost of a share is divided by `ratio` whatever the broker did with the count, so a
+    split that it ignores shows no false loss.
+    """
+    before, rescaled = sum(lot.shares for lot in lots), []
+    running = given = 0
+    for lot in lots:
+        running += lot.shares
+        count = running * shares // before - given
+        given += count
+        if count:
+            cost = lot.cost * count / (lot.shares * Decimal(str(ratio)))
+            rescaled.append(replace(lot, shares=count, cost=cost))
+    return tuple(rescaled)

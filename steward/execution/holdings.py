@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
 
-from steward.core.lots import Lot, Lots
+from steward.core.lots import Lot, Lots, apply_fill, split_lots
 from steward.core.orders import Fill, Side
 from steward.core.prices import round_down, tick_size
 from steward.execution.outbox import Outbox
@@ -50,9 +50,8 @@ class Holdings:
             long, short = fill.shares - covered, holding.short - covered
         else:
             long, short = fill.shares, holding.short + max(0, fill.shares - holding.shares)
-        lots = Lots({symbol: holding.lots})
-        closed = lots.apply(replace(fill, shares=long)) if long else []
-        left = lots.held().get(symbol, ())
+        part = replace(fill, shares=long)
+        left, closed = apply_fill(holding.lots, part) if long else (holding.lots, [])
         stop = max(filter(None, (holding.stop, attached_stop)), default=None) if left else None
         row = FillRow(**when, symbol=symbol, goal_key=fill.goal_key, fill=fill)
         self._outbox.stage(row, *(ClosedLotRow(**when, symbol=symbol, lot=lot) for lot in closed))
@@ -74,9 +73,8 @@ class Holdings:
     def restate_price(self, symbol: str, factor: float) -> None:
         """A share is now worth `factor` times what it was. So are its cost and its stop."""
         holding = self[symbol]
-        lots = Lots({symbol: holding.lots})
-        lots.split(symbol, 1 / factor, holding.shares)
-        self._keep(symbol, replace(holding, lots=lots.held().get(symbol, ())))
+        lots = split_lots(holding.lots, 1 / factor, holding.shares)
+        self._keep(symbol, replace(holding, lots=lots))
         self.restate_stop(symbol, _scaled(holding.stop, factor))
 
     def expect_split(self, symbol: str, day: date, pending: PendingSplit | None) -> None:
@@ -85,11 +83,10 @@ class Holdings:
     def recount(self, symbol: str, shares: int) -> None:
         """Change the number of shares with no trade. The cost of each stays."""
         holding = self[symbol]
-        lots = Lots({symbol: holding.lots})
-        lots.split(symbol, 1, shares)
-        self._save(symbol, replace(holding, lots=lots.held().get(symbol, ()), pending_split=None))
+        lots = split_lots(holding.lots, 1, shares)
+        self._save(symbol, replace(holding, lots=lots, pending_split=None))
 
-    def receive(self, symbol: str, lots: tuple[Lot, ...], stop: Decimal | None = None) -> None:
+    def receive(self, symbol: str, lots: Lots, stop: Decimal | None = None) -> None:
         """Add shares that came with no trade."""
         holding = self[symbol]
         if not holding.lots:
@@ -100,10 +97,9 @@ class Holdings:
     def exchange(self, symbol: str, new_symbol: str, shares: int, factor: float) -> None:
         """Carry a holding over to `shares` of another symbol, each worth `factor` old ones."""
         holding = self[symbol]
-        lots = Lots({symbol: holding.lots})
-        lots.split(symbol, 1 / factor, shares)
+        lots = split_lots(holding.lots, 1 / factor, shares)
         self._save(symbol, _NOTHING)
-        self.receive(new_symbol, lots.held().get(symbol, ()), _scaled(holding.stop, factor))
+        self.receive(new_symbol, lots, _scaled(holding.stop, factor))
 
     def drop_adopted(self, symbol: str) -> list[Lot]:
         """Forget the lots that no order accounts for, and return them."""
