@@ -21,9 +21,9 @@ from steward.errors import InputError
 from steward.home_folder import HomeFolder
 from steward.journal.database import Journal
 from steward.journal.provenance import Provenance, read_provenance, write_provenance
-from steward.market.background_tape import BackgroundTape
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
+from steward.market.live_tape import BackgroundTape
 from steward.market.shared_prices import SharedPrices
 from steward.market.sources import QuoteSource, Sources
 from steward.market.universe import DEFAULT_UNIVERSE

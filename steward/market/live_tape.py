@@ -17,6 +17,9 @@ log = structlog.get_logger()
 
 _RETRY = timedelta(seconds=30)
 _DIVIDEND_BARS = 10
+_OLDEST_TRADE = timedelta(minutes=5)
+_NIGHT_POLL = timedelta(minutes=30)
+_DOWNTIME = timedelta(minutes=10)
 
 
 class LiveTape:
@@ -27,19 +30,10 @@ class LiveTape:
     """
 
     is_history = False
+    _poll = timedelta(seconds=5)
 
-    def __init__(
-        self,
-        quotes: QuoteSource,
-        bars: BarSource,
-        calendar: Calendar,
-        seed: int = 0,
-        poll_seconds: float = 5,
-        max_age_seconds: float = 300,
-    ) -> None:
-        self._quotes, self._bars, self._calendar, self._seed = quotes, bars, calendar, seed
-        self._poll = timedelta(seconds=poll_seconds)
-        self._max_age = timedelta(seconds=max_age_seconds)
+    def __init__(self, quotes: QuoteSource, bars: BarSource, calendar: Calendar) -> None:
+        self._quotes, self._bars, self._calendar = quotes, bars, calendar
         self._lock = threading.Lock()
         self._asked: dict[tuple[str, str], datetime] = {}
         self._seen: dict[str, tuple[datetime, TapeTrade]] = {}
@@ -99,7 +93,7 @@ class LiveTape:
         session = self._calendar.session(self._calendar.day_of(at))
         if at > end or session is None or not session.is_open(at):
             return None
-        fresh = trade.at >= max(session.open, at - self._max_age) and at - seen_at <= self._poll
+        fresh = trade.at >= max(session.open, at - _OLDEST_TRADE) and at - seen_at <= self._poll
         return TapeTrade(at, trade.price) if fresh and not floor < trade.price < ceiling else None
 
     def split(self, symbol: str, day: date) -> float | None:
@@ -158,4 +152,42 @@ class LiveTape:
 
     def _history(self, symbol: str) -> HistoricalTape:
         _, bars = self._finished.get(symbol, (None, None))
-        return HistoricalTape({symbol: bars} if bars else {}, {}, self._calendar, self._seed)
+        return HistoricalTape({symbol: bars} if bars else {}, {}, self._calendar, seed=0)
+
+
+class BackgroundTape(LiveTape):
+    """Polls on a thread of its own, so the order writer never waits for the latest prices."""
+
+    # Yahoo takes one request for each symbol, and blocks those who ask too often.
+    _poll = timedelta(seconds=30)
+
+    def __init__(self, quotes: QuoteSource, bars: BarSource, calendar: Calendar) -> None:
+        super().__init__(quotes, bars, calendar)
+        self._wanted: set[str] = set()
+        self._polled_at: datetime | None = None
+        self._poller: threading.Thread | None = None
+
+    def refresh(self, symbols: Collection[str], since: datetime, now: datetime) -> None:
+        calendar = self._calendar
+        if now - since > _DOWNTIME and calendar.day_of(since) < calendar.day_of(now):
+            # The account is about to play the days that it slept through, and only their bars can
+            # say which stops were hit. Until then it has no equity for the breaker to judge.
+            super().refresh(symbols, since, now)
+            return
+        with self._lock:
+            self._wanted.update(symbols)
+            busy = self._poller is not None and self._poller.is_alive()
+            if busy or not self._wanted or self._is_resting(now):
+                return
+            request = self._wanted, since, now
+            self._wanted, self._polled_at = set(), now
+            self._poller = threading.Thread(
+                target=super().refresh, args=request, name="tape", daemon=True
+            )
+            self._poller.start()
+
+    def _is_resting(self, now: datetime) -> bool:
+        if self._polled_at is None or self._calendar.is_open(now):
+            return False
+        # One poll after the close finds the closing prices.
+        return not self._calendar.is_open(self._polled_at) and now - self._polled_at < _NIGHT_POLL

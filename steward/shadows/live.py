@@ -11,9 +11,9 @@ from steward.journal.database import Between, Journal
 from steward.journal.provenance import Provenance, read_provenance, write_provenance
 from steward.journal.records import Snapshot, Step
 from steward.journal.tables import DecisionRow
-from steward.market.background_tape import BackgroundTape
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
+from steward.market.live_tape import BackgroundTape
 from steward.market.shared_prices import ReusedPrices
 from steward.market.sources import Sources
 from steward.shadows.starting import copy_account
