@@ -15,9 +15,12 @@ from steward.journal.trading_queries import opinions_before_evening
 from steward.market.returns import Returns
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TradeOutcome:
-    """One day's purchases or sales of a symbol for one cause, followed to a later close."""
+    """One day's purchases or sales of a symbol for one cause, followed to a later close.
+
+    Its fields are columns of a `GradeRow`.
+    """
 
     traded_on: date
     symbol: str
@@ -62,14 +65,8 @@ def grade_trades(
         GradeRow(
             day=day,
             at=now,
-            traded_on=r.traded_on,
-            symbol=r.symbol,
-            side=r.side,
-            cause=r.cause,
+            **vars(r),
             horizon=horizons[r.traded_on],
-            notional=r.notional,
-            symbol_return=r.symbol_return,
-            benchmark_return=r.benchmark_return,
             grade=grade(r.side, r.excess_return, horizons[r.traded_on]),
         )
         for r in trade_outcomes(journal, returns, list(horizons), day)

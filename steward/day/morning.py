@@ -63,10 +63,8 @@ def _record_earlier_bars(context: StepContext, evidence: Evidence) -> None:
     recorded = set((journal.state(_WITH_HISTORY) or "").splitlines())
     if not (new := sorted(evidence.charts.keys() - recorded)):
         return
-    previous, unreported = (
-        context.calendar.session_before(context.day).day,
-        SourceHealthLog(context.clock),
-    )
+    previous = context.calendar.session_before(context.day).day
+    unreported = SourceHealthLog(context.clock)
     if bars := unreported.ask("prices", lambda: context.sources.bars.bars(new, previous, LOOKBACK)):
         done = StateRow(key=_WITH_HISTORY, value="\n".join(sorted({*recorded, *bars})))
         journal.add(*chain.from_iterable(history_rows(bars, **context.when())), done)

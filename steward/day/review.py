@@ -10,7 +10,6 @@ from steward.agents.today import next_report
 from steward.agents.tone import news_score, tone
 from steward.core.book import Book
 from steward.core.decision import RiskInputs
-from steward.core.instruments import Instrument
 from steward.core.orders import Cause
 from steward.day.context import StepContext
 from steward.day.deciding import decide_review
@@ -20,9 +19,9 @@ from steward.day.source_health import SourceHealthLog
 from steward.day.triggers import confirmed_triggers
 from steward.journal.records import MARKET, Opinion
 from steward.journal.trading_queries import current_opinions
-from steward.market.evidence import EarningsSchedule, Headline
+from steward.market.evidence import Headline
 from steward.market.indicators import Indicators, compute_charts
-from steward.memory.layers import HoldingHistory, Layer
+from steward.memory.layers import Layer
 from steward.memory.recall import holding_histories
 
 _HEADLINES = 60
@@ -100,19 +99,27 @@ def _brief(
         history.symbol: history
         for history in holding_histories(context.journal, context.day, opened, {}, context.day)
     }
-    holdings = tuple(
-        _holding(
-            p,
-            book.instrument(p.symbol),
-            charts.get(p.symbol),
-            known.get(p.symbol),
-            opinions,
-            p.symbol in trimmed,
-            stops.get(p.symbol),
-            evidence.earnings_dates.get(p.symbol),
+
+    def under_review(position: PortfolioPosition) -> HoldingUnderReview:
+        symbol, price, stop = position.symbol, position.price, position.stop
+        about, chart, history = book.instrument(symbol), charts.get(symbol), known.get(symbol)
+        atr, target = chart.atr14 if chart else None, history.price_target if history else None
+        gain = price - price / (1 + position.gain) if price and position.gain is not None else None
+        return HoldingUnderReview(
+            position,
+            about.name,
+            round(price / chart.close - 1, 4) if price and chart else None,
+            round((price - stop) / atr, 1) if price and stop and atr else None,
+            history.age_days if history else None,
+            history.thesis if history else "",
+            history.invalidation if history else "",
+            confirmed_triggers(symbol, price, chart, target, opinions),
+            symbol in trimmed,
+            round(gain / atr, 1) if gain is not None and atr else None,
+            first_stop=stops.get(symbol),
+            next_report=next_report(about, evidence.earnings_dates.get(symbol)),
         )
-        for p in portfolio(book, snapshot, settings).positions
-    )
+
     minutes = int((context.session.close - now).total_seconds() // 60)
     benchmark = settings.market.benchmark_symbol
     price, chart = evidence.prices.get(benchmark), charts.get(benchmark)
@@ -120,38 +127,9 @@ def _brief(
         context.day,
         minutes,
         settings.limits.exits_need_trigger,
-        holdings,
+        tuple(map(under_review, portfolio(book, snapshot, settings).positions)),
         *select_headlines(headlines, context.sources.instruments, book.shares, now, _HEADLINES),
         benchmark_return_today=round(price / chart.close - 1, 4) if price and chart else None,
-    )
-
-
-def _holding(
-    position: PortfolioPosition,
-    about: Instrument,
-    chart: Indicators | None,
-    history: HoldingHistory | None,
-    opinions: list[tuple[str, Opinion]],
-    trimmed: bool,
-    first_stop: float | None,
-    schedule: EarningsSchedule | None,
-) -> HoldingUnderReview:
-    price, stop, atr = position.price, position.stop, chart.atr14 if chart else None
-    target = history.price_target if history else None
-    gain = price - price / (1 + position.gain) if price and position.gain is not None else None
-    return HoldingUnderReview(
-        position,
-        about.name,
-        round(price / chart.close - 1, 4) if price and chart else None,
-        round((price - stop) / atr, 1) if price and stop and atr else None,
-        history.age_days if history else None,
-        history.thesis if history else "",
-        history.invalidation if history else "",
-        confirmed_triggers(position.symbol, price, chart, target, opinions),
-        trimmed,
-        round(gain / atr, 1) if gain is not None and atr else None,
-        first_stop=first_stop,
-        next_report=next_report(about, schedule),
     )
 
 
