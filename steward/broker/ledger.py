@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache
-from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -30,16 +29,6 @@ class SimulatedFill:
     @property
     def signed_shares(self) -> int:
         return self.shares if self.side is Side.BUY else -self.shares
-
-
-@dataclass(frozen=True, slots=True)
-class CashEvent:
-    """Cash that no fill explains. Negative on a short position."""
-
-    at: datetime
-    symbol: str
-    kind: Literal["dividend", "cash_in_lieu", "delisting"]
-    amount: Decimal
 
 
 @dataclass(slots=True)

@@ -13,8 +13,8 @@ from functools import lru_cache
 from itertools import takewhile
 
 from steward.broker import ledger
-from steward.broker.conditions import BrokerBehaviour, Replacing, SimulationSettings, SplitHandling
-from steward.broker.ledger import CashEvent, SimulatedFill, SimulatedLedger, SimulatedOrder, on_tick
+from steward.broker.conditions import BrokerBehaviour, Replacing, SimulationSettings
+from steward.broker.ledger import SimulatedFill, SimulatedLedger, SimulatedOrder, on_tick
 from steward.broker.matching import MatchingEngine
 from steward.broker.protocol import Account, Activity, OrderRefused, Position
 from steward.broker.refusals import OrderRequest, check
@@ -26,16 +26,6 @@ from steward.core.rules import Cleared
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.tape import Tape
-
-__all__ = [
-    "BrokerBehaviour",
-    "CashEvent",
-    "Replacing",
-    "SimulatedBroker",
-    "SimulatedFill",
-    "SimulationSettings",
-    "SplitHandling",
-]
 
 _MARGIN_MULTIPLIER = 2
 
@@ -212,12 +202,6 @@ class SimulatedBroker:
         """Every fill since this object was made. A snapshot does not carry them."""
         with self._current():
             return list(self._matching.executions)
-
-    @property
-    def cash_events(self) -> list[CashEvent]:
-        """Every dividend, cash in lieu and delisting payment since this object was made."""
-        with self._current():
-            return list(self._timeline.cash_events)
 
     @property
     def behaviour(self) -> BrokerBehaviour:

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 from steward.broker.conditions import SplitHandling
-from steward.broker.ledger import CENT, CashEvent, SimulatedHolding, on_tick
+from steward.broker.ledger import CENT, SimulatedHolding, on_tick
 from steward.broker.matching import MatchingEngine
 from steward.broker.protocol import ActivityKind
 from steward.core.orders import OrderStatus, OrderType
@@ -25,7 +25,6 @@ class Timeline:
         self._calendar = matching.calendar
         self._day_event = self._next_day_event(self._ledger.as_of)
         self._idle_until = self._ledger.as_of
-        self.cash_events: list[CashEvent] = []
 
     def advance(self, now: datetime) -> bool:
         """Play everything up to and including `now`, in order. Says whether anything happened."""
@@ -116,7 +115,7 @@ class Timeline:
                 self._matching.finish(each, OrderStatus.CANCELLED, ledger.as_of)
         if holding := ledger.holdings.pop(symbol, None):
             amount = ((holding.shares + holding.fraction) * Decimal(f"{price:.4f}")).quantize(CENT)
-            self._pay(CashEvent(ledger.as_of, symbol, "delisting", amount))
+            ledger.cash += amount
             ledger.report(ActivityKind.REORGANISATION, symbol, -holding.shares, amount)
 
     def _follow_halts(self, day: date) -> None:
@@ -144,7 +143,7 @@ class Timeline:
                 ledger.dividends_due.append((day, symbol, shares))
             elif dividend:
                 amount = (shares * Decimal(str(dividend))).quantize(CENT)
-                self._pay(CashEvent(ledger.as_of, symbol, "dividend", amount))
+                ledger.cash += amount
                 ledger.report(ActivityKind.INCOME, symbol, cash=amount)
 
     def _close(self) -> None:
@@ -178,7 +177,7 @@ class Timeline:
         if holding.fraction:
             holding.fraction = max(Decimal(0), round(rest, 9))
         elif amount := (rest * holding.mark).quantize(CENT):
-            self._pay(CashEvent(self._ledger.as_of, symbol, "cash_in_lieu", amount))
+            self._ledger.cash += amount
         self._ledger.report(ActivityKind.REORGANISATION, symbol, holding.shares - before, amount)
         if not holding.shares and not holding.fraction:
             del self._ledger.holdings[symbol]
@@ -195,10 +194,6 @@ class Timeline:
                 record.order = replace(order, ticket=replace(ticket, shares=shares, stop=stop))
             elif order.status is not OrderStatus.HELD:
                 self._matching.finish(record, OrderStatus.CANCELLED, self._ledger.as_of)
-
-    def _pay(self, event: CashEvent) -> None:
-        self._ledger.cash += event.amount
-        self.cash_events.append(event)
 
 
 def _whole(shares: float) -> int:

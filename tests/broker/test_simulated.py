@@ -10,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steward.broker.conditions import BrokerBehaviour, SplitHandling
-from steward.broker.protocol import OrderRefused
+from steward.broker.protocol import ActivityKind, OrderRefused
 from steward.core.orders import OrderStatus
 from steward.errors import InputError
 from steward.market.bars import Bar
+from tests.broker.statement import payments
 from tests.support.trading import Market, buy, flat, sell
 
 ROUGH = {"partial_fill_chance": 0.4, "slow_cancel_chance": 0.5}
@@ -79,7 +80,7 @@ def test_the_outcome_does_not_depend_on_polling_restarts_or_jumping_to_events(se
 @given(st.integers(0, 10_000))
 def test_cash_shares_and_orders_are_exactly_the_sum_of_the_fills(seed):
     broker = play(seed, jump)
-    fills, paid = broker.executions, sum(event.amount for event in broker.cash_events)
+    fills, paid = broker.executions, sum(line.cash for line in payments(broker))
     spent = sum(fill.signed_shares * fill.price + fill.fee for fill in fills)
     assert fills
     assert broker.account().cash == 100_000 - spent + paid
@@ -166,7 +167,8 @@ def test_a_reverse_split_pays_cash_in_lieu_and_cancels_resting_entries():
     market.broker.trade_by_hand("resting", buy("A", 10, 9, 8))
     market.go(1, 1)
     assert market.broker.positions()[0].shares == 3
-    assert [(e.kind, e.amount) for e in market.broker.cash_events] == [("cash_in_lieu", 10)]
+    (paid,) = payments(market.broker)
+    assert (paid.kind, paid.shares, paid.cash) == (ActivityKind.REORGANISATION, -7, 10)
     assert market.broker.account().equity == market.broker.account().previous_equity
     assert market.broker.open_orders() == []
 
@@ -177,7 +179,7 @@ def test_a_dividend_goes_to_shares_held_into_the_open_and_shows_no_loss():
     market.go(1)
     assert market.broker.account().equity == market.broker.account().previous_equity
     market.broker.trade_by_hand("after", buy("A", 10))
-    assert [(e.kind, e.amount) for e in market.broker.cash_events] == [("dividend", 20)]
+    assert [(e.kind, e.cash) for e in payments(market.broker)] == [(ActivityKind.INCOME, 20)]
 
 
 def test_plain_orders_on_both_sides_are_a_wash_trade_if_they_could_meet():

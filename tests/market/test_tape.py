@@ -12,6 +12,7 @@ from steward.market.calendar import Calendar
 from steward.market.live_tape import LiveTape
 from steward.market.minute_paths import trading_minutes
 from steward.market.tape import HistoricalTape
+from tests.broker.statement import payments
 from tests.support.environment import real_data
 from tests.support.trading import MONDAY, Feed, Market, buy, daily_bars, flat
 
@@ -185,7 +186,7 @@ def test_sessions_missed_while_the_daemon_was_down_are_played_from_their_bars():
     market.go(3, 10)
     market.broker = market.open_account(LiveTape(feed, feed, market.calendar), state=state)
     assert stop_of(market).filled_at == market.session(2).open
-    assert [event.amount for event in market.broker.cash_events] == [10]
+    assert [line.cash for line in payments(market.broker)] == [10]
 
 
 def test_a_live_split_published_only_at_the_open_is_still_applied():
@@ -205,5 +206,5 @@ def test_a_live_dividend_is_paid_once_its_bar_is_finished(price):
     paid = []
     for session in (1, 2, 3):
         market.go(session, 10)
-        paid.append(sum(event.amount for event in market.broker.cash_events))
+        paid.append(sum(line.cash for line in payments(market.broker)))
     assert paid == [0, 10, 10]
