@@ -254,9 +254,8 @@ class Journal:
 
     def pack(self, value: Any) -> DocumentRow:
         """Like `document`, for a value that never changes. A recent one is packed only once."""
-        return next((body for body, kept in self._kept.copy() if kept is value), None) or document(
-            value
-        )
+        packed = (body for body, kept in self._kept.copy() if kept is value)
+        return next(packed, None) or document(value)
 
     def keep(self, body: DocumentRow, value: Any) -> None:
         """Spares `pack` and `load` their work for a while. The value must never change."""

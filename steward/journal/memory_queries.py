@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
 
-from pydantic_core import to_json
 from sqlalchemy import ColumnElement
 from sqlmodel import bindparam, col, func, or_, select, tuple_
 
@@ -13,7 +12,7 @@ from steward.core.intents import Target
 from steward.core.orders import Cause, Side
 from steward.journal.database import Journal
 from steward.journal.records import Opinion, Outcome, Stance, Step
-from steward.journal.statements import listed
+from steward.journal.statements import items_of
 from steward.journal.tables import (
     CallRow,
     DecisionRow,
@@ -27,13 +26,9 @@ from steward.journal.tables import (
 )
 
 
-def _json(value: object) -> str:
-    return to_json(value).decode()
-
-
 def _at_entry(table: type[TargetRow] | type[OpinionRow] | type[GoalRow]) -> ColumnElement[bool]:
     # Through JSON, since SQLite uses no index for a plain list of pairs.
-    opened = func.json_each(bindparam("opened")).table_valued("key", "value")
+    opened = items_of("opened")
     return tuple_(col(table.symbol), col(table.day)).in_(select(opened.c.key, opened.c.value))
 
 
@@ -59,7 +54,7 @@ _ENTRY_RATINGS = select(OpinionRow.symbol, col(OpinionRow.opinion)).where(
     _at_entry(OpinionRow), OpinionRow.role == "technical"
 )
 _ENTRY_GOALS = select(col(GoalRow.goal)).where(_at_entry(GoalRow))
-_HELD = func.json_each(bindparam("opened")).table_valued("key", "value")
+_HELD = items_of("opened")
 _LAST_PURCHASES = (
     select(GoalRow.symbol, func.max(col(GoalRow.day)))
     .join(_HELD, _HELD.c.key == GoalRow.symbol)
@@ -90,7 +85,7 @@ _SCORES = (
 _OPINIONS = (
     select(col(OpinionRow.day), OpinionRow.symbol, col(OpinionRow.opinion))
     .where(
-        col(OpinionRow.symbol).in_(listed("symbols")),
+        col(OpinionRow.symbol).in_(select(items_of("symbols").c.value)),
         _in_window(OpinionRow),
         OpinionRow.role == bindparam("role"),
     )
@@ -118,24 +113,23 @@ def last_purchase_days(
     journal: Journal, opened: Mapping[str, date], until: date
 ) -> dict[str, date]:
     """The last day, from its opening through `until`, on which a purchase of each symbol filled."""
-    asked = {"opened": _json(opened), "until": until}
-    return dict(journal.all(_LAST_PURCHASES, asked))
+    return dict(journal.all(_LAST_PURCHASES, {"opened": opened, "until": until}))
 
 
 def entry_stops(journal: Journal, opened: Mapping[str, date]) -> dict[str, float]:
     """The stop that was planned for each symbol's purchase on that day."""
-    goals = journal.all(_ENTRY_GOALS, {"opened": _json(opened)})
+    goals = journal.all(_ENTRY_GOALS, {"opened": opened})
     return {goal.symbol: goal.stop for goal in goals if goal.stop}
 
 
 def entry_targets(journal: Journal, opened: Mapping[str, date]) -> dict[str, Target]:
     """Each symbol's target on the day given for it."""
-    return dict(journal.all(_ENTRY_TARGETS, {"opened": _json(opened)}))
+    return dict(journal.all(_ENTRY_TARGETS, {"opened": opened}))
 
 
 def entry_ratings(journal: Journal, opened: Mapping[str, date]) -> dict[str, Opinion]:
     """The technical analyst's opinion of each symbol on the day given for it."""
-    return dict(journal.all(_ENTRY_RATINGS, {"opened": _json(opened)}))
+    return dict(journal.all(_ENTRY_RATINGS, {"opened": opened}))
 
 
 def grade_totals(
@@ -156,7 +150,7 @@ def role_opinions(
     journal: Journal, role: str, symbols: Iterable[str], since: date, until: date
 ) -> list[tuple[date, str, Opinion]]:
     """A role's opinions of those symbols, oldest first."""
-    asked = {"role": role, "symbols": _json([*symbols]), "since": since, "until": until}
+    asked = {"role": role, "symbols": [*symbols], "since": since, "until": until}
     return journal.all(_OPINIONS, asked)
 
 

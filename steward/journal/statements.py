@@ -10,10 +10,11 @@ from functools import cache, lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import Date, DateTime
+from pydantic_core import from_json, to_json
+from sqlalchemy import Date, DateTime, TableValuedAlias
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.types import TypeEngine
-from sqlmodel import SQLModel, bindparam, func, select
+from sqlmodel import SQLModel, bindparam, func
 from sqlmodel.sql.expression import SelectOfScalar
 
 from steward.journal.columns import Encoded
@@ -21,6 +22,7 @@ from steward.journal.tables import DocumentRow, StateRow
 
 _ON_CONFLICT = {DocumentRow: "IGNORE", StateRow: "REPLACE"}
 _DIALECT = sqlite.dialect()
+_JSON = Encoded(lambda value: to_json(value).decode(), from_json)
 
 Convert = Callable[[Any], Any]
 _Conversions = list[tuple[int, Convert]]
@@ -74,9 +76,9 @@ class CompiledQuery:
 compiled_query = lru_cache(maxsize=128)(CompiledQuery)
 
 
-def listed(name: str) -> SelectOfScalar[Any]:
-    """For IN: the values of a parameter that is given as a JSON list."""
-    return select(func.json_each(bindparam(name)).table_valued("value").c.value)
+def items_of(name: str) -> TableValuedAlias:
+    """The keys and values of a parameter that is given as a dict or a list."""
+    return func.json_each(bindparam(name, type_=_JSON)).table_valued("key", "value")
 
 
 def insertion(row: SQLModel) -> tuple[str, list[Any]]:

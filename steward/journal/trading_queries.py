@@ -1,6 +1,5 @@
 """Queries of the order writer and the day's steps that need more than `Journal.rows`."""
 
-import json
 from datetime import date, datetime
 
 from sqlmodel import bindparam, col, func, or_, select
@@ -8,7 +7,7 @@ from sqlmodel import bindparam, col, func, or_, select
 from steward.core.orders import OrderStatus
 from steward.journal.database import Journal
 from steward.journal.records import MARKET, Opinion, Step
-from steward.journal.statements import listed
+from steward.journal.statements import items_of
 from steward.journal.tables import (
     GoalEndRow,
     GoalRow,
@@ -30,7 +29,7 @@ _LAST_MORNING_OPINIONS = (
 _CURRENT_OPINIONS = select(OpinionRow.id, OpinionRow.role, col(OpinionRow.opinion)).where(
     or_(OpinionRow.day == bindparam("day"), col(OpinionRow.until) >= bindparam("day")),
     # As an expression, so that SQLite uses the indexes on the dates and not the one on symbols.
-    col(OpinionRow.symbol).concat("").in_(listed("symbols")),
+    col(OpinionRow.symbol).concat("").in_(select(items_of("symbols").c.value)),
 )
 _OPINIONS_BEFORE_EVENING = select(OpinionRow.role, col(OpinionRow.opinion)).where(
     OpinionRow.day == bindparam("day"), OpinionRow.step != Step.EVENING
@@ -67,7 +66,7 @@ def last_morning_opinions(journal: Journal, first: date, last: date) -> dict[str
 
 def current_opinions(journal: Journal, day: date, symbols: list[str]) -> list[tuple[str, Opinion]]:
     """Each role's latest opinion of those symbols that was given on `day` or is valid then."""
-    rows = journal.all(_CURRENT_OPINIONS, {"day": day, "symbols": json.dumps(symbols)})
+    rows = journal.all(_CURRENT_OPINIONS, {"day": day, "symbols": symbols})
     latest = {(role, said.symbol): (role, said) for _, role, said in sorted(rows)}
     return list(latest.values())
 
