@@ -1,6 +1,5 @@
 """Carries out the operator's commands, and the breaker's order to sell everything."""
 
-from collections.abc import Collection
 from decimal import Decimal
 
 from steward.core.limits import Limits
@@ -21,10 +20,10 @@ class Commands:
         self._waiting: list[CommandRow] = []
         self.restrictions = Restrictions()
 
-    def receive(self, rows: list[CommandRow], obeyed: Collection[int]) -> None:
-        if rows:
-            self.restrictions = self.restrictions.after(rows)
-            self._waiting += [row for row in rows if row.id not in obeyed]
+    def receive(self, row: CommandRow, obeyed: bool) -> None:
+        self.restrictions = self.restrictions.after([row])
+        if not obeyed:
+            self._waiting.append(row)
 
     def obey(self, state: AccountState) -> bool:
         """The breaker and the operator sell through the same goals as everyone else.

@@ -1,6 +1,6 @@
 """Books what companies do to the shares that are held: none of it is a trade or a day's loss."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -14,7 +14,7 @@ from steward.execution.balance import Balance, SpinOff
 from steward.execution.holdings import Holdings
 from steward.execution.outbox import Outbox
 from steward.journal.records import EventKind, Holding, PendingSplit
-from steward.journal.tables import CorporateActionRow, SplitRow
+from steward.journal.tables import CorporateActionRow, Row, SplitRow
 from steward.market.tape import day_start
 
 _USUAL_SPLITS = [ratio for halves in range(3, 201) for ratio in (halves / 2, 2 / halves)]
@@ -32,10 +32,10 @@ class CorporateActions:
         self.endings: dict[str, CorporateAction] = {}
         """Announced renames and mergers. Each is booked once the broker shows it."""
 
-    def receive(self, splits: Iterable[SplitRow], others: Iterable[CorporateActionRow]) -> None:
-        """Take announcements, and apply those whose day has come."""
-        self._splits += splits
-        self._others += others
+    def receive(self, rows: Sequence[Row]) -> None:
+        """Take the announcements among them, and apply those whose day has come."""
+        self._splits += [row for row in rows if isinstance(row, SplitRow)]
+        self._others += [row for row in rows if isinstance(row, CorporateActionRow)]
         if not (self._splits or self._others):
             return
         today = self._outbox.today()

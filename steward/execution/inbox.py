@@ -3,9 +3,7 @@
 `StepContext.commit` writes `rows_for_writer`, and `OrderWriter.tick` calls `Inbox.collect`.
 """
 
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from typing import TypeVar
 
 from steward.core.orders import Cause
 from steward.core.plan import Plan
@@ -21,11 +19,10 @@ from steward.journal.tables import (
     StopRow,
 )
 
-T = TypeVar("T", bound=Row)
-
 # Stops and announcements are safe to apply twice, so a restart reads the recent ones again.
 _LOOK_BACK = timedelta(days=30)
-_TABLES: tuple[type[Row], ...] = (GoalRow, StopRow, SplitRow, CorporateActionRow, CommandRow)
+_REREAD: tuple[type[Row], ...] = (StopRow, SplitRow, CorporateActionRow)
+_TABLES: tuple[type[Row], ...] = (GoalRow, *_REREAD, CommandRow)
 
 
 def rows_for_writer(
@@ -42,15 +39,6 @@ def rows_for_writer(
     return rows
 
 
-@dataclass(frozen=True, slots=True)
-class Updates:
-    goals: list[GoalRow]
-    stops: list[StopRow]
-    splits: list[SplitRow]
-    corporate_actions: list[CorporateActionRow]
-    commands: list[CommandRow]
-
-
 class Inbox:
     def __init__(self, journal: Journal, last_goal_id: int, today: date) -> None:
         self._journal = journal
@@ -64,25 +52,19 @@ class Inbox:
         ids = zip(_TABLES, self._journal.newest_ids(_TABLES), strict=True)
         return any(newest > self._read[table] for table, newest in ids)
 
-    def collect(self) -> Updates | None:
-        """Everything new. With nothing new, which is nearly always, it costs one query."""
+    def collect(self) -> list[Row]:
+        """Everything new, table by table. With none, which is usual, it costs one query."""
         if not self.has_updates():
-            return None
+            return []
         with self._journal.batch():
-            ids = self._journal.newest_ids(_TABLES)
-            newest = dict(zip(_TABLES, ids, strict=True))
-            updates = Updates(
-                self._new(GoalRow, newest[GoalRow], date.min),
-                self._new(StopRow, newest[StopRow], self._since),
-                self._new(SplitRow, newest[SplitRow], self._since),
-                self._new(CorporateActionRow, newest[CorporateActionRow], self._since),
-                self._new(CommandRow, newest[CommandRow], date.min),
-            )
+            newest = dict(zip(_TABLES, self._journal.newest_ids(_TABLES), strict=True))
+            rows = [row for table in _TABLES for row in self._new(table, newest[table])]
         self._read.update(newest.items())
-        return updates
+        return rows
 
-    def _new(self, table: type[T], newest: int, since: date) -> list[T]:
+    def _new(self, table: type[Row], newest: int) -> list[Row]:
         if newest <= self._read[table]:
             return []
         unread = Between(self._read[table] + 1, newest)
+        since = self._since if table in _REREAD else date.min
         return self._journal.rows(table, id=unread, day=Between(since))

@@ -36,6 +36,7 @@ from steward.execution.replies import BrokerReader
 from steward.execution.view import AccountView, fresh_prices
 from steward.journal.database import Journal, JournalUnavailable
 from steward.journal.records import EventKind
+from steward.journal.tables import CommandRow, GoalRow, StopRow
 from steward.market.calendar import Calendar, Session
 from steward.market.clock import Clock
 from steward.market.sources import QuoteSource
@@ -126,19 +127,18 @@ class OrderWriter:
 
     def _read_inbox(self) -> None:
         try:
-            updates = self._inbox.collect()
+            rows = self._inbox.collect()
         except JournalUnavailable as error:
             self._outbox.fail(error)
-            updates = None
-        if updates is None:
-            self._actions.receive((), ())
-            return
-        self._actions.receive(updates.splits, updates.corporate_actions)
-        for goal in updates.goals:
-            self._goals.receive(goal)
-        for stop in updates.stops:
-            self._holdings.raise_stop(stop.symbol, round_down(stop.price), stop.at)
-        self._commands.receive(updates.commands, self._inbox.obeyed)
+            rows = []
+        self._actions.receive(rows)
+        for row in rows:
+            if isinstance(row, GoalRow):
+                self._goals.receive(row)
+            elif isinstance(row, StopRow):
+                self._holdings.raise_stop(row.symbol, round_down(row.price), row.at)
+            elif isinstance(row, CommandRow):
+                self._commands.receive(row, obeyed=row.id in self._inbox.obeyed)
 
     def _observe(self) -> AccountState:
         replies = self._reader.read()
