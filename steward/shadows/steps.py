@@ -17,7 +17,7 @@ from steward.day.review import review
 from steward.day.source_health import SourceHealthLog
 from steward.day.trader import Steps
 from steward.journal.database import Between, Journal
-from steward.journal.inputs import T
+from steward.journal.inputs import T, recorded_input
 from steward.journal.records import Step
 from steward.journal.tables import CallRow, InputRow
 
@@ -54,10 +54,9 @@ class AccountEvidence:
         return dict({c.subject.split()[0]: (c.subject, c.brief_hash) for c in calls}.values())
 
     def _read_input(self, day: date, step: Step, kind: type[T]) -> T:
-        row = self.journal.earliest(InputRow, day=day, step=step, name=kind.journal_key)
-        if row is None:
+        if (value := recorded_input(self.journal, day, step, kind)) is None:
             raise NotReady("the account recorded no evidence for this step")
-        return self.journal.load(row.document_hash, kind)
+        return value
 
 
 def shadow_steps(account: AccountEvidence, first_day: date) -> Steps:
