@@ -212,9 +212,7 @@ def _series(by_day: dict[date, list[float]], actions: list[CorporateAction]) -> 
     # A spin-off counts as a dividend of whatever the price lost overnight.
     for at in np.flatnonzero(spun_off).tolist():
         dividend[at] = max(dividend[at], close[at - 1] / split[at] - first[at])
-    # A dividend worth the whole share is a bad record, and would turn adjusted prices negative.
-    dividend[1:][dividend[1:] * split[1:] >= close[:-1]] = 0
-    return Bars(days, first, high, low, close, volume, split, dividend)
+    return Bars(days, first, high, low, close, volume, split, dividend).without_bad_dividends()
 
 
 def _read_action(group: str, record: JsonObject) -> CorporateAction | None:

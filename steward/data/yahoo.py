@@ -220,7 +220,7 @@ def _as_traded(rows: Any) -> Bars:
         volume=np.round(volume / later)[sound],
         split=np.round(splits, 10),
         dividend=np.round(paid * later[sound], 6),
-    )
+    ).without_bad_dividends()
 
 
 class YahooEarnings:

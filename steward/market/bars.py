@@ -146,6 +146,12 @@ class Bars:
             split[row + 1] *= split[row]
         return replace(self, split=split, dividend=dividend)[~idle]
 
+    def without_bad_dividends(self) -> "Bars":
+        """One worth the whole share is a bad record, and would turn adjusted prices negative."""
+        dividend = self.dividend.copy()
+        dividend[1:][dividend[1:] * self.split[1:] >= self.close[:-1]] = 0
+        return replace(self, dividend=dividend)
+
     def adjusted(self, later_split: float = 1.0, later_drop: float = 0.0) -> "Bars":
         """Earlier prices restated in the terms of the last bar, for splits and dividends.
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, date, datetime
 
 import pytest
@@ -64,6 +65,14 @@ def test_a_split_on_a_day_without_prices_moves_to_the_next_bar(yahoo, session, c
     clock.advance(86_400)
     bars = listed(yahoo.bars(["ABC"], THURSDAY, 9)["ABC"])
     assert (bars[TUESDAY].close, bars[THURSDAY].split, WEDNESDAY in bars) == (408, 4, False)
+
+
+def test_a_dividend_of_the_whole_price_is_a_bad_record(yahoo, session, clock):
+    history = session.history["ABC"]
+    history[TUESDAY] = replace(history[TUESDAY], dividend=2 * history[MONDAY].close)
+    clock.advance(86_400)
+    bars = yahoo.bars(["ABC"], THURSDAY, 9)["ABC"]
+    assert (bars.on(TUESDAY).dividend, bars.adjusted().close.min() > 0) == (0, True)
 
 
 def test_splits_are_reported_on_their_day(yahoo):
