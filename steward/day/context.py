@@ -14,8 +14,9 @@ from steward.agents.user.mind import UserFunctions, UserMind
 from steward.core.book import Book
 from steward.core.decision import Decision
 from steward.core.orders import Cause
+from steward.day.gathering import SourceReader
 from steward.day.settings import DaySettings
-from steward.day.source_health import SourceHealth
+from steward.day.source_health import SourceHealth, SourceHealthLog
 from steward.execution.inbox import rows_for_writer
 from steward.execution.view import AccountView, fresh_prices
 from steward.journal.database import Journal, document
@@ -69,6 +70,11 @@ class StepContext:
 
     def when(self) -> dict[str, Any]:
         return {"day": self.day, "at": self.clock.now()}
+
+    def reader(self, log: SourceHealthLog) -> SourceReader:
+        """Of the sources as they are now."""
+        now = self.clock.now()
+        return SourceReader(self.sources, self.calendar, self.settings, now, log, self.quotes)
 
     def runner(self, closes: Mapping[str, float] | None = None) -> AgentRunner:
         """A mask rebases each symbol's prices to the first of its `closes` that it is given."""

@@ -11,7 +11,6 @@ from steward.core.guards import GuardInputs
 from steward.core.orders import Cause
 from steward.day.context import NotReady, StepContext
 from steward.day.deciding import decide_morning
-from steward.day.gathering import gather
 from steward.day.portfolio import (
     agents_goals,
     histories,
@@ -46,10 +45,8 @@ def morning(context: StepContext, evidence: Evidence | None = None) -> None:
 
 
 def _gather(context: StepContext) -> Evidence:
-    health_log, now = SourceHealthLog(context.clock), context.clock.now()
-    evidence = gather(
-        context.sources, context.calendar, now, context.settings, health_log, context.quotes
-    )
+    health_log = SourceHealthLog(context.clock)
+    evidence = context.reader(health_log).evidence()
     context.record_health(health_log.health)
     if not evidence.charts:
         raise NotReady("there is no price history through the previous close")

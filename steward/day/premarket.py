@@ -7,7 +7,6 @@ from steward.agents.roles.earnings import EARNINGS
 from steward.core.corporate_actions import ActionKind
 from steward.day.context import StepContext
 from steward.day.filings import read_filings
-from steward.day.gathering import earnings_schedules, read_companies
 from steward.day.source_health import SourceHealthLog
 from steward.journal.provenance import read_provenance
 from steward.journal.tables import CorporateActionRow, SplitRow
@@ -27,10 +26,9 @@ def premarket(context: StepContext) -> None:
 
 def _fill_caches(context: StepContext) -> None:
     """Fetches ahead what the morning reads about every company. The morning reports failures."""
-    sources, calendar, now = context.sources, context.calendar, context.clock.now()
-    unreported = SourceHealthLog(context.clock)
-    earnings_schedules(sources, calendar, now, unreported)
-    read_companies(sources, calendar, now, sources.instruments, context.settings, unreported)
+    reader = context.reader(SourceHealthLog(context.clock))
+    reader.earnings_schedules()
+    reader.companies(context.sources.instruments)
 
 
 def announce_actions(context: StepContext, ex_date: date, health_log: SourceHealthLog) -> None:

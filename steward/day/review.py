@@ -13,7 +13,6 @@ from steward.core.decision import RiskInputs
 from steward.core.orders import Cause
 from steward.day.context import StepContext
 from steward.day.deciding import decide_review
-from steward.day.gathering import adjusted_bars, earnings_schedules, oldest_price, read_news
 from steward.day.portfolio import first_stops, histories, opening_days, portfolio, trimmed_today
 from steward.day.source_health import SourceHealthLog
 from steward.day.triggers import confirmed_triggers
@@ -41,20 +40,8 @@ def review(
     health_log, held = SourceHealthLog(context.clock), list(context.view().book.shares)
     seen = evidence or context.once(ReviewEvidence, lambda: _gather(context, health_log))
     wanted = [*held, context.settings.market.benchmark_symbol]
-    bars = (
-        adjusted_bars(
-            context.sources,
-            context.calendar,
-            context.day,
-            wanted,
-            health_log,
-            context.quotes,
-            oldest_price(context.clock.now(), context.settings),
-        )
-        if held and recorded_charts is None
-        else {}
-    )
-    charts = compute_charts(bars)
+    reads_bars = held and recorded_charts is None
+    charts = compute_charts(context.reader(health_log).adjusted_bars(wanted) if reads_bars else {})
     charts |= {s: chart for s, chart in (recorded_charts or {}).items() if held and s in wanted}
     trimmed = trimmed_today(context)
     brief = context.once(ReviewBrief, lambda: _brief(context, seen, charts, trimmed))
@@ -70,10 +57,10 @@ def review(
 
 
 def _gather(context: StepContext, health_log: SourceHealthLog) -> ReviewEvidence:
-    since, now = context.calendar.session_before(context.day).close, context.clock.now()
-    news = read_news(context.sources, since, now, health_log)
-    dates = earnings_schedules(context.sources, context.calendar, now, health_log)
-    return ReviewEvidence(now, context.prices_now(), tuple(h for h in news if h.symbols), dates)
+    reader = context.reader(health_log)
+    news = reader.news(context.calendar.session_before(context.day).close)
+    headlines, dates = tuple(h for h in news if h.symbols), reader.earnings_schedules()
+    return ReviewEvidence(reader.as_of, context.prices_now(), headlines, dates)
 
 
 def _book(context: StepContext) -> Book:

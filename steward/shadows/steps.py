@@ -10,7 +10,6 @@ from steward.agents.inputs import DeskInputs, Evidence, ReviewEvidence
 from steward.agents.roles.earnings import EARNINGS, EarningsBrief
 from steward.day.context import NotReady, StepContext
 from steward.day.filings import RETRY_PERIOD, subjects_read
-from steward.day.gathering import read_companies
 from steward.day.morning import morning
 from steward.day.premarket import announce_actions
 from steward.day.review import review
@@ -99,9 +98,7 @@ def _with_excerpts(context: StepContext, evidence: Evidence) -> Evidence:
     ):
         return evidence
     health_log = SourceHealthLog(context.clock)
-    read = read_companies(
-        context.sources, context.calendar, evidence.as_of, filings, context.settings, health_log
-    )
+    read = replace(context.reader(health_log), as_of=evidence.as_of).companies(filings)
     context.record_health(health_log.health)
     added = {
         symbol: replace(evidence.companies[symbol], latest_filing=company.latest_filing)

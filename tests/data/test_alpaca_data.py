@@ -6,7 +6,8 @@ import pytest
 from steward.core.corporate_actions import ActionKind, CorporateAction
 from steward.data.alpaca import AlpacaData
 from steward.data.files.folder import DataFolder
-from steward.day.gathering import adjusted_bars
+from steward.day.gathering import SourceReader
+from steward.day.settings import DaySettings
 from steward.day.source_health import SourceHealthLog
 from steward.errors import InputError, SourceDown
 from steward.market.bars import Bar
@@ -144,19 +145,21 @@ def test_a_spin_off_is_no_loss_in_the_chart_or_in_returns(split, price, tmp_path
     with AlpacaServer(market.broker, market.clock, market.calendar, market.daily) as server:
         server.announced = [CorporateAction(ActionKind.SPIN_OFF, "A", tuesday, 1, new_symbol="B")]
         data, health_log = server.data(), SourceHealthLog(market.clock)
+        settings = DaySettings()
 
-        def closes(day, fresh_since=timedelta(minutes=-2)):
-            sources, since = Sources({}, data), market.clock.now() + fresh_since
-            found = adjusted_bars(sources, market.calendar, day, ["A"], health_log, data, since)
+        def closes(later=timedelta(0)):
+            sources, as_of = Sources({}, data), market.clock.now() + later
+            reader = SourceReader(sources, market.calendar, settings, as_of, health_log, data)
+            found = reader.adjusted_bars(["A"])
             return found["A"].close.tolist() if found else None
 
         market.go(1, -30)
-        assert closes(tuesday) is None
+        assert closes() is None
         market.go(1, 5)
-        assert closes(tuesday) == pytest.approx([price])
-        assert closes(tuesday, fresh_since=timedelta(seconds=1)) is None
+        assert closes() == pytest.approx([price])
+        assert closes(timedelta(seconds=settings.limits.max_price_age_seconds + 1)) is None
         market.go(2, 5)
-        assert closes(wednesday) == pytest.approx([price, price])
+        assert closes() == pytest.approx([price, price])
         market.go(3)
         bars = data.bars(["A"], wednesday, 3)["A"]
     lines = ["date,open,high,low,close,dividend,split"]

@@ -12,10 +12,12 @@ from pydantic import ValidationError
 from steward.data.feeds import MAX_FEED_BYTES, MAX_ITEMS, read_feed
 from steward.data.headlines import distinct_headlines
 from steward.data.live import SourceSettings, live_sources
-from steward.day.gathering import read_news
+from steward.day.gathering import SourceReader
+from steward.day.settings import DaySettings
 from steward.day.source_health import SourceHealthLog
 from steward.errors import InputError, SourceDown
 from steward.http import USER_AGENT
+from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock
 from steward.market.universe import DEFAULT_UNIVERSE
 from tests.support.damage import damaged
@@ -134,7 +136,8 @@ def test_a_feed_that_is_down_is_reported_and_still_gives_its_earlier_items(serve
     sources.news[0].poll()
     server.feed("/news", Reply(status=404))
     clock.advance_to(NOW + HOUR)
-    assert [h.text for h in read_news(sources, NOW - DAY, clock.now(), health_log)] == ["Overnight"]
+    reader = SourceReader(sources, Calendar(), DaySettings(), clock.now(), health_log)
+    assert [h.text for h in reader.news(NOW - DAY)] == ["Overnight"]
     assert [(each.ok, "404" in each.detail) for each in health_log.health] == [(False, True)]
 
 

@@ -22,7 +22,7 @@ from steward.core.corporate_actions import ActionKind
 from steward.data.files.folder import DataFolder
 from steward.day.factor_file import read_factor_file
 from steward.day.filings import filing_brief
-from steward.day.gathering import gather
+from steward.day.gathering import SourceReader
 from steward.day.minds import check_ready
 from steward.day.simulation import open_data
 from steward.day.source_health import SourceHealthLog
@@ -205,7 +205,7 @@ def _evidence(
     """The morning's evidence about one symbol. The others' charts stay, for the factor's ranks."""
     instruments = universe(settings, sources.instruments) | {symbol: sources.instruments[symbol]}
     sources = replace(sources, instruments=instruments)
-    evidence = gather(sources, calendar, as_of, settings, health_log, companies_of=[symbol])
+    evidence = SourceReader(sources, calendar, settings, as_of, health_log).evidence([symbol])
     if symbol not in evidence.charts:
         down = "".join(
             f" ({h.detail})" for h in health_log.health if h.source == "prices" and h.detail
