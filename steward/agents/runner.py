@@ -85,6 +85,7 @@ class AgentRunner:
         return sorted(self._opinions, key=lambda said: (said[0], said[1].symbol))
 
     def _report(self, request: AgentRequest[Any, R], mind: Mind) -> R | None:
+        """Replay's runner overrides this, to answer from the record."""
         if self._call_log and (earlier := self._call_log.recall(request)) is not None:
             return earlier
         answer = validated_answer(mind, request)

@@ -9,12 +9,8 @@ from steward.errors import InputError
 from steward.home_folder import HomeFolder
 from steward.journal.columns import adapter
 from steward.journal.database import Journal
-from steward.journal.provenance import (
-    read_provenance,
-)
-from steward.journal.tables import (
-    CloseRow,
-)
+from steward.journal.provenance import read_provenance
+from steward.journal.tables import CloseRow
 from steward.market.calendar import Calendar, Session
 from steward.market.tape import day_start
 from steward.overrides import Overrides, describe

@@ -22,14 +22,7 @@ from steward.execution.view import AccountView, fresh_prices
 from steward.journal.database import Journal, document
 from steward.journal.inputs import T, recorded_input
 from steward.journal.records import Step
-from steward.journal.tables import (
-    AdjustmentRow,
-    DecisionRow,
-    InputRow,
-    Row,
-    SourceRow,
-    TargetRow,
-)
+from steward.journal.tables import AdjustmentRow, DecisionRow, InputRow, Row, SourceRow, TargetRow
 from steward.market.calendar import Calendar, Session
 from steward.market.clock import Clock
 from steward.market.sources import QuoteSource, Sources, split_ratios

@@ -25,11 +25,7 @@ from steward.errors import InputError
 from steward.execution.writer import TICK
 from steward.home_folder import HomeFolder
 from steward.journal.database import Journal
-from steward.journal.provenance import (
-    Provenance,
-    write_last_snapshot,
-    write_provenance,
-)
+from steward.journal.provenance import Provenance, write_last_snapshot, write_provenance
 from steward.journal.records import MindKind, Step
 from steward.market.calendar import Calendar, Session, check_period
 from steward.market.clock import SimulatedClock

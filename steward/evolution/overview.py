@@ -13,12 +13,7 @@ from steward.errors import InputError
 from steward.evolution.gate import INVARIANTS
 from steward.evolution.history import Commit, PromotedLearning
 from steward.evolution.life import LearningLife, learning_life
-from steward.evolution.proposals import (
-    ProposalHistory,
-    corrections,
-    find,
-    read_proposals,
-)
+from steward.evolution.proposals import ProposalHistory, corrections, find, read_proposals
 from steward.evolution.registry import figures_of
 from steward.evolution.repository import Repository
 from steward.evolution.watching import lapses_on

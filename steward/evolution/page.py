@@ -8,16 +8,7 @@ from steward.agents.typed_learning import TypedLearning
 from steward.evolution.life import ConditionDay, LearningLife
 from steward.evolution.overview import Learnings, ProposalReport
 from steward.journal.learnings import Judgement, LearningVerdict, MetricEstimate
-from steward.render.blocks import (
-    Block,
-    Emphasis,
-    Facts,
-    Heading,
-    Notes,
-    Paragraph,
-    Table,
-    TextLine,
-)
+from steward.render.blocks import Block, Emphasis, Facts, Heading, Notes, Paragraph, Table, TextLine
 from steward.render.wording import cell, counted, daily_bps, interval, one_line, some
 from steward.replay.experiment.metrics import METRICS
 from steward.statistics.sequential import FEWEST_DAYS

@@ -9,14 +9,7 @@ from pydantic_core import to_jsonable_python
 from steward.evolution.overview import Learnings, ProposalReport
 from steward.evolution.page import answers_changed
 from steward.journal.learnings import Standing
-from steward.render.blocks import (
-    Block,
-    CellWithNote,
-    Facts,
-    Heading,
-    Table,
-    TextLine,
-)
+from steward.render.blocks import Block, CellWithNote, Facts, Heading, Table, TextLine
 from steward.render.wording import counted, daily_bps, one_line
 
 _CHARACTERS_SHOWN = 240

@@ -17,12 +17,7 @@ from steward.core.rules import Cleared, Refusal, clear
 from steward.execution.account_records import AccountRecords
 from steward.execution.account_state import AccountState
 from steward.execution.first_start import describe_order
-from steward.execution.tracker import (
-    IN_TRANSIT,
-    NOT_AT_BROKER,
-    MissingOrder,
-    TrackedOrder,
-)
+from steward.execution.tracker import IN_TRANSIT, NOT_AT_BROKER, MissingOrder, TrackedOrder
 from steward.journal.records import EventKind
 
 # An order that stays unseen this long, in a symbol whose count is agreed, is not at the broker.

@@ -8,13 +8,7 @@ from steward.core.orders import OrderStatus
 from steward.journal.database import Journal
 from steward.journal.records import MARKET, Opinion, Step
 from steward.journal.statements import items_of
-from steward.journal.tables import (
-    GoalEndRow,
-    GoalRow,
-    HoldingRow,
-    OpinionRow,
-    OrderRow,
-)
+from steward.journal.tables import GoalEndRow, GoalRow, HoldingRow, OpinionRow, OrderRow
 
 # Built once: they run every day, and building one takes longer than running it.
 _LAST_MORNING_OPINIONS = (

@@ -13,11 +13,7 @@ from steward.core.intents import Target
 from steward.journal import memory_queries as queries
 from steward.journal.database import Between, Journal
 from steward.journal.records import MARKET, Opinion
-from steward.journal.tables import (
-    ClosedLotRow,
-    CloseRow,
-    DecisionRow,
-)
+from steward.journal.tables import ClosedLotRow, CloseRow, DecisionRow
 from steward.memory.layers import (
     Calibration,
     ExposureGap,

@@ -3,15 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from steward.render.blocks import (
-    Block,
-    CellWithNote,
-    Emphasis,
-    Heading,
-    Notes,
-    Paragraph,
-    Table,
-)
+from steward.render.blocks import Block, CellWithNote, Emphasis, Heading, Notes, Paragraph, Table
 from steward.render.wording import counted, daily_bps, dollars, one_line
 from steward.shadows.comparison import ShadowComparison, ShadowReport
 from steward.statistics.sequential import FEWEST_DAYS, SequentialInterval

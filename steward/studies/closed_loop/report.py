@@ -8,11 +8,7 @@ from steward.render.wording import cell, counted, daily_bps, dollars, one_line, 
 from steward.replay.experiment.conclusions import model_caveats
 from steward.replay.experiment.verdict import Outcomes
 from steward.statistics.sequential import FEWEST_DAYS, SequentialInterval
-from steward.studies.closed_loop.result import (
-    ArmFigures,
-    ArmKind,
-    ClosedLoopRun,
-)
+from steward.studies.closed_loop.result import ArmFigures, ArmKind, ClosedLoopRun
 from steward.studies.closed_loop.steps import EvidenceGap
 
 _TRADING = (

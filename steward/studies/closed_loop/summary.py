@@ -8,11 +8,7 @@ from steward.render.frames import Frame, to_frame
 from steward.replay.experiment.summary import RunOutline
 from steward.replay.experiment.verdict import Behaviour, Outcomes
 from steward.studies.closed_loop.report import caveats, verdicts
-from steward.studies.closed_loop.result import (
-    AccountMatch,
-    ArmFigures,
-    ClosedLoopRun,
-)
+from steward.studies.closed_loop.result import AccountMatch, ArmFigures, ClosedLoopRun
 from steward.studies.closed_loop.steps import EvidenceGap
 
 
