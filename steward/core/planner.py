@@ -86,10 +86,19 @@ def plan_orders(
     actions = []
     for symbol_state in sorted(symbol_states, key=lambda s: s.is_buying):
         for action in _next(symbol_state, book, conditions, sales_pending):
-            actions.append((symbol_state.symbol, action))
+            actions += [(symbol_state.symbol, each) for each in _parts(action, symbol_state)]
             if isinstance(action, Place) and (ticket := action.ticket).side is Side.BUY:
                 book = book.with_purchase(_pending(ticket))
     return actions
+
+
+def _parts(action: OrderAction, s: SymbolState) -> list[OrderAction]:
+    """Shares that a lost sale may hold go last and alone, so that a refusal costs no others."""
+    if isinstance(action, Place) and action.ticket.side is Side.SELL and not action.replaces:
+        parts = action.ticket.shares - s.in_lost_sales, s.in_lost_sales
+        if min(parts) > 0:
+            return [Place(replace(action.ticket, shares=shares)) for shares in parts]
+    return [action]
 
 
 def _next(s: SymbolState, book: Book, c: PlannerInputs, sales_pending: bool) -> list[OrderAction]:

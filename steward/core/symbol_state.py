@@ -54,6 +54,8 @@ class SymbolState:
     """The broker's ids of stops that it would not replace."""
     has_lost_order: bool = False
     """One that the broker has not shown for a while. It is not among `orders`."""
+    in_lost_sales: int = 0
+    """Shares that such orders would hold, if the broker had them after all."""
     orders_unconfirmed: bool = False
     """The broker's list has not just shown all of `orders`, so some may have changed or ended."""
     may_inherit_stop: bool = False

@@ -223,7 +223,7 @@ class AccountState:
         holding, progress = self.holdings[symbol], self.goals.open.get(symbol)
         position = (self.replies.positions or {}).get(symbol)
         key, unseen = progress.goal.key if progress else "", self.tracker.unseen
-        orders, external, for_goal = [], [], []
+        orders, external, for_goal, in_lost_sales = [], [], [], 0
         for t in tracked:
             if not self.tracker.is_lost(t.order, self.now):
                 orders.append(t.order)
@@ -231,6 +231,8 @@ class AccountState:
                     external.append(t.order.client_id)
                 if t.goal_key == key:
                     for_goal.append(t.order.client_id)
+            elif t.order.ticket.side is Side.SELL:
+                in_lost_sales += t.order.remaining
         return self.last_states.symbol_state(
             symbol,
             held=self._held(symbol),
@@ -248,6 +250,7 @@ class AccountState:
             restated_at=holding.restated_at,
             irreplaceable=self.bookkeeper.irreplaceable,
             has_lost_order=len(orders) < len(tracked),
+            in_lost_sales=in_lost_sales,
             orders_unconfirmed=not self.replies.orders_listed
             or bool(unseen and any(order.client_id in unseen for order in orders)),
             may_inherit_stop=not self.replies.orders_listed

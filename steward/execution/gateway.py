@@ -160,6 +160,8 @@ def _may_resend(unseen: MissingOrder, now: datetime) -> bool:
 def _is_not_at_broker(order: Order, unseen: MissingOrder, state: AccountState) -> bool:
     if unseen.denied and not unseen.exists:
         return True
+    if order.ticket.side is Side.SELL and order.ticket.symbol in state.bookkeeper.refused_stops:
+        return False  # It may be what holds the shares.
     listed = state.replies.positions is not None
     agreed = listed and order.ticket.symbol not in state.findings.certain
     return agreed and state.now - unseen.since >= _GIVE_UP_AFTER

@@ -9,7 +9,7 @@ import pytest
 from steward.broker.protocol import BrokerUnavailable, OrderRefused
 from steward.core.orders import OrderStatus, OrderType, Side
 from steward.core.prices import Quote
-from steward.journal.records import EventKind, Step
+from steward.journal.records import Command, EventKind, Step
 from steward.journal.tables import AdjustmentRow, FillRow, OrderRow, StopRow
 from tests.support.trading import flat
 
@@ -449,6 +449,51 @@ def test_a_sale_lost_before_an_outage_does_not_wait_again_after_it(account):
     a.line.always = {"find": time_out}
     a.run(20)
     assert a.held("AAA") == sum(a.stops("AAA").values())
+
+
+@pytest.fixture
+def half_hidden(account):
+    """Of 100 shares, 40 are under a stop that the broker holds and neither lists nor finds."""
+    a, hidden = account(oto_exempt=True).hold(AAA=60).hold(AAA=100), []
+
+    def arrive_unseen(real, order):
+        hidden.append(order.client_id)
+        real(order)
+        return time_out(real)
+
+    def without_it(real, *since):
+        return [order for order in real(*since) if order.client_id not in hidden]
+
+    def lose_copies(real, order):
+        return time_out(real) if order.client_id in hidden else real(order)
+
+    a.line.instead["submit"].append(arrive_unseen)
+    a.line.always = {"open_orders": without_it, "orders_since": without_it}
+    a.broker.cancel(a.broker.open_orders()[-1].broker_id)
+    a.tick()
+    a.line.always |= {"find": time_out, "submit": lose_copies}
+    a.run(5 * MINUTE)
+    return a
+
+
+def test_an_unlisted_stop_is_not_given_up_while_the_broker_holds_its_shares(half_hidden):
+    a = half_hidden
+    a.want("AAA", 0)
+    a.run(15 * MINUTE)
+    assert (a.held("AAA"), sum(a.stops("AAA").values())) == (100, 100)
+    a.line.always = {}
+    a.run(3 * MINUTE)
+    assert a.held("AAA") == 0
+
+
+def test_flatten_sells_the_shares_that_an_unlisted_stop_does_not_hold(half_hidden):
+    a = half_hidden
+    a.command(Command.FLATTEN)
+    a.run(20)
+    assert (a.held("AAA"), sum(a.stops("AAA").values())) == (40, 40)
+    a.line.always = {}
+    a.run(3 * MINUTE)
+    assert a.held("AAA") == 0
 
 
 def test_a_refused_second_copy_is_not_sent_a_third_time(account):
