@@ -26,6 +26,8 @@ _SALES_FIRST = timedelta(seconds=60)
 _MANY_REFUSALS, _LONGEST_RETRY = 5, timedelta(minutes=10)
 # Where the price is already under a stop and nothing can be sold, the stop goes this far below it.
 _UNDER_THE_MARKET = 0.995
+# A stop this many times the desired one is about other shares, and not merely tighter.
+_RESTATED = Decimal("1.4")
 # Refusals that waiting for the deadline would not cure.
 _FINAL = frozenset(
     {
@@ -285,7 +287,9 @@ def _is_resting(refused: Rejection, unpromising: bool, c: PlannerInputs) -> bool
 def _protect(s: SymbolState, book: Book, c: PlannerInputs) -> list[OrderAction]:
     """Leave every share under one current stop. While the count is in doubt, stops stay."""
     if s.unreconciled:
-        return _place_stop(s, s.free, book, c)
+        # The broker's stops show a reverse split that is not booked yet. Ours is in old prices.
+        restated = s.stop and any((o.ticket.stop or 0) > s.stop * _RESTATED for o in s.stops)
+        return [] if restated and not book.market_open else _place_stop(s, s.free, book, c)
     if s.reserved > s.held:
         # An order that has ended unseen would make the one real stop look like one too many.
         excess = [] if s.orders_unconfirmed else s.stops

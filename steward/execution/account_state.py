@@ -166,6 +166,7 @@ class AccountState:
             self.restrictions,
             self.bookkeeper.refused_stops.copy(),
             self.balance.record.written_off.copy(),
+            self.balance.may_lack_positions(self.now),
         )
         return self.last_states.keep_for(inputs)
 
@@ -252,7 +253,8 @@ class AccountState:
             has_lost_order=len(orders) < len(tracked),
             in_lost_sales=in_lost_sales,
             orders_unconfirmed=not self.replies.orders_listed
-            or bool(unseen and any(order.client_id in unseen for order in orders)),
+            or bool(unseen and any(order.client_id in unseen for order in orders))
+            or (not holding.lots and self.balance.may_lack_positions(self.now)),
             may_inherit_stop=not self.replies.orders_listed
             and (self._has_stray_stop() or self.tracker.has_unseen_stop(symbol)),
             set_apart=symbol in self.findings.set_apart,

@@ -147,6 +147,11 @@ class Balance:
         """Our sum or the previous close still rests on one reply of the broker's."""
         return not self.record.cash_confirmed or self.record.previous_equity is None
 
+    def may_lack_positions(self, now: datetime) -> bool:
+        """Soon after the first start, "other assets" may be holdings that the list left out."""
+        opened_at, other = self.record.opened_at, self.record.other or 0
+        return other > 1 and opened_at is not None and now - opened_at < LASTING_AFTER
+
     def note_overnight_equity(self, now: datetime) -> None:
         record, session = self.record, self._calendar.session(self._outbox.today())
         unknown = record.previous_equity is None and record.overnight_equity is None

@@ -33,6 +33,8 @@ class CashCheck:
         self._outbox, self._calendar = records.outbox, records.outbox.calendar
         self._holdings, self._balance = records.holdings, records.balance
         self._tracker = records.tracker
+        self._gap: tuple[Decimal, datetime] = Decimal(0), records.outbox.now()
+        """The broker's cash less ours, and since when, even if late proceeds may explain it."""
 
     def open(self, replies: Replies) -> None:
         """The first figure has nothing to be checked against."""
@@ -65,6 +67,8 @@ class CashCheck:
             return "the broker has not given its cash"
         if account.cash is None or account.equity is None or account.previous_equity is None:
             return "the broker gives no figure for cash, equity or the previous close"
+        if account.cash - record.cash != self._gap[0]:
+            self._gap = account.cash - record.cash, now
         if difference := self.difference(replies) - for_shares:
             self._book_activities(replies, difference)
         cash = self.difference(replies) - for_shares
@@ -189,7 +193,10 @@ class CashCheck:
         drift = not (cash or unreconciled) and abs(equity) < abs(record.other or 0) / 2
         small = drift or self._is_small(difference)
         if record.unexplained_since is None or (moved and not drift):
-            record.unexplained_since, record.unexplained = now, difference
+            gap, seen = self._gap
+            passed_for_proceeds = cash and cash == gap and self._balance.is_before_today(seen)
+            record.unexplained_since = seen if passed_for_proceeds else now
+            record.unexplained = difference
             self._balance.changed()
         since = record.unexplained_since
         overnight = self._calendar.day_of(since) < self._outbox.today()

@@ -119,7 +119,9 @@ class ShareCheck:
             self._unbooked_gain = max(0.0, gain)
             return moved
         for symbol, position in self._unpaid(replies).items():
-            if self._has_waited(symbol, 1, now) and self._age(symbol, now) >= _CONFINED_AFTER:
+            value = differences[symbol] * replies.marks[symbol]
+            waited = self._has_waited(symbol, 1, now) and self._age(symbol, now) >= _CONFINED_AFTER
+            if waited or self._was_omitted(value, replies, now):
                 self._receive(symbol, differences[symbol], position, replies, now)
         return Decimal(0)
 
@@ -292,7 +294,8 @@ class ShareCheck:
         kind = EventKind.CORPORATE_ACTION if ended else EventKind.OUTSIDE_TRADE
         self._outbox.event(kind, message, symbol, key=f"{now:%H%M%S}")
         fill = estimated_fill(symbol, difference, Decimal(f"{price:.4f}"), cause, now)
-        self._bookkeeper.book_fill(fill)
+        stop = self._tracker.stop_of_missing_purchase(symbol) if difference > 0 else None
+        self._bookkeeper.book_fill(fill, stop)
         self._balance.record.estimates.append(fill)
         del self.disputes[symbol]
 
@@ -325,17 +328,24 @@ class ShareCheck:
         fell = other - ((equity or 0) - brokers_sum(replies))
         return equity is not None and other > value / 2 and fell > max(value / 2, equity * SMALL)
 
+    def _was_omitted(self, value: float, replies: Replies, now: datetime) -> bool:
+        """They are then adopted as the first start would have done."""
+        return self._balance.may_lack_positions(now) and self._is_in_other(value, replies)
+
     def _receive(
         self, symbol: str, shares: int, position: Position, replies: Replies, now: datetime
     ) -> None:
         record, value = self._balance.record, shares * float(position.mark or 0)
+        price = position.entry_price or position.mark or Decimal(0)
+        omitted = self._was_omitted(value, replies, now)
         if self._is_in_other(value, replies):
             record.other = (record.other or 0) - value
-        cost = shares * (position.entry_price or position.mark or Decimal(0))
-        self._holdings.receive(symbol, (Lot(now, shares, cost, estimated=True),))
-        message = (
-            f"{shares} shares of {symbol} arrived with no order and for no cash. They are adopted."
-        )
+        if omitted:
+            self._holdings.fill(estimated_fill(symbol, shares, price, Cause.OUTSIDE, now))
+        else:
+            self._holdings.receive(symbol, (Lot(now, shares, shares * price, estimated=True),))
+        how = "were not listed at first" if omitted else "arrived with no order and for no cash"
+        message = f"{shares} shares of {symbol} {how}. They are adopted."
         self._outbox.event(EventKind.OUTSIDE_TRADE, message, symbol, key=f"{now:%H%M%S}")
         del self.disputes[symbol]
 

@@ -164,6 +164,14 @@ class OrderTracker:
             for entry in entries
         )
 
+    def stop_of_missing_purchase(self, symbol: str) -> Decimal | None:
+        """An attached stop that is working shows that its entry has filled."""
+        ours = (t.order for t in self.open.values() if not t.is_owners)
+        started = (
+            o for o in ours if o.status is OrderStatus.WORKING and o.parent_id in self.unseen
+        )
+        return next((order.ticket.stop for order in started if order.ticket.symbol == symbol), None)
+
     def last_sent(self, order: Order) -> datetime:
         # An earlier run may have sent it again at any time until it died.
         return self.sent_at.get(order.client_id) or max(order.submitted_at, self._started_at)

@@ -322,6 +322,7 @@ class OrderWriter:
             s for s in symbol_states if s.is_moving and not self._alerts.is_overdue(s.symbol, now)
         )
         provisional = state.market_open and self._balance.is_provisional
+        provisional = provisional or self._balance.may_lack_positions(now)
         doubt = findings.doubt or self._actions.awaiting_price() or provisional
         urgent = state.replies.failure or self._breaker.unproven_since
         if acted or any(moving) or urgent or self._alerts.has_new_problem(now):

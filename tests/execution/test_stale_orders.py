@@ -121,3 +121,30 @@ def test_a_cancel_that_cannot_be_confirmed_costs_one_reading_of_the_broker_a_tic
     a.line.always["account"] = lambda real: readings.append(1) or real()
     a.tick()
     assert len(readings) == 1
+
+
+def test_an_unlisted_purchase_that_is_booked_by_estimate_keeps_its_attached_stop(account):
+    def unlisted(real, *args):
+        return [order for order in real(*args) if order.ticket.kind != "limit"]
+
+    a = account(oto_exempt=True).hold(AAA=50)
+    a.line.instead["submit"].append(lambda real, order: down(real(order)))
+    a.line.always |= {"submit": lambda real, o: down(real) if o.ticket.limit else real(o)}
+    a.line.always |= {"open_orders": unlisted, "orders_since": unlisted}
+    a.line.always |= {"find": down, "activities": down}
+    a.want("AAA", 100, stop=98)
+    a.run(8 * MINUTE)
+    assert a.fills()[-1].estimated
+    assert a.stops("AAA") == {98.1: 100}
+
+
+def test_no_stop_is_sent_in_old_prices_at_night_before_a_reverse_split_is_booked(account):
+    a = account({"AAA": [flat(100), flat(500, split=0.2)]}, oto_exempt=True)
+    a.hold(AAA=53).hold(AAA=105)
+    a.go(1, -60)
+    a.line.always["account"] = down
+    a.run(MINUTE)
+    assert min(a.stops("AAA")) > 400
+    a.line.always = {}
+    a.run(MINUTE)
+    assert (sum(a.stops("AAA").values()), min(a.stops("AAA")) > 400) == (21, True)

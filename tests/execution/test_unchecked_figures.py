@@ -318,3 +318,17 @@ def test_a_purchase_that_only_the_activities_show_gets_no_second_stop(a):
     assert [fill.shares for fill in a.fills()] == [100]
     assert [ticket for ticket in later if ticket.kind is OrderType.STOP] == []
     assert a.stops("AAA") == {96.1: 100}
+
+
+def test_a_holding_that_the_first_list_omits_keeps_its_stop_and_is_adopted_once_listed(a):
+    a.broker.trade_by_hand("mine", buy("AAA", 100))
+    a.go(1, 5)
+    a.broker.trade_by_hand("my stop", sell("AAA", 10, stop=90))
+    a.restart()
+    a.line.always["positions"] = lambda real: []
+    a.run(180)
+    assert a.stops("AAA") == {90: 10}
+    assert a.tick() - a.clock.now() <= timedelta(seconds=30)
+    a.line.always = {}
+    a.run(10)
+    assert sum(a.stops("AAA").values()) == 100

@@ -174,6 +174,18 @@ def test_an_earlier_withdrawal_does_not_hide_the_proceeds_of_a_sale(account):
     assert estimate.price == pytest.approx(a.broker.executions[-1].price, abs=Decimal("0.02"))
 
 
+def test_a_withdrawal_that_passed_for_late_proceeds_is_adopted_by_the_next_open(account):
+    a = no_history(account().hold(AAA=100))
+    a.want("AAA", 0)
+    a.run(5 * MINUTE)
+    transfer(a.broker, -10_000, told=False)
+    a.run(60 * MINUTE)
+    a.go(1, 5)
+    a.want("BBB", 50)
+    a.run(3 * MINUTE)
+    assert a.held("BBB") == 50
+
+
 def test_an_earlier_deposit_is_not_taken_for_the_proceeds_of_omitted_shares(account):
     a = no_history(account().hold(AAA=100))
     a.go(1, 5)
