@@ -211,8 +211,12 @@ class OrderWriter:
         symbols = [*state.symbols(), self._benchmark]
         prices = fresh_prices(self._quotes, symbols, self._clock, self._limits)
         opened = state.market_open and session is not None and state.now >= session.open + _OPENING
+        closed = session is not None and state.now >= session.close
         for symbol in waiting:
-            mark = state.replies.marks.get(symbol) if opened else None
+            mark = state.replies.marks.get(symbol)
+            # A session that we missed has left a first price too, if the mark has moved.
+            if not (opened or (closed and mark != self._balance.record.prices.get(symbol))):
+                mark = None
             if price := prices[symbol].mid if symbol in prices else mark:
                 self._actions.take_first_price(symbol, price)
         self._reconciler.take_quotes(prices, state.replies)

@@ -341,6 +341,17 @@ def test_shares_sold_unseen_during_downtime_get_no_stop_before_cash_is_read(acco
     assert not a.stops("AAA")
 
 
+def test_a_spin_off_whose_session_was_missed_is_settled_that_evening(account):
+    a = the_night_before(account, {"AAA": [flat(100), flat(60)], "NEW": [None, flat(40)]})
+    announce(a, ActionKind.SPIN_OFF, ratio=1, new_symbol="NEW")
+    events.spin_off(a.broker, "NEW", 150)
+    a.run(MINUTE)
+    a.go(1, 395)
+    a.restart()
+    a.run(MINUTE)
+    assert (a.stops("AAA"), a.stops("NEW")) == ({57.6: 150}, {36.8: 150})
+
+
 def test_a_spin_offs_shares_get_their_stop_though_the_positions_fail_from_the_open(account):
     a = the_night_before(account, {"AAA": [flat(100), flat(98)], "NEW": [None, flat(4)]})
     announce(a, ActionKind.SPIN_OFF, ratio=0.5, new_symbol="NEW")
