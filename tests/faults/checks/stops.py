@@ -99,6 +99,10 @@ class StopCheck:
         order, checker = self.account.order(fill.client_id), self.checker
         if order and order.ticket.kind == "stop" and fill.symbol in self.to_lower:
             level, dividend = self.to_lower.pop(fill.symbol)
+            # The owner's tighter stop on a part of the holding is lowered from its own level.
+            theirs = float(self.run.owner.partial_stops.get(fill.symbol, inf)) - dividend
+            if abs(float(order.ticket.stop) - theirs) <= TICK_SIZE:
+                level = theirs + dividend
             untouched = float(order.ticket.stop) > level - dividend / 2
             crossed = self.account.price(fill.symbol, fill.at) + dividend > level + TICK_SIZE
             # The last minute before the open is the writer's last chance.
