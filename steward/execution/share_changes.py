@@ -6,6 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from steward.broker.protocol import ActivityKind, Position
+from steward.core.arithmetic import EPSILON
 from steward.core.corporate_actions import ActionKind
 from steward.core.lots import Lot
 from steward.core.orders import Cause, Fill, Side
@@ -57,9 +58,7 @@ class ShareChanges:
         for symbol in list(record.written_off):
             if symbol in replies.marks and self._is_tradable(symbol):
                 record.written_off.remove(symbol)
-        for symbol, position in positions.items():
-            if position.shares == 1:
-                self._actions.explain_price(symbol, position)
+        self._explain_unchanged_counts(replies)
         for symbol, shares in self._shares.differences(replies).items():
             if self._shares.may_lag(symbol, shares, now):
                 continue
@@ -75,6 +74,16 @@ class ShareChanges:
             elif shares < 0 and not self._exchange(symbol, replies):
                 self._takeover(symbol, replies, now)
                 self._transfer(symbol, shares, replies)
+
+    def _explain_unchanged_counts(self, replies: Replies) -> None:
+        """A split of too few shares to gain one leaves the count as it was."""
+        for symbol, position in (replies.positions or {}).items():
+            if position.shares == 1:
+                self._actions.explain_price(symbol, position)
+        for symbol, split in self._holdings.unapplied_splits().items():
+            held, due = self._holdings[symbol].shares, int(split.shares * split.ratio + EPSILON)
+            if due == split.shares == held == replies.counts.get(symbol):
+                self._actions.count_split_shares(symbol, held)
 
     def _receive_unlisted(self, replies: Replies) -> None:
         """A spin-off's shares that were listed before the positions failed still need a stop."""

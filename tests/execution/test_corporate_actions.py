@@ -341,6 +341,17 @@ def test_shares_sold_unseen_during_downtime_get_no_stop_before_cash_is_read(acco
     assert not a.stops("AAA")
 
 
+def test_a_split_that_leaves_the_count_as_it_is_does_not_lock_the_symbol(account):
+    a = account({"AAA": [flat(150), flat(100, split=1.5)]})
+    a.want("AAA", 1, stop=144, price=150)
+    a.run(MINUTE)
+    a.go(1, -60)
+    a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=1.5, previous_close=150))
+    a.run(70 * MINUTE)
+    a.hold(AAA=50)
+    assert todays_return(a) == pytest.approx(0, abs=1e-4)
+
+
 def test_a_spin_off_whose_session_was_missed_is_settled_that_evening(account):
     a = the_night_before(account, {"AAA": [flat(100), flat(60)], "NEW": [None, flat(40)]})
     announce(a, ActionKind.SPIN_OFF, ratio=1, new_symbol="NEW")
