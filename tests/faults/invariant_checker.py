@@ -84,6 +84,7 @@ class InvariantChecker:
         self.buying.barred.add(lost.symbol)
 
     def crashed(self, downtime):
+        self.hinder(None, downtime.total_seconds())  # Stops can fill before the restart.
         self.excuse_buying(downtime)
         self.orders.crashed()
         self.breaker.crashed()
