@@ -5,6 +5,8 @@ from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 
+# Loaded now and not by the first quarter's review, so that the daemon's memory does not jump then.
+import scipy.special  # noqa: F401
 import structlog
 
 from steward.agents.desks.catalogue import runnable_sources
