@@ -17,6 +17,8 @@ CONFIRMED_AFTER = timedelta(seconds=30)
 """A figure that the broker still gives after this long is taken as agreed."""
 LASTING_AFTER = timedelta(minutes=20)
 """A figure that has differed for this long is no passing wrong reply."""
+ROUNDING = Decimal(1)
+"""Brokers round average prices and fees."""
 _KEY = "balance"
 # The broker's previous close is believed at once if it is this near our own sum of that night.
 # Otherwise prices have moved after hours or the reply is wrong, and only the first lasts.
@@ -150,7 +152,7 @@ class Balance:
     def may_lack_positions(self, now: datetime) -> bool:
         """Soon after the first start, "other assets" may be holdings that the list left out."""
         opened_at, other = self.record.opened_at, self.record.other or 0
-        return other > 1 and opened_at is not None and now - opened_at < LASTING_AFTER
+        return other > ROUNDING and opened_at is not None and now - opened_at < LASTING_AFTER
 
     def note_overnight_equity(self, now: datetime) -> None:
         record, session = self.record, self._calendar.session(self._outbox.today())

@@ -22,11 +22,7 @@ _ALERT_AFTER = timedelta(minutes=5)
 class Breaker:
     def __init__(self, journal: Journal, outbox: Outbox, limits: Limits) -> None:
         self._outbox, self._limits = outbox, limits
-        self._checked_at: dict[date, datetime] = {}
-        """Of the last check."""
-        self._tripped_on: date | None = None
-        for row in journal.last_written(BreakerRow):
-            self._remember(row)
+        self._last_check = next(iter(journal.last_written(BreakerRow)), None)
         self._file = _TripFile(journal.path.with_suffix(".trip"))
         self.unproven_since: datetime | None = None
         self.doubtful_since: datetime | None = None
@@ -36,12 +32,13 @@ class Breaker:
 
     def halted(self, day: date) -> bool:
         """Nothing lifts a halt but the date changing."""
-        return self._tripped_on == day
+        last = self._last_check
+        return last is not None and last.day == day and last.tripped
 
     def due_at(self, session: Session) -> datetime | None:
         """The session's next check, or None if it has no more."""
-        checked = self._checked_at.get(session.day)
-        due = next_check(session.open, checked)
+        last = self._last_check
+        due = next_check(session.open, last.at if last and last.day == session.day else None)
         if session.lunch and session.lunch[0] <= due < session.lunch[1]:
             due = session.lunch[1]
         return None if self.halted(session.day) or due >= session.close else due
@@ -96,10 +93,7 @@ class Breaker:
         when, self.doubtful_since = self._outbox.when(), None
         row = BreakerRow(**when, equity=equity, previous_equity=previous, tripped=tripped)
         self._outbox.stage_reading(row)
-        self._remember(row)
-
-    def _remember(self, row: BreakerRow) -> None:
-        self._checked_at, self._tripped_on = {row.day: row.at}, row.day if row.tripped else None
+        self._last_check = row
 
     def _postpone_check(self, doubt: str, now: datetime) -> None:
         if self.doubtful_since is None or now - self.doubtful_since > timedelta(hours=12):

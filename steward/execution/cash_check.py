@@ -8,13 +8,11 @@ from steward.broker.protocol import Activity, ActivityKind
 from steward.core.orders import Side
 from steward.core.prices import positive
 from steward.execution.account_records import AccountRecords
-from steward.execution.balance import CONFIRMED_AFTER
+from steward.execution.balance import CONFIRMED_AFTER, ROUNDING
 from steward.execution.replies import Replies
 from steward.journal.records import EventKind
 from steward.market.tape import day_start
 
-ROUNDING = Decimal(1)
-"""Brokers round average prices and fees."""
 SMALL = 0.005
 """As a part of equity: the size of a dividend or a fee. So much is no reason to stop buying."""
 

@@ -12,7 +12,8 @@ from steward.core.lots import Lot
 from steward.core.orders import Cause, Fill, Side
 from steward.core.prices import positive
 from steward.execution.account_records import AccountRecords
-from steward.execution.cash_check import ROUNDING, brokers_sum
+from steward.execution.balance import ROUNDING
+from steward.execution.cash_check import brokers_sum
 from steward.execution.first_start import describe
 from steward.execution.replies import Replies
 from steward.execution.share_check import ShareCheck, estimated_fill

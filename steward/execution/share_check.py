@@ -10,8 +10,8 @@ from steward.core.lots import Lot
 from steward.core.orders import Cause, Fill, OrderStatus, Side
 from steward.core.prices import positive
 from steward.execution.account_records import AccountRecords
-from steward.execution.balance import LASTING_AFTER
-from steward.execution.cash_check import ROUNDING, SMALL, brokers_sum
+from steward.execution.balance import LASTING_AFTER, ROUNDING
+from steward.execution.cash_check import SMALL, brokers_sum
 from steward.execution.replies import Replies
 from steward.journal.records import EventKind
 
@@ -121,8 +121,13 @@ class ShareCheck:
         for symbol, position in self._unpaid(replies).items():
             value = differences[symbol] * replies.marks[symbol]
             waited = self._has_waited(symbol, 1, now) and self._age(symbol, now) >= _CONFINED_AFTER
-            if waited or self._was_omitted(value, replies, now):
-                self._receive(symbol, differences[symbol], position, replies, now)
+            in_other = self._is_in_other(value, replies)
+            # Those that the first list omitted are adopted as the first start would have done.
+            omitted = in_other and self._balance.may_lack_positions(now)
+            if waited or omitted:
+                if in_other:
+                    self._balance.record.other = (self._balance.record.other or 0) - value
+                self._receive(position, differences[symbol], omitted, now)
         return Decimal(0)
 
     def certain(self, replies: Replies) -> dict[str, int]:
@@ -328,18 +333,8 @@ class ShareCheck:
         fell = other - ((equity or 0) - brokers_sum(replies))
         return equity is not None and other > value / 2 and fell > max(value / 2, equity * SMALL)
 
-    def _was_omitted(self, value: float, replies: Replies, now: datetime) -> bool:
-        """They are then adopted as the first start would have done."""
-        return self._balance.may_lack_positions(now) and self._is_in_other(value, replies)
-
-    def _receive(
-        self, symbol: str, shares: int, position: Position, replies: Replies, now: datetime
-    ) -> None:
-        record, value = self._balance.record, shares * float(position.mark or 0)
-        price = position.entry_price or position.mark or Decimal(0)
-        omitted = self._was_omitted(value, replies, now)
-        if self._is_in_other(value, replies):
-            record.other = (record.other or 0) - value
+    def _receive(self, position: Position, shares: int, omitted: bool, now: datetime) -> None:
+        symbol, price = position.symbol, position.entry_price or position.mark or Decimal(0)
         if omitted:
             self._holdings.fill(estimated_fill(symbol, shares, price, Cause.OUTSIDE, now))
         else:

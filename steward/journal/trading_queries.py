@@ -8,7 +8,7 @@ from steward.core.orders import OrderStatus
 from steward.journal.database import Journal
 from steward.journal.records import MARKET, Opinion, Step
 from steward.journal.statements import items_of
-from steward.journal.tables import GoalEndRow, GoalRow, HoldingRow, OpinionRow, OrderRow
+from steward.journal.tables import CallRow, GoalEndRow, GoalRow, HoldingRow, OpinionRow, OrderRow
 
 # Built once: they run every day, and building one takes longer than running it.
 _LAST_MORNING_OPINIONS = (
@@ -27,6 +27,12 @@ _CURRENT_OPINIONS = select(OpinionRow.id, OpinionRow.role, col(OpinionRow.opinio
 )
 _OPINIONS_BEFORE_EVENING = select(OpinionRow.role, col(OpinionRow.opinion)).where(
     OpinionRow.day == bindparam("day"), OpinionRow.step != Step.EVENING
+)
+_BRIEFS_GIVEN = (
+    select(CallRow.subject, CallRow.brief_hash)
+    .where(CallRow.role == bindparam("role"), CallRow.step == bindparam("step"))
+    .where(col(CallRow.day).between(bindparam("first"), bindparam("last")))
+    .order_by(col(CallRow.day), col(CallRow.id))
 )
 
 
@@ -68,3 +74,10 @@ def current_opinions(journal: Journal, day: date, symbols: list[str]) -> list[tu
 def opinions_before_evening(journal: Journal, day: date) -> list[tuple[str, Opinion]]:
     """Those given on that day, each with its role."""
     return journal.all(_OPINIONS_BEFORE_EVENING, {"day": day})
+
+
+def briefs_given(
+    journal: Journal, role: str, step: Step, first: date, last: date
+) -> list[tuple[str, str]]:
+    """The subject and the brief's hash of a role's calls within those days, oldest first."""
+    return journal.all(_BRIEFS_GIVEN, {"role": role, "step": step, "first": first, "last": last})

@@ -15,10 +15,11 @@ from steward.day.premarket import announce_actions
 from steward.day.review import review
 from steward.day.source_health import SourceHealthLog
 from steward.day.trader import Steps
-from steward.journal.database import Between, Journal
+from steward.journal.database import Journal
 from steward.journal.inputs import T, recorded_input
 from steward.journal.records import Step
-from steward.journal.tables import CallRow, InputRow
+from steward.journal.tables import InputRow
+from steward.journal.trading_queries import briefs_given
 
 
 class AccountEvidence:
@@ -48,9 +49,8 @@ class AccountEvidence:
 
         Maps the call's subject to the hash of its brief.
         """
-        days = Between(first, last)
-        calls = self.journal.rows(CallRow, role=EARNINGS.name, step=Step.PREMARKET, day=days)
-        return dict({c.subject.split()[0]: (c.subject, c.brief_hash) for c in calls}.values())
+        calls = briefs_given(self.journal, EARNINGS.name, Step.PREMARKET, first, last)
+        return dict({subject.split()[0]: (subject, brief) for subject, brief in calls}.values())
 
     def _read_input(self, day: date, step: Step, kind: type[T]) -> T:
         if (value := recorded_input(self.journal, day, step, kind)) is None:
