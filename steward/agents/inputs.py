@@ -66,6 +66,8 @@ class Evidence:
     `shortlist` and `earnings` depend on the account, and `cut_for_account` sets them.
     """
 
+    shares_fields: ClassVar[bool] = True
+
     day: date
     as_of: datetime
     benchmark: str
@@ -187,6 +189,7 @@ class Portfolio:
 @dataclass(frozen=True, slots=True)
 class DeskInputs:
     journal_key: ClassVar[str] = "Case"
+    shares_fields: ClassVar[bool] = True
 
     evidence: Evidence
     portfolio: Portfolio

@@ -50,8 +50,10 @@ class Trade:
         return Goal(key, self.symbol, self.held, self.shares, cause, now, deadline, *terms)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Adjustment:
+    """Its fields are columns of an `AdjustmentRow`."""
+
     symbol: str
     stage: Stage
     reason: Reason

@@ -1,7 +1,7 @@
 """One run of one step: what it may use, and how it records what it decided."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import partial
 from typing import Any
@@ -150,6 +150,6 @@ class StepContext:
             DecisionRow(**when, step=step, desk=self.settings.desk, decision=decision)
         ]
         rows += [TargetRow(**when, symbol=t.symbol, target=t) for t in decision.targets]
-        rows += [AdjustmentRow(**when, step=step, **asdict(a)) for a in plan.adjustments]
+        rows += [AdjustmentRow(**when, step=step, **vars(a)) for a in plan.adjustments]
         rows += rows_for_writer(plan, cause, step, self.day, when["at"], deadline)
         self.journal.add(*rows)

@@ -1,6 +1,7 @@
 """Column types that SQLite lacks: exact money, enums as their values, and typed JSON."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from decimal import Decimal
 from enum import StrEnum
 from functools import cache, lru_cache
@@ -10,10 +11,34 @@ from pydantic import TypeAdapter
 from sqlalchemy import Column, Dialect, Text, TypeDecorator
 from sqlmodel import Field
 
+_LAST_WRITTEN: dict[tuple[type, str], tuple[object, bytes]] = {}
+
 
 @cache
 def adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
+
+
+def json_of(value: Any, kind: Any) -> bytes:
+    """A dataclass with `shares_fields` set is written field by field, to the same text.
+
+    Its fields never change, so one that is the very object that was written last is not written
+    again. An account and its shadows record the same evidence.
+    """
+    if not getattr(kind, "shares_fields", False):
+        return adapter(kind).dump_json(value)
+    parts = []
+    for name, hint in _field_types(kind).items():
+        field, last = getattr(value, name), _LAST_WRITTEN.get((kind, name))
+        if last is None or last[0] is not field:
+            last = _LAST_WRITTEN[kind, name] = field, json_of(field, hint)
+        parts.append(b'"%b":%b' % (name.encode(), last[1]))
+    return b"{%b}" % b",".join(parts)
+
+
+@cache
+def _field_types(kind: Any) -> dict[str, Any]:
+    return {field.name: field.type for field in fields(kind)}
 
 
 class Encoded(TypeDecorator[Any]):

@@ -21,7 +21,7 @@ from sqlmodel import Session, SQLModel, create_engine
 from sqlmodel.sql.expression import Select, SelectOfScalar
 
 from steward.errors import InputError, StorageError
-from steward.journal.columns import adapter
+from steward.journal.columns import adapter, json_of
 from steward.journal.integrity import JournalDamaged, connect_read_only, is_writable
 from steward.journal.schema import create, migrate, older_schema, unopenable
 from steward.journal.statements import (
@@ -70,8 +70,7 @@ class JournalUnavailable(StorageError):
 
 def document(value: Any, kind: Any = None) -> DocumentRow:
     """A value packed for the journal. Equal values get equal hashes and are stored once."""
-    kind = kind or type(value)
-    body = adapter(kind).dump_json(value)
+    body = json_of(value, kind or type(value))
     # The format is zlib's own. This library writes it three times as fast.
     return DocumentRow(hash=hashlib.sha256(body).hexdigest(), zlib_json=isal_zlib.compress(body, 1))
 

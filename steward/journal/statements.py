@@ -118,7 +118,7 @@ def newest_ids_query(tables: tuple[Any, ...]) -> str:
 
 
 def read_rows(table: Any, found: Sequence[Sequence[Any]]) -> list[Any]:
-    names, rows = _converters(table), [table.__new__(table) for _ in found]
+    names, rows = _converters(table), [object.__new__(table) for _ in found]
     for row, *values in zip(rows, *_columns(_readers(table), found), strict=True):
         vars(row).update(zip(names, values, strict=True))
     return rows

@@ -47,7 +47,7 @@ AnyRow = SQLModel
 
 class _UntrackedType(SQLModelMetaclass):
     def __call__(cls: Any, **values: Any) -> Any:
-        row = cls.__new__(cls)
+        row = object.__new__(cls)
         vars(row).update(_defaults(cls) | values)
         return row
 
@@ -55,6 +55,11 @@ class _UntrackedType(SQLModelMetaclass):
 class _Untracked(SQLModel, metaclass=_UntrackedType):
     """A row is only ever inserted, so the ORM's tracking of changes, which would take a tenth of a
     simulation's time, is left out. The database checks for missing values."""
+
+    # Nothing validates a row, and building its validator takes a fifth of a second.
+    model_config = SQLModel.model_config | {"defer_build": True}
+    __pydantic_private__ = __pydantic_extra__ = None
+    __pydantic_fields_set__ = set()
 
     def __setattr__(self, name: str, value: Any) -> None:
         vars(self)[name] = value

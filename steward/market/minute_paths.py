@@ -26,8 +26,8 @@ HELD_MINUTES = 6
 # Two vendors' prices for one moment differ by up to about this share.
 _AGREEMENT = 0.005
 _WALKS = 1024
-# So many minutes of all the walks fit in the processor's cache together.
-_CACHED_MINUTES = 64
+# So many walks fit in the processor's cache together.
+_CACHED_WALKS = 256
 # The seed chooses among this many of the walks that best fit a bar.
 _NEAREST = 6
 # Correlations are rounded to these, so that symbols can share the day's walks.
@@ -57,7 +57,7 @@ class RandomWalks:
     """Candidates for a day's paths. Each starts at zero, in the last minute of the held open."""
 
     own: NDArray[np.float32]
-    """A column for each walk."""
+    """A row for each walk."""
     shared: NDArray[np.float32]
     """Added to every one of them."""
     low: NDArray[np.float32]
@@ -67,12 +67,12 @@ class RandomWalks:
 
     @classmethod
     def of(cls, own: NDArray[np.float32], shared: NDArray[np.float32]) -> "RandomWalks":
-        low, high = np.zeros((2, own.shape[1]), np.float32) + shared[0]
-        for first in range(0, len(own), _CACHED_MINUTES):
-            minutes = slice(first, first + _CACHED_MINUTES)
-            walks = own[minutes] + shared[minutes, None]
-            low, high = np.minimum(low, walks.min(axis=0)), np.maximum(high, walks.max(axis=0))
-        span, last = high - low, own[-1] + shared[-1]
+        low, high = np.empty((2, len(own)), np.float32)
+        for first in range(0, len(own), _CACHED_WALKS):
+            some = slice(first, first + _CACHED_WALKS)
+            walks = own[some] + shared
+            low[some], high[some] = walks.min(axis=1), walks.max(axis=1)
+        span, last = high - low, own[:, -1] + shared[-1]
         return cls(own, shared, low, span, (-low + 1j * (last - low)) / span)
 
     def like(self, bars: Sequence[Bar], seeds: Sequence[int]) -> list[int]:
@@ -100,7 +100,7 @@ def independent_walks(minutes: int, seed: int) -> RandomWalks:
         (minutes - HELD_MINUTES + 1, _WALKS), np.float32
     )
     steps[0] = 0
-    return RandomWalks.of(steps.cumsum(axis=0), np.zeros(len(steps), np.float32))
+    return RandomWalks.of(steps.cumsum(axis=0).T.copy(), np.zeros(len(steps), np.float32))
 
 
 def as_walk(independent: RandomWalks, bar: Bar, path: Floats, seed: int) -> Floats:
@@ -146,7 +146,7 @@ def stretched_paths(bars: Sequence[Bar], walks: RandomWalks, seeds: Sequence[int
     No row depends on the other bars. They are made together only because that is quicker.
     """
     numbers = walks.like(bars, seeds)
-    chosen = (walks.own.T[numbers] + walks.shared).astype(float)
+    chosen = (walks.own[numbers] + walks.shared).astype(float)
     inner, paths = chosen[:, 1:-1], np.empty((len(bars), HELD_MINUTES + chosen.shape[1] - 1))
     for row, (bar, number) in enumerate(zip(bars, numbers, strict=True)):
         low = walks.low.item(number)
