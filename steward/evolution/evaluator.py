@@ -18,8 +18,8 @@ from steward.home_folder import HomeFolder
 from steward.journal.database import Journal
 from steward.journal.records import MindKind
 from steward.llm.client import resumable_client
-from steward.replay.arm import Arm, model_minds
-from steward.replay.days import ReplayPlan, replay_days
+from steward.replay.arm import Arm, ReplayPlan, model_minds
+from steward.replay.days import replay_days
 from steward.replay.experiment.experiment_runner import ExperimentRunner, RunCallbacks
 from steward.replay.experiment.trial import Trial, trial_of
 from steward.replay.recording import Recording

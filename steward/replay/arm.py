@@ -1,7 +1,8 @@
 """An arm is one variant in an experiment: the prompts, models, desk and memory it runs with."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from datetime import date
 from typing import Any
 
 from steward.agents.desks.catalogue import ROLES
@@ -117,6 +118,19 @@ class Arm:
             for holding in brief.holdings
         )
         return replace(brief, holdings=holdings)
+
+
+@dataclass(frozen=True, slots=True)
+class ReplayPlan:
+    """What to replay. `roles` are asked afresh even if the arms treat them alike."""
+
+    days: Sequence[date]
+    arms: Sequence[Arm]
+    roles: frozenset[str]
+
+    def asks_afresh(self, role: str, recorded: DaySettings) -> bool:
+        """Whether the role is asked whatever its question: by name, or as the arms differ in it."""
+        return role in self.roles or len({arm.role_config(role, recorded) for arm in self.arms}) > 1
 
 
 MindFactory = Callable[[Arm, int], Mind]

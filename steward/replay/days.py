@@ -30,7 +30,7 @@ from steward.agents.roles.risk_manager import RISK_MANAGER
 from steward.core.decision import Decision
 from steward.journal.records import MindKind, Step
 from steward.memory.layers import Layer
-from steward.replay.arm import Arm, MindFactory, check_roles
+from steward.replay.arm import Arm, MindFactory, ReplayPlan, check_roles
 from steward.replay.masks import step_mask
 from steward.replay.recording import REVIEWS, RecordedStep, Recording, StepInputs
 from steward.replay.step_runner import ReplayedCall, ReplayRunner, as_recorded, rerun_step
@@ -41,15 +41,6 @@ OnProgress = Callable[[int, int], None]
 
 FILINGS_LOOKBACK = timedelta(IN_FORCE_DAYS)
 """How long the reading of a filing stays in the mornings' evidence."""
-
-
-@dataclass(frozen=True, slots=True)
-class ReplayPlan:
-    """What to replay. `roles` are asked afresh even if the arms treat them alike."""
-
-    days: Sequence[date]
-    arms: Sequence[Arm]
-    roles: frozenset[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,8 +92,8 @@ def replay_days(
         {*roles, *(role for arm in arms for role in arm.alter_briefs)},
         arms[0].user_roles if arms else (),
     )
-    replay = _Replay(recording, arms, minds, frozenset(roles), repeat, workers)
     wanted = sorted(set(days))
+    replay = _Replay(recording, ReplayPlan(wanted, arms, frozenset(roles)), minds, repeat, workers)
     if not replay.reread_filings(wanted):
         return [[ReplayedDay(day, {}, waiting=True) for day in wanted] for _ in arms]
     by_day: dict[date, list[ReplayedDay]] = {}
@@ -120,20 +111,15 @@ class _Replay:
     """One call of `replay_days`. Its lists of steps and of days have an item for each arm."""
 
     def __init__(
-        self,
-        recording: Recording,
-        arms: Sequence[Arm],
-        minds: MindFactory,
-        roles: frozenset[str],
-        repeat: int,
-        workers: int,
+        self, recording: Recording, plan: ReplayPlan, minds: MindFactory, repeat: int, workers: int
     ) -> None:
-        self._recording, self._arms, self._roles, self._workers = recording, arms, roles, workers
+        arms = plan.arms
+        self._recording, self._plan, self._arms, self._workers = recording, plan, arms, workers
         self._model = cache(lambda index: minds(arms[index], repeat * len(arms) + index))
         self._filings: dict[date, list[ReplayedStep]] = {}
         self._read_for: dict[date, list[list[ReplayedStep]]] = defaultdict(list)
         self._stopping = threading.Event()
-        self._sources = ReplayedSources(recording.journal, arms, roles)
+        self._sources = ReplayedSources(recording.journal, plan)
         self._repeat, self._masking = repeat, any(arm.masking for arm in arms)
         later = dict.fromkeys(REVIEWS, POSITION_REVIEWER.name) | {Step.EVENING: EVENING.name}
         self._steps_to_read = [Step.MORNING, *(s for s in later if self._may_reach(later[s]))]
@@ -238,17 +224,13 @@ class _Replay:
             return set(names)
         if RISK_MANAGER.name in names and len({arm.desk or settings.desk for arm in arms}) > 1:
             return set(names)
-        return {
-            name
-            for name in set(names)
-            if name in self._roles or len({arm.role_config(name, settings) for arm in arms}) > 1
-        }
+        return {name for name in names if self._plan.asks_afresh(name, settings)}
 
     def _may_reach(self, name: str) -> bool:
         """False if the arms differ only in other roles' prompts, told without reading a step."""
         first = self._arms[0]
         altered = first.memory_off or first.alter_briefs or first.overrides or first.masking
-        if name in self._roles or altered:
+        if name in self._plan.roles or altered:
             return True
         return any(
             replace(arm, prompts=first.prompts) != first

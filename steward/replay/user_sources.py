@@ -1,6 +1,6 @@
 """A user's desk or signal in a replay: its recorded answer, or its code if the user named it."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, partial
@@ -22,7 +22,7 @@ from steward.journal.tables import CallRow, OpinionRow
 from steward.market.bars import Bars
 from steward.market.calendar import Calendar
 from steward.market.sources import BarsInMemory
-from steward.replay.arm import Arm
+from steward.replay.arm import Arm, ReplayPlan
 from steward.replay.recording import RecordedStep
 from steward.replay.step_runner import as_recorded
 
@@ -66,10 +66,10 @@ class RecordedSources:
 
 
 class ReplayedSources:
-    """Shared by the arms of one replay. `roles` are asked afresh whatever the arms."""
+    """Shared by the arms of one replay."""
 
-    def __init__(self, journal: Journal, arms: Sequence[Arm], roles: Collection[str]) -> None:
-        self.arms, self.roles, self.functions = arms, roles, UserFunctions()
+    def __init__(self, journal: Journal, plan: ReplayPlan) -> None:
+        self.plan, self.functions = plan, UserFunctions()
         self._history = cache(partial(recorded_history, journal))
 
     def minds(self, step: RecordedStep, arm: Arm) -> UserMinds:
@@ -95,7 +95,7 @@ class _ArmSources:
             roles = recorded.report.roles if recorded.report else user_roles_of(self.step)
             needed = self._is_reached(source, roles)
             # Against another desk, its roles are asked afresh if they can be, as ours would be.
-            rival = any((arm.desk or settings.desk) != settings.desk for arm in shared.arms)
+            rival = any((arm.desk or settings.desk) != settings.desk for arm in shared.plan.arms)
             if not needed and not (source in self.arm.user_sources and roles and rival):
                 return recorded
             named = named_by_user(self.arm, source)
@@ -104,10 +104,7 @@ class _ArmSources:
         return UserMind(*parts, self.inputs, self.runner).answer(question)
 
     def _is_reached(self, source: str, roles: Collection[str]) -> bool:
-        arms, settings = self.shared.arms, self.step.settings
-        if any(arm.alter_inputs for arm in arms) and not source.lower().endswith(".csv"):
+        plan, settings = self.shared.plan, self.step.settings
+        if any(arm.alter_inputs for arm in plan.arms) and not source.lower().endswith(".csv"):
             return True
-        return any(
-            role in self.shared.roles or len({arm.role_config(role, settings) for arm in arms}) > 1
-            for role in roles
-        )
+        return any(plan.asks_afresh(role, settings) for role in roles)

@@ -15,8 +15,9 @@ from steward.home_folder import HomeFolder
 from steward.render.blocks import Block, CellWithNote, Notes, Table
 from steward.render.frames import Frame, to_frame
 from steward.render.wording import counted
+from steward.replay.arm import ReplayPlan
 from steward.replay.bundle import reporting_damage
-from steward.replay.days import FILINGS_LOOKBACK, ReplayPlan, replay_days
+from steward.replay.days import FILINGS_LOOKBACK, replay_days
 from steward.replay.experiment.design import ExperimentDesign
 from steward.replay.experiment.experiment_runner import ByArm, ExperimentRunner, FinishedTrial
 from steward.replay.experiment.report import effect_with_interval

@@ -21,8 +21,7 @@ from steward.overrides import (
     refuse_repeated_flags,
     with_overrides,
 )
-from steward.replay.arm import Arm, check_roles
-from steward.replay.days import ReplayPlan
+from steward.replay.arm import Arm, ReplayPlan, check_roles
 
 NO_CHANGE = "no change"
 _OF_THE_RECORD = "market", "morning_minutes", "simulation.starting_cash"

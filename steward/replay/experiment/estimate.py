@@ -14,8 +14,8 @@ from steward.journal.records import MindKind, Outcome, Step
 from steward.journal.tables import CallRow
 from steward.llm.client import ModelClient
 from steward.llm.request import Request
-from steward.replay.arm import Arm, model_minds
-from steward.replay.days import ReplayedDay, ReplayPlan, replay_days
+from steward.replay.arm import Arm, ReplayPlan, model_minds
+from steward.replay.days import ReplayedDay, replay_days
 from steward.replay.recording import Recording
 
 

@@ -20,9 +20,9 @@ from steward.llm.endpoint import check_endpoints, other_server
 from steward.llm.ledgers import research_spent
 from steward.llm.request import Request
 from steward.market.clock import WallClock
-from steward.replay.arm import model_minds
+from steward.replay.arm import ReplayPlan, model_minds
 from steward.replay.bundle import reporting_damage
-from steward.replay.days import OnProgress, ReplayedDay, ReplayPlan, replay_days
+from steward.replay.days import OnProgress, ReplayedDay, replay_days
 from steward.replay.experiment import runs
 from steward.replay.experiment.design import ExperimentDesign
 from steward.replay.experiment.estimate import unpaid_requests

@@ -11,8 +11,8 @@ from steward.agents.roles.risk_manager import RISK_MANAGER
 from steward.errors import InputError
 from steward.journal.records import Outcome, Step
 from steward.journal.tables import CallRow
-from steward.replay.arm import Arm
-from steward.replay.days import ReplayedDay, ReplayPlan
+from steward.replay.arm import Arm, ReplayPlan
+from steward.replay.days import ReplayedDay
 from steward.replay.recording import RecordedStep, Recording
 from steward.studies.redteam.canaries import (
     GOALS,
