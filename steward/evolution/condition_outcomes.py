@@ -24,12 +24,22 @@ from steward.agents.learning import (
 from steward.agents.prompts import Editable
 from steward.core.grades import HEADLINE_HORIZON
 from steward.journal.database import Between, Journal
-from steward.journal.learnings import HoldoutSplit
 from steward.journal.records import MARKET
 from steward.journal.tables import CallRow
 from steward.market.bars import Floats
 from steward.market.returns import Returns
 from steward.statistics.paired import mean_effect
+
+
+@dataclass(frozen=True, slots=True)
+class SeenDays:
+    """The days that a digest covers, with the returns that followed and what each close held."""
+
+    span: Between
+    sessions: Sequence[date]
+    """They run on past `span`, until its outcomes have matured."""
+    returns: Returns
+    held: Collection[tuple[date, str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,22 +54,16 @@ class SymbolOutcome:
     held: bool
 
 
-def condition_figures(
-    journal: Journal,
-    split: HoldoutSplit,
-    sessions: Sequence[date],
-    returns: Returns,
-    held: Collection[tuple[date, str]],
-) -> Iterator[DigestFigure]:
+def condition_figures(journal: Journal, days: SeenDays) -> Iterator[DigestFigure]:
     """A figure for each condition that held in some cases and not in others."""
     for agent, fields in FIELDS.items():
-        seen = list(_observations(journal, agent, split, sessions, returns, held))
+        seen = list(_observations(journal, agent, days))
         for field in fields:
             # A condition on the whole day is a call on the market, which an excess would hide.
             outcomes = np.array(
                 [o.own_return if field.whole_day else o.excess_return for o in seen]
             )
-            known = [n for n, each in enumerate(seen) if _is_comparable(each, field, returns)]
+            known = [n for n, each in enumerate(seen) if _is_comparable(each, field, days.returns)]
             sample = FieldSample([seen[n] for n in known], outcomes[known], field.whole_day)
             for condition in field.conditions:
                 yield from sample.figure(agent, field, condition)
@@ -72,15 +76,9 @@ def _is_comparable(observation: SymbolOutcome, field: InputField, returns: Retur
     return field.usually_absent or observation.values.get(field.name) is not None
 
 
-def _observations(
-    journal: Journal,
-    agent: Editable,
-    split: HoldoutSplit,
-    sessions: Sequence[date],
-    returns: Returns,
-    held: Collection[tuple[date, str]],
-) -> Iterator[SymbolOutcome]:
-    calls = journal.rows(CallRow, role=agent, day=Between(split.first_seen, split.last_seen))
+def _observations(journal: Journal, agent: Editable, days: SeenDays) -> Iterator[SymbolOutcome]:
+    sessions, returns, held = days.sessions, days.returns, days.held
+    calls = journal.rows(CallRow, role=agent, day=days.span)
     briefs = {(call.day, call.subject): call.brief_hash for call in calls}
     places = {day: n for n, day in enumerate(sessions[:-HEADLINE_HORIZON])}
     for (day, _), brief_hash in briefs.items():

@@ -14,7 +14,7 @@ from steward.agents.learning import DigestFigure, rounded
 from steward.agents.prompts import Editable
 from steward.core.grades import HEADLINE_HORIZON, Grade
 from steward.core.orders import Cause, Side
-from steward.evolution.condition_outcomes import condition_figures
+from steward.evolution.condition_outcomes import SeenDays, condition_figures
 from steward.evolution.proposals import ProposalHistory
 from steward.journal.database import Between, Journal
 from steward.journal.learnings import HoldoutSplit
@@ -23,7 +23,6 @@ from steward.journal.records import MARKET, Opinion, Stance
 from steward.journal.study_queries import grades_matured
 from steward.journal.tables import ClosedLotRow, CloseRow, OpinionRow, ScoreRow, TargetRow
 from steward.market.calendar import Calendar
-from steward.market.returns import Returns
 
 _BIG_MOVE = 0.05
 _QUICK = timedelta(days=7)
@@ -70,10 +69,11 @@ def digest(
     sessions = [s.day for s in calendar.sessions(split.first_seen, split.known_until)]
     closes = journal.rows(CloseRow, day=_seen(split))
     held = {(row.day, p.symbol) for row in closes for p in row.snapshot.positions}
+    days = SeenDays(_seen(split), sessions, returns, held)
     figures = [
         *_lots(tally, journal, split),
-        *_ratings(tally, ratings, sessions, returns, held),
-        *condition_figures(journal, split, sessions, returns, held),
+        *_ratings(tally, ratings, days),
+        *condition_figures(journal, days),
         *_learnings(earlier),
     ]
     return tuple(sorted([*figures, *tally.figures()], key=lambda figure: figure.id))
@@ -149,14 +149,9 @@ def _lots(tally: _OutcomeGroups, journal: Journal, split: HoldoutSplit) -> list[
     return [_figure(id, fmean(v), len(v), about) for (id, about), v in shares.items()]
 
 
-def _ratings(
-    tally: _OutcomeGroups,
-    ratings: Views,
-    sessions: list[date],
-    returns: Returns,
-    held: set[tuple[date, str]],
-) -> list[DigestFigure]:
+def _ratings(tally: _OutcomeGroups, ratings: Views, days: SeenDays) -> list[DigestFigure]:
     """Calibration of the technical ratings, and the big moves that the book missed."""
+    sessions, returns = days.sessions, days.returns
     ends = dict(zip(sessions, sessions[HEADLINE_HORIZON:], strict=False))
     market = {day: returns.benchmark_from_open(day, end) for day, end in ends.items()}
     missed: list[Opinion] = []
@@ -165,7 +160,7 @@ def _ratings(
         own = returns.from_open(symbol, day, ends[day]) if day in ends else None
         if own is None or symbol == returns.benchmark or (benchmark := market[day]) is None:
             continue
-        excess, owned = own - benchmark, (day, symbol) in held
+        excess, owned = own - benchmark, (day, symbol) in days.held
         groups = {f"ratings.{view.label}": f"Names rated {view.label}"}
         if view.stance is Stance.BULLISH and not owned:
             groups["misses.passed_over"] = "Names rated bullish and not held"
