@@ -7,6 +7,7 @@ by hand counts like one of ours.
 import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cache
 from typing import TYPE_CHECKING
 
 from steward.agents.prompts import MAX_PROMPT_BYTES, Editable, PromptLearning
@@ -71,9 +72,10 @@ def read_history(repo: "git.Repo", revision: str) -> tuple[PromotedLearning, ...
     """
     entries: list[PromotedLearning] = []
     latest: dict[str, int] = {}
-    known: dict[tuple[str, str], PromptLearning | None] = {}
+    read = cache(_prompt_learning)  # Most files are the same in every commit.
     for commit in repo.iter_commits(revision, "learnings", first_parent=True, reverse=True):
-        present = {learning.id: learning for learning in _learnings_in(commit.tree, known)}
+        found = (read(str(blob.path), blob) for blob in _learning_files(commit.tree))
+        present = {learning.id: learning for learning in found if learning}
         at = datetime.fromtimestamp(commit.committed_date, UTC)
         made = Commit(commit.hexsha, at, commit.author.name or "", str(commit.message))
         for id, at_index in latest.items():
@@ -89,23 +91,16 @@ def read_history(repo: "git.Repo", revision: str) -> tuple[PromotedLearning, ...
     return tuple(entries)
 
 
-def _learnings_in(
-    tree: "git.Tree", known: dict[tuple[str, str], PromptLearning | None]
-) -> list[PromptLearning]:
+def _learning_files(tree: "git.Tree") -> list["git.Blob"]:
     folders = [role for top in tree.trees if top.name == "learnings" for role in top.trees]
-    found = []
-    for blob in (blob for folder in folders for blob in folder.blobs):
-        key = (str(blob.path), blob.hexsha)
-        if key not in known:
-            known[key] = _prompt_learning(blob)
-        found.append(known[key])
-    return list(filter(None, found))
+    return [blob for folder in folders for blob in folder.blobs]
 
 
-def _prompt_learning(blob: "git.Blob") -> PromptLearning | None:
+def _prompt_learning(path: str, blob: "git.Blob") -> PromptLearning | None:
+    """`path` is for the cache's key: blobs of the same content are equal wherever they lie."""
     if blob.mode == blob.link_mode or blob.size > MAX_PROMPT_BYTES:
         return None
     try:
-        return PromptLearning.from_file(str(blob.path), decode(blob.data_stream.read(), blob.name))
+        return PromptLearning.from_file(path, decode(blob.data_stream.read(), blob.name))
     except InputError:  # a stray file of long ago must not make the whole history unreadable
         return None
