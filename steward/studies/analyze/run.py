@@ -82,13 +82,16 @@ def analyze(
         as_of = _morning(folder, symbol, day, calendar, settings.morning_minutes)
         sources, prices = folder.sources(), _traded_at(folder, wanted, calendar, as_of)
         caveats = [GENERATED] if folder.generated else []
-    evidence = _evidence(sources, symbol, calendar, as_of, settings, health_log)
-    if not _spins_off(sources, symbol, evidence.day, health_log):
+    instruments = universe(settings, sources.instruments) | {symbol: sources.instruments[symbol]}
+    sources = replace(sources, instruments=instruments)
+    reader = SourceReader(sources, calendar, settings, as_of, health_log)
+    evidence = _evidence(reader, symbol)
+    if not _spins_off(reader, symbol):
         evidence = replace(evidence, prices=prices)
     memory = Memory() if data else _calibration_memory(home, evidence.day)
     inputs = DeskInputs(evidence, Portfolio(settings.mandate), memory)
     reads = desk_of(settings.desk).reads_earnings and EARNINGS.name not in settings.desks.leave_out
-    filing = _filing(sources, evidence, calendar, health_log) if reads else None
+    filing = _filing(reader, evidence) if reads else None
     caveats += [f"Unavailable: {h.source}: {h.detail}" for h in health_log.health if not h.ok]
     user_minds = partial(UserMind, functions, sources.bars.bars, calendar, settings.desks)
     return _answer(home, inputs, filing, repeat, clock, caveats, user_minds)
@@ -170,9 +173,10 @@ def _traded_at(
     }
 
 
-def _spins_off(sources: Sources, symbol: str, day: date, health_log: SourceHealthLog) -> bool:
+def _spins_off(reader: SourceReader, symbol: str) -> bool:
     """The chart is then in the terms of the last close, and the price now would read as a fall."""
-    actions = health_log.ask("splits", lambda: sources.bars.corporate_actions([symbol], day))
+    bars = reader.sources.bars
+    actions = reader.log.ask("splits", lambda: bars.corporate_actions([symbol], reader.day))
     return any(action.kind is ActionKind.SPIN_OFF for action in actions or ())
 
 
@@ -194,25 +198,17 @@ def _live(
     return connections.sources, connections.quotes
 
 
-def _evidence(
-    sources: Sources,
-    symbol: str,
-    calendar: Calendar,
-    as_of: datetime,
-    settings: TraderSettings,
-    health_log: SourceHealthLog,
-) -> Evidence:
+def _evidence(reader: SourceReader, symbol: str) -> Evidence:
     """The morning's evidence about one symbol. The others' charts stay, for the factor's ranks."""
-    instruments = universe(settings, sources.instruments) | {symbol: sources.instruments[symbol]}
-    sources = replace(sources, instruments=instruments)
-    evidence = SourceReader(sources, calendar, settings, as_of, health_log).evidence([symbol])
+    evidence = reader.evidence([symbol])
     if symbol not in evidence.charts:
         down = "".join(
-            f" ({h.detail})" for h in health_log.health if h.source == "prices" and h.detail
+            f" ({h.detail})" for h in reader.log.health if h.source == "prices" and h.detail
         )
+        day = reader.calendar.session_before(evidence.day).day
         raise InputError(
-            f"There is no price of {symbol} for {calendar.session_before(evidence.day).day}{down}. "
-            "Check the symbol and the source of prices."
+            f"There is no price of {symbol} for {day}{down}. Check the symbol and the source of "
+            "prices."
         )
     headlines = tuple(
         replace(h, symbols=(symbol,)) if h.symbols else h
@@ -230,19 +226,17 @@ def _calibration_memory(home: HomeFolder[TraderSettings], day: date) -> Memory:
         return Memory(calibration=calibration(journal, day)).without(home.settings.memory_off)
 
 
-def _filing(
-    sources: Sources, evidence: Evidence, calendar: Calendar, health_log: SourceHealthLog
-) -> EarningsBrief | None:
+def _filing(reader: SourceReader, evidence: Evidence) -> EarningsBrief | None:
     symbol, now = evidence.shortlist[0], evidence.as_of
-    if (source := sources.companies) is None or symbol not in evidence.companies:
+    if (source := reader.sources.companies) is None or symbol not in evidence.companies:
         return None
     since = now - timedelta(IN_FORCE_DAYS)
-    filings = health_log.ask("filings", lambda: source.filings(symbol, since, now))
+    filings = reader.log.ask("filings", lambda: source.filings(symbol, since, now))
     if not filings:
         return None
     about = evidence.instruments[symbol]
-    return health_log.ask(
-        "filings", lambda: filing_brief(source, filings[-1], about, calendar, now)
+    return reader.log.ask(
+        "filings", lambda: filing_brief(source, filings[-1], about, reader.calendar, now)
     )
 
 
