@@ -33,10 +33,6 @@ class ConditionTrial:
     unmet: Sequence[Floats]
     cautious: bool
 
-    @property
-    def days_met(self) -> int:
-        return len(self.met)
-
     def verdict(self, alpha: float, harm_alpha: float) -> LearningVerdict:
         """Whether the promised change shows where the condition held."""
         daily = _daily(self.met)

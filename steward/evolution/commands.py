@@ -138,14 +138,11 @@ def _locked(
     home: HomeFolder[EvolutionSettings], seconds: float = _LOCK_WAIT_SECONDS
 ) -> Iterator[None]:
     """Takes the learning lock. It is not the order writer's, so it works beside a daemon."""
-    lock = FileLock(home.path / "learning.lock", timeout=seconds)
     try:
-        lock.acquire()
+        held = FileLock(home.path / "learning.lock", timeout=seconds).acquire()
     except Timeout:
         raise Busy(
             f"Another Steward is reflecting or replaying in {home.path}. Try again when it is done."
         ) from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()

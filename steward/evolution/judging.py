@@ -195,7 +195,7 @@ def judgement(
 
 
 def _days_reached(trial: Trial, by_condition: ConditionTrial) -> str:
-    held = f"its condition held on {counted(by_condition.days_met, 'day')}"
+    held = f"its condition held on {counted(len(by_condition.met), 'day')}"
     noise = f" (a rerun on {trial.days_changed_by_rerun})" if trial.days_changed_by_rerun else ""
     return f"{held}, and it changed the orders on {trial.days_changed}{noise}"
 

@@ -19,14 +19,13 @@ from steward.studies.jobs.inputs import InputPaths, Job, JobInputs, T, sources_o
 def on_workers(
     jobs: Mapping[str, Job[T]], inputs: JobInputs, workers: int | None, cluster: str | None
 ) -> Iterator[tuple[str, T]]:
-    """Each job's key and result, in the order in which they end."""
-    return on_cluster(jobs, inputs, cluster) if cluster else _on_cores(jobs, inputs, workers)
+    """Each job's key and result, in the order in which they end.
 
-
-def _on_cores(
-    jobs: Mapping[str, Job[T]], inputs: JobInputs, workers: int | None
-) -> Iterator[tuple[str, T]]:
-    """Runs jobs in local processes: by default, one for each usable core."""
+    Without `cluster`, they run in local processes: by default, one for each usable core.
+    """
+    if cluster:
+        yield from on_cluster(jobs, inputs, cluster)
+        return
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     count = min(workers or cores or 1, len(jobs))
     # A function that was passed from Python may exist in no other process.
