@@ -74,7 +74,7 @@ def run(
 
     from steward.day.live import open_connections
     from steward.logs import configure_logs
-    from steward.operations.doctor import check_restart
+    from steward.operations.restart import check_restart
     from steward.operations.status import read_status
     from steward.scheduler.daemon import Daemon, prepare
     from steward.web.access import Access

@@ -1,4 +1,4 @@
-"""Tries everything that `run` will need, for `doctor` and before a restart. It places no order."""
+"""Tries everything that `run` will need, for `doctor`. It places no order."""
 
 import shutil
 from collections.abc import Callable, Iterator, Sized
@@ -17,7 +17,6 @@ from steward.committed_prompts import load_prompts
 from steward.core.arithmetic import shares_for_risk, shares_for_weight
 from steward.core.instruments import UNKNOWN_SECTOR
 from steward.data.alpaca_news import AlpacaNews
-from steward.day.factor_file import read_factor_file
 from steward.day.live import (
     LiveConnections,
     alpaca_keys,
@@ -25,13 +24,13 @@ from steward.day.live import (
     check_home,
     open_connections,
 )
-from steward.day.minds import check_ready, daily_mind
+from steward.day.minds import check_ready
 from steward.errors import InputError, SourceDown
 from steward.evolution.repository import Repository
 from steward.execution.first_start import describe
 from steward.home import Home
 from steward.journal.commands import read_restrictions
-from steward.journal.database import Journal, JournalUnavailable
+from steward.journal.database import JournalUnavailable
 from steward.journal.integrity import check_whole
 from steward.journal.provenance import Provenance, read_last_snapshot, read_provenance
 from steward.journal.records import MindKind, Snapshot
@@ -125,35 +124,6 @@ def examine(
     trials.append(("notifications", lambda: _notifications(home, notify), ""))
     with ThreadPoolExecutor(16) as threads:
         return checks + list(threads.map(lambda trial: _check(*trial), trials))
-
-
-def check_restart(running: Home, changed: Home, journal: Journal, clock: Clock) -> None:
-    """Raises InputError for whatever would stop `changed` from starting, or from trading.
-
-    `changed` has the settings and keys as they are on disk now.
-    """
-    settings, bound = changed.settings, read_provenance(journal)
-    check_home(changed, bound)
-    connections = open_connections(changed, clock)
-    daily_mind(changed, journal)
-    for shadow in settings.enabled_shadows():
-        check_shadow(changed, shadow)
-    destinations(changed.environ, settings.notifications)
-    ping_url(changed.environ)
-    if settings.desks.factor_file:
-        read_factor_file(settings.desks.factor_file)
-    UserFunctions().check(settings.desk, settings.desks)
-    if alpaca_keys(changed):
-        try:
-            check_account(changed, bound, connections.broker.account().id)
-        except BrokerUnavailable as error:
-            raise InputError(f"The account cannot be opened: {error}") from None
-    before = running.settings.mind, running.settings.models, running.environ
-    # Only after a change, since it pays for a call to each model.
-    if (settings.mind, settings.models, changed.environ) != before:
-        outcome = check_models(changed, clock)
-        if not isinstance(outcome, str) and outcome.verdict is CheckStatus.FAILED:
-            raise InputError(f"{outcome.detail}. {outcome.fix}")
 
 
 def _check(name: str, trial: Callable[[], CheckOutcome], fix: str = "") -> DoctorCheck:

@@ -6,7 +6,7 @@ import pytest
 
 from steward.errors import InputError
 from steward.home import Home
-from steward.operations.doctor import check_restart
+from steward.operations.restart import check_restart
 from tests.support.live_home import MONDAY, after_open, invoke, live_home
 from tests.support.model_server import ModelServer
 
