@@ -92,8 +92,8 @@ def _pull(
 ) -> "Iterator[Pulled]":
     from tempfile import TemporaryDirectory
 
-    from steward.data import live
     from steward.data.alpaca import AlpacaData
+    from steward.data.live import SourceClients
     from steward.data.pull import PULLED_SERIES, pull_bars, pull_filings, pull_macro, pull_news
     from steward.data.yahoo import last_finished_day
     from steward.market.calendar import Calendar
@@ -112,19 +112,16 @@ def _pull(
     alpaca = partial(AlpacaData, key, secret, clock, calendar, url, sources.timeout_seconds)
     # The folder is its own cache, so nothing else needs keeping.
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        cache, jobs = Path(scratch), []
+        clients, jobs = SourceClients(sources, clock, Path(scratch)), []
         if DataKind.BARS in parts:
-            bars = alpaca() if key or secret else live.yahoo_source(sources, calendar, clock, cache)
+            bars = alpaca() if key or secret else clients.yahoo(calendar)
             pulls = pull_bars(folder, bars, instruments, first, through)
             jobs.append((DataKind.BARS, len(instruments), pulls))
-        if DataKind.MACRO in parts and (fred := live.fred_source(sources, clock, cache, environ)):
+        if DataKind.MACRO in parts and (fred := clients.fred(environ)):
             jobs.append((DataKind.MACRO, len(PULLED_SERIES), pull_macro(folder, fred, first, now)))
-        if DataKind.FILINGS in parts and (
-            edgar := live.edgar_source(sources, clock, cache, environ)
-        ):
-            jobs.append(
-                (DataKind.FILINGS, len(stocks), pull_filings(folder, edgar, stocks, first, now))
-            )
+        if DataKind.FILINGS in parts and (edgar := clients.edgar(environ)):
+            pulls = pull_filings(folder, edgar, stocks, first, now)
+            jobs.append((DataKind.FILINGS, len(stocks), pulls))
         if DataKind.NEWS in parts:
             pulls = pull_news(folder, alpaca(), instruments, first, clock)
             jobs.append((DataKind.NEWS, len(instruments), pulls))

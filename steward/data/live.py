@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import urlsplit
@@ -90,8 +90,8 @@ def live_sources(
     alpaca: "AlpacaData | None" = None,
 ) -> Sources:
     """Makes no request. FRED needs FRED_API_KEY; EDGAR and the SEC's feeds, EDGAR_USER_AGENT."""
-    urls = (*settings.feeds, *settings.social_feeds)
-    feeds = _feeds(urls, settings, instruments, clock, cache, _identity(environ))
+    clients = SourceClients(settings, clock, cache)
+    feeds = clients.feeds(instruments, environ)
     news: list[NewsSource] = [feeds[url] for url in dict.fromkeys(settings.feeds) if url in feeds]
     if alpaca and settings.alpaca_news:
         from steward.data.alpaca_news import AlpacaNews
@@ -102,94 +102,82 @@ def live_sources(
         bars,
         news=tuple(news),
         social=tuple(feeds[url] for url in dict.fromkeys(settings.social_feeds) if url in feeds),
-        macro=fred_source(settings, clock, cache, environ),
-        companies=edgar_source(settings, clock, cache, environ),
+        macro=clients.fred(environ),
+        companies=clients.edgar(environ),
     )
 
 
-def fred_source(
-    settings: SourceSettings, clock: Clock, cache: Path, environ: Mapping[str, str]
-) -> "Fred | None":
-    if not (key := environ.get("FRED_API_KEY", "").strip()):
-        return None
-    from steward.data.fred import REQUESTS_PER_MINUTE, Fred
+class SourceClients:
+    """Builds each service's client, with a folder of its own under `cache`."""
 
-    http = HttpClient(
-        "FRED", clock.now, settings.timeout_seconds, REQUESTS_PER_MINUTE, per_seconds=60
-    )
-    return Fred(key, settings.fred_url, http, _cache(cache, "fred", clock), clock)
+    def __init__(self, settings: SourceSettings, clock: Clock, cache: Path) -> None:
+        self._settings, self._clock, self._root = settings, clock, cache
+        self._timeout = settings.timeout_seconds
 
+    def fred(self, environ: Mapping[str, str]) -> "Fred | None":
+        if not (key := environ.get("FRED_API_KEY", "").strip()):
+            return None
+        from steward.data.fred import REQUESTS_PER_MINUTE, Fred
 
-def edgar_source(
-    settings: SourceSettings, clock: Clock, cache: Path, environ: Mapping[str, str]
-) -> "Edgar | None":
-    if not (identity := _identity(environ)):
-        return None
-    from steward.data.edgar.client import REQUESTS_PER_SECOND, Edgar
+        http = self._http("FRED", REQUESTS_PER_MINUTE, per_seconds=60)
+        return Fred(key, self._settings.fred_url, http, self._cache("fred"), self._clock)
 
-    http = HttpClient("EDGAR", clock.now, settings.edgar_timeout_seconds, REQUESTS_PER_SECOND)
-    store = _cache(cache, "edgar", clock)
-    return Edgar(identity, settings.edgar_url, http, store, clock, settings.edgar_former_ciks)
+    def edgar(self, environ: Mapping[str, str]) -> "Edgar | None":
+        if not (identity := _identity(environ)):
+            return None
+        from steward.data.edgar.client import REQUESTS_PER_SECOND, Edgar
 
+        settings, clock, store = self._settings, self._clock, self._cache("edgar")
+        http = HttpClient("EDGAR", clock.now, settings.edgar_timeout_seconds, REQUESTS_PER_SECOND)
+        return Edgar(identity, settings.edgar_url, http, store, clock, settings.edgar_former_ciks)
 
-def yahoo_source(
-    settings: SourceSettings,
-    calendar: Calendar,
-    clock: Clock,
-    cache: Path,
-    session: object | None = None,
-) -> "Yahoo":
-    """Bars and quotes for an account without Alpaca's keys. Tests must pass a local `session`."""
-    from steward.data.yahoo import Yahoo
+    def yahoo(self, calendar: Calendar, session: object | None = None) -> "Yahoo":
+        """Bars and quotes without Alpaca's keys. Tests must pass a local `session`."""
+        from steward.data.yahoo import Yahoo
 
-    return Yahoo(calendar, clock, _cache(cache, "yahoo", clock), settings.timeout_seconds, session)
+        return Yahoo(calendar, self._clock, self._cache("yahoo"), self._timeout, session)
 
+    def earnings(self, calendar: Calendar, yahoo: "Yahoo | None") -> EarningsCalendar | None:
+        """`yahoo` supplies the account's prices. Without it, Yahoo is contacted only on request."""
+        url, wanted = self._settings.earnings_calendar_url, self._settings.earnings_calendar
+        if not (yahoo or url if wanted is None else wanted):
+            return None
+        from steward.data.yahoo import REQUESTS_PER_SECOND, YahooEarnings, calendar_from
 
-def earnings_source(
-    settings: SourceSettings, calendar: Calendar, clock: Clock, cache: Path, yahoo: "Yahoo | None"
-) -> EarningsCalendar | None:
-    """`yahoo` supplies the account's prices. Without it, Yahoo is contacted only on request."""
-    url, wanted = settings.earnings_calendar_url, settings.earnings_calendar
-    if not (yahoo or url if wanted is None else wanted):
-        return None
-    from steward.data.yahoo import REQUESTS_PER_SECOND, YahooEarnings, calendar_from
+        if url:
+            fetch = calendar_from(url, self._http("Earnings calendar", REQUESTS_PER_SECOND))
+        else:
+            # A client of its own, so that a refusal of the calendar does not hold back prices.
+            fetch = self.yahoo(calendar, yahoo.session if yahoo else None).calendar_events
+        return YahooEarnings(fetch, calendar, self._cache("earnings"))
 
-    if url:
-        http = HttpClient(
-            "Earnings calendar", clock.now, settings.timeout_seconds, REQUESTS_PER_SECOND
-        )
-        fetch = calendar_from(url, http)
-    else:
-        # A client of its own, so that a refusal of the calendar does not hold back prices.
-        session = yahoo.session if yahoo else None
-        fetch = yahoo_source(settings, calendar, clock, cache, session).calendar_events
-    return YahooEarnings(fetch, calendar, _cache(cache, "earnings", clock))
+    def feeds(
+        self, instruments: Mapping[str, Instrument], environ: Mapping[str, str]
+    ) -> "dict[str, Feed]":
+        """Those of news and those of posts, by address."""
+        from steward.data.feeds import REQUESTS_PER_SECOND, Feed
 
+        identity = _identity(environ)
+        feeds, store, hosts = {}, self._cache("feeds"), Counter[str]()
+        for url in dict.fromkeys((*self._settings.feeds, *self._settings.social_feeds)):
+            # Named by host alone, since the rest of a private feed's address may be its password.
+            host = urlsplit(url).hostname or ""
+            # The user's email address goes to the SEC, which refuses anyone without one, and to
+            # nobody else.
+            agent = identity if f".{host}".endswith(".sec.gov") else USER_AGENT
+            if agent is None:
+                continue
+            hosts[host] += 1
+            name = host if hosts[host] == 1 else f"{host} #{hosts[host]}"
+            http = self._http(name, REQUESTS_PER_SECOND)
+            feeds[url] = Feed(url, http, store, self._clock, instruments, agent)
+        return feeds
 
-def _feeds(
-    urls: Sequence[str],
-    settings: SourceSettings,
-    instruments: Mapping[str, Instrument],
-    clock: Clock,
-    cache: Path,
-    identity: str | None,
-) -> "dict[str, Feed]":
-    from steward.data.feeds import REQUESTS_PER_SECOND, Feed
+    def _http(self, name: str, rate: int, per_seconds: float = 1) -> HttpClient:
+        return HttpClient(name, self._clock.now, self._timeout, rate, per_seconds)
 
-    feeds, store, hosts = {}, _cache(cache, "feeds", clock), Counter[str]()
-    for url in dict.fromkeys(urls):
-        # Named by host alone, since the rest of a private feed's address may be its password.
-        host = urlsplit(url).hostname or ""
-        # The user's email address goes to the SEC, which refuses anyone without one, and to
-        # nobody else.
-        agent = identity if f".{host}".endswith(".sec.gov") else USER_AGENT
-        if agent is None:
-            continue
-        hosts[host] += 1
-        name = host if hosts[host] == 1 else f"{host} #{hosts[host]}"
-        http = HttpClient(name, clock.now, settings.timeout_seconds, REQUESTS_PER_SECOND)
-        feeds[url] = Feed(url, http, store, clock, instruments, agent)
-    return feeds
+    def _cache(self, source: str) -> Cache:
+        return Cache(self._root / source, self._clock, _CACHE_MB[source] * 1_000_000)
 
 
 def _identity(environ: Mapping[str, str]) -> str | None:
@@ -200,7 +188,3 @@ def _identity(environ: Mapping[str, str]) -> str | None:
             'Set it like "Example Research ops@example.com".'
         )
     return identity or None
-
-
-def _cache(root: Path, source: str, clock: Clock) -> Cache:
-    return Cache(root / source, clock, _CACHE_MB[source] * 1_000_000)

@@ -13,7 +13,7 @@ from steward.broker.simulated import SimulatedBroker
 from steward.core.instruments import Instrument
 from steward.data.alpaca import AlpacaData
 from steward.data.files.instruments import default_instrument, read_instruments
-from steward.data.live import earnings_source, live_sources, yahoo_source
+from steward.data.live import SourceClients, live_sources
 from steward.day.context import MindMaker
 from steward.day.trader import Steps, Trader
 from steward.day.trader_settings import TraderSettings
@@ -95,6 +95,7 @@ def open_connections(
     """Makes no request and writes nothing. Tests must pass a local `yahoo_session`."""
     settings, instruments = home.settings, live_universe(home)
     calendar = Calendar(settings.market.exchange)
+    clients = SourceClients(settings.sources, clock, home.cache)
     if keys := alpaca_keys(home):
         if calendar.exchange != _US:
             raise InputError(
@@ -107,17 +108,17 @@ def open_connections(
         sources = live_sources(
             settings.sources, instruments, data, clock, home.cache, home.environ, alpaca=data
         )
-        dates = earnings_source(settings.sources, calendar, clock, home.cache, None)
+        dates = clients.earnings(calendar, None)
         prices, name = SharedPrices(data, data, clock), "an Alpaca paper account"
         sources = replace(sources, bars=prices, earnings_calendar=dates)
         return LiveConnections(name, broker, prices, prices, sources, prices=prices)
 
-    yahoo = yahoo_source(settings.sources, calendar, clock, home.cache, yahoo_session)
+    yahoo = clients.yahoo(calendar, yahoo_session)
     prices = SharedPrices(yahoo, yahoo, clock)
     tape = BackgroundTape(prices, prices, calendar)
     simulated, save = simulated_account(home, tape, clock, instruments)
     sources = live_sources(settings.sources, instruments, yahoo, clock, home.cache, home.environ)
-    dates = earnings_source(settings.sources, calendar, clock, home.cache, yahoo)
+    dates = clients.earnings(calendar, yahoo)
     sources = replace(sources, bars=prices, earnings_calendar=dates)
     name = "the simulated account, on Yahoo's prices"
     return LiveConnections(name, simulated, prices, simulated, sources, save, prices)

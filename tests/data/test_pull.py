@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from steward.data.files.folder import DataFolder
-from steward.data.live import SourceSettings, fred_source, yahoo_source
+from steward.data.live import SourceClients, SourceSettings
 from steward.data.pull import pull_bars, pull_macro
 from steward.market.bars import Bar
 from steward.market.calendar import Calendar
@@ -37,7 +37,9 @@ def root(tmp_path):
 
 @pytest.fixture
 def pull(session, root, tmp_path):
-    yahoo = yahoo_source(SourceSettings(), Calendar(), SimulatedClock(NOW), tmp_path, session)
+    yahoo = SourceClients(SourceSettings(), SimulatedClock(NOW), tmp_path).yahoo(
+        Calendar(), session
+    )
 
     def pull(through=date(2025, 4, 10), since=None):
         results = pull_bars(root, yahoo, INSTRUMENTS, since, through)
@@ -84,7 +86,7 @@ def test_series_read_back_and_keep_rows_that_fred_has_dropped(pull, root, tmp_pa
     (root / "macro" / "DGS10.csv").write_text("observation_date,DGS10\n2025-03-02,4.92\n")
     with SourceServer() as server:
         server.series = {name: [("2025-03-03", "4.16", "2025-03-04")] for name in MACRO_SERIES}
-        fred = fred_source(server.settings(), SimulatedClock(NOW), tmp_path, ENVIRON)
+        fred = SourceClients(server.settings(), SimulatedClock(NOW), tmp_path).fred(ENVIRON)
         failed = [each.name for each in pull_macro(root, fred, None, NOW) if each.failure]
     assert failed == [CASH_RATE_SERIES]
     assert [each.value for each in DataFolder(root).macro.series("DGS10", NOW, 5)] == [4.92, 4.16]

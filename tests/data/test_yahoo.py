@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime
 import pytest
 from yfinance.data import YfData
 
-from steward.data.live import SourceSettings, yahoo_source
+from steward.data.live import SourceClients, SourceSettings
 from steward.errors import SourceDown
 from steward.market.bars import Bar
 from steward.market.calendar import Calendar
@@ -36,7 +36,7 @@ def clock():
 
 @pytest.fixture
 def yahoo(session, clock, tmp_path):
-    return yahoo_source(SourceSettings(), Calendar(), clock, tmp_path, session)
+    return SourceClients(SourceSettings(), clock, tmp_path).yahoo(Calendar(), session)
 
 
 def listed(bars):
@@ -104,7 +104,9 @@ def test_an_outage_is_not_mistaken_for_no_bars(yahoo, session, fault):
 
 def test_a_stall_ends_at_the_deadline(session, clock, tmp_path):
     session.faults["*"] = STALL
-    yahoo = yahoo_source(SourceSettings(timeout_seconds=0.2), Calendar(), clock, tmp_path, session)
+    yahoo = SourceClients(SourceSettings(timeout_seconds=0.2), clock, tmp_path).yahoo(
+        Calendar(), session
+    )
     with pytest.raises(SourceDown, match="did not finish"):
         yahoo.quotes(["ABC"])
 
@@ -134,7 +136,7 @@ def test_a_mornings_splits_come_from_the_bars_just_fetched(yahoo, session):
 
 def test_a_split_that_shows_only_at_the_open_is_not_hidden_by_the_cache(session, tmp_path):
     clock = SimulatedClock(datetime(2025, 4, 9, 13, 25, tzinfo=UTC))
-    yahoo = yahoo_source(SourceSettings(), Calendar(), clock, tmp_path, session)
+    yahoo = SourceClients(SourceSettings(), clock, tmp_path).yahoo(Calendar(), session)
     session.history["ABC"] = {day: HISTORY[day] for day in (MONDAY, TUESDAY)}
     assert split_ratios(yahoo.corporate_actions(["ABC"], WEDNESDAY)) == {}
     session.history["ABC"][WEDNESDAY] = HISTORY[WEDNESDAY]

@@ -1,6 +1,6 @@
 from datetime import UTC, date, datetime
 
-from steward.data.live import SourceSettings, earnings_source, yahoo_source
+from steward.data.live import SourceClients, SourceSettings
 from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock
 from steward.market.evidence import EarningsDate, ReportTiming
@@ -13,20 +13,22 @@ EXPECTED = [EarningsDate(date(2025, 5, 1), ReportTiming.AFTER_CLOSE)]
 
 
 def test_dates_come_through_yfinance_unless_switched_off(tmp_path):
-    rest = Calendar(), SimulatedClock(NOW), tmp_path
+    clock = SimulatedClock(NOW)
+    clients = SourceClients(SourceSettings(), clock, tmp_path)
+    switched_off = SourceClients(SourceSettings(earnings_calendar=False), clock, tmp_path)
     with YahooSession() as session:
         session.earnings["ABC"] = EVENT
-        yahoo = yahoo_source(SourceSettings(), *rest, session)
-        source = earnings_source(SourceSettings(), *rest, yahoo)
+        yahoo = clients.yahoo(Calendar(), session)
+        source = clients.earnings(Calendar(), yahoo)
         assert source.report_dates("ABC", NOW.date(), NOW) == EXPECTED
         assert source.report_dates("XYZ", NOW.date(), NOW) == []
-        assert earnings_source(SourceSettings(earnings_calendar=False), *rest, yahoo) is None
+        assert switched_off.earnings(Calendar(), yahoo) is None
 
 
 def test_another_server_can_answer(tmp_path):
     with SourceServer() as server:
         server.pages["/ABC"] = calendar_reply(EVENT)
         settings = SourceSettings(earnings_calendar_url=server.url)
-        source = earnings_source(settings, Calendar(), SimulatedClock(NOW), tmp_path, None)
+        source = SourceClients(settings, SimulatedClock(NOW), tmp_path).earnings(Calendar(), None)
         assert source.report_dates("ABC", NOW.date(), NOW) == EXPECTED
         assert source.report_dates("XYZ", NOW.date(), NOW) == []

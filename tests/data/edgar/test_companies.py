@@ -9,7 +9,7 @@ from hypothesis import given
 from steward.data.edgar import client
 from steward.data.edgar import folder as downloads
 from steward.data.edgar.folder import FilingFolder, read_index
-from steward.data.live import edgar_source
+from steward.data.live import SourceClients
 from steward.data.pull import pull_filings
 from steward.errors import InputError, SourceDown
 from steward.market.clock import SimulatedClock
@@ -57,7 +57,7 @@ def clock():
 
 @pytest.fixture
 def edgar(server, clock, tmp_path):
-    return edgar_source(server.settings(), clock, tmp_path / "cache", ENVIRON)
+    return SourceClients(server.settings(), clock, tmp_path / "cache").edgar(ENVIRON)
 
 
 @pytest.fixture(params=["live", "folder"])
@@ -175,7 +175,9 @@ def test_a_successor_has_the_history_of_its_former_cik(link, server, clock, tmp_
     new.facts(quarter(new.file("10-Q", "2025-08-01T06:00:42", report_html("After."), by=sender)))
     settings = server.settings(edgar_former_ciks={"abc": 70} if link == "setting" else {})
     linked = link not in ("none", "still listed")
-    for source in both_sources(edgar_source(settings, clock, tmp_path / "c", ENVIRON), tmp_path):
+    for source in both_sources(
+        SourceClients(settings, clock, tmp_path / "c").edgar(ENVIRON), tmp_path
+    ):
         texts = [source.excerpts(each)[0].text for each in source.filings("ABC", LONG_AGO, NOW)]
         assert texts == ["Before."] * linked + ["After."]
         assert [year.revenue for year in source.annual_statements("ABC", NOW)] == [50] * linked
@@ -245,7 +247,9 @@ def test_an_outage_is_reported_and_not_cached(server, edgar, clock, fault):
 
 def test_a_stall_costs_one_deadline_for_all_symbols(server, clock, tmp_path):
     server.outage = STALL
-    edgar = edgar_source(server.settings(edgar_timeout_seconds=0.2), clock, tmp_path, ENVIRON)
+    edgar = SourceClients(server.settings(edgar_timeout_seconds=0.2), clock, tmp_path).edgar(
+        ENVIRON
+    )
     for symbol in "ABCDE":
         with pytest.raises(SourceDown, match="did not finish"):
             edgar.financials(symbol, NOW)
