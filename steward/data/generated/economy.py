@@ -121,7 +121,10 @@ class Moves:
 @dataclass(frozen=True, slots=True)
 class Economy:
     seed: int
+    history: list[Session]
+    """The sessions in which companies report."""
     sessions: list[Session]
+    """The later part of them, which has prices."""
     regimes: list[GeneratedRegime]
     stress: Floats
     """From 0 (calm) to 1 (stressed), following the regime within a few sessions."""
@@ -141,7 +144,9 @@ def random_moves(rng: np.random.Generator, volatility: Floats) -> Moves:
     )
 
 
-def invent_economy(seed: int, sessions: list[Session], *, crash: bool) -> Economy:
+def invent_economy(
+    seed: int, history: list[Session], sessions: list[Session], *, crash: bool
+) -> Economy:
     regimes = _regimes(numbers(seed, "regimes"), len(sessions))
     crash_at = None
     if crash:
@@ -159,7 +164,7 @@ def invent_economy(seed: int, sessions: list[Session], *, crash: bool) -> Econom
         index.intraday[crash_at] = (1 + _CRASH_RETURN) / (1 + _CRASH_GAP) - 1
     sector_volatility = _SECTOR_VOLATILITY * (1 + 0.5 * stress)
     sectors = {s: random_moves(numbers(seed, "sector", s.name), sector_volatility) for s in SECTORS}
-    return Economy(seed, sessions, regimes, stress, volatility, crash_at, index, sectors)
+    return Economy(seed, history, sessions, regimes, stress, volatility, crash_at, index, sectors)
 
 
 def _regimes(rng: np.random.Generator, count: int) -> list[GeneratedRegime]:

@@ -11,7 +11,6 @@ from enum import IntEnum
 
 from steward.data.generated.draws import choices
 from steward.data.generated.economy import Economy, GeneratedCompany
-from steward.market.calendar import Session
 
 _MEAN_SESSIONS_BETWEEN_STORIES = 9
 _NOTABLE_SURPRISE = 0.5
@@ -51,6 +50,13 @@ class EarningsEvent:
         return Tone((self.surprise > _NOTABLE_SURPRISE) - (self.surprise < -_NOTABLE_SURPRISE))
 
 
+@dataclass(frozen=True, slots=True)
+class CompanyEvents:
+    company: GeneratedCompany
+    news: list[NewsEvent]
+    reports: list[EarningsEvent]
+
+
 def month_end(day: date, months_later: int = 0) -> date:
     year, month = divmod(day.year * 12 + day.month - 1 + months_later, 12)
     return date(year, month + 1, monthrange(year, month + 1)[1])
@@ -72,11 +78,9 @@ def invent_news(economy: Economy, company: GeneratedCompany) -> list[NewsEvent]:
     return events
 
 
-def invent_reports(
-    seed: int, company: GeneratedCompany, history: list[Session]
-) -> list[EarningsEvent]:
-    """One report a quarter, each accepted after the close of a session in `history`."""
-    rng = choices(seed, "reports", company.symbol)
+def invent_reports(economy: Economy, company: GeneratedCompany) -> list[EarningsEvent]:
+    """One report a quarter, each accepted after the close of a session."""
+    rng, history = choices(economy.seed, "reports", company.symbol), economy.history
     reports: list[EarningsEvent] = []
     end = month_end(history[0].day, (company.year_end_month - history[0].day.month) % 3)
     while True:

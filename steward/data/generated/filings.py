@@ -10,8 +10,8 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from steward.data.generated.draws import choices
-from steward.data.generated.economy import WARM_UP_SESSIONS, Economy, GeneratedCompany
-from steward.data.generated.events import EarningsEvent, Tone, month_end
+from steward.data.generated.economy import Economy, GeneratedCompany
+from steward.data.generated.events import CompanyEvents, Tone, month_end
 from steward.data.generated.prices import GeneratedPrices
 from steward.data.generated.statements import Statement, accession, company_facts, invent_statements
 from steward.data.generated.tables import stamp, write_table, write_text
@@ -112,15 +112,11 @@ _FORM_4 = """\
 
 
 def write_filings(
-    folder: Path,
-    economy: Economy,
-    company: GeneratedCompany,
-    reports: list[EarningsEvent],
-    prices: GeneratedPrices,
+    folder: Path, economy: Economy, events: CompanyEvents, prices: GeneratedPrices
 ) -> None:
+    company, reports = events.company, events.reports
     rng = choices(economy.seed, "filings", company.symbol)
-    first = economy.sessions[WARM_UP_SESSIONS].day
-    statements = invent_statements(economy.seed, company, reports, first)
+    statements = invent_statements(economy, events)
     index, accessions = [], {}
     for at in range(_COMPARATIVE_QUARTERS, len(statements)):
         report = reports[at]

@@ -15,7 +15,7 @@ from steward.data.generated.economy import (
     invent_companies,
     invent_economy,
 )
-from steward.data.generated.events import invent_news, invent_reports
+from steward.data.generated.events import CompanyEvents, invent_news, invent_reports
 from steward.data.generated.filings import OWNERSHIP_HEADER, ownership_rows, write_filings
 from steward.data.generated.macro import write_macro
 from steward.data.generated.prices import (
@@ -76,7 +76,7 @@ def write_market(
     if not 1 <= stocks <= MAX_STOCKS:
         raise InputError(f"Cannot generate {stocks} stocks. Ask for 1 to {MAX_STOCKS}.")
     history, sessions = _sessions(exchange, first, last)
-    economy = invent_economy(seed, sessions, crash=crash)
+    economy = invent_economy(seed, history, sessions, crash=crash)
     companies = invent_companies(seed, stocks)
     market = GeneratedMarket(
         folder=folder,
@@ -97,7 +97,7 @@ def write_market(
         write_text(folder / _MARKER, "\n".join(lines) + "\n")
         _write_symbols(market, companies)
         _write_funds(market, economy)
-        _write_companies(market, economy, companies, history, documents=documents)
+        _write_companies(market, economy, companies, documents=documents)
         write_macro(folder / "macro", economy)
     except OSError as error:
         raise InputError(
@@ -152,23 +152,18 @@ def _write_funds(market: GeneratedMarket, economy: Economy) -> None:
 
 
 def _write_companies(
-    market: GeneratedMarket,
-    economy: Economy,
-    companies: list[GeneratedCompany],
-    history: list[Session],
-    *,
-    documents: bool,
+    market: GeneratedMarket, economy: Economy, companies: list[GeneratedCompany], *, documents: bool
 ) -> None:
     folder, days = market.folder, [str(session.day) for session in economy.sessions]
     headlines = list(news.market_headlines(economy))
     for company in companies:
-        events = invent_news(economy, company)
-        reports = invent_reports(market.seed, company, history)
-        prices = stock_prices(economy, company, events, reports, market.effects)
+        reports = invent_reports(economy, company)
+        events = CompanyEvents(company, invent_news(economy, company), reports)
+        prices = stock_prices(economy, events, market.effects)
         write_bars(folder / "bars" / f"{company.symbol}.csv", days, prices)
-        headlines += news.company_headlines(economy, company, events, reports)
+        headlines += news.company_headlines(economy, events)
         if documents:
-            write_filings(folder / "filings" / company.symbol, economy, company, reports, prices)
+            write_filings(folder / "filings" / company.symbol, economy, events, prices)
     write_table(folder / "news" / "headlines.csv", news.HEADLINES_HEADER, sorted(headlines))
     held = (r for c in companies for r in ownership_rows(market.seed, c, economy.sessions))
     write_table(folder / "ownership.csv", OWNERSHIP_HEADER, held)

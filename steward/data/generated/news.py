@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from steward.data.generated.draws import choices, numbers, wander
 from steward.data.generated.economy import Economy, GeneratedCompany
-from steward.data.generated.events import EarningsEvent, NewsEvent, Tone
+from steward.data.generated.events import CompanyEvents, Tone
 from steward.data.generated.tables import stamp
 
 HEADLINES_HEADER = "published_utc,symbol,headline,source,url"
@@ -111,14 +111,10 @@ _HYPE = (
 )
 
 
-def company_headlines(
-    economy: Economy,
-    company: GeneratedCompany,
-    events: list[NewsEvent],
-    reports: list[EarningsEvent],
-) -> Iterator[_HeadlineRow]:
+def company_headlines(economy: Economy, events: CompanyEvents) -> Iterator[_HeadlineRow]:
+    company = events.company
     rng = choices(economy.seed, "headlines", company.symbol)
-    for event in events:
+    for event in events.news:
         text = rng.choice(WORDING[event.tone]).format(
             name=company.name,
             product=company.sector.product,
@@ -127,7 +123,7 @@ def company_headlines(
             percent=rng.randint(6, 24),
         )
         yield from _published(rng, event.published, company.symbol, text)
-    for report in reports:
+    for report in events.reports:
         if report.filed >= economy.sessions[0].day:
             ordinal = ("first", "second", "third", "fourth")[report.quarter - 1]
             text = rng.choice(_REPORTED).format(name=company.name, ordinal=ordinal)

@@ -7,14 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from steward.data.generated.draws import numbers, wander
-from steward.data.generated.economy import (
-    WARM_UP_SESSIONS,
-    Economy,
-    GeneratedCompany,
-    Moves,
-    random_moves,
-)
-from steward.data.generated.events import EarningsEvent, NewsEvent
+from steward.data.generated.economy import WARM_UP_SESSIONS, Economy, Moves, random_moves
+from steward.data.generated.events import CompanyEvents
 from steward.data.generated.tables import write_text
 from steward.errors import InputError
 from steward.market.bars import Floats
@@ -63,12 +57,9 @@ class GeneratedPrices:
 
 
 def stock_prices(
-    economy: Economy,
-    company: GeneratedCompany,
-    events: list[NewsEvent],
-    reports: list[EarningsEvent],
-    effects: PlantedEffects,
+    economy: Economy, events: CompanyEvents, effects: PlantedEffects
 ) -> GeneratedPrices:
+    company = events.company
     rng = numbers(economy.seed, "prices", company.symbol)
     own_volatility = company.volatility * (1 + 0.4 * economy.stress)
     own, sector = random_moves(rng, own_volatility), economy.sectors[company.sector]
@@ -78,11 +69,11 @@ def stock_prices(
     # Every drift accrues from open to close, so none of it is lost in the gap after the event.
     trend = wander(rng, len(intraday), TREND_HALF_LIFE_SESSIONS)
     intraday += effects.momentum / _SESSIONS_A_YEAR * trend
-    for event in events:
+    for event in events.news:
         (overnight if event.before_open else intraday)[event.session] += event.tone * _STORY_JUMP
         start = event.session if event.before_open else event.session + 1
         _spread(intraday, start, NEWS_DRIFT_SESSIONS, event.tone * effects.news_drift)
-    for report in reports:
+    for report in events.reports:
         start = bisect_right(economy.sessions, report.filed, key=lambda session: session.day)
         if 0 < start < len(intraday):
             overnight[start] += report.surprise * _REPORT_JUMP_PER_DEVIATION

@@ -7,8 +7,8 @@ from datetime import date, timedelta
 from typing import Any
 
 from steward.data.generated.draws import choices
-from steward.data.generated.economy import GeneratedCompany
-from steward.data.generated.events import EarningsEvent, month_end
+from steward.data.generated.economy import WARM_UP_SESSIONS, Economy, GeneratedCompany
+from steward.data.generated.events import CompanyEvents, EarningsEvent, month_end
 
 _GROWTH_PER_DEVIATION = 0.09
 _MARGIN_CHANGE_PER_DEVIATION = 0.05
@@ -51,11 +51,10 @@ def accession(company: GeneratedCompany, filed: date, serial: int) -> str:
     return f"{company.cik:010d}-{filed:%y}-{serial:06d}"
 
 
-def invent_statements(
-    seed: int, company: GeneratedCompany, reports: list[EarningsEvent], first: date
-) -> list[Statement]:
-    """Statements scaled so that the company has its price-to-earnings ratio on `first`."""
-    rng = choices(seed, "statements", company.symbol)
+def invent_statements(economy: Economy, events: CompanyEvents) -> list[Statement]:
+    """Statements scaled so that the company has its price-to-earnings ratio after the warm-up."""
+    company, reports = events.company, events.reports
+    rng = choices(economy.seed, "statements", company.symbol)
     usual_growth, usual_margin = rng.uniform(0.02, 0.08), rng.uniform(0.07, 0.24)
     # Each quarter grows on the one a year before, so that the surprise shows in that comparison.
     sales = [rng.uniform(0.94, 1.06) for _ in range(4)]
@@ -66,7 +65,7 @@ def invent_statements(
         sold * usual_margin * (1 + _MARGIN_CHANGE_PER_DEVIATION * report.surprise)
         for sold, report in zip(sales, reports, strict=True)
     ]
-    known = sum(report.filed < first for report in reports)
+    known = sum(report.filed < economy.sessions[WARM_UP_SESSIONS].day for report in reports)
     year_income = company.price * company.shares / company.price_to_earnings
     scale = year_income / sum(profits[known - 4 : known])
 
