@@ -65,20 +65,16 @@ def check(
     from steward.evolution.check import check_blocks, check_file
 
     checked = check_file(open_home(home), file)
-    if as_json:
-        print_json({"results": checked})
-    else:
-        show(check_blocks(checked))
+    print_result(checked, as_json, check_blocks, lambda results: {"results": results})
     raise typer.Exit(int(any(each.broken for each in checked)))
 
 
 @commands.command("list")
 def list_all(home: options.HomePath = DEFAULT_HOME, as_json: options.Json = False) -> None:
     """List every proposal and where it stands."""
-    from steward.evolution import report as learnings_report
+    from steward.evolution.report import listing, listing_summary
 
-    report = _read(home)
-    print_result(report, as_json, learnings_report.listing, learnings_report.listing_summary)
+    print_result(_read(home), as_json, listing, listing_summary)
 
 
 @commands.command("show")
@@ -86,11 +82,10 @@ def show_one(
     name: Name, home: options.HomePath = DEFAULT_HOME, as_json: options.Json = False
 ) -> None:
     """Show one proposal: its condition, evidence, days, behaviour, P&L, history and diff."""
-    from steward.evolution import report as learnings_report
     from steward.evolution.page import proposal_blocks
+    from steward.evolution.report import proposal_summary
 
-    report = _read(home, name)
-    print_result(report, as_json, proposal_blocks, learnings_report.proposal_summary)
+    print_result(_read(home, name), as_json, proposal_blocks, proposal_summary)
 
 
 @commands.command()

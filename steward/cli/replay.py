@@ -188,10 +188,7 @@ def why_run(
     research = open_home(home).research
     stored = reasoning_of(research, load_replay(research, name))
     rows = reasoning.chosen_reasoning(stored, day, parse_symbol(symbol) if symbol else None)
-    if as_json:
-        print_json({"reasoning": rows})
-    else:
-        show(reasoning.reasoning_blocks(rows))
+    print_result(rows, as_json, reasoning.reasoning_blocks, lambda rows: {"reasoning": rows})
 
 
 class RunTable(StrEnum):
