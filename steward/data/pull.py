@@ -63,6 +63,11 @@ class Pulled:
 class _UnknownLayout(Exception):
     """A file in the way was written by something else, and is left as it is."""
 
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} is in another layout and was left alone: move it, or pull elsewhere"
+        )
+
 
 def pull_bars(
     root: Path,
@@ -81,7 +86,7 @@ def pull_bars(
             # An update never begins after the file's end, which would leave a gap.
             resume = date.fromisoformat(last) - _OVERLAP if last else None
         except (_UnknownLayout, ValueError):
-            yield Pulled("bars", symbol, failure=str(_unknown_layout(_bar_file(root, symbol))))
+            yield Pulled("bars", symbol, failure=str(_UnknownLayout(_bar_file(root, symbol))))
             continue
         start = min(filter(None, (since, resume)), default=through - DEFAULT_HISTORY)
         starts[min(start, through)].append(symbol)
@@ -130,7 +135,7 @@ def pull_news(
             first, last = min(held, default=now), max(held, default=now)
             reaches_back = start < first
         except (ValueError, TypeError):
-            raise _unknown_layout(path) from None
+            raise _UnknownLayout(path) from None
         if held:
             # From a second earlier, since a page may have ended among headlines of one second.
             yield from read(last - timedelta(seconds=1), now, oldest_first=True)
@@ -269,27 +274,21 @@ def _read(path: Path, columns: Sequence[str]) -> _RowsByKey:
     if not path.exists():
         return {}
     if path.stat().st_size > _MAX_FILE_BYTES:
-        raise _unknown_layout(path)
+        raise _UnknownLayout(path)
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             header, *rows = [row for row in csv.reader(file) if any(row)] or [list(columns)]
     except (UnicodeDecodeError, csv.Error):
-        raise _unknown_layout(path) from None
+        raise _UnknownLayout(path) from None
     # Other columns may mean adjusted prices, which must not be joined to prices as traded.
     if header != list(columns):
-        raise _unknown_layout(path)
+        raise _UnknownLayout(path)
     return _by_key(rows, columns)
 
 
 def _by_key(rows: Iterable[list[str]], columns: Sequence[str]) -> _RowsByKey:
     cells = 2 if columns == _NEWS_COLUMNS else 1
     return {" ".join(row[:cells]): row for row in rows}
-
-
-def _unknown_layout(path: Path) -> _UnknownLayout:
-    return _UnknownLayout(
-        f"{path} is in another layout and was left alone: move it, or pull elsewhere"
-    )
 
 
 def _bar_file(root: Path, symbol: str) -> Path:
