@@ -34,9 +34,9 @@ _LONGEST_KEY = 64
 
 
 @router.get("/commands")
-def commands(request: Request, site: CurrentSite) -> Response:
+def commands(site: CurrentSite) -> Response:
     return page(
-        request,
+        site,
         "commands.html",
         status=site.status(),
         recent=recent_commands(site.journal, _MOST_RECENT),
@@ -45,10 +45,10 @@ def commands(request: Request, site: CurrentSite) -> Response:
 
 
 @router.get("/commands/given/{command_id}")
-def given(request: Request, site: CurrentSite, command_id: RowId) -> Response:
+def given(site: CurrentSite, command_id: RowId) -> Response:
     status = site.status()
     return page(
-        request,
+        site,
         "command_given.html",
         command=command_progress(site.journal, command_id),
         status=status,
@@ -57,11 +57,9 @@ def given(request: Request, site: CurrentSite, command_id: RowId) -> Response:
 
 
 @router.get("/commands/{name}")
-def confirm(
-    request: Request, site: CurrentSite, name: Offered, symbol: SymbolQuery = None
-) -> Response:
+def confirm(site: CurrentSite, name: Offered, symbol: SymbolQuery = None) -> Response:
     _check_subject(Command(name), symbol)
-    return _confirmation(request, site, Command(name), symbol, secrets.token_urlsafe(16))
+    return _confirmation(site, Command(name), symbol, secrets.token_urlsafe(16))
 
 
 @router.post("/commands/{name}")
@@ -83,7 +81,7 @@ def give(
         before = site.status()
         command_id = give_command_once(site.journal, before, command, symbol, reason, key)
     except InputError as refusal:
-        return _confirmation(request, site, command, symbol, key, reason, str(refusal))
+        return _confirmation(site, command, symbol, key, reason, str(refusal))
     return RedirectResponse(f"/commands/given/{command_id}", 303)
 
 
@@ -104,7 +102,6 @@ def _check_subject(command: Command, symbol: str | None) -> None:
 
 
 def _confirmation(
-    request: Request,
     site: Site,
     command: Command,
     symbol: str | None,
@@ -115,7 +112,7 @@ def _confirmation(
     status = site.status()
     words = "steward", command, symbol, "--reason", "say why", "--home", site.home.path.absolute()
     return page(
-        request,
+        site,
         "command_confirm.html",
         400 if refusal else 200,
         title=command_title(command, symbol),

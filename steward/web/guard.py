@@ -7,7 +7,7 @@ from fastapi import Request, Response
 
 from steward.web.access import TOKEN_VARIABLE
 from steward.web.rendering import error, page, wants_json
-from steward.web.site import Site
+from steward.web.site import Site, site_for
 from steward.web.throttle import Throttled, TokenThrottle
 
 MOST_BODY_BYTES = 4096
@@ -91,7 +91,7 @@ def _challenge(request: Request) -> Response:
     else:
         url = request.url
         asked = f"{url.path}?{url.query}".removesuffix("?") if request.method == "GET" else "/"
-        response = page(request, "login.html", 401, onward=asked, refusal=None)
+        response = page(site_for(request), "login.html", 401, onward=asked, refusal=None)
     response.headers["WWW-Authenticate"] = "Bearer"
     return response
 

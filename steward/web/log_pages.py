@@ -4,7 +4,7 @@ from calendar import monthcalendar
 from datetime import date, timedelta
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 
 from steward.errors import InputError
 from steward.journal.provenance import read_provenance
@@ -25,14 +25,12 @@ _DAY = timedelta(1)
 
 
 @router.get("/calendar")
-def calendar(
-    request: Request, site: CurrentSite, year: Annotated[int | None, Query()] = None
-) -> Response:
+def calendar(site: CurrentSite, year: Annotated[int | None, Query()] = None) -> Response:
     """One year, or the last twelve months."""
     journal = site.journal
     provenance, start, end = read_provenance(journal), journal.earliest(StepRow), last_day(journal)
     if provenance is None or start is None or end is None:
-        return page(request, "empty.html", section="calendar", title="Calendar")
+        return page(site, "empty.html", section="calendar", title="Calendar")
     exchange = Calendar(provenance.exchange)
     today = max(end, exchange.day_of(site.clock.now())) if provenance.live else end
     years = range(start.day.year, today.year + 1)
@@ -44,7 +42,7 @@ def calendar(
     numbers = range(first.year * 12 + first.month - 1, last.year * 12 + last.month)
     months = [date(number // 12, number % 12 + 1, 1) for number in numbers]
     return page(
-        request,
+        site,
         "calendar.html",
         days=marked_days(journal, first, last, exchange if provenance.live else None, today),
         months={month: monthcalendar(month.year, month.month) for month in months},
@@ -57,14 +55,10 @@ def calendar(
 
 @router.get("/log")
 def log(
-    request: Request,
-    site: CurrentSite,
-    day: DayQuery = None,
-    symbol: SymbolQuery = None,
-    reason: ReasonQuery = None,
+    site: CurrentSite, day: DayQuery = None, symbol: SymbolQuery = None, reason: ReasonQuery = None
 ) -> Response:
     if (latest := last_day(site.journal)) is None:
-        return page(request, "empty.html", section="log", title="Decision log")
+        return page(site, "empty.html", section="log", title="Decision log")
     day = day or latest
     inputs = last_desk_inputs(site.journal, day) or last_desk_inputs(site.journal)
     whole = day_log(site.journal, day) if last_day(site.journal, day) == day else None
@@ -76,7 +70,7 @@ def log(
         "reasons": sorted(filter(None, {reason, *(line.reason for line in lines)})),
     }
     if whole is None:
-        return page(request, "log.html", 404, log=None, **values)
+        return page(site, "log.html", 404, log=None, **values)
     shown = narrowed(whole, symbol, reason)
     by_symbol = entries_by_symbol(shown)
     values |= {"answer": None, "unknown": None}
@@ -86,12 +80,12 @@ def log(
         except InputError as unknown:
             values["unknown"] = str(unknown)
     alike = {} if symbol or reason else refused_alike(by_symbol)
-    return page(request, "log.html", log=shown, by_symbol=by_symbol, alike=alike, **values)
+    return page(site, "log.html", log=shown, by_symbol=by_symbol, alike=alike, **values)
 
 
 @router.get("/calls/{call_id}")
-def call(request: Request, site: CurrentSite, call_id: RowId) -> Response:
-    return page(request, "call.html", call=call_record(site.journal, call_id))
+def call(site: CurrentSite, call_id: RowId) -> Response:
+    return page(site, "call.html", call=call_record(site.journal, call_id))
 
 
 def days_around(site: Site, day: date | None) -> dict[str, Any]:

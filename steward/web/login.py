@@ -22,10 +22,10 @@ _OWN_PAGE = re.compile(r"/(?!login)([a-z][\w./?&=%^+-]*)?", re.ASCII)
 
 
 @router.get("/login")
-def login_form(request: Request, site: CurrentSite) -> Response:
-    if site.access.token is None or request.state.signed_in:
+def login_form(site: CurrentSite) -> Response:
+    if not site.is_locked:
         return RedirectResponse("/", 303)
-    return page(request, "login.html", onward="/", refusal=None)
+    return page(site, "login.html", onward="/", refusal=None)
 
 
 @router.post("/login")
@@ -34,9 +34,9 @@ async def login(request: Request, site: CurrentSite, form: Form) -> Response:
     onward = form["onward"] if _OWN_PAGE.fullmatch(form.get("onward", "")) else "/"
     try:
         if not is_the_token(request, form.get("token", "")):
-            return page(request, "login.html", 401, onward=onward, refusal="That is not the token.")
+            return page(site, "login.html", 401, onward=onward, refusal="That is not the token.")
     except Throttled as throttled:
-        refused = page(request, "login.html", 429, onward=onward, refusal=str(throttled))
+        refused = page(site, "login.html", 429, onward=onward, refusal=str(throttled))
         refused.headers.update(throttled.headers)
         return refused
     response = RedirectResponse(onward, 303)

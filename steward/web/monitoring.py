@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -31,7 +31,7 @@ class HealthCheck:
 
 @router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", responses={503: {"model": HealthCheck}})
-def healthz(request: Request, response: Response, site: CurrentSite) -> HealthCheck:
+def healthz(response: Response, site: CurrentSite) -> HealthCheck:
     """503 while ticks or steps are not completing; otherwise 200, also when degraded."""
     try:
         status = _status(site)
@@ -41,8 +41,7 @@ def healthz(request: Request, response: Response, site: CurrentSite) -> HealthCh
         check = HealthCheck(Health.STALLED, problems=(problem,))
     if check.health is Health.STALLED:
         response.status_code = 503
-    is_stranger = site.access.token is not None and not request.state.signed_in
-    return HealthCheck(check.health) if is_stranger else check
+    return HealthCheck(check.health) if site.is_locked else check
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -4,7 +4,7 @@ import io
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Response
 
 from steward.errors import InputError
 from steward.operations.exports import write_csv
@@ -34,17 +34,17 @@ Asked = Annotated[PerformanceQuery, Depends()]
 
 
 @router.get("/performance")
-def performance(request: Request, site: CurrentSite, asked: Asked) -> Response:
+def performance(site: CurrentSite, asked: Asked) -> Response:
     if (recorded := recorded_range(site.journal)) is None:
-        return page(request, "empty.html", section="performance", title="Performance")
+        return page(site, "empty.html", section="performance", title="Performance")
     values = {"asked": asked, "recorded": recorded, "quarters": calendar_quarters(recorded)}
     try:
         period = asked.period(site)
     except InputError as empty:
-        return page(request, "performance.html", 404, result=None, problem=str(empty), **values)
+        return page(site, "performance.html", 404, result=None, problem=str(empty), **values)
     result, blocks = _scored(site, period, asked)
     return page(
-        request,
+        site,
         "performance.html",
         period=period,
         result=result,

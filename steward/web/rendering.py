@@ -18,14 +18,13 @@ from steward.render.html import template_environment
 from steward.render.wording import cell, counted, dollars, fractions, price, spaced
 from steward.studies.analyze import report
 from steward.web import assets
+from steward.web.site import Site, site_for
 
 
-def page(request: Request, template: str, code: int = 200, /, **values: Any) -> Response:
-    site, signed_in = request.app.state.site, request.state.signed_in
-    locked = site.access.token is not None and not signed_in
+def page(site: Site, template: str, code: int = 200, /, **values: Any) -> Response:
     # Looked up only if it is used: an error page must not need the journal.
     zone = cache(lambda: site.zone)
-    values |= {"signed_in": signed_in, "locked": locked, "zone": zone}
+    values |= {"signed_in": site.signed_in, "locked": site.is_locked, "zone": zone}
     return HTMLResponse(_templates.get_template(template).render(values), code)
 
 
@@ -37,7 +36,8 @@ def wants_json(request: Request) -> bool:
 def error(request: Request, code: int, message: str) -> Response:
     if wants_json(request):
         return JSONResponse({"detail": message}, code)
-    return page(request, "error.html", code, title=HTTPStatus(code).phrase, message=message)
+    title = HTTPStatus(code).phrase
+    return page(site_for(request), "error.html", code, title=title, message=message)
 
 
 def link(path: str, **query: object) -> str:

@@ -1,6 +1,6 @@
 """The research pages: learnings, shadows and experiments."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 
 from steward.evolution.overview import learning_year, learnings
 from steward.evolution.page import life_blocks
@@ -22,7 +22,7 @@ router = APIRouter(include_in_schema=False)
 
 
 @router.get("/research")
-def research(request: Request, site: CurrentSite, year: int | None = None) -> Response:
+def research(site: CurrentSite, year: int | None = None) -> Response:
     outline = learning_year(site.journal, site.home.prompts, year)
     compared = [
         (each, comparison.scope(each), comparison.verdict(each)[0])
@@ -31,31 +31,29 @@ def research(request: Request, site: CurrentSite, year: int | None = None) -> Re
     runs = [(outline_of(run), evidence_of(run)) for run in list_replays(site.home.research)]
     shadows = shadows_report.digest_lines(shadow_report(site.home, site.journal).shadows)
     values = {"learnings": outline, "runs": runs, "comparisons": compared, "shadows": shadows}
-    return page(request, "research.html", **values)
+    return page(site, "research.html", **values)
 
 
 @router.get("/research/shadows")
-def shadows(request: Request, site: CurrentSite) -> Response:
+def shadows(site: CurrentSite) -> Response:
     found = shadow_report(site.home, site.journal, ended=True)
-    return page(request, "shadows.html", blocks=shadows_report.blocks(found))
+    return page(site, "shadows.html", blocks=shadows_report.blocks(found))
 
 
 @router.get("/research/learnings/{name}")
-def learning(request: Request, site: CurrentSite, name: str) -> Response:
+def learning(site: CurrentSite, name: str) -> Response:
     found = learnings(site.journal, site.home.prompts, name)
-    return page(request, "learning.html", found=found, blocks=list(life_blocks(found)))
+    return page(site, "learning.html", found=found, blocks=list(life_blocks(found)))
 
 
 @router.get("/research/replays/{name}")
-def replay(request: Request, site: CurrentSite, name: str) -> Response:
+def replay(site: CurrentSite, name: str) -> Response:
     run = load_replay(site.home.research, name)
-    return page(
-        request, "replay.html", run=run, document=document_of(run), evidence=evidence_of(run)
-    )
+    return page(site, "replay.html", run=run, document=document_of(run), evidence=evidence_of(run))
 
 
 @router.get("/research/comparisons/{name}")
-def compared_desks(request: Request, site: CurrentSite, name: str) -> Response:
+def compared_desks(site: CurrentSite, name: str) -> Response:
     found = load_comparison(site.home.research, name)
     scope, blocks = comparison.scope(found), comparison.document(found).page_blocks()
-    return page(request, "comparison.html", found=found, scope=scope, blocks=blocks)
+    return page(site, "comparison.html", found=found, scope=scope, blocks=blocks)

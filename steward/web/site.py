@@ -1,6 +1,6 @@
 """What every route is given, and the parameters that several of them parse."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 from pathlib import Path
 from typing import Annotated
@@ -33,10 +33,17 @@ class Site:
     access: Access
     data: Path | None = None
     """What `analyze` reads instead of the live sources. Only the command line can name it."""
+    signed_in: bool = False
+    """Whether the request that is being answered has proved the token."""
 
     @property
     def is_writable(self) -> bool:
         return is_writable(self.home.journal_path)
+
+    @property
+    def is_locked(self) -> bool:
+        """A token is set, and this request has not proved it."""
+        return self.access.token is not None and not self.signed_in
 
     def status(self) -> Status:
         return read_status(self.home, self.journal, self.clock)
@@ -53,9 +60,13 @@ class Site:
         return Calendar((read_provenance(self.journal) or self.home.settings.market).exchange).zone
 
 
-async def _site(request: Request) -> Site:
+def site_for(request: Request) -> Site:
     site: Site = request.app.state.site
-    return site
+    return replace(site, signed_in=request.state.signed_in)
+
+
+async def _site(request: Request) -> Site:
+    return site_for(request)
 
 
 async def _form(request: Request) -> dict[str, str]:

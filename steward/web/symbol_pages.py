@@ -41,24 +41,20 @@ _BLANK = _TypedForm({})
 
 
 @router.get("/symbols")
-def symbols(
-    request: Request, site: CurrentSite, symbol: str = "", day: DayQuery = None
-) -> Response:
+def symbols(site: CurrentSite, symbol: str = "", day: DayQuery = None) -> Response:
     if not symbol:
-        return _symbols_page(request, site)
+        return _symbols_page(site)
     try:
         found = _SYMBOL.validate_python(symbol)
     except ValidationError as error:
         typo = _TypedForm({"symbol": symbol, "date": str(day or "")}, _cause(error), 422)
-        return _symbols_page(request, site, lookup=typo)
+        return _symbols_page(site, lookup=typo)
     return RedirectResponse(link(f"/symbols/{quote(found)}", date=day), 303)
 
 
 @router.get("/symbols/{symbol}")
-def symbol(
-    request: Request, site: CurrentSite, symbol: Symbol, day: DayQuery = None, analysis: str = ""
-) -> Response:
-    return _symbol_page(request, site, symbol, day, analysis)
+def symbol(site: CurrentSite, symbol: Symbol, day: DayQuery = None, analysis: str = "") -> Response:
+    return _symbol_page(site, symbol, day, analysis)
 
 
 @router.post("/analyses")
@@ -68,7 +64,7 @@ def start_analysis(request: Request, site: CurrentSite, form: Form) -> Response:
     try:
         asked = analyzing.AnalysisRequest.model_validate(form)
     except ValidationError as error:
-        return _symbols_page(request, site, asking=_TypedForm(form, _cause(error), 422))
+        return _symbols_page(site, asking=_TypedForm(form, _cause(error), 422))
     try:
         key = analyzing.analyze(request, site, asked, join=True).key
     except InputError as error:
@@ -79,16 +75,14 @@ def start_analysis(request: Request, site: CurrentSite, form: Form) -> Response:
         address = link(f"/symbols/{quote(asked.symbol)}", analysis=key)
         return RedirectResponse(f"{address}#analyses", 303)
     if on_symbol_page:
-        return _symbol_page(request, site, asked.symbol, asking=refused)
-    return _symbols_page(request, site, asking=refused)
+        return _symbol_page(site, asked.symbol, asking=refused)
+    return _symbols_page(site, asking=refused)
 
 
-def _symbols_page(
-    request: Request, site: Site, lookup: _TypedForm = _BLANK, asking: _TypedForm = _BLANK
-) -> Response:
+def _symbols_page(site: Site, lookup: _TypedForm = _BLANK, asking: _TypedForm = _BLANK) -> Response:
     inputs, account = last_desk_inputs(site.journal), read_last_snapshot(site.journal)
     return page(
-        request,
+        site,
         "symbols.html",
         max(lookup.code, asking.code),
         evidence=inputs.evidence if inputs else None,
@@ -102,7 +96,6 @@ def _symbols_page(
 
 
 def _symbol_page(
-    request: Request,
     site: Site,
     symbol: str,
     day: date | None = None,
@@ -123,11 +116,11 @@ def _symbol_page(
     except InputError as unknown:  # It can be analysed all the same.
         code = asking.code if wanted or others or asking.problem else 404
         lookup = _TypedForm(typed, "" if closed and inputs else str(unknown))
-        return page(request, "symbol.html", code, lookup=lookup, **values)
+        return page(site, "symbol.html", code, lookup=lookup, **values)
     prices = symbol_chart.prices(site.journal, symbol, explanation.chapters[-1].date)
     values |= {"explanation": explanation, "prices": prices, "lookup": _TypedForm(typed)}
     chart = symbol_chart.chart(prices) if prices.closes else None
-    return page(request, "symbol.html", asking.code, chart=chart, **values)
+    return page(site, "symbol.html", asking.code, chart=chart, **values)
 
 
 def _analysis_form(site: Site, asking: _TypedForm) -> dict[str, Any]:

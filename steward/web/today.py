@@ -1,6 +1,6 @@
 """The Today page and the unread alerts."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 
 from steward.errors import InputError
@@ -24,16 +24,16 @@ _MOST_LISTED = 500
 
 
 @router.get("/")
-def today(request: Request, site: CurrentSite) -> Response:
+def today(site: CurrentSite) -> Response:
     journal, wall_day = site.journal, site.clock.now().date()
     status, waiting = site.status(), waiting_commands(journal)
     if status.state is TradingState.NEW:
-        return page(request, "new_home.html", status=status, waiting=waiting)
+        return page(site, "new_home.html", status=status, waiting=waiting)
     calendar, unread, account = Calendar(status.exchange), unread_alerts(journal), status.account
     log = day_log(journal) if last_day(journal) else None
     newest_first = reversed(condensed(unread.alerts))
     return page(
-        request,
+        site,
         "today.html",
         status=status,
         today=calendar.day_of(status.at),
@@ -52,10 +52,10 @@ def today(request: Request, site: CurrentSite) -> Response:
 
 
 @router.get("/alerts")
-def alerts(request: Request, site: CurrentSite) -> Response:
+def alerts(site: CurrentSite) -> Response:
     unread = unread_alerts(site.journal)
     listed = unread.alerts[::-1][:_MOST_LISTED]
-    return page(request, "alerts.html", unread=unread, listed=listed, can_clear=site.is_writable)
+    return page(site, "alerts.html", unread=unread, listed=listed, can_clear=site.is_writable)
 
 
 @router.post("/alerts/ack")
