@@ -20,8 +20,7 @@ from steward.day.source_health import SourceHealth, SourceHealthLog
 from steward.execution.inbox import rows_for_writer
 from steward.execution.view import AccountView, fresh_prices
 from steward.journal.database import Journal, document
-from steward.journal.inputs import T, recorded_input
-from steward.journal.records import Step
+from steward.journal.records import Input, Step
 from steward.journal.tables import AdjustmentRow, DecisionRow, InputRow, Row, SourceRow, TargetRow
 from steward.market.calendar import Calendar, Session
 from steward.market.clock import Clock
@@ -115,12 +114,12 @@ class StepContext:
         marks = book.marks | {s: prices[s].mid for s in book.shares if s in prices}
         return replace(book, prices=prices, marks=marks)
 
-    def once(self, kind: type[T], make: Callable[[], T]) -> T:
+    def once(self, kind: type[Input], make: Callable[[], Input]) -> Input:
         """An input of this step, made and recorded on the first run and read back on a resumed one.
 
         A resumed step therefore asks the same questions, and pays for no answer twice.
         """
-        stored = recorded_input(self.journal, self.day, self.step, kind) if self.resumed else None
+        stored = self.journal.recorded_input(self.day, self.step, kind) if self.resumed else None
         if stored is not None:
             return stored
         value = make()

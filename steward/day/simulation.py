@@ -115,8 +115,7 @@ def run_simulation(
         remaining = calendar.sessions(run.first_unfinished_day, sessions[-1].day)
         run.trader.user_functions.check(settings.desk, settings.desks)
         for done, session in enumerate(remaining):
-            if followers:
-                followers.before_day(run, session)
+            if followers and followers.before_day(run, session):
                 run.trade(session, learning=False)
                 followers.after_evening(run, session)
             run.trade(session)
@@ -179,16 +178,14 @@ class Simulation:
         """Runs what is left of that day, with or without its last step.
 
         A model's answers are kept as they come. Rules cost nothing to ask again, so their whole
-        day is one transaction. A learning step on its own is not, since no rollback undoes a
-        commit in git.
+        day is one transaction.
         """
         trader, journal = self.trader, self.trader.journal
         paid = trader.settings.mind is MindKind.MODEL
         slots = [slot for slot in trader.outstanding(session) if slot.start >= self.checkpoint.now]
         slots = [slot for slot in slots if learning or slot.step is not Step.LEARNING]
-        only_learning = all(slot.step is Step.LEARNING for slot in slots)
         finished = True
-        with nullcontext() if paid or only_learning else journal.batch():
+        with nullcontext() if paid else journal.batch():
             for slot in slots:
                 # Learning reads no account, so it needs no tick of its own, and so no saving.
                 if slot.step is Step.LEARNING and finished and self._is_idle_until(slot.start):
@@ -222,7 +219,9 @@ class Simulation:
 class Followers(Protocol):
     """Accounts that trade the same days beside a simulation."""
 
-    def before_day(self, account: Simulation, session: Session) -> None: ...
+    def before_day(self, account: Simulation, session: Session) -> bool:
+        """Returns whether any of them trades that day."""
+        ...
 
     def after_evening(self, account: Simulation, session: Session) -> None:
         """Before the learning step, so that the prompts are still those of that day."""

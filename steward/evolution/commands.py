@@ -45,7 +45,8 @@ def learning_step(home: HomeFolder[EvolutionSettings]) -> Callable[[StepContext]
         loop = LearningLoop(home, registry, min(left, models.step_seconds))
         if loop.has_work():
             # If an operator's command is at work, whatever it leaves is still due tomorrow.
-            with suppress(Busy), _locked(home, 0):
+            # No rollback undoes a commit in git, so a simulated day's batch must not hold it.
+            with context.journal.outside_batch(), suppress(Busy), _locked(home, 0):
                 loop.scheduled()
 
     return step

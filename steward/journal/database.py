@@ -7,6 +7,7 @@ import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
+from datetime import date
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +24,7 @@ from sqlmodel.sql.expression import Select, SelectOfScalar
 from steward.errors import InputError, StorageError
 from steward.journal.columns import adapter, json_of
 from steward.journal.integrity import JournalDamaged, connect_read_only, is_writable
+from steward.journal.records import Input, Step
 from steward.journal.schema import create, migrate, older_schema, unopenable
 from steward.journal.statements import (
     Between,
@@ -34,7 +36,7 @@ from steward.journal.statements import (
     read_rows,
     selection,
 )
-from steward.journal.tables import DocumentRow, Row, StateRow
+from steward.journal.tables import DocumentRow, InputRow, Row, StateRow
 
 __all__ = ["Between", "Journal", "JournalUnavailable", "document"]
 
@@ -274,6 +276,11 @@ class Journal:
         value: T = adapter(kind).validate_json(text)  # type: ignore[arg-type]
         return value
 
+    def recorded_input(self, day: date, step: Step, kind: type[Input]) -> Input | None:
+        """What a step decided on, by its type."""
+        row = self.earliest(InputRow, day=day, step=step, name=kind.journal_key)
+        return self.load(row.document_hash, kind) if row else None
+
     def holds(self, document_hash: str, value: Any) -> bool:
         """Whether that document reads as `value`, with defaults for the fields added since."""
         wanted = document(value).hash
@@ -304,14 +311,30 @@ class Journal:
         engine = self._threads_engine()
         try:
             with Session(engine, expire_on_commit=False, autoflush=False) as session:
-                batch.session = session
-                batch.driver = session.connection().connection.driver_connection
+                self._enter(session)
                 yield session
                 session.commit()
         except _FAILURES as error:
             self._fail(error)
         finally:
             batch.session = batch.driver = None
+
+    @contextmanager
+    def outside_batch(self) -> Iterator[None]:
+        """Commits what this thread's batch holds so far. Inside, each write stands alone."""
+        batch = self._thread
+        if session := batch.session:
+            session.commit()
+            batch.session = batch.driver = None
+        try:
+            yield
+        finally:
+            if session:
+                self._enter(session)
+
+    def _enter(self, session: Session) -> None:
+        self._thread.session = session
+        self._thread.driver = session.connection().connection.driver_connection
 
     @contextmanager
     def _own_transaction(self) -> Iterator[sqlite3.Connection]:

@@ -5,7 +5,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum
 from operator import add
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Protocol, TypeVar
 
 from pydantic import BeforeValidator
 
@@ -282,3 +282,11 @@ class EventKind(StrEnum):
     FRACTION = "fraction"
     LOW_DISK = "low_disk"
     CANNOT_BUY = "cannot_buy"
+
+
+class RecordedInput(Protocol):
+    journal_key: ClassVar[str]
+    """Names the type in the `inputs` table. Journals hold it, so it never changes."""
+
+
+Input = TypeVar("Input", bound=RecordedInput)

@@ -7,7 +7,6 @@ from datetime import date
 from steward.agents.inputs import DeskInputs
 from steward.home import Home
 from steward.journal.database import Between, Journal
-from steward.journal.inputs import recorded_input
 from steward.journal.records import Step
 from steward.journal.tables import InputRow
 
@@ -15,7 +14,7 @@ from steward.journal.tables import InputRow
 def last_desk_inputs(journal: Journal, through: date = date.max) -> DeskInputs | None:
     """What the desk was given on the last morning, the universe included."""
     row = journal.latest(InputRow, day=Between(last=through), name=DeskInputs.journal_key)
-    return recorded_input(journal, row.day, Step.MORNING, DeskInputs) if row else None
+    return journal.recorded_input(row.day, Step.MORNING, DeskInputs) if row else None
 
 
 def universe(home: Home) -> set[str]:

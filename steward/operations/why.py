@@ -7,7 +7,6 @@ from decimal import Decimal
 from steward.agents.inputs import DeskInputs
 from steward.errors import InputError
 from steward.journal.database import Between, Journal
-from steward.journal.inputs import recorded_input
 from steward.journal.provenance import read_last_snapshot
 from steward.journal.records import PositionState, Step
 from steward.journal.tables import ClosedLotRow, CloseRow
@@ -90,7 +89,7 @@ def _position(journal: Journal, symbol: str, day: date) -> PositionState | None:
 
 
 def _symbol_day(journal: Journal, symbol: str, day: date) -> SymbolDay:
-    inputs = recorded_input(journal, day, Step.MORNING, DeskInputs)
+    inputs = journal.recorded_input(day, Step.MORNING, DeskInputs)
     lines = symbol_log(journal, day, symbol)
     headlines = [h for h in inputs.evidence.headlines if symbol in h.symbols] if inputs else []
     answer, facts = what_happened(lines), list[RecordedFact]()

@@ -14,7 +14,6 @@ from steward.agents.inputs import DeskInputs, Evidence
 from steward.core.decision import Decision, RiskInputs
 from steward.core.reasons import Reason
 from steward.journal.database import Journal
-from steward.journal.inputs import recorded_input
 from steward.journal.records import Opinion, Outcome, Step
 from steward.journal.tables import CallRow, DecisionRow, OpinionRow
 from steward.operations.deciding_calls import DayCalls, LinkedCall, linked
@@ -69,7 +68,7 @@ def why_not_traded(
     opinions: dict[str, dict[str, Opinion]] = defaultdict(dict)
     for each in journal.rows(OpinionRow, day=day, step=Step.MORNING):
         opinions[each.role][each.symbol] = each.opinion
-    risk = recorded_input(journal, day, Step.MORNING, RiskInputs)
+    risk = journal.recorded_input(day, Step.MORNING, RiskInputs)
     morning = _Morning(inputs, row.decision, risk, calls, dict(opinions), row.desk in DESKS)
     answer = f"{state}: {_cause(symbol, morning)}"
     if blocks := list(_blocks(symbol, morning)):

@@ -17,7 +17,6 @@ from steward.core.decision import Decision, RiskInputs
 from steward.day.settings import DaySettings
 from steward.errors import InputError
 from steward.journal.database import Between, Journal
-from steward.journal.inputs import recorded_input
 from steward.journal.prices import recorded_returns
 from steward.journal.records import Step, StepStatus
 from steward.journal.tables import CallRow, DecisionRow, InputRow, StepRow
@@ -112,7 +111,7 @@ class Recording:
             StepRow, day=day, step=step, status=StepStatus.STARTED, at=Between(last=last.at)
         )
         inputs = self._inputs(day, step, calls.values())
-        risk_inputs = recorded_input(journal, day, step, RiskInputs) if decided else None
+        risk_inputs = journal.recorded_input(day, step, RiskInputs) if decided else None
         if start is None or inputs is None or (decided and risk_inputs is None):
             raise InputError(
                 f"The record lacks the inputs of the {step} step of {day}. Restore a backup, or "
@@ -120,7 +119,7 @@ class Recording:
             )
         decision = decided.decision if decided else None
         settings = self._settings(start.settings_hash)
-        mask = recorded_input(journal, day, step, Mask) if self.is_masked else None
+        mask = journal.recorded_input(day, step, Mask) if self.is_masked else None
         return RecordedStep(
             day, step, settings, inputs, calls, start.version, journal, risk_inputs, decision, mask
         )
@@ -129,7 +128,7 @@ class Recording:
         if step is Step.PREMARKET:
             return {c.subject: self.journal.load(c.brief_hash, EarningsBrief) for c in calls}
         if step is Step.MORNING:
-            return recorded_input(self.journal, day, step, DeskInputs)
+            return self.journal.recorded_input(day, step, DeskInputs)
         if step is Step.EVENING:
-            return recorded_input(self.journal, day, step, EveningBrief)
-        return recorded_input(self.journal, day, step, ReviewBrief)
+            return self.journal.recorded_input(day, step, EveningBrief)
+        return self.journal.recorded_input(day, step, ReviewBrief)

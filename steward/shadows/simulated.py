@@ -56,7 +56,7 @@ class SimulatedShadows:
         for journal in self._journals.values():
             journal.close()
 
-    def before_day(self, account: Simulation, session: Session) -> None:
+    def before_day(self, account: Simulation, session: Session) -> bool:
         """Resumes the shadows that have a record. A new one starts with the account's next day."""
         journal = account.trader.journal
         wanted = shadow_without_learnings(self._home.settings, journal)
@@ -73,6 +73,7 @@ class SimulatedShadows:
                 if folder.holds(identity) or is_new_day:
                     self._waiting.remove((shadow, identity))
                     self._open(shadow, identity, folder, account, session, *self._shared)
+        return bool(self._running)
 
     def after_evening(self, account: Simulation, session: Session) -> None:
         """Each shadow trades that day, after any that it has missed."""

@@ -16,8 +16,7 @@ from steward.day.review import review
 from steward.day.source_health import SourceHealthLog
 from steward.day.trader import Steps
 from steward.journal.database import Journal
-from steward.journal.inputs import T, recorded_input
-from steward.journal.records import Step
+from steward.journal.records import Input, Step
 from steward.journal.tables import InputRow
 from steward.journal.trading_queries import briefs_given
 
@@ -52,8 +51,8 @@ class AccountEvidence:
         calls = briefs_given(self.journal, EARNINGS.name, Step.PREMARKET, first, last)
         return dict({subject.split()[0]: (subject, brief) for subject, brief in calls}.values())
 
-    def _read_input(self, day: date, step: Step, kind: type[T]) -> T:
-        if (value := recorded_input(self.journal, day, step, kind)) is None:
+    def _read_input(self, day: date, step: Step, kind: type[Input]) -> Input:
+        if (value := self.journal.recorded_input(day, step, kind)) is None:
             raise NotReady("the account recorded no evidence for this step")
         return value
 

@@ -12,7 +12,6 @@ from steward.data.files.folder import DataFolder
 from steward.data.generated.market import write_market
 from steward.errors import InputError
 from steward.home import Home
-from steward.journal.inputs import recorded_input
 from steward.journal.records import MindKind, Outcome, Step
 from steward.journal.tables import AdjustmentRow, CallRow, FillRow, SourceRow, TargetRow
 from steward.market.calendar import Calendar
@@ -119,7 +118,7 @@ def test_a_users_factor_reaches_the_panel_through_the_record(data, panels_choice
     assert panels_choice not in {row.symbol for row in rows(home, TargetRow)}
     assert [row.ok for row in rows(home, SourceRow, SourceRow.source == "factor file")] == [True]
     with home.journal() as journal:
-        (known,) = recorded_input(journal, FIRST, Step.MORNING, DeskInputs).evidence.factor
+        (known,) = journal.recorded_input(FIRST, Step.MORNING, DeskInputs).evidence.factor
     assert known.scores[panels_choice] == 0
 
 

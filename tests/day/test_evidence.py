@@ -8,7 +8,6 @@ import pytest
 
 from steward.agents.inputs import DeskInputs, ReviewEvidence
 from steward.core.reasons import Reason
-from steward.journal.inputs import recorded_input
 from steward.journal.records import Step
 from steward.journal.tables import AdjustmentRow, SourceRow
 from tests.support.days import FIRST, Scripted, run, small_market
@@ -23,7 +22,7 @@ def data(tmp_path_factory):
 
 def recorded(home, step=Step.MORNING, kind=DeskInputs, day=SECOND):
     with home.journal() as journal:
-        return recorded_input(journal, day, step, kind)
+        return journal.recorded_input(day, step, kind)
 
 
 def test_two_accounts_record_the_same_evidence_for_the_whole_universe(data, tmp_path):

@@ -20,7 +20,6 @@ from steward.agents.inputs import DeskInputs
 from steward.backup import back_up
 from steward.core.orders import Side
 from steward.errors import InputError
-from steward.journal.inputs import recorded_input
 from steward.journal.provenance import read_last_snapshot
 from steward.journal.records import Command, Outcome, Step, StepStatus
 from steward.journal.tables import (
@@ -88,7 +87,7 @@ def test_feeds_are_polled_at_the_weekend_and_a_hung_one_delays_no_order(tmp_path
         live.alpaca.publish(later, "Tagged by Alpaca", [min(small_market().instruments)])
         clock.set(after_open(MONDAY, 15), SPEED)
         live.wait_for(lambda: "morning" in live.steps(DONE))
-        evidence = recorded_input(live.journal, MONDAY, Step.MORNING, DeskInputs).evidence
+        evidence = live.journal.recorded_input(MONDAY, Step.MORNING, DeskInputs).evidence
         assert [h.text for h in evidence.headlines] == ["Tagged by Alpaca", "Weekend deal"]
         assert "frozen" in str(live.status().problems)
 

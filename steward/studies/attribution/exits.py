@@ -16,7 +16,6 @@ from steward.core.limits import Limits
 from steward.core.orders import Cause, Fill, Side
 from steward.core.reasons import Reason
 from steward.core.stops import highest_stop
-from steward.journal.inputs import recorded_input
 from steward.journal.records import Snapshot, Step
 from steward.journal.tables import AdjustmentRow, BreakerRow, FillRow
 from steward.studies.attribution.books import ReturnSeries, shares_held, signed_shares
@@ -43,7 +42,7 @@ def under_the_exit_policy(window: JournalWindow, cost: float) -> ReturnSeries:
         if goal is None or goal.confirmed:
             return None
         step = Step(goal.key.split("/")[1])
-        risk_inputs = recorded_input(window.journal, row.day, step, RiskInputs)
+        risk_inputs = window.journal.recorded_input(row.day, step, RiskInputs)
         history = risk_inputs.history.get(row.symbol) if risk_inputs else None
         if not (history and history.atr and goal.price):
             return 0.0

@@ -15,7 +15,6 @@ from steward.agents.inputs import DeskInputs
 from steward.agents.roles.panel_trader import Conflict
 from steward.agents.votes import Vote, mean, side_of, signal_of, spread
 from steward.core.grades import HEADLINE_HORIZON
-from steward.journal.inputs import recorded_input
 from steward.journal.records import MARKET, Opinion, Stance, Step
 from steward.journal.study_queries import morning_outcomes
 from steward.journal.tables import ScoreRow
@@ -137,7 +136,7 @@ def analyst_weights(window: JournalWindow) -> tuple[AnalystWeights, ...]:
     records = {
         day: inputs.memory.calibration
         for day in month_ends.values()
-        if (inputs := recorded_input(window.journal, day, Step.MORNING, DeskInputs))
+        if (inputs := window.journal.recorded_input(day, Step.MORNING, DeskInputs))
     }
     if not records:
         return ()

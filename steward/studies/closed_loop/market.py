@@ -12,7 +12,6 @@ from steward.day.settings import DaySettings
 from steward.day.simulation import SimulatedMarket
 from steward.day.timetable import timetable
 from steward.journal.database import Journal
-from steward.journal.inputs import recorded_input
 from steward.journal.prices import recorded_bars, recorded_history
 from steward.market.bars import Bars
 from steward.market.calendar import Calendar
@@ -37,9 +36,9 @@ def recorded_market(
     for session in calendar.sessions(days[0], days[-1]):
         slots = timetable(session, calendar, settings.morning_minutes)
         for slot in (slot for slot in slots if slot.step in DECIDING):
-            review = recorded_input(journal, session.day, slot.step, ReviewEvidence)
+            review = journal.recorded_input(session.day, slot.step, ReviewEvidence)
             prices = dict(review.prices) if review else {}
-            if risk := recorded_input(journal, session.day, slot.step, RiskInputs):
+            if risk := journal.recorded_input(session.day, slot.step, RiskInputs):
                 instruments |= risk.book.instruments
                 prices |= {symbol: price.mid for symbol, price in risk.book.prices.items()}
             quotes[session.day].append((slot.start, prices))

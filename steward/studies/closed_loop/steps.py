@@ -10,7 +10,6 @@ from steward.agents.roles.position_reviewer import ReviewBrief
 from steward.day.context import StepContext
 from steward.day.review import review
 from steward.day.trader import Steps
-from steward.journal.inputs import recorded_input
 from steward.journal.records import MARKET, Step
 from steward.journal.tables import DecisionRow, OpinionRow
 from steward.market.evidence import Headline
@@ -72,7 +71,7 @@ class RecordedSteps:
     def _from_brief(self, context: StepContext) -> ReviewEvidence:
         """1.0.0 kept only the headlines that its reviewer was shown, on its own holdings."""
         now = context.clock.now()
-        brief = recorded_input(self._account.journal, context.day, context.step, ReviewBrief)
+        brief = self._account.journal.recorded_input(context.day, context.step, ReviewBrief)
         shown, covered = (brief.headlines, brief.holdings) if brief else ((), ())
         unseen = context.view().book.shares.keys() - {each.position.symbol for each in covered}
         self._note(EvidenceGap.REVIEW_NEWS, context.day, unseen)

@@ -12,7 +12,6 @@ from steward.core.decision import Decision, RiskInputs
 from steward.core.grades import HEADLINE_HORIZON
 from steward.core.limits import Limits
 from steward.day.settings import DaySettings
-from steward.journal.inputs import recorded_input
 from steward.journal.records import MindKind, Opinion, Step
 from steward.journal.tables import DecisionRow, OpinionRow
 from steward.studies.attribution.mistakes import by_disagreement, wrong_calls
@@ -128,7 +127,7 @@ def _mornings(
         if row.step is Step.MORNING:
             fresh[row.day].append((row.role, row.opinion))
     for day, decision in decisions.items():
-        if risk_inputs := recorded_input(window.journal, day, Step.MORNING, RiskInputs):
+        if risk_inputs := window.journal.recorded_input(day, Step.MORNING, RiskInputs):
             examined = {opinion.symbol for _, opinion in fresh[day]}
             in_force = [
                 (row.role, row.opinion)

@@ -15,7 +15,6 @@ from steward.agents.masking.mapping import Mask
 from steward.agents.masking.text import clear_text
 from steward.errors import InputError
 from steward.journal.database import Journal
-from steward.journal.inputs import recorded_input
 from steward.journal.records import MindKind
 from steward.journal.tables import CallRow
 from steward.studies.grounding.derived import Basis, Numbers, derive
@@ -104,7 +103,7 @@ def passages_of(journal: Journal, call: CallRow) -> list[Passage]:
 
 
 def _mask_of(journal: Journal, call: CallRow) -> Mask | None:
-    return recorded_input(journal, call.day, call.step, Mask) if call.exchange else None
+    return journal.recorded_input(call.day, call.step, Mask) if call.exchange else None
 
 
 def given_to(journal: Journal, call: CallRow) -> ShownInputs:

@@ -9,7 +9,6 @@ import numpy as np
 
 from steward.core.decision import RiskInputs
 from steward.core.instruments import UNKNOWN_SECTOR
-from steward.journal.inputs import recorded_input
 from steward.journal.records import Step
 from steward.statistics.performance import total_return
 from steward.studies.attribution.books import FillGain, holding_gains
@@ -97,5 +96,5 @@ def _symbols(window: JournalWindow, fills: Sequence[FillGain]) -> tuple[SymbolPr
 
 def _sector_that_morning(window: JournalWindow, symbol: str, day: date) -> str:
     """For a name that was never held at a close."""
-    seen = recorded_input(window.journal, day, Step.MORNING, RiskInputs)
+    seen = window.journal.recorded_input(day, Step.MORNING, RiskInputs)
     return seen.book.instrument(symbol).sector if seen else UNKNOWN_SECTOR
