@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from steward.broker.alpaca import AlpacaBroker, AlpacaSettings
-from steward.data.live import live_sources
+from steward.broker.alpaca import AlpacaBroker
+from steward.data.live import SourceClients
+from steward.data.settings import AlpacaSettings
 from steward.errors import SourceDown
 from steward.http import HttpClient
 from steward.journal.database import Journal
@@ -63,7 +64,7 @@ def test_a_back_off_does_not_grow(clock):
 def test_a_feed_keeps_the_items_that_it_no_longer_shows(tmp_path, clock):
     with SourceServer() as server:
         server.feed("/news", [("Earlier", NOW - 2 * HOUR)])
-        [feed] = live_sources(server.settings(), {}, None, clock, tmp_path, {}).news
+        [feed] = SourceClients(server.settings(), clock, tmp_path).sources({}, None, {}).news
         feed.poll()
         clock.set_back(timedelta(seconds=2))
         server.feed("/news", [("Later", NOW - HOUR)])

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 import structlog
-from pydantic import Field
 
 from steward.broker import alpaca_format
 from steward.broker.protocol import (
@@ -22,8 +21,6 @@ from steward.broker.protocol import (
 )
 from steward.core.orders import Order, OrderStatus, OrderType, Side
 from steward.core.rules import Cleared
-from steward.core.settings_model import SettingsModel
-from steward.data.alpaca import DATA_URL
 from steward.data.alpaca_client import (
     AlpacaClient,
     AlpacaError,
@@ -35,6 +32,7 @@ from steward.data.alpaca_client import (
     rows,
     to_alpaca,
 )
+from steward.data.settings import PAPER_URL, AlpacaSettings
 from steward.errors import InputError
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock, WallClock, is_pending
@@ -42,8 +40,6 @@ from steward.market.clock import Clock, WallClock, is_pending
 T = TypeVar("T")
 
 log = structlog.get_logger()
-
-PAPER_URL = "https://paper-api.alpaca.markets"
 
 _NO_ROOM_TO_BUY = "Not sent yet: too little of Alpaca's rate limit is left to follow it up"
 _PAGE = 500
@@ -53,17 +49,6 @@ _ASSET_KEPT = timedelta(hours=1)
 _CLOCK_KEPT = timedelta(minutes=1)
 # Long enough for the look-ups that follow a listing, and over before the next tick.
 _ENDED_KEPT = timedelta(seconds=3)
-
-
-class AlpacaSettings(SettingsModel):
-    """The Alpaca paper account, used when ALPACA_API_KEY and ALPACA_SECRET_KEY are set."""
-
-    trading_url: str = PAPER_URL
-    """Alpaca's paper host or a loopback address. Anything else is refused."""
-    data_url: str = DATA_URL
-    """Alpaca's market data host or a loopback address."""
-    timeout_seconds: float = Field(10, gt=0, le=60)
-    """The most that one request may take, from start to finish."""
 
 
 class AlpacaBroker:

@@ -23,13 +23,12 @@ from steward.data.alpaca_client import (
     rows,
     to_alpaca,
 )
+from steward.data.settings import DATA_URL
 from steward.errors import InputError, SourceDown
 from steward.market.bars import Bars
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.tape import day_start
-
-DATA_URL = "https://data.alpaca.markets"
 
 _US_SYMBOL = re.compile(r"[A-Z]{1,6}(\.[A-Z]{1,4})?")
 _BATCH = 200

@@ -27,7 +27,7 @@ from steward.market.sources import STEP_ALLOWANCE
 MAX_FEED_BYTES = 20_000_000
 MAX_ITEMS = 20_000
 MAX_POST_CHARS = 500
-REQUESTS_PER_SECOND = 5
+FEED_REQUESTS_PER_SECOND = 5
 REFRESH = timedelta(minutes=5)
 RETENTION = timedelta(days=14)
 

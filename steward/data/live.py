@@ -1,110 +1,32 @@
-"""The sources of a live account, and their settings."""
+"""Builds the clients of a live account's sources."""
 
 import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field
-
 from steward.core.instruments import Instrument
-from steward.core.settings_model import SettingsModel
+from steward.data.alpaca import AlpacaData
+from steward.data.alpaca_news import AlpacaNews
 from steward.data.cache import Cache
+from steward.data.edgar.client import SEC_REQUESTS_PER_SECOND, Edgar
+from steward.data.feeds import FEED_REQUESTS_PER_SECOND, Feed
+from steward.data.fred import REQUESTS_PER_MINUTE, Fred
+from steward.data.settings import SourceSettings
 from steward.errors import InputError
 from steward.http import USER_AGENT, HttpClient
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.sources import BarSource, EarningsCalendar, NewsSource, Sources
 
-# The clients are imported where they are built, so that reading the settings stays quick.
+# Imported where it is built, since yfinance is large and an account at Alpaca does not need it.
 if TYPE_CHECKING:
-    from steward.data.alpaca import AlpacaData
-    from steward.data.edgar.client import Edgar
-    from steward.data.feeds import Feed
-    from steward.data.fred import Fred
     from steward.data.yahoo import Yahoo
 
-_CNBC = "https://search.cnbc.com/rs/search/combinedcms/view.xml?partnerId=wrss01&id="
-_DEFAULT_FEEDS = (
-    _CNBC + "100003114",
-    _CNBC + "20910258",
-    "https://feeds.marketwatch.com/marketwatch/topstories/",
-    "https://feeds.bbci.co.uk/news/business/rss.xml",
-    "https://feeds.npr.org/1017/rss.xml",
-    "https://www.federalreserve.gov/feeds/press_all.xml",
-    "https://rss.nytimes.com/services/xml/rss/nyt/Business.xml",
-    "https://www.sec.gov/news/pressreleases.rss",
-)
 _CACHE_MB = {"feeds": 200, "fred": 50, "edgar": 2000, "yahoo": 200, "earnings": 20}
 _IDENTITY = re.compile(r"[ -~]+ <?[!-~]+@[!-~]+\.[!-~]+")
-
-
-def _web_address(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError("write a full address, starting with https://")
-    return url
-
-
-_Url = Annotated[str, Field(max_length=2000), AfterValidator(_web_address)]
-
-
-class SourceSettings(SettingsModel):
-    """Where a live account gets its news, economic series and filings."""
-
-    feeds: tuple[_Url, ...] = Field(_DEFAULT_FEEDS, max_length=100)
-    """RSS or Atom feeds of news. An empty list switches them off."""
-    social_feeds: tuple[_Url, ...] = Field((), max_length=100)
-    """RSS or Atom feeds of social posts."""
-    poll_minutes: int = Field(15, ge=0, le=1440)
-    """How often the daemon polls each feed, day and night. With 0, only a step does."""
-    alpaca_news: bool = True
-    """With Alpaca's keys, read its news on the universe too, from `alpaca.data_url`."""
-    fred_url: _Url = "https://api.stlouisfed.org/fred"
-    """The root of FRED's API. FRED_API_KEY is sent to it."""
-    edgar_url: _Url | None = None
-    """A server to use in place of both www.sec.gov and data.sec.gov."""
-    edgar_former_ciks: dict[str, Annotated[int, Field(gt=0, lt=10**10)]] = Field(
-        default_factory=dict
-    )
-    """By symbol, the CIK under which a reorganised company filed before, if that is not found."""
-    earnings_calendar: bool | None = None
-    """Read earnings dates from Yahoo. Unset: yes, except on Alpaca with no address set below."""
-    earnings_calendar_url: _Url | None = None
-    """A server to use in place of Yahoo's quoteSummary, which is asked for `<url>/<symbol>`."""
-    timeout_seconds: float = Field(20, gt=0, le=600)
-    """The longest that one request to a feed, FRED or Yahoo may take, from start to finish."""
-    edgar_timeout_seconds: float = Field(60, gt=0, le=600)
-    """The same for EDGAR, whose documents are larger."""
-
-
-def live_sources(
-    settings: SourceSettings,
-    instruments: Mapping[str, Instrument],
-    bars: BarSource,
-    clock: Clock,
-    cache: Path,
-    environ: Mapping[str, str],
-    alpaca: "AlpacaData | None" = None,
-) -> Sources:
-    """Makes no request. FRED needs FRED_API_KEY; EDGAR and the SEC's feeds, EDGAR_USER_AGENT."""
-    clients = SourceClients(settings, clock, cache)
-    feeds = clients.feeds(instruments, environ)
-    news: list[NewsSource] = [feeds[url] for url in dict.fromkeys(settings.feeds) if url in feeds]
-    if alpaca and settings.alpaca_news:
-        from steward.data.alpaca_news import AlpacaNews
-
-        news.append(AlpacaNews(alpaca, list(instruments)))
-    return Sources(
-        dict(instruments),
-        bars,
-        news=tuple(news),
-        social=tuple(feeds[url] for url in dict.fromkeys(settings.social_feeds) if url in feeds),
-        macro=clients.fred(environ),
-        companies=clients.edgar(environ),
-    )
 
 
 class SourceClients:
@@ -114,21 +36,39 @@ class SourceClients:
         self._settings, self._clock, self._root = settings, clock, cache
         self._timeout = settings.timeout_seconds
 
-    def fred(self, environ: Mapping[str, str]) -> "Fred | None":
+    def sources(
+        self,
+        instruments: Mapping[str, Instrument],
+        bars: BarSource,
+        environ: Mapping[str, str],
+        alpaca: AlpacaData | None = None,
+    ) -> Sources:
+        """Makes no request. FRED needs FRED_API_KEY; EDGAR and the SEC's feeds EDGAR_USER_AGENT."""
+        settings, by_url = self._settings, self._feeds(instruments, environ)
+        news: list[NewsSource] = [by_url[u] for u in dict.fromkeys(settings.feeds) if u in by_url]
+        if alpaca and settings.alpaca_news:
+            news.append(AlpacaNews(alpaca, list(instruments)))
+        return Sources(
+            dict(instruments),
+            bars,
+            news=tuple(news),
+            social=tuple(by_url[u] for u in dict.fromkeys(settings.social_feeds) if u in by_url),
+            macro=self.fred(environ),
+            companies=self.edgar(environ),
+        )
+
+    def fred(self, environ: Mapping[str, str]) -> Fred | None:
         if not (key := environ.get("FRED_API_KEY", "").strip()):
             return None
-        from steward.data.fred import REQUESTS_PER_MINUTE, Fred
-
         http = self._http("FRED", REQUESTS_PER_MINUTE, per_seconds=60)
         return Fred(key, self._settings.fred_url, http, self._cache("fred"), self._clock)
 
-    def edgar(self, environ: Mapping[str, str]) -> "Edgar | None":
+    def edgar(self, environ: Mapping[str, str]) -> Edgar | None:
         if not (identity := _identity(environ)):
             return None
-        from steward.data.edgar.client import REQUESTS_PER_SECOND, Edgar
-
         settings, clock, store = self._settings, self._clock, self._cache("edgar")
-        http = HttpClient("EDGAR", clock.now, settings.edgar_timeout_seconds, REQUESTS_PER_SECOND)
+        timeout = settings.edgar_timeout_seconds
+        http = HttpClient("EDGAR", clock.now, timeout, SEC_REQUESTS_PER_SECOND)
         return Edgar(identity, settings.edgar_url, http, store, clock, settings.edgar_former_ciks)
 
     def yahoo(self, calendar: Calendar, session: object | None = None) -> "Yahoo":
@@ -151,12 +91,10 @@ class SourceClients:
             fetch = self.yahoo(calendar, yahoo.session if yahoo else None).calendar_events
         return YahooEarnings(fetch, calendar, self._cache("earnings"))
 
-    def feeds(
+    def _feeds(
         self, instruments: Mapping[str, Instrument], environ: Mapping[str, str]
-    ) -> "dict[str, Feed]":
+    ) -> dict[str, Feed]:
         """Those of news and those of posts, by address."""
-        from steward.data.feeds import REQUESTS_PER_SECOND, Feed
-
         identity = _identity(environ)
         feeds, store, hosts = {}, self._cache("feeds"), Counter[str]()
         for url in dict.fromkeys((*self._settings.feeds, *self._settings.social_feeds)):
@@ -169,7 +107,7 @@ class SourceClients:
                 continue
             hosts[host] += 1
             name = host if hosts[host] == 1 else f"{host} #{hosts[host]}"
-            http = self._http(name, REQUESTS_PER_SECOND)
+            http = self._http(name, FEED_REQUESTS_PER_SECOND)
             feeds[url] = Feed(url, http, store, self._clock, instruments, agent)
         return feeds
 

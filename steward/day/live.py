@@ -13,7 +13,7 @@ from steward.broker.simulated import SimulatedBroker
 from steward.core.instruments import Instrument
 from steward.data.alpaca import AlpacaData
 from steward.data.files.instruments import default_instrument, read_instruments
-from steward.data.live import SourceClients, live_sources
+from steward.data.live import SourceClients
 from steward.day.context import MindMaker
 from steward.day.trader import Steps, Trader
 from steward.day.trader_settings import TraderSettings
@@ -105,9 +105,7 @@ def open_connections(
         alpaca = settings.alpaca
         broker = AlpacaBroker(*keys, alpaca, clock)
         data = AlpacaData(*keys, clock, calendar, alpaca.data_url, alpaca.timeout_seconds)
-        sources = live_sources(
-            settings.sources, instruments, data, clock, home.cache, home.environ, alpaca=data
-        )
+        sources = clients.sources(instruments, data, home.environ, alpaca=data)
         dates = clients.earnings(calendar, None)
         prices, name = SharedPrices(data, data, clock), "an Alpaca paper account"
         sources = replace(sources, bars=prices, earnings_calendar=dates)
@@ -117,7 +115,7 @@ def open_connections(
     prices = SharedPrices(yahoo, yahoo, clock)
     tape = BackgroundTape(prices, prices, calendar)
     simulated, save = simulated_account(home, tape, clock, instruments)
-    sources = live_sources(settings.sources, instruments, yahoo, clock, home.cache, home.environ)
+    sources = clients.sources(instruments, yahoo, home.environ)
     dates = clients.earnings(calendar, yahoo)
     sources = replace(sources, bars=prices, earnings_calendar=dates)
     name = "the simulated account, on Yahoo's prices"

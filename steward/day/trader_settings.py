@@ -7,9 +7,8 @@ from steward.agents.desks.settings import DeskSettings
 from steward.agents.user.api import ROLE_NAME
 from steward.agents.user.names import FORMS, UserSource, has_a_users_form, only_recorded
 from steward.agents.user.reports import USER_DESK
-from steward.broker.alpaca import AlpacaSettings
 from steward.broker.conditions import SimulationSettings
-from steward.data.live import SourceSettings
+from steward.data.settings import AlpacaSettings, SourceSettings
 from steward.day.settings import DaySettings
 
 

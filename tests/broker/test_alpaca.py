@@ -6,7 +6,7 @@ import pytest
 import requests
 from alpaca.trading.client import TradingClient
 
-from steward.broker.alpaca import PAPER_URL, AlpacaBroker, AlpacaSettings
+from steward.broker.alpaca import AlpacaBroker
 from steward.broker.protocol import (
     ActivityKind,
     BrokerUnavailable,
@@ -16,6 +16,7 @@ from steward.broker.protocol import (
 )
 from steward.core.orders import OrderStatus, OrderType
 from steward.data.alpaca_client import permitted_url
+from steward.data.settings import PAPER_URL, AlpacaSettings
 from steward.errors import InputError
 from tests.support.alpaca_server import KEY, SECRET, AlpacaServer
 from tests.support.corporate_events import owner_replaces

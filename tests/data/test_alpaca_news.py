@@ -6,8 +6,9 @@ import pytest
 from steward.data import alpaca_news
 from steward.data.alpaca_news import AlpacaNews
 from steward.data.files.news import NewsFiles
-from steward.data.live import SourceSettings, live_sources
+from steward.data.live import SourceClients
 from steward.data.pull import pull_news
+from steward.data.settings import SourceSettings
 from steward.errors import PartlyDown, SourceDown
 from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock
@@ -96,7 +97,7 @@ def test_the_limit_on_pages_holds_across_the_batches_of_a_large_universe(server)
 @pytest.mark.parametrize(("on", "names"), [(True, ["Alpaca"]), (False, [])])
 def test_it_can_be_switched_off(server, tmp_path, on, names):
     settings = SourceSettings(feeds=(), alpaca_news=on)
-    sources = live_sources(settings, {}, None, server.clock, tmp_path, {}, server.data())
+    sources = SourceClients(settings, server.clock, tmp_path).sources({}, None, {}, server.data())
     assert [source.name for source in sources.news] == names
 
 

@@ -11,7 +11,8 @@ from pydantic import ValidationError
 
 from steward.data.feeds import MAX_FEED_BYTES, MAX_ITEMS, read_feed
 from steward.data.headlines import distinct_headlines
-from steward.data.live import SourceSettings, live_sources
+from steward.data.live import SourceClients
+from steward.data.settings import SourceSettings
 from steward.day.gathering import SourceReader
 from steward.day.settings import DaySettings
 from steward.day.source_health import SourceHealthLog
@@ -39,7 +40,7 @@ def start(server, clock, tmp_path):
 
     def start(environ=ENVIRON, **changes):
         settings = server.settings(**changes)
-        return live_sources(settings, DEFAULT_UNIVERSE, None, clock, tmp_path, environ)
+        return SourceClients(settings, clock, tmp_path).sources(DEFAULT_UNIVERSE, None, environ)
 
     return start
 
@@ -61,12 +62,13 @@ def test_a_source_without_its_key_or_feeds_is_absent(start):
 
 
 def test_the_eight_default_feeds_have_distinct_names(clock, tmp_path):
-    sources = live_sources(SourceSettings(), {}, None, clock, tmp_path, ENVIRON)
+    sources = SourceClients(SourceSettings(), clock, tmp_path).sources({}, None, ENVIRON)
     assert len({feed.name for feed in sources.news}) == 8
 
 
 def test_the_secs_feed_is_off_without_a_name_to_give_it(clock, tmp_path):
-    names = [f.name for f in live_sources(SourceSettings(), {}, None, clock, tmp_path, {}).news]
+    sources = SourceClients(SourceSettings(), clock, tmp_path).sources({}, None, {})
+    names = [feed.name for feed in sources.news]
     assert len(names) == 7
     assert "www.sec.gov" not in names
 

@@ -3,8 +3,9 @@ from datetime import UTC, date, datetime
 import pytest
 
 from steward.data.files.folder import DataFolder
-from steward.data.live import SourceClients, SourceSettings
+from steward.data.live import SourceClients
 from steward.data.pull import pull_bars, pull_macro
+from steward.data.settings import SourceSettings
 from steward.market.bars import Bar
 from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock

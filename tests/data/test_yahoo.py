@@ -4,7 +4,8 @@ from datetime import UTC, date, datetime
 import pytest
 from yfinance.data import YfData
 
-from steward.data.live import SourceClients, SourceSettings
+from steward.data.live import SourceClients
+from steward.data.settings import SourceSettings
 from steward.errors import SourceDown
 from steward.market.bars import Bar
 from steward.market.calendar import Calendar

@@ -1,6 +1,7 @@
 from datetime import UTC, date, datetime
 
-from steward.data.live import SourceClients, SourceSettings
+from steward.data.live import SourceClients
+from steward.data.settings import SourceSettings
 from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock
 from steward.market.evidence import EarningsDate, ReportTiming

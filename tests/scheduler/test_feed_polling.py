@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from steward.data.live import live_sources
+from steward.data.live import SourceClients
 from steward.market.clock import SimulatedClock
 from steward.scheduler.feed_polling import FeedPoller
 from tests.support.sources import Reply, SourceServer
@@ -16,7 +16,7 @@ def test_items_that_pass_through_a_short_feed_survive_a_dead_neighbour_and_a_res
         server.feed("/news", [])
 
         def feeds():
-            return live_sources(server.settings(), {}, None, clock, tmp_path, {}).news
+            return SourceClients(server.settings(), clock, tmp_path).sources({}, None, {}).news
 
         for hours in range(3), range(3, 6):
             poller = FeedPoller(feeds(), clock, HOUR / 2)

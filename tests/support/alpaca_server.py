@@ -16,11 +16,12 @@ from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from steward.broker.alpaca import AlpacaBroker, AlpacaSettings
+from steward.broker.alpaca import AlpacaBroker
 from steward.broker.protocol import ActivityKind, OrderRefused
 from steward.core.corporate_actions import ActionKind
 from steward.core.orders import OrderStatus, OrderType, Side, Ticket
 from steward.data.alpaca import AlpacaData
+from steward.data.settings import AlpacaSettings
 from steward.market.bars import as_actions
 from steward.market.tape import day_start
 

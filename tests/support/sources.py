@@ -4,7 +4,7 @@ with SourceServer() as server:
     server.feed("/news.xml", [("Apple rises", moment)])
     server.series["DGS10"] = [(period, "4.2", published_on)]
     server.company("AAPL", 320193).file("10-Q", "2025-08-01T06:00:42", report_html("Sales rose."))
-    sources = live_sources(server.settings(), instruments, bars, clock, cache, ENVIRON)
+    sources = SourceClients(server.settings(), clock, cache).sources(instruments, bars, ENVIRON)
 """
 
 import json
@@ -16,7 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 from xml.sax.saxutils import escape
 
-from steward.data.live import SourceSettings
+from steward.data.settings import SourceSettings
 
 FRED_KEY = "0123456789abcdef0123456789abcdef"
 ENVIRON = {"FRED_API_KEY": FRED_KEY, "EDGAR_USER_AGENT": "Example Research ops@example.com"}

@@ -56,7 +56,7 @@ from steward.market.evidence import (
 )
 from steward.market.symbols import normal_symbol
 
-REQUESTS_PER_SECOND = sec.SEC_REQUESTS_PER_SEC_MAX - 2
+SEC_REQUESTS_PER_SECOND = sec.SEC_REQUESTS_PER_SEC_MAX - 2
 """The SEC's limit covers all of a user's machines, so some of it is left unused."""
 MAX_INSIDER_FORMS = 300
 

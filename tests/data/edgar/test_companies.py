@@ -291,7 +291,7 @@ def test_the_downloaders_private_modules_still_hold_the_secs_addresses_and_our_f
     sec = client.sec
     assert sec.URL_CIK_MAPPING == "https://www.sec.gov/files/company_tickers_exchange.json"
     assert sec.URL_SUBMISSIONS == "https://data.sec.gov/submissions/{submission}"
-    assert (sec.HOST_DATA_SEC, client.REQUESTS_PER_SECOND) == ("data.sec.gov", 8)
+    assert (sec.HOST_DATA_SEC, client.SEC_REQUESTS_PER_SECOND) == ("data.sec.gov", 8)
     assert sec.ROOT_SAVE_FOLDER_NAME == downloads.DOWNLOADS_FOLDER
     assert sec.FILING_FULL_SUBMISSION_FILENAME == downloads.SUBMISSION_FILE
 
