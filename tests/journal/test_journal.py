@@ -1,14 +1,19 @@
 import sqlite3
+import zlib
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from pydantic import TypeAdapter
 from sqlalchemy import create_engine
 from sqlmodel import SQLModel, select
 
+from steward.agents.inputs import DeskInputs, Evidence, Mandate, Portfolio
+from steward.core.instruments import Instrument
 from steward.core.orders import Cause, Fill, Side
 from steward.errors import InputError
 from steward.journal import tables
@@ -137,3 +142,24 @@ def test_rows_are_selected_by_value_collection_and_range_and_read_as_the_orm_rea
             3,
         )
         assert journal.latest(CommandRow, symbol=[]) is None
+
+
+def test_what_is_written_before_or_outside_a_batch_outlasts_its_rollback(journal):
+    with pytest.raises(KeyboardInterrupt), journal.batch():
+        journal.set_state("before", "kept")
+        with journal.outside_batch():
+            journal.set_state("outside", "kept")
+            with outside(journal) as other:
+                assert other.execute("SELECT COUNT(*) FROM state").fetchone() == (2,)
+        journal.set_state("after", "lost")
+        raise KeyboardInterrupt
+    assert [journal.state(key) for key in ("before", "outside", "after")] == ["kept", "kept", None]
+
+
+def test_inputs_that_share_fields_are_each_stored_as_their_own_whole_json():
+    evidence = Evidence(NOW.date(), NOW, "SPY", {"Ä": Instrument("Ä")}, {}, shortlist=("Ä",))
+    accounts = DeskInputs(evidence, Portfolio(Mandate(0.1, 0.3, 1, True)))
+    shadows = replace(accounts, evidence=replace(evidence, shortlist=()), narrative='"new"')
+    for inputs in (accounts, shadows, accounts):
+        whole = TypeAdapter(DeskInputs).dump_json(inputs)
+        assert zlib.decompress(document(inputs).zlib_json) == whole
