@@ -6,16 +6,14 @@ from functools import partial
 from steward.agents.desks.desk import (
     Conclusion,
     Desk,
+    DeskContext,
     DeskVerdict,
     Remarks,
     ScoreRange,
-    full_position,
     propose_each,
 )
 from steward.agents.desks.poll import poll
 from steward.agents.desks.settings import DeskSettings
-from steward.agents.inputs import DeskInputs
-from steward.agents.mind import AgentRequest
 from steward.agents.role import B, R, Role
 from steward.agents.roles.analysts import FUNDAMENTAL, SENTIMENT, fundamental_brief, sentiment_brief
 from steward.agents.roles.news import NEWS, symbol_news_brief
@@ -42,7 +40,6 @@ from steward.agents.roles.trading_team import (
     SizingBrief,
     TraderBrief,
 )
-from steward.agents.runner import AgentRunner
 from steward.agents.today import symbol_today
 from steward.agents.votes import Action, Vote, agreement, signals
 
@@ -50,22 +47,19 @@ _ANALYSTS = (FUNDAMENTAL, SENTIMENT, NEWS, TECHNICAL)
 _RATINGS = ScoreRange(-2, 2)
 
 
-def _examine(
-    inputs: DeskInputs, runner: AgentRunner, settings: DeskSettings, symbol: str
-) -> DeskVerdict:
+def _examine(context: DeskContext, symbol: str) -> DeskVerdict:
+    inputs = context.inputs
     exhibits = AnalystInputs(
         fundamental_brief(inputs.evidence, symbol),
-        sentiment_brief(inputs.evidence, symbol, settings.min_account_age_days),
+        sentiment_brief(inputs.evidence, symbol, context.settings.min_account_age_days),
         symbol_news_brief(inputs, symbol),
         technical_brief(inputs, symbol),
     )
-    votes = poll(
-        runner, settings, symbol, *(AgentRequest(*each, symbol) for each in exhibits.by_role())
-    )
+    votes = poll(context, symbol, *exhibits.by_role())
     failed = DeskVerdict(symbol, votes, agreement(votes), Conclusion.FAILED, "No analyst reported.")
     if not signals(votes):
         return failed
-    debate = _Debate(inputs, runner, settings, symbol, tuple(map(_analyst_report, votes)))
+    debate = _Debate(context, symbol, tuple(map(_analyst_report, votes)))
     try:
         summary = debate.debate(exhibits)
         approval = debate.size(summary, debate.trade(summary))
@@ -78,7 +72,7 @@ def _examine(
         verdict=Conclusion.NO_TRADE if stalemate else Conclusion(approval.action),
         reason=approval.thesis,
         confidence=approval.confidence,
-        weight=approval.size * full_position(inputs, settings) * (approval.action is Action.BUY),
+        weight=approval.size * context.full_position * (approval.action is Action.BUY),
         invalidation=approval.invalidation,
         unresolved=count.contested,
         figures={"mean_rating": count.verdict, "disagreement_after_debate": count.disagreement},
@@ -98,17 +92,15 @@ class _SpeakerFailed(Exception):
 
 @dataclass(frozen=True, slots=True)
 class _Debate:
-    inputs: DeskInputs
-    runner: AgentRunner
-    settings: DeskSettings
+    context: DeskContext
     symbol: str
     analysts: tuple[AnalystReport, ...]
     dialogue: list[Remarks] = field(default_factory=list)
 
     def debate(self, exhibits: AnalystInputs) -> Summary:
-        about = self.inputs.evidence.about(self.symbol)
+        about = self.context.inputs.evidence.about(self.symbol)
         turns: tuple[DebateTurn, ...] = ()
-        for number in range(1, self.settings.debate_rounds + 1):
+        for number in range(1, self.context.settings.debate_rounds + 1):
             for role in (BULL, BEAR):
                 brief = ResearcherBrief(*about, exhibits, self.analysts, turns)
                 said = self._ask(role, brief, number)
@@ -116,21 +108,21 @@ class _Debate:
         return self._ask(FACILITATOR, FacilitatorBrief(*about, self.analysts, turns))
 
     def trade(self, summary: Summary) -> Proposal:
-        memory = self.inputs.memory
+        inputs = self.context.inputs
         brief = TraderBrief(
-            *self.inputs.evidence.about(self.symbol),
+            *inputs.evidence.about(self.symbol),
             self.analysts,
             summary,
             summary.settle(self.analysts),
-            self.inputs.portfolio.position(self.symbol),
-            next((held for held in memory.holdings if held.symbol == self.symbol), None),
-            memory.calibration,
-            symbol_today(self.inputs.evidence, self.symbol, self.inputs.portfolio),
+            inputs.portfolio.position(self.symbol),
+            next((held for held in inputs.memory.holdings if held.symbol == self.symbol), None),
+            inputs.memory.calibration,
+            symbol_today(inputs.evidence, self.symbol, inputs.portfolio),
         )
         return self._ask(TRADER, brief)
 
     def size(self, summary: Summary, proposal: Proposal) -> Approval:
-        evidence = self.inputs.evidence
+        evidence, portfolio = self.context.inputs.evidence, self.context.inputs.portfolio
         brief = SizingBrief(
             *evidence.about(self.symbol),
             evidence.instruments[self.symbol].sector,
@@ -139,11 +131,11 @@ class _Debate:
             proposal,
             atr_fraction(evidence.charts[self.symbol]),
             evidence.level("VIXCLS"),
-            full_position(self.inputs, self.settings),
-            self.inputs.portfolio,
-            today=symbol_today(evidence, self.symbol, self.inputs.portfolio),
+            self.context.full_position,
+            portfolio,
+            today=symbol_today(evidence, self.symbol, portfolio),
         )
-        for number in range(1, self.settings.risk_rounds + 1):
+        for number in range(1, self.context.settings.risk_rounds + 1):
             for role in RISK_DEBATERS:
                 said = self._ask(role, brief, number)
                 argument = RiskArgument(role.name, number, said.argument, said.size)
@@ -152,7 +144,7 @@ class _Debate:
 
     def _ask(self, role: Role[B, R], brief: B, number: int | None = None) -> R:
         suffix = f" round {number}" if number else ""
-        report = self.runner.ask(role, brief, self.symbol + suffix)
+        report = self.context.runner.ask(role, brief, self.symbol + suffix)
         if report is None:
             raise _SpeakerFailed(f"The {role.name} role failed, so the debate decided nothing.")
         text = report.summarize().removeprefix(self.symbol).lstrip(": ")
@@ -170,7 +162,7 @@ def _calls(settings: DeskSettings, holdings: int) -> dict[str, int]:
 DEBATE = Desk(
     "debate",
     (*_ANALYSTS, BULL, BEAR, FACILITATOR, TRADER, *RISK_DEBATERS, FUND_MANAGER),
-    partial(propose_each, _examine),
+    lambda context: propose_each(context, partial(_examine, context)),
     _examine,
     _calls,
     tuple(role.name for role in _ANALYSTS),

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import partial
 from typing import Any
 
 from steward.agents.desks.settings import DeskSettings
@@ -99,16 +98,26 @@ def verdict_in_book(
     )
 
 
-Examine = Callable[[DeskInputs, AgentRunner, DeskSettings, str], DeskVerdict]
+@dataclass(frozen=True, slots=True)
+class DeskContext:
+    """What a desk works with on one morning."""
+
+    inputs: DeskInputs
+    runner: AgentRunner
+    settings: DeskSettings
+
+    @property
+    def full_position(self) -> float:
+        return min(self.settings.position_weight, self.inputs.portfolio.mandate.max_name_weight)
 
 
 @dataclass(frozen=True, slots=True)
 class Desk:
     name: str
     roles: tuple[Role[Any, Any], ...]
-    propose: Callable[[DeskInputs, AgentRunner, DeskSettings], list[Target] | None]
+    targets: Callable[[DeskContext], list[Target] | None]
     """The morning's targets, most wanted first. None where the deciding role failed."""
-    examine: Examine
+    examine: Callable[[DeskContext, str], DeskVerdict]
     """Its conclusion about one symbol of the shortlist."""
     calls: Callable[[DeskSettings, int], dict[str, int]]
     """The most questions that a morning puts to each role, given the number of holdings."""
@@ -119,6 +128,11 @@ class Desk:
     """Whether the earnings analyst's notes on filings bear on its decision."""
     reads_excerpts: bool = False
     """Whether its roles are shown passages of each company's latest filing."""
+
+    def propose(
+        self, inputs: DeskInputs, runner: AgentRunner, settings: DeskSettings
+    ) -> list[Target] | None:
+        return self.targets(DeskContext(inputs, runner, settings))
 
     def signals(self, opinions: Iterable[tuple[str, Opinion]]) -> dict[str, dict[str, float]]:
         """Each analyst's signal by symbol, from one morning's (role, opinion) pairs.
@@ -134,31 +148,18 @@ class Desk:
 
 
 def propose_each(
-    examine: Examine, inputs: DeskInputs, runner: AgentRunner, settings: DeskSettings
-) -> list[Target] | None:
-    return targets(inputs, runner, settings, partial(examine, inputs, runner, settings))
-
-
-def targets(
-    inputs: DeskInputs,
-    runner: AgentRunner,
-    settings: DeskSettings,
-    examine: Callable[[str], DeskVerdict],
+    context: DeskContext, examine: Callable[[str], DeskVerdict]
 ) -> list[Target] | None:
     """Sales, then purchases by confidence.
 
     A symbol whose examination failed is left alone. If that leaves nothing to do, the morning has
     failed: the desk cannot be said to have chosen to hold.
     """
-    findings = runner.each(examine, _symbols_to_examine(inputs, settings))
-    wanted = list(filter(None, (_target(finding, inputs) for finding in findings)))
+    findings = context.runner.each(examine, _symbols_to_examine(context.inputs, context.settings))
+    wanted = list(filter(None, (_target(finding, context.inputs) for finding in findings)))
     if not wanted and any(finding.verdict is Conclusion.FAILED for finding in findings):
         return None
     return sorted(wanted, key=lambda target: (target.weight > 0, -(target.confidence or 0)))
-
-
-def full_position(inputs: DeskInputs, settings: DeskSettings) -> float:
-    return min(settings.position_weight, inputs.portfolio.mandate.max_name_weight)
 
 
 def _symbols_to_examine(inputs: DeskInputs, settings: DeskSettings) -> list[str]:

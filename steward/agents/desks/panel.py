@@ -6,11 +6,11 @@ from dataclasses import replace
 from steward.agents.desks.desk import (
     Conclusion,
     Desk,
+    DeskContext,
     DeskVerdict,
     Remarks,
     ScoreRange,
-    full_position,
-    targets,
+    propose_each,
 )
 from steward.agents.desks.poll import failures, poll, unless_left_out, vote
 from steward.agents.desks.settings import DeskSettings
@@ -37,7 +37,6 @@ from steward.agents.roles.panel_trader import (
     TieBrief,
 )
 from steward.agents.roles.technical import TECHNICAL, technical_brief
-from steward.agents.runner import AgentRunner
 from steward.agents.today import symbol_today
 from steward.agents.votes import Agreement, Vote, agreement, mean, side_of, signals
 from steward.journal.records import Stance
@@ -122,36 +121,33 @@ def _other_signals(inputs: DeskInputs, symbol: str) -> float:
     return mean(news + [note.score for note in notes[-1:]])
 
 
-def _examiner(
-    inputs: DeskInputs, runner: AgentRunner, settings: DeskSettings
-) -> Callable[[str], DeskVerdict]:
+def _examiner(context: DeskContext) -> Callable[[str], DeskVerdict]:
     """The macro view and the factor are the same for every symbol, so they are settled once."""
+    inputs, settings = context.inputs, context.settings
     evidence, age = inputs.evidence, settings.min_account_age_days
     [economy] = unless_left_out(settings, AgentRequest(MACRO, macro_brief(inputs)))
-    outlook, ranking = runner.ask(economy.role, economy.brief), factor(evidence)
+    outlook, ranking = context.runner.ask(economy.role, economy.brief), factor(evidence)
 
     def examine(symbol: str) -> DeskVerdict:
         *four, contrarian = poll(
-            runner,
-            settings,
+            context,
             symbol,
-            AgentRequest(TECHNICAL, technical_brief(inputs, symbol), symbol),
-            AgentRequest(FUNDAMENTAL, fundamental_brief(evidence, symbol), symbol),
-            AgentRequest(SENTIMENT, sentiment_brief(evidence, symbol, age), symbol),
-            AgentRequest(FLOW, flow_brief(evidence, symbol), symbol),
-            AgentRequest(CONTRARIAN, contrarian_brief(evidence, symbol, age), symbol),
+            (TECHNICAL, technical_brief(inputs, symbol)),
+            (FUNDAMENTAL, fundamental_brief(evidence, symbol)),
+            (SENTIMENT, sentiment_brief(evidence, symbol, age)),
+            (FLOW, flow_brief(evidence, symbol)),
+            (CONTRARIAN, contrarian_brief(evidence, symbol, age)),
         )
         votes = (*four, vote(economy, outlook, symbol), contrarian)
-        finding = _panel_verdict(inputs, runner, symbol, votes, ranking)
-        buying = finding.verdict is Conclusion.BUY
-        return replace(finding, weight=full_position(inputs, settings) * buying)
+        return _panel_verdict(context, symbol, votes, ranking)
 
     return examine
 
 
 def _panel_verdict(
-    inputs: DeskInputs, runner: AgentRunner, symbol: str, votes: tuple[Vote, ...], ranking: Factor
+    context: DeskContext, symbol: str, votes: tuple[Vote, ...], ranking: Factor
 ) -> DeskVerdict:
+    inputs = context.inputs
     analyst_votes, failed = _analyst_votes(inputs, votes), failures(votes)
     accord, conflicts = agreement(votes, CONTRARIAN.name), contradictions(votes)
     finding = DeskVerdict(symbol, votes, accord, Conclusion.FAILED, "", contradictions=conflicts)
@@ -163,7 +159,7 @@ def _panel_verdict(
         about, held = inputs.evidence.about(symbol), inputs.portfolio.position(symbol)
         today = symbol_today(inputs.evidence, symbol, inputs.portfolio)
         brief = TieBrief(*about, analyst_votes, unheard, conflicts, held, today)
-        if (tie_break := runner.ask(PANEL_TRADER, brief, symbol)) is None:
+        if (tie_break := context.runner.ask(PANEL_TRADER, brief, symbol)) is None:
             return replace(finding, reason="The panel is divergent, and its trader failed.")
         side = tie_break.side
         finding = replace(
@@ -181,6 +177,7 @@ def _panel_verdict(
         verdict=_verdict(score),
         reason=f"Fused score {score:.2f} of 10: {listed}.{damped}",
         confidence=round(sum(vote.weight * vote.confidence for vote in analyst_votes) / weight, 2),
+        weight=context.full_position if score >= _BUY_FROM else 0.0,
         invalidation=f"The fused score falls to {_SELL_FROM:g}." if score >= _BUY_FROM else "",
         unresolved=side is Stance.NEUTRAL and any(each.major for each in conflicts),
         figures={"fused_score": score, **figures}
@@ -226,10 +223,8 @@ def _calls(settings: DeskSettings, holdings: int) -> dict[str, int]:
 PANEL = Desk(
     "panel",
     (*_ANALYSTS, PANEL_TRADER),
-    lambda inputs, runner, settings: targets(
-        inputs, runner, settings, _examiner(inputs, runner, settings)
-    ),
-    lambda inputs, runner, settings, symbol: _examiner(inputs, runner, settings)(symbol),
+    lambda context: propose_each(context, _examiner(context)),
+    lambda context, symbol: _examiner(context)(symbol),
     _calls,
     tuple(role.name for role in _ANALYSTS),
     OUT_OF_TEN,

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
+from steward.agents.desks.desk import DeskContext
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.mind import AgentRequest
-from steward.agents.role import Report
+from steward.agents.role import Report, Role
 from steward.agents.roles.macro import MacroBrief
 from steward.agents.roles.quartet import Thesis
 from steward.agents.roles.technical import TechnicalReport
 from steward.agents.roles.view import View
-from steward.agents.runner import AgentRunner
 from steward.agents.votes import NoVote, Vote, side_of, signal_of
 from steward.journal.records import MARKET
 from steward.market.evidence import MACRO_SERIES
@@ -31,10 +31,11 @@ def unless_left_out(
 
 
 def poll(
-    runner: AgentRunner, settings: DeskSettings, symbol: str, *asked: AgentRequest[Any, Any]
+    context: DeskContext, symbol: str, *asked: tuple[Role[Any, Any], object]
 ) -> tuple[Vote, ...]:
-    questions = unless_left_out(settings, *asked)
-    reports = runner.ask_together(*questions)
+    """The vote of each role, given its brief about the symbol."""
+    questions = unless_left_out(context.settings, *(AgentRequest(*each, symbol) for each in asked))
+    reports = context.runner.ask_together(*questions)
     return tuple(vote(q, report, symbol) for q, report in zip(questions, reports, strict=True))
 
 

@@ -3,25 +3,21 @@
 from dataclasses import replace
 from functools import partial
 
-from steward.agents.desks.desk import Conclusion, Desk, DeskVerdict, full_position, propose_each
+from steward.agents.desks.desk import Conclusion, Desk, DeskContext, DeskVerdict, propose_each
 from steward.agents.desks.poll import failures, unless_left_out, vote
-from steward.agents.desks.settings import DeskSettings
-from steward.agents.inputs import DeskInputs
 from steward.agents.mind import AgentRequest
 from steward.agents.roles.quartet import QUARTET_AGENTS, Thesis, symbol_brief
-from steward.agents.runner import AgentRunner
 from steward.agents.votes import Agreement, Vote, agreement, mean, side_of, signals, spread
 from steward.journal.records import Stance
 
 _NAMES = tuple(role.name for role in QUARTET_AGENTS)
 
 
-def _examine(
-    inputs: DeskInputs, runner: AgentRunner, settings: DeskSettings, symbol: str
-) -> DeskVerdict:
-    shown = symbol_brief(inputs.evidence, symbol)
-    questions = unless_left_out(settings, *(AgentRequest(r, shown, symbol) for r in QUARTET_AGENTS))
-    answered = list(zip(questions, runner.ask_together(*questions), strict=True))
+def _examine(context: DeskContext, symbol: str) -> DeskVerdict:
+    shown = symbol_brief(context.inputs.evidence, symbol)
+    asked = (AgentRequest(role, shown, symbol) for role in QUARTET_AGENTS)
+    questions = unless_left_out(context.settings, *asked)
+    answered = list(zip(questions, context.runner.ask_together(*questions), strict=True))
     votes = tuple(vote(question, report, symbol) for question, report in answered)
     cases: dict[str, Thesis] = {q.role.name: report for q, report in answered if report}
     accord = _agreement(votes)
@@ -48,7 +44,7 @@ def _examine(
         verdict=verdict or Conclusion.HOLD,
         reason=f"{reason} Abstained: {absent}." if absent else reason,
         confidence=confidence,
-        weight=full_position(inputs, settings) * (1 - apart) * (verdict is Conclusion.BUY),
+        weight=context.full_position * (1 - apart) * (verdict is Conclusion.BUY),
         invalidation=strongest.would_change_my_mind if verdict else "",
     )
 
@@ -65,7 +61,7 @@ def _agreement(votes: tuple[Vote, ...]) -> Agreement:
 QUARTET = Desk(
     "quartet",
     QUARTET_AGENTS,
-    partial(propose_each, _examine),
+    lambda context: propose_each(context, partial(_examine, context)),
     _examine,
     lambda settings, holdings: dict.fromkeys(_NAMES, holdings + settings.candidates),
     _NAMES,

@@ -1,25 +1,22 @@
 """The single desk: one model given the raw evidence. Every other desk has this to beat."""
 
-from steward.agents.desks.desk import Desk, DeskVerdict, verdict_in_book
+from steward.agents.desks.desk import Desk, DeskContext, DeskVerdict, verdict_in_book
 from steward.agents.desks.poll import vote
-from steward.agents.desks.settings import DeskSettings
-from steward.agents.inputs import DeskInputs
 from steward.agents.mind import AgentRequest
 from steward.agents.roles.generalist import GENERALIST, generalist_brief
-from steward.agents.runner import AgentRunner
 from steward.agents.votes import Agreement, NoVote, Vote
 from steward.core.intents import Target
 from steward.journal.records import Stance
 
 
-def _propose(inputs: DeskInputs, runner: AgentRunner, _: DeskSettings) -> list[Target] | None:
-    report = runner.ask(GENERALIST, generalist_brief(inputs))
+def _propose(context: DeskContext) -> list[Target] | None:
+    report = context.runner.ask(GENERALIST, generalist_brief(context.inputs))
     return report.as_targets() if report else None
 
 
-def _examine(inputs: DeskInputs, runner: AgentRunner, _: DeskSettings, symbol: str) -> DeskVerdict:
-    question = AgentRequest(GENERALIST, generalist_brief(inputs))
-    report = runner.ask(GENERALIST, question.brief)
+def _examine(context: DeskContext, symbol: str) -> DeskVerdict:
+    question = AgentRequest(GENERALIST, generalist_brief(context.inputs))
+    report = context.runner.ask(GENERALIST, question.brief)
     summary = report.summary if report else "The generalist failed."
     said = vote(question, report, symbol)
     if said.stance is NoVote.ABSTAIN:

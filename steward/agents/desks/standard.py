@@ -6,7 +6,7 @@ The earnings analyst works before the open, so its reports arrive with the evide
 from dataclasses import replace
 from typing import Any
 
-from steward.agents.desks.desk import Desk, DeskVerdict, verdict_in_book
+from steward.agents.desks.desk import Desk, DeskContext, DeskVerdict, verdict_in_book
 from steward.agents.desks.poll import unless_left_out, vote
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.inputs import DeskInputs
@@ -20,7 +20,6 @@ from steward.agents.roles.portfolio_manager import (
     with_user_choices,
 )
 from steward.agents.roles.technical import TECHNICAL, technical_brief
-from steward.agents.runner import AgentRunner
 from steward.agents.user.reports import ScoresReport, SourceBrief, signal_role
 from steward.agents.votes import NoVote, Vote, agreement, side_of
 from steward.core.intents import Target
@@ -38,21 +37,19 @@ def _questions(inputs: DeskInputs, settings: DeskSettings) -> list[AgentRequest[
     )
 
 
-def _propose(
-    inputs: DeskInputs, runner: AgentRunner, settings: DeskSettings
-) -> list[Target] | None:
-    signals = _signals(inputs, runner, settings)
-    inputs = _with_favourites(inputs, signals)
+def _propose(context: DeskContext) -> list[Target] | None:
+    runner, settings = context.runner, context.settings
+    signals = _signals(context)
+    inputs = _with_favourites(context.inputs, signals)
     reports = runner.ask_together(*_questions(inputs, settings))
     brief = with_user_choices(manager_brief(inputs, *reports), signals, settings.leave_out)
     report = runner.ask(PORTFOLIO_MANAGER, brief)
     return report.as_targets() if report else None
 
 
-def _examine(
-    inputs: DeskInputs, runner: AgentRunner, settings: DeskSettings, symbol: str
-) -> DeskVerdict:
-    signals, questions = _signals(inputs, runner, settings), _questions(inputs, settings)
+def _examine(context: DeskContext, symbol: str) -> DeskVerdict:
+    inputs, runner, settings = context.inputs, context.runner, context.settings
+    signals, questions = _signals(context), _questions(inputs, settings)
     reports = runner.ask_together(*questions)
     votes = [vote(*answered, symbol) for answered in zip(questions, reports, strict=True)]
     votes.append(_earnings_vote(inputs, symbol))
@@ -66,13 +63,11 @@ def _examine(
     return verdict_in_book(symbol, votes, agreement(votes), wanted, summary)
 
 
-def _signals(
-    inputs: DeskInputs, runner: AgentRunner, settings: DeskSettings
-) -> dict[str, ScoresReport | None]:
+def _signals(context: DeskContext) -> dict[str, ScoresReport | None]:
     return {
-        name: runner.ask_user_source(signal_role(name), source, inputs)
-        for name, source in settings.signals.items()
-        if name not in settings.leave_out
+        name: context.runner.ask_user_source(signal_role(name), source, context.inputs)
+        for name, source in context.settings.signals.items()
+        if name not in context.settings.leave_out
     }
 
 

@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from steward.agents.desks.catalogue import ROLES
-from steward.agents.desks.desk import Conclusion, Desk, DeskVerdict, Remarks, ScoreRange
+from steward.agents.desks.desk import (
+    Conclusion,
+    Desk,
+    DeskContext,
+    DeskVerdict,
+    Remarks,
+    ScoreRange,
+)
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.inputs import DeskInputs, EarningsNote
 from steward.agents.mind import AgentRequest, AgentResult, Mind
@@ -135,7 +142,7 @@ def run_analysis(
     if (filing := spec.filing) and (report := runner.ask(EARNINGS, filing, symbol)):
         notes = (EarningsNote(symbol, filing.filed, o.score, o.note) for o in report.opinions())
         inputs = replace(inputs, evidence=replace(inputs.evidence, earnings=tuple(notes)))
-    finding = desk.examine(inputs, runner, spec.settings, symbol)
+    finding = desk.examine(DeskContext(inputs, runner, spec.settings), symbol)
     return _analysis(spec, finding, desk.scale, call_log.calls(), now)
 
 

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from steward.agents.desks.debate import DEBATE
-from steward.agents.desks.desk import Conclusion
+from steward.agents.desks.desk import Conclusion, DeskContext
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.roles.researchers import Mark, Summary
 from steward.agents.roles.trading_team import Approval
@@ -19,7 +19,9 @@ def settled(**ratings):
 
 
 def examine(table, symbol="UP", **settings):
-    return DEBATE.examine(desk_inputs(), table.runner, DeskSettings(**settings), symbol)
+    return DEBATE.examine(
+        DeskContext(desk_inputs(), table.runner, DeskSettings(**settings)), symbol
+    )
 
 
 def rated(*ratings):

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from steward.agents.desks.catalogue import DESKS, ROLES
+from steward.agents.desks.desk import DeskContext
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.noise import NoisyMind
 from steward.agents.prompts import Prompts
@@ -67,7 +68,7 @@ def test_only_holdings_and_the_first_unleveraged_candidates_are_examined(name):
 @BY_NAME
 def test_the_votes_can_be_counted_again_from_the_recorded_opinions(name):
     desk, table = DESKS[name], ScriptedRunner(otherwise=NoisyMind(0.3, seed=1))
-    finding = desk.examine(desk_inputs(), table.runner, DeskSettings(), "UP")
+    finding = desk.examine(DeskContext(desk_inputs(), table.runner, DeskSettings()), "UP")
     assert desk.signals(table.runner.opinions()) == {"UP": signals(finding.votes)}
 
 
@@ -102,7 +103,8 @@ def test_even_wild_noise_gives_reports_that_can_be_read_back(desk):
 def test_more_debate_rounds_average_noise_away_and_change_nothing_without_it():
     def verdict(mind, rounds):
         runner, settings = ScriptedRunner(otherwise=mind).runner, DeskSettings(debate_rounds=rounds)
-        return DESKS["debate"].examine(desk_inputs(), runner, settings, "UP").figures["mean_rating"]
+        context = DeskContext(desk_inputs(), runner, settings)
+        return DESKS["debate"].examine(context, "UP").figures["mean_rating"]
 
     truth = verdict(None, 1)
     assert verdict(None, 10) == truth

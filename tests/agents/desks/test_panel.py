@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steward.agents.desks import panel
-from steward.agents.desks.desk import Conclusion
+from steward.agents.desks.desk import Conclusion, DeskContext
 from steward.agents.desks.panel import PANEL
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.factor import factor, known_scores
@@ -27,7 +27,9 @@ def votes(*scores):
 
 def examine(dictated=None, about=None):
     table = ScriptedRunner(dictated)
-    return PANEL.examine(about or desk_inputs(), table.runner, DeskSettings(), "UP"), table
+    return PANEL.examine(
+        DeskContext(about or desk_inputs(), table.runner, DeskSettings()), "UP"
+    ), table
 
 
 @given(st.permutations([7.8, 7.5, 6.8, 3.4, 3.2, 2.1]))

@@ -1,6 +1,6 @@
 import pytest
 
-from steward.agents.desks.desk import Conclusion
+from steward.agents.desks.desk import Conclusion, DeskContext
 from steward.agents.desks.quartet import QUARTET
 from steward.agents.desks.settings import DeskSettings
 from steward.agents.roles.quartet import Thesis
@@ -16,13 +16,15 @@ def thesis(direction, conviction=0.8):
 
 
 def examine(symbol="UP", **dictated):
-    return QUARTET.examine(desk_inputs(), ScriptedRunner(dictated).runner, DeskSettings(), symbol)
+    return QUARTET.examine(
+        DeskContext(desk_inputs(), ScriptedRunner(dictated).runner, DeskSettings()), symbol
+    )
 
 
 def test_all_four_get_the_same_packet_whatever_the_others_say():
     plain, swayed = ScriptedRunner(), ScriptedRunner({"value": thesis("bearish")})
     for table in (plain, swayed):
-        QUARTET.examine(desk_inputs(), table.runner, DeskSettings(), "UP")
+        QUARTET.examine(DeskContext(desk_inputs(), table.runner, DeskSettings()), "UP")
     assert len(swayed.asked) == 4
     assert len({question.brief for question in plain.asked + swayed.asked}) == 1
 
