@@ -206,10 +206,6 @@ class Learning(BaseModel):
         return given | {"when": typed.when, "then": typed.then} | written
 
     @property
-    def typed(self) -> TypedLearning | None:
-        return TypedLearning.from_text(self.agent, self.text)
-
-    @property
     def id(self) -> str:
         """Names the learning in prompts and in git. It depends on the agent and the text alone."""
         return learning_id(self.agent, self.text)
