@@ -34,7 +34,7 @@ def start_live_shadow(
     Returns its first whole day: the next, if the account had already made that day's plan.
     """
     calendar, market, now = account.calendar, account.settings.market, snapshot.at
-    state = copy_account(account.journal, snapshot, journal, calendar, now, SEED)
+    state = copy_account(account, snapshot, journal, now, SEED)
     AccountFile(home.simulated_account).write(state)
     currency = market.conventions.currency
     write_provenance(journal, Provenance(True, f"simulated-{SEED}", market.exchange, currency))

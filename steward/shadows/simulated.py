@@ -120,10 +120,7 @@ class SimulatedShadows:
             folder.make_new()
         journal = self._journals[shadow.name] = Journal(folder.journal_path, durable=False)
         if is_new and (snapshot := read_last_snapshot(evidence.journal)):
-            calendar = account.trader.calendar
-            state = copy_account(
-                evidence.journal, snapshot, journal, calendar, start.now, start.seed
-            )
+            state = copy_account(account.trader, snapshot, journal, start.now, start.seed)
             start = replace(start, first=session.day, broker=state)
         elif not is_new and read_checkpoint(journal) is None:
             raise InputError(f"{journal.path} is empty. Move its folder away to start again.")

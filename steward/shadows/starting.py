@@ -8,6 +8,7 @@ from decimal import Decimal
 from steward.broker import ledger
 from steward.broker.ledger import SimulatedHolding, SimulatedLedger, SimulatedOrder, on_tick
 from steward.core.orders import Cause, OrderStatus, OrderType
+from steward.day.trader import Trader
 from steward.journal.database import Between, Journal
 from steward.journal.provenance import write_last_snapshot
 from steward.journal.records import Holding, Snapshot
@@ -19,18 +20,14 @@ from steward.shadows.commands import copy_restrictions
 
 
 def copy_account(
-    account: Journal,
-    snapshot: Snapshot,
-    shadow: Journal,
-    calendar: Calendar,
-    now: datetime,
-    seed: int,
+    account: Trader, snapshot: Snapshot, shadow: Journal, now: datetime, seed: int
 ) -> str:
     """Writes the shadow's first rows, and returns its simulated broker's state."""
-    lots = {row.symbol: row.holding for row in latest_holdings(account)}
-    stops = _standing_stops(account, now)
-    state = copy_holdings(account, snapshot, lots, stops, shadow, calendar, now, seed)
-    copy_restrictions(account, shadow, calendar.day_of(now), now)
+    journal, calendar = account.journal, account.calendar
+    lots = {row.symbol: row.holding for row in latest_holdings(journal)}
+    stops = _standing_stops(journal, now)
+    state = copy_holdings(journal, snapshot, lots, stops, shadow, calendar, now, seed)
+    copy_restrictions(journal, shadow, calendar.day_of(now), now)
     return state
 
 
