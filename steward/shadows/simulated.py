@@ -43,7 +43,7 @@ class SimulatedShadows:
         self._home, self._mind = home, mind
         for shadow in shadows if mind is None else ():
             check_shadow(home, shadow)
-        self._waiting = [(s, fingerprint(s, read_prompts(home, s))) for s in shadows]
+        self._waiting = {s.name: (s, fingerprint(s, read_prompts(home, s))) for s in shadows}
         self._shadows, self._journals = shadows, dict[str, Journal]()
         self._without_learnings: Shadow | None = None
         self._running: dict[str, Simulation] = {}
@@ -67,12 +67,11 @@ class SimulatedShadows:
             paid = PaidReplies(journal, self._home.settings.models)
             self._shared = AccountEvidence(journal), paid
         is_new_day = account.checkpoint.now <= day_start(account.trader.calendar, session.day)
-        for shadow, identity in list(self._waiting):
+        for shadow, identity in list(self._waiting.values()):
             with self._contained(shadow.name, session):
-                folder = ShadowFolder(self._home, shadow.name)
-                if folder.holds(identity) or is_new_day:
-                    self._waiting.remove((shadow, identity))
-                    self._open(shadow, identity, folder, account, session, *self._shared)
+                if ShadowFolder(self._home, shadow.name).holds(identity) or is_new_day:
+                    del self._waiting[shadow.name]
+                    self._open(shadow, identity, account, session)
         return bool(self._running)
 
     def after_evening(self, account: Simulation, session: Session) -> None:
@@ -91,8 +90,9 @@ class SimulatedShadows:
         self._running.pop(NO_LEARNINGS, None)
         if journal := self._journals.pop(NO_LEARNINGS, None):
             journal.close()
-        self._waiting = [each for each in self._waiting if each[0].name != NO_LEARNINGS]
-        self._waiting += [(wanted, fingerprint(wanted, {}))] if wanted else []
+        self._waiting.pop(NO_LEARNINGS, None)
+        if wanted:
+            self._waiting[NO_LEARNINGS] = wanted, fingerprint(wanted, {})
 
     def _check_waiting(self, name: str, shadow: Simulation, session: Session) -> None:
         """The account's next day waits for its shadows, so one whose model hangs is stopped."""
@@ -105,16 +105,10 @@ class SimulatedShadows:
                 "its calls that got no reply have taken longer than models.step_seconds"
             )
 
-    def _open(
-        self,
-        shadow: Shadow,
-        identity: str,
-        folder: ShadowFolder,
-        account: Simulation,
-        session: Session,
-        evidence: AccountEvidence,
-        paid: PaidReplies,
-    ) -> None:
+    def _open(self, shadow: Shadow, identity: str, account: Simulation, session: Session) -> None:
+        assert self._shared is not None
+        evidence, paid = self._shared
+        folder = ShadowFolder(self._home, shadow.name)
         start, is_new = account.checkpoint, not folder.holds(identity)
         if is_new:
             folder.make_new()
@@ -145,6 +139,6 @@ class SimulatedShadows:
             cause = f"{kind}{error}"
             log.warning("shadow_stopped", shadow=name, cause=cause)
             self._running.pop(name, None)
-            self._waiting = [each for each in self._waiting if each[0].name != name]
+            self._waiting.pop(name, None)
             self.failures[name] = cause
             ShadowFolder(self._home, name).note_failure(cause, session.day)
