@@ -11,8 +11,7 @@ from steward.journal.columns import adapter
 from steward.journal.database import Journal
 from steward.journal.provenance import read_provenance
 from steward.journal.tables import CloseRow
-from steward.market.calendar import Calendar, Session
-from steward.market.tape import day_start
+from steward.market.calendar import Calendar
 from steward.overrides import Overrides, describe
 
 _STATE = "simulation"
@@ -50,29 +49,22 @@ def write_checkpoint(journal: Journal, checkpoint: Checkpoint) -> None:
 
 
 def starting_checkpoint(
-    home: HomeFolder[TraderSettings],
-    journal: Journal,
-    data: DataFolder,
-    calendar: Calendar,
-    sessions: list[Session],
-    seed: int,
-    masked: bool,
+    home: HomeFolder[TraderSettings], journal: Journal, data: DataFolder, new: Checkpoint
 ) -> Checkpoint:
-    """A new one, or the home's own. Raises InputError if that is of another simulation."""
-    first, last = sessions[0].day, sessions[-1].day
+    """The `new` one, or the home's own. Raises InputError if that is of another simulation."""
+    first, calendar = new.first, Calendar(home.settings.market.exchange)
     provenance, checkpoint = read_provenance(journal), read_checkpoint(journal)
     if provenance and provenance.live:
         raise InputError(f"{home.path} holds a live account. Simulate in another, with --home.")
     if checkpoint is None:
-        start = day_start(calendar, first)
-        return Checkpoint(first, last, seed, data.fingerprint(last), start, masked=masked)
-    if masked != checkpoint.masked:
-        held, fix = ("an unmasked", "Leave out") if masked else ("a masked", "Add")
+        return new
+    if new.masked != checkpoint.masked:
+        held, fix = ("an unmasked", "Leave out") if new.masked else ("a masked", "Add")
         raise InputError(
             f"{home.path} holds {held} simulation. {fix} --mask, or use another --home."
         )
     differences = {
-        "seed": seed != checkpoint.seed,
+        "seed": new.seed != checkpoint.seed,
         "first day": not checkpoint.first <= first <= calendar.session_after(checkpoint.last).day,
         "prices": data.fingerprint(checkpoint.last) != checkpoint.prices,
         "exchange": provenance is not None and provenance.exchange != calendar.exchange,
@@ -83,8 +75,9 @@ def starting_checkpoint(
             f"{checkpoint.seed}, and this one differs in its {' and '.join(differing)}. Give it a "
             f"home of its own, such as --home {home.path.name}-{first.year}."
         )
-    last = max(last, checkpoint.last)
-    return replace(checkpoint, last=last, prices=data.fingerprint(last))
+    if new.last <= checkpoint.last:
+        return checkpoint
+    return replace(checkpoint, last=new.last, prices=new.prices)
 
 
 def noting_overrides(

@@ -32,7 +32,7 @@ from steward.market.clock import SimulatedClock
 from steward.market.exchanges import MarketSettings, mostly_listed_on
 from steward.market.listings import MemberCount
 from steward.market.sources import Sources
-from steward.market.tape import HistoricalTape, Tape
+from steward.market.tape import HistoricalTape, Tape, day_start
 from steward.overrides import Overrides
 
 
@@ -105,14 +105,17 @@ def run_simulation(
     """
     settings, calendar = home.settings, Calendar(home.settings.market.exchange)
     sessions = sessions_to_simulate(home, data, first, last)
+    first, last = sessions[0].day, sessions[-1].day
+    start = day_start(calendar, first)
+    new = Checkpoint(first, last, seed, data.fingerprint(last), start, masked=masked)
     with home.sole_writer(), home.journal(durable=False) as journal:
-        checkpoint = starting_checkpoint(home, journal, data, calendar, sessions, seed, masked)
-        checkpoint = noting_overrides(checkpoint, overrides or {}, home, journal, sessions[0].day)
+        checkpoint = starting_checkpoint(home, journal, data, new)
+        checkpoint = noting_overrides(checkpoint, overrides or {}, home, journal, first)
         checkpoint = replace(checkpoint, data=str(data.path.absolute()))
         market = market_of(data, settings.market, checkpoint)
         mind = mind or daily_mind(home, journal)
         run = Simulation(settings, journal, market, checkpoint, mind, {Step.LEARNING: learn})
-        remaining = calendar.sessions(run.first_unfinished_day, sessions[-1].day)
+        remaining = calendar.sessions(run.first_unfinished_day, last)
         run.trader.user_functions.check(settings.desk, settings.desks)
         for done, session in enumerate(remaining):
             if followers and followers.before_day(run, session):
