@@ -50,13 +50,11 @@ _CHARTED: WeakKeyDictionary[Bars, Indicators] = WeakKeyDictionary()
 """A chart depends on its bars alone, and is kept for only as long as they are."""
 
 
-def compute_indicators(symbol: str, bars: Bars) -> Indicators:
-    """`bars` are adjusted, and hold at least one day."""
-    return compute_charts({symbol: bars})[symbol]
-
-
 def compute_charts(bars: Mapping[str, Bars]) -> dict[str, Indicators]:
-    """The indicators of each symbol. Histories of one length are worked on as one table."""
+    """The indicators of each symbol, whose `bars` are adjusted and hold at least one day.
+
+    Histories of one length are worked on as one table.
+    """
     by_length: dict[int, dict[str, Bars]] = {}
     charts = {}
     for symbol, series in bars.items():

@@ -41,7 +41,7 @@ from steward.llm.probe import probe_fault, probe_request
 from steward.llm.settings import ModelSettings
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
-from steward.market.indicators import compute_indicators
+from steward.market.indicators import compute_charts
 from steward.market.sources import CompanySource, MacroSource
 from steward.scheduler.lasting_trouble import LEAST_FREE_BYTES, free_bytes
 from steward.scheduler.notifications import Notification
@@ -258,13 +258,9 @@ def _size(
     limits, calendar = settings.limits, Calendar(settings.market.exchange)
     previous = calendar.session_before(calendar.day_of(clock.now())).day
     bars = connections.sources.bars.bars(sorted(instruments), previous, _ATR_BARS)
-    charts = [
-        compute_indicators(symbol, series.adjusted())
-        for symbol, series in bars.items()
-        if len(series)
-    ]
+    charts = compute_charts({s: series.adjusted() for s, series in bars.items() if len(series)})
     too_large = []
-    for each in sorted(charts, key=lambda each: -each.close):
+    for each in sorted(charts.values(), key=lambda each: -each.close):
         most = shares_for_weight(limits.max_name_weight, equity, each.close)
         if each.atr14:
             distance = limits.stop_atr * each.atr14

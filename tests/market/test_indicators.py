@@ -9,7 +9,7 @@ from steward.market.evidence import Observation
 from steward.market.indicators import (
     LOOKBACK,
     clusters,
-    compute_indicators,
+    compute_charts,
     correlated_pairs,
     weekly_closes,
 )
@@ -24,6 +24,10 @@ def bars(closes, split=None, dividend=None):
     return Bars(days, close, close * 1.01, close * 0.98, close, np.full(count, 1e6), *events)
 
 
+def chart(series):
+    return compute_charts({"A": series})["A"]
+
+
 def walk(seed, count=LOOKBACK):
     return 100 * np.exp(np.random.default_rng(seed).normal(0, 0.02, count).cumsum())
 
@@ -35,17 +39,14 @@ def test_the_atr_is_wilders():
     atr = ranges[:14].mean()
     for value in ranges[14:]:
         atr += (value - atr) / 14
-    assert compute_indicators("A", series).atr14 == pytest.approx(atr, rel=1e-5)
+    assert chart(series).atr14 == pytest.approx(atr, rel=1e-5)
 
 
 def test_an_average_is_not_made_from_too_few_bars():
-    short, enough = (
-        compute_indicators("A", bars(walk(0, 199))),
-        compute_indicators("A", bars(walk(0, 200))),
-    )
+    short, enough = chart(bars(walk(0, 199))), chart(bars(walk(0, 200)))
     assert short.vs_sma200 is None
     assert enough.vs_sma200 == pytest.approx(walk(0, 200)[-1] / walk(0, 200).mean() - 1, abs=1e-4)
-    assert compute_indicators("A", bars([5])).atr14 is None
+    assert chart(bars([5])).atr14 is None
 
 
 def test_a_split_and_a_dividend_are_not_losses():
