@@ -14,6 +14,7 @@ from steward.core.orders import Cause, Order, OrderStatus, OrderType, Side, Tick
 from steward.core.planner import PlannerInputs
 from steward.core.reasons import Reason
 from steward.core.rules import Cleared, Refusal, clear
+from steward.core.symbol_state import reserved_shares
 from steward.execution.account_records import AccountRecords
 from steward.execution.account_state import AccountState
 from steward.execution.first_start import describe_order
@@ -160,8 +161,22 @@ def _may_resend(unseen: MissingOrder, now: datetime) -> bool:
 def _is_not_at_broker(order: Order, unseen: MissingOrder, state: AccountState) -> bool:
     if unseen.denied and not unseen.exists:
         return True
-    if order.ticket.side is Side.SELL and order.ticket.symbol in state.bookkeeper.refused_stops:
-        return False  # It may be what holds the shares.
+    if order.ticket.side is Side.SELL and _may_hold_shares(order, state):
+        return False
     listed = state.replies.positions is not None
     agreed = listed and order.ticket.symbol not in state.findings.certain
     return agreed and state.now - unseen.since >= _GIVE_UP_AFTER
+
+
+def _may_hold_shares(sale: Order, state: AccountState) -> bool:
+    """Some shares are in no order that the broker has accepted, and in no earlier missing one."""
+    s = next(each for each in state.symbol_states() if each.symbol == sale.ticket.symbol)
+    if s.left_to_owner or s.untradable:
+        return False  # No other order would ever be sent for them.
+    others = [
+        order
+        for order in (tracked.order for tracked in state.tracker.open.values())
+        if order.ticket.symbol == s.symbol and order is not sale
+        if order.status is not OrderStatus.UNKNOWN or order.submitted_at < sale.submitted_at
+    ]
+    return reserved_shares(others, s.external) < s.held

@@ -486,6 +486,28 @@ def test_an_unlisted_stop_is_not_given_up_while_the_broker_holds_its_shares(half
     assert a.held("AAA") == 0
 
 
+def test_an_unlisted_stop_is_not_given_up_when_the_stop_beside_it_ends(half_hidden):
+    a = half_hidden
+    a.run(15 * MINUTE)
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    assert sum(a.stops("AAA").values()) == 40
+    a.clock.advance_to(a.clock.now() + timedelta(minutes=1))  # A look-up is due with the next tick.
+    a.run(MINUTE)
+    assert sum(a.stops("AAA").values()) == 100
+
+
+def test_an_unlisted_stop_is_not_given_up_for_another_that_gets_no_answer(half_hidden):
+    a = half_hidden
+    a.run(15 * MINUTE)
+    a.line.always["submit"] = time_out
+    for _ in range(25 * MINUTE // 5):
+        a.clock.advance_to(a.clock.now() + timedelta(seconds=5))
+        a.tick()
+    given_up = {row.client_id for row in a.journal.rows(OrderRow, status=OrderStatus.CANCELLED)}
+    assert not given_up & {order.client_id for order in a.broker.open_orders()}
+    assert len(given_up) > 5  # The later ones, for the same shares, do not pile up.
+
+
 def test_flatten_sells_the_shares_that_an_unlisted_stop_does_not_hold(half_hidden):
     a = half_hidden
     a.command(Command.FLATTEN)
