@@ -110,7 +110,7 @@ class InvariantChecker:
             for symbol in shown.keys() | self.held.keys():
                 if shown.get(symbol) != self.held.get(symbol):
                     self.hinder(symbol, PATIENCE)
-        for key in replies.unlisted():
+        for key in replies.unlisted() - self.unlisted_stops().keys():
             self.hinder(replies.lost[key].symbol, PATIENCE)
         # An order that cannot be looked up is lost again when it leaves the open list.
         listed = {key for key in replies.lost if key in self.account.ledger().open}
@@ -119,6 +119,12 @@ class InvariantChecker:
         self.lost_and_open = listed
         for fill in replies.lagging_fills():
             self.hinder(fill.symbol, PATIENCE)
+
+    def unlisted_stops(self):
+        """Stops that no list shows and that have sold nothing. They hold only their own shares."""
+        unlisted, orders = self.run.replies.unlisted(), self.account.open_orders()
+        stops = (o for o in orders if o.client_id in unlisted and o.ticket.kind == "stop")
+        return {o.client_id: o.ticket for o in stops if o.status == "working" and not o.filled}
 
     # Each write, as it leaves the writer.
 

@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 
+from steward.core import planner
 from steward.core.orders import OrderType, Side, Ticket
 from steward.core.planner import Cancel, Liquidate, Place, plan_orders
 from steward.core.prices import round_down
@@ -29,7 +30,7 @@ def changing(kind, change, every=1):
     """A planner that sends something else in place of every nth order of one kind."""
     turns = count()
 
-    def planner(symbol_states, book, conditions):
+    def changed(symbol_states, book, conditions):
         actions = []
         for symbol, action in plan_orders(symbol_states, book, conditions):
             ticket = action.ticket if isinstance(action, Place) else None
@@ -39,17 +40,17 @@ def changing(kind, change, every=1):
                 actions.append((symbol, action))
         return actions
 
-    return writer, "plan_orders", planner
+    return writer, "plan_orders", changed
 
 
 def adding(extra):
     """A planner that also does `extra(standing, book)`."""
 
-    def planner(symbol_states, book, conditions):
+    def changed(symbol_states, book, conditions):
         added = [(s.symbol, action) for s in symbol_states for action in extra(s, book)]
         return plan_orders(symbol_states, book, conditions) + added
 
-    return writer, "plan_orders", planner
+    return writer, "plan_orders", changed
 
 
 def halved(ticket):
@@ -99,6 +100,15 @@ def take_profit(faults):
     faults.owner.place(ticket, "resting take-profit")
 
 
+def unlisted_stop_then_flatten(faults):
+    """The owner's stop is for one share, and the writer's for the others is never shown."""
+    stop = next(o.ticket for o in faults.account.open_orders() if o.ticket.kind == "stop")
+    faults.owner.cancel_orders(stop.symbol)
+    faults.owner.place(replace(stop, shares=1), "resting tight stop on one lot")
+    faults.replies.lose_an_order("unlisted")
+    faults.later(faults.clock.now() + AN_HOUR, flatten, faults)
+
+
 def delisting(faults):
     delist(faults.broker, min(faults.account.shares()), keep_orders=False)
 
@@ -124,6 +134,11 @@ CASES = {
     ),
     "ignores flatten": Case(
         "not flat", changing("sell market", lambda ticket: []), after_an_hour(flatten)
+    ),
+    "lets an unlisted stop hold up other shares": Case(
+        "bare",
+        (planner, "_parts", lambda action, _: [action]),
+        after_an_hour(unlisted_stop_then_flatten),
     ),
     "sells at will": Case("sale", adding(selling_at_will)),
     "lets a dividend reach a stop": Case(

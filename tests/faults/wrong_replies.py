@@ -34,7 +34,7 @@ class WrongReplies:
         self.run, self.real, self.clock, self.random = run, run.broker, run.clock, run.random
         self.active = {}
         """When each present fault began, by kind."""
-        self.lost, self.losing_next = {}, False
+        self.lost, self.losing_next, self.next_fate = {}, False, None
         self.stale, self.shortened, self.error, self.lag = [], {}, 0, timedelta()
 
     def __getattr__(self, name):
@@ -64,7 +64,8 @@ class WrongReplies:
         self.run.checker.excuse_buying(length)
         self.run.later(self.clock.now() + length, self.active.pop, kind, None)
 
-    def lose_an_order(self):
+    def lose_an_order(self, fate=None):
+        self.next_fate = fate
         self.losing_next = not self.showing(*POSITIONS, *ORDERS)
 
     def lose(self, order):
@@ -73,7 +74,8 @@ class WrongReplies:
             lost.sent_before = True
         elif self.losing_next and not self.run.account.order(order.client_id):
             hides = not self.run.scenario.behaviour.position_lag_seconds
-            fate = self.random.choice(["never arrives", "listed", *["unlisted"] * hides])
+            fates = ["never arrives", "listed", *["unlisted"] * hides]
+            fate = self.next_fate or self.random.choice(fates)
             lost = LostOrder(order.ticket.symbol, fate != "never arrives", fate != "unlisted")
             self.lost[order.client_id], self.losing_next = lost, False
             self.run.seen[f"wrong reply: an order cannot be looked up, {fate}"] += 1

@@ -88,6 +88,7 @@ class SaleCheck:
         for symbol, since in self.due_since.items():
             holding = ledger.holdings[symbol]
             locked = holding.bought_today if checker.scenario.next_day_selling else 0
+            locked += sum(t.shares for t in checker.unlisted_stops().values() if t.symbol == symbol)
             waits = not trading or symbol in cancelling or symbol in ledger.delisted
             if waits or offered[symbol] >= holding.shares - locked:
                 self.due_since[symbol] = now
