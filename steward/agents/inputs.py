@@ -66,7 +66,7 @@ class Evidence:
     `shortlist` and `earnings` depend on the account, and `cut_for_account` sets them.
     """
 
-    shares_fields: ClassVar[bool] = True
+    reuses_json: ClassVar[bool] = True
 
     day: date
     as_of: datetime
@@ -189,7 +189,7 @@ class Portfolio:
 @dataclass(frozen=True, slots=True)
 class DeskInputs:
     journal_key: ClassVar[str] = "Case"
-    shares_fields: ClassVar[bool] = True
+    reuses_json: ClassVar[bool] = True
 
     evidence: Evidence
     portfolio: Portfolio

@@ -20,12 +20,12 @@ def adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def json_of(value: Any, kind: Any) -> bytes:
-    """A dataclass with `shares_fields` set is written field by field, to the same text.
+    """A dataclass with `reuses_json` set is written field by field, to the same text.
 
     Its fields never change, so one that is the very object that was written last is not written
     again. An account and its shadows record the same evidence.
     """
-    if not getattr(kind, "shares_fields", False):
+    if not getattr(kind, "reuses_json", False):
         return adapter(kind).dump_json(value)
     parts = []
     for name, hint in _field_types(kind).items():

@@ -156,7 +156,7 @@ def test_what_is_written_before_or_outside_a_batch_outlasts_its_rollback(journal
     assert [journal.state(key) for key in ("before", "outside", "after")] == ["kept", "kept", None]
 
 
-def test_inputs_that_share_fields_are_each_stored_as_their_own_whole_json():
+def test_inputs_with_fields_in_common_are_each_stored_as_their_own_whole_json():
     evidence = Evidence(NOW.date(), NOW, "SPY", {"Ä": Instrument("Ä")}, {}, shortlist=("Ä",))
     accounts = DeskInputs(evidence, Portfolio(Mandate(0.1, 0.3, 1, True)))
     shadows = replace(accounts, evidence=replace(evidence, shortlist=()), narrative='"new"')
