@@ -21,7 +21,7 @@ from steward.evolution.repository import Repository
 from steward.home import Home
 from steward.journal.learnings import Standing
 from steward.journal.records import MindKind, Outcome
-from steward.journal.tables import ProposalRow, ReflectionRow, StandingRow
+from steward.journal.tables import CloseRow, ProposalRow, ReflectionRow, StandingRow
 from steward.market.calendar import Calendar
 from steward.market.clock import SimulatedClock
 from steward.operations.simulate import simulate
@@ -168,6 +168,18 @@ def test_a_simulation_killed_between_a_commit_and_its_journal_ends_the_same(home
             simulate(other, data, DAYS[0], DAYS[RECORDED + 2], seed=0, on_progress=kill)
     trade(other, data, RECORDED + 3)
     assert (record(other), record(other, SHADOW)) == (record(home), record(home, SHADOW))
+
+
+def test_a_simulated_day_is_stored_before_its_learning_step_can_commit(home, data, monkeypatch):
+    def kill(loop):
+        raise Killed
+
+    add(repository_of(home))
+    monkeypatch.setattr(LearningLoop, "scheduled", kill)
+    with pytest.raises(Killed):
+        trade(home, data, RECORDED + 1)
+    with home.journal() as journal:
+        assert journal.latest(CloseRow).day == DAYS[RECORDED]
 
 
 def test_an_unconfirmed_learning_lapses_and_can_be_promoted_anew(home):
