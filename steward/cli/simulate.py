@@ -1,6 +1,8 @@
 """`init` and `simulate`."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -58,12 +60,12 @@ def simulate(
     as_json: options.Json = False,
 ) -> None:
     """Trade past days on the simulated broker. Run it again to resume or to go further."""
-    gc.set_threshold(50_000)  # Before the imports, which make many objects and no garbage.
-    from steward.day import simulation
-    from steward.operations.simulate import NO_MASKED_SWEEP, overridden
-    from steward.operations.simulate import simulate as simulate_in
-    from steward.overrides import parse_assignments, sweep_of
-    from steward.settings import Settings, as_given
+    with _loading():
+        from steward.day import simulation
+        from steward.operations.simulate import NO_MASKED_SWEEP, overridden
+        from steward.operations.simulate import simulate as simulate_in
+        from steward.overrides import parse_assignments, sweep_of
+        from steward.settings import Settings, as_given
 
     given = as_given(parse_assignments(assignments or ()))
     if (sweep := sweep_of(Settings, given)).points:
@@ -83,12 +85,12 @@ def simulate(
         )
     this_home, overrides = overridden(open_home(home), sweep.fixed, mask, mind=mind, desk=desk)
     settings = this_home.settings
-    folder = simulation.open_data(data, settings.market)
-    sessions = simulation.sessions_to_simulate(this_home, folder, first, last)
+    with _loading():
+        folder = simulation.open_data(data, settings.market)
+        sessions = simulation.sessions_to_simulate(this_home, folder, first, last)
+        folder.sources()  # So that a bad file is refused before a home is made.
     _agree_to_spend(settings, this_home.environ, len(sessions), mask, yes)
     this_home.create()
-    # The libraries and prices are here to stay, and walking them is a tenth of a run.
-    gc.freeze()
     with progress("Simulating") as advance:
         summary = simulate_in(
             this_home, folder, first, last, seed, advance, overrides=overrides, masked=mask
@@ -100,6 +102,18 @@ def simulate(
     console.print(f"Next: {command_line(f'log {summary.last}', home)}")
     if settings.shadows or settings.mind == "model":
         console.print(f"Shadows: {command_line('shadows', home)}")
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Libraries and data are here to stay, and searching them for garbage is a tenth of a run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
 
 
 def print_summary(summary: "SimulationSummary") -> None:
