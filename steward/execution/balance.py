@@ -73,6 +73,8 @@ class BalanceRecord:
 
     Failing that, the broker's previous close, once it has outlasted any wrong reply.
     """
+    agreed_overnight_on: date | None = None
+    """The day before whose open we made that sum. Cash that comes later is in no previous close."""
     moved_today: float = 0.0
     """What has come into the account on `day` that is no gain, less what has left."""
     closed_on: date | None = None
@@ -158,7 +160,7 @@ class Balance:
         record, session = self.record, self._calendar.session(self._outbox.today())
         unknown = record.previous_equity is None and record.overnight_equity is None
         if unknown and session and now < session.open:
-            record.overnight_equity = self.equity()
+            record.overnight_equity, record.agreed_overnight_on = self.equity(), session.day
             self.changed()
 
     def take_previous_equity(

@@ -118,9 +118,12 @@ class CashCheck:
 
     def possible_deposit(self, replies: Replies, doubt: str | None) -> float:
         """The broker's previous close may include cash that our own figure still lacks."""
+        record = self._balance.record
+        if record.cash_confirmed and record.agreed_overnight_on == record.day:
+            return 0.0
         more = float(self.difference(replies)) if doubt and self._balance.is_provisional else 0.0
-        if more > 0 and not self._balance.record.cash_confirmed:
-            more -= min(0.0, self._balance.record.other or 0)  # That came from the same reply.
+        if more > 0 and not record.cash_confirmed:
+            more -= min(0.0, record.other or 0)  # That came from the same reply.
         return 0.0 if self._is_cash_in_lieu(more) else max(0.0, more)
 
     def _is_cash_in_lieu(self, cash: float) -> bool:

@@ -107,6 +107,29 @@ def test_one_wrong_previous_close_after_a_missed_close_sells_nothing(a):
     assert (tripped(a), a.held("AAA")) == (False, 100)
 
 
+def test_cash_that_comes_after_the_open_hides_no_loss_after_a_missed_close(a):
+    a.hold(stop=50, AAA=10).broker.trade_by_hand("mine", buy("BBB", 500))
+    a.run(600)
+    a.go(1, -30)
+    a.restart()
+    a.run(60)
+    a.go(1, 5)
+    a.price(BBB=93)
+    a.line.always["account"] = shifted(5000)
+    a.restart()
+    a.run(60)
+    assert tripped(a)
+
+
+def test_a_deposit_on_the_day_of_a_missed_close_is_no_loss_on_the_next(a):
+    a.hold(AAA=100)
+    events.transfer(a.broker, 10_000, told=False)
+    a.go(1, -30)
+    a.restart()
+    a.run(2 * 3600)
+    assert (tripped(a), a.held("AAA")) == (False, 100)
+
+
 def test_a_wrong_previous_close_late_in_a_day_of_doubt_sells_nothing(a):
     a.hold(AAA=100)
     a.go(1, 5)

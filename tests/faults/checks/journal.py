@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 _OPEN = ("unknown", "held", "working", "cancelling")
@@ -76,7 +76,9 @@ class JournalCheck:
         trades, adopted = {}, Counter()
         ((first_start,),) = self.sql("select value ->> 'opened_at' from state where key='balance'")
         for fill in self.run.broker.executions:
-            if fill.at <= datetime.fromisoformat(first_start):
+            since = fill.at - datetime.fromisoformat(first_start)
+            # The first tick can itself trade, in the same instant.
+            if since < timedelta() or not (since or fill.client_id.startswith("steward-")):
                 adopted[fill.symbol, "buy"] += fill.signed_shares  # It is in the first positions.
                 continue
             executed[fill.client_id].add(fill.shares, fill.price, fill.fee)
