@@ -13,8 +13,8 @@ from steward.journal.records import Snapshot, Step, StepStatus
 from steward.journal.tables import StepRow
 from steward.market.calendar import Calendar
 from steward.render.wording import duration
+from steward.scheduler.expected_steps import is_expected
 from steward.scheduler.heartbeat import Heartbeat
-from steward.scheduler.step_scheduler import is_expected
 
 # Three of the slowest idle ticks.
 _LONGEST_WITHOUT_TICK = timedelta(minutes=3)

@@ -38,9 +38,9 @@ from steward.operations.problems import (
     step_problems,
 )
 from steward.render.wording import counted
+from steward.scheduler.expected_steps import first_run
 from steward.scheduler.heartbeat import read_heartbeat
 from steward.scheduler.lasting_trouble import lasting_trouble
-from steward.scheduler.step_scheduler import first_run
 
 _MOST_ALERTS = 10
 

@@ -13,7 +13,7 @@ from steward.journal.records import EventKind, Step, StepStatus
 from steward.journal.tables import AdjustmentRow, CloseRow, DecisionRow, EventRow, FillRow, StepRow
 from steward.market.calendar import Calendar
 from steward.market.clock import Clock
-from steward.scheduler.step_scheduler import NOT_RUNNING
+from steward.scheduler.expected_steps import NOT_RUNNING
 
 LEAST_FREE_BYTES = 500_000_000
 _SESSIONS = 3

@@ -26,10 +26,11 @@ from steward.journal.tables import StepRow
 from steward.llm.request import Reply, Request
 from steward.market.calendar import Session
 from steward.market.shared_prices import ReusedPrices
+from steward.scheduler.expected_steps import note_first_run
 from steward.scheduler.faults import Faults
 from steward.scheduler.jobs import JobFunction
 from steward.scheduler.order_loop import OrderLoop
-from steward.scheduler.step_scheduler import StepScheduler, note_first_run
+from steward.scheduler.step_scheduler import StepScheduler
 from steward.shadows.commands import follow_commands
 from steward.shadows.folders import ShadowFolder, ShadowRecord, end_others, fingerprint
 from steward.shadows.live import shadow_connections, start_live_shadow

@@ -12,10 +12,11 @@ import structlog
 
 from steward.day.timetable import Slot
 from steward.day.trader import Trader
-from steward.journal.database import Journal, JournalUnavailable
+from steward.journal.database import JournalUnavailable
 from steward.journal.records import Step, StepStatus
 from steward.journal.tables import StepRow
 from steward.market.calendar import Session
+from steward.scheduler.expected_steps import NOT_RUNNING, is_expected, note_first_run
 from steward.scheduler.faults import Faults
 from steward.scheduler.order_loop import OrderLoop
 
@@ -28,27 +29,7 @@ _SLOWEST_RETRY = timedelta(minutes=30)
 # Steps take turns, but one that has run this long no longer holds up the next.
 _LONGEST_TURN = timedelta(minutes=10)
 _FRESH_VIEW = timedelta(seconds=30)
-_FIRST_RUN = "first_run"
 _SETTLED = "settled_before"
-NOT_RUNNING = "the daemon was not running"
-
-
-def first_run(journal: Journal) -> datetime | None:
-    """When this home's daemon first ran, so that earlier steps do not count as missed."""
-    text = journal.state(_FIRST_RUN)
-    return datetime.fromisoformat(text) if text else None
-
-
-def note_first_run(journal: Journal, now: datetime) -> datetime:
-    if known := first_run(journal):
-        return known
-    journal.set_state(_FIRST_RUN, now.isoformat())
-    return now
-
-
-def is_expected(slot: Slot, session: Session, began: datetime) -> bool:
-    """Whether the step should run. A home first run on a Saturday has no Friday to close."""
-    return min(slot.end, session.close) > began
 
 
 class StepScheduler:
