@@ -11,7 +11,6 @@ from steward.core.instruments import Instrument
 from steward.data.alpaca import AlpacaData
 from steward.data.alpaca_news import AlpacaNews
 from steward.data.cache import Cache
-from steward.data.edgar.client import SEC_REQUESTS_PER_SECOND, Edgar
 from steward.data.feeds import FEED_REQUESTS_PER_SECOND, Feed
 from steward.data.fred import REQUESTS_PER_MINUTE, Fred
 from steward.data.settings import SourceSettings
@@ -21,8 +20,9 @@ from steward.market.calendar import Calendar
 from steward.market.clock import Clock
 from steward.market.sources import BarSource, EarningsCalendar, NewsSource, Sources
 
-# Imported where it is built, since yfinance is large and an account at Alpaca does not need it.
+# Imported only where they are built: yfinance is large, and sec-edgar-downloader starts a thread.
 if TYPE_CHECKING:
+    from steward.data.edgar.client import Edgar
     from steward.data.yahoo import Yahoo
 
 _CACHE_MB = {"feeds": 200, "fred": 50, "edgar": 2000, "yahoo": 200, "earnings": 20}
@@ -63,9 +63,11 @@ class SourceClients:
         http = self._http("FRED", REQUESTS_PER_MINUTE, per_seconds=60)
         return Fred(key, self._settings.fred_url, http, self._cache("fred"), self._clock)
 
-    def edgar(self, environ: Mapping[str, str]) -> Edgar | None:
+    def edgar(self, environ: Mapping[str, str]) -> "Edgar | None":
         if not (identity := _identity(environ)):
             return None
+        from steward.data.edgar.client import SEC_REQUESTS_PER_SECOND, Edgar
+
         settings, clock, store = self._settings, self._clock, self._cache("edgar")
         timeout = settings.edgar_timeout_seconds
         http = HttpClient("EDGAR", clock.now, timeout, SEC_REQUESTS_PER_SECOND)

@@ -1,6 +1,8 @@
 """Feeds and FRED, through the real libraries, against loopback."""
 
 import json
+import subprocess
+import sys
 import traceback
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
@@ -59,6 +61,11 @@ def test_building_the_sources_makes_no_request_and_no_file(server, start, tmp_pa
 def test_a_source_without_its_key_or_feeds_is_absent(start):
     sources = start({"FRED_API_KEY": " "})
     assert (sources.news, sources.social, sources.macro, sources.companies) == ((), (), None, None)
+
+
+def test_importing_the_daemon_starts_no_thread_for_a_source_that_may_be_off():
+    code = "import threading, steward.scheduler.daemon; print(threading.active_count())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"
 
 
 def test_the_eight_default_feeds_have_distinct_names(clock, tmp_path):
