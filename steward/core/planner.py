@@ -335,7 +335,9 @@ def _is_outdated(order: Order, s: SymbolState, book: Book, c: PlannerInputs) -> 
     if stop > s.stop and s.is_misplaced(order):
         return True  # It is in the prices of before a split or a dividend, and cannot wait.
     too_low = stop < s.stop == _placeable_stop(s, book) and not s.set_apart
-    return (too_low or _is_near(order.expires_at, c)) and not c.closing
+    # Beside a stop that no list has shown, one that came off could not be put back.
+    waits = c.closing or s.may_inherit_stop
+    return (too_low or _is_near(order.expires_at, c)) and not waits
 
 
 def _is_near(expiry: datetime | None, c: PlannerInputs) -> bool:

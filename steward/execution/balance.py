@@ -83,6 +83,8 @@ class BalanceRecord:
     unexplained_since: datetime | None = None
     unexplained: float = 0.0
     """The difference in cash or equity that has stood since then."""
+    extra_cash: float = 0.0
+    """The broker's cash beyond ours. A lower reply does not change it until that has lasted."""
     used: dict[str, date] = field(default_factory=dict)
     """Activities and corporate actions that are booked, and must not be booked again."""
     estimates: list[Fill] = field(default_factory=list)

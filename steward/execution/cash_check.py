@@ -8,7 +8,7 @@ from steward.broker.protocol import Activity, ActivityKind
 from steward.core.orders import Side
 from steward.core.prices import positive
 from steward.execution.account_records import AccountRecords
-from steward.execution.balance import CONFIRMED_AFTER, ROUNDING
+from steward.execution.balance import CONFIRMED_AFTER, LASTING_AFTER, ROUNDING
 from steward.execution.replies import Replies
 from steward.journal.records import EventKind
 from steward.market.tape import day_start
@@ -77,6 +77,7 @@ class CashCheck:
             record.cash_confirmed = now - (record.opened_at or now) >= CONFIRMED_AFTER
         equity = 0.0 if cash or replies.positions is None else self._equity_difference(replies)
         doubt = self._settle(cash, equity, unreconciled, now)
+        self._note_extra_cash(float(self.difference(replies) - for_shares), now)
         self._balance.spendable = min(record.cash, account.cash)
         if doubt and cash:
             return (
@@ -121,10 +122,20 @@ class CashCheck:
         record = self._balance.record
         if record.cash_confirmed and record.agreed_overnight_on == record.day:
             return 0.0
-        more = float(self.difference(replies)) if doubt and self._balance.is_provisional else 0.0
+        if not (doubt and self._balance.is_provisional):
+            return 0.0
+        more = max(float(self.difference(replies)), record.extra_cash)
         if more > 0 and not record.cash_confirmed:
             more -= min(0.0, record.other or 0)  # That came from the same reply.
         return 0.0 if self._is_cash_in_lieu(more) else max(0.0, more)
+
+    def _note_extra_cash(self, extra: float, now: datetime) -> None:
+        record = self._balance.record
+        lasted = now - (record.unexplained_since or now) >= LASTING_AFTER
+        kept = max(extra, record.extra_cash if extra and not lasted else 0.0)
+        if kept != record.extra_cash:
+            record.extra_cash = kept
+            self._balance.changed()
 
     def _is_cash_in_lieu(self, cash: float) -> bool:
         """It makes up for what left our sum today as no loss, such as a split's fraction."""

@@ -1,5 +1,8 @@
 """The journal's record of an order is behind the broker's, and no reply shows it yet."""
 
+import pytest
+
+from steward.broker.conditions import Replacing
 from steward.broker.protocol import BrokerUnavailable
 from steward.core.orders import OrderStatus
 from steward.journal.tables import OrderRow, SplitRow
@@ -135,6 +138,23 @@ def test_an_unlisted_purchase_that_is_booked_by_estimate_keeps_its_attached_stop
     a.want("AAA", 100, stop=98)
     a.run(8 * MINUTE)
     assert a.fills()[-1].estimated
+    assert a.stops("AAA") == {98.1: 100}
+
+
+@pytest.mark.parametrize("replacing", [Replacing.ALLOWED, Replacing.REFUSED])
+def test_no_stop_is_raised_while_a_top_ups_attached_stop_is_not_listed(account, replacing):
+    def unanswered(real, order):
+        a.line.always |= dict.fromkeys(("open_orders", "find", "orders_since"), down)
+        down(real(order))
+
+    a = account(replacing=replacing).hold(AAA=50)
+    a.line.instead["submit"].append(unanswered)
+    a.want("AAA", 100, stop=98)
+    a.run(3 * MINUTE)
+    assert a.writer.view.snapshot.positions[0].shares == sum(a.stops("AAA").values()) == 100
+    assert not a.rows(OrderRow, OrderRow.status == OrderStatus.REJECTED)
+    a.line.always.clear()
+    a.run(MINUTE)
     assert a.stops("AAA") == {98.1: 100}
 
 

@@ -130,6 +130,55 @@ def test_a_deposit_on_the_day_of_a_missed_close_is_no_loss_on_the_next(a):
     assert (tripped(a), a.held("AAA")) == (False, 100)
 
 
+@pytest.mark.parametrize("reply", [down, shifted(-5000), shifted(-30_000)])
+def test_that_deposit_is_no_loss_when_cash_then_reads_low_or_not_at_all(a, reply):
+    a.hold(AAA=100)
+    events.transfer(a.broker, 10_000, told=False)
+    a.line.always["activities"] = down
+    a.clock.advance_to(a.session(0).close + timedelta(hours=8))
+    a.restart()
+    a.run(60)
+    a.go(1, -3)
+    a.run(60)
+    a.line.always["account"] = reply
+    a.run(600)
+    a.restart()
+    a.run(120)
+    assert (tripped(a), a.held("AAA")) == (False, 100)
+
+
+def test_cash_that_was_too_high_beside_a_deposit_hides_no_loss_once_it_is_right_again(a):
+    a.hold(stop=50, AAA=10).broker.trade_by_hand("mine", buy("BBB", 500))
+    a.run(600)
+    events.transfer(a.broker, 1000, told=False)
+    a.line.always |= {"activities": down, "account": shifted(30_000)}
+    a.go(1, -60)
+    a.restart()
+    a.run(60)
+    del a.line.always["account"]
+    a.run(3000)
+    a.go(1, 5)
+    a.price(BBB=91)
+    a.run(60)
+    assert tripped(a)
+
+
+def test_cash_that_was_too_high_the_day_before_hides_no_loss_while_cash_cannot_be_read(a):
+    a.hold(stop=50, AAA=10).broker.trade_by_hand("mine", buy("BBB", 500))
+    a.run(600)
+    a.line.always["account"] = shifted(30_000)
+    a.run(60)
+    del a.line.always["account"]
+    a.run(60)
+    a.go(1, 5)
+    a.price(BBB=91)
+    a.line.instead["account"].append(lambda real: real())
+    a.line.always["account"] = down
+    a.restart()
+    a.run(60)
+    assert tripped(a)
+
+
 def test_a_wrong_previous_close_late_in_a_day_of_doubt_sells_nothing(a):
     a.hold(AAA=100)
     a.go(1, 5)
