@@ -79,7 +79,7 @@ class ShareCheck:
             shares, dispute = differences.get(symbol, 0), before.get(symbol)
             ours = self._holdings.counts().get(symbol, 0)
             if not shares or self.may_lag(symbol, shares, now) or self._is_due(symbol, shares):
-                if dispute and dispute.doubted and ours and self._sold_by_us_lately(symbol, now):
+                if dispute and ours and self._may_be_hidden(symbol, dispute, shares, now):
                     self.disputes[symbol] = dispute
                 continue
             # Before a restart, cash may have shown the sale of a symbol that is set apart.
@@ -219,7 +219,13 @@ class ShareCheck:
         spin_off = self._balance.record.spin_offs.get(symbol)
         return bool(spin_off and spin_off.price_before and abs(difference - spin_off.shares) < 1)
 
-    def _sold_by_us_lately(self, symbol: str, now: datetime) -> bool:
+    def _may_be_hidden(
+        self, symbol: str, dispute: ShareMismatch, difference: int, now: datetime
+    ) -> bool:
+        """A list that lags our own sale could hide missing shares, but never rises."""
+        risen = difference >= 0 and self._holdings[symbol].shares + difference > dispute.theirs
+        if not dispute.doubted or (risen and not dispute.paid):
+            return False
         at = self._bookkeeper.own_sales.get(symbol)
         return at is not None and now - at < _SETTLING
 

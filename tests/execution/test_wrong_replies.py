@@ -382,6 +382,32 @@ def test_shares_in_dispute_are_not_sold_once_the_positions_cannot_be_read(accoun
     assert a.held("AAA") == 40
 
 
+def test_doubted_shares_are_sold_as_soon_as_more_are_listed_than_a_lag_could_show(account):
+    a = account().hold(AAA=100)
+    a.line.always["positions"] = lambda real: [replace(p, shares=20) for p in real()]
+    a.run(MINUTE)
+    a.command("flatten")
+    a.tick()
+    assert a.held("AAA") == 80
+    del a.line.always["positions"]
+    a.run(10)
+    assert a.held("AAA") == 0
+
+
+def test_shares_that_cash_shows_sold_stay_in_doubt_whatever_is_listed_after_our_sale(account):
+    a = no_history(account().hold(AAA=100))
+    stale = a.broker.positions()
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    a.broker.trade_by_hand("mine", sell("AAA", 40))
+    a.run(MINUTE)
+    a.command("flatten")
+    a.tick()
+    a.line.always["positions"] = lambda real: stale
+    a.run(20)
+    assert a.held("AAA") == 0
+    assert not a.rows(OrderRow, OrderRow.status == OrderStatus.REJECTED)
+
+
 def test_an_entry_that_only_the_activities_show_filled_keeps_its_attached_stop(account):
     def unfilled(real, *args):
         (entry, stop, *_), zero = a.broker.orders(), Decimal(0)

@@ -73,7 +73,9 @@ class StopCheck:
             level = self.floor.get(symbol, 0)
             if replaced and symbol not in self.restated_today and self.is_current(replaced):
                 level = max(level, float(replaced.ticket.stop))
-            falls = float(ticket.stop) < level < market * 0.999
+            # A restated floor is a tick under the stop, which may itself be over the market.
+            rounding = TICK_SIZE * (symbol in self.restated_today)
+            falls = float(ticket.stop) < level < market * 0.999 - rounding
             self.require(not falls, "falling stop", f"{key} at {ticket.stop}, was {level}")
             copied = self.run.owner.partial_stops.get(symbol) == ticket.stop
             raised = float(ticket.stop) > self.highest_wanted(symbol) + TICK_SIZE
