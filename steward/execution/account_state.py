@@ -93,6 +93,11 @@ class AccountState:
             return False
         return bool(self.goals.open) or not all(s.is_settled for s in self.symbol_states())
 
+    def has_stale_prices(self) -> bool:
+        """Whether a holding that trades has neither a quote nor a mark from this reading."""
+        unquoted = self.holdings.counts().keys() - self.prices.keys()
+        return self.replies.positions is None and bool(unquoted - self.findings.set_apart.keys())
+
     def symbol_states(self) -> list[SymbolState]:
         last = self._last()
         if last.symbol_states is None:

@@ -3,12 +3,13 @@
 from decimal import Decimal
 
 from steward.core.limits import Limits
-from steward.core.orders import Cause, Fill, Side
+from steward.core.orders import Cause, Side
 from steward.core.reasons import Reason
 from steward.core.rules import Refusal
 from steward.execution.account_state import AccountState
 from steward.execution.corporate_actions import CorporateActions
 from steward.execution.outbox import Outbox
+from steward.execution.share_check import estimated_fill
 from steward.journal.commands import Restrictions
 from steward.journal.records import Command, EventKind
 from steward.journal.tables import CommandRow
@@ -124,12 +125,11 @@ class Commands:
 
 def _write_off(symbol: str, state: AccountState) -> None:
     """The loss is the lot's, and not today's."""
-    balance, nothing = state.balance, Decimal(0)
-    balance.exclude_from_return(-balance.value([symbol]), known_today=True)
+    balance, shares = state.balance, state.holdings.counts().get(symbol, 0)
+    balance.exclude_from_return(-shares * balance.record.prices.get(symbol, 0), known_today=True)
     balance.record.written_off.append(symbol)
-    if shares := state.holdings[symbol].shares:
-        terms = symbol, Side.SELL, shares, nothing, nothing, Cause.OPERATOR
-        state.holdings.fill(Fill(state.now, *terms, estimated=True))
+    if shares:
+        state.holdings.fill(estimated_fill(symbol, -shares, Decimal(0), Cause.OPERATOR, state.now))
 
 
 def _drop_adopted(symbol: str, state: AccountState) -> None:

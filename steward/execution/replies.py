@@ -31,6 +31,7 @@ class Replies:
 
     read_at: datetime
     orders_listed: bool = False
+    """The open orders were listed, and no purchase is known to have started a stop since."""
     positions: dict[str, Position] | None = None
     counts: dict[str, int] = field(default_factory=dict)
     """Of the positions that have whole shares."""
@@ -85,7 +86,9 @@ class BrokerReader:
         if activities is not None:
             first = max(since, self._balance.opened_at or now)
             fills = [a for a in activities if a.kind is ActivityKind.FILL and a.at > first]
-            self._bookkeeper.book(self._tracker.absorb_activities(fills, now))
+            self._bookkeeper.book(changes := self._tracker.absorb_activities(fills, now))
+            if any(self._tracker.has_unseen_stop(c.fill.symbol) for c in changes if c.fill):
+                replies.orders_listed = False
             self._activities = [a for a in activities if a.kind is not ActivityKind.FILL]
         if orders is not None:
             self._balance.read_until = now

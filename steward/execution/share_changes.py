@@ -67,14 +67,22 @@ class ShareChanges:
                 if shares < 0 and not self._equity_lacks(positions[symbol], -shares, replies):
                     continue
                 # An order for just as many shares as an awaited split moves would pass for it.
-                unread = replies.orders_listed and not replies.history_read
-                if unread and self._holdings[symbol].pending_split:
+                if self._holdings[symbol].pending_split and self._may_be_fill(symbol, replies, now):
                     continue
                 if not self._actions.explain_count(symbol, positions[symbol]):
                     self._transfer(symbol, shares, replies)
             elif shares < 0 and not self._exchange(symbol, replies):
                 self._takeover(symbol, replies, now)
                 self._transfer(symbol, shares, replies)
+
+    def _may_be_fill(self, symbol: str, replies: Replies, now: datetime) -> bool:
+        """Whether an order that is yet to be read may account for the difference."""
+        dispute = self._shares.disputes.get(symbol)
+        # By day an order can fill between two replies, so a new difference waits for the next list.
+        unlisted = dispute is None or (dispute.paid and not replies.orders_listed)
+        if unlisted and self._outbox.calendar.is_open(now):
+            return True
+        return replies.orders_listed and not replies.history_read
 
     def _explain_unchanged_counts(self, replies: Replies) -> None:
         """A split of too few shares to gain one leaves the count as it was."""

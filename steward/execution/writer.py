@@ -228,15 +228,17 @@ class OrderWriter:
     def _check_breaker(self, state: AccountState, at_marks: float | None) -> None:
         equity, previous = self._balance.equity(), positive(self._balance.previous_equity)
         doubt, account = state.findings.doubt, state.replies.account
-        if equity is not None and previous and account and account.equity is not None:
-            reported = float(account.equity) + self._balance.value(state.findings.set_apart)
-            if breaker_trips(reported, previous, self._limits.max_daily_loss):
-                doubt = doubt or f"the broker shows equity of {account.equity:,.2f}"
+        limit, stale = self._limits.max_daily_loss, state.has_stale_prices()
         if equity is not None:
             equity += state.findings.unbooked
-        limit = self._limits.max_daily_loss
+        if equity is not None and previous and account and account.equity is not None:
+            reported = float(account.equity) + self._balance.value(state.findings.set_apart)
+            if breaker_trips(reported, previous, limit):
+                doubt = doubt or f"the broker shows equity of {account.equity:,.2f}"
+            if stale:
+                equity = max(equity, reported)  # Only that figure has their prices of now.
         marks_agree = bool(at_marks and previous and breaker_trips(at_marks, previous, limit))
-        proven = marks_agree and not self._balance.is_provisional
+        proven = marks_agree and not (stale or self._balance.is_provisional)
         state.halted |= self._breaker.check(equity, previous, doubt, proven, state.now)
         if equity is not None and not doubt:
             self._commands.check_drawdown(state, equity)

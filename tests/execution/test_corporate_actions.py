@@ -312,6 +312,23 @@ def test_a_dispute_outlasts_a_restart_while_the_positions_cannot_be_read(account
     assert a.stops("AAA") == {96.1: 75}
 
 
+@pytest.mark.parametrize("failures", [0, 1, 6])
+def test_a_sale_yet_to_be_listed_is_not_taken_for_an_awaited_reverse_split(account, failures):
+    rows = {"AAA": [flat(100), flat(200, split=0.5)]}
+    a = account(rows, splits=SplitHandling.IGNORED).hold(AAA=75).hold(AAA=150)
+    a.go(1, -60)
+    a.journal.add(SplitRow(**a.when(), symbol="AAA", ratio=0.5, previous_close=100))
+    a.run(4 * 60 * MINUTE)
+    before = a.broker.open_orders()
+    a.broker.cancel(before[0].broker_id)
+    a.broker.trade_by_hand("sale", Ticket("AAA", Side.SELL, OrderType.MARKET, 75))
+    a.line.instead["open_orders"] += [down] * failures or [lambda real: before]
+    for question in ("orders_since", "activities"):
+        a.line.instead[question] += [down] * failures or [lambda real, since: []]
+    a.run(3 * MINUTE)
+    assert position(a, "AAA").shares == sum(a.stops("AAA").values()) == 75
+
+
 @pytest.mark.parametrize(("ratio", "side", "left"), [(0.5, Side.SELL, 75), (2, Side.BUY, 300)])
 def test_an_owners_trade_is_not_taken_for_an_awaited_split(account, ratio, side, left):
     rows = {"AAA": [flat(100), flat(100 / ratio, split=ratio)]}

@@ -122,6 +122,21 @@ def test_a_short_position_made_by_hand_blocks_buying(account):
     assert (a.held("AAA"), a.held("BBB"), a.alerts()) == (0, -10, ["outside_trade", "bad_account"])
 
 
+def test_a_write_off_ends_a_short_position_that_only_the_journal_has(account):
+    a = account()
+    a.broker.trade_by_hand("mine", sell("BBB", 50))
+    a.run(60)
+    a.line.always["positions"] = lambda real: [p for p in real() if p.symbol != "BBB"]
+    a.line.always["account"] = lambda real: replace(real(), equity=real().equity + 5000)
+    a.run(300)
+    a.command("write_off", "BBB")
+    a.run(3600)
+    assert not a.writer.view.snapshot.positions and not a.writer.view.book.halted
+    a.want("AAA", 10)
+    a.run(60)
+    assert a.held("AAA") == 10
+
+
 def with_bracket(a, parent):
     """Someone's filled entry whose stop, at 95, and target both show as working."""
     _, leg = a.broker.trade_by_hand("mine", buy("AAA", 30, stop=95))

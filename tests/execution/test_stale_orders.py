@@ -5,6 +5,7 @@ import pytest
 from steward.broker.conditions import Replacing
 from steward.broker.protocol import BrokerUnavailable
 from steward.core.orders import OrderStatus
+from steward.execution.writer import TICK
 from steward.journal.tables import OrderRow, SplitRow
 from tests.support.corporate_events import rename
 from tests.support.trading import buy, flat, sell
@@ -156,6 +157,26 @@ def test_no_stop_is_raised_while_a_top_ups_attached_stop_is_not_listed(account, 
     a.line.always.clear()
     a.run(MINUTE)
     assert a.stops("AAA") == {98.1: 100}
+
+
+def test_no_second_stop_is_sent_for_a_purchase_that_arrives_just_after_the_list(account):
+    late = []
+
+    def arrives(real):
+        a.broker.submit(late.pop())
+        return real()
+
+    a = account()
+    a.run(MINUTE)
+    a.line.instead["submit"].append(lambda real, order: down(late.append(order)))
+    a.want("AAA", 100)
+    a.tick()
+    a.line.instead["positions"].append(arrives)
+    a.line.instead["orders_since"].append(down)
+    a.clock.advance_to(a.clock.now() + TICK)
+    a.run(MINUTE)
+    assert a.stops("AAA") == {96.1: 100}
+    assert not a.rows(OrderRow, OrderRow.status == OrderStatus.REJECTED)
 
 
 def test_no_stop_is_sent_in_old_prices_at_night_before_a_reverse_split_is_booked(account):

@@ -354,6 +354,18 @@ def test_one_wrong_quote_against_the_brokers_marks_and_equity_sells_nothing(a):
     assert (tripped(a), a.held("AAA")) == (False, 100)
 
 
+@pytest.mark.parametrize(("hedge", "trips"), [(110, False), (100, True)])
+def test_with_no_prices_a_stop_out_trips_only_if_the_brokers_equity_shows_the_loss(a, hedge, trips):
+    a.hold(AAA=190, BBB=190)
+    to_close(a)
+    a.go(1, -1)
+    a.run(10)
+    a.line.always |= {"positions": down, "quotes": lambda real, symbols: {}}
+    a.price(AAA=80, BBB=hedge)
+    a.run(300)
+    assert (a.held("AAA"), tripped(a)) == (0, trips)
+
+
 def test_an_owners_purchase_gives_way_to_a_stop_though_the_positions_cannot_be_read(a):
     a.hold(AAA=100)
     for order in a.broker.open_orders():
