@@ -73,8 +73,10 @@ class CashCheck:
         if cash and abs(cash) <= ROUNDING:
             self._balance.post_cash(cash)
             cash = Decimal(0)
-        if not (cash or record.cash_confirmed):
-            record.cash_confirmed = now - (record.opened_at or now) >= CONFIRMED_AFTER
+        stood = now - (record.opened_at or now) >= CONFIRMED_AFTER
+        if stood and not (cash or record.cash_confirmed):
+            record.cash_confirmed = True
+            self._balance.changed()
         equity = 0.0 if cash or replies.positions is None else self._equity_difference(replies)
         doubt = self._settle(cash, equity, unreconciled, now)
         self._note_extra_cash(float(self.difference(replies) - for_shares), now)
@@ -198,7 +200,9 @@ class CashCheck:
         """Adopt a difference that has stood long enough. Returns whether a large one remains."""
         record, difference = self._balance.record, float(cash) + equity
         if not difference:
-            record.unexplained_since = None
+            if record.unexplained_since:
+                record.unexplained_since = None
+                self._balance.changed()
             return False
         moved = abs(difference - record.unexplained) > max(abs(difference) / 10, float(ROUNDING))
         # The owner's other assets move with their own prices.

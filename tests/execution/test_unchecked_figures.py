@@ -366,6 +366,29 @@ def test_with_no_prices_a_stop_out_trips_only_if_the_brokers_equity_shows_the_lo
     assert (a.held("AAA"), tripped(a)) == (0, trips)
 
 
+def test_cash_that_was_agreed_stays_so_through_a_restart(a):
+    a.go(1, -120)
+    a.run(3600)
+    a.go(1, 1)
+    a.line.always["account"] = shifted(-100_000)
+    a.restart()
+    a.run(600)
+    assert not tripped(a)
+    assert a.writer.view.snapshot.cash == 100_000
+
+
+def test_a_difference_that_ended_before_a_restart_has_not_stood_since(a):
+    a.run(600)
+    a.line.always["account"] = shifted(-300)
+    a.tick()
+    del a.line.always["account"]
+    a.run(600)
+    a.line.always["account"] = shifted(-300)
+    a.restart()
+    a.tick()
+    assert a.writer.view.snapshot.cash == 100_000
+
+
 def test_an_owners_purchase_gives_way_to_a_stop_though_the_positions_cannot_be_read(a):
     a.hold(AAA=100)
     for order in a.broker.open_orders():
