@@ -350,7 +350,9 @@ def _is_through_its_stop(s: SymbolState, price: Price | None) -> bool:
     at_level = (
         o for o in s.stops if o.status is OrderStatus.WORKING and (o.ticket.stop or 0) >= s.stop
     )
-    return sum(order.remaining for order in at_level) < s.held and not s.unreconciled
+    # A refused stop suggests that a lost one stands. A sale sent as that fires would go short.
+    lost = s.in_lost_sales if s.stop_refused else 0
+    return sum(order.remaining for order in at_level) + lost < s.held and not s.unreconciled
 
 
 def _is_overdue(goal: Goal, c: PlannerInputs) -> bool:

@@ -508,6 +508,21 @@ def test_an_unlisted_stop_is_not_given_up_for_another_that_gets_no_answer(half_h
     assert len(given_up) > 5  # The later ones, for the same shares, do not pile up.
 
 
+def test_no_sale_races_an_unlisted_stop_that_is_about_to_fire(half_hidden):
+    def after_it_fired(real, order):
+        if order.ticket.kind is OrderType.MARKET:
+            a.price(AAA=95)
+            a.clock.advance_to(a.clock.now() + timedelta(minutes=1))
+        return submit(real, order)
+
+    a = half_hidden
+    a.run(15 * MINUTE)
+    submit, a.line.always["submit"] = a.line.always["submit"], after_it_fired
+    a.price(AAA=max(float(order.ticket.stop) for order in a.broker.open_orders()) + 0.005)
+    a.run(15 * MINUTE)
+    assert (a.held("AAA"), sum(a.stops("AAA").values())) == (100, 100)
+
+
 def test_flatten_sells_the_shares_that_an_unlisted_stop_does_not_hold(half_hidden):
     a = half_hidden
     a.command(Command.FLATTEN)
