@@ -71,9 +71,10 @@ def compute_charts(bars: Mapping[str, Bars]) -> dict[str, Indicators]:
 def _figures(group: list[Bars]) -> Iterator[tuple[Any, ...]]:
     """For each of these equally long histories, the fields of `Indicators` from `close` on."""
     close, high = np.array([b.close for b in group]), np.array([b.high for b in group])
-    low, volume = np.array([b.low[-20:] for b in group]), np.array([b.volume[-63:] for b in group])
+    low, volume = np.array([b.low[-21:] for b in group]), np.array([b.volume[-63:] for b in group])
     last, count, unknown = close[:, -1], close.shape[1], np.full(len(group), np.nan)
-    atr, rsi, macd, flow = _from_talib(group)
+    atr, rsi, macd = _from_talib(group)
+    flow = _accumulation(high[:, -21:], low, close[:, -21:], volume[:, -21:])
     mean_volume = volume.sum(axis=1) / min(count, 63)
 
     def change(days: int) -> Floats:
@@ -90,7 +91,7 @@ def _figures(group: list[Bars]) -> Iterator[tuple[Any, ...]]:
             _rounded(against_mean(200)),
             _rounded(last / high[:, -252:].max(axis=1) - 1 if count >= 252 else unknown),
             _prices(high[:, -20:].max(axis=1) if count >= 20 else unknown),
-            _prices(low.min(axis=1) if count >= 20 else unknown),
+            _prices(low[:, -20:].min(axis=1) if count >= 20 else unknown),
             _rounded(rsi, 1),
             _rounded(macd / atr, 2),
             _prices(atr),
@@ -102,21 +103,22 @@ def _figures(group: list[Bars]) -> Iterator[tuple[Any, ...]]:
 
 
 def _from_talib(group: list[Bars]) -> Floats:
-    """The last ATR, RSI and MACD histogram, and the accumulation of 21 days: a row for each."""
+    """The last ATR, RSI and MACD histogram: a row for each."""
     import talib  # It brings pandas, which those who only read a chart do not need.
 
     # Its wrappers look for pandas objects, which takes as long as the arithmetic.
-    atr, rsi, macd, flow = (unwrap(getattr(talib, f)) for f in ("ATR", "RSI", "MACD", "AD"))
+    atr, rsi, macd = (unwrap(getattr(talib, name)) for name in ("ATR", "RSI", "MACD"))
     latest = [
-        (
-            atr(b.high, b.low, b.close, 14).item(-1),
-            rsi(b.close, 14).item(-1),
-            macd(b.close)[2].item(-1),
-            flow(b.high[-21:], b.low[-21:], b.close[-21:], b.volume[-21:]).item(-1),
-        )
+        (atr(b.high, b.low, b.close, 14)[-1], rsi(b.close, 14)[-1], macd(b.close)[2][-1])
         for b in group
     ]
     return np.array(latest).T
+
+
+def _accumulation(high: Floats, low: Floats, close: Floats, volume: Floats) -> Floats:
+    """Each row's volume, counted from -1 for a close on the low to 1 for one on the high."""
+    span = np.where(high > low, high - low, np.inf)
+    return cast(Floats, (((close - low) - (high - close)) / span * volume).sum(axis=1))
 
 
 def weekly_closes(bars: Mapping[str, Bars]) -> dict[str, tuple[float, ...]]:
@@ -141,8 +143,8 @@ def correlated_pairs(bars: Mapping[str, Bars]) -> dict[str, tuple[str, ...]]:
     moves -= moves.mean(axis=1, keepdims=True)
     with np.errstate(invalid="ignore", divide="ignore"):
         moves /= np.sqrt((moves**2).sum(axis=1, keepdims=True))
-    # Not corrcoef: BLAS would leave a thread spinning on another core through the rest of the day.
-    linked = np.einsum("id,jd->ij", moves, moves) >= _CORRELATED
+    # Column by column: for one large product BLAS leaves a thread spinning on another core.
+    linked = (moves @ moves[:, :, None])[:, :, 0] >= _CORRELATED
     pairs: dict[str, list[str]] = {}
     for first, second in np.argwhere(np.triu(linked, 1)).tolist():
         pairs.setdefault(symbols[first], []).append(symbols[second])

@@ -27,7 +27,7 @@ HELD_MINUTES = 6
 _AGREEMENT = 0.005
 _WALKS = 1024
 # So many walks fit in the processor's cache together.
-_CACHED_WALKS = 256
+_CACHED_WALKS = 64
 # The seed chooses among this many of the walks that best fit a bar.
 _NEAREST = 6
 # Correlations are rounded to these, so that symbols can share the day's walks.
@@ -67,11 +67,15 @@ class RandomWalks:
 
     @classmethod
     def of(cls, own: NDArray[np.float32], shared: NDArray[np.float32]) -> "RandomWalks":
-        low, high = np.empty((2, len(own)), np.float32)
-        for first in range(0, len(own), _CACHED_WALKS):
-            some = slice(first, first + _CACHED_WALKS)
-            walks = own[some] + shared
-            low[some], high[some] = walks.min(axis=1), walks.max(axis=1)
+        # Walks are laid end to end, which numpy works through faster than short rows.
+        tiled = np.tile(shared, _CACHED_WALKS)
+        walks, starts = np.empty_like(tiled), np.arange(0, len(tiled), len(shared))
+        lows, highs = [], []
+        for some in own.reshape(-1, len(tiled)):
+            np.add(some, tiled, out=walks)
+            lows.append(np.minimum.reduceat(walks, starts))
+            highs.append(np.maximum.reduceat(walks, starts))
+        low, high = np.concatenate(lows), np.concatenate(highs)
         span, last = high - low, own[:, -1] + shared[-1]
         return cls(own, shared, low, span, (-low + 1j * (last - low)) / span)
 

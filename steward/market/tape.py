@@ -113,19 +113,14 @@ class HistoricalTape:
         self._days: list[_ExchangeDay] = []
         self._asked_for: set[str] = set()
         self._correlations: dict[str, tuple[date, float]] = {}
-        # A tick asks about one moment for every symbol.
-        self._locate = lru_cache(maxsize=2)(self._find_minute)
-        # Marks, quotes and then each shadow ask for the same trades.
-        self._last_trade = lru_cache(maxsize=2048)(self._find_trade)
+        # A tick asks about one moment for every symbol, and each shadow about the same moments.
+        self._locate = lru_cache(maxsize=64)(self._find_minute)
 
     def refresh(self, symbols: Collection[str], since: datetime, now: datetime) -> None:
         """History is all at hand."""
         self._asked_for.update(symbols)
 
     def last(self, symbol: str, moment: datetime) -> TapeTrade | None:
-        return self._last_trade(symbol, moment)
-
-    def _find_trade(self, symbol: str, moment: datetime) -> TapeTrade | None:
         day, step, traded_at = self._locate(moment)
         if symbol in day.paths and 0 <= step < len(day.minutes):
             return TapeTrade(traded_at, day.paths[symbol].item(step))
