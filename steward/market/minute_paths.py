@@ -13,6 +13,7 @@ from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from itertools import accumulate, repeat
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,22 +80,33 @@ class RandomWalks:
         span, last = high - low, own[:, -1] + shared[-1]
         return cls(own, shared, low, span, (-low + 1j * (last - low)) / span)
 
-    def like(self, bars: Sequence[Bar], seeds: Sequence[int]) -> list[int]:
-        """For each bar, the number of a walk that opens and closes about where it does."""
-        ends = [complex(b.open - b.low, b.close - b.low) / (b.high - b.low) for b in bars]
-        distances = np.abs(self.ends - np.array(ends, np.complex64)[:, None])
-        nearest, rows = np.empty((len(bars), _NEAREST), int), np.arange(len(bars))
-        for place in range(_NEAREST):  # Four times as quick as argpartition.
-            nearest[:, place] = best = distances.argmin(axis=1)
-            distances[rows, best] = np.inf
-        nearest.sort()
-        # Stretching forgets how wide a walk was. Chosen evenly, narrow walks would count for too
-        # much, and the morning would correlate with the afternoon at about 0.07.
-        odds = (self.span[nearest].astype(float) ** 2).cumsum(axis=1).tolist()
-        return [
-            numbers[bisect_left(sums, sums[-1] * (seed % 2**32 / 2**32))]
-            for numbers, sums, seed in zip(nearest.tolist(), odds, seeds, strict=True)
-        ]
+
+class PathRequest(NamedTuple):
+    bar: Bar
+    seed: int
+    walks: RandomWalks
+    """Those to choose from."""
+
+
+def _choose_walks(requests: Sequence[PathRequest]) -> list[int]:
+    """For each bar, the number of a walk that opens and closes about where it does."""
+    distances = np.empty((len(requests), _WALKS), np.float32)
+    for row, (bar, _, walks) in zip(distances, requests, strict=True):
+        ends = complex(bar.open - bar.low, bar.close - bar.low) / (bar.high - bar.low)
+        np.abs(walks.ends - ends, out=row)
+    nearest, rows = np.empty((len(requests), _NEAREST), int), np.arange(len(requests))
+    for place in range(_NEAREST):  # Four times as quick as argpartition.
+        nearest[:, place] = best = distances.argmin(axis=1)
+        distances[rows, best] = np.inf
+    nearest.sort()
+    # Stretching forgets how wide a walk was. Chosen evenly, narrow walks would count for too
+    # much, and the morning would correlate with the afternoon at about 0.07.
+    spans = [each.walks.span[numbers] for each, numbers in zip(requests, nearest, strict=True)]
+    odds = (np.array(spans, float) ** 2).cumsum(axis=1).tolist()
+    return [
+        numbers[bisect_left(sums, sums[-1] * (each.seed % 2**32 / 2**32))]
+        for numbers, sums, each in zip(nearest.tolist(), odds, requests, strict=True)
+    ]
 
 
 @lru_cache(maxsize=4)
@@ -109,7 +121,7 @@ def independent_walks(minutes: int, seed: int) -> RandomWalks:
 
 def as_walk(independent: RandomWalks, bar: Bar, path: Floats, seed: int) -> Floats:
     """The path that a bar got from that seed, back in the units of the walks."""
-    span = independent.span.item(independent.like([bar], [seed])[0])
+    span = independent.span.item(_choose_walks([PathRequest(bar, seed, independent)])[0])
     return (path[HELD_MINUTES - 1 :] - bar.open) * (span / (bar.high - bar.low))
 
 
@@ -144,15 +156,16 @@ def known_path(
     return None
 
 
-def stretched_paths(bars: Sequence[Bar], walks: RandomWalks, seeds: Sequence[int]) -> Floats:
+def stretched_paths(requests: Sequence[PathRequest]) -> Floats:
     """A row of prices for each bar: first the open, last the close, touching the high and the low.
 
     No row depends on the other bars. They are made together only because that is quicker.
     """
-    numbers = walks.like(bars, seeds)
-    chosen = (walks.own[numbers] + walks.shared).astype(float)
+    bars, numbers = [each.bar for each in requests], _choose_walks(requests)
+    chosen = np.empty((len(bars), len(requests[0].walks.shared)))
     inner, paths = chosen[:, 1:-1], np.empty((len(bars), HELD_MINUTES + chosen.shape[1] - 1))
-    for row, (bar, number) in enumerate(zip(bars, numbers, strict=True)):
+    for row, ((bar, _, walks), number) in enumerate(zip(requests, numbers, strict=True)):
+        chosen[row] = walks.own[number] + walks.shared
         low = walks.low.item(number)
         levels = [low, 0.0, chosen.item(row, -1), low + walks.span.item(number)]
         prices = [bar.low, bar.open, bar.close, bar.high]

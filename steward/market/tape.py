@@ -14,6 +14,7 @@ from steward.market.calendar import Calendar, Session
 from steward.market.listings import Delisting
 from steward.market.minute_paths import (
     HELD_MINUTES,
+    PathRequest,
     RandomWalks,
     as_walk,
     correlation_through,
@@ -214,21 +215,19 @@ class HistoricalTape:
         return day.paths[symbol]
 
     def _make_paths(self, symbols: list[str], day: _ExchangeDay) -> None:
-        groups: dict[float, list[tuple[str, Bar, int]]] = {}
+        requests: dict[str, PathRequest] = {}
         month_end = day.date - timedelta(day.date.day)
         for symbol in symbols:
             if (bar := self._bar(symbol, day)) is None:
                 continue
             seed = self._path_seed(symbol, day)
             if (path := known_path(bar, day.minutes, self._intraday.get(symbol), seed)) is None:
-                correlation = self._correlation(symbol, month_end)
-                groups.setdefault(correlation, []).append((symbol, bar, seed))
+                walks = self._walks(self._correlation(symbol, month_end), day)
+                requests[symbol] = PathRequest(bar, seed, walks)
             else:
                 day.paths[symbol] = path
-        for correlation, group in groups.items():
-            names, bars, seeds = zip(*group, strict=True)
-            paths = stretched_paths(bars, self._walks(correlation, day), seeds)
-            day.paths.update(zip(names, paths, strict=True))
+        if requests:
+            day.paths.update(zip(requests, stretched_paths([*requests.values()]), strict=True))
 
     def _correlation(self, symbol: str, month_end: date) -> float:
         """With the benchmark."""
@@ -242,6 +241,8 @@ class HistoricalTape:
         return correlation
 
     def _walks(self, correlation: float, day: _ExchangeDay) -> RandomWalks:
+        if walks := day.walks.get(correlation):
+            return walks
         benchmark, independent = self._benchmark, independent_walks(len(day.minutes), self._seed)
         if benchmark is None or not correlation:
             return independent
@@ -250,8 +251,7 @@ class HistoricalTape:
         if day.benchmark_walk is None:
             path, seed = self._path(benchmark, day), self._path_seed(benchmark, day)
             day.benchmark_walk = as_walk(independent, bar, path, seed)
-        if correlation not in day.walks:
-            day.walks[correlation] = walks_following(independent, day.benchmark_walk, correlation)
+        day.walks[correlation] = walks_following(independent, day.benchmark_walk, correlation)
         return day.walks[correlation]
 
     def _path_seed(self, symbol: str, day: _ExchangeDay) -> int:
