@@ -87,8 +87,17 @@ class Bars:
         return bisect_right(self._day_numbers, day.toordinal() - _EPOCH)
 
     def on(self, day: date) -> Bar | None:
-        row = self.row(day)
-        return None if row is None else self.bar(row)
+        if (row := self.row(day)) is None:
+            return None
+        if (bar := self._last_asked.get(day)) is None:
+            self._last_asked.clear()
+            bar = self._last_asked[day] = self.bar(row)
+        return bar
+
+    @cached_property
+    def _last_asked(self) -> dict[date, Bar]:
+        """The simulated broker, and then the evening through a window, ask for the same day."""
+        return {}
 
     @cached_property
     def events(self) -> dict[date, tuple[float, float]]:
@@ -111,10 +120,11 @@ class Bars:
             start, rows = max(0, end - count), self._event_rows
             window = self[start:end]
             inside = rows[bisect_left(rows, start) : bisect_left(rows, end)]
-            # Both are cut from our own, which is quicker than working them out again.
+            # These come from our own, which is quicker than working them out again.
             vars(window).update(
                 _event_rows=[row - start for row in inside],
                 _day_numbers=self._day_numbers[start:end],
+                _last_asked=self._last_asked,
             )
             self._windows[day, count] = window
             for oldest in list(self._windows)[:-_WINDOWS_KEPT]:

@@ -28,7 +28,7 @@ HELD_MINUTES = 6
 _AGREEMENT = 0.005
 _WALKS = 1024
 # So many walks fit in the processor's cache together.
-_CACHED_WALKS = 64
+_CACHED_WALKS = 32
 # The seed chooses among this many of the walks that best fit a bar.
 _NEAREST = 6
 # Correlations are rounded to these, so that symbols can share the day's walks.
@@ -66,19 +66,21 @@ class RandomWalks:
     ends: NDArray[np.complex64]
     """Where each opens (real) and closes (imaginary) in its range, from 0 to 1."""
 
-    @classmethod
-    def of(cls, own: NDArray[np.float32], shared: NDArray[np.float32]) -> "RandomWalks":
-        # Walks are laid end to end, which numpy works through faster than short rows.
-        tiled = np.tile(shared, _CACHED_WALKS)
-        walks, starts = np.empty_like(tiled), np.arange(0, len(tiled), len(shared))
-        lows, highs = [], []
-        for some in own.reshape(-1, len(tiled)):
-            np.add(some, tiled, out=walks)
-            lows.append(np.minimum.reduceat(walks, starts))
-            highs.append(np.maximum.reduceat(walks, starts))
-        low, high = np.concatenate(lows), np.concatenate(highs)
-        span, last = high - low, own[:, -1] + shared[-1]
-        return cls(own, shared, low, span, (-low + 1j * (last - low)) / span)
+
+def _with_each(own: NDArray[np.float32], shared: NDArray[np.float32]) -> list[RandomWalks]:
+    """The walks that result from adding each row of `shared`."""
+    # They are laid end to end, which numpy works through faster than short rows.
+    tiled = np.tile(shared, _CACHED_WALKS)
+    walks, starts = np.empty_like(tiled), np.arange(0, tiled.size, own.shape[1])
+    lows, highs = [], []
+    for some in own.reshape(-1, tiled.shape[1]):
+        np.add(some, tiled, out=walks)
+        lows.append(np.minimum.reduceat(walks.ravel(), starts).reshape(len(shared), -1))
+        highs.append(np.maximum.reduceat(walks.ravel(), starts).reshape(len(shared), -1))
+    low, last = np.hstack(lows), own[:, -1] + shared[:, -1:]
+    span = np.hstack(highs) - low
+    ends = (-low + 1j * (last - low)) / span
+    return [RandomWalks(own, *each) for each in zip(shared, low, span, ends, strict=True)]
 
 
 class PathRequest(NamedTuple):
@@ -116,7 +118,7 @@ def independent_walks(minutes: int, seed: int) -> RandomWalks:
         (minutes - HELD_MINUTES + 1, _WALKS), np.float32
     )
     steps[0] = 0
-    return RandomWalks.of(steps.cumsum(axis=0).T.copy(), np.zeros(len(steps), np.float32))
+    return _with_each(steps.cumsum(axis=0).T.copy(), np.zeros((1, len(steps)), np.float32))[0]
 
 
 def as_walk(independent: RandomWalks, bar: Bar, path: Floats, seed: int) -> Floats:
@@ -125,10 +127,12 @@ def as_walk(independent: RandomWalks, bar: Bar, path: Floats, seed: int) -> Floa
     return (path[HELD_MINUTES - 1 :] - bar.open) * (span / (bar.high - bar.low))
 
 
-def walks_following(independent: RandomWalks, leader: Floats, correlation: float) -> RandomWalks:
-    """Walks that have that correlation with the leader."""
-    shared = leader * (correlation / (1 - correlation**2) ** 0.5)
-    return RandomWalks.of(independent.own, shared.astype(np.float32))
+def walks_following(
+    independent: RandomWalks, leader: Floats, correlations: Sequence[float]
+) -> list[RandomWalks]:
+    """Walks that have each of those correlations with the leader."""
+    shared = [leader * (each / (1 - each**2) ** 0.5) for each in correlations]
+    return _with_each(independent.own, np.array(shared, np.float32))
 
 
 def correlation_through(day: date, bars: Bars, benchmark: Bars) -> float:

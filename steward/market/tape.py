@@ -87,7 +87,6 @@ class _ExchangeDay:
     carried: dict[str, TapeTrade | None] = field(default_factory=dict)
     walks: dict[float, RandomWalks] = field(default_factory=dict)
     """By their correlation with the benchmark."""
-    benchmark_walk: Floats | None = None
 
 
 class HistoricalTape:
@@ -215,19 +214,20 @@ class HistoricalTape:
         return day.paths[symbol]
 
     def _make_paths(self, symbols: list[str], day: _ExchangeDay) -> None:
-        requests: dict[str, PathRequest] = {}
+        wanted: dict[str, tuple[Bar, int, float]] = {}
         month_end = day.date - timedelta(day.date.day)
         for symbol in symbols:
             if (bar := self._bar(symbol, day)) is None:
                 continue
             seed = self._path_seed(symbol, day)
             if (path := known_path(bar, day.minutes, self._intraday.get(symbol), seed)) is None:
-                walks = self._walks(self._correlation(symbol, month_end), day)
-                requests[symbol] = PathRequest(bar, seed, walks)
+                wanted[symbol] = bar, seed, self._correlation(symbol, month_end)
             else:
                 day.paths[symbol] = path
-        if requests:
-            day.paths.update(zip(requests, stretched_paths([*requests.values()]), strict=True))
+        if wanted:
+            self._make_walks({correlation for *_, correlation in wanted.values()}, day)
+            requests = [PathRequest(bar, seed, day.walks[c]) for bar, seed, c in wanted.values()]
+            day.paths.update(zip(wanted, stretched_paths(requests), strict=True))
 
     def _correlation(self, symbol: str, month_end: date) -> float:
         """With the benchmark."""
@@ -240,19 +240,15 @@ class HistoricalTape:
             self._correlations[symbol] = month_end, correlation
         return correlation
 
-    def _walks(self, correlation: float, day: _ExchangeDay) -> RandomWalks:
-        if walks := day.walks.get(correlation):
-            return walks
-        benchmark, independent = self._benchmark, independent_walks(len(day.minutes), self._seed)
-        if benchmark is None or not correlation:
-            return independent
-        if (bar := self._bar(benchmark, day)) is None or bar.high == bar.low:
-            return independent
-        if day.benchmark_walk is None:
+    def _make_walks(self, correlations: set[float], day: _ExchangeDay) -> None:
+        independent = independent_walks(len(day.minutes), self._seed)
+        benchmark, following = self._benchmark or "", [*correlations - day.walks.keys() - {0}]
+        bar = self._bar(benchmark, day)
+        if following and bar and bar.high > bar.low:
             path, seed = self._path(benchmark, day), self._path_seed(benchmark, day)
-            day.benchmark_walk = as_walk(independent, bar, path, seed)
-        day.walks[correlation] = walks_following(independent, day.benchmark_walk, correlation)
-        return day.walks[correlation]
+            made = walks_following(independent, as_walk(independent, bar, path, seed), following)
+            day.walks.update(zip(following, made, strict=True))
+        day.walks = dict.fromkeys(correlations, independent) | day.walks
 
     def _path_seed(self, symbol: str, day: _ExchangeDay) -> int:
         return stable_hash(self._seed, symbol, day.date.isoformat())
