@@ -35,6 +35,7 @@ class SymbolState:
     unreconciled: bool = False
     """The broker does not confirm the journal's count, as for some seconds after a fill."""
     unsellable: int = 0
+    """Shares that cannot be sold until tomorrow, or until the stop that holds them is shown."""
     stop: Decimal | None = None
     """The desired stop."""
     orders: tuple[Order, ...] = ()

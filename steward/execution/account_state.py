@@ -66,6 +66,7 @@ class AccountState:
 
     now: datetime
     day: date
+    next_day_selling: bool
     market_open: bool
     replies: Replies
     findings: Reconciliation
@@ -163,6 +164,7 @@ class AccountState:
         if self.goals.open or self.tracker.unseen or positions is None:
             return self.last_states.keep_for(None)
         inputs = (
+            self.day,
             [*self.tracker.open.values()],
             self.holdings.copy(),
             [(p.symbol, p.shares, p.unsellable) for p in positions.values()],
@@ -227,7 +229,7 @@ class AccountState:
 
     def _symbol_state(self, symbol: str, tracked: list[TrackedOrder]) -> SymbolState:
         holding, progress = self.holdings[symbol], self.goals.open.get(symbol)
-        position = (self.replies.positions or {}).get(symbol)
+        in_unseen_stops = 0 if self.replies.orders_listed else self.tracker.in_unseen_stops(symbol)
         key, unseen = progress.goal.key if progress else "", self.tracker.unseen
         orders, external, for_goal, in_lost_sales = [], [], [], 0
         for t in tracked:
@@ -243,7 +245,7 @@ class AccountState:
             symbol,
             held=self._held(symbol),
             unreconciled=self._is_unreconciled(symbol),
-            unsellable=position.unsellable if position else 0,
+            unsellable=max(self._bought_today(symbol), in_unseen_stops),
             stop=holding.stop,
             orders=tuple(orders),
             external=frozenset(external),
@@ -261,11 +263,21 @@ class AccountState:
             or bool(unseen and any(order.client_id in unseen for order in orders))
             or (not holding.lots and self.balance.may_lack_positions(self.now)),
             may_inherit_stop=not self.replies.orders_listed
-            and (self._has_stray_stop() or self.tracker.has_unseen_stop(symbol)),
+            and (self._has_stray_stop() or in_unseen_stops > 0),
             set_apart=symbol in self.findings.set_apart,
             untradable=symbol in self.findings.untradable,
             left_to_owner=symbol in self.restrictions.left_to_owner,
         )
+
+    def _bought_today(self, symbol: str) -> int:
+        """Where they cannot be sold yet. The positions may be down, or not show them."""
+        position = (self.replies.positions or {}).get(symbol)
+        listed = position.unsellable if position else 0
+        if not self.next_day_selling:
+            return listed
+        lots = (lot for lot in self.holdings[symbol].lots if not lot.estimated)
+        today = (lot for lot in lots if not self.balance.is_before_today(lot.opened_at))
+        return max(listed, sum(lot.shares for lot in today))
 
     def _has_stray_stop(self) -> bool:
         """A stop is recorded under a symbol that is no longer held."""

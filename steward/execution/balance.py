@@ -1,9 +1,10 @@
 """Our own sum of the account: agreed cash, confirmed fills, and shares at their last prices."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from operator import attrgetter
 
 from steward.core.orders import Fill, Side
 from steward.execution.holdings import Holdings
@@ -95,6 +96,16 @@ class BalanceRecord:
     written_off: list[str] = field(default_factory=list)
 
 
+# These two change with every reading of the broker, and wait for the next write.
+_LASTING = [f for f in fields(BalanceRecord) if f.name not in ("prices", "read_until")]
+_values = attrgetter(*(f.name for f in _LASTING if f.default_factory is MISSING))
+_containers = attrgetter(*(f.name for f in _LASTING if f.default_factory is not MISSING))
+
+
+def _fingerprint(record: BalanceRecord) -> object:
+    return _values(record), repr(_containers(record))
+
+
 class Balance:
     def __init__(self, journal: Journal, outbox: Outbox, holdings: Holdings) -> None:
         self._outbox, self._calendar, self._holdings = outbox, outbox.calendar, holdings
@@ -109,6 +120,7 @@ class Balance:
         self._brokers_previous: float | None = None
         self._reported: tuple[float, datetime] | None = None
         """The broker's latest figure for the previous close, and since when it has given it."""
+        self._stored = _fingerprint(self.record)
         outbox.add_to_each_write(self._row)
 
     @property
@@ -163,7 +175,6 @@ class Balance:
         unknown = record.previous_equity is None and record.overnight_equity is None
         if unknown and session and now < session.open:
             record.overnight_equity, record.agreed_overnight_on = self.equity(), session.day
-            self.changed()
 
     def take_previous_equity(
         self, reported: float, by_day: bool, agreed: bool, now: datetime
@@ -182,17 +193,14 @@ class Balance:
         self._brokers_previous = reported
         if by_day and agreed and stood >= CONFIRMED_AFTER:
             self.record.previous_equity = self.previous_equity
-            self.changed()
         elif by_day and stood >= LASTING_AFTER and ours != self.previous_equity:
             self.record.overnight_equity = self.previous_equity
-            self.changed()
         return True
 
     def close_day(self, day: date) -> None:
         if self.record.closed_on != day and (equity := self.equity()) is not None:
             self.record.closed_on, self.record.closing_equity = day, equity
             self.record.high_water = max(self.record.high_water, equity)
-            self.changed()
 
     def post_fill(self, fill: Fill) -> None:
         value = fill.shares * fill.price
@@ -206,7 +214,6 @@ class Balance:
     def post_cash(self, amount: Decimal) -> None:
         if self.record.cash is not None:
             self.record.cash += amount
-            self.changed()
 
     def exclude_from_return(self, amount: float, known_today: bool = False) -> None:
         """Our sum has changed by something that is no gain or loss, such as a deposit.
@@ -222,20 +229,20 @@ class Balance:
             record.previous_equity = round(record.previous_equity + amount, 4)
         elif known_today:
             record.moved_today += amount
-        self.changed()
 
     def use(self, key: str) -> bool:
         """Mark an activity or a corporate action as booked. False if it already was."""
         if key in self.record.used:
             return False
         self.record.used[key] = self._outbox.today()
-        self.changed()
         return True
 
-    def changed(self) -> None:
-        self._outbox.write_soon()
+    def store_if_changed(self) -> None:
+        if _fingerprint(self.record) != self._stored:
+            self._outbox.write_soon()
 
     def _row(self) -> StateRow:
+        self._stored = _fingerprint(self.record)
         return StateRow(key=_KEY, value=adapter(BalanceRecord).dump_json(self.record).decode())
 
     def _from_snapshot(self, journal: Journal) -> BalanceRecord:

@@ -39,7 +39,6 @@ class CashCheck:
         record = self._balance.record
         if record.cash is None and record.opened_at and replies.cash is not None:
             record.cash = replies.cash
-            self._balance.changed()
 
     def difference(self, replies: Replies) -> Decimal:
         """The broker's cash less ours. Zero where it is unknown, or only lags our latest fills."""
@@ -74,9 +73,8 @@ class CashCheck:
             self._balance.post_cash(cash)
             cash = Decimal(0)
         stood = now - (record.opened_at or now) >= CONFIRMED_AFTER
-        if stood and not (cash or record.cash_confirmed):
+        if stood and not cash:
             record.cash_confirmed = True
-            self._balance.changed()
         equity = 0.0 if cash or replies.positions is None else self._equity_difference(replies)
         doubt = self._settle(cash, equity, unreconciled, now)
         self._note_extra_cash(float(self.difference(replies) - for_shares), now)
@@ -134,10 +132,7 @@ class CashCheck:
     def _note_extra_cash(self, extra: float, now: datetime) -> None:
         record = self._balance.record
         lasted = now - (record.unexplained_since or now) >= LASTING_AFTER
-        kept = max(extra, record.extra_cash if extra and not lasted else 0.0)
-        if kept != record.extra_cash:
-            record.extra_cash = kept
-            self._balance.changed()
+        record.extra_cash = max(extra, record.extra_cash if extra and not lasted else 0.0)
 
     def _is_cash_in_lieu(self, cash: float) -> bool:
         """It makes up for what left our sum today as no loss, such as a split's fraction."""
@@ -182,7 +177,6 @@ class CashCheck:
             counted = self._balance.value(unpriced)
             # The broker may or may not count holdings that it gives no price.
             record.other = round(theirs - counted if theirs > counted / 2 else theirs, 4)
-            self._balance.changed()
         if abs(theirs - record.other) <= ROUNDING:
             return 0.0
         difference = min(theirs - record.other, reported - (self._balance.equity() or 0), key=abs)
@@ -200,9 +194,7 @@ class CashCheck:
         """Adopt a difference that has stood long enough. Returns whether a large one remains."""
         record, difference = self._balance.record, float(cash) + equity
         if not difference:
-            if record.unexplained_since:
-                record.unexplained_since = None
-                self._balance.changed()
+            record.unexplained_since = None
             return False
         moved = abs(difference - record.unexplained) > max(abs(difference) / 10, float(ROUNDING))
         # The owner's other assets move with their own prices.
@@ -213,7 +205,6 @@ class CashCheck:
             passed_for_proceeds = cash and cash == gap and self._balance.is_before_today(seen)
             record.unexplained_since = seen if passed_for_proceeds else now
             record.unexplained = difference
-            self._balance.changed()
         since = record.unexplained_since
         overnight = self._calendar.day_of(since) < self._outbox.today()
         if (small or not record.cash_confirmed) and not unreconciled:

@@ -48,9 +48,7 @@ class Commands:
     def check_drawdown(self, state: AccountState, equity: float) -> None:
         """Leave the same pause that an operator would, for `resume` to lift."""
         record, limit = state.balance.record, self._limits.max_drawdown
-        if equity > record.high_water:
-            record.high_water = equity
-            state.balance.changed()
+        record.high_water = max(record.high_water, equity)
         if limit and self.restrictions.paused is None and self._is_past_drawdown(state):
             reason = (
                 f"equity is {1 - equity / record.high_water:.1%} under its high of "

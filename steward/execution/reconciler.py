@@ -189,4 +189,3 @@ class Reconciler:
                 "`steward holding` can write it off, rename it or leave it to you."
             )
         self._outbox.event(EventKind.SET_APART, message, symbol, key=f"{apart.since:%H%M}")
-        self._balance.changed()

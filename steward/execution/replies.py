@@ -87,7 +87,7 @@ class BrokerReader:
             first = max(since, self._balance.opened_at or now)
             fills = [a for a in activities if a.kind is ActivityKind.FILL and a.at > first]
             self._bookkeeper.book(changes := self._tracker.absorb_activities(fills, now))
-            if any(self._tracker.has_unseen_stop(c.fill.symbol) for c in changes if c.fill):
+            if any(self._tracker.in_unseen_stops(c.fill.symbol) for c in changes if c.fill):
                 replies.orders_listed = False
             self._activities = [a for a in activities if a.kind is not ActivityKind.FILL]
         if orders is not None:

@@ -38,7 +38,6 @@ class ShareChanges:
         if record.opened_at or replies.positions is None or not replies.orders_listed:
             return
         record.opened_at = record.read_until = now
-        self._balance.changed()
         orders = [tracked.order for tracked in self._tracker.open.values()]
         orders = [order for order in orders if order.ticket.symbol not in left_to_owner]
         managed = [p for p in replies.positions.values() if p.symbol not in left_to_owner]

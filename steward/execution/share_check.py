@@ -51,11 +51,16 @@ class ShareCheck:
         self._tracker, self._actions = records.tracker, records.actions
         self._bookkeeper, self._is_tradable = records.bookkeeper, is_tradable
         self.disputes: dict[str, ShareMismatch] = {}
-        self.cash_is_up = False
+        self._extra_cash = self._extra_beside_agreed_shares = Decimal(0)
+        """The broker's cash beyond ours: as last read, and when the positions last agreed."""
         self._unbooked_gain = 0.0
         self._compared = False
         """The positions have been read since this process started."""
         self._cash_awaited_until = records.outbox.now() + _FIRST_REPLY
+
+    @property
+    def cash_is_up(self) -> bool:
+        return self._extra_cash > ROUNDING
 
     def differences(self, replies: Replies) -> dict[str, int]:
         """The broker's count less ours, where they differ."""
@@ -69,12 +74,13 @@ class ShareCheck:
 
     def compare(self, replies: Replies, cash_difference: Decimal, now: datetime) -> None:
         if replies.cash is not None:
-            self.cash_is_up = cash_difference > ROUNDING
+            self._extra_cash = max(cash_difference, Decimal(0))
             self._cash_awaited_until = replies.read_at
         if replies.positions is None:
             return
         self._compared = True
         differences, before, self.disputes = self.differences(replies), self.disputes, {}
+        self._extra_beside_agreed_shares = Decimal(0) if differences else self._extra_cash
         for symbol in differences.keys() | before.keys():
             shares, dispute = differences.get(symbol, 0), before.get(symbol)
             ours = self._holdings.counts().get(symbol, 0)
@@ -135,7 +141,8 @@ class ShareCheck:
         ours = self._holdings.counts()
         if replies.positions is None:
             by_history = replies.history_read and replies.read_at >= self._cash_awaited_until
-            trusted = not self.cash_is_up and (by_history or replies.cash is not None)
+            may_be_proceeds = self._extra_cash - self._extra_beside_agreed_shares > ROUNDING
+            trusted = not may_be_proceeds and (by_history or replies.cash is not None)
             return {s: self._last_certain(s) if trusted else 0 for s in ours}
         found = {}
         for symbol in self.differences(replies).keys() | self.disputes.keys():

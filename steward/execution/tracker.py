@@ -154,14 +154,15 @@ class OrderTracker:
         tickets = (self.open[key].order.ticket for key in self.unseen if key in self.open)
         return {ticket.symbol for ticket in tickets if ticket.side is side}
 
-    def has_unseen_stop(self, symbol: str) -> bool:
-        """A purchase has filled, and the broker has yet to show the stop that was attached."""
+    def in_unseen_stops(self, symbol: str) -> int:
+        """Shares of filled purchases whose attached stop the broker has yet to show."""
         orders = [t.order for _, t in self._recent.values() if t.order.ticket.symbol == symbol]
         entries = (o for o in orders if o.ticket.side is Side.BUY and o.ticket.stop)
         stops = [o.submitted_at for o in orders if o.ticket.kind is OrderType.STOP]
-        return any(
-            entry.status is OrderStatus.FILLED and all(at < entry.submitted_at for at in stops)
+        return sum(
+            entry.filled
             for entry in entries
+            if entry.status is OrderStatus.FILLED and all(at < entry.submitted_at for at in stops)
         )
 
     def stop_of_missing_purchase(self, symbol: str) -> Decimal | None:

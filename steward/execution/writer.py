@@ -39,6 +39,7 @@ from steward.journal.records import EventKind
 from steward.journal.tables import CommandRow, GoalRow, StopRow
 from steward.market.calendar import Calendar, Session
 from steward.market.clock import Clock
+from steward.market.exchanges import conventions_of
 from steward.market.sources import QuoteSource
 
 TICK = timedelta(seconds=5)
@@ -84,6 +85,7 @@ class OrderWriter:
         self._quotes, self._clock, self._calendar = quotes, clock, calendar
         self._instruments, self._benchmark = instruments, benchmark
         self._limits, self._execution = limits, execution
+        self._next_day_selling = conventions_of(calendar.exchange).next_day_selling
         self._outbox = outbox = Outbox(journal, clock, calendar)
         records = AccountRecords(journal, outbox)
         self._holdings, self._balance = records.holdings, records.balance
@@ -123,6 +125,7 @@ class OrderWriter:
             return self._next_tick(state, done.symbol_states, done.acted)
         finally:
             self._bookkeeper.new_fills.clear()
+            self._balance.store_if_changed()
             self._outbox.flush()
 
     def _read_inbox(self) -> None:
@@ -154,6 +157,7 @@ class OrderWriter:
         return AccountState(
             now,
             day,
+            self._next_day_selling,
             market_open,
             replies,
             findings,

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from steward.broker.protocol import OrderRefused
+from steward.broker.protocol import BrokerUnavailable, OrderRefused
 from steward.core.amendments import amend
 from steward.core.exits import apply_reviews
 from steward.core.instruments import Instrument
@@ -290,6 +290,26 @@ def test_in_shanghai_a_stop_hit_on_the_day_of_purchase_sells_at_the_next_open(ac
     a.go(1)
     a.run(10)
     assert (a.held("AAA"), a.fills()[-1].cause, a.alerts()) == (0, "stop", [])
+
+
+@pytest.mark.parametrize("reply", ["down", "empty", "stale"])
+def test_in_shanghai_todays_shares_keep_their_stop_whatever_the_positions_say(account, reply):
+    def wrong(real):
+        if reply == "down":
+            raise BrokerUnavailable("504")
+        return [replace(p, unsellable=0) for p in real()] if reply == "stale" else []
+
+    a = account(exchange="XSHG").hold(AAA=100)
+    standing = a.broker.open_orders()
+    a.command("flatten")
+    a.line.always["positions"] = wrong
+    a.restart()
+    a.run(3 * MINUTE)
+    assert a.broker.open_orders() == standing
+    del a.line.always["positions"]
+    a.go(1)
+    a.run(MINUTE)
+    assert a.held("AAA") == 0
 
 
 def test_nothing_rests_over_lunch_and_the_breakers_sale_resumes_when_it_ends(account):

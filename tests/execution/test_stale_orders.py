@@ -159,6 +159,27 @@ def test_no_stop_is_raised_while_a_top_ups_attached_stop_is_not_listed(account, 
     assert a.stops("AAA") == {98.1: 100}
 
 
+def test_flatten_sells_all_but_the_shares_under_a_top_ups_unlisted_stop(account):
+    def unanswered(real, order):
+        a.line.always |= dict.fromkeys(("open_orders", "orders_since"), down)
+        a.line.always["find"] = lambda real, key: down(real) if "buy" in key else real(key)
+        down(real(order))
+
+    a = account(oto_exempt=True)
+    a.hold(AAA=50).broker.cancel(a.broker.open_orders()[0].broker_id)
+    a.run(MINUTE)
+    a.line.instead["submit"].append(unanswered)
+    a.want("AAA", 80)
+    a.run(MINUTE)
+    a.command("flatten")
+    a.run(3 * MINUTE)
+    assert (a.held("AAA"), sum(a.stops("AAA").values())) == (30, 30)
+    assert not a.rows(OrderRow, OrderRow.status == OrderStatus.REJECTED)
+    a.line.always.clear()
+    a.run(MINUTE)
+    assert a.held("AAA") == 0
+
+
 def test_no_second_stop_is_sent_for_a_purchase_that_arrives_just_after_the_list(account):
     late = []
 

@@ -440,3 +440,34 @@ def test_a_stale_list_of_positions_is_not_taken_for_a_rename(account):
     a.run(10 * MINUTE)
     assert [p.symbol for p in a.writer.view.snapshot.positions] == ["BBB"]
     assert (a.stops("AAA"), a.stops("BBB")) == ({}, {96.1: 100})
+
+
+def test_cash_that_read_high_beside_agreed_positions_holds_up_no_stop_once_they_are_down(account):
+    a = account().hold(AAA=100)
+    a.line.always["account"] = off_by(20_000, "cash")
+    a.run(MINUTE)
+    a.line.always["positions"] = down
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    a.run(MINUTE)
+    assert a.stops("AAA") == {96.1: 100}
+
+
+def test_cash_that_rises_further_while_the_positions_are_down_may_be_a_sale(account):
+    a = account().hold(AAA=100)
+    a.line.always["account"] = off_by(20_000, "cash")
+    a.run(MINUTE)
+    a.line.always |= {"positions": down, "orders_since": nothing, "activities": nothing}
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    a.broker.trade_by_hand("unlisted", sell("AAA", 100))
+    a.run(MINUTE)
+    assert (a.held("AAA"), a.stops("AAA")) == (0, {})
+
+
+def test_restarts_do_not_put_off_the_alert_about_a_holding_with_no_price(account):
+    a = account().hold(AAA=100)
+    a.run(5 * MINUTE)
+    a.line.always["positions"] = lambda real: [replace(p, mark=None) for p in real()]
+    for _ in range(3):
+        a.restart()
+        a.run(MINUTE)
+    assert a.alerts() == ["set_apart"]
