@@ -87,8 +87,12 @@ class StopCheck:
         if order.ticket.kind != "stop" or order.status != "working":
             return
         sales = self.account.unfilled("sell").values()
+        holding = self.account.ledger().holdings.get(symbol)
+        all_new = (
+            checker.scenario.next_day_selling and holding and holding.bought_today >= holding.shares
+        )
         reasons = (
-            checker.sales.why(symbol)
+            (checker.sales.why(symbol) and not all_new)
             or checker.sales.decided(symbol, "buy")  # A stop beside it can be a wash trade.
             or symbol in self.restated_today
             or not self.is_current(order)
