@@ -21,6 +21,7 @@ from steward.core.symbol_state import Rejection, SymbolState
 _RENEW_WITHIN = timedelta(days=7)
 # Purchases wait this long for the sales before them; after that the cash rule alone decides.
 _SALES_FIRST = timedelta(seconds=60)
+_BAD_REPLY_PASSES = timedelta(seconds=30)
 # An order refused this often will be refused again. The wait then doubles each time up to the
 # longest, which overnight or in a holding that is set apart applies at once.
 _MANY_REFUSALS, _LONGEST_RETRY = 5, timedelta(minutes=10)
@@ -191,7 +192,7 @@ def _buy(
     ticket = _reason_to_wait(s, book, c) or _purchase_ticket(s, goal, shares, book, c)
     refusal = ticket if isinstance(ticket, Refusal) else None
     if (refusal and refusal.reason in _FINAL) or _is_overdue(goal, c):
-        return [Finish(refusal or Refusal(Reason.DEADLINE)), *_protect(s, book, c)]
+        return [*_give_up(goal, refusal, c), *_protect(s, book, c)]
     if isinstance(ticket, Refusal) or sales_pending or s.unreconciled:
         return _protect(s, book, c)
     if s.stops_block_buying:
@@ -230,8 +231,8 @@ def _sell(s: SymbolState, goal: Goal, book: Book, c: PlannerInputs) -> list[Orde
     shares = min(shares, s.held - s.unsellable)
     ticket = _reason_to_wait(s, book, c) or _sale_ticket(s, goal, shares, book, c)
     if _is_overdue(goal, c):
-        refusal = ticket if isinstance(ticket, Refusal) else Refusal(Reason.DEADLINE)
-        return [Finish(refusal), *_protect(s, book, c)]
+        refusal = ticket if isinstance(ticket, Refusal) else None
+        return [*_give_up(goal, refusal, c), *_protect(s, book, c)]
     if isinstance(ticket, Refusal):
         return _protect(s, book, c)
     return _offer(s, ticket, book, c)
@@ -357,6 +358,14 @@ def _is_through_its_stop(s: SymbolState, price: Price | None) -> bool:
 
 def _is_overdue(goal: Goal, c: PlannerInputs) -> bool:
     return goal.deadline is not None and c.now >= goal.deadline
+
+
+def _give_up(goal: Goal, refusal: Refusal | None, c: PlannerInputs) -> list[OrderAction]:
+    """One bad reply at the deadline is not why a trade waited, so a later one gives the reason."""
+    bad_reply = refusal and refusal.reason in (Reason.BAD_ACCOUNT, Reason.BAD_PRICE)
+    if bad_reply and goal.deadline and c.now - goal.deadline < _BAD_REPLY_PASSES:
+        return []
+    return [Finish(refusal or Refusal(Reason.DEADLINE))]
 
 
 def _cancel(orders: Sequence[Order], why: str) -> list[OrderAction]:

@@ -118,8 +118,7 @@ class OrderTracker:
         """Take in what the broker says. Entries go before their stops, and successors last."""
         changes = []
         for order in sorted(orders, key=_booking_order):
-            # An order that was first seen in the activities goes by the broker's id.
-            known = self._known(order.client_id) or self._known(order.broker_id)
+            known = self._last_known(order)
             same = known and (known.order is order or known.order == order)
             if same and order.status is not OrderStatus.HELD:
                 continue
@@ -235,6 +234,18 @@ class OrderTracker:
     def _known(self, client_id: str | None) -> TrackedOrder | None:
         recent = self._recent.get(client_id or "")
         return recent[1] if recent else self.open.get(client_id or "")
+
+    def _last_known(self, order: Order) -> TrackedOrder | None:
+        """One that was first seen in the activities goes by the broker's id.
+
+        That may be one of ours that we had given up, and its fills are then already booked.
+        """
+        known, seen = self._known(order.client_id), self._known(order.broker_id)
+        if known and seen and (booked := seen.order).filled > known.order.filled:
+            value, fees = booked.filled_value, booked.fees
+            caught_up = replace(known.order, filled=booked.filled, filled_value=value, fees=fees)
+            return replace(known, order=caught_up)
+        return known or seen
 
     def _by_broker_id(self, broker_id: str | None) -> TrackedOrder | None:
         return self._known(self._client_ids.get(broker_id or ""))

@@ -1,5 +1,7 @@
 """The journal's record of an order is behind the broker's, and no reply shows it yet."""
 
+from datetime import timedelta
+
 import pytest
 
 from steward.broker.conditions import Replacing
@@ -210,3 +212,23 @@ def test_no_stop_is_sent_in_old_prices_at_night_before_a_reverse_split_is_booked
     a.line.always = {}
     a.run(MINUTE)
     assert (sum(a.stops("AAA").values()), min(a.stops("AAA")) > 400) == (21, True)
+
+
+def test_a_given_up_sale_that_an_activity_showed_is_not_booked_again_when_it_is_listed(account):
+    def unlisted(real, *args):
+        return [order for order in real(*args) if order.ticket.kind != "limit"]
+
+    a = account().hold(AAA=100)
+    a.line.instead["submit"].append(lambda real, order: down(real(order)))
+    a.line.always |= {"submit": down, "find": lambda real, k: down(k) if "limit" in k else real(k)}
+    a.line.always |= {"orders_since": unlisted, "activities": down}
+    a.want("AAA", 0)
+    a.run(15 * MINUTE)
+    del a.line.always["activities"]
+    a.run(5 * MINUTE)
+    assert [fill.shares for fill in a.fills() if fill.side == "sell"] == [100]
+    a.line.always = {"orders_since": lambda real, since: real(since - timedelta(hours=1))}
+    a.restart()
+    a.run(MINUTE)
+    assert [fill.shares for fill in a.fills() if fill.side == "sell"] == [100]
+    assert a.rows(OrderRow)[-1].client_id.endswith("sell-limit-1")

@@ -1,6 +1,7 @@
 """Doubt stops buying, and only proof sells."""
 
 from dataclasses import replace
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -471,3 +472,18 @@ def test_restarts_do_not_put_off_the_alert_about_a_holding_with_no_price(account
         a.restart()
         a.run(MINUTE)
     assert a.alerts() == ["set_apart"]
+
+
+@pytest.mark.parametrize("failing", ["account", "quotes"])
+@pytest.mark.parametrize("shares", [0, 150])
+def test_one_bad_reply_at_the_deadline_is_not_logged_as_why_a_trade_waited(
+    account, failing, shares
+):
+    a = account().hold(stop=50, AAA=100)
+    a.price(AAA=105 if shares else 95)
+    a.want("AAA", shares, stop=97)
+    a.run(30 * MINUTE - 1)
+    a.clock.advance_to(a.clock.now() + timedelta(seconds=2))
+    a.line.instead[failing].append(down if failing == "account" else lambda real, symbols: {})
+    a.run(MINUTE)
+    assert (a.outcome(), a.held("AAA")) == ("outside_collar", 100)
