@@ -120,6 +120,8 @@ class Balance:
         self._brokers_previous: float | None = None
         self._reported: tuple[float, datetime] | None = None
         """The broker's latest figure for the previous close, and since when it has given it."""
+        self._was_agreed = False
+        """The rest of the account was, when it was last read whole with that figure."""
         self._stored = _fingerprint(self.record)
         outbox.add_to_each_write(self._row)
 
@@ -177,21 +179,24 @@ class Balance:
             record.overnight_equity, record.agreed_overnight_on = self.equity(), session.day
 
     def take_previous_equity(
-        self, reported: float, by_day: bool, agreed: bool, now: datetime
+        self, reported: float, by_day: bool, agreed: bool | None, now: datetime
     ) -> bool:
         """A broker changes its figure at some time in the night, so it is final only by day.
 
-        Even then the rest of the account must be `agreed`. Returns whether it is believed.
+        Even then the rest of the account must be `agreed`. With None some of it was not read, and
+        the last reading of this figure counts. Returns whether it is believed.
         """
         if self._reported is None or self._reported[0] != reported:
-            self._reported = reported, now
+            self._reported, self._was_agreed = (reported, now), False
+        if agreed is not None:
+            self._was_agreed = agreed
         ours = self.record.overnight_equity
         near = not ours or abs(reported + self.record.moved_today - ours) <= _NEAR * ours
         stood = now - self._reported[1]
         if not near and stood < LASTING_AFTER:
             return False
         self._brokers_previous = reported
-        if by_day and agreed and stood >= CONFIRMED_AFTER:
+        if by_day and self._was_agreed and stood >= CONFIRMED_AFTER:
             self.record.previous_equity = self.previous_equity
         elif by_day and stood >= LASTING_AFTER and ours != self.previous_equity:
             self.record.overnight_equity = self.previous_equity

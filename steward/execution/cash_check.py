@@ -89,7 +89,7 @@ class CashCheck:
         return None
 
     def take_previous_equity(
-        self, replies: Replies, by_day: bool, agreed: bool, now: datetime
+        self, replies: Replies, by_day: bool, agreed: bool | None, now: datetime
     ) -> str | None:
         """Only for a day whose previous close we did not see. Says what is in doubt."""
         account, record = replies.account, self._balance.record

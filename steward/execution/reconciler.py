@@ -75,7 +75,10 @@ class Reconciler:
         self._set_apart(replies, refused, now)
         if not doubt:
             self._balance.note_overnight_equity(now)
-        doubt = self._cash.take_previous_equity(replies, market_open, not doubt, now) or doubt
+        agreed = (
+            None if replies.failure and not (cash_doubt or self._shares.disputes) else not doubt
+        )
+        doubt = self._cash.take_previous_equity(replies, market_open, agreed, now) or doubt
         return Reconciliation(
             doubt,
             self._shares.certain(replies),

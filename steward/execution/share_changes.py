@@ -65,8 +65,8 @@ class ShareChanges:
             if symbol in positions and positions[symbol].shares:
                 if shares < 0 and not self._equity_lacks(positions[symbol], -shares, replies):
                     continue
-                # An order for just as many shares as an awaited split moves would pass for it.
-                if self._holdings[symbol].pending_split and self._may_be_fill(symbol, replies, now):
+                # An order for just as many shares as a split moves would pass for it.
+                if self._holdings[symbol].lots and self._may_be_fill(symbol, replies, now):
                     continue
                 if not self._actions.explain_count(symbol, positions[symbol]):
                     self._transfer(symbol, shares, replies)

@@ -461,3 +461,15 @@ def test_an_unannounced_reverse_split_that_leaves_no_whole_share_is_no_gain(acco
     a.run(70 * MINUTE)
     assert [p.symbol for p in a.writer.view.snapshot.positions] == ["BBB"]
     assert todays_return(a) == pytest.approx(0, abs=0.0002)
+
+
+def test_a_sale_of_half_during_downtime_is_no_reverse_split_though_the_price_doubled(account):
+    a = the_night_before(account, {"AAA": [flat(100), flat(200)]})
+    a.go(1, 5)
+    a.broker.cancel(next(o.broker_id for o in a.broker.open_orders() if o.ticket.symbol == "AAA"))
+    a.broker.trade_by_hand("theirs", Ticket("AAA", Side.SELL, OrderType.MARKET, 75))
+    a.go(1, 20)
+    a.restart()
+    a.run(MINUTE)
+    assert (position(a, "AAA").shares, a.stops("AAA")) == (75, {96.1: 75})
+    assert not a.events(EventKind.SPLIT)

@@ -439,3 +439,13 @@ def test_a_holding_that_the_first_list_omits_keeps_its_stop_and_is_adopted_once_
     a.line.always = {}
     a.run(10)
     assert sum(a.stops("AAA").values()) == 100
+
+
+def test_a_failed_reading_of_positions_does_not_keep_a_previous_close_from_being_agreed(a):
+    a.run(25)
+    a.clock.advance_to(a.clock.now() + timedelta(seconds=10))
+    a.line.instead["positions"].append(down)
+    a.tick()
+    a.line.always["account"] = lambda real: replace(real(), previous_equity=Decimal(105_000))
+    a.run(3600)
+    assert not tripped(a)
