@@ -84,15 +84,14 @@ class ShareCheck:
         for symbol in differences.keys() | before.keys():
             shares, dispute = differences.get(symbol, 0), before.get(symbol)
             ours = self._holdings.counts().get(symbol, 0)
+            if dispute is None and shares < 0 and symbol in self._balance.record.set_apart:
+                # It was disputed before a restart, and cash may then have shown its sale.
+                dispute = ShareMismatch(ours + shares, now, missing=-shares, paid=True)
             if not shares or self.may_lag(symbol, shares, now) or self._is_due(symbol, shares):
-                if dispute and ours and self._may_be_hidden(symbol, dispute, shares, now):
+                if dispute and ours and self._may_still_be_missing(symbol, dispute, shares, now):
                     self.disputes[symbol] = dispute
                 continue
-            # Before a restart, cash may have shown the sale of a symbol that is set apart.
-            first = ShareMismatch(
-                ours + shares, now, paid=shares < 0 and symbol in self._balance.record.set_apart
-            )
-            dispute = self.disputes[symbol] = dispute or first
+            dispute = self.disputes[symbol] = dispute or ShareMismatch(ours + shares, now)
             dispute.missing = max(0, -shares)
             if dispute.theirs != ours + shares:
                 dispute.theirs, dispute.since = ours + shares, now
@@ -226,10 +225,13 @@ class ShareCheck:
         spin_off = self._balance.record.spin_offs.get(symbol)
         return bool(spin_off and spin_off.price_before and abs(difference - spin_off.shares) < 1)
 
-    def _may_be_hidden(
+    def _may_still_be_missing(
         self, symbol: str, dispute: ShareMismatch, difference: int, now: datetime
     ) -> bool:
-        """A list that lags our own sale could hide missing shares, but never rises."""
+        """A later fill brings no missing shares back, and a list that lags our own sale could
+        hide them. Such a list never rises."""
+        if dispute.missing and difference < 0:
+            return True
         risen = difference >= 0 and self._holdings[symbol].shares + difference > dispute.theirs
         if not dispute.doubted or (risen and not dispute.paid):
             return False

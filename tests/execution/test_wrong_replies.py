@@ -487,3 +487,21 @@ def test_one_bad_reply_at_the_deadline_is_not_logged_as_why_a_trade_waited(
     a.line.instead[failing].append(down if failing == "account" else lambda real, symbols: {})
     a.run(MINUTE)
     assert (a.outcome(), a.held("AAA")) == ("outside_collar", 100)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_shares_stay_in_doubt_when_a_purchase_follows_and_the_positions_then_fail(account, restart):
+    a = account().hold(AAA=100)
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    with a.broker.back_office() as records:
+        records.ledger.holdings["AAA"].shares = 60
+    a.run(MINUTE)
+    a.broker.cancel(a.broker.open_orders()[0].broker_id)
+    a.broker.trade_by_hand("theirs", buy("AAA", 10, 101))
+    if restart:
+        a.restart()
+    a.run(10)
+    a.line.always["positions"] = down
+    a.run(MINUTE)
+    assert sum(a.stops("AAA").values()) == 70
+    assert not a.rows(OrderRow, OrderRow.status == OrderStatus.REJECTED)
