@@ -12,6 +12,7 @@ from steward.core.orders import OrderType, Side, Ticket
 from steward.core.planner import Cancel, Liquidate, Place, plan_orders
 from steward.core.prices import round_down
 from steward.execution import breaker, writer
+from steward.execution.account_state import AccountState
 from steward.execution.cash_check import CashCheck
 from steward.execution.corporate_actions import CorporateActions
 from steward.execution.gateway import OrderGateway
@@ -22,7 +23,7 @@ from tests.faults.fault_run import run
 from tests.faults.test_days import BUSY
 from tests.support.corporate_events import delist
 
-LOSING, EX_DIVIDEND = 188, 166
+LOSING, EX_DIVIDEND, SHANGHAI = 188, 166, 12
 AN_HOUR = timedelta(hours=1)
 
 
@@ -148,6 +149,12 @@ CASES = {
     "doubts for ever": Case("nothing bought", (CashCheck, "compare", lambda *_: "a doubt")),
     "believes an empty list": Case(
         "stop cancelled", adding(cancelling_in_doubt), after_an_hour(empty_positions)
+    ),
+    "takes the stop off shares that it may not sell": Case(
+        "stop cancelled",
+        (AccountState, "_bought_today", lambda *_: 0),
+        after_an_hour(flatten),
+        SHANGHAI,
     ),
     "cancels in silence": Case(
         "unannounced", (OrderGateway, "_announce", lambda *_: None), after_an_hour(take_profit)
