@@ -70,7 +70,7 @@ class ShareChanges:
                     continue
                 if not self._actions.explain_count(symbol, positions[symbol]):
                     self._transfer(symbol, shares, replies)
-            elif shares < 0 and not self._exchange(symbol, replies):
+            elif shares < 0 and not self._exchange(symbol, replies, now):
                 self._takeover(symbol, replies, now)
                 self._transfer(symbol, shares, replies)
 
@@ -111,11 +111,17 @@ class ShareChanges:
         unlisted = equity - brokers_sum(replies) - (self._balance.record.other or 0)
         return unlisted <= shares * (positive(position.mark) or math.inf) / 2
 
-    def _exchange(self, symbol: str, replies: Replies) -> bool:
+    def _exchange(self, symbol: str, replies: Replies, now: datetime) -> bool:
         positions, differences = replies.positions or {}, self._shares.differences(replies)
-        extra = {s: positions[s] for s, n in differences.items() if n > 0 and s in positions}
+        ending = self._actions.endings.get(symbol)
+        extra = {
+            s: positions[s]
+            for s, n in differences.items()
+            if n > 0 and s in positions and not self._shares.may_lag(s, n, now)
+            if (ending and ending.new_symbol == s) or not self._may_be_fill(s, replies, now)
+        }
         # A stale list also lacks one holding and shows another, but there the first still trades.
-        if not extra or (symbol not in self._actions.endings and self._is_tradable(symbol)):
+        if not extra or (ending is None and self._is_tradable(symbol)):
             return False
         new = self._actions.successor(symbol, extra)
         if new is None and len(extra) == 1 and not self._is_tradable(symbol):

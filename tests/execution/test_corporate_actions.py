@@ -473,3 +473,24 @@ def test_a_sale_of_half_during_downtime_is_no_reverse_split_though_the_price_dou
     a.run(MINUTE)
     assert (position(a, "AAA").shares, a.stops("AAA")) == (75, {96.1: 75})
     assert not a.events(EventKind.SPLIT)
+
+
+@pytest.mark.parametrize("trade", ["sale that the positions lag", "purchase between two replies"])
+def test_a_trade_in_another_symbol_is_no_rename_of_a_holding_that_the_list_omits(account, trade):
+    def positions(real):
+        if orders:
+            a.broker.trade_by_hand("theirs", orders.pop())
+        return [p for p in real() if p.symbol != "AAA"]
+
+    a, orders = account().hold(AAA=100, BBB=100), []
+    a.behaviour(untradable=frozenset({"AAA"}))
+    a.line.always["positions"] = positions
+    a.run(MINUTE)
+    if trade.startswith("sale"):
+        a.behaviour(position_lag_seconds=10)
+        a.want("BBB", 0)
+    else:
+        orders.append(Ticket("CCC", Side.BUY, OrderType.MARKET, 100))
+    a.run(MINUTE)
+    assert not a.events(EventKind.CORPORATE_ACTION)
+    assert position(a, "AAA").shares == 100
