@@ -21,6 +21,7 @@ from steward.core.symbol_state import Rejection, SymbolState
 _RENEW_WITHIN = timedelta(days=7)
 # Purchases wait this long for the sales before them; after that the cash rule alone decides.
 _SALES_FIRST = timedelta(seconds=60)
+# A bad quote or reply that outlasts a deadline by this much is given as the reason.
 _BAD_REPLY_PASSES = timedelta(seconds=30)
 # An order refused this often will be refused again. The wait then doubles each time up to the
 # longest, which overnight or in a holding that is set apart applies at once.

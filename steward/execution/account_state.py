@@ -270,7 +270,7 @@ class AccountState:
         )
 
     def _bought_today(self, symbol: str) -> int:
-        """Where they cannot be sold yet. The positions may be down, or not show them."""
+        """Shares that must wait for tomorrow. Our lots count too, as the positions can fail."""
         position = (self.replies.positions or {}).get(symbol)
         listed = position.unsellable if position else 0
         if not self.next_day_selling:

@@ -121,7 +121,7 @@ class Balance:
         self._reported: tuple[float, datetime] | None = None
         """The broker's latest figure for the previous close, and since when it has given it."""
         self._was_agreed = False
-        """The rest of the account was, when it was last read whole with that figure."""
+        """Whether the rest of the account agreed, when last read whole with that figure."""
         self._stored = _fingerprint(self.record)
         outbox.add_to_each_write(self._row)
 

@@ -228,8 +228,10 @@ class ShareCheck:
     def _may_still_be_missing(
         self, symbol: str, dispute: ShareMismatch, difference: int, now: datetime
     ) -> bool:
-        """A later fill brings no missing shares back, and a list that lags our own sale could
-        hide them. Such a list never rises."""
+        """Whether a dispute outlasts a fill that the positions may not show yet.
+
+        A list that lags our own sale could hide missing shares, but never rises.
+        """
         if dispute.missing and difference < 0:
             return True
         risen = difference >= 0 and self._holdings[symbol].shares + difference > dispute.theirs

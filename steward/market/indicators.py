@@ -1,4 +1,4 @@
-"""The numbers that agents read about prices. Code computes them all, with TA-Lib."""
+"""The numbers that agents read about prices. Code computes them all."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass

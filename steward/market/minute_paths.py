@@ -27,7 +27,7 @@ HELD_MINUTES = 6
 # Two vendors' prices for one moment differ by up to about this share.
 _AGREEMENT = 0.005
 _WALKS = 1024
-# So many walks fit in the processor's cache together.
+# So many walks fit in the processor's cache together. It divides their number.
 _CACHED_WALKS = 32
 # The seed chooses among this many of the walks that best fit a bar.
 _NEAREST = 6
@@ -67,7 +67,7 @@ class RandomWalks:
     """Where each opens (real) and closes (imaginary) in its range, from 0 to 1."""
 
 
-def _with_each(own: NDArray[np.float32], shared: NDArray[np.float32]) -> list[RandomWalks]:
+def _shifted_walks(own: NDArray[np.float32], shared: NDArray[np.float32]) -> list[RandomWalks]:
     """The walks that result from adding each row of `shared`."""
     # They are laid end to end, which numpy works through faster than short rows.
     tiled = np.tile(shared, _CACHED_WALKS)
@@ -118,7 +118,8 @@ def independent_walks(minutes: int, seed: int) -> RandomWalks:
         (minutes - HELD_MINUTES + 1, _WALKS), np.float32
     )
     steps[0] = 0
-    return _with_each(steps.cumsum(axis=0).T.copy(), np.zeros((1, len(steps)), np.float32))[0]
+    nothing_shared = np.zeros((1, len(steps)), np.float32)
+    return _shifted_walks(steps.cumsum(axis=0).T.copy(), nothing_shared)[0]
 
 
 def as_walk(independent: RandomWalks, bar: Bar, path: Floats, seed: int) -> Floats:
@@ -132,7 +133,7 @@ def walks_following(
 ) -> list[RandomWalks]:
     """Walks that have each of those correlations with the leader."""
     shared = [leader * (each / (1 - each**2) ** 0.5) for each in correlations]
-    return _with_each(independent.own, np.array(shared, np.float32))
+    return _shifted_walks(independent.own, np.array(shared, np.float32))
 
 
 def correlation_through(day: date, bars: Bars, benchmark: Bars) -> float:
