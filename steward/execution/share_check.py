@@ -51,7 +51,7 @@ class ShareCheck:
         self._tracker, self._actions = records.tracker, records.actions
         self._bookkeeper, self._is_tradable = records.bookkeeper, is_tradable
         self.disputes: dict[str, ShareMismatch] = {}
-        self._extra_cash = self._extra_beside_agreed_shares = Decimal(0)
+        self._surplus = self._surplus_when_agreed = Decimal(0)
         """The broker's cash beyond ours: as last read, and when the positions last agreed."""
         self._unbooked_gain = 0.0
         self._compared = False
@@ -60,7 +60,7 @@ class ShareCheck:
 
     @property
     def cash_is_up(self) -> bool:
-        return self._extra_cash > ROUNDING
+        return self._surplus > ROUNDING
 
     def differences(self, replies: Replies) -> dict[str, int]:
         """The broker's count less ours, where they differ."""
@@ -74,13 +74,13 @@ class ShareCheck:
 
     def compare(self, replies: Replies, cash_difference: Decimal, now: datetime) -> None:
         if replies.cash is not None:
-            self._extra_cash = max(cash_difference, Decimal(0))
+            self._surplus = max(cash_difference, Decimal(0))
             self._cash_awaited_until = replies.read_at
         if replies.positions is None:
             return
         self._compared = True
         differences, before, self.disputes = self.differences(replies), self.disputes, {}
-        self._extra_beside_agreed_shares = Decimal(0) if differences else self._extra_cash
+        self._surplus_when_agreed = Decimal(0) if differences else self._surplus
         for symbol in differences.keys() | before.keys():
             shares, dispute = differences.get(symbol, 0), before.get(symbol)
             ours = self._holdings.counts().get(symbol, 0)
@@ -140,7 +140,7 @@ class ShareCheck:
         ours = self._holdings.counts()
         if replies.positions is None:
             by_history = replies.history_read and replies.read_at >= self._cash_awaited_until
-            may_be_proceeds = self._extra_cash - self._extra_beside_agreed_shares > ROUNDING
+            may_be_proceeds = self._surplus - self._surplus_when_agreed > ROUNDING
             trusted = not may_be_proceeds and (by_history or replies.cash is not None)
             return {s: self._last_certain(s) if trusted else 0 for s in ours}
         found = {}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from decimal import Decimal
 from enum import StrEnum
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -69,13 +69,11 @@ def as_json(kind: Any, *, optional: bool = False, reread: int = 0) -> Any:
     So many of the latest are kept by their text, so a kept one is just what the row holds.
     """
 
-    own_adapter = cache(partial(adapter, kind))  # A union or a generic type is slow to hash.
-
     def write(value: Any) -> str:
-        return own_adapter().serializer.to_json(value).decode()
+        return adapter(kind).serializer.to_json(value).decode()
 
     def read(text: str) -> Any:
-        return own_adapter().validator.validate_json(text)
+        return adapter(kind).validator.validate_json(text)
 
     return _field(Encoded(write, lru_cache(reread)(read) if reread else read), optional)
 

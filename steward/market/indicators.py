@@ -1,4 +1,4 @@
-"""The numbers that agents read about prices. Code computes them all."""
+"""The numbers that agents read about prices. Code computes them all, with TA-Lib."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -71,10 +71,9 @@ def compute_charts(bars: Mapping[str, Bars]) -> dict[str, Indicators]:
 def _figures(group: list[Bars]) -> Iterator[tuple[Any, ...]]:
     """For each of these equally long histories, the fields of `Indicators` from `close` on."""
     close, high = np.array([b.close for b in group]), np.array([b.high for b in group])
-    low, volume = np.array([b.low[-21:] for b in group]), np.array([b.volume[-63:] for b in group])
+    low, volume = np.array([b.low[-20:] for b in group]), np.array([b.volume[-63:] for b in group])
     last, count, unknown = close[:, -1], close.shape[1], np.full(len(group), np.nan)
-    atr, rsi, macd = _from_talib(group)
-    flow = _accumulation(high[:, -21:], low, close[:, -21:], volume[:, -21:])
+    atr, rsi, macd, flow = _from_talib(group)
     mean_volume = volume.sum(axis=1) / min(count, 63)
 
     def change(days: int) -> Floats:
@@ -91,7 +90,7 @@ def _figures(group: list[Bars]) -> Iterator[tuple[Any, ...]]:
             _rounded(against_mean(200)),
             _rounded(last / high[:, -252:].max(axis=1) - 1 if count >= 252 else unknown),
             _prices(high[:, -20:].max(axis=1) if count >= 20 else unknown),
-            _prices(low[:, -20:].min(axis=1) if count >= 20 else unknown),
+            _prices(low.min(axis=1) if count >= 20 else unknown),
             _rounded(rsi, 1),
             _rounded(macd / atr, 2),
             _prices(atr),
@@ -103,22 +102,21 @@ def _figures(group: list[Bars]) -> Iterator[tuple[Any, ...]]:
 
 
 def _from_talib(group: list[Bars]) -> Floats:
-    """The last ATR, RSI and MACD histogram: a row for each."""
+    """The last ATR, RSI and MACD histogram, and the accumulation of 21 days: a row for each."""
     import talib  # It brings pandas, which those who only read a chart do not need.
 
     # Its wrappers look for pandas objects, which takes as long as the arithmetic.
-    atr, rsi, macd = (unwrap(getattr(talib, name)) for name in ("ATR", "RSI", "MACD"))
+    atr, rsi, macd, flow = (unwrap(getattr(talib, f)) for f in ("ATR", "RSI", "MACD", "AD"))
     latest = [
-        (atr(b.high, b.low, b.close, 14)[-1], rsi(b.close, 14)[-1], macd(b.close)[2][-1])
+        (
+            atr(b.high, b.low, b.close, 14).item(-1),
+            rsi(b.close, 14).item(-1),
+            macd(b.close)[2].item(-1),
+            flow(b.high[-21:], b.low[-21:], b.close[-21:], b.volume[-21:]).item(-1),
+        )
         for b in group
     ]
     return np.array(latest).T
-
-
-def _accumulation(high: Floats, low: Floats, close: Floats, volume: Floats) -> Floats:
-    """Each row's volume, counted from -1 for a close on the low to 1 for one on the high."""
-    span = np.where(high > low, high - low, np.inf)
-    return cast(Floats, (((close - low) - (high - close)) / span * volume).sum(axis=1))
 
 
 def weekly_closes(bars: Mapping[str, Bars]) -> dict[str, tuple[float, ...]]:
